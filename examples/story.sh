@@ -36,13 +36,13 @@ show() {
 	)
 }
 
-# Ends the story, with the status that means "skipped", unless this check of kprof doctor passes.
+# If the named check of kprof doctor fails, prints the cause and the remedy, and exits.
 needs() {
 	local check works cause remedy
 	while IFS=$'\t' read -r check works _ cause remedy; do
 		if [[ $check == "$1" && $works == no ]]; then
 			printf 'This story cannot run here: %b\n%b\n' "$cause" "$remedy" >&2
-			exit 77
+			exit 1
 		fi
 	done < <(kprof doctor --format tsv)
 }

@@ -11,7 +11,6 @@ pytest.register_assert_rewrite("harness", "processes", "shapes")
 
 from harness import AS_NOBODY, GO_CACHE, IS_ROOT, TESTS, Kprof, run  # noqa: E402
 
-
 # No test may ask a server that it has not started.
 os.environ.pop("DEBUGINFOD_URLS", None)
 # Nor may one find names that perf has kept from another day.
@@ -41,11 +40,38 @@ def program(products):
 
 
 @pytest.fixture(scope="session")
-def kprof(program):
-    """The same, for tests that sample."""
-    result = program("-t", "1ms", "-u", status=None)
-    if "cannot sample" in result.stderr:
-        pytest.skip(result.stderr)
+def why_not(build):
+    """Returns the kernel's reason for denying a capability of workloads/can.c, or None.
+
+    The launcher is the command that the test runs kprof under, such as `as_user`.
+    """
+
+    def ask_kernel(capability, *launcher):
+        result = run(*launcher, build("can"), capability, status=None)
+        assert result.returncode == (1 if result.stdout else 0), result.stderr
+        return result.stdout.strip() or None
+
+    return ask_kernel
+
+
+@pytest.fixture(scope="session")
+def require(why_not):
+    """Skips the test if the kernel denies a capability.
+
+    Never skip because of what kprof prints or returns: a bug in kprof would then pass the tests.
+    """
+
+    def skip_if_denied(capability, *launcher):
+        if reason := why_not(capability, *launcher):
+            pytest.skip(f"needs {capability}: {reason}")
+
+    return skip_if_denied
+
+
+@pytest.fixture(scope="session")
+def kprof(program, require):
+    """The kprof under test, for tests that need perf events."""
+    require("sampling")
     return program
 
 

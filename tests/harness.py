@@ -135,6 +135,20 @@ def build_id_of(path):
     return run("readelf", "-n", path).stdout.split("Build ID: ")[1].split()[0]
 
 
+def has_debug_file(path):
+    """Whether the distribution's debug package for a file is installed."""
+    identity = build_id_of(path)
+    return Path(f"/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug").exists()
+
+
+def own_cgroup():
+    """The version 2 cgroup of this process. Skips the test if there is no such hierarchy."""
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        if line.startswith("0::"):
+            return line.removeprefix("0::")
+    pytest.skip("there is no version 2 cgroup hierarchy")
+
+
 def served_by(port, scratch):
     """An environment in which debuginfod is a server of the test's own."""
     environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}

@@ -28,9 +28,8 @@ def test_hits_are_in_their_own_intervals(kprof, build, shifted):
     assert_split(profile)
 
 
-def test_waits_are_counted(kprof, shifted):
-    if kprof("wakeups", "--", "true", status=None).returncode:
-        pytest.skip("cannot watch the scheduler")
+def test_waits_are_counted(kprof, require, shifted):
+    require("tracepoints")
     waits = kprof.under(*shifted).profile("wakeups", "--", "sleep", 0.05)
     assert waits.row(waker="[timer]")["wakeups"] == 1 and waits.summary["lost"] == 0
 

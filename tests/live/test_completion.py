@@ -104,8 +104,11 @@ def test_tab(terminal, typed, last_word):
 def test_events_of_this_machine(terminal, kprof):
     assert terminal.complete("kprof -e cpu-clock,minor-f")[-1] == "cpu-clock,minor-faults"
     assert terminal.complete("kprof events minor-f")[-1] == "minor-faults"
-    if kprof.profile("doctor").row(check="tracepoints")["works"] == "yes":
-        assert terminal.complete("kprof -e sched:sched_swi")[-1] == "sched:sched_switch"
+
+
+def test_tracepoints_of_this_machine(terminal, require):
+    require("tracepoints")
+    assert terminal.complete("kprof -e sched:sched_swi")[-1] == "sched:sched_switch"
 
 
 def test_name_of_a_process_stays_text(terminal, build, start):

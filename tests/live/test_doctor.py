@@ -3,6 +3,16 @@
 import pytest
 from harness import needs_restricted_user, needs_root, unwrapped
 
+CAPABILITIES = [
+    "sampling",
+    "kernel mode",
+    "whole system",
+    "kernel names",
+    "tracepoints",
+    "probes",
+    "ptrace",
+    "ptrace attach",
+]
 RUNS = {
     "kernel mode": ["-k"],
     "pmu": ["-e", "cycles"],
@@ -21,6 +31,16 @@ def test_it_agrees_with_real_runs(patient):
     for check, options in RUNS.items():
         result = patient(*options, "--", "true", status=None)
         assert (checkup.row(check=check)["works"] == "yes") == (result.returncode == 0), check
+
+
+@pytest.mark.parametrize("ordinary", [False, True])
+def test_it_agrees_with_the_kernel(program, why_not, as_user, ordinary):
+    """A doctor and a run that both wrongly refuse would agree with each other."""
+    launcher = as_user if ordinary else []
+    checkup = program.under(*launcher).profile("doctor")
+    for check in CAPABILITIES:
+        reason = why_not(check, *launcher)
+        assert (checkup.row(check=check)["works"] == "no") == bool(reason), (check, reason)
 
 
 def test_each_failure_has_a_cause_and_a_remedy(patient):

@@ -11,10 +11,8 @@ pytestmark = needs_root
 
 
 @pytest.fixture(autouse=True)
-def needs_kernel_symbols():
-    with open("/proc/kallsyms") as symbols:
-        if not any(int(line.split()[0], 16) for line in symbols):
-            pytest.skip("the kernel hides its addresses")
+def needs_kernel_symbols(require):
+    require("kernel names")
 
 
 def running_build_id():

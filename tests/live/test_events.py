@@ -16,13 +16,10 @@ HAS_COUNTERS = any(
 
 
 @pytest.fixture(scope="module")
-def tracing_kprof(kprof):
+def tracing_kprof(kprof, require):
     if not IS_ROOT:
         pytest.skip("needs root")
-    if "perf_syscall_enter" not in Path("/proc/kallsyms").read_text():
-        pytest.skip("this kernel has no tracepoints for system calls")
-    if "CAP_SYS_ADMIN" in (notes := kprof("events", GETPPID).stderr):
-        pytest.skip(notes)
+    require("syscall tracepoints")
     return kprof
 
 

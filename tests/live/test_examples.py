@@ -6,7 +6,12 @@ import re
 import pytest
 from harness import SOURCE, run
 
-SKIPPED = 77
+# The capabilities that a story needs. Its own check asks kprof, so it cannot decide a skip.
+NEEDS = {
+    "guilty-driver": ["kernel mode", "kernel names"],
+    "who-calls-malloc": ["probes"],
+    "who-wakes-my-thread": ["tracepoints"],
+}
 
 # Patterns for whole lines of each story's output.
 MORALS = {
@@ -48,11 +53,11 @@ MORALS = {
 @pytest.mark.parametrize(
     "story", sorted(path.parent.name for path in SOURCE.glob("examples/*/run"))
 )
-def test_story(program, scratch, story):
+def test_story(program, require, scratch, story):
+    for capability in NEEDS.get(story, []):
+        require(capability)
     environment = os.environ | {"KPROF": program.prefix[-1], "TMPDIR": str(scratch)}
     result = run(SOURCE / "examples" / story / "run", env=environment, cwd=scratch, status=None)
-    if result.returncode == SKIPPED:
-        pytest.skip(result.stderr)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "kprof: " not in result.stderr
     for moral in MORALS[story]:

@@ -4,7 +4,16 @@ import shutil
 
 import pytest
 from addr2line import differences
-from harness import TESTS, assert_share, build_id_of, needs_program, run, stripped, unwrapped
+from harness import (
+    TESTS,
+    assert_share,
+    build_id_of,
+    has_debug_file,
+    needs_program,
+    run,
+    stripped,
+    unwrapped,
+)
 
 SOURCE = TESTS / "workloads/inlined.c"
 BRIEF = ("-u", "-F", 5000)
@@ -104,15 +113,14 @@ def test_dwz_file_of_another_build_is_refused(kprof, share):
     assert "was not found" in instructions(kprof, job).notes
 
 
+@needs_program("llvm-addr2line")
 def test_lines_of_the_c_library(kprof, build):
     """Thousands of addresses, in a debug file of the distribution's."""
+    libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
+    if not has_debug_file(libc):
+        pytest.skip("the C library's debug file is not installed")
     job = build("chores")
     profile = kprof.profile(*BRIEF, "--annotate", "-z", "libc", "--top", 20, "--", job, 0.1)
-    if profile.values("file") == {None}:
-        pytest.skip("the C library's debug file is not installed")
-    if not shutil.which("llvm-addr2line"):
-        pytest.skip("llvm-addr2line is not installed")
-    libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     assert len(profile.rows) > 1000 and profile.values("inlined") != {None}
     assert differences(profile.rows, libc, "llvm-addr2line") == {}
 

@@ -13,6 +13,7 @@ from harness import (
     needs_program,
     needs_root,
     needs_two_cpus,
+    own_cgroup,
     stripped,
     unwrapped,
 )
@@ -155,10 +156,10 @@ def test_event_filter(program, pair):
 
 
 def test_cgroup_filter(program, pair):
+    own = own_cgroup()
     profile = program.profile("report", pair, "--by", "cgroup", "-e", "cpu-clock")
     top = profile.rows[0]
-    if not top["cgroup"].startswith("/"):
-        pytest.skip("there is no version 2 hierarchy")
+    assert top["cgroup"] == own
     for spelling in top["cgroup"], "/sys/fs/cgroup" + top["cgroup"] + "/":
         narrowed = program.profile("report", pair, "--cgroup", spelling, "-e", "cpu-clock")
         assert narrowed.hits() >= top["hits"]

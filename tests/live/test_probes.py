@@ -27,9 +27,8 @@ TICK = ("-e", "call:counted:tick")
 
 
 @pytest.fixture(scope="module")
-def kprof(kprof):
-    if "alloc\tyes" not in kprof("events", "-f", "tsv", "allo[c]").stdout:
-        pytest.skip("this kernel, or this container, allows no probes")
+def kprof(kprof, require):
+    require("probes")
     return kprof
 
 

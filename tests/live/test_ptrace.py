@@ -16,20 +16,15 @@ FAST = ("-F", 1500)
 
 
 @pytest.fixture(scope="module")
-def tracer(program, as_user):
-    """As an ordinary user, for whom it is meant."""
-    tracer = Kprof(*as_user, *program.prefix, "--sampler", "ptrace")
-    result = tracer("--", "true", status=None)
-    if "cannot trace" in result.stderr:
-        pytest.skip(result.stderr)
-    return tracer
+def tracer(program, require, as_user):
+    """kprof with the ptrace sampler, run as an ordinary user, who is its intended user."""
+    require("ptrace", *as_user)
+    return Kprof(*as_user, *program.prefix, "--sampler", "ptrace")
 
 
 @pytest.fixture(scope="module")
-def attacher(tracer, program, as_user):
-    row = program.under(*as_user).profile("doctor").row(check="ptrace attach")
-    if row["works"] == "no":
-        pytest.skip(row["cause"])
+def attacher(tracer, require, as_user):
+    require("ptrace attach", *as_user)
     return tracer
 
 

@@ -156,11 +156,11 @@ def test_programs_that_have_ended_are_let_go(kprof, build, start, scratch):
 
 
 @pytest.mark.parametrize("sampler, height", [("perf", 14), ("ptrace", 20)])
-def test_screen_fits_and_q_leaves_the_terminal_as_it_was(kprof, build, start, sampler, height):
-    if sampler == "ptrace" and not kprof.profile("doctor").select(
-        check="ptrace attach", works="yes"
-    ):
-        pytest.skip("ptrace may not attach here")
+def test_screen_fits_and_q_leaves_the_terminal_as_it_was(
+    kprof, require, build, start, sampler, height
+):
+    if sampler == "ptrace":
+        require("ptrace attach")
     pid = start(build("split"), 60).pid
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", height, 80, 0, 0))

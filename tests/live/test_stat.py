@@ -9,7 +9,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import IS_ROOT, assert_covers, needs_restricted_user, needs_root, needs_two_cpus
+from harness import (
+    IS_ROOT,
+    assert_covers,
+    needs_restricted_user,
+    needs_root,
+    needs_two_cpus,
+    own_cgroup,
+)
 
 PAGES = 2000
 THREADS = 3
@@ -132,9 +139,7 @@ def test_cpus_are_told_apart(watch, toucher):
 
 @needs_root
 def test_own_cgroup(watch, toucher):
-    own = Path("/proc/self/cgroup").read_text().partition("0::")[2].strip()
-    if not own:
-        pytest.skip("there is no version 2 cgroup hierarchy")
+    own = own_cgroup()
     target = toucher()
     # A kernel that cannot count by cgroup misses the brief child, as a note says. A guest can.
     assert faults_in(watch(lambda: prod(target), "--cgroup", own)) >= (THREADS + 1) * PAGES

@@ -10,6 +10,7 @@ from harness import (
     needs_restricted_user,
     needs_root,
     needs_two_cpus,
+    own_cgroup,
 )
 
 BY_PROCESS = ("--by", "process,function")
@@ -143,13 +144,10 @@ def test_modes(kprof, build):
 
 
 def test_own_cgroup(kprof, build, start):
-    with open("/proc/self/cgroup") as lines:
-        own = [line[3:].strip() for line in lines if line.startswith("0::")]
-    if not own:
-        pytest.skip("there is no version 2 cgroup hierarchy")
+    own = own_cgroup()
     workload = start(build("split"), 60)
-    profile = kprof.profile("-t", 0.3, "--cgroup", own[0], "--by", "cgroup,process")
-    assert profile.row(pid=workload.pid)["cgroup"] == own[0]
+    profile = kprof.profile("-t", 0.3, "--cgroup", own, "--by", "cgroup,process")
+    assert profile.row(pid=workload.pid)["cgroup"] == own
 
 
 @needs_root

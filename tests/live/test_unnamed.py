@@ -1,6 +1,7 @@
 """Code without a symbol gets a row of its own, and never the name before it."""
 
 import platform
+import shutil
 
 import pytest
 from harness import (
@@ -8,6 +9,7 @@ from harness import (
     assert_share,
     assert_split,
     bounds_of,
+    has_debug_file,
     needs_program,
     run,
     stripped,
@@ -131,9 +133,9 @@ def test_damaged_file_does_not_end_a_profile(kprof, build, scratch):
 
 @needs_program("dpkg")
 def test_package_with_the_names_is_suggested(kprof, build):
-    profile = kprof.profile("--", "sh", "-c", "head -c 20M /dev/urandom | gzip > /dev/null")
-    if profile.select(module="gzip", origin="debug"):
+    if has_debug_file(shutil.which("gzip")):
         pytest.skip("gzip's debug symbols are installed")
+    profile = kprof.profile("--", "sh", "-c", "head -c 20M /dev/urandom | gzip > /dev/null")
     assert "install gzip-dbgsym" in profile.notes
 
 

@@ -16,10 +16,8 @@ TIMEOUT_MS = 30
 
 
 @pytest.fixture(scope="module")
-def watcher(kprof):
-    result = kprof("wakeups", "-f", "tsv", "--", "true", status=None)
-    if "may not watch" in result.stderr or "tracefs" in result.stderr:
-        pytest.skip(result.stderr)
+def watcher(kprof, require):
+    require("tracepoints")
     return kprof
 
 
@@ -130,17 +128,22 @@ def test_softirq(watcher, woken):
     assert any("net_rx_action" in functions(wait["waker_stack"]) for wait in listed)
 
 
-def test_disk(watcher, woken):
+def test_disk(watcher, woken, build, start):
     """Whether a request completes in the interrupt or after it depends on the driver."""
     command = (woken, "disk", SOURCE / "COPYING", 50)
     if run(*command, status=None).returncode:
-        pytest.skip("the source tree cannot be read with O_DIRECT")
-    waits = watcher.profile("wakeups", "--", *command)
-    if wakeups(waits) < 25:
-        pytest.skip("the source tree is on no disk that has to be waited for")
-    if waits.rows[0]["waker"] == "[unknown]":
+        pytest.skip("the source tree is not on a disk that blocks O_DIRECT reads")
+
+    # Some kernels occasionally write no record for a tracepoint in an interrupt, mostly on an idle
+    # CPU. So the test keeps every CPU busy, and repeats a run whose wakers were not recorded.
+    for cpu in os.sched_getaffinity(0):
+        start("taskset", "-c", cpu, "chrt", "--idle", 0, build("split"), 60)
+    for _ in range(10):
+        waits = watcher.profile("wakeups", "--", *command)
+        assert wakeups(waits) >= 25
+        if waits.rows[0]["waker"] != "[unknown]":
+            break
         assert "was not seen" in waits.notes
-        pytest.skip("this kernel did not record the interrupts")
     assert re.match(r"\[(irq|softirq) (?!unknown)\S+\]|kworker/|irq/", waits.rows[0]["waker"])
 
 
@@ -248,10 +251,10 @@ def test_needs_no_tracefs_and_leaves_none(watcher):
     assert "sleep\t[timer]" in text and "tracefs" not in text
 
 
-def test_ordinary_user_is_told_what_it_takes(watcher, user_kprof, scratch):
-    result = user_kprof("wakeups", "--", "touch", scratch / "ran", status=None)
-    if result.returncode == 0:
+def test_ordinary_user_is_told_what_it_takes(watcher, user_kprof, why_not, as_user, scratch):
+    if not why_not("tracepoints", *as_user):
         pytest.skip("an ordinary user may watch the scheduler here")
+    result = user_kprof("wakeups", "--", "touch", scratch / "ran", status=None)
     assert result.returncode == 1 and "sudo" in result.stderr and not (scratch / "ran").exists()
 
 

@@ -5,7 +5,7 @@
  *   woken both FIFO WRITES TIMEOUTS   starts the two, as children named waiter and waker
  *   woken rally ROUNDS                two threads on one CPU wake each other as fast as they can
  *   woken socket ROUNDS               the same, slowly, over the loopback interface
- *   woken disk FILE READS             reads past the page cache
+ *   woken disk FILE WAITS             reads with O_DIRECT until it has blocked WAITS times
  */
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -26,6 +26,7 @@
 enum {
 	TIMEOUT_MS = 30,
 	BLOCK_SIZE = 4096,
+	MAX_READS = 100000,
 };
 
 static volatile long calls; /* counted after each, so that none is a tail call */
@@ -195,13 +196,17 @@ static void talk(int rounds)
 		  (struct player){ "pong", ends[1], ends[1], rounds, 0, 0 });
 }
 
-static void read_disk(const char *path, int reads)
+/* A virtual disk can complete many reads in a row before the reader blocks. */
+static void read_disk(const char *path, int waits)
 {
 	static _Alignas(BLOCK_SIZE) char block[BLOCK_SIZE];
 	int fd = open(path, O_RDONLY | O_DIRECT);
 	require(fd >= 0, path);
-	while (reads--)
+	long goal = times_blocked() + waits;
+	for (int reads = 0; times_blocked() < goal; reads++) {
+		require(reads < MAX_READS, "the reads do not block");
 		require(pread(fd, block, sizeof block, 0) > 0, "read");
+	}
 }
 
 int main(int argc, char **argv)
