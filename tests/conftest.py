@@ -11,6 +11,8 @@ pytest.register_assert_rewrite("harness", "processes", "shapes")
 
 from harness import AS_NOBODY, GO_CACHE, IS_ROOT, TESTS, Kprof, run  # noqa: E402
 
+pytest_plugins = ["expected_skips"]
+
 # No test may ask a server that it has not started.
 os.environ.pop("DEBUGINFOD_URLS", None)
 # Nor may one find names that perf has kept from another day.
