@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the scripts that build kprof share. Source it; it does nothing by itself.
+# Helpers for the scripts that build kprof. Source this file; it does nothing by itself.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
@@ -14,7 +14,7 @@ as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-# Installs those of the given Debian packages that are missing, and says which.
+# Installs any of the given Debian packages that are missing, and prints their names.
 install_missing() {
 	local package missing=()
 	if ! command -v dpkg-query >/dev/null; then

@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# What the stories share. A story is a folder here with a script called run, which sources this and
-# is then in an empty directory that holds the story's other files and goes away at the end.
+# Helpers for the examples. An example is a directory with a script named run. After it sources this
+# file, the script is in a temporary directory that holds copies of the example's other files, and
+# that is removed on exit.
 #
-# The kprof that it runs is $KPROF, or else one that is built for it.
+# The example runs $KPROF. If that variable is not set, this file builds kprof.
 set -euo pipefail
 # shellcheck source=examples/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
@@ -21,13 +22,13 @@ PATH=$stage/bin:$PATH
 find "$(dirname "$0")" -maxdepth 1 -type f ! -name run -exec cp -t "$stage/work" {} +
 cd "$stage/work"
 
-# Tells a paragraph of the story. Its arguments are joined.
+# Prints its arguments as one paragraph of commentary.
 say() {
 	echo
 	echo "$*" | fold -s -w 78 | sed 's/^/# /; s/ $//'
 }
 
-# Shows a command line, and runs it. As at a prompt, head may cut a pipeline short.
+# Prints a command line and runs it. pipefail is off, as at a prompt, so head may end a pipeline.
 show() {
 	echo "\$ $1"
 	(

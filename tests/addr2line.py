@@ -1,21 +1,21 @@
 """Compares the source lines of --annotate with those of addr2line, at the same addresses.
 
-The answer for an address is a list of places from the inside out. Each has the name of the inlined
-function that it is in, but the last, which is in the function that holds the code.
+The answer for an address is a list of (function, file, line) entries, innermost first. Each entry
+names its inlined function. The last entry is in the function that holds the code, and has no name.
 """
 
 import os
 import re
 import subprocess
 
-# The C runtime has no DWARF, and for a stray hit there addr2line gives the symbol table's file.
+# The C runtime has no DWARF. For a hit there, addr2line gives the file name from the symbol table.
 NO_FILE = ("??", ".", "crtstuff.c")
 
 
 def place(function, file, line):
     # With DWARF 5, addr2line gives a relative compilation directory twice: ./malloc/./malloc/a.c.
     file = re.sub(r"^(\./.+?/)\1", r"\1", file)
-    # glibc renames its own calls. kprof gives the name that is in the source.
+    # glibc gives its internal aliases a __GI_ prefix. kprof gives the name that is in the source.
     return (
         function and function.removeprefix("__GI_"),
         os.path.normpath(file),
@@ -24,7 +24,7 @@ def place(function, file, line):
 
 
 def answer_of(row):
-    """From a row of --annotate --format json."""
+    """Returns kprof's answer, from a row of --annotate --format json."""
     if not row["file"]:
         return []
     calls = re.findall(r"(.+?) at (.*?):(\d+)(?: < |$)", row["inlined"] or "")
@@ -44,7 +44,7 @@ def ask(tool, path, addresses):
 
 
 def differences(rows, path, *tool):
-    """Maps each address on which they differ to kprof's answer and that of a command."""
+    """Maps each address where kprof and the tool disagree to their two answers."""
     theirs = ask(tool, path, [row["address"] for row in rows])
     pairs = ((row["address"], answer_of(row), each) for row, each in zip(rows, theirs, strict=True))
     return {address: (ours, other) for address, ours, other in pairs if ours != other}

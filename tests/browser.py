@@ -1,4 +1,4 @@
-"""Headless Chromium, for the tests and the benchmark of the formats that a browser shows."""
+"""Headless Chromium, for the tests and the benchmark of the svg and html formats."""
 
 import os
 import shutil

@@ -13,19 +13,19 @@ from harness import AS_NOBODY, GO_CACHE, IS_ROOT, TESTS, Kprof, run  # noqa: E40
 
 pytest_plugins = ["expected_skips"]
 
-# No test may ask a server that it has not started.
+# Tests must contact only the debuginfod servers that they start.
 os.environ.pop("DEBUGINFOD_URLS", None)
-# Nor may one find names that perf has kept from another day.
+# Tests must not find symbols in perf's build-id cache from an earlier run.
 os.environ["PERF_BUILDID_DIR"] = os.devnull
 
-# A run in the background, or under nohup, ignores these, and kprof would inherit that and keep it.
+# A background job or nohup ignores these signals. kprof would inherit that, and keep ignoring them.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def public_directory():
-    """A directory that an ordinary user can use too, unlike pytest's own."""
+    """A temporary directory that every user can write to, unlike pytest's tmp_path."""
     with tempfile.TemporaryDirectory(prefix="kprof-test-") as name:
         os.chmod(name, 0o777)
         yield Path(name).resolve()
@@ -37,7 +37,7 @@ products = pytest.fixture(public_directory, name="products", scope="session")
 
 @pytest.fixture(scope="session")
 def program(products):
-    """The kprof under test, which needs no privilege to run this way."""
+    """The kprof under test, for tests that need no perf events."""
     return Kprof(shutil.copy(os.environ["KPROF"], products / "kprof"))
 
 
@@ -119,7 +119,7 @@ def build_go(products):
 
 @pytest.fixture
 def perf_map():
-    """Gives the path of a process's perf map, which is removed after the test."""
+    """Returns the path of a process's perf map, and removes the file after the test."""
     paths = []
 
     def path_of(pid):
@@ -133,7 +133,7 @@ def perf_map():
 
 @pytest.fixture
 def start():
-    """Starts a process in the background, which is ended with the test."""
+    """Starts a background process, and kills it when the test ends."""
     started = []
 
     def start_process(*command, ready=True, **options):

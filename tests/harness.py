@@ -1,4 +1,4 @@
-"""What the tests share: running kprof, building workloads, and judging shares."""
+"""Shared test helpers: running kprof, inspecting ELF files, and checking shares of hits."""
 
 import json
 import math
@@ -35,7 +35,7 @@ def needs_program(name):
 
 
 def run(*command, status=0, **options):
-    """Runs a command to its end, and checks its exit status unless that is None."""
+    """Runs a command, waits for it, and checks its exit status unless `status` is None."""
     options.setdefault("stdout", subprocess.PIPE)
     options.setdefault("stderr", subprocess.PIPE)
     options.setdefault("text", True)
@@ -93,7 +93,10 @@ class Kprof:
 
 
 def assert_share(part, other, expected):
-    """Checks part / (part + other) to five standard errors, and a point for the workload."""
+    """Checks part / (part + other) against the expected share.
+
+    The tolerance is five standard errors, plus one percentage point for the workload's own error.
+    """
     total = part + other
     assert total >= 100, f"only {total} hits"
     tolerance = 5 * math.sqrt(expected * (1 - expected) / total) + 0.01
@@ -105,7 +108,7 @@ def assert_split(profile, heavy="heavy", light="light", **where):
 
 
 def assert_covers(milliseconds, cpu_ms):
-    """Compares sampled time with CPU time. Time stolen by a hypervisor may be in either."""
+    """Compares sampled time with CPU time. Either may include time stolen by a hypervisor."""
     assert 0.8 * cpu_ms - 10 <= milliseconds <= 1.3 * cpu_ms + 20
 
 
@@ -125,7 +128,7 @@ def bounds_of(row):
 
 
 def stripped(path, directory, *options, tool="strip"):
-    """A stripped copy, with the same name."""
+    """Returns a stripped copy of a file, with the same name, in another directory."""
     copy = directory / path.name
     run(tool, *options, "-o", copy, path)
     return copy
@@ -150,7 +153,7 @@ def own_cgroup():
 
 
 def served_by(port, scratch):
-    """An environment in which debuginfod is a server of the test's own."""
+    """Returns an environment that points debuginfod at the test's local server."""
     environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
     urls, cache = f"http://127.0.0.1:{port}", str(scratch / "cache")
     return {**environment, "DEBUGINFOD_URLS": urls, "DEBUGINFOD_CACHE_PATH": cache}

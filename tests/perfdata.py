@@ -1,4 +1,4 @@
-"""Writes perf.data files of any layout, so that tests need neither the machine nor the old perf."""
+"""Writes perf.data files of any layout, so tests need no special hardware or old perf version."""
 
 import struct
 
@@ -41,14 +41,14 @@ ROUND = record(68)
 
 
 def build_id(path, hex_id, mode=USER, sized=True):
-    """Before Linux 5.11 these were not `sized`."""
+    """A build-id record. Before Linux 5.11, the record had no size field: pass sized=False."""
     raw = bytes.fromhex(hex_id)
     body = struct.pack("=i20sB3x", -1, raw, len(raw) * sized) + padded(path)
     return record(67, body, mode | sized << 15)
 
 
 class Event:
-    """A software event, and the records that it writes."""
+    """A software event, with methods that build its records."""
 
     def __init__(self, config=CPU_CLOCK, fields=USUAL, id=1, *, trailers=True, size=128, **more):
         self.fields, self.id, self.trailers = fields, id, trailers
@@ -101,7 +101,7 @@ class Event:
         return self.other(3, pair(pid, pid) + padded(text), time, pid=pid)
 
     def map(self, path, start, size, offset=0, time=0, pid=PID, misc=USER, identity=None):
-        """An MMAP, or with the 24 bytes of an identity, an MMAP2."""
+        """An MMAP record, or an MMAP2 record if the file's 24-byte identity is given."""
         body = pair(pid, pid) + words(start, size, offset)
         if identity:
             body += identity + pair(5, 2)
@@ -138,7 +138,7 @@ def as_pipe(events, records, build_ids=(), **machine):
 
 
 def compressed(records, piece, kind=81):
-    """One zstd stream of stored blocks, cut into records wherever `piece` falls."""
+    """One zstd stream of uncompressed blocks, split into records of `piece` bytes."""
     data = b"".join(records)
     blocks = (data[at : at + 1000] for at in range(0, len(data), 1000))
     stream = bytes.fromhex("28b52ffd0050")

@@ -1,4 +1,4 @@
-"""Watching the processes that a test has started."""
+"""Helpers that read the state of processes that a test has started."""
 
 import time
 from pathlib import Path
@@ -37,7 +37,10 @@ def children_of(pid):
 
 
 def wait_until_sampling(pid):
-    """kprof polls several descriptors for most of a run, and before one only a worker's."""
+    """Waits until kprof blocks in poll() on several descriptors, which it does while sampling.
+
+    Before sampling starts, kprof polls only one descriptor: the pipe from a worker.
+    """
 
     def is_sampling():
         assert state_of(pid) != "Z", "kprof has ended"

@@ -1,4 +1,4 @@
-"""The true stacks of workloads/stacks.c, which are the same on every processor."""
+"""The expected call stacks of workloads/stacks.c, which are the same on every architecture."""
 
 import re
 from collections import Counter
@@ -7,17 +7,20 @@ from harness import TESTS
 
 FLAGS = (TESTS / "workloads/bare.S", "-fno-builtin", "-Wl,-z,now", "-fno-ipa-cp", "-fno-ipa-sra")
 
-# What the C library calls its own functions depends on whether its debug file is installed.
+# The names of the C library's functions depend on whether its debug file is installed.
 ANY = r"[^;]+"
 START = rf"_start;({ANY};){{1,2}}main;repeat;"
 THREAD = rf"({ANY};){{2}}repeat;"
-# On arm64 the return address is at the near end of a frame, so the copy has one caller more.
+# On arm64 the return address is at the low end of a frame, so the copied stack holds one more
+# caller.
 CUT = r"\[cut\];(repeat;)?"
 KERNEL = r"(;[^;]+_\[k\])*"
-# Here the kernel rewrites a task's registers, one by one: see the caveat in kprof-stacks(7).
+# In these functions the kernel rewrites a task's registers, one by one: see the caveat in
+# kprof-stacks(7).
 SWITCHING = r"(sigreturn|do_signal|do_notify_resume)[^;]*_\[k\](?!;schedule_\[k\])"
 
-# For each shape, every stack that passes through it; and one that must be among them.
+# For each shape: a pattern that all its stacks must match, and a pattern that at least one must
+# match.
 STACKS = {
     "plain": (START + "plain(;leaf)?", "leaf"),
     "recursive": (START + "(recursive;){0,4}recursive(;leaf)?", "(recursive;){5}leaf"),
@@ -36,7 +39,7 @@ SHAPES = [*STACKS, "frameless_assembly"]
 
 
 def parse_folded(text):
-    """Counts each stack, less the name of its process."""
+    """Counts the samples of each folded stack, without the leading process name."""
     stacks = Counter()
     for line in text.splitlines():
         stack, count = line.rsplit(" ", 1)
@@ -60,7 +63,7 @@ def check_shape(stacks, shape):
 
 
 def check_nothing_is_invented(stacks):
-    """Every stack of the leaf is under some shape, but for those cut above bare_frameless."""
+    """Every stack with `leaf` passes through a known shape, or is cut above bare_frameless."""
     outside = [s for s in through(settled(stacks), "leaf") if not set(s.split(";")) & set(STACKS)]
     assert outside
     assert [s for s in outside if not s.startswith("[cut];bare_frameless;leaf")] == []

@@ -1,4 +1,4 @@
-/* Counts the vowels in some lines. With -DMENDED, it measures each line only once. */
+/* Counts the vowels in some lines. With -DFIXED, it calls strlen() only once for each line. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* A library whose hot function is static, and comes after an exported one that never runs. */
+/* A library whose hot function is static, and follows an exported function that never runs. */
 #include "codec.h"
 
 #include <stdio.h>

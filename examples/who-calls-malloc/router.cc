@@ -1,4 +1,5 @@
-/* router PACKETS - forwards packets. One of its steps keeps the allocator busy, unless MENDED. */
+/* router PACKETS: forwards packets. Without -DFIXED, route() allocates far more than it needs
+ * to. */
 #include <cstdlib>
 #include <string>
 #include <vector>
@@ -18,7 +19,7 @@ STEP char route(const Routes &routes, const std::string &address)
 #ifdef MENDED
 	for (const auto &prefix : routes)
 #else
-	for (auto prefix : routes) /* copies each one */
+	for (auto prefix : routes) /* copies each string */
 #endif
 		port += prefix < address;
 	return port;

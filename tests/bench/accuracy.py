@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """Scores kprof's function map on stripped binaries whose symbols are known.
 
-Only the functions that stripping hides are scored: those of the full symbol table, with or without
-a size, that start where no dynamic symbol does. A start is found if an `unwind` or `disasm` row
-begins there. Its extent is right if the row ends where the symbol does or, if that has no size, by
-the next. A hidden byte is misnamed if a row with a real name covers it, other than that of an
-exported symbol whose own size takes it in.
+Only the functions that stripping hides are scored: functions in the full symbol table, with or
+without a size, that start where no dynamic symbol starts. A start is found if an `unwind` or
+`disasm` row begins there. The extent is right if the row ends where the symbol ends or, for a
+symbol without a size, no later than the next symbol. A hidden byte is misnamed if a row with a real
+name covers it, unless the byte is within the size of that exported symbol.
 """
 
 import argparse
@@ -58,7 +58,7 @@ def lines_of(*command: str | Path) -> list[str]:
 
 
 def code_sections(path: Path) -> dict[str, range]:
-    """By section number. The linker's stubs are no functions of the program."""
+    """Returns the code sections by number, without the linker's stubs, which are not scored."""
     sections = {}
     for line in lines_of("readelf", "-WS", path):
         number, _, rest = line.strip(" [").partition("]")
@@ -70,7 +70,7 @@ def code_sections(path: Path) -> dict[str, range]:
 
 
 def symbols(path: Path, option: str) -> list[Function]:
-    """By start. A label with no type counts as a function unless it is inside one."""
+    """Returns functions sorted by start. An untyped label counts unless it is inside a function."""
     sections = code_sections(path)
     found = []
     for words in map(str.split, lines_of("readelf", "-W", option, path)):
@@ -96,7 +96,7 @@ def symbols(path: Path, option: str) -> list[Function]:
 def strip(recipe: Recipe, path: Path, unwind: bool) -> Path:
     stripped = path.with_name(f"{path.name}.{'stripped' if unwind else 'bare'}")
     removed = [] if unwind else [f"--remove-section={name}" for name in UNWIND_SECTIONS]
-    # Without its build id, no debug file that happens to be installed can be found for it.
+    # Remove the build id, so that kprof cannot find a debug file that happens to be installed.
     removed += ["--remove-section=.note.gnu.build-id", "--remove-section=.gnu_debuglink"]
     if not stripped.exists():
         lines_of(f"{recipe.tool_prefix}strip", *removed, "-o", stripped, path)

@@ -1,6 +1,7 @@
 """The binaries on which the function map is scored, built from Debian's packages.
 
-Those in the tuning half were looked at while the heuristics were written. The others were not.
+The binaries in the tuning half were examined while the heuristics were written. The other binaries
+were held out.
 """
 
 import subprocess

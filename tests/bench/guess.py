@@ -1,10 +1,10 @@
-"""Measures the guess at who owns built-in kernel code against a vmlinux with DWARF.
+"""Checks the driver that kprof guesses for built-in kernel code against a vmlinux with DWARF.
 
 usage: guess.py BUILD-DIRECTORY VMLINUX
 
 VMLINUX comes from one of Debian's linux-image-*-amd64-dbg packages. The same kernel is booted under
-QEMU, so the guess has only what it has on any machine: kallsyms and /sys. A guessed byte is right
-if the source file that it was compiled from gives the very same name. Exits 1 below the target.
+QEMU, so the guess uses only what every machine has: kallsyms and /sys. The guess for a byte is
+right if the byte's source file gives exactly the same driver name. Exits 1 below the target.
 """
 
 import bisect

@@ -1,10 +1,11 @@
-"""Measures what source lines cost, and how well they agree with two addr2lines.
+"""Measures the cost of source lines, and their agreement with two implementations of addr2line.
 
 usage: lines.py KPROF
 
-It profiles a program that spends its time all over the C library, whose debug file must be
-installed. The cost is the time from the program's end to kprof's with --by line, less that with
---by function: the medians of nine runs each, in turn. Exits 1 if it is over the target.
+The benchmark profiles a program that spends its time all over the C library, whose debug file must
+be installed. It measures the time from the program's exit to kprof's exit. The cost is that time
+with --by line minus that time with --by function, each the median of nine alternating runs. Exits 1
+if the cost is over the target.
 """
 
 import importlib

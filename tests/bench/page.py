@@ -1,11 +1,11 @@
-"""Measures how long the html format takes to open, and to answer, with 50,000 functions.
+"""Measures how long an html report of 50,000 functions takes to open and to respond.
 
 usage: page.py KPROF
 
-It profiles, with stacks, a program that spends a moment in each of its functions. Each figure is
-the median of five, by the page's own clock, up to the first frame that is painted afterwards.
-Beside it is the CPU time of the page's thread, which a busy machine changes less.
-Exits 1 if opening takes more than the target.
+The benchmark profiles, with stacks, a program that runs each of its functions briefly. Each figure
+is the median of five measurements by the page's own clock, up to the next painted frame. The CPU
+time of the page's thread is also shown, because it varies less on a busy machine. Exits 1 if
+opening takes longer than the target.
 """
 
 import importlib
@@ -42,7 +42,7 @@ requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
 
 
 def write_program(path: Path) -> None:
-    """In assembly, which is built in a second. The names demangle to some sixty characters."""
+    """Writes assembly, which builds in a second. The names demangle to about 60 characters."""
     spin, call, enter, leave = {
         "x86_64": (
             "mov $300000, %ecx\n1: dec %ecx\njnz 1b",

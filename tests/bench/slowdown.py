@@ -1,12 +1,12 @@
-"""Measures how much the ptrace sampler slows a program, and how near it comes to a known split.
+"""Measures how much the ptrace sampler slows a program, and its error on a known split.
 
 usage: slowdown.py KPROF [RUNS]
 
-The program does a fixed amount of work and times itself, alone and under kprof in turn, so that a
-drift in the machine's speed falls on both. Exits 1 if the slowdown at the default rate is 5% or
-more, or a share is more than 5 points out. It needs a quiet machine.
+The program does a fixed amount of work and times itself. Runs with and without kprof alternate, so
+that a drift in the machine's speed affects both. Exits 1 if the slowdown at the default rate is 5%
+or more, or if a share is wrong by more than 5 percentage points. The machine must be quiet.
 
-Then it prints the shares of a server and a client that take turns about every 0.1 ms.
+The benchmark then prints the shares of a server and a client that alternate about every 0.1 ms.
 """
 
 import json

@@ -2,10 +2,11 @@
 
 usage: ticks.py KPROF [SECONDS]
 
-Both count the same events on the whole system and write CSV to a file, in turn, first on an idle
-machine and then with every CPU kept busy. The cost is the tool's own user and kernel time, start-up
-included. Exits 1 unless kprof delivers 98% of its intervals, for less than perf, in the median run.
-On the busy machine perf skips most of the work, so there the costs are compared for each reading.
+The tools run in turn, count the same events on the whole system, and write CSV to a file, first on
+an idle machine and then with every CPU busy. The cost is the tool's own user and kernel time,
+including start-up. Exits 1 unless, in the median run, kprof delivers 98% of its intervals at a
+lower cost than perf. On the busy machine perf misses most intervals, so that case compares the cost
+per reading.
 """
 
 import os

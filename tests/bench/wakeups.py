@@ -2,9 +2,9 @@
 
 usage: wakeups.py KPROF [ROUNDS]
 
-On each CPU, two threads wake each other as fast as they can: alone, watched for rows, and watched
-with stacks. The rate is for each second of elapsed time, so it needs a quiet machine.
-Exits 1 unless each wait that the kernel counted was counted by kprof, or reported as lost.
+On each CPU, two threads wake each other as fast as they can: without kprof, under kprof without
+stacks, and under kprof with stacks. The rate is per second of elapsed time, so the machine must be
+quiet. Exits 1 unless kprof counts, or reports as lost, every wait that the kernel counted.
 """
 
 import os

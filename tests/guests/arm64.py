@@ -1,7 +1,7 @@
 """Builds kprof for arm64, and boots it on an emulated CPU that has hardware counters.
 
-The arm64 packages come through a view of apt that is private to the cache, so the machine's own
-dpkg never learns of a second architecture. Scripts and results are as in machine.py.
+The arm64 packages are downloaded with a private apt state in the cache directory, so the host's
+dpkg needs no second architecture. Scripts and results work as in machine.py.
 """
 
 import os
@@ -16,7 +16,7 @@ HOME = CACHE / "arm64"
 COMPILER = "aarch64-linux-gnu-gcc"
 LIBRARY_DIRECTORIES = ("lib/aarch64-linux-gnu", "usr/lib/aarch64-linux-gnu")
 
-# Named one by one, because their dependencies would bring in half a system.
+# Each package is listed, because resolving the dependencies would download far more than is needed.
 SYSROOT_PACKAGES = """
     libc6 libc6-dev linux-libc-dev libgcc-s1 binutils-dev libiberty-dev libpfm4 libpfm4-dev
     libelf1 libelf-dev libdw1 libdw-dev libdebuginfod-dev libcapstone4 libcapstone-dev
@@ -35,7 +35,8 @@ def apt(program, *arguments, **options):
         "Dir::Cache": HOME / "cache",
     }
     words = [f"-o{name}={value}" for name, value in settings.items()]
-    # With no sources of its own there, as in Debian's images, it would ask every third party.
+    # Use only Debian's sources where they have their own file, as in Debian's images. Otherwise apt
+    # would also query every third-party repository.
     debian = "/etc/apt/sources.list.d/debian.sources"
     if os.path.exists(debian):
         words += [f"-oDir::Etc::SourceList={debian}", "-oDir::Etc::SourceParts=-"]
@@ -66,7 +67,7 @@ def fetch(root):
 
 
 def sysroot():
-    """A directory that holds the libraries, the kernel and busybox."""
+    """Returns a directory with the arm64 libraries, the kernel and busybox."""
     root = HOME / "root"
     record = root / "packages"
     if not record.exists() or record.read_text().split() != SYSROOT_PACKAGES:
@@ -111,7 +112,7 @@ def build_workload(name, work, *flags):
 
 
 def add_libraries(root, program):
-    """ldd cannot read a foreign program, so its needs are followed by name."""
+    """Copies a program's libraries by following DT_NEEDED, since ldd cannot read arm64 files."""
     for name in re.findall(r"\(NEEDED\).*\[(.+)\]", run("readelf", "-d", program).stdout):
         places = [sysroot() / directory / name for directory in LIBRARY_DIRECTORIES]
         found = [place for place in places if place.exists()]
@@ -121,7 +122,7 @@ def add_libraries(root, program):
 
 
 def boot(script, programs, work, cpus=1, count_instructions=False):
-    """QEMU counts instructions only if they also drive its clock, at one a nanosecond."""
+    """Boots the guest. QEMU counts instructions only if they drive its clock, at 1 ns each."""
     root = empty_root(work)
     shutil.copy(next(sysroot().rglob("bin/busybox")), root / "bin")
     for program in programs:
@@ -130,7 +131,7 @@ def boot(script, programs, work, cpus=1, count_instructions=False):
         ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57,pmu=on", "-smp", str(cpus)]
         + (["-icount", "shift=0,sleep=off"] if count_instructions else [])
         + ["-initrd", pack(root, script, INIT.replace("ttyS1", "ttyS0"))]
-        # The board has one serial port, so the results leave through one on the PCI bus.
+        # The board's only serial port is the console, so the results use a PCI serial port.
         + ["-chardev", f"file,id=out,path={work}/results.tar", "-device", "pci-serial,chardev=out"]
         + ["-kernel", next(sysroot().glob("boot/vmlinuz-*"))]
         + ["-append", "console=ttyAMA0 quiet panic=-1"],

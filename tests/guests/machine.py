@@ -1,7 +1,8 @@
 """Boots a Debian kernel under QEMU's software emulation, and runs a shell script in it.
 
-The guest has no disk and no network. Its script finds kprof and the given files on its PATH, and
-leaves its results in its working directory, which comes back through a second serial port.
+The guest has no disk and no network. The script finds kprof and the given files on its PATH, and
+writes its results to its working directory. The guest sends that directory to the host through a
+second serial port.
 """
 
 import os
@@ -50,7 +51,7 @@ def unpack(package):
 
 
 def kernel_root(metapackage):
-    """The files of the kernel that a metapackage such as linux-image-cloud-amd64 stands for."""
+    """Unpacks the kernel that a metapackage such as linux-image-cloud-amd64 depends on."""
     depends = run("apt-cache", "depends", metapackage).stdout
     return unpack(re.search(r"Depends: (linux-image-\S+)", depends)[1])
 
@@ -78,7 +79,7 @@ class Results:
 
 
 def pack(root, script, init=INIT):
-    """Makes an initial file system of a directory, and returns its path."""
+    """Packs a directory into an initramfs, and returns its path."""
     (root / "script").write_text(script)
     (root / "init").write_text(init)
     (root / "init").chmod(0o755)
@@ -100,9 +101,9 @@ def emulate(command, work):
     try:
         console = subprocess.run(whole, timeout=USUAL_BOOT, **options).stdout
     except subprocess.TimeoutExpired as stall:
-        # Under QEMU 7.2, a kernel with two CPUs now and then hangs as it patches its own code. A
-        # shell that turns the scheduler's tracepoints on and off brings that about, without kprof.
-        # If both CPUs have interrupts off by then, the console stays empty.
+        # Under QEMU 7.2, a kernel with two CPUs occasionally hangs while it patches its own code.
+        # Toggling the scheduler's tracepoints from a shell reproduces the hang without kprof. If
+        # both CPUs have interrupts disabled at that point, the console stays empty.
         warnings.warn(f"The guest stalled, and is booted once more. Its console: {stall.stdout}")
         console = subprocess.run(whole, timeout=BOOT_TIMEOUT, **options).stdout
     assert (work / "results.tar").stat().st_size, console
@@ -116,7 +117,7 @@ def boot(kernel, script, programs, work, cpus=2):
     shutil.copy(next(unpack("busybox-static").rglob("bin/busybox")), root / "bin")
     for program in programs:
         add_program(root, program)
-    # With the ERMS feature, emulated string instructions outweigh everything else.
+    # ERMS is off because emulated string instructions would dominate every profile.
     return emulate(
         ["qemu-system-x86_64", "-cpu", "max,-erms", "-smp", str(cpus)]
         + ["-serial", f"file:{work}/results.tar", "-initrd", pack(root, script)]

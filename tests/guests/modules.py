@@ -1,4 +1,4 @@
-"""Builds the test driver against a Debian kernel's headers, and finds that kernel's own modules."""
+"""Builds the test driver against a Debian kernel's headers, and finds the kernel's modules."""
 
 import lzma
 import re
@@ -20,7 +20,7 @@ def limit_memory():
 
 
 def assemble_headers(kernel):
-    """Joins the packages that a build needs under one root, and returns where to run make."""
+    """Merges the header and kbuild packages into one tree, and returns the directory for make."""
     package = kernel.name.replace("linux-image-", "linux-headers-")
     root = (CACHE / f"{package}.joined").resolve()
     shutil.rmtree(root, ignore_errors=True)
@@ -54,7 +54,7 @@ def build_burner(kernel, work):
 
 
 def stock_modules(kernel, names, work):
-    """Those of the named modules that the kernel has, uncompressed."""
+    """Yields an uncompressed copy of each named module that the kernel package has."""
     for name in names:
         for path in kernel.rglob(f"{name}.ko*"):
             content = path.read_bytes()

@@ -1,4 +1,4 @@
-"""Call stacks on arm64, whose calls leave their return address in a register."""
+"""Call stacks on arm64, where a call leaves its return address in a register."""
 
 import arm64
 import pytest

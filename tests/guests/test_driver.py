@@ -1,4 +1,4 @@
-"""Finding the guilty driver, on each of two kernels: one boot for each."""
+"""Attributing kernel time to the driver that caused it, on two kernels, with one boot each."""
 
 import re
 import shutil
@@ -27,7 +27,7 @@ record read -t 1
 kprof -f json -o code --annotate -k -t 0.7
 stop
 
-# Starting kprof takes seconds here, so several burns share a run, each under a name of its own.
+# kprof takes seconds to start in a guest, so two modes share a run under different process names.
 record burns -- sh -c 'mode=0; for name in helper locked; do
     echo $((mode += 1)) > /sys/module/burner/parameters/mode
     ln -s /opt/reader /tmp/$name; /tmp/$name /dev/burner 0.6
@@ -59,7 +59,8 @@ record stock -F 4001 -- sh -c 'dd if=/opt/kprof of=/dev/zram0 bs=1M count=2 ofla
 mkfifo /tmp/loaded
 filters early 100 > /tmp/loaded & read length < /tmp/loaded; echo $length > bpf.length
 filters unused 100 seccomp > /tmp/loaded & read length < /tmp/loaded
-# kprof is held up while one program gives way to the next, so that its lists run ahead of the hits.
+# kprof is stopped while one BPF program replaces another, so the kernel's symbol lists are newer
+# than the samples that kprof then reads.
 record bpf -a -F 499 -- sh -c 'filters late 0.6 > /tmp/loaded & read length < /tmp/loaded; sleep 0.3
     kill -STOP $PPID; wait
     filters later 1 > /tmp/loaded & read length < /tmp/loaded; sleep 0.7; kill -CONT $PPID; wait'
@@ -110,7 +111,7 @@ def guest(kernel, burner, program, build, tmp_path_factory):
 
 
 def drivers_in(report):
-    """The rows of a text report's table of drivers, each as its cells."""
+    """Returns the rows of the driver table in a text report, each as a list of cells."""
     table = re.search(r"^Driver .*\n((?:.+\n)+)", report, re.MULTILINE)
     assert table, report
     return [re.split(r"  +", line) for line in table[1].splitlines()]
@@ -121,7 +122,7 @@ def own_work(process):
 
 
 def assert_most(profile, among, **wanted):
-    """Checks that nearly all of some hits are also as wanted."""
+    """Checks that at least 80% of the hits that match `among` also match `wanted`."""
     assert profile.hits(**among) >= 50, profile.rows[:10]
     assert profile.hits(**among, **wanted) >= 0.8 * profile.hits(**among), profile.rows[:10]
 
@@ -155,11 +156,11 @@ def test_hits_are_in_the_module_and_its_context(guest, burner, burn, context):
     [("read", "burn_in_read"), ("timer", "burn_in_timer"), ("installed", "burn_in_read")],
 )
 def test_static_function_is_one_unnamed_row(guest, burner, name, function):
-    """Its code comes from /proc/kcore or, for the last, from a compressed file."""
+    """kprof reads the module's code from /proc/kcore or, for "installed", from a compressed .ko."""
     profile = guest.profile(name)
     start, end = symbols_of(burner)[function]
     assert_most(profile, {"module": "[burner]"}, function=f"sub_{start:x}", origin="disasm")
-    # The symbol's size takes in the traps that replace a jump to the return thunk.
+    # The symbol's size includes the int3 padding that replaces a jump to the return thunk.
     assert end - 5 <= bounds_of(profile.select(function=f"sub_{start:x}")[0])[1] <= end
     assert not [each for each in profile.values("function") if "innocent" in each]
 

@@ -1,7 +1,7 @@
 """Hardware events, sampled through the overflow interrupts of an emulated Cortex-A57.
 
-The guest's clock moves on by a nanosecond, and a cycle, with each instruction. So the true count of
-either event is the workload's CPU time in nanoseconds, however busy the host is.
+Each instruction advances the guest's clock by one nanosecond and one cycle. So the true count of
+cycles or instructions is the workload's CPU time in nanoseconds, however busy the host is.
 """
 
 import re
@@ -21,7 +21,7 @@ SCRIPT = f"""
 sample() {{ name=$1; shift; $as kprof -f json "$@" -- steady 200 > $name 2> $name.err; }}
 overflows() {{ awk '/arm-pmu/ {{ print $2 + $3 }}' /proc/interrupts; }}
 
-# The two CPUs are emulated in turn, so work on one would hold up the other's interrupts.
+# QEMU emulates the two CPUs in turn, so work on one CPU would delay the other CPU's interrupts.
 taskset -p 2 $$
 
 kprof events --all -f json > events
@@ -46,7 +46,7 @@ sample traced --sampler ptrace -F 500 -g
 kprof --sampler ptrace -F 2000 -o /dev/null -- sh -c 'for job; do waiter $job 0.02; done' \\
     sh {" ".join(WAITER_JOBS)} > waiter
 
-# Interrupts are slow here, so the kernel has lowered this by itself.
+# Emulated interrupts are slow, so the kernel has lowered this limit by itself.
 echo 100000 > /proc/sys/kernel/perf_event_max_sample_rate
 echo 2 > /proc/sys/kernel/perf_event_paranoid
 as_user() {{ su nobody -c "PATH=$PATH $*"; }}

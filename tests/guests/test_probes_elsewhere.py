@@ -1,4 +1,4 @@
-"""Probes on a kernel that links each one through a perf event, on x86-64 and on arm64."""
+"""Probes on a kernel without uprobe_multi, where each needs a perf event, on x86-64 and arm64."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What needs a system setting changed, a CPU unplugged or a module loaded: one boot for all."""
+"""Tests that change a sysctl, unplug a CPU or load a module. They all share one boot."""
 
 import pytest
 from harness import needs_program
@@ -25,7 +25,7 @@ setting kptr_restrict 2
 kprof -f json -- syscalls 0.5 > restricted 2> restricted.notes
 setting kptr_restrict 0
 
-# On the CPU that serves the port, a writer would never get ahead of it.
+# The writer and the port's interrupt need different CPUs, or the writer would never block.
 echo 2 > /proc/irq/4/smp_affinity
 fill='sleep 0.3; taskset -c 0 dd if=/dev/zero of=/dev/ttyS0 bs=50000 count=1'
 kprof wakeups -f json -- sh -c "$fill" > wakeups

@@ -1,4 +1,4 @@
-"""--annotate: the instructions are objdump's, the hits add up, and the hot loop is found."""
+"""--annotate: the instructions match objdump's, the hits add up, and the hot loop is found."""
 
 import os
 import platform
@@ -82,7 +82,7 @@ def test_text_fits(kprof, build, width):
 
 @pytest.fixture
 def own_build(scratch):
-    """A program whose source is the test's own to change."""
+    """A program built from a copy of its source, which the test may change."""
     source, job = scratch / "inlined.c", scratch / "inlined"
     shutil.copy(SOURCE, source)
     run("gcc", "-O2", "-g", f"-I{SOURCE.parent}", source, "-o", job)
@@ -188,7 +188,7 @@ def test_method_is_zoomed_by_its_last_name(kprof, build, scratch):
 @needs_program("aarch64-linux-gnu-gcc")
 @needs_program("llvm-addr2line")
 def test_arm64_kernel_from_its_vmlinux(program, build, scratch):
-    """The recording is made up, and so is the kernel."""
+    """Both the recording and the vmlinux are synthetic."""
     text, event = 0xFFFF800008000000, perfdata.Event()
     flags = ("-g", "-static", "-Wl,--section-start=.text=0x800000")
     vmlinux = build("inlined", *flags, name="vmlinux", compiler="aarch64-linux-gnu-gcc")

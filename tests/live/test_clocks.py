@@ -1,4 +1,4 @@
-"""In a time namespace, as of a restored container, clocks differ from those of the records."""
+"""In a time namespace, as in a restored container, clocks differ from perf record timestamps."""
 
 import re
 import time

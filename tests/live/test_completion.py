@@ -1,4 +1,4 @@
-"""Tab does the right thing in a real bash and a real zsh."""
+"""Tab completion, tested in a real bash and a real zsh."""
 
 import os
 import pty
@@ -47,7 +47,7 @@ class Terminal:
         return self.read_until("<2>(.*)<3>.*PROMPT")[1]
 
     def complete(self, line):
-        """The words of a line, after a tab at its end."""
+        """Types a line and a tab, and returns the words of the completed line."""
         return self.enter(f"{line}\t{START_OF_LINE}tell ").split("|")[:-1]
 
     def close(self):

@@ -1,4 +1,4 @@
-"""Hits are where the time went, and what was missed is stated."""
+"""Hits match where the CPU time was spent, and kprof reports the time that it did not sample."""
 
 import os
 import signal
@@ -95,7 +95,8 @@ def test_idle_share_at_a_high_rate_is_the_true_one(kprof):
     before, started = idle_seconds(), time.monotonic()
     profile = kprof.profile("-t", 2, "-F", 10000, "--idle", "--by", "module")
     cpu_seconds = (time.monotonic() - started) * profile.summary["cpu_count"]
-    # The kernel's figure takes in kprof's own start, and the cost of 10,000 interrupts a second.
+    # The figure from /proc/stat includes kprof's start-up and the cost of 10,000 interrupts a
+    # second.
     assert profile.percent(module="[idle]") == pytest.approx(
         100 * (idle_seconds() - before) / cpu_seconds, abs=20
     )
@@ -146,7 +147,7 @@ def test_many_threads_are_all_seen(kprof, build):
 
 @pytest.mark.parametrize("ordinary", [False, pytest.param(True, marks=needs_restricted_user)])
 def test_loss_is_counted_and_printed(kprof, as_user, build, start, scratch, ordinary):
-    """kprof is stopped while bursty threads overflow its rings, and to the end of the run."""
+    """kprof stays stopped until the workload ends, so the threads overflow its ring buffers."""
     launcher = [*as_user, "prlimit", "--memlock=0"] if ordinary else []
     report = scratch / "report"
     options = ["-F", 20000, "-f", "json", "-o", report]

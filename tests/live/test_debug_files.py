@@ -1,4 +1,4 @@
-"""Symbols kept apart from their code are found, and used only if they are of the same build."""
+"""Separate debug files are found, and are used only if they match the build."""
 
 import http.server
 import os

@@ -47,7 +47,7 @@ def test_text(program, old, new):
 
 
 def test_rise_too_small_to_show_is_still_a_rise(program, scratch):
-    """The recordings are made up."""
+    """The recordings are synthetic."""
     event = perfdata.Event()
     maps = [event.map("/far/steady", 0x1000, 0x1000), event.map("/far/rising", 0x2000, 0x1000)]
     for name, rare in ("old", 0), ("new", 40):

@@ -1,4 +1,4 @@
-"""kprof doctor says what a real run would find, and gives the same diagnosis."""
+"""kprof doctor predicts whether a real run works, and gives the same diagnosis as the run."""
 
 import pytest
 from harness import needs_restricted_user, needs_root, unwrapped
@@ -70,7 +70,7 @@ def test_seccomp_is_explained_once(program, build, action):
 def test_seccomp_against_ptrace(program, build):
     sandbox = build("sandbox", "-DCALL=SYS_ptrace")
     confined = program.under(sandbox, "kill", build("sandbox"), "deny")
-    # LeakSanitizer uses ptrace itself, and would wait for ever.
+    # LeakSanitizer uses ptrace itself, and would hang under this filter.
     checkup = confined.under("env", "ASAN_OPTIONS=detect_leaks=0").profile("doctor")
     assert "a seccomp filter denies ptrace" in checkup.row(check="ptrace")["cause"]
     assert "ptrace" not in checkup.row(check="sampling")["remedy"]

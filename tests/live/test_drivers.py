@@ -1,4 +1,4 @@
-"""Charging kernel time to built-in code. The guest tests cover what has to be loaded."""
+"""Attributing kernel time to built-in drivers. The guest tests cover loadable modules."""
 
 import re
 import struct
@@ -43,13 +43,13 @@ def test_text_report_has_the_table_only_when_kernel_time_matters(kprof, build):
 def test_source_paths_come_only_from_the_running_kernels_vmlinux(
     kprof, build, scratch, matches, packing
 ):
-    """The stand-in for a vmlinux says that one file gave all the kernel's code."""
+    """The DWARF of the fake vmlinux attributes all kernel code to one source file."""
     if not Path("/usr/lib/debug").is_dir() or run("unshare", "-m", "true", status=None).returncode:
         pytest.skip("needs a mount namespace, and /usr/lib/debug to mount on")
     build_id = running_build_id()
     source = scratch / "drivers/misc/acme.c"
     source.parent.mkdir(parents=True)
-    # Only a section that shrinks is compressed.
+    # objcopy compresses a section only if that makes it smaller, so the DWARF needs some bulk.
     filler = "".join(f"int variable_{i};\n" for i in range(50))
     source.write_text(filler + 'void all(void) { __asm__(".skip 64 << 20"); }\n')
     flags = ["-g", "-nostdlib", "-shared", f"-Wl,--build-id=0x{build_id if matches else '12' * 20}"]

@@ -1,4 +1,4 @@
-"""However a run ends, the report, the exit status and the command are as the manual says."""
+"""The report, the exit status and the command follow the manual, however a run ends."""
 
 import os
 import signal
@@ -27,7 +27,7 @@ def test_signal_gives_the_whole_report(kprof, build, start, number):
 
 
 def test_ctrl_c_in_a_pipeline(kprof, build, start):
-    """The signal reaches the command too, and that does not make its status kprof's."""
+    """SIGINT also kills the command, but kprof still exits 0."""
     command = [*kprof.prefix, "--", build("split"), 60]
     profiler = start(*command, start_new_session=True)
     time.sleep(0.4)

@@ -87,7 +87,7 @@ def test_tracefs_is_not_needed_and_not_left_mounted(tracing_kprof, build):
 def test_tracepoint_refused_to_an_ordinary_user(user_kprof, as_user):
     if run(*as_user, "ls", "/sys/kernel/tracing/events", status=None).returncode == 0:
         pytest.skip("tracefs is open to this user")
-    # The last two resemble the names of vendors' events.
+    # The last two tracepoints look like the names of CPU vendors' events.
     for name in (GETPPID, "dev:devres_log", "tlb:tlb_flush"):
         message = user_kprof("-e", name, "--", "true", status=1).stderr
         assert "tracefs" in message and "sudo" in message

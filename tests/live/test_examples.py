@@ -1,4 +1,4 @@
-"""Each story in examples/ runs, and shows what it says that it does."""
+"""Each example in examples/ runs, and its output shows what its text claims."""
 
 import os
 import re
@@ -6,14 +6,15 @@ import re
 import pytest
 from harness import SOURCE, run
 
-# The capabilities that a story needs. Its own check asks kprof, so it cannot decide a skip.
+# The capabilities that each example needs. An example's own check asks kprof doctor, so that check
+# must not decide a skip.
 NEEDS = {
     "guilty-driver": ["kernel mode", "kernel names"],
     "who-calls-malloc": ["probes"],
     "who-wakes-my-thread": ["tracepoints"],
 }
 
-# Patterns for whole lines of each story's output.
+# Patterns for whole lines of each example's output.
 MORALS = {
     "before-and-after": [
         r"In all, CPU time went from .* \(-\d+\.\d%\)\.",

@@ -1,4 +1,4 @@
-"""A module is the file that was mapped, whatever has become of its path."""
+"""kprof reads symbols from the file that was mapped, even if its path has changed since."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ LIBRARY = ("-shared", "-fPIC")
 
 @pytest.fixture(params=["-Wl,--build-id", "-Wl,--build-id=none"])
 def identity(request):
-    """Runs a test on files known by their build id, and on files known by their inode."""
+    """Runs a test on files identified by build id, and on files identified by inode."""
     return request.param
 
 
@@ -116,7 +116,7 @@ def test_too_brief_to_catch_is_never_misnamed(kprof, build, scratch, identity):
 
 @needs_root
 def test_overlay_file_system(kprof, build, start, scratch):
-    """There, stat() and a mapping may give different devices for one file."""
+    """On overlayfs, stat() and a mapping may give different devices for the same file."""
     shutil.copy(build("split", "-Wl,--build-id=none"), scratch)
     script = (
         "mkdir low top both && mount -t tmpfs t top && mkdir top/up top/work && mv split low && "
@@ -166,7 +166,7 @@ def test_two_files_with_one_name(kprof, build):
 
 @needs_root
 def test_one_file_seen_in_two_ways_is_one_module(kprof, build, start):
-    """/proc gives its inode for the process that was running, and a record gives its build id."""
+    """/proc identifies the file by inode in the old process; an MMAP2 record gives its build id."""
     start(build("split"), 60)
     profile = kprof.profile("-a", "--by", "module", "--", build("split"), 0.3)
     assert len(profile.select(path=str(build("split")))) == 1

@@ -1,4 +1,4 @@
-"""A recording by perf gets perf's own counts, and names only from the files that really ran."""
+"""Importing perf.data: counts match perf's, and names come only from the files that ran."""
 
 import http.server
 import os
@@ -32,7 +32,7 @@ def own_cache(scratch, monkeypatch):
 def record(kprof, scratch):
     def record_with_perf(options, *command):
         path = scratch / "perf.data"
-        # Perf takes a second to stop watching for BPF programs.
+        # Without --no-bpf-event, perf takes a second longer to exit.
         start = ["perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", *options.split()]
         if "-o -" not in options:
             run(*start, "-o", path, "--", *command, cwd=scratch)
@@ -54,7 +54,7 @@ def report(program, scratch):
 
 
 def according_to_perf(path):
-    """Hits by event and function."""
+    """Returns the hits by event and function, according to perf script."""
     text = run("perf", "script", "-G", "-F", "event,ip,sym", "-i", path).stdout
     return Counter(re.findall(r"^ *(\S+): +\w+ (.*)$", text, re.M))
 
@@ -118,7 +118,7 @@ def test_program_written_over_is_named_only_from_the_cache(
     path = record(options, job, 0.05)
     time.sleep(0.02)
     if named:
-        os.unlink(job)  # The cache has a hard link to it.
+        os.unlink(job)  # perf's build-id cache has a hard link to this file.
     shutil.copy(build("split", *OTHER_BUILD), job)
     profile = program.profile("report", path)
     assert profile.rows[0]["function"] == ("heavy" if named else "[unknown]")
@@ -132,7 +132,7 @@ def test_jitdump_gives_the_name_at_the_time(program, record, build):
 
 
 def hit_in(program, path, function="heavy", identity=None):
-    """An event, and the records of one hit in a function, with the program mapped from `path`."""
+    """Returns an event, and records for one hit in a function of a program mapped from `path`."""
     event = Event()
     listing = run("readelf", "-lW", program).stdout
     code = re.search(r"LOAD +(\w+) (\w+) \w+ \w+ (\w+) R E", listing)

@@ -1,4 +1,4 @@
-"""Every layout of a perf.data is read right, and what cannot be read is named."""
+"""kprof reads every layout of perf.data correctly, and reports what it cannot read."""
 
 import os
 import random
@@ -24,7 +24,7 @@ def report(program, scratch):
 
 
 def job(event, hits=3):
-    """A process with that many hits in one module."""
+    """Returns the records of a process with `hits` samples in one module."""
     start = [event.name("job"), event.map("/no/one", 0x1000, 0x1000)]
     return start + [event.sample(0x1010, 100 + i) for i in range(hits)]
 
@@ -257,7 +257,7 @@ def refused_files():
     yield as_file([event, Event(id=2)], job(event)), "do not say which of its events"
     yield as_pipe([event], [p.record(76, bytes(40))]), "perf stat"
     yield as_pipe([Event(fields=p.ID)] * 8193, []), "more than 8192 events"
-    # Each block is four bytes that stand for 128 KiB.
+    # Each four-byte zstd block expands to 128 KiB.
     blocks = ((128 << 10) << 3 | 2).to_bytes(3, "little") + b"\x30"
     trace = p.record(71, p.words(2**40, 0, 0, 0, 0))
     bomb = [*p.compressed([trace], 999), p.record(81, blocks * 16000)]

@@ -1,4 +1,4 @@
-"""Generated code has the names that its runtime gave it, at the time of each sample."""
+"""JIT code gets the name that its runtime had given it at the time of each sample."""
 
 import os
 import shutil
@@ -60,7 +60,7 @@ def a_fifo(path):
 
 
 def a_link(path):
-    """Anyone could have made it, whoever owns what it leads to."""
+    """Any user could have created the symbolic link, whoever owns its target."""
     path.unlink()
     path.symlink_to(__file__)
 

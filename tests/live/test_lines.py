@@ -29,7 +29,7 @@ def instructions(kprof, job, *options):
 
 
 def assert_agrees(profile, whole, tool="addr2line"):
-    """Also checks the hottest instruction against the source, in case both are wrong."""
+    """Compares with addr2line, and checks the hottest line against the source in case both err."""
     assert differences(profile.rows, whole, tool) == {}
     hottest = max(profile.rows, key=lambda row: row["hits"])
     assert (hottest["file"], hottest["line"]) == (str(SOURCE), line_of("hot"))
@@ -76,7 +76,7 @@ def test_separate(kprof, build, scratch):
 
 @pytest.fixture
 def share(build, scratch):
-    """Has dwz move what two programs have in common into a third file, as distributions do."""
+    """Uses dwz to move the DWARF that two programs share into a third file, as distributions do."""
 
     def share_dwarf(name, *flags):
         directory = scratch / name
@@ -115,7 +115,7 @@ def test_dwz_file_of_another_build_is_refused(kprof, share):
 
 @needs_program("llvm-addr2line")
 def test_lines_of_the_c_library(kprof, build):
-    """Thousands of addresses, in a debug file of the distribution's."""
+    """Compares thousands of addresses, using the distribution's debug file."""
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     if not has_debug_file(libc):
         pytest.skip("the C library's debug file is not installed")

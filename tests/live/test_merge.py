@@ -1,4 +1,4 @@
-"""Several profiles make one, and filters narrow it."""
+"""Merging several saved profiles, and filtering the result."""
 
 import gzip
 import os
@@ -21,7 +21,7 @@ from harness import (
 
 @pytest.fixture(scope="module")
 def pair(kprof, build, products):
-    """Two programs, each on a CPU of its own if there are two, and two events."""
+    """A saved profile of two events and two programs, on separate CPUs if there are two."""
     first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
     other = build("split", "-DHEAVY=big", "-DLIGHT=small", name="other")
     script = f"taskset -c {first} {build('split')} 0.3 & taskset -c {last} {other} 0.3; wait"
@@ -173,7 +173,7 @@ def test_no_hit_is_lost_at_the_cap(program, pair):
 
 
 def test_hits_that_a_filter_cannot_judge_are_counted(program):
-    """At the cap, some of them give up their process."""
+    """At the memory cap some hits lose their process, so a process filter cannot match them."""
     copies = [TESTS / "fixtures/v1.kprof"] * 200
     whole = program.profile("report", *copies, "--bin-memory", "32K", "--by", "process")
     unknown = whole.hits(process="[other]")

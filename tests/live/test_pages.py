@@ -1,4 +1,4 @@
-"""The formats that draw a whole profile: folded stacks, and svg and html in a real browser."""
+"""The graphical formats: folded stacks, and svg and html in a real browser."""
 
 import re
 import shlex
@@ -25,7 +25,7 @@ class Page:
         return self.driver.find_elements("css selector", selector)
 
     def one(self, selector):
-        """Waits for it, since a link shows its part only after the click has been answered."""
+        """Waits for an element, because the page shows a linked part some time after the click."""
         from selenium.webdriver.support.wait import WebDriverWait
 
         return WebDriverWait(self.driver, 60, 0.02).until(lambda _: self.all(selector))[0]
@@ -53,7 +53,7 @@ class Page:
         return self.one(f".boxes g:nth-child({names.index(name) + 1}) rect")
 
     def share(self, name):
-        """Of the width of the flame graph; 0 if the frame is not shown."""
+        """Returns a frame's fraction of the flame graph's width, or 0 if it is hidden."""
         return self.box(name).rect["width"] / self.box("all").rect["width"]
 
     def brightness(self, selector, style):
@@ -77,7 +77,7 @@ def driver():
 @pytest.fixture
 def visit(driver):
     yield lambda path: Page(driver, path)
-    # An exception, a request and a breach of the page's policy would each be logged.
+    # The browser logs any exception, network request or Content Security Policy violation.
     assert driver.get_log("browser") == []
 
 
@@ -91,7 +91,7 @@ def workload(build, products):
         build("split", "-g"),
         renamed,
     )
-    # objcopy would take the first "=" in a name for its own.
+    # objcopy splits its argument at the first "=", so the name's "=" is patched in afterwards.
     data = renamed.read_bytes()
     renamed.write_bytes(data.replace(HOSTILE.replace("=", "\x01").encode(), HOSTILE.encode()))
     return renamed
@@ -137,7 +137,7 @@ def test_svg_zooms_and_searches(visit, draw):
     page.press(ESCAPE)
     assert page.share("light") == pytest.approx(share)
 
-    # main is above light, so light adds nothing to it.
+    # main calls light, so matching both gives the same share as matching main.
     for typed, name in ("^LIGHT$", "light"), ("^(main|light)$", "main"), ("]]><!--", HOSTILE):
         page.press(ESCAPE, "/", typed)
         assert page.texts(".match title")[0].startswith(name)
@@ -192,7 +192,7 @@ def test_page_by_keyboard(visit, draw):
     table = "[data-part=functions] > :last-child"
     page.tab_to(page.one("nav [href='#functions']"))
     page.press(ENTER)
-    page.one(f"{table} td")  # the part has been built
+    page.one(f"{table} td")  # waits until the table exists
     page.press("/", "^light$|<img")
     assert page.texts(f"{table} .link") == [HOSTILE, "light"]
     page.tab_to(page.one(f"{table} th.hits-column button"))
@@ -312,7 +312,7 @@ def test_page_works_without_scripts(visit, draw, driver):
 
 
 def test_page_of_50000_functions_holds_only_what_is_in_sight(visit, program, scratch):
-    """The recording is made up. tests/bench/page.py has the speed."""
+    """The recording is synthetic. tests/bench/page.py measures the speed."""
     source, library, load = scratch / "wide.s", scratch / "<img src=x>.so", 0x7F0000000000
     define = ".type f{0}, %function\nf{0}: ret\n.size f{0}, . - f{0}\n"
     source.write_text("".join(define.format(i) for i in range(50_000)))

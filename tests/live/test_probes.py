@@ -1,4 +1,4 @@
-"""-e call: and -e alloc: counts equal the program's own, and the program is none the worse."""
+"""-e call: and -e alloc: the counts equal the program's own, and the program is unharmed."""
 
 import os
 import re
@@ -46,7 +46,7 @@ def assert_exact(profile, output):
     assert profile.summary["lost"] == profile.summary["late_threads"] == 0
 
 
-# An event on a uprobe that children inherit would make each of these forks fail.
+# An inherited perf event on a uprobe would make every fork in these scenarios fail.
 @pytest.mark.parametrize("scene", ["plain", "threads", "children", "spawned", "usurped"])
 def test_every_call_is_counted_with_its_caller(kprof, counted, scene):
     profile = kprof.profile(*TICK, "--by", "caller", "--", counted, 100, "plain", scene)
@@ -164,7 +164,7 @@ def test_calls_that_are_lost_are_counted(kprof, counted, start):
     profiler = attach(kprof, start, *TICK, "-g", "--stack-size", "63K", "-p", target.pid)
     profiler.send_signal(signal.SIGSTOP)
     print(file=target.stdin, flush=True)
-    # It is held as it ends, by which time it has made all its calls.
+    # The target stops under ptrace as it exits, after it has made all its calls.
     wait_for(lambda: state_of(target.pid) == "t")
     profiler.send_signal(signal.SIGCONT)
     output = finish(target)
@@ -241,7 +241,7 @@ def compare_allocations(profile, renamed={}):
     own = {renamed.get(way, way): (int(calls), int(size)) for way, calls, size in lines}
     seen = {row["caller"]: (row["hits"], row["bytes"]) for row in profile.rows}
     assert len(own) == 8 and {way: seen.get(way) for way in own} == own
-    # Besides these, the program allocates only a few times as it starts.
+    # Apart from the by_* functions, the program allocates only a few times, at start-up.
     assert profile.hits() - sum(calls for calls, _ in own.values()) < 20
 
 

@@ -1,4 +1,4 @@
-"""The ptrace sampler finds what perf events would, and the target is none the worse for it."""
+"""The ptrace sampler gives the same results as perf events, and does not harm the target."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ FAST = ("-F", 1500)
 
 @pytest.fixture(scope="module")
 def tracer(program, require, as_user):
-    """kprof with the ptrace sampler, run as an ordinary user, who is its intended user."""
+    """kprof with the ptrace sampler, run as an ordinary user, as the sampler is meant to be."""
     require("ptrace", *as_user)
     return Kprof(*as_user, *program.prefix, "--sampler", "ptrace")
 
@@ -148,7 +148,10 @@ def test_restless_thread_is_unharmed_though_it_is_stopped_in_its_sleep(tracer, b
 
 @needs_root
 def test_thread_that_its_client_threw_off_the_cpu_gets_no_hit(tracer, program, build):
-    """It would get them in write(), which has a few percent. Only root's ticks are prompt."""
+    """A preempted server must not collect hits in write(), which takes a few percent of its time.
+
+    The test needs root, because only then does the sampler's timer fire promptly.
+    """
     crowded = program.under("taskset", "-c", min(os.sched_getaffinity(0)))
     profile = crowded.profile("--sampler", "ptrace", "-F", 997, "--", build("server"), 0.3)
     assert profile.percent(module="libc.so.6") < 20

@@ -1,4 +1,4 @@
-"""Where the kernel says no, kprof gives the true cause and does what it still can."""
+"""When the kernel denies a request, kprof gives the real cause and does what it still can."""
 
 import os
 
@@ -21,7 +21,7 @@ def test_hidden_kernel_addresses(kprof, build, scratch):
 
 @needs_restricted_user
 def test_no_memory_may_be_locked(user_kprof, build):
-    # At this rate kprof first asks for larger rings than an ordinary user is given.
+    # At this rate, kprof first asks for larger ring buffers than an ordinary user may lock.
     locked_out = user_kprof.under("prlimit", "--memlock=0")
     assert_split(locked_out.profile("-F", 10000, "--", build("split"), 0.3))
 

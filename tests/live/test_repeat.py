@@ -1,4 +1,4 @@
-"""kprof -I: intervals leave no gap, whatever the reader does, and nothing piles up."""
+"""kprof -I: intervals have no gaps, even with a slow reader, and resource use stays bounded."""
 
 import fcntl
 import json
@@ -39,7 +39,7 @@ def test_intervals_add_up_to_the_whole(kprof, build):
 
 
 def test_no_event_falls_between_intervals(kprof, build):
-    """A count is exact, so it shows a gap that a share would hide."""
+    """An exact count reveals a gap between intervals that a percentage would hide."""
     script = 'for i in 1 2 3 4 5 6; do echo | "$0" 1 500; sleep 0.07; done'
     options = ("-e", "faults", "-c", 1, "-u", "--by", "function", "--", "sh", "-c", script)
     once, repeated = (
@@ -124,7 +124,7 @@ def test_full_disk(kprof):
 
 
 def test_programs_that_have_ended_are_let_go(kprof, build, start, scratch):
-    """Each copy's file is held open, until enough has come and gone for kprof to start afresh."""
+    """kprof keeps each copy open until enough programs have exited for it to reset its state."""
     copies = 60
     for i in range(copies):
         shutil.copy(build("split"), scratch / f"copy{i}")

@@ -35,7 +35,7 @@ def on_terminal(kprof, *arguments, columns=80, **environment):
         try:
             while chunk := os.read(ours, 65536):
                 output += chunk
-        except OSError:  # the way a terminal says that its last writer has gone
+        except OSError:  # a pty fails with EIO after its last writer has closed it
             os.close(ours)
     return output.decode()
 

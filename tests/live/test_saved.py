@@ -1,4 +1,4 @@
-"""A saved profile gives what the live run did, wherever and whenever it is read."""
+"""A saved profile gives the same report as the live run, on any machine and at any later time."""
 
 import gzip
 import os
@@ -45,7 +45,7 @@ def test_every_table_is_as_it_was_with_the_program_gone(kprof, build, scratch, o
     later = kprof("report", scratch / "p", *options).stdout
     assert "heavy" in later
 
-    # The two suggest the same next step, with their options in another order.
+    # Both reports suggest the same next command, but with the options in a different order.
     assert re.sub(r"Next: .*", "", later) == re.sub(r"Next: .*", "", live)
 
 
@@ -159,7 +159,7 @@ def test_names_of_another_build_are_refused(kprof, build, scratch):
 
 @pytest.fixture
 def pprof(products):
-    """Debian has it only as source."""
+    """Builds pprof, which Debian ships only as source."""
     package, sources = "github.com/google/pprof", Path("/usr/share/gocode")
     if not (sources / "src" / package).is_dir():
         pytest.skip("golang-github-google-pprof-dev is not installed")
@@ -206,7 +206,7 @@ def with_version(content, version):
 
 
 def endless(content):
-    """A sound start, and then more empty fields than any profile has."""
+    """Returns a valid header, followed by more empty fields than any real profile has."""
     packer = zlib.compressobj(wbits=31)
     return (
         packer.compress(gzip.decompress(content)[:3] + b"\xf8\x7f\0" * (9 << 20)) + packer.flush()
@@ -253,7 +253,7 @@ def test_not_to_a_terminal(program, saved):
 
 @pytest.mark.parametrize("expected", sorted(FIXTURES.glob("*.tsv")), ids=lambda path: path.stem)
 def test_profile_of_every_format_version_still_opens(program, expected):
-    """Neither the profiles nor their tables may ever be made again: columns are only appended."""
+    """Never regenerate these profiles or their tables. A new release may only append columns."""
     version, table = expected.stem.split("-")
     options = ("--annotate", "-z", "split:heavy") if table == "code" else ("--by", table)
     lines = program("report", FIXTURES / f"{version}.kprof", "-f", "tsv", *options).stdout

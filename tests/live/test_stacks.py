@@ -1,4 +1,4 @@
-"""Call stacks: that they are true, that they are whole or marked, and what is made of them."""
+"""Call stacks are correct, are complete or marked as cut, and appear in the reports."""
 
 import json
 import os
@@ -30,7 +30,7 @@ def test_no_caller_is_invented(stacks):
     shapes.check_nothing_is_invented(stacks)
 
 
-# lld writes no unwind records for its stubs.
+# lld writes no FDEs for its PLT stubs.
 @pytest.mark.parametrize("linker", ["bfd", pytest.param("lld", marks=needs_program("ld.lld"))])
 def test_through_a_stub(kprof, build, linker):
     library = build("stubs", "-shared", "-fPIC", "-DLIBRARY", name="libnothing.so")

@@ -1,4 +1,4 @@
-"""kprof stat: readings lie on a grid, add up, and are of the target alone."""
+"""kprof stat: readings come at multiples of the interval, add up, and count only the target."""
 
 import json
 import os
@@ -27,7 +27,7 @@ def totals_of(series):
 
 
 def assert_touches(faults, touchers):
-    """A program also has some faults of its own."""
+    """The upper bound allows for the page faults of the program's own start-up."""
     assert touchers * PAGES <= faults < touchers * PAGES + 500
 
 
@@ -141,7 +141,8 @@ def test_cpus_are_told_apart(watch, toucher):
 def test_own_cgroup(watch, toucher):
     own = own_cgroup()
     target = toucher()
-    # A kernel that cannot count by cgroup misses the brief child, as a note says. A guest can.
+    # On a kernel that cannot count by cgroup, kprof misses the short-lived child and says so in a
+    # note. The guest tests cover a kernel that can.
     assert faults_in(watch(lambda: prod(target), "--cgroup", own)) >= (THREADS + 1) * PAGES
 
 

@@ -18,7 +18,7 @@ THREADS = 5000
 
 @dataclass
 class Way:
-    """How kprof comes by its samples."""
+    """A sampling configuration: the user, the options, and whether events are CPU-wide."""
 
     kprof: Kprof
     launcher: list
@@ -55,14 +55,14 @@ def assert_accounted(profile, cpu_ms):
 
 
 def profile_command(way, *arguments):
-    """The workload fails if any of its calls does, and kprof passes that on."""
+    """Profiles a command. If a call fails in the workload, kprof's exit status fails the test."""
     profile = way.kprof.profile(*way.options, *arguments, stdin=subprocess.DEVNULL)
     assert_accounted(profile, profile.cpu_ms)
     return profile
 
 
 class Attachment:
-    """A workload that has yet to begin, and a kprof that is sampling it."""
+    """A workload that waits for a line of input, and a kprof that is already sampling it."""
 
     def __init__(self, start, way, command, *options, **streams):
         self.target = start(*way.launcher, *command, stdin=subprocess.PIPE)
@@ -74,7 +74,7 @@ class Attachment:
         print(file=self.target.stdin, flush=True)
 
     def work(self):
-        """Has the workload run to its end, and returns the CPU time that it took."""
+        """Runs the workload to completion, and returns its CPU time in milliseconds."""
         self.begin()
         return float(self.target.stdout.readline().split("cpu_ms ")[1])
 
@@ -84,7 +84,7 @@ class Attachment:
         return Profile(output)
 
     def finish(self):
-        """The workload is waited for last, so that kprof can still read its CPU time."""
+        """Reaps the workload after kprof exits, so that kprof can still read its CPU time."""
         profile = self.report()
         assert self.target.wait(TIMEOUT) == 0
         return profile
@@ -142,10 +142,10 @@ def test_twenty_kilohertz(way, stress):
 
 
 def test_kprof_stopped_for_seconds(way, stress, start):
-    """A neighbour's samples fill the same buffer, if events are CPU-wide, but are no loss."""
+    """With CPU-wide events, another process's samples fill the buffer but do not count as lost."""
     skip_unless_rate_is_allowed(20000)
     neighbour = start(stress, "steady", 1, TIMEOUT, stdin=subprocess.PIPE)
-    # With no room to lock more, a user's buffers are small.
+    # With RLIMIT_MEMLOCK at 0, an ordinary user gets small ring buffers.
     way.kprof = way.kprof.under("prlimit", "--memlock=0")
     run = Attachment(start, way, (stress, "steady", 1, 0.7), "-F", 20000)
     for process in (neighbour, run.target):
@@ -164,7 +164,7 @@ def test_kprof_stopped_for_seconds(way, stress, start):
 
 
 def test_storm_while_kprof_is_stopped(kprof, stress, start):
-    """The births of processes are lost too."""
+    """The fork records are lost as well as the samples."""
     options = ("--sampler", "perf", "-g", "-F", 5000, "-f", "json", "--by", "process")
     command = (*kprof.prefix, *options, "--", stress, "storm", 500, 0.0003)
     profiler = start(*command, ready=False, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -229,7 +229,7 @@ def full_pipe():
 
 @pytest.mark.parametrize("way", ["as a user"], indirect=True)
 def test_reader_that_stalls(way, stress, start):
-    """The report waits for it, and nothing else does."""
+    """A stalled reader blocks only the report. The workload runs to completion."""
     reader, writer = full_pipe()
     run = Attachment(start, way, (stress, "steady", 1, 0.3), stdout=writer)
     os.close(writer)

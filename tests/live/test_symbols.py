@@ -1,4 +1,4 @@
-"""kprof symbols: the map itself, checked against the symbols that stripping took away."""
+"""kprof symbols: the function map of a stripped file, checked against the original symbols."""
 
 import platform
 import random
@@ -22,7 +22,7 @@ def test_sizes_are_those_of_nm(program, build):
     rows = program.profile("symbols", whole).rows
     theirs = set(symbols_of(whole).values())
     assert len(theirs) > 500
-    # A few symbols lie inside others, and so cut them.
+    # A few symbols are nested inside others, and split the outer symbol's range.
     assert len(theirs - set(map(bounds_of, rows))) < len(theirs) / 50
     assert {"malloc", "heavy"} <= {row["function"] for row in rows if row["origin"] == "symtab"}
 

@@ -1,4 +1,4 @@
-"""The formats for scripts: their columns, their order, and their safety."""
+"""The machine-readable formats: their columns, their row order, and their escaping."""
 
 import csv
 import io

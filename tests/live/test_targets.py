@@ -1,4 +1,4 @@
-"""Each way of choosing what to sample takes in what it should, and nothing else."""
+"""Each option that selects a target samples that target, and nothing else."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ BY_PROCESS = ("--by", "process,function")
 
 @pytest.fixture(params=["as it is", pytest.param("ordinary", marks=needs_restricted_user)])
 def launcher(request, as_user):
-    """Runs a test with CPU-wide events, if those are allowed, and with events on each task."""
+    """Runs a test with CPU-wide events, if they are allowed, and with per-task events."""
     return as_user if request.param == "ordinary" else []
 
 

@@ -1,4 +1,4 @@
-"""Code without a symbol gets a row of its own, and never the name before it."""
+"""Code without a symbol gets its own row, and never the name of the preceding symbol."""
 
 import platform
 import shutil

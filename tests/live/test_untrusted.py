@@ -1,4 +1,4 @@
-"""Whatever stands in the place of a file, kprof ends soon, and loses only that file's names."""
+"""If a file is hostile or replaced, kprof ends promptly and loses only that file's names."""
 
 import fcntl
 import os
@@ -50,7 +50,7 @@ IMPOSTORS = [os.mkfifo, os.mkdir, a_device, a_loop, a_link_to_a_fifo, a_huge_fil
 
 
 def split_in_two(whole, directory):
-    """Returns a stripped copy, and the debug file beside it that it links to."""
+    """Returns a stripped copy, and the adjacent debug file that its .gnu_debuglink names."""
     job, debug = stripped(whole, directory), directory / "link.debug"
     run("objcopy", "--only-keep-debug", whole, debug)
     run("objcopy", f"--add-gnu-debuglink={debug}", job)
@@ -80,7 +80,7 @@ def test_debug_file_whose_owner_holds_a_lease(program, build, scratch):
 @needs_restricted_user
 @pytest.mark.parametrize("impostor", IMPOSTORS)
 def test_mapped_path_becomes_something_else(user_kprof, as_user, build, start, scratch, impostor):
-    """An ordinary user has no way to a deleted library but its path."""
+    """An ordinary user can reach a deleted library only through its path."""
     library = shutil.copy(build("plugin", "-shared", "-fPIC"), scratch / "libjob.so")
     workload = start(*as_user, build("loader"), 60, library)
     library.unlink()
@@ -121,7 +121,7 @@ def test_debug_link_stays_in_the_root(kprof, build, scratch, place, has_openat2)
 
 @needs_root
 def test_debug_link_in_a_chroot_that_was_running(kprof, build, start, scratch):
-    """/proc gives its path as it is outside."""
+    """/proc gives the program's path as seen from outside the chroot."""
     split_in_two(build("split", "-static"), scratch)
     workload = start("chroot", scratch, "/split", 60)
     assert kprof.profile("-t", 0.2, "-p", workload.pid).select(function="heavy", origin="debug")
@@ -236,7 +236,7 @@ def stop_worker_that_maps(process, path):
 def test_worker_has_no_privileges_and_fails_alone(kprof, build, start, perf_map, fate, cause):
     runtime, other = start(build("runtime"), "map", 100), start(build("split"), 60)
     names = perf_map(runtime.pid)
-    os.truncate(names, 3 * GIB)  # which takes the worker seconds to get through
+    os.truncate(names, 3 * GIB)  # the worker needs seconds to read this much
     process = start(
         *(*kprof.prefix, "-f", "json", "-t", 0.4, "-p", f"{runtime.pid},{other.pid}"),
         ready=False,

@@ -1,4 +1,4 @@
-"""Bad input is refused before sampling starts, with its cause."""
+"""kprof rejects bad input before sampling starts, and gives the cause."""
 
 import re
 

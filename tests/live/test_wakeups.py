@@ -1,4 +1,4 @@
-"""kprof wakeups: each wait is counted once, and put down to what really ended it."""
+"""kprof wakeups: each wait is counted once, and attributed to its real waker."""
 
 import os
 import re
@@ -60,7 +60,7 @@ def functions(stack):
 
 
 def blocks_reported(stderr):
-    """The times that each thread blocked while it played, by the kernel's own count."""
+    """Returns how often each thread of the workload blocked, according to getrusage()."""
     return {name: int(count) for name, count in re.findall(r"^blocked (\w+) (\d+)", stderr, re.M)}
 
 
@@ -106,7 +106,7 @@ def test_threads_born_during_the_run(watcher, woken, fifo, namespace):
 
 
 def test_waker_of_a_thread_that_is_newly_born_has_its_stack(watcher, woken, fifo):
-    """Kprof is stopped, and so cannot hear of the thread in time."""
+    """kprof is stopped, so it reads the thread's fork record only after the wakeup."""
     script = 'kill -STOP $PPID; "$0" both "$1" 1 0; kill -CONT $PPID'
     waits = watcher.profile("wakeups", "--top", 20, "--", "sh", "-c", script, woken, fifo)
     assert "send_request" in functions(
@@ -129,7 +129,7 @@ def test_softirq(watcher, woken):
 
 
 def test_disk(watcher, woken, build, start):
-    """Whether a request completes in the interrupt or after it depends on the driver."""
+    """The waker depends on the driver: a request completes in the interrupt handler or later."""
     command = (woken, "disk", SOURCE / "COPYING", 50)
     if run(*command, status=None).returncode:
         pytest.skip("the source tree is not on a disk that blocks O_DIRECT reads")
@@ -197,7 +197,7 @@ def test_flood_is_counted_or_its_loss_is(watcher, woken):
 
 
 def test_loss_is_counted_and_makes_no_long_wait(watcher, woken):
-    """The command stops kprof for as long as it takes to fill a ring several times."""
+    """The command stops kprof for long enough to fill a ring buffer several times."""
     script = 'kill -STOP $PPID; "$0" rally 30000; kill -CONT $PPID'
     waits = watcher.profile("wakeups", "--", "sh", "-c", script, woken)
     blocks = sum(blocks_reported(waits.stderr).values())

@@ -1,4 +1,4 @@
-"""The Debian package holds what it should, and names all that it needs."""
+"""The Debian package has the right files, and declares all its dependencies."""
 
 import gzip
 import os

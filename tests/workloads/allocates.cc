@@ -1,5 +1,5 @@
-/* allocates TIMES - each function named by_* allocates in one way, and prints its name, the number
- * of its allocations and their bytes. Build it with -fno-builtin. */
+/* allocates TIMES: each by_* function allocates in one way, and prints its name, its number of
+ * allocations and their total bytes. Build with -fno-builtin. */
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -36,7 +36,7 @@ WAY(by_calloc)
 	free(note(calloc(3, size), 3 * size));
 }
 
-/* Of these four calls, the first is handed on to malloc and the last only frees. */
+/* The first realloc() calls malloc() internally, and the last realloc() only frees. */
 WAY(by_realloc)
 {
 	void *block = note(realloc(nullptr, size), size);
@@ -76,7 +76,8 @@ WAY(by_new)
 	delete static_cast<Aligned *>(note(new Aligned, sizeof(Aligned)));
 }
 
-/* Two allocators from one place, with nothing between, look much like one that jumps to another. */
+/* Consecutive calls to two allocators from one call site resemble a tail call from one allocator to
+ * the other. */
 WAY(by_pointer)
 {
 	void *(*volatile allocators[])(size_t) = { operator new, malloc, malloc };

@@ -1,4 +1,4 @@
-/* x86-64 code that trips disassemblers. Each function has a size, for the test to compare with. */
+/* x86-64 code that is hard to disassemble. Each function has a size for the test to check. */
 #define FUNCTION(name) .type name, @function; name:
 #define END(name) .size name, . - name
 	.text
@@ -12,7 +12,7 @@ FUNCTION(main)
 	jmp only_tail_called
 END(main)
 
-/* Capstone 4 takes the first for a byte longer than it is, and does not know the next two. */
+/* Capstone 4 decodes the first instruction as one byte too long, and cannot decode the next two. */
 FUNCTION(vectors)
 	vpcmpeqb (%rdi), %ymm16, %k0
 	kmovd %k0, %eax

@@ -1,5 +1,5 @@
-/* Functions with no unwind records, for stacks.c. Those that call are given a function and its
- * argument. */
+/* Functions without FDEs, for stacks.c. bare_framed and bare_frameless take a function to call, and
+ * its argument. */
 #define FUNCTION(name) .globl name; .type name, %function; .p2align 4; name:
 #define END(name) .size name, . - name
 
@@ -23,12 +23,13 @@ FUNCTION(bare_leaf)
 	ret
 END(bare_leaf)
 
-	/* A record in between, so that the prologue above cannot be taken for this one's. */
+	/* This FDE separates the functions, so the prologue above cannot be mistaken for the
+	 * prologue of bare_frameless. */
 	.cfi_startproc
 	ret
 	.cfi_endproc
 
-/* It leaves the frame pointer as it is, pointing to some outer function's record. */
+/* Does not change the frame pointer, which still points to an outer function's frame record. */
 FUNCTION(bare_frameless)
 	push %rbx
 	mov %rdi, %rax

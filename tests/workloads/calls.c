@@ -1,9 +1,9 @@
-/* calls N: asks for its parent's pid 3 N times from `often`, and N times from `seldom`. */
+/* calls N: calls getppid 3 * N times from `often`, and N times from `seldom`. */
 #include <sys/syscall.h>
 
 #include "spin.h"
 
-/* The instruction is in the caller itself, so that is where a tracepoint finds it. */
+/* The system call instruction is inlined, so the tracepoint's sample is in the caller. */
 __attribute__((always_inline)) static inline void ask(void)
 {
 #if defined(__x86_64__)

@@ -1,4 +1,4 @@
-/* clocks SECONDS: reads the clock over and over, which is done in the vDSO. */
+/* clocks SECONDS: reads the clock in a loop, so its time is spent in the vDSO. */
 #include "spin.h"
 
 int main(int argc, char **argv)

@@ -1,5 +1,5 @@
-/* A library for `loader`, whose time goes to the cold part of `parent`. That part lies after an
- * export that never runs. Build it with gcc, which splits functions. */
+/* A library for `loader` that spends its time in parent.cold, which follows an exported function
+ * that never runs. Build with gcc, which splits functions into hot and cold parts. */
 #include "spin.h"
 
 int innocent(int number);

@@ -1,4 +1,5 @@
-/* counted TIMES SCENE... - calls tick() in each scene, and prints how often it did so in all. */
+/* counted TIMES SCENARIO...: calls tick() in each scenario, and prints the total number of
+ * calls. */
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -85,7 +86,7 @@ static void threads(void)
 	run_threads(NULL);
 }
 
-/* These exist before the test attaches. */
+/* These threads exist before the test attaches. */
 static void old_threads(void)
 {
 	run_threads(&gate);
@@ -109,7 +110,7 @@ static void children(void)
 	}
 }
 
-/* The child shares the memory, breakpoints and all, until it runs the program anew. */
+/* Until it calls exec, the child shares the parent's memory, including the breakpoints. */
 static void spawned(void)
 {
 	pid_t child;
@@ -127,7 +128,7 @@ static void *outlive(void *first)
 	exit(0);
 }
 
-/* The first thread ends, and the process goes on. */
+/* The main thread exits, and the process continues. */
 static void headless(void)
 {
 	static pthread_t first;
@@ -145,7 +146,7 @@ static void *replace_program(void *unused)
 	return unused;
 }
 
-/* A thread other than the first runs the program anew. */
+/* A thread other than the main thread calls exec. */
 static void usurped(void)
 {
 	pthread_t usurper;
@@ -160,7 +161,7 @@ static void on_signal(int number)
 	tick();
 }
 
-/* The second is the one that kprof's probes send for their own ends. */
+/* SIGURG is included because kprof's probes also send it, for their own use. */
 static void signalled(void)
 {
 	long before = *total;
@@ -171,7 +172,7 @@ static void signalled(void)
 	require(*total == before + 2 * times);
 }
 
-/* Counts allocations instead, of ten bytes each. The second is handed on to malloc. */
+/* Counts ten-byte allocations instead of ticks. realloc(NULL) calls malloc() internally. */
 static void allocating(void)
 {
 	static void *volatile block;

@@ -1,4 +1,5 @@
-/* x86-64 exports with no size, each followed by a loop; only that of `hops` is its own. */
+/* x86-64 exported symbols without a size, each followed by a loop. Only the loop after `hops`
+ * belongs to the preceding symbol. */
 	.text
 	.globl quits, falls, user
 	.type quits, @function

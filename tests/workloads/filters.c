@@ -1,5 +1,5 @@
 /* filters NAME SECONDS: loads a BPF program of that name, prints its length, and runs it.
- * filters NAME SECONDS seccomp: runs a seccomp filter instead, whose code the kernel lists nowhere.
+ * filters NAME SECONDS seccomp: runs a seccomp filter instead, whose code has no kernel symbol.
  *
  * Run it only in a guest.
  */
@@ -72,7 +72,7 @@ static void run_program(uint32_t program)
 	bpf(BPF_PROG_TEST_RUN, &attr);
 }
 
-/* The kernel caches the verdict of a filter that looks at no argument. */
+/* The kernel caches the result of a filter that reads no system call argument. */
 static void install_filters(void)
 {
 	struct sock_filter steps[FILTER_LENGTH];

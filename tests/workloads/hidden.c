@@ -1,5 +1,6 @@
-/* A library for `loader`. Its time goes, three to one, to two static functions that follow an
- * export that never runs. One is reached only through a pointer, and the other has a jump table. */
+/* A library for `loader`. It splits its time 3 to 1 between two static functions, which follow an
+ * exported function that never runs. One static function is reached only through a pointer, and the
+ * other has a jump table. */
 #include "spin.h"
 
 int innocent(int number);

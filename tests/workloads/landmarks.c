@@ -1,5 +1,5 @@
-/* A library in which symbols that are no functions, or empty ones, lie at the start of static
- * functions. Build it with gcc, in the order of the source. */
+/* A library in which non-function symbols and empty functions have the same address as static
+ * functions. Build with gcc -fno-toplevel-reorder. */
 void empty(void);
 int use(int number);
 

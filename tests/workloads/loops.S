@@ -1,4 +1,4 @@
-/* loops: a loop that nearly always goes round a short way, and a jump backwards that is no loop. */
+/* loops: a loop that nearly always takes its short path, and a backward jump that is not a loop. */
 	.intel_syntax noprefix
 	.text
 	.globl main

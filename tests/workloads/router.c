@@ -1,4 +1,4 @@
-/* router SECONDS: three functions do 60, 20 and 20 parts of the same work in the C library. */
+/* router SECONDS: three functions call the same C library code, in the ratio 60:20:20. */
 #include <string.h>
 
 #include "spin.h"

@@ -1,6 +1,6 @@
-/* runtime map|dump SECONDS [fork]: acts as a JIT that runs `first`, and then puts `second` at the
- * same address and runs that. It announces each in /tmp/perf-PID.map, or in ./jit-PID.dump. With
- * `fork`, `second` is the work of a child, which has its own file. */
+/* runtime map|dump SECONDS [fork]: imitates a JIT. It runs `first`, then puts `second` at the same
+ * address and runs `second`. It lists both functions in /tmp/perf-PID.map or ./jit-PID.dump. With
+ * `fork`, a child process runs `second` and writes its own file. */
 #include <elf.h>
 #include <stdbool.h>
 #include <stdint.h>

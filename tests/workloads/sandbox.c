@@ -1,4 +1,5 @@
-/* sandbox deny|kill COMMAND...: runs a command under a seccomp filter against one system call. */
+/* sandbox deny|kill COMMAND...: runs a command under a seccomp filter that blocks one system
+ * call. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>

@@ -1,5 +1,5 @@
-/* server SECONDS: takes turns with a child, about every 0.1 ms, and spends each of its own turns
- * half in `first` and half in `second`. */
+/* server SECONDS: alternates with a child process about every 0.1 ms. The parent spends half of its
+ * time in `first` and half in `second`. */
 #include <unistd.h>
 
 #include "spin.h"

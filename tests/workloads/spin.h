@@ -1,4 +1,4 @@
-/* spin.h - the parts that workloads with a known split are made of. */
+/* spin.h - helpers for workloads that split their CPU time in a known ratio. */
 #ifndef SPIN_H
 #define SPIN_H
 
@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* Turns of a spinner that take some tens of microseconds. */
+/* The number of iterations of a spinner that takes some tens of microseconds. */
 enum {
 	SPIN_UNIT = 50000
 };
 
-/* Defines a function whose cost is proportional to its argument, and the same as that of every
- * other such function. The comment in the assembly keeps the compiler from merging them. */
+/* Defines a spinner: a function whose cost is proportional to its argument. All spinners cost the
+ * same. The comment in the assembly stops the compiler from merging them. */
 #define SPINNER(name) SPINNER_NAMED(name)
 #define SPINNER_NAMED(name)                                                   \
 	void name(unsigned long turns);                                       \
@@ -32,7 +32,7 @@ static inline double seconds_on(clockid_t clock)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* Workloads run for an amount of CPU time, so that a busy machine does not change their hits. */
+/* Workloads run for a fixed CPU time, so that a busy machine does not change their hit counts. */
 static inline double cpu_seconds(void)
 {
 	return seconds_on(CLOCK_THREAD_CPUTIME_ID);

@@ -13,7 +13,8 @@ int main(int argc, char **argv)
 {
 	announce();
 	for (double end = number_argument(argc, argv, 1); cpu_seconds() < end;) {
-		/* Rounds of varying length cannot fall into step with the sampling timer. */
+		/* The rounds vary in length so that they cannot synchronize with the sampling
+		 * timer. */
 		unsigned long turns = SPIN_UNIT + (unsigned long)random() % (4UL * SPIN_UNIT);
 		HEAVY(3 * turns);
 		LIGHT(turns);

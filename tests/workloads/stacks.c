@@ -1,4 +1,4 @@
-/* stacks SECONDS SHAPE...: spends that long under each of these shapes of stack; 0 is for ever. */
+/* stacks SECONDS SHAPE...: runs for SECONDS under each shape of call stack. 0 means forever. */
 #include <alloca.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -9,7 +9,7 @@
 
 #include "spin.h"
 
-/* A call that is followed by this cannot become a jump. */
+/* Placed after a call, this prevents a tail call. */
 #define STAY() __asm__ volatile("" ::: "memory")
 #define USE(pointer) __asm__ volatile("" ::"r"(pointer) : "memory")
 #define FRAME(name) __attribute__((noinline)) static void name(unsigned long turns)
@@ -171,8 +171,8 @@ __attribute__((noinline)) static void *repeat(void *shape)
 	return NULL;
 }
 
-/* The kernel cannot copy a page that has never been used, so the first call of any shape could be
- * cut. That is for `untouched` to show. */
+/* The kernel cannot copy a stack page that has never been touched, so the first stack of any shape
+ * could be cut. Only the shape `untouched` is meant to show that. */
 __attribute__((noinline)) static void use_the_stack(void)
 {
 	char buffer[64 << 10];

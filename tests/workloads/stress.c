@@ -1,6 +1,6 @@
-/* stress SCENE COUNT SECONDS [LIBRARY LIBRARY] - is hard on a profiler, COUNT times over, and spins
- * for SECONDS each time. It begins after a line of input, or the end of that, and fails if any call
- * does. At the end it prints the CPU time that all of this took. */
+/* stress SCENARIO COUNT SECONDS [LIBRARY LIBRARY]: repeats an action that stresses a profiler COUNT
+ * times, and spins for SECONDS each time. It starts after a line of input or end of file, fails if
+ * any call fails, and prints its total CPU time at the end. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
@@ -58,7 +58,7 @@ static void steady(void)
 		work();
 }
 
-/* Every second child runs the program anew. */
+/* Every second child calls exec. */
 static void storm(void)
 {
 	begin();
@@ -82,7 +82,7 @@ static void *run_thread(void *unused)
 	return unused;
 }
 
-/* All the threads are there before it begins. */
+/* All the threads exist before the work begins. */
 static void crowd(void)
 {
 	pthread_t *threads = calloc((size_t)count, sizeof *threads);
@@ -105,7 +105,7 @@ static void *run_last_thread(void *unused)
 	return unused;
 }
 
-/* Only the last of the threads has work, and that from the start. */
+/* Only the last thread works, and it does not wait for the line of input. */
 static void loner(void)
 {
 	pthread_t thread = { 0 };
@@ -118,7 +118,7 @@ static void loner(void)
 	pthread_join(thread, NULL);
 }
 
-/* Three times in four it is the first library. Both come to the same address. */
+/* Loads the first library three times out of four. Both libraries load at the same address. */
 static void reload(void)
 {
 	begin();

@@ -1,5 +1,4 @@
-/* stubs SECONDS: calls an empty function of a library over and over. With LIBRARY, is that library.
- */
+/* stubs SECONDS: calls an empty library function in a loop. -DLIBRARY builds that library. */
 #include "spin.h"
 
 void nothing(void);

@@ -1,4 +1,4 @@
-/* syscalls SECONDS: spends nearly all its time in the kernel, on its own behalf. */
+/* syscalls SECONDS: spends nearly all its time in the kernel, in its own system calls. */
 #include <fcntl.h>
 #include <unistd.h>
 

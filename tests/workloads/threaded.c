@@ -1,4 +1,4 @@
-/* A library with an interpreter that goes from label to label through a table of addresses. */
+/* A library with an interpreter that uses computed goto through a table of labels. */
 long run(const unsigned char *program);
 
 __attribute__((noinline)) static long interpret(const unsigned char *program, long value)

@@ -1,5 +1,5 @@
-/* touches THREADS PAGES: at each line of input, that many waiting threads, one new thread and one
- * new process each cause a page fault on that many pages. */
+/* touches THREADS PAGES: for each line of input, THREADS existing threads, one new thread and one
+ * new process each cause PAGES page faults. */
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>

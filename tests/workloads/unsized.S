@@ -1,5 +1,5 @@
-/* A library for `loader`: an export with no size, then a hot loop with no label. With ONE_RECORD,
- * a single unwind record covers both. */
+/* A library for `loader`: an exported symbol without a size, then a hot loop without a label. With
+ * ONE_RECORD, a single FDE covers both. */
 	.text
 	.globl innocent, run
 	.type innocent, %function

@@ -1,4 +1,4 @@
-/* More than is decoded at once: 17 MiB of traps, and little functions padded as lld pads them. */
+/* More code than kprof decodes at once: 17 MiB of int3, then small functions padded as lld does. */
 	.text
 	.p2align 4
 	.fill 17 << 18, 4, 0xcccccccc

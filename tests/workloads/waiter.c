@@ -1,5 +1,5 @@
-/* waiter JOB SECONDS: makes system calls that a stop would cut short, and counts those that were.
- */
+/* waiter JOB SECONDS: makes system calls that a ptrace stop would interrupt, and counts the calls
+ * that were interrupted. */
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -17,7 +17,7 @@
 
 enum {
 	BLOCK = 2 << 20,
-	PATTERN = 251, /* a prime, so that a part sent twice or not at all shows */
+	PATTERN = 251, /* prime, so that repeated or missing data is detected */
 	TIMEOUT_MILLISECONDS = 300,
 };
 
@@ -35,7 +35,7 @@ static int await(int milliseconds)
 	return epoll_wait(poller, &event, 1, milliseconds);
 }
 
-/* Each job is one round, and returns true if it went as it would have untraced. */
+/* Each job runs one round, and returns true if the result is the same as without a tracer. */
 
 static int poll_briefly(void)
 {
@@ -93,7 +93,8 @@ static int send_block(void)
 	return ok && sent == BLOCK;
 }
 
-/* The child stops when it is told to, so a wait that starts afresh at each signal never ends. */
+/* The child sends signals until it is killed, so a wait whose timeout restarts at each signal never
+ * ends. */
 static pid_t pester(int number)
 {
 	pid_t parent = getpid();

@@ -1,10 +1,10 @@
 /* Threads that wait, and what wakes them.
  *
- *   woken wait FIFO WRITES TIMEOUTS   waits in poll for so many bytes, and then for nothing
- *   woken wake FIFO PID WRITES        writes a byte each time that it is asleep, and sees it out
- *   woken both FIFO WRITES TIMEOUTS   starts the two, as children named waiter and waker
+ *   woken wait FIFO WRITES TIMEOUTS   polls for WRITES bytes, then times out TIMEOUTS times
+ *   woken wake FIFO PID WRITES        writes a byte whenever PID sleeps; waits for it to close
+ *   woken both FIFO WRITES TIMEOUTS   runs both modes, as children named waiter and waker
  *   woken rally ROUNDS                two threads on one CPU wake each other as fast as they can
- *   woken socket ROUNDS               the same, slowly, over the loopback interface
+ *   woken socket ROUNDS               two threads wake each other slowly, over loopback UDP
  *   woken disk FILE WAITS             reads with O_DIRECT until it has blocked WAITS times
  */
 #include <fcntl.h>
@@ -29,7 +29,7 @@ enum {
 	MAX_READS = 100000,
 };
 
-static volatile long calls; /* counted after each, so that none is a tail call */
+static volatile long calls; /* incremented after each call, to prevent tail calls */
 
 static void require(int condition, const char *what)
 {
@@ -56,7 +56,7 @@ static long times_blocked(void)
 	return usage.ru_nvcsw;
 }
 
-/* The file names a function only if the thread is blocked. */
+/* /proc/PID/wchan names a function only while the thread is blocked. */
 static void await_sleep(pid_t tid)
 {
 	char path[64];
@@ -81,7 +81,7 @@ KEPT static void wait_for_request(int fd)
 
 KEPT static void wait_in_vain(void)
 {
-	/* A thread that is kept from its CPU for the whole time-out never blocks. */
+	/* A thread that is preempted for the whole timeout never blocks, so retry. */
 	for (long before = times_blocked(); times_blocked() == before;)
 		poll(NULL, 0, TIMEOUT_MS);
 	calls++;

@@ -1,4 +1,4 @@
-"""Measures what kprof costs, beside perf and samply. Exits 1 if a target is missed.
+"""Measures the cost of kprof, perf and samply. Exits 1 if kprof misses a target.
 
 It needs the right to sample the whole system, and a machine that is otherwise quiet.
 """

@@ -1,4 +1,4 @@
-"""kprof report beside perf report, on recordings of a million samples of a compiler at work."""
+"""Compares kprof report with perf report, on recordings of a million samples of a compiler."""
 
 import json
 import os
@@ -18,7 +18,8 @@ def hits_in(kprof: Path, recording: Path) -> int:
 
 
 def record(recording: Path, *options: str) -> None:
-    """Each CPU compiles until its shell's children have had the time for their share."""
+    """Runs a compile loop on each CPU until it has used enough CPU time for its share of samples.
+    """
     ticks = SAMPLES * 21 // 20 * os.sysconf("SC_CLK_TCK") // FREQUENCY // CPUS
     work = f"""while [ "$(awk '{{print $16 + $17}}' /proc/$$/stat)" -lt {ticks} ]; do
         gcc -O2 -D_GNU_SOURCE -Ilib -S -o /dev/null lib/space/tasks.c; done"""
@@ -30,7 +31,7 @@ def record(recording: Path, *options: str) -> None:
 
 
 def run(bench: Bench) -> None:
-    """The recordings are kept for next time. Perf takes so long over chains that it runs once."""
+    """Reuses earlier recordings. perf report is so slow on callchains that the case runs once."""
     for name, options, runs in (("flat", (), bench.runs), ("chains", ("-g",), 1)):
         recording = bench.directory / f"{name}.data"
         if not recording.exists():

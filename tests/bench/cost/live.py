@@ -1,7 +1,8 @@
-"""kprof beside perf and samply, taking turns on the same work at the same rate.
+"""Compares kprof with perf and samply, run in turn on the same workload at the same rate.
 
-The work is never a profiler's child, so all that the profiler is charged is its own. Its command
-is a cat that reads a FIFO: opening that marks the start of the interval, and closing it the end.
+The workload is never a child of the profiler, so the measured cost is the profiler's alone. The
+profiler's command is a cat that reads a FIFO. Opening the FIFO starts the interval, and closing the
+FIFO ends it.
 """
 
 import errno
@@ -22,7 +23,7 @@ from meter import CPUS, MEMORY_CAP_MIB, Bench, Command, Cost, Failure, Metered, 
 
 RATE = 997
 HERE = Path(__file__).parent
-LONG_RUN = 10  # times the interval
+LONG_RUN = 10  # as a multiple of the interval
 SAMPLY_START_SECONDS = 0.5
 SLOWDOWN_TURNS = 3  # for each run
 
@@ -41,7 +42,7 @@ def background(*command: str | Path) -> Iterator[int]:
 
 @contextmanager
 def busy_machine() -> Iterator[int]:
-    """One CPU has a Python, whose pid this gives, and the rest have pipelines."""
+    """Runs Python on one CPU and shell pipelines on the other CPUs. Yields the pid of Python."""
     pipeline = "while :; do tar c -C /usr include | gzip -1 | sha256sum; done &"
     with background("sh", "-c", pipeline * max(CPUS - 1, 1) + "wait"):
         with background(sys.executable, HERE / "busy.py") as pid:
@@ -70,7 +71,7 @@ def around(bench: Bench, command: Command, work: Work) -> Cost:
     return profiler.finish()
 
 
-# Each profiler is given a pid to take the stacks of, or None for the whole system without stacks.
+# Each profiler is given a pid to sample with stacks, or None for the whole system without stacks.
 
 
 def kprof_command(bench: Bench, pid: int | None) -> Command:
@@ -93,7 +94,7 @@ def with_perf(bench: Bench, pid: int | None, work: Work) -> Cost:
 
 
 def with_samply(bench: Bench, pid: int | None, work: Work) -> Cost:
-    """It leaves a file with names for its viewer, whose work is not counted."""
+    """samply writes a symbolized file for its viewer. The viewer's cost is not counted."""
     assert bench.samply and pid
     options: Command = ["-s", "--unstable-presymbolicate", "-o", bench.directory / "samply.json"]
     profiler = Metered([bench.samply, "record", "-r", RATE, "-p", pid, *options])
@@ -126,7 +127,7 @@ def compare(bench: Bench, title: str, pid: int | None, work: Work, ratio: int) -
 
 
 def steady(bench: Bench) -> None:
-    """To save time the long runs go on beside the short ones, and weigh on each profiler alike."""
+    """To save time, the long runs overlap the short runs. They load each profiler equally."""
     seconds = bench.seconds * LONG_RUN
     with busy_machine() as pid, ThreadPoolExecutor() as pool:
         kinds = (("Flat", None, 5), ("Stacks", pid, 3))
@@ -160,8 +161,11 @@ def builds(bench: Bench) -> None:
 
 
 def slowdown(bench: Bench) -> None:
-    """The job fills every CPU, so it pays for the profiler's own time too. Much of it is in the
-    kernel, where kprof takes call chains and perf does not."""
+    """Measures how much each profiler slows a job that uses every CPU.
+
+    The slowdown therefore includes the profiler's own CPU time. Much of the job runs in the kernel,
+    where kprof records callchains and perf does not.
+    """
     times: dict[str, list[float]] = {"nothing": [], "kprof": [], "perf": []}
 
     def timed(name: str) -> None:

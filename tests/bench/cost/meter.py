@@ -15,7 +15,7 @@ POLL_SECONDS = 0.002
 SOURCE = Path(__file__).resolve().parents[3]
 CPUS = len(os.sched_getaffinity(0))
 
-# As kprof-cost(7) states it.
+# The limit that kprof-cost(7) states.
 MEMORY_CAP_MIB = 256
 
 Command = Sequence[str | Path | float]
@@ -39,7 +39,7 @@ def children_of(pid: int) -> list[int]:
 
 
 def family_bytes(pid: int) -> int:
-    """What a process and its children hold together, if it has any, with no page counted twice."""
+    """Returns the total PSS of a process and its children, or 0 if it has no children."""
     try:
         children = children_of(pid)
         texts = [Path(f"/proc/{p}/smaps_rollup").read_text() for p in children and [pid, *children]]
@@ -49,11 +49,11 @@ def family_bytes(pid: int) -> int:
 
 
 class Failure(Exception):
-    """A program did not succeed. The text is what it said."""
+    """A program failed. The message includes its standard error."""
 
 
 class Metered:
-    """A process that is running."""
+    """A running process whose cost is being measured."""
 
     def __init__(self, command: Command):
         self.errors = tempfile.TemporaryFile()
@@ -67,7 +67,7 @@ class Metered:
         return os.waitid(os.P_PID, self.process.pid, flags) is not None
 
     def finish(self, after: float = 0) -> Cost:
-        """Waits for its end. The interval is over in `after` seconds."""
+        """Waits for the process to exit. The measured interval ends in `after` seconds."""
         time.sleep(after)
         start, peak = time.monotonic(), 0
         while not self.has_ended():
@@ -90,7 +90,7 @@ def measure(*command: str | Path | int) -> Cost:
 
 @dataclass
 class Bench:
-    """What the cases share."""
+    """The settings and results that the benchmark cases share."""
 
     kprof: Path
     generator: Path

@@ -1,4 +1,4 @@
-"""kprof report on made-up streams, each at a tenth of its size and at the whole."""
+"""Times kprof report on synthetic streams, each at a tenth of its size and at full size."""
 
 import subprocess
 from typing import NamedTuple
@@ -7,7 +7,8 @@ from meter import MEMORY_CAP_MIB, Bench, Cost, measure, median
 
 TARGET_RATE = 3_000_000
 
-# Ten times the input may take this many times as long: less of it fits in the processor's caches.
+# The allowed growth in time for ten times the input. It is above 10 because less of a large input
+# fits in the CPU's caches.
 MOST_GROWTH = 15
 
 
