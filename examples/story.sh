@@ -14,13 +14,13 @@ if [[ -z ${KPROF-} ]]; then
 	KPROF=$root/.build/release/kprof
 fi
 
-stage=$(mktemp -d)
-trap 'rm -rf "$stage"' EXIT
-mkdir "$stage/bin" "$stage/work"
-ln -s "$(realpath "$(command -v "$KPROF")")" "$stage/bin/kprof"
-PATH=$stage/bin:$PATH
-find "$(dirname "$0")" -maxdepth 1 -type f ! -name run -exec cp -t "$stage/work" {} +
-cd "$stage/work"
+temporary=$(mktemp -d)
+trap 'rm -rf "$temporary"' EXIT
+mkdir "$temporary/bin" "$temporary/work"
+ln -s "$(realpath "$(command -v "$KPROF")")" "$temporary/bin/kprof"
+PATH=$temporary/bin:$PATH
+find "$(dirname "$0")" -maxdepth 1 -type f ! -name run -exec cp -t "$temporary/work" {} +
+cd "$temporary/work"
 
 # Prints its arguments as one paragraph of commentary.
 say() {
@@ -42,7 +42,7 @@ needs() {
 	local check works cause remedy
 	while IFS=$'\t' read -r check works _ cause remedy; do
 		if [[ $check == "$1" && $works == no ]]; then
-			printf 'This story cannot run here: %b\n%b\n' "$cause" "$remedy" >&2
+			printf 'This example cannot run here: %b\n%b\n' "$cause" "$remedy" >&2
 			exit 1
 		fi
 	done < <(kprof doctor --format tsv)

@@ -51,19 +51,23 @@ def through(stacks, function):
     return {stack: count for stack, count in stacks.items() if function in stack.split(";")}
 
 
-def settled(stacks):
+def outside_signal_switch(stacks):
     return {stack: count for stack, count in stacks.items() if not re.search(SWITCHING, stack)}
 
 
 def check_shape(stacks, shape):
     every, typical = STACKS[shape]
-    found = through(settled(stacks), shape)
+    found = through(outside_signal_switch(stacks), shape)
     assert [stack for stack in found if not re.fullmatch(every + KERNEL, stack)] == []
     assert any(re.search(typical, stack) for stack in found), found
 
 
 def check_nothing_is_invented(stacks):
     """Every stack with `leaf` passes through a known shape, or is cut above bare_frameless."""
-    outside = [s for s in through(settled(stacks), "leaf") if not set(s.split(";")) & set(STACKS)]
+    outside = [
+        s
+        for s in through(outside_signal_switch(stacks), "leaf")
+        if not set(s.split(";")) & set(STACKS)
+    ]
     assert outside
     assert [s for s in outside if not s.startswith("[cut];bare_frameless;leaf")] == []

@@ -19,7 +19,7 @@ __attribute__((noinline)) static void make_up_line(void)
 __attribute__((noinline)) static size_t count_vowels(const char *volatile text)
 {
 	size_t vowels = 0;
-#ifdef MENDED
+#ifdef FIXED
 	for (size_t i = 0, length = strlen(text); i < length; i++)
 #else
 	for (size_t i = 0; i < strlen(text); i++)

@@ -16,7 +16,7 @@ STEP std::string parse(unsigned packet)
 STEP char route(const Routes &routes, const std::string &address)
 {
 	char port = 0;
-#ifdef MENDED
+#ifdef FIXED
 	for (const auto &prefix : routes)
 #else
 	for (auto prefix : routes) /* copies each string */

@@ -13,7 +13,7 @@ from harness import Profile, assert_split, needs_program
 pytestmark = [needs_program("qemu-system-aarch64"), needs_program(arm64.COMPILER)]
 
 # The CPU has seven counters.
-CROWD = ",".join(f"armv8_pmuv3/cpu_cycles,name=c{i}/" for i in range(10))
+TEN_EVENTS = ",".join(f"armv8_pmuv3/cpu_cycles,name=c{i}/" for i in range(10))
 
 WAITER_JOBS = ["poll", "sigwait", "zeros", "send", "ignore", "catch", "raise"]
 
@@ -35,12 +35,12 @@ overflows >> overflows
 sample generic -e cycles,instructions
 sample vendor -e CPU_CYCLES,arm_ac57::INST_RETIRED:u
 sample kernels -e r11:P,armv8_pmuv3/inst_retired/
-sample crowd -e {CROWD} -c 2000000
+sample crowd -e {TEN_EVENTS} -c 2000000
 kprof -e cycles,instructions -c 1000000 -- steady 400 > text
 count() {{ name=$1; shift; $as kprof stat -f json "$@" -- steady 200 > $name 2> $name.err; }}
 count counted -e cycles,instructions,task-clock -I 10ms
-count counted_crowd -e {CROWD} -I 10ms
-count counted_on_cpus -e {CROWD} --per-cpu
+count counted_crowd -e {TEN_EVENTS} -I 10ms
+count counted_on_cpus -e {TEN_EVENTS} --per-cpu
 
 sample traced --sampler ptrace -F 500 -g
 kprof --sampler ptrace -F 2000 -o /dev/null -- sh -c 'for job; do waiter $job 0.02; done' \\
@@ -52,7 +52,7 @@ echo 2 > /proc/sys/kernel/perf_event_paranoid
 as_user() {{ su nobody -c "PATH=$PATH $*"; }}
 as=as_user
 sample user -e cycles
-sample user_crowd -e {CROWD} -c 2000000
+sample user_crowd -e {TEN_EVENTS} -c 2000000
 """
 
 

@@ -7,14 +7,14 @@ import pytest
 from harness import needs_program
 from machine import boot, kernel_root
 
-SCENES = {
+SCENARIOS = {
     "family": "plain threads children spawned",
-    "usurped": "plain usurped",
-    "headless": "plain headless",
+    "thread_execs": "plain thread_execs",
+    "main_exits": "plain main_exits",
 }
 SCRIPT = "".join(
-    f"kprof -f json -e call:counted:tick -- /opt/counted 10 {scenes} > {name} 2> {name}.own\n"
-    for name, scenes in SCENES.items()
+    f"kprof -f json -e call:counted:tick -- /opt/counted 10 {scenarios} > {name} 2> {name}.own\n"
+    for name, scenarios in SCENARIOS.items()
 )
 SCRIPT += "kprof -f json -e alloc --by caller -- counted 50 allocating > alloc\n"
 SCRIPT += """
@@ -47,7 +47,7 @@ def guest(request, program, build, tmp_path_factory):
     return boot(kernel_root("linux-image-cloud-amd64"), SCRIPT, programs, work)
 
 
-@pytest.mark.parametrize("name", [*SCENES, "cgroup"])
+@pytest.mark.parametrize("name", [*SCENARIOS, "cgroup"])
 def test_every_call_is_counted(guest, name):
     output = guest.text(f"{name}.own")
     own = sum(int(count) for count in re.findall(r"^calls (\d+)", output, re.MULTILINE))

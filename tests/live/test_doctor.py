@@ -21,15 +21,15 @@ RUNS = {
 
 
 @pytest.fixture(params=["as is", "user", "sandbox"])
-def patient(request, program, build, as_user):
+def launched_kprof(request, program, build, as_user):
     launchers = {"as is": [], "user": as_user, "sandbox": [build("sandbox"), "deny"]}
     return program.under(*launchers[request.param])
 
 
-def test_it_agrees_with_real_runs(patient):
-    checkup = patient.profile("doctor")
+def test_it_agrees_with_real_runs(launched_kprof):
+    checkup = launched_kprof.profile("doctor")
     for check, options in RUNS.items():
-        result = patient(*options, "--", "true", status=None)
+        result = launched_kprof(*options, "--", "true", status=None)
         assert (checkup.row(check=check)["works"] == "yes") == (result.returncode == 0), check
 
 
@@ -43,8 +43,8 @@ def test_it_agrees_with_the_kernel(program, why_not, as_user, ordinary):
         assert (checkup.row(check=check)["works"] == "no") == bool(reason), (check, reason)
 
 
-def test_each_failure_has_a_cause_and_a_remedy(patient):
-    checkup = patient.profile("doctor")
+def test_each_failure_has_a_cause_and_a_remedy(launched_kprof):
+    checkup = launched_kprof.profile("doctor")
     failures = checkup.select(works="no")
     assert checkup.summary == {"working": 11 - len(failures), "failing": len(failures)}
     assert all(row["cause"] and row["remedy"] for row in failures)

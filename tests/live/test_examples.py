@@ -15,7 +15,7 @@ NEEDS = {
 }
 
 # Patterns for whole lines of each example's output.
-MORALS = {
+EXPECTED_LINES = {
     "before-and-after": [
         r"In all, CPU time went from .* \(-\d+\.\d%\)\.",
         r" *\d+\.\d% +\d+\.\d% +-\d+\.\d +SHRANK .*",
@@ -52,15 +52,15 @@ MORALS = {
 
 
 @pytest.mark.parametrize(
-    "story", sorted(path.parent.name for path in SOURCE.glob("examples/*/run"))
+    "example", sorted(path.parent.name for path in SOURCE.glob("examples/*/run"))
 )
-def test_story(program, require, scratch, story):
-    for capability in NEEDS.get(story, []):
+def test_example(program, require, scratch, example):
+    for capability in NEEDS.get(example, []):
         require(capability)
     environment = os.environ | {"KPROF": program.prefix[-1], "TMPDIR": str(scratch)}
-    result = run(SOURCE / "examples" / story / "run", env=environment, cwd=scratch, status=None)
+    result = run(SOURCE / "examples" / example / "run", env=environment, cwd=scratch, status=None)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "kprof: " not in result.stderr
-    for moral in MORALS[story]:
-        assert re.search(f"^{moral}$", result.stdout, re.M), result.stdout
+    for pattern in EXPECTED_LINES[example]:
+        assert re.search(f"^{pattern}$", result.stdout, re.M), result.stdout
     assert not list(scratch.iterdir())

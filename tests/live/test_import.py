@@ -143,7 +143,7 @@ def hit_in(program, path, function="heavy", identity=None):
     return [event], [mapping, event.sample(LOAD + symbols_of(program)[function][0] + 1)]
 
 
-def from_afar(program, **style):
+def remote_recording(program, **style):
     ids = [p.build_id("/opt/far/job", build_id_of(program), **style)]
     return as_file(*hit_in(program, "/opt/far/job"), build_ids=ids)
 
@@ -168,7 +168,7 @@ def test_places_for_a_program_of_another_machine(report, build, scratch, option,
     path = scratch / "given" / place.format(wanted[:2], wanted[2:])
     put(job if right else build("split", *OTHER_BUILD), path)
     given = path if option == "--debug-file" else scratch / "given"
-    profile = report(from_afar(job), option, given)
+    profile = report(remote_recording(job), option, given)
     assert profile.values("function") == {"heavy" if right else "[unknown]"}
     assert right or wanted in profile.notes
 
@@ -177,7 +177,7 @@ def test_places_for_a_program_of_another_machine(report, build, scratch, option,
 def test_debug_file_without_its_program(report, build, scratch, flags):
     job = build("split", "-Wl,--build-id", *flags)
     run("objcopy", "--only-keep-debug", job, scratch / "job.debug")
-    profile = report(from_afar(job, sized=False), "--debug-file", scratch / "job.debug")
+    profile = report(remote_recording(job, sized=False), "--debug-file", scratch / "job.debug")
     assert profile.values("function") == {"heavy"}
 
 
@@ -192,7 +192,7 @@ def test_debuginfod_has_the_program_and_its_names(report, build, scratch):
 
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        profile = report(from_afar(job), env=served_by(server.server_port, scratch))
+        profile = report(remote_recording(job), env=served_by(server.server_port, scratch))
         server.shutdown()
     assert profile.row(function="heavy")["origin"] == "debug"
 

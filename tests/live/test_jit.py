@@ -70,7 +70,7 @@ def huge(path):
 
 
 @pytest.mark.parametrize(
-    "spoil, cause",
+    "tamper, cause",
     [
         pytest.param(of_another_user, "belongs to user 12345", marks=needs_root),
         (older_than_the_process, "older than the process"),
@@ -79,9 +79,9 @@ def huge(path):
         (huge, "larger than 4 GiB"),
     ],
 )
-def test_perf_map_that_cannot_be_trusted(kprof, build, start, perf_map, spoil, cause):
+def test_perf_map_that_cannot_be_trusted(kprof, build, start, perf_map, tamper, cause):
     runtime = start(build("runtime"), "map", 100)
-    spoil(perf_map(runtime.pid))
+    tamper(perf_map(runtime.pid))
     profile = kprof.profile("-t", 0.3, "-p", runtime.pid)
     assert profile.row(module="[jit]")["function"] == "[unknown]"
     assert cause in profile.notes

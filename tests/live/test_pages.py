@@ -206,18 +206,18 @@ def test_page_by_keyboard(visit, draw):
 
 
 @pytest.mark.parametrize(
-    "kind, paper, ink",
+    "kind, background, foreground",
     [
         (("svg",), (".paper", "fill"), (".caption", "fill")),
         (("html", "-g"), (".card", "background-color"), ("td", "color")),
     ],
 )
-def test_light_and_dark(visit, draw, kind, paper, ink):
+def test_light_and_dark(visit, draw, kind, background, foreground):
     page = visit(draw(*kind))
     page.prefer("dark")
-    assert page.brightness(*paper) < 0.2 and page.brightness(*ink) > 0.8
+    assert page.brightness(*background) < 0.2 and page.brightness(*foreground) > 0.8
     page.prefer("light")
-    assert page.brightness(*paper) > 0.8 and page.brightness(*ink) < 0.2
+    assert page.brightness(*background) > 0.8 and page.brightness(*foreground) < 0.2
 
 
 def test_page_has_notes_and_every_event(visit, draw):

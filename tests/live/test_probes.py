@@ -47,9 +47,9 @@ def assert_exact(profile, output):
 
 
 # An inherited perf event on a uprobe would make every fork in these scenarios fail.
-@pytest.mark.parametrize("scene", ["plain", "threads", "children", "spawned", "usurped"])
-def test_every_call_is_counted_with_its_caller(kprof, counted, scene):
-    profile = kprof.profile(*TICK, "--by", "caller", "--", counted, 100, "plain", scene)
+@pytest.mark.parametrize("scenario", ["plain", "threads", "children", "spawned", "thread_execs"])
+def test_every_call_is_counted_with_its_caller(kprof, counted, scenario):
+    profile = kprof.profile(*TICK, "--by", "caller", "--", counted, 100, "plain", scenario)
     assert_exact(profile, profile.stderr)
     assert profile.hits(caller="often") == 3 * profile.hits(caller="seldom")
     assert profile.summary["overhead_ms"] > 0 and "Overhead: probes cost" in profile.notes
@@ -61,7 +61,7 @@ def test_signals_reach_the_target_once_each(kprof, counted):
 
 
 def test_process_whose_first_thread_ends(kprof, counted):
-    profile = kprof.profile(*TICK, "--", counted, 100, "headless")
+    profile = kprof.profile(*TICK, "--", counted, 100, "main_exits")
     assert profile.hits() == own_calls(profile.stderr)
 
 
@@ -94,8 +94,8 @@ def finish(process, text=None):
 def test_running_process_with_its_threads_and_children(kprof, counted, start, scratch, by_name):
     name = f"c{os.getpid()}"
     program = shutil.copy(counted, scratch / name)
-    scenes = ("old-threads", "threads", "children", "spawned")
-    target = start(program, 50, *scenes, stdin=subprocess.PIPE)
+    scenarios = ("old-threads", "threads", "children", "spawned")
+    target = start(program, 50, *scenarios, stdin=subprocess.PIPE)
     chosen = ("-n", name) if by_name else ("-p", target.pid)
     profiler = attach(kprof, start, "-e", f"call:{name}:tick", *chosen)
     output = finish(target, "\n")

@@ -205,7 +205,7 @@ def with_version(content, version):
     return gzip.compress(message[:2] + bytes([version]) + message[3:])
 
 
-def endless(content):
+def with_millions_of_fields(content):
     """Returns a valid header, followed by more empty fields than any real profile has."""
     packer = zlib.compressobj(wbits=31)
     return (
@@ -228,7 +228,7 @@ def endless(content):
         (lambda content: with_version(content, 2), "has format version 2"),
         (lambda content: content[:-8] + bytes(8), "is damaged"),
         (lambda content: content + b"logout\n", "followed by"),
-        (endless, "beyond the limits"),
+        (with_millions_of_fields, "beyond the limits"),
     ],
 )
 def test_other_files_are_named(program, saved, scratch, change, cause):

@@ -40,7 +40,7 @@ def toucher(build, start):
     return start_toucher
 
 
-def prod(process):
+def trigger_faults(process):
     print(file=process.stdin, flush=True)
     assert process.stdout.readline() == "ready\n"
 
@@ -102,7 +102,7 @@ def test_command_is_counted_with_all_that_it_starts(kprof, build):
 
 def test_running_process_is_counted_once(watch, toucher):
     target, other = toucher(), toucher()
-    rows = watch(lambda: (prod(target), prod(other)), "-p", target.pid)
+    rows = watch(lambda: (trigger_faults(target), trigger_faults(other)), "-p", target.pid)
     assert_touches(faults_in(rows), THREADS + 2)
 
 
@@ -121,7 +121,7 @@ def test_name_finds_a_process_that_starts_later(kprof, start, toucher):
     assert json.loads(process.stdout.readline())["faults"] == 0
     target = toucher(name=name)
     while json.loads(process.stdout.readline())["faults"] == 0:
-        prod(target)
+        trigger_faults(target)
     process.terminate()
     assert "began during the run" in process.stderr.read()
 
@@ -130,11 +130,11 @@ def test_name_finds_a_process_that_starts_later(kprof, start, toucher):
 def test_cpus_are_told_apart(watch, toucher):
     first, second = sorted(os.sched_getaffinity(0))[:2]
     target = toucher("taskset", "-c", second)
-    rows = watch(lambda: prod(target), "-p", target.pid, "--per-cpu")
+    rows = watch(lambda: trigger_faults(target), "-p", target.pid, "--per-cpu")
     assert list(rows[0])[-1] == "cpu"
     assert_touches(faults_in(row for row in rows if row["cpu"] == second), THREADS + 2)
     assert faults_in(row for row in rows if row["cpu"] != second) == 0
-    assert faults_in(watch(lambda: prod(target), "-p", target.pid, "-C", first)) == 0
+    assert faults_in(watch(lambda: trigger_faults(target), "-p", target.pid, "-C", first)) == 0
 
 
 @needs_root
@@ -143,7 +143,9 @@ def test_own_cgroup(watch, toucher):
     target = toucher()
     # On a kernel that cannot count by cgroup, kprof misses the short-lived child and says so in a
     # note. The guest tests cover a kernel that can.
-    assert faults_in(watch(lambda: prod(target), "--cgroup", own)) >= (THREADS + 1) * PAGES
+    assert (
+        faults_in(watch(lambda: trigger_faults(target), "--cgroup", own)) >= (THREADS + 1) * PAGES
+    )
 
 
 @needs_root

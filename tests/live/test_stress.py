@@ -17,13 +17,13 @@ THREADS = 5000
 
 
 @dataclass
-class Way:
+class Sampling:
     """A sampling configuration: the user, the options, and whether events are CPU-wide."""
 
     kprof: Kprof
     launcher: list
     options: list
-    sees_all: bool
+    is_cpu_wide: bool
 
 
 @pytest.fixture(
@@ -33,10 +33,10 @@ class Way:
         "as a user",
     ]
 )
-def way(request, kprof, as_user):
+def sampling(request, kprof, as_user):
     launcher = as_user if request.param == "as a user" else []
     options = ["--sampler", "perf", *(["-g"] if request.param == "with stacks" else [])]
-    return Way(kprof.under(*launcher), launcher, options, request.param == "CPU-wide")
+    return Sampling(kprof.under(*launcher), launcher, options, request.param == "CPU-wide")
 
 
 @pytest.fixture(scope="module")
@@ -54,9 +54,9 @@ def assert_accounted(profile, cpu_ms):
     assert_covers(sampled + profile.summary["unsampled_ms"], cpu_ms)
 
 
-def profile_command(way, *arguments):
+def profile_command(sampling, *arguments):
     """Profiles a command. If a call fails in the workload, kprof's exit status fails the test."""
-    profile = way.kprof.profile(*way.options, *arguments, stdin=subprocess.DEVNULL)
+    profile = sampling.kprof.profile(*sampling.options, *arguments, stdin=subprocess.DEVNULL)
     assert_accounted(profile, profile.cpu_ms)
     return profile
 
@@ -64,10 +64,10 @@ def profile_command(way, *arguments):
 class Attachment:
     """A workload that waits for a line of input, and a kprof that is already sampling it."""
 
-    def __init__(self, start, way, command, *options, **streams):
-        self.target = start(*way.launcher, *command, stdin=subprocess.PIPE)
-        options = [*way.options, *options, "-f", "json", "-p", self.target.pid]
-        self.profiler = start(*way.kprof.prefix, *options, ready=False, **streams)
+    def __init__(self, start, sampling, command, *options, **streams):
+        self.target = start(*sampling.launcher, *command, stdin=subprocess.PIPE)
+        options = [*sampling.options, *options, "-f", "json", "-p", self.target.pid]
+        self.profiler = start(*sampling.kprof.prefix, *options, ready=False, **streams)
         wait_until_sampling(self.profiler.pid)
 
     def begin(self):
@@ -90,39 +90,41 @@ class Attachment:
         return profile
 
 
-def test_storm_of_short_processes(way, stress):
-    profile = profile_command(way, "--by", "process,module", "--", stress, "storm", 250, 0.0003)
+def test_storm_of_short_processes(sampling, stress):
+    profile = profile_command(
+        sampling, "--by", "process,module", "--", stress, "storm", 250, 0.0003
+    )
     assert profile.values("process") == {"stress"}
     assert profile.hits(module="[unknown]") <= 2
-    if way.sees_all:
+    if sampling.is_cpu_wide:
         assert profile.summary["unsampled_ms"] == 0 and len(profile.values("pid")) > 80
     else:
         assert "end within one period" in profile.notes
 
 
-def room_for_threads():
+def may_start_many_threads():
     limit = resource.getrlimit(resource.RLIMIT_NPROC)[0]
     return limit == resource.RLIM_INFINITY or limit > 2 * THREADS
 
 
-needs_room = pytest.mark.skipif(not room_for_threads(), reason="ulimit -u is too low")
+needs_many_threads = pytest.mark.skipif(not may_start_many_threads(), reason="ulimit -u is too low")
 
 
-@needs_room
-def test_thousands_of_threads(way, stress, start):
-    run = Attachment(start, way, (stress, "crowd", THREADS, 0.0001), "--by", "thread")
+@needs_many_threads
+def test_thousands_of_threads(sampling, stress, start):
+    run = Attachment(start, sampling, (stress, "crowd", THREADS, 0.0001), "--by", "thread")
     cpu_ms = run.work()
     profile = run.finish()
     assert_accounted(profile, cpu_ms)
-    assert not way.sees_all or len(profile.rows) > 300
+    assert not sampling.is_cpu_wide or len(profile.rows) > 300
 
 
-def test_libraries_that_come_and_go(way, stress, build):
+def test_libraries_that_come_and_go(sampling, stress, build):
     libraries = [
         build("plugin", "-shared", "-fPIC", f"-DWORK={name}", name=f"lib{name}.so")
         for name in ("heavy", "light")
     ]
-    profile = profile_command(way, "--", stress, "reload", 400, 0.0001, *libraries)
+    profile = profile_command(sampling, "--", stress, "reload", 400, 0.0001, *libraries)
     assert_split(profile)
     for name in ("heavy", "light"):
         assert {row["module"] for row in profile.select(function=name)} == {f"lib{name}.so"}
@@ -135,24 +137,24 @@ def skip_unless_rate_is_allowed(rate):
             pytest.skip(f"kernel.perf_event_max_sample_rate is under {rate}")
 
 
-def test_twenty_kilohertz(way, stress):
+def test_twenty_kilohertz(sampling, stress):
     skip_unless_rate_is_allowed(20000)
-    profile = profile_command(way, "-F", 20000, "--", stress, "steady", 1, 0.3)
+    profile = profile_command(sampling, "-F", 20000, "--", stress, "steady", 1, 0.3)
     assert profile.rows[0]["function"] == "toil" and profile.summary["hits"] > 1000
 
 
-def test_kprof_stopped_for_seconds(way, stress, start):
+def test_kprof_stopped_for_seconds(sampling, stress, start):
     """With CPU-wide events, another process's samples fill the buffer but do not count as lost."""
     skip_unless_rate_is_allowed(20000)
     neighbour = start(stress, "steady", 1, TIMEOUT, stdin=subprocess.PIPE)
     # With RLIMIT_MEMLOCK at 0, an ordinary user gets small ring buffers.
-    way.kprof = way.kprof.under("prlimit", "--memlock=0")
-    run = Attachment(start, way, (stress, "steady", 1, 0.7), "-F", 20000)
+    sampling.kprof = sampling.kprof.under("prlimit", "--memlock=0")
+    run = Attachment(start, sampling, (stress, "steady", 1, 0.7), "-F", 20000)
     for process in (neighbour, run.target):
         os.sched_setaffinity(process.pid, [min(os.sched_getaffinity(0))])
     run.profiler.send_signal(signal.SIGSTOP)
     wait_for(lambda: state_of(run.profiler.pid) == "T")
-    if way.sees_all:
+    if sampling.is_cpu_wide:
         print(file=neighbour.stdin, flush=True)
         wait_for(lambda: cpu_ms_of(neighbour.pid) >= 2200)
     cpu_ms = run.work()
@@ -180,14 +182,14 @@ def test_storm_while_kprof_is_stopped(kprof, stress, start):
     assert_accounted(profile, profile.cpu_ms)
 
 
-def test_low_descriptor_limit(way, stress, start):
-    way.kprof = way.kprof.under("prlimit", f"--nofile={40 + 10 * os.cpu_count()}")
-    run = Attachment(start, way, (stress, "crowd", 100, 0.003))
+def test_low_descriptor_limit(sampling, stress, start):
+    sampling.kprof = sampling.kprof.under("prlimit", f"--nofile={40 + 10 * os.cpu_count()}")
+    run = Attachment(start, sampling, (stress, "crowd", 100, 0.003))
     cpu_ms = run.work()
     profile = run.finish()
     assert_accounted(profile, cpu_ms)
     assert profile.hits(function="toil") > 0
-    assert way.sees_all or "too few descriptors" in profile.notes
+    assert sampling.is_cpu_wide or "too few descriptors" in profile.notes
 
 
 def test_busiest_threads_get_the_descriptors(user_kprof, as_user, stress, start):
@@ -211,8 +213,8 @@ def cpu_ms_of(pid):
     return sum(map(int, ticks)) * 1000 / os.sysconf("SC_CLK_TCK")
 
 
-def test_target_killed_mid_run(way, stress, start):
-    run = Attachment(start, way, (stress, "crowd", 4, TIMEOUT), "-t", 10 * TIMEOUT)
+def test_target_killed_mid_run(sampling, stress, start):
+    run = Attachment(start, sampling, (stress, "crowd", 4, TIMEOUT), "-t", 10 * TIMEOUT)
     run.begin()
     wait_for(lambda: cpu_ms_of(run.target.pid) >= 300)
     run.target.kill()
@@ -227,11 +229,11 @@ def full_pipe():
     return reader, writer
 
 
-@pytest.mark.parametrize("way", ["as a user"], indirect=True)
-def test_reader_that_stalls(way, stress, start):
+@pytest.mark.parametrize("sampling", ["as a user"], indirect=True)
+def test_reader_that_stalls(sampling, stress, start):
     """A stalled reader blocks only the report. The workload runs to completion."""
     reader, writer = full_pipe()
-    run = Attachment(start, way, (stress, "steady", 1, 0.3), stdout=writer)
+    run = Attachment(start, sampling, (stress, "steady", 1, 0.3), stdout=writer)
     os.close(writer)
     cpu_ms = run.work()
     assert run.target.wait(TIMEOUT) == 0 and run.profiler.poll() is None

@@ -46,7 +46,7 @@ def a_huge_file(path):
     os.truncate(path, 500 * GIB)
 
 
-IMPOSTORS = [os.mkfifo, os.mkdir, a_device, a_loop, a_link_to_a_fifo, a_huge_file]
+REPLACEMENTS = [os.mkfifo, os.mkdir, a_device, a_loop, a_link_to_a_fifo, a_huge_file]
 
 
 def split_in_two(whole, directory):
@@ -61,11 +61,11 @@ def assert_only_bounds(profile):
     assert profile.select(origin="unwind") and not profile.select(origin="debug")
 
 
-@pytest.mark.parametrize("impostor", IMPOSTORS)
-def test_debug_link_to_something_else(program, build, scratch, impostor):
+@pytest.mark.parametrize("replace_with", REPLACEMENTS)
+def test_debug_link_to_something_else(program, build, scratch, replace_with):
     job, debug = split_in_two(build("split", "-Wl,--build-id=none"), scratch)
     debug.unlink()
-    impostor(debug)
+    replace_with(debug)
     assert_only_bounds(program.profile("symbols", job))
 
 
@@ -78,13 +78,15 @@ def test_debug_file_whose_owner_holds_a_lease(program, build, scratch):
 
 
 @needs_restricted_user
-@pytest.mark.parametrize("impostor", IMPOSTORS)
-def test_mapped_path_becomes_something_else(user_kprof, as_user, build, start, scratch, impostor):
+@pytest.mark.parametrize("replace_with", REPLACEMENTS)
+def test_mapped_path_becomes_something_else(
+    user_kprof, as_user, build, start, scratch, replace_with
+):
     """An ordinary user can reach a deleted library only through its path."""
     library = shutil.copy(build("plugin", "-shared", "-fPIC"), scratch / "libjob.so")
     workload = start(*as_user, build("loader"), 60, library)
     library.unlink()
-    impostor(library)
+    replace_with(library)
     profile = user_kprof.profile("-t", 0.15, "-p", workload.pid)
     assert profile.row(module="libjob.so")["function"] == "[unknown]"
     assert "libjob.so" in profile.notes

@@ -84,7 +84,7 @@ def test_another_process_and_time_outs(watcher, waiter, woken, fifo, option):
     assert callers.index("vfs_write") < callers.index("send_request") < callers.index("main")
     assert callers[-1] == "_start"
     timeout = longest(waits, waker="[timer]")
-    assert "wait_in_vain" in functions(timeout["stack"])
+    assert "await_timeout" in functions(timeout["stack"])
     assert "hrtimer_wakeup" in functions(timeout["waker_stack"]) or "did not record" in waits.notes
     assert {frame["module"] for frame in timeout["waker_stack"]} <= {"[kernel]"}
     for part in ("blocked", "delay"):
@@ -222,7 +222,7 @@ def test_flame_graphs_are_of_time_blocked(watcher, woken, fifo):
         line.rsplit(" ", 1)
         for line in watcher("wakeups", "-f", "folded", *command).stdout.splitlines()
     ]
-    waited = [(stack, int(count)) for stack, count in stacks if "wait_in_vain" in stack]
+    waited = [(stack, int(count)) for stack, count in stacks if "await_timeout" in stack]
     assert all(re.match(r"woken;_start;.*main;.*poll;.*schedule_\[k\]", s) for s, _ in waited)
     assert sum(count for _, count in waited) > 3 * TIMEOUT_MS / 2 * 10**6
 
@@ -230,7 +230,7 @@ def test_flame_graphs_are_of_time_blocked(watcher, woken, fifo):
         ElementTree.fromstring(watcher("wakeups", "-f", "svg", *command).stdout).itertext()
     )
     assert "Watched: command woken" in picture
-    assert re.search(r"wait_in_vain\nin woken\n.* ms in 3 waits", picture)
+    assert re.search(r"await_timeout\nin woken\n.* ms in 3 waits", picture)
 
 
 def test_command_gives_the_status_and_a_signal_a_report(watcher, start):

@@ -12,7 +12,7 @@
 #include "spin.h"
 
 enum {
-	CROWD = 4
+	WORKERS = 4
 };
 
 static long times;
@@ -69,15 +69,15 @@ static void pause_for_test(void)
 
 static void run_threads(void *waits)
 {
-	pthread_t ids[CROWD];
-	pthread_barrier_init(&gate, NULL, CROWD + 1);
-	for (int i = 0; i < CROWD; i++)
+	pthread_t ids[WORKERS];
+	pthread_barrier_init(&gate, NULL, WORKERS + 1);
+	for (int i = 0; i < WORKERS; i++)
 		require(pthread_create(&ids[i], NULL, run_thread, waits) == 0);
 	if (waits) {
 		pause_for_test();
 		pthread_barrier_wait(&gate);
 	}
-	for (int i = 0; i < CROWD; i++)
+	for (int i = 0; i < WORKERS; i++)
 		pthread_join(ids[i], NULL);
 }
 
@@ -100,7 +100,7 @@ static void await(pid_t child)
 
 static void children(void)
 {
-	for (int i = 0; i < CROWD; i++) {
+	for (int i = 0; i < WORKERS; i++) {
 		pid_t child = fork();
 		if (child == 0) {
 			(i ? plain : threads)();
@@ -129,12 +129,12 @@ static void *outlive(void *first)
 }
 
 /* The main thread exits, and the process continues. */
-static void headless(void)
+static void main_exits(void)
 {
 	static pthread_t first;
-	pthread_t heir;
+	pthread_t survivor;
 	first = pthread_self();
-	require(pthread_create(&heir, NULL, outlive, &first) == 0);
+	require(pthread_create(&survivor, NULL, outlive, &first) == 0);
 	syscall(SYS_exit, 0); /* pthread_exit() would need another library */
 }
 
@@ -147,11 +147,11 @@ static void *replace_program(void *unused)
 }
 
 /* A thread other than the main thread calls exec. */
-static void usurped(void)
+static void thread_execs(void)
 {
-	pthread_t usurper;
-	require(pthread_create(&usurper, NULL, replace_program, NULL) == 0);
-	pthread_join(usurper, NULL);
+	pthread_t thread;
+	require(pthread_create(&thread, NULL, replace_program, NULL) == 0);
+	pthread_join(thread, NULL);
 	abort();
 }
 
@@ -183,18 +183,18 @@ static void allocating(void)
 	}
 }
 
-static const struct scene {
+static const struct scenario {
 	const char *name;
-	void (*play)(void);
-} scenes[] = {
+	void (*run)(void);
+} scenarios[] = {
 	{ "plain", plain },
 	{ "pause", pause_for_test },
 	{ "threads", threads },
 	{ "old-threads", old_threads },
 	{ "children", children },
 	{ "spawned", spawned },
-	{ "headless", headless },
-	{ "usurped", usurped },
+	{ "main_exits", main_exits },
+	{ "thread_execs", thread_execs },
 	{ "signalled", signalled },
 	{ "allocating", allocating },
 	{ 0 },
@@ -208,12 +208,12 @@ int main(int argc, char **argv)
 		     0);
 	require(total != MAP_FAILED);
 	for (int i = 2; i < argc; i++) {
-		const struct scene *scene = scenes;
-		while (scene->name && strcmp(scene->name, argv[i]) != 0)
-			scene++;
-		if (!scene->name)
+		const struct scenario *scenario = scenarios;
+		while (scenario->name && strcmp(scenario->name, argv[i]) != 0)
+			scenario++;
+		if (!scenario->name)
 			abort();
-		scene->play();
+		scenario->run();
 	}
 	printf("calls %ld\n", *total);
 	return 0;

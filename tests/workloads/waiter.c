@@ -95,7 +95,7 @@ static int send_block(void)
 
 /* The child sends signals until it is killed, so a wait whose timeout restarts at each signal never
  * ends. */
-static pid_t pester(int number)
+static pid_t start_signal_sender(int number)
 {
 	pid_t parent = getpid();
 	pid_t child = fork();
@@ -107,7 +107,7 @@ static pid_t pester(int number)
 	return child;
 }
 
-static void dismiss(pid_t child)
+static void stop_signal_sender(pid_t child)
 {
 	kill(child, SIGKILL);
 	while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
@@ -116,11 +116,11 @@ static void dismiss(pid_t child)
 
 static int ignore_signals(void)
 {
-	pid_t child = pester(SIGWINCH);
+	pid_t child = start_signal_sender(SIGWINCH);
 	double start = seconds_on(CLOCK_MONOTONIC);
 	int result = await(TIMEOUT_MILLISECONDS);
 	double waited = seconds_on(CLOCK_MONOTONIC) - start;
-	dismiss(child);
+	stop_signal_sender(child);
 	return result == 0 && waited >= TIMEOUT_MILLISECONDS / 1000.0;
 }
 
@@ -134,9 +134,9 @@ static int catch_signal(void)
 {
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = count_signal }, NULL);
 	int before = signals;
-	pid_t child = pester(SIGUSR1);
+	pid_t child = start_signal_sender(SIGUSR1);
 	int ok = await(-1) < 0 && errno == EINTR && signals > before;
-	dismiss(child);
+	stop_signal_sender(child);
 	return ok;
 }
 

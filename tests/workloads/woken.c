@@ -79,7 +79,7 @@ KEPT static void wait_for_request(int fd)
 	calls++;
 }
 
-KEPT static void wait_in_vain(void)
+KEPT static void await_timeout(void)
 {
 	/* A thread that is preempted for the whole timeout never blocks, so retry. */
 	for (long before = times_blocked(); times_blocked() == before;)
@@ -100,7 +100,7 @@ static void wait_for_all(const char *fifo, int writes, int timeouts)
 	while (writes--)
 		wait_for_request(fd);
 	while (timeouts--)
-		wait_in_vain();
+		await_timeout();
 }
 
 static void wake(const char *fifo, pid_t pid, int writes)

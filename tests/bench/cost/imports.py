@@ -18,8 +18,7 @@ def hits_in(kprof: Path, recording: Path) -> int:
 
 
 def record(recording: Path, *options: str) -> None:
-    """Runs a compile loop on each CPU until it has used enough CPU time for its share of samples.
-    """
+    """Runs one compile loop per CPU, each until it has used the CPU time for its samples."""
     ticks = SAMPLES * 21 // 20 * os.sysconf("SC_CLK_TCK") // FREQUENCY // CPUS
     work = f"""while [ "$(awk '{{print $16 + $17}}' /proc/$$/stat)" -lt {ticks} ]; do
         gcc -O2 -D_GNU_SOURCE -Ilib -S -o /dev/null lib/space/tasks.c; done"""

@@ -38,7 +38,7 @@ def children_of(pid: int) -> list[int]:
     return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
-def family_bytes(pid: int) -> int:
+def pss_with_children(pid: int) -> int:
     """Returns the total PSS of a process and its children, or 0 if it has no children."""
     try:
         children = children_of(pid)
@@ -71,7 +71,7 @@ class Metered:
         time.sleep(after)
         start, peak = time.monotonic(), 0
         while not self.has_ended():
-            peak = max(peak, family_bytes(self.process.pid))
+            peak = max(peak, pss_with_children(self.process.pid))
             time.sleep(POLL_SECONDS)
         delay = time.monotonic() - start
         _, status, usage = os.wait4(self.process.pid, 0)
