@@ -66,7 +66,7 @@ embed(LIBRARY_SOURCES lib/report/web/*.html lib/report/web/*.css lib/report/web/
 
 # The messages of a saved profile. Generated code is not held to the project's warnings.
 find_program(PROTOC_C protoc-c REQUIRED)
-set(SAVED ${PROJECT_SOURCE_DIR}/lib/profile/saved)
+set(SAVED ${PROJECT_SOURCE_DIR}/lib/profile/pprof)
 add_custom_command(OUTPUT profile.pb-c.c profile.pb-c.h DEPENDS ${SAVED}/profile.proto VERBATIM
   COMMAND ${PROTOC_C} --proto_path=${SAVED} --c_out=. ${SAVED}/profile.proto)
 set_source_files_properties(profile.pb-c.c PROPERTIES COMPILE_OPTIONS -w)
@@ -79,10 +79,11 @@ target_link_libraries(kprof_library PUBLIC kprof_settings
   $<$<BOOL:${SFRAME_LIBRARY}>:${SFRAME_LIBRARY}> ${IBERTY_LIBRARY}
   ${PFM_LIBRARY} PkgConfig::SHARED Threads::Threads ${CMAKE_DL_LIBS} m)
 
-file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS cmd/*.c)
+file(GLOB_RECURSE COMMAND_SOURCES CONFIGURE_DEPENDS cmd/*.c)
 embed(COMMAND_SOURCES cmd/completion/*.bash cmd/completion/*.zsh)
 add_executable(kprof ${COMMAND_SOURCES})
 target_compile_definitions(kprof PRIVATE KP_VERSION="${PROJECT_VERSION}")
+target_include_directories(kprof PRIVATE cmd)
 target_link_libraries(kprof PRIVATE kprof_library)
 
 include(cmd/package/install.cmake)

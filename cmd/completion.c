@@ -5,9 +5,9 @@
 #include "base/embedded.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "messages.h"
-#include "options.h"
-#include "output.h"
+#include "common/messages.h"
+#include "common/options.h"
+#include "common/output.h"
 
 #define PLACE_OF_TABLES "# TABLES\n"
 

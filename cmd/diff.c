@@ -1,9 +1,9 @@
 /* kprof diff [OPTIONS] OLD NEW: what changed between two profiles. */
-#include "files.h"
-#include "messages.h"
-#include "output.h"
-#include "profile/align.h"
-#include "report/changes.h"
+#include "report/commands/diff.h"
+#include "common/input_files.h"
+#include "common/messages.h"
+#include "common/output.h"
+#include "profile/transform/match_modules.h"
 
 static int check(struct kp_options *options, struct kp_error *err)
 {

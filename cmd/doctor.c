@@ -1,9 +1,9 @@
 /* kprof doctor: what works here, what does not, and the remedy. */
-#include "capture/proc.h"
-#include "messages.h"
-#include "options.h"
-#include "output.h"
-#include "report/diagnosis.h"
+#include "report/commands/doctor.h"
+#include "capture/sys/procfs.h"
+#include "common/messages.h"
+#include "common/options.h"
+#include "common/output.h"
 
 static int run(struct kp_options *options)
 {

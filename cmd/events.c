@@ -1,10 +1,10 @@
 /* kprof events [PATTERN]: the events that this machine can really sample. */
-#include "capture/tracepoint.h"
-#include "capture/trial.h"
-#include "messages.h"
-#include "options.h"
-#include "output.h"
-#include "report/findings.h"
+#include "report/commands/events.h"
+#include "capture/events/tracepoint.h"
+#include "capture/events/try_open.h"
+#include "common/messages.h"
+#include "common/options.h"
+#include "common/output.h"
 
 static void note_no_counters(void)
 {

@@ -2,11 +2,11 @@
 #include <langinfo.h>
 #include <locale.h>
 
-#include "help.h"
-#include "messages.h"
-#include "options.h"
-#include "output.h"
-#include "signals.h"
+#include "common/help.h"
+#include "common/messages.h"
+#include "common/options.h"
+#include "common/output.h"
+#include "common/signals.h"
 
 /* clang-format off */
 const struct kp_subcommand *const kp_subcommands[] = {

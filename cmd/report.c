@@ -1,8 +1,8 @@
 /* kprof report [OPTIONS] FILE...: report on saved profiles, or on recordings by perf. */
-#include "files.h"
-#include "messages.h"
-#include "present.h"
-#include "rerun.h"
+#include "common/input_files.h"
+#include "common/messages.h"
+#include "common/suggest_command.h"
+#include "common/write_result.h"
 
 static int run(struct kp_options *options)
 {

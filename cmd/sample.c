@@ -1,12 +1,12 @@
 /* kprof [OPTIONS] [-- COMMAND...]: sample, then report. */
-#include "live.h"
-#include "messages.h"
-#include "present.h"
-#include "profile/choice.h"
-#include "progress.h"
-#include "repeat.h"
-#include "rerun.h"
-#include "signals.h"
+#include "common/live_run.h"
+#include "common/messages.h"
+#include "common/signals.h"
+#include "common/suggest_command.h"
+#include "common/write_result.h"
+#include "sample_interval.h"
+#include "session/sample/samplers.h"
+#include "terminal/progress.h"
 
 static int complete_request(struct kp_options *options, struct kp_error *err)
 {

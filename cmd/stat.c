@@ -1,9 +1,9 @@
 /* kprof stat [OPTIONS] [-- COMMAND...]: counters as a time series. */
-#include "live.h"
-#include "messages.h"
-#include "profile/counting.h"
-#include "report/readings.h"
-#include "terminal.h"
+#include "session/stat/stat.h"
+#include "common/live_run.h"
+#include "common/messages.h"
+#include "report/stat/rows.h"
+#include "terminal/terminal.h"
 
 /* Reading the counters of even one CPU takes a good part of this. */
 static const uint64_t shortest_interval = 100 * KP_MICROSECOND;

@@ -1,10 +1,10 @@
 /* kprof wakeups [OPTIONS] [-- COMMAND...]: who wakes a thread, and after how long. */
-#include "report/waits/wakeups.h"
+#include "report/wakeups/rows.h"
 
-#include "live.h"
-#include "messages.h"
-#include "present.h"
-#include "profile/waits/watch.h"
+#include "common/live_run.h"
+#include "common/messages.h"
+#include "common/write_result.h"
+#include "session/wakeups/wakeups.h"
 
 enum {
 	USUAL_EXAMPLES = 5,

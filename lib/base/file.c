@@ -12,8 +12,8 @@
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
+#include "base/containers/vec.h"
 #include "base/macros.h"
-#include "base/vec.h"
 
 enum {
 	READ_SIZE = 4096,

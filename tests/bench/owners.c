@@ -6,9 +6,9 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "code/elf.h"
-#include "code/units.h"
-#include "space/subsystems.h"
+#include "code/debuginfo/cu_ranges.h"
+#include "code/elf/elf.h"
+#include "space/kernel/subsystems.h"
 
 struct listing {
 	struct kp_strings *pool;

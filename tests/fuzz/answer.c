@@ -1,7 +1,7 @@
 /* What a worker sends back, if a file has taken it over. An input is its one message. */
-#include "base/worker.h"
+#include "base/process/worker.h"
 #include "fuzz.h"
-#include "profile/enrich.h"
+#include "symbolize/lines.h"
 
 static struct kp_cursor unsent;
 

@@ -2,9 +2,9 @@
 #include <elf.h>
 
 #include "base/file.h"
-#include "code/binary.h"
-#include "code/debugfile.h"
-#include "code/ko.h"
+#include "code/debuginfo/debugfile.h"
+#include "code/funcmap/from_elf.h"
+#include "code/symbols/kmod.h"
 #include "fuzz.h"
 
 static void try_program(int fd)

@@ -2,8 +2,8 @@
  */
 #include <elf.h>
 
-#include "code/clues.h"
-#include "code/unmask.h"
+#include "code/funcmap/clues.h"
+#include "code/funcmap/irq_enable_sites.h"
 #include "fuzz.h"
 
 enum {

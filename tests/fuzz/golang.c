@@ -1,5 +1,5 @@
 /* Go's table of functions. An input is a byte of flags, and then a program's one segment. */
-#include "code/golang.h"
+#include "code/symbols/gopclntab.h"
 
 #include <elf.h>
 

@@ -1,6 +1,6 @@
 /* A runtime's names. An input is an address and a moment to ask about, and then a file, which is
  * read as a perf map and as a jitdump. */
-#include "code/jit.h"
+#include "code/symbols/jit.h"
 
 #include "base/file.h"
 #include "fuzz.h"

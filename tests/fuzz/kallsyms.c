@@ -1,5 +1,5 @@
 /* The kernel's list of its symbols, which may also come from perf's cache. */
-#include "code/kallsyms.h"
+#include "code/symbols/kallsyms.h"
 
 #include "fuzz.h"
 

@@ -1,6 +1,6 @@
 /* A recording by perf, all the way to a report. */
 #include "fuzz.h"
-#include "profile/import.h"
+#include "session/import/perf_data.h"
 
 FUZZ(in)
 {

@@ -1,5 +1,5 @@
 /* The decoder. An input is the attributes of an event, and then one record. */
-#include "capture/decode.h"
+#include "capture/ring/decode.h"
 #include "fuzz.h"
 
 KP_DEFINE_CLEANUP(struct kp_decoder, kp_decoder_destroy)

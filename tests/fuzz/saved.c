@@ -1,12 +1,12 @@
 /* Saved profiles: loaded, merged, saved again and reported on. An input is a byte of flags, and
  * then a file; or most often the message in one, since a changed file would only fail its checksum.
  */
-#include "profile/saved/saved.h"
+#include "profile/pprof/pprof.h"
 
 #include <zlib.h>
 
 #include "fuzz.h"
-#include "profile/merge.h"
+#include "profile/transform/merge.h"
 
 enum {
 	AS_IT_IS = 1,

@@ -1,11 +1,11 @@
 /* What users type: lists of events, and the other values of options. The machine is the one in
  * pmus/, and has one tracepoint. */
 #include "base/parse.h"
-#include "capture/pfm.h"
-#include "capture/pmu.h"
-#include "capture/tracepoint.h"
+#include "capture/events/pfm.h"
+#include "capture/events/pmu.h"
+#include "capture/events/tracepoint.h"
 #include "fuzz.h"
-#include "report/keys.h"
+#include "report/query/keys.h"
 
 #define TRACEPOINT "sched:sched_switch"
 

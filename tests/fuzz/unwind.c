@@ -1,7 +1,7 @@
 /* Unwind records, as they are read while sampling. An input is an ELF file, and also the stack. */
 #include "base/file.h"
+#include "code/unwind/fde_table.h"
 #include "code/unwind/step.h"
-#include "code/unwind/table.h"
 #include "fuzz.h"
 
 enum {

@@ -6,8 +6,8 @@
 #ifndef PROPERTIES_H
 #define PROPERTIES_H
 
-#include "code/map.h"
-#include "profile/profile.h"
+#include "code/funcmap/funcmap.h"
+#include "profile/data/profile.h"
 
 #define insist(condition) ((condition) ? (void)0 : broken(__FILE__, __LINE__, #condition))
 

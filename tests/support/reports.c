@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "properties.h"
-#include "report/report.h"
-#include "report/table.h"
+#include "report/commands/report.h"
+#include "report/query/group_by.h"
 
 static void check_rows(const struct kp_table *table, const struct kp_amount *total)
 {

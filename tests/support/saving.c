@@ -1,7 +1,7 @@
 /* This compares profiles by itself, since a member that the format's own tables leave out would be
  * missed by anything that walked them. */
 #include "base/file.h"
-#include "profile/saved/saved.h"
+#include "profile/pprof/pprof.h"
 #include "properties.h"
 
 /* NULL and "" are saved alike. */

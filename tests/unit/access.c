@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "capture/access.h"
-#include "capture/traceable.h"
+#include "capture/sys/perf_access.h"
+#include "capture/sys/ptrace_access.h"
 
 static void check(struct kp_refusal refusal, const char *cause)
 {

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/macros.h"
-#include "profile/bins.h"
+#include "profile/data/bins.h"
 
 enum {
 	MEMORY = 128 << 10,

@@ -2,8 +2,8 @@
 #include "unit.h"
 
 #include "base/text.h"
-#include "report/boxes.h"
-#include "report/format.h"
+#include "report/flame/layout.h"
+#include "report/output/format.h"
 
 enum {
 	PERIOD = 1000

@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "mock.h"
-#include "space/census.h"
-#include "space/loaded.h"
+#include "space/kernel/list_loaded.h"
+#include "space/kernel/loaded_code.h"
 
 #define MS KP_MILLISECOND
 

@@ -1,10 +1,10 @@
 /* The hash tables and the search agree with plain arrays. */
 #include "unit.h"
 
-#include "base/hash.h"
-#include "base/idmap.h"
-#include "base/keyset.h"
-#include "base/vec.h"
+#include "base/containers/dense_map.h"
+#include "base/containers/hash.h"
+#include "base/containers/idmap.h"
+#include "base/containers/vec.h"
 
 enum {
 	KEYS = 3000,

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "space/context.h"
+#include "space/model/context.h"
 
 enum {
 	WORK = 0x100,

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "report/notes.h"
+#include "report/notes/notes.h"
 
 static void read_load(struct kp_load *load, int scale)
 {

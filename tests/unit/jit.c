@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/file.h"
-#include "code/jit.h"
+#include "code/symbols/jit.h"
 
 static struct kp_jit *read_bytes(const void *bytes, size_t size, enum kp_jit_format format)
 {

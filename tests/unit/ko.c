@@ -3,7 +3,7 @@
 #include <elf.h>
 
 #include "base/file.h"
-#include "code/ko.h"
+#include "code/symbols/kmod.h"
 
 enum {
 	TEXT = 1,

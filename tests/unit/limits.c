@@ -3,9 +3,9 @@
 #include "unit.h"
 
 #include "base/file.h"
-#include "profile/inlining.h"
-#include "profile/saved/saved.h"
-#include "report/sourcetext.h"
+#include "profile/pprof/pprof.h"
+#include "profile/transform/expand_inlined.h"
+#include "report/annotate/source_files.h"
 
 struct shape {
 	uint32_t frames, inlined_calls, sites;

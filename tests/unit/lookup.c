@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/worker.h"
+#include "base/process/worker.h"
 #include "mock.h"
-#include "profile/answer.h"
+#include "symbolize/worker.h"
 
 enum {
 	ADDRESS = 0x1008,

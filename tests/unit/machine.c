@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "report/machine.h"
+#include "report/text/system_stats.h"
 
 static void add_cpu(struct kp_load *load, uint64_t number, uint64_t user, uint64_t kernel,
 		    uint64_t idle)

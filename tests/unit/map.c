@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "code/kallsyms.h"
-#include "code/map.h"
+#include "code/funcmap/funcmap.h"
+#include "code/symbols/kallsyms.h"
 
 static struct kp_map *map_of(struct kp_evidence *evidence, uint64_t start, uint64_t end)
 {

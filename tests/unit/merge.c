@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "profile/merge.h"
+#include "profile/transform/merge.h"
 
 /* One hit in each of a named and an unnamed function, of a kernel whose text starts there. */
 static void add_boot(struct kp_merger *merger, uint64_t text_start, const char *unnamed)

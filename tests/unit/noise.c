@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "report/noise.h"
+#include "report/query/significance.h"
 
 enum {
 	ROWS = 60,

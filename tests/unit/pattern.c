@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "code/pattern.h"
+#include "code/symbols/name_match.h"
 
 TEST(a_function_may_be_named_without_what_follows_its_name)
 {

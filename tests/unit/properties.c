@@ -4,9 +4,9 @@
 #include <elf.h>
 
 #include "base/text.h"
-#include "profile/prune.h"
+#include "profile/transform/prune.h"
 #include "properties.h"
-#include "report/keys.h"
+#include "report/query/keys.h"
 
 enum {
 	CODE_START = 0x1000,

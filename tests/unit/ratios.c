@@ -2,9 +2,9 @@
 #include "unit.h"
 
 #include "base/text.h"
-#include "profile/scale.h"
-#include "report/events.h"
-#include "report/ratio.h"
+#include "report/notes/event_notes.h"
+#include "report/query/event_ratios.h"
+#include "session/sample/multiplexing.h"
 
 static void start(struct kp_profile *profile, const char *const *names)
 {

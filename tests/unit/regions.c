@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "space/regions.h"
+#include "space/kernel/regions.h"
 
 #define MS KP_MILLISECOND
 

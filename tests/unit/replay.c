@@ -4,8 +4,8 @@
 
 #include <sys/mman.h>
 
-#include "capture/queue.h"
-#include "profile/tally.h"
+#include "capture/ring/ordered_events.h"
+#include "session/sample/aggregate.h"
 
 enum {
 	EVENT_ID = 77,

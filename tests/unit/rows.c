@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "mock.h"
-#include "space/rows.h"
+#include "space/stack/cfi_cache.h"
 
 static int program;
 

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "space/runtimes.h"
+#include "space/process/jit_files.h"
 
 static int lowest_free_descriptor(void)
 {

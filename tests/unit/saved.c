@@ -4,11 +4,11 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "base/containers/hash.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "mock.h"
-#include "profile/saved/saved.h"
-#include "profile/saved/writer.h"
+#include "profile/pprof/pprof.h"
+#include "profile/pprof/wire_writer.h"
 
 static struct rlimit usual_size_limit;
 

@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/text.h"
-#include "report/readings.h"
+#include "report/stat/rows.h"
 
 static struct kp_sampling wanted = {
 	.events = { { .name = "cpu/event=1,umask=2/", .attr.type = PERF_TYPE_RAW },

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "base/hash.h"
-#include "base/vec.h"
+#include "base/containers/hash.h"
+#include "base/containers/vec.h"
 
 struct item {
 	uint64_t tie_break, key;

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "space/subsystems.h"
+#include "space/kernel/subsystems.h"
 
 enum {
 	SPACING = 0x10

@@ -4,8 +4,8 @@
 #include <ftw.h>
 #include <sys/stat.h>
 
-#include "capture/plan.h"
-#include "capture/pmu.h"
+#include "capture/events/pmu.h"
+#include "capture/sampler/plan.h"
 
 struct file {
 	const char *path, *text;

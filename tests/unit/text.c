@@ -4,8 +4,8 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "report/page.h"
-#include "report/shorten.h"
+#include "report/output/shorten.h"
+#include "report/output/writer.h"
 
 static void check_escape(const char *text, const char *expected)
 {

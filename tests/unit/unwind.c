@@ -3,7 +3,7 @@
 
 #include <dwarf.h>
 
-#include "code/unwind/rules.h"
+#include "code/unwind/cfi.h"
 
 enum {
 	CODE = 0x1000

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "capture/event.h"
+#include "capture/events/event.h"
 
 /* libpfm4 reads this once, and then encodes for any model that is named. */
 __attribute__((constructor)) static void allow_other_models(void)

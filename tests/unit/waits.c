@@ -1,8 +1,8 @@
 /* The orders in which turns can come that no workload brings about at will; and the filter. */
 #include "unit.h"
 
-#include "capture/sched/filter.h"
-#include "profile/waits/sleepers.h"
+#include "capture/sched/pid_filter.h"
+#include "session/wakeups/thread_states.h"
 
 enum {
 	TIME_OUT = 100

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/worker.h"
+#include "base/process/worker.h"
 
 static const uint64_t ample = 60 * KP_SECOND;
 

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/macros.h"
-#include "capture/proc.h"
+#include "capture/sys/procfs.h"
 
 enum {
 	/* How far chance may put a thread's hits ahead of its CPU time, before doubtful ones are

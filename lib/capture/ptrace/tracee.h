@@ -7,10 +7,10 @@
 #ifndef KP_CAPTURE_PTRACE_TRACEE_H
 #define KP_CAPTURE_PTRACE_TRACEE_H
 
-#include "capture/plan.h"
-#include "capture/proc.h"
-#include "capture/ptrace/mappings.h"
-#include "capture/ptrace/redo.h"
+#include "capture/ptrace/maps_poll.h"
+#include "capture/ptrace/syscall_restart.h"
+#include "capture/sampler/plan.h"
+#include "capture/sys/procfs.h"
 
 /* What all the threads share. */
 struct kp_tracing {

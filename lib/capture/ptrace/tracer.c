@@ -9,11 +9,11 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
-#include "base/child.h"
-#include "base/hash.h"
-#include "base/haste.h"
+#include "base/containers/hash.h"
 #include "base/macros.h"
-#include "capture/ptrace/family.h"
+#include "base/process/child.h"
+#include "base/process/priority.h"
+#include "capture/ptrace/tracees.h"
 
 /* A file can be taken hold of only while some process has it mapped, so records must not wait. */
 static const uint64_t sending_interval = 20 * KP_MILLISECOND;

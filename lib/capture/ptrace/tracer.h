@@ -7,8 +7,8 @@
 #ifndef KP_CAPTURE_PTRACE_TRACER_H
 #define KP_CAPTURE_PTRACE_TRACER_H
 
-#include "capture/plan.h"
-#include "capture/proc.h"
+#include "capture/sampler/plan.h"
+#include "capture/sys/procfs.h"
 
 struct kp_order {
 	enum {

@@ -1,4 +1,4 @@
-#include "code/finder/tract.h"
+#include "code/finder/linear_sweep.h"
 
 /* Offsets in a tract have 32 bits. */
 static const uint64_t largest_gap = INT32_MAX;

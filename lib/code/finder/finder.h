@@ -12,8 +12,8 @@
 #ifndef KP_CODE_FINDER_FINDER_H
 #define KP_CODE_FINDER_FINDER_H
 
-#include "code/evidence.h"
 #include "code/isa/disassembler.h"
+#include "code/symbols/candidates.h"
 
 struct kp_piece {
 	struct kp_function function;

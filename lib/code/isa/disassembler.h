@@ -2,7 +2,7 @@
 #ifndef KP_CODE_ISA_DISASSEMBLER_H
 #define KP_CODE_ISA_DISASSEMBLER_H
 
-#include "code/image.h"
+#include "code/elf/image.h"
 #include "code/isa/instruction.h"
 
 struct kp_disassembler;

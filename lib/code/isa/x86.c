@@ -1,7 +1,7 @@
 /* The flow and the operands of x86-64 instructions. */
 #include <elf.h>
 
-#include "base/hash.h"
+#include "base/containers/hash.h"
 #include "base/macros.h"
 #include "code/isa/isa.h"
 

@@ -1,6 +1,6 @@
 #include "code/unwind/step.h"
 
-#include "code/unwind/expression.h"
+#include "code/unwind/dwarf_expr.h"
 
 enum {
 	WORD = 8,

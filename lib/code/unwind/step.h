@@ -2,7 +2,7 @@
 #ifndef KP_CODE_UNWIND_STEP_H
 #define KP_CODE_UNWIND_STEP_H
 
-#include "code/unwind/state.h"
+#include "code/unwind/frame_state.h"
 
 enum kp_step_outcome {
 	KP_STEP_TAKEN,

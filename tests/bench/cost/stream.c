@@ -14,7 +14,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/hash.h"
+#include "base/containers/hash.h"
 #include "base/macros.h"
 
 enum {

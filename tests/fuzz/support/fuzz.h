@@ -6,8 +6,8 @@
 #ifndef FUZZ_H
 #define FUZZ_H
 
+#include "base/containers/hash.h"
 #include "base/cursor.h"
-#include "base/hash.h"
 #include "base/macros.h"
 #include "mock.h"
 #include "properties.h"

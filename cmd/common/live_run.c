@@ -1,0 +1,89 @@
+#include "common/live_run.h"
+
+#include "common/messages.h"
+#include "common/signals.h"
+
+int kp_complete_target(struct kp_options *options, struct kp_error *err)
+{
+	struct kp_sampling *sampling = &options->request.sampling;
+	if (options->operands.count) {
+		kp_describe(err, 0, "kprof %s does not take '%s'", options->subcommand->name,
+			    options->operands.items[0]);
+		kp_hint(err, "To run a command, put -- before it.");
+		return -1;
+	}
+	if (options->command && !options->command[0])
+		return kp_fail(err, 0, "there is no command after --");
+	if (options->whole_system && !kp_target_is_whole_system(&options->request.target))
+		return kp_fail(err, 0, "-a cannot go with -p, -n or --cgroup");
+	if (kp_check_modes(options, err))
+		return -1;
+	KP_EACH(list, &options->events) {
+		if (kp_events_add(sampling->events, &sampling->event_count, *list, err))
+			return kp_fail_about(err, "-e");
+	}
+
+	options->request.command_line = options->command_line;
+	sampling->user_mode = !options->kernel_only;
+	sampling->kernel_mode = !options->user_only;
+	return sampling->event_count ? 0
+				     : kp_event_parse(&sampling->events[sampling->event_count++],
+						      KP_DEFAULT_EVENT, err);
+}
+
+int kp_hold_command(struct kp_options *options, const struct kp_output *output,
+		    struct kp_command *command, struct kp_error *err)
+{
+	struct kp_request *request = &options->request;
+	if (!options->command)
+		return 0;
+	bool keep_stdout_clean = (!output->path && !options->report.format->for_people) ||
+				 (options->save && kp_is_stdout(options->save));
+	if (kp_command_init(command, options->command, keep_stdout_clean, err))
+		return -1;
+	kp_survive_file_limit();
+	request->command = command;
+	if (!options->whole_system && kp_target_is_whole_system(&request->target))
+		request->target.command = command->pid;
+	return 0;
+}
+
+struct kp_progress_line kp_progress_line_for(const struct kp_options *options)
+{
+	const struct kp_request *request = &options->request;
+	return kp_progress_line_make(!options->quiet && (!request->command || request->duration));
+}
+
+struct kp_observer kp_observer_make(const struct kp_output *output, struct kp_progress_line *line,
+				    struct kp_error *err)
+{
+	return (struct kp_observer){ .stop_fd = kp_catch_signals(err),
+				     .output_fd = kp_output_watch(output),
+				     .progress = line->enabled ? kp_show_progress : NULL,
+				     .context = line };
+}
+
+void kp_end_run(const struct kp_request *request, enum kp_ending ending)
+{
+	kp_signals_interval_ended();
+	if (request->command)
+		kp_command_terminate(request->command);
+	if (ending == KP_ENDING_READER_GONE)
+		kp_exit_unread();
+}
+
+void kp_rescue_result(struct kp_output *output, enum kp_ending ending)
+{
+	if (ending == KP_ENDING_STOPPED)
+		kp_output_rescue(output);
+}
+
+int kp_run_status(const struct kp_command *command, enum kp_ending ending,
+		  const struct kp_error *failure)
+{
+	if (failure) {
+		kp_print_failure(failure);
+		return command->could_not_start ? command->status : KP_EXIT_FAILURE;
+	}
+	return command->pid && ending == KP_ENDING_TARGET_ENDED ? command->status : KP_EXIT_OK;
+}

@@ -1,0 +1,34 @@
+#include "common/messages.h"
+
+#include "base/text.h"
+#include "common/subcommands.h"
+#include "terminal/terminal.h"
+
+void kp_print_note(const char *text, const char *advice)
+{
+	/* The message itself stays on one line, for those who search logs. */
+	fputs("kprof: ", stderr);
+	kp_put_escaped(text, KP_ESCAPE_CONTROLS, stderr);
+	fputc('\n', stderr);
+	struct kp_page page = kp_page_for(stderr);
+	if (advice)
+		kp_page_advise(&page, 2, advice);
+}
+
+void kp_print_notes(const struct kp_notes *notes)
+{
+	KP_EACH(note, &notes->list)
+		kp_print_note(note->text, note->advice);
+}
+
+int kp_print_failure(const struct kp_error *err)
+{
+	kp_print_note(err->text, err->hint);
+	return KP_EXIT_FAILURE;
+}
+
+int kp_print_misuse(const struct kp_error *err)
+{
+	kp_print_note(err->text, *err->hint ? err->hint : "Try: kprof --help");
+	return KP_EXIT_USAGE;
+}

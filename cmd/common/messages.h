@@ -1,0 +1,15 @@
+/* messages.h - all that kprof says on stderr, but for its progress. */
+#ifndef KP_CMD_COMMON_MESSAGES_H
+#define KP_CMD_COMMON_MESSAGES_H
+
+#include "report/notes/notes.h"
+
+/* `advice` may be NULL. */
+void kp_print_note(const char *text, const char *advice);
+void kp_print_notes(const struct kp_notes *notes);
+
+/* Each prints the error with its remedy, and returns the exit status. */
+int kp_print_failure(const struct kp_error *err);
+int kp_print_misuse(const struct kp_error *err);
+
+#endif

@@ -1,0 +1,72 @@
+/* options.h - the command line. One table serves parsing, --help, completion and the manual's test.
+ */
+#ifndef KP_CMD_COMMON_OPTIONS_H
+#define KP_CMD_COMMON_OPTIONS_H
+
+#include "common/subcommands.h"
+#include "profile/data/series.h"
+#include "profile/data/waits.h"
+#include "report/commands/report.h"
+#include "session/common/request.h"
+
+#define KP_SAMPLERS "perf ptrace"
+
+/* An option as the user wrote it: "-z" or "--zoom". */
+struct kp_option_spelling {
+	char text[32];
+};
+
+struct kp_given_option {
+	const struct kp_option *option; /* NULL for an operand */
+	struct kp_option_spelling spelling;
+	const char *value; /* or NULL */
+};
+
+struct kp_options {
+	const struct kp_subcommand *subcommand;
+	KP_VEC(const char *) operands; /* but for the subcommand's name */
+	/* What follows "--", or NULL. If the subcommand reads files, these are among its operands
+	 * too. */
+	char **command;
+	char *command_line;
+	const char *program;
+	KP_VEC(struct kp_given_option) given; /* in order */
+
+	struct kp_request request;
+	kp_event_lists events;
+	bool whole_system, kernel_only, user_only;
+	uint64_t interval; /* 0 if none was given */
+	const struct kp_clock *clock;
+	bool per_cpu;
+	struct kp_wait_options waits;
+	struct kp_report report;
+	const char *output, *save;
+	bool gated; /* by --fail-above */
+	double fail_above;
+	bool all_events;
+	bool quiet, help, version;
+};
+
+struct kp_option {
+	const char *name;
+	char letter;        /* or 0 */
+	unsigned int group; /* one or more */
+	const char *value; /* what --help calls it, which decides its completion; NULL for a flag */
+	const char *help;
+	const char *help_for_files; /* if it means less as a filter */
+	int (*set)(struct kp_options *options, const char *value, struct kp_error *err);
+	size_t flag; /* where `set` is NULL: the offset of the bool that it sets */
+};
+
+/* A row with no name ends them. */
+extern const struct kp_option kp_option_table[];
+
+bool kp_subcommand_takes(const struct kp_subcommand *subcommand, const struct kp_format *format);
+
+int kp_check_modes(const struct kp_options *options, struct kp_error *err);
+
+/* Any failure is a misuse. Whatever the outcome, *options must be given to kp_options_deinit(). */
+int kp_options_parse(struct kp_options *options, int argc, char **argv, struct kp_error *err);
+void kp_options_deinit(struct kp_options *options);
+
+#endif

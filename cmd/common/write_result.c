@@ -1,0 +1,75 @@
+#include "common/write_result.h"
+
+#include "common/messages.h"
+#include "report/notes/notes.h"
+
+static int write_to(const struct kp_options *options, kp_writer *write, const void *result,
+		    struct kp_output *output, struct kp_error *err)
+{
+	struct kp_page page;
+	if (kp_output_begin(output, &page, err) || write(options, result, &page, err))
+		return -1;
+	return kp_output_end(output, err);
+}
+
+int kp_deliver(const struct kp_options *options, kp_writer *write, const void *result,
+	       struct kp_output *output, struct kp_error *err)
+{
+	if (write_to(options, write, result, output, err) == 0)
+		return 0;
+
+	/* The interval cannot be had again, so a full disk must not take the report with it. */
+	bool stdout_is_taken = options->save && kp_is_stdout(options->save);
+	KP_AUTO(kp_output_deinit) struct kp_output fallback = { 0 };
+	struct kp_error ignored;
+	if (output->path &&
+	    kp_output_init(&fallback, stdout_is_taken ? stderr : stdout, &ignored) == 0 &&
+	    write_to(options, write, result, &fallback, &ignored) == 0)
+		kp_hint(err, "The report went to standard %s instead.",
+			stdout_is_taken ? "error" : "output");
+	return -1;
+}
+
+static int write_report(const struct kp_options *options, const void *view, struct kp_page *page,
+			struct kp_error *err)
+{
+	return kp_report_write(&options->report, view, page, err);
+}
+
+static int print_notes(const struct kp_view *view, struct kp_error *err)
+{
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
+	if (kp_notes_init(&notes, view, err))
+		return -1;
+	kp_print_notes(&notes);
+	return 0;
+}
+
+int kp_present(const struct kp_options *options, const struct kp_profile *profile,
+	       struct kp_output *output, struct kp_error *err)
+{
+	struct kp_view view;
+	kp_view_init(&view, profile, &options->report.view);
+	if (kp_deliver(options, write_report, &view, output, err))
+		return -1;
+	return options->quiet || kp_report_is_full(&options->report) ? 0 : print_notes(&view, err);
+}
+
+int kp_save_and_present(const struct kp_options *options, struct kp_profile *profile,
+			struct kp_savefile *savefile, struct kp_output *output,
+			struct kp_error *err)
+{
+	struct kp_error trouble;
+	bool unsaved = kp_savefile_write(savefile, profile, &trouble);
+	struct kp_options shown = *options;
+	if (unsaved && !options->operands.count)
+		shown.report.view.rerun = (struct kp_rerun){ 0 };
+	bool unshown =
+		(unsaved || !output->unwanted) && (kp_report_prepare(&shown.report, profile, err) ||
+						   kp_present(&shown, profile, output, err));
+	if (unsaved && unshown)
+		kp_print_failure(&trouble);
+	else if (unsaved)
+		*err = trouble;
+	return unsaved || unshown ? -1 : 0;
+}

@@ -1,0 +1,13 @@
+/* sample_interval.h - kprof -I: a report on each interval, with no gap between them. */
+#ifndef KP_CMD_SAMPLE_INTERVAL_H
+#define KP_CMD_SAMPLE_INTERVAL_H
+
+#include "common/options.h"
+
+/* Checks the options that bear on it, whether or not -I was given. A failure is a misuse. */
+int kp_check_repetition(const struct kp_options *options, struct kp_error *err);
+
+/* Returns the exit status. */
+int kp_run_repeating(struct kp_options *options);
+
+#endif

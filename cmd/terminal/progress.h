@@ -1,0 +1,23 @@
+/* progress.h - a line on the terminal that shows that kprof is at work, and then vanishes. */
+#ifndef KP_CMD_TERMINAL_PROGRESS_H
+#define KP_CMD_TERMINAL_PROGRESS_H
+
+#include "session/sample/session.h"
+
+struct kp_progress_line {
+	bool enabled;
+	const char *activity; /* for a run that takes no samples, and so has no hits */
+	int drawn;            /* the width of what is on the screen */
+};
+
+/* It is enabled only if `wanted`, and stderr is a terminal. */
+struct kp_progress_line kp_progress_line_make(bool wanted);
+void kp_progress_line_erase(struct kp_progress_line *line);
+
+/* For struct kp_observer, with a line as its context. */
+void kp_show_progress(void *line, const struct kp_progress *progress);
+
+/* The same, for struct kp_lookup_watcher. */
+void kp_show_lookup(void *line, const char *name, uint64_t bytes);
+
+#endif

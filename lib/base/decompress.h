@@ -1,0 +1,11 @@
+/* decompress.h - decompress xz, zstd or gzip into an anonymous file. */
+#ifndef KP_BASE_DECOMPRESS_H
+#define KP_BASE_DECOMPRESS_H
+
+#include "base/cursor.h"
+
+/* Returns a descriptor, or -1 if the bytes are none of those, are damaged, or come to more than
+ * 256 MiB. */
+int kp_unpack(struct kp_cursor packed);
+
+#endif

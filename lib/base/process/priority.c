@@ -1,0 +1,76 @@
+#include "base/process/priority.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+enum {
+	RESET_ON_FORK = 1,
+	/* At real-time priority, the thread may take one part in this many of a CPU. */
+	LARGEST_SHARE = 4,
+};
+
+static const uint64_t review_interval = 500 * KP_MILLISECOND;
+static const uint64_t shortest_slice = 100 * KP_MICROSECOND;
+
+/* The kernel's struct sched_attr, whose header cannot be included together with libc's. */
+struct scheduling {
+	uint32_t size, policy;
+	uint64_t flags;
+	int32_t nice;
+	uint32_t priority;
+	uint64_t runtime, deadline, period;
+};
+
+static bool schedule_as(struct scheduling scheduling)
+{
+	scheduling.size = sizeof scheduling;
+	scheduling.flags = RESET_ON_FORK;
+	return syscall(SYS_sched_setattr, 0, &scheduling, 0) == 0;
+}
+
+void kp_shorten_slice(void)
+{
+	schedule_as((struct scheduling){ .policy = SCHED_OTHER,
+					 .nice = getpriority(PRIO_PROCESS, 0),
+					 .runtime = shortest_slice });
+}
+
+void kp_haste_begin(struct kp_haste *haste)
+{
+	/* By default, a timer may be 50 microseconds late. */
+	prctl(PR_SET_TIMERSLACK, 1);
+	if (sched_getscheduler(0) != SCHED_OTHER || getpriority(PRIO_PROCESS, 0) != 0)
+		return;
+	*haste = (struct kp_haste){
+		.real_time =
+			schedule_as((struct scheduling){ .policy = SCHED_FIFO, .priority = 1 }),
+		.reviewed = kp_now(),
+		.cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID),
+	};
+	if (!haste->real_time)
+		kp_shorten_slice();
+}
+
+void kp_haste_end(struct kp_haste *haste)
+{
+	if (haste->real_time)
+		kp_shorten_slice();
+	haste->real_time = false;
+}
+
+void kp_haste_review(struct kp_haste *haste)
+{
+	uint64_t now = kp_now();
+	if (!haste->real_time || now < haste->reviewed + review_interval)
+		return;
+	uint64_t cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID);
+	if ((cpu_time - haste->cpu_time) * LARGEST_SHARE > now - haste->reviewed)
+		kp_haste_end(haste);
+	haste->reviewed = now;
+	haste->cpu_time = cpu_time;
+}

@@ -1,0 +1,174 @@
+#include "capture/checks.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/macros.h"
+#include "capture/events/pmu.h"
+#include "capture/events/tracepoint.h"
+#include "capture/events/try_open.h"
+#include "capture/ring/mmap_ring.h"
+#include "capture/sampler/plan.h"
+#include "capture/sys/perf_event_open.h"
+#include "capture/sys/ptrace_access.h"
+#include "code/funcmap/from_kernel.h"
+#include "code/symbols/kallsyms.h"
+
+/* What is found out once, for all the checks. */
+struct patient {
+	bool may_sample;
+	struct kp_access access;
+	struct kp_error refusal;
+	struct kp_kallsyms *symbols;
+	struct kp_error no_symbols;
+};
+
+static int need_sampling(const struct patient *patient, struct kp_error *err)
+{
+	*err = patient->refusal;
+	return patient->may_sample ? 0 : -1;
+}
+
+static int check_sampling(const struct patient *patient, struct kp_error *err)
+{
+	if (need_sampling(patient, err) == 0)
+		return 0;
+	kp_tracing_offer(err);
+	return -1;
+}
+
+static int check_kernel_mode(const struct patient *patient, struct kp_error *err)
+{
+	return kp_access_require(&patient->access, false, err);
+}
+
+static int check_whole_system(const struct patient *patient, struct kp_error *err)
+{
+	return kp_access_require(&patient->access, true, err);
+}
+
+static int check_kernel_names(const struct patient *patient, struct kp_error *err)
+{
+	*err = patient->no_symbols;
+	return patient->symbols ? 0 : -1;
+}
+
+static int check_kernel_bytes(const struct patient *patient, struct kp_error *err)
+{
+	KP_AUTO_CLOSE int kcore = kp_kcore_open(err);
+	if (kcore < 0 || check_kernel_names(patient, err))
+		return -1;
+	KP_AUTO(kp_kernel_part_deinit) struct kp_kernel_part part = { .fd = -1 };
+	uint64_t start = kp_kallsyms_between(patient->symbols, "_stext", "_etext").start;
+	if (!kp_vec_push(&part.code,
+			 (struct kp_range){ start, start + (uint64_t)sysconf(_SC_PAGESIZE) }))
+		return kp_no_memory(err);
+	if (kp_kernel_part_copy(&part, kcore, 0))
+		return 0;
+	kp_describe(err, 0, "/proc/kcore does not hold the kernel's code");
+	kp_hint(err, KP_VMLINUX_REMEDY);
+	return -1;
+}
+
+static int try_event(const struct patient *patient, const char *name, struct kp_error *err)
+{
+	struct kp_event event;
+	if (need_sampling(patient, err) || kp_event_parse(&event, name, err))
+		return -1;
+	struct perf_event_attr attr = kp_plan_trial_attr(&event, &patient->access);
+	int errnum = kp_event_try(&event, &attr, &patient->access);
+	if (errnum)
+		kp_event_explain(&event, &attr, &patient->access, errnum, err);
+	return errnum ? -1 : 0;
+}
+
+static int check_pmu(const struct patient *patient, struct kp_error *err)
+{
+	/* No privilege would help with that, so it is the cause even if sampling is denied. */
+	const char *reason = kp_why_no_counters();
+	if (!reason)
+		return try_event(patient, "cycles", err);
+	kp_describe(err, 0, "this machine cannot sample hardware events: %s", reason);
+	kp_hint(err, "The default event, " KP_DEFAULT_EVENT ", needs none.\n"
+		     "A virtual machine gets them from its host. For QEMU: -cpu host,pmu=on.");
+	return -1;
+}
+
+static int check_tracepoints(const struct patient *patient, struct kp_error *err)
+{
+	KP_AUTO_CLOSE int directory = kp_tracepoint_directory(err);
+	return directory < 0 ? -1
+			     : check_kernel_mode(patient, err)
+				       ?: try_event(patient, "sched:sched_switch", err);
+}
+
+static int check_probes(const struct patient *patient, struct kp_error *err)
+{
+	return need_sampling(patient, err) ?: kp_uprobes_try(err);
+}
+
+/* A run makes do with smaller rings, and is then the likelier to lose samples. */
+static int check_locked_memory(const struct patient *patient, struct kp_error *err)
+{
+	struct kp_cpuset online;
+	struct kp_sampling usual = { .event_count = 1, .user_mode = true };
+	struct kp_plan plan;
+	if (need_sampling(patient, err) || kp_cpuset_online(&online, err) ||
+	    kp_event_parse(usual.events, KP_DEFAULT_EVENT, err) ||
+	    kp_plan_init(&plan, &usual, &patient->access, KP_INTEREST_TARGET, err))
+		return -1;
+	KP_AUTO_VEC KP_VEC(struct kp_ring) rings = { 0 };
+	if (!kp_vec_reserve(&rings, kp_cpuset_count(&online)))
+		return kp_no_memory(err);
+	int status = 0;
+	KP_EACH_CPU(cpu, &online) {
+		status =
+			status ?: kp_ring_init(&rings.items[rings.count], cpu, plan.ring_size, err);
+		rings.count += status == 0;
+	}
+	KP_EACH(ring, &rings)
+		kp_ring_deinit(ring);
+	return status;
+}
+
+static int check_tracing(const struct patient *patient, struct kp_error *err)
+{
+	(void)patient;
+	return kp_tracing_probe(err);
+}
+
+static int check_attaching(const struct patient *patient, struct kp_error *err)
+{
+	return check_tracing(patient, err) ?: kp_tracing_check_scope(err);
+}
+
+static const struct {
+	const char *name, *purpose;
+	int (*run)(const struct patient *patient, struct kp_error *err);
+} checks[] = {
+	{ "sampling", "perf events on your own processes", check_sampling },
+	{ "kernel mode", "where the time goes inside the kernel", check_kernel_mode },
+	{ "whole system", "other users' processes, and brief ones", check_whole_system },
+	{ "kernel names", "the kernel's functions and drivers", check_kernel_names },
+	{ "kernel bytes", "checking where the kernel's functions end", check_kernel_bytes },
+	{ "pmu", "hardware events, such as -e cycles", check_pmu },
+	{ "tracepoints", "-e sched:sched_switch, and kprof wakeups", check_tracepoints },
+	{ "probes", "-e call:MODULE:FUNCTION and -e alloc", check_probes },
+	{ "locked memory", "buffers large enough to lose no samples", check_locked_memory },
+	{ "ptrace", "--sampler ptrace, on a command", check_tracing },
+	{ "ptrace attach", "--sampler ptrace, with -p or -n", check_attaching },
+};
+_Static_assert(KP_COUNT(checks) == KP_CHECK_COUNT, "a checkup has room for each check");
+
+void kp_checkup_run(struct kp_checkup *checkup)
+{
+	struct patient patient = { 0 };
+	patient.may_sample = kp_access_probe(&patient.access, &patient.refusal) == 0;
+	patient.symbols = kp_kallsyms_read(&patient.no_symbols);
+	for (size_t i = 0; i < KP_COUNT(checks); i++) {
+		struct kp_check *check = &checkup->checks[i];
+		*check = (struct kp_check){ .name = checks[i].name, .purpose = checks[i].purpose };
+		check->works = checks[i].run(&patient, &check->failure) == 0;
+	}
+	kp_kallsyms_destroy(patient.symbols);
+}

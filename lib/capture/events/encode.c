@@ -1,0 +1,215 @@
+#include "capture/events/encode.h"
+
+#include "base/text.h"
+#include "capture/events/generic.h"
+#include "capture/events/pfm.h"
+#include "capture/events/terms.h"
+#include "capture/events/tracepoint.h"
+
+/* The kernel never gives a PMU this number. */
+static const uint32_t no_such_type = INT32_MAX;
+
+struct search {
+	struct kp_event *event;
+	const char *devices;
+	kp_pmu_set pmus;
+};
+
+static bool is_generic(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
+
+/* On a hybrid CPU, records the event's present numbers as those for one kind of core. */
+static void add_variant(struct search *search, const struct kp_pmu *pmu)
+{
+	struct kp_event *event = search->event;
+	if (!pmu->in_core || kp_pmus_core_kinds(&search->pmus) < 2 ||
+	    event->variant_count == KP_MAX_CORE_KINDS)
+		return;
+	const struct perf_event_attr *attr = &event->attr;
+	struct kp_variant *variant = &event->variants[event->variant_count++];
+	*variant = (struct kp_variant){ is_generic(attr) ? attr->type : pmu->type,
+					{ attr->config, attr->config1, attr->config2 },
+					pmu->cpus };
+	/* Intel's PMUs must be named in a generic event. Arm's are found by the CPU, and before
+	 * Linux 6.6 refuse to be named. */
+	if (is_generic(attr) && kp_starts_with(pmu->name, "cpu_"))
+		variant->config[0] |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;
+}
+
+/* A vendor's numbers hold only for the kind of core that they were made for. */
+static void add_variants(struct search *search, bool for_every_kind)
+{
+	KP_EACH(pmu, &search->pmus) {
+		if (for_every_kind || pmu->type == search->event->attr.type)
+			add_variant(search, pmu);
+	}
+}
+
+static int resolve_in_pmu(struct search *search, const struct kp_pmu *pmu, char *terms,
+			  struct kp_error *err)
+{
+	struct perf_event_attr *attr = &search->event->attr;
+	*attr = (struct perf_event_attr){ .type = pmu->type };
+	search->event->readers = pmu->readers;
+	search->event->free_running = strcmp(pmu->name, "msr") == 0;
+	if (kp_terms_apply(search->event, pmu, terms, err))
+		return -1;
+	add_variant(search, pmu);
+	return 0;
+}
+
+/* Returns 1 if a PMU has an event of this name, 0 if none has, or -1. */
+static int resolve_kernel_name(struct search *search, const char *name, struct kp_error *err)
+{
+	const struct kp_pmu *found = NULL;
+	KP_EACH(pmu, &search->pmus) {
+		KP_AUTO_FREE char *definition = kp_pmu_definition(pmu, name);
+		if (!definition)
+			continue;
+		if (found && !(found->in_core && pmu->in_core)) {
+			kp_describe(err, 0, "more than one PMU has an event named '%s'", name);
+			kp_hint(err, "Say which, as in %s/%s/ or %s/%s/.", found->name, name,
+				pmu->name, name);
+			return -1;
+		}
+		char term[KP_EVENT_NAME_SIZE];
+		snprintf(term, sizeof term, "%s", name);
+		if (resolve_in_pmu(search, pmu, term, err))
+			return -1;
+		found = pmu;
+	}
+	return found != NULL;
+}
+
+/* Returns 1 if the name is known, 0 if it is not, or -1. */
+static int resolve_name(struct search *search, const char *name, struct kp_error *err)
+{
+	struct perf_event_attr *attr = &search->event->attr;
+	if (kp_generic_encode(name, attr) || kp_tracepoint_encode(name, attr)) {
+		add_variants(search, is_generic(attr));
+		return 1;
+	}
+	if (kp_terms_raw_code(name, &attr->config)) {
+		attr->type = PERF_TYPE_RAW;
+		add_variants(search, true);
+		return 1;
+	}
+	int known = kp_pfm_encode(name, search->event, err);
+	if (known > 0)
+		add_variants(search, is_generic(attr));
+	KP_EACH(pmu, &search->pmus) {
+		if (known > 0 && pmu->type == attr->type)
+			search->event->readers = pmu->readers;
+	}
+	return known ?: resolve_kernel_name(search, name, err);
+}
+
+/* Sets the hint, if some name is close. */
+static bool suggest(const struct search *search, const char *typed, struct kp_error *err)
+{
+	struct kp_error ignored;
+	KP_AUTO(kp_glossary_deinit) struct kp_glossary glossary;
+	const char *nearest = kp_glossary_init(&glossary, search->devices, &ignored)
+				      ? NULL
+				      : kp_glossary_nearest(&glossary, typed);
+	if (!nearest || strcasecmp(nearest, typed) == 0)
+		return false;
+	kp_hint(err, "Did you mean %s?", nearest);
+	return true;
+}
+
+static int obstruct(struct kp_event *event, const char *reason, const char *hint)
+{
+	kp_describe(&event->obstacle, 0, "cannot sample %s: %s", event->name, reason);
+	kp_hint(&event->obstacle, "%s", hint);
+	event->obstacle.errnum = ENOENT;
+	event->attr.type = no_such_type;
+	return 0;
+}
+
+static int obstruct_by_model(struct kp_event *event, const char *other)
+{
+	char reason[256];
+	snprintf(reason, sizeof reason, "it is an event of other CPUs, such as %s, and this is %s",
+		 other, kp_pfm_model() ?: "one that libpfm4 does not know");
+	return obstruct(event, reason, "kprof events lists what works here.");
+}
+
+static bool looks_like_tracepoint(const char *name)
+{
+	const char *colon = strchr(name, ':');
+	return colon && colon > name && colon[1] && !strchr(colon + 1, ':');
+}
+
+static int reject_name(const struct search *search, const char *name, struct kp_error *err)
+{
+	const char *other = kp_pfm_other_model(name);
+	if (other)
+		return obstruct_by_model(search->event, other);
+
+	kp_describe(err, 0, "there is no event named '%s'", name);
+	bool suggested = suggest(search, name, err);
+	if (!suggested)
+		kp_hint(err, "kprof events lists them.");
+	if (!looks_like_tracepoint(name))
+		return -1;
+
+	struct kp_error cause;
+	KP_AUTO_CLOSE int tracepoints = kp_tracepoint_directory(&cause);
+	if (tracepoints >= 0)
+		return -1;
+	char hint[sizeof cause.hint + sizeof err->hint];
+	snprintf(hint, sizeof hint, "%s\n%s", cause.hint, suggested ? err->hint : "");
+	return obstruct(search->event, cause.text, hint);
+}
+
+static int reject_pmu(const struct search *search, const char *name, struct kp_error *err)
+{
+	kp_describe(err, 0, "this machine has no PMU named '%s'", name);
+	kp_hint(err, "Its PMUs are:");
+	KP_EACH(pmu, &search->pmus)
+		kp_hint_word(err, pmu->name);
+	/* These are the names of x86 cores, so it is the machine that falls short. */
+	bool is_core = strcmp(name, "cpu") == 0 || kp_starts_with(name, "cpu_");
+	return is_core ? obstruct(search->event, err->text, err->hint) : -1;
+}
+
+static int resolve(struct search *search, const char *name, char *terms, struct kp_error *err)
+{
+	const struct kp_pmu *pmu = terms ? kp_pmus_find(&search->pmus, name) : NULL;
+	if (pmu) {
+		char typed[KP_EVENT_NAME_SIZE];
+		snprintf(typed, sizeof typed, "%s/%s/", name, terms);
+		int status = resolve_in_pmu(search, pmu, terms, err);
+		if (status && !strchr(typed, '='))
+			suggest(search, typed, err);
+		return status;
+	}
+
+	int known = resolve_name(search, name, err);
+	if (known > 0)
+		return terms ? kp_terms_apply(search->event, NULL, terms, err) : 0;
+	if (known < 0) {
+		if (!*err->hint && !suggest(search, name, err))
+			kp_hint(err, "kprof events lists the names, with their unit masks. The "
+				     "modifiers are: u k p pp ppp P G H");
+		return -1;
+	}
+	return terms && !kp_terms_is_rate(terms) ? reject_pmu(search, name, err)
+						 : reject_name(search, name, err);
+}
+
+int kp_event_resolve(struct kp_event *event, const char *devices, const char *name, char *terms,
+		     struct kp_error *err)
+{
+	/* The default event is found without a look at the machine. */
+	if (!terms && kp_generic_encode(name, &event->attr) && !kp_event_needs_counter(event))
+		return 0;
+	struct search search = { .event = event, .devices = devices };
+	int status = kp_pmus_read(devices, &search.pmus) ? resolve(&search, name, terms, err)
+							 : kp_no_memory(err);
+	kp_vec_deinit(&search.pmus);
+	return status;
+}

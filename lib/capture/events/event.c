@@ -1,0 +1,100 @@
+#include "capture/events/event.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+/* The kernel lengthens a shorter timer period to this, and does not say so. */
+static const uint64_t shortest_timer_period = 10 * KP_MICROSECOND;
+
+bool kp_attr_is_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool kp_event_is_clock(const struct kp_event *event)
+{
+	return kp_attr_is_clock(&event->attr);
+}
+
+bool kp_event_needs_counter(const struct kp_event *event)
+{
+	return event->attr.type != PERF_TYPE_SOFTWARE && event->attr.type != PERF_TYPE_TRACEPOINT;
+}
+
+bool kp_event_adapt(const struct kp_event *event, uint32_t cpu, struct perf_event_attr *attr)
+{
+	for (size_t i = 0; i < event->variant_count; i++) {
+		const struct kp_variant *variant = &event->variants[i];
+		if (kp_cpuset_has(&variant->cpus, cpu)) {
+			attr->type = variant->type;
+			attr->config = variant->config[0];
+			attr->config1 = variant->config[1];
+			attr->config2 = variant->config[2];
+			return true;
+		}
+	}
+	return event->variant_count == 0;
+}
+
+struct kp_event_scope kp_event_scope(const struct kp_event *event)
+{
+	struct kp_event_scope scope = { .no_user_mode = event->attr.exclude_user,
+					.no_kernel_mode = event->attr.exclude_kernel };
+	if (event->variant_count)
+		scope.first_cpu = kp_cpuset_next(&event->variants[0].cpus, 0);
+	for (size_t i = 0; i < event->variant_count; i++)
+		scope.cpu_count += kp_cpuset_count(&event->variants[i].cpus);
+	return scope;
+}
+
+struct kp_rate kp_event_rate(const struct kp_event *event, struct kp_rate asked)
+{
+	if (event->probe)
+		return (struct kp_rate){ .period = 1 };
+	if (event->rate.frequency || event->rate.period)
+		return event->rate;
+	if (asked.frequency || asked.period)
+		return asked;
+	return event->attr.type == PERF_TYPE_TRACEPOINT
+		       ? (struct kp_rate){ .period = 1 }
+		       : (struct kp_rate){ .frequency = KP_DEFAULT_FREQUENCY };
+}
+
+uint64_t kp_event_period(const struct kp_event *event, struct kp_rate asked)
+{
+	struct kp_rate rate = kp_event_rate(event, asked);
+	return rate.frequency && kp_event_is_clock(event) ? KP_SECOND / rate.frequency
+							  : rate.period;
+}
+
+int kp_event_check_rate(const struct kp_event *event, struct kp_rate asked, struct kp_error *err)
+{
+	struct kp_rate rate = kp_event_rate(event, asked);
+	if (kp_event_is_clock(event) && kp_event_period(event, rate) < shortest_timer_period)
+		return kp_fail(
+			err, 0,
+			"%s cannot fire more often than every %" PRIu64 " ns (%" PRIu64 " Hz)",
+			event->name, shortest_timer_period, KP_SECOND / shortest_timer_period);
+	return 0;
+}
+
+int kp_event_fit_rate(struct kp_event *event, struct kp_rate asked, struct kp_error *err)
+{
+	uint64_t frequency = kp_event_rate(event, asked).frequency;
+	long limit = kp_read_setting("/proc/sys/kernel/perf_event_max_sample_rate", 0);
+	if (limit <= 0 || frequency <= (uint64_t)limit)
+		return 0;
+	if (!asked.frequency && !event->rate.frequency) {
+		/* The limit is a multiple of the tick's rate, and would be in step with it. */
+		event->rate.frequency = ((uint64_t)limit - 1) | 1;
+		return 0;
+	}
+	kp_describe(err, 0, "%" PRIu64 " Hz is above the kernel's limit of %ld Hz", frequency,
+		    limit);
+	kp_hint(err, "Lower -F, or: sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64,
+		frequency);
+	return -1;
+}

@@ -1,0 +1,35 @@
+/* known_events.h - the name of every event that is known on this machine, whether it works or not.
+ */
+#ifndef KP_CAPTURE_EVENTS_KNOWN_EVENTS_H
+#define KP_CAPTURE_EVENTS_KNOWN_EVENTS_H
+
+#include "base/containers/intern.h"
+#include "base/containers/vec.h"
+
+struct kp_gloss {
+	const char *name;        /* as kp_event_parse() takes it */
+	const char *description; /* NULL for a second name of an event that is listed already */
+};
+
+struct kp_glossary {
+	KP_VEC(struct kp_gloss) list; /* perf's names, the kernel's, the vendor's, tracepoints */
+	size_t first_tracepoint;
+	struct kp_strings *strings;
+	bool failed; /* memory ran out while adding */
+};
+
+/* `devices` describes the kernel's PMUs. Whatever the outcome, the glossary must be released. */
+int kp_glossary_init(struct kp_glossary *glossary, const char *devices, struct kp_error *err);
+void kp_glossary_deinit(struct kp_glossary *glossary);
+
+/* The name that `typed` is most likely a slip for, or NULL if none is close. */
+const char *kp_glossary_nearest(const struct kp_glossary *glossary, const char *typed);
+
+/* For the files that contribute names. Both strings are copied. */
+void kp_glossary_add(struct kp_glossary *glossary, const char *description, const char *name_format,
+		     ...) KP_PRINTF(3, 4);
+
+/* Puts the entries from `first` on in the order of their names. */
+void kp_glossary_sort_from(struct kp_glossary *glossary, size_t first);
+
+#endif

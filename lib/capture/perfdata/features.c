@@ -1,0 +1,123 @@
+/* The sections in which perf describes a recording. */
+#include "base/macros.h"
+#include "base/text.h"
+#include "capture/perfdata/recording.h"
+
+enum {
+	MOST_WORDS = 4096 /* of a command line that are kept */
+};
+
+/* Its size comes first, and takes in the terminator and any padding. NULL if it is malformed. */
+static const char *take_string(struct kp_cursor *in)
+{
+	uint32_t size = kp_cursor_u32(in);
+	const uint8_t *bytes = kp_cursor_take(in, size);
+	in->failed |= !bytes || !memchr(bytes, '\0', size);
+	return in->failed ? NULL : (const char *)bytes;
+}
+
+static bool keep_string(struct kp_recording *recording, struct kp_cursor in, const char **kept)
+{
+	const char *text = take_string(&in);
+	if (!text || !*text)
+		return true;
+	*kept = kp_intern(recording->strings, text);
+	return *kept;
+}
+
+static bool read_host(struct kp_recording *recording, struct kp_cursor in)
+{
+	return keep_string(recording, in, &recording->host);
+}
+
+static bool read_release(struct kp_recording *recording, struct kp_cursor in)
+{
+	return keep_string(recording, in, &recording->release);
+}
+
+static bool read_machine(struct kp_recording *recording, struct kp_cursor in)
+{
+	return keep_string(recording, in, &recording->machine);
+}
+
+/* The CPUs that are possible and those that are online, in an order that has changed. */
+static bool read_cpu_count(struct kp_recording *recording, struct kp_cursor in)
+{
+	uint32_t first = kp_cursor_u32(&in);
+	recording->cpu_count = KP_MIN(first, kp_cursor_u32(&in));
+	return true;
+}
+
+static bool read_command_line(struct kp_recording *recording, struct kp_cursor in)
+{
+	KP_AUTO_VEC KP_VEC(const char *) words = { 0 };
+	uint32_t count = KP_MIN(kp_cursor_u32(&in), (uint32_t)MOST_WORDS);
+	for (const char *word; words.count < count && (word = take_string(&in));) {
+		if (!kp_vec_push(&words, word))
+			return false;
+	}
+	if (!words.count)
+		return true;
+	KP_AUTO_FREE char *line = kp_shell_join(words.items, words.count);
+	recording->command_line = line ? kp_intern(recording->strings, line) : NULL;
+	return recording->command_line;
+}
+
+static bool read_event_names(struct kp_recording *recording, struct kp_cursor in)
+{
+	uint32_t count = kp_cursor_u32(&in);
+	uint32_t attr_size = kp_cursor_u32(&in);
+	recording->event_names.count = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		kp_cursor_take(&in, attr_size);
+		uint64_t id_count = kp_cursor_u32(&in);
+		const char *name = take_string(&in);
+		if (!name)
+			break;
+		name = kp_intern(recording->strings, name);
+		if (!name || !kp_vec_push(&recording->event_names, name))
+			return false;
+		kp_cursor_take(&in, id_count * sizeof(uint64_t));
+	}
+	return true;
+}
+
+/* One moment by both clocks, which perf notes only if it was told which to use. */
+static bool read_clocks(struct kp_recording *recording, struct kp_cursor in)
+{
+	uint32_t version = kp_cursor_u32(&in);
+	kp_cursor_u32(&in);
+	uint64_t real = kp_cursor_u64(&in);
+	uint64_t recorded = kp_cursor_u64(&in);
+	if (version == 1 && !in.failed)
+		recording->clock_offset = real - recorded;
+	return true;
+}
+
+static bool note_scattered(struct kp_recording *recording, struct kp_cursor in)
+{
+	recording->is_scattered = kp_cursor_u64(&in) != 0;
+	return true;
+}
+
+static bool (*const readers[])(struct kp_recording *recording, struct kp_cursor in) = {
+	[2] = kp_recording_add_build_ids,
+	[3] = read_host,
+	[4] = read_release,
+	[6] = read_machine,
+	[7] = read_cpu_count,
+	[11] = read_command_line,
+	[12] = read_event_names,
+	[24] = note_scattered,
+	[29] = read_clocks,
+};
+
+bool kp_recording_wants_feature(uint64_t number)
+{
+	return number < KP_COUNT(readers) && readers[number];
+}
+
+bool kp_recording_add_feature(struct kp_recording *recording, uint64_t number, struct kp_cursor in)
+{
+	return !kp_recording_wants_feature(number) || readers[number](recording, in);
+}

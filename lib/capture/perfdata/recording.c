@@ -1,0 +1,219 @@
+#include "capture/perfdata/recording.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "capture/events/event.h"
+#include "capture/events/generic.h"
+
+enum {
+	BUILD_ID_ROOM = 20,
+	MISC_BUILD_ID_SIZE = 1 << 15, /* a byte after the id gives its size */
+	EVENT_TYPE_NAME_SIZE = 64,
+	MOST_MODULES = 1 << 14,
+};
+
+struct known_build {
+	struct kp_build_id id;
+	bool disputed; /* two files had the path in turn */
+};
+
+bool kp_recording_init(struct kp_recording *recording)
+{
+	*recording = (struct kp_recording){
+		.strings = kp_strings_create(),
+		.build_ids = kp_idmap_create(sizeof(struct known_build)),
+		.tracepoints = kp_idmap_create(sizeof(const char *)),
+	};
+	return recording->strings && recording->build_ids && recording->tracepoints;
+}
+
+void kp_recording_deinit(struct kp_recording *recording)
+{
+	kp_strings_destroy(KP_TAKE(recording->strings));
+	kp_idmap_destroy(KP_TAKE(recording->build_ids));
+	kp_idmap_destroy(KP_TAKE(recording->tracepoints));
+	kp_vec_deinit(&recording->events);
+	kp_vec_deinit(&recording->kernel.modules);
+	kp_vec_deinit(&recording->warnings);
+	kp_vec_deinit(&recording->event_names);
+}
+
+bool kp_recording_warn(struct kp_recording *recording, const char *format, ...)
+{
+	char text[PATH_MAX];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof text, format, arguments);
+	va_end(arguments);
+	const char *warning = kp_intern(recording->strings, text);
+	return warning && kp_vec_push(&recording->warnings, warning);
+}
+
+bool kp_recording_may_be_local(const struct kp_recording *recording)
+{
+	struct utsname system;
+	return !recording->host ||
+	       (uname(&system) == 0 && strcmp(system.nodename, recording->host) == 0);
+}
+
+uint64_t kp_recording_end(const struct kp_recording *recording)
+{
+	if (recording->clock_offset && recording->last_sample)
+		return recording->last_sample + recording->clock_offset;
+	return recording->written ?: kp_clock_read(CLOCK_REALTIME);
+}
+
+struct kp_build_id kp_recording_build_id(const struct kp_recording *recording, const char *path)
+{
+	const struct known_build *known =
+		kp_idmap_find(recording->build_ids, (uintptr_t)kp_intern(recording->strings, path));
+	return known && !known->disputed ? known->id : (struct kp_build_id){ 0 };
+}
+
+static bool add_build_id(struct kp_recording *recording, const char *path, struct kp_build_id id)
+{
+	if (!id.size)
+		return true;
+	const char *key = kp_intern(recording->strings, path);
+	struct known_build *known =
+		key ? kp_idmap_insert(recording->build_ids, (uintptr_t)key) : NULL;
+	if (!known)
+		return false;
+	known->disputed |= known->id.size && !kp_build_id_equal(&known->id, &id);
+	known->id = id;
+	return true;
+}
+
+/* Perf calls a part of the kernel by the path of its file, if it found one. This gives the name in
+ * brackets, or false if it is neither the core nor a module. */
+static bool name_kernel_part(const char *path, char name[NAME_MAX])
+{
+	const char *base = kp_base_name(path);
+	const char *suffix = strstr(base, ".ko");
+	if (kp_starts_with(path, KP_RECORDED_KERNEL) || (!suffix && strstr(base, "vmlinux")))
+		snprintf(name, NAME_MAX, KP_RECORDED_KERNEL);
+	else if (path[0] == '[' && kp_ends_with(path, "]"))
+		snprintf(name, NAME_MAX, "%s", path);
+	else if (suffix)
+		snprintf(name, NAME_MAX, "[%.*s]", (int)(suffix - base), base);
+	else
+		return false;
+	for (char *hyphen = name; (hyphen = strchr(hyphen, '-'));)
+		*hyphen = '_';
+	return true;
+}
+
+/* Before Linux 5.11, a short id was padded with zeros. */
+static size_t unpadded_size(const uint8_t *bytes)
+{
+	static const uint8_t zeros[4];
+	size_t size = BUILD_ID_ROOM;
+	while (size && memcmp(bytes + size - sizeof zeros, zeros, sizeof zeros) == 0)
+		size -= sizeof zeros;
+	return size;
+}
+
+static bool add_build_id_record(struct kp_recording *recording, uint16_t misc, struct kp_cursor in)
+{
+	kp_cursor_u32(&in); /* the pid of a guest */
+	const uint8_t *bytes = kp_cursor_take(&in, BUILD_ID_ROOM + sizeof(uint32_t));
+	const char *path = kp_cursor_string(&in);
+	if (!bytes || !path)
+		return true;
+	size_t size = misc & MISC_BUILD_ID_SIZE ? bytes[BUILD_ID_ROOM] : unpadded_size(bytes);
+	struct kp_build_id id = kp_build_id_make(bytes, size <= BUILD_ID_ROOM ? size : 0);
+
+	char name[NAME_MAX];
+	switch (misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_KERNEL:
+		return !name_kernel_part(path, name) || add_build_id(recording, name, id);
+	case PERF_RECORD_MISC_USER:
+		return add_build_id(recording, path, id);
+	default:
+		return true;
+	}
+}
+
+bool kp_recording_add_build_ids(struct kp_recording *recording, struct kp_cursor in)
+{
+	struct perf_event_header header;
+	while (kp_cursor_read(&in, &header, sizeof header) && header.size >= sizeof header) {
+		size_t size = header.size - sizeof header;
+		struct kp_cursor body = kp_cursor_make(kp_cursor_take(&in, size), size);
+		if (!in.failed && !add_build_id_record(recording, header.misc, body))
+			return false;
+	}
+	return true;
+}
+
+bool kp_recording_add_kernel_map(struct kp_recording *recording, const struct kp_mapped *map)
+{
+	struct kp_recorded_kernel *kernel = &recording->kernel;
+	char name[NAME_MAX];
+	if (!name_kernel_part(map->path, name))
+		return true;
+	if (!add_build_id(recording, name, map->file.build_id))
+		return false;
+
+	if (kp_starts_with(map->path, KP_RECORDED_KERNEL)) {
+		/* Old versions start the map at any address, but all give the anchor's. */
+		kernel->anchor =
+			kp_intern(recording->strings, map->path + strlen(KP_RECORDED_KERNEL));
+		kernel->start = map->offset;
+		kernel->end = map->end > map->offset ? map->end : UINT64_MAX;
+		return kernel->anchor;
+	}
+	if (!map->start || map->start >= map->end || kernel->modules.count == MOST_MODULES)
+		return true;
+	struct kp_recorded_module module = { kp_internf(recording->strings, "%.*s",
+							(int)strcspn(name + 1, "]"), name + 1),
+					     map->start, map->end };
+	return module.name && kp_vec_push(&kernel->modules, module);
+}
+
+bool kp_recording_add_event_types(struct kp_recording *recording, struct kp_cursor in)
+{
+	while (in.left > sizeof(uint64_t)) {
+		const char **name = kp_idmap_insert(recording->tracepoints, kp_cursor_u64(&in));
+		size_t size = KP_MIN(in.left, (size_t)EVENT_TYPE_NAME_SIZE);
+		char text[EVENT_TYPE_NAME_SIZE + 1] = "";
+		kp_cursor_read(&in, text, size);
+		if (!name)
+			return false;
+		*name = kp_intern(recording->strings, text);
+	}
+	return true;
+}
+
+const char *kp_recording_name_event(const struct kp_recording *recording, size_t event)
+{
+	const struct kp_recorded_event *entry = &recording->events.items[event];
+	const struct perf_event_attr *attr = &entry->attr;
+	if (entry->name && *entry->name)
+		return entry->name;
+	if (recording->event_names.count == recording->events.count &&
+	    *recording->event_names.items[event])
+		return recording->event_names.items[event];
+	const char **tracepoint = kp_idmap_find(recording->tracepoints, attr->config);
+	if (attr->type == PERF_TYPE_TRACEPOINT && tracepoint && *tracepoint)
+		return *tracepoint;
+
+	char name[KP_EVENT_NAME_SIZE];
+	uint64_t config = attr->config;
+	if (attr->type == PERF_TYPE_RAW)
+		snprintf(name, sizeof name, "r%" PRIx64, config);
+	else if (attr->type == PERF_TYPE_TRACEPOINT)
+		snprintf(name, sizeof name, "tracepoint-%" PRIu64, config);
+	else if (!kp_generic_name(attr, name, sizeof name))
+		snprintf(name, sizeof name, "pmu%" PRIu32 "/config=%#" PRIx64 "/", attr->type,
+			 config);
+	const char *mode = attr->exclude_kernel ? ":u" : attr->exclude_user ? ":k" : "";
+	return kp_internf(recording->strings, "%s%s", name, mode);
+}

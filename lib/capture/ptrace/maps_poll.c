@@ -1,0 +1,57 @@
+#include "capture/ptrace/maps_poll.h"
+
+#include <inttypes.h>
+#include <libiberty/hashtab.h>
+#include <limits.h>
+
+#include "capture/sys/procfs.h"
+
+enum {
+	/* Reading one process's mappings may take one part in this many of a CPU. */
+	READING_SHARE = 400
+};
+
+void kp_mappings_refresh(struct kp_posted_mappings *posted, pid_t pid, pid_t tid,
+			 struct kp_mailbox *outbox)
+{
+	uint64_t cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID);
+	struct kp_posted_mappings old = *posted;
+	*posted = (struct kp_posted_mappings){ 0 };
+
+	struct kp_record record = {
+		.kind = KP_RECORD_MAP, .time = kp_now(), .pid = (uint32_t)pid, .tid = (uint32_t)tid
+	};
+	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
+	bool readable = kp_proc_maps_init(&maps, pid, tid);
+	while (readable && kp_proc_maps_next(&maps, &record.map)) {
+		const struct kp_mapped *map = &record.map;
+		struct kp_posted_mapping mapping = { map->start, map->end, map->offset,
+						     map->file.inode,
+						     *map->path == '/' ? htab_hash_string(map->path)
+								       : 0 };
+		const struct kp_posted_mapping *known = kp_vec_floor(&old.list, start, map->start);
+		bool told = (known && memcmp(known, &mapping, sizeof mapping) == 0) ||
+			    kp_post(outbox, &record);
+		readable = told && kp_vec_push(&posted->list, mapping);
+	}
+	kp_vec_deinit(&old.list);
+	posted->due =
+		kp_now() + (kp_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * READING_SHARE;
+}
+
+bool kp_mappings_hold(const struct kp_posted_mappings *posted, pid_t tid, uint64_t address)
+{
+	const struct kp_posted_mapping *mapping = kp_vec_floor(&posted->list, start, address);
+	if (!mapping || address >= mapping->end)
+		return false;
+	if (!mapping->path)
+		return true;
+
+	char link[80];
+	char path[PATH_MAX];
+	snprintf(link, sizeof link, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
+		 mapping->end);
+	ssize_t length = readlink(link, path, sizeof path - 1);
+	path[length > 0 ? length : 0] = '\0';
+	return htab_hash_string(path) == mapping->path;
+}

@@ -1,0 +1,31 @@
+/* record_pipe.h - carry records from the tracer to kprof, through a pipe.
+ *
+ * The tracer must never wait for kprof, since the target waits for the tracer. So records gather in
+ * an outbox, and when that is full, samples are counted as lost. Both ends are one program, so a
+ * record travels as it is, followed by what it points to.
+ */
+#ifndef KP_CAPTURE_PTRACE_RECORD_PIPE_H
+#define KP_CAPTURE_PTRACE_RECORD_PIPE_H
+
+#include "base/containers/vec.h"
+#include "capture/sys/record.h"
+
+/* One end of the pipe, which does not block. Starts zeroed but for that. */
+struct kp_mailbox {
+	int fd; /* -1 once the other end has gone */
+	KP_VEC(uint8_t) bytes;
+	bool missing; /* of an outbox: a record has been left out since the last */
+};
+
+void kp_mailbox_deinit(struct kp_mailbox *mailbox);
+
+/* False if there was no room for it. */
+bool kp_post(struct kp_mailbox *outbox, const struct kp_record *record);
+
+/* Writes as much as the pipe takes. */
+void kp_post_send(struct kp_mailbox *outbox);
+
+/* Hands the sink the records that have come. */
+int kp_post_receive(struct kp_mailbox *inbox, struct kp_sink sink, struct kp_error *err);
+
+#endif

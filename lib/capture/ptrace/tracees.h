@@ -1,0 +1,37 @@
+/* tracees.h - all the traced threads, followed through forks, execs, signals and exits.
+ *
+ * It lasts as long as the tracer's process does, and so is never released.
+ */
+#ifndef KP_CAPTURE_PTRACE_TRACEES_H
+#define KP_CAPTURE_PTRACE_TRACEES_H
+
+#include "base/containers/idmap.h"
+#include "capture/ptrace/tracee.h"
+
+struct kp_family {
+	struct kp_tracing tracing;
+	struct kp_idmap *threads;   /* struct kp_tracee, by tid */
+	struct kp_idmap *processes; /* by pid */
+	size_t thread_count;
+	uint64_t ticks;
+	char demoted[KP_NAME_SIZE]; /* as in struct kp_answer */
+};
+
+/* Records are posted to the descriptor. False if memory ran out. */
+bool kp_family_init(struct kp_family *family, const struct kp_plan *plan, int records);
+
+bool kp_family_has(const struct kp_family *family, pid_t tid);
+
+/* Traces a thread and all that it starts, without stopping it. Returns 0 or an errno value. */
+int kp_family_attach(struct kp_family *family, pid_t tid);
+
+void kp_family_set_sampling(struct kp_family *family, bool on);
+void kp_family_tick(struct kp_family *family);
+
+/* Deals with one thread that has stopped or ended. False if there is none. */
+bool kp_family_handle_stop(struct kp_family *family);
+
+/* True if the tracer can end without any thread being the worse for it. */
+bool kp_family_is_settled(struct kp_family *family);
+
+#endif

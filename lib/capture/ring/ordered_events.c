@@ -1,0 +1,207 @@
+#include "capture/ring/ordered_events.h"
+
+#include "base/macros.h"
+
+enum {
+	SMALLEST_WORTH_DECODING = 4096
+};
+
+void kp_queue_deinit(struct kp_queue *queue)
+{
+	kp_vec_deinit(&queue->words);
+	kp_vec_deinit(&queue->waiting);
+	kp_vec_deinit(&queue->due);
+	kp_vec_deinit(&queue->spare);
+}
+
+bool kp_queue_append(struct kp_queue *queue, const void *bytes, size_t size)
+{
+	size_t words = size / sizeof(uint64_t);
+	if (!words)
+		return true;
+	if (!kp_vec_reserve(&queue->words, words))
+		return false;
+	memcpy(queue->words.items + queue->words.count, bytes, words * sizeof(uint64_t));
+	queue->words.count += words;
+	return true;
+}
+
+bool kp_queue_append_record(struct kp_queue *queue, const struct kp_decoder *decoder,
+			    const void *bytes, size_t size)
+{
+	struct kp_record record;
+	if (size < SMALLEST_WORTH_DECODING || !kp_decode(decoder, bytes, size, &record) ||
+	    record.kind != KP_RECORD_SAMPLE || !record.sample.user.stack)
+		return kp_queue_append(queue, bytes, size);
+	if (!kp_vec_reserve(&queue->words, size / sizeof(uint64_t)))
+		return false;
+	const struct kp_user_state *user = &record.sample.user;
+	size_t stack_at = (size_t)(user->stack - (const uint8_t *)bytes);
+	size_t rest_at = stack_at + user->stack_room;
+	uint8_t *copy = (uint8_t *)(queue->words.items + queue->words.count);
+	memcpy(copy, bytes, stack_at + user->stack_size);
+	memcpy(copy + rest_at, (const uint8_t *)bytes + rest_at, size - rest_at);
+	queue->words.count += size / sizeof(uint64_t);
+	return true;
+}
+
+static struct perf_event_header header_at(const struct kp_queue *queue, size_t at)
+{
+	struct perf_event_header header;
+	memcpy(&header, &queue->words.items[at], sizeof header);
+	return header;
+}
+
+/* The length in words of the record at `at`, or 0 if no record can be there. */
+static size_t length_at(const struct kp_queue *queue, size_t at)
+{
+	if (at >= queue->words.count)
+		return 0;
+	size_t words = header_at(queue, at).size / sizeof(uint64_t);
+	return words <= queue->words.count - at ? words : 0;
+}
+
+/* Finds the time of each record that has come since the last release. */
+static bool admit(struct kp_queue *queue, const struct kp_decoder *decoder)
+{
+	bool after_loss = false;
+	for (size_t length; (length = length_at(queue, queue->admitted));
+	     queue->admitted += length) {
+		struct kp_queued queued = { .at = queue->admitted };
+		if (!kp_decode_time(decoder, &queue->words.items[queued.at],
+				    length * sizeof(uint64_t), &queued.time))
+			continue;
+		/* The kernel stamps a loss later than the record that it is written ahead of. */
+		if (after_loss)
+			kp_vec_last(&queue->waiting)->time =
+				KP_MIN(kp_vec_last(&queue->waiting)->time, queued.time);
+		after_loss = header_at(queue, queued.at).type == PERF_RECORD_LOST;
+		/* Perf has two ways to say that a record has no time. */
+		if (queued.time == UINT64_MAX)
+			queued.time = 0;
+		queue->newest = KP_MAX(queue->newest, queued.time);
+		if (!kp_vec_push(&queue->waiting, queued))
+			return false;
+	}
+	return true;
+}
+
+bool kp_queue_last_time(struct kp_queue *queue, const struct kp_decoder *decoder, uint64_t *time)
+{
+	if (!admit(queue, decoder))
+		return false;
+	*time = queue->waiting.count ? kp_vec_last(&queue->waiting)->time : 0;
+	return true;
+}
+
+static int by_time(const void *first, const void *second)
+{
+	const struct kp_queued *a = first;
+	const struct kp_queued *b = second;
+	return KP_COMPARE(a->time, b->time) ?: KP_COMPARE(a->at, b->at);
+}
+
+static const struct kp_queued *end_of_run(const struct kp_queued *run, const struct kp_queued *end)
+{
+	while (run < end && ++run < end && run[-1].time <= run->time)
+		continue;
+	return run;
+}
+
+/* Merges neighbouring runs in pairs. True if that left only one. */
+static bool merge_runs(const kp_queued_list *from, struct kp_queued *to)
+{
+	const struct kp_queued *end = from->items + from->count;
+	size_t pairs = 0;
+	for (const struct kp_queued *a = from->items; a < end; pairs++) {
+		const struct kp_queued *middle = end_of_run(a, end);
+		const struct kp_queued *b = middle;
+		const struct kp_queued *last = end_of_run(b, end);
+		while (a < middle && b < last) {
+			bool second = b->time < a->time;
+			*to++ = *(second ? b : a);
+			a += !second;
+			b += second;
+		}
+		to = mempcpy(to, a, (size_t)(middle - a) * sizeof *a);
+		to = mempcpy(to, b, (size_t)(last - b) * sizeof *b);
+		a = last;
+	}
+	return pairs <= 1;
+}
+
+/* Each ring gives a run that is in order, or nearly. Records of one time stay as they came. */
+static bool sort_due(struct kp_queue *queue)
+{
+	if (!kp_vec_reserve(&queue->spare, queue->due.count))
+		return false;
+	for (bool sorted = !queue->due.count; !sorted;) {
+		kp_queued_list merged = { queue->spare.items, queue->due.count,
+					  queue->spare.capacity };
+		sorted = merge_runs(&queue->due, merged.items);
+		queue->spare = (kp_queued_list){ queue->due.items, 0, queue->due.capacity };
+		queue->due = merged;
+	}
+	return true;
+}
+
+static bool pick_due(struct kp_queue *queue, uint64_t horizon)
+{
+	queue->due.count = 0;
+	if (!kp_vec_reserve(&queue->due, queue->waiting.count))
+		return false;
+	size_t kept = 0;
+	KP_EACH(queued, &queue->waiting) {
+		if (queued->time < horizon)
+			queue->due.items[queue->due.count++] = *queued;
+		else
+			queue->waiting.items[kept++] = *queued;
+	}
+	queue->waiting.count = kept;
+	return sort_due(queue);
+}
+
+static void close_up(struct kp_queue *queue)
+{
+	size_t kept = 0;
+	KP_EACH(queued, &queue->waiting) {
+		size_t length = length_at(queue, queued->at);
+		if (queued->at != kept)
+			memmove(&queue->words.items[kept], &queue->words.items[queued->at],
+				length * sizeof(uint64_t));
+		queued->at = kept;
+		kept += length;
+	}
+	queue->words.count = queue->admitted = kept;
+}
+
+int kp_queue_release(struct kp_queue *queue, const struct kp_decoder *decoder, uint64_t horizon,
+		     struct kp_sink sink, struct kp_error *err)
+{
+	if (!admit(queue, decoder) || !pick_due(queue, horizon))
+		return kp_no_memory(err);
+	int status = 0;
+	KP_EACH(queued, &queue->due) {
+		struct kp_record record;
+		if (!status && kp_decode(decoder, &queue->words.items[queued->at],
+					 header_at(queue, queued->at).size, &record))
+			status = sink.handle(sink.context, &record, err);
+	}
+	close_up(queue);
+	return status;
+}
+
+int kp_queue_relieve(struct kp_queue *queue, const struct kp_decoder *decoder, struct kp_sink sink,
+		     struct kp_error *err)
+{
+	if (kp_queue_release(queue, decoder, 0, sink, err))
+		return -1;
+	/* A few evenly spaced records tell the median well enough. */
+	struct kp_queued picked[63];
+	if (!queue->waiting.count)
+		return 0;
+	for (size_t i = 0; i < KP_COUNT(picked); i++)
+		picked[i] = queue->waiting.items[i * queue->waiting.count / KP_COUNT(picked)];
+	qsort(picked, KP_COUNT(picked), sizeof *picked, by_time);
+	return kp_queue_release(queue, decoder, picked[KP_COUNT(picked) / 2].time + 1, sink, err);
+}

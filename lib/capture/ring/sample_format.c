@@ -1,0 +1,180 @@
+#include "capture/ring/sample_format.h"
+
+#include "base/macros.h"
+
+/* These are newer than some headers that kprof is built with. */
+#define BRANCH_HW_INDEX (UINT64_C(1) << 17)
+#define BRANCH_COUNTERS (UINT64_C(1) << 19)
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
+enum {
+	WORDS_IN_BRANCH = 3 /* from, to and flags */
+};
+
+static uint8_t count_bits(uint64_t bits)
+{
+	return (uint8_t)__builtin_popcountll(bits);
+}
+
+/* The word of a field that the fields in `nearer` are counted before. */
+static uint8_t place_of(uint64_t fields, uint64_t field, uint64_t nearer)
+{
+	return fields & field ? count_bits(fields & (nearer | field)) : 0;
+}
+
+struct kp_record_layout kp_record_layout_make(const struct perf_event_attr *attr, uint32_t event,
+					      uint32_t source)
+{
+	const uint64_t before_time = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+	const uint64_t before_id = before_time | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+	const uint64_t after_id = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+	const uint64_t in_trailer = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | after_id;
+	uint64_t fields = attr->sample_type;
+	uint64_t trailer = attr->sample_id_all ? fields & in_trailer : 0;
+
+	struct kp_record_layout layout = {
+		.fields = fields,
+		.trailer = trailer,
+		.read_format = attr->read_format,
+		.branch_format = attr->branch_sample_type,
+		.fixed_period = attr->freq ? 1 : attr->sample_period ?: 1,
+		.user_registers = attr->sample_regs_user,
+		.interrupt_registers = attr->sample_regs_intr,
+		.event = event,
+		.source = source,
+		.trailer_size = (uint8_t)(count_bits(trailer) * sizeof(uint64_t)),
+		.id = { place_of(fields, PERF_SAMPLE_ID, before_id),
+			place_of(trailer, PERF_SAMPLE_ID, after_id) },
+		.time = { place_of(fields, PERF_SAMPLE_TIME, before_time),
+			  place_of(trailer, PERF_SAMPLE_TIME, after_id | PERF_SAMPLE_ID) },
+	};
+	if (fields & PERF_SAMPLE_IDENTIFIER)
+		layout.id = (struct kp_field_place){ 1, trailer != 0 };
+	return layout;
+}
+
+static inline uint64_t read_field(struct kp_cursor *in, uint64_t fields, uint64_t field)
+{
+	return fields & field ? kp_cursor_u64(in) : 0;
+}
+
+/* Steps over `count` things of `width` words each. */
+static const uint64_t *take_words(struct kp_cursor *in, uint64_t count, uint64_t width)
+{
+	uint64_t size = count <= UINT16_MAX ? count * width * sizeof(uint64_t) : UINT64_MAX;
+	return (const void *)kp_cursor_take(in, size);
+}
+
+void kp_read_circumstances(struct kp_cursor *in, uint64_t fields, struct kp_record *record)
+{
+	record->pid = fields & PERF_SAMPLE_TID ? kp_cursor_u32(in) : KP_DYING_TASK;
+	record->tid = fields & PERF_SAMPLE_TID ? kp_cursor_u32(in) : KP_DYING_TASK;
+	record->time = read_field(in, fields, PERF_SAMPLE_TIME);
+	read_field(in, fields, PERF_SAMPLE_ADDR);
+	read_field(in, fields, PERF_SAMPLE_ID);
+	read_field(in, fields, PERF_SAMPLE_STREAM_ID);
+	record->cpu = KP_UNKNOWN_CPU;
+	if (fields & PERF_SAMPLE_CPU) {
+		record->cpu = kp_cursor_u32(in);
+		kp_cursor_u32(in);
+	}
+}
+
+/* A group has its times before its members, and a lone event between its value and its id. */
+static void read_counters(struct kp_cursor *in, uint64_t format, struct kp_counter_values *values)
+{
+	uint8_t times = count_bits(
+		format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+	uint64_t count = 1;
+	if (format & PERF_FORMAT_GROUP) {
+		count = kp_cursor_u64(in);
+		take_words(in, times, 1);
+		times = 0;
+	}
+	values->id_at = 1 + times;
+	values->stride = values->id_at + count_bits(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
+	values->words = take_words(in, count, values->stride);
+	values->count = format & PERF_FORMAT_ID ? (uint16_t)count : 0;
+}
+
+static void read_chain(struct kp_cursor *in, struct kp_sample *sample)
+{
+	uint64_t length = kp_cursor_u64(in);
+	sample->chain = take_words(in, length, 1);
+	/* What follows this marker is no address, but the name of a later record. */
+	if (sample->chain && length >= 2 && sample->chain[length - 2] == CONTEXT_USER_DEFERRED)
+		length -= 2;
+	sample->chain_length = length;
+}
+
+static void read_raw(struct kp_cursor *in, struct kp_sample *sample)
+{
+	sample->raw_size = kp_cursor_u32(in);
+	sample->raw = kp_cursor_take(in, sample->raw_size);
+	/* Old kernels did not pad it, which matters only if more follows. */
+	in->failed |= in->left >= sizeof(uint64_t) &&
+		      (sizeof sample->raw_size + sample->raw_size) % sizeof(uint64_t);
+}
+
+static void skip_branches(struct kp_cursor *in, uint64_t format)
+{
+	uint64_t count = kp_cursor_u64(in);
+	read_field(in, format, BRANCH_HW_INDEX);
+	take_words(in, count, format & BRANCH_COUNTERS ? WORDS_IN_BRANCH + 1 : WORDS_IN_BRANCH);
+}
+
+static void read_user_state(struct kp_cursor *in, const struct kp_record_layout *layout,
+			    struct kp_user_state *user)
+{
+	uint64_t abi = read_field(in, layout->fields, PERF_SAMPLE_REGS_USER);
+	if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
+		user->register_mask = layout->user_registers;
+		user->registers = take_words(in, count_bits(user->register_mask), 1);
+		user->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
+	}
+	uint64_t room = read_field(in, layout->fields, PERF_SAMPLE_STACK_USER);
+	if (room) {
+		user->stack = kp_cursor_take(in, room);
+		user->stack_size = KP_MIN(kp_cursor_u64(in), room);
+		user->stack_room = (uint32_t)room;
+		user->stack_ended = user->stack_size < room;
+		in->failed |= room % sizeof room != 0;
+	}
+}
+
+static uint64_t read_cgroup(struct kp_cursor *in, const struct kp_record_layout *layout)
+{
+	uint64_t fields = layout->fields;
+	read_field(in, fields, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
+	read_field(in, fields, PERF_SAMPLE_DATA_SRC);
+	read_field(in, fields, PERF_SAMPLE_TRANSACTION);
+	if (read_field(in, fields, PERF_SAMPLE_REGS_INTR) != PERF_SAMPLE_REGS_ABI_NONE)
+		take_words(in, count_bits(layout->interrupt_registers), 1);
+	read_field(in, fields, PERF_SAMPLE_PHYS_ADDR);
+	return kp_cursor_u64(in);
+}
+
+void kp_read_sample(struct kp_cursor *in, const struct kp_record_layout *layout,
+		    struct kp_record *record)
+{
+	static const struct kp_sample empty;
+	uint64_t fields = layout->fields;
+	struct kp_sample *sample = &record->sample;
+	*sample = empty;
+
+	read_field(in, fields, PERF_SAMPLE_IDENTIFIER);
+	sample->address = read_field(in, fields, PERF_SAMPLE_IP);
+	kp_read_circumstances(in, fields, record);
+	sample->period = read_field(in, fields, PERF_SAMPLE_PERIOD) ?: layout->fixed_period;
+	if (fields & PERF_SAMPLE_READ)
+		read_counters(in, layout->read_format, &sample->counters);
+	if (fields & PERF_SAMPLE_CALLCHAIN)
+		read_chain(in, sample);
+	if (fields & PERF_SAMPLE_RAW)
+		read_raw(in, sample);
+	if (fields & PERF_SAMPLE_BRANCH_STACK)
+		skip_branches(in, layout->branch_format);
+	read_user_state(in, layout, &sample->user);
+	if (fields & PERF_SAMPLE_CGROUP)
+		sample->cgroup = read_cgroup(in, layout);
+}

@@ -1,0 +1,91 @@
+/* plan.h - decide which perf events to open for what the user asked.
+ *
+ * Wherever it samples, kprof opens the same set: one event for each that was asked for, and last a
+ * tracker, which takes no samples and reports forks, exits, names and mappings. The tracker is
+ * separate so that it can run before sampling starts, and so that lost samples are counted apart
+ * from other lost records.
+ */
+#ifndef KP_CAPTURE_SAMPLER_PLAN_H
+#define KP_CAPTURE_SAMPLER_PLAN_H
+
+#include <stddef.h>
+
+#include "base/cpuset.h"
+#include "capture/events/event.h"
+#include "capture/sys/perf_access.h"
+#include "capture/uprobe/uprobes.h"
+
+enum {
+	/* Enough for a compiler's recursion, and for a frame with a 16 KiB buffer. */
+	KP_DEFAULT_STACK_SIZE = 32 << 10,
+	KP_LARGEST_STACK_SIZE = 63 << 10, /* a whole record must be under 64 KiB */
+};
+
+enum kp_sampler_kind {
+	KP_SAMPLER_BEST, /* not yet chosen; left so, it is perf */
+	KP_SAMPLER_PERF,
+	KP_SAMPLER_PTRACE,
+};
+
+struct kp_sampling {
+	enum kp_sampler_kind sampler;
+	struct kp_event events[KP_MAX_EVENTS];
+	size_t event_count;
+	struct kp_rate rate;         /* as asked for; kp_event_rate() gives each event's */
+	bool user_mode, kernel_mode; /* the modes wanted; at least one */
+	struct kp_cpuset cpus;       /* empty: all */
+	bool stacks;
+	uint32_t stack_size; /* the bytes of user stack to copy for them; a multiple of 8 */
+};
+
+struct kp_plan {
+	struct kp_sampling sampling; /* less what the kernel does not allow */
+	struct kp_access access;
+	bool confined; /* access.every_task was given up, so as to copy no other task's stack */
+	struct perf_event_attr attrs[KP_MAX_EVENTS + 1]; /* the tracker follows the events */
+	struct kp_uprobes *uprobes; /* that the outlets of probes connect to; NULL with no probes */
+	size_t ring_size;           /* the size to try first */
+};
+
+/* Which samples will be kept. */
+enum kp_interest {
+	KP_INTEREST_TARGET,
+	KP_INTEREST_BUSY, /* those of every task */
+	KP_INTEREST_ALL,  /* and those of an idle CPU */
+};
+
+/* Fails, with the reason, if the machine lacks the counter for an event. */
+int kp_plan_init(struct kp_plan *plan, const struct kp_sampling *wanted,
+		 const struct kp_access *access, enum kp_interest interest, struct kp_error *err);
+
+/* How many of the events are probes. */
+size_t kp_sampling_probes(const struct kp_sampling *sampling);
+
+/* How many samples of probes fill a ring. */
+size_t kp_plan_probe_room(const struct kp_plan *plan);
+
+/* Adds the settings that let an event share a ring, and a decoder, with any other. */
+struct perf_event_attr kp_plan_common_attr(struct perf_event_attr attr,
+					   const struct kp_access *access);
+struct perf_event_attr kp_plan_tracker_attr(const struct kp_access *access);
+
+/* Settings for a trial: the event's usual rate, in all the modes that this user may sample. */
+struct perf_event_attr kp_plan_trial_attr(const struct kp_event *event,
+					  const struct kp_access *access);
+
+/* Fails if `attr` leaves the event no mode, or none of the CPUs that are wanted has it. */
+int kp_plan_check_event(const struct kp_sampling *wanted, const struct kp_event *event,
+			const struct perf_event_attr *attr, const struct kp_access *access,
+			struct kp_error *err);
+
+static inline bool kp_sampling_has_cpu(const struct kp_sampling *sampling, uint32_t cpu)
+{
+	return kp_cpuset_has(&sampling->cpus, cpu) || !kp_cpuset_count(&sampling->cpus);
+}
+
+static inline bool kp_plan_samples_cpu(const struct kp_plan *plan, uint32_t cpu)
+{
+	return kp_sampling_has_cpu(&plan->sampling, cpu);
+}
+
+#endif

@@ -1,0 +1,58 @@
+/* sched_event.h - what the scheduler does with a watched thread, one step at a time.
+ *
+ * A wait is three turns: the thread blocks, something wakes it, and it runs. They come in order of
+ * time, which is not always that order: a thread can be woken while it is still on its way to
+ * sleep, and may then not block at all. A turn may come twice.
+ */
+#ifndef KP_CAPTURE_SCHED_SCHED_EVENT_H
+#define KP_CAPTURE_SCHED_SCHED_EVENT_H
+
+#include "capture/sys/record.h"
+
+enum kp_turn_kind {
+	KP_TURN_WATCHED,    /* its turns are told from now on; what it is doing is not known */
+	KP_TURN_SETS_ALARM, /* for a wait that it is about to begin */
+	KP_TURN_BLOCKS,
+	KP_TURN_WOKEN,
+	KP_TURN_RUNS,
+	KP_TURN_LEAVES, /* its CPU, whether or not it blocks */
+	KP_TURN_ENDS,
+
+	/* Each of these goes with a turn above, just before or after it; or is missing. */
+	KP_TURN_SLEEPER_STACK,
+	KP_TURN_WAKER_STACK,
+
+	/* Of no one thread: turns have been lost, up to this time. */
+	KP_TURN_GAP,
+};
+
+/* What the CPU was doing when it woke a thread. */
+enum kp_waking_context {
+	KP_WAKING_TASK,
+	KP_WAKING_IDLE,
+	KP_WAKING_TIMER,
+	KP_WAKING_IRQ,
+	KP_WAKING_SOFTIRQ,
+};
+
+struct kp_turn {
+	enum kp_turn_kind kind;
+	uint64_t time;
+	uint32_t tid;
+
+	/* The sample of whoever blocked or did the waking, with its kernel stack; or, for the two
+	 * stacks, with its user state. Otherwise NULL. */
+	const struct kp_record *sample;
+
+	enum kp_waking_context context;
+	const char *interrupt; /* the name of the irq or the softirq; "" if it has none */
+	uint64_t due;          /* of an alarm */
+};
+
+/* Pointers in a turn are valid only while it is being handled. A failure stops the stream. */
+struct kp_turn_sink {
+	int (*handle)(void *context, const struct kp_turn *turn, struct kp_error *err);
+	void *context;
+};
+
+#endif

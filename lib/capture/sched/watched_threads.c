@@ -1,0 +1,92 @@
+#include "capture/sched/watched_threads.h"
+
+struct harvest {
+	kp_pids *ids;
+	bool ok;
+};
+
+bool kp_watchlist_init(struct kp_watchlist *list)
+{
+	*list = (struct kp_watchlist){ .threads = kp_idmap_create(sizeof(struct kp_watched)),
+				       .tids = kp_idmap_create(sizeof(uint32_t)),
+				       .same_numbers = kp_proc_sees_all_pids() };
+	return list->threads && list->tids;
+}
+
+void kp_watchlist_deinit(struct kp_watchlist *list)
+{
+	kp_idmap_destroy(KP_TAKE(list->threads));
+	kp_idmap_destroy(KP_TAKE(list->tids));
+}
+
+struct kp_watched *kp_watchlist_add(struct kp_watchlist *list, struct kp_watched thread)
+{
+	struct kp_watched *entry = kp_idmap_insert(list->threads, thread.tid);
+	if (!entry || entry->tid)
+		return entry;
+	*entry = thread;
+	list->count++;
+	return !list->same_numbers || kp_watchlist_learn(list, entry, thread.tid) ? entry : NULL;
+}
+
+void kp_watchlist_remove(struct kp_watchlist *list, uint32_t tid)
+{
+	const struct kp_watched *thread = kp_watchlist_find(list, tid);
+	if (!thread)
+		return;
+	kp_idmap_remove(list->tids, thread->kernel_id);
+	kp_idmap_remove(list->threads, tid);
+	list->count--;
+	list->changed = true;
+}
+
+bool kp_watchlist_learn(struct kp_watchlist *list, struct kp_watched *thread, uint32_t kernel_id)
+{
+	if (thread->kernel_id == kernel_id)
+		return true;
+	uint32_t *tid = kp_idmap_insert(list->tids, kernel_id);
+	if (!tid)
+		return false;
+	kp_idmap_remove(list->tids, thread->kernel_id);
+	*tid = thread->tid;
+	thread->kernel_id = kernel_id;
+	list->changed = true;
+	return true;
+}
+
+uint32_t kp_watchlist_tid(const struct kp_watchlist *list, uint32_t kernel_id)
+{
+	const uint32_t *tid = kp_idmap_find(list->tids, kernel_id);
+	return tid ? *tid : 0;
+}
+
+static void take_kernel_id(void *value, void *context)
+{
+	const struct kp_watched *thread = value;
+	struct harvest *harvest = context;
+	if (thread->kernel_id)
+		harvest->ok &= kp_vec_push(harvest->ids, (pid_t)thread->kernel_id);
+}
+
+bool kp_watchlist_kernel_ids(const struct kp_watchlist *list, kp_pids *ids)
+{
+	struct harvest harvest = { ids, true };
+	kp_idmap_each(list->threads, take_kernel_id, &harvest);
+	return harvest.ok;
+}
+
+static void take_unannounced(void *value, void *context)
+{
+	struct kp_watched *thread = value;
+	struct harvest *harvest = context;
+	if (!thread->announced)
+		harvest->ok &= kp_vec_push(harvest->ids, (pid_t)thread->tid);
+	thread->announced = true;
+}
+
+bool kp_watchlist_announce(struct kp_watchlist *list, kp_pids *tids)
+{
+	struct harvest harvest = { tids, true };
+	kp_idmap_each(list->threads, take_unannounced, &harvest);
+	return harvest.ok;
+}

@@ -1,0 +1,289 @@
+#include "capture/sys/procfs.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+/* A constant of the kernel that is fixed, but in no installed header. */
+#define FIRST_PID_NAMESPACE_INODE UINT64_C(0xeffffffc)
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+	STAT_PARENT = 4,
+	STAT_USER_TIME = 14,
+	STAT_KERNEL_TIME = 15,
+	STAT_CHILDREN_USER_TIME = 16,
+	STAT_CHILDREN_KERNEL_TIME = 17,
+	STAT_THREADS = 20,
+	STAT_STARTED = 22,
+	STAT_CPU = 39,
+};
+
+bool kp_pids_have(const kp_pids *ids, pid_t id)
+{
+	KP_EACH(each, ids) {
+		if (*each == id)
+			return true;
+	}
+	return false;
+}
+
+static bool list_numbers(const char *path, kp_pids *ids)
+{
+	ids->count = 0;
+	KP_AUTO_CLOSEDIR DIR *directory = opendir(path);
+	if (!directory)
+		return false;
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		if (isdigit((unsigned char)entry->d_name[0]) &&
+		    !kp_vec_push(ids, (pid_t)strtol(entry->d_name, NULL, 10)))
+			return false;
+	}
+	return true;
+}
+
+bool kp_proc_list_processes(kp_pids *ids)
+{
+	return list_numbers("/proc", ids);
+}
+
+bool kp_proc_list_threads(pid_t pid, kp_pids *ids)
+{
+	char path[32];
+	snprintf(path, sizeof path, "/proc/%d/task", pid);
+	return list_numbers(path, ids);
+}
+
+uint64_t kp_proc_tick(void)
+{
+	return KP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+static bool parse_stat(char *text, bool whole_process, struct kp_proc_stat *stat)
+{
+	/* The name stands in brackets, and may hold brackets, blanks and newlines itself. */
+	const char *open = text ? strchr(text, '(') : NULL;
+	char *rest = open ? strrchr(open, ')') : NULL;
+	if (!rest)
+		return false;
+	*rest++ = '\0';
+	snprintf(stat->name, sizeof stat->name, "%s", open + 1);
+
+	char state = *kp_next_word(&rest);
+	uint64_t fields[STAT_CPU + 1];
+	for (int i = STAT_PARENT; i <= STAT_CPU; i++)
+		fields[i] = strtoull(kp_next_word(&rest), NULL, 10);
+	stat->parent = (pid_t)fields[STAT_PARENT];
+	stat->ended =
+		(state == 'Z' || state == 'X') && (!whole_process || fields[STAT_THREADS] <= 1);
+	stat->runnable = state == 'R';
+	stat->cpu = (uint32_t)fields[STAT_CPU];
+	stat->cpu_time = (struct kp_cpu_time){ fields[STAT_USER_TIME] * kp_proc_tick(),
+					       fields[STAT_KERNEL_TIME] * kp_proc_tick() };
+	stat->reaped_time =
+		(struct kp_cpu_time){ fields[STAT_CHILDREN_USER_TIME] * kp_proc_tick(),
+				      fields[STAT_CHILDREN_KERNEL_TIME] * kp_proc_tick() };
+	stat->started = fields[STAT_STARTED] * kp_proc_tick();
+	return true;
+}
+
+bool kp_proc_read_stat(pid_t pid, struct kp_proc_stat *stat)
+{
+	KP_AUTO_FREE char *text = kp_read_text("/proc/%d/stat", pid);
+	return parse_stat(text, true, stat);
+}
+
+bool kp_proc_read_thread(pid_t pid, pid_t tid, struct kp_proc_stat *stat)
+{
+	KP_AUTO_FREE char *text = kp_read_text("/proc/%d/task/%d/stat", pid, tid);
+	return parse_stat(text, false, stat);
+}
+
+bool kp_proc_read_name(pid_t pid, pid_t tid, char name[KP_NAME_SIZE])
+{
+	KP_AUTO_FREE char *text = kp_read_text("/proc/%d/task/%d/comm", pid, tid);
+	if (!text || !*text)
+		return false;
+	snprintf(name, KP_NAME_SIZE, "%.*s", (int)strlen(text) - 1, text);
+	return true;
+}
+
+/* The last of the numbers on a line of /proc/PID/status. */
+static long last_number(const char *status, const char *label, long otherwise)
+{
+	const char *at = kp_labelled_value(status, label);
+	for (char *end; at && isdigit((unsigned char)*at); at = end + (*end == '\t'))
+		otherwise = strtol(at, &end, 10);
+	return otherwise;
+}
+
+bool kp_proc_read_kin(pid_t tid, struct kp_proc_kin *kin)
+{
+	KP_AUTO_FREE char *status = kp_read_text("/proc/%d/status", tid);
+	if (!status)
+		return false;
+	*kin = (struct kp_proc_kin){ (pid_t)last_number(status, "Tgid:", 0),
+				     (pid_t)last_number(status, "PPid:", 0),
+				     (pid_t)last_number(status, "TracerPid:", 0) };
+	return true;
+}
+
+pid_t kp_proc_leader(pid_t tid)
+{
+	struct kp_proc_kin kin;
+	return kp_proc_read_kin(tid, &kin) ? kin.leader : 0;
+}
+
+bool kp_proc_catches(pid_t tid, int signal)
+{
+	KP_AUTO_FREE char *status = kp_read_text("/proc/%d/status", tid);
+	const char *mask = kp_labelled_value(status, "SigCgt:");
+	return mask && strtoull(mask, NULL, 16) >> (signal - 1) & 1;
+}
+
+uint64_t kp_proc_preemptions(pid_t tid)
+{
+	KP_AUTO_FREE char *status = kp_read_text("/proc/%d/status", tid);
+	return (uint64_t)last_number(status, "nonvoluntary_ctxt_switches:", 0);
+}
+
+void kp_proc_read_identity(pid_t pid, pid_t *inner_pid, uid_t *user)
+{
+	KP_AUTO_FREE char *status = kp_read_text("/proc/%d/status", pid);
+	*inner_pid = (pid_t)last_number(status, "NSpid:", *inner_pid);
+	*user = (uid_t)last_number(status, "Uid:", *user);
+}
+
+int kp_proc_open_root(pid_t tid)
+{
+	char path[32];
+	snprintf(path, sizeof path, "/proc/%d/root", tid);
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool kp_proc_is_own(pid_t pid)
+{
+	char path[32];
+	snprintf(path, sizeof path, "/proc/%d", pid);
+	struct stat status;
+	return stat(path, &status) == 0 && status.st_uid == getuid();
+}
+
+bool kp_proc_is_readable(pid_t tid)
+{
+	KP_AUTO_CLOSE int root = kp_proc_open_root(tid);
+	return root >= 0 || errno != EACCES;
+}
+
+bool kp_proc_maps_init(struct kp_proc_maps *maps, pid_t pid, pid_t tid)
+{
+	/* A thread that has ended has no mappings, though the rest of its process runs on. */
+	maps->text = maps->rest = kp_read_text("/proc/%d/task/%d/maps", pid, tid);
+	return maps->text && *maps->text;
+}
+
+void kp_proc_maps_deinit(struct kp_proc_maps *maps)
+{
+	free(maps->text);
+	*maps = (struct kp_proc_maps){ 0 };
+}
+
+/* The one character that the kernel escapes in a path is the newline. */
+static void restore_newlines(char *path)
+{
+	static const char escape[] = "\\012";
+	for (char *at = path; (at = strstr(at, escape)); at++) {
+		const char *after = at + strlen(escape);
+		*at = '\n';
+		memmove(at + 1, after, strlen(after) + 1);
+	}
+}
+
+/* "7f12a000-7f12c000 r-xp 00001000 fe:00 1234     /usr/lib/libz.so.1" */
+bool kp_proc_parse_mapping(char *line, struct kp_mapped *mapped, bool *executable)
+{
+	*mapped = (struct kp_mapped){ 0 };
+	mapped->start = strtoull(line, &line, 16);
+	if (*line != '-')
+		return false;
+	mapped->end = strtoull(line + 1, &line, 16);
+	*executable = strchr(kp_next_word(&line), 'x');
+	mapped->offset = strtoull(line, &line, 16);
+	unsigned int major_number = (unsigned int)strtoul(line, &line, 16);
+	if (*line != ':')
+		return false;
+	mapped->file.device = makedev(major_number, (unsigned int)strtoul(line + 1, &line, 16));
+	mapped->file.inode = strtoull(line, &line, 10);
+	line += strspn(line, " ");
+	restore_newlines(line);
+	mapped->path = line;
+	return mapped->start < mapped->end;
+}
+
+bool kp_proc_maps_next(struct kp_proc_maps *maps, struct kp_mapped *mapped)
+{
+	for (char *line; (line = kp_next_line(&maps->rest));) {
+		bool executable;
+		if (kp_proc_parse_mapping(line, mapped, &executable) && executable)
+			return true;
+	}
+	return false;
+}
+
+/* The end of the anonymous mapping that holds an address, or 0. */
+static uint64_t anonymous_end(pid_t tid, uint64_t address)
+{
+	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
+	kp_proc_maps_init(&maps, tid, tid);
+	for (char *line; (line = kp_next_line(&maps.rest));) {
+		struct kp_mapped mapped;
+		bool executable;
+		if (kp_proc_parse_mapping(line, &mapped, &executable) && address < mapped.end)
+			return address >= mapped.start && !mapped.file.inode ? mapped.end : 0;
+	}
+	return 0;
+}
+
+static int open_memory(pid_t tid)
+{
+	char path[32];
+	snprintf(path, sizeof path, "/proc/%d/mem", tid);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+size_t kp_proc_copy(pid_t tid, uint64_t address, void *to, size_t size)
+{
+	KP_AUTO_CLOSE int fd = open_memory(tid);
+	ssize_t got = fd < 0 ? -1 : pread(fd, to, size, (off_t)address);
+	return got < 0 ? 0 : (size_t)got;
+}
+
+void kp_proc_touch(pid_t tid, uint64_t start, uint64_t size)
+{
+	uint64_t end = anonymous_end(tid, start);
+	KP_AUTO_CLOSE int fd = end ? open_memory(tid) : -1;
+	char byte;
+	for (uint64_t at = start;
+	     at < end && at - start < size && pread(fd, &byte, 1, (off_t)at) == 1;)
+		at += (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+bool kp_proc_sees_all_pids(void)
+{
+	struct stat status;
+	return stat("/proc/self/ns/pid", &status) || status.st_ino == FIRST_PID_NAMESPACE_INODE;
+}
+
+int kp_proc_check(struct kp_error *err)
+{
+	char self[16] = "";
+	if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
+		return 0;
+	kp_describe(err, 0, "/proc is not mounted, or belongs to another pid namespace");
+	kp_hint(err, "Mount it with: mount -t proc proc /proc");
+	return -1;
+}

@@ -1,0 +1,130 @@
+/* record.h - what a sampler observes: one stream of records, in order of time.
+ *
+ * Pointers in a record are valid only while it is being handled.
+ */
+#ifndef KP_CAPTURE_SYS_RECORD_H
+#define KP_CAPTURE_SYS_RECORD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buildid.h"
+#include "base/error.h"
+
+/* The pid or tid of a task so near its end that it has given its number back. */
+#define KP_DYING_TASK UINT32_MAX
+
+/* The CPU of a record that does not say. */
+#define KP_UNKNOWN_CPU UINT32_MAX
+
+enum kp_record_kind {
+	KP_RECORD_SAMPLE,
+	KP_RECORD_MAP,  /* code was mapped; nothing tells when it is unmapped */
+	KP_RECORD_NAME, /* a thread was renamed, or ran a new program */
+	KP_RECORD_FORK, /* a process or a thread began */
+	KP_RECORD_EXIT, /* a thread ended */
+	KP_RECORD_LOST, /* records of any kind are missing before this one */
+	KP_RECORD_THROTTLE,
+	KP_RECORD_UNTHROTTLE,
+	KP_RECORD_KERNEL_CODE,  /* the kernel generated code, or freed it */
+	KP_RECORD_LOST_SAMPLES, /* samples are missing, and nothing else is */
+	KP_RECORD_KERNEL_MAP,   /* in a recording: where the kernel was, or one of its modules */
+	KP_RECORD_CGROUP,       /* in a recording: the path of a cgroup */
+	KP_RECORD_SWITCH,       /* a thread got a CPU, or left it */
+};
+
+enum kp_mode {
+	KP_MODE_USER,
+	KP_MODE_KERNEL,
+	KP_MODE_GUEST, /* inside a virtual machine, or in the hypervisor */
+};
+
+/* Where a thread was in user mode, from which its stack is unwound. Zeroed if it was not copied, or
+ * the thread is the kernel's own. */
+struct kp_user_state {
+	const uint64_t *registers; /* one for each bit of the mask, lowest first */
+	uint64_t register_mask;    /* bits by the numbers in <asm/perf_regs.h> */
+	bool is_32_bit;
+	const uint8_t *stack; /* upwards from the stack pointer */
+	uint64_t stack_size;
+	uint32_t stack_room; /* that it has in a perf record */
+	bool stack_ended;    /* the copy is shorter than was asked for */
+};
+
+/* What the counters of a group stood at. Each has `stride` words, of which the first is its value.
+ */
+struct kp_counter_values {
+	const uint64_t *words;
+	uint16_t count;
+	uint8_t stride;
+	uint8_t id_at; /* the word with the id of its descriptor */
+};
+
+struct kp_sample {
+	uint64_t address; /* at run time */
+	uint64_t period;  /* the events that this sample stands for */
+	enum kp_mode mode;
+	uint64_t cgroup;       /* its id, or 0 if that was not recorded */
+	const uint64_t *chain; /* return addresses, innermost first, among PERF_CONTEXT_* markers */
+	uint64_t chain_length;
+	struct kp_user_state user;
+	struct kp_counter_values counters;
+	const uint8_t *raw; /* the fields of a tracepoint */
+	uint32_t raw_size;
+	uint64_t bytes; /* that an allocation asked for */
+};
+
+/* Which file the kernel mapped: a build id if it gave one, else a device and an inode. */
+struct kp_file_id {
+	struct kp_build_id build_id;
+	uint64_t device, inode;
+	uint64_t generation; /* tells files apart that had one inode in turn; 0 if unknown */
+};
+
+struct kp_mapped {
+	uint64_t start, end, offset;
+	const char *path; /* as the kernel spells it: "/a/b (deleted)", "[vdso]", "//anon" */
+	struct kp_file_id file;
+};
+
+struct kp_kernel_code {
+	uint64_t start, end;
+	const char *name;
+	bool freed;
+};
+
+struct kp_record {
+	enum kp_record_kind kind;
+	uint64_t time;
+	uint32_t pid, tid; /* 0 for the idle task, and for tasks outside kprof's pid namespace */
+	uint32_t cpu;
+	uint32_t event;  /* the index of the event that wrote it */
+	uint32_t source; /* the sampler's own number for the descriptor behind it */
+	union {
+		struct kp_sample sample;
+		struct kp_mapped map;
+		struct kp_kernel_code kernel_code;
+		struct {
+			const char *text;
+			bool exec;
+		} name;
+		struct {
+			uint32_t parent_pid, parent_tid;
+			bool long_ago; /* before the records began; its mappings are told next */
+		} fork;
+		struct {
+			uint64_t id;
+			const char *path;
+		} cgroup;
+		uint64_t lost;
+		bool switched_out;
+	};
+};
+
+/* Where records go. A failure stops the stream. */
+struct kp_sink {
+	int (*handle)(void *context, const struct kp_record *record, struct kp_error *err);
+	void *context;
+};
+
+#endif

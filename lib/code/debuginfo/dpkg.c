@@ -1,0 +1,104 @@
+#include "code/debuginfo/dpkg.h"
+
+#include <ctype.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/macros.h"
+#include "base/text.h"
+
+#define LISTS "/var/lib/dpkg/info"
+#define SUFFIX ".list"
+
+enum {
+	MOST_LIKELY = 8
+};
+
+static const uint64_t patience = 30 * KP_MILLISECOND;
+
+void kp_packages_deinit(struct kp_packages *packages)
+{
+	KP_EACH(package, &packages->all)
+		free(package->name);
+	kp_vec_deinit(&packages->all);
+}
+
+/* A package may list /bin/x for what is /usr/bin/x on a system with a merged /usr. */
+static bool lists(const char *package, const char *path)
+{
+	KP_AUTO_FREE char *text = kp_read_text(LISTS "/%s" SUFFIX, package);
+	const char *tail = kp_starts_with(path, "/usr/") ? path + strlen("/usr") : path;
+	for (const char *at = text; at && (at = strstr(at, tail)); at++) {
+		const char *newline = memrchr(text, '\n', (size_t)(at - text));
+		const char *line = newline ? newline + 1 : text;
+		if (at[strlen(tail)] == '\n' && (at == line || kp_starts_with(line, path)))
+			return true;
+	}
+	return false;
+}
+
+static const char *without_lib(const char *name)
+{
+	return kp_starts_with(name, "lib") ? name + strlen("lib") : name;
+}
+
+/* Most packages start like their files, and go on with a number, as libc6 does, or not at all.
+ * Some have the "lib" last, as zlib1g does. */
+static size_t likeness(const char *package, const char *file)
+{
+	const char *a = without_lib(package);
+	const char *b = without_lib(file);
+	bool same_kind = (a == package) == (b == file);
+	size_t common = 0;
+	while (a[common] && a[common] == tolower((unsigned char)b[common]))
+		common++;
+	if (common && b != file && kp_starts_with(a + common, "lib"))
+		common += strlen("lib");
+	return common ? 2 * common + same_kind + !isalpha((unsigned char)a[common]) : 0;
+}
+
+static int by_likeness(const void *first, const void *second)
+{
+	const struct kp_package *a = first;
+	const struct kp_package *b = second;
+	return KP_COMPARE(b->likeness, a->likeness)	    ?:
+	       KP_COMPARE(strlen(a->name), strlen(b->name)) ?: strcmp(a->name, b->name);
+}
+
+/* What there is no memory for is left out. */
+static void list_packages(struct kp_packages *packages)
+{
+	KP_AUTO_CLOSEDIR DIR *directory = opendir(LISTS);
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+		char *name =
+			kp_ends_with(entry->d_name, SUFFIX)
+				? strndup(entry->d_name, strlen(entry->d_name) - strlen(SUFFIX))
+				: NULL;
+		if (name && !kp_vec_push(&packages->all, (struct kp_package){ name, 0 }))
+			free(name);
+	}
+}
+
+bool kp_package_of(struct kp_packages *packages, const char *path, bool thorough, char *name,
+		   size_t size)
+{
+	if (!kp_starts_with(path, "/usr/") && !kp_starts_with(path, "/lib") &&
+	    !kp_starts_with(path, "/bin/") && !kp_starts_with(path, "/sbin/"))
+		return false;
+	if (!packages->all.count)
+		list_packages(packages);
+	KP_EACH(package, &packages->all)
+		package->likeness = likeness(package->name, kp_base_name(path));
+	kp_vec_sort(&packages->all, by_likeness);
+
+	uint64_t deadline = thorough ? kp_now() + patience : 0;
+	for (size_t i = 0; i < packages->all.count && (i < MOST_LIKELY || kp_now() < deadline);
+	     i++) {
+		const char *package = packages->all.items[i].name;
+		if (lists(package, path)) {
+			snprintf(name, size, "%.*s", (int)strcspn(package, ":"), package);
+			return true;
+		}
+	}
+	return false;
+}

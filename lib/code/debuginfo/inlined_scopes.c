@@ -1,0 +1,116 @@
+#include "code/debuginfo/inlined_scopes.h"
+
+#include <dwarf.h>
+
+#include "base/macros.h"
+
+enum {
+	DEEPEST = 1000
+};
+
+static bool add_call(struct kp_scopes *scopes, Dwarf_Die *entry, uint32_t outer)
+{
+	uint32_t index = (uint32_t)scopes->list.count;
+	bool ok = kp_vec_push(&scopes->list, (struct kp_scope){ .entry = *entry, .outer = outer });
+	for (struct kp_dwarf_ranges each = { 0 }; ok && kp_dwarf_next_range(entry, &each);)
+		ok = each.range.start >= each.range.end ||
+		     kp_vec_push(&scopes->runs, (struct kp_scope_run){ each.range, index, 0 });
+	return ok;
+}
+
+static bool is_discarded(struct kp_scopes *scopes, Dwarf_Die *function)
+{
+	struct kp_dwarf_ranges first = { 0 };
+	if (!kp_dwarf_next_range(function, &first) || first.range.start)
+		return false;
+	scopes->discarded_end = KP_MAX(scopes->discarded_end, first.range.end);
+	return true;
+}
+
+static bool may_hold_code(int tag)
+{
+	switch (tag) {
+	case DW_TAG_subprogram:
+	case DW_TAG_inlined_subroutine:
+	case DW_TAG_lexical_block:
+	case DW_TAG_try_block:
+	case DW_TAG_catch_block:
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+	case DW_TAG_class_type:
+	case DW_TAG_structure_type:
+	case DW_TAG_union_type:
+	case DW_TAG_enumeration_type:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is bounded */
+static bool walk(struct kp_scopes *scopes, Dwarf_Die *parent, uint32_t outer, unsigned int depth)
+{
+	Dwarf_Die entry;
+	if (depth == DEEPEST || dwarf_child(parent, &entry))
+		return true;
+	do {
+		int tag = dwarf_tag(&entry);
+		uint32_t inner = outer;
+		if (!may_hold_code(tag) ||
+		    (tag == DW_TAG_subprogram && is_discarded(scopes, &entry)))
+			continue;
+		if (tag == DW_TAG_subprogram) {
+			inner = KP_NO_SCOPE;
+		} else if (tag == DW_TAG_inlined_subroutine) {
+			inner = (uint32_t)scopes->list.count;
+			if (!add_call(scopes, &entry, outer))
+				return false;
+		}
+		if (!walk(scopes, &entry, inner, depth + 1))
+			return false;
+	} while (dwarf_siblingof(&entry, &entry) == 0);
+	return true;
+}
+
+static int by_start(const void *first, const void *second)
+{
+	const struct kp_scope_run *a = first;
+	const struct kp_scope_run *b = second;
+	return KP_COMPARE(a->code.start, b->code.start) ?: KP_COMPARE(a->scope, b->scope);
+}
+
+bool kp_scopes_init(struct kp_scopes *scopes, Dwarf_Die *unit)
+{
+	*scopes = (struct kp_scopes){ 0 };
+	if (!walk(scopes, unit, KP_NO_SCOPE, 0))
+		return false;
+	kp_vec_sort_on(&scopes->runs, code.start, by_start);
+	struct kp_scope_run *runs = scopes->runs.items;
+	for (uint32_t i = 0; i < scopes->runs.count; i++) {
+		uint32_t under = i ? i - 1 : KP_NO_SCOPE;
+		while (under != KP_NO_SCOPE && runs[under].code.end <= runs[i].code.start)
+			under = runs[under].under;
+		runs[i].under = under;
+	}
+	return true;
+}
+
+void kp_scopes_deinit(struct kp_scopes *scopes)
+{
+	kp_vec_deinit(&scopes->list);
+	kp_vec_deinit(&scopes->runs);
+}
+
+/* Of the calls that hold an address, each is inside those before it. */
+uint32_t kp_scopes_find(const struct kp_scopes *scopes, uint64_t address)
+{
+	uint32_t found = KP_NO_SCOPE;
+	size_t rank = kp_vec_rank(&scopes->runs, code.start, address);
+	for (uint32_t i = rank ? (uint32_t)rank - 1 : KP_NO_SCOPE; i != KP_NO_SCOPE;
+	     i = scopes->runs.items[i].under) {
+		const struct kp_scope_run *run = &scopes->runs.items[i];
+		if (address < run->code.end && (found == KP_NO_SCOPE || run->scope > found))
+			found = run->scope;
+	}
+	return found;
+}

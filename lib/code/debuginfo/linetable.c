@@ -1,0 +1,227 @@
+#include "code/debuginfo/linetable.h"
+
+#include <dwarf.h>
+
+#include "base/containers/dense_map.h"
+#include "base/containers/idmap.h"
+#include "base/containers/intern.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "code/debuginfo/inlined_scopes.h"
+
+struct unit {
+	Dwarf_Die head;
+	Dwarf_Die body; /* the same, unless it is in a .dwo file */
+	bool read;
+	struct kp_scopes scopes;
+};
+
+struct unit_run {
+	struct kp_range code;
+	size_t unit;
+};
+
+struct kp_line_table {
+	struct kp_dwarf dwarf;
+	const struct kp_ko_layout *layout;
+	KP_VEC(struct unit) units;
+	KP_VEC(struct unit_run) runs; /* by start */
+	struct kp_keyset lines;
+	struct kp_strings *strings;
+	struct kp_idmap *paths; /* whole ones, by the address of libdw's name for the file */
+};
+
+KP_DEFINE_CLEANUP(struct kp_line_table, kp_line_table_close)
+
+/* Each unit that has an inline function of C++ claims the one copy that was kept, which is that of
+ * the first. So the first is put last, where a search finds it. */
+static int by_start(const void *first, const void *second)
+{
+	const struct unit_run *a = first;
+	const struct unit_run *b = second;
+	return KP_COMPARE(a->code.start, b->code.start) ?: KP_COMPARE(b->unit, a->unit);
+}
+
+static bool list_units(struct kp_line_table *table)
+{
+	bool ok = true;
+	Dwarf_Die head;
+	for (Dwarf_CU *unit = NULL; ok && dwarf_get_units(table->dwarf.dwarf, unit, &unit, NULL,
+							  NULL, &head, NULL) == 0;) {
+		/* What starts at 0 was discarded. */
+		for (struct kp_dwarf_ranges each = { 0 }; ok && kp_dwarf_next_range(&head, &each);)
+			ok = !each.range.start || each.range.start >= each.range.end ||
+			     kp_vec_push(&table->runs,
+					 (struct unit_run){ each.range, table->units.count });
+		ok = ok && kp_vec_push(&table->units, (struct unit){ .head = head });
+	}
+	kp_vec_sort_on(&table->runs, code.start, by_start);
+	return ok;
+}
+
+struct kp_line_table *kp_line_table_open(int fd, int shared_fd, const struct kp_ko_layout *layout,
+					 struct kp_error *err)
+{
+	KP_AUTO(kp_line_table_close_p) struct kp_line_table *table = calloc(1, sizeof *table);
+	if (!table)
+		return kp_no_memory_null(err);
+	table->layout = layout;
+	table->lines = kp_keyset_make(sizeof(struct kp_line), sizeof(struct kp_line));
+	table->strings = kp_strings_create();
+	table->paths = kp_idmap_create(sizeof(const char *));
+	if (kp_dwarf_init(&table->dwarf, fd, shared_fd, err))
+		return NULL;
+	if (!table->strings || !table->paths || !list_units(table))
+		return kp_no_memory_null(err);
+	return KP_TAKE(table);
+}
+
+void kp_line_table_close(struct kp_line_table *table)
+{
+	if (!table)
+		return;
+	KP_EACH(unit, &table->units)
+		kp_scopes_deinit(&unit->scopes);
+	kp_vec_deinit(&table->units);
+	kp_vec_deinit(&table->runs);
+	kp_keyset_deinit(&table->lines);
+	kp_strings_destroy(table->strings);
+	kp_idmap_destroy(table->paths);
+	kp_dwarf_deinit(&table->dwarf);
+	free(table);
+}
+
+kp_lines kp_line_table_found(const struct kp_line_table *table)
+{
+	return (kp_lines){ table->lines.records, table->lines.count, 0 };
+}
+
+static const char *text_of(Dwarf_Die *entry, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+}
+
+static bool read_number(Dwarf_Die *entry, unsigned int name, Dwarf_Word *number)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formudata(dwarf_attr(entry, name, &attribute), number) == 0;
+}
+
+/* libdw puts the compiler's directory before the files that are in it, but not before others. */
+static const char *whole_path(struct kp_line_table *table, struct unit *unit, const char *file)
+{
+	const char **path = kp_idmap_insert(table->paths, (uintptr_t)file);
+	if (!path || *path)
+		return path ? *path : NULL;
+	const char *directory = text_of(&unit->head, DW_AT_comp_dir);
+	if (!file || file[0] == '/' || !directory ||
+	    (kp_starts_with(file, directory) && file[strlen(directory)] == '/'))
+		return *path = kp_intern(table->strings, file ?: "");
+	return *path = kp_internf(table->strings, "%s/%s", directory, file);
+}
+
+/* A mangled name has the scope and the arguments, as the name of a symbol would. */
+static const char *function_name(struct kp_line_table *table, Dwarf_Die *call)
+{
+	const char *linked =
+		text_of(call, DW_AT_linkage_name) ?: text_of(call, DW_AT_MIPS_linkage_name);
+	bool mangled = linked && (kp_starts_with(linked, "_Z") || kp_starts_with(linked, "_R"));
+	const char *name = mangled ? linked : text_of(call, DW_AT_name) ?: linked;
+	KP_AUTO_FREE char *label = kp_function_label(
+		&(struct kp_function){ .name = name && *name ? name : "[inlined]" });
+	return label ? kp_intern(table->strings, label) : NULL;
+}
+
+/* `scope` has been described, or is NULL. */
+static bool add_line(struct kp_line_table *table, struct unit *unit, const struct kp_scope *scope,
+		     struct kp_line line, uint32_t *id)
+{
+	line.file = whole_path(table, unit, line.file);
+	line.inlined = scope ? scope->name : NULL;
+	line.caller = scope ? scope->call : KP_NO_LINE;
+	const struct kp_line *kept = line.file ? kp_keyset_insert(&table->lines, &line) : NULL;
+	if (kept)
+		*id = (uint32_t)(kept - kp_line_table_found(table).items) + 1;
+	return kept;
+}
+
+static struct kp_scope *scope_at(const struct unit *unit, uint32_t index)
+{
+	return index == KP_NO_SCOPE ? NULL : &unit->scopes.list.items[index];
+}
+
+static bool describe_call(struct kp_line_table *table, struct unit *unit, struct kp_scope *scope)
+{
+	struct kp_line line = { 0 };
+	Dwarf_Files *files;
+	Dwarf_Word number;
+	if (read_number(&scope->entry, DW_AT_call_file, &number) &&
+	    dwarf_getsrcfiles(&unit->head, &files, NULL) == 0)
+		line.file = dwarf_filesrc(files, number, NULL, NULL);
+	if (read_number(&scope->entry, DW_AT_call_line, &number))
+		line.number = (uint32_t)number;
+	scope->name = function_name(table, &scope->entry);
+	return scope->name &&
+	       add_line(table, unit, scope_at(unit, scope->outer), line, &scope->call);
+}
+
+/* From the outside in, since a line refers to its caller. */
+static bool describe_calls(struct kp_line_table *table, struct unit *unit, struct kp_scope *scope)
+{
+	while (scope && scope->call == KP_NO_LINE) {
+		struct kp_scope *next = scope;
+		while (next->outer != KP_NO_SCOPE &&
+		       scope_at(unit, next->outer)->call == KP_NO_LINE)
+			next = scope_at(unit, next->outer);
+		if (!describe_call(table, unit, next))
+			return false;
+	}
+	return true;
+}
+
+static bool read_unit(struct unit *unit)
+{
+	uint8_t type;
+	unit->read = true;
+	if (dwarf_cu_info(unit->head.cu, NULL, &type, NULL, &unit->body, NULL, NULL, NULL) ||
+	    type != DW_UT_skeleton || !unit->body.addr)
+		unit->body = unit->head;
+	return kp_scopes_init(&unit->scopes, &unit->body);
+}
+
+static bool translate(const struct kp_line_table *table, uint64_t *address)
+{
+	if (!table->dwarf.object)
+		return true;
+	KP_EACH(section, &table->layout->sections) {
+		uint64_t start;
+		if (kp_range_has(section->range, *address) &&
+		    kp_dwarf_section_address(&table->dwarf, section->index, &start)) {
+			*address += start - section->range.start;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool kp_line_table_find(struct kp_line_table *table, uint64_t address, uint32_t *id)
+{
+	*id = KP_NO_LINE;
+	const struct unit_run *run =
+		translate(table, &address) ? kp_vec_floor(&table->runs, code.start, address) : NULL;
+	if (!run || address >= run->code.end)
+		return true;
+	struct unit *unit = &table->units.items[run->unit];
+	if (!unit->read && !read_unit(unit))
+		return false;
+
+	int number;
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->head, address);
+	if (address < unit->scopes.discarded_end || dwarf_lineno(row, &number))
+		return true;
+	struct kp_scope *scope = scope_at(unit, kp_scopes_find(&unit->scopes, address));
+	struct kp_line line = { .file = dwarf_linesrc(row, NULL, NULL),
+				.number = (uint32_t)number };
+	return describe_calls(table, unit, scope) && add_line(table, unit, scope, line, id);
+}

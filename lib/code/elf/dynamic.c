@@ -1,0 +1,141 @@
+#include "code/elf/dynamic.h"
+
+#include <elf.h>
+
+#include "base/macros.h"
+
+/* The values of the dynamic section, by tag; 0 where it has none. */
+struct tags {
+	uint64_t of[DT_NUM];
+	uint64_t gnu_hash;
+};
+
+static struct tags read_tags(const struct kp_elf *elf, const struct kp_image *image)
+{
+	struct tags tags = { 0 };
+	const struct kp_segment *segment = kp_elf_segment(elf, PT_DYNAMIC);
+	if (!segment || image->machine == EM_NONE)
+		return tags;
+	struct kp_cursor in = kp_image_at(image, segment->address);
+	for (Elf64_Dyn entry;
+	     kp_cursor_read(&in, &entry, sizeof entry) && entry.d_tag != DT_NULL;) {
+		if (entry.d_tag > 0 && entry.d_tag < DT_NUM)
+			tags.of[entry.d_tag] = entry.d_un.d_val;
+		else if (entry.d_tag == DT_GNU_HASH)
+			tags.gnu_hash = entry.d_un.d_val;
+	}
+	return tags;
+}
+
+/* Returns the name, or NULL if there is no such symbol. */
+static const char *read_symbol(const struct kp_image *image, const struct tags *tags,
+			       uint64_t index, Elf64_Sym *symbol)
+{
+	struct kp_cursor in = kp_image_at(image, tags->of[DT_SYMTAB] + index * sizeof *symbol);
+	if (!tags->of[DT_SYMTAB] || !kp_cursor_read(&in, symbol, sizeof *symbol))
+		return NULL;
+	struct kp_cursor name = kp_image_at(image, tags->of[DT_STRTAB] + symbol->st_name);
+	return symbol->st_name < tags->of[DT_STRSZ] ? kp_cursor_string(&name) : NULL;
+}
+
+static bool binds_symbol(uint64_t type)
+{
+	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
+	       type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
+}
+
+static bool add_table(struct kp_image *image, const struct tags *tags, uint64_t address,
+		      uint64_t size, bool lazy)
+{
+	struct kp_cursor in = kp_image_bytes(image, (struct kp_range){ address, address + size });
+	if (!kp_vec_push(&image->relocations, in))
+		return false;
+
+	Elf64_Rela entry;
+	for (uint64_t index = 0; kp_cursor_read(&in, &entry, sizeof entry); index++) {
+		uint64_t type = ELF64_R_TYPE(entry.r_info);
+		struct kp_slot slot = { .address = entry.r_offset,
+					.index = lazy ? index : UINT64_MAX };
+		if (binds_symbol(type))
+			slot.name = read_symbol(image, tags, ELF64_R_SYM(entry.r_info),
+						&(Elf64_Sym){ 0 });
+		else if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE)
+			slot.resolver = (uint64_t)entry.r_addend;
+		if (((slot.name && *slot.name) || slot.resolver) &&
+		    !kp_vec_push(&image->slots, slot))
+			return false;
+	}
+	return true;
+}
+
+static int by_address(const void *first, const void *second)
+{
+	const struct kp_slot *a = first;
+	const struct kp_slot *b = second;
+	return KP_COMPARE(a->address, b->address) ?: KP_COMPARE(b->index, a->index);
+}
+
+bool kp_dynamic_read(const struct kp_elf *elf, struct kp_image *image)
+{
+	struct tags tags = read_tags(elf, image);
+	image->interposable = elf->type == ET_DYN && !kp_elf_segment(elf, PT_INTERP);
+	image->bare_pointers |= tags.of[DT_RELR] != 0;
+	bool ok = add_table(image, &tags, tags.of[DT_RELA], tags.of[DT_RELASZ], false) &&
+		  add_table(image, &tags, tags.of[DT_JMPREL], tags.of[DT_PLTRELSZ], true) &&
+		  (!tags.of[DT_INIT] || kp_vec_push(&image->entries, tags.of[DT_INIT])) &&
+		  (!tags.of[DT_FINI] || kp_vec_push(&image->entries, tags.of[DT_FINI]));
+
+	/* A static program applies its own relocations, and only a section says where they are. */
+	bool is_static = !kp_elf_segment(elf, PT_DYNAMIC);
+	KP_EACH(section, &elf->sections) {
+		if (is_static && section->type == SHT_RELA && (section->flags & SHF_ALLOC))
+			ok = ok && add_table(image, &tags, section->address, section->size, false);
+	}
+	kp_vec_sort(&image->slots, by_address);
+	return ok;
+}
+
+/* Nothing gives the length of the symbol table but the hash table that indexes it. */
+static uint64_t count_symbols(const struct kp_image *image, const struct tags *tags)
+{
+	struct kp_cursor in = kp_image_at(image, tags->of[DT_HASH] ?: tags->gnu_hash);
+	uint32_t buckets = kp_cursor_u32(&in);
+	uint32_t first_hashed = kp_cursor_u32(&in);
+	if (tags->of[DT_HASH] || !tags->gnu_hash)
+		return tags->of[DT_HASH] ? first_hashed : 0;
+
+	uint32_t filter_words = kp_cursor_u32(&in);
+	kp_cursor_take(&in, sizeof(uint32_t) + filter_words * sizeof(uint64_t));
+	uint64_t last = 0;
+	for (uint32_t i = 0; i < buckets && !in.failed; i++)
+		last = KP_MAX(last, kp_cursor_u32(&in));
+	if (last < first_hashed)
+		return first_hashed;
+	/* The last chain ends at a hash whose low bit is set. */
+	kp_cursor_take(&in, (last - first_hashed) * sizeof(uint32_t));
+	while (!(kp_cursor_u32(&in) & 1) && !in.failed)
+		last++;
+	return in.failed ? 0 : last + 1;
+}
+
+bool kp_dynamic_claim(const struct kp_elf *elf, const struct kp_image *image,
+		      struct kp_evidence *evidence)
+{
+	struct tags tags = read_tags(elf, image);
+	uint64_t count = KP_MIN(count_symbols(image, &tags), elf->file_size / sizeof(Elf64_Sym));
+	for (uint64_t i = 1; i < count; i++) {
+		Elf64_Sym symbol;
+		const char *name = read_symbol(image, &tags, i, &symbol);
+		if (!name || !*name || symbol.st_shndx == SHN_UNDEF)
+			continue;
+		int type = ELF64_ST_TYPE(symbol.st_info);
+		struct kp_function function = { symbol.st_value, symbol.st_value + symbol.st_size,
+						name, KP_ORIGIN_DYNSYM };
+		if ((type == STT_FUNC || type == STT_GNU_IFUNC) &&
+		    !kp_vec_push(&evidence->claims,
+				 (struct kp_claim){ function, KP_BINDING_EXPORTED,
+						    type == STT_GNU_IFUNC }))
+			return false;
+	}
+	return true;
+}

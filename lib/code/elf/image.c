@@ -1,0 +1,171 @@
+#include "code/elf/image.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+
+#include "base/macros.h"
+#include "code/elf/dynamic.h"
+
+enum {
+	SMALLEST_WORTH_SHEDDING = 8 << 20
+};
+
+/* Sections tell code from the read-only data that often shares its segment. */
+static bool find_ranges(struct kp_image *image, const struct kp_elf *elf)
+{
+	bool ok = true;
+	KP_EACH(section, &elf->sections) {
+		struct kp_range range = { section->address, section->address + section->size };
+		bool holds_data =
+			(section->flags & SHF_ALLOC) &&
+			(section->type == SHT_PROGBITS || section->type == SHT_INIT_ARRAY ||
+			 section->type == SHT_FINI_ARRAY);
+		if (section->flags & SHF_EXECINSTR)
+			ok = ok && kp_vec_push(&image->code, range);
+		else if (holds_data)
+			ok = ok && kp_vec_push(&image->data, range);
+	}
+	bool by_segments = image->code.count == 0;
+	KP_EACH(segment, &elf->segments) {
+		struct kp_range range = { segment->address, segment->address + segment->size };
+		if (by_segments && segment->type == PT_LOAD)
+			ok = ok && kp_vec_push(segment->flags & PF_X ? &image->code : &image->data,
+					       range);
+	}
+	kp_ranges_normalise(&image->code);
+	kp_ranges_normalise(&image->data);
+	return ok;
+}
+
+static int by_start(const void *a, const void *b)
+{
+	return KP_COMPARE(((const struct kp_span *)a)->range.start,
+			  ((const struct kp_span *)b)->range.start);
+}
+
+void kp_image_sort_spans(struct kp_image *image)
+{
+	kp_vec_sort(&image->spans, by_start);
+}
+
+/* A separate debug file has the headers of the code, and none of its bytes. */
+static bool has_code_bytes(const struct kp_elf *elf)
+{
+	KP_EACH(section, &elf->sections) {
+		if ((section->flags & SHF_EXECINSTR) && section->type != SHT_NOBITS)
+			return true;
+	}
+	return elf->sections.count == 0;
+}
+
+static bool find_spans(struct kp_image *image, const struct kp_elf *elf)
+{
+	KP_EACH(segment, &elf->segments) {
+		uint64_t size = KP_MIN(segment->size, kp_excess(elf->file_size, segment->offset));
+		if (segment->type != PT_LOAD || !size)
+			continue;
+		struct kp_span span = { { segment->address, segment->address + size },
+					(const uint8_t *)image->mapping + segment->offset };
+		if (!kp_vec_push(&image->spans, span))
+			return false;
+	}
+	kp_image_sort_spans(image);
+	return true;
+}
+
+int kp_image_load(struct kp_image *image, const struct kp_elf *elf, int fd, struct kp_error *err)
+{
+	void *mapping = mmap(NULL, elf->file_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (mapping == MAP_FAILED)
+		return kp_fail(err, errno, "it cannot be read");
+	image->mapping = mapping;
+	image->mapping_size = elf->file_size;
+	if (!find_ranges(image, elf))
+		return kp_no_memory(err);
+	if (!has_code_bytes(elf))
+		return 0;
+	if (!find_spans(image, elf))
+		return kp_no_memory(err);
+	if (elf->word_size != sizeof(uint64_t) || !elf->native_order)
+		return 0;
+
+	image->machine = elf->machine;
+	image->fixed = image->bare_pointers = elf->type == ET_EXEC;
+	if ((elf->entry && !kp_vec_push(&image->entries, elf->entry)) ||
+	    !kp_dynamic_read(elf, image))
+		return kp_no_memory(err);
+	return 0;
+}
+
+void kp_image_deinit(struct kp_image *image)
+{
+	if (image->mapping)
+		munmap(image->mapping, image->mapping_size);
+	kp_vec_deinit(&image->code);
+	kp_vec_deinit(&image->data);
+	kp_vec_deinit(&image->spans);
+	kp_vec_deinit(&image->relocations);
+	kp_vec_deinit(&image->slots);
+	kp_vec_deinit(&image->entries);
+	*image = (struct kp_image){ 0 };
+}
+
+void kp_image_shed_pages(const struct kp_image *image)
+{
+	if (image->mapping_size >= SMALLEST_WORTH_SHEDDING)
+		madvise(image->mapping, image->mapping_size, MADV_DONTNEED);
+}
+
+struct kp_cursor kp_image_at(const struct kp_image *image, uint64_t address)
+{
+	const struct kp_span *span = kp_vec_floor(&image->spans, range.start, address);
+	if (!span || address >= span->range.end)
+		return kp_cursor_make(NULL, 0);
+	return kp_cursor_make(span->bytes + (address - span->range.start),
+			      span->range.end - address);
+}
+
+struct kp_cursor kp_image_bytes(const struct kp_image *image, struct kp_range range)
+{
+	struct kp_cursor bytes = kp_image_at(image, range.start);
+	bytes.left = KP_MIN(bytes.left, kp_excess(range.end, range.start));
+	return bytes;
+}
+
+struct kp_cursor kp_image_section(const struct kp_image *image,
+				  const struct kp_elf_section *section)
+{
+	if (!section)
+		return kp_cursor_make(NULL, 0);
+	return kp_cursor_make((const uint8_t *)image->mapping + section->offset, section->size);
+}
+
+const struct kp_slot *kp_image_slot(const struct kp_image *image, uint64_t address)
+{
+	const struct kp_slot *slot = kp_vec_floor(&image->slots, address, address);
+	return slot && slot->address == address ? slot : NULL;
+}
+
+bool kp_image_each_pointer(const struct kp_image *image,
+			   bool (*visit)(void *context, uint64_t place, uint64_t value),
+			   void *context)
+{
+	KP_EACH(table, &image->relocations) {
+		struct kp_cursor in = *table;
+		for (Elf64_Rela entry; kp_cursor_read(&in, &entry, sizeof entry);) {
+			if (ELF64_R_SYM(entry.r_info) == STN_UNDEF &&
+			    !visit(context, entry.r_offset, (uint64_t)entry.r_addend))
+				return false;
+		}
+	}
+	for (size_t i = 0; image->bare_pointers && i < image->data.count; i++) {
+		struct kp_range range = image->data.items[i];
+		range.start += -range.start % sizeof(uint64_t);
+		struct kp_cursor in = kp_image_bytes(image, range);
+		for (uint64_t place = range.start; in.left >= sizeof place; place += sizeof place) {
+			if (!visit(context, place, kp_cursor_u64(&in)))
+				return false;
+		}
+	}
+	return true;
+}

@@ -1,0 +1,192 @@
+#include "code/funcmap/from_kernel.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/macros.h"
+#include "code/isa/disassembler.h"
+#include "code/symbols/kallsyms.h"
+#include "code/symbols/kmod.h"
+#include "code/symbols/symtab.h"
+
+#if defined(__x86_64__)
+#define OWN_MACHINE EM_X86_64
+#elif defined(__aarch64__)
+#define OWN_MACHINE EM_AARCH64
+#else
+#define OWN_MACHINE EM_NONE
+#endif
+
+enum {
+	MOST_BYTES = 64 << 20
+};
+
+void kp_kernel_part_deinit(struct kp_kernel_part *part)
+{
+	kp_evidence_deinit(&part->names);
+	kp_vec_deinit(&part->code);
+	free(KP_TAKE(part->bytes));
+	kp_close(&part->fd);
+}
+
+int kp_kcore_open(struct kp_error *err)
+{
+	KP_AUTO_CLOSE int fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
+	struct stat status;
+	if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+		return kp_take_fd(&fd);
+	int errnum = fd < 0 ? errno : EINVAL;
+	KP_AUTO_FREE char *lockdown = kp_read_text("/sys/kernel/security/lockdown");
+	const char *more = "";
+	if (errnum == ENOENT) {
+		kp_describe(err, 0, "this kernel was built without /proc/kcore");
+	} else if (errnum == EINVAL) {
+		kp_describe(err, 0, "something is mounted over /proc/kcore, as in a container");
+		more = "\nOr run kprof as root outside the container.";
+	} else if (lockdown && strstr(lockdown, "[confidentiality]")) {
+		kp_describe(err, 0, "kernel lockdown forbids reading /proc/kcore, even to root");
+	} else {
+		kp_describe(err, errnum, "cannot read /proc/kcore");
+		more = geteuid() ? "\nOr run kprof with sudo."
+				 : "\nOr give kprof CAP_SYS_RAWIO, on a kernel that is not locked "
+				   "down.";
+	}
+	kp_hint(err, KP_VMLINUX_REMEDY "%s", more);
+	return -1;
+}
+
+static bool read_range(int fd, const struct kp_elf *elf, uint64_t address, uint8_t *to,
+		       uint64_t size)
+{
+	KP_EACH(segment, &elf->segments) {
+		uint64_t offset = address - segment->address;
+		if (segment->type == PT_LOAD && offset < segment->size &&
+		    size <= segment->size - offset)
+			return pread(fd, to, size, (off_t)(segment->offset + offset)) ==
+			       (ssize_t)size;
+	}
+	return false;
+}
+
+bool kp_kernel_part_copy(struct kp_kernel_part *part, int fd, uint64_t bias)
+{
+	uint64_t total = 0;
+	KP_EACH(range, &part->code)
+		total += range->end - range->start;
+	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
+	KP_AUTO_FREE uint8_t *bytes =
+		fd >= 0 && total && total <= MOST_BYTES ? calloc(total, 1) : NULL;
+	struct kp_error ignored;
+	if (!bytes || kp_elf_init(&elf, fd, &ignored) ||
+	    (elf.sections.count && !kp_elf_section(&elf, ".text")))
+		return false;
+
+	uint8_t *to = bytes;
+	KP_EACH(range, &part->code) {
+		if (!read_range(fd, &elf, range->start + bias, to, range->end - range->start))
+			return false;
+		to += range->end - range->start;
+	}
+	/* Memory that has been freed, or may not be read, reads as zeros. */
+	if (!bytes[0] && memcmp(bytes, bytes + 1, total - 1) == 0)
+		return false;
+	part->bytes = KP_TAKE(bytes);
+	return true;
+}
+
+static bool add_spans(const struct kp_kernel_part *part, struct kp_image *image)
+{
+	const uint8_t *bytes = part->bytes;
+	KP_EACH(range, &part->code) {
+		if (!kp_vec_push(&image->spans, (struct kp_span){ *range, bytes }))
+			return false;
+		bytes += range->end - range->start;
+	}
+	return true;
+}
+
+/* Adds the symbols of the file, with its code if there is none yet. */
+static bool read_file(const struct kp_kernel_part *part, struct kp_evidence *sized,
+		      struct kp_image *image)
+{
+	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
+	struct kp_error ignored;
+	if (part->fd < 0 || kp_elf_init(&elf, part->fd, &ignored))
+		return true;
+	image->machine = elf.machine;
+	if (elf.type == ET_REL)
+		return kp_ko_read(part->fd, &part->names, sized, image);
+	return kp_symbols_claim(part->fd, KP_ORIGIN_DEBUG, sized, &(struct kp_symbol_tables){ 0 });
+}
+
+/* Even a symbol that names nothing ends the function before it, so the code is cut at each. */
+static bool divide_code(const struct kp_kernel_part *part, struct kp_image *image)
+{
+	KP_AUTO_VEC kp_ranges pieces = { 0 };
+	bool ok = true;
+	KP_EACH(claim, &part->names.claims)
+		ok = ok && kp_vec_push(&pieces, (struct kp_range){ claim->function.start,
+								   claim->function.end });
+	kp_ranges_normalise(&pieces);
+
+	KP_EACH(range, &part->code) {
+		kp_ranges inside = kp_vec_slice(&pieces, start, range->start, range->end);
+		uint64_t done = range->start;
+		KP_EACH(piece, &inside) {
+			ok = ok &&
+			     kp_vec_push(&image->code, (struct kp_range){ done, piece->start }) &&
+			     kp_vec_push(&image->code, *piece);
+			done = piece->end;
+		}
+		ok = ok && kp_vec_push(&image->code, (struct kp_range){ done, range->end });
+	}
+	kp_ranges_normalise(&image->code);
+	return ok;
+}
+
+/* Puts each name from kallsyms beside those with sizes, in the form that the evidence allows. */
+static bool add_names(const struct kp_kernel_part *part, const struct kp_image *image,
+		      struct kp_evidence *evidence)
+{
+	size_t kept = 0;
+	KP_AUTO_VEC kp_ranges covered = { 0 };
+	KP_EACH(claim, &evidence->claims) {
+		struct kp_range range = { claim->function.start, claim->function.end };
+		if (range.start == range.end || !kp_ranges_find(&image->code, range.start) ||
+		    kp_kernel_name_is_marker(claim->function.name))
+			continue;
+		if (!kp_vec_push(&covered, range))
+			return false;
+		evidence->claims.items[kept++] = *claim;
+	}
+	evidence->claims.count = kept;
+	kp_ranges_normalise(&covered);
+
+	KP_EACH(claim, &part->names.claims) {
+		struct kp_function function = claim->function;
+		bool checkable =
+			kp_can_disassemble(image) && kp_image_at(image, function.start).left;
+		if (function.origin == KP_ORIGIN_ASSUMED && checkable)
+			function = (struct kp_function){ function.start, function.start,
+							 function.name, KP_ORIGIN_KALLSYMS };
+		if (!kp_ranges_find(&covered, function.start) &&
+		    !kp_evidence_add(evidence, function, claim->binding))
+			return false;
+	}
+	return true;
+}
+
+struct kp_map *kp_kernel_part_map(const struct kp_kernel_part *part, struct kp_error *err)
+{
+	KP_AUTO(kp_image_deinit)
+	struct kp_image image = { .machine = OWN_MACHINE,
+				  .privileged = true,
+				  .well_named = part->is_core };
+	KP_AUTO(kp_evidence_deinit) struct kp_evidence evidence = { 0 };
+	if ((part->bytes && !add_spans(part, &image)) || !read_file(part, &evidence, &image) ||
+	    !divide_code(part, &image) || !add_names(part, &image, &evidence))
+		return kp_no_memory_null(err);
+	return kp_map_create(&evidence, &image, err);
+}

@@ -1,0 +1,90 @@
+#include "code/funcmap/operand_names.h"
+
+#include <inttypes.h>
+
+#include "code/funcmap/clues.h"
+
+enum {
+	LONGEST_QUOTED = 40
+};
+
+static char *label_name(const char *name)
+{
+	return name ? kp_function_label(&(struct kp_function){ .name = name }) : NULL;
+}
+
+static char *label_place(const struct kp_function *function, uint64_t address)
+{
+	KP_AUTO_FREE char *name = kp_function_label(function);
+	char *label;
+	if (!name || address == function->start)
+		return KP_TAKE(name);
+	return asprintf(&label, "%s+0x%" PRIx64, name, address - function->start) < 0 ? NULL
+										      : label;
+}
+
+static char *quote(const char *text)
+{
+	char *label;
+	return text && asprintf(&label, "\"%.*s%s\"", LONGEST_QUOTED, text,
+				strlen(text) > LONGEST_QUOTED ? "..." : "") >= 0
+		       ? label
+		       : NULL;
+}
+
+/* kallsyms has no sizes, so it names only the very start of a function. */
+static const char *kernel_name(const struct kp_kernel_part *part, uint64_t address)
+{
+	if (!part || !part->symbols)
+		return NULL;
+	address += part->bias;
+	struct kp_kernel_symbols there =
+		kp_kallsyms_in(part->symbols, (struct kp_range){ address, address + 1 });
+	KP_EACH(symbol, &there) {
+		if (symbol->is_function)
+			return symbol->name;
+	}
+	return NULL;
+}
+
+static char *label_code(const struct kp_label_sources *sources, uint64_t address, bool only_start)
+{
+	struct kp_function mapped;
+	const struct kp_function *function =
+		sources->jit ? kp_jit_find(sources->jit, address, sources->moment) : NULL;
+	if (sources->map && kp_map_find(sources->map, address, &mapped))
+		function = &mapped;
+	if (function && function->origin != KP_ORIGIN_GAP &&
+	    (address == function->start || (!only_start && function->origin != KP_ORIGIN_ASSUMED)))
+		return label_place(function, address);
+	return sources->ko ? NULL : label_name(kernel_name(sources->kernel, address));
+}
+
+char *kp_label_of(const struct kp_label_sources *sources, const struct kp_function *function,
+		  uint64_t address, const struct kp_instruction *instruction)
+{
+	uint64_t target = instruction->target;
+	if (instruction->operand == KP_OPERAND_NONE || instruction->operand == KP_OPERAND_PUSHED)
+		return NULL;
+	const struct kp_ko_import *import = sources->ko
+						    ? kp_vec_floor(&sources->ko->imports, place,
+								   address + instruction->size - 1)
+						    : NULL;
+	if (import && import->place >= address)
+		return label_name(import->name);
+
+	if (instruction->operand == KP_OPERAND_CODE) {
+		bool recurs = instruction->flow == KP_FLOW_CALL && target == function->start;
+		bool stays = target >= function->start && target < function->end;
+		return stays && !recurs ? NULL : label_code(sources, target, false);
+	}
+	const struct kp_image *image = sources->map ? kp_map_image(sources->map) : NULL;
+	if (!image)
+		return NULL;
+	if (instruction->operand == KP_OPERAND_MEMORY) {
+		const struct kp_slot *slot = kp_image_slot(image, target);
+		return slot ? label_name(slot->name) : NULL;
+	}
+	return kp_ranges_find(&image->code, target) ? label_code(sources, target, true)
+						    : quote(kp_string_at(image, target));
+}

@@ -1,0 +1,41 @@
+#include "code/symbols/fde_ranges.h"
+
+#include <elf.h>
+
+#include "code/unwind/eh_frame.h"
+
+static bool claim(void *evidence, const struct kp_unwind_record *record)
+{
+	struct kp_function function = { record->code.start, record->code.end, NULL,
+					KP_ORIGIN_UNWIND };
+	/* A signal's return address is the start of its trampoline, and unwinders look one byte
+	 * before any return address; so that record starts a byte early. */
+	if (record->signal_frame && function.start % 2)
+		function.start++;
+	return function.end <= function.start ||
+	       kp_evidence_add(evidence, function, KP_BINDING_LOCAL);
+}
+
+bool kp_unwind_claim_eh_frame(const struct kp_elf *elf, const struct kp_image *image,
+			      struct kp_evidence *evidence)
+{
+	const struct kp_elf_section *named = kp_elf_section(elf, ".eh_frame");
+	const struct kp_segment *index = kp_elf_segment(elf, PT_GNU_EH_FRAME);
+	struct kp_unwind_section section = { .elf = elf, .is_eh_frame = true };
+	if (named) {
+		section.address = named->address;
+		section.bytes = kp_image_section(image, named);
+	} else if (index && index->size && !elf->sections.count) {
+		section.address = kp_unwind_follow_index(elf, kp_image_at(image, index->address),
+							 index->address);
+		section.bytes = kp_image_at(image, section.address);
+	}
+	return !section.address || kp_unwind_each_record(&section, claim, evidence);
+}
+
+bool kp_unwind_claim_debug_frame(const struct kp_elf *elf, struct kp_cursor section,
+				 struct kp_evidence *evidence)
+{
+	return kp_unwind_each_record(&(struct kp_unwind_section){ elf, section, 0, false }, claim,
+				     evidence);
+}

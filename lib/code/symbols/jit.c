@@ -1,0 +1,275 @@
+#include "code/symbols/jit.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/containers/idmap.h"
+#include "base/containers/intern.h"
+#include "base/cursor.h"
+#include "base/macros.h"
+#include "base/text.h"
+
+#define DUMP_MAGIC UINT32_C(0x4a695444)
+
+enum {
+	LONGEST_LINE = 4096,
+	WIDEST_NARROW = 1 << 16,
+	RECORD_LOAD = 0,
+	RECORD_MOVE = 1,
+	RECORD_HEADER_SIZE = 16,
+	FLAG_OWN_CLOCK = 1, /* its times are the processor's, and cannot be compared with kprof's */
+};
+
+struct entry {
+	struct kp_function function; /* with no name: the code that was here has moved away */
+	uint64_t written;            /* a time, or an offset in the file */
+	uint64_t reach;              /* the highest end of this entry and those before it */
+	const uint8_t *code;         /* or NULL */
+};
+
+typedef KP_VEC(struct entry) entries;
+
+struct kp_jit {
+	enum kp_jit_format format;
+	bool timeless;
+	uint16_t machine;
+	void *mapping;
+	size_t mapping_size;
+	struct kp_strings *names;
+	/* Each by start. One entry that spans a whole heap would make every search of the others
+	 * long. */
+	entries narrow, wide;
+};
+
+static entries *list_for(struct kp_jit *jit, uint64_t size)
+{
+	return size > WIDEST_NARROW ? &jit->wide : &jit->narrow;
+}
+
+static bool add_entry(struct kp_jit *jit, uint64_t start, uint64_t size, const char *name,
+		      uint64_t written, const uint8_t *code)
+{
+	if (!name || !*name || start + size <= start)
+		return true;
+	struct entry entry = { { start, start + size, kp_intern(jit->names, name), KP_ORIGIN_JIT },
+			       written,
+			       0,
+			       code };
+	return entry.function.name && kp_vec_push(list_for(jit, size), entry);
+}
+
+static bool add_vacancy(struct kp_jit *jit, uint64_t start, uint64_t size, uint64_t time)
+{
+	struct entry entry = { .function = { .start = start, .end = start + size },
+			       .written = time };
+	return start + size <= start || kp_vec_push(list_for(jit, size), entry);
+}
+
+/* "7f3a9c0041a0 1c0 JS:*fib /app/main.js:3:13" */
+static bool read_perf_map(struct kp_jit *jit, struct kp_cursor in)
+{
+	for (const uint8_t *first = in.at; in.left;) {
+		const uint8_t *newline = memchr(in.at, '\n', in.left);
+		size_t length = newline ? (size_t)(newline - in.at) + 1 : in.left;
+		uint64_t offset = (uint64_t)(in.at - first);
+		char line[LONGEST_LINE];
+		snprintf(line, sizeof line, "%.*s", (int)KP_MIN(length, sizeof line),
+			 kp_cursor_take(&in, length));
+
+		char *after_start;
+		char *after_size;
+		uint64_t start = strtoull(line, &after_start, 16);
+		uint64_t size = strtoull(after_start, &after_size, 16);
+		if ((*after_size == ' ' || *after_size == '\t') &&
+		    !add_entry(jit, start, size, kp_trim(after_size), offset, NULL))
+			return false;
+	}
+	return true;
+}
+
+/* A move repeats only the number of the code that it moves, so names are kept by that. */
+static bool read_record(struct kp_jit *jit, uint32_t kind, uint64_t time, struct kp_cursor in,
+			struct kp_idmap *by_number)
+{
+	kp_cursor_take(&in, 2 * sizeof(uint64_t));
+	uint64_t old_start = kind == RECORD_MOVE ? kp_cursor_u64(&in) : 0;
+	uint64_t start = kp_cursor_u64(&in);
+	uint64_t size = kp_cursor_u64(&in);
+	const char **name = kp_idmap_insert(by_number, kp_cursor_u64(&in));
+	if (name && kind == RECORD_LOAD)
+		*name = kp_cursor_string(&in);
+	const uint8_t *code = kind == RECORD_LOAD && in.left >= size ? in.at : NULL;
+	if (!name || in.failed)
+		return name;
+	return (kind != RECORD_MOVE || add_vacancy(jit, old_start, size, time)) &&
+	       add_entry(jit, start, size, *name, time, code);
+}
+
+static int read_dump(struct kp_jit *jit, struct kp_cursor in, struct kp_error *err)
+{
+	struct kp_cursor header = in;
+	uint32_t magic = kp_cursor_u32(&header);
+	kp_cursor_u32(&header);
+	kp_cursor_take(&in, kp_cursor_u32(&header));
+	jit->machine = (uint16_t)kp_cursor_u32(&header);
+	kp_cursor_take(&header, 2 * sizeof(uint32_t) + sizeof(uint64_t));
+	jit->timeless = kp_cursor_u64(&header) & FLAG_OWN_CLOCK;
+	if (!header.failed && magic != DUMP_MAGIC)
+		return kp_fail(err, 0,
+			       "its jitdump file is not one, or is of the other byte order");
+
+	KP_AUTO(kp_idmap_destroy_p)
+	struct kp_idmap *by_number = kp_idmap_create(sizeof(const char *));
+	bool ok = by_number;
+	while (ok && in.left >= RECORD_HEADER_SIZE) {
+		uint32_t kind = kp_cursor_u32(&in);
+		uint64_t size = KP_MIN(kp_cursor_u32(&in) - (uint64_t)RECORD_HEADER_SIZE,
+				       in.left - sizeof(uint64_t));
+		uint64_t time = kp_cursor_u64(&in);
+		struct kp_cursor body = kp_cursor_make(kp_cursor_take(&in, size), size);
+		ok = kind > RECORD_MOVE || read_record(jit, kind, time, body, by_number);
+	}
+	return ok ? 0 : kp_no_memory(err);
+}
+
+static int by_start(const void *first, const void *second)
+{
+	const struct entry *a = first;
+	const struct entry *b = second;
+	return KP_COMPARE(a->function.start, b->function.start)
+		       ?: KP_COMPARE(a->written, b->written);
+}
+
+static void prepare_search(entries *list)
+{
+	kp_vec_sort_on(list, function.start, by_start);
+	uint64_t reach = 0;
+	KP_EACH(entry, list)
+		entry->reach = reach = KP_MAX(reach, entry->function.end);
+}
+
+static int read_file(struct kp_jit *jit, int fd, struct kp_error *err)
+{
+	struct stat status;
+	if (fstat(fd, &status) || status.st_size == 0)
+		return 0;
+	if (jit->format == KP_JIT_PERF_MAP && status.st_size > UINT32_MAX)
+		return kp_fail(err, 0, "its perf map is larger than 4 GiB");
+	size_t size = (size_t)status.st_size;
+	void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (bytes == MAP_FAILED)
+		return kp_fail(err, errno, "the runtime's list of names cannot be read");
+	jit->mapping = bytes;
+	jit->mapping_size = size;
+	struct kp_cursor in = kp_cursor_make(bytes, size);
+	if (jit->format == KP_JIT_DUMP)
+		return read_dump(jit, in, err);
+	return read_perf_map(jit, in) ? 0 : kp_no_memory(err);
+}
+
+struct kp_jit *kp_jit_read(int fd, enum kp_jit_format format, struct kp_error *err)
+{
+	KP_AUTO(kp_jit_destroy_p) struct kp_jit *jit = calloc(1, sizeof *jit);
+	if (!jit)
+		return kp_no_memory_null(err);
+	jit->format = format;
+	jit->names = kp_strings_create();
+	if (jit->names ? read_file(jit, fd, err) : kp_no_memory(err))
+		return NULL;
+
+	prepare_search(&jit->narrow);
+	prepare_search(&jit->wide);
+	return KP_TAKE(jit);
+}
+
+void kp_jit_destroy(struct kp_jit *jit)
+{
+	if (!jit)
+		return;
+	if (jit->mapping)
+		munmap(jit->mapping, jit->mapping_size);
+	kp_strings_destroy(jit->names);
+	kp_vec_deinit(&jit->narrow);
+	kp_vec_deinit(&jit->wide);
+	free(jit);
+}
+
+/* Some entries, of which any may be the right one. */
+struct candidates {
+	const struct entry *one;
+	bool disagree;
+};
+
+static void consider(struct candidates *candidates, const struct entry *entry)
+{
+	if (!entry->function.name)
+		return;
+	if (candidates->one)
+		candidates->disagree |= candidates->one->function.name != entry->function.name;
+	else
+		candidates->one = entry;
+}
+
+struct search {
+	uint64_t address;
+	struct kp_range
+		doubt; /* what was written within this may have come before the sample, or after */
+	const struct entry *latest_before;
+	struct candidates around, after;
+};
+
+/* Code may move by less than its size, and so into the place that it leaves. */
+static bool is_later(const struct entry *a, const struct entry *b)
+{
+	return a->written > b->written || (a->written == b->written && !b->function.name);
+}
+
+static void search_list(struct search *search, const entries *list)
+{
+	for (size_t i = kp_vec_rank(list, function.start, search->address);
+	     i-- > 0 && list->items[i].reach > search->address;) {
+		const struct entry *entry = &list->items[i];
+		if (search->address >= entry->function.end)
+			continue;
+		if (entry->written >= search->doubt.start)
+			consider(entry->written < search->doubt.end ? &search->around
+								    : &search->after,
+				 entry);
+		else if (!search->latest_before || is_later(entry, search->latest_before))
+			search->latest_before = entry;
+	}
+}
+
+static const struct entry *find(const struct kp_jit *jit, uint64_t address, uint64_t moment)
+{
+	struct search search = { .address = address, .doubt = { moment, moment } };
+	if (moment == KP_ANY_MOMENT || jit->timeless)
+		search.doubt = (struct kp_range){ 0, UINT64_MAX };
+	else if (jit->format == KP_JIT_PERF_MAP)
+		search.doubt = (struct kp_range){ moment >> 32, (uint32_t)moment };
+	search_list(&search, &jit->narrow);
+	search_list(&search, &jit->wide);
+	if (search.latest_before)
+		consider(&search.around, search.latest_before);
+
+	/* Some runtimes write a name only after the code has run, or when they exit. */
+	const struct candidates *best = search.around.one ? &search.around : &search.after;
+	return best->one && !best->disagree ? best->one : NULL;
+}
+
+const struct kp_function *kp_jit_find(const struct kp_jit *jit, uint64_t address, uint64_t moment)
+{
+	const struct entry *entry = find(jit, address, moment);
+	return entry ? &entry->function : NULL;
+}
+
+const uint8_t *kp_jit_code(const struct kp_jit *jit, uint64_t address, uint64_t moment)
+{
+	const struct entry *entry = find(jit, address, moment);
+	return entry ? entry->code : NULL;
+}
+
+uint16_t kp_jit_machine(const struct kp_jit *jit)
+{
+	return jit->machine;
+}

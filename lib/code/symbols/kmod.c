@@ -1,0 +1,280 @@
+#include "code/symbols/kmod.h"
+
+#include <gelf.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+
+#define NOT_PLACED UINT64_MAX
+
+enum {
+	CALL_SIZE = 5,
+	/* A distance that is outside any module, and that a branch can still express. */
+	FAR_AWAY = -(1 << 26),
+};
+
+struct ko {
+	Elf *file;
+	Elf_Data *symbols;
+	size_t names;     /* the section of the symbols' names */
+	uint64_t *places; /* of each section */
+	size_t section_count;
+};
+
+/* Returns its name, or NULL past the last. */
+static const char *read_symbol(const struct ko *ko, size_t index, GElf_Sym *symbol)
+{
+	if (index > INT32_MAX || !gelf_getsym(ko->symbols, (int)index, symbol))
+		return NULL;
+	return elf_strptr(ko->file, ko->names, symbol->st_name) ?: "";
+}
+
+static uint64_t place_of(const struct ko *ko, size_t section)
+{
+	return section < ko->section_count ? ko->places[section] : NOT_PLACED;
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strcmp(((const struct kp_claim *)a)->function.name,
+		      ((const struct kp_claim *)b)->function.name);
+}
+
+/* Static functions of different files may share a name, and such a one places nothing. */
+static const struct kp_claim *find_unique(const kp_claims *sorted, const char *name)
+{
+	struct kp_claim key = { .function.name = name };
+	const struct kp_claim *found =
+		bsearch(&key, sorted->items, sorted->count, sizeof key, by_name);
+	bool repeated = found && ((found > sorted->items && !by_name(found - 1, found)) ||
+				  (found < kp_vec_last(sorted) && !by_name(found + 1, found)));
+	return repeated ? NULL : found;
+}
+
+static void place_first_code(const struct ko *ko)
+{
+	size_t names = SHN_UNDEF;
+	elf_getshdrstrndx(ko->file, &names);
+	for (Elf_Scn *each = NULL; (each = elf_nextscn(ko->file, each));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(each, &header) || !(header.sh_flags & SHF_EXECINSTR))
+			continue;
+		const char *name = elf_strptr(ko->file, names, header.sh_name) ?: "";
+		if (strcmp(name, ".text") == 0 && elf_ndxscn(each) < ko->section_count)
+			ko->places[elf_ndxscn(each)] = 0;
+		if (!kp_starts_with(name, ".init"))
+			return;
+	}
+}
+
+/* The claim from kallsyms that has the name of a function of the file, or NULL. */
+static const struct kp_claim *counterpart(const kp_claims *sorted, const char *name,
+					  const GElf_Sym *symbol)
+{
+	return GELF_ST_TYPE(symbol->st_info) == STT_FUNC ? find_unique(sorted, name) : NULL;
+}
+
+/* A name that kallsyms has once may be in the file twice, since init code is freed. */
+static bool place_by_names(const struct ko *ko, const kp_claims *sorted)
+{
+	KP_AUTO_FREE size_t *namesakes = calloc(sorted->count, sizeof *namesakes);
+	GElf_Sym symbol;
+	const char *name;
+	for (size_t i = 0; namesakes && (name = read_symbol(ko, i, &symbol)); i++) {
+		const struct kp_claim *claim = counterpart(sorted, name, &symbol);
+		if (claim)
+			namesakes[claim - sorted->items]++;
+	}
+	for (size_t i = 0; namesakes && (name = read_symbol(ko, i, &symbol)); i++) {
+		const struct kp_claim *claim = counterpart(sorted, name, &symbol);
+		if (claim && namesakes[claim - sorted->items] == 1 &&
+		    symbol.st_shndx < ko->section_count && claim->function.start >= symbol.st_value)
+			ko->places[symbol.st_shndx] = claim->function.start - symbol.st_value;
+	}
+	return namesakes;
+}
+
+static bool place_sections(const struct ko *ko, const struct kp_evidence *loaded)
+{
+	KP_AUTO_VEC kp_claims sorted = { 0 };
+	KP_EACH(claim, &loaded->claims) {
+		if (!kp_vec_push(&sorted, *claim))
+			return false;
+	}
+	kp_vec_sort(&sorted, by_name);
+
+	for (size_t i = 0; i < ko->section_count; i++)
+		ko->places[i] = NOT_PLACED;
+	if (sorted.count)
+		return place_by_names(ko, &sorted);
+	place_first_code(ko);
+	return true;
+}
+
+static bool claim_symbols(const struct ko *ko, struct kp_evidence *sized)
+{
+	GElf_Sym symbol;
+	const char *name;
+	for (size_t i = 0; (name = read_symbol(ko, i, &symbol)); i++) {
+		uint64_t place = place_of(ko, symbol.st_shndx);
+		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || place == NOT_PLACED || !*name)
+			continue;
+		char *copy = kp_evidence_allocate(sized, strlen(name) + 1);
+		uint64_t start = place + symbol.st_value;
+		if (!copy ||
+		    !kp_evidence_add(sized,
+				     (struct kp_function){ start, start + symbol.st_size,
+							   memcpy(copy, name, strlen(name) + 1),
+							   KP_ORIGIN_DEBUG },
+				     GELF_ST_BIND(symbol.st_info) == STB_LOCAL
+					     ? KP_BINDING_LOCAL
+					     : KP_BINDING_EXPORTED))
+			return false;
+	}
+	return true;
+}
+
+/* Only what changes the flow of control is applied. */
+static void relocate(const struct ko *ko, const GElf_Rela *entry, struct kp_range range,
+		     uint8_t *bytes)
+{
+	static const uint8_t nop[CALL_SIZE] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
+	static const uint8_t ret[CALL_SIZE] = { 0xc3, 0xcc, 0xcc, 0xcc, 0xcc };
+	GElf_Sym symbol;
+	uint32_t word;
+	const char *name = read_symbol(ko, GELF_R_SYM(entry->r_info), &symbol);
+	if (!name || entry->r_offset >= kp_excess(range.end - range.start + 1, sizeof word))
+		return;
+	uint8_t *at = bytes + entry->r_offset;
+	uint64_t place = place_of(ko, symbol.st_shndx);
+	uint32_t distance = place == NOT_PLACED ? (uint32_t)FAR_AWAY
+						: (uint32_t)(place + symbol.st_value +
+							     (uint64_t)entry->r_addend -
+							     (range.start + entry->r_offset));
+
+	memcpy(&word, at, sizeof word);
+	uint64_t type = GELF_R_TYPE(entry->r_info);
+	if (type == R_X86_64_PC32 || type == R_X86_64_PLT32)
+		word = distance;
+	else if (type == R_AARCH64_CALL26 || type == R_AARCH64_JUMP26)
+		word = (word & 0xfc000000) | (distance >> 2 & 0x03ffffff);
+	memcpy(at, &word, sizeof word);
+
+	if (entry->r_offset && at[-1] == 0xe8 && strcmp(name, "__fentry__") == 0)
+		memcpy(at - 1, nop, sizeof nop);
+	else if (entry->r_offset && at[-1] == 0xe9 && strcmp(name, "__x86_return_thunk") == 0)
+		memcpy(at - 1, ret, sizeof ret);
+}
+
+/* NULL if it has none. */
+static Elf_Data *relocations_of(const struct ko *ko, size_t section)
+{
+	for (Elf_Scn *each = NULL; (each = elf_nextscn(ko->file, each));) {
+		GElf_Shdr header;
+		if (gelf_getshdr(each, &header) && header.sh_type == SHT_RELA &&
+		    header.sh_info == section)
+			return elf_getdata(each, NULL);
+	}
+	return NULL;
+}
+
+static bool load_code(const struct ko *ko, struct kp_evidence *storage, struct kp_image *image)
+{
+	for (size_t i = 0; i < ko->section_count; i++) {
+		const Elf_Data *data = ko->places[i] == NOT_PLACED
+					       ? NULL
+					       : elf_getdata(elf_getscn(ko->file, i), NULL);
+		if (!data || !data->d_buf)
+			continue;
+		struct kp_range range = { ko->places[i], ko->places[i] + data->d_size };
+		uint8_t *bytes = kp_evidence_allocate(storage, data->d_size);
+		if (!bytes || !kp_vec_push(&image->spans, (struct kp_span){ range, bytes }))
+			return false;
+		memcpy(bytes, data->d_buf, data->d_size);
+		Elf_Data *entries = relocations_of(ko, i);
+		GElf_Rela entry;
+		for (int n = 0; gelf_getrela(entries, n, &entry); n++)
+			relocate(ko, &entry, range, bytes);
+	}
+	kp_image_sort_spans(image);
+	return true;
+}
+
+/* A file without symbols is left with no sections. */
+static bool ko_init(struct ko *ko, int fd, const struct kp_evidence *loaded)
+{
+	elf_version(EV_CURRENT);
+	*ko = (struct ko){ .file = elf_begin(fd, ELF_C_READ, NULL) };
+	for (Elf_Scn *each = NULL; (each = elf_nextscn(ko->file, each));) {
+		GElf_Shdr header;
+		if (gelf_getshdr(each, &header) && header.sh_type == SHT_SYMTAB) {
+			ko->symbols = elf_getdata(each, NULL);
+			ko->names = header.sh_link;
+		}
+	}
+	if (!ko->symbols || elf_getshdrnum(ko->file, &ko->section_count))
+		return true;
+	ko->places = calloc(ko->section_count, sizeof *ko->places);
+	return ko->places && place_sections(ko, loaded);
+}
+
+static void ko_deinit(struct ko *ko)
+{
+	free(ko->places);
+	elf_end(ko->file);
+}
+
+bool kp_ko_read(int fd, const struct kp_evidence *loaded, struct kp_evidence *sized,
+		struct kp_image *image)
+{
+	KP_AUTO(ko_deinit) struct ko ko;
+	return ko_init(&ko, fd, loaded) && claim_symbols(&ko, sized) &&
+	       (image->spans.count || load_code(&ko, sized, image));
+}
+
+static bool add_imports(const struct ko *ko, size_t section, struct kp_ko_layout *layout)
+{
+	Elf_Data *entries = relocations_of(ko, section);
+	GElf_Rela entry;
+	for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
+		GElf_Sym symbol;
+		const char *name = read_symbol(ko, GELF_R_SYM(entry.r_info), &symbol);
+		if (!name || !*name || place_of(ko, symbol.st_shndx) != NOT_PLACED)
+			continue;
+		struct kp_ko_import import = { ko->places[section] + entry.r_offset,
+					       kp_intern(layout->names, name) };
+		if (!import.name || !kp_vec_push(&layout->imports, import))
+			return false;
+	}
+	return true;
+}
+
+static int by_place(const void *a, const void *b)
+{
+	return KP_COMPARE(((const struct kp_ko_import *)a)->place,
+			  ((const struct kp_ko_import *)b)->place);
+}
+
+bool kp_ko_layout_init(struct kp_ko_layout *layout, int fd, const struct kp_evidence *loaded)
+{
+	*layout = (struct kp_ko_layout){ .names = kp_strings_create() };
+	KP_AUTO(ko_deinit) struct ko ko;
+	bool ok = ko_init(&ko, fd, loaded) && layout->names;
+	for (size_t i = 0; ok && i < ko.section_count; i++) {
+		GElf_Shdr header;
+		if (ko.places[i] == NOT_PLACED || !gelf_getshdr(elf_getscn(ko.file, i), &header))
+			continue;
+		struct kp_ko_section section = { i,
+						 { ko.places[i], ko.places[i] + header.sh_size } };
+		ok = kp_vec_push(&layout->sections, section) && add_imports(&ko, i, layout);
+	}
+	kp_vec_sort(&layout->imports, by_place);
+	return ok;
+}
+
+void kp_ko_layout_deinit(struct kp_ko_layout *layout)
+{
+	kp_vec_deinit(&layout->sections);
+	kp_vec_deinit(&layout->imports);
+	kp_strings_destroy(KP_TAKE(layout->names));
+}

@@ -1,0 +1,22 @@
+/* name_match.h - how the user names a module or a function, wherever MODULE:FUNCTION is taken. */
+#ifndef KP_CODE_SYMBOLS_NAME_MATCH_H
+#define KP_CODE_SYMBOLS_NAME_MATCH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A module matches by its path, by its name, or by its name without brackets or version: "libc"
+ * matches libc.so.6, and "ext4" matches [ext4]. The empty pattern matches all. */
+bool kp_pattern_has_module(const char *pattern, const char *name, const char *path);
+
+/* A function matches with or without its ABI tag and its argument list. */
+bool kp_pattern_has_function(const char *pattern, const char *name);
+
+/* The shortest of those names for a module. */
+void kp_short_module_name(const char *full_name, char *name, size_t size);
+
+/* How far a name is from one that was mistyped as `pattern`: the less, the nearer. Negative if it
+ * is not worth suggesting. */
+int kp_pattern_distance(const char *pattern, const char *name);
+
+#endif

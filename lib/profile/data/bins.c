@@ -1,0 +1,278 @@
+#include "profile/data/bins.h"
+
+#include "base/macros.h"
+#include "code/symbols/jit.h"
+
+/* More than twice the keys that remain of one run when all detail is gone: one for each event and
+ * context. */
+enum {
+	SMALLEST_CAPACITY = 512
+};
+
+/* What needs a site or a frame, during a sweep. */
+enum use {
+	UNUSED,
+	RARE_BINS,
+	OTHERS,
+};
+
+/* For each site and each frame: first its use, and then its new index. */
+struct sweep {
+	uint32_t *sites, *frames;
+};
+
+_Static_assert(sizeof(struct kp_bin_key) == 32, "a key is compared as bytes, so it has no padding");
+
+static size_t capacity(size_t record_size, size_t memory)
+{
+	return KP_MAX(kp_keyset_fit(record_size, memory), (size_t)SMALLEST_CAPACITY);
+}
+
+bool kp_bins_init(struct kp_bins *bins, size_t memory)
+{
+	*bins = (struct kp_bins){
+		.set = kp_keyset_make(sizeof(struct kp_bin_key), sizeof(struct kp_bin)),
+		.most_bins = capacity(sizeof(struct kp_bin), memory / 2),
+		.most_sites = capacity(sizeof(struct kp_site), memory / 4),
+		.most_frames = capacity(sizeof(struct kp_frame), memory / 4),
+	};
+	return kp_stacks_init(&bins->stacks);
+}
+
+void kp_bins_deinit(struct kp_bins *bins)
+{
+	kp_keyset_deinit(&bins->set);
+	kp_stacks_deinit(&bins->stacks);
+}
+
+static void merge(void *into, const void *from)
+{
+	kp_amount_add(&((struct kp_bin *)into)->amount, ((const struct kp_bin *)from)->amount);
+}
+
+static void reduce_key(struct kp_bin_key *key, enum kp_detail detail)
+{
+	if (key->callers != KP_NONE)
+		key->callers = KP_OTHER_CALLERS;
+	if (detail >= KP_DETAIL_NO_THREAD)
+		key->thread = KP_NONE;
+	if (detail >= KP_DETAIL_NO_CPU)
+		key->cpu = KP_ANY_CPU;
+	if (detail >= KP_DETAIL_NO_PROCESS)
+		key->process = key->cgroup = KP_NONE;
+	if (detail >= KP_DETAIL_NONE) {
+		key->site = KP_OTHER_SITE;
+		key->callers = key->driver = KP_NONE;
+	}
+}
+
+static void reduce_site(struct kp_site *site, enum kp_detail detail)
+{
+	if (detail >= KP_DETAIL_NO_THREAD)
+		site->moment = KP_ANY_MOMENT;
+	if (detail >= KP_DETAIL_NO_ADDRESS) {
+		site->address = KP_ANY_ADDRESS;
+		site->function = KP_NONE;
+	}
+}
+
+/* A number of hits, a power of two, that at least three bins in four stay below. */
+static uint64_t rarity_limit(const struct kp_keyset *set)
+{
+	size_t by_magnitude[64] = { 0 };
+	for (size_t i = 0; i < set->count; i++) {
+		const struct kp_bin *bin = kp_keyset_at(set, i);
+		by_magnitude[63 - __builtin_clzll(bin->amount.hits | 1)]++;
+	}
+	size_t below = 0;
+	for (int magnitude = 0; magnitude < 63; magnitude++) {
+		below += by_magnitude[magnitude];
+		if (below >= set->count / 4 * 3)
+			return UINT64_C(2) << magnitude;
+	}
+	return UINT64_MAX;
+}
+
+/* True if any key is changed by it. */
+static bool reduce_rare_bins(struct kp_bins *bins, enum kp_detail detail, uint64_t limit,
+			     struct sweep uses)
+{
+	bool changed = false;
+	uses.frames[KP_OTHER_CALLERS] = OTHERS;
+	for (size_t i = 0; i < bins->set.count; i++) {
+		struct kp_bin *bin = kp_keyset_at(&bins->set, i);
+		bool rare = bin->amount.hits < limit;
+		struct kp_bin_key before = bin->key;
+		if (rare)
+			reduce_key(&bin->key, detail);
+		changed = changed || memcmp(&before, &bin->key, sizeof before) != 0;
+		uses.sites[bin->key.site] =
+			KP_MAX(uses.sites[bin->key.site], (uint32_t)(rare ? RARE_BINS : OTHERS));
+		if (bin->key.callers != KP_NONE)
+			uses.frames[bin->key.callers] = OTHERS;
+	}
+	for (size_t i = bins->stacks.frames.count; i--;) {
+		const struct kp_frame *frame = kp_keyset_at(&bins->stacks.frames, i);
+		if (uses.frames[i] == UNUSED)
+			continue;
+		uses.sites[frame->site] = OTHERS;
+		if (frame->caller != KP_NONE)
+			uses.frames[frame->caller] = OTHERS;
+	}
+	return changed;
+}
+
+static bool would_change(const struct kp_stacks *stacks, enum kp_detail detail, struct sweep uses)
+{
+	for (size_t i = 0; i < stacks->sites.count; i++) {
+		const struct kp_site *site = kp_keyset_at(&stacks->sites, i);
+		struct kp_site reduced = *site;
+		reduce_site(&reduced, detail);
+		if (uses.sites[i] == UNUSED ||
+		    (uses.sites[i] == RARE_BINS && memcmp(site, &reduced, sizeof reduced) != 0))
+			return true;
+	}
+	for (size_t i = 0; i < stacks->frames.count; i++) {
+		if (uses.frames[i] == UNUSED)
+			return true;
+	}
+	return false;
+}
+
+static uint32_t moved(const uint32_t *indices, uint32_t index)
+{
+	return index == KP_NONE ? KP_NONE : indices[index];
+}
+
+/* Each table is refilled in place, which takes no memory: no record moves to a later index. */
+static void close_up(struct kp_bins *bins, enum kp_detail detail, struct sweep sweep)
+{
+	struct kp_stacks *stacks = &bins->stacks;
+	for (size_t i = 0, count = kp_keyset_clear(&stacks->sites); i < count; i++) {
+		struct kp_site site = *(struct kp_site *)kp_keyset_at(&stacks->sites, i);
+		if (sweep.sites[i] == RARE_BINS)
+			reduce_site(&site, detail);
+		if (sweep.sites[i] != UNUSED)
+			kp_stacks_add_site(stacks, &site, &sweep.sites[i]);
+	}
+	for (size_t i = 0, count = kp_keyset_clear(&stacks->frames); i < count; i++) {
+		const struct kp_frame *frame = kp_keyset_at(&stacks->frames, i);
+		if (sweep.frames[i] != UNUSED)
+			kp_stacks_add_frame(stacks,
+					    (struct kp_frame){ sweep.sites[frame->site],
+							       moved(sweep.frames, frame->caller) },
+					    &sweep.frames[i]);
+	}
+	for (size_t i = 0; i < bins->set.count; i++) {
+		struct kp_bin_key *key = kp_keyset_at(&bins->set, i);
+		key->site = sweep.sites[key->site];
+		key->callers = moved(sweep.frames, key->callers);
+	}
+}
+
+static bool give_up(struct kp_bins *bins, enum kp_detail detail, uint64_t limit)
+{
+	KP_AUTO_FREE uint32_t *sites = calloc(bins->stacks.sites.count, sizeof *sites);
+	KP_AUTO_FREE uint32_t *frames = calloc(bins->stacks.frames.count, sizeof *frames);
+	if (!sites || !frames)
+		return false;
+	struct sweep sweep = { sites, frames };
+	bool keys_changed = reduce_rare_bins(bins, detail, limit, sweep);
+	bool stacks_change = would_change(&bins->stacks, detail, sweep);
+	if (stacks_change)
+		close_up(bins, detail, sweep);
+	if (keys_changed || stacks_change)
+		kp_keyset_reindex(&bins->set, merge);
+	bins->least_detail = KP_MAX(bins->least_detail, detail);
+	return true;
+}
+
+static bool is_crowded(const struct kp_keyset *set, size_t most)
+{
+	return set->count > most / 4 * 3;
+}
+
+/* Frees at least a quarter of each table, so that the cost is spread over many hits. */
+static bool coarsen(struct kp_bins *bins)
+{
+	const struct kp_stacks *stacks = &bins->stacks;
+	bool ok = true;
+	for (uint64_t limit = 2; ok && limit && is_crowded(&stacks->frames, bins->most_frames);
+	     limit *= 2)
+		ok = give_up(bins, KP_DETAIL_NO_STACK, limit);
+	for (enum kp_detail detail = KP_DETAIL_NO_STACK;
+	     ok && detail <= KP_DETAIL_NONE &&
+	     (is_crowded(&bins->set, bins->most_bins) ||
+	      is_crowded(&stacks->sites, bins->most_sites));
+	     detail++)
+		ok = give_up(bins, detail, rarity_limit(&bins->set));
+	/* Merged runs are always told apart, so very many leave nothing to give up. */
+	if (is_crowded(&bins->set, bins->most_bins))
+		bins->most_bins *= 2;
+	return ok;
+}
+
+static bool has_room(const struct kp_bins *bins, size_t depth)
+{
+	return bins->set.count + bins->waiting_count < bins->most_bins &&
+	       bins->stacks.sites.count + bins->waiting_count + depth < bins->most_sites &&
+	       bins->stacks.frames.count + depth <= bins->most_frames;
+}
+
+static bool enter_waiting(struct kp_bins *bins)
+{
+	struct kp_waiting_hits *waiting = bins->waiting;
+	uint32_t hashes[KP_MOST_WAITING_HITS];
+	size_t count = bins->waiting_count;
+	bins->waiting_count = 0;
+	for (size_t i = 0; i < count; i++)
+		hashes[i] = kp_keyset_foresee(&bins->stacks.sites, &waiting[i].site);
+	for (size_t i = 0; i < count; i++)
+		kp_keyset_approach(&bins->stacks.sites, hashes[i]);
+	for (size_t i = 0; i < count; i++) {
+		struct kp_bin_key *key = &waiting[i].hits.key;
+		if (!kp_stacks_add_hashed_site(&bins->stacks, &waiting[i].site, hashes[i],
+					       &key->site))
+			return false;
+	}
+
+	for (size_t i = 0; i < count; i++)
+		hashes[i] = kp_keyset_foresee(&bins->set, &waiting[i].hits.key);
+	for (size_t i = 0; i < count; i++)
+		kp_keyset_approach(&bins->set, hashes[i]);
+	for (size_t i = 0; i < count; i++) {
+		struct kp_bin *bin =
+			kp_keyset_insert_hashed(&bins->set, &waiting[i].hits.key, hashes[i]);
+		if (!bin)
+			return false;
+		kp_amount_add(&bin->amount, waiting[i].hits.amount);
+	}
+	return true;
+}
+
+bool kp_bins_add(struct kp_bins *bins, struct kp_bin hits, const struct kp_site *site,
+		 const kp_sites *callers)
+{
+	if ((bins->waiting_count == KP_MOST_WAITING_HITS || !has_room(bins, callers->count)) &&
+	    (!enter_waiting(bins) || (!has_room(bins, callers->count) && !coarsen(bins))))
+		return false;
+	struct kp_waiting_hits *entry = &bins->waiting[bins->waiting_count];
+	*entry = (struct kp_waiting_hits){ hits, *site };
+	if (callers->count && !has_room(bins, callers->count)) {
+		entry->hits.key.callers = KP_OTHER_CALLERS;
+		bins->least_detail = KP_MAX(bins->least_detail, (enum kp_detail)KP_DETAIL_NO_STACK);
+	} else if (!kp_stacks_add_callers(&bins->stacks, callers, &entry->hits.key.callers)) {
+		return false;
+	}
+	bins->waiting_count++;
+	return true;
+}
+
+bool kp_bins_take(struct kp_bins *bins, kp_bin_list *list)
+{
+	if (!enter_waiting(bins))
+		return false;
+	*list = (kp_bin_list){ KP_TAKE(bins->set.records), bins->set.count, bins->set.count };
+	kp_keyset_deinit(&bins->set);
+	return true;
+}

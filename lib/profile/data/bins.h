@@ -1,0 +1,90 @@
+/* bins.h - count hits as they arrive, in bounded memory.
+ *
+ * Distinct keys keep coming even under a steady load, so the bins have a cap. At the cap the rarest
+ * keys lose detail, one field at a time, until enough of them have become equal. No hit is dropped.
+ */
+#ifndef KP_PROFILE_DATA_BINS_H
+#define KP_PROFILE_DATA_BINS_H
+
+#include "profile/data/stacks.h"
+#include "space/model/catalog.h"
+
+#define KP_DEFAULT_BIN_MEMORY ((size_t)64 << 20)
+
+/* The CPU of a key that has given it up. An index in the catalog is then KP_NONE. */
+#define KP_ANY_CPU UINT16_MAX
+
+struct kp_bin_key {
+	uint32_t site;
+	uint32_t callers;                 /* the frame that called it, or KP_NONE */
+	uint32_t process, thread, cgroup; /* indices in the catalog */
+	uint32_t driver;                  /* the same; it applies only in kernel mode */
+	uint32_t run;                     /* of a merged profile, which one it came from */
+	uint16_t cpu;
+	uint8_t event;
+	uint8_t context; /* enum kp_context */
+};
+
+struct kp_amount {
+	uint64_t hits;
+	uint64_t weight; /* the sum of their periods */
+	uint64_t bytes;  /* that they allocated */
+};
+
+struct kp_bin {
+	struct kp_bin_key key;
+	struct kp_amount amount;
+};
+
+/* The order in which detail is given up. */
+enum kp_detail {
+	KP_DETAIL_ALL,
+	KP_DETAIL_NO_STACK,
+	KP_DETAIL_NO_THREAD,
+	KP_DETAIL_NO_CPU,
+	KP_DETAIL_NO_PROCESS,
+	KP_DETAIL_NO_ADDRESS,
+	KP_DETAIL_NONE,
+};
+
+enum {
+	KP_MOST_WAITING_HITS = 32
+};
+
+struct kp_bins {
+	struct kp_keyset set;
+	struct kp_stacks stacks;
+	size_t most_bins, most_sites, most_frames;
+	enum kp_detail least_detail; /* that any bin has been left with */
+
+	/* Hits are entered in batches: see kp_keyset_foresee(). */
+	struct kp_waiting_hits {
+		struct kp_bin hits;
+		struct kp_site site;
+	} waiting[KP_MOST_WAITING_HITS];
+	size_t waiting_count;
+};
+
+typedef KP_VEC(struct kp_bin) kp_bin_list;
+
+static inline void kp_amount_add(struct kp_amount *sum, struct kp_amount part)
+{
+	sum->hits += part.hits;
+	sum->weight += part.weight;
+	sum->bytes += part.bytes;
+}
+
+/* `memory` is the cap, in bytes; it is raised if it is too small to be of use. False if memory ran
+ * out. */
+bool kp_bins_init(struct kp_bins *bins, size_t memory);
+void kp_bins_deinit(struct kp_bins *bins); /* accepts zeroed bins */
+
+/* Counts hits at a site, under its callers; these two take the place of those in the key. False if
+ * memory ran out. */
+bool kp_bins_add(struct kp_bins *bins, struct kp_bin hits, const struct kp_site *site,
+		 const kp_sites *callers);
+
+/* Hands the bins over, and leaves none. The stacks stay. False if memory ran out. */
+bool kp_bins_take(struct kp_bins *bins, kp_bin_list *list);
+
+#endif

@@ -1,0 +1,129 @@
+#include "profile/data/profile.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+int kp_profile_init(struct kp_profile *profile, struct kp_error *err)
+{
+	*profile = (struct kp_profile){ 0 };
+	return kp_catalog_init(&profile->catalog) ? 0 : kp_no_memory(err);
+}
+
+void kp_profile_clear(struct kp_profile *profile)
+{
+	kp_load_deinit(&profile->load);
+	kp_vec_deinit(&profile->bins);
+	kp_vec_deinit(&profile->sites);
+	kp_vec_deinit(&profile->frames);
+	kp_vec_deinit(&profile->warnings);
+}
+
+void kp_profile_deinit(struct kp_profile *profile)
+{
+	kp_vec_deinit(&profile->parts);
+	kp_profile_clear(profile);
+	kp_catalog_deinit(&profile->catalog);
+	kp_vec_deinit(&profile->functions);
+	kp_vec_deinit(&profile->clues);
+	kp_vec_deinit(&profile->lines);
+	kp_excerpts_deinit(&profile->excerpts);
+}
+
+bool kp_profile_warn(struct kp_profile *profile, const char *format, ...)
+{
+	char *text;
+	va_list arguments;
+	va_start(arguments, format);
+	KP_AUTO_FREE char *owned = vasprintf(&text, format, arguments) < 0 ? NULL : text;
+	va_end(arguments);
+	const char *warning = owned ? kp_intern(profile->catalog.strings, owned) : NULL;
+	KP_EACH(earlier, &profile->warnings) {
+		if (*earlier == warning)
+			return true;
+	}
+	return warning && (profile->warnings.count >= KP_MOST_WARNINGS ||
+			   kp_vec_push(&profile->warnings, warning));
+}
+
+bool kp_bin_to_caller(const struct kp_profile *profile, struct kp_bin *bin)
+{
+	if (bin->key.callers == KP_NONE)
+		return false;
+	const struct kp_frame *frame = &profile->frames.items[bin->key.callers];
+	bin->key.site = frame->site;
+	bin->key.callers = frame->caller;
+	return true;
+}
+
+const struct kp_module *kp_bin_module(const struct kp_profile *profile, const struct kp_bin *bin)
+{
+	uint32_t module = kp_bin_site(profile, bin)->module;
+	return module == KP_NONE ? NULL : &profile->catalog.modules.items[module];
+}
+
+const struct kp_driver *kp_bin_driver(const struct kp_profile *profile, const struct kp_bin *bin)
+{
+	if (bin->key.driver == KP_NONE || !kp_context_is_kernel_mode(bin->key.context))
+		return NULL;
+	return &profile->catalog.drivers.items[bin->key.driver];
+}
+
+const struct kp_function *kp_bin_function(const struct kp_profile *profile,
+					  const struct kp_bin *bin)
+{
+	uint32_t function = kp_bin_site(profile, bin)->function;
+	return function == KP_NONE ? NULL : &profile->functions.items[function];
+}
+
+uint32_t kp_site_host(const struct kp_profile *profile, const struct kp_site *site)
+{
+	bool inlined = site->function != KP_NONE &&
+		       profile->functions.items[site->function].origin == KP_ORIGIN_INLINED;
+	return inlined ? site->host : site->function;
+}
+
+bool kp_bin_is_mark(const struct kp_profile *profile, const struct kp_bin *bin)
+{
+	const struct kp_module *module = kp_bin_module(profile, bin);
+	return module && module->kind == KP_MODULE_MARK;
+}
+
+bool kp_profile_has_probe(const struct kp_profile *profile, enum kp_probe_kind kind)
+{
+	for (size_t event = 0; event < profile->event_count; event++) {
+		if (kp_event_probe_kind(profile, event) == kind)
+			return true;
+	}
+	return false;
+}
+
+bool kp_find_event(const struct kp_profile *profile, const char *name, uint8_t *index)
+{
+	for (*index = 0; *index < profile->event_count; ++*index) {
+		if (strcmp(profile->events[*index].name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+size_t kp_count_common_events(const struct kp_profile *old, const struct kp_profile *new,
+			      struct kp_error *err)
+{
+	size_t count = 0;
+	uint8_t ignored;
+	for (size_t i = 0; i < old->event_count; i++)
+		count += kp_find_event(new, old->events[i].name, &ignored);
+	if (!count)
+		kp_describe(err, 0,
+			    "the profiles have no event in common: the old has %s, and the new %s",
+			    old->events[0].name, new->events[0].name);
+	return count;
+}
+
+uint64_t kp_profile_lost(const struct kp_profile *profile)
+{
+	uint64_t lost = 0;
+	for (size_t i = 0; i < profile->event_count; i++)
+		lost += profile->events[i].lost;
+	return lost;
+}

@@ -1,0 +1,166 @@
+/* profile.h - the result of a run: all that any report needs, and nothing that is still alive.
+ *
+ * Every string lives in the catalog.
+ */
+#ifndef KP_PROFILE_DATA_PROFILE_H
+#define KP_PROFILE_DATA_PROFILE_H
+
+#include "capture/events/event.h"
+#include "code/funcmap/clues.h"
+#include "profile/data/bins.h"
+#include "profile/data/code_excerpt.h"
+#include "profile/data/system_stats.h"
+#include "space/model/context.h"
+
+/* Below this share, missing names change no conclusion. */
+#define KP_NOTABLE_PERCENT 0.5
+
+enum {
+	KP_MOST_WARNINGS = 1000
+};
+
+struct kp_run {
+	const char *host, *kernel, *machine;
+	uint32_t cpu_count;
+	const char *command_line; /* kprof's own */
+	const char *target;       /* in words */
+	uint64_t started;         /* on CLOCK_REALTIME */
+	uint64_t duration;
+	bool imported; /* from perf, whose command line it has; what perf did not say is "" or 0 */
+};
+
+struct kp_profile_event {
+	const char *name;
+	struct kp_rate rate;
+	bool is_clock; /* its weights are nanoseconds */
+	uint64_t lost;
+	uint64_t throttles, throttled;
+	struct kp_event_scope scope;
+	double waiting; /* the share of the time that it had no counter; weights allow for it */
+};
+
+/* What the profile could not see. */
+struct kp_coverage {
+	bool traced; /* by the ptrace sampler, which takes kernel time for user time */
+	bool kernel_mode_denied;
+	bool per_task;           /* CPU-wide events were denied, so brief tasks were missed */
+	bool others_denied;      /* the target takes in processes that could not be attached to */
+	const char *remedy;      /* for those four; NULL if none applies */
+	uint64_t unsampled;      /* CPU time of the target that is neither hits nor lost samples */
+	uint64_t sampled;        /* and the rest of it; both 0 with no clock event */
+	uint64_t lost_of_others; /* samples that no event counts as lost, not being the target's */
+	bool kept_up;            /* no buffer was ever full */
+	bool out_of_descriptors; /* that is why some were not attached to */
+	bool filtered;           /* some busy time is neither the target's nor wanted */
+	bool narrowed;           /* filters took hits out after the run */
+	bool name_not_found;
+	bool has_cycles; /* -e cycles would have worked */
+	uint32_t resumed_cpus;
+	enum kp_detail least_detail;
+};
+
+/* What probes missed, and what they cost the target. */
+struct kp_probing {
+	uint64_t late_processes, late_threads; /* that may have made calls before they had probes */
+	uint64_t calls; /* that met a probe; those from one allocator to another are no hits */
+	uint64_t toll;  /* the time that those lost to it, as estimated */
+	uint64_t held;  /* the time that threads waited for kprof */
+};
+
+struct kp_profile {
+	struct kp_run run;
+	KP_VEC(struct kp_run) parts; /* if it is merged, the runs that `run` sums up */
+	struct kp_profile_event events[KP_MAX_EVENTS];
+	size_t event_count;
+	struct kp_coverage coverage;
+	struct kp_probing probing;
+	struct kp_load load;
+	struct kp_catalog catalog;
+	kp_bin_list bins;
+	kp_sites sites;
+	kp_frames frames;
+	bool has_stacks;
+	kp_functions functions; /* those with hits; each name is ready to show */
+	kp_clues clues;         /* about the hottest of those that have no real name */
+	kp_lines lines;         /* these two are there only if they were wanted */
+	kp_excerpts excerpts;
+	KP_VEC(const char *) warnings; /* sentences, without their full stops */
+};
+
+int kp_profile_init(struct kp_profile *profile, struct kp_error *err);
+void kp_profile_deinit(struct kp_profile *profile); /* accepts a zeroed profile */
+
+/* Removes all that counting has put in it, for another interval to be counted. */
+void kp_profile_clear(struct kp_profile *profile);
+
+/* Adds a warning, unless it has that one or very many. False if memory ran out. */
+bool kp_profile_warn(struct kp_profile *profile, const char *format, ...) KP_PRINTF(2, 3);
+
+static inline const struct kp_site *kp_bin_site(const struct kp_profile *profile,
+						const struct kp_bin *bin)
+{
+	return &profile->sites.items[bin->key.site];
+}
+
+static inline const struct kp_run *kp_bin_run(const struct kp_profile *profile,
+					      const struct kp_bin *bin)
+{
+	return profile->parts.count ? &profile->parts.items[bin->key.run] : &profile->run;
+}
+
+/* For a loop over many bins, whose sites lie all over memory: fetches one that it will soon need.
+ */
+static inline void kp_bins_look_ahead(const struct kp_profile *profile, const kp_bin_list *bins,
+				      const struct kp_bin *bin)
+{
+	const size_t distance = 16;
+	if ((size_t)(bin - bins->items) + distance < bins->count)
+		__builtin_prefetch(&kp_bin_site(profile, bin + distance)->module);
+}
+
+/* Moves a copy of a bin one frame up its stack, so that whatever is asked of the copy is answered
+ * for its caller. False at the outermost frame. */
+bool kp_bin_to_caller(const struct kp_profile *profile, struct kp_bin *bin);
+
+/* NULL if the bin has none. */
+const struct kp_module *kp_bin_module(const struct kp_profile *profile, const struct kp_bin *bin);
+const struct kp_driver *kp_bin_driver(const struct kp_profile *profile, const struct kp_bin *bin);
+const struct kp_function *kp_bin_function(const struct kp_profile *profile,
+					  const struct kp_bin *bin);
+
+/* The index of the function whose code it is in, which is its own unless that was inlined. */
+uint32_t kp_site_host(const struct kp_profile *profile, const struct kp_site *site);
+
+static inline uint32_t kp_bin_host(const struct kp_profile *profile, const struct kp_bin *bin)
+{
+	return kp_site_host(profile, kp_bin_site(profile, bin));
+}
+
+static inline const struct kp_function *kp_bin_host_function(const struct kp_profile *profile,
+							     const struct kp_bin *bin)
+{
+	uint32_t host = kp_bin_host(profile, bin);
+	return host == KP_NONE ? NULL : &profile->functions.items[host];
+}
+
+/* True for idle time, and for the frame that stands where a stack was cut. */
+bool kp_bin_is_mark(const struct kp_profile *profile, const struct kp_bin *bin);
+
+static inline enum kp_probe_kind kp_event_probe_kind(const struct kp_profile *profile, size_t event)
+{
+	return kp_probe_kind_of(profile->events[event].name);
+}
+
+bool kp_profile_has_probe(const struct kp_profile *profile, enum kp_probe_kind kind);
+
+/* Finds an event by its name. */
+bool kp_find_event(const struct kp_profile *profile, const char *name, uint8_t *index);
+
+/* If that is none, *err says which each has. */
+size_t kp_count_common_events(const struct kp_profile *old, const struct kp_profile *new,
+			      struct kp_error *err);
+
+/* Over all events. */
+uint64_t kp_profile_lost(const struct kp_profile *profile);
+
+#endif

@@ -1,0 +1,74 @@
+#include "profile/data/stacks.h"
+
+#include "space/model/catalog.h"
+
+/* Keys are compared as bytes, so this must take in no padding. */
+static const size_t site_key_size = offsetof(struct kp_site, function) + sizeof(uint32_t);
+
+bool kp_stacks_init(struct kp_stacks *stacks)
+{
+	*stacks = (struct kp_stacks){
+		.sites = kp_keyset_make(site_key_size, sizeof(struct kp_site)),
+		.frames = kp_keyset_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
+	};
+	struct kp_site other = { .address = KP_ANY_ADDRESS,
+				 .module = KP_NONE,
+				 .function = KP_NONE };
+	uint32_t index;
+	return kp_stacks_add_callers(stacks, &(kp_sites){ &other, 1, 0 }, &index);
+}
+
+void kp_stacks_deinit(struct kp_stacks *stacks)
+{
+	kp_keyset_deinit(&stacks->sites);
+	kp_keyset_deinit(&stacks->frames);
+}
+
+bool kp_stacks_add_hashed_site(struct kp_stacks *stacks, const struct kp_site *site, uint32_t hash,
+			       uint32_t *index)
+{
+	struct kp_site *copy = kp_keyset_insert_hashed(&stacks->sites, site, hash);
+	if (!copy)
+		return false;
+	/* Of two profiles that are merged, only one may have lines. */
+	uint32_t line = site->line ?: copy->line;
+	*copy = *site;
+	copy->line = site->address == KP_ANY_ADDRESS ? 0 : line;
+	*index = (uint32_t)(copy - (struct kp_site *)stacks->sites.records);
+	return true;
+}
+
+bool kp_stacks_add_site(struct kp_stacks *stacks, const struct kp_site *site, uint32_t *index)
+{
+	return kp_stacks_add_hashed_site(stacks, site, kp_keyset_foresee(&stacks->sites, site),
+					 index);
+}
+
+bool kp_stacks_add_frame(struct kp_stacks *stacks, struct kp_frame frame, uint32_t *index)
+{
+	const struct kp_frame *copy = kp_keyset_insert(&stacks->frames, &frame);
+	if (copy)
+		*index = (uint32_t)(copy - (struct kp_frame *)stacks->frames.records);
+	return copy;
+}
+
+bool kp_stacks_add_callers(struct kp_stacks *stacks, const kp_sites *callers, uint32_t *index)
+{
+	*index = KP_NONE;
+	for (size_t i = callers->count; i--;) {
+		struct kp_frame frame = { .caller = *index };
+		if (!kp_stacks_add_site(stacks, &callers->items[i], &frame.site) ||
+		    !kp_stacks_add_frame(stacks, frame, index))
+			return false;
+	}
+	return true;
+}
+
+void kp_stacks_take(struct kp_stacks *stacks, kp_sites *sites, kp_frames *frames)
+{
+	*sites = (kp_sites){ KP_TAKE(stacks->sites.records), stacks->sites.count,
+			     stacks->sites.count };
+	*frames = (kp_frames){ KP_TAKE(stacks->frames.records), stacks->frames.count,
+			       stacks->frames.count };
+	kp_stacks_deinit(stacks);
+}

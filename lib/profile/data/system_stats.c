@@ -1,0 +1,289 @@
+#include "profile/data/system_stats.h"
+
+#include <ctype.h>
+#include <limits.h>
+
+#include "base/file.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "capture/sys/procfs.h"
+
+enum {
+	KIB = 1024
+};
+
+void kp_load_deinit(struct kp_load *load)
+{
+	kp_vec_deinit(&load->cpus);
+	kp_vec_deinit(&load->sources);
+}
+
+static int64_t labelled_number(const char *text, const char *label)
+{
+	const char *value = kp_labelled_value(text, label);
+	return value ? strtoll(value, NULL, 10) : 0;
+}
+
+static struct kp_cpu_load *find_cpu(const struct kp_load *load, uint64_t number)
+{
+	struct kp_cpu_load *cpu = kp_vec_floor(&load->cpus, cpu, number);
+	return cpu && cpu->cpu == number ? cpu : NULL;
+}
+
+static bool read_cpu_times(struct kp_load *load, const struct kp_cpuset *wanted)
+{
+	/* user nice system idle iowait irq softirq steal */
+	static const enum kp_cpu_state columns[] = { KP_CPU_USER,    KP_CPU_USER, KP_CPU_KERNEL,
+						     KP_CPU_IDLE,    KP_CPU_IDLE, KP_CPU_IRQ,
+						     KP_CPU_SOFTIRQ, KP_CPU_STEAL };
+	KP_AUTO_FREE char *text = kp_read_text("/proc/stat");
+	load->counters[KP_COUNTER_CONTEXT_SWITCHES] = labelled_number(text, "ctxt ");
+	load->counters[KP_COUNTER_FORKS] = labelled_number(text, "processes ");
+
+	bool all = kp_cpuset_count(wanted) == 0;
+	for (char *rest = text, *line; (line = kp_next_line(&rest));) {
+		if (!kp_starts_with(line, "cpu") || kp_starts_with(line, "cpu "))
+			continue;
+		struct kp_cpu_load cpu = { .cpu = strtoul(line + strlen("cpu"), &line, 10) };
+		for (size_t i = 0; i < KP_COUNT(columns); i++)
+			cpu.time[columns[i]] += strtoull(line, &line, 10) * kp_proc_tick();
+		if ((all || kp_cpuset_has(wanted, (uint32_t)cpu.cpu)) &&
+		    !kp_vec_push(&load->cpus, cpu))
+			return false;
+	}
+	return true;
+}
+
+/* "eth0-TxRx-3", "virtio1-req.0" and "nvme0q2" end with the number of a queue. */
+static void cut_queue_number(char *device)
+{
+	size_t end = strlen(device);
+	while (end && isdigit((unsigned char)device[end - 1]))
+		end--;
+	if (end > 2 && device[end] &&
+	    (strchr("-.", device[end - 1]) ||
+	     (device[end - 1] == 'q' && isdigit((unsigned char)device[end - 2]))))
+		device[end - 1] = '\0';
+}
+
+/* The handlers' names come last, after the controller and the trigger, and after two blanks. */
+static void name_device(struct kp_interrupt_source *source, char *description)
+{
+	description = kp_trim(description);
+	for (char *gap; (gap = strstr(description, "  "));)
+		description = kp_trim(gap);
+	snprintf(source->device, sizeof source->device, "%s",
+		 *description ? description : source->line);
+	cut_queue_number(source->device);
+}
+
+bool kp_load_parse_interrupts(struct kp_load *load, char *text)
+{
+	char *header = kp_next_line(&text);
+	KP_AUTO_VEC KP_VEC(struct kp_cpu_load *) columns = { 0 };
+	for (const char *word; header && kp_starts_with(word = kp_next_word(&header), "CPU");) {
+		if (!kp_vec_push(&columns, find_cpu(load, strtoul(word + strlen("CPU"), NULL, 10))))
+			return false;
+	}
+	for (char *line; (line = kp_next_line(&text));) {
+		struct kp_interrupt_source source = { 0 };
+		const char *tag = kp_next_word(&line);
+		snprintf(source.line, sizeof source.line, "%.*s", (int)strcspn(tag, ":"), tag);
+		KP_EACH(column, &columns) {
+			uint64_t count = strtoull(line, &line, 10);
+			if (*column) {
+				(*column)->interrupts += count;
+				source.count += count;
+			}
+		}
+		name_device(&source, line);
+		if (source.count && !kp_vec_push(&load->sources, source))
+			return false;
+	}
+	return true;
+}
+
+/* Partitions and stacked devices repeat the requests of a real disk, and have no device link. */
+static void read_disks(struct kp_load *load)
+{
+	enum {
+		READS,
+		WRITES = 4
+	};
+	KP_AUTO_FREE char *text = kp_read_text("/proc/diskstats");
+	for (char *rest = text, *line; (line = kp_next_line(&rest));) {
+		kp_next_word(&line);
+		kp_next_word(&line);
+		char link[PATH_MAX];
+		snprintf(link, sizeof link, "/sys/block/%s/device", kp_next_word(&line));
+		int64_t fields[WRITES + 1];
+		for (size_t i = 0; i < KP_COUNT(fields); i++)
+			fields[i] = strtoll(line, &line, 10);
+		if ((fields[READS] || fields[WRITES]) && access(link, F_OK) == 0) {
+			load->counters[KP_COUNTER_DISK_READS] += fields[READS];
+			load->counters[KP_COUNTER_DISK_WRITES] += fields[WRITES];
+		}
+	}
+}
+
+static void read_memory(struct kp_load *load)
+{
+	int64_t *counters = load->counters;
+	KP_AUTO_FREE char *events = kp_read_text("/proc/vmstat");
+	counters[KP_COUNTER_PAGE_FAULTS] = labelled_number(events, "pgfault ");
+	counters[KP_COUNTER_MAJOR_FAULTS] = labelled_number(events, "pgmajfault ");
+	counters[KP_COUNTER_BYTES_READ] = labelled_number(events, "pgpgin ") * KIB;
+	counters[KP_COUNTER_BYTES_WRITTEN] = labelled_number(events, "pgpgout ") * KIB;
+	counters[KP_COUNTER_BYTES_SWAPPED] =
+		(labelled_number(events, "pswpin ") + labelled_number(events, "pswpout ")) *
+		sysconf(_SC_PAGESIZE);
+
+	KP_AUTO_FREE char *levels = kp_read_text("/proc/meminfo");
+	counters[KP_COUNTER_MEMORY_USED] =
+		(labelled_number(levels, "MemTotal:") - labelled_number(levels, "MemAvailable:")) *
+		KIB;
+}
+
+bool kp_load_read(struct kp_load *load, const struct kp_cpuset *cpus)
+{
+	KP_AUTO_FREE char *interrupts = kp_read_text("/proc/interrupts");
+	if (!read_cpu_times(load, cpus) || !kp_load_parse_interrupts(load, interrupts))
+		return false;
+	read_disks(load);
+	read_memory(load);
+	return true;
+}
+
+uint64_t kp_cpu_load_elapsed(const struct kp_cpu_load *cpu)
+{
+	uint64_t sum = 0;
+	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
+		sum += cpu->time[state];
+	return sum;
+}
+
+/* Scales the states other than idle to fill `busy`, and gives the rest of `elapsed` to idle. */
+static void fit(struct kp_cpu_load *cpu, uint64_t busy, uint64_t elapsed)
+{
+	cpu->time[KP_CPU_IDLE] = 0;
+	uint64_t counted = kp_cpu_load_elapsed(cpu);
+	double scale = counted ? (double)KP_MIN(busy, elapsed) / (double)counted : 0;
+	for (int state = 0; state < KP_CPU_IDLE; state++)
+		cpu->time[state] = (uint64_t)((double)cpu->time[state] * scale);
+	cpu->time[KP_CPU_IDLE] = kp_excess(elapsed, kp_cpu_load_elapsed(cpu));
+}
+
+static int by_device(const void *a, const void *b)
+{
+	return strcmp(((const struct kp_interrupt_source *)a)->device,
+		      ((const struct kp_interrupt_source *)b)->device);
+}
+
+static int by_count(const void *first, const void *second)
+{
+	const struct kp_interrupt_source *a = first;
+	const struct kp_interrupt_source *b = second;
+	return KP_COMPARE(b->count, a->count) ?: by_device(a, b);
+}
+
+static uint64_t count_on_line(const struct kp_load *load, const char *line)
+{
+	KP_EACH(source, &load->sources) {
+		if (strcmp(source->line, line) == 0)
+			return source->count;
+	}
+	return 0;
+}
+
+static void subtract_sources(struct kp_load *load, const struct kp_load *before)
+{
+	struct kp_interrupt_source *kept = load->sources.items;
+	size_t count = 0;
+	kp_vec_sort(&load->sources, by_device);
+	KP_EACH(source, &load->sources) {
+		source->count = kp_excess(source->count, count_on_line(before, source->line));
+		if (count && by_device(&kept[count - 1], source) == 0)
+			kept[count - 1].count += source->count;
+		else if (source->count)
+			kept[count++] = *source;
+	}
+	load->sources.count = count;
+	kp_vec_sort(&load->sources, by_count);
+}
+
+void kp_load_subtract(struct kp_load *load, const struct kp_load *before, uint64_t elapsed)
+{
+	size_t kept = 0;
+	KP_EACH(cpu, &load->cpus) {
+		const struct kp_cpu_load *earlier = find_cpu(before, cpu->cpu);
+		if (!earlier)
+			continue;
+		for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
+			cpu->time[state] = kp_excess(cpu->time[state], earlier->time[state]);
+		cpu->interrupts = kp_excess(cpu->interrupts, earlier->interrupts);
+		/* Idle time is measured, but the rest is only counted at each tick. */
+		fit(cpu, kp_excess(elapsed, cpu->time[KP_CPU_IDLE]), elapsed);
+		load->cpus.items[kept++] = *cpu;
+	}
+	load->cpus.count = kept;
+	subtract_sources(load, before);
+	for (int counter = 0; counter < KP_COUNTER_COUNT; counter++)
+		load->counters[counter] -= before->counters[counter];
+}
+
+static void add_cpu(struct kp_cpu_load *sum, const struct kp_cpu_load *cpu)
+{
+	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
+		sum->time[state] += cpu->time[state];
+	sum->interrupts += cpu->interrupts;
+}
+
+static int by_number(const void *a, const void *b)
+{
+	return KP_COMPARE(((const struct kp_cpu_load *)a)->cpu,
+			  ((const struct kp_cpu_load *)b)->cpu);
+}
+
+bool kp_load_add(struct kp_load *sum, const struct kp_load *part)
+{
+	bool ok = true;
+	KP_EACH(cpu, &part->cpus)
+		ok = ok && kp_vec_push(&sum->cpus, *cpu);
+	KP_EACH(source, &part->sources)
+		ok = ok && kp_vec_push(&sum->sources, *source);
+	subtract_sources(sum, &(struct kp_load){ 0 });
+	for (int counter = 0; counter < KP_COUNTER_COUNT; counter++)
+		sum->counters[counter] = (int64_t)((uint64_t)sum->counters[counter] +
+						   (uint64_t)part->counters[counter]);
+
+	size_t kept = 0;
+	kp_vec_sort(&sum->cpus, by_number);
+	KP_EACH(cpu, &sum->cpus) {
+		struct kp_cpu_load *last = kept ? &sum->cpus.items[kept - 1] : NULL;
+		if (last && last->cpu == cpu->cpu)
+			add_cpu(last, cpu);
+		else
+			sum->cpus.items[kept++] = *cpu;
+	}
+	sum->cpus.count = kept;
+	return ok;
+}
+
+void kp_cpu_load_refine(struct kp_cpu_load *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT])
+{
+	uint64_t elapsed = kp_cpu_load_elapsed(cpu);
+	cpu->time[KP_CPU_USER] = sampled[KP_CPU_USER];
+	cpu->time[KP_CPU_KERNEL] = sampled[KP_CPU_KERNEL];
+	cpu->time[KP_CPU_SOFTIRQ] = sampled[KP_CPU_SOFTIRQ];
+	cpu->time[KP_CPU_IRQ] = KP_MAX(cpu->time[KP_CPU_IRQ], sampled[KP_CPU_IRQ]);
+	cpu->time[KP_CPU_IDLE] = 0;
+	fit(cpu, kp_cpu_load_elapsed(cpu), elapsed);
+}
+
+struct kp_cpu_load kp_load_total(const struct kp_load *load)
+{
+	struct kp_cpu_load total = { 0 };
+	KP_EACH(cpu, &load->cpus)
+		add_cpu(&total, cpu);
+	return total;
+}

@@ -1,0 +1,80 @@
+/* system_stats.h - what the whole machine did during the interval, from the kernel's own counters.
+ */
+#ifndef KP_PROFILE_DATA_SYSTEM_STATS_H
+#define KP_PROFILE_DATA_SYSTEM_STATS_H
+
+#include "base/containers/vec.h"
+#include "base/cpuset.h"
+
+/* Waiting for I/O counts as idle, and running a guest as user. */
+enum kp_cpu_state {
+	KP_CPU_USER,
+	KP_CPU_KERNEL,
+	KP_CPU_SOFTIRQ,
+	KP_CPU_IRQ,
+	KP_CPU_STEAL,
+	KP_CPU_IDLE,
+	KP_CPU_STATE_COUNT,
+};
+
+struct kp_cpu_load {
+	uint64_t cpu;
+	uint64_t time[KP_CPU_STATE_COUNT];
+	uint64_t interrupts;
+};
+
+enum kp_counter {
+	KP_COUNTER_CONTEXT_SWITCHES,
+	KP_COUNTER_FORKS,
+	KP_COUNTER_PAGE_FAULTS,
+	KP_COUNTER_MAJOR_FAULTS,
+	KP_COUNTER_DISK_READS,
+	KP_COUNTER_DISK_WRITES,
+	KP_COUNTER_BYTES_READ,
+	KP_COUNTER_BYTES_WRITTEN,
+	KP_COUNTER_BYTES_SWAPPED,
+	KP_COUNTER_MEMORY_USED, /* a level, so its change may be negative */
+	KP_COUNTER_COUNT,
+};
+
+/* A line of /proc/interrupts. */
+struct kp_interrupt_source {
+	char line[16];   /* its number, or a tag such as LOC */
+	char device[64]; /* the same for all the queues of a device */
+	uint64_t count;  /* on the CPUs of the load */
+};
+
+/* Either the totals since boot, or their change over an interval. What /proc lacks is zero. */
+struct kp_load {
+	KP_VEC(struct kp_cpu_load) cpus; /* by number */
+	KP_VEC(struct kp_interrupt_source) sources;
+	int64_t counters[KP_COUNTER_COUNT];
+};
+
+void kp_load_deinit(struct kp_load *load);
+
+/* Reads the totals since boot into a zeroed load, for these CPUs, or for all if the set is empty.
+ * False if memory ran out. */
+bool kp_load_read(struct kp_load *load, const struct kp_cpuset *cpus);
+
+/* The part of that which takes in the text of /proc/interrupts, for the CPUs that the load has.
+ * Overwrites the text, which may be NULL. False if memory ran out. */
+bool kp_load_parse_interrupts(struct kp_load *load, char *text);
+
+/* Turns totals into the change since `before`. Each CPU's states then add up to `elapsed`, and
+ * there is one source for each device that interrupted, the busiest first. */
+void kp_load_subtract(struct kp_load *load, const struct kp_load *before, uint64_t elapsed);
+
+/* Adds one change to another: CPUs by number, and sources by device. False if memory ran out. */
+bool kp_load_add(struct kp_load *sum, const struct kp_load *part);
+
+/* Replaces a CPU's user, kernel and softirq time with what sampling found; idle time is then what
+ * remains. The kernel's own figures come from its tick, which periodic work can dodge. */
+void kp_cpu_load_refine(struct kp_cpu_load *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT]);
+
+/* The sum over all its CPUs. */
+struct kp_cpu_load kp_load_total(const struct kp_load *load);
+
+uint64_t kp_cpu_load_elapsed(const struct kp_cpu_load *cpu);
+
+#endif

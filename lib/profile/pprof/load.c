@@ -1,0 +1,146 @@
+/* Reads saved profiles, and says what is wrong with a file that is not one. */
+#include <inttypes.h>
+
+#include "profile/pprof/load_fields.h"
+#include "profile/pprof/pprof.h"
+
+static const uint8_t gzip_magic[] = { 0x1f, 0x8b };
+
+struct kp_loader {
+	struct kp_reader reader;
+	bool has_more;
+};
+
+bool kp_is_saved_profile(struct kp_cursor head)
+{
+	return head.left >= sizeof gzip_magic &&
+	       memcmp(head.at, gzip_magic, sizeof gzip_magic) == 0;
+}
+
+struct kp_loader *kp_loader_create(struct kp_input input)
+{
+	KP_AUTO_FREE struct kp_loader *loader = malloc(sizeof *loader);
+	return loader && kp_reader_init(&loader->reader, input) ? KP_TAKE(loader) : NULL;
+}
+
+void kp_loader_destroy(struct kp_loader *loader)
+{
+	if (loader)
+		kp_reader_deinit(&loader->reader);
+	free(loader);
+}
+
+static int explain(const struct kp_reader *reader, enum kp_reading_outcome outcome,
+		   struct kp_error *err)
+{
+	const char *name = reader->input.name;
+	if (outcome == KP_READ_ERROR)
+		return kp_fail(err, reader->errnum ?: ENOMEM, "cannot read %s", name);
+	if (outcome == KP_READ_TOO_MUCH)
+		return kp_fail(err, 0, "%s is beyond the limits that kprof-profile(5) gives", name);
+	return kp_fail(err, 0, "%s is %s", name,
+		       outcome == KP_READ_CUT_SHORT ? "cut short, before any of its hits"
+						    : "damaged");
+}
+
+static int name_other_kind(const struct kp_reader *reader, const struct kp_wire_field *first,
+			   struct kp_error *err)
+{
+	const char *name = reader->input.name;
+	if (kp_is_perf_data(kp_cursor_make(reader->window.items, reader->window.count))) {
+		kp_describe(err, 0, "%s is a recording by perf, compressed with gzip", name);
+		kp_hint(err, "Decompress it first.");
+		return -1;
+	}
+	const ProtobufCFieldDescriptor *known =
+		first && first->id < kp_top_field("version")->id
+			? protobuf_c_message_descriptor_get_field(&kprof__profile__descriptor,
+								  (unsigned int)first->id)
+			: NULL;
+	if (known && (known->type == PROTOBUF_C_TYPE_UINT64) == (first->type == KP_WIRE_NUMBER))
+		return kp_fail(err, 0, "%s seems to be a pprof profile, but kprof did not write it",
+			       name);
+	return kp_fail(err, 0, "%s is compressed with gzip, but is not a kprof profile", name);
+}
+
+static int check_version(struct kp_reader *reader, struct kp_error *err)
+{
+	const char *name = reader->input.name;
+	struct kp_wire_field field;
+	enum kp_reading_outcome outcome = kp_reader_next(reader, &field);
+	if (outcome == KP_READ_CUT_SHORT || outcome == KP_READ_ERROR ||
+	    (outcome == KP_READ_DAMAGE && !reader->window.count))
+		return explain(reader, outcome, err);
+	if (outcome != KP_READ_FIELD || field.id != kp_top_field("version")->id ||
+	    field.type != KP_WIRE_NUMBER || !field.number)
+		return name_other_kind(reader, outcome == KP_READ_FIELD ? &field : NULL, err);
+	if (field.number <= KP_FORMAT_VERSION)
+		return 0;
+	kp_describe(err, 0,
+		    "%s has format version %" PRIu64 ", and this kprof reads up to version %d",
+		    name, field.number, KP_FORMAT_VERSION);
+	kp_hint(err, "Read it with a newer kprof.");
+	return -1;
+}
+
+/* A login script may print something after a profile that came by ssh. */
+static int look_beyond(struct kp_loader *loader, struct kp_profile *profile, struct kp_error *err)
+{
+	struct kp_reader *reader = &loader->reader;
+	if (!kp_reader_restart(reader))
+		return reader->errnum ? explain(reader, KP_READ_ERROR, err) : 0;
+	loader->has_more = reader->stream.next_in[0] == gzip_magic[0];
+	if (loader->has_more ||
+	    kp_profile_warn(profile,
+			    "The profile in %s is followed by other data, which was skipped",
+			    reader->input.name))
+		return 0;
+	return kp_no_memory(err);
+}
+
+/* The second's references would be taken to be to the strings and entries of the first. */
+static int refuse_second(const char *name, struct kp_error *err)
+{
+	kp_describe(err, 0, "%s holds several profiles that were compressed as one", name);
+	kp_hint(err, "Compress each by itself; they may then be joined.");
+	return -1;
+}
+
+int kp_loader_next(struct kp_loader *loader, struct kp_profile *profile, struct kp_error *err)
+{
+	struct kp_reader *reader = &loader->reader;
+	const char *name = reader->input.name;
+	loader->has_more = false;
+	if (check_version(reader, err))
+		return -1;
+
+	KP_AUTO(kp_builder_deinit) struct kp_builder builder = kp_builder_make(profile);
+	const uint64_t first_id = kp_top_field("version")->id;
+	struct kp_wire_field field;
+	enum kp_reading_outcome outcome;
+	do {
+		outcome = kp_reader_next(reader, &field);
+		if (outcome == KP_READ_FIELD && field.id == first_id)
+			return refuse_second(name, err);
+		if (outcome == KP_READ_FIELD)
+			outcome = kp_builder_add(&builder, &field);
+	} while (outcome == KP_READ_FIELD);
+
+	if (outcome == KP_READ_END && !builder.ended)
+		outcome = KP_READ_CUT_SHORT;
+	if (outcome != KP_READ_END && (outcome != KP_READ_CUT_SHORT || !profile->bins.count))
+		return explain(reader, outcome, err);
+	if (!kp_builder_finish(&builder))
+		return explain(reader, KP_READ_DAMAGE, err);
+	if (outcome == KP_READ_END)
+		return look_beyond(loader, profile, err);
+	const char *loss =
+		builder.ended ? "and lacks its checksum"
+			      : "so the hits of some threads are missing, and shares are wrong";
+	return kp_profile_warn(profile, "%s is cut short, %s", name, loss) ? 0 : kp_no_memory(err);
+}
+
+bool kp_loader_has_more(const struct kp_loader *loader)
+{
+	return loader->has_more;
+}

@@ -1,0 +1,280 @@
+#include "profile/pprof/schema.h"
+
+/* These numbers are part of the format. */
+_Static_assert(KP_CONTEXT_IDLE == 5 && KP_MODULE_MARK == 6 && KP_ORIGIN_GAP == 10 &&
+		       KP_CLUE_UNMASKED == 8 && KP_DETAIL_NONE == 6 && KP_CUT_LONG_CHAIN == 6,
+	       "a new value goes last");
+
+/* Each table says which message and which object it joins, by defining MESSAGE and OBJECT. */
+#define MEMBER(kind, field, member, bound)                                \
+	{                                                                 \
+		kind, offsetof(MESSAGE, field), offsetof(OBJECT, member), \
+			sizeof(((OBJECT *)0)->member), bound              \
+	}
+#define BELOW(field, member, bound) MEMBER(KP_MEMBER_NUMBER, field, member, bound)
+#define NUMBER(field, member) BELOW(field, member, 0)
+#define FLAG(field, member) BELOW(field, member, 2)
+#define TEXT(field, member) MEMBER(KP_MEMBER_TEXT, field, member, 0)
+#define OPTIONAL_TEXT(field, member) MEMBER(KP_MEMBER_OPTIONAL_TEXT, field, member, 0)
+#define REFERENCE(kind, field, member, count) \
+	MEMBER(KP_MEMBER_##kind, field, member, offsetof(struct kp_profile, count))
+#define END       \
+	{         \
+		0 \
+	}
+
+#define MESSAGE Kprof__Run
+#define OBJECT struct kp_run
+static const struct kp_member run_members[] = {
+	TEXT(host, host),         TEXT(kernel, kernel),
+	TEXT(machine, machine),   TEXT(command_line, command_line),
+	TEXT(target, target),     NUMBER(cpu_count, cpu_count),
+	NUMBER(started, started), NUMBER(duration, duration),
+	FLAG(imported, imported), END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Event
+#define OBJECT struct kp_profile_event
+const struct kp_member kp_event_members[] = {
+	TEXT(name, name),
+	NUMBER(frequency, rate.frequency),
+	NUMBER(period, rate.period),
+	FLAG(is_clock, is_clock),
+	NUMBER(lost, lost),
+	NUMBER(throttles, throttles),
+	NUMBER(throttled, throttled),
+	FLAG(no_user_mode, scope.no_user_mode),
+	FLAG(no_kernel_mode, scope.no_kernel_mode),
+	NUMBER(first_cpu, scope.first_cpu),
+	NUMBER(cpu_count, scope.cpu_count),
+	MEMBER(KP_MEMBER_SHARE, waiting, waiting, 0),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Coverage
+#define OBJECT struct kp_profile
+static const struct kp_member coverage_members[] = {
+	FLAG(has_stacks, has_stacks),
+	FLAG(kernel_mode_denied, coverage.kernel_mode_denied),
+	FLAG(per_task, coverage.per_task),
+	FLAG(others_denied, coverage.others_denied),
+	OPTIONAL_TEXT(remedy, coverage.remedy),
+	NUMBER(unsampled, coverage.unsampled),
+	NUMBER(sampled, coverage.sampled),
+	FLAG(out_of_descriptors, coverage.out_of_descriptors),
+	FLAG(filtered, coverage.filtered),
+	FLAG(narrowed, coverage.narrowed),
+	FLAG(name_not_found, coverage.name_not_found),
+	FLAG(has_cycles, coverage.has_cycles),
+	FLAG(traced, coverage.traced),
+	NUMBER(lost_of_others, coverage.lost_of_others),
+	FLAG(kept_up, coverage.kept_up),
+	NUMBER(resumed_cpus, coverage.resumed_cpus),
+	BELOW(least_detail, coverage.least_detail, KP_DETAIL_NONE + 1),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Probing
+#define OBJECT struct kp_probing
+static const struct kp_member probing_members[] = {
+	NUMBER(late_processes, late_processes),
+	NUMBER(late_threads, late_threads),
+	NUMBER(calls, calls),
+	NUMBER(toll, toll),
+	NUMBER(held, held),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__CpuLoad
+#define OBJECT struct kp_cpu_load
+static const struct kp_member cpu_members[] = {
+	NUMBER(cpu, cpu),
+	NUMBER(user, time[KP_CPU_USER]),
+	NUMBER(kernel, time[KP_CPU_KERNEL]),
+	NUMBER(softirq, time[KP_CPU_SOFTIRQ]),
+	NUMBER(irq, time[KP_CPU_IRQ]),
+	NUMBER(steal, time[KP_CPU_STEAL]),
+	NUMBER(idle, time[KP_CPU_IDLE]),
+	NUMBER(interrupts, interrupts),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__InterruptSource
+#define OBJECT struct kp_interrupt_source
+static const struct kp_member source_members[] = {
+	MEMBER(KP_MEMBER_CHARACTERS, line, line, 0),
+	MEMBER(KP_MEMBER_CHARACTERS, device, device, 0),
+	NUMBER(count, count),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Counters
+#define OBJECT struct kp_load
+static const struct kp_member counter_members[] = {
+	NUMBER(context_switches, counters[KP_COUNTER_CONTEXT_SWITCHES]),
+	NUMBER(forks, counters[KP_COUNTER_FORKS]),
+	NUMBER(page_faults, counters[KP_COUNTER_PAGE_FAULTS]),
+	NUMBER(major_faults, counters[KP_COUNTER_MAJOR_FAULTS]),
+	NUMBER(disk_reads, counters[KP_COUNTER_DISK_READS]),
+	NUMBER(disk_writes, counters[KP_COUNTER_DISK_WRITES]),
+	NUMBER(bytes_read, counters[KP_COUNTER_BYTES_READ]),
+	NUMBER(bytes_written, counters[KP_COUNTER_BYTES_WRITTEN]),
+	NUMBER(bytes_swapped, counters[KP_COUNTER_BYTES_SWAPPED]),
+	NUMBER(memory_change, counters[KP_COUNTER_MEMORY_USED]),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Driver
+#define OBJECT struct kp_driver
+static const struct kp_member driver_members[] = {
+	TEXT(name, name),
+	FLAG(guessed, guessed),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Task
+#define OBJECT struct kp_task
+static const struct kp_member task_members[] = {
+	NUMBER(id, id),
+	MEMBER(KP_MEMBER_OWNED_TEXT, name, name, 0),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__SourceLine
+#define OBJECT struct kp_line
+static const struct kp_member line_members[] = {
+	TEXT(file, file),
+	NUMBER(number, number),
+	OPTIONAL_TEXT(inlined, inlined),
+	REFERENCE(ID, caller, caller, lines.count),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Mapping
+#define OBJECT struct kp_module
+const struct kp_member kp_module_members[] = {
+	BELOW(kind, kind, KP_MODULE_MARK + 1),
+	TEXT(name, name),
+	TEXT(path, path),
+	OPTIONAL_TEXT(problem, problem),
+	OPTIONAL_TEXT(remedy, remedy),
+	OPTIONAL_TEXT(package, package),
+	FLAG(stripped, stripped),
+	FLAG(file_offsets, file_offsets),
+	NUMBER(mapped_offset, mapped_offset),
+	NUMBER(mapped_size, mapped_size),
+	NUMBER(text_start, text_start),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Function
+#define OBJECT struct kp_function
+const struct kp_member kp_function_members[] = {
+	TEXT(name, name),
+	NUMBER(start, start),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Location
+#define OBJECT struct kp_site
+const struct kp_member kp_site_members[] = {
+	NUMBER(address, address),
+	REFERENCE(OPTIONAL_INDEX, mapping_id, module, catalog.modules.count),
+	REFERENCE(OPTIONAL_INDEX, function, function, functions.count),
+	REFERENCE(ID, source_line, line, lines.count),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Clue
+#define OBJECT struct kp_clue
+const struct kp_member kp_clue_members[] = {
+	REFERENCE(INDEX, function, function, functions.count),
+	BELOW(kind, kind, KP_CLUE_KIND_COUNT),
+	TEXT(text, text),
+	NUMBER(number, number),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Excerpt
+#define OBJECT struct kp_excerpt
+const struct kp_member kp_excerpt_members[] = {
+	REFERENCE(INDEX, function, function, functions.count),
+	NUMBER(machine, machine),
+	NUMBER(start, start),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+#define MESSAGE Kprof__Sample
+#define OBJECT struct kp_bin_key
+const struct kp_member kp_key_members[] = {
+	REFERENCE(INDEX, event, event, event_count),
+	BELOW(context, context, KP_CONTEXT_COUNT),
+	NUMBER(cpu, cpu),
+	REFERENCE(OPTIONAL_INDEX, process, process, catalog.processes.count),
+	REFERENCE(OPTIONAL_INDEX, thread, thread, catalog.threads.count),
+	REFERENCE(OPTIONAL_INDEX, cgroup, cgroup, catalog.cgroups.count),
+	REFERENCE(OPTIONAL_INDEX, driver, driver, catalog.drivers.count),
+	NUMBER(part, run),
+	END,
+};
+#undef MESSAGE
+#undef OBJECT
+
+static const struct kp_member text_members[] = {
+	{ KP_MEMBER_TEXT, offsetof(Kprof__Text, text), 0, sizeof(const char *), 0 },
+	END,
+};
+
+#define LIST(list) offsetof(struct kp_profile, list), sizeof(*((struct kp_profile *)0)->list.items)
+
+const struct kp_part kp_plain_parts[] = {
+	{ "run", run_members, offsetof(struct kp_profile, run), 0 },
+	{ "part", run_members, LIST(parts) },
+	{ "coverage", coverage_members, 0, 0 },
+	{ "probing", probing_members, offsetof(struct kp_profile, probing), 0 },
+	{ "cpu", cpu_members, LIST(load.cpus) },
+	{ "interrupt_source", source_members, LIST(load.sources) },
+	{ "counters", counter_members, offsetof(struct kp_profile, load), 0 },
+	{ "driver", driver_members, LIST(catalog.drivers) },
+	{ "process", task_members, LIST(catalog.processes) },
+	{ "thread", task_members, LIST(catalog.threads) },
+	{ "cgroup", text_members, LIST(catalog.cgroups) },
+	{ "warning", text_members, LIST(warnings) },
+	{ "source_line", line_members, LIST(lines) },
+	END,
+};
+
+const ProtobufCFieldDescriptor *kp_top_field(const char *name)
+{
+	return protobuf_c_message_descriptor_get_field_by_name(&kprof__profile__descriptor, name);
+}

@@ -1,0 +1,72 @@
+/* schema.h - which member of a profile each field of the saved format holds.
+ *
+ * Saving and loading walk the same tables, so a new field is one line of profile.proto and one row
+ * in schema.c. A field that an older release would be wrong to skip needs a new version too.
+ */
+#ifndef KP_PROFILE_PPROF_SCHEMA_H
+#define KP_PROFILE_PPROF_SCHEMA_H
+
+#include "profile.pb-c.h"
+#include "profile/data/profile.h"
+
+enum {
+	KP_FORMAT_VERSION = 1,
+
+	/* Limits, for loading and so for saving. */
+	KP_LARGEST_MESSAGE = 1 << 30, /* before it is compressed */
+	KP_LARGEST_FIELD = 4 << 20,
+	KP_MOST_TEXT = 256 << 20,
+	KP_MOST_ENTRIES = 8 << 20,  /* bins, frames, sites, strings and so on, together */
+	KP_DEEPEST_STACK = 1 << 14, /* twice what a record has room for */
+	KP_DEEPEST_INLINING = 1000, /* as deep as code/scopes.c goes */
+};
+
+enum kp_wire_type {
+	KP_WIRE_NUMBER = 0,
+	KP_WIRE_64_BITS = 1,
+	KP_WIRE_BYTES = 2,
+	KP_WIRE_32_BITS = 5,
+	KP_WIRE_TYPE_BITS = 3,
+};
+
+enum kp_member_kind {
+	KP_MEMBER_NUMBER, /* below `bound`, unless that is 0 */
+	KP_MEMBER_SHARE,  /* a double from 0 to 1 */
+	KP_MEMBER_TEXT,
+	KP_MEMBER_OPTIONAL_TEXT, /* NULL is saved as "" */
+	KP_MEMBER_OWNED_TEXT,
+	KP_MEMBER_CHARACTERS,
+
+	/* For these, `bound` is the offset in the profile of the count of the list referred to. */
+	KP_MEMBER_INDEX,
+	KP_MEMBER_OPTIONAL_INDEX, /* saved as an id */
+	KP_MEMBER_ID,
+};
+
+struct kp_member {
+	enum kp_member_kind kind;
+	size_t field;        /* its offset in the message */
+	size_t offset, size; /* in the object */
+	size_t bound;
+};
+
+/* One kind of field at the top of the message. */
+struct kp_part {
+	const char *field;
+	const struct kp_member *members; /* ended by one with no size */
+	size_t list;      /* the offset in the profile of its vector; or of its one object, */
+	size_t item_size; /* if this is 0 */
+};
+
+/* The parts that are no more than their members, in the order in which they are saved. A row with
+ * no field ends them. */
+extern const struct kp_part kp_plain_parts[];
+
+/* The members of the others. */
+extern const struct kp_member kp_event_members[], kp_module_members[], kp_function_members[],
+	kp_site_members[], kp_clue_members[], kp_excerpt_members[], kp_key_members[];
+
+/* The field of the Profile message with this name. */
+const ProtobufCFieldDescriptor *kp_top_field(const char *name);
+
+#endif

@@ -1,0 +1,45 @@
+/* wire_reader.h - decompress a message one field at a time, so that it is never whole in memory. */
+#ifndef KP_PROFILE_PPROF_WIRE_READER_H
+#define KP_PROFILE_PPROF_WIRE_READER_H
+
+#include <zlib.h>
+
+#include "capture/perfdata/file.h"
+#include "profile/pprof/schema.h"
+
+enum kp_reading_outcome {
+	KP_READ_FIELD,
+	KP_READ_END, /* of one gzip member, whose checksum is right */
+	KP_READ_CUT_SHORT,
+	KP_READ_DAMAGE,
+	KP_READ_TOO_MUCH,
+	KP_READ_ERROR, /* of reading, if the reader has an errnum; or else of memory */
+};
+
+struct kp_wire_field {
+	uint64_t id;
+	enum kp_wire_type type;
+	uint64_t number;
+	struct kp_cursor bytes; /* valid until the next field is read */
+};
+
+struct kp_reader {
+	struct kp_input input;
+	z_stream stream;
+	uint8_t compressed[1 << 16];
+	KP_VEC(uint8_t) window;
+	size_t used;                  /* of the window */
+	enum kp_reading_outcome stop; /* why no more can be decompressed; KP_READ_FIELD if it can */
+	int errnum;                   /* of a read that failed, or 0 */
+};
+
+bool kp_reader_init(struct kp_reader *reader, struct kp_input input); /* false: no memory */
+void kp_reader_deinit(struct kp_reader *reader);
+
+enum kp_reading_outcome kp_reader_next(struct kp_reader *reader, struct kp_wire_field *field);
+
+/* After KP_READ_END: moves on to the next member. False if the input has no more, or
+ * errnum has been set. */
+bool kp_reader_restart(struct kp_reader *reader);
+
+#endif

@@ -1,0 +1,133 @@
+#include "profile/transform/expand_inlined.h"
+
+#include "base/macros.h"
+
+enum {
+	MOST_PLACES = 1 << 23 /* sites and frames together */
+};
+
+struct known_function {
+	const char *name;
+	uint64_t module;
+	uint64_t number; /* its index plus one */
+};
+
+struct expansion {
+	struct kp_profile *profile;
+	struct kp_keyset functions;
+	struct kp_keyset frames; /* the new ones */
+
+	/* Of each old site: where the sites of its inlined calls start, innermost first. */
+	KP_VEC(size_t) first_call;
+	KP_VEC(uint32_t) new_frame; /* of each old one */
+};
+
+static void expansion_deinit(struct expansion *expansion)
+{
+	kp_keyset_deinit(&expansion->functions);
+	kp_keyset_deinit(&expansion->frames);
+	kp_vec_deinit(&expansion->first_call);
+	kp_vec_deinit(&expansion->new_frame);
+}
+
+static bool is_full(const struct expansion *expansion)
+{
+	return expansion->profile->sites.count + expansion->frames.count > MOST_PLACES;
+}
+
+/* Moves a site from its host to the function that its line is in, if that is another. */
+static bool settle(struct expansion *expansion, struct kp_site *site)
+{
+	kp_functions *functions = &expansion->profile->functions;
+	const char *name = kp_lines_at(&expansion->profile->lines, site->line)->inlined;
+	if (!name)
+		return true;
+	struct known_function *known = kp_keyset_insert(
+		&expansion->functions, &(struct known_function){ name, site->module, 0 });
+	struct kp_function first = { site->address, site->address, name, KP_ORIGIN_INLINED };
+	if (!known || (!known->number && !kp_vec_push(functions, first)))
+		return false;
+	known->number = known->number ?: functions->count;
+
+	struct kp_function *function = &functions->items[known->number - 1];
+	function->start = KP_MIN(function->start, site->address);
+	function->end = KP_MAX(function->end, site->address + 1);
+	site->host = site->function;
+	site->function = (uint32_t)known->number - 1;
+	return true;
+}
+
+static bool expand_site(struct expansion *expansion, size_t index)
+{
+	struct kp_profile *profile = expansion->profile;
+	struct kp_site site = profile->sites.items[index];
+	if (is_full(expansion))
+		return false;
+	if (site.line == KP_NO_LINE || site.function == KP_NONE)
+		return true;
+	while ((site.line = kp_lines_at(&profile->lines, site.line)->caller) != KP_NO_LINE) {
+		if (!kp_vec_push(&profile->sites, site) ||
+		    !settle(expansion, kp_vec_last(&profile->sites)))
+			return false;
+	}
+	return settle(expansion, &profile->sites.items[index]);
+}
+
+/* Makes *frame the new frame of a site that it has called. */
+static bool add_frame(struct expansion *expansion, size_t site, uint32_t *frame)
+{
+	const struct kp_frame *added =
+		kp_keyset_insert(&expansion->frames, &(struct kp_frame){ (uint32_t)site, *frame });
+	if (added)
+		*frame = (uint32_t)(added - (const struct kp_frame *)expansion->frames.records);
+	return added && !is_full(expansion);
+}
+
+/* Turns the old callers of a site into the new, which end with its inlined calls. */
+static bool expand_callers(struct expansion *expansion, uint32_t site, uint32_t *callers)
+{
+	if (*callers != KP_NONE)
+		*callers = expansion->new_frame.items[*callers];
+	const size_t *first_call = expansion->first_call.items;
+	for (size_t call = first_call[site + 1]; call-- > first_call[site];) {
+		if (!add_frame(expansion, call, callers))
+			return false;
+	}
+	return true;
+}
+
+int kp_expand_inlined(struct kp_profile *profile, struct kp_error *err)
+{
+	KP_AUTO(expansion_deinit)
+	struct expansion expansion = {
+		.profile = profile,
+		.functions = kp_keyset_make(offsetof(struct known_function, number),
+					    sizeof(struct known_function)),
+		.frames = kp_keyset_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
+	};
+	bool ok = kp_vec_push(&expansion.first_call, profile->sites.count);
+	for (size_t i = 0, count = profile->sites.count; ok && i < count; i++)
+		ok = expand_site(&expansion, i) &&
+		     kp_vec_push(&expansion.first_call, profile->sites.count);
+	KP_EACH(old, &profile->frames) {
+		uint32_t frame = old->caller;
+		ok = ok && expand_callers(&expansion, old->site, &frame) &&
+		     add_frame(&expansion, old->site, &frame) &&
+		     kp_vec_push(&expansion.new_frame, frame);
+	}
+	KP_EACH(bin, &profile->bins)
+		ok = ok && expand_callers(&expansion, bin->key.site, &bin->key.callers);
+	if (is_full(&expansion)) {
+		kp_describe(err, 0, "with its inlined calls, the profile has more than %d frames",
+			    MOST_PLACES);
+		kp_hint(err, "Leave --inline out.");
+		return -1;
+	}
+	if (!ok)
+		return kp_no_memory(err);
+
+	kp_vec_deinit(&profile->frames);
+	profile->frames = (kp_frames){ KP_TAKE(expansion.frames.records), expansion.frames.count,
+				       expansion.frames.count };
+	return 0;
+}

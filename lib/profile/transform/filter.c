@@ -1,0 +1,201 @@
+#include "profile/transform/filter.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "profile/transform/prune.h"
+#include "session/common/request.h"
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+/* Whether a bin passes a test. It passes several as the least of these says. */
+enum match {
+	FAILS,
+	UNKNOWN, /* it does not have what is asked about */
+	PASSES,
+};
+
+static bool event_matches(const char *pattern, const char *name)
+{
+	return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0 ||
+	       (kp_starts_with(name, pattern) && name[strlen(pattern)] == ':');
+}
+
+static int choose_events(const struct kp_profile *profile, const char *list, bool *chosen,
+			 struct kp_error *err)
+{
+	KP_AUTO_FREE char *copy = strdup(list);
+	if (!copy)
+		return kp_no_memory(err);
+	for (char *rest = copy; rest;) {
+		const char *pattern = kp_events_next(&rest);
+		bool found = false;
+		for (size_t i = 0; i < profile->event_count; i++) {
+			if (event_matches(pattern, profile->events[i].name))
+				found = chosen[i] = true;
+		}
+		if (found)
+			continue;
+		kp_describe(err, 0, "the profile has no event '%s'", pattern);
+		kp_hint(err, "Its events are:");
+		for (size_t i = 0; i < profile->event_count; i++)
+			kp_hint_word(err, profile->events[i].name);
+		return -1;
+	}
+	return 0;
+}
+
+static int keep_events(const kp_event_lists *lists, struct kp_profile *profile,
+		       struct kp_error *err)
+{
+	bool chosen[KP_MAX_EVENTS] = { false };
+	KP_EACH(list, lists) {
+		if (choose_events(profile, *list, chosen, err))
+			return -1;
+	}
+	uint8_t moved[KP_MAX_EVENTS];
+	uint8_t events = 0;
+	for (size_t i = 0; i < profile->event_count; i++) {
+		moved[i] = events;
+		if (chosen[i])
+			profile->events[events++] = profile->events[i];
+	}
+	profile->event_count = events;
+
+	size_t kept = 0;
+	KP_EACH(bin, &profile->bins) {
+		if (!chosen[bin->key.event])
+			continue;
+		bin->key.event = moved[bin->key.event];
+		profile->bins.items[kept++] = *bin;
+	}
+	profile->bins.count = kept;
+	return 0;
+}
+
+static bool is_within(const char *path, const char *top)
+{
+	if (kp_starts_with(top, CGROUP_MOUNT))
+		top += strlen(CGROUP_MOUNT);
+	top += strspn(top, "/");
+	path += strspn(path, "/");
+	size_t length = strlen(top);
+	while (length && top[length - 1] == '/')
+		length--;
+	return !length ||
+	       (strncmp(path, top, length) == 0 && (!path[length] || path[length] == '/'));
+}
+
+static enum match match_cgroup(const char *top, const struct kp_catalog *catalog, uint32_t cgroup)
+{
+	if (top && cgroup == KP_NONE)
+		return UNKNOWN;
+	return !top || is_within(catalog->cgroups.items[cgroup], top) ? PASSES : FAILS;
+}
+
+static enum match match_process(const struct kp_target *target, const struct kp_catalog *catalog,
+				uint32_t index)
+{
+	if (!kp_target_is_selective(target))
+		return PASSES;
+	if (index == KP_NONE)
+		return UNKNOWN;
+	const struct kp_task *process = &catalog->processes.items[index];
+	bool chosen = kp_target_has_pid(target, (pid_t)process->id) ||
+		      kp_target_has_name(target, process->name);
+	return chosen ? PASSES : FAILS;
+}
+
+/* Idle time is nobody's, so only its CPU counts. */
+static enum match match_work(const struct kp_filter *filter, const struct kp_catalog *catalog,
+			     const struct kp_bin_key *key)
+{
+	if (key->context == KP_CONTEXT_IDLE)
+		return PASSES;
+	if (kp_context_is_kernel_mode(key->context) ? filter->user_only : filter->kernel_only)
+		return FAILS;
+	return KP_MIN(match_cgroup(filter->target->cgroup, catalog, key->cgroup),
+		      match_process(filter->target, catalog, key->process));
+}
+
+static enum match match_cpu(const struct kp_cpuset *cpus, uint64_t cpu)
+{
+	if (cpu == KP_ANY_CPU)
+		return UNKNOWN;
+	return cpu < KP_MAX_CPUS && kp_cpuset_has(cpus, (uint32_t)cpu) ? PASSES : FAILS;
+}
+
+/* Returns how many busy hits were left out that may have been wanted. */
+static uint64_t keep_bins(const struct kp_filter *filter, struct kp_profile *profile)
+{
+	bool any_cpu = !kp_cpuset_count(filter->cpus);
+	uint64_t doubtful = 0;
+	size_t kept = 0;
+	KP_EACH(bin, &profile->bins) {
+		enum match match = match_work(filter, &profile->catalog, &bin->key);
+		profile->coverage.filtered |= match != PASSES;
+		if (!any_cpu)
+			match = KP_MIN(match, match_cpu(filter->cpus, bin->key.cpu));
+		if (match == UNKNOWN && bin->key.context != KP_CONTEXT_IDLE)
+			doubtful += bin->amount.hits;
+		/* Since the fork for naming, each page that is written to costs a fault. */
+		if (match == PASSES && bin != &profile->bins.items[kept])
+			profile->bins.items[kept] = *bin;
+		kept += match == PASSES;
+	}
+	profile->coverage.narrowed |= kept < profile->bins.count;
+	profile->bins.count = kept;
+
+	kept = 0;
+	KP_EACH(cpu, &profile->load.cpus) {
+		if (any_cpu || match_cpu(filter->cpus, cpu->cpu) == PASSES)
+			profile->load.cpus.items[kept++] = *cpu;
+	}
+	profile->load.cpus.count = kept;
+	return doubtful;
+}
+
+static bool describe(const struct kp_filter *filter, struct kp_profile *profile)
+{
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	if (!out)
+		return false;
+	fputs(profile->run.target, out);
+	const char *separator = ", narrowed to ";
+	KP_EACH(pid, &filter->target->pids) {
+		fprintf(out, "%spid %d", separator, *pid);
+		separator = ", ";
+	}
+	KP_EACH(name, &filter->target->names) {
+		fprintf(out, "%sprocesses named %s", separator, *name);
+		separator = ", ";
+	}
+	if (filter->target->cgroup)
+		fprintf(out, "%scgroup %s",
+			kp_target_is_selective(filter->target) ? " in " : separator,
+			filter->target->cgroup);
+	kp_put_scope(filter->cpus, !filter->kernel_only, !filter->user_only, out);
+	KP_AUTO_FREE char *whole = kp_finish_text(out, &text);
+	profile->run.target = whole ? kp_intern(profile->catalog.strings, whole) : NULL;
+	return profile->run.target;
+}
+
+int kp_filter_apply(const struct kp_filter *filter, struct kp_profile *profile,
+		    struct kp_error *err)
+{
+	size_t before = profile->bins.count;
+	if (filter->events->count && keep_events(filter->events, profile, err))
+		return -1;
+	uint64_t doubtful = keep_bins(filter, profile);
+	if (doubtful && !kp_profile_warn(profile,
+					 "The filters left out %" PRIu64
+					 " hit%s whose process, cgroup or CPU is not known",
+					 doubtful, doubtful == 1 ? "" : "s"))
+		return kp_no_memory(err);
+	bool ok = profile->bins.count == before || kp_profile_prune(profile);
+	return ok && describe(filter, profile) ? 0 : kp_no_memory(err);
+}

@@ -1,0 +1,165 @@
+#include "profile/transform/match_modules.h"
+
+#include <limits.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "capture/sys/procfs.h"
+#include "code/symbols/name_match.h"
+#include "profile/transform/upgrade_names.h"
+
+enum {
+	MOST_MODULES = 30000, /* each is held against all those of the other profile */
+	MOST_SEARCHES = 100,  /* for a function, each of which walks the sites */
+};
+
+static uint32_t find_build(const struct kp_profile *profile, const struct kp_module *module)
+{
+	KP_EACH(each, &profile->catalog.modules) {
+		if (module->build_id.size &&
+		    kp_build_id_equal(&each->build_id, &module->build_id) &&
+		    each->file_offsets == module->file_offsets &&
+		    !each->text_start == !module->text_start)
+			return (uint32_t)(each - profile->catalog.modules.items);
+	}
+	return KP_NONE;
+}
+
+static bool is_orphan(const struct kp_module *module, const struct kp_profile *other)
+{
+	if (module->kind != KP_MODULE_FILE || find_build(other, module) != KP_NONE)
+		return false;
+	KP_EACH(each, &other->catalog.modules) {
+		if (strcmp(each->name, module->name) == 0)
+			return false;
+	}
+	return true;
+}
+
+static const struct kp_module *find_other_version(const struct kp_profile *old,
+						  const struct kp_profile *new,
+						  const struct kp_module *module)
+{
+	char wanted[NAME_MAX + 1];
+	char name[NAME_MAX + 1];
+	kp_short_module_name(module->name, wanted, sizeof wanted);
+	KP_EACH(each, &new->catalog.modules) {
+		if (!kp_starts_with(each->name, wanted))
+			continue;
+		kp_short_module_name(each->name, name, sizeof name);
+		if (strcmp(name, wanted) == 0 && is_orphan(each, old))
+			return each;
+	}
+	return NULL;
+}
+
+/* Every program has a main(), so that one proves nothing. NULL if there is no other. */
+static const char *hottest_name(const struct kp_profile *profile, uint32_t module)
+{
+	const struct kp_bin *hottest = NULL;
+	KP_EACH(bin, &profile->bins) {
+		const struct kp_site *site = kp_bin_site(profile, bin);
+		if (site->module == module && kp_has_checked_name(profile, site) &&
+		    (!hottest || bin->amount.hits > hottest->amount.hits) &&
+		    kp_bin_function(profile, bin)->origin != KP_ORIGIN_PLT &&
+		    strcmp(kp_bin_function(profile, bin)->name, "main") != 0)
+			hottest = bin;
+	}
+	return hottest ? kp_bin_function(profile, hottest)->name : NULL;
+}
+
+static const struct kp_module *find_by_function(const struct kp_profile *old,
+						const struct kp_profile *new, const char *name)
+{
+	const struct kp_module *refused = NULL;
+	KP_EACH(site, &new->sites) {
+		if (!name || site->function == KP_NONE ||
+		    strcmp(new->functions.items[site->function].name, name) != 0)
+			continue;
+		const struct kp_module *module = &new->catalog.modules.items[site->module];
+		if (module != refused && is_orphan(module, old))
+			return module;
+		refused = module;
+	}
+	return NULL;
+}
+
+/* A task is named after its program, as far as the kernel has room. */
+static void rename_tasks(kp_task_list *tasks, const char *from, const char *to)
+{
+	char name[KP_COMM_LENGTH + 1];
+	snprintf(name, sizeof name, "%s", to);
+	for (uint32_t i = 0; i < tasks->count; i++) {
+		if (strncmp(tasks->items[i].name, from, KP_COMM_LENGTH) == 0)
+			kp_catalog_rename_task(tasks, i, name);
+	}
+}
+
+static bool rename_module(struct kp_profile *old, struct kp_module *module, const char *name)
+{
+	if (strcmp(module->name, name) == 0)
+		return true;
+	rename_tasks(&old->catalog.processes, module->name, name);
+	rename_tasks(&old->catalog.threads, module->name, name);
+	module->name = kp_intern(old->catalog.strings, name);
+	return module->name;
+}
+
+static bool match_modules(struct kp_profile *old, struct kp_profile *new)
+{
+	unsigned int searches = 0;
+	for (uint32_t i = 0; i < old->catalog.modules.count; i++) {
+		struct kp_module *module = &old->catalog.modules.items[i];
+		uint32_t twin = find_build(new, module);
+		const struct kp_module *match =
+			twin == KP_NONE ? NULL : &new->catalog.modules.items[twin];
+		if (match && match->text_start && !kp_move_kernel(old, i, match->text_start))
+			return false;
+		if (is_orphan(module, new)) {
+			match = find_other_version(old, new, module);
+			if (!match && searches++ < MOST_SEARCHES)
+				match = find_by_function(old, new, hottest_name(old, i));
+			if (match &&
+			    !kp_profile_warn(new, "%s is compared with the old profile's %s",
+					     match->name, module->name))
+				return false;
+		}
+		if (match && !rename_module(old, module, match->name))
+			return false;
+	}
+	return true;
+}
+
+/* Gives the borrower a site, with no hits, in each function that the lender has a name for. */
+static bool lend_names(const struct kp_profile *lender, struct kp_profile *borrower)
+{
+	KP_AUTO_VEC KP_VEC(uint32_t) twins = { 0 };
+	KP_AUTO_FREE bool *lent = calloc(lender->functions.count + 1, sizeof *lent);
+	bool ok = lent;
+	KP_EACH(module, &lender->catalog.modules)
+		ok = ok && kp_vec_push(&twins, find_build(borrower, module));
+	KP_EACH(site, &lender->sites) {
+		if (!ok || !kp_has_checked_name(lender, site) || site->module >= twins.count ||
+		    twins.items[site->module] == KP_NONE || lent[site->function])
+			continue;
+		lent[site->function] = true;
+		struct kp_function function = lender->functions.items[site->function];
+		struct kp_site copy = { .address = site->address,
+					.module = twins.items[site->module],
+					.function = (uint32_t)borrower->functions.count };
+		ok = kp_repool(borrower->catalog.strings, &function.name) &&
+		     kp_vec_push(&borrower->functions, function) &&
+		     kp_vec_push(&borrower->sites, copy);
+	}
+	return ok && kp_share_names(borrower);
+}
+
+int kp_align_profiles(struct kp_profile *old, struct kp_profile *new, struct kp_error *err)
+{
+	if (KP_MAX(old->catalog.modules.count, new->catalog.modules.count) > MOST_MODULES)
+		return kp_fail(err, 0, "a profile with more than %d modules cannot be compared",
+			       MOST_MODULES);
+	return match_modules(old, new) && lend_names(old, new) && lend_names(new, old)
+		       ? 0
+		       : kp_no_memory(err);
+}

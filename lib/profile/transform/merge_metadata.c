@@ -1,0 +1,150 @@
+#include "profile/transform/merge_metadata.h"
+
+#include "base/macros.h"
+
+static bool add_run(struct kp_profile *sum, struct kp_run run)
+{
+	struct kp_strings *strings = sum->catalog.strings;
+	return kp_repool(strings, &run.host) && kp_repool(strings, &run.kernel) &&
+	       kp_repool(strings, &run.machine) && kp_repool(strings, &run.command_line) &&
+	       kp_repool(strings, &run.target) && kp_vec_push(&sum->parts, run);
+}
+
+/* `share` is that of the event's run in the time of all so far. */
+static bool add_figures(struct kp_profile *sum, struct kp_profile_event *entry,
+			const struct kp_profile_event *event, double share)
+{
+	entry->lost += event->lost;
+	entry->throttles += event->throttles;
+	entry->throttled += event->throttled;
+	entry->waiting = KP_MIN(entry->waiting + share * (event->waiting - entry->waiting), 1.0);
+	return (entry->rate.frequency == event->rate.frequency &&
+		entry->rate.period == event->rate.period) ||
+	       kp_profile_warn(
+		       sum,
+		       "The runs sampled %s at different rates, of which the first is shown; "
+		       "shares allow for that, and counts of hits do not",
+		       entry->name);
+}
+
+static int add_event(struct kp_profile *sum, struct kp_profile_event event, double share,
+		     uint8_t *index, struct kp_error *err)
+{
+	if (!kp_repool(sum->catalog.strings, &event.name))
+		return kp_no_memory(err);
+	if (kp_find_event(sum, event.name, index))
+		return add_figures(sum, &sum->events[*index], &event, share) ? 0
+									     : kp_no_memory(err);
+	if (sum->event_count == KP_MAX_EVENTS)
+		return kp_fail(err, 0, "the profiles have more than %d events between them",
+			       KP_MAX_EVENTS);
+	*index = (uint8_t)sum->event_count++;
+	sum->events[*index] = event;
+	return 0;
+}
+
+static bool warn_of_lone_events(struct kp_profile *sum, const struct kp_profile *these,
+				const struct kp_profile *others)
+{
+	bool ok = true;
+	uint8_t ignored;
+	for (size_t i = 0; i < these->event_count; i++) {
+		const char *name = these->events[i].name;
+		if (others->event_count && !kp_find_event(others, name, &ignored))
+			ok = ok &&
+			     kp_profile_warn(sum,
+					     "Only some of the runs sampled %s, but its rates and "
+					     "ratios are over them all",
+					     name);
+	}
+	return ok;
+}
+
+static bool add_coverage(struct kp_profile *sum, const struct kp_coverage *part)
+{
+	struct kp_coverage *coverage = &sum->coverage;
+	coverage->kernel_mode_denied |= part->kernel_mode_denied;
+	coverage->per_task |= part->per_task;
+	coverage->others_denied |= part->others_denied;
+	coverage->unsampled += part->unsampled;
+	coverage->sampled += part->sampled;
+	coverage->lost_of_others += part->lost_of_others;
+	coverage->kept_up = part->kept_up && (!sum->parts.count || coverage->kept_up);
+	coverage->out_of_descriptors |= part->out_of_descriptors;
+	coverage->filtered |= part->filtered;
+	coverage->narrowed |= part->narrowed;
+	coverage->name_not_found =
+		part->name_not_found && (!sum->parts.count || coverage->name_not_found);
+	coverage->has_cycles |= part->has_cycles;
+	coverage->traced |= part->traced;
+	coverage->resumed_cpus += part->resumed_cpus;
+	coverage->least_detail = KP_MAX(coverage->least_detail, part->least_detail);
+	coverage->remedy = coverage->remedy ?: part->remedy;
+	return kp_repool(sum->catalog.strings, &coverage->remedy);
+}
+
+static void add_probing(struct kp_probing *sum, const struct kp_probing *part)
+{
+	sum->late_processes += part->late_processes;
+	sum->late_threads += part->late_threads;
+	sum->calls += part->calls;
+	sum->toll += part->toll;
+	sum->held += part->held;
+}
+
+int kp_overall_add(struct kp_profile *sum, const struct kp_profile *profile, uint8_t *events,
+		   struct kp_error *err)
+{
+	if (!warn_of_lone_events(sum, sum, profile) || !warn_of_lone_events(sum, profile, sum))
+		return kp_no_memory(err);
+	double time = (double)profile->run.duration;
+	double share = time > 0 ? time / (time + (double)sum->run.duration) : 0;
+	sum->run.duration += profile->run.duration;
+	for (size_t i = 0; i < profile->event_count; i++) {
+		if (add_event(sum, profile->events[i], share, &events[i], err))
+			return -1;
+	}
+	add_probing(&sum->probing, &profile->probing);
+	bool ok = add_coverage(sum, &profile->coverage) && kp_load_add(&sum->load, &profile->load);
+	if (sum->parts.count && sum->has_stacks != profile->has_stacks)
+		ok = ok && kp_profile_warn(sum, "Only some of the runs took stacks, so the hits of "
+						"the others have no callers");
+	sum->has_stacks |= profile->has_stacks;
+	KP_EACH(warning, &profile->warnings)
+		ok = ok && kp_profile_warn(sum, "%s", *warning);
+	KP_EACH(part, &profile->parts)
+		ok = ok && add_run(sum, *part);
+	return ok && (profile->parts.count || add_run(sum, profile->run)) ? 0 : kp_no_memory(err);
+}
+
+/* Both are in one pool. */
+static const char *common(const char *a, const char *b, const char *otherwise)
+{
+	return a == b ? a : otherwise;
+}
+
+bool kp_overall_finish(struct kp_profile *sum)
+{
+	const char *none = kp_intern(sum->catalog.strings, "");
+	const char *several = kp_intern(sum->catalog.strings, "several targets");
+	struct kp_run *run = &sum->run;
+	*run = sum->parts.items[0];
+	run->duration = 0;
+	KP_EACH(part, &sum->parts) {
+		run->host = common(run->host, part->host, none);
+		run->kernel = common(run->kernel, part->kernel, none);
+		run->machine = common(run->machine, part->machine, none);
+		run->command_line = common(run->command_line, part->command_line, none);
+		run->target = common(run->target, part->target, several);
+		run->cpu_count = KP_MAX(run->cpu_count, part->cpu_count);
+		run->started = KP_MIN(run->started ?: part->started, part->started ?: run->started);
+		run->duration += part->duration;
+		run->imported |= part->imported;
+	}
+	/* The load of only some of the runs would pass for that of all. */
+	if (run->imported) {
+		kp_load_deinit(&sum->load);
+		sum->load = (struct kp_load){ 0 };
+	}
+	return none && several;
+}

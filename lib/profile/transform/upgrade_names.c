@@ -1,0 +1,157 @@
+#include "profile/transform/upgrade_names.h"
+
+#include "base/macros.h"
+
+struct candidate {
+	uint32_t module, function;
+	uint64_t start;
+};
+
+typedef KP_VEC(struct candidate) candidates;
+
+static bool is_checked_name(const struct kp_profile *profile, uint32_t function)
+{
+	return function < profile->functions.count &&
+	       kp_origin_is_surer(profile->functions.items[function].origin, KP_ORIGIN_UNWIND);
+}
+
+bool kp_has_checked_name(const struct kp_profile *profile, const struct kp_site *site)
+{
+	return is_checked_name(profile, site->function);
+}
+
+static int by_place(const void *first, const void *second)
+{
+	const struct candidate *a = first;
+	const struct candidate *b = second;
+	return KP_COMPARE(a->module, b->module) ?: KP_COMPARE(a->start, b->start);
+}
+
+/* The last that starts at or before the site, or NULL. */
+static const struct candidate *find_candidate(const candidates *list, const struct kp_site *site)
+{
+	struct candidate key = { .module = site->module, .start = site->address };
+	size_t low = 0;
+	for (size_t high = list->count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (by_place(&list->items[middle], &key) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && list->items[low - 1].module == site->module ? &list->items[low - 1] : NULL;
+}
+
+bool kp_share_names(struct kp_profile *profile)
+{
+	KP_AUTO_VEC candidates list = { 0 };
+	KP_AUTO_FREE uint32_t *heirs = calloc(profile->functions.count + 1, sizeof *heirs);
+	KP_EACH(site, &profile->sites) {
+		if (is_checked_name(profile, site->function) &&
+		    profile->catalog.modules.items[site->module].build_id.size &&
+		    !kp_vec_push(&list, (struct candidate){
+						site->module, site->function,
+						profile->functions.items[site->function].start }))
+			return false;
+	}
+	if (!heirs)
+		return false;
+	kp_vec_sort(&list, by_place);
+	KP_EACH(site, &profile->sites) {
+		const struct candidate *found = find_candidate(&list, site);
+		if (found && site->address < profile->functions.items[found->function].end)
+			kp_offer_function(profile, site, found->function, heirs);
+	}
+	kp_bequeath(profile, heirs);
+	return true;
+}
+
+void kp_offer_function(const struct kp_profile *profile, struct kp_site *site, uint32_t function,
+		       uint32_t *heirs)
+{
+	const struct kp_function *functions = profile->functions.items;
+	if (site->function != KP_NONE) {
+		if (is_checked_name(profile, site->function) ||
+		    !kp_origin_is_surer(functions[function].origin,
+					functions[site->function].origin))
+			return;
+		heirs[site->function] = function + 1;
+	}
+	site->function = function;
+}
+
+void kp_bequeath(struct kp_profile *profile, const uint32_t *heirs)
+{
+	KP_EACH(excerpt, &profile->excerpts) {
+		uint32_t id = heirs[excerpt->function];
+		if (!id)
+			continue;
+		const struct kp_function *heir = &profile->functions.items[id - 1];
+		/* The old function may have been taken to have padding at its end. */
+		if (excerpt->start >= heir->start && excerpt->start < heir->end) {
+			excerpt->function = id - 1;
+			excerpt->bytes.count =
+				KP_MIN(excerpt->bytes.count, heir->end - excerpt->start);
+		}
+	}
+	size_t kept = 0;
+	KP_EACH(clue, &profile->clues) {
+		if (clue->kind == KP_CLUE_UNMASKED && heirs[clue->function])
+			clue->function = heirs[clue->function] - 1;
+		if (clue->kind == KP_CLUE_UNMASKED || !is_checked_name(profile, clue->function))
+			profile->clues.items[kept++] = *clue;
+	}
+	profile->clues.count = kept;
+}
+
+static bool move_function(struct kp_profile *profile, struct kp_function *function, uint64_t shift)
+{
+	function->start += shift;
+	function->end += shift;
+	if (kp_origin_is_named(function->origin))
+		return true;
+	function->name = NULL;
+	KP_AUTO_FREE char *label = kp_function_label(function);
+	function->name = label ? kp_intern(profile->catalog.strings, label) : NULL;
+	return function->name;
+}
+
+static void move_excerpt(struct kp_excerpt *excerpt, uint64_t shift)
+{
+	excerpt->start += shift;
+	KP_EACH(label, &excerpt->labels)
+		label->address += shift;
+	KP_EACH(mark, &excerpt->marks)
+		mark->address += shift;
+}
+
+bool kp_move_kernel(struct kp_profile *profile, uint32_t module, uint64_t text_start)
+{
+	struct kp_module *kernel = &profile->catalog.modules.items[module];
+	uint64_t shift = text_start - kernel->text_start;
+	if (!shift)
+		return true;
+	KP_AUTO_FREE bool *moved = calloc(profile->functions.count + 1, sizeof *moved);
+	if (!moved)
+		return false;
+	kernel->text_start = text_start;
+	KP_EACH(site, &profile->sites) {
+		if (site->module != module || site->address >= KP_NO_ADDRESS)
+			continue;
+		site->address += shift;
+		if (site->function == KP_NONE || moved[site->function])
+			continue;
+		moved[site->function] = true;
+		if (!move_function(profile, &profile->functions.items[site->function], shift))
+			return false;
+	}
+	KP_EACH(excerpt, &profile->excerpts) {
+		if (moved[excerpt->function])
+			move_excerpt(excerpt, shift);
+	}
+	KP_EACH(clue, &profile->clues) {
+		if (moved[clue->function] && clue->kind == KP_CLUE_UNMASKED)
+			clue->number += shift;
+	}
+	return true;
+}

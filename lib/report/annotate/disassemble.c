@@ -1,0 +1,142 @@
+#include "report/annotate/disassemble.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/process/worker.h"
+#include "base/text.h"
+#include "code/isa/disassembler.h"
+
+static const uint64_t patience = 30 * KP_SECOND;
+
+/* A message is the instructions of one function: each is this, and then its text. */
+struct decoded {
+	uint64_t address;
+	uint64_t destination; /* of a direct call or jump, or KP_NO_ADDRESS */
+	uint32_t excerpt;     /* an index in the material */
+	uint16_t size, flow;
+};
+
+struct batch {
+	const struct kp_material *next, *end;
+};
+
+/* Starts no lower than `address`, since excerpts may overlap. Returns how far it got. */
+static uint64_t put_excerpt(const struct kp_material *material, uint32_t index, uint64_t address,
+			    FILE *out)
+{
+	const struct kp_excerpt *excerpt = material->excerpts.items[index];
+	enum kp_module_kind kind = material->listing->module->kind;
+	struct kp_span span = { { excerpt->start, excerpt->start + excerpt->bytes.count },
+				excerpt->bytes.items };
+	struct kp_image image = { .machine = excerpt->machine,
+				  .privileged =
+					  kind == KP_MODULE_KERNEL || kind == KP_MODULE_DRIVER,
+				  .spans = { &span, 1, 0 } };
+	KP_AUTO(kp_disassembler_destroy_p)
+	struct kp_disassembler *disassembler = kp_disassembler_create(&image);
+
+	address = KP_MAX(address, excerpt->start);
+	for (struct kp_instruction instruction; disassembler; address += instruction.size) {
+		const struct kp_hit_address *hit = kp_vec_above(&material->hits, address, address);
+		if (!kp_disassemble_towards(disassembler, address, hit ? hit->address : 0,
+					    &instruction))
+			break;
+		bool direct = instruction.operand == KP_OPERAND_CODE;
+		struct decoded decoded = { address, direct ? instruction.target : KP_NO_ADDRESS,
+					   index, instruction.size, (uint16_t)instruction.flow };
+		struct kp_spelling spelling = kp_disassembler_spell(
+			disassembler, (struct kp_range){ address, address + instruction.size });
+		fwrite(&decoded, sizeof decoded, 1, out);
+		fwrite(spelling.text, strlen(spelling.text) + 1, 1, out);
+	}
+	return address;
+}
+
+static bool send_function(const struct kp_material *material, int channel)
+{
+	KP_AUTO_FREE char *message = NULL;
+	size_t size;
+	FILE *out = open_memstream(&message, &size);
+	uint64_t address = 0;
+	for (uint32_t i = 0; out && i < material->excerpts.count; i++)
+		address = put_excerpt(material, i, address, out);
+	return out && kp_finish_text(out, &message) && kp_worker_send(channel, message, size);
+}
+
+static void work(int channel, void *context)
+{
+	struct batch *batch = context;
+	while (batch->next < batch->end && send_function(batch->next, channel))
+		batch->next++;
+}
+
+/* The destination of a direct call or jump is its last operand. */
+static const char *with_name(struct kp_strings *strings, const char *text, const char *name)
+{
+	const char *operand = strrchr(text, ' ') ?: text + strlen(text);
+	return kp_internf(strings, "%.*s %s", (int)(operand - text), text, name);
+}
+
+static struct kp_listed describe(const struct kp_profile *profile, const struct kp_excerpt *excerpt,
+				 const struct decoded *decoded, const char *text,
+				 struct kp_strings *strings)
+{
+	const struct kp_label *label = kp_vec_floor(&excerpt->labels, address, decoded->address);
+	const struct kp_line_mark *mark = kp_vec_floor(&excerpt->marks, address, decoded->address);
+	struct kp_listed listed = {
+		.address = decoded->address,
+		.size = (uint8_t)decoded->size,
+		.flow = decoded->flow,
+		.target = label && label->address == decoded->address ? label->name : NULL,
+		.jumps_to = KP_NONE,
+		.line = mark ? kp_lines_at(&profile->lines, mark->line) : NULL,
+	};
+	listed.shows_target = listed.target && decoded->destination != KP_NO_ADDRESS;
+	listed.text = listed.shows_target ? with_name(strings, text, listed.target)
+					  : kp_intern(strings, text);
+	return listed;
+}
+
+static int accept_function(const struct kp_profile *profile, struct kp_material *material,
+			   struct kp_cursor in, struct kp_strings *strings, struct kp_error *err)
+{
+	for (uint64_t done = 0; in.left;) {
+		struct decoded decoded = { 0 };
+		kp_cursor_read(&in, &decoded, sizeof decoded);
+		const char *text = kp_cursor_string(&in);
+		if (!text || decoded.excerpt >= material->excerpts.count ||
+		    decoded.address < done || decoded.flow > KP_FLOW_INVALID || !decoded.size ||
+		    decoded.size > UINT8_MAX)
+			return kp_fail(err, 0, "decoding it gave a garbled answer");
+		done = decoded.address + decoded.size;
+
+		struct kp_listed listed =
+			describe(profile, material->excerpts.items[decoded.excerpt], &decoded, text,
+				 strings);
+		if (!listed.text || !kp_vec_push(&material->destinations, decoded.destination) ||
+		    !kp_vec_push(&material->listing->instructions, listed))
+			return kp_no_memory(err);
+	}
+	return 0;
+}
+
+bool kp_decode_materials(const struct kp_profile *profile, struct kp_material *materials,
+			 size_t count, struct kp_strings *strings)
+{
+	KP_AUTO(kp_worker_stop) struct kp_worker worker = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		struct batch rest = { &materials[i], materials + count };
+		struct kp_job job = { .work = work, .context = &rest };
+		struct kp_cursor message;
+		struct kp_error problem;
+		if ((worker.pid || kp_worker_start(&worker, job, &problem) == 0) &&
+		    kp_worker_receive(&worker, patience, &message, &problem) == 0 &&
+		    accept_function(profile, &materials[i], message, strings, &problem) == 0)
+			continue;
+		materials[i].listing->instructions.count = 0;
+		materials[i].listing->problem = kp_intern(strings, problem.text);
+		if (!materials[i].listing->problem)
+			return false;
+	}
+	return true;
+}

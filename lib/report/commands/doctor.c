@@ -1,0 +1,116 @@
+#include "report/commands/doctor.h"
+
+#include <ctype.h>
+
+#include "base/macros.h"
+#include "report/output/json.h"
+#include "report/output/text_table.h"
+
+enum {
+	CHECK_COLUMN,
+	WORKS_COLUMN,
+	PURPOSE_COLUMN,
+	CAUSE_COLUMN,
+	REMEDY_COLUMN,
+	COLUMN_COUNT,
+};
+
+static const struct kp_column columns[] = {
+	[CHECK_COLUMN] = { "check", KP_CELL_TEXT, false },
+	[WORKS_COLUMN] = { "works", KP_CELL_TEXT, false },
+	[PURPOSE_COLUMN] = { "purpose", KP_CELL_TEXT, false },
+	[CAUSE_COLUMN] = { "cause", KP_CELL_TEXT, false },
+	[REMEDY_COLUMN] = { "remedy", KP_CELL_TEXT, false },
+};
+
+static struct kp_cell cell_at(const void *source, size_t row, size_t column)
+{
+	const struct kp_check *check = &((const struct kp_checkup *)source)->checks[row];
+	const char *const texts[] = {
+		[CHECK_COLUMN] = check->name,
+		[WORKS_COLUMN] = check->works ? "yes" : "no",
+		[PURPOSE_COLUMN] = check->purpose,
+		[CAUSE_COLUMN] = check->works ? NULL : check->failure.text,
+		[REMEDY_COLUMN] = check->works ? NULL : check->failure.hint,
+	};
+	return kp_text_cell(texts[column]);
+}
+
+static struct json_object *summarise(const void *source)
+{
+	const struct kp_checkup *checkup = source;
+	uint64_t working = 0;
+	for (size_t i = 0; i < KP_CHECK_COUNT; i++)
+		working += checkup->checks[i].works;
+	struct kp_json json = kp_json_object();
+	kp_json_add(&json, "working", json_object_new_uint64(working));
+	kp_json_add(&json, "failing", json_object_new_uint64(KP_CHECK_COUNT - working));
+	return json.value;
+}
+
+static void write_overview(const struct kp_checkup *checkup, struct kp_page *page)
+{
+	static const struct kp_grid_column titles[] = {
+		[CHECK_COLUMN] = { "Check", KP_GRID_LABEL, false },
+		[WORKS_COLUMN] = { "Works", KP_GRID_LABEL, false },
+		[PURPOSE_COLUMN] = { "Needed for", KP_GRID_LABEL, true },
+	};
+	struct kp_grid grid;
+	kp_grid_init(&grid, page, titles, KP_COUNT(titles));
+	for (size_t row = 0; row < KP_CHECK_COUNT; row++) {
+		for (size_t column = 0; column < KP_COUNT(titles); column++)
+			kp_grid_text(&grid, "%s", cell_at(checkup, row, column).text);
+	}
+	kp_grid_finish(&grid);
+}
+
+/* The first may have one more remedy, ahead of those that they share. */
+static bool explains(const struct kp_check *first, const struct kp_check *second)
+{
+	return !first->works && !second->works &&
+	       strcmp(first->failure.text, second->failure.text) == 0 &&
+	       strstr(first->failure.hint, second->failure.hint);
+}
+
+/* One obstacle often stops several checks, and is then explained once. */
+static void write_failures(const struct kp_checkup *checkup, struct kp_page *page)
+{
+	bool explained[KP_CHECK_COUNT] = { false };
+	for (size_t i = 0; i < KP_CHECK_COUNT; i++) {
+		const struct kp_check *check = &checkup->checks[i];
+		if (check->works || explained[i])
+			continue;
+		char names[sizeof check->failure.text] = "";
+		for (size_t j = i; j < KP_CHECK_COUNT; j++) {
+			size_t used = strlen(names);
+			if (explained[j] || !explains(check, &checkup->checks[j]))
+				continue;
+			explained[j] = true;
+			snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "",
+				 checkup->checks[j].name);
+		}
+		kp_page_section(page, "%s", names);
+		kp_page_write(page, (struct kp_layout){ KP_TONE_WARNING, 2, 2 }, "%c%s.",
+			      toupper((unsigned char)*check->failure.text),
+			      check->failure.text + 1);
+		kp_page_advise(page, 2, check->failure.hint);
+	}
+}
+
+int kp_write_diagnosis(const struct kp_checkup *checkup, const struct kp_format *format,
+		       struct kp_page *page, struct kp_error *err)
+{
+	if (format->write == kp_write_columns) {
+		write_overview(checkup, page);
+		write_failures(checkup, page);
+		return page->failed ? kp_no_memory(err) : 0;
+	}
+	struct kp_sheet sheet = { .column_count = COLUMN_COUNT,
+				  .row_count = KP_CHECK_COUNT,
+				  .source = checkup,
+				  .cell = cell_at,
+				  .summarise = summarise };
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		sheet.columns[i] = &columns[i];
+	return format->write(&sheet, page, err);
+}

@@ -1,0 +1,12 @@
+/* doctor.h - write the result of a checkup, in any format. */
+#ifndef KP_REPORT_COMMANDS_DOCTOR_H
+#define KP_REPORT_COMMANDS_DOCTOR_H
+
+#include "capture/checks.h"
+#include "report/output/format.h"
+
+/* Fails only if memory runs out; a failure to write shows in the stream. */
+int kp_write_diagnosis(const struct kp_checkup *checkup, const struct kp_format *format,
+		       struct kp_page *page, struct kp_error *err);
+
+#endif

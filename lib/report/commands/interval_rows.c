@@ -1,0 +1,156 @@
+#include "report/commands/interval_rows.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "report/commands/summary_json.h"
+
+/* The text format keeps its columns from one interval to the next, so their widths are set. */
+enum {
+	USUAL_ROWS = 20,
+	FIGURE_WIDTH = 7,
+	NAME_WIDTH = 16,
+	FUNCTION_WIDTH = 24,
+	ADDRESS_WIDTH = 18,
+};
+
+/* Some columns of a table, and then the time. */
+struct stamped {
+	struct kp_sheet table;
+	size_t columns[KP_MAX_COLUMNS], column_count;
+	uint64_t time;
+	struct kp_figure rest; /* what the row for those that were cut is called */
+};
+
+int kp_stream_check(const struct kp_report *report, struct kp_error *err)
+{
+	if (report->view.annotate)
+		return kp_fail(err, 0, "-I cannot go with --annotate");
+	if (report->format->write)
+		return 0;
+	kp_describe(err, 0, "-I cannot go with --format %s, which has no rows",
+		    report->format->name);
+	kp_hint(err, "The formats that repeat are:");
+	for (const struct kp_format *format = kp_formats; format->name; format++) {
+		if (format->write)
+			kp_hint_word(err, format->name);
+	}
+	return -1;
+}
+
+uint64_t kp_stream_fewest_hits(const struct kp_report *report, const struct kp_profile *profile)
+{
+	const struct kp_grouping *grouping = &report->grouping;
+	if (kp_grouping_has(grouping, "caller"))
+		return 0;
+	if (grouping->count && !kp_grouping_has(grouping, "function") && !report->view.zooms.count)
+		return UINT64_MAX;
+	/* The text format says how many rows it cut. */
+	bool by_function = !grouping->count || kp_grouping_has(grouping, "function");
+	return by_function && !profile->has_stacks && !report->format->for_people
+		       ? report->view.min_hits
+		       : 0;
+}
+
+struct kp_cell kp_stream_time(uint64_t time)
+{
+	return kp_decimal_cell((time + KP_MILLISECOND / 2) / KP_MILLISECOND, 3);
+}
+
+static struct kp_cell cell_at(const void *source, size_t row, size_t column)
+{
+	const struct stamped *stamped = source;
+	const struct kp_sheet *table = &stamped->table;
+	if (column == stamped->column_count)
+		return kp_stream_time(stamped->time);
+	if (row < table->row_count)
+		return table->cell(table->source, row, stamped->columns[column]);
+	const struct kp_cell rest[] = { kp_number_cell(KP_CELL_COUNT, table->cut.hits),
+					{ KP_CELL_PERCENT, .percent = table->cut.percent },
+					kp_text_cell(stamped->rest.text) };
+	return column < KP_COUNT(rest) ? rest[column] : kp_empty_cell();
+}
+
+static uint8_t width_of(const struct kp_column *column)
+{
+	if (column->type == KP_CELL_ADDRESS)
+		return ADDRESS_WIDTH;
+	if (column->type != KP_CELL_TEXT || column->minor)
+		return FIGURE_WIDTH;
+	return strcmp(column->name, "function") == 0 ? FUNCTION_WIDTH : NAME_WIDTH;
+}
+
+/* People are spared the minor columns. */
+static struct kp_sheet stamp(struct stamped *stamped, bool for_people)
+{
+	static const struct kp_column time = { "time", KP_CELL_DECIMAL, false };
+	const struct kp_sheet *table = &stamped->table;
+	struct kp_sheet sheet = { .row_count = table->row_count + (for_people && table->cut.count),
+				  .source = stamped,
+				  .cell = cell_at,
+				  .verbatim = true };
+	for (size_t i = 0; i < table->column_count; i++) {
+		const struct kp_column *column = table->columns[i];
+		if (for_people && column->minor)
+			continue;
+		stamped->columns[stamped->column_count++] = i;
+		sheet.columns[sheet.column_count++] = column;
+	}
+	sheet.columns[sheet.column_count++] = &time;
+	for (size_t i = 0; i < sheet.column_count; i++)
+		sheet.widths[i] = width_of(sheet.columns[i]);
+	snprintf(stamped->rest.text, sizeof stamped->rest.text, "(%zu more)", table->cut.count);
+	return sheet;
+}
+
+static int write_sheet(const struct kp_stream *stream, const struct kp_format *format,
+		       const struct kp_sheet *sheet, struct kp_page *page, struct kp_error *err)
+{
+	if (format->write != kp_write_json)
+		return format->write(sheet, page, err);
+	if (!stream->intervals)
+		kp_json_begin_stream(page);
+	return kp_json_write_rows(sheet, stream->rows, page, err);
+}
+
+int kp_stream_write(struct kp_stream *stream, const struct kp_report *report,
+		    const struct kp_view *view, uint64_t time, struct kp_page *page,
+		    struct kp_error *err)
+{
+	KP_AUTO(kp_table_deinit) struct kp_table table = { 0 };
+	if (kp_report_table(report, view, &table, err))
+		return -1;
+	kp_table_cut(&table, report->format->for_people ? USUAL_ROWS : 0);
+
+	struct stamped stamped = { .table = kp_table_sheet(&table), .time = time };
+	struct kp_sheet sheet = stamp(&stamped, report->format->for_people);
+	sheet.continued = stream->intervals;
+	if (write_sheet(stream, report->format, &sheet, page, err))
+		return -1;
+
+	const struct kp_profile *profile = view->profile;
+	stream->started = stream->started ?: profile->run.started;
+	stream->duration += profile->run.duration;
+	stream->intervals++;
+	stream->rows += sheet.row_count;
+	for (size_t i = 0; i < profile->event_count; i++)
+		stream->hits += view->totals[i].hits;
+	stream->lost += kp_profile_lost(profile);
+	stream->unsampled += profile->coverage.unsampled;
+	return 0;
+}
+
+int kp_stream_end(const struct kp_stream *stream, const struct kp_report *report,
+		  const struct kp_run *run, struct kp_page *page, struct kp_error *err)
+{
+	if (report->format->write != kp_write_json)
+		return 0;
+	struct kp_run whole = *run;
+	whole.started = stream->started;
+	whole.duration = stream->duration;
+	struct kp_json json = kp_summarise_run(&whole);
+	kp_json_add(&json, "intervals", json_object_new_uint64(stream->intervals));
+	kp_json_add(&json, "hits", json_object_new_uint64(stream->hits));
+	kp_json_add(&json, "lost", json_object_new_uint64(stream->lost));
+	kp_json_add(&json, "unsampled_ms", kp_json_decimal(kp_milliseconds(stream->unsampled)));
+	return kp_json_end_stream(json.value, page, err);
+}

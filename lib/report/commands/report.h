@@ -1,0 +1,48 @@
+/* report.h - write a profile: the full report for people, or one table in any format. */
+#ifndef KP_REPORT_COMMANDS_REPORT_H
+#define KP_REPORT_COMMANDS_REPORT_H
+
+#include "report/notes/notes.h"
+#include "report/output/format.h"
+#include "report/query/group_by.h"
+#include "report/query/keys.h"
+
+struct kp_report {
+	const struct kp_format *format;
+	struct kp_grouping grouping; /* empty: the full report, or for scripts, by function */
+	struct kp_view_options view;
+};
+
+/* True if it is the full report, which holds its own notes. */
+bool kp_report_is_full(const struct kp_report *report);
+
+/* Fails if its options cannot go together. */
+int kp_report_check(const struct kp_report *report, struct kp_error *err);
+
+/* A probe's hits have their callers even without. */
+bool kp_report_needs_stacks(const struct kp_report *report, bool only_probes);
+
+/* What naming must gather for it. This refers to the report. */
+struct kp_wants kp_report_wants(const struct kp_report *report);
+
+/* Reshapes a finished profile as the options ask. It cannot be saved or merged afterwards. */
+int kp_report_prepare(const struct kp_report *report, struct kp_profile *profile,
+		      struct kp_error *err);
+
+/* The one table of a report that is not the full one, uncut. */
+int kp_report_table(const struct kp_report *report, const struct kp_view *view,
+		    struct kp_table *table, struct kp_error *err);
+
+/* Fails only if memory runs out; a failure to write shows in the stream. */
+int kp_report_write(const struct kp_report *report, const struct kp_view *view,
+		    struct kp_page *page, struct kp_error *err);
+
+/* Parts of any report for people: its first two lines, and its urgent notes or its other ones. */
+void kp_write_title(const struct kp_run *run, struct kp_page *page);
+void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_page *page);
+
+/* The title, and a line on what was sampled. */
+void kp_write_heading(const struct kp_view *view, struct kp_page *page);
+void kp_write_sampled(const struct kp_view *view, struct kp_page *page); /* that line alone */
+
+#endif

@@ -1,0 +1,17 @@
+/* symbols.h - the answer to a lookup as a sheet: a whole map, or the function at each address. */
+#ifndef KP_REPORT_COMMANDS_SYMBOLS_H
+#define KP_REPORT_COMMANDS_SYMBOLS_H
+
+#include "report/output/rows.h"
+#include "symbolize/lookup.h"
+
+struct kp_map_listing {
+	const char *path;
+	struct kp_build_id build_id;
+	const struct kp_lookup *lookup;
+};
+
+/* The sheet refers to the listing. */
+struct kp_sheet kp_symbols_sheet(const struct kp_map_listing *listing);
+
+#endif

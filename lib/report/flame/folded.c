@@ -1,0 +1,122 @@
+/* The folded format: for each stack, its frames from the outermost with ";" between them, a blank,
+ * and a count. A comparison has two counts, the old one first. */
+#include <inttypes.h>
+
+#include "base/containers/idmap.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "report/output/format.h"
+#include "report/query/calltree.h"
+
+typedef KP_VEC(const struct kp_call *) call_list;
+
+/* The flame graph tools colour a frame by these, and leave them out of its name. */
+static const char *const suffixes[KP_FRAME_KIND_COUNT] = {
+	[KP_FRAME_KERNEL] = "_[k]",
+	[KP_FRAME_UNNAMED_KERNEL] = "_[k]",
+	[KP_FRAME_JIT] = "_[j]",
+};
+
+/* The format has no quoting, so what would be read as its syntax is changed. A name is on many
+ * lines, so the result is kept. NULL if memory ran out. */
+static const char *spell(const struct kp_calltree *tree, struct kp_idmap *known, const char *name)
+{
+	const char **spelling = kp_idmap_insert(known, (uintptr_t)name);
+	if (!spelling || *spelling)
+		return spelling ? *spelling : NULL;
+	KP_AUTO_FREE char *text = kp_escaped(name, KP_ESCAPE_CONTROLS);
+	if (!text)
+		return NULL;
+	for (char *at = text; (at = strchr(at, ';'));)
+		*at = ':';
+	/* A name such as "Worker 2" would give its line a second count. */
+	char *blank = strrchr(text, ' ');
+	if (blank && !blank[1 + strspn(blank + 1, "0123456789.")])
+		*blank = '_';
+	return *spelling = kp_intern(tree->strings, text);
+}
+
+static uint64_t self_hits(const struct kp_call *call)
+{
+	return call->self[KP_SIDE_NEW].hits + call->self[KP_SIDE_OLD].hits;
+}
+
+static uint64_t self_units(const struct kp_call *call)
+{
+	return call->self[KP_SIDE_NEW].units + call->self[KP_SIDE_OLD].units;
+}
+
+static int in_tree_order(const void *first, const void *second)
+{
+	return KP_COMPARE(*(const struct kp_call *const *)first,
+			  *(const struct kp_call *const *)second);
+}
+
+static int heaviest_first(const void *first, const void *second)
+{
+	return KP_COMPARE(self_units(*(const struct kp_call *const *)second),
+			  self_units(*(const struct kp_call *const *)first))
+		       ?: in_tree_order(first, second);
+}
+
+/* Lists the calls at which a stack ends, less those that --top and --min-hits cut. */
+static bool choose_lines(const struct kp_calltree *tree, call_list *lines)
+{
+	const struct kp_view_options *options = tree->source.views[KP_SIDE_NEW]->options;
+	KP_EACH(call, &tree->calls) {
+		if (self_units(call) && self_hits(call) >= options->min_hits &&
+		    !kp_vec_push(lines, call))
+			return false;
+	}
+	if (options->top && lines->count > options->top) {
+		kp_vec_sort(lines, heaviest_first);
+		lines->count = options->top;
+		kp_vec_sort(lines, in_tree_order);
+	}
+	return true;
+}
+
+static bool put_tree(const struct kp_calltree *tree, bool name_event, FILE *out)
+{
+	KP_AUTO_VEC call_list lines = { 0 };
+	KP_AUTO_VEC call_list stack = { 0 };
+	KP_AUTO(kp_idmap_destroy_p) struct kp_idmap *known = kp_idmap_create(sizeof(const char *));
+	const char *event = known ? spell(tree, known, kp_calltree_event(tree)) : NULL;
+	if (!event || !choose_lines(tree, &lines))
+		return false;
+	for (size_t i = 0; i < lines.count && !ferror(out); i++) {
+		const struct kp_call *last = lines.items[i];
+		for (const struct kp_call *call = last; call->depth;
+		     call = &tree->calls.items[call->parent]) {
+			if (!kp_vec_push(&stack, call))
+				return false;
+		}
+		if (name_event)
+			fprintf(out, "%s;", event);
+		while (stack.count) {
+			const struct kp_frame_label *label = &stack.items[--stack.count]->label;
+			const char *name = spell(tree, known, label->name);
+			if (!name)
+				return false;
+			fputs(name, out);
+			fputs(suffixes[label->kind] ?: "", out);
+			fputc(stack.count ? ';' : ' ', out);
+		}
+		if (kp_calltree_compares(tree))
+			fprintf(out, "%" PRIu64 " ", last->self[KP_SIDE_OLD].units);
+		fprintf(out, "%" PRIu64 "\n", last->self[KP_SIDE_NEW].units);
+	}
+	return true;
+}
+
+int kp_draw_folded(const struct kp_drawing *drawing, struct kp_page *page, struct kp_error *err)
+{
+	KP_AUTO(kp_forest_deinit) kp_forest forest;
+	if (kp_forest_init(&forest, drawing->old, drawing->view, drawing->grouping, err))
+		return -1;
+	KP_EACH(tree, &forest) {
+		if (!put_tree(tree, forest.count > 1, page->out))
+			return kp_no_memory(err);
+	}
+	return 0;
+}

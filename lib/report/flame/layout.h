@@ -1,0 +1,33 @@
+/* layout.h - choose which calls of a tree a flame graph has room for, and place them. */
+#ifndef KP_REPORT_FLAME_LAYOUT_H
+#define KP_REPORT_FLAME_LAYOUT_H
+
+#include "report/query/calltree.h"
+
+enum {
+	KP_MOST_BOXES = 16000,
+	KP_DEEPEST_BOX = 400,
+};
+
+struct kp_box {
+	const struct kp_call *call; /* NULL if it stands for callees that were merged */
+	uint32_t merged;            /* how many of those */
+	uint32_t depth;
+	double left, width; /* the root is 1 wide */
+	struct kp_count total[KP_SIDE_COUNT];
+};
+
+struct kp_boxes {
+	KP_VEC(struct kp_box) list; /* depth first */
+	size_t rows;
+	size_t hidden;    /* calls that have no box of their own */
+	double narrowest; /* a call narrower than this was merged for lack of room; or 0 */
+	bool too_deep;    /* some were for their depth */
+};
+
+/* Also merges the calls that have fewer hits than the view's --min-hits, and those that are not
+ * among the --top widest callees of their caller. False if memory ran out. */
+bool kp_boxes_init(struct kp_boxes *boxes, const struct kp_calltree *tree);
+void kp_boxes_deinit(struct kp_boxes *boxes);
+
+#endif

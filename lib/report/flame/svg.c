@@ -1,0 +1,125 @@
+/* The svg format: the heading of the text report, a flame graph for each event, and the notes. */
+#include "base/file.h"
+#include "base/text.h"
+#include "report/commands/report.h"
+#include "report/flame/flamegraph.h"
+#include "report/notes/notes.h"
+#include "report/output/format.h"
+#include "report/output/markup.h"
+
+enum {
+	LINE_HEIGHT = 17,
+	LINE_LENGTH = 132, /* in characters; it fits the narrowest that the script makes the page */
+};
+
+enum passage {
+	HEADING,
+	WARNINGS,
+	NOTES,
+};
+
+struct canvas {
+	struct kp_page page;
+	const struct kp_prose *prose;
+	size_t height; /* of what has been drawn */
+};
+
+static void write_prose(const struct kp_prose *prose, enum passage passage, struct kp_page *page)
+{
+	if (passage == HEADING)
+		prose->write_heading(prose->source, page);
+	else
+		kp_write_notes(prose->notes, passage == WARNINGS, page);
+}
+
+static void write_passage(const struct kp_view *view, enum passage passage, struct kp_page *page)
+{
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes = { 0 };
+	struct kp_error ignored;
+	if (passage == HEADING)
+		kp_write_heading(view, page);
+	else if (kp_notes_init(&notes, view, &ignored))
+		page->failed = true;
+	else
+		kp_write_notes(&notes, passage == WARNINGS, page);
+}
+
+/* SVG cannot wrap text, so this takes the lines that a terminal would get. */
+static void draw_passage(struct canvas *canvas, const struct kp_view *view, const char *lead,
+			 enum passage passage)
+{
+	static const char *const classes[] = {
+		[HEADING] = "heading", [WARNINGS] = "warning", [NOTES] = "note"
+	};
+	KP_AUTO_FREE char *text = NULL;
+	size_t size;
+	struct kp_page lines = { .out = open_memstream(&text, &size), .width = LINE_LENGTH };
+	if (lines.out && canvas->prose)
+		write_prose(canvas->prose, passage, &lines);
+	else if (lines.out)
+		write_passage(view, passage, &lines);
+	canvas->page.failed |= !lines.out || !kp_finish_text(lines.out, &text) || lines.failed;
+
+	FILE *out = canvas->page.out;
+	for (char *rest = text, *line; (line = kp_next_line(&rest));) {
+		if (!*line)
+			continue;
+		canvas->height += LINE_HEIGHT;
+		fprintf(out, "<text class=\"prose %s\" x=\"%d\" y=\"%zu\">%s", classes[passage],
+			KP_FLAME_MARGIN, canvas->height, lead);
+		canvas->page.failed |= !kp_put_markup(line, out);
+		fputs("</text>\n", out);
+	}
+}
+
+static void draw_passages(struct canvas *canvas, const struct kp_drawing *drawing,
+			  enum passage passage)
+{
+	if (drawing->old)
+		draw_passage(canvas, drawing->old, "Old  ", passage);
+	draw_passage(canvas, drawing->view, drawing->old ? "New  " : "", passage);
+}
+
+static void draw_body(struct canvas *canvas, const struct kp_drawing *drawing,
+		      const kp_forest *forest)
+{
+	draw_passages(canvas, drawing, HEADING);
+	draw_passages(canvas, drawing, WARNINGS);
+	canvas->height += KP_FLAME_MARGIN;
+	KP_EACH(tree, forest)
+		canvas->height += kp_draw_flame(tree, canvas->height, &canvas->page);
+	draw_passages(canvas, drawing, NOTES);
+	canvas->height += KP_FLAME_MARGIN;
+}
+
+int kp_draw_svg(const struct kp_drawing *drawing, struct kp_page *page, struct kp_error *err)
+{
+	KP_AUTO(kp_forest_deinit) kp_forest forest;
+	if (kp_forest_init(&forest, drawing->old, drawing->view, drawing->grouping, err))
+		return -1;
+
+	/* The height comes first in the file, and is known last. */
+	KP_AUTO_FREE char *body = NULL;
+	size_t size;
+	struct canvas canvas = { { .out = open_memstream(&body, &size) },
+				 drawing->prose,
+				 KP_FLAME_MARGIN / 2 };
+	if (!canvas.page.out)
+		return kp_no_memory(err);
+	draw_body(&canvas, drawing, &forest);
+	if (!kp_finish_text(canvas.page.out, &body) || canvas.page.failed)
+		return kp_no_memory(err);
+
+	fprintf(page->out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"sheet\" width=\"%d\" "
+		"height=\"%zu\">\n"
+		"<title>kprof flame graph</title>\n"
+		"<style><![CDATA[\n%s]]></style>\n"
+		"<rect class=\"paper\" width=\"100%%\" height=\"100%%\"/>\n"
+		"%s"
+		"<script><![CDATA[\n%s]]></script>\n"
+		"</svg>\n",
+		KP_FLAME_WIDTH, canvas.height, kp_web_flame_css.text, body, kp_web_flame_js.text);
+	return 0;
+}

@@ -1,0 +1,108 @@
+/* The html format: web/page.html, with each {{slot}} filled. Its script makes the tables from the
+ * data, a screenful at a time, so a large profile opens as fast as its JSON can be parsed. */
+#include "base/macros.h"
+#include "base/text.h"
+#include "report/commands/report.h"
+#include "report/flame/flamegraph.h"
+#include "report/html/tables_json.h"
+#include "report/output/markup.h"
+
+enum {
+	TEXT_WIDTH = 120
+};
+
+static const struct kp_embedded *const styles[] = { &kp_web_flame_css, &kp_web_page_css, NULL };
+static const struct kp_embedded *const scripts[] = { &kp_web_flame_js, &kp_web_table_js,
+						     &kp_web_code_js, &kp_web_page_js, NULL };
+
+/* Only kprof's own files may run, so a name that did get loose as markup could do nothing. */
+static void put_sources(const struct kp_drawing *drawing, struct kp_page *page)
+{
+	(void)drawing;
+	fputs("style-src", page->out);
+	for (const struct kp_embedded *const *file = styles; *file; file++)
+		fprintf(page->out, " '%s'", (*file)->digest);
+	fputs("; script-src", page->out);
+	for (const struct kp_embedded *const *file = scripts; *file; file++)
+		fprintf(page->out, " '%s'", (*file)->digest);
+}
+
+static void put_styles(const struct kp_drawing *drawing, struct kp_page *page)
+{
+	(void)drawing;
+	for (const struct kp_embedded *const *file = styles; *file; file++)
+		fprintf(page->out, "<style>%s</style>\n", (*file)->text);
+}
+
+static void put_scripts(const struct kp_drawing *drawing, struct kp_page *page)
+{
+	(void)drawing;
+	for (const struct kp_embedded *const *file = scripts; *file; file++)
+		fprintf(page->out, "<script>%s</script>\n", (*file)->text);
+}
+
+static void put_title(const struct kp_drawing *drawing, struct kp_page *page)
+{
+	const struct kp_run *run = &drawing->view->profile->run;
+	page->failed |= !kp_put_markup(run->target, page->out);
+	fputs(*run->host ? " on " : "", page->out);
+	page->failed |= !kp_put_markup(run->host, page->out);
+}
+
+static void put_command(const struct kp_drawing *drawing, struct kp_page *page)
+{
+	page->failed |= !kp_put_markup(drawing->view->profile->run.command_line, page->out);
+}
+
+static void put_text_report(const struct kp_drawing *drawing, struct kp_page *page)
+{
+	KP_AUTO_FREE char *text = NULL;
+	size_t size;
+	struct kp_error ignored;
+	struct kp_page lines = { .out = open_memstream(&text, &size), .width = TEXT_WIDTH };
+	struct kp_report report = { .format = kp_format_find("text") };
+	page->failed |= !lines.out || kp_report_write(&report, drawing->view, &lines, &ignored);
+	page->failed |= lines.out && !kp_finish_text(lines.out, &text);
+	for (char *rest = text; rest && *rest;) {
+		page->failed |= !kp_put_markup(strsep(&rest, "\n"), page->out);
+		fputc('\n', page->out);
+	}
+}
+
+static void put_flames(const struct kp_drawing *drawing, struct kp_page *page)
+{
+	if (!drawing->view->profile->has_stacks)
+		return;
+	KP_AUTO(kp_forest_deinit) kp_forest forest;
+	struct kp_error ignored;
+	page->failed |=
+		kp_forest_init(&forest, NULL, drawing->view, drawing->grouping, &ignored) != 0;
+	for (size_t i = 0; i < forest.count && !page->failed; i++)
+		kp_draw_flame(&forest.items[i], 0, page);
+}
+
+static const struct slot {
+	const char *name;
+	void (*fill)(const struct kp_drawing *drawing, struct kp_page *page);
+} slots[] = {
+	{ "{{sources}}", put_sources },   { "{{styles}}", put_styles },
+	{ "{{title}}", put_title },       { "{{command}}", put_command },
+	{ "{{text}}", put_text_report },  { "{{flames}}", put_flames },
+	{ "{{data}}", kp_put_html_data }, { "{{scripts}}", put_scripts },
+};
+
+int kp_draw_html(const struct kp_drawing *drawing, struct kp_page *page, struct kp_error *err)
+{
+	for (const char *at = kp_web_page_html.text; *at && !page->failed;) {
+		const struct slot *slot = slots;
+		while (slot < slots + KP_COUNT(slots) && !kp_starts_with(at, slot->name))
+			slot++;
+		if (slot == slots + KP_COUNT(slots)) {
+			fputc(*at++, page->out);
+		} else {
+			slot->fill(drawing, page);
+			at += strlen(slot->name);
+		}
+	}
+	return page->failed ? kp_no_memory(err) : 0;
+}

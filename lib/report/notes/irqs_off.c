@@ -1,0 +1,117 @@
+/* The notes on time that a timer cannot see, because interrupts were off. */
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "report/notes/notes.h"
+#include "report/output/writer.h"
+
+enum {
+	PILE_PERCENT = 10,
+	SMALLEST_PILE = 20, /* hits */
+	MOST_SOURCES_LISTED = 5,
+};
+
+/* Functions that do little but turn interrupts on, so that their hits were earned before. */
+static const char *const enablers[] = {
+	"_raw_spin_unlock_irq",   "_raw_read_unlock_irq",  "_raw_write_unlock_irq",
+	"raw_spin_rq_unlock_irq", "finish_task_switch",    "handle_softirqs",
+	"__do_softirq",           "arch_local_irq_enable", "arch_local_irq_restore",
+};
+
+struct pile {
+	struct kp_amount amount;
+	const char *tallest; /* the function with the most hits at one address */
+};
+
+static bool enables_interrupts(const struct kp_function *function)
+{
+	for (size_t i = 0; i < KP_COUNT(enablers); i++) {
+		if (kp_starts_with(function->name, enablers[i]))
+			return true;
+	}
+	return false;
+}
+
+/* Where the code could be read, it shows the places in any other function. */
+static bool is_unmasked_at(const struct kp_profile *profile, const struct kp_bin *bin)
+{
+	const struct kp_site *site = kp_bin_site(profile, bin);
+	KP_EACH(clue, &profile->clues) {
+		if (clue->number == site->address && clue->kind == KP_CLUE_UNMASKED &&
+		    clue->function == kp_site_host(profile, site))
+			return true;
+	}
+	return false;
+}
+
+static struct pile measure(const struct kp_profile *profile, size_t event)
+{
+	struct pile pile = { 0 };
+	uint64_t most = 0;
+	KP_EACH(bin, &profile->bins) {
+		if (bin->key.event != event || !kp_context_is_kernel_mode(bin->key.context))
+			continue;
+		const struct kp_function *function = kp_bin_function(profile, bin);
+		if (!function || !(enables_interrupts(function) || is_unmasked_at(profile, bin)))
+			continue;
+		pile.amount.hits += bin->amount.hits;
+		pile.amount.weight += bin->amount.weight;
+		if (bin->amount.hits > most) {
+			most = bin->amount.hits;
+			pile.tallest = function->name;
+		}
+	}
+	return pile;
+}
+
+static char *describe_sources(const struct kp_profile *profile)
+{
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	if (!out)
+		return NULL;
+	double seconds = kp_seconds(profile->run.duration ?: 1);
+	for (size_t i = 0; i < profile->load.sources.count && i < MOST_SOURCES_LISTED; i++) {
+		const struct kp_interrupt_source *source = &profile->load.sources.items[i];
+		double rate = (double)source->count / seconds;
+		if (rate >= 1)
+			fprintf(out, "%s%s %s/s",
+				i ? "; " : " Busiest interrupt sources: ", source->device,
+				kp_figure_count(rate).text);
+	}
+	if (ftell(out) > 0)
+		fputc('.', out);
+	return kp_finish_text(out, &text);
+}
+
+static void note_pile(struct kp_notes *notes, const struct kp_profile *profile, double percent,
+		      const char *function)
+{
+	KP_AUTO_FREE char *sources = describe_sources(profile);
+	notes->failed |= !sources;
+	const char *advice = profile->coverage.has_cycles
+				     ? "Run it again with -e cycles, which sees inside such code."
+				     : NULL;
+	kp_notes_add(
+		notes, (struct kp_note){ .advice = advice },
+		"%s of hits are where interrupts are turned back on, such as %s. The timer "
+		"cannot fire while they are off, so that time was spent in the code before, or "
+		"in interrupt handlers, and may be longer than it shows.%s",
+		kp_figure_percent(percent).text, function, sources ?: "");
+}
+
+void kp_notes_on_interrupts(struct kp_notes *notes, const struct kp_view *view)
+{
+	const struct kp_profile *profile = view->profile;
+	for (size_t event = 0; event < profile->event_count; event++) {
+		if (!profile->events[event].is_clock)
+			continue;
+		struct pile pile = measure(profile, event);
+		double percent = kp_percent(pile.amount.weight, view->totals[event].weight);
+		if (percent >= PILE_PERCENT && pile.amount.hits >= SMALLEST_PILE) {
+			note_pile(notes, profile, percent, pile.tallest);
+			return;
+		}
+	}
+}

@@ -1,0 +1,47 @@
+/* The notes on hits that have no source line, in a report that asked for lines. */
+#include "report/notes/notes.h"
+#include "report/output/writer.h"
+#include "report/query/group_by.h"
+
+enum {
+	MOST_LISTED = 3
+};
+
+static const double worth_a_note = 0.5;
+
+static bool lacks_line(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
+{
+	return kp_has_function(view, bin, unused) && kp_view_is_zoomed(view, bin) &&
+	       kp_bin_site(view->profile, bin)->line == KP_NO_LINE;
+}
+
+static const char *remedy(const struct kp_module *module)
+{
+	switch (module->kind) {
+	case KP_MODULE_FILE:
+		return "Build it with -g, or give its debug file to --debug-file.";
+	case KP_MODULE_KERNEL:
+		return "Give a vmlinux that has DWARF to --debug-file.";
+	case KP_MODULE_DRIVER:
+		return "Give a .ko that has DWARF to --debug-file.";
+	default:
+		return NULL;
+	}
+}
+
+void kp_notes_on_lines(struct kp_notes *notes, const struct kp_view *view)
+{
+	if (!view->options->by_line && !view->options->inlined)
+		return;
+	KP_AUTO(kp_table_deinit) struct kp_table modules;
+	notes->failed |= !kp_table_init_by(&modules, view, "module",
+					   (struct kp_selection){ .test = lacks_line });
+	for (size_t i = 0; i < modules.rows.count && i < MOST_LISTED; i++) {
+		const struct kp_row *row = &modules.rows.items[i];
+		const struct kp_module *module = kp_bin_module(view->profile, row->bin);
+		if (row->percent >= worth_a_note)
+			kp_notes_add(notes, (struct kp_note){ .advice = remedy(module) },
+				     "%s of hits have no source line in %s.",
+				     kp_figure_percent(row->percent).text, module->name);
+	}
+}

@@ -1,0 +1,336 @@
+#include "report/notes/notes.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "report/notes/event_notes.h"
+#include "report/output/shorten.h"
+#include "report/output/writer.h"
+#include "report/query/group_by.h"
+
+enum {
+	/* With fewer, a share can be more than five points out. */
+	ENOUGH_HITS = 400,
+	MOST_MODULES_LISTED = 40,
+	MOST_FUNCTIONS_LISTED = 5,
+	LONGEST_NAME = 48,
+};
+
+void kp_notes_add(struct kp_notes *notes, struct kp_note note, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	int length = vasprintf(&note.text, format, arguments);
+	va_end(arguments);
+	if (length >= 0 && kp_vec_push(&notes->list, note))
+		return;
+	if (length >= 0)
+		free(note.text);
+	notes->failed = true;
+}
+
+static const char *unsampled_cause(const struct kp_coverage *coverage)
+{
+	if (coverage->out_of_descriptors && !coverage->others_denied)
+		return "some threads were not attached to";
+	if (coverage->others_denied && coverage->kernel_mode_denied)
+		return "this user may sample only their own processes, and only in user mode";
+	if (coverage->others_denied)
+		return "this user may sample only their own processes";
+	if (coverage->kernel_mode_denied)
+		return coverage->per_task
+			       ? "this user may not sample kernel mode, and misses tasks "
+				 "that end within one period"
+			       : "this user may not sample kernel mode";
+	return "without CPU-wide events, tasks that end within one period are missed";
+}
+
+/* The hits of a run vary by chance, so only a shortfall beyond three standard errors is told. */
+static void note_tracing(struct kp_notes *notes, const struct kp_view *view)
+{
+	const struct kp_coverage *coverage = &view->profile->coverage;
+	kp_notes_add(notes, (struct kp_note){ .advice = coverage->remedy, .urgent = true },
+		     "Sampled with ptrace: kernel time shows only as the call that entered the "
+		     "kernel, and counts as user mode.");
+	uint64_t used = coverage->unsampled + coverage->sampled;
+	double percent = kp_percent(coverage->unsampled, used);
+	if (coverage->unsampled >= 20 * KP_MILLISECOND &&
+	    percent >= KP_MAX(5.0, 300 / sqrt((double)view->busy_hits + 10)))
+		kp_notes_add(
+			notes,
+			(struct kp_note){
+				.advice = "Threads that switch often are missed most, and their "
+					  "system calls can get more than their share.",
+				.urgent = true },
+			"Unsampled: %s of %s of CPU time (%s); ptrace misses the start and end "
+			"of a process, what it may not trace, and ticks while it has no CPU.",
+			kp_figure_time(coverage->unsampled).text, kp_figure_time(used).text,
+			kp_figure_percent(percent).text);
+	if (coverage->others_denied)
+		kp_notes_add(notes,
+			     (struct kp_note){ .advice = "kprof -p PID says why.", .urgent = true },
+			     "Some processes of the target could not be traced.");
+}
+
+static void note_perf_events(struct kp_notes *notes, const struct kp_coverage *coverage)
+{
+	struct kp_note note = { .advice = coverage->remedy, .urgent = true };
+	uint64_t used = coverage->unsampled + coverage->sampled;
+	double percent = kp_percent(coverage->unsampled, used);
+	bool denied = coverage->others_denied || coverage->kernel_mode_denied;
+	if (used && (denied || percent >= 1))
+		kp_notes_add(notes, note, "Unsampled: %s of %s of CPU time (%s); %s.",
+			     kp_figure_time(coverage->unsampled).text, kp_figure_time(used).text,
+			     kp_figure_percent(percent).text, unsampled_cause(coverage));
+	else if (denied)
+		kp_notes_add(notes, note, "Unsampled: %s.", unsampled_cause(coverage));
+	if (coverage->out_of_descriptors)
+		kp_notes_add(notes,
+			     (struct kp_note){ .advice = "Raise the limit with ulimit -n.",
+					       .urgent = true },
+			     "There were too few descriptors to attach to every thread.");
+}
+
+void kp_notes_on_unsampled(struct kp_notes *notes, const struct kp_view *view)
+{
+	if (view->profile->coverage.traced)
+		note_tracing(notes, view);
+	else if (view->profile->coverage.remedy)
+		note_perf_events(notes, &view->profile->coverage);
+}
+
+void kp_notes_on_warnings(struct kp_notes *notes, const struct kp_profile *profile)
+{
+	KP_EACH(warning, &profile->warnings)
+		kp_notes_add(notes, (struct kp_note){ 0 }, "%s.", *warning);
+}
+
+static void note_losses(struct kp_notes *notes, const struct kp_profile *profile, size_t index)
+{
+	const struct kp_profile_event *event = &profile->events[index];
+	bool is_probe = kp_event_probe_kind(profile, index);
+	if (event->lost && profile->run.imported)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "%s sample%s of %s %s lost while perf recorded.",
+			     kp_figure_count((double)event->lost).text, kp_plural(event->lost),
+			     event->name, event->lost == 1 ? "was" : "were");
+	else if (event->lost && profile->coverage.kept_up)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "The kernel dropped %s %s%s of %s, though no buffer was full.",
+			     kp_figure_count((double)event->lost).text,
+			     is_probe ? "call" : "sample", kp_plural(event->lost), event->name);
+	else if (event->lost && is_probe)
+		kp_notes_add(notes,
+			     (struct kp_note){ .advice = "Give kprof a higher priority with nice, "
+							 "or copy less with --stack-size.",
+					       .urgent = true },
+			     "%s call%s of %s %s lost, because kprof could not keep up.",
+			     kp_figure_count((double)event->lost).text, kp_plural(event->lost),
+			     event->name, event->lost == 1 ? "was" : "were");
+	else if (event->lost)
+		kp_notes_add(notes,
+			     (struct kp_note){ .advice = "Lower -F or raise -c, or give kprof a "
+							 "higher priority with nice." },
+			     "%s sample%s of %s %s lost, because kprof could not keep up.",
+			     kp_figure_count((double)event->lost).text, kp_plural(event->lost),
+			     event->name, event->lost == 1 ? "was" : "were");
+	if (event->throttles)
+		kp_notes_add(notes, (struct kp_note){ .advice = "Sample less often." },
+			     "The kernel throttled %s %s time%s, which left %s unsampled.",
+			     event->name, kp_figure_count((double)event->throttles).text,
+			     kp_plural(event->throttles), kp_figure_time(event->throttled).text);
+}
+
+void kp_notes_on_losses(struct kp_notes *notes, const struct kp_profile *profile)
+{
+	for (size_t i = 0; i < profile->event_count; i++)
+		note_losses(notes, profile, i);
+}
+
+/* The pid of a server is often that of a parent which leaves all the work to its children. A
+ * profile has its target only in words. */
+static const char *advice_for_no_hits(const struct kp_run *run)
+{
+	return kp_starts_with(run->target, "pid ")
+		       ? "-p leaves out children that were already running; -n and --cgroup do not."
+		       : NULL;
+}
+
+static void note_event(struct kp_notes *notes, const struct kp_view *view, size_t index)
+{
+	const struct kp_profile_event *event = &view->profile->events[index];
+	uint64_t hits = view->busy_hits_of[index];
+	bool is_probe = kp_event_probe_kind(view->profile, index);
+	kp_notes_on_counter(notes, view->profile, index);
+	note_losses(notes, view->profile, index);
+
+	/* Twice the standard error of a share of one half. */
+	if (hits && hits < ENOUGH_HITS && event->rate.period != 1)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "Only %" PRIu64
+			     " hit%s of %s: too few to trust, as a share may be %.0f "
+			     "points out. Sample for longer, or raise -F.",
+			     hits, kp_plural(hits), event->name, 100 / sqrt((double)hits));
+	const struct kp_coverage *coverage = &view->profile->coverage;
+	bool explained = event->waiting >= 1 || coverage->name_not_found ||
+			 coverage->others_denied || coverage->unsampled >= KP_MILLISECOND ||
+			 !view->profile->run.duration;
+	if (!hits && coverage->narrowed)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "The filters let no busy hits of %s through.", event->name);
+	else if (!hits && view->profile->run.imported)
+		kp_notes_add(notes, (struct kp_note){ 0 }, "The recording has no busy hits of %s.",
+			     event->name);
+	else if (!hits && !explained)
+		kp_notes_add(notes,
+			     (struct kp_note){ .advice = advice_for_no_hits(&view->profile->run) },
+			     "No hits of %s: the target %s.", event->name,
+			     event->is_clock ? "was idle, or ran too briefly to be sampled"
+			     : is_probe      ? "made no such call"
+					     : "caused too few in the modes that were sampled");
+}
+
+void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_coverage *coverage)
+{
+	static const char *const given_up[] = {
+		[KP_DETAIL_NO_STACK] = "callers",
+		[KP_DETAIL_NO_THREAD] = "thread",
+		[KP_DETAIL_NO_CPU] = "thread and CPU",
+		[KP_DETAIL_NO_PROCESS] = "thread, CPU, process and cgroup",
+		[KP_DETAIL_NO_ADDRESS] = "thread, CPU, process, cgroup and function",
+		[KP_DETAIL_NONE] = "thread, CPU, process, cgroup, function, module and driver",
+	};
+	if (coverage->name_not_found)
+		kp_notes_add(notes,
+			     (struct kp_note){
+				     .advice = "It takes a whole name, or a glob. ps -e -o comm "
+					       "lists the names, which are cut to 15 bytes." },
+			     "No process had a name that -n matches.");
+	if (coverage->resumed_cpus)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "A CPU came online %u time%s; sampling resumed on it within 0.3 s.",
+			     coverage->resumed_cpus, kp_plural(coverage->resumed_cpus));
+	if (coverage->least_detail != KP_DETAIL_ALL)
+		kp_notes_add(notes,
+			     (struct kp_note){ .advice = "Raise --bin-memory to keep them." },
+			     "The bins reached their cap, so the rarest hits gave up their %s, and "
+			     "show as [other]. No hit was dropped.",
+			     given_up[coverage->least_detail]);
+}
+
+static bool is_function_of_module(const struct kp_view *view, const struct kp_bin *bin,
+				  const void *zoom)
+{
+	const struct kp_module *module = kp_bin_module(view->profile, bin);
+	return module && kp_bin_function(view->profile, bin) && kp_zoom_has_module(zoom, module);
+}
+
+static void put_modules(const struct kp_table *modules, FILE *out)
+{
+	for (size_t i = 0; i < modules->rows.count && i < MOST_MODULES_LISTED; i++)
+		fprintf(out, "%s %s", i ? "," : " Modules with hits:",
+			kp_view_module_name(modules->view, modules->rows.items[i].bin));
+	if (modules->rows.count > MOST_MODULES_LISTED)
+		fprintf(out, ", and %zu more", modules->rows.count - MOST_MODULES_LISTED);
+}
+
+static void put_functions(const struct kp_table *functions, FILE *out)
+{
+	for (size_t i = 0; i < functions->rows.count && i < MOST_FUNCTIONS_LISTED; i++) {
+		fputs(i ? ", " : " The hottest functions there: ", out);
+		kp_put_shortened(
+			kp_view_function_name(functions->view, functions->rows.items[i].bin),
+			kp_shorten_name, LONGEST_NAME, out);
+	}
+}
+
+/* Lists what the part of the zoom that is at fault could have been. */
+static char *describe_empty_zoom(const struct kp_view *view, const struct kp_zoom *zoom)
+{
+	KP_AUTO(kp_table_deinit) struct kp_table modules = { 0 };
+	KP_AUTO(kp_table_deinit) struct kp_table functions = { 0 };
+	char *text;
+	size_t size;
+	if (!kp_table_init_by(&modules, view, "module", (struct kp_selection){ 0 }) ||
+	    !kp_table_init_by(
+		    &functions, view, "function",
+		    (struct kp_selection){ .test = is_function_of_module, .context = zoom }))
+		return NULL;
+	FILE *out = open_memstream(&text, &size);
+	if (!out)
+		return NULL;
+
+	fprintf(out, "-z %s matches nothing that had hits.", zoom->text);
+	if (functions.rows.count)
+		put_functions(&functions, out);
+	else
+		put_modules(&modules, out);
+	return kp_finish_text(out, &text);
+}
+
+static void note_zoom(struct kp_notes *notes, const struct kp_view *view,
+		      const struct kp_zoom *zoom)
+{
+	KP_EACH(bin, &view->profile->bins) {
+		struct kp_bin frame = *bin;
+		do {
+			if (kp_view_has_bin(view, bin) &&
+			    kp_zoom_has_bin(zoom, view->profile, &frame))
+				return;
+		} while (kp_bin_to_caller(view->profile, &frame));
+	}
+	KP_AUTO_FREE char *text = describe_empty_zoom(view, zoom);
+	if (text)
+		kp_notes_add(notes, (struct kp_note){ 0 }, "%s", text);
+	notes->failed |= !text;
+}
+
+int kp_notes_on_sampling(struct kp_notes *notes, const struct kp_view *view, struct kp_error *err)
+{
+	*notes = (struct kp_notes){ 0 };
+	kp_notes_on_unsampled(notes, view);
+	KP_EACH(zoom, &view->options->zooms)
+		note_zoom(notes, view, zoom);
+	for (size_t i = 0; i < view->profile->event_count; i++)
+		note_event(notes, view, i);
+	kp_notes_on_coverage(notes, &view->profile->coverage);
+	if (view->profile->coverage.lost_of_others && !view->profile->coverage.kept_up)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "Left out: %s lost sample%s that, by the target's CPU time, belonged "
+			     "to other tasks.",
+			     kp_figure_count((double)view->profile->coverage.lost_of_others).text,
+			     kp_plural(view->profile->coverage.lost_of_others));
+	if (!view->profile->run.duration && !view->profile->run.imported)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "The run ended during the delay, before sampling began.");
+	if (view->options->idle &&
+	    (view->profile->coverage.filtered || view->profile->coverage.remedy))
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "Busy time that was not sampled is in no row, so [idle] has more than "
+			     "its share of the machine.");
+	kp_notes_on_warnings(notes, view->profile);
+	return notes->failed ? kp_no_memory(err) : 0;
+}
+
+int kp_notes_init(struct kp_notes *notes, const struct kp_view *view, struct kp_error *err)
+{
+	if (kp_notes_on_sampling(notes, view, err))
+		return -1;
+	kp_notes_on_interrupts(notes, view);
+	kp_notes_on_names(notes, view);
+	kp_notes_on_lines(notes, view);
+	kp_notes_on_stacks(notes, view);
+	kp_notes_on_probes(notes, view);
+	return notes->failed ? kp_no_memory(err) : 0;
+}
+
+void kp_notes_deinit(struct kp_notes *notes)
+{
+	KP_EACH(note, &notes->list)
+		free(note->text);
+	kp_vec_deinit(&notes->list);
+}

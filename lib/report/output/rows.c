@@ -1,0 +1,42 @@
+#include "report/output/rows.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/macros.h"
+
+static struct kp_figure decimal_figure(struct kp_cell cell)
+{
+	uint64_t one = 1;
+	for (int i = 0; i < cell.places; i++)
+		one *= 10;
+	struct kp_figure figure;
+	snprintf(figure.text, sizeof figure.text, "%" PRIu64 ".%0*" PRIu64, cell.number / one,
+		 cell.places, cell.number % one);
+	return figure;
+}
+
+struct kp_figure kp_cell_figure(struct kp_cell cell)
+{
+	if (cell.type == KP_CELL_DECIMAL)
+		return decimal_figure(cell);
+	struct kp_figure figure = { "" };
+	if (cell.type == KP_CELL_COUNT || cell.type == KP_CELL_ID)
+		snprintf(figure.text, sizeof figure.text, "%" PRIu64, cell.number);
+	else if (cell.type == KP_CELL_ADDRESS)
+		snprintf(figure.text, sizeof figure.text, "0x%" PRIx64, cell.number);
+	else if (cell.type == KP_CELL_PERCENT)
+		snprintf(figure.text, sizeof figure.text, "%.3f", cell.percent);
+	return figure;
+}
+
+int kp_cell_compare(struct kp_cell a, struct kp_cell b)
+{
+	if (a.type != b.type || a.type == KP_CELL_EMPTY)
+		return KP_COMPARE(b.type, a.type);
+	if (a.type == KP_CELL_TEXT)
+		return strcmp(a.text, b.text);
+	return a.type == KP_CELL_PERCENT ? KP_COMPARE(a.percent, b.percent)
+					 : KP_COMPARE(a.number, b.number);
+}

@@ -1,0 +1,97 @@
+/* rows.h - the one table model: named columns, and rows of typed cells.
+ *
+ * Whatever has rows to print offers them as a sheet, and every format writes any sheet.
+ */
+#ifndef KP_REPORT_OUTPUT_ROWS_H
+#define KP_REPORT_OUTPUT_ROWS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct json_object;
+
+enum {
+	KP_MAX_COLUMNS = 40
+};
+
+enum kp_cell_type {
+	KP_CELL_EMPTY,
+	KP_CELL_TEXT,  /* any bytes */
+	KP_CELL_COUNT, /* a quantity */
+	KP_CELL_ID,    /* a number that names something */
+	KP_CELL_ADDRESS,
+	KP_CELL_PERCENT,
+	KP_CELL_DECIMAL, /* an exact quantity with a fraction */
+};
+
+struct kp_cell {
+	enum kp_cell_type type;
+	uint8_t places; /* of a decimal: how many digits of its number follow the point */
+	union {
+		const char *text;
+		uint64_t number;
+		double percent;
+	};
+};
+
+struct kp_column {
+	const char *name;
+	enum kp_cell_type type; /* of those of its cells that are not empty */
+	bool minor;             /* text leaves it out when the line would be too long */
+};
+
+struct kp_sheet {
+	const struct kp_column *columns[KP_MAX_COLUMNS];
+	size_t column_count, row_count;
+	const void *source;
+	struct kp_cell (*cell)(const void *source, size_t row, size_t column);
+
+	/* Returns the figures that go with the rows, for the caller to release; NULL for no memory.
+	 */
+	struct json_object *(*summarise)(const void *source);
+
+	bool verbatim;                  /* text must not shorten its names */
+	uint8_t widths[KP_MAX_COLUMNS]; /* if so, that of each column; or 0 to go by its cells */
+	bool continued; /* its rows follow those of an earlier sheet, and need no header */
+
+	/* A last row that stands for those that were cut; text shows it. `count` may be 0. */
+	struct kp_cut {
+		size_t count;
+		uint64_t hits;
+		double percent;
+	} cut;
+};
+
+static inline struct kp_cell kp_empty_cell(void)
+{
+	return (struct kp_cell){ .type = KP_CELL_EMPTY };
+}
+
+/* NULL and "" make an empty cell. */
+static inline struct kp_cell kp_text_cell(const char *text)
+{
+	return text && *text ? (struct kp_cell){ KP_CELL_TEXT, .text = text } : kp_empty_cell();
+}
+
+static inline struct kp_cell kp_number_cell(enum kp_cell_type type, uint64_t number)
+{
+	return (struct kp_cell){ type, .number = number };
+}
+
+static inline struct kp_cell kp_decimal_cell(uint64_t number, uint8_t places)
+{
+	return (struct kp_cell){ KP_CELL_DECIMAL, .number = number, .places = places };
+}
+
+struct kp_figure {
+	char text[40];
+};
+
+/* A cell that is not text, as scripts read it. */
+struct kp_figure kp_cell_figure(struct kp_cell cell);
+
+/* Orders two cells of one column. */
+int kp_cell_compare(struct kp_cell a, struct kp_cell b);
+
+#endif

@@ -1,0 +1,334 @@
+#include "report/query/calltree.h"
+
+#include "base/macros.h"
+
+enum {
+	ROOT = 0
+};
+
+/* A call while the tree grows. Its strings are pooled, so they compare as pointers. */
+struct node {
+	struct node_key {
+		const char *name, *module;
+		uint32_t parent, kind;
+	} key;
+	struct kp_frame_label label;
+	struct kp_count self[KP_SIDE_COUNT];
+	uint32_t size;            /* of the tree that it is the root of */
+	uint32_t position, spare; /* in the finished tree: its own, and its next callee's */
+};
+
+/* Stacks share their outer frames, so most of each has been walked before. */
+struct shortcut {
+	uint32_t from, to; /* under the node `from`, the frame led to `to`; ROOT if not yet known */
+	bool zoomed;       /* a zoom matches it, or one of its callers */
+};
+
+struct site {
+	struct kp_frame_label label; /* with no name until it is needed */
+	bool zoomed;
+};
+
+/* Adds the stacks of one side. */
+struct builder {
+	struct kp_calltree *tree;
+	struct kp_keyset *nodes;
+	const struct kp_view *view, *other;
+	const char *process; /* a name for all processes, or NULL */
+	struct site *sites;
+	struct shortcut *shortcuts; /* for each frame */
+	KP_VEC(uint32_t) path;
+};
+
+static void builder_deinit(struct builder *builder)
+{
+	free(builder->sites);
+	free(builder->shortcuts);
+	kp_vec_deinit(&builder->path);
+}
+
+static struct node *node_at(const struct kp_keyset *nodes, uint32_t index)
+{
+	return kp_keyset_at(nodes, index);
+}
+
+static bool has_bin(const struct kp_calltree *tree, enum kp_side side, const struct kp_bin *bin)
+{
+	return bin->key.event == tree->source.events[side] &&
+	       kp_view_has_bin(tree->source.views[side], bin);
+}
+
+static enum kp_unit choose_unit(const struct kp_calltree *tree)
+{
+	const struct kp_calltree_source *source = &tree->source;
+	uint64_t period = 0;
+	bool even = true;
+	const struct kp_profile_event *event =
+		&source->views[KP_SIDE_NEW]->profile->events[source->events[KP_SIDE_NEW]];
+	for (enum kp_side side = 0; side < KP_SIDE_COUNT && source->views[side]; side++) {
+		if (source->views[side]->totals[source->events[side]].bytes)
+			return KP_UNIT_BYTES;
+		KP_EACH(bin, &source->views[side]->profile->bins) {
+			/* Idle time is measured, and its hits are that rounded to periods. */
+			if (!has_bin(tree, side, bin) || bin->key.context == KP_CONTEXT_IDLE ||
+			    !bin->amount.hits)
+				continue;
+			period = period ?: bin->amount.weight / bin->amount.hits;
+			even &= bin->amount.weight == bin->amount.hits * period;
+		}
+	}
+	if (event->is_clock)
+		return even && !kp_calltree_has_waits(tree) ? KP_UNIT_HITS : KP_UNIT_NANOSECONDS;
+	return even ? KP_UNIT_HITS : KP_UNIT_EVENTS;
+}
+
+static struct kp_count count_of(const struct kp_calltree *tree, struct kp_amount amount)
+{
+	uint64_t units = tree->unit == KP_UNIT_BYTES ? amount.bytes : amount.weight;
+	return (struct kp_count){ tree->unit == KP_UNIT_HITS ? amount.hits : units, amount.hits };
+}
+
+/* Moves *at to its callee with this label. These functions give false if memory ran out. */
+static bool descend(struct builder *builder, const struct kp_frame_label *label, uint32_t *at)
+{
+	/* How many frames a lump has on a stack differs between builds too. */
+	if (label->lumped && node_at(builder->nodes, *at)->key.name == label->name)
+		return true;
+	/* A library's name may change with its version. */
+	struct node_key key = { label->name, builder->other ? NULL : label->module, *at,
+				label->kind };
+	struct node *node = label->name ? kp_keyset_insert(builder->nodes, &key) : NULL;
+	if (!node)
+		return false;
+	if (!node->label.name)
+		node->label = *label;
+	*at = (uint32_t)(node - node_at(builder->nodes, ROOT));
+	return true;
+}
+
+static bool descend_to_text(struct builder *builder, const char *text, uint32_t *at)
+{
+	struct kp_frame_label label = {
+		kp_intern(builder->tree->strings, *text ? text : KP_UNKNOWN), .kind = KP_FRAME_OTHER
+	};
+	return descend(builder, &label, at);
+}
+
+static bool descend_to_site(struct builder *builder, uint32_t site, uint32_t *at)
+{
+	struct kp_frame_label *label = &builder->sites[site].label;
+	return (label->name || kp_label_site(builder->view, &(struct kp_bin){ .key.site = site },
+					     builder->other, builder->tree->strings, label)) &&
+	       descend(builder, label, at);
+}
+
+static const char *process_of(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_view_task_name(&view->profile->catalog.processes, bin->key.process);
+}
+
+static bool descend_to_keys(struct builder *builder, const struct kp_bin *bin, uint32_t *at)
+{
+	const struct kp_grouping *grouping = builder->tree->source.grouping;
+	if (!grouping || !grouping->count)
+		return descend_to_text(builder, builder->process ?: process_of(builder->view, bin),
+				       at);
+	for (size_t i = 0; i < grouping->count; i++) {
+		const struct kp_column *column = &grouping->fields[i]->column;
+		struct kp_cell cell = grouping->fields[i]->cell(builder->view, bin);
+		if (column->minor || cell.type == KP_CELL_EMPTY)
+			continue;
+		char figure[2 * sizeof(struct kp_figure)];
+		snprintf(figure, sizeof figure, "%s=%s", column->name, kp_cell_figure(cell).text);
+		if (!descend_to_text(builder, cell.type == KP_CELL_TEXT ? cell.text : figure, at))
+			return false;
+	}
+	return true;
+}
+
+static bool descend_to_callers(struct builder *builder, uint32_t innermost, uint32_t *at)
+{
+	const struct kp_frame *frames = builder->view->profile->frames.items;
+	uint32_t from = *at;
+	builder->path.count = 0;
+	for (uint32_t frame = innermost; frame != KP_NONE; frame = frames[frame].caller) {
+		const struct shortcut *shortcut = &builder->shortcuts[frame];
+		if (shortcut->to != ROOT && shortcut->from == from) {
+			*at = shortcut->to;
+			break;
+		}
+		if (!kp_vec_push(&builder->path, frame))
+			return false;
+	}
+	while (builder->path.count) {
+		uint32_t frame = builder->path.items[--builder->path.count];
+		if (!descend_to_site(builder, frames[frame].site, at))
+			return false;
+		builder->shortcuts[frame].from = from;
+		builder->shortcuts[frame].to = *at;
+	}
+	return true;
+}
+
+static bool is_zoomed(const struct builder *builder, uint32_t site, uint32_t callers)
+{
+	return builder->sites[site].zoomed ||
+	       (callers != KP_NONE && builder->shortcuts[callers].zoomed);
+}
+
+static void apply_zooms(struct builder *builder)
+{
+	const struct kp_profile *profile = builder->view->profile;
+	for (uint32_t i = 0; i < profile->sites.count; i++)
+		builder->sites[i].zoomed =
+			kp_view_is_zoomed(builder->view, &(struct kp_bin){ .key.site = i });
+	for (size_t i = 0; i < profile->frames.count; i++)
+		builder->shortcuts[i].zoomed = is_zoomed(builder, profile->frames.items[i].site,
+							 profile->frames.items[i].caller);
+}
+
+/* The name that all the processes of a side have, or NULL. */
+static const char *only_process(const struct kp_calltree *tree, enum kp_side side)
+{
+	const struct kp_view *view = tree->source.views[side];
+	const char *name = NULL;
+	KP_EACH(bin, &view->profile->bins) {
+		if (!has_bin(tree, side, bin))
+			continue;
+		name = name ?: process_of(view, bin);
+		if (strcmp(name, process_of(view, bin)) != 0)
+			return NULL;
+	}
+	return name;
+}
+
+static bool add_side(struct kp_calltree *tree, enum kp_side side, struct kp_keyset *nodes)
+{
+	const struct kp_view *view = tree->source.views[side];
+	const struct kp_profile *profile = view->profile;
+	KP_AUTO(builder_deinit)
+	struct builder builder = {
+		.tree = tree,
+		.nodes = nodes,
+		.view = view,
+		.other = tree->source.views[side == KP_SIDE_NEW ? KP_SIDE_OLD : KP_SIDE_NEW],
+		.sites = calloc(profile->sites.count + 1, sizeof *builder.sites),
+		.shortcuts = calloc(profile->frames.count + 1, sizeof *builder.shortcuts),
+	};
+	if (!builder.sites || !builder.shortcuts)
+		return false;
+	/* Two builds of one program are often kept under two names. */
+	if (side == KP_SIDE_OLD && only_process(tree, KP_SIDE_OLD))
+		builder.process = only_process(tree, KP_SIDE_NEW);
+	apply_zooms(&builder);
+	tree->whole[side] = count_of(tree, view->totals[tree->source.events[side]]);
+
+	KP_EACH(bin, &profile->bins) {
+		struct kp_count count = count_of(tree, bin->amount);
+		if (!has_bin(tree, side, bin) || !count.units ||
+		    !is_zoomed(&builder, bin->key.site, bin->key.callers))
+			continue;
+		uint32_t at = ROOT;
+		if (!descend_to_keys(&builder, bin, &at) ||
+		    !descend_to_callers(&builder, bin->key.callers, &at) ||
+		    !descend_to_site(&builder, bin->key.site, &at))
+			return false;
+		kp_count_add(&node_at(nodes, at)->self[side], count);
+	}
+	return true;
+}
+
+static int by_parent_and_name(const void *first, const void *second)
+{
+	const struct node_key *a = &(*(struct node *const *)first)->key;
+	const struct node_key *b = &(*(struct node *const *)second)->key;
+	return KP_COMPARE(a->parent, b->parent)		  ?:
+	       strcmp(a->name, b->name)			  ?:
+	       strcmp(a->module ?: "", b->module ?: "") ?:
+							  KP_COMPARE(a->kind, b->kind);
+}
+
+/* A node always comes after its parent, so nothing here needs to recurse, however deep a stack. */
+static bool arrange(struct kp_calltree *tree, const struct kp_keyset *nodes)
+{
+	KP_AUTO_VEC KP_VEC(struct node *) order = { 0 };
+	if (!nodes->count || !kp_vec_reserve(&order, nodes->count) ||
+	    !kp_vec_reserve(&tree->calls, nodes->count))
+		return false;
+	for (uint32_t i = (uint32_t)nodes->count - 1; i != ROOT; i--) {
+		struct node *node = node_at(nodes, i);
+		node_at(nodes, node->key.parent)->size += ++node->size;
+		order.items[order.count++] = node;
+	}
+	kp_vec_sort(&order, by_parent_and_name);
+
+	struct kp_call *calls = tree->calls.items;
+	tree->calls.count = nodes->count;
+	calls[ROOT] = (struct kp_call){ .label = { "all", .kind = KP_FRAME_OTHER },
+					.parent = KP_NONE,
+					.end = (uint32_t)nodes->count };
+	node_at(nodes, ROOT)->spare = ROOT + 1;
+	KP_EACH(each, &order) {
+		struct node *node = *each;
+		struct node *parent = node_at(nodes, node->key.parent);
+		node->position = parent->spare;
+		node->spare = node->position + 1;
+		parent->spare += node->size;
+		struct kp_call *call = &calls[node->position];
+		*call = (struct kp_call){ node->label, calls[parent->position].depth + 1,
+					  parent->position, .end = parent->spare };
+		memcpy(call->self, node->self, sizeof call->self);
+	}
+	for (struct kp_call *call = kp_vec_last(&tree->calls); call != &calls[ROOT]; call--) {
+		for (enum kp_side side = 0; side < KP_SIDE_COUNT; side++) {
+			kp_count_add(&call->total[side], call->self[side]);
+			kp_count_add(&calls[call->parent].total[side], call->total[side]);
+		}
+	}
+	return true;
+}
+
+int kp_calltree_init(struct kp_calltree *tree, const struct kp_calltree_source *source,
+		     struct kp_error *err)
+{
+	*tree = (struct kp_calltree){ .source = *source, .strings = kp_strings_create() };
+	tree->unit = choose_unit(tree);
+	KP_AUTO(kp_keyset_deinit)
+	struct kp_keyset nodes = kp_keyset_make(sizeof(struct node_key), sizeof(struct node));
+	bool done = tree->strings &&
+		    kp_keyset_insert(&nodes, &(struct node_key){ .parent = KP_NONE }) &&
+		    add_side(tree, KP_SIDE_NEW, &nodes) &&
+		    (!kp_calltree_compares(tree) || add_side(tree, KP_SIDE_OLD, &nodes)) &&
+		    arrange(tree, &nodes);
+	return done ? 0 : kp_no_memory(err);
+}
+
+void kp_calltree_deinit(struct kp_calltree *tree)
+{
+	kp_vec_deinit(&tree->calls);
+	kp_strings_destroy(KP_TAKE(tree->strings));
+}
+
+int kp_forest_init(kp_forest *forest, const struct kp_view *old, const struct kp_view *view,
+		   const struct kp_grouping *grouping, struct kp_error *err)
+{
+	*forest = (kp_forest){ 0 };
+	for (size_t event = 0; event < view->profile->event_count; event++) {
+		struct kp_calltree_source source = { { view, old }, { (uint8_t)event }, grouping };
+		if (old && !kp_find_event(old->profile, view->profile->events[event].name,
+					  &source.events[KP_SIDE_OLD]))
+			continue;
+		if (!kp_vec_push(forest, (struct kp_calltree){ 0 }))
+			return kp_no_memory(err);
+		if (kp_calltree_init(kp_vec_last(forest), &source, err))
+			return -1;
+	}
+	return old && !kp_count_common_events(old->profile, view->profile, err) ? -1 : 0;
+}
+
+void kp_forest_deinit(kp_forest *forest)
+{
+	KP_EACH(tree, forest)
+		kp_calltree_deinit(tree);
+	kp_vec_deinit(forest);
+}

@@ -1,0 +1,276 @@
+#include "report/query/comparison.h"
+
+#include <math.h>
+
+#include "base/file.h"
+#include "base/macros.h"
+#include "report/query/significance.h"
+
+enum matching {
+	BY_VALUE,
+	NOT_AT_ALL,
+	BY_ADDRESS, /* of the function; it is not shown for a lump */
+	AS_FUNCTION,
+	AS_CALLER,
+	AS_BUCKET,
+	AS_FILE,
+};
+
+static enum matching matching_of(const struct kp_field *field)
+{
+	static const struct {
+		const char *column;
+		enum matching matching;
+	} exceptions[] = {
+		{ "path", NOT_AT_ALL },    { "pid", NOT_AT_ALL },       { "tid", NOT_AT_ALL },
+		{ "guessed", NOT_AT_ALL }, { "start", BY_ADDRESS },     { "end", BY_ADDRESS },
+		{ "origin", BY_ADDRESS },  { "function", AS_FUNCTION }, { "caller", AS_CALLER },
+		{ "bucket", AS_BUCKET },   { "file", AS_FILE },
+	};
+	for (size_t i = 0; i < KP_COUNT(exceptions); i++) {
+		if (strcmp(exceptions[i].column, field->column.name) == 0)
+			return exceptions[i].matching;
+	}
+	return BY_VALUE;
+}
+
+/* The matching of one side's rows to those that there are. */
+struct matcher {
+	struct kp_comparison *comparison;
+	enum matching matchings[KP_MAX_COLUMNS];
+	struct kp_strings *strings;
+	struct kp_keyset index; /* the event and a word for each field; then the row's id */
+	enum kp_side side;
+	KP_VEC(bool) rebuilt; /* for each of the side's modules */
+	bool out_of_memory;
+};
+
+static void matcher_deinit(struct matcher *matcher)
+{
+	kp_strings_destroy(matcher->strings);
+	kp_keyset_deinit(&matcher->index);
+	kp_vec_deinit(&matcher->rebuilt);
+}
+
+static const struct kp_view *view_of(const struct matcher *matcher)
+{
+	return matcher->comparison->views[matcher->side];
+}
+
+static bool is_rebuilt(const struct matcher *matcher, const struct kp_bin *bin)
+{
+	uint32_t module = kp_bin_site(view_of(matcher)->profile, bin)->module;
+	return module < matcher->rebuilt.count && matcher->rebuilt.items[module];
+}
+
+static bool is_unnamed(const struct matcher *matcher, const struct kp_bin *bin)
+{
+	const struct kp_function *function = kp_bin_function(view_of(matcher)->profile, bin);
+	return function && !kp_origin_is_named(function->origin);
+}
+
+static uint64_t word_for(struct matcher *matcher, struct kp_cell cell)
+{
+	if (cell.type != KP_CELL_TEXT)
+		return cell.type == KP_CELL_EMPTY ? UINT64_MAX : cell.number;
+	const char *pooled = kp_intern(matcher->strings, cell.text);
+	matcher->out_of_memory |= !pooled;
+	return (uintptr_t)pooled;
+}
+
+/* Two builds under one name may each have a function at an address. */
+static uint64_t match_function(struct matcher *matcher, const struct kp_bin *bin,
+			       struct kp_cell *cell)
+{
+	if (!is_unnamed(matcher, bin))
+		return word_for(matcher, *cell);
+	if (is_rebuilt(matcher, bin)) {
+		matcher->comparison->lumped = true;
+		*cell = kp_text_cell(KP_UNNAMED);
+		return word_for(matcher, *cell);
+	}
+	const struct kp_build_id *id = &kp_bin_module(view_of(matcher)->profile, bin)->build_id;
+	const char *word =
+		kp_internf(matcher->strings, "%s %s", cell->text, kp_build_id_format(id).hex);
+	matcher->out_of_memory |= !word;
+	return (uintptr_t)word;
+}
+
+/* Returns the field's word in the key, and leaves in *cell what is to be shown. */
+static uint64_t match(struct matcher *matcher, enum matching matching, const struct kp_bin *bin,
+		      struct kp_cell *cell)
+{
+	struct kp_bin caller = *bin;
+	switch (matching) {
+	case NOT_AT_ALL:
+		return 0;
+	case BY_ADDRESS:
+		if (is_rebuilt(matcher, bin) && is_unnamed(matcher, bin))
+			*cell = kp_empty_cell();
+		return 0;
+	case AS_FUNCTION:
+		return match_function(matcher, bin, cell);
+	case AS_CALLER:
+		return kp_view_to_caller(view_of(matcher), &caller)
+			       ? match_function(matcher, &caller, cell)
+			       : word_for(matcher, *cell);
+	case AS_BUCKET:
+		if (is_rebuilt(matcher, bin))
+			*cell = kp_empty_cell();
+		return word_for(matcher, *cell);
+	case AS_FILE:
+		return word_for(matcher, cell->type == KP_CELL_TEXT
+						 ? kp_text_cell(kp_base_name(cell->text))
+						 : *cell);
+	default:
+		return word_for(matcher, *cell);
+	}
+}
+
+/* The new side comes first, so a row shows the cells of its new rows where it has any: those on
+ * which they agree. */
+static bool add_row(struct matcher *matcher, const struct kp_row *row, const uint8_t *events)
+{
+	struct kp_comparison *comparison = matcher->comparison;
+	size_t fields = comparison->grouping.count;
+	uint64_t key[KP_MAX_COLUMNS + 1] = { events[KP_SIDE_NEW] };
+	struct kp_cell cells[KP_MAX_COLUMNS];
+	for (size_t i = 0; i < fields; i++) {
+		cells[i] = comparison->grouping.fields[i]->cell(view_of(matcher), row->bin);
+		key[i + 1] = match(matcher, matcher->matchings[i], row->bin, &cells[i]);
+	}
+	uint64_t *record = kp_keyset_insert(&matcher->index, key);
+	if (!record || matcher->out_of_memory)
+		return false;
+	if (!record[fields + 1]) {
+		struct kp_change fresh = { .events = { events[0], events[1] },
+					   .first_cell = comparison->cells.count };
+		bool ok = kp_vec_push(&comparison->rows, fresh);
+		for (size_t i = 0; i < fields; i++)
+			ok = ok && kp_vec_push(&comparison->cells, cells[i]);
+		if (!ok)
+			return false;
+		record[fields + 1] = comparison->rows.count;
+	}
+
+	struct kp_change *change = &comparison->rows.items[record[fields + 1] - 1];
+	bool is_shown = matcher->side == KP_SIDE_NEW || !change->amount[KP_SIDE_NEW].hits;
+	for (size_t i = 0; is_shown && i < fields; i++) {
+		struct kp_cell *shown = &comparison->cells.items[change->first_cell + i];
+		if (matcher->matchings[i] != AS_FILE && kp_cell_compare(*shown, cells[i]))
+			*shown = kp_empty_cell();
+	}
+	change->percent[matcher->side] += row->percent;
+	kp_amount_add(&change->amount[matcher->side], row->amount);
+	return true;
+}
+
+static int add_side(struct matcher *matcher, enum kp_side side, struct kp_error *err)
+{
+	const struct kp_view *view = matcher->comparison->views[side];
+	const struct kp_profile *other = matcher->comparison->views[!side]->profile;
+	matcher->side = side;
+	matcher->rebuilt.count = 0;
+	KP_EACH(module, &view->profile->catalog.modules) {
+		if (!kp_vec_push(&matcher->rebuilt, kp_was_rebuilt(module, other)))
+			return kp_no_memory(err);
+	}
+	KP_AUTO(kp_table_deinit) struct kp_table table;
+	if (kp_table_init(&table, view, &matcher->comparison->grouping,
+			  (struct kp_selection){ .test = kp_is_zoomed }, err))
+		return -1;
+	KP_EACH(row, &table.rows) {
+		uint8_t events[KP_SIDE_COUNT];
+		events[side] = row->bin->key.event;
+		if (kp_find_event(other, view->profile->events[events[side]].name,
+				  &events[!side]) &&
+		    !add_row(matcher, row, events))
+			return kp_no_memory(err);
+	}
+	return 0;
+}
+
+static int by_change(const void *first, const void *second, void *context)
+{
+	const struct kp_comparison *comparison = context;
+	const struct kp_change *a = first;
+	const struct kp_change *b = second;
+	/* Shares are printed to three places, and what looks equal is a tie. */
+	int order = KP_COMPARE(lround(1000 * fabs(kp_change_delta(b))),
+			       lround(1000 * fabs(kp_change_delta(a))))
+			    ?: KP_COMPARE(b->percent[KP_SIDE_NEW], a->percent[KP_SIDE_NEW]);
+	for (size_t i = 0; i < comparison->grouping.count && !order; i++)
+		order = kp_cell_compare(kp_change_cell(comparison, a, i),
+					kp_change_cell(comparison, b, i));
+	return order;
+}
+
+static void judge(struct kp_comparison *comparison)
+{
+	comparison->compared = comparison->rows.count;
+	KP_EACH(change, &comparison->rows) {
+		struct kp_share shares[KP_SIDE_COUNT];
+		for (int side = 0; side < KP_SIDE_COUNT; side++)
+			shares[side] = (struct kp_share){
+				change->percent[side],
+				comparison->views[side]->totals[change->events[side]].hits
+			};
+		change->significant = kp_exceeds_noise(shares[0], shares[1], comparison->compared);
+		comparison->significant += change->significant;
+	}
+	kp_vec_sort_with(&comparison->rows, by_change, comparison);
+}
+
+int kp_comparison_init(struct kp_comparison *comparison, const struct kp_view *old,
+		       const struct kp_view *new, const struct kp_grouping *grouping,
+		       struct kp_error *err)
+{
+	*comparison = (struct kp_comparison){ .views = { [KP_SIDE_NEW] = new, [KP_SIDE_OLD] = old },
+					      .grouping = *grouping };
+	size_t events = kp_count_common_events(old->profile, new->profile, err);
+	if (!events ||
+	    (!grouping->count && kp_grouping_add(&comparison->grouping, "function", err)) ||
+	    (events > 1 && kp_grouping_add(&comparison->grouping, "event", err)))
+		return -1;
+
+	size_t key_size = (comparison->grouping.count + 1) * sizeof(uint64_t);
+	KP_AUTO(matcher_deinit)
+	struct matcher matcher = { .comparison = comparison,
+				   .strings = kp_strings_create(),
+				   .index = kp_keyset_make(key_size, key_size + sizeof(uint64_t)) };
+	if (!matcher.strings)
+		return kp_no_memory(err);
+	for (size_t i = 0; i < comparison->grouping.count; i++)
+		matcher.matchings[i] = matching_of(comparison->grouping.fields[i]);
+	if (add_side(&matcher, KP_SIDE_NEW, err) || add_side(&matcher, KP_SIDE_OLD, err))
+		return -1;
+	judge(comparison);
+	return 0;
+}
+
+void kp_comparison_deinit(struct kp_comparison *comparison)
+{
+	kp_vec_deinit(&comparison->rows);
+	kp_vec_deinit(&comparison->cells);
+}
+
+const struct kp_change *kp_comparison_worst(const struct kp_comparison *comparison)
+{
+	KP_EACH(change, &comparison->rows) {
+		if (change->significant && kp_change_delta(change) > 0)
+			return change;
+	}
+	return NULL;
+}
+
+void kp_comparison_cut(struct kp_comparison *comparison, size_t usual)
+{
+	struct kp_cutter cutter = kp_cutter_make(comparison->views[KP_SIDE_NEW]->options, usual);
+	size_t kept = 0;
+	KP_EACH(change, &comparison->rows) {
+		if (kp_cutter_keeps(&cutter, change->events[KP_SIDE_NEW],
+				    KP_MAX(change->amount[0].hits, change->amount[1].hits)))
+			comparison->rows.items[kept++] = *change;
+	}
+	comparison->rows.count = kept;
+}

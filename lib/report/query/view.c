@@ -1,0 +1,121 @@
+#include "report/query/view.h"
+
+#include "base/macros.h"
+
+#define OTHER "[other]"
+
+void kp_view_options_deinit(struct kp_view_options *options)
+{
+	KP_EACH(zoom, &options->zooms)
+		kp_zoom_deinit(zoom);
+	kp_vec_deinit(&options->zooms);
+	free(KP_TAKE(options->rerun.head));
+	free(KP_TAKE(options->rerun.tail));
+}
+
+void kp_view_init(struct kp_view *view, const struct kp_profile *profile,
+		  const struct kp_view_options *options)
+{
+	*view = (struct kp_view){ .profile = profile, .options = options };
+	KP_EACH(bin, &profile->bins) {
+		if (!kp_view_has_bin(view, bin))
+			continue;
+		kp_amount_add(&view->totals[bin->key.event], bin->amount);
+		uint64_t busy = bin->key.context == KP_CONTEXT_IDLE ? 0 : bin->amount.hits;
+		view->busy_hits_of[bin->key.event] += busy;
+		view->busy_hits += busy;
+	}
+}
+
+bool kp_view_is_zoomed(const struct kp_view *view, const struct kp_bin *bin)
+{
+	KP_EACH(zoom, &view->options->zooms) {
+		if (kp_zoom_has_bin(zoom, view->profile, bin))
+			return true;
+	}
+	return view->options->zooms.count == 0;
+}
+
+uint64_t kp_view_module_identity(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const struct kp_module *module = kp_bin_module(view->profile, bin);
+	return module && module->kind != KP_MODULE_FILE ? (uintptr_t)module->name
+							: kp_bin_site(view->profile, bin)->module;
+}
+
+uint64_t kp_view_function_identity(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const struct kp_site *site = kp_bin_site(view->profile, bin);
+	if (site->function != KP_NONE)
+		return site->function;
+	/* The identity of a module is an address or an index, and leaves the top bits free. */
+	return (site->address == KP_ANY_ADDRESS ? UINT64_C(3) : 2) << 62 |
+	       kp_view_module_identity(view, bin);
+}
+
+static bool leave_module(const struct kp_view *view, struct kp_bin *bin)
+{
+	uint64_t module = kp_view_module_identity(view, bin);
+	while (kp_bin_to_caller(view->profile, bin)) {
+		if (kp_view_module_identity(view, bin) != module)
+			return true;
+	}
+	return false;
+}
+
+bool kp_view_to_caller(const struct kp_view *view, struct kp_bin *bin)
+{
+	const struct kp_profile *profile = view->profile;
+	enum kp_probe_kind probe = kp_event_probe_kind(profile, bin->key.event);
+	if (!probe)
+		return leave_module(view, bin);
+	const struct kp_module *probed = kp_bin_module(profile, bin);
+	struct kp_bin outer = *bin;
+	while (kp_bin_to_caller(profile, &outer) && !kp_bin_is_mark(profile, &outer)) {
+		if (!kp_module_is_go_between(kp_bin_module(profile, &outer), probed,
+					     probe == KP_PROBE_ALLOC)) {
+			*bin = outer;
+			return true;
+		}
+	}
+	return kp_bin_to_caller(profile, bin);
+}
+
+const char *kp_view_module_name(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const struct kp_module *module = kp_bin_module(view->profile, bin);
+	return module ? module->name : OTHER;
+}
+
+const char *kp_view_function_name(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const struct kp_function *function = kp_bin_function(view->profile, bin);
+	if (function)
+		return function->name;
+	if (kp_bin_is_mark(view->profile, bin))
+		return kp_view_module_name(view, bin);
+	return kp_bin_site(view->profile, bin)->address == KP_ANY_ADDRESS ? OTHER : KP_UNKNOWN;
+}
+
+bool kp_view_name_is_in_doubt(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const struct kp_function *function = kp_bin_function(view->profile, bin);
+	/* The core kernel's table is nearly complete, so one note is enough for it. */
+	return function && function->origin == KP_ORIGIN_ASSUMED &&
+	       kp_bin_module(view->profile, bin)->kind != KP_MODULE_KERNEL;
+}
+
+const char *kp_view_task_name(const kp_task_list *list, uint32_t index)
+{
+	return index == KP_NONE ? OTHER : list->items[index].name;
+}
+
+bool kp_view_bucket(const struct kp_view *view, const struct kp_bin *bin, uint64_t *bucket)
+{
+	const struct kp_function *function = kp_bin_host_function(view->profile, bin);
+	if (function)
+		*bucket = KP_MAX(kp_bin_site(view->profile, bin)->address &
+					 ~(view->options->bucket_size - 1),
+				 function->start);
+	return function;
+}

@@ -1,0 +1,59 @@
+#include "report/query/zoom.h"
+
+#include "code/symbols/name_match.h"
+#include "report/output/shorten.h"
+
+int kp_zoom_init(struct kp_zoom *zoom, const char *text, struct kp_error *err)
+{
+	const char *colon = strchrnul(text, ':');
+	*zoom = (struct kp_zoom){ .text = text, .function = *colon && colon[1] ? colon + 1 : NULL };
+	if (colon == text && !zoom->function)
+		return kp_fail(err, 0, "'%s' names no module", text);
+	zoom->module = strndup(text, (size_t)(colon - text));
+	return zoom->module ? 0 : kp_no_memory(err);
+}
+
+void kp_zoom_deinit(struct kp_zoom *zoom)
+{
+	free(KP_TAKE(zoom->module));
+}
+
+void kp_zoom_short_name(const struct kp_module *module, char *name, size_t size)
+{
+	kp_short_module_name(module->name, name, size);
+}
+
+bool kp_zoom_has_module(const struct kp_zoom *zoom, const struct kp_module *module)
+{
+	return kp_pattern_has_module(zoom->module, module->name, module->path);
+}
+
+/* The whole name of a template or a Java method is too long to type. */
+static bool has_function(const struct kp_zoom *zoom, const char *name)
+{
+	if (kp_pattern_has_function(zoom->function, name))
+		return true;
+	if (!strstr(name, zoom->function))
+		return false;
+	KP_AUTO_FREE char *bare = kp_bare_name(name);
+	KP_AUTO_FREE char *trimmed = strdup(name);
+	if (!bare || !trimmed)
+		return false;
+	kp_trim_name(trimmed);
+	return strcmp(bare, zoom->function) == 0 ||
+	       kp_pattern_has_function(zoom->function, trimmed);
+}
+
+bool kp_zoom_has_bin(const struct kp_zoom *zoom, const struct kp_profile *profile,
+		     const struct kp_bin *bin)
+{
+	const struct kp_module *module = kp_bin_module(profile, bin);
+	const struct kp_function *function = kp_bin_function(profile, bin);
+	if (!module || !kp_zoom_has_module(zoom, module))
+		return false;
+	if (!zoom->function || !function)
+		return !zoom->function;
+	const struct kp_function *host = kp_bin_host_function(profile, bin);
+	return has_function(zoom, function->name) ||
+	       (host != function && has_function(zoom, host->name));
+}

@@ -1,0 +1,234 @@
+/* A series as an SVG plot. Where several readings fall on one pixel, the line is their mean and a
+ * band spans them, so that a spike stays visible and the file stays small. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/macros.h"
+#include "report/output/markup.h"
+#include "report/stat/rows.h"
+
+enum {
+	LEFT = 110,
+	PLOT_WIDTH = 1060,
+	WIDTH = LEFT + PLOT_WIDTH + 30,
+	TOP = 56,
+	LINE_HEIGHT = 18,
+	PANEL_HEIGHT = 190,
+	PLOT_HEIGHT = 130,
+	LEVELS = 4, /* at most, above zero */
+	MARKS = 10, /* at most, on the axis of time */
+	KEY_WIDTH = 56,
+	MOST_KEYS = 8,  /* with more CPUs, only pointing at a line names it */
+	HUE_STEP = 137, /* the golden angle keeps any number of colours apart */
+};
+
+struct panel {
+	const struct kp_series *series;
+	size_t event;
+	int base; /* where zero is */
+	double ceiling;
+	struct kp_page *page;
+};
+
+/* The readings that end within one pixel. */
+struct stretch {
+	double left, right;
+	double least, mean, most;
+	bool known;
+};
+
+static void put_text(struct kp_page *page, const char *class, double x, double y, const char *text)
+{
+	fprintf(page->out, "<text class=\"%s\" x=\"%.1f\" y=\"%.1f\">", class, x, y);
+	page->failed |= !kp_put_markup(text, page->out);
+	fputs("</text>\n", page->out);
+}
+
+/* The least of 1, 2 and 5 times a power of ten that covers the range in so many steps. */
+static double round_step(double range, int steps)
+{
+	double least = range > 0 ? range / steps : 1;
+	double power = pow(10, floor(log10(least)));
+	return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
+}
+
+static struct kp_figure step_label(double step, int index)
+{
+	return kp_figure_fixed(step * index, (int)KP_MAX(-floor(log10(step) + 0.01), 0.0));
+}
+
+static double x_of(const struct kp_series *series, uint64_t elapsed)
+{
+	return LEFT + PLOT_WIDTH * kp_percent(elapsed, series->profile.run.duration) / 100;
+}
+
+static double y_of(const struct panel *panel, double pace)
+{
+	return panel->base - PLOT_HEIGHT * pace / panel->ceiling;
+}
+
+static struct stretch next_stretch(const struct panel *panel, size_t lane, size_t *at)
+{
+	const struct kp_series *series = panel->series;
+	const struct kp_event *event = &series->wanted->events[panel->event];
+	const struct kp_tick *tick = &series->ticks.items[*at];
+	struct stretch stretch = { .left = x_of(series, tick->elapsed - tick->length),
+				   .least = INFINITY };
+	uint64_t sum = 0;
+	uint64_t time = 0;
+	for (; *at < series->ticks.count && stretch.right < stretch.left + 1; ++*at, tick++) {
+		const struct kp_growth *count = &kp_series_lane(series, *at, lane)[panel->event];
+		stretch.right = x_of(series, tick->elapsed);
+		if (!count->known)
+			continue;
+		double pace = kp_event_pace(event, count->value, tick->length);
+		stretch.least = fmin(stretch.least, pace);
+		stretch.most = fmax(stretch.most, pace);
+		stretch.known = true;
+		sum += count->value;
+		time += tick->length;
+	}
+	stretch.mean = kp_event_pace(event, sum, time);
+	return stretch;
+}
+
+static void open_colour(size_t lane, FILE *out)
+{
+	fprintf(out, "<g color=\"hsl(%zu,70%%,42%%)\">", (210 + lane * HUE_STEP) % 360);
+}
+
+static void draw_lane(const struct panel *panel, size_t lane)
+{
+	const struct kp_series *series = panel->series;
+	FILE *out = panel->page->out;
+	open_colour(lane, out);
+	if (series->options.per_cpu)
+		fprintf(out, "<title>CPU %" PRIu32 "</title>", series->lanes.items[lane]);
+	fputs("<path class=\"band\" d=\"", out);
+	for (size_t at = 0; at < series->ticks.count;) {
+		struct stretch part = next_stretch(panel, lane, &at);
+		if (part.known && part.most > part.least)
+			fprintf(out, "M%.1f %.1fH%.1fV%.1fH%.1fz", part.left,
+				y_of(panel, part.most), part.right, y_of(panel, part.least),
+				part.left);
+	}
+	fputs("\"/>\n<path class=\"line\" d=\"", out);
+	bool joined = false;
+	for (size_t at = 0; at < series->ticks.count;) {
+		struct stretch part = next_stretch(panel, lane, &at);
+		if (part.known)
+			fprintf(out, "%c%.1f %.1fH%.1f", joined ? 'L' : 'M', part.left,
+				y_of(panel, part.mean), part.right);
+		joined = part.known;
+	}
+	fputs("\"/></g>\n", out);
+}
+
+static void draw_axes(struct panel *panel)
+{
+	const struct kp_series *series = panel->series;
+	struct kp_page *page = panel->page;
+	double most = 0;
+	for (size_t lane = 0; lane < series->lanes.count; lane++) {
+		for (size_t at = 0; at < series->ticks.count;)
+			most = fmax(most, next_stretch(panel, lane, &at).most);
+	}
+	double step = round_step(most, LEVELS);
+	int levels = KP_MAX((int)ceil(most / step), 1);
+	panel->ceiling = levels * step;
+	for (int level = 0; level <= levels; level++) {
+		double y = y_of(panel, level * step);
+		fprintf(page->out, "<path class=\"rule\" d=\"M%d %.1fh%d\"/>", LEFT, y, PLOT_WIDTH);
+		put_text(page, "level", LEFT - 6, y + 4, step_label(step, level).text);
+	}
+	double seconds = kp_seconds(series->profile.run.duration);
+	step = round_step(seconds, MARKS);
+	for (int mark = 0; mark * step <= seconds; mark++) {
+		double x = x_of(series, (uint64_t)(mark * step * (double)KP_SECOND));
+		fprintf(page->out, "<path class=\"rule\" d=\"M%.1f %dv%d\"/>", x, panel->base,
+			-PLOT_HEIGHT);
+		put_text(page, "mark", x, panel->base + LINE_HEIGHT, step_label(step, mark).text);
+	}
+}
+
+static void draw_gaps(const struct panel *panel)
+{
+	fputs("<path class=\"missed\" d=\"", panel->page->out);
+	double drawn = 0;
+	KP_EACH(tick, &panel->series->ticks) {
+		double left = x_of(panel->series, tick->elapsed - tick->length);
+		double right = x_of(panel->series, tick->elapsed);
+		if (!tick->missed || right <= drawn)
+			continue;
+		drawn = fmax(right, left + 1);
+		fprintf(panel->page->out, "M%.1f %dH%.1f", left, panel->base + 3, drawn);
+	}
+	fputs("\"><title>Missed ticks</title></path>\n", panel->page->out);
+}
+
+static void draw_panel(struct panel *panel)
+{
+	const struct kp_event *event = &panel->series->wanted->events[panel->event];
+	char title[2 * KP_EVENT_NAME_SIZE];
+	snprintf(title, sizeof title, "%s (%s)", event->name, kp_event_pace_unit(event).text);
+	put_text(panel->page, "title", LEFT, panel->base - PLOT_HEIGHT - 10, title);
+	draw_axes(panel);
+	for (size_t lane = 0; lane < panel->series->lanes.count; lane++)
+		draw_lane(panel, lane);
+	draw_gaps(panel);
+}
+
+static void draw_heading(const struct kp_series *series, struct kp_page *page)
+{
+	const struct kp_run *run = &series->profile.run;
+	char text[1024];
+	snprintf(text, sizeof text, "%s: %s, %s", run->host, run->target,
+		 kp_figure_time(run->duration).text);
+	put_text(page, "title", LEFT, 22, text);
+	const struct kp_tick *first = series->ticks.items;
+	const struct kp_clock *clock = series->options.clock;
+	if (clock && first)
+		snprintf(text, sizeof text, "Seconds since %s on the %s clock",
+			 kp_cell_figure(kp_decimal_cell(first->time - first->elapsed, 9)).text,
+			 clock->name);
+	put_text(page, "plain", LEFT, 22 + LINE_HEIGHT,
+		 clock && first ? text : "Seconds since the start");
+	size_t lanes = series->lanes.count;
+	for (size_t lane = 0; series->options.per_cpu && lanes <= MOST_KEYS && lane < lanes;
+	     lane++) {
+		snprintf(text, sizeof text, "CPU %" PRIu32, series->lanes.items[lane]);
+		open_colour(lane, page->out);
+		put_text(page, "key", LEFT + PLOT_WIDTH - (double)((lanes - lane) * KEY_WIDTH),
+			 22 + LINE_HEIGHT, text);
+		fputs("</g>", page->out);
+	}
+}
+
+int kp_plot_series(const struct kp_series *series, struct kp_page *page, struct kp_error *err)
+{
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
+	if (kp_notes_of_series(&notes, series, err))
+		return -1;
+	int bottom = TOP + (int)series->wanted->event_count * PANEL_HEIGHT;
+	int height = bottom + (int)(notes.list.count + 1) * LINE_HEIGHT;
+	fprintf(page->out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+		"viewBox=\"0 0 %d %d\">\n"
+		"<style>text{font:12px sans-serif;fill:#333}.title{font-weight:bold;font-size:14px}"
+		".level{text-anchor:end}.mark{text-anchor:middle}.rule{stroke:#ddd}"
+		".line{fill:none;stroke:currentColor}.band{fill:currentColor;opacity:.25}"
+		".missed{stroke:#d22;stroke-width:4}.key{fill:currentColor}</style>\n"
+		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+		WIDTH, height, WIDTH, height);
+	draw_heading(series, page);
+	for (size_t i = 0; i < series->wanted->event_count; i++) {
+		int base = TOP + (int)(i + 1) * PANEL_HEIGHT - (PANEL_HEIGHT - PLOT_HEIGHT) / 2;
+		draw_panel(&(struct panel){
+			.series = series, .event = i, .base = base, .page = page });
+	}
+	KP_EACH(note, &notes.list)
+		put_text(page, "plain", LEFT, bottom += LINE_HEIGHT, note->text);
+	fputs("</svg>\n", page->out);
+	return page->failed ? kp_no_memory(err) : 0;
+}

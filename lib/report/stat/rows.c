@@ -1,0 +1,158 @@
+/* A series as a sheet, for scripts. */
+#include "report/stat/rows.h"
+
+#include <math.h>
+
+#include "report/commands/summary_json.h"
+
+enum {
+	TIME,
+	INTERVAL,
+	MISSED,
+	FIRST_EVENT,
+	PLACES = 9, /* nanoseconds, and nanojoules */
+};
+
+static const struct kp_column fixed_columns[FIRST_EVENT] = {
+	[TIME] = { .name = "time", .type = KP_CELL_DECIMAL },
+	[INTERVAL] = { .name = "interval", .type = KP_CELL_DECIMAL },
+	[MISSED] = { .name = "missed", .type = KP_CELL_COUNT },
+};
+static const struct kp_column cpu_column = { .name = "cpu", .type = KP_CELL_ID };
+static const struct kp_column scaled_column = { .name = "scaled", .type = KP_CELL_TEXT };
+
+struct table {
+	const struct kp_series *series;
+	struct kp_sheet sheet;
+	struct kp_column events[KP_MAX_EVENTS];
+	char *scaled; /* the text of the latest such cell; it has room for every name */
+};
+
+bool kp_format_streams(const struct kp_format *format)
+{
+	return format->write && format->write != kp_write_json;
+}
+
+bool kp_is_reading_column(const char *name)
+{
+	bool is = strcmp(name, cpu_column.name) == 0 || strcmp(name, scaled_column.name) == 0;
+	for (size_t i = 0; i < FIRST_EVENT; i++)
+		is |= strcmp(name, fixed_columns[i].name) == 0;
+	return is;
+}
+
+static struct kp_cell count_cell(const struct kp_event *event, const struct kp_growth *count)
+{
+	if (!count->known)
+		return kp_empty_cell();
+	if (event->scale == 0)
+		return kp_number_cell(KP_CELL_COUNT, count->value);
+	double billionths = round((double)count->value * event->scale * (double)KP_SECOND);
+	return billionths < (double)INT64_MAX
+		       ? kp_decimal_cell((uint64_t)billionths, PLACES)
+		       : kp_decimal_cell((uint64_t)(billionths / (double)KP_MILLISECOND), 3);
+}
+
+static struct kp_cell scaled_cell(const struct table *table, const struct kp_growth *counts)
+{
+	const struct kp_sampling *wanted = table->series->wanted;
+	char *end = table->scaled;
+	*end = '\0';
+	for (size_t i = 0; i < wanted->event_count; i++) {
+		if (kp_growth_is_scaled(&counts[i]))
+			end = stpcpy(stpcpy(end, end > table->scaled ? " " : ""),
+				     wanted->events[i].name);
+	}
+	return kp_text_cell(table->scaled);
+}
+
+static struct kp_cell cell_at(const void *source, size_t row, size_t column)
+{
+	const struct table *table = source;
+	const struct kp_series *series = table->series;
+	size_t lane = row % series->lanes.count;
+	const struct kp_tick *tick = &series->ticks.items[row / series->lanes.count];
+	const struct kp_growth *counts = kp_series_lane(series, row / series->lanes.count, lane);
+	if (column == TIME || column == INTERVAL)
+		return kp_decimal_cell(column == TIME ? tick->time : tick->length, PLACES);
+	if (column == MISSED)
+		return kp_number_cell(KP_CELL_COUNT, tick->missed);
+	if (table->sheet.columns[column] == &cpu_column)
+		return kp_number_cell(KP_CELL_ID, series->lanes.items[lane]);
+	if (table->sheet.columns[column] == &scaled_column)
+		return scaled_cell(table, counts);
+	size_t event = column - FIRST_EVENT;
+	return count_cell(&series->wanted->events[event], &counts[event]);
+}
+
+static struct json_object *summarise_event(const struct kp_series *series, size_t index)
+{
+	const struct kp_event *event = &series->wanted->events[index];
+	struct kp_growth total = kp_series_total(series, index);
+	struct kp_json json = kp_json_object();
+	kp_json_add(&json, "event", kp_json_text(event->name));
+	kp_json_add(&json, "unit", kp_json_text(kp_event_is_clock(event) ? "ns" : event->unit));
+	kp_json_add_cell(&json, "total", count_cell(event, &total));
+	kp_json_add(&json, "running_percent",
+		    kp_json_decimal(100 * (1 - series->profile.events[index].waiting)));
+	return json.value;
+}
+
+static struct json_object *summarise(const void *source)
+{
+	const struct kp_series *series = ((const struct table *)source)->series;
+	const struct kp_clock *clock = series->options.clock;
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
+	struct kp_error ignored;
+	if (kp_notes_of_series(&notes, series, &ignored))
+		return NULL;
+	struct kp_json events = kp_json_array();
+	for (size_t i = 0; i < series->wanted->event_count; i++)
+		kp_json_add(&events, NULL, summarise_event(series, i));
+
+	struct kp_json json = kp_summarise_run(&series->profile.run);
+	kp_json_add(&json, "interval_ms",
+		    kp_json_decimal(kp_milliseconds(series->options.interval)));
+	kp_json_add_cell(&json, "clock", kp_text_cell(clock ? clock->name : NULL));
+	kp_json_add(&json, "readings", json_object_new_uint64(series->readings));
+	kp_json_add(&json, "missed", json_object_new_uint64(series->missed));
+	kp_json_add(&json, "slowest_reading_ms",
+		    kp_json_decimal(kp_milliseconds(series->slowest_reading)));
+	kp_json_add(&json, "events", events.value);
+	kp_json_add(&json, "notes", kp_summarise_notes(&notes));
+	return json.value;
+}
+
+int kp_write_readings(const struct kp_series *series, const struct kp_format *format,
+		      struct kp_page *page, struct kp_error *err)
+{
+	if (!format->write)
+		return kp_plot_series(series, page, err);
+	if (format->for_people) {
+		kp_write_readings_text(series, page);
+		return page->failed ? kp_no_memory(err) : 0;
+	}
+
+	char scaled[KP_MAX_EVENTS * KP_EVENT_NAME_SIZE];
+	struct table table = { .series = series, .scaled = scaled };
+	struct kp_sheet *sheet = &table.sheet;
+	*sheet = (struct kp_sheet){ .row_count = series->ticks.count * series->lanes.count,
+				    .source = &table,
+				    .cell = cell_at,
+				    .summarise = summarise,
+				    .continued = !kp_series_is_at_start(series) };
+	for (size_t i = 0; i < FIRST_EVENT; i++)
+		sheet->columns[sheet->column_count++] = &fixed_columns[i];
+	for (size_t i = 0; i < series->wanted->event_count; i++) {
+		const struct kp_event *event = &series->wanted->events[i];
+		table.events[i] = (struct kp_column){ .name = event->name,
+						      .type = event->scale == 0 ? KP_CELL_COUNT
+										: KP_CELL_DECIMAL };
+		sheet->columns[sheet->column_count++] = &table.events[i];
+	}
+	if (series->options.per_cpu)
+		sheet->columns[sheet->column_count++] = &cpu_column;
+	if (series->may_be_scaled)
+		sheet->columns[sheet->column_count++] = &scaled_column;
+	return format->write(sheet, page, err);
+}

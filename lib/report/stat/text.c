@@ -1,0 +1,261 @@
+/* A series for people: its rows, its totals and its notes. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "report/commands/report.h"
+#include "report/notes/event_notes.h"
+#include "report/output/shorten.h"
+#include "report/output/text_table.h"
+#include "report/query/event_ratios.h"
+#include "report/stat/rows.h"
+
+/* Rows are written before the later ones are known, so their columns have set widths. */
+enum {
+	TIME_WIDTH = 11,
+	ABSOLUTE_TIME_WIDTH = 17,
+	COUNT_WIDTH = 15,
+};
+
+double kp_event_quantity(const struct kp_event *event, uint64_t count)
+{
+	return kp_event_is_clock(event) ? kp_milliseconds(count)
+					: (double)count * (event->scale == 0 ? 1 : event->scale);
+}
+
+const char *kp_event_unit(const struct kp_event *event)
+{
+	return kp_event_is_clock(event) ? "ms" : event->unit;
+}
+
+double kp_event_pace(const struct kp_event *event, uint64_t count, uint64_t time)
+{
+	double amount =
+		kp_event_is_clock(event) ? kp_seconds(count) : kp_event_quantity(event, count);
+	return time ? amount / kp_seconds(time) : 0;
+}
+
+struct kp_figure kp_event_pace_unit(const struct kp_event *event)
+{
+	struct kp_figure unit = { "CPUs" };
+	if (strcmp(event->unit, "Joules") == 0)
+		unit = (struct kp_figure){ "Watts" };
+	else if (!kp_event_is_clock(event))
+		snprintf(unit.text, sizeof unit.text, "%s/s", event->unit);
+	return unit;
+}
+
+static struct kp_figure count_figure(const struct kp_event *event, const struct kp_growth *count)
+{
+	int places = kp_event_is_clock(event) ? 3 : event->scale == 0 ? 0 : 6;
+	struct kp_figure figure = { "" };
+	if (count->known)
+		snprintf(figure.text, sizeof figure.text, "%s%s",
+			 kp_growth_is_scaled(count) ? "~" : "",
+			 kp_figure_fixed(kp_event_quantity(event, count->value), places).text);
+	else if (count->enabled)
+		figure = (struct kp_figure){ "?" };
+	return figure;
+}
+
+/* Returns the width of an event's column, and writes its title if there is a page. */
+static int put_title(const struct kp_event *event, struct kp_page *page)
+{
+	const char *unit = kp_event_unit(event);
+	char title[sizeof event->name + sizeof event->unit + sizeof " ()"];
+	snprintf(title, sizeof title, *unit ? "%s (%s)" : "%s", event->name, unit);
+	KP_AUTO_FREE char *safe = kp_escaped(title, KP_ESCAPE_CONTROLS);
+	int width = (int)kp_text_width(safe ?: "");
+	if (page)
+		fprintf(page->out, "  %*s%s", KP_MAX(COUNT_WIDTH - width, 0), "", safe ?: "");
+	return KP_MAX(width, (int)COUNT_WIDTH);
+}
+
+static int time_width(const struct kp_series *series)
+{
+	return series->options.clock ? ABSOLUTE_TIME_WIDTH : TIME_WIDTH;
+}
+
+static void write_header(const struct kp_series *series, struct kp_page *page)
+{
+	const char *strong = kp_page_tone(page, KP_TONE_STRONG);
+	kp_write_title(&series->profile.run, page);
+	if (!series->options.interval)
+		return;
+	fprintf(page->out, "\n%s%*s  %*s  Missed%s", strong ?: "", time_width(series), "Time",
+		TIME_WIDTH, "Interval", series->options.per_cpu ? "   CPU" : "");
+	for (size_t i = 0; i < series->wanted->event_count; i++)
+		put_title(&series->wanted->events[i], page);
+	fprintf(page->out, "%s\n", strong ? KP_TONE_RESET : "");
+}
+
+void kp_write_readings_text(const struct kp_series *series, struct kp_page *page)
+{
+	const struct kp_sampling *wanted = series->wanted;
+	if (kp_series_is_at_start(series))
+		write_header(series, page);
+	int widths[KP_MAX_EVENTS];
+	for (size_t i = 0; i < wanted->event_count; i++)
+		widths[i] = put_title(&wanted->events[i], NULL);
+
+	size_t rows = series->options.interval ? series->ticks.count * series->lanes.count : 0;
+	for (size_t row = 0; row < rows; row++) {
+		size_t lane = row % series->lanes.count;
+		const struct kp_tick *tick = &series->ticks.items[row / series->lanes.count];
+		const struct kp_growth *counts =
+			kp_series_lane(series, row / series->lanes.count, lane);
+		fprintf(page->out, "%*s  %*s  %6" PRIu64, time_width(series),
+			kp_cell_figure(kp_decimal_cell(tick->time / KP_MICROSECOND, 6)).text,
+			TIME_WIDTH,
+			kp_cell_figure(kp_decimal_cell(tick->length / KP_MICROSECOND, 6)).text,
+			tick->missed);
+		if (series->options.per_cpu)
+			fprintf(page->out, "  %4" PRIu32, series->lanes.items[lane]);
+		for (size_t i = 0; i < wanted->event_count; i++)
+			fprintf(page->out, "  %*s", widths[i],
+				count_figure(&wanted->events[i], &counts[i]).text);
+		fputc('\n', page->out);
+	}
+}
+
+static void add_total(struct kp_grid *grid, const struct kp_series *series, size_t index,
+		      const struct kp_growth *total)
+{
+	const struct kp_event *event = &series->wanted->events[index];
+	double pace = kp_event_pace(event, total->value, series->profile.run.duration);
+	kp_grid_figure(grid, count_figure(event, total));
+	kp_grid_text(grid, "%s", kp_event_unit(event));
+	if (!total->known)
+		return;
+	kp_grid_figure(grid, kp_figure_fixed(pace, pace < 1000 ? 3 : 0));
+	kp_grid_text(grid, "%s", kp_event_pace_unit(event).text);
+}
+
+static void add_ratio(struct kp_grid *grid, const struct kp_series *series, size_t index)
+{
+	const struct kp_event *event = &series->wanted->events[index];
+	struct kp_growth total = kp_series_total(series, index);
+	struct kp_ratio ratio;
+	/* The clock of a whole CPU runs while it is idle, so that is nothing to divide by. */
+	if (!total.known || kp_event_is_of_machine(event) || event->scale != 0 ||
+	    !kp_ratio_find(&series->profile, index, &ratio) ||
+	    ratio.kind == KP_RATIO_PER_MILLISECOND)
+		return;
+	uint64_t base = kp_series_total(series, ratio.base).value;
+	if (base)
+		kp_grid_text(
+			grid, "%s %s",
+			kp_figure_fixed(ratio.factor * (double)total.value / (double)base, 2).text,
+			ratio.kind == KP_RATIO_PER_CYCLE ? "per cycle" : "per 1,000 instructions");
+}
+
+static void write_event_totals(const struct kp_series *series, struct kp_page *page)
+{
+	static const struct kp_grid_column columns[] = {
+		{ "Event", KP_GRID_NAME, false }, { "Total", KP_GRID_FIGURE, false },
+		{ "", KP_GRID_LABEL, false },     { "Rate", KP_GRID_FIGURE, false },
+		{ "", KP_GRID_LABEL, false },     { "", KP_GRID_LABEL, true },
+	};
+	size_t events = series->wanted->event_count;
+	struct kp_grid grid;
+	kp_grid_init(&grid, page, columns, KP_COUNT(columns));
+	for (size_t i = 0; i < events; i++) {
+		struct kp_growth total = kp_series_total(series, i);
+		kp_grid_text(&grid, "%s", series->wanted->events[i].name);
+		add_total(&grid, series, i, &total);
+		add_ratio(&grid, series, i);
+		kp_grid_end_row(&grid);
+		for (size_t lane = 0; series->options.per_cpu && lane < series->lanes.count;
+		     lane++) {
+			const struct kp_growth *part = &series->totals.items[lane * events + i];
+			if (!part->known && !part->enabled)
+				continue;
+			kp_grid_text(&grid, "  CPU %" PRIu32, series->lanes.items[lane]);
+			add_total(&grid, series, i, part);
+			kp_grid_end_row(&grid);
+		}
+	}
+	kp_grid_finish(&grid);
+}
+
+int kp_write_totals(const struct kp_series *series, struct kp_page *page, struct kp_error *err)
+{
+	const struct kp_run *run = &series->profile.run;
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
+	if (kp_notes_of_series(&notes, series, err))
+		return -1;
+	if (series->options.interval)
+		kp_page_section(page, "Totals: %s, %s, %s reading%s", run->target,
+				kp_figure_time(run->duration).text,
+				kp_figure_count((double)series->readings).text,
+				kp_plural(series->readings));
+	else
+		kp_page_section(page, "Totals: %s, %s", run->target,
+				kp_figure_time(run->duration).text);
+	kp_write_notes(&notes, true, page);
+	write_event_totals(series, page);
+	kp_write_notes(&notes, false, page);
+	return page->failed ? kp_no_memory(err) : 0;
+}
+
+static void note_gaps(struct kp_notes *notes, const struct kp_series_gaps *gaps)
+{
+	const struct kp_note urgent = { .urgent = true };
+	if (gaps->kernel_mode_denied)
+		kp_notes_add(notes,
+			     (struct kp_note){ .advice = gaps->others_denied ? NULL : gaps->remedy,
+					       .urgent = true },
+			     "This user may not count kernel mode, so events there are left out, "
+			     "such as all context switches. Clocks still cover both modes.");
+	if (gaps->others_denied)
+		kp_notes_add(notes, (struct kp_note){ .advice = gaps->remedy, .urgent = true },
+			     "Some processes were not counted: they belong to other users, or "
+			     "descriptors ran out.");
+	if (gaps->name_not_found)
+		kp_notes_add(notes, urgent, "No process of that name was found.");
+	if (gaps->unsettled)
+		kp_notes_add(notes, urgent,
+			     "Threads started faster than counters could be given to them, and "
+			     "some may not have been counted.");
+	if (gaps->unsearched)
+		kp_notes_add(notes, urgent,
+			     "Before Linux 5.13, only the processes that were running at the start "
+			     "are counted, with all that they start.");
+	if (gaps->cpus_changed)
+		kp_notes_add(notes, urgent,
+			     "CPUs went offline or came online, and were not counted after that.");
+	if (gaps->latecomers)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "%" PRIu32 " process%s began during the run, and counted only once "
+			     "found. Briefer ones may have been missed.",
+			     gaps->latecomers, gaps->latecomers == 1 ? "" : "es");
+}
+
+int kp_notes_of_series(struct kp_notes *notes, const struct kp_series *series, struct kp_error *err)
+{
+	const struct kp_sampling *wanted = series->wanted;
+	const struct kp_note plain = { 0 };
+	*notes = (struct kp_notes){ 0 };
+	note_gaps(notes, &series->gaps);
+	if (series->missed)
+		kp_notes_add(
+			notes, plain,
+			"%s of %s ticks were missed; the reading after a gap holds its counts.",
+			kp_figure_count((double)series->missed).text,
+			kp_figure_count((double)(series->missed + series->readings)).text);
+	for (size_t i = 0; i < wanted->event_count; i++) {
+		const struct kp_event *event = &wanted->events[i];
+		bool one_mode = !wanted->user_mode || !wanted->kernel_mode ||
+				event->attr.exclude_user || event->attr.exclude_kernel;
+		kp_notes_on_counter(notes, &series->profile, i);
+		if (kp_event_is_of_machine(event) && series->narrowed)
+			kp_notes_add(notes, plain, "%s is of the whole machine, not of the target.",
+				     event->name);
+		else if (kp_event_is_clock(event) && one_mode)
+			kp_notes_add(notes, plain,
+				     "%s covers both modes: the kernel cannot count it in one.",
+				     event->name);
+	}
+	return notes->failed ? kp_no_memory(err) : 0;
+}

@@ -1,0 +1,99 @@
+#include "report/text/merged_runs.h"
+
+#include "base/macros.h"
+#include "report/commands/summary_json.h"
+#include "report/output/text_table.h"
+
+enum {
+	USUAL_RUNS_LISTED = 10
+};
+
+struct share {
+	const struct kp_run *run;
+	uint64_t all_hits;
+	uint64_t hits, weight, kernel_weight; /* of the first event */
+};
+
+typedef KP_VEC(struct share) shares;
+
+/* In the order of the runs. False if memory ran out. */
+static bool count(const struct kp_view *view, shares *list)
+{
+	KP_EACH(run, &view->profile->parts) {
+		if (!kp_vec_push(list, (struct share){ .run = run }))
+			return false;
+	}
+	KP_EACH(bin, &view->profile->bins) {
+		if (!kp_view_has_bin(view, bin) || bin->key.run >= list->count)
+			continue;
+		struct share *share = &list->items[bin->key.run];
+		share->all_hits += bin->amount.hits;
+		if (bin->key.event)
+			continue;
+		uint64_t weight = bin->amount.weight;
+		share->hits += bin->amount.hits;
+		share->weight += weight;
+		share->kernel_weight += kp_context_is_kernel_mode(bin->key.context) ? weight : 0;
+	}
+	return true;
+}
+
+static int by_weight(const void *first, const void *second)
+{
+	const struct share *a = first;
+	const struct share *b = second;
+	return KP_COMPARE(b->weight, a->weight) ?: KP_COMPARE(a->run, b->run);
+}
+
+void kp_write_runs(const struct kp_view *view, struct kp_page *page)
+{
+	static const struct kp_grid_column columns[] = {
+		{ "Host", KP_GRID_NAME, false },    { "Linux", KP_GRID_NAME, true },
+		{ "CPUs", KP_GRID_FIGURE, false },  { "Started", KP_GRID_LABEL, false },
+		{ "Time", KP_GRID_FIGURE, false },  { "Hits", KP_GRID_FIGURE, false },
+		{ "Total", KP_GRID_FIGURE, false }, { "Kernel", KP_GRID_FIGURE, false },
+	};
+	KP_AUTO_VEC shares list = { 0 };
+	page->failed |= !count(view, &list);
+	if (!list.count)
+		return;
+	kp_vec_sort(&list, by_weight);
+	size_t listed = KP_MIN(list.count, view->options->top ?: USUAL_RUNS_LISTED);
+
+	struct kp_grid grid;
+	fputc('\n', page->out);
+	kp_grid_init(&grid, page, columns, KP_COUNT(columns));
+	uint64_t whole = view->totals[0].weight;
+	for (const struct share *share = list.items; share < list.items + listed; share++) {
+		kp_grid_text(&grid, "%s", *share->run->host ? share->run->host : KP_UNKNOWN);
+		kp_grid_text(&grid, "%s", share->run->kernel);
+		kp_grid_figure(&grid, kp_figure_count(share->run->cpu_count));
+		kp_grid_figure(&grid, kp_figure_date(share->run->started));
+		kp_grid_figure(&grid, kp_figure_time(share->run->duration));
+		kp_grid_figure(&grid, kp_figure_count((double)share->hits));
+		kp_grid_figure(&grid, kp_figure_percent(kp_percent(share->weight, whole)));
+		kp_grid_figure(&grid, kp_figure_percent(kp_percent(share->kernel_weight, whole)));
+	}
+	if (listed < list.count) {
+		kp_grid_text(&grid, "(%zu more)", list.count - listed);
+		kp_grid_end_row(&grid);
+	}
+	kp_grid_finish(&grid);
+	if (view->profile->event_count > 1)
+		kp_page_write(page, (struct kp_layout){ 0 }, "These hits are of %s.",
+			      view->profile->events[0].name);
+}
+
+struct json_object *kp_summarise_runs(const struct kp_view *view)
+{
+	KP_AUTO_VEC shares list = { 0 };
+	if (!count(view, &list))
+		return NULL;
+	struct kp_json runs = kp_json_array();
+	KP_EACH(share, &list) {
+		struct kp_json json = kp_summarise_run(share->run);
+		kp_json_add(&json, "hits", json_object_new_uint64(share->all_hits));
+		kp_json_add(&runs, NULL, json.value);
+	}
+	return runs.value;
+}

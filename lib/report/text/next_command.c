@@ -1,0 +1,147 @@
+/* The last line of a report: the command that goes one step closer to the hot code. */
+#include <limits.h>
+
+#include "base/text.h"
+#include "report/output/format.h"
+#include "report/output/shorten.h"
+#include "report/text/section.h"
+
+static void suggest(struct kp_page *page, const struct kp_rerun *rerun, const char *more)
+{
+	KP_AUTO_FREE char *line = NULL;
+	if (asprintf(&line, "Next: %s %s%s", rerun->head ?: "", more, rerun->tail ?: "") < 0) {
+		line = NULL;
+		page->failed = true;
+		return;
+	}
+	fputc('\n', page->out);
+	/* A command that was wrapped could not be pasted. */
+	size_t width = page->width;
+	if (rerun->head && (rerun->from_file || strlen(line) <= width)) {
+		page->width = SIZE_MAX;
+		kp_page_write(page, (struct kp_layout){ 0 }, "%s", line);
+		page->width = width;
+	} else {
+		kp_page_write(page, (struct kp_layout){ KP_TONE_PLAIN, 0, 2 },
+			      "Next: run it again with %s", more);
+	}
+}
+
+/* A function matches without its argument list, which is the last thing in brackets. */
+static size_t length_without_arguments(const char *name)
+{
+	const char *at = strrchr(name, ')');
+	for (int depth = 0; at && at > name; at--) {
+		depth += (*at == ')') - (*at == '(');
+		if (!depth)
+			return (size_t)(at - name);
+	}
+	return strlen(name);
+}
+
+/* The shortest pattern for the first of some functions that is not also that of another. */
+static char *pattern_for_first(const struct kp_view *view, const struct kp_table *functions)
+{
+	const char *name = kp_view_function_name(view, functions->rows.items[0].bin);
+	KP_AUTO_FREE char *bare = kp_bare_name(name);
+	for (size_t i = 1; bare && i < functions->rows.count; i++) {
+		KP_AUTO_FREE char *other =
+			kp_bare_name(kp_view_function_name(view, functions->rows.items[i].bin));
+		if (other && strcmp(other, bare) == 0)
+			return strndup(name, length_without_arguments(name));
+	}
+	return KP_TAKE(bare);
+}
+
+/* `function` is NULL for all of the module. */
+static void suggest_zoom(const struct kp_section *section, const struct kp_module *module,
+			 const char *function)
+{
+	char name[NAME_MAX + 1];
+	kp_zoom_short_name(module, name, sizeof name);
+	for (char *colon; (colon = strchr(name, ':'));)
+		*colon = '?';
+	char *zoom;
+	KP_AUTO_FREE char *owned =
+		asprintf(&zoom, "%s%s%s", name, function ? ":" : "", function ?: "") < 0 ? NULL
+											 : zoom;
+	KP_AUTO_FREE char *more =
+		owned ? kp_shell_join((const char *[]){ "-z", owned, "--annotate" },
+				      function ? 3 : 2)
+		      : NULL;
+	if (more)
+		suggest(section->page, &section->view->options->rerun, more);
+	section->page->failed |= !more;
+}
+
+static bool can_be_annotated(const struct kp_view *view, const struct kp_bin *bin,
+			     const void *unused)
+{
+	const struct kp_profile *profile = view->profile;
+	if (!kp_has_function(view, bin, unused) || !kp_view_is_zoomed(view, bin))
+		return false;
+	/* A name is assumed when its code cannot be had, and few runtimes give theirs. */
+	enum kp_origin origin = kp_bin_function(profile, bin)->origin;
+	return origin != KP_ORIGIN_ASSUMED && origin != KP_ORIGIN_JIT;
+}
+
+/* All of a probe's hits are on first instructions, so there is nothing to zoom in on. */
+static void suggest_paths(const struct kp_section *section)
+{
+	const struct kp_view *view = section->view;
+	const struct kp_rerun *rerun = &view->options->rerun;
+	if (view->busy_hits && view->profile->has_stacks)
+		suggest(section->page, rerun, "-f svg -o kprof.svg");
+	else if (view->busy_hits && !rerun->from_file)
+		suggest(section->page, rerun, "-g");
+}
+
+static void suggest_page(const struct kp_section *section)
+{
+	const struct kp_rerun *rerun = &section->view->options->rerun;
+	if (rerun->from_file)
+		suggest(section->page, rerun, "-f html -o kprof.html");
+}
+
+static bool is_unnamed_jit(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
+{
+	const struct kp_module *module = kp_bin_module(view->profile, bin);
+	return module && module->kind == KP_MODULE_JIT && !kp_has_function(view, bin, unused);
+}
+
+/* The next step is then to get names, as a note says; a zoom would lead away from the hot code. */
+static bool unnamed_jit_outweighs(const struct kp_section *section, const struct kp_row *module)
+{
+	KP_AUTO(kp_table_deinit) struct kp_table table;
+	kp_section_table(section, "module", (struct kp_selection){ .test = is_unnamed_jit },
+			 &table);
+	return kp_table_total(&table).amount.weight > module->amount.weight;
+}
+
+void kp_write_next(const struct kp_section *section)
+{
+	const struct kp_view *view = section->view;
+	if (kp_event_probe_kind(view->profile, section->event)) {
+		suggest_paths(section);
+		return;
+	}
+	if (view->options->annotate) {
+		if (view->busy_hits)
+			suggest_page(section);
+		return;
+	}
+	bool zoomed = view->options->zooms.count;
+	KP_AUTO(kp_table_deinit) struct kp_table table;
+	kp_section_table(
+		section, zoomed ? "function" : "module",
+		(struct kp_selection){ .test = zoomed ? can_be_annotated : kp_has_function },
+		&table);
+	if (zoomed && !table.rows.count && view->busy_hits)
+		suggest_page(section);
+	if (!table.rows.count || (!zoomed && unnamed_jit_outweighs(section, table.rows.items)))
+		return;
+	const struct kp_bin *hottest = table.rows.items[0].bin;
+	KP_AUTO_FREE char *function = zoomed ? pattern_for_first(view, &table) : NULL;
+	section->page->failed |= zoomed && !function;
+	suggest_zoom(section, kp_bin_module(view->profile, hottest), function);
+}

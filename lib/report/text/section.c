@@ -1,0 +1,88 @@
+#include "report/text/section.h"
+
+#include "base/clock.h"
+
+void kp_section_table(const struct kp_section *section, const char *keys,
+		      struct kp_selection selection, struct kp_table *table)
+{
+	selection.event = section->event;
+	if (!kp_table_init_by(table, section->view, keys, selection))
+		section->page->failed = true;
+}
+
+bool kp_section_is_clock(const struct kp_section *section)
+{
+	return section->view->profile->events[section->event].is_clock;
+}
+
+const char *kp_section_weight_title(const struct kp_section *section)
+{
+	return kp_section_is_clock(section) ? "msec" : "Events";
+}
+
+struct kp_figure kp_section_weight(const struct kp_section *section, const struct kp_row *row)
+{
+	uint64_t weight = row->amount.weight;
+	return kp_figure_count(kp_section_is_clock(section) ? kp_milliseconds(weight)
+							    : (double)weight);
+}
+
+struct kp_module_label kp_section_module_label(const struct kp_section *section,
+					       const struct kp_bin *bin)
+{
+	const struct kp_profile *profile = section->view->profile;
+	const struct kp_module *module = bin ? kp_bin_module(profile, bin) : NULL;
+	const char *name = bin ? kp_view_module_name(section->view, bin) : "";
+	bool has_twin = false;
+	if (module && module->kind == KP_MODULE_FILE) {
+		KP_EACH(other, &profile->catalog.modules) {
+			if (other->name != module->name)
+				continue;
+			if (other->path != module->path)
+				name = module->path;
+			else if (module->build_id.size)
+				has_twin |= !kp_build_id_equal(&other->build_id, &module->build_id);
+		}
+	}
+	struct kp_module_label label;
+	if (has_twin)
+		snprintf(label.text, sizeof label.text, "%s (build %.8s)", name,
+			 kp_build_id_format(&module->build_id).hex);
+	else
+		snprintf(label.text, sizeof label.text, "%s", name);
+	return label;
+}
+
+const char *kp_section_doubt(const struct kp_section *section, const struct kp_bin *bin)
+{
+	return kp_view_name_is_in_doubt(section->view, bin) ? " (assumed)" : "";
+}
+
+void kp_section_add_inclusive(struct kp_grid *grid, const struct kp_table *table,
+			      const struct kp_row *row)
+{
+	if (table->inclusive && row->bin)
+		kp_grid_figure(grid, kp_figure_percent(row->inclusive_percent));
+	else
+		kp_grid_blank(grid);
+}
+
+void kp_section_add_function(const struct kp_section *section, struct kp_grid *grid,
+			     const struct kp_table *table, const struct kp_row *row)
+{
+	if (row->bin)
+		kp_grid_text(grid, "%s%s", kp_view_function_name(section->view, row->bin),
+			     kp_section_doubt(section, row->bin));
+	else
+		kp_grid_text(grid, "(%zu more)", table->rest_count);
+}
+
+const struct kp_row *kp_section_next_row(const struct kp_table *table, const struct kp_row *row)
+{
+	if (row == &table->rest)
+		return NULL;
+	size_t next = row ? (size_t)(row - table->rows.items) + 1 : 0;
+	if (next < table->rows.count)
+		return &table->rows.items[next];
+	return table->rest_count ? &table->rest : NULL;
+}

@@ -1,0 +1,79 @@
+/* section.h - the sections of the text report that are about hits, and what they share. */
+#ifndef KP_REPORT_TEXT_SECTION_H
+#define KP_REPORT_TEXT_SECTION_H
+
+#include <limits.h>
+
+#include "report/annotate/listing.h"
+#include "report/output/text_table.h"
+#include "report/query/group_by.h"
+
+enum {
+	KP_HINT_PERCENT = 3 /* the least share of a function that gets a hint, outside a zoom */
+};
+
+/* Sections are written for one event at a time. */
+struct kp_section {
+	const struct kp_view *view;
+	struct kp_page *page;
+	uint8_t event;
+};
+
+void kp_write_processes(const struct kp_section *section);
+void kp_write_drivers(const struct kp_section *section);
+void kp_write_modules(const struct kp_section *section);
+void kp_write_hottest_functions(const struct kp_section *section);
+void kp_write_calls(const struct kp_section *section); /* of a probe, for the three before */
+void kp_write_callers(const struct kp_section *section);
+void kp_write_zoom(const struct kp_section *section, const struct kp_zoom *zoom);
+void kp_write_annotations(const struct kp_section *section, const kp_function_indices *functions);
+void kp_write_hottest_annotations(const struct kp_section *section);
+void kp_write_next(const struct kp_section *section);
+
+/* Groups the event's bins by a list of keys. If memory runs out, the table is empty and the page
+ * has failed. */
+void kp_section_table(const struct kp_section *section, const char *keys,
+		      struct kp_selection selection, struct kp_table *table);
+
+bool kp_section_is_clock(const struct kp_section *section);
+
+/* The title and the cell of a column of weights: CPU time for a clock, else a count of events. */
+const char *kp_section_weight_title(const struct kp_section *section);
+struct kp_figure kp_section_weight(const struct kp_section *section, const struct kp_row *row);
+
+struct kp_module_label {
+	char text[PATH_MAX + sizeof " (build 01234567)"];
+};
+
+/* A module's name; or its path, if another module has the same name; and the start of its build id,
+ * if another has the same path. Empty for a row with no bin. */
+struct kp_module_label kp_section_module_label(const struct kp_section *section,
+					       const struct kp_bin *bin);
+
+/* What to put after the name of a bin's function: a mark if it is in doubt, else "". */
+const char *kp_section_doubt(const struct kp_section *section, const struct kp_bin *bin);
+
+/* Adds a row's inclusive share, or a blank. Those of the rows that were cut cannot be added up. */
+void kp_section_add_inclusive(struct kp_grid *grid, const struct kp_table *table,
+			      const struct kp_row *row);
+
+/* Adds the name of a row's function, marked if it is in doubt; or, for a table's rest, how many
+ * rows that stands for. */
+void kp_section_add_function(const struct kp_section *section, struct kp_grid *grid,
+			     const struct kp_table *table, const struct kp_row *row);
+
+/* The clues about a row's function, in lines, for the caller to free. NULL if there are none. */
+char *kp_section_hint(const struct kp_section *section, const struct kp_row *row);
+
+/* Puts them under the row. False if there are none. */
+bool kp_section_add_hint(const struct kp_section *section, struct kp_grid *grid,
+			 const struct kp_row *row);
+
+/* Walks a table's rows, and last the sum of those that were cut, which has no bin. */
+const struct kp_row *kp_section_next_row(const struct kp_table *table, const struct kp_row *row);
+
+#define KP_EACH_ROW(row, table)                                                \
+	for (const struct kp_row *row = kp_section_next_row(table, NULL); row; \
+	     (row) = kp_section_next_row(table, row))
+
+#endif

@@ -1,0 +1,126 @@
+/* What the reader must know before trusting the waits. */
+#include "report/wakeups/rows.h"
+
+enum {
+	MOST_MODULES_NOTED = 3
+};
+
+static void note_losses(struct kp_notes *notes, const struct kp_waits *waits)
+{
+	if (waits->gaps)
+		kp_notes_add(notes,
+			     (struct kp_note){ .advice = "Choose threads with --tid, or give kprof "
+							 "a higher priority with nice.",
+					       .urgent = true },
+			     "%s wait%s lost, because kprof could not keep up. A wait that spans "
+			     "a loss counts only from its end.",
+			     kp_figure_count((double)waits->lost).text,
+			     waits->lost == 1 ? " was" : "s were");
+	else if (waits->lost)
+		kp_notes_add(notes, (struct kp_note){ .urgent = true },
+			     "%s wait%s lost, though no buffer was full.",
+			     kp_figure_count((double)waits->lost).text,
+			     waits->lost == 1 ? " was" : "s were");
+	if (waits->partial && !waits->gaps)
+		kp_notes_add(
+			notes, (struct kp_note){ 0 },
+			"%s wait%s began before kprof was watching, and count%s only from then.",
+			kp_figure_count((double)waits->partial).text, kp_plural(waits->partial),
+			waits->partial == 1 ? "s" : "");
+	if (waits->inferred)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "The kernel did not record %s wakeup%s. A time-out was due, so each "
+			     "counts as [timer], from that moment.",
+			     kp_figure_count((double)waits->inferred).text,
+			     kp_plural(waits->inferred));
+	if (waits->unexplained)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "The waker of %s wait%s was not seen, and shows as " KP_UNKNOWN ".",
+			     kp_figure_count((double)waits->unexplained).text,
+			     kp_plural(waits->unexplained));
+	if (waits->stackless)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "In %s wait%s a user stack was not copied, and is marked " KP_CUT
+			     ": the wait began before the run, its thread was new, or wakeups came "
+			     "too fast. The counts are not affected.",
+			     kp_figure_count((double)waits->stackless).text,
+			     kp_plural(waits->stackless));
+}
+
+static void note_emptiness(struct kp_notes *notes, const struct kp_waits *waits,
+			   const struct kp_profile *profile)
+{
+	const struct kp_coverage *coverage = &profile->coverage;
+	if (coverage->others_denied)
+		kp_notes_add(notes,
+			     (struct kp_note){ .advice = "Run kprof with sudo.", .urgent = true },
+			     "Some processes of the target may not be watched by this user.");
+	if (coverage->out_of_descriptors)
+		kp_notes_add(notes,
+			     (struct kp_note){ .advice =
+						       "Raise the limit with ulimit -n, or choose "
+						       "threads with --tid.",
+					       .urgent = true },
+			     "There were too few descriptors to watch every thread.");
+	if (!profile->run.duration)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "The run ended during the delay, before watching began.");
+	else if (!waits->rows.count && !waits->too_short && !waits->gaps &&
+		 !coverage->name_not_found)
+		kp_notes_add(notes, (struct kp_note){ 0 }, "No thread of the target blocked.");
+}
+
+/* Returns true if all that is wrong with the module is that some of its frames have no symbol. */
+static bool note_module(struct kp_notes *notes, const struct kp_profile *profile, uint32_t index,
+			size_t *noted)
+{
+	const struct kp_module *module = &profile->catalog.modules.items[index];
+	bool unnamed = false;
+	bool assumed = false;
+	KP_EACH(site, &profile->sites) {
+		if (site->module != index || site->function == KP_NONE)
+			continue;
+		enum kp_origin origin = profile->functions.items[site->function].origin;
+		unnamed |= !kp_origin_is_named(origin);
+		assumed |= origin == KP_ORIGIN_ASSUMED;
+	}
+	if (module->kind == KP_MODULE_KERNEL && assumed)
+		kp_note_assumed_kernel(notes);
+	else if (module->problem && ++*noted <= MOST_MODULES_NOTED)
+		kp_notes_add(notes, (struct kp_note){ .advice = module->remedy },
+			     "Frames in %s have no name: %s.",
+			     *module->path ? module->path : module->name, module->problem);
+	return module->kind == KP_MODULE_FILE && !module->problem && unnamed;
+}
+
+static void note_modules(struct kp_notes *notes, const struct kp_profile *profile)
+{
+	size_t noted = 0;
+	size_t stripped = 0;
+	const char *first = NULL;
+	for (uint32_t i = 0; i < profile->catalog.modules.count; i++) {
+		if (note_module(notes, profile, i, &noted) && stripped++ == 0)
+			first = profile->catalog.modules.items[i].name;
+	}
+	char others[64] = "";
+	if (stripped > 1)
+		snprintf(others, sizeof others, " and %zu other module%s", stripped - 1,
+			 kp_plural(stripped - 1));
+	if (stripped)
+		kp_notes_add(notes, (struct kp_note){ 0 },
+			     "Some frames in %s%s have no symbol. For names, give --debug-file or "
+			     "--debug-dir, or set DEBUGINFOD_URLS.",
+			     first, others);
+}
+
+void kp_notes_on_waits(struct kp_notes *notes, const struct kp_waits *waits,
+		       const struct kp_profile *profile)
+{
+	note_losses(notes, waits);
+	note_emptiness(notes, waits, profile);
+	kp_notes_on_coverage(notes, &profile->coverage);
+	KP_EACH(warning, &profile->warnings)
+		kp_notes_add(notes, (struct kp_note){ 0 }, "%s.", *warning);
+	if (waits->options->stacks)
+		note_modules(notes, profile);
+}

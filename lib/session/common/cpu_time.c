@@ -1,0 +1,51 @@
+#include "session/common/cpu_time.h"
+
+#include "base/macros.h"
+
+struct reading {
+	uint64_t started; /* tells one owner of the pid from the next */
+	struct kp_cpu_time time, reaped;
+	bool taken;
+};
+
+bool kp_meter_start(struct kp_meter *meter)
+{
+	meter->since = kp_clock_read(CLOCK_BOOTTIME);
+	meter->readings = kp_idmap_create(sizeof(struct reading));
+	return meter->readings;
+}
+
+void kp_meter_deinit(struct kp_meter *meter)
+{
+	kp_idmap_destroy(KP_TAKE(meter->readings));
+}
+
+void kp_meter_zero(struct kp_meter *meter)
+{
+	meter->used = meter->reaped = (struct kp_cpu_time){ 0 };
+}
+
+static void add_growth(struct kp_cpu_time *sum, struct kp_cpu_time now, struct kp_cpu_time before)
+{
+	sum->user += kp_excess(now.user, before.user);
+	sum->kernel += kp_excess(now.kernel, before.kernel);
+}
+
+bool kp_meter_read(struct kp_meter *meter, pid_t pid)
+{
+	struct kp_proc_stat stat;
+	if (!meter->readings || !kp_proc_read_stat(pid, &stat))
+		return false;
+	struct reading *last = kp_idmap_insert(meter->readings, (uint64_t)pid);
+	if (!last)
+		return false;
+	if (!last->taken || last->started != stat.started) {
+		bool newborn = stat.started + kp_proc_tick() > meter->since;
+		last->time = newborn ? (struct kp_cpu_time){ 0 } : stat.cpu_time;
+		last->reaped = newborn ? (struct kp_cpu_time){ 0 } : stat.reaped_time;
+	}
+	add_growth(&meter->used, stat.cpu_time, last->time);
+	add_growth(&meter->reaped, stat.reaped_time, last->reaped);
+	*last = (struct reading){ stat.started, stat.cpu_time, stat.reaped_time, true };
+	return true;
+}

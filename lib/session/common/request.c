@@ -1,0 +1,113 @@
+#include "session/common/request.h"
+
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+int kp_request_check(const struct kp_request *request, struct kp_error *err)
+{
+	struct kp_cpuset online;
+	if (kp_proc_check(err) || kp_target_check(&request->target, err) ||
+	    kp_cpuset_online(&online, err))
+		return -1;
+	KP_EACH_CPU(cpu, &request->sampling.cpus) {
+		if (!kp_cpuset_has(&online, cpu))
+			return kp_fail(err, 0, "CPU %u does not exist or is offline; %u are online",
+				       cpu, kp_cpuset_count(&online));
+	}
+	return 0;
+}
+
+static void put_processes(const struct kp_request *request, FILE *out)
+{
+	const struct kp_target *target = &request->target;
+	const char *separator = "";
+	if (target->command)
+		fprintf(out, "command %s", kp_base_name(request->command->name));
+	KP_EACH(pid, &target->pids) {
+		char name[KP_NAME_SIZE] = KP_UNKNOWN;
+		kp_proc_read_name(*pid, *pid, name);
+		fprintf(out, "%spid %d (%s)", separator, *pid, name);
+		separator = ", ";
+	}
+	KP_EACH(name, &target->names) {
+		fprintf(out, "%sprocesses named %s", separator, *name);
+		separator = ", ";
+	}
+	if (target->cgroup)
+		fprintf(out, "%scgroup %s", *separator ? " in " : "", target->cgroup);
+	if (kp_target_is_whole_system(target))
+		fputs("whole system", out);
+}
+
+void kp_put_scope(const struct kp_cpuset *cpus, bool user_mode, bool kernel_mode, FILE *out)
+{
+	const char *separator = kp_cpuset_count(cpus) > 1 ? " on CPUs " : " on CPU ";
+	KP_EACH_CPU(cpu, cpus) {
+		bool continues = cpu && kp_cpuset_has(cpus, cpu - 1);
+		if (!continues)
+			fprintf(out, "%s%u", separator, cpu);
+		else if (!kp_cpuset_has(cpus, cpu + 1))
+			fprintf(out, "-%u", cpu);
+		separator = ",";
+	}
+	if (!user_mode || !kernel_mode)
+		fputs(user_mode ? ", user mode" : ", kernel mode", out);
+}
+
+static char *describe_target(const struct kp_request *request)
+{
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	if (!out)
+		return NULL;
+	put_processes(request, out);
+	const struct kp_sampling *sampling = &request->sampling;
+	kp_put_scope(&sampling->cpus, sampling->user_mode, sampling->kernel_mode, out);
+	return kp_finish_text(out, &text);
+}
+
+static int describe_run(const struct kp_request *request, struct kp_strings *strings,
+			struct kp_run *run, struct kp_error *err)
+{
+	struct kp_cpuset online;
+	struct utsname system;
+	if (kp_cpuset_online(&online, err))
+		return -1;
+	uname(&system);
+
+	KP_AUTO_FREE char *target = describe_target(request);
+	*run = (struct kp_run){ .host = kp_intern(strings, system.nodename),
+				.kernel = kp_intern(strings, system.release),
+				.machine = kp_intern(strings, system.machine),
+				.cpu_count = kp_cpuset_count(&online),
+				.command_line = kp_intern(strings, request->command_line),
+				.target = target ? kp_intern(strings, target) : NULL };
+	bool ok = run->host && run->kernel && run->machine && run->command_line && run->target;
+	return ok ? 0 : kp_no_memory(err);
+}
+
+int kp_request_describe(const struct kp_request *request, struct kp_profile *profile,
+			struct kp_error *err)
+{
+	struct kp_strings *strings = profile->catalog.strings;
+	if (describe_run(request, strings, &profile->run, err))
+		return -1;
+
+	bool ok = true;
+	profile->has_stacks = request->sampling.stacks;
+	profile->event_count = request->sampling.event_count;
+	for (size_t i = 0; i < profile->event_count; i++) {
+		const struct kp_event *event = &request->sampling.events[i];
+		struct kp_rate rate = kp_event_rate(event, request->sampling.rate);
+		profile->events[i] =
+			(struct kp_profile_event){ .name = kp_intern(strings, event->name),
+						   .rate = rate,
+						   .scope = kp_event_scope(event),
+						   .is_clock = kp_event_is_clock(event) };
+		ok = ok && profile->events[i].name;
+	}
+	return ok ? 0 : kp_no_memory(err);
+}

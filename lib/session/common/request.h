@@ -1,0 +1,35 @@
+/* request.h - what the user asked to have sampled. */
+#ifndef KP_SESSION_COMMON_REQUEST_H
+#define KP_SESSION_COMMON_REQUEST_H
+
+#include <stdio.h>
+
+#include "capture/sampler/plan.h"
+#include "capture/sys/command.h"
+#include "code/debuginfo/debugfile.h"
+#include "profile/data/profile.h"
+#include "space/model/target.h"
+
+struct kp_request {
+	struct kp_target target;
+	struct kp_sampling sampling;
+	struct kp_debug_places places;
+	uint64_t delay;
+	uint64_t duration; /* 0: until told to stop, or the target ends */
+	size_t bin_memory;
+	struct kp_command *command; /* held, or NULL; the target says whether it is sampled */
+	const char *command_line;
+	bool perf_denied; /* and so the ptrace sampler was chosen */
+};
+
+/* Fails if the request names a process or a CPU that is not there. */
+int kp_request_check(const struct kp_request *request, struct kp_error *err);
+
+/* The words that follow a target, such as " on CPUs 0-3, user mode"; often none. */
+void kp_put_scope(const struct kp_cpuset *cpus, bool user_mode, bool kernel_mode, FILE *out);
+
+/* Enters the machine, the target and the events in the profile. */
+int kp_request_describe(const struct kp_request *request, struct kp_profile *profile,
+			struct kp_error *err);
+
+#endif

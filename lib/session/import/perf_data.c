@@ -1,0 +1,193 @@
+#include "session/import/perf_data.h"
+
+#include "base/file.h"
+#include "base/macros.h"
+#include "session/sample/aggregate.h"
+
+#define OTHER_EVENTS "[other events]"
+
+struct import {
+	struct kp_profile *profile;
+	struct kp_recording recording;
+	struct kp_archive archive;
+	struct kp_target everything;
+	struct kp_space *space;
+	struct kp_tally tally;
+
+	/* A profile has room for fewer events than a recording, so each has a slot. */
+	KP_VEC(uint32_t) slots;        /* by recorded event; KP_NONE until it is given one */
+	size_t holders[KP_MAX_EVENTS]; /* the first recorded event in each */
+	bool last_is_shared;
+};
+
+static void import_deinit(struct import *import)
+{
+	kp_vec_deinit(&import->slots);
+	kp_tally_deinit(&import->tally);
+	kp_space_destroy(import->space);
+	kp_recording_deinit(&import->recording);
+}
+
+static void give_slot(struct import *import, size_t event)
+{
+	size_t *count = &import->profile->event_count;
+	if (*count < KP_MAX_EVENTS)
+		import->holders[(*count)++] = event;
+	else
+		import->last_is_shared = true;
+	import->slots.items[event] = (uint32_t)*count - 1;
+}
+
+/* If all the events fit, they keep their order. If not, they wait until they have samples. */
+static int meet_events(struct import *import, struct kp_error *err)
+{
+	const struct kp_recording *recording = &import->recording;
+	bool had_stacks = import->profile->has_stacks;
+	for (size_t i = import->slots.count; i < recording->events.count; i++) {
+		const struct kp_recorded_event *event = &recording->events.items[i];
+		if (!kp_vec_push(&import->slots, KP_NONE))
+			return kp_no_memory(err);
+		if (kp_recorded_event_is_dummy(event))
+			continue;
+		if (recording->events.count <= KP_MAX_EVENTS)
+			give_slot(import, i);
+		import->profile->has_stacks |=
+			(event->attr.sample_type &
+			 (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) != 0;
+	}
+	return import->profile->has_stacks && !had_stacks
+		       ? kp_space_trace_stacks(import->space, false, err)
+		       : 0;
+}
+
+static int handle(void *context, const struct kp_record *record, struct kp_error *err)
+{
+	struct import *import = context;
+	if (record->kind != KP_RECORD_SAMPLE)
+		return kp_space_apply(import->space, record, err);
+	if (record->event >= import->slots.count && meet_events(import, err))
+		return -1;
+	if (import->slots.items[record->event] == KP_NONE)
+		give_slot(import, record->event);
+	return kp_tally_count(&import->tally, record, import->slots.items[record->event], err);
+}
+
+static struct kp_rate rate_of(const struct perf_event_attr *attr)
+{
+	return attr->freq ? (struct kp_rate){ .frequency = attr->sample_freq }
+			  : (struct kp_rate){ .period = attr->sample_period };
+}
+
+static bool describe_events(struct import *import)
+{
+	const struct kp_recording *recording = &import->recording;
+	struct kp_profile *profile = import->profile;
+	for (size_t slot = 0; slot < profile->event_count; slot++) {
+		const struct perf_event_attr *attr =
+			&recording->events.items[import->holders[slot]].attr;
+		bool shared = import->last_is_shared && slot == KP_MAX_EVENTS - 1;
+		const char *name =
+			shared ? OTHER_EVENTS
+			       : kp_recording_name_event(recording, import->holders[slot]);
+		struct kp_profile_event *event = &profile->events[slot];
+		*event = (struct kp_profile_event){
+			.name = name ? kp_intern(profile->catalog.strings, name) : NULL,
+			.rate = rate_of(attr),
+			.is_clock = !shared && kp_attr_is_clock(attr),
+			.scope = { .no_user_mode = attr->exclude_user,
+				   .no_kernel_mode = attr->exclude_kernel },
+		};
+		if (!event->name)
+			return false;
+		/* A member of a group has no rate of its own, and is read at its leader's. */
+		if (!attr->sample_period)
+			event->rate = slot ? event[-1].rate : (struct kp_rate){ .period = 1 };
+	}
+	for (size_t i = 0; i < recording->events.count; i++) {
+		const struct kp_recorded_event *recorded = &recording->events.items[i];
+		uint32_t slot = import->slots.items[i];
+		if (slot == KP_NONE)
+			continue;
+		profile->events[slot].lost += recorded->lost;
+		profile->events[slot].throttles += recorded->throttles;
+		profile->events[slot].throttled += recorded->throttled;
+	}
+	return true;
+}
+
+static bool describe_run(const struct kp_recording *recording, const char *name,
+			 struct kp_profile *profile)
+{
+	struct kp_strings *strings = profile->catalog.strings;
+	struct kp_run *run = &profile->run;
+	*run = (struct kp_run){
+		.host = kp_intern(strings, recording->host ?: ""),
+		.kernel = kp_intern(strings, recording->release ?: ""),
+		.machine = kp_intern(strings, recording->machine ?: ""),
+		.cpu_count = recording->cpu_count,
+		.command_line = kp_intern(strings, recording->command_line ?: ""),
+		.target = kp_internf(strings, "perf's recording in %s", kp_base_name(name)),
+		.started = recording->clock_offset
+				   ? recording->clock_offset + recording->first_sample
+				   : 0,
+		.duration = recording->last_sample - recording->first_sample,
+		.imported = true,
+	};
+	return run->host && run->kernel && run->machine && run->command_line && run->target;
+}
+
+static bool has_callers_in_branches(const struct kp_recording *recording)
+{
+	KP_EACH(event, &recording->events) {
+		if (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
+		    event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
+			return true;
+	}
+	return false;
+}
+
+static bool pass_on_warnings(struct import *import)
+{
+	struct kp_recording *recording = &import->recording;
+	struct kp_profile *profile = import->profile;
+	bool ok = !recording->has_trace ||
+		  kp_recording_warn(recording, "The recording's processor trace was skipped; "
+					       "perf inject --itrace turns one into samples");
+	if (ok && has_callers_in_branches(recording))
+		ok = kp_recording_warn(recording, "The callers in the processor's branch records, "
+						  "from --call-graph lbr, were skipped");
+	if (ok && import->last_is_shared)
+		ok = kp_recording_warn(
+			recording,
+			"More than %d events have samples, so the last to have any are "
+			"counted together as " OTHER_EVENTS,
+			KP_MAX_EVENTS);
+	KP_EACH(warning, &recording->warnings)
+		ok = ok && kp_profile_warn(profile, "%s", *warning);
+	return ok;
+}
+
+int kp_import(struct kp_input input, const struct kp_naming *naming, size_t bin_memory,
+	      struct kp_profile *profile, struct kp_error *err)
+{
+	KP_AUTO(import_deinit) struct import import = { .profile = profile };
+	import.archive = (struct kp_archive){ &import.recording, naming->search };
+	if (!kp_recording_init(&import.recording))
+		return kp_no_memory(err);
+	import.space =
+		kp_space_create_recorded(&import.everything, &import.archive, &profile->catalog);
+	if (!import.space || !kp_tally_init(&import.tally, profile, import.space, bin_memory) ||
+	    !kp_tally_count_idle_samples(&import.tally, &profile->catalog))
+		return kp_no_memory(err);
+
+	if (kp_perf_data_read(input, &import.recording, (struct kp_sink){ handle, &import }, err) ||
+	    meet_events(&import, err))
+		return -1;
+	if (!profile->event_count)
+		give_slot(&import, 0);
+	if (!describe_run(&import.recording, input.name, profile) || !describe_events(&import) ||
+	    !pass_on_warnings(&import))
+		return kp_no_memory(err);
+	return kp_tally_finish(&import.tally, profile, err)
+		       ?: kp_name_profile(profile, import.space, naming, err);
+}

@@ -1,0 +1,88 @@
+#include "session/import/read_input.h"
+
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/macros.h"
+#include "profile/pprof/pprof.h"
+#include "session/import/perf_data.h"
+
+/* See report/annotate/source_files.h: whoever wrote the file chose the paths in it. */
+static void note_author(FILE *stream, struct kp_profile *profile)
+{
+	struct stat status;
+	uint32_t author = 0;
+	bool known = fstat(fileno(stream), &status) == 0 && S_ISREG(status.st_mode) &&
+		     kp_sole_writer(fileno(stream), &author);
+	KP_EACH(module, &profile->catalog.modules) {
+		module->has_author = known;
+		module->author = author;
+	}
+}
+
+static int gather_saved(struct kp_input input, struct kp_merger *merger, struct kp_error *err)
+{
+	KP_AUTO(kp_loader_destroy_p) struct kp_loader *loader = kp_loader_create(input);
+	if (!loader)
+		return kp_no_memory(err);
+	do {
+		KP_AUTO(kp_profile_deinit) struct kp_profile profile;
+		if (kp_profile_init(&profile, err) || kp_loader_next(loader, &profile, err))
+			return -1;
+		note_author(input.stream, &profile);
+		if (kp_merger_add(merger, &profile, err))
+			return -1;
+	} while (kp_loader_has_more(loader));
+	return 0;
+}
+
+static int name_other_kind(struct kp_input input, struct kp_error *err)
+{
+	static const struct {
+		const char *magic, *kind, *remedy;
+	} kinds[] = {
+		{ "\177ELF", "a program or a core dump",
+		  "kprof symbols lists a program's functions." },
+		{ "\xfd"
+		  "7zXZ",
+		  "compressed with xz", "Decompress it first." },
+		{ "\x28\xb5\x2f\xfd", "compressed with zstd", "Decompress it first." },
+		{ "BZh", "compressed with bzip2", "Decompress it first." },
+		{ "\xc0\x3e", "a saved profile that has been decompressed",
+		  "Compress it with gzip." },
+		{ "kprof: ", "a report", "A profile is saved with -w; -o writes the report." },
+	};
+	if (!input.head.left)
+		return kp_fail(err, 0, "%s is empty", input.name);
+	for (size_t i = 0; i < KP_COUNT(kinds); i++) {
+		size_t length = strlen(kinds[i].magic);
+		if (input.head.left >= length &&
+		    memcmp(input.head.at, kinds[i].magic, length) == 0) {
+			kp_describe(err, 0, "%s is %s, not a file that kprof report reads",
+				    input.name, kinds[i].kind);
+			kp_hint(err, "%s", kinds[i].remedy);
+			return -1;
+		}
+	}
+	return kp_fail(err, 0, "%s is neither a profile saved by kprof nor a recording by perf",
+		       input.name);
+}
+
+int kp_gather(struct kp_input input, const struct kp_naming *naming, size_t bin_memory,
+	      struct kp_merger *merger, bool *any_saved, struct kp_error *err)
+{
+	uint8_t head[KP_PERF_MAGIC_SIZE];
+	input.head = kp_cursor_make(head, fread(head, 1, sizeof head, input.stream));
+	if (ferror(input.stream))
+		return kp_fail(err, errno, "cannot read %s", input.name);
+	if (kp_is_saved_profile(input.head)) {
+		*any_saved = true;
+		return gather_saved(input, merger, err);
+	}
+	if (!kp_is_perf_data(input.head))
+		return name_other_kind(input, err);
+	KP_AUTO(kp_profile_deinit) struct kp_profile profile;
+	return kp_profile_init(&profile, err)			   ?:
+	       kp_import(input, naming, bin_memory, &profile, err) ?:
+	       kp_merger_add(merger, &profile, err);
+}

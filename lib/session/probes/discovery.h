@@ -1,0 +1,44 @@
+/* discovery.h - find the processes, and the files in them, that no hold announces.
+ *
+ * They are found from the records, or by searching /proc. What has been running without its probes
+ * is counted as picked up late.
+ */
+#ifndef KP_SESSION_PROBES_DISCOVERY_H
+#define KP_SESSION_PROBES_DISCOVERY_H
+
+#include "session/probes/processes.h"
+
+/* Starts zeroed but for its first field. */
+struct kp_lookout {
+	struct kp_members *members;
+	/* Processes that the records have brought to notice. */
+	KP_VEC(struct kp_suspect {
+		pid_t pid;
+		bool certain; /* it was the target's, even if it has gone by now */
+		bool by_descent;
+	}) suspects;
+	kp_pids stale; /* members that cannot be held, and have mapped files */
+	uint64_t next_search;
+};
+
+/* Takes in the processes of the target that there are now. */
+int kp_lookout_start(struct kp_lookout *lookout, struct kp_error *err);
+void kp_lookout_deinit(struct kp_lookout *lookout);
+
+/* Takes a record of a task, other than a sample, and leaves the work for kp_lookout_pick_up(). */
+int kp_lookout_notice(struct kp_lookout *lookout, const struct kp_record *record,
+		      struct kp_error *err);
+int kp_lookout_pick_up(struct kp_lookout *lookout, struct kp_error *err);
+
+static inline bool kp_lookout_is_behind(const struct kp_lookout *lookout)
+{
+	return lookout->suspects.count || lookout->stale.count;
+}
+
+/* Looks the members over, and searches for new ones. Limits its own cost. */
+int kp_lookout_patrol(struct kp_lookout *lookout, struct kp_error *err);
+
+/* At the end, counts as late the processes that were never picked up. */
+void kp_lookout_conclude(const struct kp_lookout *lookout);
+
+#endif

@@ -1,0 +1,171 @@
+#include "session/probes/processes.h"
+
+#include "base/macros.h"
+
+int kp_members_init(struct kp_members *members, const struct kp_request *request,
+		    const struct kp_plan *plan, struct kp_space *space, struct kp_strings *strings,
+		    struct kp_error *err)
+{
+	members->target = &request->target;
+	members->space = space;
+	members->processes = kp_idmap_create(sizeof(struct kp_probed));
+	if (!members->processes)
+		return kp_no_memory(err);
+	members->uprobes =
+		kp_uprobes_create(request->sampling.event_count, kp_plan_probe_room(plan), err);
+	if (!members->uprobes || kp_spotter_init(&members->spotter, request, strings, err))
+		return -1;
+	return kp_warden_start(&members->warden, err);
+}
+
+void kp_members_deinit(struct kp_members *members)
+{
+	kp_members_release(members);
+	kp_idmap_destroy(KP_TAKE(members->processes));
+	kp_spotter_deinit(&members->spotter);
+	kp_uprobes_destroy(KP_TAKE(members->uprobes));
+}
+
+struct kp_probed *kp_members_find_at(const struct kp_members *members, pid_t pid, uint64_t time)
+{
+	struct kp_probed *process = kp_idmap_find(members->processes, (uint64_t)pid);
+	return process && (!process->ended_at || time <= process->ended_at) ? process : NULL;
+}
+
+struct kp_probed *kp_members_find(const struct kp_members *members, pid_t pid)
+{
+	return kp_members_find_at(members, pid, UINT64_MAX);
+}
+
+struct kp_probed *kp_members_add(struct kp_members *members, pid_t pid, bool by_descent, bool held)
+{
+	struct kp_probed *process = kp_idmap_insert(members->processes, (uint64_t)pid);
+	if (process)
+		*process = (struct kp_probed){
+			.pid = pid, .anchor = pid, .by_descent = by_descent, .held = held
+		};
+	return process;
+}
+
+void kp_members_mark_late(struct kp_members *members, struct kp_probed *process)
+{
+	if (process->late || !members->armed)
+		return;
+	KP_AUTO_VEC kp_pids tids = { 0 };
+	kp_proc_list_threads(process->pid, &tids);
+	process->late = true;
+	members->probing.late_processes++;
+	members->probing.late_threads += KP_MAX(tids.count, (size_t)1);
+}
+
+int kp_members_update(struct kp_members *members, struct kp_probed *process, bool in_time,
+		      struct kp_error *err)
+{
+	/* Until it runs its program, the command is a copy of kprof. */
+	if (!members->armed ||
+	    (process->pid == members->target->command && !members->command_started))
+		return 0;
+	int given = kp_probed_update(process, &members->spotter, members->uprobes);
+	if (given < 0)
+		return kp_no_memory(err);
+	if (given && !in_time)
+		kp_members_mark_late(members, process);
+	return kp_spotter_check(&members->spotter, err);
+}
+
+/* A pass over the processes, which the first failure ends. */
+struct arming {
+	struct kp_members *members;
+	struct kp_error *err;
+	int status;
+};
+
+static void arm(void *value, void *context)
+{
+	struct arming *arming = context;
+	struct kp_probed *process = value;
+	if (!arming->status && !process->ended_at)
+		arming->status = kp_members_update(arming->members, process, true, arming->err);
+}
+
+int kp_members_arm(struct kp_members *members, struct kp_error *err)
+{
+	struct arming arming = { .members = members, .err = err };
+	members->armed = true;
+	kp_idmap_each(members->processes, arm, &arming);
+	return arming.status;
+}
+
+void kp_members_begin_program(struct kp_members *members, struct kp_probed *process)
+{
+	members->command_started |= process->pid == members->target->command;
+	kp_probed_renew(process);
+}
+
+bool kp_members_move_anchor(struct kp_members *members, struct kp_probed *process)
+{
+	KP_AUTO_VEC kp_pids tids = { 0 };
+	kp_proc_list_threads(process->pid, &tids);
+	KP_EACH(tid, &tids) {
+		KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps = { 0 };
+		if (*tid == process->anchor || !kp_proc_maps_init(&maps, process->pid, *tid))
+			continue;
+		kp_warden_watch_all_exits(&members->warden);
+		kp_probed_strip(process, true);
+		process->anchor = *tid;
+		return true;
+	}
+	return false;
+}
+
+bool kp_members_has_left(const struct kp_members *members, const struct kp_probed *process)
+{
+	return !process->by_descent && !kp_space_wants(members->space, process->pid);
+}
+
+void kp_members_retire(struct kp_members *members, struct kp_probed *process)
+{
+	if (!process || process->ended_at)
+		return;
+	if (process->mapped_since && !process->held)
+		kp_members_mark_late(members, process);
+	kp_probed_strip(process, false);
+	process->ended_at = kp_now();
+}
+
+static void retire(void *process, void *members)
+{
+	kp_members_retire(members, process);
+}
+
+void kp_members_retire_all(struct kp_members *members)
+{
+	kp_idmap_each(members->processes, retire, members);
+}
+
+static void strip(void *process, void *unused)
+{
+	(void)unused;
+	kp_probed_strip(process, false);
+}
+
+/* A bell that rings after the warden has gone sends a signal that nobody takes back. */
+static void silence(void *value, void *unused)
+{
+	(void)unused;
+	KP_EACH(file, &((struct kp_probed *)value)->files) {
+		if (file->has_bell)
+			kp_links_close(&file->links);
+	}
+}
+
+void kp_members_release(struct kp_members *members)
+{
+	if (!members->processes)
+		return;
+	kp_idmap_each(members->processes, silence, NULL);
+	/* Whenever the warden is at work, some thread is waiting for it. */
+	members->probing.held += kp_warden_cpu_time(&members->warden);
+	kp_warden_stop(&members->warden);
+	kp_idmap_each(members->processes, strip, NULL);
+}

@@ -1,0 +1,63 @@
+#include "session/sample/interval.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+bool kp_interval_begin(struct kp_interval *interval, const struct kp_cpuset *cpus)
+{
+	bool ok = kp_load_read(&interval->load, cpus);
+	interval->started = kp_clock_read(CLOCK_REALTIME);
+	interval->start = kp_now();
+	return ok;
+}
+
+void kp_interval_deinit(struct kp_interval *interval)
+{
+	kp_load_deinit(&interval->load);
+}
+
+static bool copy_load(struct kp_load *copy, const struct kp_load *load)
+{
+	bool ok = true;
+	KP_EACH(cpu, &load->cpus)
+		ok = ok && kp_vec_push(&copy->cpus, *cpu);
+	KP_EACH(source, &load->sources)
+		ok = ok && kp_vec_push(&copy->sources, *source);
+	memcpy(copy->counters, load->counters, sizeof copy->counters);
+	return ok;
+}
+
+bool kp_interval_end(struct kp_interval *interval, const struct kp_cpuset *cpus,
+		     struct kp_profile *profile)
+{
+	KP_AUTO(kp_interval_deinit) struct kp_interval ended = *interval;
+	interval->load = (struct kp_load){ 0 };
+	interval->started = kp_clock_read(CLOCK_REALTIME);
+	interval->start = kp_now();
+	if (!kp_load_read(&interval->load, cpus) || !copy_load(&profile->load, &interval->load))
+		return false;
+	profile->run.started = ended.start ? ended.started : interval->started;
+	profile->run.duration = ended.start ? interval->start - ended.start : 0;
+	kp_load_subtract(&profile->load, ended.start ? &ended.load : &interval->load,
+			 profile->run.duration);
+	return true;
+}
+
+void kp_interval_deduct(struct kp_interval *interval, struct kp_totals *totals)
+{
+	const struct kp_totals before = interval->totals;
+	interval->totals = *totals;
+	totals->resumed_cpus -= before.resumed_cpus;
+	for (size_t i = 0; i < KP_MAX_EVENTS; i++) {
+		struct kp_event_totals *event = &totals->events[i];
+		const struct kp_event_totals *earlier = &before.events[i];
+		event->reading = (struct kp_reading){
+			kp_excess(event->reading.count, earlier->reading.count),
+			kp_excess(event->reading.enabled, earlier->reading.enabled),
+			kp_excess(event->reading.running, earlier->reading.running),
+			kp_excess(event->reading.lost, earlier->reading.lost),
+		};
+		event->throttles -= earlier->throttles;
+		event->throttled -= earlier->throttled;
+	}
+}

@@ -1,0 +1,324 @@
+#include "session/stat/counter_set.h"
+
+#include "base/containers/idmap.h"
+#include "base/macros.h"
+#include "capture/sys/perf_event_open.h"
+#include "space/machine.h"
+#include "space/process/cgroups.h"
+
+enum {
+	MOST_PASSES = 8,
+	/* Searching may take one part in this many of a CPU. */
+	SEARCH_SHARE = 100,
+};
+
+static const uint64_t search_interval = 100 * KP_MILLISECOND;
+
+struct post {
+	struct kp_counters counters;
+	size_t lane;
+	pid_t found; /* the process, if a search found it */
+	bool ended;  /* it is closed after the next reading */
+};
+
+struct kp_roster {
+	const struct kp_request *request;
+	const struct kp_counter_plan *plan;
+	struct kp_series *series;
+	struct kp_space *space;
+	struct kp_cpuset cpus;
+	bool by_cpu; /* a thread needs counters for each CPU */
+	KP_VEC(struct post) posts;
+	struct kp_growth *counts;
+
+	bool searching;
+	enum kp_reach found_as;
+	struct kp_idmap *found; /* by pid, the last search that saw it */
+	kp_pids unexamined;
+	uint64_t searches, search_cost, next_search;
+};
+
+static int add_post(struct kp_roster *roster, struct kp_vantage vantage, pid_t found,
+		    struct kp_error *err)
+{
+	struct post post = { .found = found };
+	KP_EACH(cpu, &roster->series->lanes) {
+		if ((int)*cpu == vantage.cpu)
+			post.lane = (size_t)(cpu - roster->series->lanes.items);
+	}
+	if (!kp_vec_reserve(&roster->posts, 1))
+		return kp_no_memory(err);
+	if (kp_counters_init(&post.counters, roster->plan, vantage, err))
+		return -1;
+	if (post.counters.list.count)
+		roster->posts.items[roster->posts.count++] = post;
+	return 0;
+}
+
+static int add_posts(struct kp_roster *roster, enum kp_reach reach, int id, pid_t found,
+		     struct kp_error *err)
+{
+	if (reach != KP_REACH_CPU && reach != KP_REACH_CGROUP && !roster->by_cpu)
+		return add_post(roster, (struct kp_vantage){ reach, id, -1 }, found, err);
+	KP_EACH_CPU(cpu, &roster->cpus) {
+		if (add_post(roster, (struct kp_vantage){ reach, id, (int)cpu }, found, err))
+			return -1;
+	}
+	return 0;
+}
+
+static void drop_posts_from(struct kp_roster *roster, size_t first)
+{
+	while (roster->posts.count > first)
+		kp_counters_deinit(&roster->posts.items[--roster->posts.count].counters);
+}
+
+static bool has_new_thread(pid_t pid, const kp_pids *old)
+{
+	KP_AUTO_VEC kp_pids tids = { 0 };
+	kp_proc_list_threads(pid, &tids);
+	/* /proc lists the threads in their order of birth. */
+	KP_EACH(tid, old) {
+		if (tids.count && *tid == *kp_vec_last(&tids))
+			return false;
+	}
+	return tids.count;
+}
+
+/* A thread that is born meanwhile may have inherited counters or not, and nothing tells which. So
+ * the work is undone, and done again. */
+static int attach(struct kp_roster *roster, pid_t pid, bool found, struct kp_error *err)
+{
+	size_t first = roster->posts.count;
+	KP_AUTO_VEC kp_pids tids = { 0 };
+	for (int pass = 1; kp_proc_list_threads(pid, &tids); pass++) {
+		bool settled = true;
+		KP_EACH(tid, &tids) {
+			if (add_posts(roster, found ? roster->found_as : KP_REACH_FAMILY, *tid,
+				      found ? pid : 0, err) == 0 ||
+			    err->errnum == ESRCH)
+				continue;
+			settled = false;
+			if (err->errnum != EAGAIN) {
+				drop_posts_from(roster, first);
+				return -1;
+			}
+		}
+		settled = settled && !has_new_thread(pid, &tids);
+		if (settled || pass == MOST_PASSES) {
+			roster->series->gaps.unsettled |= !settled;
+			break;
+		}
+		drop_posts_from(roster, first);
+	}
+	return 0;
+}
+
+static int attach_given(struct kp_roster *roster, pid_t pid, struct kp_error *err)
+{
+	if (attach(roster, pid, false, err) == 0)
+		return 0;
+	if (err->errnum == EACCES || err->errnum == EPERM) {
+		kp_describe(err, 0,
+			    "cannot count process %d: it belongs to another user, or has more "
+			    "privileges",
+			    pid);
+		kp_access_suggest(true, err);
+	}
+	return -1;
+}
+
+static bool descends_from_given(const struct kp_target *target, pid_t pid)
+{
+	struct kp_proc_stat stat;
+	for (; target->pids.count && kp_proc_read_stat(pid, &stat); pid = stat.parent) {
+		if (kp_target_has_pid(target, stat.parent))
+			return true;
+	}
+	return false;
+}
+
+static int examine(struct kp_roster *roster, pid_t pid, struct kp_error *err)
+{
+	const struct kp_target *target = &roster->request->target;
+	struct kp_series_gaps *gaps = &roster->series->gaps;
+	bool late = roster->searches > 1;
+	uint64_t *seen = kp_idmap_find(roster->found, (uint64_t)pid);
+	if (seen)
+		*seen = roster->searches;
+	if (seen || kp_target_has_pid(target, pid) || !kp_space_wants(roster->space, pid))
+		return 0;
+	seen = kp_idmap_insert(roster->found, (uint64_t)pid);
+	if (!seen)
+		return kp_no_memory(err);
+	*seen = roster->searches;
+	gaps->name_not_found = false;
+	if (late && descends_from_given(target, pid))
+		return 0;
+
+	if (attach(roster, pid, true, err) == 0)
+		gaps->latecomers += late;
+	else if (err->errnum == EACCES || err->errnum == EPERM || (late && err->errnum == EMFILE))
+		gaps->others_denied = true;
+	else
+		return -1;
+	return 0;
+}
+
+static void retire_ended(struct kp_roster *roster)
+{
+	KP_EACH(post, &roster->posts) {
+		const uint64_t *seen = kp_idmap_find(roster->found, (uint64_t)post->found);
+		if (!post->found || post->ended || (seen && *seen == roster->searches))
+			continue;
+		post->ended = true;
+		kp_idmap_remove(roster->found, (uint64_t)post->found);
+	}
+}
+
+int kp_roster_search(struct kp_roster *roster, uint64_t deadline, struct kp_error *err)
+{
+	if (!roster->searching || kp_now() < roster->next_search)
+		return 0;
+	uint64_t cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID);
+	if (!roster->unexamined.count) {
+		roster->searches++;
+		roster->search_cost = 0;
+		if (!kp_proc_list_processes(&roster->unexamined))
+			return kp_fail(err, errno, "cannot list the processes in /proc");
+	}
+	/* The newest come first, and one is examined however short the time is. */
+	while (roster->unexamined.count) {
+		if (examine(roster, roster->unexamined.items[--roster->unexamined.count], err))
+			return -1;
+		if (kp_now() >= deadline)
+			break;
+	}
+	roster->search_cost += kp_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
+	if (!roster->unexamined.count) {
+		retire_ended(roster);
+		roster->next_search =
+			kp_now() + KP_MAX(search_interval, roster->search_cost * SEARCH_SHARE);
+	}
+	return 0;
+}
+
+static int start_searching(struct kp_roster *roster, struct kp_error *err)
+{
+	struct perf_event_attr attr = kp_perf_dummy();
+	attr.inherit = attr.inherit_thread = 1;
+	bool can_keep_apart = kp_perf_try(&attr, 0, -1) == 0;
+	roster->found_as = can_keep_apart ? KP_REACH_THREADS : KP_REACH_FAMILY;
+	roster->series->gaps.name_not_found = roster->request->target.names.count;
+	roster->searching = true;
+	if (kp_roster_search(roster, UINT64_MAX, err))
+		return -1;
+	/* Otherwise a process that is found later might have inherited counters already. */
+	roster->searching = can_keep_apart;
+	roster->series->gaps.unsearched = !can_keep_apart;
+	roster->next_search = 0;
+	return 0;
+}
+
+static int cover_cgroup(struct kp_roster *roster, struct kp_error *err)
+{
+	const char *path = roster->request->target.cgroup;
+	struct kp_cgroups *cgroups = kp_cgroups_create(path, &roster->series->profile.catalog, err);
+	if (!cgroups)
+		return -1;
+	bool usable = kp_cgroups_ids_are_usable(cgroups);
+	KP_AUTO_CLOSE int directory = kp_cgroups_open_chosen(cgroups);
+	kp_cgroups_destroy(cgroups);
+	if (!usable)
+		return start_searching(roster, err);
+	return directory < 0 ? kp_fail(err, errno, "cannot open cgroup %s", path)
+			     : add_posts(roster, KP_REACH_CGROUP, directory, 0, err);
+}
+
+static int cover_target(struct kp_roster *roster, struct kp_error *err)
+{
+	const struct kp_target *target = &roster->request->target;
+	if (!kp_target_is_selective(target) && !roster->plan->access.every_task)
+		return start_searching(roster, err);
+	if (!kp_target_is_selective(target))
+		return target->cgroup ? cover_cgroup(roster, err)
+				      : add_posts(roster, KP_REACH_CPU, -1, 0, err);
+	if (target->command)
+		return add_posts(roster, KP_REACH_COMMAND, target->command, 0, err);
+	KP_EACH(pid, &target->pids) {
+		if (attach_given(roster, *pid, err))
+			return -1;
+	}
+	return target->names.count ? start_searching(roster, err) : 0;
+}
+
+struct kp_roster *kp_roster_create(const struct kp_request *request,
+				   const struct kp_counter_plan *plan, struct kp_series *series,
+				   struct kp_error *err)
+{
+	const struct kp_sampling *wanted = &request->sampling;
+	KP_AUTO(kp_roster_destroy_p) struct kp_roster *roster = malloc(sizeof *roster);
+	if (!roster)
+		return kp_no_memory_null(err);
+	*roster = (struct kp_roster){
+		.request = request,
+		.plan = plan,
+		.series = series,
+		.by_cpu = series->options.per_cpu || kp_cpuset_count(&wanted->cpus),
+		.counts = calloc(kp_series_width(series), sizeof *roster->counts),
+		.found = kp_idmap_create(sizeof(uint64_t)),
+	};
+	if (!roster->counts || !roster->found)
+		return kp_no_memory_null(err);
+	for (size_t i = 0; i < wanted->event_count; i++)
+		roster->by_cpu |= wanted->events[i].variant_count > 0;
+	roster->space = kp_space_create(&request->target, false, &request->places,
+					&series->profile.catalog, err);
+	struct kp_cpuset online;
+	if (!roster->space || kp_cpuset_online(&online, err))
+		return NULL;
+
+	roster->cpus = kp_cpuset_count(&wanted->cpus) ? wanted->cpus : online;
+	KP_EACH_CPU(cpu, &online) {
+		if (add_post(roster, (struct kp_vantage){ KP_REACH_MACHINE, -1, (int)cpu }, 0, err))
+			return NULL;
+	}
+	return cover_target(roster, err) ? NULL : KP_TAKE(roster);
+}
+
+void kp_roster_destroy(struct kp_roster *roster)
+{
+	if (!roster)
+		return;
+	drop_posts_from(roster, 0);
+	kp_vec_deinit(&roster->posts);
+	kp_vec_deinit(&roster->unexamined);
+	kp_idmap_destroy(roster->found);
+	kp_space_destroy(roster->space);
+	free(roster->counts);
+	free(roster);
+}
+
+const struct kp_growth *kp_roster_read(struct kp_roster *roster)
+{
+	const struct kp_sampling *wanted = &roster->request->sampling;
+	size_t width = kp_series_width(roster->series);
+	memset(roster->counts, 0, width * sizeof *roster->counts);
+	size_t kept = 0;
+	KP_EACH(post, &roster->posts) {
+		kp_counters_read(&post->counters,
+				 &roster->counts[post->lane * wanted->event_count]);
+		if (post->ended)
+			kp_counters_deinit(&post->counters);
+		else
+			roster->posts.items[kept++] = *post;
+	}
+	roster->posts.count = kept;
+
+	/* While a search has found nobody, the target is doing nothing. */
+	for (size_t i = 0; roster->searching && i < width; i++)
+		roster->counts[i].known |=
+			!roster->counts[i].enabled &&
+			!kp_event_is_of_machine(&wanted->events[i % wanted->event_count]);
+	return roster->counts;
+}

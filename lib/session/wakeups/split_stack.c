@@ -1,0 +1,47 @@
+#include "session/wakeups/split_stack.h"
+
+void kp_halves_deinit(struct kp_halves *halves)
+{
+	kp_vec_deinit(&halves->kernel.sites);
+	kp_vec_deinit(&halves->user.sites);
+}
+
+int kp_half_take(struct kp_stack_half *half, struct kp_space *space, const struct kp_record *sample,
+		 enum kp_context context, struct kp_error *err)
+{
+	kp_sites stack;
+	kp_half_forget(half);
+	half->time = sample->time;
+	half->tid = sample->tid;
+	if (kp_space_stack(space, sample, context, &stack, err))
+		return -1;
+	return kp_sites_append(&half->sites, &stack) ? 0 : kp_no_memory(err);
+}
+
+static bool is_cut(const kp_sites *stack, const struct kp_catalog *catalog)
+{
+	return stack->count &&
+	       catalog->modules.items[kp_vec_last(stack)->module].kind == KP_MODULE_MARK;
+}
+
+int kp_halves_join(const struct kp_halves *halves, bool expected, struct kp_space *space,
+		   const struct kp_catalog *catalog, kp_sites *stack, struct kp_error *err)
+{
+	stack->count = 0;
+	if (!kp_sites_append(stack, &halves->kernel.sites))
+		return kp_no_memory(err);
+	if (!expected || is_cut(stack, catalog))
+		return 0;
+	if (!kp_sites_append(stack, &halves->user.sites))
+		return kp_no_memory(err);
+
+	/* /proc gives two registers, so it is most likely another that the unwinder lacked. */
+	bool lacked_registers = halves->user.peeked && is_cut(stack, catalog);
+	if (halves->user.time && !lacked_registers)
+		return 0;
+	stack->count -= lacked_registers;
+	struct kp_site mark;
+	if (kp_space_cut_site(space, KP_CUT_NOT_COPIED, &mark, err))
+		return -1;
+	return kp_vec_push(stack, mark) ? 1 : kp_no_memory(err);
+}

@@ -1,0 +1,42 @@
+/* thread_states.h - put the turns of each thread together into waits.
+ *
+ * Of a thread that has only just come to be watched, or after a gap, nothing is known. It is
+ * presumed to be blocked from then on, and that wait counts only if the thread is seen to be woken,
+ * or /proc agrees. So a wait may be given as shorter than it was, and never as longer.
+ */
+#ifndef KP_SESSION_WAKEUPS_THREAD_STATES_H
+#define KP_SESSION_WAKEUPS_THREAD_STATES_H
+
+#include "capture/sched/proc_stack.h"
+#include "capture/sched/sched_event.h"
+#include "profile/data/waits.h"
+#include "space/machine.h"
+
+struct kp_sleepers {
+	struct kp_waits *waits;
+	struct kp_space *space;
+	struct kp_catalog *catalog;
+	struct kp_idmap *threads;
+	struct kp_peeker peeker;
+	kp_sites sleeper_stack, waker_stack; /* of the wait that is being counted */
+	uint64_t start;                      /* of the run; for the caller to set */
+	bool behind;                         /* the last peek left some threads for the next */
+	uint64_t accounted; /* the times that a thread blocked, and its wait was seen through */
+};
+
+/* The arguments must outlive the sleepers. `stack_size` is as for a sampler. */
+int kp_sleepers_init(struct kp_sleepers *sleepers, struct kp_waits *waits, struct kp_space *space,
+		     struct kp_catalog *catalog, uint32_t stack_size, struct kp_error *err);
+void kp_sleepers_deinit(struct kp_sleepers *sleepers); /* accepts zeroed sleepers */
+
+struct kp_turn_sink kp_sleepers_sink(struct kp_sleepers *sleepers);
+
+/* Asks /proc about the waits that records have not told enough of. Call it a few times a second. */
+int kp_sleepers_peek(struct kp_sleepers *sleepers, struct kp_error *err);
+
+/* After the last turn, counts the waits that are not over; and those that were lost, of the
+ * `blocks` that the kernel counted. */
+int kp_sleepers_finish(struct kp_sleepers *sleepers, uint64_t end, uint64_t blocks,
+		       struct kp_error *err);
+
+#endif

@@ -1,0 +1,173 @@
+#include "space/kernel/list_loaded.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <linux/bpf.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/macros.h"
+#include "base/text.h"
+
+enum {
+	MOST_FUNCTIONS = 256 /* that the verifier allows in one program */
+};
+
+static bool add(kp_region_list *list, enum kp_region_kind kind, const char *name, uint64_t start,
+		uint64_t size)
+{
+	struct kp_range code = { start, start + size };
+	return name && (!start || !size || kp_vec_push(list, kp_region_make(kind, name, code)));
+}
+
+static uint64_t module_number(const char *module, const char *file)
+{
+	KP_AUTO_FREE char *text = kp_read_text("/sys/module/%s/%s", module, file);
+	return text ? strtoull(text, NULL, 0) : 0;
+}
+
+/* "ext4 983040 1 mbcache,jbd2, Live 0xffffffffc0a00000 (E)"; the size takes in its data. */
+static bool add_module(char *line, struct kp_strings *names, kp_region_list *list)
+{
+	const char *name = kp_intern(names, kp_next_word(&line));
+	uint64_t size = strtoull(kp_next_word(&line), NULL, 10);
+	const char *base = strstr(line, " 0x");
+	if (!add(list, KP_REGION_MODULE, name, base ? strtoull(base, NULL, 16) : 0, size))
+		return false;
+	return !strstr(line, " Loading ") ||
+	       add(list, KP_REGION_MODULE, name, module_number(name, "sections/.init.text"),
+		   module_number(name, "initsize"));
+}
+
+bool kp_list_modules(struct kp_strings *names, kp_region_list *list)
+{
+	KP_AUTO_FREE char *text = kp_read_text("/proc/modules");
+	for (char *rest = text, *line; (line = kp_next_line(&rest));) {
+		if (!add_module(line, names, list))
+			return false;
+	}
+	return true;
+}
+
+static int bpf(enum bpf_cmd command, union bpf_attr *attr)
+{
+	return (int)syscall(SYS_bpf, command, attr, sizeof *attr);
+}
+
+/* The kernel wants every byte that a command does not use to be zero. */
+static union bpf_attr *cleared(union bpf_attr *attr)
+{
+	return memset(attr, 0, sizeof *attr);
+}
+
+static bool next_program(uint32_t *id)
+{
+	union bpf_attr attr;
+	cleared(&attr)->start_id = *id;
+	if (bpf(BPF_PROG_GET_NEXT_ID, &attr))
+		return false;
+	*id = attr.next_id;
+	return true;
+}
+
+static bool describe_program(uint32_t id, struct bpf_prog_info *info)
+{
+	union bpf_attr attr;
+	cleared(&attr)->prog_id = id;
+	KP_AUTO_CLOSE int fd = bpf(BPF_PROG_GET_FD_BY_ID, &attr);
+	cleared(&attr)->info.bpf_fd = (uint32_t)fd;
+	attr.info.info_len = sizeof *info;
+	attr.info.info = (uintptr_t)info;
+	return fd >= 0 && bpf(BPF_OBJ_GET_INFO_BY_FD, &attr) == 0;
+}
+
+static const char *name_function(const struct kp_kallsyms *symbols, struct kp_strings *names,
+				 uint64_t start, uint64_t tag, const char *program)
+{
+	char name[64];
+	int hashed = snprintf(name, sizeof name, "bpf_prog_%016" PRIx64, be64toh(tag));
+	struct kp_kernel_symbols here =
+		kp_kallsyms_in(symbols, (struct kp_range){ start, start + 1 });
+	if (here.count && kp_starts_with(here.items->name, name))
+		return kp_intern(names, here.items->name);
+	if (*program)
+		snprintf(name + hashed, sizeof name - (size_t)hashed, "_%s", program);
+	return kp_intern(names, name);
+}
+
+/* It is too early by the time that the verifier took, and by any spent suspended since. */
+static uint64_t birth_of(const struct bpf_prog_info *info)
+{
+	uint64_t now = kp_now();
+	uint64_t since_boot = kp_clock_read(CLOCK_BOOTTIME) - kp_own_clock_shifts.boottime;
+	return kp_excess(now, kp_excess(since_boot, info->load_time));
+}
+
+static bool add_program(uint32_t id, const struct kp_kallsyms *symbols, struct kp_strings *names,
+			kp_region_list *list)
+{
+	uint64_t starts[MOST_FUNCTIONS] = { 0 };
+	uint32_t lengths[MOST_FUNCTIONS] = { 0 };
+	uint64_t tags[MOST_FUNCTIONS] = { 0 };
+	struct bpf_prog_info info = { .nr_jited_ksyms = MOST_FUNCTIONS,
+				      .jited_ksyms = (uintptr_t)starts,
+				      .nr_jited_func_lens = MOST_FUNCTIONS,
+				      .jited_func_lens = (uintptr_t)lengths,
+				      .nr_prog_tags = MOST_FUNCTIONS,
+				      .prog_tags = (uintptr_t)tags };
+	if (!describe_program(id, &info))
+		return true;
+	/* A program that is interpreted has no length. */
+	for (size_t i = 0; i < MOST_FUNCTIONS && starts[i] && lengths[i]; i++) {
+		const char *name = name_function(symbols, names, starts[i], tags[i], info.name);
+		if (!add(list, KP_REGION_PROGRAM, name, starts[i], lengths[i]))
+			return false;
+		kp_vec_last(list)->exact = true;
+		kp_vec_last(list)->since = birth_of(&info);
+	}
+	return true;
+}
+
+bool kp_list_programs(const struct kp_kallsyms *symbols, struct kp_strings *names,
+		      kp_region_list *list)
+{
+	/* A seccomp filter that lets kprof sample may still kill it for this call. */
+	if (prctl(PR_GET_SECCOMP) > 0)
+		return true;
+	for (uint32_t id = 0; next_program(&id);) {
+		if (!add_program(id, symbols, names, list))
+			return false;
+	}
+	return true;
+}
+
+enum kp_region_kind kp_generated_kind(const char *name)
+{
+	return kp_starts_with(name, "bpf_prog_") ? KP_REGION_PROGRAM : KP_REGION_TRAMPOLINE;
+}
+
+static bool is_generated(const struct kp_kernel_symbol *symbol)
+{
+	return symbol->module && (strcmp(symbol->module, "bpf") == 0 ||
+				  kp_starts_with(symbol->module, "__builtin__"));
+}
+
+bool kp_list_generated(const struct kp_kallsyms *symbols, struct kp_strings *names,
+		       kp_region_list *list)
+{
+	/* No trampoline is longer than a page. A program may be, but past that nothing is sure. */
+	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+	struct kp_kernel_symbols all = kp_kallsyms_in(symbols, (struct kp_range){ 0, UINT64_MAX });
+	KP_EACH(symbol, &all) {
+		if (!is_generated(symbol))
+			continue;
+		bool is_last = symbol == kp_vec_last(&all);
+		uint64_t size = is_last ? page : KP_MIN(page, symbol[1].address - symbol->address);
+		if (!add(list, kp_generated_kind(symbol->name), kp_intern(names, symbol->name),
+			 symbol->address, size))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,171 @@
+/* Who owns built-in code, by the source file that it was compiled from. */
+#include <limits.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/macros.h"
+#include "base/process/worker.h"
+#include "base/text.h"
+#include "code/debuginfo/cu_ranges.h"
+#include "code/elf/elf.h"
+#include "space/kernel/subsystems.h"
+
+/* Enough to inflate compressed DWARF. */
+static const uint64_t patience = 20 * KP_SECOND;
+
+/* Returns how much of the path the row accounts for. */
+static size_t find_row(const char *path, const struct kp_subsystem **found)
+{
+	size_t longest = 0;
+	for (const struct kp_subsystem *row = kp_subsystems; row->name; row++) {
+		for (const char *start = row->paths; *start; start += strspn(start, " ")) {
+			size_t length = strcspn(start, " ");
+			if (length > longest && strncmp(path, start, length) == 0) {
+				longest = length;
+				*found = row;
+			}
+			start += length;
+		}
+	}
+	return longest;
+}
+
+static bool says_nothing(const char *part)
+{
+	static const char *const words[] = { "core", "main", "common", "host", "lib" };
+	size_t length = strcspn(part, "./");
+	for (size_t i = 0; i < KP_COUNT(words); i++) {
+		if (strlen(words[i]) == length && kp_starts_with(part, words[i]))
+			return true;
+	}
+	return false;
+}
+
+static const char *part_before(const char *path, const char *part)
+{
+	part -= part > path;
+	while (part > path && part[-1] != '/')
+		part--;
+	return part;
+}
+
+/* A driver has a directory to itself, or else is one file among others of its class:
+ * drivers/net/ethernet/intel/e1000/e1000_main.c, drivers/block/loop.c. */
+static void name_driver(const char *path, char *name, size_t size)
+{
+	const char *part = kp_base_name(path);
+	if (part_before(path, part_before(path, part)) > path)
+		part = part_before(path, part);
+	while (part > path && says_nothing(part))
+		part = part_before(path, part);
+	snprintf(name, size, "%.*s", (int)strcspn(part, "./"), part);
+}
+
+struct kp_owner kp_owner_of_path(const char *path, struct kp_strings *pool)
+{
+	const struct kp_subsystem *row = NULL;
+	size_t matched = find_row(path, &row);
+	const char *below = path + strcspn(path, "/");
+	below += *below == '/';
+	bool has_own_directory = (kp_starts_with(path, "fs/") || kp_starts_with(path, "net/")) &&
+				 strchr(below, '/') && matched <= (size_t)(below - path);
+	if (row && !has_own_directory)
+		return (struct kp_owner){ .name = row->name, .role = row->role, .driver = KP_NONE };
+
+	char name[NAME_MAX + 1] = "";
+	if (has_own_directory)
+		snprintf(name, sizeof name, "%.*s", (int)strcspn(below, "/"), below);
+	else if (kp_starts_with(path, "drivers/") || kp_starts_with(path, "sound/"))
+		name_driver(path, name, sizeof name);
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return (struct kp_owner){ .name = kp_intern(pool, name),
+				  .role = *name ? KP_ROLE_DRIVER : KP_ROLE_HELPER,
+				  .driver = KP_NONE };
+}
+
+static void put_unit(const char *path, struct kp_range code, void *out)
+{
+	fwrite(&code, sizeof code, 1, out);
+	fwrite(path, strlen(path) + 1, 1, out);
+}
+
+static void send_units(int channel, void *vmlinux)
+{
+	KP_AUTO_FREE char *units = NULL;
+	size_t size;
+	struct kp_error ignored;
+	FILE *out = open_memstream(&units, &size);
+	if (!out)
+		return;
+	kp_units_each(*(const int *)vmlinux, put_unit, out, &ignored);
+	if (kp_finish_text(out, &units))
+		kp_worker_send(channel, units, size);
+}
+
+static bool take_unit(struct kp_cursor *units, struct kp_range *code, const char **path)
+{
+	code->start = kp_cursor_u64(units);
+	code->end = kp_cursor_u64(units);
+	*path = kp_cursor_string(units);
+	return *path;
+}
+
+/* A build outside the tree puts the way to the tree before each path. A file that every kernel has
+ * shows what that is. Returns its length. */
+static size_t find_top(struct kp_cursor units, const char **top)
+{
+	static const char landmark[] = "kernel/fork.c";
+	for (struct kp_range code; take_unit(&units, &code, top);) {
+		if (kp_ends_with(*top, landmark))
+			return strlen(*top) - strlen(landmark);
+	}
+	*top = "";
+	return 0;
+}
+
+static int by_start(const void *a, const void *b)
+{
+	return KP_COMPARE(((const struct kp_owner *)a)->code.start,
+			  ((const struct kp_owner *)b)->code.start);
+}
+
+static bool accept_units(struct kp_cursor units, struct kp_range text, uint64_t slide,
+			 struct kp_strings *pool, kp_owners *owners)
+{
+	const char *top;
+	size_t top_length = find_top(units, &top);
+	const char *previous = NULL;
+	struct kp_owner owner = { 0 };
+	const char *path;
+	for (struct kp_range code; take_unit(&units, &code, &path); previous = path) {
+		if (!previous || strcmp(path, previous) != 0)
+			owner = kp_owner_of_path(
+				strncmp(path, top, top_length) ? path : path + top_length, pool);
+		owner.code = (struct kp_range){ code.start + slide, code.end + slide };
+		bool wanted = owner.role != KP_ROLE_HELPER && code.start < code.end &&
+			      kp_range_has(text, owner.code.start);
+		if (!owner.name || (wanted && !kp_vec_push(owners, owner)))
+			return false;
+	}
+	kp_vec_sort(owners, by_start);
+	return true;
+}
+
+int kp_read_owners(int vmlinux, struct kp_range text, struct kp_strings *pool, kp_owners *owners,
+		   struct kp_error *err)
+{
+	KP_AUTO(kp_elf_deinit) struct kp_elf elf;
+	if (kp_elf_init(&elf, vmlinux, err))
+		return -1;
+	uint64_t slide = text.start - kp_elf_section_range(&elf, ".text").start;
+
+	KP_AUTO(kp_worker_stop) struct kp_worker worker = { 0 };
+	struct kp_cursor units;
+	if (kp_worker_start(&worker, (struct kp_job){ send_units, &vmlinux, &vmlinux, 1 }, err) ||
+	    kp_worker_receive(&worker, patience, &units, err))
+		return -1;
+	if (!accept_units(units, text, slide, pool, owners))
+		return kp_no_memory(err);
+	return owners->count ? 0 : kp_fail(err, 0, "it does not say where its code came from");
+}

@@ -1,0 +1,55 @@
+#include "space/model/target.h"
+
+#include <fnmatch.h>
+
+void kp_target_deinit(struct kp_target *target)
+{
+	kp_vec_deinit(&target->pids);
+	kp_vec_deinit(&target->names);
+}
+
+bool kp_target_is_selective(const struct kp_target *target)
+{
+	return target->command || target->pids.count || target->names.count;
+}
+
+bool kp_target_is_whole_system(const struct kp_target *target)
+{
+	return !kp_target_is_selective(target) && !target->cgroup;
+}
+
+bool kp_target_has_pid(const struct kp_target *target, pid_t pid)
+{
+	return kp_pids_have(&target->pids, pid);
+}
+
+bool kp_target_has_name(const struct kp_target *target, const char *name)
+{
+	/* The kernel keeps only the start of a long name. */
+	bool may_be_cut = strlen(name) == KP_COMM_LENGTH;
+	KP_EACH(pattern, &target->names) {
+		if (strcmp(*pattern, name) == 0 || fnmatch(*pattern, name, 0) == 0 ||
+		    (may_be_cut && strncmp(*pattern, name, KP_COMM_LENGTH) == 0))
+			return true;
+	}
+	return false;
+}
+
+int kp_target_check(const struct kp_target *target, struct kp_error *err)
+{
+	KP_EACH(pid, &target->pids) {
+		struct kp_proc_stat stat;
+		if (!kp_proc_read_stat(*pid, &stat))
+			return kp_fail(err, 0, "there is no process with pid %d", *pid);
+		if (stat.ended)
+			return kp_fail(err, 0, "process %d (%s) has already ended", *pid,
+				       stat.name);
+		pid_t leader = kp_proc_leader(*pid);
+		if (leader && leader != *pid) {
+			kp_describe(err, 0, "%d is a thread of process %d", *pid, leader);
+			kp_hint(err, "Use: -p %d --by thread", leader);
+			return -1;
+		}
+	}
+	return 0;
+}

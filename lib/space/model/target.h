@@ -1,0 +1,32 @@
+/* target.h - which processes the user asked about.
+ *
+ * The command and the pids stand for themselves and for what they start during the run. A name
+ * stands for each process while it runs a program of that name. These add up; a cgroup narrows
+ * them, or if none is given, narrows the whole system.
+ */
+#ifndef KP_SPACE_MODEL_TARGET_H
+#define KP_SPACE_MODEL_TARGET_H
+
+#include "capture/sys/procfs.h"
+
+/* A zeroed target is the whole system. */
+struct kp_target {
+	pid_t command; /* from when it runs its program; 0 for none */
+	kp_pids pids;
+	KP_VEC(const char *) names; /* globs */
+	const char *cgroup;         /* as the user gave it, or NULL */
+};
+
+void kp_target_deinit(struct kp_target *target);
+
+/* True if it singles out processes by descent or by name. */
+bool kp_target_is_selective(const struct kp_target *target);
+bool kp_target_is_whole_system(const struct kp_target *target);
+
+bool kp_target_has_pid(const struct kp_target *target, pid_t pid);
+bool kp_target_has_name(const struct kp_target *target, const char *name);
+
+/* Fails unless every pid is that of a live process. */
+int kp_target_check(const struct kp_target *target, struct kp_error *err);
+
+#endif

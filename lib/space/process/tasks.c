@@ -1,0 +1,454 @@
+#include "space/process/tasks.h"
+
+#include "base/clock.h"
+#include "base/containers/idmap.h"
+#include "base/macros.h"
+
+/* A thread runs on in the kernel after the record of its end, and is still sampled there. */
+static const uint64_t lingering = KP_SECOND;
+
+/* /proc is asked about one process at most this often. */
+static const uint64_t reread_interval = 100 * KP_MILLISECOND;
+
+enum {
+	MOST_UNSEEN_ANCESTORS = 32
+};
+
+struct ending {
+	uint32_t tid;
+	uint64_t time;
+};
+
+struct kp_tasks {
+	const struct kp_target *target;
+	struct kp_files *files;
+	struct kp_catalog *catalog;
+	struct kp_idmap *processes;  /* pointers, by pid */
+	struct kp_idmap *threads;    /* by tid */
+	struct kp_idmap *last_ended; /* a tid, by CPU */
+	KP_VEC(struct ending) endings;
+	uint64_t started; /* on CLOCK_BOOTTIME */
+	uint32_t losses;
+	bool live, follows_all, command_started, found_name;
+};
+
+struct kp_tasks *kp_tasks_create(const struct kp_target *target, struct kp_files *files,
+				 struct kp_catalog *catalog)
+{
+	struct kp_tasks *tasks = malloc(sizeof *tasks);
+	if (!tasks)
+		return NULL;
+	*tasks = (struct kp_tasks){
+		.target = target,
+		.files = files,
+		.catalog = catalog,
+		.processes = kp_idmap_create(sizeof(struct kp_live_process *)),
+		.threads = kp_idmap_create(sizeof(struct kp_live_thread)),
+		.last_ended = kp_idmap_create(sizeof(uint32_t)),
+		.started = kp_clock_read(CLOCK_BOOTTIME),
+		.live = kp_files_are_live(files),
+	};
+	if (tasks->processes && tasks->threads && tasks->last_ended)
+		return tasks;
+	kp_tasks_destroy(tasks);
+	return NULL;
+}
+
+static struct kp_live_process *find_process(const struct kp_tasks *tasks, uint32_t pid)
+{
+	struct kp_live_process **found = kp_idmap_find(tasks->processes, pid);
+	return found ? *found : NULL;
+}
+
+/* A process lives as long as any thread refers to it, though its pid may have passed on. */
+static void leave_process(void *value, void *context)
+{
+	struct kp_tasks *tasks = context;
+	struct kp_live_process *process = KP_TAKE(((struct kp_live_thread *)value)->process);
+	if (!process || --process->threads)
+		return;
+	if (find_process(tasks, process->pid) == process)
+		kp_idmap_remove(tasks->processes, process->pid);
+	kp_maps_release(process->maps);
+	free(process);
+}
+
+void kp_tasks_destroy(struct kp_tasks *tasks)
+{
+	if (!tasks)
+		return;
+	if (tasks->threads)
+		kp_idmap_each(tasks->threads, leave_process, tasks);
+	kp_idmap_destroy(tasks->processes);
+	kp_idmap_destroy(tasks->threads);
+	kp_idmap_destroy(tasks->last_ended);
+	kp_vec_deinit(&tasks->endings);
+	free(tasks);
+}
+
+bool kp_tasks_is_chosen(const struct kp_tasks *tasks, const struct kp_live_process *process)
+{
+	return process->descendant || process->named || !kp_target_is_selective(tasks->target);
+}
+
+/* As a test that nothing passes, this is put to every mapping. */
+static bool forget_module(const struct kp_mapping *mapping, const void *unused)
+{
+	(void)unused;
+	kp_file_forget_module(mapping->file);
+	return false;
+}
+
+static void forget_entries(void *value, void *unused)
+{
+	(void)unused;
+	struct kp_live_thread *thread = value;
+	struct kp_live_process *process = thread->process;
+	thread->entry = process->entry = process->jit_module = process->cgroup = KP_NONE;
+	process->cgroup_known = false;
+	kp_maps_search(process->maps, forget_module, NULL);
+}
+
+void kp_tasks_forget_entries(struct kp_tasks *tasks)
+{
+	kp_idmap_each(tasks->threads, forget_entries, NULL);
+}
+
+void kp_tasks_follow_all(struct kp_tasks *tasks)
+{
+	tasks->follows_all = true;
+}
+
+static bool is_followed(const struct kp_tasks *tasks, const struct kp_live_process *process)
+{
+	return tasks->follows_all || kp_tasks_is_chosen(tasks, process);
+}
+
+bool kp_tasks_found_name(const struct kp_tasks *tasks)
+{
+	return tasks->found_name;
+}
+
+static void rename_thread(struct kp_tasks *tasks, struct kp_live_thread *thread, const char *name)
+{
+	snprintf(thread->name, sizeof thread->name, "%s", name);
+	kp_catalog_rename_task(&tasks->catalog->threads, thread->entry, name);
+
+	struct kp_live_process *process = thread->process;
+	if (thread->tid != process->pid)
+		return;
+	memcpy(process->name, thread->name, sizeof process->name);
+	kp_catalog_rename_task(&tasks->catalog->processes, process->entry, name);
+	if (process->pid && kp_target_has_name(tasks->target, name))
+		process->named = tasks->found_name = true;
+}
+
+/* Adds a thread, in place of any that had its number. The name must not be that one's. */
+static struct kp_live_thread *add_thread(struct kp_tasks *tasks, struct kp_live_process *process,
+					 uint32_t tid, const char *name)
+{
+	struct kp_live_thread *thread = kp_idmap_insert(tasks->threads, tid);
+	if (!thread)
+		return NULL;
+	process->threads++;
+	leave_process(thread, tasks);
+	*thread = (struct kp_live_thread){ .tid = tid, .process = process, .entry = KP_NONE };
+	rename_thread(tasks, thread, name);
+	return thread;
+}
+
+/* Adds a process and its first thread, in place of any that had their number. */
+static struct kp_live_process *add_process(struct kp_tasks *tasks, uint32_t pid, const char *name)
+{
+	KP_AUTO_FREE struct kp_live_process *process = malloc(sizeof *process);
+	if (!process)
+		return NULL;
+	*process = (struct kp_live_process){ .pid = pid,
+					     .losses_seen = tasks->losses,
+					     .entry = KP_NONE,
+					     .jit_module = KP_NONE,
+					     .cgroup = KP_NONE };
+	if (!add_thread(tasks, process, pid, name))
+		return NULL;
+	struct kp_live_process *owned_by_thread = KP_TAKE(process);
+	struct kp_live_process **slot = kp_idmap_insert(tasks->processes, pid);
+	if (slot)
+		*slot = owned_by_thread;
+	return slot ? *slot : NULL;
+}
+
+static bool is_newborn(const struct kp_tasks *tasks, const struct kp_proc_stat *stat)
+{
+	return stat->started + kp_proc_tick() > tasks->started;
+}
+
+/* For a process whose birth was not seen: looks through /proc for an ancestor that is known. */
+static bool is_descendant(const struct kp_tasks *tasks, pid_t pid, struct kp_proc_stat stat)
+{
+	if (kp_target_has_pid(tasks->target, pid))
+		return true;
+	for (int step = 0;
+	     step < MOST_UNSEEN_ANCESTORS && tasks->losses && is_newborn(tasks, &stat); step++) {
+		const struct kp_live_process *parent = find_process(tasks, (uint32_t)stat.parent);
+		if (parent)
+			return parent->descendant;
+		if (!kp_proc_read_stat(stat.parent, &stat))
+			break;
+	}
+	return false;
+}
+
+static struct kp_live_process *need_process(struct kp_tasks *tasks, uint32_t pid)
+{
+	struct kp_live_process *process = find_process(tasks, pid);
+	if (process)
+		return process;
+	struct kp_proc_stat stat;
+	bool alive =
+		tasks->live && pid && pid != KP_DYING_TASK && kp_proc_read_stat((pid_t)pid, &stat);
+	process = add_process(tasks, pid,
+			      alive ? stat.name
+			      : pid ? KP_UNKNOWN
+				    : "[other namespaces]");
+	if (!process)
+		return NULL;
+	process->descendant = alive && is_descendant(tasks, (pid_t)pid, stat);
+	process->birth_lost = tasks->losses && pid && (!alive || is_newborn(tasks, &stat));
+	return process;
+}
+
+static struct kp_live_thread *need_thread(struct kp_tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	struct kp_live_thread *thread = kp_idmap_find(tasks->threads, tid);
+	if (thread && thread->process->pid == pid)
+		return thread;
+	struct kp_live_process *process = need_process(tasks, pid);
+	if (!process)
+		return NULL;
+	thread = kp_idmap_find(tasks->threads, tid);
+	if (thread && thread->process == process)
+		return thread;
+	char name[KP_NAME_SIZE] = KP_UNKNOWN;
+	if (tasks->live)
+		kp_proc_read_name((pid_t)pid, (pid_t)tid, name);
+	return add_thread(tasks, process, tid, name);
+}
+
+static bool add_mapping(struct kp_tasks *tasks, const struct kp_live_thread *thread,
+			const struct kp_mapped *mapped, uint64_t time)
+{
+	struct kp_mapping mapping;
+	if (!kp_files_resolve(tasks->files, mapped, time, &mapping))
+		return false;
+	/* For the whole system this would open thousands of files that never get a hit. */
+	if (kp_target_is_selective(tasks->target) && kp_tasks_is_chosen(tasks, thread->process))
+		kp_files_hold_early(&mapping, (pid_t)thread->tid);
+	return kp_maps_add(&thread->process->maps, mapping);
+}
+
+/* Reads the mappings from /proc: all of them anew, or only the one that holds `only`. A process
+ * that has gone keeps what it had. */
+static bool read_maps(struct kp_tasks *tasks, const struct kp_live_thread *thread,
+		      const uint64_t *only)
+{
+	struct kp_live_process *process = thread->process;
+	process->read_at = kp_now();
+	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
+	if (!kp_proc_maps_init(&maps, (pid_t)process->pid, (pid_t)thread->tid))
+		return true;
+
+	struct kp_maps *old = only ? NULL : KP_TAKE(process->maps); /* keeps its files open */
+	bool ok = true;
+	for (struct kp_mapped mapped; ok && kp_proc_maps_next(&maps, &mapped);) {
+		if (!only || (*only >= mapped.start && *only < mapped.end))
+			ok = add_mapping(tasks, thread, &mapped, kp_now());
+	}
+	kp_maps_release(old);
+	process->maps_complete |= !only;
+	return ok;
+}
+
+bool kp_tasks_scan(struct kp_tasks *tasks, pid_t pid)
+{
+	KP_AUTO_VEC kp_pids tids = { 0 };
+	const struct kp_live_process *process = need_process(tasks, (uint32_t)pid);
+	if (!process)
+		return false;
+	if (!is_followed(tasks, process) || !kp_proc_list_threads(pid, &tids))
+		return true;
+	KP_EACH(tid, &tids) {
+		const struct kp_live_thread *thread =
+			need_thread(tasks, (uint32_t)pid, (uint32_t)*tid);
+		if (!thread || (!thread->process->maps_complete && !read_maps(tasks, thread, NULL)))
+			return false;
+	}
+	return true;
+}
+
+static bool apply_fork(struct kp_tasks *tasks, const struct kp_record *record)
+{
+	const struct kp_live_thread *found =
+		need_thread(tasks, record->fork.parent_pid, record->fork.parent_tid);
+	if (!found)
+		return false;
+	const struct kp_live_thread parent = *found;
+	if (record->pid == record->fork.parent_pid)
+		return add_thread(tasks, parent.process, record->tid, parent.name);
+
+	struct kp_live_process inherited = *parent.process;
+	inherited.maps = record->fork.long_ago ? NULL : kp_maps_share(inherited.maps);
+	struct kp_live_process *child = add_process(tasks, record->pid, parent.name);
+	if (!child) {
+		kp_maps_release(inherited.maps);
+		return false;
+	}
+	child->parent = inherited.pid;
+	child->cgroup = inherited.cgroup;
+	child->maps = inherited.maps;
+	child->maps_complete = inherited.maps_complete;
+	child->losses_seen = inherited.losses_seen;
+	child->descendant = inherited.descendant;
+	child->birth_lost = inherited.birth_lost;
+	child->named |= inherited.named;
+	return true;
+}
+
+static bool apply_exec(struct kp_tasks *tasks, const struct kp_record *record)
+{
+	const struct kp_live_process *old = need_process(tasks, record->pid);
+	if (!old)
+		return false;
+	bool is_command = (pid_t)record->pid == tasks->target->command && !tasks->command_started;
+	bool descendant = old->descendant || is_command;
+	bool birth_lost = old->birth_lost;
+	uint32_t parent = old->parent;
+	tasks->command_started |= is_command;
+
+	/* A program that runs itself again stays one row. */
+	const struct kp_live_thread *leader = kp_idmap_find(tasks->threads, record->pid);
+	bool same = leader && strcmp(old->name, record->name.text) == 0;
+	uint32_t entry = same ? old->entry : KP_NONE;
+	uint32_t thread_entry = same ? leader->entry : KP_NONE;
+
+	struct kp_live_process *process = add_process(tasks, record->pid, record->name.text);
+	if (!process)
+		return false;
+	process->descendant = descendant;
+	process->birth_lost = birth_lost;
+	process->parent = parent;
+	process->maps_complete = true;
+	process->entry = entry;
+	((struct kp_live_thread *)kp_idmap_find(tasks->threads, record->pid))->entry = thread_entry;
+	return true;
+}
+
+static void forget_ended(struct kp_tasks *tasks, uint64_t now)
+{
+	/* Waiting for twice the time makes the move below rare. */
+	if (!tasks->endings.count || tasks->endings.items[0].time + 2 * lingering > now)
+		return;
+	size_t kept = 0;
+	KP_EACH(ending, &tasks->endings) {
+		struct kp_live_thread *thread = kp_idmap_find(tasks->threads, ending->tid);
+		if (ending->time + lingering > now) {
+			tasks->endings.items[kept++] = *ending;
+		} else if (thread && thread->ended_at == ending->time) {
+			leave_process(thread, tasks);
+			kp_idmap_remove(tasks->threads, ending->tid);
+		}
+	}
+	tasks->endings.count = kept;
+}
+
+static bool apply_exit(struct kp_tasks *tasks, const struct kp_record *record)
+{
+	forget_ended(tasks, record->time);
+	struct kp_live_thread *thread = need_thread(tasks, record->pid, record->tid);
+	uint32_t *last = kp_idmap_insert(tasks->last_ended, record->cpu);
+	if (!thread || !last)
+		return false;
+	*last = record->tid;
+	thread->ended_at = record->time;
+	return kp_vec_push(&tasks->endings, (struct ending){ record->tid, record->time });
+}
+
+static bool apply_change(struct kp_tasks *tasks, const struct kp_record *record)
+{
+	struct kp_live_thread *thread = need_thread(tasks, record->pid, record->tid);
+	if (!thread)
+		return false;
+	if (record->kind == KP_RECORD_NAME)
+		rename_thread(tasks, thread, record->name.text);
+	else if (is_followed(tasks, thread->process))
+		return add_mapping(tasks, thread, &record->map, record->time);
+	else
+		thread->process->maps_complete = false;
+	return true;
+}
+
+bool kp_tasks_apply(struct kp_tasks *tasks, const struct kp_record *record)
+{
+	if (record->kind == KP_RECORD_LOST) {
+		tasks->losses++;
+		return true;
+	}
+	/* Tasks outside the pid namespace all have the number 0, and cannot be told apart. */
+	if (record->pid == 0 || record->pid == KP_DYING_TASK || record->tid == KP_DYING_TASK)
+		return true;
+
+	switch (record->kind) {
+	case KP_RECORD_FORK:
+		return apply_fork(tasks, record);
+	case KP_RECORD_EXIT:
+		return apply_exit(tasks, record);
+	case KP_RECORD_NAME:
+		return record->name.exec ? apply_exec(tasks, record) : apply_change(tasks, record);
+	case KP_RECORD_MAP:
+		return apply_change(tasks, record);
+	default:
+		return true;
+	}
+}
+
+/* After a loss, the process may have run another program or mapped other code unseen. */
+static void recover_from_loss(struct kp_tasks *tasks, struct kp_live_thread *thread)
+{
+	struct kp_live_process *process = thread->process;
+	struct kp_live_thread *leader = kp_idmap_find(tasks->threads, process->pid);
+	char name[KP_NAME_SIZE];
+	process->losses_seen = tasks->losses;
+	process->maps_complete = false;
+	if (leader && leader->process == process &&
+	    kp_proc_read_name((pid_t)process->pid, (pid_t)process->pid, name))
+		rename_thread(tasks, leader, name);
+}
+
+struct kp_live_thread *kp_tasks_thread(struct kp_tasks *tasks, const struct kp_record *sample)
+{
+	if (sample->tid == KP_DYING_TASK) {
+		const uint32_t *last = kp_idmap_find(tasks->last_ended, sample->cpu);
+		struct kp_live_thread *dying = last ? kp_idmap_find(tasks->threads, *last) : NULL;
+		if (dying && dying->ended_at &&
+		    (sample->pid == KP_DYING_TASK || sample->pid == dying->process->pid))
+			return dying;
+	}
+	struct kp_live_thread *thread = need_thread(tasks, sample->pid, sample->tid);
+	if (thread && tasks->live && thread->process->losses_seen != tasks->losses)
+		recover_from_loss(tasks, thread);
+	return thread;
+}
+
+bool kp_tasks_locate(struct kp_tasks *tasks, const struct kp_live_thread *thread, uint64_t address,
+		     const struct kp_mapping **mapping)
+{
+	const struct kp_live_process *process = thread->process;
+	*mapping = kp_maps_find(process->maps, address);
+	if (!tasks->live || !process->pid || (*mapping && process->maps_complete) ||
+	    kp_now() < process->read_at + reread_interval)
+		return true;
+	/* Even a complete table has holes, because mremap() leaves no record. */
+	if (!read_maps(tasks, thread, process->maps_complete ? &address : NULL))
+		return false;
+	*mapping = kp_maps_find(process->maps, address);
+	return true;
+}

@@ -1,0 +1,79 @@
+#include "space/stack/resolve_address.h"
+
+static const struct kp_module pseudo_modules[KP_PSEUDO_COUNT] = {
+	[KP_PSEUDO_UNKNOWN] = { .kind = KP_MODULE_UNKNOWN, .name = KP_UNKNOWN },
+	[KP_PSEUDO_GUEST] = { .kind = KP_MODULE_UNKNOWN, .name = "[guest]" },
+	[KP_PSEUDO_SKID] = { .kind = KP_MODULE_KERNEL,
+			     .name = "[kernel]",
+			     .problem = "they are of user mode, but their interrupt came only "
+					"after the kernel was entered" },
+	[KP_PSEUDO_CUT] = { .kind = KP_MODULE_MARK, .name = KP_CUT },
+};
+
+static struct kp_site make_site(uint32_t module, uint64_t address)
+{
+	return (struct kp_site){
+		.address = address, .moment = KP_ANY_MOMENT, .module = module, .function = KP_NONE
+	};
+}
+
+bool kp_locate_pseudo(struct kp_locator *locator, enum kp_pseudo_module which, uint64_t address,
+		      struct kp_site *site)
+{
+	if (!locator->pseudo[which]) {
+		const struct kp_module *model = &pseudo_modules[which];
+		uint32_t module =
+			kp_catalog_add_module(locator->catalog, model->kind, model->name, "");
+		if (module == KP_NONE)
+			return false;
+		locator->catalog->modules.items[module].problem = model->problem;
+		locator->pseudo[which] = module + 1;
+	}
+	*site = make_site(locator->pseudo[which] - 1, address);
+	return true;
+}
+
+/* Leaves the module as KP_NONE if the address is in no mapping. */
+static bool locate_user_code(struct kp_locator *locator, struct kp_occasion occasion,
+			     struct kp_site *site)
+{
+	const struct kp_live_thread *thread = occasion.thread;
+	struct kp_live_process *process = thread->process;
+	const struct kp_mapping *mapping;
+	if (!kp_tasks_locate(locator->tasks, thread, site->address, &mapping))
+		return false;
+	if (!mapping)
+		return true;
+
+	if (kp_files_is_generated(mapping, (pid_t)thread->tid)) {
+		if (process->jit_module == KP_NONE)
+			process->jit_module =
+				kp_catalog_add_module(locator->catalog, KP_MODULE_JIT, "[jit]", "");
+		site->module = process->jit_module;
+		return site->module != KP_NONE &&
+		       kp_runtimes_moment(locator->runtimes, site->module, process->maps,
+					  occasion.sample, &site->moment);
+	}
+	site->module = kp_files_module(mapping, (pid_t)process->pid, (pid_t)thread->tid);
+	site->address += mapping->offset - mapping->start;
+	return site->module != KP_NONE;
+}
+
+bool kp_locate(struct kp_locator *locator, struct kp_occasion occasion, enum kp_mode mode,
+	       uint64_t address, struct kp_site *site)
+{
+	*site = make_site(KP_NONE, address);
+	if (mode == KP_MODE_USER && !locate_user_code(locator, occasion, site))
+		return false;
+	if (mode == KP_MODE_KERNEL && locator->kernel &&
+	    !kp_kernel_place(locator->kernel, occasion.sample->time, &site->address, &site->module))
+		return false;
+	if (site->module != KP_NONE)
+		return true;
+	bool skidded = mode == KP_MODE_KERNEL && !locator->kernel;
+	return kp_locate_pseudo(locator,
+				mode == KP_MODE_GUEST ? KP_PSEUDO_GUEST
+				: skidded             ? KP_PSEUDO_SKID
+						      : KP_PSEUDO_UNKNOWN,
+				0, site);
+}

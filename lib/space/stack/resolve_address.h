@@ -1,0 +1,49 @@
+/* resolve_address.h - turn a run-time address into a site. */
+#ifndef KP_SPACE_STACK_RESOLVE_ADDRESS_H
+#define KP_SPACE_STACK_RESOLVE_ADDRESS_H
+
+#include "space/kernel/kernel.h"
+#include "space/model/site.h"
+#include "space/process/jit_files.h"
+#include "space/process/tasks.h"
+
+/* The pseudo-modules, which are entered in the catalog when they are first needed. */
+enum kp_pseudo_module {
+	KP_PSEUDO_UNKNOWN,
+	KP_PSEUDO_GUEST,
+	KP_PSEUDO_SKID,
+	KP_PSEUDO_CUT,
+	KP_PSEUDO_COUNT,
+};
+
+/* It borrows all that it points to, and is otherwise zeroed. */
+struct kp_locator {
+	struct kp_catalog *catalog;
+	struct kp_tasks *tasks;
+	struct kp_runtimes *runtimes;
+	struct kp_kernel *kernel;         /* NULL if it is not sampled */
+	uint32_t pseudo[KP_PSEUDO_COUNT]; /* an index in the catalog plus one, or 0 */
+};
+
+/* A sample, and the thread that it interrupted. */
+struct kp_occasion {
+	const struct kp_record *sample;
+	const struct kp_live_thread *thread;
+};
+
+/* Each returns false if memory ran out. */
+
+/* An address that is in no module gives a site in [unknown]. */
+bool kp_locate(struct kp_locator *locator, struct kp_occasion occasion, enum kp_mode mode,
+	       uint64_t address, struct kp_site *site);
+
+bool kp_locate_pseudo(struct kp_locator *locator, enum kp_pseudo_module which, uint64_t address,
+		      struct kp_site *site);
+
+static inline enum kp_module_kind kp_locator_kind(const struct kp_locator *locator,
+						  const struct kp_site *site)
+{
+	return locator->catalog->modules.items[site->module].kind;
+}
+
+#endif

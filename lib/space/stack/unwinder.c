@@ -1,0 +1,201 @@
+#include "space/stack/unwinder.h"
+
+#include "base/macros.h"
+
+enum {
+	NO_REGISTER = UINT8_MAX,
+	ARM_PC_BIT = 32,
+	STACK_ALIGNMENT = 16,
+	LONGEST_FRAMELESS = 4096, /* bytes of code */
+};
+
+struct frame {
+	struct kp_frame_state state;
+	struct kp_site site;
+	enum {
+		NOWHERE,
+		GENERATED,
+		UNREADABLE,
+		KNOWN /* and so `row` is set */
+	} code;
+	struct kp_unwind_row row;
+};
+
+struct walk {
+	struct kp_locator *locator;
+	struct kp_rows *rows;
+	struct kp_occasion occasion;
+	struct kp_stack_copy stack;
+	bool failed; /* memory ran out */
+};
+
+/* A sample may be from another machine, whose processor is told by which registers it has. */
+static bool load_registers(const struct kp_user_state *user, struct kp_frame_state *state)
+{
+	static const uint8_t x86_numbers[] = {
+		0,           3,           2,           1,           4,           5,
+		6,           7,           16,          NO_REGISTER, NO_REGISTER, NO_REGISTER,
+		NO_REGISTER, NO_REGISTER, NO_REGISTER, NO_REGISTER, 8,           9,
+		10,          11,          12,          13,          14,          15,
+	};
+	bool is_arm = user->register_mask >> ARM_PC_BIT & 1;
+	*state = (struct kp_frame_state){ .abi = is_arm ? &kp_arm64_abi : &kp_x86_64_abi };
+	const uint64_t *value = user->registers;
+	for (uint64_t mask = user->register_mask; mask; mask &= mask - 1, value++) {
+		size_t bit = (size_t)__builtin_ctzll(mask);
+		size_t number = is_arm                        ? bit
+				: bit < KP_COUNT(x86_numbers) ? x86_numbers[bit]
+							      : NO_REGISTER;
+		if (number < KP_UNWOUND_REGISTERS)
+			kp_state_set(state, (uint8_t)number, *value);
+	}
+	return state->known >> state->abi->pc & state->known >> state->abi->sp & 1;
+}
+
+uint64_t kp_stack_copy_end(const struct kp_user_state *user)
+{
+	struct kp_frame_state state;
+	return load_registers(user, &state) ? state.registers[state.abi->sp] + user->stack_size : 0;
+}
+
+static uint64_t pc_of(const struct frame *frame)
+{
+	return frame->state.registers[frame->state.abi->pc];
+}
+
+/* Fills in the rest of a frame from its state. False if that is in no code. */
+static bool resolve(struct walk *walk, struct frame *frame)
+{
+	bool returning = frame->state.returning;
+	frame->code = NOWHERE;
+	walk->failed |= !kp_locate(walk->locator, walk->occasion, KP_MODE_USER,
+				   pc_of(frame) - returning, &frame->site);
+	if (walk->failed || kp_locator_kind(walk->locator, &frame->site) == KP_MODULE_UNKNOWN)
+		return false;
+
+	if (kp_locator_kind(walk->locator, &frame->site) == KP_MODULE_JIT)
+		frame->code = GENERATED;
+	else if (kp_rows_find(walk->rows, frame->site.module, frame->site.address + returning,
+			      &frame->state, &frame->row))
+		frame->code = KNOWN;
+	else
+		frame->code = UNREADABLE;
+	/* A signal handler returns to the start of a trampoline, which made no call. */
+	if (frame->code == KNOWN && frame->row.facts.has_rules && frame->row.list.signal_frame)
+		frame->site.address += returning;
+	return true;
+}
+
+static bool is_signal_return(const struct frame *frame)
+{
+	return frame->row.facts.has_rules && frame->row.list.signal_frame;
+}
+
+/* True if the innermost function, which has no record, has not touched the stack either. */
+static bool was_called_from(const struct frame *callee, const struct frame *caller)
+{
+	const struct kp_frame_facts *code = &callee->row.facts;
+	const struct kp_frame_facts *call = &caller->row.facts;
+	const struct kp_abi *abi = callee->state.abi;
+	bool same_module = callee->code == KNOWN && caller->site.module == callee->site.module;
+	if (caller->code != KNOWN)
+		return false;
+	if (call->call == KP_CALL_BARE)
+		return same_module && call->target > code->prologue &&
+		       call->target >= code->bare_start &&
+		       code->address - call->target < LONGEST_FRAMELESS;
+	if (call->call != KP_CALL_INDIRECT && !is_signal_return(caller))
+		return false;
+	/* On x86 a function that calls has moved the stack pointer off the boundary that it was
+	 * given. On arm64 the link register may be left over from a call of its own. */
+	if (abi->link == abi->pc)
+		return caller->state.registers[abi->sp] % STACK_ALIGNMENT == 0;
+	return callee->code == KNOWN && !code->prologue;
+}
+
+/* True if a frame record, whose return address is the caller's, can be the callee's own. */
+static bool owns_record(const struct frame *callee, const struct frame *caller)
+{
+	if (callee->code == KNOWN && !callee->row.facts.prologue)
+		return false;
+	if (caller->code != KNOWN)
+		return caller->code == GENERATED;
+	/* The first frame of a coroutine is made up, and returns to no call. */
+	bool is_first = !caller->state.registers[caller->state.abi->fp];
+	enum kp_call_kind call = caller->row.facts.call;
+	return call == KP_CALL_INDIRECT || call == KP_CALL_BARE || is_signal_return(caller) ||
+	       (call == KP_CALL_NONE && is_first && caller->site.module == callee->site.module);
+}
+
+static enum kp_step_outcome step(struct walk *walk, const struct frame *frame, bool by_record,
+				 struct frame *caller)
+{
+	const struct kp_frame_state *state = &frame->state;
+	if (frame->code == KNOWN && frame->row.facts.has_rules) {
+		enum kp_step_outcome outcome =
+			kp_step_by_rules(state, &frame->row.list, &walk->stack, &caller->state);
+		return outcome != KP_STEP_TAKEN || resolve(walk, caller) ? outcome : KP_STEP_FAILED;
+	}
+	if (frame->code == UNREADABLE)
+		return KP_STEP_FAILED;
+	if (by_record && !state->registers[state->abi->fp] &&
+	    (frame->code != KNOWN || frame->row.facts.call == KP_CALL_NONE))
+		return KP_STEP_OUTERMOST;
+	if (kp_step_frameless(state, &walk->stack, &caller->state) && resolve(walk, caller) &&
+	    was_called_from(frame, caller))
+		return KP_STEP_TAKEN;
+	return kp_step_by_frame_pointer(state, &walk->stack, &caller->state) &&
+			       resolve(walk, caller) && owns_record(frame, caller)
+		       ? KP_STEP_TAKEN
+		       : KP_STEP_FAILED;
+}
+
+static enum kp_cut_cause cause_of_failure(const struct walk *walk, const struct frame *frame)
+{
+	if (frame->code == UNREADABLE)
+		return KP_CUT_UNREADABLE;
+	if (!walk->stack.exceeded)
+		return KP_CUT_NO_RULES;
+	return walk->occasion.sample->sample.user.stack_ended ? KP_CUT_SHORT_COPY : KP_CUT_DEEP;
+}
+
+bool kp_unwind(struct kp_locator *locator, struct kp_rows *rows, struct kp_occasion occasion,
+	       kp_sites *sites, enum kp_cut_cause *cut)
+{
+	const struct kp_user_state *user = &occasion.sample->sample.user;
+	struct frame frames[2];
+	struct frame *frame = frames;
+	*cut = KP_CUT_FOREIGN;
+	if (user->is_32_bit || !load_registers(user, &frame->state))
+		return true;
+	/* While a process runs a new program, its registers are still those of the old one. */
+	*cut = KP_CUT_SHORT_COPY;
+	if (!user->stack_size && occasion.sample->sample.mode != KP_MODE_USER)
+		return true;
+
+	uint64_t sp = frame->state.registers[frame->state.abi->sp];
+	struct walk walk = {
+		locator, rows, occasion, { sp, user->stack, user->stack_size, false }, false
+	};
+	*cut = KP_CUT_NO_RULES;
+	if (!resolve(&walk, frame))
+		return !walk.failed;
+
+	/* No frame but the first, and one that a signal interrupted, can be smaller than a word. */
+	bool by_record = false;
+	for (size_t left = user->stack_size / sizeof sp + 2; left; left--) {
+		struct frame *caller = &frames[frame == frames];
+		if (!kp_vec_push(sites, frame->site))
+			return false;
+		walk.stack.exceeded = false;
+		enum kp_step_outcome outcome = step(&walk, frame, by_record, caller);
+		if (outcome != KP_STEP_TAKEN) {
+			*cut = outcome == KP_STEP_FAILED ? cause_of_failure(&walk, frame)
+							 : KP_NOT_CUT;
+			break;
+		}
+		by_record = frame->code != KNOWN || !frame->row.facts.has_rules;
+		frame = caller;
+	}
+	return !walk.failed;
+}

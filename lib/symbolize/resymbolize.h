@@ -1,0 +1,12 @@
+/* resymbolize.h - name what a saved profile left unnamed, from files that have been found since. */
+#ifndef KP_SYMBOLIZE_RESYMBOLIZE_H
+#define KP_SYMBOLIZE_RESYMBOLIZE_H
+
+#include "symbolize/symbolize.h"
+
+/* Does nothing unless the search was given a place or a server. A file counts only if it has the
+ * build id of a module, and a name that was checked when the profile was taken is never changed. */
+int kp_rename_profile(struct kp_profile *profile, const struct kp_naming *naming,
+		      struct kp_error *err);
+
+#endif

@@ -1,0 +1,39 @@
+/* worker.h - the worker's half of a lookup, and the messages in which it answers.
+ *
+ * A message is a series of items, each a tag and then its fields. Numbers have 64 bits.
+ */
+#ifndef KP_SYMBOLIZE_WORKER_H
+#define KP_SYMBOLIZE_WORKER_H
+
+#include "symbolize/lookup.h"
+
+enum kp_tag {
+	KP_TAG_PROGRESS, /* bytes; this is a message by itself, and the answer is still to come */
+	KP_TAG_FAILURE,  /* reason */
+	KP_TAG_DAMAGE,   /* description */
+	KP_TAG_STRIPPED,
+	KP_TAG_FUNCTION,   /* start, end, origin, label */
+	KP_TAG_PROBE,      /* its index, and that of its function */
+	KP_TAG_CLUE,       /* the index of its function, kind, number, text */
+	KP_TAG_NO_LINES,   /* reason */
+	KP_TAG_LINE,       /* number, caller, file, inlined */
+	KP_TAG_PROBE_LINE, /* its index, and the id of its line */
+	KP_TAG_EXCERPT,    /* the index of its function, machine, start, size, bytes */
+	KP_TAG_LABEL,      /* in the last excerpt: address, name */
+	KP_TAG_MARK,       /* the same: address, the id of a line */
+};
+
+static inline void kp_put_number(uint64_t number, FILE *out)
+{
+	fwrite_unlocked(&number, sizeof number, 1, out);
+}
+
+static inline void kp_put_string(const char *text, FILE *out)
+{
+	fwrite(text, strlen(text) + 1, 1, out);
+}
+
+/* False if the answer could not be sent. */
+bool kp_answer(const struct kp_lookup *lookup, int channel);
+
+#endif
