@@ -121,7 +121,7 @@ static int run(struct kp_options *options)
 		return kp_print_misuse(&err);
 
 	KP_AUTO(kp_output_deinit) struct kp_output output = { 0 };
-	struct kp_page page;
+	struct kp_writer page;
 	if (kp_output_init(&output, stdout, &err) || kp_output_begin(&output, &page, &err))
 		return kp_print_failure(&err);
 	const char *place = strstr(script, PLACE_OF_TABLES);

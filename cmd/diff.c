@@ -48,10 +48,9 @@ static int try_gate(const struct kp_options *options, const struct kp_comparison
 static int present(const struct kp_options *options, struct kp_comparison *comparison,
 		   struct kp_output *output, struct kp_error *err)
 {
-	struct kp_page page;
+	struct kp_writer page;
 	if (kp_output_begin(output, &page, err) ||
-	    kp_write_changes(&options->report, comparison, &page, err) ||
-	    kp_output_end(output, err))
+	    kp_write_diff(&options->report, comparison, &page, err) || kp_output_end(output, err))
 		return -1;
 	if (options->quiet || kp_report_is_full(&options->report))
 		return 0;
@@ -75,7 +74,7 @@ static int run(struct kp_options *options)
 	if (kp_output_open(&output, options, &err) ||
 	    read_side(options, &options->operands.items[0], &old, &err) ||
 	    read_side(options, &options->operands.items[1], &new, &err) ||
-	    kp_align_profiles(&old, &new, &err) || kp_report_prepare(report, &old, &err) ||
+	    kp_match_modules(&old, &new, &err) || kp_report_prepare(report, &old, &err) ||
 	    kp_report_prepare(report, &new, &err))
 		return kp_print_failure(&err);
 

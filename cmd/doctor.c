@@ -16,11 +16,11 @@ static int run(struct kp_options *options)
 	KP_AUTO(kp_output_deinit) struct kp_output output = { 0 };
 	if (kp_output_open(&output, options, &err) || kp_proc_check(&err))
 		return kp_print_failure(&err);
-	struct kp_checkup checkup;
-	kp_checkup_run(&checkup);
-	struct kp_page page;
+	struct kp_checks checkup;
+	kp_checks_run(&checkup);
+	struct kp_writer page;
 	if (kp_output_begin(&output, &page, &err) ||
-	    kp_write_diagnosis(&checkup, options->report.format, &page, &err) ||
+	    kp_write_doctor(&checkup, options->report.format, &page, &err) ||
 	    kp_output_end(&output, &err))
 		return kp_print_failure(&err);
 	return KP_EXIT_OK;

@@ -23,12 +23,12 @@ static void note_no_tracepoints(void)
 		kp_print_note(err.text, err.hint);
 }
 
-static void note_no_rows(const struct kp_survey *survey, const char *pattern)
+static void note_no_rows(const struct kp_usable_events *survey, const char *pattern)
 {
 	struct kp_error note;
 	kp_describe(&note, 0, "no event that matches '%s' %s", pattern,
 		    survey->unavailable ? "can be sampled here" : "is known");
-	const char *nearest = kp_glossary_nearest(&survey->glossary, pattern);
+	const char *nearest = kp_known_events_nearest(&survey->glossary, pattern);
 	if (survey->unavailable)
 		kp_hint(&note, "--all lists those that cannot.");
 	else if (nearest)
@@ -37,7 +37,7 @@ static void note_no_rows(const struct kp_survey *survey, const char *pattern)
 }
 
 /* Says what is missing from the list, and why. */
-static void print_notes(const struct kp_survey *survey, const char *pattern)
+static void print_notes(const struct kp_usable_events *survey, const char *pattern)
 {
 	if (pattern && !survey->findings.count)
 		note_no_rows(survey, pattern);
@@ -58,12 +58,12 @@ static int run(struct kp_options *options)
 	const char *pattern = options->operands.count ? options->operands.items[0] : NULL;
 
 	KP_AUTO(kp_output_deinit) struct kp_output output = { 0 };
-	KP_AUTO(kp_survey_deinit) struct kp_survey survey = { 0 };
-	struct kp_page page;
+	KP_AUTO(kp_usable_events_deinit) struct kp_usable_events survey = { 0 };
+	struct kp_writer page;
 	if (kp_output_open(&output, options, &err) ||
-	    kp_survey_init(&survey, pattern, options->all_events, &err) ||
+	    kp_usable_events_init(&survey, pattern, options->all_events, &err) ||
 	    kp_output_begin(&output, &page, &err) ||
-	    kp_write_findings(&survey, options->report.format, &page, &err) ||
+	    kp_write_event_list(&survey, options->report.format, &page, &err) ||
 	    kp_output_end(&output, &err))
 		return kp_print_failure(&err);
 	if (!options->quiet)

@@ -44,7 +44,7 @@ static int print_about(const struct kp_options *options)
 {
 	struct kp_error err;
 	KP_AUTO(kp_output_deinit) struct kp_output output;
-	struct kp_page page;
+	struct kp_writer page;
 	if (kp_output_init(&output, stdout, &err) || kp_output_begin(&output, &page, &err))
 		return kp_print_failure(&err);
 	if (options->help)

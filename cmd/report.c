@@ -14,7 +14,7 @@ static int run(struct kp_options *options)
 		kp_hint(&err, "To make one: kprof -t 30 -w FILE");
 		return kp_print_misuse(&err);
 	}
-	kp_offer_rerun(options, NULL);
+	kp_suggest_command(options, NULL);
 
 	KP_AUTO(kp_output_deinit) struct kp_output output = { 0 };
 	KP_AUTO(kp_savefile_deinit) struct kp_savefile savefile = { 0 };
@@ -22,7 +22,7 @@ static int run(struct kp_options *options)
 	if (kp_savefile_init(&savefile, options, &output, &err) ||
 	    kp_read_files(options, options->operands.items, options->operands.count, &profile,
 			  &err) ||
-	    kp_save_and_present(options, &profile, &savefile, &output, &err))
+	    kp_save_and_write_report(options, &profile, &savefile, &output, &err))
 		return kp_print_failure(&err);
 	return KP_EXIT_OK;
 }

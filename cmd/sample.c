@@ -42,9 +42,10 @@ static int collect(const struct kp_options *options, const struct kp_output *out
 	const struct kp_request *request = &options->request;
 	KP_AUTO(kp_progress_line_erase)
 	struct kp_progress_line line = kp_progress_line_for(options);
-	struct kp_observer observer = kp_observer_make(output, &line, err);
+	struct kp_run_hooks observer = kp_run_hooks_make(output, &line, err);
 	KP_AUTO(kp_debug_search_deinit) struct kp_debug_search search = { 0 };
-	if (observer.stop_fd < 0 || kp_debug_search_init(&search, &options->request.places, err))
+	if (observer.stop_fd < 0 ||
+	    kp_debug_search_init(&search, &options->request.debug_paths, err))
 		return -1;
 
 	KP_AUTO(kp_session_close_p)
@@ -54,20 +55,21 @@ static int collect(const struct kp_options *options, const struct kp_output *out
 	kp_progress_line_erase(&line);
 	kp_end_run(request, *ending);
 	line = kp_progress_line_make(!options->quiet);
-	return kp_session_name(session,
-			       &(struct kp_naming){ .search = &search,
-						    .watcher = { kp_show_lookup, &line },
-						    .wants = kp_wants_of(options) },
-			       err);
+	return kp_session_symbolize(
+		session,
+		&(struct kp_symbolize_options){ .search = &search,
+						.progress = { kp_show_lookup, &line },
+						.extras = kp_extras_of(options) },
+		err);
 }
 
 static int run(struct kp_options *options)
 {
 	struct kp_error err;
-	if (complete_request(options, &err) || kp_check_repetition(options, &err))
+	if (complete_request(options, &err) || kp_check_interval_options(options, &err))
 		return kp_print_misuse(&err);
 	if (options->interval)
-		return kp_run_repeating(options);
+		return kp_run_intervals(options);
 
 	KP_AUTO(kp_output_deinit) struct kp_output output = { 0 };
 	KP_AUTO(kp_savefile_deinit) struct kp_savefile savefile = { 0 };
@@ -76,12 +78,12 @@ static int run(struct kp_options *options)
 	enum kp_ending ending = KP_ENDING_TIME_UP;
 	bool failed = kp_savefile_init(&savefile, options, &output, &err) ||
 		      kp_profile_init(&profile, &err) ||
-		      kp_hold_command(options, &output, &command, &err) ||
+		      kp_fork_command(options, &output, &command, &err) ||
 		      kp_choose_sampler(&options->request, &err) ||
 		      collect(options, &output, &profile, &ending, &err);
-	kp_rescue_result(&output, ending);
-	kp_offer_rerun(options, savefile.stream ? NULL : savefile.name);
-	failed = failed || kp_save_and_present(options, &profile, &savefile, &output, &err);
+	kp_redirect_unread_result(&output, ending);
+	kp_suggest_command(options, savefile.stream ? NULL : savefile.name);
+	failed = failed || kp_save_and_write_report(options, &profile, &savefile, &output, &err);
 	return kp_run_status(&command, ending, failed ? &err : NULL);
 }
 

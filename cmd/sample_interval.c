@@ -20,8 +20,8 @@ struct repetition {
 	struct kp_profile profile;
 	struct kp_debug_search search;
 	struct kp_session *session;
-	struct kp_deputies deputies;
-	struct kp_stream *stream; /* in memory that the deputies share */
+	struct kp_interval_workers deputies;
+	struct kp_interval_output *stream; /* in memory that the deputies share */
 	bool on_screen;
 	const char *advice; /* for the screen */
 	uint64_t taken;     /* the intervals that have been given to deputies */
@@ -32,7 +32,7 @@ struct repetition {
 	int stop_fd;
 };
 
-int kp_check_repetition(const struct kp_options *options, struct kp_error *err)
+int kp_check_interval_options(const struct kp_options *options, struct kp_error *err)
 {
 	if (!options->interval)
 		return options->clock ? kp_fail(err, 0, "--clock needs -I") : 0;
@@ -43,7 +43,7 @@ int kp_check_repetition(const struct kp_options *options, struct kp_error *err)
 	}
 	if (options->save)
 		return kp_fail(err, 0, "-I cannot go with -w: a saved profile is of one interval");
-	return kp_stream_check(&options->report, err);
+	return kp_interval_output_check(&options->report, err);
 }
 
 /* Only the notes on the first interval need all that can be found. */
@@ -52,13 +52,14 @@ static int name_hits(void *context, struct kp_error *err)
 	struct repetition *repetition = context;
 	const struct kp_report *report = &repetition->options->report;
 	bool brief = repetition->on_screen || repetition->options->quiet || repetition->taken;
-	struct kp_naming naming = {
+	struct kp_symbolize_options naming = {
 		.search = &repetition->search,
-		.wants = kp_report_wants(report),
+		.extras = kp_report_extras(report),
 		.brief = brief,
-		.fewest_hits = brief ? kp_stream_fewest_hits(report, &repetition->profile) : 0,
+		.min_hits =
+			brief ? kp_interval_output_fewest_hits(report, &repetition->profile) : 0,
 	};
-	return kp_session_name(repetition->session, &naming, err)
+	return kp_session_symbolize(repetition->session, &naming, err)
 		       ?: kp_report_prepare(report, &repetition->profile, err);
 }
 
@@ -74,7 +75,8 @@ static int print_notes(const struct repetition *repetition, const struct kp_view
 	KP_EACH(note, &notes.list) {
 		char *text;
 		if (asprintf(&text, "at %s: %s",
-			     kp_cell_figure(kp_stream_time(repetition->time)).text, note->text) < 0)
+			     kp_format_cell(kp_interval_output_time(repetition->time)).text,
+			     note->text) < 0)
 			return kp_no_memory(err);
 		kp_print_note(text, note->advice);
 		free(text);
@@ -87,7 +89,7 @@ static int write_interval(void *context, struct kp_error *err)
 	struct repetition *repetition = context;
 	const struct kp_options *options = repetition->options;
 	struct kp_output *output = &repetition->output;
-	struct kp_page page = kp_page_for(output->stream);
+	struct kp_writer page = kp_writer_for(output->stream);
 	struct kp_view view;
 	kp_view_init(&view, &repetition->profile, &options->report.view);
 	if (repetition->on_screen)
@@ -95,8 +97,8 @@ static int write_interval(void *context, struct kp_error *err)
 				      repetition->advice, &page, err)
 			       ?: kp_output_flush(output, err);
 
-	if (kp_stream_write(repetition->stream, &options->report, &view, repetition->time, &page,
-			    err) ||
+	if (kp_interval_output_write(repetition->stream, &options->report, &view, repetition->time,
+				     &page, err) ||
 	    kp_output_flush(output, err))
 		return -1;
 	return options->quiet ? 0 : print_notes(repetition, &view, err);
@@ -114,7 +116,7 @@ static int make_ready(struct repetition *repetition, struct kp_error *err)
 	/* From now on the report shows progress by itself, unless it goes to a file. */
 	kp_progress_line_erase(&repetition->line);
 	repetition->line.enabled &= repetition->output.path != NULL;
-	struct kp_page page;
+	struct kp_writer page;
 	return kp_output_begin(&repetition->output, &page, err)
 		       ?: kp_output_flush(&repetition->output, err);
 }
@@ -122,7 +124,7 @@ static int make_ready(struct repetition *repetition, struct kp_error *err)
 /* The vigil tells when the reader has gone, and knows whether Ctrl-C was the cause. */
 static int collect_deputies(struct repetition *repetition, bool wait, struct kp_error *err)
 {
-	while (kp_deputies_collect(&repetition->deputies, wait, err)) {
+	while (kp_interval_workers_collect(&repetition->deputies, wait, err)) {
 		if (err->errnum != EPIPE)
 			return -1;
 	}
@@ -133,14 +135,15 @@ static int is_ready(void *context, struct kp_error *err)
 {
 	struct repetition *repetition = context;
 	return collect_deputies(repetition, false, err)
-		       ?: repetition->deputies.count < KP_MOST_DEPUTIES;
+		       ?: repetition->deputies.count < KP_MAX_INTERVAL_WORKERS;
 }
 
 static int take_interval(void *context, struct kp_error *err)
 {
 	struct repetition *repetition = context;
-	struct kp_duty duty = { name_hits, write_interval, repetition };
-	if (make_ready(repetition, err) || kp_deputies_send(&repetition->deputies, duty, err))
+	struct kp_interval_job duty = { name_hits, write_interval, repetition };
+	if (make_ready(repetition, err) ||
+	    kp_interval_workers_start(&repetition->deputies, duty, err))
 		return -1;
 	repetition->taken++;
 	return 0;
@@ -159,13 +162,14 @@ static int sample(struct repetition *repetition, enum kp_ending *ending, struct 
 	const struct kp_options *options = repetition->options;
 	const struct kp_request *request = &options->request;
 	repetition->line = kp_progress_line_for(options);
-	struct kp_observer observer = kp_observer_make(&repetition->output, &repetition->line, err);
+	struct kp_run_hooks observer =
+		kp_run_hooks_make(&repetition->output, &repetition->line, err);
 	observer.progress = attend;
 	observer.context = repetition;
 	repetition->stop_fd = observer.stop_fd;
 	kp_output_defer_sigpipe();
 	if (observer.stop_fd < 0 ||
-	    kp_debug_search_init(&repetition->search, &request->places, err))
+	    kp_debug_search_init(&repetition->search, &request->debug_paths, err))
 		return -1;
 	repetition->session = kp_session_open(request, &repetition->profile, err);
 	if (!repetition->session)
@@ -175,8 +179,9 @@ static int sample(struct repetition *repetition, enum kp_ending *ending, struct 
 	if (repetition->on_screen && !request->command)
 		kp_keyboard_take(&repetition->keyboard);
 	repetition->advice = repetition->keyboard.taken ? "q quits" : "Ctrl-C quits";
-	kp_session_repeat(repetition->session, (struct kp_repeater){ options->interval, is_ready,
-								     take_interval, repetition });
+	kp_session_repeat(repetition->session,
+			  (struct kp_interval_hooks){ options->interval, is_ready, take_interval,
+						      repetition });
 	int status = kp_session_run(repetition->session, &observer, ending, err);
 	kp_progress_line_erase(&repetition->line);
 	kp_keyboard_release(&repetition->keyboard);
@@ -195,11 +200,11 @@ static int finish(struct repetition *repetition, enum kp_ending ending, struct k
 	if ((!is_scrap && name_hits(repetition, err)) || collect_deputies(repetition, true, err) ||
 	    make_ready(repetition, err))
 		return -1;
-	kp_rescue_result(&repetition->output, ending);
-	struct kp_page page = kp_page_for(repetition->output.stream);
+	kp_redirect_unread_result(&repetition->output, ending);
+	struct kp_writer page = kp_writer_for(repetition->output.stream);
 	if ((!is_scrap && write_interval(repetition, err) && err->errnum != EPIPE) ||
-	    kp_stream_end(repetition->stream, &options->report, &repetition->profile.run, &page,
-			  err))
+	    kp_interval_output_end(repetition->stream, &options->report, &repetition->profile.run,
+				   &page, err))
 		return -1;
 	return kp_output_end(&repetition->output, err);
 }
@@ -220,7 +225,7 @@ static int init(struct repetition *repetition, struct kp_error *err)
 
 static void deinit(struct repetition *repetition)
 {
-	kp_deputies_deinit(&repetition->deputies);
+	kp_interval_workers_deinit(&repetition->deputies);
 	kp_session_close(repetition->session);
 	kp_debug_search_deinit(&repetition->search);
 	kp_profile_deinit(&repetition->profile);
@@ -229,14 +234,14 @@ static void deinit(struct repetition *repetition)
 		munmap(repetition->stream, sizeof *repetition->stream);
 }
 
-int kp_run_repeating(struct kp_options *options)
+int kp_run_intervals(struct kp_options *options)
 {
 	struct kp_error err;
 	KP_AUTO(kp_command_deinit) struct kp_command command = { 0 };
 	KP_AUTO(deinit) struct repetition repetition = { .options = options };
 	enum kp_ending ending = KP_ENDING_TIME_UP;
 	bool failed = init(&repetition, &err) ||
-		      kp_hold_command(options, &repetition.output, &command, &err) ||
+		      kp_fork_command(options, &repetition.output, &command, &err) ||
 		      kp_choose_sampler(&options->request, &err) ||
 		      sample(&repetition, &ending, &err) || finish(&repetition, ending, &err);
 	return kp_run_status(&command, ending, failed ? &err : NULL);

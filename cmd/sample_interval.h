@@ -5,9 +5,9 @@
 #include "common/options.h"
 
 /* Checks the options that bear on it, whether or not -I was given. A failure is a misuse. */
-int kp_check_repetition(const struct kp_options *options, struct kp_error *err);
+int kp_check_interval_options(const struct kp_options *options, struct kp_error *err);
 
 /* Returns the exit status. */
-int kp_run_repeating(struct kp_options *options);
+int kp_run_intervals(struct kp_options *options);
 
 #endif

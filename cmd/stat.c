@@ -11,7 +11,7 @@ static const uint64_t shortest_interval = 100 * KP_MICROSECOND;
 struct writer {
 	const struct kp_options *options;
 	struct kp_output output;
-	struct kp_page page; /* has no stream until the first rows */
+	struct kp_writer page; /* has no stream until the first rows */
 };
 
 static int check_options(struct kp_options *options, struct kp_error *err)
@@ -57,12 +57,12 @@ static int count(struct writer *writer, struct kp_series *series, enum kp_ending
 	/* Rows show progress by themselves, unless they go to a file. */
 	line.enabled &= !streams || writer->output.path;
 	line.activity = "Counting";
-	struct kp_observer observer = kp_observer_make(&writer->output, &line, err);
+	struct kp_run_hooks observer = kp_run_hooks_make(&writer->output, &line, err);
 	struct kp_series_sink sink = { streams ? write_rows : NULL, writer };
 	kp_output_defer_sigpipe();
 	if (observer.stop_fd < 0)
 		return -1;
-	if (kp_count_series(request, &observer, sink, series, ending, err)) {
+	if (kp_stat_run(request, &observer, sink, series, ending, err)) {
 		if (err->errnum != EPIPE)
 			return -1;
 		*ending = KP_ENDING_READER_GONE;
@@ -77,9 +77,9 @@ static int present(struct writer *writer, const struct kp_series *series, enum k
 {
 	const struct kp_options *options = writer->options;
 	bool for_people = options->report.format->for_people;
-	kp_rescue_result(&writer->output, ending);
+	kp_redirect_unread_result(&writer->output, ending);
 	if (writer->page.out)
-		writer->page = kp_page_for(writer->output.stream);
+		writer->page = kp_writer_for(writer->output.stream);
 	if ((write_rows(writer, series, err) && err->errnum != EPIPE) ||
 	    (for_people && kp_write_totals(series, &writer->page, err)) ||
 	    kp_output_end(&writer->output, err))
@@ -111,7 +111,7 @@ static int run(struct kp_options *options)
 	enum kp_ending ending = KP_ENDING_TIME_UP;
 	bool failed = kp_output_open(&writer.output, options, &err) ||
 		      kp_series_init(&series, &options->request.sampling, layout, &err) ||
-		      kp_hold_command(options, &writer.output, &command, &err) ||
+		      kp_fork_command(options, &writer.output, &command, &err) ||
 		      count(&writer, &series, &ending, &err) ||
 		      present(&writer, &series, ending, &err);
 	return kp_run_status(&command, ending, failed ? &err : NULL);

@@ -16,10 +16,10 @@
 static int add_addresses(struct kp_lookup *lookup, char *text, struct kp_error *err)
 {
 	for (const char *word; (word = strtok_r(text, SEPARATORS, &text));) {
-		struct kp_probe probe = { 0 };
+		struct kp_address_query probe = { 0 };
 		if (kp_parse_address(word, &probe.address, err))
 			return -1;
-		if (!kp_vec_push(&lookup->probes, probe))
+		if (!kp_vec_push(&lookup->queries, probe))
 			return kp_no_memory(err);
 	}
 	return 0;
@@ -61,11 +61,11 @@ static int read_operands(const struct kp_options *options, struct kp_lookup *loo
 
 /* A debug file that the user gave and that does not belong is an error. One that was only come
  * across is worth a note. */
-static int find_debug_file(const struct kp_options *options, const struct kp_debug_subject *subject,
+static int find_debug_file(const struct kp_options *options, const struct kp_debug_owner *subject,
 			   struct kp_lookup *lookup, struct kp_error *err)
 {
 	KP_AUTO(kp_debug_search_deinit) struct kp_debug_search search;
-	if (kp_debug_search_init(&search, &options->request.places, err))
+	if (kp_debug_search_init(&search, &options->request.debug_paths, err))
 		return -1;
 	struct kp_error refusal;
 	lookup->debug_fd = kp_debug_find(&search, subject, &refusal);
@@ -83,13 +83,14 @@ static int find_debug_file(const struct kp_options *options, const struct kp_deb
 }
 
 static int look_up(const struct kp_options *options, struct kp_lookup *lookup,
-		   struct kp_strings *strings, struct kp_map_listing *listing, struct kp_error *err)
+		   struct kp_strings *strings, struct kp_symbols_listing *listing,
+		   struct kp_error *err)
 {
 	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
 	KP_AUTO_CLOSE int fd = kp_elf_open(listing->path, &elf, err);
 	char resolved[PATH_MAX];
-	struct kp_debug_subject subject = { realpath(listing->path, resolved) ?: listing->path, fd,
-					    &elf, NULL };
+	struct kp_debug_owner subject = { realpath(listing->path, resolved) ?: listing->path, fd,
+					  &elf, NULL };
 	if (fd < 0 || find_debug_file(options, &subject, lookup, err))
 		return -1;
 	listing->build_id = elf.build_id;
@@ -98,7 +99,7 @@ static int look_up(const struct kp_options *options, struct kp_lookup *lookup,
 
 	KP_AUTO(kp_progress_line_erase)
 	struct kp_progress_line line = kp_progress_line_make(!options->quiet);
-	kp_lookups_run(lookup, 1, strings, (struct kp_lookup_watcher){ kp_show_lookup, &line });
+	kp_lookups_run(lookup, 1, strings, (struct kp_lookup_progress){ kp_show_lookup, &line });
 	return lookup->failed
 		       ? kp_fail(err, 0, "cannot list %s: %s", listing->path, lookup->problem)
 		       : 0;
@@ -107,14 +108,15 @@ static int look_up(const struct kp_options *options, struct kp_lookup *lookup,
 static int list(const struct kp_options *options, struct kp_lookup *lookup,
 		struct kp_strings *strings, struct kp_error *err)
 {
-	struct kp_map_listing listing = { .path = options->operands.items[0], .lookup = lookup };
+	struct kp_symbols_listing listing = { .path = options->operands.items[0],
+					      .lookup = lookup };
 	KP_AUTO(kp_output_deinit) struct kp_output output;
-	struct kp_page page;
+	struct kp_writer page;
 	if (kp_output_open(&output, options, err) ||
 	    look_up(options, lookup, strings, &listing, err) ||
 	    kp_output_begin(&output, &page, err))
 		return -1;
-	struct kp_sheet sheet = kp_symbols_sheet(&listing);
+	struct kp_rows sheet = kp_symbols_rows(&listing);
 	if (options->report.format->write(&sheet, &page, err) || kp_output_end(&output, err))
 		return -1;
 
@@ -131,7 +133,7 @@ static int run(struct kp_options *options)
 {
 	struct kp_error err;
 	KP_AUTO(kp_lookup_deinit)
-	struct kp_lookup lookup = kp_lookup_make(KP_SUBJECT_BINARY);
+	struct kp_lookup lookup = kp_lookup_make(KP_LOOKUP_BINARY);
 	if (read_operands(options, &lookup, &err))
 		return kp_print_misuse(&err);
 

@@ -35,26 +35,27 @@ static int collect(const struct kp_options *options, const struct kp_output *out
 	KP_AUTO(kp_progress_line_erase)
 	struct kp_progress_line line = kp_progress_line_for(options);
 	line.activity = "Watching";
-	struct kp_observer observer = kp_observer_make(output, &line, err);
+	struct kp_run_hooks observer = kp_run_hooks_make(output, &line, err);
 	KP_AUTO(kp_debug_search_deinit) struct kp_debug_search search = { 0 };
-	if (observer.stop_fd < 0 || kp_debug_search_init(&search, &request->places, err))
+	if (observer.stop_fd < 0 || kp_debug_search_init(&search, &request->debug_paths, err))
 		return -1;
 
-	KP_AUTO(kp_watch_close_p)
-	struct kp_watch *watch = kp_watch_open(request, waits, profile, err);
-	if (!watch || kp_watch_run(watch, &observer, ending, err))
+	KP_AUTO(kp_wakeups_session_close_p)
+	struct kp_wakeups_session *watch = kp_wakeups_session_open(request, waits, profile, err);
+	if (!watch || kp_wakeups_session_run(watch, &observer, ending, err))
 		return -1;
 	kp_progress_line_erase(&line);
 	kp_end_run(request, *ending);
 	line = kp_progress_line_make(!options->quiet);
-	return kp_watch_name(
+	return kp_wakeups_session_symbolize(
 		watch,
-		&(struct kp_naming){ .search = &search, .watcher = { kp_show_lookup, &line } },
+		&(struct kp_symbolize_options){ .search = &search,
+						.progress = { kp_show_lookup, &line } },
 		err);
 }
 
 static int write_wakeups(const struct kp_options *options, const void *wakeups,
-			 struct kp_page *page, struct kp_error *err)
+			 struct kp_writer *page, struct kp_error *err)
 {
 	return kp_wakeups_write(wakeups, options->report.format, page, err);
 }
@@ -63,10 +64,10 @@ static int present(const struct kp_options *options, const struct kp_waits *wait
 		   const struct kp_profile *profile, enum kp_ending ending,
 		   struct kp_output *output, struct kp_error *err)
 {
-	kp_rescue_result(output, ending);
+	kp_redirect_unread_result(output, ending);
 	KP_AUTO(kp_wakeups_deinit) struct kp_wakeups wakeups;
 	if (kp_wakeups_init(&wakeups, waits, profile, &options->report.view, err) ||
-	    kp_deliver(options, write_wakeups, &wakeups, output, err))
+	    kp_write_result(options, write_wakeups, &wakeups, output, err))
 		return -1;
 	if (!options->quiet && !options->report.format->for_people)
 		kp_print_notes(&wakeups.notes);
@@ -88,7 +89,7 @@ static int run(struct kp_options *options)
 		kp_target_take_threads(&options->request.target, &options->waits.tids, &err) ||
 		kp_output_open(&output, options, &err) || kp_profile_init(&profile, &err) ||
 		kp_waits_init(&waits, &options->waits, options->request.bin_memory, &err) ||
-		kp_hold_command(options, &output, &command, &err) ||
+		kp_fork_command(options, &output, &command, &err) ||
 		collect(options, &output, &waits, &profile, &ending, &err) ||
 		present(options, &waits, &profile, ending, &output, &err);
 	return kp_run_status(&command, ending, failed ? &err : NULL);

@@ -57,7 +57,7 @@ static void write_choices(const struct kp_subcommand *subcommand, FILE *out)
 	fputc('\n', out);
 }
 
-void kp_write_help(const struct kp_subcommand *subcommand, struct kp_page *page)
+void kp_write_help(const struct kp_subcommand *subcommand, struct kp_writer *page)
 {
 	write_usage(subcommand, "Usage:", page->out);
 	for (size_t i = 1; subcommand == kp_subcommands[0] && kp_subcommands[i]; i++)
@@ -68,12 +68,12 @@ void kp_write_help(const struct kp_subcommand *subcommand, struct kp_page *page)
 		if (!(subcommand->groups & groups[i].group))
 			continue;
 		if (groups[i].title)
-			kp_page_section(page, "%s", groups[i].title);
+			kp_writer_section(page, "%s", groups[i].title);
 		else
-			kp_page_section(page, "Target (default: COMMAND and its descendants%s)",
-					subcommand->groups & KP_GROUP_SCOPE
-						? ", else the whole system"
-						: "");
+			kp_writer_section(page, "Target (default: COMMAND and its descendants%s)",
+					  subcommand->groups & KP_GROUP_SCOPE
+						  ? ", else the whole system"
+						  : "");
 		for (const struct kp_option *option = kp_option_table; option->name; option++) {
 			if (option->group & groups[i].group & subcommand->groups)
 				write_option(option, groups[i].group == KP_GROUP_FILTER, page->out);
@@ -81,6 +81,6 @@ void kp_write_help(const struct kp_subcommand *subcommand, struct kp_page *page)
 	}
 	if (subcommand->groups & KP_GROUP_OUTPUT)
 		write_choices(subcommand, page->out);
-	kp_page_section(page, "Examples");
+	kp_writer_section(page, "Examples");
 	fputs(subcommand->examples, page->out);
 }

@@ -5,6 +5,6 @@
 #include "common/subcommands.h"
 #include "report/output/writer.h"
 
-void kp_write_help(const struct kp_subcommand *subcommand, struct kp_page *page);
+void kp_write_help(const struct kp_subcommand *subcommand, struct kp_writer *page);
 
 #endif

@@ -20,18 +20,18 @@ int kp_complete_files(struct kp_options *options, struct kp_error *err)
 		return kp_fail(err, 0, "standard input can be read only once");
 	if (from_stdin && isatty(STDIN_FILENO))
 		return kp_fail(err, 0, "standard input is a terminal, and not a profile");
-	options->request.places.perf_cache = true;
+	options->request.debug_paths.perf_cache = true;
 	return kp_check_modes(options, err);
 }
 
-static int gather(const char *path, const struct kp_naming *naming, size_t bin_memory,
+static int gather(const char *path, const struct kp_symbolize_options *naming, size_t bin_memory,
 		  struct kp_merger *merger, bool *any_saved, struct kp_error *err)
 {
 	KP_AUTO_FCLOSE FILE *file = is_stdin(path) ? NULL : fopen(path, "re");
 	if (!is_stdin(path) && !file)
 		return kp_fail(err, errno, "cannot read %s", path);
 	struct kp_input input = { .stream = file ?: stdin, .name = file ? path : "standard input" };
-	return kp_gather(input, naming, bin_memory, merger, any_saved, err);
+	return kp_read_input(input, naming, bin_memory, merger, any_saved, err);
 }
 
 int kp_read_files(const struct kp_options *options, const char *const *paths, size_t count,
@@ -39,7 +39,7 @@ int kp_read_files(const struct kp_options *options, const char *const *paths, si
 {
 	const struct kp_request *request = &options->request;
 	KP_AUTO(kp_debug_search_deinit) struct kp_debug_search search = { 0 };
-	if (kp_debug_search_init(&search, &request->places, err))
+	if (kp_debug_search_init(&search, &request->debug_paths, err))
 		return -1;
 	KP_AUTO(kp_merger_destroy_p)
 	struct kp_merger *merger = kp_merger_create(request->bin_memory);
@@ -48,13 +48,13 @@ int kp_read_files(const struct kp_options *options, const char *const *paths, si
 
 	KP_AUTO(kp_progress_line_erase)
 	struct kp_progress_line line = kp_progress_line_make(!options->quiet);
-	struct kp_naming naming = { .search = &search,
-				    .watcher = { kp_show_lookup, &line },
-				    .wants = kp_wants_of(options) };
+	struct kp_symbolize_options naming = { .search = &search,
+					       .progress = { kp_show_lookup, &line },
+					       .extras = kp_extras_of(options) };
 	/* A function's share of one file is then not what it has of the report. */
 	if (count > 1 || !kp_target_is_whole_system(&request->target) ||
 	    kp_cpuset_count(&request->sampling.cpus) || options->kernel_only || options->user_only)
-		naming.wants.percent_for_clues = 0;
+		naming.extras.percent_for_clues = 0;
 	bool any_saved = false;
 	for (size_t i = 0; i < count; i++) {
 		if (gather(paths[i], &naming, request->bin_memory, merger, &any_saved, err))
@@ -63,7 +63,7 @@ int kp_read_files(const struct kp_options *options, const char *const *paths, si
 	struct kp_filter filter = { &request->target, &request->sampling.cpus, options->kernel_only,
 				    options->user_only, &options->events };
 	if (kp_merger_finish(merger, profile, err) || kp_filter_apply(&filter, profile, err) ||
-	    (any_saved && kp_rename_profile(profile, &naming, err)))
+	    (any_saved && kp_resymbolize(profile, &naming, err)))
 		return -1;
 	bool only_probes = !kp_profile_has_probe(profile, KP_PROBE_NONE);
 	if (!kp_report_needs_stacks(&options->report, only_probes) || profile->has_stacks ||

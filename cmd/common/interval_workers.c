@@ -8,8 +8,8 @@
 #include "base/file.h"
 
 struct posting {
-	struct kp_duty duty;
-	const struct kp_deputies *earlier;
+	struct kp_interval_job duty;
+	const struct kp_interval_workers *earlier;
 };
 
 /* Asking for no event leaves a message in the channel, and waits for its end alone. */
@@ -22,7 +22,7 @@ static bool has_ended(const struct kp_child *deputy, bool wait)
 static void serve(int channel, void *context)
 {
 	const struct posting *posting = context;
-	struct kp_duty duty = posting->duty;
+	struct kp_interval_job duty = posting->duty;
 	struct kp_error err;
 	int status = duty.prepare(duty.context, &err);
 	for (size_t i = 0; i < posting->earlier->count; i++)
@@ -31,7 +31,8 @@ static void serve(int channel, void *context)
 		kp_write_all(channel, &err, sizeof err);
 }
 
-int kp_deputies_send(struct kp_deputies *deputies, struct kp_duty duty, struct kp_error *err)
+int kp_interval_workers_start(struct kp_interval_workers *deputies, struct kp_interval_job duty,
+			      struct kp_error *err)
 {
 	if (kp_child_start(&deputies->list[deputies->count], "write the report", serve,
 			   &(struct posting){ duty, deputies }, err))
@@ -40,7 +41,7 @@ int kp_deputies_send(struct kp_deputies *deputies, struct kp_duty duty, struct k
 	return 0;
 }
 
-static int dismiss_oldest(struct kp_deputies *deputies, struct kp_error *err)
+static int dismiss_oldest(struct kp_interval_workers *deputies, struct kp_error *err)
 {
 	struct kp_child oldest = deputies->list[0];
 	memmove(deputies->list, deputies->list + 1, --deputies->count * sizeof oldest);
@@ -53,7 +54,8 @@ static int dismiss_oldest(struct kp_deputies *deputies, struct kp_error *err)
 	return read(channel, err, sizeof *err) == sizeof *err ? -1 : 0;
 }
 
-int kp_deputies_collect(struct kp_deputies *deputies, bool wait, struct kp_error *err)
+int kp_interval_workers_collect(struct kp_interval_workers *deputies, bool wait,
+				struct kp_error *err)
 {
 	while (deputies->count && has_ended(deputies->list, wait)) {
 		if (dismiss_oldest(deputies, err))
@@ -62,7 +64,7 @@ int kp_deputies_collect(struct kp_deputies *deputies, bool wait, struct kp_error
 	return 0;
 }
 
-void kp_deputies_deinit(struct kp_deputies *deputies)
+void kp_interval_workers_deinit(struct kp_interval_workers *deputies)
 {
 	struct kp_error ignored;
 	for (size_t i = 0; i < deputies->count; i++)

@@ -10,10 +10,10 @@
 #include "base/process/child.h"
 
 enum {
-	KP_MOST_DEPUTIES = 4
+	KP_MAX_INTERVAL_WORKERS = 4
 };
 
-struct kp_duty {
+struct kp_interval_job {
 	int (*prepare)(void *context, struct kp_error *err);
 	/* Called once the earlier deputies have ended. */
 	int (*write)(void *context, struct kp_error *err);
@@ -21,18 +21,21 @@ struct kp_duty {
 };
 
 /* Zeroed, there are none. */
-struct kp_deputies {
-	struct kp_child list[KP_MOST_DEPUTIES]; /* the oldest first; a channel carries a failure */
+struct kp_interval_workers {
+	struct kp_child
+		list[KP_MAX_INTERVAL_WORKERS]; /* the oldest first; a channel carries a failure */
 	size_t count;
 };
 
 /* There must be room for one more. */
-int kp_deputies_send(struct kp_deputies *deputies, struct kp_duty duty, struct kp_error *err);
+int kp_interval_workers_start(struct kp_interval_workers *deputies, struct kp_interval_job duty,
+			      struct kp_error *err);
 
 /* Lets go of those that have ended; of all, if it is to `wait`. Fails as the first of them did. */
-int kp_deputies_collect(struct kp_deputies *deputies, bool wait, struct kp_error *err);
+int kp_interval_workers_collect(struct kp_interval_workers *deputies, bool wait,
+				struct kp_error *err);
 
 /* Ends any that are left. */
-void kp_deputies_deinit(struct kp_deputies *deputies);
+void kp_interval_workers_deinit(struct kp_interval_workers *deputies);
 
 #endif

@@ -31,7 +31,7 @@ int kp_complete_target(struct kp_options *options, struct kp_error *err)
 						      KP_DEFAULT_EVENT, err);
 }
 
-int kp_hold_command(struct kp_options *options, const struct kp_output *output,
+int kp_fork_command(struct kp_options *options, const struct kp_output *output,
 		    struct kp_command *command, struct kp_error *err)
 {
 	struct kp_request *request = &options->request;
@@ -54,13 +54,13 @@ struct kp_progress_line kp_progress_line_for(const struct kp_options *options)
 	return kp_progress_line_make(!options->quiet && (!request->command || request->duration));
 }
 
-struct kp_observer kp_observer_make(const struct kp_output *output, struct kp_progress_line *line,
-				    struct kp_error *err)
+struct kp_run_hooks kp_run_hooks_make(const struct kp_output *output, struct kp_progress_line *line,
+				      struct kp_error *err)
 {
-	return (struct kp_observer){ .stop_fd = kp_catch_signals(err),
-				     .output_fd = kp_output_watch(output),
-				     .progress = line->enabled ? kp_show_progress : NULL,
-				     .context = line };
+	return (struct kp_run_hooks){ .stop_fd = kp_catch_signals(err),
+				      .output_fd = kp_output_watch(output),
+				      .progress = line->enabled ? kp_show_progress : NULL,
+				      .context = line };
 }
 
 void kp_end_run(const struct kp_request *request, enum kp_ending ending)
@@ -72,10 +72,10 @@ void kp_end_run(const struct kp_request *request, enum kp_ending ending)
 		kp_exit_unread();
 }
 
-void kp_rescue_result(struct kp_output *output, enum kp_ending ending)
+void kp_redirect_unread_result(struct kp_output *output, enum kp_ending ending)
 {
 	if (ending == KP_ENDING_STOPPED)
-		kp_output_rescue(output);
+		kp_output_redirect_if_unread(output);
 }
 
 int kp_run_status(const struct kp_command *command, enum kp_ending ending,

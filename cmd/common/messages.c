@@ -10,9 +10,9 @@ void kp_print_note(const char *text, const char *advice)
 	fputs("kprof: ", stderr);
 	kp_put_escaped(text, KP_ESCAPE_CONTROLS, stderr);
 	fputc('\n', stderr);
-	struct kp_page page = kp_page_for(stderr);
+	struct kp_writer page = kp_writer_for(stderr);
 	if (advice)
-		kp_page_advise(&page, 2, advice);
+		kp_writer_advise(&page, 2, advice);
 }
 
 void kp_print_notes(const struct kp_notes *notes)

@@ -142,7 +142,7 @@ static int set_stack_size(struct kp_options *options, const char *value, struct 
 	uint64_t bytes;
 	if (kp_parse_size(value, &bytes, err))
 		return -1;
-	if (bytes < SMALLEST_STACK_SIZE || bytes > KP_LARGEST_STACK_SIZE)
+	if (bytes < SMALLEST_STACK_SIZE || bytes > KP_MAX_STACK_SIZE)
 		return kp_fail(err, 0, "'%s' is not between 1K and 63K", value);
 	options->request.sampling.stacks = true;
 	options->request.sampling.stack_size = (uint32_t)(bytes - bytes % sizeof bytes);
@@ -190,18 +190,19 @@ static int set_min_hits(struct kp_options *options, const char *value, struct kp
 
 static int add_debug_file(struct kp_options *options, const char *value, struct kp_error *err)
 {
-	return kp_vec_push(&options->request.places.files, value) ? 0 : kp_no_memory(err);
+	return kp_vec_push(&options->request.debug_paths.files, value) ? 0 : kp_no_memory(err);
 }
 
 static int add_debug_directory(struct kp_options *options, const char *value, struct kp_error *err)
 {
-	return kp_vec_push(&options->request.places.directories, value) ? 0 : kp_no_memory(err);
+	return kp_vec_push(&options->request.debug_paths.directories, value) ? 0
+									     : kp_no_memory(err);
 }
 
 static int set_sysroot(struct kp_options *options, const char *value, struct kp_error *err)
 {
 	(void)err;
-	options->request.places.sysroot = value;
+	options->request.debug_paths.sysroot = value;
 	return 0;
 }
 

@@ -92,7 +92,7 @@ int kp_output_open(struct kp_output *output, const struct kp_options *options, s
 {
 	if (!options->output || kp_is_stdout(options->output))
 		return kp_output_init(output, stdout, err);
-	const struct kp_debug_places *places = &options->request.places;
+	const struct kp_debug_paths *places = &options->request.debug_paths;
 	size_t files = KP_MIN(options->operands.count, options->subcommand->files);
 	if (open_file(output, options->output, err) ||
 	    spare_inputs(output, options->operands.items, files, err))
@@ -113,7 +113,7 @@ int kp_output_watch(const struct kp_output *output)
 	return has_type(output->stream, S_IFIFO) ? fileno(output->stream) : -1;
 }
 
-void kp_output_rescue(struct kp_output *output)
+void kp_output_redirect_if_unread(struct kp_output *output)
 {
 	struct pollfd pipe = { .fd = kp_output_watch(output) };
 	if (poll(&pipe, 1, 0) != 1)
@@ -138,11 +138,11 @@ static int empty_file(struct kp_output *output, struct kp_error *err)
 		       : 0;
 }
 
-int kp_output_begin(struct kp_output *output, struct kp_page *page, struct kp_error *err)
+int kp_output_begin(struct kp_output *output, struct kp_writer *page, struct kp_error *err)
 {
 	if (output->path && empty_file(output, err))
 		return -1;
-	*page = kp_page_for(output->stream);
+	*page = kp_writer_for(output->stream);
 	errno = 0;
 	return 0;
 }

@@ -34,9 +34,9 @@ bool kp_output_is(const struct kp_output *output, const char *path);
 int kp_output_watch(const struct kp_output *output);
 
 /* If nobody reads the output any more, turns it to stderr. */
-void kp_output_rescue(struct kp_output *output);
+void kp_output_redirect_if_unread(struct kp_output *output);
 
-int kp_output_begin(struct kp_output *output, struct kp_page *page, struct kp_error *err);
+int kp_output_begin(struct kp_output *output, struct kp_writer *page, struct kp_error *err);
 
 /* For output that is written while a run lasts. After the first, a pipe that nobody reads no longer
  * ends kprof at once, so that it can end its command: the second fails with errnum EPIPE instead.

@@ -210,7 +210,7 @@ void kp_options_deinit(struct kp_options *options)
 	kp_vec_deinit(&options->operands);
 	kp_vec_deinit(&options->given);
 	kp_vec_deinit(&options->events);
-	kp_debug_places_deinit(&options->request.places);
+	kp_debug_paths_deinit(&options->request.debug_paths);
 	kp_vec_deinit(&options->waits.tids);
 	kp_target_deinit(&options->request.target);
 	kp_view_options_deinit(&options->report.view);

@@ -112,11 +112,12 @@ int kp_savefile_write(struct kp_savefile *file, struct kp_profile *profile, stru
 			   : kp_fail_about(err, "cannot save the profile to %s", file->name);
 }
 
-struct kp_wants kp_wants_of(const struct kp_options *options)
+struct kp_symbolize_extras kp_extras_of(const struct kp_options *options)
 {
-	struct kp_wants wants = kp_report_wants(&options->report);
+	struct kp_symbolize_extras wants = kp_report_extras(&options->report);
 	if (!options->save)
 		return wants;
-	return (struct kp_wants){ .lines = true,
-				  .code = KP_MAX(wants.code, (size_t)KP_CODE_FOR_SAVING) };
+	return (struct kp_symbolize_extras){
+		.lines = true, .code = KP_MAX(wants.code, (size_t)KP_CODE_FOR_SAVING)
+	};
 }

@@ -25,6 +25,6 @@ void kp_savefile_deinit(struct kp_savefile *file); /* accepts a zeroed one */
 int kp_savefile_write(struct kp_savefile *file, struct kp_profile *profile, struct kp_error *err);
 
 /* What naming must gather, for the report and for saving. This refers to the options. */
-struct kp_wants kp_wants_of(const struct kp_options *options);
+struct kp_symbolize_extras kp_extras_of(const struct kp_options *options);
 
 #endif

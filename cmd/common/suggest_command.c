@@ -28,7 +28,7 @@ static char *join_head(const struct kp_options *options, const char *saved)
 	return ok ? kp_shell_join(words.items, words.count) : NULL;
 }
 
-void kp_offer_rerun(struct kp_options *options, const char *saved)
+void kp_suggest_command(struct kp_options *options, const char *saved)
 {
 	struct kp_rerun *rerun = &options->report.view.rerun;
 	KP_EACH(operand, &options->operands) {

@@ -7,6 +7,6 @@
 
 /* Sets it in the options' view. `saved` is the file that a live run has just been saved to, or
  * NULL. If memory runs out, the report does without. */
-void kp_offer_rerun(struct kp_options *options, const char *saved);
+void kp_suggest_command(struct kp_options *options, const char *saved);
 
 #endif

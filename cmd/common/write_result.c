@@ -3,17 +3,17 @@
 #include "common/messages.h"
 #include "report/notes/notes.h"
 
-static int write_to(const struct kp_options *options, kp_writer *write, const void *result,
+static int write_to(const struct kp_options *options, kp_result_writer *write, const void *result,
 		    struct kp_output *output, struct kp_error *err)
 {
-	struct kp_page page;
+	struct kp_writer page;
 	if (kp_output_begin(output, &page, err) || write(options, result, &page, err))
 		return -1;
 	return kp_output_end(output, err);
 }
 
-int kp_deliver(const struct kp_options *options, kp_writer *write, const void *result,
-	       struct kp_output *output, struct kp_error *err)
+int kp_write_result(const struct kp_options *options, kp_result_writer *write, const void *result,
+		    struct kp_output *output, struct kp_error *err)
 {
 	if (write_to(options, write, result, output, err) == 0)
 		return 0;
@@ -30,7 +30,7 @@ int kp_deliver(const struct kp_options *options, kp_writer *write, const void *r
 	return -1;
 }
 
-static int write_report(const struct kp_options *options, const void *view, struct kp_page *page,
+static int write_report(const struct kp_options *options, const void *view, struct kp_writer *page,
 			struct kp_error *err)
 {
 	return kp_report_write(&options->report, view, page, err);
@@ -45,19 +45,19 @@ static int print_notes(const struct kp_view *view, struct kp_error *err)
 	return 0;
 }
 
-int kp_present(const struct kp_options *options, const struct kp_profile *profile,
-	       struct kp_output *output, struct kp_error *err)
+int kp_write_report(const struct kp_options *options, const struct kp_profile *profile,
+		    struct kp_output *output, struct kp_error *err)
 {
 	struct kp_view view;
 	kp_view_init(&view, profile, &options->report.view);
-	if (kp_deliver(options, write_report, &view, output, err))
+	if (kp_write_result(options, write_report, &view, output, err))
 		return -1;
 	return options->quiet || kp_report_is_full(&options->report) ? 0 : print_notes(&view, err);
 }
 
-int kp_save_and_present(const struct kp_options *options, struct kp_profile *profile,
-			struct kp_savefile *savefile, struct kp_output *output,
-			struct kp_error *err)
+int kp_save_and_write_report(const struct kp_options *options, struct kp_profile *profile,
+			     struct kp_savefile *savefile, struct kp_output *output,
+			     struct kp_error *err)
 {
 	struct kp_error trouble;
 	bool unsaved = kp_savefile_write(savefile, profile, &trouble);
@@ -66,7 +66,7 @@ int kp_save_and_present(const struct kp_options *options, struct kp_profile *pro
 		shown.report.view.rerun = (struct kp_rerun){ 0 };
 	bool unshown =
 		(unsaved || !output->unwanted) && (kp_report_prepare(&shown.report, profile, err) ||
-						   kp_present(&shown, profile, output, err));
+						   kp_write_report(&shown, profile, output, err));
 	if (unsaved && unshown)
 		kp_print_failure(&trouble);
 	else if (unsaved)

@@ -6,20 +6,20 @@
 
 #include "common/savefile.h"
 
-typedef int kp_writer(const struct kp_options *options, const void *result, struct kp_page *page,
-		      struct kp_error *err);
+typedef int kp_result_writer(const struct kp_options *options, const void *result,
+			     struct kp_writer *page, struct kp_error *err);
 
 /* If a result cannot be written to its file, these fail, but write it to stdout; or to stderr, if
  * the saved profile has that. */
-int kp_deliver(const struct kp_options *options, kp_writer *write, const void *result,
-	       struct kp_output *output, struct kp_error *err);
-int kp_present(const struct kp_options *options, const struct kp_profile *profile,
-	       struct kp_output *output, struct kp_error *err);
+int kp_write_result(const struct kp_options *options, kp_result_writer *write, const void *result,
+		    struct kp_output *output, struct kp_error *err);
+int kp_write_report(const struct kp_options *options, const struct kp_profile *profile,
+		    struct kp_output *output, struct kp_error *err);
 
 /* Saves the profile if that was asked for, and then does the same. A failure to save is returned
  * once the report is out. */
-int kp_save_and_present(const struct kp_options *options, struct kp_profile *profile,
-			struct kp_savefile *savefile, struct kp_output *output,
-			struct kp_error *err);
+int kp_save_and_write_report(const struct kp_options *options, struct kp_profile *profile,
+			     struct kp_savefile *savefile, struct kp_output *output,
+			     struct kp_error *err);
 
 #endif

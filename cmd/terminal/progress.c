@@ -34,7 +34,7 @@ static void draw(struct kp_progress_line *line, const char *text)
 {
 	if (!line->enabled || in_background() || is_stalled())
 		return;
-	int width = (int)KP_MIN(strlen(text), kp_page_for(stderr).width - 1);
+	int width = (int)KP_MIN(strlen(text), kp_writer_for(stderr).width - 1);
 	fprintf(stderr, "\r%-*.*s\r", line->drawn, width, text);
 	line->drawn = width;
 }
@@ -52,7 +52,7 @@ void kp_show_progress(void *line, const struct kp_progress *progress)
 	char hits[LINE_SIZE / 2] = "";
 	if (!other)
 		snprintf(hits, sizeof hits, ", %s hits",
-			 kp_figure_count((double)progress->hits).text);
+			 kp_format_count((double)progress->hits).text);
 	char text[LINE_SIZE];
 	if (progress->planned) {
 		char bar[BAR_WIDTH + 1] = "";
@@ -75,6 +75,6 @@ void kp_show_lookup(void *line, const char *name, uint64_t bytes)
 	KP_AUTO_FREE char *safe = kp_escaped(name, KP_ESCAPE_TO_ASCII);
 	char text[LINE_SIZE];
 	snprintf(text, sizeof text, "Finding functions: %s of code read in %s",
-		 kp_figure_bytes((double)bytes).text, safe ?: "");
+		 kp_format_bytes((double)bytes).text, safe ?: "");
 	draw(line, text);
 }

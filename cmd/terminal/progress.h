@@ -14,10 +14,10 @@ struct kp_progress_line {
 struct kp_progress_line kp_progress_line_make(bool wanted);
 void kp_progress_line_erase(struct kp_progress_line *line);
 
-/* For struct kp_observer, with a line as its context. */
+/* For struct kp_run_hooks, with a line as its context. */
 void kp_show_progress(void *line, const struct kp_progress *progress);
 
-/* The same, for struct kp_lookup_watcher. */
+/* The same, for struct kp_lookup_progress. */
 void kp_show_lookup(void *line, const char *name, uint64_t bytes);
 
 #endif

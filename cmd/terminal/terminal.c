@@ -39,10 +39,10 @@ size_t kp_height_of(FILE *stream)
 										: USUAL_HEIGHT;
 }
 
-struct kp_page kp_page_for(FILE *stream)
+struct kp_writer kp_writer_for(FILE *stream)
 {
 	const char *no_colour = getenv("NO_COLOR");
-	return (struct kp_page){
+	return (struct kp_writer){
 		.out = stream,
 		.width = KP_MAX(width_of(fileno(stream)), (size_t)NARROWEST_PAGE),
 		.colour = kp_is_screen(stream) && !(no_colour && *no_colour),

@@ -5,7 +5,7 @@
 #include "report/output/writer.h"
 
 /* The width and colour that suit a stream. */
-struct kp_page kp_page_for(FILE *stream);
+struct kp_writer kp_writer_for(FILE *stream);
 
 /* True for a terminal that obeys escape sequences; and the lines that it has. */
 bool kp_is_screen(FILE *stream);

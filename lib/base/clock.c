@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 
-struct kp_clock_shifts kp_own_clock_shifts;
+struct kp_timens_offsets kp_own_timens_offsets;
 
 /* "monotonic        -100         0": seconds, which may be negative, and nanoseconds. */
 static uint64_t parse_shift(const char *text, const char *label)
@@ -29,25 +29,25 @@ static ino_t namespace_of(const char *process, const char *kind)
 }
 
 /* The file is of the namespace that a process gives its children, which it may not be in itself. */
-static struct kp_clock_shifts read_shifts(const char *process, struct kp_clock_shifts otherwise)
+static struct kp_timens_offsets read_shifts(const char *process, struct kp_timens_offsets otherwise)
 {
 	KP_AUTO_FREE char *text = kp_read_text("/proc/%s/timens_offsets", process);
 	if (!text || !*text ||
 	    namespace_of(process, "time") != namespace_of(process, "time_for_children"))
 		return otherwise;
-	return (struct kp_clock_shifts){ parse_shift(text, "monotonic"),
-					 parse_shift(text, "boottime") };
+	return (struct kp_timens_offsets){ parse_shift(text, "monotonic"),
+					   parse_shift(text, "boottime") };
 }
 
-struct kp_clock_shifts kp_clock_shifts_of(pid_t pid)
+struct kp_timens_offsets kp_timens_offsets_of(pid_t pid)
 {
 	char process[16];
 	snprintf(process, sizeof process, "%d", pid);
-	return read_shifts(process, kp_own_clock_shifts);
+	return read_shifts(process, kp_own_timens_offsets);
 }
 
 /* Before main(), so that no time is ever read without them. */
 __attribute__((constructor)) static void read_own_shifts(void)
 {
-	kp_own_clock_shifts = read_shifts("self", (struct kp_clock_shifts){ 0 });
+	kp_own_timens_offsets = read_shifts("self", (struct kp_timens_offsets){ 0 });
 }

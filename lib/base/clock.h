@@ -43,26 +43,26 @@ static inline uint64_t kp_clock_read(clockid_t clock)
 }
 
 /* How far the clocks of a time namespace are ahead of the kernel's own, modulo 2^64. */
-struct kp_clock_shifts {
+struct kp_timens_offsets {
 	uint64_t monotonic, boottime;
 };
 
-extern struct kp_clock_shifts kp_own_clock_shifts;
+extern struct kp_timens_offsets kp_own_timens_offsets;
 
 /* Of a process that has ended, the guess is that they were kprof's own. */
-struct kp_clock_shifts kp_clock_shifts_of(pid_t pid);
+struct kp_timens_offsets kp_timens_offsets_of(pid_t pid);
 
 /* The clock that stamps every record: CLOCK_MONOTONIC as it is outside any time namespace. */
 static inline uint64_t kp_now(void)
 {
-	return kp_clock_read(CLOCK_MONOTONIC) - kp_own_clock_shifts.monotonic;
+	return kp_clock_read(CLOCK_MONOTONIC) - kp_own_timens_offsets.monotonic;
 }
 
 /* What to add to kp_now() to get the time on another clock, modulo 2^64. */
 static inline uint64_t kp_clock_offset(clockid_t clock)
 {
 	/* If the thread was interrupted between the readings, they are made again. */
-	uint64_t offset = kp_own_clock_shifts.monotonic;
+	uint64_t offset = kp_own_timens_offsets.monotonic;
 	for (int attempts = 4; clock != CLOCK_MONOTONIC && attempts; attempts--) {
 		uint64_t before = kp_now();
 		uint64_t other = kp_clock_read(clock);

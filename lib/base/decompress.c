@@ -70,7 +70,7 @@ static bool unpack_zstd(struct kp_cursor in, int fd)
 	return false;
 }
 
-int kp_unpack(struct kp_cursor packed)
+int kp_decompress(struct kp_cursor packed)
 {
 	static const struct {
 		uint8_t magic[2];
@@ -81,7 +81,7 @@ int kp_unpack(struct kp_cursor packed)
 	for (size_t i = 0; i < KP_COUNT(formats) && packed.left >= sizeof formats->magic; i++) {
 		if (memcmp(packed.at, formats[i].magic, sizeof formats->magic) != 0)
 			continue;
-		KP_AUTO_CLOSE int fd = kp_memory_file(NULL, 0);
+		KP_AUTO_CLOSE int fd = kp_memfd_from(NULL, 0);
 		return fd >= 0 && formats[i].unpack(packed, fd) ? kp_take_fd(&fd) : -1;
 	}
 	return -1;

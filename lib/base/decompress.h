@@ -6,6 +6,6 @@
 
 /* Returns a descriptor, or -1 if the bytes are none of those, are damaged, or come to more than
  * 256 MiB. */
-int kp_unpack(struct kp_cursor packed);
+int kp_decompress(struct kp_cursor packed);
 
 #endif

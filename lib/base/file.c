@@ -58,7 +58,7 @@ char *kp_read_rest(int fd)
 	return KP_TAKE(text.items);
 }
 
-long kp_read_setting(const char *path, long otherwise)
+long kp_read_sysctl(const char *path, long otherwise)
 {
 	KP_AUTO_FREE char *text = kp_read_text("%s", path);
 	if (!text)
@@ -161,7 +161,7 @@ static int walk_down(int root, const char *path)
 	return kp_take_fd(&here);
 }
 
-int kp_locate_in(int root, const char *path)
+int kp_open_path_in(int root, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
@@ -172,7 +172,7 @@ int kp_locate_in(int root, const char *path)
 
 int kp_open_regular_in(int root, const char *path)
 {
-	KP_AUTO_CLOSE int located = kp_locate_in(root, path);
+	KP_AUTO_CLOSE int located = kp_open_path_in(root, path);
 	return reopen_if_regular(located);
 }
 
@@ -185,17 +185,17 @@ static int keep_if_below(int fd, long limit)
 	return -1;
 }
 
-int kp_keep_if_spare(int fd)
+int kp_keep_fd_if_spare(int fd)
 {
 	return keep_if_below(fd, sysconf(_SC_OPEN_MAX) - KP_SPARE_DESCRIPTORS);
 }
 
-int kp_keep_if_plentiful(int fd)
+int kp_keep_fd_if_plentiful(int fd)
 {
 	return keep_if_below(fd, (sysconf(_SC_OPEN_MAX) - KP_SPARE_DESCRIPTORS) / 4 * 3);
 }
 
-int kp_memory_file(const void *bytes, size_t size)
+int kp_memfd_from(const void *bytes, size_t size)
 {
 	KP_AUTO_CLOSE int fd = memfd_create("kprof", MFD_CLOEXEC);
 	if (fd < 0 || !kp_write_all(fd, bytes, size))
@@ -224,7 +224,7 @@ bool kp_write_all(int fd, const void *bytes, size_t size)
 	return true;
 }
 
-bool kp_sole_writer(int fd, uint32_t *user)
+bool kp_file_sole_writer(int fd, uint32_t *user)
 {
 	struct stat status;
 	if (fstat(fd, &status) || !S_ISREG(status.st_mode))

@@ -19,7 +19,7 @@ char *kp_read_text(const char *path_format, ...) KP_PRINTF(1, 2);
 char *kp_read_rest(int fd);
 
 /* Returns the number that a sysctl file holds, or `otherwise`. */
-long kp_read_setting(const char *path, long otherwise);
+long kp_read_sysctl(const char *path, long otherwise);
 
 /* Returns what follows `label` and any blanks, on the line that starts with it; or NULL. */
 const char *kp_labelled_value(const char *text, const char *label);
@@ -39,13 +39,13 @@ int kp_open_regular(const char *path);
 int kp_open_regular_entry(int directory, const char *name);
 
 /* Returns an O_PATH descriptor, with the path and its symbolic links confined to `root`; or -1. */
-int kp_locate_in(int root, const char *path);
+int kp_open_path_in(int root, const char *path);
 
 /* kp_open_regular(), with the path confined in the same way. */
 int kp_open_regular_in(int root, const char *path);
 
 /* Returns a descriptor of an anonymous file that holds these bytes, or -1. */
-int kp_memory_file(const void *bytes, size_t size);
+int kp_memfd_from(const void *bytes, size_t size);
 
 enum {
 	KP_SPARE_DESCRIPTORS = 16
@@ -53,10 +53,10 @@ enum {
 
 /* Returns fd, or closes it and returns -1 with errno EMFILE if keeping it would leave too few for
  * reading /proc and for naming. Accepts -1. */
-int kp_keep_if_spare(int fd);
+int kp_keep_fd_if_spare(int fd);
 
 /* The same, but leaves a quarter of the rest too. It is for what there may be any number of. */
-int kp_keep_if_plentiful(int fd);
+int kp_keep_fd_if_plentiful(int fd);
 
 /* Lets kprof open as many descriptors as its hard limit allows. */
 void kp_raise_descriptor_limit(void);
@@ -64,7 +64,7 @@ void kp_raise_descriptor_limit(void);
 bool kp_write_all(int fd, const void *bytes, size_t size);
 
 /* Finds the one user, root aside, who could have written a file. False if there are several. */
-bool kp_sole_writer(int fd, uint32_t *user);
+bool kp_file_sole_writer(int fd, uint32_t *user);
 
 struct kp_path {
 	char text[PATH_MAX];

@@ -29,7 +29,7 @@
 	})
 
 /* a - b, or 0 if b is the larger. */
-static inline uint64_t kp_excess(uint64_t a, uint64_t b)
+static inline uint64_t kp_sub_sat(uint64_t a, uint64_t b)
 {
 	return a > b ? a - b : 0;
 }

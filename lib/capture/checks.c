@@ -33,7 +33,7 @@ static int check_sampling(const struct patient *patient, struct kp_error *err)
 {
 	if (need_sampling(patient, err) == 0)
 		return 0;
-	kp_tracing_offer(err);
+	kp_ptrace_suggest(err);
 	return -1;
 }
 
@@ -58,12 +58,12 @@ static int check_kernel_bytes(const struct patient *patient, struct kp_error *er
 	KP_AUTO_CLOSE int kcore = kp_kcore_open(err);
 	if (kcore < 0 || check_kernel_names(patient, err))
 		return -1;
-	KP_AUTO(kp_kernel_part_deinit) struct kp_kernel_part part = { .fd = -1 };
+	KP_AUTO(kp_kernel_image_deinit) struct kp_kernel_image part = { .fd = -1 };
 	uint64_t start = kp_kallsyms_between(patient->symbols, "_stext", "_etext").start;
 	if (!kp_vec_push(&part.code,
 			 (struct kp_range){ start, start + (uint64_t)sysconf(_SC_PAGESIZE) }))
 		return kp_no_memory(err);
-	if (kp_kernel_part_copy(&part, kcore, 0))
+	if (kp_kernel_image_copy(&part, kcore, 0))
 		return 0;
 	kp_describe(err, 0, "/proc/kcore does not hold the kernel's code");
 	kp_hint(err, KP_VMLINUX_REMEDY);
@@ -134,12 +134,12 @@ static int check_locked_memory(const struct patient *patient, struct kp_error *e
 static int check_tracing(const struct patient *patient, struct kp_error *err)
 {
 	(void)patient;
-	return kp_tracing_probe(err);
+	return kp_ptrace_check(err);
 }
 
 static int check_attaching(const struct patient *patient, struct kp_error *err)
 {
-	return check_tracing(patient, err) ?: kp_tracing_check_scope(err);
+	return check_tracing(patient, err) ?: kp_ptrace_check_scope(err);
 }
 
 static const struct {
@@ -160,10 +160,10 @@ static const struct {
 };
 _Static_assert(KP_COUNT(checks) == KP_CHECK_COUNT, "a checkup has room for each check");
 
-void kp_checkup_run(struct kp_checkup *checkup)
+void kp_checks_run(struct kp_checks *checkup)
 {
 	struct patient patient = { 0 };
-	patient.may_sample = kp_access_probe(&patient.access, &patient.refusal) == 0;
+	patient.may_sample = kp_access_detect(&patient.access, &patient.refusal) == 0;
 	patient.symbols = kp_kallsyms_read(&patient.no_symbols);
 	for (size_t i = 0; i < KP_COUNT(checks); i++) {
 		struct kp_check *check = &checkup->checks[i];

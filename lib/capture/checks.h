@@ -21,10 +21,10 @@ struct kp_check {
 	struct kp_error failure; /* if it does not */
 };
 
-struct kp_checkup {
+struct kp_checks {
 	struct kp_check checks[KP_CHECK_COUNT];
 };
 
-void kp_checkup_run(struct kp_checkup *checkup);
+void kp_checks_run(struct kp_checks *checkup);
 
 #endif

@@ -5,63 +5,64 @@
 #include "space/process/cgroups.h"
 #include "space/stack/callchain.h"
 
-struct kp_space {
+struct kp_machine {
 	const struct kp_target *target;
 	struct kp_catalog *catalog;
-	struct kp_files *files;
+	struct kp_mapped_files *files;
 	struct kp_tasks *tasks;
 	struct kp_cgroups *cgroups;
-	struct kp_runtimes *runtimes;
+	struct kp_jit_files *runtimes;
 	struct kp_kernel *kernel;
 	struct kp_drivers *drivers; /* NULL if there is no kernel, or it has not been met yet */
-	struct kp_landmarks landmarks;
-	struct kp_locator locator;
-	struct kp_tracer tracer; /* zeroed unless stacks are wanted */
+	struct kp_context_symbols landmarks;
+	struct kp_address_resolver locator;
+	struct kp_callchain_builder tracer; /* zeroed unless stacks are wanted */
 
 	/* Entries of the catalog; KP_NONE until they are needed. */
 	uint32_t interrupts_process, interrupts_thread;
 };
 
-KP_DEFINE_CLEANUP(struct kp_space, kp_space_destroy)
+KP_DEFINE_CLEANUP(struct kp_machine, kp_machine_destroy)
 
 /* The parts that are the same for a run and a recording. */
-static struct kp_space *create(const struct kp_target *target, const struct kp_archive *archive,
-			       struct kp_catalog *catalog)
+static struct kp_machine *create(const struct kp_target *target,
+				 const struct kp_recorded_files *archive,
+				 struct kp_catalog *catalog)
 {
-	KP_AUTO(kp_space_destroy_p) struct kp_space *space = malloc(sizeof *space);
+	KP_AUTO(kp_machine_destroy_p) struct kp_machine *space = malloc(sizeof *space);
 	if (!space)
 		return NULL;
-	*space = (struct kp_space){ .target = target,
-				    .catalog = catalog,
-				    .files = kp_files_create(catalog),
-				    .runtimes = kp_runtimes_create(catalog),
-				    .interrupts_process = KP_NONE,
-				    .interrupts_thread = KP_NONE };
+	*space = (struct kp_machine){ .target = target,
+				      .catalog = catalog,
+				      .files = kp_mapped_files_create(catalog),
+				      .runtimes = kp_jit_files_create(catalog),
+				      .interrupts_process = KP_NONE,
+				      .interrupts_thread = KP_NONE };
 	if (!space->files || !space->runtimes)
 		return NULL;
-	kp_files_use_archive(space->files, archive);
-	kp_runtimes_use_archive(space->runtimes, archive);
+	kp_mapped_files_use_recording(space->files, archive);
+	kp_jit_files_use_recording(space->runtimes, archive);
 	space->tasks = kp_tasks_create(target, space->files, catalog);
-	space->locator = (struct kp_locator){ .catalog = catalog,
-					      .tasks = space->tasks,
-					      .runtimes = space->runtimes };
+	space->locator = (struct kp_address_resolver){ .catalog = catalog,
+						       .tasks = space->tasks,
+						       .runtimes = space->runtimes };
 	return space->tasks ? KP_TAKE(space) : NULL;
 }
 
-static bool study_kernel(struct kp_space *space, bool pid_zero_is_idle)
+static bool study_kernel(struct kp_machine *space, bool pid_zero_is_idle)
 {
 	struct kp_kernel *kernel = space->locator.kernel = space->kernel;
 	space->drivers = kernel ? kp_drivers_create(kernel, space->catalog) : NULL;
 	return (!kernel || space->drivers) &&
-	       kp_landmarks_init(&space->landmarks, kernel ? kp_kernel_symbols(kernel) : NULL,
-				 pid_zero_is_idle);
+	       kp_context_symbols_init(&space->landmarks, kernel ? kp_kernel_symbols(kernel) : NULL,
+				       pid_zero_is_idle);
 }
 
-struct kp_space *kp_space_create(const struct kp_target *target, bool kernel_mode,
-				 const struct kp_debug_places *places, struct kp_catalog *catalog,
-				 struct kp_error *err)
+struct kp_machine *kp_machine_create(const struct kp_target *target, bool kernel_mode,
+				     const struct kp_debug_paths *places,
+				     struct kp_catalog *catalog, struct kp_error *err)
 {
-	KP_AUTO(kp_space_destroy_p) struct kp_space *space = create(target, NULL, catalog);
+	KP_AUTO(kp_machine_destroy_p) struct kp_machine *space = create(target, NULL, catalog);
 	if (!space)
 		return kp_no_memory_null(err);
 	space->cgroups = kp_cgroups_create(target->cgroup, catalog, err);
@@ -73,11 +74,11 @@ struct kp_space *kp_space_create(const struct kp_target *target, bool kernel_mod
 	return KP_TAKE(space);
 }
 
-struct kp_space *kp_space_create_recorded(const struct kp_target *target,
-					  const struct kp_archive *archive,
-					  struct kp_catalog *catalog)
+struct kp_machine *kp_machine_create_recorded(const struct kp_target *target,
+					      const struct kp_recorded_files *archive,
+					      struct kp_catalog *catalog)
 {
-	KP_AUTO(kp_space_destroy_p) struct kp_space *space = create(target, archive, catalog);
+	KP_AUTO(kp_machine_destroy_p) struct kp_machine *space = create(target, archive, catalog);
 	if (!space)
 		return NULL;
 	space->cgroups = kp_cgroups_create_recorded(catalog);
@@ -85,55 +86,55 @@ struct kp_space *kp_space_create_recorded(const struct kp_target *target,
 	return space->cgroups && space->kernel ? KP_TAKE(space) : NULL;
 }
 
-void kp_space_destroy(struct kp_space *space)
+void kp_machine_destroy(struct kp_machine *space)
 {
 	if (!space)
 		return;
-	kp_tracer_deinit(&space->tracer);
+	kp_callchain_builder_deinit(&space->tracer);
 	kp_tasks_destroy(space->tasks);
-	kp_files_destroy(space->files);
+	kp_mapped_files_destroy(space->files);
 	kp_cgroups_destroy(space->cgroups);
-	kp_runtimes_destroy(space->runtimes);
+	kp_jit_files_destroy(space->runtimes);
 	kp_drivers_destroy(space->drivers);
 	kp_kernel_destroy(space->kernel);
-	kp_landmarks_deinit(&space->landmarks);
+	kp_context_symbols_deinit(&space->landmarks);
 	free(space);
 }
 
-int kp_space_trace_stacks(struct kp_space *space, bool live, struct kp_error *err)
+int kp_machine_enable_callchains(struct kp_machine *space, bool live, struct kp_error *err)
 {
-	return kp_tracer_init(&space->tracer, &space->locator, &space->landmarks, space->files,
-			      live)
+	return kp_callchain_builder_init(&space->tracer, &space->locator, &space->landmarks,
+					 space->files, live)
 		       ? 0
 		       : kp_no_memory(err);
 }
 
-static bool renew_kernel(struct kp_space *space, const struct kp_debug_places *places)
+static bool renew_kernel(struct kp_machine *space, const struct kp_debug_paths *places)
 {
 	kp_drivers_destroy(KP_TAKE(space->drivers));
 	kp_kernel_destroy(space->kernel);
-	kp_landmarks_deinit(&space->landmarks);
+	kp_context_symbols_deinit(&space->landmarks);
 	space->kernel = kp_kernel_create(places, space->catalog);
 	return space->kernel && study_kernel(space, kp_proc_sees_all_pids());
 }
 
-int kp_space_renew(struct kp_space *space, const struct kp_debug_places *places,
-		   struct kp_error *err)
+int kp_machine_renew(struct kp_machine *space, const struct kp_debug_paths *places,
+		     struct kp_error *err)
 {
 	bool traces = space->tracer.rows;
-	kp_tracer_deinit(&space->tracer);
+	kp_callchain_builder_deinit(&space->tracer);
 	kp_tasks_forget_entries(space->tasks);
-	kp_runtimes_destroy(space->runtimes);
-	space->runtimes = space->locator.runtimes = kp_runtimes_create(space->catalog);
+	kp_jit_files_destroy(space->runtimes);
+	space->runtimes = space->locator.runtimes = kp_jit_files_create(space->catalog);
 	memset(space->locator.pseudo, 0, sizeof space->locator.pseudo);
 	space->interrupts_process = space->interrupts_thread = KP_NONE;
-	if (!space->runtimes || !kp_files_forget_modules(space->files) ||
+	if (!space->runtimes || !kp_mapped_files_forget_modules(space->files) ||
 	    !kp_cgroups_forget(space->cgroups) || (space->kernel && !renew_kernel(space, places)))
 		return kp_no_memory(err);
-	return traces ? kp_space_trace_stacks(space, true, err) : 0;
+	return traces ? kp_machine_enable_callchains(space, true, err) : 0;
 }
 
-bool kp_space_wants(struct kp_space *space, pid_t pid)
+bool kp_machine_wants(struct kp_machine *space, pid_t pid)
 {
 	const struct kp_target *target = space->target;
 	char name[KP_NAME_SIZE];
@@ -144,20 +145,20 @@ bool kp_space_wants(struct kp_space *space, pid_t pid)
 	      kp_target_has_name(target, name)))
 		return false;
 	return !target->cgroup ||
-	       kp_cgroups_is_chosen(space->cgroups, kp_cgroups_of_thread(space->cgroups, pid));
+	       kp_cgroups_in_target(space->cgroups, kp_cgroups_of_thread(space->cgroups, pid));
 }
 
-int kp_space_scan(struct kp_space *space, pid_t pid, struct kp_error *err)
+int kp_machine_scan(struct kp_machine *space, pid_t pid, struct kp_error *err)
 {
 	return kp_tasks_scan(space->tasks, pid) ? 0 : kp_no_memory(err);
 }
 
-int kp_space_refresh(struct kp_space *space, struct kp_error *err)
+int kp_machine_refresh(struct kp_machine *space, struct kp_error *err)
 {
 	return !space->kernel || kp_kernel_refresh(space->kernel) ? 0 : kp_no_memory(err);
 }
 
-int kp_space_apply(struct kp_space *space, const struct kp_record *record, struct kp_error *err)
+int kp_machine_apply(struct kp_machine *space, const struct kp_record *record, struct kp_error *err)
 {
 	if (record->kind == KP_RECORD_CGROUP &&
 	    !kp_cgroups_learn(space->cgroups, record->cgroup.id, record->cgroup.path))
@@ -174,7 +175,7 @@ static uint32_t need_task(uint32_t *entry, kp_task_list *list, uint32_t id, cons
 	return *entry;
 }
 
-static uint32_t cgroup_of(struct kp_space *space, const struct kp_record *sample,
+static uint32_t cgroup_of(struct kp_machine *space, const struct kp_record *sample,
 			  const struct kp_live_thread *thread)
 {
 	if (sample->sample.cgroup && kp_cgroups_ids_are_usable(space->cgroups))
@@ -192,8 +193,8 @@ static uint32_t cgroup_of(struct kp_space *space, const struct kp_record *sample
 	return process->cgroup;
 }
 
-static void place_task(struct kp_space *space, struct kp_live_thread *thread,
-		       struct kp_place *place)
+static void place_task(struct kp_machine *space, struct kp_live_thread *thread,
+		       struct kp_resolved_sample *place)
 {
 	struct kp_catalog *catalog = space->catalog;
 	struct kp_live_process *process = thread->process;
@@ -213,107 +214,108 @@ static void place_task(struct kp_space *space, struct kp_live_thread *thread,
 }
 
 /* A recording has said all that it will of its kernel by the first sample there. */
-static bool meet_recorded_kernel(struct kp_space *space, const struct kp_sample *sample)
+static bool meet_recorded_kernel(struct kp_machine *space, const struct kp_sample *sample)
 {
 	return sample->mode != KP_MODE_KERNEL ||
 	       (kp_kernel_recognise(space->kernel) && study_kernel(space, true));
 }
 
-int kp_space_place(struct kp_space *space, const struct kp_record *sample, struct kp_place *place,
-		   struct kp_error *err)
+int kp_machine_resolve(struct kp_machine *space, const struct kp_record *sample,
+		       struct kp_resolved_sample *place, struct kp_error *err)
 {
 	if (space->kernel && !space->drivers && !meet_recorded_kernel(space, &sample->sample))
 		return kp_no_memory(err);
 	size_t depth;
 	place->context = kp_context_of(&space->landmarks, sample, &depth);
-	place->chosen = place->doubtful = false;
+	place->in_target = place->maybe_in_target = false;
 	if (place->context == KP_CONTEXT_IDLE)
 		return 0;
 
 	struct kp_live_thread *thread = kp_tasks_thread(space->tasks, sample);
 	if (!thread)
 		return kp_no_memory(err);
-	if (!kp_tasks_is_chosen(space->tasks, thread->process)) {
-		place->doubtful = thread->process->birth_lost &&
-				  (space->target->command || space->target->pids.count);
+	if (!kp_tasks_in_target(space->tasks, thread->process)) {
+		place->maybe_in_target = thread->process->birth_lost &&
+					 (space->target->command || space->target->pids.count);
 		return 0;
 	}
 	place->cgroup = cgroup_of(space, sample, thread);
-	if (!kp_cgroups_is_chosen(space->cgroups, place->cgroup))
+	if (!kp_cgroups_in_target(space->cgroups, place->cgroup))
 		return 0;
 
-	place->chosen = true;
+	place->in_target = true;
 	place->callers = (kp_sites){ 0 };
 	place_task(space, thread, place);
 	place->driver = KP_NONE;
 	if (sample->sample.mode == KP_MODE_KERNEL && space->drivers &&
 	    !kp_drivers_charge(space->drivers, sample, depth, &place->driver))
 		return kp_no_memory(err);
-	struct kp_occasion occasion = { sample, thread };
-	bool ok = kp_locate(&space->locator, occasion, sample->sample.mode, sample->sample.address,
-			    &place->site) &&
+	struct kp_thread_sample occasion = { sample, thread };
+	bool ok = kp_resolve_address(&space->locator, occasion, sample->sample.mode,
+				     sample->sample.address, &place->site) &&
 		  (!space->tracer.rows ||
-		   kp_trace(&space->tracer, occasion, place->context, &place->callers));
+		   kp_build_callchain(&space->tracer, occasion, place->context, &place->callers));
 	return ok ? 0 : kp_no_memory(err);
 }
 
-void kp_space_follow_all(struct kp_space *space)
+void kp_machine_follow_all(struct kp_machine *space)
 {
 	kp_tasks_follow_all(space->tasks);
 }
 
-int kp_space_identify(struct kp_space *space, const struct kp_record *sample,
-		      struct kp_place *place, struct kp_error *err)
+int kp_machine_identify(struct kp_machine *space, const struct kp_record *sample,
+			struct kp_resolved_sample *place, struct kp_error *err)
 {
 	struct kp_live_thread *thread = kp_tasks_thread(space->tasks, sample);
 	if (!thread)
 		return kp_no_memory(err);
-	*place = (struct kp_place){ .context = KP_CONTEXT_KERNEL };
-	place->chosen = kp_tasks_is_chosen(space->tasks, thread->process) &&
-			(!space->target->cgroup ||
-			 kp_cgroups_is_chosen(space->cgroups, cgroup_of(space, sample, thread)));
+	*place = (struct kp_resolved_sample){ .context = KP_CONTEXT_KERNEL };
+	place->in_target = kp_tasks_in_target(space->tasks, thread->process) &&
+			   (!space->target->cgroup ||
+			    kp_cgroups_in_target(space->cgroups, cgroup_of(space, sample, thread)));
 	place_task(space, thread, place);
 	return 0;
 }
 
-int kp_space_stack(struct kp_space *space, const struct kp_record *sample, enum kp_context context,
-		   kp_sites *stack, struct kp_error *err)
+int kp_machine_callchain(struct kp_machine *space, const struct kp_record *sample,
+			 enum kp_context context, kp_sites *stack, struct kp_error *err)
 {
-	struct kp_occasion occasion = { sample, kp_tasks_thread(space->tasks, sample) };
-	if (!occasion.thread || !kp_trace(&space->tracer, occasion, context, stack))
+	struct kp_thread_sample occasion = { sample, kp_tasks_thread(space->tasks, sample) };
+	if (!occasion.thread || !kp_build_callchain(&space->tracer, occasion, context, stack))
 		return kp_no_memory(err);
 	*stack = (kp_sites){ space->tracer.sites.items, space->tracer.sites.count, 0 };
 	return 0;
 }
 
-int kp_space_cut_site(struct kp_space *space, enum kp_cut_cause cause, struct kp_site *site,
-		      struct kp_error *err)
+int kp_machine_truncation_site(struct kp_machine *space, enum kp_truncation cause,
+			       struct kp_site *site, struct kp_error *err)
 {
-	return kp_locate_pseudo(&space->locator, KP_PSEUDO_CUT, cause, site) ? 0
-									     : kp_no_memory(err);
+	return kp_resolve_pseudo(&space->locator, KP_PSEUDO_TRUNCATED, cause, site)
+		       ? 0
+		       : kp_no_memory(err);
 }
 
-bool kp_space_knows_idle(const struct kp_space *space)
+bool kp_machine_knows_idle(const struct kp_machine *space)
 {
-	return kp_landmarks_know_idle(&space->landmarks);
+	return kp_context_symbols_know_idle(&space->landmarks);
 }
 
-bool kp_space_found_name(const struct kp_space *space)
+bool kp_machine_found_name(const struct kp_machine *space)
 {
 	return kp_tasks_found_name(space->tasks);
 }
 
-struct kp_files *kp_space_files(const struct kp_space *space)
+struct kp_mapped_files *kp_machine_files(const struct kp_machine *space)
 {
 	return space->files;
 }
 
-struct kp_runtimes *kp_space_runtimes(const struct kp_space *space)
+struct kp_jit_files *kp_machine_jit_files(const struct kp_machine *space)
 {
 	return space->runtimes;
 }
 
-struct kp_kernel *kp_space_kernel(const struct kp_space *space)
+struct kp_kernel *kp_machine_kernel(const struct kp_machine *space)
 {
 	return space->kernel;
 }

@@ -5,11 +5,11 @@
 #include "symbolize/symbolize.h"
 
 /* Gives each lookup its share of what is wanted, and the files that hold its DWARF. */
-void kp_enrich_prepare(struct kp_profile *profile, const struct kp_naming *naming,
-		       struct kp_lookup *lookups, size_t count);
+void kp_lines_prepare(struct kp_profile *profile, const struct kp_symbolize_options *naming,
+		      struct kp_lookup *lookups, size_t count);
 
 /* Moves the lines and excerpts of an answer into the profile, where its functions start at
  * `first_function`. Its probes then have the profile's ids. False if memory ran out. */
-bool kp_enrich_take(struct kp_profile *profile, struct kp_lookup *lookup, uint32_t first_function);
+bool kp_lines_take(struct kp_profile *profile, struct kp_lookup *lookup, uint32_t first_function);
 
 #endif

@@ -23,7 +23,7 @@ struct batch {
 
 static void forget_answer(struct kp_lookup *lookup)
 {
-	KP_EACH(probe, &lookup->probes) {
+	KP_EACH(probe, &lookup->queries) {
 		probe->function = KP_NONE;
 		probe->line = KP_NO_LINE;
 	}
@@ -39,8 +39,8 @@ void kp_lookup_deinit(struct kp_lookup *lookup)
 	forget_answer(lookup);
 	kp_close(&lookup->debug_fd);
 	kp_close(&lookup->shared_dwarf_fd);
-	kp_kernel_part_deinit(&lookup->kernel);
-	kp_vec_deinit(&lookup->probes);
+	kp_kernel_image_deinit(&lookup->kernel);
+	kp_vec_deinit(&lookup->queries);
 }
 
 static const char *read_string(struct kp_cursor *in, struct kp_strings *strings)
@@ -66,9 +66,9 @@ static bool accept_probe(struct kp_lookup *lookup, struct kp_cursor *in)
 {
 	uint64_t probe_index = kp_cursor_u64(in);
 	uint64_t function_index = kp_cursor_u64(in);
-	if (probe_index >= lookup->probes.count || function_index >= lookup->functions.count)
+	if (probe_index >= lookup->queries.count || function_index >= lookup->functions.count)
 		return false;
-	struct kp_probe *probe = &lookup->probes.items[probe_index];
+	struct kp_address_query *probe = &lookup->queries.items[probe_index];
 	const struct kp_function *function = &lookup->functions.items[function_index];
 	if (probe->address < function->start || probe->address >= function->end)
 		return false;
@@ -103,9 +103,9 @@ static bool accept_probe_line(struct kp_lookup *lookup, struct kp_cursor *in)
 {
 	uint64_t probe = kp_cursor_u64(in);
 	uint64_t line = kp_cursor_u64(in);
-	if (probe >= lookup->probes.count || line > lookup->lines.count)
+	if (probe >= lookup->queries.count || line > lookup->lines.count)
 		return false;
-	lookup->probes.items[probe].line = (uint32_t)line;
+	lookup->queries.items[probe].line = (uint32_t)line;
 	return true;
 }
 
@@ -120,7 +120,7 @@ static bool accept_excerpt(struct kp_lookup *lookup, struct kp_cursor *in)
 	if (!bytes || !size || index >= lookup->functions.count)
 		return false;
 	const struct kp_function *function = &lookup->functions.items[index];
-	if (excerpt.start < function->start || size > kp_excess(function->end, excerpt.start) ||
+	if (excerpt.start < function->start || size > kp_sub_sat(function->end, excerpt.start) ||
 	    !kp_vec_reserve(&lookup->excerpts, 1) || !kp_vec_reserve(&excerpt.bytes, size))
 		return false;
 	memcpy(excerpt.bytes.items, bytes, size);
@@ -132,7 +132,7 @@ static bool accept_excerpt(struct kp_lookup *lookup, struct kp_cursor *in)
 /* Labels and marks are only searched, so it does no harm if they are out of order. */
 static bool accept_label(struct kp_lookup *lookup, struct kp_cursor *in, struct kp_strings *strings)
 {
-	struct kp_label label;
+	struct kp_operand_label label;
 	label.address = kp_cursor_u64(in);
 	label.name = read_string(in, strings);
 	return label.name && lookup->excerpts.count &&
@@ -197,7 +197,7 @@ static int accept_answer(struct kp_lookup *lookup, struct kp_cursor *in, struct 
 }
 
 static int await_answer(struct kp_worker *worker, const struct kp_lookup *lookup, uint64_t patience,
-			struct kp_lookup_watcher watcher, struct kp_cursor *answer,
+			struct kp_lookup_progress watcher, struct kp_cursor *answer,
 			struct kp_error *err)
 {
 	/* Time in which kprof itself was stopped does not count. */
@@ -222,7 +222,7 @@ static int await_answer(struct kp_worker *worker, const struct kp_lookup *lookup
 static void work(int channel, void *context)
 {
 	struct batch *batch = context;
-	while (batch->next < batch->end && kp_answer(batch->next, channel))
+	while (batch->next < batch->end && kp_worker_serve(batch->next, channel))
 		batch->next++;
 }
 
@@ -245,18 +245,18 @@ static int start_worker(struct kp_worker *worker, struct batch batch, struct kp_
  * left to do without. */
 static bool want_less(struct kp_lookup *lookup)
 {
-	if (lookup->wants.lines && lookup->dwarf_fd >= 0) {
-		lookup->wants.lines = false;
+	if (lookup->extras.lines && lookup->dwarf_fd >= 0) {
+		lookup->extras.lines = false;
 		lookup->no_lines = lookup->problem;
 		return true;
 	}
-	bool wanted_code = lookup->wants.code;
-	lookup->wants.code = 0;
+	bool wanted_code = lookup->extras.code;
+	lookup->extras.code = 0;
 	return wanted_code;
 }
 
 void kp_lookups_run(struct kp_lookup *lookups, size_t count, struct kp_strings *strings,
-		    struct kp_lookup_watcher watcher)
+		    struct kp_lookup_progress watcher)
 {
 	KP_AUTO(kp_worker_stop) struct kp_worker worker = { 0 };
 	uint64_t patience = first_patience;

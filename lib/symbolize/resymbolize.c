@@ -24,7 +24,7 @@ static void renaming_deinit(struct renaming *renaming)
 	kp_vec_deinit(&renaming->modules);
 }
 
-static bool could_gain(const struct kp_inquiry *inquiry, kp_queries queries)
+static bool could_gain(const struct kp_batch *inquiry, kp_site_refs queries)
 {
 	bool has_lines = false;
 	KP_EACH(query, &queries) {
@@ -33,28 +33,29 @@ static bool could_gain(const struct kp_inquiry *inquiry, kp_queries queries)
 			return true;
 		has_lines |= site->line != KP_NO_LINE;
 	}
-	return inquiry->naming->wants.lines && !has_lines;
+	return inquiry->naming->extras.lines && !has_lines;
 }
 
-static bool prepare_binary(struct kp_inquiry *inquiry, const struct kp_module *module,
-			   struct kp_lookup *lookup, kp_queries queries)
+static bool prepare_binary(struct kp_batch *inquiry, const struct kp_module *module,
+			   struct kp_lookup *lookup, kp_site_refs queries)
 {
 	struct renaming *renaming = inquiry->context;
-	struct kp_held held;
+	struct kp_open_file held;
 	struct kp_error ignored;
 	if (!kp_vec_reserve(&renaming->held, 1) ||
-	    kp_hold_build(inquiry->naming->search, *module->path ? module->path : module->name,
-			  &module->build_id, &held, &ignored))
+	    kp_open_by_build_id(inquiry->naming->search,
+				*module->path ? module->path : module->name, &module->build_id,
+				&held, &ignored))
 		return false;
-	lookup->fd = renaming->held.items[renaming->held.count++] = kp_keep_if_spare(held.fd);
-	return lookup->fd >= 0 && kp_inquiry_open_binary(inquiry, lookup, queries);
+	lookup->fd = renaming->held.items[renaming->held.count++] = kp_keep_fd_if_spare(held.fd);
+	return lookup->fd >= 0 && kp_batch_open_binary(inquiry, lookup, queries);
 }
 
-static bool prepare_core(struct kp_inquiry *inquiry, const struct kp_module *module,
+static bool prepare_core(struct kp_batch *inquiry, const struct kp_module *module,
 			 struct kp_lookup *lookup)
 {
 	struct kp_debug_search *search = inquiry->naming->search;
-	struct kp_kernel_part *part = &lookup->kernel;
+	struct kp_kernel_image *part = &lookup->kernel;
 	part->is_core = true;
 	part->fd = kp_vmlinux_find(search->places, &module->build_id, inquiry->profile->run.kernel);
 	/* It is hundreds of megabytes, so it is fetched only if there is nothing else. */
@@ -74,21 +75,21 @@ static bool prepare_core(struct kp_inquiry *inquiry, const struct kp_module *mod
 	struct kp_range text = kp_elf_section_range(&elf, ".text");
 	if (!text.end || !kp_vec_push(&part->code, text))
 		return false;
-	kp_kernel_part_copy(part, part->fd, 0);
+	kp_kernel_image_copy(part, part->fd, 0);
 	return kp_move_kernel(inquiry->profile, lookup->module, text.start);
 }
 
 /* The names that kallsyms gave are what places the sections of the file. */
-static bool prepare_driver(struct kp_inquiry *inquiry, const struct kp_module *module,
-			   struct kp_lookup *lookup, kp_queries queries)
+static bool prepare_driver(struct kp_batch *inquiry, const struct kp_module *module,
+			   struct kp_lookup *lookup, kp_site_refs queries)
 {
 	const struct kp_profile *profile = inquiry->profile;
-	struct kp_kernel_part *part = &lookup->kernel;
+	struct kp_kernel_image *part = &lookup->kernel;
 	char name[NAME_MAX + 1];
 	const char *bare = module->name + (module->name[0] == '[');
 	snprintf(name, sizeof name, "%.*s", (int)strcspn(bare, "]/"), bare);
-	part->fd = kp_keep_if_spare(kp_ko_open(inquiry->naming->search->places, name,
-					       &module->build_id, profile->run.kernel, false));
+	part->fd = kp_keep_fd_if_spare(kp_kmod_open(inquiry->naming->search->places, name,
+						    &module->build_id, profile->run.kernel, false));
 	bool ok = part->fd >= 0;
 	uint64_t end = 0;
 	KP_EACH(query, &queries) {
@@ -97,12 +98,12 @@ static bool prepare_driver(struct kp_inquiry *inquiry, const struct kp_module *m
 		struct kp_function function = profile->functions.items[query->site->function];
 		end = KP_MAX(end, function.end);
 		if (kp_origin_is_named(function.origin))
-			ok = ok && kp_evidence_add(&part->names, function, KP_BINDING_LOCAL);
+			ok = ok && kp_candidates_add(&part->names, function, KP_BINDING_LOCAL);
 	}
 	return ok && end && kp_vec_push(&part->code, (struct kp_range){ 0, end });
 }
 
-static bool is_saved_code_of(const struct kp_inquiry *inquiry, const struct kp_excerpt *excerpt,
+static bool is_saved_code_of(const struct kp_batch *inquiry, const struct kp_excerpt *excerpt,
 			     uint32_t module)
 {
 	const struct renaming *renaming = inquiry->context;
@@ -111,33 +112,33 @@ static bool is_saved_code_of(const struct kp_inquiry *inquiry, const struct kp_e
 }
 
 /* A debug file has lines but no code, so it is asked about each byte of the code that was saved. */
-static bool probe_saved_code(const struct kp_inquiry *inquiry, struct kp_lookup *lookup)
+static bool probe_saved_code(const struct kp_batch *inquiry, struct kp_lookup *lookup)
 {
-	const struct kp_wants *wants = &inquiry->naming->wants;
+	const struct kp_symbolize_extras *wants = &inquiry->naming->extras;
 	if (!wants->code ||
-	    !kp_wants_concern(wants, &inquiry->profile->catalog.modules.items[lookup->module]))
+	    !kp_extras_apply_to(wants, &inquiry->profile->catalog.modules.items[lookup->module]))
 		return true;
 	KP_EACH(excerpt, &inquiry->profile->excerpts) {
 		size_t size = is_saved_code_of(inquiry, excerpt, lookup->module)
 				      ? excerpt->bytes.count
 				      : 0;
 		for (size_t i = 0; i < size; i++) {
-			if (!kp_vec_push(&lookup->probes,
-					 (struct kp_probe){ .address = excerpt->start + i,
-							    .function = KP_NONE }))
+			if (!kp_vec_push(&lookup->queries,
+					 (struct kp_address_query){ .address = excerpt->start + i,
+								    .function = KP_NONE }))
 				return false;
 		}
 	}
 	return true;
 }
 
-static bool prepare(struct kp_inquiry *inquiry, struct kp_lookup *lookup, kp_queries queries)
+static bool prepare(struct kp_batch *inquiry, struct kp_lookup *lookup, kp_site_refs queries)
 {
 	const struct kp_module *module = &inquiry->profile->catalog.modules.items[lookup->module];
 	if (!module->build_id.size || !could_gain(inquiry, queries))
 		return false;
 	bool in_kernel = module->kind == KP_MODULE_KERNEL || module->kind == KP_MODULE_DRIVER;
-	lookup->subject = in_kernel ? KP_SUBJECT_KERNEL : KP_SUBJECT_BINARY;
+	lookup->kind = in_kernel ? KP_LOOKUP_KERNEL : KP_LOOKUP_BINARY;
 	bool found = !in_kernel ? prepare_binary(inquiry, module, lookup, queries)
 		     : module->kind == KP_MODULE_KERNEL
 			     ? prepare_core(inquiry, module, lookup)
@@ -145,16 +146,16 @@ static bool prepare(struct kp_inquiry *inquiry, struct kp_lookup *lookup, kp_que
 	return found && probe_saved_code(inquiry, lookup);
 }
 
-static bool mark_saved_code(const struct kp_inquiry *inquiry, const struct kp_lookup *lookup,
+static bool mark_saved_code(const struct kp_batch *inquiry, const struct kp_lookup *lookup,
 			    size_t next)
 {
 	KP_EACH(excerpt, &inquiry->profile->excerpts) {
-		if (next == lookup->probes.count ||
+		if (next == lookup->queries.count ||
 		    !is_saved_code_of(inquiry, excerpt, lookup->module))
 			continue;
 		uint32_t line = KP_NO_LINE;
 		for (size_t i = 0; i < excerpt->bytes.count; i++) {
-			const struct kp_probe *probe = &lookup->probes.items[next++];
+			const struct kp_address_query *probe = &lookup->queries.items[next++];
 			if (probe->line != line &&
 			    !kp_vec_push(&excerpt->marks,
 					 (struct kp_line_mark){ probe->address, probe->line }))
@@ -165,7 +166,7 @@ static bool mark_saved_code(const struct kp_inquiry *inquiry, const struct kp_lo
 	return true;
 }
 
-static bool take(struct kp_inquiry *inquiry, struct kp_lookup *lookup, kp_queries queries,
+static bool take(struct kp_batch *inquiry, struct kp_lookup *lookup, kp_site_refs queries,
 		 uint32_t first)
 {
 	struct renaming *renaming = inquiry->context;
@@ -187,11 +188,11 @@ static bool take(struct kp_inquiry *inquiry, struct kp_lookup *lookup, kp_querie
 	module->problem = lookup->problem;
 	module->remedy = NULL;
 	for (size_t i = 0; i < queries.count; i++) {
-		const struct kp_probe *probe = &lookup->probes.items[i];
+		const struct kp_address_query *probe = &lookup->queries.items[i];
 		struct kp_site *site = queries.items[i].site;
 		if (probe->function != KP_NONE)
-			kp_offer_function(profile, site, first + probe->function,
-					  renaming->heirs.items);
+			kp_upgrade_function(profile, site, first + probe->function,
+					    renaming->heirs.items);
 		site->line = site->line ?: probe->line;
 	}
 	return mark_saved_code(inquiry, lookup, queries.count);
@@ -210,19 +211,19 @@ static bool bequeath(struct renaming *renaming, struct kp_profile *profile)
 			*heir = 0;
 	}
 	if (renaming->heirs.count)
-		kp_bequeath(profile, renaming->heirs.items);
+		kp_remap_function_data(profile, renaming->heirs.items);
 	return true;
 }
 
-static bool was_given_a_place(const struct kp_debug_places *places)
+static bool was_given_a_place(const struct kp_debug_paths *places)
 {
 	const char *servers = getenv("DEBUGINFOD_URLS");
 	return places->files.count || places->directories.count || places->sysroot ||
 	       (servers && *servers);
 }
 
-int kp_rename_profile(struct kp_profile *profile, const struct kp_naming *naming,
-		      struct kp_error *err)
+int kp_resymbolize(struct kp_profile *profile, const struct kp_symbolize_options *naming,
+		   struct kp_error *err)
 {
 	if (!was_given_a_place(naming->search->places))
 		return 0;
@@ -237,9 +238,9 @@ int kp_rename_profile(struct kp_profile *profile, const struct kp_naming *naming
 			renaming.modules.items[site->function] = site->module;
 	}
 
-	KP_AUTO(kp_inquiry_deinit)
-	struct kp_inquiry inquiry = { profile, naming, prepare, take, .context = &renaming };
-	if (!kp_inquiry_run(&inquiry) || !bequeath(&renaming, profile))
+	KP_AUTO(kp_batch_deinit)
+	struct kp_batch inquiry = { profile, naming, prepare, take, .context = &renaming };
+	if (!kp_batch_run(&inquiry) || !bequeath(&renaming, profile))
 		return kp_no_memory(err);
 	const char *failure = naming->search->debuginfod.failure.text;
 	return !*failure || kp_profile_warn(profile, "%s", failure) ? 0 : kp_no_memory(err);

@@ -6,7 +6,7 @@
 
 /* Does nothing unless the search was given a place or a server. A file counts only if it has the
  * build id of a module, and a name that was checked when the profile was taken is never changed. */
-int kp_rename_profile(struct kp_profile *profile, const struct kp_naming *naming,
-		      struct kp_error *err);
+int kp_resymbolize(struct kp_profile *profile, const struct kp_symbolize_options *naming,
+		   struct kp_error *err);
 
 #endif

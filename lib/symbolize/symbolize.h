@@ -7,17 +7,17 @@
 #include "space/machine.h"
 #include "symbolize/lookup.h"
 
-struct kp_naming {
+struct kp_symbolize_options {
 	struct kp_debug_search *search;
-	struct kp_lookup_watcher watcher;
-	struct kp_wants wants;
-	bool brief;           /* names are enough: no clues, and no packages */
-	uint64_t fewest_hits; /* a module that has fewer is not read at all */
+	struct kp_lookup_progress progress;
+	struct kp_symbolize_extras extras;
+	bool brief;        /* names are enough: no clues, and no packages */
+	uint64_t min_hits; /* a module that has fewer is not read at all */
 };
 
 /* Turns file offsets into addresses, and fills in the profile's functions and clues.
  * A module that cannot be named is no failure: its entry says why. */
-int kp_name_profile(struct kp_profile *profile, struct kp_space *space,
-		    const struct kp_naming *naming, struct kp_error *err);
+int kp_symbolize(struct kp_profile *profile, struct kp_machine *space,
+		 const struct kp_symbolize_options *naming, struct kp_error *err);
 
 #endif

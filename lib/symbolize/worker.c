@@ -59,7 +59,7 @@ static bool put_function(const struct kp_function *function, FILE *out)
 }
 
 /* Generated code has several functions at one address, and may list one several times. */
-static bool put_probe(struct answer *answer, const struct kp_probe *probe,
+static bool put_probe(struct answer *answer, const struct kp_address_query *probe,
 		      const struct kp_function *function)
 {
 	uint64_t identity = kp_hash_mix(kp_hash_mix(0, (uintptr_t)function->name), function->end) +
@@ -75,9 +75,9 @@ static bool put_probe(struct answer *answer, const struct kp_probe *probe,
 	}
 	answer->functions.items[*number - 1].hits += probe->hits;
 	answer->functions.items[*number - 1].percent += probe->percent;
-	answer->function_of[probe - answer->lookup->probes.items] = (uint32_t)*number - 1;
+	answer->function_of[probe - answer->lookup->queries.items] = (uint32_t)*number - 1;
 	fputc(KP_TAG_PROBE, answer->out);
-	kp_put_number((uint64_t)(probe - answer->lookup->probes.items), answer->out);
+	kp_put_number((uint64_t)(probe - answer->lookup->queries.items), answer->out);
 	kp_put_number(*number - 1, answer->out);
 	return true;
 }
@@ -106,7 +106,7 @@ static int by_start(const void *a, const void *b)
 }
 
 /* Leaves in answer->functions only those that it found clues for. */
-static bool put_clues(struct answer *answer, struct kp_map *map)
+static bool put_clues(struct answer *answer, struct kp_funcmap *map)
 {
 	kp_vec_sort(&answer->functions, by_need_of_clues);
 	size_t needy = 0;
@@ -114,7 +114,7 @@ static bool put_clues(struct answer *answer, struct kp_map *map)
 		needy += !found->function.name && found->hits >= FEWEST_HITS_FOR_CLUES;
 	answer->functions.count = 0;
 	for (size_t i = 0; i < needy && i < MOST_WITH_CLUES; i++) {
-		if (answer->functions.items[i].percent >= answer->lookup->wants.percent_for_clues)
+		if (answer->functions.items[i].percent >= answer->lookup->extras.percent_for_clues)
 			answer->functions.items[answer->functions.count++] =
 				answer->functions.items[i];
 	}
@@ -135,39 +135,41 @@ static void put_unmasking(struct answer *answer, const struct kp_image *image)
 	for (uint32_t i = 0; disassembler && i < answer->functions.count; i++) {
 		const struct found *found = &answer->functions.items[i];
 		if (found->hits >= FEWEST_HITS_FOR_CLUES && found->function.origin != KP_ORIGIN_GAP)
-			kp_find_unmasking(disassembler, &found->function, i, put_clue, answer);
+			kp_find_irq_enable_sites(disassembler, &found->function, i, put_clue,
+						 answer);
 	}
 	kp_disassembler_destroy(disassembler);
 }
 
-static bool put_extracts(struct answer *answer, struct kp_map *map, const struct kp_jit *jit)
+static bool put_extracts(struct answer *answer, struct kp_funcmap *map, const struct kp_jit *jit)
 {
-	if (!answer->lookup->wants.lines && !answer->lookup->wants.code)
+	if (!answer->lookup->extras.lines && !answer->lookup->extras.code)
 		return true;
 	KP_AUTO_VEC kp_functions functions = { 0 };
 	KP_EACH(found, &answer->functions) {
 		if (!kp_vec_push(&functions, found->function))
 			return false;
 	}
-	return kp_extract(&(struct kp_findings){ answer->lookup, functions, answer->function_of,
-						 map, jit, send_progress, answer },
-			  answer->out);
+	return kp_worker_put_code(&(struct kp_worker_state){ answer->lookup, functions,
+							     answer->function_of, map, jit,
+							     send_progress, answer },
+				  answer->out);
 }
 
-static int answer_from_map(struct answer *answer, struct kp_map *map, struct kp_error *err)
+static int answer_from_map(struct answer *answer, struct kp_funcmap *map, struct kp_error *err)
 {
 	struct kp_function function = { 0 };
 	bool ok = true;
-	kp_map_watch(map, send_progress, answer);
-	while (ok && answer->lookup->whole && kp_map_next(map, function.end, &function))
+	kp_funcmap_set_progress(map, send_progress, answer);
+	while (ok && answer->lookup->whole && kp_funcmap_next(map, function.end, &function))
 		ok = put_function(&function, answer->out);
 	function = (struct kp_function){ 0 };
-	KP_EACH(probe, &answer->lookup->probes) {
+	KP_EACH(probe, &answer->lookup->queries) {
 		bool as_before = probe->address >= function.start && probe->address < function.end;
-		if (ok && (as_before || kp_map_find(map, probe->address, &function)))
+		if (ok && (as_before || kp_funcmap_find(map, probe->address, &function)))
 			ok = put_probe(answer, probe, &function);
 	}
-	put_unmasking(answer, kp_map_image(map));
+	put_unmasking(answer, kp_funcmap_image(map));
 	return ok && put_extracts(answer, map, NULL) && put_clues(answer, map) ? 0
 									       : kp_no_memory(err);
 }
@@ -188,8 +190,8 @@ static int answer_for_binary(struct answer *answer, struct kp_error *err)
 
 static int answer_for_kernel(struct answer *answer, struct kp_error *err)
 {
-	KP_AUTO(kp_map_destroy_p)
-	struct kp_map *map = kp_kernel_part_map(&answer->lookup->kernel, err);
+	KP_AUTO(kp_funcmap_destroy_p)
+	struct kp_funcmap *map = kp_kernel_image_funcmap(&answer->lookup->kernel, err);
 	return map ? answer_from_map(answer, map, err) : -1;
 }
 
@@ -199,21 +201,20 @@ static int answer_for_jit(struct answer *answer, struct kp_error *err)
 	struct kp_jit *jit = kp_jit_read(answer->lookup->fd, answer->lookup->format, err);
 	if (!jit)
 		return -1;
-	KP_EACH(probe, &answer->lookup->probes) {
-		const struct kp_function *function =
-			kp_jit_find(jit, probe->address, probe->moment);
+	KP_EACH(probe, &answer->lookup->queries) {
+		const struct kp_function *function = kp_jit_find(jit, probe->address, probe->epoch);
 		if (function && !put_probe(answer, probe, function))
 			return kp_no_memory(err);
 	}
 	return put_extracts(answer, NULL, jit) ? 0 : kp_no_memory(err);
 }
 
-bool kp_answer(const struct kp_lookup *lookup, int channel)
+bool kp_worker_serve(const struct kp_lookup *lookup, int channel)
 {
 	static int (*const ways[])(struct answer *, struct kp_error *) = {
-		[KP_SUBJECT_BINARY] = answer_for_binary,
-		[KP_SUBJECT_KERNEL] = answer_for_kernel,
-		[KP_SUBJECT_JIT] = answer_for_jit,
+		[KP_LOOKUP_BINARY] = answer_for_binary,
+		[KP_LOOKUP_KERNEL] = answer_for_kernel,
+		[KP_LOOKUP_JIT] = answer_for_jit,
 	};
 	KP_AUTO_FREE char *message = NULL;
 	size_t size;
@@ -226,11 +227,11 @@ bool kp_answer(const struct kp_lookup *lookup, int channel)
 
 	struct kp_error err;
 	answer.indices = kp_idmap_create(sizeof(size_t));
-	KP_AUTO_FREE uint32_t *function_of = calloc(lookup->probes.count + 1, sizeof *function_of);
+	KP_AUTO_FREE uint32_t *function_of = calloc(lookup->queries.count + 1, sizeof *function_of);
 	answer.function_of = function_of;
-	for (size_t i = 0; function_of && i < lookup->probes.count; i++)
+	for (size_t i = 0; function_of && i < lookup->queries.count; i++)
 		function_of[i] = KP_NONE;
-	if (answer.indices && function_of ? ways[lookup->subject](&answer, &err)
+	if (answer.indices && function_of ? ways[lookup->kind](&answer, &err)
 					  : kp_no_memory(&err)) {
 		fputc(KP_TAG_FAILURE, answer.out);
 		kp_put_string(err.text, answer.out);

@@ -34,6 +34,6 @@ static inline void kp_put_string(const char *text, FILE *out)
 }
 
 /* False if the answer could not be sent. */
-bool kp_answer(const struct kp_lookup *lookup, int channel);
+bool kp_worker_serve(const struct kp_lookup *lookup, int channel);
 
 #endif

@@ -25,7 +25,7 @@ static const struct margin narrow = { 2, 1 };
 
 struct hit {
 	uint64_t address;
-	const struct kp_probe *probe;
+	const struct kp_address_query *probe;
 	uint64_t function;
 };
 
@@ -44,12 +44,12 @@ struct step {
 };
 
 struct extraction {
-	const struct kp_findings *findings;
+	const struct kp_worker_state *findings;
 	FILE *out;
-	struct kp_ko_layout layout;
+	struct kp_kmod_layout layout;
 	struct kp_line_table *lines; /* or NULL */
 	size_t lines_sent;
-	struct kp_label_sources names;
+	struct kp_operand_sources names;
 	uint64_t decoded; /* bytes */
 
 	/* The image of generated code is that of one function at a time. */
@@ -65,7 +65,7 @@ static void extraction_deinit(struct extraction *extraction)
 	kp_vec_deinit(&extraction->steps);
 	kp_disassembler_destroy(extraction->disassembler);
 	kp_line_table_close(extraction->lines);
-	kp_ko_layout_deinit(&extraction->layout);
+	kp_kmod_layout_deinit(&extraction->layout);
 }
 
 /* A line is sent before the first item that refers to it. */
@@ -90,10 +90,10 @@ static bool find_line(struct extraction *extraction, uint64_t address, uint32_t 
 
 static bool put_probe_lines(struct extraction *extraction)
 {
-	const struct kp_findings *findings = extraction->findings;
-	for (size_t i = 0; extraction->lines && i < findings->lookup->probes.count; i++) {
+	const struct kp_worker_state *findings = extraction->findings;
+	for (size_t i = 0; extraction->lines && i < findings->lookup->queries.count; i++) {
 		uint32_t id;
-		if (!find_line(extraction, findings->lookup->probes.items[i].address, &id))
+		if (!find_line(extraction, findings->lookup->queries.items[i].address, &id))
 			return false;
 		fputc(KP_TAG_PROBE_LINE, extraction->out);
 		kp_put_number(i, extraction->out);
@@ -119,7 +119,7 @@ static bool put_excerpt(struct extraction *extraction, uint64_t function, const 
 
 	uint32_t marked = KP_NO_LINE;
 	for (const struct step *step = first; step <= last; step++) {
-		KP_AUTO_FREE char *label = kp_label_of(
+		KP_AUTO_FREE char *label = kp_operand_name(
 			&extraction->names, &extraction->findings->functions.items[function],
 			step->address, &step->instruction);
 		if (label) {
@@ -149,7 +149,7 @@ static bool put_steps(struct extraction *extraction, uint64_t function, struct m
 	for (size_t i = 0, done = 0; i < count; i++) {
 		if (!steps[i].has_hits)
 			continue;
-		for (done = KP_MAX(done, kp_excess(i, margin.before));
+		for (done = KP_MAX(done, kp_sub_sat(i, margin.before));
 		     done < count && done <= i + margin.after; done++)
 			steps[done].kept = true;
 	}
@@ -165,14 +165,14 @@ static bool put_steps(struct extraction *extraction, uint64_t function, struct m
 
 static bool put_function(struct extraction *extraction, const hit_list *hits, struct margin margin)
 {
-	const struct kp_findings *findings = extraction->findings;
+	const struct kp_worker_state *findings = extraction->findings;
 	uint64_t index = hits->items[0].function;
 	const struct kp_function *function = &findings->functions.items[index];
 	uint64_t reach = margin.before == everything.before ? LARGEST_WHOLE : REACH;
 	const struct hit *hit = hits->items;
 	struct step step = { .address = function->start };
 	while (hit <= kp_vec_last(hits)) {
-		step.address += kp_excess(hit->address - step.address, reach) / REACH * REACH;
+		step.address += kp_sub_sat(hit->address - step.address, reach) / REACH * REACH;
 		kp_disassembler_restart(extraction->disassembler);
 		/* Each pass goes on for as long as there is a hit within reach. */
 		for (uint64_t until = hit->address + reach;
@@ -219,22 +219,22 @@ static int by_heat(const void *first, const void *second)
 
 static void turn_to_generated(struct extraction *extraction, const struct hit *hit)
 {
-	const struct kp_findings *findings = extraction->findings;
+	const struct kp_worker_state *findings = extraction->findings;
 	const struct kp_function *function = &findings->functions.items[hit->function];
-	extraction->names.moment = hit->probe->moment;
+	extraction->names.epoch = hit->probe->epoch;
 	extraction->generated_span =
 		(struct kp_span){ { function->start, function->end },
-				  kp_jit_code(findings->jit, hit->address, hit->probe->moment) };
+				  kp_jit_code(findings->jit, hit->address, hit->probe->epoch) };
 	extraction->generated.spans.items = &extraction->generated_span;
 	extraction->generated.spans.count = extraction->generated_span.bytes != NULL;
 }
 
 static bool put_code(struct extraction *extraction)
 {
-	const struct kp_findings *findings = extraction->findings;
+	const struct kp_worker_state *findings = extraction->findings;
 	KP_AUTO_VEC hit_list hits = { 0 };
-	KP_EACH(probe, &findings->lookup->probes) {
-		uint32_t function = findings->function_of[probe - findings->lookup->probes.items];
+	KP_EACH(probe, &findings->lookup->queries) {
+		uint32_t function = findings->function_of[probe - findings->lookup->queries.items];
 		if (probe->hits && function != KP_NONE &&
 		    !kp_vec_push(&hits, (struct hit){ probe->address, probe, function }))
 			return false;
@@ -251,7 +251,7 @@ static bool put_code(struct extraction *extraction)
 	}
 	kp_vec_sort(&functions, by_heat);
 
-	uint64_t budget = findings->lookup->wants.code;
+	uint64_t budget = findings->lookup->extras.code;
 	KP_EACH(sampled, &functions) {
 		const struct kp_function *function =
 			&findings->functions.items[sampled->hits.items->function];
@@ -281,10 +281,10 @@ static void open_lines(struct extraction *extraction)
 	}
 }
 
-bool kp_extract(const struct kp_findings *findings, FILE *out)
+bool kp_worker_put_code(const struct kp_worker_state *findings, FILE *out)
 {
 	const struct kp_lookup *lookup = findings->lookup;
-	const struct kp_kernel_part *kernel = &lookup->kernel;
+	const struct kp_kernel_image *kernel = &lookup->kernel;
 	KP_AUTO(extraction_deinit)
 	struct extraction extraction = {
 		.findings = findings,
@@ -292,18 +292,18 @@ bool kp_extract(const struct kp_findings *findings, FILE *out)
 		.names = { .map = findings->map, .kernel = kernel, .jit = findings->jit }
 	};
 	if (kernel->fd >= 0 && !kernel->is_core) {
-		if (!kp_ko_layout_init(&extraction.layout, kernel->fd, &kernel->names))
+		if (!kp_kmod_layout_init(&extraction.layout, kernel->fd, &kernel->names))
 			return false;
 		extraction.names.ko = kernel->bytes ? NULL : &extraction.layout;
 	}
-	if (lookup->wants.lines && lookup->dwarf_fd >= 0)
+	if (lookup->extras.lines && lookup->dwarf_fd >= 0)
 		open_lines(&extraction);
 	if (!put_probe_lines(&extraction))
 		return false;
 
 	extraction.generated.machine = findings->jit ? kp_jit_machine(findings->jit) : 0;
-	extraction.image = findings->map ? kp_map_image(findings->map) : &extraction.generated;
-	if (!lookup->wants.code || !kp_can_disassemble(extraction.image))
+	extraction.image = findings->map ? kp_funcmap_image(findings->map) : &extraction.generated;
+	if (!lookup->extras.code || !kp_can_disassemble(extraction.image))
 		return true;
 	extraction.disassembler = kp_disassembler_create(extraction.image);
 	return extraction.disassembler && put_code(&extraction);

@@ -5,12 +5,12 @@
 #include "symbolize/lookup.h"
 
 /* What the worker has found so far. */
-struct kp_findings {
+struct kp_worker_state {
 	const struct kp_lookup *lookup;
 	kp_functions functions; /* as the answer numbers them */
 	uint32_t *function_of;  /* each probe: an index in those, or KP_NONE */
 
-	struct kp_map *map; /* it has one of these two */
+	struct kp_funcmap *map; /* it has one of these two */
 	const struct kp_jit *jit;
 
 	/* To be called now and then, as a sign of life. */
@@ -19,6 +19,6 @@ struct kp_findings {
 };
 
 /* Writes the items that the lookup's wants ask for. False if memory ran out. */
-bool kp_extract(const struct kp_findings *findings, FILE *out);
+bool kp_worker_put_code(const struct kp_worker_state *findings, FILE *out);
 
 #endif

@@ -15,7 +15,7 @@ struct listing {
 	struct kp_range text;
 };
 
-static void print(const struct listing *listing, struct kp_owner owner, const char *path)
+static void print(const struct listing *listing, struct kp_subsystem_range owner, const char *path)
 {
 	if (kp_range_has(listing->text, owner.code.start))
 		printf("%" PRIu64 "\t%" PRIu64 "\t%s\t%s\n", owner.code.start - listing->text.start,
@@ -29,7 +29,7 @@ static void print_unit(const char *path, struct kp_range code, void *context)
 	const char *tree = *path == '/' ? strstr(path, debian_tree) : NULL;
 	if (tree && strchr(tree + 1, '/'))
 		path = strchr(tree + 1, '/') + 1;
-	struct kp_owner owner = kp_owner_of_path(path, listing->pool);
+	struct kp_subsystem_range owner = kp_subsystem_of_path(path, listing->pool);
 	owner.code = code;
 	print(listing, owner, path);
 }
@@ -44,7 +44,7 @@ static int list_sources(struct listing *listing, const char *path, struct kp_err
 	if (!text)
 		return kp_fail(err, 0, "it has no code");
 	listing->text = (struct kp_range){ text->address, text->address + text->size };
-	return kp_units_each(fd, print_unit, listing, err);
+	return kp_cu_ranges_each(fd, print_unit, listing, err);
 }
 
 static int list_guesses(struct listing *listing, struct kp_error *err)
@@ -54,9 +54,9 @@ static int list_guesses(struct listing *listing, struct kp_error *err)
 		return -1;
 	listing->text = kp_kallsyms_between(symbols, "_stext", "_etext");
 	KP_AUTO_VEC kp_words names = { 0 };
-	KP_AUTO_VEC kp_owners owners = { 0 };
+	KP_AUTO_VEC kp_subsystem_ranges owners = { 0 };
 	bool ok = kp_read_driver_names(listing->pool, &names) &&
-		  kp_guess_owners(symbols, listing->text, &names, &owners);
+		  kp_subsystems_by_name(symbols, listing->text, &names, &owners);
 	kp_kallsyms_destroy(symbols);
 	KP_EACH(owner, &owners)
 		print(listing, *owner, "");

@@ -27,7 +27,7 @@ static void take_answer(struct kp_profile *profile, struct kp_lookup *lookup)
 	insist(module != KP_NONE);
 	profile->catalog.modules.items[module].problem = lookup->problem;
 	profile->catalog.modules.items[module].stripped = lookup->stripped;
-	KP_EACH(probe, &lookup->probes) {
+	KP_EACH(probe, &lookup->queries) {
 		struct kp_site site = { .address = probe->address,
 					.module = module,
 					.function = probe->function,
@@ -45,13 +45,13 @@ static void take_answer(struct kp_profile *profile, struct kp_lookup *lookup)
 		insist(kp_vec_push(&profile->functions, *function));
 	KP_EACH(clue, &lookup->clues)
 		insist(kp_vec_push(&profile->clues, *clue));
-	insist(kp_enrich_take(profile, lookup, 0));
+	insist(kp_lines_take(profile, lookup, 0));
 }
 
 FUZZ(in)
 {
 	KP_AUTO(kp_profile_deinit) struct kp_profile profile = { 0 };
-	KP_AUTO(kp_lookup_deinit) struct kp_lookup lookup = kp_lookup_make(KP_SUBJECT_BINARY);
+	KP_AUTO(kp_lookup_deinit) struct kp_lookup lookup = kp_lookup_make(KP_LOOKUP_BINARY);
 	struct kp_error err;
 	insist(kp_profile_init(&profile, &err) == 0);
 	profile.run = (struct kp_run){
@@ -61,10 +61,11 @@ FUZZ(in)
 		(struct kp_profile_event){ .name = "event", .rate.period = 1 };
 	lookup.name = "a";
 	for (uint64_t address = 0x1000; address < 0x1040; address += 0x10)
-		insist(kp_vec_push(&lookup.probes, (struct kp_probe){ .address = address }));
+		insist(kp_vec_push(&lookup.queries,
+				   (struct kp_address_query){ .address = address }));
 
 	unsent = in;
-	kp_lookups_run(&lookup, 1, profile.catalog.strings, (struct kp_lookup_watcher){ 0 });
+	kp_lookups_run(&lookup, 1, profile.catalog.strings, (struct kp_lookup_progress){ 0 });
 	take_answer(&profile, &lookup);
 	check_some_report(&profile, digest(in.at, in.left));
 }

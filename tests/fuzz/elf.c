@@ -20,35 +20,37 @@ static void try_program(int fd)
 
 static void try_module(int fd)
 {
-	KP_AUTO(kp_evidence_deinit) struct kp_evidence loaded = { 0 };
-	KP_AUTO(kp_ko_layout_deinit) struct kp_ko_layout layout = { 0 };
-	struct kp_evidence sized = { 0 };
+	KP_AUTO(kp_candidates_deinit) struct kp_candidates loaded = { 0 };
+	KP_AUTO(kp_kmod_layout_deinit) struct kp_kmod_layout layout = { 0 };
+	struct kp_candidates sized = { 0 };
 	struct kp_image image = { .machine = EM_X86_64, .privileged = true };
 	struct kp_function heavy = { 0x1000, 0x1100, "heavy", KP_ORIGIN_ASSUMED };
-	insist(kp_evidence_add(&loaded, heavy, KP_BINDING_LOCAL) &&
+	insist(kp_candidates_add(&loaded, heavy, KP_BINDING_LOCAL) &&
 	       kp_vec_push(&image.code, (struct kp_range){ 0x1000, 0x2000 }));
-	insist(kp_ko_layout_init(&layout, fd, &loaded) && kp_ko_read(fd, &loaded, &sized, &image));
+	insist(kp_kmod_layout_init(&layout, fd, &loaded) &&
+	       kp_kmod_read(fd, &loaded, &sized, &image));
 	struct kp_error err;
-	KP_AUTO(kp_map_destroy_p) struct kp_map *map = kp_map_create(&sized, &image, &err);
+	KP_AUTO(kp_funcmap_destroy_p)
+	struct kp_funcmap *map = kp_funcmap_create(&sized, &image, &err);
 	insist(map);
 	free(check_map(map).items);
 }
 
 static void try_links(int fd, const struct kp_elf *elf)
 {
-	const struct kp_debug_places places = { 0 };
-	const struct kp_debug_subject subject = { .path = "/bin/input", .fd = fd, .elf = elf };
+	const struct kp_debug_paths places = { 0 };
+	const struct kp_debug_owner subject = { .path = "/bin/input", .fd = fd, .elf = elf };
 	KP_AUTO(kp_debug_search_deinit) struct kp_debug_search search = { 0 };
 	struct kp_error err;
 	int shared;
 	insist(kp_debug_search_init(&search, &places, &err) == 0);
 	insist(kp_debug_find(&search, &subject, &err) < 0);
-	kp_debug_find_shared(&search, &subject, &shared, &err);
+	kp_debug_find_alt(&search, &subject, &shared, &err);
 }
 
 FUZZ(in)
 {
-	KP_AUTO_CLOSE int fd = kp_memory_file(in.at, in.left);
+	KP_AUTO_CLOSE int fd = kp_memfd_from(in.at, in.left);
 	KP_AUTO(kp_elf_deinit) struct kp_elf elf;
 	struct kp_error err;
 	if (kp_elf_init(&elf, fd, &err))

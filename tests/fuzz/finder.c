@@ -26,14 +26,14 @@ static struct kp_image image_of(uint8_t flags, uint8_t data_share, struct kp_cur
 	insist(kp_vec_push(&image.spans, (struct kp_span){ { start, end }, bytes.at }) &&
 	       kp_vec_push(&image.code, (struct kp_range){ start, middle }) &&
 	       kp_vec_push(&image.data, (struct kp_range){ middle, end }) &&
-	       kp_vec_push(&image.slots, (struct kp_slot){ middle, "abort", 0, 0 }));
+	       kp_vec_push(&image.slots, (struct kp_got_entry){ middle, "abort", 0, 0 }));
 	kp_ranges_normalise(&image.code);
 	kp_ranges_normalise(&image.data);
 	return image;
 }
 
 /* NULL if the input is too short. */
-static struct kp_map *map_of(struct kp_cursor in)
+static struct kp_funcmap *map_of(struct kp_cursor in)
 {
 	static const char *const names[CLAIMS] = { "main", "exit", NULL };
 	uint8_t flags = kp_cursor_u8(&in);
@@ -43,15 +43,15 @@ static struct kp_map *map_of(struct kp_cursor in)
 		return NULL;
 
 	struct kp_image image = image_of(flags, data_share, in);
-	struct kp_evidence evidence = { 0 };
+	struct kp_candidates evidence = { 0 };
 	for (size_t i = 0; i < CLAIMS; i++) {
 		uint64_t start = image.spans.items[0].range.start + claims[i][0];
 		struct kp_function function = { start, start + claims[i][1], names[i],
 						names[i] ? KP_ORIGIN_SYMTAB : KP_ORIGIN_UNWIND };
-		insist(!claims[i][0] || kp_evidence_add(&evidence, function, KP_BINDING_LOCAL));
+		insist(!claims[i][0] || kp_candidates_add(&evidence, function, KP_BINDING_LOCAL));
 	}
 	struct kp_error err;
-	struct kp_map *map = kp_map_create(&evidence, &image, &err);
+	struct kp_funcmap *map = kp_funcmap_create(&evidence, &image, &err);
 	insist(map);
 	return map;
 }
@@ -64,16 +64,16 @@ static void check_clue(void *functions, const struct kp_clue *clue)
 
 FUZZ(in)
 {
-	KP_AUTO(kp_map_destroy_p) struct kp_map *map = map_of(in);
+	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(in);
 	if (!map)
 		return;
 	KP_AUTO_VEC kp_functions functions = check_map(map);
 
 	/* The answer does not depend on what else has been asked, or in which order. */
-	KP_AUTO(kp_map_destroy_p) struct kp_map *again = map_of(in);
+	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *again = map_of(in);
 	for (size_t i = functions.count; i--;) {
 		struct kp_function found;
-		insist(kp_map_find(again, functions.items[i].start, &found));
+		insist(kp_funcmap_find(again, functions.items[i].start, &found));
 		insist(found.start == functions.items[i].start &&
 		       found.end == functions.items[i].end);
 	}
@@ -81,7 +81,7 @@ FUZZ(in)
 	functions.count = KP_MIN(functions.count, (size_t)MOST_WITH_CLUES);
 	insist(kp_find_clues(map, &functions, check_clue, &functions));
 	KP_AUTO(kp_disassembler_destroy_p)
-	struct kp_disassembler *disassembler = kp_disassembler_create(kp_map_image(map));
+	struct kp_disassembler *disassembler = kp_disassembler_create(kp_funcmap_image(map));
 	if (functions.count)
-		kp_find_unmasking(disassembler, functions.items, 0, check_clue, &functions);
+		kp_find_irq_enable_sites(disassembler, functions.items, 0, check_clue, &functions);
 }

@@ -8,13 +8,14 @@ KP_DEFINE_CLEANUP(struct kp_kallsyms, kp_kallsyms_destroy)
 static void check_claims(const struct kp_kallsyms *symbols, const char *module,
 			 struct kp_range range)
 {
-	struct kp_evidence evidence = { 0 };
+	struct kp_candidates evidence = { 0 };
 	struct kp_image image = { 0 };
 	struct kp_error err;
 	range.end = kp_kallsyms_code_end(symbols, module, range);
-	insist(kp_kallsyms_claim(symbols, module, range, 0, &evidence));
+	insist(kp_kallsyms_collect(symbols, module, range, 0, &evidence));
 	insist(range.start >= range.end || kp_vec_push(&image.code, range));
-	KP_AUTO(kp_map_destroy_p) struct kp_map *map = kp_map_create(&evidence, &image, &err);
+	KP_AUTO(kp_funcmap_destroy_p)
+	struct kp_funcmap *map = kp_funcmap_create(&evidence, &image, &err);
 	insist(map);
 	free(check_map(map).items);
 }

@@ -25,7 +25,7 @@ static void touch_sample(const struct kp_sample *sample)
 	insist(sample->period);
 	insist(!counters->count || counters->id_at < counters->stride);
 	digest(counters->words, word * counters->count * counters->stride);
-	digest(sample->chain, word * sample->chain_length);
+	digest(sample->callchain, word * sample->callchain_length);
 	digest(sample->raw, sample->raw_size);
 	digest(sample->user.stack, sample->user.stack_size);
 	digest(sample->user.registers,
@@ -38,16 +38,17 @@ static void touch(const struct kp_record *record)
 	case KP_RECORD_SAMPLE:
 		touch_sample(&record->sample);
 		break;
-	case KP_RECORD_MAP:
-	case KP_RECORD_KERNEL_MAP:
-		insist(record->kind == KP_RECORD_KERNEL_MAP || record->map.start < record->map.end);
-		digest(record->map.path, strlen(record->map.path));
+	case KP_RECORD_MMAP:
+	case KP_RECORD_KERNEL_MMAP:
+		insist(record->kind == KP_RECORD_KERNEL_MMAP ||
+		       record->mmap.start < record->mmap.end);
+		digest(record->mmap.path, strlen(record->mmap.path));
 		break;
-	case KP_RECORD_NAME:
-		digest(record->name.text, strlen(record->name.text));
+	case KP_RECORD_COMM:
+		digest(record->comm.text, strlen(record->comm.text));
 		break;
-	case KP_RECORD_KERNEL_CODE:
-		digest(record->kernel_code.name, strlen(record->kernel_code.name));
+	case KP_RECORD_KSYMBOL:
+		digest(record->ksymbol.name, strlen(record->ksymbol.name));
 		break;
 	case KP_RECORD_CGROUP:
 		digest(record->cgroup.path, strlen(record->cgroup.path));

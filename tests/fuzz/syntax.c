@@ -15,7 +15,7 @@ MOCK(kp_pmus_read, bool)(const char *devices, kp_pmu_set *pmus)
 	return __real_kp_pmus_read(FUZZ_SOURCE "/pmus", pmus);
 }
 
-MOCK(kp_pmu_list, void)(const char *devices, struct kp_glossary *glossary)
+MOCK(kp_pmu_list, void)(const char *devices, struct kp_known_events *glossary)
 {
 	(void)devices;
 	__real_kp_pmu_list(FUZZ_SOURCE "/pmus", glossary);
@@ -34,19 +34,20 @@ MOCK(kp_tracepoint_encode, bool)(const char *name, struct perf_event_attr *attr)
 	return true;
 }
 
-MOCK(kp_tracepoint_list, void)(struct kp_glossary *glossary)
+MOCK(kp_tracepoint_list, void)(struct kp_known_events *glossary)
 {
-	kp_glossary_add(glossary, "A tracepoint", TRACEPOINT);
+	kp_known_events_add(glossary, "A tracepoint", TRACEPOINT);
 }
 
 /* These three go through long lists, and would take most of the time if they always ran. */
-MOCK(kp_glossary_nearest, const char *)(const struct kp_glossary *glossary, const char *typed)
+MOCK(kp_known_events_nearest, const char *)
+(const struct kp_known_events *glossary, const char *typed)
 {
 	return digest(typed, strlen(typed)) % 64 ? NULL
-						 : __real_kp_glossary_nearest(glossary, typed);
+						 : __real_kp_known_events_nearest(glossary, typed);
 }
 
-MOCK(kp_pfm_list, void)(struct kp_glossary *glossary)
+MOCK(kp_pfm_list, void)(struct kp_known_events *glossary)
 {
 	(void)glossary;
 }

@@ -9,13 +9,13 @@ enum {
 	STACK_START = 0x7000,
 };
 
-KP_DEFINE_CLEANUP(struct kp_unwind_table, kp_unwind_table_destroy)
+KP_DEFINE_CLEANUP(struct kp_fde_table, kp_fde_table_destroy)
 
-static void step(const struct kp_unwind_table *table, const struct kp_frame_facts *facts,
-		 const struct kp_rules *rules, struct kp_cursor bytes)
+static void step(const struct kp_fde_table *table, const struct kp_frame_info *facts,
+		 const struct kp_cfi_rules *rules, struct kp_cursor bytes)
 {
 	struct kp_stack_copy stack = { STACK_START, bytes.at, bytes.left, false };
-	struct kp_frame_state state = { .abi = kp_unwind_table_abi(table) };
+	struct kp_frame_state state = { .abi = kp_fde_table_abi(table) };
 	struct kp_frame_state caller;
 	for (uint8_t i = 0; i < (uint8_t)KP_UNWOUND_REGISTERS; i++)
 		kp_state_set(&state, i, STACK_START + i * sizeof(uint64_t));
@@ -26,12 +26,12 @@ static void step(const struct kp_unwind_table *table, const struct kp_frame_fact
 		return;
 	}
 
-	struct kp_rule changes[KP_UNWOUND_REGISTERS];
-	struct kp_rule_list list = { .frame = rules->frame,
-				     .rules = changes,
-				     .return_register = rules->return_register,
-				     .signal_frame = rules->signal_frame,
-				     .expressions = kp_unwind_table_bytes(table) };
+	struct kp_cfi_rule changes[KP_UNWOUND_REGISTERS];
+	struct kp_cfi_rule_list list = { .frame = rules->frame,
+					 .rules = changes,
+					 .return_register = rules->return_register,
+					 .signal_frame = rules->signal_frame,
+					 .expressions = kp_fde_table_bytes(table) };
 	for (uint8_t i = 0; i < (uint8_t)KP_UNWOUND_REGISTERS; i++) {
 		changes[list.count] = rules->of[i];
 		changes[list.count].target = i;
@@ -43,15 +43,15 @@ static void step(const struct kp_unwind_table *table, const struct kp_frame_fact
 
 FUZZ(in)
 {
-	KP_AUTO_CLOSE int fd = kp_memory_file(in.at, in.left);
-	KP_AUTO(kp_unwind_table_destroy_p)
-	struct kp_unwind_table *table = kp_unwind_table_create(fd);
+	KP_AUTO_CLOSE int fd = kp_memfd_from(in.at, in.left);
+	KP_AUTO(kp_fde_table_destroy_p)
+	struct kp_fde_table *table = kp_fde_table_create(fd);
 	/* An odd stride meets every place within an instruction. */
 	size_t stride = in.left / MOST_OFFSETS | 1;
 	for (uint64_t offset = 1; table && offset < in.left; offset += stride) {
-		struct kp_frame_facts facts;
-		struct kp_rules rules;
-		kp_unwind_table_find(table, fd, offset, offset % 3 == 0, &facts, &rules);
+		struct kp_frame_info facts;
+		struct kp_cfi_rules rules;
+		kp_fde_table_find(table, fd, offset, offset % 3 == 0, &facts, &rules);
 		step(table, &facts, &rules, in);
 	}
 }

@@ -6,22 +6,23 @@ void broken(const char *file, int line, const char *condition)
 	abort();
 }
 
-static void check_found_at(struct kp_map *map, uint64_t address, const struct kp_function *walked)
+static void check_found_at(struct kp_funcmap *map, uint64_t address,
+			   const struct kp_function *walked)
 {
 	struct kp_function found;
-	insist(kp_map_find(map, address, &found));
+	insist(kp_funcmap_find(map, address, &found));
 	insist(found.start == walked->start && found.end == walked->end);
 	insist(found.name == walked->name && found.origin == walked->origin);
 }
 
-kp_functions check_map(struct kp_map *map)
+kp_functions check_map(struct kp_funcmap *map)
 {
 	kp_functions all = { 0 };
 	struct kp_function function;
-	for (uint64_t done = 0; kp_map_next(map, done, &function); done = function.end) {
+	for (uint64_t done = 0; kp_funcmap_next(map, done, &function); done = function.end) {
 		insist(done <= function.start && function.start < function.end);
 		const struct kp_range *code =
-			kp_ranges_find(&kp_map_image(map)->code, function.start);
+			kp_ranges_find(&kp_funcmap_image(map)->code, function.start);
 		insist(code && function.end <= code->end);
 		insist(kp_origin_is_named(function.origin) == (function.name != NULL));
 		check_found_at(map, function.start, &function);

@@ -15,7 +15,7 @@ _Noreturn void broken(const char *file, int line, const char *condition);
 
 /* Its ranges are in order, lie in the code and never overlap, and a search agrees with a walk.
  * Returns them, for the caller to free. */
-kp_functions check_map(struct kp_map *map);
+kp_functions check_map(struct kp_funcmap *map);
 
 /* Grouped by a list of keys, its rows add up to its total, whether or not some are cut. */
 void check_grouping(const struct kp_profile *profile, const char *keys);

@@ -5,33 +5,33 @@
 #include "report/commands/report.h"
 #include "report/query/group_by.h"
 
-static void check_rows(const struct kp_table *table, const struct kp_amount *total)
+static void check_rows(const struct kp_groups *table, const struct kp_sample_value *total)
 {
-	struct kp_amount sum = table->rest.amount;
+	struct kp_sample_value sum = table->rest.value;
 	KP_EACH(row, &table->rows)
-		kp_amount_add(&sum, row->amount);
+		kp_sample_value_add(&sum, row->value);
 	insist(memcmp(&sum, total, sizeof sum) == 0);
 }
 
 static void check_table(const struct kp_view *view, const struct kp_grouping *grouping,
 			uint8_t event)
 {
-	struct kp_amount total = { 0 };
+	struct kp_sample_value total = { 0 };
 	KP_EACH(bin, &view->profile->bins) {
 		if (bin->key.event == event &&
 		    (view->options->idle || bin->key.context != KP_CONTEXT_IDLE))
-			kp_amount_add(&total, bin->amount);
+			kp_sample_value_add(&total, bin->value);
 	}
 	insist(memcmp(&view->totals[event], &total, sizeof total) == 0);
 
-	KP_AUTO(kp_table_deinit) struct kp_table table = { 0 };
+	KP_AUTO(kp_groups_deinit) struct kp_groups table = { 0 };
 	struct kp_error err;
 	struct kp_selection selection = { .one_event = true,
 					  .event = event,
 					  .inclusive = view->profile->has_stacks };
-	insist(kp_table_init(&table, view, grouping, selection, &err) == 0);
+	insist(kp_groups_init(&table, view, grouping, selection, &err) == 0);
 	check_rows(&table, &total);
-	kp_table_cut(&table, 2);
+	kp_groups_limit(&table, 2);
 	check_rows(&table, &total);
 }
 
@@ -87,7 +87,7 @@ static void check_written(const struct kp_report *report, const struct kp_profil
 {
 	KP_AUTO_FREE char *text = NULL;
 	size_t size;
-	struct kp_page page = { .out = open_memstream(&text, &size), .width = KP_DEFAULT_WIDTH };
+	struct kp_writer page = { .out = open_memstream(&text, &size), .width = KP_DEFAULT_WIDTH };
 	struct kp_view view;
 	struct kp_error err;
 	kp_view_init(&view, profile, &report->view);

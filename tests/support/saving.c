@@ -26,7 +26,7 @@ static void compare_runs(const struct kp_run *a, const struct kp_run *b)
 static void compare_events(const struct kp_profile_event *a, const struct kp_profile_event *b)
 {
 	SAME_TEXT(name), SAME(rate.frequency), SAME(rate.period), SAME(is_clock), SAME(lost);
-	SAME(throttles), SAME(throttled), SAME(waiting), SAME(scope.no_user_mode);
+	SAME(throttles), SAME(throttled), SAME(multiplexed), SAME(scope.no_user_mode);
 	SAME(scope.no_kernel_mode), SAME(scope.first_cpu), SAME(scope.cpu_count);
 }
 
@@ -87,9 +87,9 @@ static void compare_profiles(const struct kp_profile *first, const struct kp_pro
 		compare_events(&first->events[i], &second->events[i]);
 	compare_catalogs(&first->catalog, &second->catalog);
 	compare_code(first, second);
-	insist(memcmp(first->load.counters, second->load.counters, sizeof first->load.counters) ==
-	       0);
-	SAME_LIST(first, second, load.cpus, insist(memcmp(a, b, sizeof *a) == 0));
+	insist(memcmp(first->system.counters, second->system.counters,
+		      sizeof first->system.counters) == 0);
+	SAME_LIST(first, second, system.cpus, insist(memcmp(a, b, sizeof *a) == 0));
 	SAME_LIST(first, second, parts, compare_runs(a, b));
 	SAME_LIST(first, second, warnings, insist(strcmp(*a, *b) == 0));
 	SAME_LIST(first, second, bins, compare_bins(first, *a, second, *b));
@@ -98,7 +98,7 @@ static void compare_profiles(const struct kp_profile *first, const struct kp_pro
 void check_saving(struct kp_profile *profile)
 {
 	struct kp_error err;
-	int fd = kp_memory_file(NULL, 0);
+	int fd = kp_memfd_from(NULL, 0);
 	KP_AUTO_FCLOSE FILE *file = fdopen(fd, "r");
 	insist(file && kp_profile_save(profile, fd, &err) == 0 && lseek(fd, 0, SEEK_SET) == 0);
 

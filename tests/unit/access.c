@@ -5,7 +5,7 @@
 #include "capture/sys/perf_access.h"
 #include "capture/sys/ptrace_access.h"
 
-static void check(struct kp_refusal refusal, const char *cause)
+static void check(struct kp_perf_refusal refusal, const char *cause)
 {
 	struct kp_error err;
 	kp_access_explain(&refusal, &err);
@@ -15,46 +15,46 @@ static void check(struct kp_refusal refusal, const char *cause)
 
 TEST(the_true_cause_is_named)
 {
-	check((struct kp_refusal){ .errnum = EACCES, .paranoid = 3 }, "paranoid is 3");
-	check((struct kp_refusal){ .errnum = EACCES, .paranoid = 4, .seccomp = true },
+	check((struct kp_perf_refusal){ .errnum = EACCES, .paranoid = 3 }, "paranoid is 3");
+	check((struct kp_perf_refusal){ .errnum = EACCES, .paranoid = 4, .seccomp = true },
 	      "paranoid is 4");
 	check(
-		(struct kp_refusal){
+		(struct kp_perf_refusal){
 			.errnum = EPERM, .paranoid = 3, .seccomp = true, .filtered = true },
 		"seccomp");
-	check((struct kp_refusal){ .errnum = ENOSYS, .seccomp = true, .filtered = true },
+	check((struct kp_perf_refusal){ .errnum = ENOSYS, .seccomp = true, .filtered = true },
 	      "seccomp");
-	check((struct kp_refusal){ .errnum = ENOSYS }, "no perf events");
-	check((struct kp_refusal){ .errnum = EACCES, .paranoid = 3, .sys_admin = true },
+	check((struct kp_perf_refusal){ .errnum = ENOSYS }, "no perf events");
+	check((struct kp_perf_refusal){ .errnum = EACCES, .paranoid = 3, .sys_admin = true },
 	      "security module");
-	check((struct kp_refusal){ .errnum = EACCES, .paranoid = 2 }, "security module");
+	check((struct kp_perf_refusal){ .errnum = EACCES, .paranoid = 2 }, "security module");
 }
 
-static void check_tracing(struct kp_trace_refusal refusal, const char *cause, const char *remedy)
+static void check_tracing(struct kp_ptrace_refusal refusal, const char *cause, const char *remedy)
 {
 	struct kp_error err;
 	refusal.errnum = EPERM;
-	kp_tracing_explain(&refusal, &err);
+	kp_ptrace_explain(&refusal, &err);
 	assert_contains(err.text, cause);
 	assert_contains(err.hint, remedy);
 }
 
 TEST(so_is_that_of_a_refusal_to_trace)
 {
-	check_tracing((struct kp_trace_refusal){ .filtered = true, .scope = 3 }, "seccomp",
+	check_tracing((struct kp_ptrace_refusal){ .filtered = true, .scope = 3 }, "seccomp",
 		      "SYS_PTRACE");
-	check_tracing((struct kp_trace_refusal){ .pid = 7, .tracer = 9 }, "process 9 is tracing",
+	check_tracing((struct kp_ptrace_refusal){ .pid = 7, .tracer = 9 }, "process 9 is tracing",
 		      "Detach");
-	check_tracing((struct kp_trace_refusal){ .pid = 7, .foreign = true, .scope = 1 },
+	check_tracing((struct kp_ptrace_refusal){ .pid = 7, .foreign = true, .scope = 1 },
 		      "another user", "as its user");
-	check_tracing((struct kp_trace_refusal){ .pid = 7, .scope = 1 }, "scope is 1",
+	check_tracing((struct kp_ptrace_refusal){ .pid = 7, .scope = 1 }, "scope is 1",
 		      "ptrace_scope=0");
-	check_tracing((struct kp_trace_refusal){ .scope = 2 }, "scope is 2", "ptrace_scope=1");
-	check_tracing((struct kp_trace_refusal){ .scope = 3, .sys_ptrace = true }, "even to root",
+	check_tracing((struct kp_ptrace_refusal){ .scope = 2 }, "scope is 2", "ptrace_scope=1");
+	check_tracing((struct kp_ptrace_refusal){ .scope = 3, .sys_ptrace = true }, "even to root",
 		      "reboot");
-	check_tracing((struct kp_trace_refusal){ .scope = 1 }, "security module", "audit");
+	check_tracing((struct kp_ptrace_refusal){ .scope = 1 }, "security module", "audit");
 	check_tracing(
-		(struct kp_trace_refusal){
+		(struct kp_ptrace_refusal){
 			.pid = 7, .foreign = true, .sys_ptrace = true, .scope = 2 },
 		"security module", "audit");
 }

@@ -14,20 +14,20 @@ struct hit {
 	struct kp_site site, callers[3];
 };
 
-static size_t size_of(const struct kp_keyset *set)
+static size_t size_of(const struct kp_dense_map *set)
 {
 	return set->slot_count * (set->record_size / 2 + sizeof *set->slots);
 }
 
 static bool is_intact(const struct kp_stacks *stacks, struct kp_bin_key key, const struct hit *hit)
 {
-	const struct kp_site *site = kp_keyset_at(&stacks->sites, key.site);
+	const struct kp_site *site = kp_dense_map_at(&stacks->sites, key.site);
 	bool same = key.thread == hit->key.thread && key.process == hit->key.process &&
 		    key.driver == hit->key.driver && site->address == hit->site.address &&
 		    site->module == hit->site.module;
 	for (size_t i = 0; same && i < KP_COUNT(hit->callers); i++) {
-		const struct kp_frame *frame = kp_keyset_at(&stacks->frames, key.callers);
-		site = kp_keyset_at(&stacks->sites, frame->site);
+		const struct kp_frame *frame = kp_dense_map_at(&stacks->frames, key.callers);
+		site = kp_dense_map_at(&stacks->sites, frame->site);
 		same = site->address == hit->callers[i].address;
 		key.callers = frame->caller;
 	}
@@ -60,9 +60,9 @@ static void check_cap(void (*vary)(struct hit *, uint32_t), enum kp_detail expec
 	uint64_t hits = 0;
 	uint64_t hot_hits = 0;
 	KP_EACH(bin, &list) {
-		assert_int_equal(bin->amount.weight, bin->amount.hits * PERIOD);
-		hits += bin->amount.hits;
-		hot_hits += is_intact(&bins.stacks, bin->key, &hot) ? bin->amount.hits : 0;
+		assert_int_equal(bin->value.weight, bin->value.hits * PERIOD);
+		hits += bin->value.hits;
+		hot_hits += is_intact(&bins.stacks, bin->key, &hot) ? bin->value.hits : 0;
 	}
 	assert_int_equal(hits, HITS);
 	assert_int_equal(hot_hits, HITS / 10);

@@ -40,7 +40,7 @@ static void start(struct subject *subject, const char *process, const char *libr
 	kp_catalog_add_module(catalog, KP_MODULE_FILE, "libz.so", "/libz.so");
 	kp_catalog_add_module(catalog, KP_MODULE_KERNEL, "[kernel]", "");
 	kp_catalog_add_module(catalog, KP_MODULE_JIT, "[jit]", "");
-	kp_catalog_add_module(catalog, KP_MODULE_MARK, KP_CUT, "");
+	kp_catalog_add_module(catalog, KP_MODULE_MARKER, KP_TRUNCATED_NAME, "");
 	catalog->modules.items[LIBRARY].build_id =
 		kp_build_id_make(library_build, strlen(library_build));
 	kp_catalog_add_task(&catalog->processes, 7, process);
@@ -62,7 +62,7 @@ static uint32_t add_site(struct kp_profile *profile, const char *name)
 		site.module = KERNEL;
 	} else if (kp_starts_with(name, "js_")) {
 		site.module = JIT;
-	} else if (strcmp(name, KP_CUT) == 0) {
+	} else if (strcmp(name, KP_TRUNCATED_NAME) == 0) {
 		site = (struct kp_site){ .module = CUT, .function = KP_NONE };
 	}
 	require(kp_vec_push(&profile->functions, function) && kp_vec_push(&profile->sites, site));
@@ -101,8 +101,8 @@ static char *draw(const char *format, struct subject *old, struct subject *new, 
 	struct kp_error err;
 	struct kp_grouping grouping = { 0 };
 	require(!keys || kp_grouping_add(&grouping, keys, &err) == 0);
-	struct kp_page page = { .out = open_memstream(&text, &size) };
-	struct kp_drawing drawing = { view_of(new), view_of(old), &grouping, NULL };
+	struct kp_writer page = { .out = open_memstream(&text, &size) };
+	struct kp_format_input drawing = { view_of(new), view_of(old), &grouping, NULL };
 	require(kp_format_find(format)->draw(&drawing, &page, &err) == 0);
 	require(kp_finish_text(page.out, &text));
 	return text;
@@ -159,9 +159,9 @@ TEST(counts_are_hits_unless_hits_are_unequal)
 	add(&app, "f", 2);
 	struct kp_bin *bin = add(&app, "g", 2);
 	assert_folds(NULL, &app, "app;f 2\napp;g 2\n");
-	bin->amount.weight = 50;
+	bin->value.weight = 50;
 	assert_folds(NULL, &app, "app;f 2000\napp;g 50\n");
-	bin->amount.bytes = 64;
+	bin->value.bytes = 64;
 	assert_folds(NULL, &app, "app;g 64\n");
 }
 
@@ -181,7 +181,7 @@ TEST(each_event_has_a_root_and_a_unit)
 	add(&app, "f", 2);
 	struct kp_bin *bin = add(&app, "f", 1);
 	bin->key.event = 1;
-	bin->amount.bytes = 4096;
+	bin->value.bytes = 4096;
 	assert_folds(NULL, &app, "cycles;app;f 2\nalloc;app;f 4096\n");
 }
 
@@ -193,7 +193,7 @@ TEST(options_choose_stacks)
 	add(&app, "main|c", 3);
 	struct kp_bin *idle = add(&app, "rest", 9);
 	idle->key.context = KP_CONTEXT_IDLE;
-	idle->amount.weight += 17;
+	idle->value.weight += 17;
 	app.options = (struct kp_view_options){ .top = 2, .idle = true };
 	assert_folds(NULL, &app, "app;main;b;leaf 5\napp;rest 9\n");
 	app.options = (struct kp_view_options){ .min_hits = 3 };
@@ -237,13 +237,13 @@ TEST(two_rates_are_compared_by_weight)
 	SUBJECT(old, "app", "a");
 	SUBJECT(new, "app", "a");
 	add(&old, "f", 4);
-	add(&new, "f", 8)->amount.weight /= 2;
+	add(&new, "f", 8)->value.weight /= 2;
 	assert_folds(&old, &new, "app;f 4000 4000\n");
 
 	struct kp_error err;
-	KP_AUTO(kp_forest_deinit) kp_forest forest;
+	KP_AUTO(kp_calltrees_deinit) kp_calltrees forest;
 	old.profile.events[0].name = "faults";
-	assert_int_equal(kp_forest_init(&forest, &old.view, &new.view, NULL, &err), -1);
+	assert_int_equal(kp_calltrees_init(&forest, &old.view, &new.view, NULL, &err), -1);
 	assert_contains(err.text, "no event in common");
 }
 

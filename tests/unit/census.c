@@ -27,13 +27,13 @@ MOCK(kp_list_programs, bool)
 }
 
 struct scene {
-	struct kp_census census;
+	struct kp_loaded_code census;
 	uint64_t start; /* from which the tests count their times; two seconds ago */
 };
 
 static void scene_deinit(struct scene *scene)
 {
-	kp_census_deinit(&scene->census);
+	kp_loaded_code_deinit(&scene->census);
 	kp_strings_destroy(scene->census.strings);
 }
 
@@ -41,14 +41,11 @@ static void announce(struct scene *scene, const char *name, struct kp_range code
 		     bool freed)
 {
 	struct kp_record record = {
-		.kind = KP_RECORD_KERNEL_CODE,
+		.kind = KP_RECORD_KSYMBOL,
 		.time = scene->start + time,
-		.kernel_code = { .start = code.start,
-				 .end = code.end,
-				 .name = name,
-				 .freed = freed },
+		.ksymbol = { .start = code.start, .end = code.end, .name = name, .freed = freed },
 	};
-	require(kp_census_apply(&scene->census, &record));
+	require(kp_loaded_code_apply(&scene->census, &record));
 }
 
 /* A record has told of the older program, and by now the newer has taken its place. */
@@ -68,13 +65,13 @@ static void scene_init(struct scene *scene, struct kp_range new_code, uint64_t n
 static void lose_records(struct scene *scene, uint64_t time)
 {
 	struct kp_record record = { .kind = KP_RECORD_LOST, .time = scene->start + time };
-	require(kp_census_apply(&scene->census, &record));
+	require(kp_loaded_code_apply(&scene->census, &record));
 }
 
 static const char *name_at(struct scene *scene, uint64_t address, uint64_t time)
 {
 	struct kp_region *region;
-	require(kp_census_find(&scene->census, scene->start + time, address, &region));
+	require(kp_loaded_code_find(&scene->census, scene->start + time, address, &region));
 	return region ? region->name : "none";
 }
 

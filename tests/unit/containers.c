@@ -50,22 +50,22 @@ static void add_times(void *into, const void *from)
 TEST(a_keyset_counts_each_key_and_merges_those_made_equal)
 {
 	static uint64_t times[KEYS];
-	KP_AUTO(kp_keyset_deinit)
-	struct kp_keyset set = kp_keyset_make(sizeof(uint64_t), sizeof(struct count));
+	KP_AUTO(kp_dense_map_deinit)
+	struct kp_dense_map set = kp_dense_map_make(sizeof(uint64_t), sizeof(struct count));
 	for (uint64_t step = 0; step < STEPS; step++) {
 		uint64_t key = draw(step) % KEYS;
-		uint32_t hash = kp_keyset_foresee(&set, &key);
-		kp_keyset_approach(&set, hash);
-		struct count *count = step % 2 ? kp_keyset_insert_hashed(&set, &key, hash)
-					       : kp_keyset_insert(&set, &key);
+		uint32_t hash = kp_dense_map_prefetch_slot(&set, &key);
+		kp_dense_map_prefetch_record(&set, hash);
+		struct count *count = step % 2 ? kp_dense_map_insert_hashed(&set, &key, hash)
+					       : kp_dense_map_insert(&set, &key);
 		require(count);
 		assert_int_equal(count->times++, times[key]++);
 	}
 	for (size_t i = 0; i < set.count; i++)
-		((struct count *)kp_keyset_at(&set, i))->key /= 2;
-	kp_keyset_reindex(&set, add_times);
+		((struct count *)kp_dense_map_at(&set, i))->key /= 2;
+	kp_dense_map_reindex(&set, add_times);
 	for (uint64_t key = 0; key < KEYS / 2; key++) {
-		const struct count *count = kp_keyset_insert(&set, &key);
+		const struct count *count = kp_dense_map_insert(&set, &key);
 		require(count);
 		assert_int_equal(count->times, times[2 * key] + times[2 * key + 1]);
 	}

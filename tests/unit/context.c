@@ -23,14 +23,14 @@ static enum kp_context classify(bool sees_all_pids, uint32_t tid, const uint64_t
 					 "600 t do_idle\n"
 					 "700 T _etext\n"),
 				  &err);
-	KP_AUTO(kp_landmarks_deinit) struct kp_landmarks landmarks;
-	assert_true(kp_landmarks_init(&landmarks, symbols, sees_all_pids));
+	KP_AUTO(kp_context_symbols_deinit) struct kp_context_symbols landmarks;
+	assert_true(kp_context_symbols_init(&landmarks, symbols, sees_all_pids));
 	kp_kallsyms_destroy(symbols);
 
 	struct kp_record record = { .tid = tid,
-				    .sample = { .mode = KP_MODE_KERNEL, .chain = chain } };
-	while (chain[record.sample.chain_length])
-		record.sample.chain_length++;
+				    .sample = { .mode = KP_MODE_KERNEL, .callchain = chain } };
+	while (chain[record.sample.callchain_length])
+		record.sample.callchain_length++;
 	size_t depth;
 	return kp_context_of(&landmarks, &record, &depth);
 }

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "report/notes/notes.h"
 
-static void read_load(struct kp_load *load, int scale)
+static void read_load(struct kp_system_stats *load, int scale)
 {
 	KP_AUTO_FREE char *text = NULL;
 	require(asprintf(&text,
@@ -15,8 +15,8 @@ static void read_load(struct kp_load *load, int scale)
 			 "LOC:  %d  1  Local timer interrupts\n"
 			 "ERR:  0\n",
 			 300 * scale, 400 * scale, 500 * scale, 100 * scale) > 0);
-	require(kp_vec_push(&load->cpus, (struct kp_cpu_load){ .cpu = 0 }) &&
-		kp_load_parse_interrupts(load, text));
+	require(kp_vec_push(&load->cpus, (struct kp_cpu_stats){ .cpu = 0 }) &&
+		kp_system_stats_parse_interrupts(load, text));
 }
 
 /* The note, and its advice, on a profile with this many of 1,000 hits in an unlock. */
@@ -27,10 +27,10 @@ static char *note_on(uint64_t unlocking, bool is_clock, const char **advice)
 				      .events = { { .is_clock = is_clock } },
 				      .event_count = 1,
 				      .coverage.has_cycles = true };
-	KP_AUTO(kp_load_deinit) struct kp_load before = { 0 };
+	KP_AUTO(kp_system_stats_deinit) struct kp_system_stats before = { 0 };
 	read_load(&before, 1);
-	read_load(&profile.load, 2);
-	kp_load_subtract(&profile.load, &before, KP_SECOND);
+	read_load(&profile.system, 2);
+	kp_system_stats_subtract(&profile.system, &before, KP_SECOND);
 	const char *names[] = { "_raw_spin_unlock_irqrestore", "_raw_spin_unlock" };
 	for (uint32_t i = 0; i < KP_COUNT(names); i++) {
 		uint64_t hits = i ? 1000 - unlocking : unlocking;

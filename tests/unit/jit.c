@@ -6,13 +6,13 @@
 static struct kp_jit *read_bytes(const void *bytes, size_t size, enum kp_jit_format format)
 {
 	struct kp_error err;
-	KP_AUTO_CLOSE int fd = kp_memory_file(bytes, size);
+	KP_AUTO_CLOSE int fd = kp_memfd_from(bytes, size);
 	return kp_jit_read(fd, format, &err);
 }
 
-static const char *name_at(const struct kp_jit *jit, uint64_t address, uint64_t moment)
+static const char *name_at(const struct kp_jit *jit, uint64_t address, uint64_t epoch)
 {
-	const struct kp_function *function = kp_jit_find(jit, address, moment);
+	const struct kp_function *function = kp_jit_find(jit, address, epoch);
 	return function ? function->name : "none";
 }
 
@@ -28,16 +28,16 @@ TEST(a_perf_map_is_read_by_its_length_at_the_time)
 	KP_AUTO(kp_jit_destroy_p)
 	struct kp_jit *jit = read_bytes(text, strlen(text), KP_JIT_PERF_MAP);
 	require(jit);
-	assert_string_equal(name_at(jit, 0x1080, kp_perf_map_moment(first_line, first_line)),
+	assert_string_equal(name_at(jit, 0x1080, kp_perf_map_epoch(first_line, first_line)),
 			    "old one");
-	assert_string_equal(name_at(jit, 0x1080, kp_perf_map_moment(first_line, sizeof text)),
+	assert_string_equal(name_at(jit, 0x1080, kp_perf_map_epoch(first_line, sizeof text)),
 			    "none");
-	assert_string_equal(name_at(jit, 0x1080, kp_perf_map_moment(sizeof text, sizeof text)),
+	assert_string_equal(name_at(jit, 0x1080, kp_perf_map_epoch(sizeof text, sizeof text)),
 			    "new");
-	assert_string_equal(name_at(jit, 0x1080, KP_ANY_MOMENT), "none");
-	assert_string_equal(name_at(jit, 0x10ff, KP_ANY_MOMENT), "old one");
-	assert_string_equal(name_at(jit, 0x1100, KP_ANY_MOMENT), "none");
-	assert_string_equal(name_at(jit, 0x3000, kp_perf_map_moment(first_line, first_line)),
+	assert_string_equal(name_at(jit, 0x1080, KP_ANY_EPOCH), "none");
+	assert_string_equal(name_at(jit, 0x10ff, KP_ANY_EPOCH), "old one");
+	assert_string_equal(name_at(jit, 0x1100, KP_ANY_EPOCH), "none");
+	assert_string_equal(name_at(jit, 0x3000, kp_perf_map_epoch(first_line, first_line)),
 			    "last");
 }
 
@@ -70,7 +70,7 @@ TEST(a_jitdump_follows_moved_code_and_may_be_cut_anywhere)
 		assert_string_equal(name_at(jit, 0x1008, 15), "mover");
 		assert_string_equal(name_at(jit, 0x1008, 30), "none");
 		assert_string_equal(name_at(jit, 0x1018, 30), "mover");
-		assert_string_equal(name_at(jit, 0x1008, KP_ANY_MOMENT), "mover");
+		assert_string_equal(name_at(jit, 0x1008, KP_ANY_EPOCH), "mover");
 	}
 	assert_null(read_bytes(&dump.load, sizeof dump.load, KP_JIT_DUMP));
 }

@@ -48,14 +48,14 @@ static const struct object object = {
 
 TEST(freed_code_is_not_placed_by_a_namesake_that_is_loaded)
 {
-	KP_AUTO_CLOSE int fd = kp_memory_file(&object, sizeof object);
-	KP_AUTO(kp_evidence_deinit) struct kp_evidence loaded = { 0 };
-	KP_AUTO(kp_ko_layout_deinit) struct kp_ko_layout layout = { 0 };
+	KP_AUTO_CLOSE int fd = kp_memfd_from(&object, sizeof object);
+	KP_AUTO(kp_candidates_deinit) struct kp_candidates loaded = { 0 };
+	KP_AUTO(kp_kmod_layout_deinit) struct kp_kmod_layout layout = { 0 };
 	struct kp_function work = { 0x100, 0x110, "work", KP_ORIGIN_ASSUMED };
 	struct kp_function reset = { 0x110, 0x120, "reset", KP_ORIGIN_ASSUMED };
-	require(kp_evidence_add(&loaded, work, KP_BINDING_LOCAL) &&
-		kp_evidence_add(&loaded, reset, KP_BINDING_LOCAL) &&
-		kp_ko_layout_init(&layout, fd, &loaded));
+	require(kp_candidates_add(&loaded, work, KP_BINDING_LOCAL) &&
+		kp_candidates_add(&loaded, reset, KP_BINDING_LOCAL) &&
+		kp_kmod_layout_init(&layout, fd, &loaded));
 	require(layout.sections.count == 1);
 	assert_int_equal(layout.sections.items[0].index, TEXT);
 	assert_int_equal(layout.sections.items[0].range.start, 0x100);

@@ -39,7 +39,7 @@ static bool can_be_loaded(struct shape shape)
 {
 	KP_AUTO(kp_profile_deinit) struct kp_profile saved = { 0 };
 	KP_AUTO(kp_profile_deinit) struct kp_profile loaded = { 0 };
-	KP_AUTO_FCLOSE FILE *file = fdopen(kp_memory_file(NULL, 0), "r");
+	KP_AUTO_FCLOSE FILE *file = fdopen(kp_memfd_from(NULL, 0), "r");
 	struct kp_error err;
 	make_profile(&saved, shape);
 	require(file && kp_profile_save(&saved, fileno(file), &err) == 0);

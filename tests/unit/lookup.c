@@ -23,11 +23,11 @@ static bool is(const struct kp_lookup *lookup, const char *fate)
 	return strcmp(lookup->name, fate) == 0;
 }
 
-MOCK(kp_answer, bool)(const struct kp_lookup *lookup, int channel)
+MOCK(kp_worker_serve, bool)(const struct kp_lookup *lookup, int channel)
 {
 	const uint8_t progress[1 + sizeof(uint64_t)] = { KP_TAG_PROGRESS };
 	signal(SIGSEGV, SIG_DFL);
-	if (is(lookup, "crash") || (is(lookup, "crash in lines") && lookup->wants.lines))
+	if (is(lookup, "crash") || (is(lookup, "crash in lines") && lookup->extras.lines))
 		raise(SIGSEGV);
 	if (is(lookup, "exit"))
 		_exit(EXIT_SUCCESS);
@@ -37,7 +37,7 @@ MOCK(kp_answer, bool)(const struct kp_lookup *lookup, int channel)
 		pause();
 	while (is(lookup, "dawdle") && kp_worker_send(channel, progress, sizeof progress))
 		continue;
-	return __real_kp_answer(lookup, channel);
+	return __real_kp_worker_serve(lookup, channel);
 }
 
 MOCK(clock_gettime, int)(clockid_t clock, struct timespec *time)
@@ -68,22 +68,23 @@ struct fate {
 static void check(const struct fate *fates, size_t count)
 {
 	static const char map[] = "1000 10 named\n";
-	KP_AUTO_CLOSE int fd = kp_memory_file(map, strlen(map));
+	KP_AUTO_CLOSE int fd = kp_memfd_from(map, strlen(map));
 	struct kp_lookup lookups[MOST_LOOKUPS];
 	struct kp_strings *strings = kp_strings_create();
 	for (size_t i = 0; i < count; i++) {
-		lookups[i] = kp_lookup_make(KP_SUBJECT_JIT);
+		lookups[i] = kp_lookup_make(KP_LOOKUP_JIT);
 		lookups[i].name = fates[i].name;
 		lookups[i].fd = fd;
-		lookups[i].wants.lines = is(&lookups[i], "crash in lines");
+		lookups[i].extras.lines = is(&lookups[i], "crash in lines");
 		lookups[i].dwarf_fd = fd;
-		require(kp_vec_push(&lookups[i].probes, (struct kp_probe){ .address = ADDRESS }));
+		require(kp_vec_push(&lookups[i].queries,
+				    (struct kp_address_query){ .address = ADDRESS }));
 	}
-	kp_lookups_run(lookups, count, strings, (struct kp_lookup_watcher){ 0 });
+	kp_lookups_run(lookups, count, strings, (struct kp_lookup_progress){ 0 });
 
 	for (size_t i = 0; i < count; i++) {
 		struct kp_lookup *lookup = &lookups[i];
-		assert_int_equal(lookup->probes.items[0].function, fates[i].problem ? KP_NONE : 0);
+		assert_int_equal(lookup->queries.items[0].function, fates[i].problem ? KP_NONE : 0);
 		if (fates[i].problem)
 			assert_contains(lookup->problem, fates[i].problem);
 		else

@@ -3,28 +3,28 @@
 #include "code/funcmap/funcmap.h"
 #include "code/symbols/kallsyms.h"
 
-static struct kp_map *map_of(struct kp_evidence *evidence, uint64_t start, uint64_t end)
+static struct kp_funcmap *map_of(struct kp_candidates *evidence, uint64_t start, uint64_t end)
 {
 	struct kp_image image = { 0 };
 	struct kp_error err;
 	require(kp_vec_push(&image.code, (struct kp_range){ start, end }));
-	struct kp_map *map = kp_map_create(evidence, &image, &err);
+	struct kp_funcmap *map = kp_funcmap_create(evidence, &image, &err);
 	require(map);
 	return map;
 }
 
-static void claim(struct kp_evidence *evidence, uint64_t start, uint64_t end, const char *name,
+static void claim(struct kp_candidates *evidence, uint64_t start, uint64_t end, const char *name,
 		  enum kp_binding binding)
 {
 	struct kp_function function = { start, end, name, KP_ORIGIN_SYMTAB };
-	require(kp_evidence_add(evidence, function, binding));
+	require(kp_candidates_add(evidence, function, binding));
 }
 
-static void check(struct kp_map *map, uint64_t address, const char *label, uint64_t start,
+static void check(struct kp_funcmap *map, uint64_t address, const char *label, uint64_t start,
 		  uint64_t end)
 {
 	struct kp_function function;
-	require(kp_map_find(map, address, &function));
+	require(kp_funcmap_find(map, address, &function));
 	KP_AUTO_FREE char *found = kp_function_label(&function);
 	assert_string_equal(found, label);
 	assert_int_equal(function.start, start);
@@ -33,27 +33,27 @@ static void check(struct kp_map *map, uint64_t address, const char *label, uint6
 
 TEST(a_name_ends_with_its_size)
 {
-	struct kp_evidence evidence = { 0 };
+	struct kp_candidates evidence = { 0 };
 	claim(&evidence, 0x110, 0x120, "sized", KP_BINDING_EXPORTED);
 	claim(&evidence, 0x180, 0x180, "unsized", KP_BINDING_EXPORTED);
 	claim(&evidence, 0x1f0, 0x999, "too_long", KP_BINDING_EXPORTED);
-	KP_AUTO(kp_map_destroy_p) struct kp_map *map = map_of(&evidence, 0x100, 0x200);
+	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&evidence, 0x100, 0x200);
 
 	check(map, 0x10f, "gap_100", 0x100, 0x110);
 	check(map, 0x11f, "sized", 0x110, 0x120);
 	check(map, 0x120, "gap_120", 0x120, 0x1f0);
 	check(map, 0x181, "gap_120", 0x120, 0x1f0);
 	check(map, 0x1ff, "too_long", 0x1f0, 0x200);
-	assert_false(kp_map_find(map, 0x200, &(struct kp_function){ 0 }));
+	assert_false(kp_funcmap_find(map, 0x200, &(struct kp_function){ 0 }));
 }
 
 TEST(the_inner_of_two_symbols_wins)
 {
-	struct kp_evidence evidence = { 0 };
+	struct kp_candidates evidence = { 0 };
 	claim(&evidence, 0x10, 0x40, "outer", KP_BINDING_EXPORTED);
 	claim(&evidence, 0x20, 0x30, "inner", KP_BINDING_LOCAL);
 	claim(&evidence, 0x38, 0x50, "straddling", KP_BINDING_LOCAL);
-	KP_AUTO(kp_map_destroy_p) struct kp_map *map = map_of(&evidence, 0, 0x100);
+	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&evidence, 0, 0x100);
 
 	check(map, 0x1f, "outer", 0x10, 0x20);
 	check(map, 0x20, "inner", 0x20, 0x30);
@@ -65,13 +65,13 @@ TEST(the_choice_among_aliases_is_stable)
 {
 	static const char *const names[] = { "__libc_malloc", "malloc", "mallocate", "m" };
 	for (size_t first = 0; first < KP_COUNT(names); first++) {
-		struct kp_evidence evidence = { 0 };
+		struct kp_candidates evidence = { 0 };
 		for (size_t i = 0; i < KP_COUNT(names); i++) {
 			const char *name = names[(first + i) % KP_COUNT(names)];
 			claim(&evidence, 0, 8, name,
 			      name[1] ? KP_BINDING_EXPORTED : KP_BINDING_LOCAL);
 		}
-		KP_AUTO(kp_map_destroy_p) struct kp_map *map = map_of(&evidence, 0, 8);
+		KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&evidence, 0, 8);
 		check(map, 0, "malloc", 0, 8);
 	}
 }
@@ -89,10 +89,10 @@ TEST(kallsyms_markers_name_nothing)
 							       "1080 T _etext\n"),
 							&err);
 	require(symbols);
-	struct kp_evidence evidence = { 0 };
+	struct kp_candidates evidence = { 0 };
 	struct kp_range text = kp_kallsyms_between(symbols, "_stext", "_etext");
-	require(kp_kallsyms_claim(symbols, NULL, text, 0xf00, &evidence));
-	KP_AUTO(kp_map_destroy_p) struct kp_map *map = map_of(&evidence, 0x100, 0x180);
+	require(kp_kallsyms_collect(symbols, NULL, text, 0xf00, &evidence));
+	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&evidence, 0x100, 0x180);
 
 	check(map, 0x100, "first", 0x100, 0x130);
 	check(map, 0x130, "gap_130", 0x130, 0x140);
@@ -123,10 +123,10 @@ TEST(padding_ends_the_function_before_it)
 		assert_memory_equal(&at_start, &extents[i], sizeof at_start);
 		assert_memory_equal(&at_end, &extents[i], sizeof at_end);
 	}
-	struct kp_evidence evidence = { 0 };
-	require(kp_kallsyms_claim(symbols, NULL, (struct kp_range){ 0x1000, 0x1080 }, 0xf00,
-				  &evidence));
-	KP_AUTO(kp_map_destroy_p) struct kp_map *map = map_of(&evidence, 0x100, 0x180);
+	struct kp_candidates evidence = { 0 };
+	require(kp_kallsyms_collect(symbols, NULL, (struct kp_range){ 0x1000, 0x1080 }, 0xf00,
+				    &evidence));
+	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&evidence, 0x100, 0x180);
 	check(map, 0x12f, "first", 0x100, 0x130);
 	check(map, 0x140, "second", 0x140, 0x180);
 	kp_kallsyms_destroy(symbols);

@@ -105,9 +105,9 @@ TEST(an_event_that_had_a_counter_in_one_run_is_not_unknown)
 {
 	struct kp_profile first = make_run("cycles", 1);
 	struct kp_profile second = make_run("cycles", 3);
-	first.events[0].waiting = 1;
+	first.events[0].multiplexed = 1;
 	KP_AUTO(kp_profile_deinit) struct kp_profile sum = sum_of(&first, &second);
-	assert_true(sum.events[0].waiting == 0.25);
+	assert_true(sum.events[0].multiplexed == 0.25);
 	assert_int_equal(sum.run.duration, 4);
 	assert_int_equal(sum.warnings.count, 0);
 }

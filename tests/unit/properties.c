@@ -38,7 +38,7 @@ static const char *some_name(void)
 	return names[below(KP_COUNT(names))];
 }
 
-static struct kp_claim some_claim(void)
+static struct kp_candidate some_claim(void)
 {
 	static const enum kp_origin origins[] = { KP_ORIGIN_SYMTAB, KP_ORIGIN_DYNSYM, KP_ORIGIN_PLT,
 						  KP_ORIGIN_ASSUMED, KP_ORIGIN_UNWIND };
@@ -46,29 +46,31 @@ static struct kp_claim some_claim(void)
 	function.origin = origins[below(KP_COUNT(origins))];
 	function.name = kp_origin_is_named(function.origin) ? some_name() : NULL;
 	function.end = function.start + (function.name && !below(4) ? 0 : 4 + 4 * below(40));
-	return (struct kp_claim){ .function = function,
-				  .binding = below(2) ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED };
+	return (struct kp_candidate){ .function = function,
+				      .binding =
+					      below(2) ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED };
 }
 
-static kp_functions map_of(const uint8_t *code, uint16_t machine, const struct kp_claim *claims,
+static kp_functions map_of(const uint8_t *code, uint16_t machine, const struct kp_candidate *claims,
 			   size_t count, bool backwards)
 {
 	const uint64_t end = CODE_START + CODE_SIZE;
 	struct kp_image image = { .machine = machine };
-	struct kp_evidence evidence = { 0 };
+	struct kp_candidates evidence = { 0 };
 	require(kp_vec_push(&image.spans, (struct kp_span){ { CODE_START, end }, code }) &&
 		kp_vec_push(&image.code, (struct kp_range){ CODE_START, CODE_START + 128 }) &&
 		kp_vec_push(&image.code, (struct kp_range){ CODE_START + 160, end }));
 	for (size_t i = 0; i < count; i++)
-		require(kp_vec_push(&evidence.claims, claims[backwards ? count - 1 - i : i]));
+		require(kp_vec_push(&evidence.list, claims[backwards ? count - 1 - i : i]));
 	struct kp_error err;
-	KP_AUTO(kp_map_destroy_p) struct kp_map *map = kp_map_create(&evidence, &image, &err);
+	KP_AUTO(kp_funcmap_destroy_p)
+	struct kp_funcmap *map = kp_funcmap_create(&evidence, &image, &err);
 	require(map);
 	return check_map(map);
 }
 
 /* A name is never given to bytes outside all that was claimed for it. */
-static bool is_supported(const struct kp_function *function, const struct kp_claim *claims,
+static bool is_supported(const struct kp_function *function, const struct kp_candidate *claims,
 			 size_t count)
 {
 	uint64_t done = function->start;
@@ -90,7 +92,7 @@ TEST(the_ranges_of_a_map_never_overlap_whatever_is_claimed_in_whatever_order)
 	static const uint16_t machines[] = { EM_NONE, EM_X86_64, EM_AARCH64 };
 	EACH_SEED(300) {
 		uint8_t code[CODE_SIZE];
-		struct kp_claim claims[MOST_CLAIMS];
+		struct kp_candidate claims[MOST_CLAIMS];
 		uint16_t machine = machines[seed % KP_COUNT(machines)];
 		size_t count = below(MOST_CLAIMS);
 		for (size_t i = 0; i < sizeof code; i++)
@@ -113,8 +115,9 @@ TEST(the_ranges_of_a_map_never_overlap_whatever_is_claimed_in_whatever_order)
 static void add_code(struct kp_profile *profile)
 {
 	struct kp_catalog *catalog = &profile->catalog;
-	uint32_t module = kp_catalog_add_module(catalog, (enum kp_module_kind)below(KP_MODULE_MARK),
-						some_name(), below(2) ? some_name() : "");
+	uint32_t module =
+		kp_catalog_add_module(catalog, (enum kp_module_kind)below(KP_MODULE_MARKER),
+				      some_name(), below(2) ? some_name() : "");
 	require(module != KP_NONE);
 	for (uint64_t start = CODE_START; below(4); start += 64) {
 		struct kp_function function = { start, start + 64,
@@ -157,8 +160,8 @@ static void add_bin(struct kp_profile *profile)
 	bin.key.cpu = (uint16_t)index_or_none(profile->run.cpu_count);
 	bin.key.event = (uint8_t)below(profile->event_count);
 	bin.key.context = (uint8_t)below(KP_CONTEXT_COUNT);
-	bin.amount.hits = 1 + below(1000);
-	bin.amount.weight = bin.amount.hits * (1 + below(1000000));
+	bin.value.hits = 1 + below(1000);
+	bin.value.weight = bin.value.hits * (1 + below(1000000));
 	require(kp_vec_push(&profile->bins, bin));
 }
 
@@ -244,7 +247,7 @@ static void spell_frame(const struct kp_view *view, const struct kp_bin *bin, FI
 		for (const struct kp_field *const *field = key->fields; *field; field++) {
 			struct kp_cell cell = (*field)->cell(view, bin);
 			fprintf(out, "%s ",
-				cell.type == KP_CELL_TEXT ? cell.text : kp_cell_figure(cell).text);
+				cell.type == KP_CELL_TEXT ? cell.text : kp_format_cell(cell).text);
 		}
 	}
 	const kp_lines *lines = &view->profile->lines;

@@ -28,7 +28,7 @@ static void add_function(struct kp_profile *profile, const char *name, struct hi
 	for (size_t event = 0; event < profile->event_count; event++) {
 		struct kp_bin bin = { { .site = index, .event = (uint8_t)event },
 				      { hits.of_event[event], hits.of_event[event] * 1000, 0 } };
-		require(!bin.amount.hits || kp_vec_push(&profile->bins, bin));
+		require(!bin.value.hits || kp_vec_push(&profile->bins, bin));
 	}
 	require(kp_vec_push(&profile->functions, (struct kp_function){ .name = name }));
 }
@@ -40,8 +40,8 @@ static char *side_by_side(const struct kp_profile *profile)
 	kp_view_init(&view, profile, &options);
 	char *text;
 	size_t size;
-	struct kp_page page = { .out = open_memstream(&text, &size), .width = KP_DEFAULT_WIDTH };
-	kp_write_side_by_side(&view, &page);
+	struct kp_writer page = { .out = open_memstream(&text, &size), .width = KP_DEFAULT_WIDTH };
+	kp_write_multi_event(&view, &page);
 	require(kp_finish_text(page.out, &text));
 	return text;
 }
@@ -108,10 +108,10 @@ TEST(multiplexed_events_are_scaled_and_noted)
 					    { .reading = { .enabled = 10000, .running = 2500 } },
 					    { .reading = { .enabled = 10000 } },
 				    } };
-	kp_scale_profile(&profile, &totals);
-	assert_int_equal(profile.bins.items[0].amount.weight, 100000);
-	assert_int_equal(profile.bins.items[1].amount.weight, 400000);
-	assert_int_equal(profile.bins.items[1].amount.hits, 100);
+	kp_scale_multiplexed(&profile, &totals);
+	assert_int_equal(profile.bins.items[0].value.weight, 100000);
+	assert_int_equal(profile.bins.items[1].value.weight, 400000);
+	assert_int_equal(profile.bins.items[1].value.hits, 100);
 
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = { 0 };
 	for (size_t i = 0; i < profile.event_count; i++)

@@ -18,10 +18,10 @@ enum {
 struct replay {
 	struct kp_target target;
 	struct kp_profile profile;
-	struct kp_space *space;
-	struct kp_tally tally;
+	struct kp_machine *space;
+	struct kp_aggregator tally;
 	struct kp_decoder *decoder;
-	struct kp_queue queue;
+	struct kp_ordered_events queue;
 };
 
 static int set_up(void **state)
@@ -35,12 +35,12 @@ static int set_up(void **state)
 		.sample_id_all = 1,
 	};
 	require(replay && kp_profile_init(&replay->profile, &err) == 0);
-	replay->space = kp_space_create(&replay->target, false, &(struct kp_debug_places){ 0 },
-					&replay->profile.catalog, &err);
+	replay->space = kp_machine_create(&replay->target, false, &(struct kp_debug_paths){ 0 },
+					  &replay->profile.catalog, &err);
 	replay->decoder = kp_decoder_create();
 	require(replay->space && kp_decoder_add(replay->decoder, EVENT_ID, &attr, 0, 0) &&
-		kp_tally_init(&replay->tally, &replay->profile, replay->space,
-			      KP_DEFAULT_BIN_MEMORY));
+		kp_aggregator_init(&replay->tally, &replay->profile, replay->space,
+				   KP_DEFAULT_BIN_MEMORY));
 	*state = replay;
 	return 0;
 }
@@ -48,10 +48,10 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
 	struct replay *replay = *state;
-	kp_queue_deinit(&replay->queue);
+	kp_ordered_events_deinit(&replay->queue);
 	kp_decoder_destroy(replay->decoder);
-	kp_tally_deinit(&replay->tally);
-	kp_space_destroy(replay->space);
+	kp_aggregator_deinit(&replay->tally);
+	kp_machine_destroy(replay->space);
 	kp_profile_deinit(&replay->profile);
 	kp_target_deinit(&replay->target);
 	free(replay);
@@ -69,8 +69,8 @@ static void put(struct replay *replay, uint32_t type, uint16_t misc, const uint6
 		size_t size)
 {
 	struct perf_event_header header = { type, misc, (uint16_t)(sizeof header + size) };
-	require(kp_queue_append(&replay->queue, &header, sizeof header) &&
-		kp_queue_append(&replay->queue, body, size));
+	require(kp_ordered_events_append(&replay->queue, &header, sizeof header) &&
+		kp_ordered_events_append(&replay->queue, body, size));
 }
 
 #define TRAILER(pid, time) pair(pid, pid), time, 0, EVENT_ID
@@ -117,8 +117,8 @@ static void put_map(struct replay *replay, uint64_t time, uint32_t pid, struct k
 static void release(struct replay *replay, uint64_t horizon)
 {
 	struct kp_error err;
-	require(kp_queue_release(&replay->queue, replay->decoder, horizon,
-				 kp_tally_sink(&replay->tally), &err) == 0);
+	require(kp_ordered_events_flush(&replay->queue, replay->decoder, horizon,
+					kp_aggregator_sink(&replay->tally), &err) == 0);
 }
 
 /* Each bin, in the order of its first hit, as "process/module+offset*hits ". */
@@ -131,11 +131,11 @@ static void check_bins(struct replay *replay, const char *expected)
 	char found[512] = "";
 	KP_EACH(bin, &bins) {
 		const struct kp_site *site =
-			kp_keyset_at(&replay->tally.bins.stacks.sites, bin->key.site);
+			kp_dense_map_at(&replay->tally.bins.stacks.sites, bin->key.site);
 		snprintf(found + strlen(found), sizeof found - strlen(found), "%s/%s+%x*%d ",
 			 catalog->processes.items[bin->key.process].name,
 			 catalog->modules.items[site->module].name, (unsigned int)site->address,
-			 (int)bin->amount.hits);
+			 (int)bin->value.hits);
 	}
 	assert_string_equal(found, expected);
 }

@@ -7,36 +7,36 @@
 
 static int program;
 
-MOCK(kp_files_descriptor, int)(struct kp_files *files, uint32_t module)
+MOCK(kp_mapped_files_descriptor, int)(struct kp_mapped_files *files, uint32_t module)
 {
 	(void)files, (void)module;
 	return program;
 }
 
-MOCK(kp_unwind_table_size, size_t)(const struct kp_unwind_table *table)
+MOCK(kp_fde_table_size, size_t)(const struct kp_fde_table *table)
 {
-	assert_true(__real_kp_unwind_table_size(table) > kp_unwind_table_bytes(table).left);
+	assert_true(__real_kp_fde_table_size(table) > kp_fde_table_bytes(table).left);
 	return 200 << 20;
 }
 
-static bool is_read(struct kp_rows *rows, uint32_t module)
+static bool is_read(struct kp_cfi_cache *rows, uint32_t module)
 {
-	struct kp_unwind_row row;
-	return kp_rows_find(rows, module, 0, &(struct kp_frame_state){ .abi = &kp_x86_64_abi },
-			    &row) ||
-	       kp_rows_find(rows, module, 0, &(struct kp_frame_state){ .abi = &kp_arm64_abi },
-			    &row);
+	struct kp_cfi_row row;
+	return kp_cfi_cache_find(rows, module, 0, &(struct kp_frame_state){ .abi = &kp_x86_64_abi },
+				 &row) ||
+	       kp_cfi_cache_find(rows, module, 0, &(struct kp_frame_state){ .abi = &kp_arm64_abi },
+				 &row);
 }
 
 TEST(at_the_cap_no_more_files_are_read_and_the_others_stay)
 {
 	program = kp_open_regular("/proc/self/exe");
-	struct kp_rows *rows = kp_rows_create(NULL);
+	struct kp_cfi_cache *rows = kp_cfi_cache_create(NULL);
 	require(rows && program >= 0);
 	for (uint32_t module = 0; module < 5; module++)
 		assert_int_equal(is_read(rows, module), module < 3);
 	assert_true(is_read(rows, 0));
-	kp_rows_destroy(rows);
+	kp_cfi_cache_destroy(rows);
 	close(program);
 }
 

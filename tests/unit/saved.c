@@ -35,7 +35,7 @@ static void make_profile(struct kp_profile *profile, uint64_t sites)
 TEST(a_write_that_failed_is_told_though_the_last_ones_work)
 {
 	KP_AUTO(kp_profile_deinit) struct kp_profile profile = { 0 };
-	KP_AUTO_CLOSE int fd = kp_memory_file(NULL, 0);
+	KP_AUTO_CLOSE int fd = kp_memfd_from(NULL, 0);
 	struct kp_error err;
 	make_profile(&profile, 20000);
 	require(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
@@ -49,10 +49,10 @@ TEST(more_code_than_could_be_loaded_is_not_saved)
 {
 	static uint8_t code[2 << 20];
 	KP_AUTO(kp_profile_deinit) struct kp_profile profile = { 0 };
-	KP_AUTO_CLOSE int fd = kp_memory_file(NULL, 0);
+	KP_AUTO_CLOSE int fd = kp_memfd_from(NULL, 0);
 	struct kp_error err;
 	make_profile(&profile, 0);
-	for (size_t size = 0; size < KP_MOST_TEXT; size += sizeof code)
+	for (size_t size = 0; size < KP_MAX_TEXT; size += sizeof code)
 		require(kp_vec_push(&profile.excerpts,
 				    (struct kp_excerpt){ .bytes = { code, sizeof code, 0 } }));
 	int status = kp_profile_save(&profile, fd, &err);
@@ -65,7 +65,7 @@ TEST(a_read_that_fails_after_one_profile_is_not_the_end_of_the_file)
 {
 	KP_AUTO(kp_profile_deinit) struct kp_profile saved = { 0 };
 	KP_AUTO(kp_profile_deinit) struct kp_profile loaded = { 0 };
-	KP_AUTO_CLOSE int fd = kp_memory_file(NULL, 0);
+	KP_AUTO_CLOSE int fd = kp_memfd_from(NULL, 0);
 	struct kp_error err;
 	make_profile(&saved, 0);
 	require(kp_profile_save(&saved, fd, &err) == 0 && kp_profile_init(&loaded, &err) == 0);

@@ -27,9 +27,9 @@ static void start(struct kp_series *series)
 	series->may_be_scaled = true;
 }
 
-static void add(struct kp_series *series, uint64_t microseconds, struct kp_growth first)
+static void add(struct kp_series *series, uint64_t microseconds, struct kp_count_delta first)
 {
-	const struct kp_growth counts[] = { first, { UINT64_C(1) << 30, 1, 1, true } };
+	const struct kp_count_delta counts[] = { first, { UINT64_C(1) << 30, 1, 1, true } };
 	uint64_t time = microseconds * KP_MICROSECOND;
 	require(kp_series_add(series, time, time, counts));
 }
@@ -40,7 +40,7 @@ static char *written(const struct kp_series *series, const char *name)
 	size_t size;
 	struct kp_error err;
 	const struct kp_format *format = kp_format_find(name);
-	struct kp_page page = { .out = open_memstream(&text, &size), .width = KP_DEFAULT_WIDTH };
+	struct kp_writer page = { .out = open_memstream(&text, &size), .width = KP_DEFAULT_WIDTH };
 	require(page.out && kp_write_readings(series, format, &page, &err) == 0);
 	require(!format->for_people || kp_write_totals(series, &page, &err) == 0);
 	require(kp_finish_text(page.out, &text));
@@ -55,7 +55,7 @@ TEST(a_late_reading_does_not_move_the_grid)
 	const uint64_t missed[] = { 0, 0, 2, 0, 0, 0 };
 	const uint64_t due[] = { 2, 3, 6, 7, 8, 8 };
 	for (size_t i = 0; i < KP_COUNT(times); i++) {
-		add(&series, times[i], (struct kp_growth){ 0 });
+		add(&series, times[i], (struct kp_count_delta){ 0 });
 		assert_int_equal(series.ticks.items[i].missed, missed[i]);
 		assert_int_equal(kp_series_due(&series), due[i] * KP_MILLISECOND);
 	}
@@ -63,31 +63,31 @@ TEST(a_late_reading_does_not_move_the_grid)
 
 TEST(an_event_without_a_counter_keeps_its_pace)
 {
-	struct kp_gauge gauge = { .pace = -1 };
-	struct kp_growth asleep = kp_gauge_advance(&gauge, 0, 0, 0);
-	assert_true(asleep.known && asleep.value == 0 && !kp_growth_is_scaled(&asleep));
-	assert_false(kp_gauge_advance(&gauge, 0, 100, 0).known);
+	struct kp_counter gauge = { .pace = -1 };
+	struct kp_count_delta asleep = kp_counter_advance(&gauge, 0, 0, 0);
+	assert_true(asleep.known && asleep.value == 0 && !kp_count_delta_is_scaled(&asleep));
+	assert_false(kp_counter_advance(&gauge, 0, 100, 0).known);
 
-	struct kp_growth shared = kp_gauge_advance(&gauge, 50, 100, 25);
-	assert_true(shared.known && shared.value == 200 && kp_growth_is_scaled(&shared));
-	assert_int_equal(kp_gauge_advance(&gauge, 50, 10, 0).value, 20);
-	assert_int_equal(kp_gauge_advance(&gauge, 57, 100, 100).value, 7);
+	struct kp_count_delta shared = kp_counter_advance(&gauge, 50, 100, 25);
+	assert_true(shared.known && shared.value == 200 && kp_count_delta_is_scaled(&shared));
+	assert_int_equal(kp_counter_advance(&gauge, 50, 10, 0).value, 20);
+	assert_int_equal(kp_counter_advance(&gauge, 57, 100, 100).value, 7);
 }
 
 TEST(a_count_that_dips_is_not_counted_again)
 {
-	struct kp_gauge gauge = { .count = 100 };
-	assert_int_equal(kp_gauge_advance(&gauge, 90, 1, 1).value, 0);
-	assert_int_equal(kp_gauge_advance(&gauge, 105, 1, 1).value, 5);
+	struct kp_counter gauge = { .count = 100 };
+	assert_int_equal(kp_counter_advance(&gauge, 90, 1, 1).value, 0);
+	assert_int_equal(kp_counter_advance(&gauge, 105, 1, 1).value, 5);
 }
 
 TEST(units_and_estimates_are_shown)
 {
 	KP_AUTO(kp_series_deinit) struct kp_series series;
 	start(&series);
-	add(&series, 1000, (struct kp_growth){ 0, 10, 0, false });
-	add(&series, 2000, (struct kp_growth){ 1200, 10, 5, true });
-	add(&series, 4000, (struct kp_growth){ 34, 10, 10, true });
+	add(&series, 1000, (struct kp_count_delta){ 0, 10, 0, false });
+	add(&series, 2000, (struct kp_count_delta){ 1200, 10, 5, true });
+	add(&series, 4000, (struct kp_count_delta){ 34, 10, 10, true });
 
 	KP_AUTO_FREE char *csv = written(&series, "csv");
 	assert_string_equal(csv,
@@ -107,7 +107,8 @@ TEST(a_long_plot_is_small_and_keeps_its_spike)
 	KP_AUTO(kp_series_deinit) struct kp_series series;
 	start(&series);
 	for (uint64_t tick = 1; tick <= 100000; tick++)
-		add(&series, tick * 1000, (struct kp_growth){ tick == 777 ? 8000 : 1, 1, 1, true });
+		add(&series, tick * 1000,
+		    (struct kp_count_delta){ tick == 777 ? 8000 : 1, 1, 1, true });
 	KP_AUTO_FREE char *svg = written(&series, "svg");
 	assert_in_range(strlen(svg), 1000, 100000);
 	assert_contains(svg, ">8,000,000<");

@@ -22,9 +22,9 @@ static void check_guess(const char *functions, const char *expected)
 	struct kp_kallsyms *symbols = kp_kallsyms_parse(kp_finish_text(out, &text), &err);
 
 	KP_AUTO_VEC kp_words names = { 0 };
-	KP_AUTO_VEC kp_owners owners = { 0 };
+	KP_AUTO_VEC kp_subsystem_ranges owners = { 0 };
 	require(kp_vec_push(&names, "acme") && kp_vec_push(&names, "page_alloc") &&
-		kp_guess_owners(symbols, (struct kp_range){ SPACING, end }, &names, &owners));
+		kp_subsystems_by_name(symbols, (struct kp_range){ SPACING, end }, &names, &owners));
 	kp_kallsyms_destroy(symbols);
 
 	KP_AUTO_FREE char *runs = NULL;
@@ -76,7 +76,7 @@ TEST(paths_name_their_owners)
 	};
 	struct kp_strings *pool = kp_strings_create();
 	for (size_t i = 0; i < KP_COUNT(cases); i++) {
-		struct kp_owner owner = kp_owner_of_path(cases[i].path, pool);
+		struct kp_subsystem_range owner = kp_subsystem_of_path(cases[i].path, pool);
 		assert_string_equal(owner.name, cases[i].name);
 		assert_int_equal(owner.role, cases[i].role);
 	}

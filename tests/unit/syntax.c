@@ -249,7 +249,7 @@ TEST(hybrid_intel)
 	struct kp_event event = parsed("intel", "issue-slots");
 	assert_int_equal(kp_event_scope(&event).cpu_count, 4);
 	event = parsed("intel", "cpu/event=0xc0/");
-	assert_contains(event.obstacle.hint, "cpu_atom cpu_core");
+	assert_contains(event.unsupported.hint, "cpu_atom cpu_core");
 }
 
 TEST(hybrid_arm)
@@ -276,7 +276,7 @@ TEST(energy_has_a_unit_and_belongs_to_packages)
 	struct kp_event energy = parsed("plain", "power/energy-pkg/");
 	assert_string_equal(energy.unit, "Joules");
 	assert_true(energy.scale == 0x1p-32);
-	assert_true(kp_cpuset_count(&energy.readers) == 2 && kp_cpuset_has(&energy.readers, 8));
+	assert_true(kp_cpuset_count(&energy.cpumask) == 2 && kp_cpuset_has(&energy.cpumask, 8));
 
 	struct kp_event loads = parsed("plain", "slow-loads");
 	assert_true(loads.scale == 0 && !kp_event_is_of_machine(&loads));

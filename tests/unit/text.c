@@ -124,11 +124,11 @@ TEST(wide_characters_take_two_columns)
 
 TEST(figures)
 {
-	assert_string_equal(kp_figure_count(1234567).text, "1,234,567");
-	assert_string_equal(kp_figure_count(999.6).text, "1,000");
-	assert_string_equal(kp_figure_count(-0.2).text, "0");
-	assert_string_equal(kp_figure_bytes(-1536).text, "-1.5 KiB");
-	assert_string_equal(kp_figure_time(999900000).text, "1.00 s");
+	assert_string_equal(kp_format_count(1234567).text, "1,234,567");
+	assert_string_equal(kp_format_count(999.6).text, "1,000");
+	assert_string_equal(kp_format_count(-0.2).text, "0");
+	assert_string_equal(kp_format_bytes(-1536).text, "-1.5 KiB");
+	assert_string_equal(kp_format_time(999900000).text, "1.00 s");
 }
 
 RUN_TESTS(cmocka_unit_test(escaping), cmocka_unit_test(shell_words), cmocka_unit_test(shortening),

@@ -27,12 +27,12 @@ static bool gives_rules(uint32_t common_size, uint32_t record_size)
 	memcpy(bytes + common_size, &head, sizeof head);
 
 	const struct kp_elf elf = { .word_size = 8, .native_order = true };
-	struct kp_unwind_section section = { &elf, kp_cursor_make(bytes, common_size + record_size),
-					     0, true };
-	struct kp_unwind_record record;
-	struct kp_rules rules;
-	return kp_unwind_record_at(&section, common_size, &record) &&
-	       kp_rules_at(&record, bytes, CODE, &rules) && rules.frame.offset == 8;
+	struct kp_frame_section section = { &elf, kp_cursor_make(bytes, common_size + record_size),
+					    0, true };
+	struct kp_fde record;
+	struct kp_cfi_rules rules;
+	return kp_fde_at(&section, common_size, &record) &&
+	       kp_cfi_rules_at(&record, bytes, CODE, &rules) && rules.frame.offset == 8;
 }
 
 TEST(a_record_has_a_limit_and_so_has_its_common_entry)

@@ -9,7 +9,7 @@ enum {
 };
 
 struct step {
-	enum kp_turn_kind kind;
+	enum kp_sched_event_kind kind;
 	uint64_t time;
 };
 
@@ -26,27 +26,28 @@ static struct outcome play(uint64_t blocks, const struct step *steps)
 	KP_AUTO(kp_waits_deinit) struct kp_waits waits = { 0 };
 	struct kp_wait_options options = { 0 };
 	struct kp_target target = { 0 };
-	struct kp_debug_places places = { 0 };
+	struct kp_debug_paths places = { 0 };
 	require(kp_profile_init(&profile, &err) == 0 &&
 		kp_waits_init(&waits, &options, 0, &err) == 0);
-	struct kp_space *space = kp_space_create(&target, false, &places, &profile.catalog, &err);
-	struct kp_sleepers sleepers;
+	struct kp_machine *space =
+		kp_machine_create(&target, false, &places, &profile.catalog, &err);
+	struct kp_thread_states sleepers;
 	require(space &&
-		kp_sleepers_init(&sleepers, &waits, space, &profile.catalog, 0, &err) == 0);
+		kp_thread_states_init(&sleepers, &waits, space, &profile.catalog, 0, &err) == 0);
 
-	struct kp_turn_sink sink = kp_sleepers_sink(&sleepers);
+	struct kp_sched_event_sink sink = kp_thread_states_sink(&sleepers);
 	struct kp_record sample = { .pid = (uint32_t)getpid(), .tid = (uint32_t)getpid() };
 	for (; steps->time; steps++) {
-		struct kp_turn turn = {
-			steps->kind, steps->time,           sample.tid, &sample, KP_WAKING_TIMER,
+		struct kp_sched_event turn = {
+			steps->kind, steps->time,           sample.tid, &sample, KP_WAKEUP_TIMER,
 			"",          steps->time + TIME_OUT
 		};
 		assert_int_equal(sink.handle(sink.context, &turn, &err), 0);
-		assert_int_equal(kp_sleepers_peek(&sleepers, &err), 0);
+		assert_int_equal(kp_thread_states_read_proc(&sleepers, &err), 0);
 	}
-	assert_int_equal(kp_sleepers_finish(&sleepers, 1000, blocks, &err), 0);
-	kp_sleepers_deinit(&sleepers);
-	kp_space_destroy(space);
+	assert_int_equal(kp_thread_states_finish(&sleepers, 1000, blocks, &err), 0);
+	kp_thread_states_deinit(&sleepers);
+	kp_machine_destroy(space);
 
 	struct outcome outcome = { .lost = waits.lost, .partial = waits.partial };
 	for (size_t i = 0; i < waits.rows.count; i++) {
@@ -57,9 +58,9 @@ static struct outcome play(uint64_t blocks, const struct step *steps)
 }
 
 #define PLAY(blocks, ...) play(blocks, (const struct step[]){ __VA_ARGS__, { 0 } })
-#define AT(time, kind)               \
-	{                            \
-		KP_TURN_##kind, time \
+#define AT(time, kind)                \
+	{                             \
+		KP_SCHED_##kind, time \
 	}
 
 static void assert_woken(struct outcome outcome, uint64_t wakeups, uint64_t blocked, uint64_t delay)
@@ -115,9 +116,9 @@ TEST(a_thread_that_has_yet_to_run_is_delayed_to_the_end)
 
 TEST(an_unseen_waking_is_a_time_out_only_if_one_was_due)
 {
-	assert_woken(PLAY(1, AT(8, SETS_ALARM), AT(10, BLOCKS), AT(111, RUNS)), 1, 98, 3);
-	assert_woken(PLAY(1, AT(8, SETS_ALARM), AT(10, BLOCKS), AT(60, RUNS)), 1, 50, 0);
-	assert_woken(PLAY(1, AT(8, SETS_ALARM), AT(10, BLOCKS), AT(20, WOKEN), AT(111, RUNS)), 1,
+	assert_woken(PLAY(1, AT(8, SETS_TIMEOUT), AT(10, BLOCKS), AT(111, RUNS)), 1, 98, 3);
+	assert_woken(PLAY(1, AT(8, SETS_TIMEOUT), AT(10, BLOCKS), AT(60, RUNS)), 1, 50, 0);
+	assert_woken(PLAY(1, AT(8, SETS_TIMEOUT), AT(10, BLOCKS), AT(20, WOKEN), AT(111, RUNS)), 1,
 		     10, 91);
 }
 
@@ -154,20 +155,20 @@ TEST(no_long_wait_has_the_row_or_the_stacks_of_a_longer_one)
 	assert_int_equal(waits.longest.items[0].wait.blocked, 20);
 }
 
-static void assert_filter(kp_pids tids, struct kp_numbering unborn, const char *expected)
+static void assert_filter(kp_pids tids, struct kp_pid_counter unborn, const char *expected)
 {
-	KP_AUTO_FREE char *filter = kp_thread_filter("pid", &tids, unborn);
+	KP_AUTO_FREE char *filter = kp_pid_filter("pid", &tids, unborn);
 	assert_string_equal(filter, expected);
 }
 
 TEST(a_filter_has_the_threads_and_the_next_numbers)
 {
 	kp_pids tids = { (pid_t[]){ 9000, 12, 11, 13 }, 4, 0 };
-	assert_filter((kp_pids){ 0 }, (struct kp_numbering){ 0 }, "pid < 0");
-	assert_filter(tids, (struct kp_numbering){ 0 }, "(pid >= 11 && pid < 14) || pid == 9000");
-	assert_filter(tids, (struct kp_numbering){ 8999, 32768 },
+	assert_filter((kp_pids){ 0 }, (struct kp_pid_counter){ 0 }, "pid < 0");
+	assert_filter(tids, (struct kp_pid_counter){ 0 }, "(pid >= 11 && pid < 14) || pid == 9000");
+	assert_filter(tids, (struct kp_pid_counter){ 8999, 32768 },
 		      "(pid >= 11 && pid < 14) || (pid >= 9000 && pid < 25384)");
-	assert_filter((kp_pids){ 0 }, (struct kp_numbering){ 32000, 32768 },
+	assert_filter((kp_pids){ 0 }, (struct kp_pid_counter){ 32000, 32768 },
 		      "(pid >= 300 && pid < 15916) || (pid >= 32001 && pid < 48385)");
 }
 
@@ -176,7 +177,7 @@ TEST(a_filter_of_any_threads_is_short)
 	KP_AUTO_VEC kp_pids tids = { 0 };
 	for (pid_t i = 0; i < 2000; i++)
 		require(kp_vec_push(&tids, 1000000 + i / 50 * 50000 + i % 50 * 3));
-	KP_AUTO_FREE char *filter = kp_thread_filter("pid", &tids, (struct kp_numbering){ 0 });
+	KP_AUTO_FREE char *filter = kp_pid_filter("pid", &tids, (struct kp_pid_counter){ 0 });
 	require(filter);
 	assert_in_range(strlen(filter), 1, 1700);
 	assert_contains(filter, "(pid >= 1000000 && pid < 1000148) || (pid >= 1050000 ");

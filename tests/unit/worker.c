@@ -79,7 +79,7 @@ static void send_which_are_open(int channel, void *context)
 
 TEST(a_worker_has_only_the_files_of_its_job)
 {
-	KP_AUTO_CLOSE int low = kp_memory_file(NULL, 0);
+	KP_AUTO_CLOSE int low = kp_memfd_from(NULL, 0);
 	KP_AUTO_CLOSE int given = dup(low);
 	KP_AUTO_CLOSE int high = fcntl(low, F_DUPFD, 500);
 	int files[] = { given, low, high, STDOUT_FILENO };

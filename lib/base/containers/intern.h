@@ -19,7 +19,7 @@ const char *kp_intern(struct kp_strings *pool, const char *text);
 const char *kp_internf(struct kp_strings *pool, const char *format, ...) KP_PRINTF(2, 3);
 
 /* Replaces a string, unless it is NULL, with the pool's copy. False if memory ran out. */
-static inline bool kp_repool(struct kp_strings *pool, const char **text)
+static inline bool kp_reintern(struct kp_strings *pool, const char **text)
 {
 	return !*text || (*text = kp_intern(pool, *text));
 }

@@ -60,8 +60,8 @@ static void arrange(char *items, size_t size, struct tag *order, size_t count, c
 	}
 }
 
-void kp_sort_on(void *items, size_t count, size_t item_size, size_t key_offset,
-		int (*compare)(const void *, const void *))
+void kp_radix_sort(void *items, size_t count, size_t item_size, size_t key_offset,
+		   int (*compare)(const void *, const void *))
 {
 	KP_AUTO_FREE struct tag *tags =
 		count < FEWEST_WORTH_IT ? NULL : reallocarray(NULL, count, 2 * sizeof *tags);

@@ -44,9 +44,9 @@
 		      : (void)0)
 
 /* As kp_vec_sort(), but faster, if `compare` orders first by the uint64_t member `field`. */
-#define kp_vec_sort_on(vec, field, compare)                          \
-	kp_sort_on((vec)->items, (vec)->count, sizeof *(vec)->items, \
-		   offsetof(__typeof__(*(vec)->items), field), compare)
+#define kp_vec_sort_on(vec, field, compare)                             \
+	kp_radix_sort((vec)->items, (vec)->count, sizeof *(vec)->items, \
+		      offsetof(__typeof__(*(vec)->items), field), compare)
 
 #define kp_vec_deinit(vec) \
 	(free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
@@ -86,8 +86,8 @@
 
 bool kp_vec_grow(void *items_pointer, size_t *capacity, size_t count, size_t extra,
 		 size_t item_size);
-void kp_sort_on(void *items, size_t count, size_t item_size, size_t key_offset,
-		int (*compare)(const void *, const void *));
+void kp_radix_sort(void *items, size_t count, size_t item_size, size_t key_offset,
+		   int (*compare)(const void *, const void *));
 size_t kp_rank(const void *items, size_t count, size_t item_size, size_t key_offset, uint64_t key);
 
 #endif

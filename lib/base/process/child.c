@@ -24,7 +24,7 @@ int kp_child_start(struct kp_child *child, const char *purpose,
 		signal(SIGINT, SIG_IGN);
 		signal(SIGTERM, SIG_IGN);
 		signal(SIGHUP, SIG_IGN);
-		if (!kp_die_with(parent))
+		if (!kp_die_with_parent(parent))
 			_exit(EXIT_FAILURE);
 		work(writer, context);
 		_exit(EXIT_SUCCESS);
@@ -33,7 +33,7 @@ int kp_child_start(struct kp_child *child, const char *purpose,
 	return 0;
 }
 
-bool kp_die_with(pid_t parent)
+bool kp_die_with_parent(pid_t parent)
 {
 	return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;
 }

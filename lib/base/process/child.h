@@ -25,7 +25,7 @@ int kp_child_start(struct kp_child *child, const char *purpose,
 
 /* Has this one killed when `parent` ends. False if it has ended already. A change of user undoes
  * this. */
-bool kp_die_with(pid_t parent);
+bool kp_die_with_parent(pid_t parent);
 
 /* Closes every descriptor but its channel and some files, which may be in any order, repeat, or be
  * -1. A build with sanitizers keeps stderr too. False if memory ran out. */

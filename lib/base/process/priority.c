@@ -40,13 +40,13 @@ void kp_shorten_slice(void)
 					 .runtime = shortest_slice });
 }
 
-void kp_haste_begin(struct kp_haste *haste)
+void kp_priority_boost_begin(struct kp_priority_boost *haste)
 {
 	/* By default, a timer may be 50 microseconds late. */
 	prctl(PR_SET_TIMERSLACK, 1);
 	if (sched_getscheduler(0) != SCHED_OTHER || getpriority(PRIO_PROCESS, 0) != 0)
 		return;
-	*haste = (struct kp_haste){
+	*haste = (struct kp_priority_boost){
 		.real_time =
 			schedule_as((struct scheduling){ .policy = SCHED_FIFO, .priority = 1 }),
 		.reviewed = kp_now(),
@@ -56,21 +56,21 @@ void kp_haste_begin(struct kp_haste *haste)
 		kp_shorten_slice();
 }
 
-void kp_haste_end(struct kp_haste *haste)
+void kp_priority_boost_end(struct kp_priority_boost *haste)
 {
 	if (haste->real_time)
 		kp_shorten_slice();
 	haste->real_time = false;
 }
 
-void kp_haste_review(struct kp_haste *haste)
+void kp_priority_boost_review(struct kp_priority_boost *haste)
 {
 	uint64_t now = kp_now();
 	if (!haste->real_time || now < haste->reviewed + review_interval)
 		return;
 	uint64_t cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID);
 	if ((cpu_time - haste->cpu_time) * LARGEST_SHARE > now - haste->reviewed)
-		kp_haste_end(haste);
+		kp_priority_boost_end(haste);
 	haste->reviewed = now;
 	haste->cpu_time = cpu_time;
 }

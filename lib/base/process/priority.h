@@ -11,16 +11,16 @@
 #include <stdint.h>
 
 /* A zeroed value has not begun. */
-struct kp_haste {
+struct kp_priority_boost {
 	bool real_time;
 	uint64_t reviewed, cpu_time; /* at the last review */
 };
 
-void kp_haste_begin(struct kp_haste *haste);
-void kp_haste_end(struct kp_haste *haste);
+void kp_priority_boost_begin(struct kp_priority_boost *haste);
+void kp_priority_boost_end(struct kp_priority_boost *haste);
 
 /* Gives up real-time priority if the thread has been taking much of a CPU. Call it often. */
-void kp_haste_review(struct kp_haste *haste);
+void kp_priority_boost_review(struct kp_priority_boost *haste);
 
 /* The short time slice alone, under the ordinary policy and at the niceness that the thread has. */
 void kp_shorten_slice(void);

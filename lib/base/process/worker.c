@@ -63,7 +63,7 @@ static void work_confined(int channel, void *context)
 	/* Descriptors keep the rights of whoever opened them: /proc/kcore, say, or the report's
 	 * file. */
 	if (setsid() >= 0 && kp_close_all_but(channel, job->files, job->file_count) &&
-	    limit_memory() && give_up_privileges() && kp_die_with(parent))
+	    limit_memory() && give_up_privileges() && kp_die_with_parent(parent))
 		job->work(channel, job->context);
 }
 
@@ -105,7 +105,7 @@ bool kp_worker_send(int channel, const void *message, size_t size)
 static int read_by(int channel, uint64_t deadline, void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		struct timespec timeout = kp_timespec(kp_excess(deadline, kp_now()));
+		struct timespec timeout = kp_timespec(kp_sub_sat(deadline, kp_now()));
 		int ready = ppoll(&(struct pollfd){ channel, POLLIN, 0 }, 1, &timeout, NULL);
 		if (ready == 0)
 			return ETIMEDOUT;

@@ -52,7 +52,7 @@ static int resolve_in_pmu(struct search *search, const struct kp_pmu *pmu, char 
 {
 	struct perf_event_attr *attr = &search->event->attr;
 	*attr = (struct perf_event_attr){ .type = pmu->type };
-	search->event->readers = pmu->readers;
+	search->event->cpumask = pmu->cpumask;
 	search->event->free_running = strcmp(pmu->name, "msr") == 0;
 	if (kp_terms_apply(search->event, pmu, terms, err))
 		return -1;
@@ -101,7 +101,7 @@ static int resolve_name(struct search *search, const char *name, struct kp_error
 		add_variants(search, is_generic(attr));
 	KP_EACH(pmu, &search->pmus) {
 		if (known > 0 && pmu->type == attr->type)
-			search->event->readers = pmu->readers;
+			search->event->cpumask = pmu->cpumask;
 	}
 	return known ?: resolve_kernel_name(search, name, err);
 }
@@ -110,10 +110,10 @@ static int resolve_name(struct search *search, const char *name, struct kp_error
 static bool suggest(const struct search *search, const char *typed, struct kp_error *err)
 {
 	struct kp_error ignored;
-	KP_AUTO(kp_glossary_deinit) struct kp_glossary glossary;
-	const char *nearest = kp_glossary_init(&glossary, search->devices, &ignored)
+	KP_AUTO(kp_known_events_deinit) struct kp_known_events glossary;
+	const char *nearest = kp_known_events_init(&glossary, search->devices, &ignored)
 				      ? NULL
-				      : kp_glossary_nearest(&glossary, typed);
+				      : kp_known_events_nearest(&glossary, typed);
 	if (!nearest || strcasecmp(nearest, typed) == 0)
 		return false;
 	kp_hint(err, "Did you mean %s?", nearest);
@@ -122,9 +122,9 @@ static bool suggest(const struct search *search, const char *typed, struct kp_er
 
 static int obstruct(struct kp_event *event, const char *reason, const char *hint)
 {
-	kp_describe(&event->obstacle, 0, "cannot sample %s: %s", event->name, reason);
-	kp_hint(&event->obstacle, "%s", hint);
-	event->obstacle.errnum = ENOENT;
+	kp_describe(&event->unsupported, 0, "cannot sample %s: %s", event->name, reason);
+	kp_hint(&event->unsupported, "%s", hint);
+	event->unsupported.errnum = ENOENT;
 	event->attr.type = no_such_type;
 	return 0;
 }
@@ -201,8 +201,8 @@ static int resolve(struct search *search, const char *name, char *terms, struct 
 						 : reject_name(search, name, err);
 }
 
-int kp_event_resolve(struct kp_event *event, const char *devices, const char *name, char *terms,
-		     struct kp_error *err)
+int kp_event_encode(struct kp_event *event, const char *devices, const char *name, char *terms,
+		    struct kp_error *err)
 {
 	/* The default event is found without a look at the machine. */
 	if (!terms && kp_generic_encode(name, &event->attr) && !kp_event_needs_counter(event))

@@ -10,7 +10,7 @@
 
 /* `name` is an event or a PMU. `terms` is what stood between slashes after it, or NULL; it is cut
  * up. A name that is good on some other machine succeeds, with an obstacle. */
-int kp_event_resolve(struct kp_event *event, const char *devices, const char *name, char *terms,
-		     struct kp_error *err);
+int kp_event_encode(struct kp_event *event, const char *devices, const char *name, char *terms,
+		    struct kp_error *err);
 
 #endif

@@ -84,7 +84,7 @@ int kp_event_check_rate(const struct kp_event *event, struct kp_rate asked, stru
 int kp_event_fit_rate(struct kp_event *event, struct kp_rate asked, struct kp_error *err)
 {
 	uint64_t frequency = kp_event_rate(event, asked).frequency;
-	long limit = kp_read_setting("/proc/sys/kernel/perf_event_max_sample_rate", 0);
+	long limit = kp_read_sysctl("/proc/sys/kernel/perf_event_max_sample_rate", 0);
 	if (limit <= 0 || frequency <= (uint64_t)limit)
 		return 0;
 	if (!asked.frequency && !event->rate.frequency) {

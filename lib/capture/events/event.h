@@ -18,7 +18,7 @@ enum {
 	KP_EVENT_NAME_SIZE = 256,
 	KP_UNIT_SIZE = 24,
 	KP_MAX_CORE_KINDS = 4,
-	KP_MOST_PRECISE = 3, /* the highest precise_ip, written ppp */
+	KP_MAX_PRECISE_IP = 3, /* the highest precise_ip, written ppp */
 	/* A prime, so that work on a round period is not always caught in the same phase. */
 	KP_DEFAULT_FREQUENCY = 997,
 };
@@ -64,11 +64,11 @@ struct kp_event {
 	/* What its PMU says of it. */
 	double scale; /* a count times this is in the unit; 0 if it has none */
 	char unit[KP_UNIT_SIZE];
-	struct kp_cpuset readers; /* if it belongs to a package and not to a task: a CPU of each */
+	struct kp_cpuset cpumask; /* if it belongs to a package and not to a task: a CPU of each */
 	bool free_running;        /* it is always counting, so it never waits for a counter */
 
 	/* If its errnum is set, the name is good but means nothing here, and attr cannot open. */
-	struct kp_error obstacle;
+	struct kp_error unsupported;
 };
 
 /* Where an event is counted. Two counts make a ratio only if this is the same for both. */
@@ -115,7 +115,7 @@ bool kp_event_needs_counter(const struct kp_event *event);
 /* True for the events that cannot be told apart by task, such as energy. */
 static inline bool kp_event_is_of_machine(const struct kp_event *event)
 {
-	return kp_cpuset_next(&event->readers, 0) < KP_MAX_CPUS;
+	return kp_cpuset_next(&event->cpumask, 0) < KP_MAX_CPUS;
 }
 
 /* Gives *attr the numbers by which this CPU knows the event. False if it does not have it. */

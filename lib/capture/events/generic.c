@@ -129,7 +129,7 @@ bool kp_generic_name(const struct perf_event_attr *attr, char *name, size_t size
 	return false;
 }
 
-static void list_cache(const struct cache *cache, struct kp_glossary *glossary)
+static void list_cache(const struct cache *cache, struct kp_known_events *glossary)
 {
 	for (size_t i = 0; i < KP_COUNT(accesses); i++) {
 		const struct access *access = &accesses[i];
@@ -138,20 +138,20 @@ static void list_cache(const struct cache *cache, struct kp_glossary *glossary)
 		char description[80];
 		snprintf(description, sizeof description, "%s %s", access->description,
 			 cache->description);
-		kp_glossary_add(glossary, description, "%s-%s", cache->name, access->name);
+		kp_known_events_add(glossary, description, "%s-%s", cache->name, access->name);
 	}
 }
 
-void kp_generic_list(struct kp_glossary *glossary)
+void kp_generic_list(struct kp_known_events *glossary)
 {
 	for (size_t i = 0; i < KP_COUNT(simple_events); i++) {
 		const struct simple_event *event = &simple_events[i];
 		char description[120];
 		snprintf(description, sizeof description, event->alias ? "%s (also %s)" : "%s",
 			 event->description, event->alias);
-		kp_glossary_add(glossary, description, "%s", event->name);
+		kp_known_events_add(glossary, description, "%s", event->name);
 		if (event->alias)
-			kp_glossary_add(glossary, NULL, "%s", event->alias);
+			kp_known_events_add(glossary, NULL, "%s", event->alias);
 	}
 	for (size_t i = 0; i < KP_COUNT(caches); i++)
 		list_cache(&caches[i], glossary);

@@ -14,6 +14,6 @@ bool kp_generic_encode(const char *name, struct perf_event_attr *attr);
 /* The reverse. False if the event has no such name. */
 bool kp_generic_name(const struct perf_event_attr *attr, char *name, size_t size);
 
-void kp_generic_list(struct kp_glossary *glossary);
+void kp_generic_list(struct kp_known_events *glossary);
 
 #endif

@@ -15,14 +15,17 @@ enum {
 	MOST_SLIPS = 4,
 };
 
-int kp_glossary_init(struct kp_glossary *glossary, const char *devices, struct kp_error *err)
+int kp_known_events_init(struct kp_known_events *glossary, const char *devices,
+			 struct kp_error *err)
 {
-	*glossary = (struct kp_glossary){ .strings = kp_strings_create() };
+	*glossary = (struct kp_known_events){ .strings = kp_strings_create() };
 	if (!glossary->strings)
 		return kp_no_memory(err);
 	kp_generic_list(glossary);
-	kp_glossary_add(glossary, "Every allocation by the malloc family, with its bytes", "alloc");
-	kp_glossary_add(glossary, "Every call of a function in user mode", "call:MODULE:FUNCTION");
+	kp_known_events_add(glossary, "Every allocation by the malloc family, with its bytes",
+			    "alloc");
+	kp_known_events_add(glossary, "Every call of a function in user mode",
+			    "call:MODULE:FUNCTION");
 	kp_pmu_list(devices, glossary);
 	kp_pfm_list(glossary);
 	glossary->first_tracepoint = glossary->list.count;
@@ -30,14 +33,14 @@ int kp_glossary_init(struct kp_glossary *glossary, const char *devices, struct k
 	return glossary->failed ? kp_no_memory(err) : 0;
 }
 
-void kp_glossary_deinit(struct kp_glossary *glossary)
+void kp_known_events_deinit(struct kp_known_events *glossary)
 {
 	kp_vec_deinit(&glossary->list);
 	kp_strings_destroy(KP_TAKE(glossary->strings));
 }
 
-void kp_glossary_add(struct kp_glossary *glossary, const char *description, const char *name_format,
-		     ...)
+void kp_known_events_add(struct kp_known_events *glossary, const char *description,
+			 const char *name_format, ...)
 {
 	char name[KP_EVENT_NAME_SIZE];
 	va_list arguments;
@@ -45,19 +48,20 @@ void kp_glossary_add(struct kp_glossary *glossary, const char *description, cons
 	vsnprintf(name, sizeof name, name_format, arguments);
 	va_end(arguments);
 
-	struct kp_gloss gloss = { kp_intern(glossary->strings, name),
-				  description ? kp_intern(glossary->strings, description) : NULL };
+	struct kp_known_event gloss = { kp_intern(glossary->strings, name),
+					description ? kp_intern(glossary->strings, description)
+						    : NULL };
 	glossary->failed |= !gloss.name || (description && !gloss.description) ||
 			    !kp_vec_push(&glossary->list, gloss);
 }
 
 static int by_name(const void *first, const void *second)
 {
-	return strcmp(((const struct kp_gloss *)first)->name,
-		      ((const struct kp_gloss *)second)->name);
+	return strcmp(((const struct kp_known_event *)first)->name,
+		      ((const struct kp_known_event *)second)->name);
 }
 
-void kp_glossary_sort_from(struct kp_glossary *glossary, size_t first)
+void kp_known_events_sort_from(struct kp_known_events *glossary, size_t first)
 {
 	if (first < glossary->list.count)
 		qsort(&glossary->list.items[first], glossary->list.count - first,
@@ -97,7 +101,7 @@ static size_t slips_between(const char *a, const char *b)
 	return rows[(i - 1) % 3][length];
 }
 
-const char *kp_glossary_nearest(const struct kp_glossary *glossary, const char *typed)
+const char *kp_known_events_nearest(const struct kp_known_events *glossary, const char *typed)
 {
 	const char *nearest = NULL;
 	size_t fewest = KP_MIN((strlen(typed) + 1) / LETTERS_FOR_A_SLIP, (size_t)MOST_SLIPS) + 1;

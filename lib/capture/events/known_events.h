@@ -6,30 +6,32 @@
 #include "base/containers/intern.h"
 #include "base/containers/vec.h"
 
-struct kp_gloss {
+struct kp_known_event {
 	const char *name;        /* as kp_event_parse() takes it */
 	const char *description; /* NULL for a second name of an event that is listed already */
 };
 
-struct kp_glossary {
-	KP_VEC(struct kp_gloss) list; /* perf's names, the kernel's, the vendor's, tracepoints */
+struct kp_known_events {
+	KP_VEC(struct kp_known_event)
+		list; /* perf's names, the kernel's, the vendor's, tracepoints */
 	size_t first_tracepoint;
 	struct kp_strings *strings;
 	bool failed; /* memory ran out while adding */
 };
 
 /* `devices` describes the kernel's PMUs. Whatever the outcome, the glossary must be released. */
-int kp_glossary_init(struct kp_glossary *glossary, const char *devices, struct kp_error *err);
-void kp_glossary_deinit(struct kp_glossary *glossary);
+int kp_known_events_init(struct kp_known_events *glossary, const char *devices,
+			 struct kp_error *err);
+void kp_known_events_deinit(struct kp_known_events *glossary);
 
 /* The name that `typed` is most likely a slip for, or NULL if none is close. */
-const char *kp_glossary_nearest(const struct kp_glossary *glossary, const char *typed);
+const char *kp_known_events_nearest(const struct kp_known_events *glossary, const char *typed);
 
 /* For the files that contribute names. Both strings are copied. */
-void kp_glossary_add(struct kp_glossary *glossary, const char *description, const char *name_format,
-		     ...) KP_PRINTF(3, 4);
+void kp_known_events_add(struct kp_known_events *glossary, const char *description,
+			 const char *name_format, ...) KP_PRINTF(3, 4);
 
 /* Puts the entries from `first` on in the order of their names. */
-void kp_glossary_sort_from(struct kp_glossary *glossary, size_t first);
+void kp_known_events_sort_from(struct kp_known_events *glossary, size_t first);
 
 #endif

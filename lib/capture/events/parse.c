@@ -65,7 +65,7 @@ static int apply_modifiers(struct kp_event *event, const char *letters, struct k
 	}
 	event->most_precise = strchr(letters, 'P');
 	for (; (letters = strchr(letters, 'p')); letters++) {
-		if (attr->precise_ip == KP_MOST_PRECISE)
+		if (attr->precise_ip == KP_MAX_PRECISE_IP)
 			return kp_fail(err, 0, "'%s' asks for more precision than ppp",
 				       event->name);
 		attr->precise_ip++;
@@ -122,7 +122,7 @@ int kp_event_parse_at(struct kp_event *event, const char *devices, const char *n
 		return -1;
 	if (kp_probe_kind_of(parts.name))
 		return kp_fail(err, 0, "%s takes neither terms nor modifiers", parts.name);
-	if (kp_event_resolve(event, devices, parts.name, parts.terms, err))
+	if (kp_event_encode(event, devices, parts.name, parts.terms, err))
 		return -1;
 	if (kp_probe_kind_of(event->name))
 		return kp_fail(err, 0, "'%s' is a probe's name, which no other event may take",
@@ -184,8 +184,8 @@ static int add_matches(struct kp_event *events, size_t *count, const char *patte
 		       struct kp_error *err)
 {
 	struct parts parts;
-	KP_AUTO(kp_glossary_deinit) struct kp_glossary glossary = { 0 };
-	if (split(&parts, pattern, err) || kp_glossary_init(&glossary, KP_PMU_DEVICES, err))
+	KP_AUTO(kp_known_events_deinit) struct kp_known_events glossary = { 0 };
+	if (split(&parts, pattern, err) || kp_known_events_init(&glossary, KP_PMU_DEVICES, err))
 		return -1;
 	bool matched = false;
 	KP_EACH(gloss, &glossary.list) {

@@ -124,7 +124,7 @@ const char *kp_pfm_model(void)
 }
 
 static void list_event(const char *prefix, const pfm_event_info_t *event,
-		       struct kp_glossary *glossary)
+		       struct kp_known_events *glossary)
 {
 	bool has_masks = false;
 	for (int i = 0; i < event->nattrs; i++) {
@@ -137,13 +137,14 @@ static void list_event(const char *prefix, const pfm_event_info_t *event,
 		length -= length && event->desc[length - 1] == '.';
 		snprintf(description, sizeof description, "%.*s: %s", length, event->desc,
 			 mask.desc);
-		kp_glossary_add(glossary, description, "%s%s:%s", prefix, event->name, mask.name);
+		kp_known_events_add(glossary, description, "%s%s:%s", prefix, event->name,
+				    mask.name);
 		has_masks = true;
 	}
-	kp_glossary_add(glossary, has_masks ? NULL : event->desc, "%s%s", prefix, event->name);
+	kp_known_events_add(glossary, has_masks ? NULL : event->desc, "%s%s", prefix, event->name);
 }
 
-void kp_pfm_list(struct kp_glossary *glossary)
+void kp_pfm_list(struct kp_known_events *glossary)
 {
 	size_t first = glossary->list.count;
 	pfm_pmu_t own = own_model().pmu;
@@ -158,5 +159,5 @@ void kp_pfm_list(struct kp_glossary *glossary)
 		     at = pfm_get_event_next(at))
 			list_event(prefix, &event, glossary);
 	}
-	kp_glossary_sort_from(glossary, first);
+	kp_known_events_sort_from(glossary, first);
 }

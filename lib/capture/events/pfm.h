@@ -20,6 +20,6 @@ const char *kp_pfm_other_model(const char *name);
 const char *kp_pfm_model(void);
 
 /* Adds this CPU's events, one for each unit mask. */
-void kp_pfm_list(struct kp_glossary *glossary);
+void kp_pfm_list(struct kp_known_events *glossary);
 
 #endif

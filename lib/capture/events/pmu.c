@@ -29,7 +29,7 @@ static bool read_pmu(const char *devices, const char *name, struct kp_pmu *pmu)
 	pmu->in_core = cpus || pmu->type == PERF_TYPE_RAW;
 	KP_AUTO_FREE char *readers = kp_read_text("%s/%s/cpumask", devices, name);
 	if (readers && !pmu->in_core)
-		kp_cpuset_parse(&pmu->readers, kp_trim(readers), &ignored);
+		kp_cpuset_parse(&pmu->cpumask, kp_trim(readers), &ignored);
 	return true;
 }
 
@@ -144,7 +144,7 @@ int kp_pmu_set_term(const struct kp_pmu *pmu, const char *term, uint64_t value,
 	return 0;
 }
 
-static void list_events(const struct kp_pmu *pmu, struct kp_glossary *glossary)
+static void list_events(const struct kp_pmu *pmu, struct kp_known_events *glossary)
 {
 	KP_AUTO_CLOSEDIR DIR *directory = open_part(pmu, "events");
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
@@ -154,16 +154,16 @@ static void list_events(const struct kp_pmu *pmu, struct kp_glossary *glossary)
 		char description[KP_EVENT_NAME_SIZE];
 		snprintf(description, sizeof description, "The kernel's name for %s/%s/", pmu->name,
 			 kp_trim(terms));
-		kp_glossary_add(glossary, description, "%s/%s/", pmu->name, entry->d_name);
+		kp_known_events_add(glossary, description, "%s/%s/", pmu->name, entry->d_name);
 	}
 }
 
-void kp_pmu_list(const char *devices, struct kp_glossary *glossary)
+void kp_pmu_list(const char *devices, struct kp_known_events *glossary)
 {
 	size_t first = glossary->list.count;
 	KP_AUTO_VEC kp_pmu_set pmus = { 0 };
 	glossary->failed |= !kp_pmus_read(devices, &pmus);
 	KP_EACH(pmu, &pmus)
 		list_events(pmu, glossary);
-	kp_glossary_sort_from(glossary, first);
+	kp_known_events_sort_from(glossary, first);
 }

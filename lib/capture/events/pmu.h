@@ -20,7 +20,7 @@ struct kp_pmu {
 	uint32_t type;
 	bool in_core;
 	struct kp_cpuset cpus;    /* empty if it does not say */
-	struct kp_cpuset readers; /* outside the cores: the CPUs on which its events are opened */
+	struct kp_cpuset cpumask; /* outside the cores: the CPUs on which its events are opened */
 };
 
 typedef KP_VEC(struct kp_pmu) kp_pmu_set;
@@ -45,6 +45,6 @@ int kp_pmu_set_term(const struct kp_pmu *pmu, const char *term, uint64_t value,
 		    struct perf_event_attr *attr, struct kp_error *err);
 
 /* Adds the named events of every PMU, as "pmu/event/". */
-void kp_pmu_list(const char *devices, struct kp_glossary *glossary);
+void kp_pmu_list(const char *devices, struct kp_known_events *glossary);
 
 #endif

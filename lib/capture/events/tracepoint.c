@@ -68,7 +68,7 @@ static DIR *open_directory_at(int parent, const char *name)
 	return directory;
 }
 
-static void list_subsystem(int events, const char *subsystem, struct kp_glossary *glossary)
+static void list_subsystem(int events, const char *subsystem, struct kp_known_events *glossary)
 {
 	char description[NAME_MAX + 32];
 	snprintf(description, sizeof description, "A tracepoint of the %s subsystem", subsystem);
@@ -77,11 +77,12 @@ static void list_subsystem(int events, const char *subsystem, struct kp_glossary
 		char id[NAME_MAX + sizeof "/id"];
 		snprintf(id, sizeof id, "%s/id", entry->d_name);
 		if (faccessat(dirfd(directory), id, F_OK, 0) == 0)
-			kp_glossary_add(glossary, description, "%s:%s", subsystem, entry->d_name);
+			kp_known_events_add(glossary, description, "%s:%s", subsystem,
+					    entry->d_name);
 	}
 }
 
-void kp_tracepoint_list(struct kp_glossary *glossary)
+void kp_tracepoint_list(struct kp_known_events *glossary)
 {
 	struct kp_error ignored;
 	size_t first = glossary->list.count;
@@ -93,5 +94,5 @@ void kp_tracepoint_list(struct kp_glossary *glossary)
 		if (entry->d_name[0] != '.' && strcmp(entry->d_name, "ftrace") != 0)
 			list_subsystem(events, entry->d_name, glossary);
 	}
-	kp_glossary_sort_from(glossary, first);
+	kp_known_events_sort_from(glossary, first);
 }

@@ -17,6 +17,6 @@ int kp_tracepoint_directory(struct kp_error *err);
 bool kp_tracepoint_encode(const char *name, struct perf_event_attr *attr);
 
 /* Adds none if tracefs cannot be read. */
-void kp_tracepoint_list(struct kp_glossary *glossary);
+void kp_tracepoint_list(struct kp_known_events *glossary);
 
 #endif

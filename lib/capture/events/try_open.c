@@ -22,7 +22,7 @@ static int try_each_kind(const struct kp_event *event, const struct perf_event_a
 	struct kp_error ignored;
 	*cpu = (uint32_t)KP_MAX(sched_getcpu(), 0);
 	if (kp_event_is_of_machine(event))
-		*cpu = kp_cpuset_next(&event->readers, 0);
+		*cpu = kp_cpuset_next(&event->cpumask, 0);
 	if (!event->variant_count || kp_cpuset_online(&online, &ignored))
 		return try_on(event, *attr, access, *cpu);
 
@@ -42,7 +42,7 @@ int kp_event_try(const struct kp_event *event, const struct perf_event_attr *att
 		 const struct kp_access *access)
 {
 	uint32_t cpu;
-	return event->obstacle.errnum ?: try_each_kind(event, attr, access, &cpu);
+	return event->unsupported.errnum ?: try_each_kind(event, attr, access, &cpu);
 }
 
 const char *kp_why_no_counters(void)
@@ -71,7 +71,7 @@ static bool explain_by_asking_less(const struct kp_event *event, struct perf_eve
 			continue;
 		kp_describe(err, 0, "this machine cannot sample %s that precisely", event->name);
 		kp_hint(err, "The modifier P takes the most that it can do, which is %s.",
-			attr.precise_ip ? &"ppp"[KP_MOST_PRECISE - attr.precise_ip]
+			attr.precise_ip ? &"ppp"[KP_MAX_PRECISE_IP - attr.precise_ip]
 					: "no p at all");
 		return true;
 	}
@@ -134,8 +134,8 @@ void kp_event_explain(const struct kp_event *event, const struct perf_event_attr
 	/* If a trial works, the fault was not the event's. */
 	bool refused = (errnum == ENOENT || errnum == EOPNOTSUPP || errnum == EINVAL) &&
 		       kp_event_try(event, attr, access);
-	if (event->obstacle.errnum) {
-		*err = event->obstacle;
+	if (event->unsupported.errnum) {
+		*err = event->unsupported;
 	} else if (refused) {
 		if (!explain_by_asking_less(event, *attr, access, err))
 			explain_absence(event, attr, access, errnum, err);

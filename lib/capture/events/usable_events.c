@@ -32,8 +32,8 @@ static bool try_name(struct surveyor *surveyor, const char *name)
 	return works;
 }
 
-static bool is_available(struct surveyor *surveyor, const struct kp_glossary *glossary,
-			 const struct kp_gloss *gloss)
+static bool is_available(struct surveyor *surveyor, const struct kp_known_events *glossary,
+			 const struct kp_known_event *gloss)
 {
 	if (gloss < glossary->list.items + glossary->first_tracepoint)
 		return try_name(surveyor, gloss->name);
@@ -43,20 +43,22 @@ static bool is_available(struct surveyor *surveyor, const struct kp_glossary *gl
 	return surveyor->tracepoints_work;
 }
 
-int kp_survey_init(struct kp_survey *survey, const char *pattern, bool all, struct kp_error *err)
+int kp_usable_events_init(struct kp_usable_events *survey, const char *pattern, bool all,
+			  struct kp_error *err)
 {
-	*survey = (struct kp_survey){ 0 };
+	*survey = (struct kp_usable_events){ 0 };
 	struct surveyor surveyor = { 0 };
-	surveyor.may_sample = kp_access_probe(&surveyor.access, err) == 0;
+	surveyor.may_sample = kp_access_detect(&surveyor.access, err) == 0;
 	if ((!surveyor.may_sample && !all) ||
-	    kp_glossary_init(&survey->glossary, KP_PMU_DEVICES, err))
+	    kp_known_events_init(&survey->glossary, KP_PMU_DEVICES, err))
 		return -1;
 
 	KP_EACH(gloss, &survey->glossary.list) {
 		if (!gloss->description || (pattern && !matches(pattern, gloss->name)))
 			continue;
-		struct kp_finding finding = { gloss->name, gloss->description,
-					      is_available(&surveyor, &survey->glossary, gloss) };
+		struct kp_event_status finding = { gloss->name, gloss->description,
+						   is_available(&surveyor, &survey->glossary,
+								gloss) };
 		++*(finding.available ? &survey->available : &survey->unavailable);
 		if ((finding.available || all) && !kp_vec_push(&survey->findings, finding))
 			return kp_no_memory(err);
@@ -65,8 +67,8 @@ int kp_survey_init(struct kp_survey *survey, const char *pattern, bool all, stru
 	return 0;
 }
 
-void kp_survey_deinit(struct kp_survey *survey)
+void kp_usable_events_deinit(struct kp_usable_events *survey)
 {
 	kp_vec_deinit(&survey->findings);
-	kp_glossary_deinit(&survey->glossary);
+	kp_known_events_deinit(&survey->glossary);
 }

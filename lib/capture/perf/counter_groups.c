@@ -52,7 +52,7 @@ static uint32_t pmu_of(const struct kp_event *event)
 static int trial_cpu(const struct kp_event *event)
 {
 	if (kp_event_is_of_machine(event))
-		return (int)kp_cpuset_next(&event->readers, 0);
+		return (int)kp_cpuset_next(&event->cpumask, 0);
 	return event->variant_count ? (int)kp_cpuset_next(&event->variants[0].cpus, 0)
 				    : KP_MAX(sched_getcpu(), 0);
 }

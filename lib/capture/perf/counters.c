@@ -18,10 +18,10 @@ enum {
 /* Two groups are read one after the other, so their times may differ by this much for no reason. */
 static const uint64_t reading_skew = 50 * KP_MICROSECOND;
 
-static bool is_on_thread(struct kp_vantage vantage)
+static bool is_on_thread(struct kp_counter_target vantage)
 {
-	return vantage.reach == KP_REACH_FAMILY || vantage.reach == KP_REACH_COMMAND ||
-	       vantage.reach == KP_REACH_THREADS;
+	return vantage.reach == KP_COUNT_DESCENDANTS || vantage.reach == KP_COUNT_COMMAND ||
+	       vantage.reach == KP_COUNT_THREADS;
 }
 
 /* The kernel counts a thread's event as enabled wherever the thread runs, though the event is for
@@ -53,38 +53,38 @@ static int explain(const struct kp_counters *counters, uint32_t event, int errnu
 static int add_counter(struct kp_counters *counters, size_t first, uint32_t event,
 		       struct perf_event_attr attr, struct kp_error *err)
 {
-	struct kp_vantage vantage = counters->vantage;
+	struct kp_counter_target vantage = counters->vantage;
 	bool leads = first == counters->list.count;
 	attr.disabled = leads;
-	attr.enable_on_exec = leads && vantage.reach == KP_REACH_COMMAND;
+	attr.enable_on_exec = leads && vantage.reach == KP_COUNT_COMMAND;
 	attr.inherit = is_on_thread(vantage);
-	attr.inherit_thread = vantage.reach == KP_REACH_THREADS;
-	KP_AUTO_CLOSE int fd = kp_keep_if_spare(kp_perf_open_in(
+	attr.inherit_thread = vantage.reach == KP_COUNT_THREADS;
+	KP_AUTO_CLOSE int fd = kp_keep_fd_if_spare(kp_perf_open_in(
 		&attr, vantage.id, vantage.cpu, leads ? -1 : counters->list.items[first].fd,
-		vantage.reach == KP_REACH_CGROUP ? PERF_FLAG_PID_CGROUP : 0));
+		vantage.reach == KP_COUNT_CGROUP ? PERF_FLAG_PID_CGROUP : 0));
 	/* A thread that has just forked may have swapped its events for its child's copies. */
 	if (fd < 0 && errno == EINVAL && !leads && attr.inherit)
 		return kp_fail(err, EAGAIN, "cannot count thread %d", vantage.id);
 	if (fd < 0)
 		return explain(counters, event, errno, err);
 	if (!kp_vec_push(&counters->list,
-			 (struct kp_gauge){ .fd = fd, .event = event, .pace = -1 }))
+			 (struct kp_counter){ .fd = fd, .event = event, .pace = -1 }))
 		return kp_no_memory(err);
 	kp_take_fd(&fd);
 	counters->list.items[first].members++;
 	return 0;
 }
 
-static bool belongs_at(const struct kp_event *event, struct kp_vantage vantage,
+static bool belongs_at(const struct kp_event *event, struct kp_counter_target vantage,
 		       struct perf_event_attr *attr)
 {
-	if (vantage.reach == KP_REACH_MACHINE)
-		return kp_cpuset_has(&event->readers, (uint32_t)vantage.cpu);
+	if (vantage.reach == KP_COUNT_MACHINE)
+		return kp_cpuset_has(&event->cpumask, (uint32_t)vantage.cpu);
 	return !kp_event_is_of_machine(event) && kp_event_adapt(event, (uint32_t)vantage.cpu, attr);
 }
 
 /* The kernel refuses while a task that has inherited the group has only a part of it. */
-static bool read_group(const struct kp_gauge *leader, struct kp_group_reading *reading)
+static bool read_group(const struct kp_counter *leader, struct kp_group_reading *reading)
 {
 	for (int attempt = 0; attempt < MOST_READS; attempt++) {
 		if (read(leader->fd, reading, sizeof *reading) > 0)
@@ -110,10 +110,10 @@ static int open_group(struct kp_counters *counters, uint8_t group, struct kp_err
 		if (add_counter(counters, first, STOPWATCH, attr, err))
 			return -1;
 	}
-	if (first == counters->list.count || counters->vantage.reach == KP_REACH_COMMAND)
+	if (first == counters->list.count || counters->vantage.reach == KP_COUNT_COMMAND)
 		return 0;
 
-	const struct kp_gauge *leader = &counters->list.items[first];
+	const struct kp_counter *leader = &counters->list.items[first];
 	struct kp_group_reading reading;
 	if (ioctl(leader->fd, PERF_EVENT_IOC_ENABLE, 0))
 		return explain(counters, leader->event, errno, err);
@@ -121,7 +121,7 @@ static int open_group(struct kp_counters *counters, uint8_t group, struct kp_err
 }
 
 int kp_counters_init(struct kp_counters *counters, const struct kp_counter_plan *plan,
-		     struct kp_vantage vantage, struct kp_error *err)
+		     struct kp_counter_target vantage, struct kp_error *err)
 {
 	*counters = (struct kp_counters){ .plan = plan, .vantage = vantage };
 	for (uint8_t group = 0; group < plan->group_count; group++) {
@@ -140,16 +140,16 @@ void kp_counters_deinit(struct kp_counters *counters)
 	kp_vec_deinit(&counters->list);
 }
 
-struct kp_growth kp_gauge_advance(struct kp_gauge *counter, uint64_t count, uint64_t enabled,
-				  uint64_t running)
+struct kp_count_delta kp_counter_advance(struct kp_counter *counter, uint64_t count,
+					 uint64_t enabled, uint64_t running)
 {
 	/* A count can seem to go back while an ending child hands its share to its parent. */
-	uint64_t growth = kp_excess(count, counter->count);
+	uint64_t growth = kp_sub_sat(count, counter->count);
 	counter->count += growth;
 	if (running)
 		counter->pace = (double)growth / (double)running;
-	uint64_t waited = kp_excess(enabled, running);
-	return (struct kp_growth){
+	uint64_t waited = kp_sub_sat(enabled, running);
+	return (struct kp_count_delta){
 		.value = growth + (uint64_t)round(KP_MAX(counter->pace, 0.0) * (double)waited),
 		.enabled = running + waited,
 		.running = running,
@@ -159,24 +159,24 @@ struct kp_growth kp_gauge_advance(struct kp_gauge *counter, uint64_t count, uint
 
 /* Adds a group's counts to the sums, and returns how long it ran. `most` limits its time enabled.
  */
-static uint64_t advance_group(struct kp_gauge *leader, uint64_t most, struct kp_growth *sums)
+static uint64_t advance_group(struct kp_counter *leader, uint64_t most, struct kp_count_delta *sums)
 {
 	struct kp_group_reading now;
 	if (!read_group(leader, &now))
 		return 0; /* and its counts go to the next reading */
-	uint64_t enabled = kp_excess(now.enabled, leader->enabled);
-	uint64_t running = kp_excess(now.running, leader->running);
+	uint64_t enabled = kp_sub_sat(now.enabled, leader->enabled);
+	uint64_t running = kp_sub_sat(now.running, leader->running);
 	leader->enabled += enabled;
 	leader->running += running;
 	if (most < enabled)
 		enabled = most < running + reading_skew ? running : most;
 	for (size_t i = 0; i < leader->members && leader->event != STOPWATCH; i++)
-		kp_growth_add(&sums[leader[i].event],
-			      kp_gauge_advance(&leader[i], now.counts[i], enabled, running));
+		kp_count_delta_add(&sums[leader[i].event],
+				   kp_counter_advance(&leader[i], now.counts[i], enabled, running));
 	return running;
 }
 
-void kp_counters_read(struct kp_counters *counters, struct kp_growth *sums)
+void kp_counters_read(struct kp_counters *counters, struct kp_count_delta *sums)
 {
 	uint64_t most = UINT64_MAX;
 	KP_EACH(leader, &counters->list) {

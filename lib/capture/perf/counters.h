@@ -31,30 +31,30 @@ struct kp_group_reading {
 };
 
 /* Whose events are counted. */
-enum kp_reach {
-	KP_REACH_CPU,     /* every task */
-	KP_REACH_CGROUP,  /* the tasks of a cgroup */
-	KP_REACH_FAMILY,  /* a thread, and all that it starts */
-	KP_REACH_COMMAND, /* the same, from when it runs a program */
-	KP_REACH_THREADS, /* a thread, and the threads that it starts; needs Linux 5.13 */
-	KP_REACH_MACHINE, /* no task at all: the events that have `readers`, and only those */
+enum kp_counter_scope {
+	KP_COUNT_CPU,         /* every task */
+	KP_COUNT_CGROUP,      /* the tasks of a cgroup */
+	KP_COUNT_DESCENDANTS, /* a thread, and all that it starts */
+	KP_COUNT_COMMAND,     /* the same, from when it runs a program */
+	KP_COUNT_THREADS,     /* a thread, and the threads that it starts; needs Linux 5.13 */
+	KP_COUNT_MACHINE,     /* no task at all: the events that have `readers`, and only those */
 };
 
-struct kp_vantage {
-	enum kp_reach reach;
+struct kp_counter_target {
+	enum kp_counter_scope reach;
 	int id;  /* a tid, a descriptor of a cgroup's directory, or -1 */
 	int cpu; /* for a thread, may be -1: any */
 };
 
 /* What an event did over some time. */
-struct kp_growth {
+struct kp_count_delta {
 	uint64_t value;            /* an estimate, if running is less than enabled */
 	uint64_t enabled, running; /* how long it wanted a counter, and had one */
 	bool known;                /* false if nothing was measured to make an estimate from */
 };
 
 /* One open event. */
-struct kp_gauge {
+struct kp_counter {
 	int fd;
 	uint32_t event;
 	size_t members; /* of the group that it leads, itself included; 0 if it leads none */
@@ -65,25 +65,25 @@ struct kp_gauge {
 /* The planned events, open at one vantage point. */
 struct kp_counters {
 	const struct kp_counter_plan *plan;
-	struct kp_vantage vantage;
-	KP_VEC(struct kp_gauge) list; /* each leader is followed by its group */
+	struct kp_counter_target vantage;
+	KP_VEC(struct kp_counter) list; /* each leader is followed by its group */
 };
 
 /* Counting starts at once. On failure nothing is left open, and errnum is that of the system call;
  * or EAGAIN, if the thread started another at a bad moment. */
 int kp_counters_init(struct kp_counters *counters, const struct kp_counter_plan *plan,
-		     struct kp_vantage vantage, struct kp_error *err);
+		     struct kp_counter_target vantage, struct kp_error *err);
 void kp_counters_deinit(struct kp_counters *counters);
 
 /* Adds what has happened since the last reading to sums[], which has an entry for each event. */
-void kp_counters_read(struct kp_counters *counters, struct kp_growth *sums);
+void kp_counters_read(struct kp_counters *counters, struct kp_count_delta *sums);
 
 /* Takes in a counter's new figures, of which the times are given as their growth. While it has no
  * hardware counter, an event is taken to go on at the pace that it last had. */
-struct kp_growth kp_gauge_advance(struct kp_gauge *counter, uint64_t count, uint64_t enabled,
-				  uint64_t running);
+struct kp_count_delta kp_counter_advance(struct kp_counter *counter, uint64_t count,
+					 uint64_t enabled, uint64_t running);
 
-static inline void kp_growth_add(struct kp_growth *sum, struct kp_growth part)
+static inline void kp_count_delta_add(struct kp_count_delta *sum, struct kp_count_delta part)
 {
 	sum->value += part.value;
 	sum->enabled += part.enabled;
@@ -91,7 +91,7 @@ static inline void kp_growth_add(struct kp_growth *sum, struct kp_growth part)
 	sum->known |= part.known;
 }
 
-static inline bool kp_growth_is_scaled(const struct kp_growth *count)
+static inline bool kp_count_delta_is_scaled(const struct kp_count_delta *count)
 {
 	return count->running < count->enabled;
 }

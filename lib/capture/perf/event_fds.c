@@ -8,20 +8,21 @@
 #include "capture/events/try_open.h"
 #include "capture/sys/perf_event_open.h"
 
-static bool is_tracker(const struct kp_source *source, uint32_t event)
+static bool is_tracker(const struct kp_event_fds *source, uint32_t event)
 {
 	return event == source->plan->sampling.event_count;
 }
 
 /* The sampled files must be held open too, so threads after the first leave them a quarter of the
  * descriptors. */
-static int keep_if_affordable(const struct kp_source *source, int fd)
+static int keep_if_affordable(const struct kp_event_fds *source, int fd)
 {
 	bool is_essential = source->tid < 0 || source->number == 1;
-	return is_essential ? kp_keep_if_spare(fd) : kp_keep_if_plentiful(fd);
+	return is_essential ? kp_keep_fd_if_spare(fd) : kp_keep_fd_if_plentiful(fd);
 }
 
-static int explain(const struct kp_source *source, uint32_t event, int errnum, struct kp_error *err)
+static int explain(const struct kp_event_fds *source, uint32_t event, int errnum,
+		   struct kp_error *err)
 {
 	if (errnum == EMFILE) {
 		kp_describe(err, errnum, "cannot open a perf event");
@@ -36,7 +37,7 @@ static int explain(const struct kp_source *source, uint32_t event, int errnum, s
 	return -1;
 }
 
-static int open_event(struct kp_source *source, uint32_t event, uint32_t cpu,
+static int open_event(struct kp_event_fds *source, uint32_t event, uint32_t cpu,
 		      const struct kp_ring *ring, bool start, struct kp_error *err)
 {
 	struct perf_event_attr attr = source->plan->attrs[event];
@@ -51,7 +52,7 @@ static int open_event(struct kp_source *source, uint32_t event, uint32_t cpu,
 		return 0;
 	KP_AUTO_CLOSE int fd =
 		keep_if_affordable(source, kp_perf_open(&attr, source->tid, (int)cpu));
-	struct kp_descriptor descriptor = { .fd = fd, .event = event, .until = UINT64_MAX };
+	struct kp_event_fd descriptor = { .fd = fd, .event = event, .until = UINT64_MAX };
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &descriptor.id) ||
 	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
 		return explain(source, event, errno, err);
@@ -67,8 +68,8 @@ static int open_event(struct kp_source *source, uint32_t event, uint32_t cpu,
 	return 0;
 }
 
-int kp_source_open(struct kp_source *source, uint32_t cpu, const struct kp_ring *ring, bool start,
-		   struct kp_error *err)
+int kp_event_fds_open(struct kp_event_fds *source, uint32_t cpu, const struct kp_ring *ring,
+		      bool start, struct kp_error *err)
 {
 	/* Every CPU gets a tracker: what is mapped on one may be run on another. */
 	uint32_t tracker = (uint32_t)source->plan->sampling.event_count;
@@ -80,7 +81,7 @@ int kp_source_open(struct kp_source *source, uint32_t cpu, const struct kp_ring 
 	return open_event(source, tracker, cpu, ring, true, err);
 }
 
-void kp_source_deinit(struct kp_source *source)
+void kp_event_fds_deinit(struct kp_event_fds *source)
 {
 	KP_EACH(descriptor, &source->descriptors) {
 		kp_decoder_remove(source->decoder, descriptor->id);
@@ -89,14 +90,14 @@ void kp_source_deinit(struct kp_source *source)
 	kp_vec_deinit(&source->descriptors);
 }
 
-static struct kp_reading read_descriptor(int fd)
+static struct kp_event_count read_descriptor(int fd)
 {
 	/* Its fields are in the kernel's order, and an older kernel leaves the last at zero. */
-	struct kp_reading reading = { 0 };
-	return read(fd, &reading, sizeof reading) > 0 ? reading : (struct kp_reading){ 0 };
+	struct kp_event_count reading = { 0 };
+	return read(fd, &reading, sizeof reading) > 0 ? reading : (struct kp_event_count){ 0 };
 }
 
-static void mark_trackers(struct kp_source *source, bool start)
+static void mark_trackers(struct kp_event_fds *source, bool start)
 {
 	KP_EACH(descriptor, &source->descriptors) {
 		if (source->tid >= 0 && is_tracker(source, descriptor->event))
@@ -105,7 +106,7 @@ static void mark_trackers(struct kp_source *source, bool start)
 	}
 }
 
-void kp_source_set_sampling(struct kp_source *source, bool on)
+void kp_event_fds_set_sampling(struct kp_event_fds *source, bool on)
 {
 	/* The marks lie within the time that the events are on, or these would seem to have been
 	 * waiting for a counter. */
@@ -122,28 +123,28 @@ void kp_source_set_sampling(struct kp_source *source, bool on)
 
 /* The kernel counts a thread's event as enabled wherever the thread runs, though the event is for
  * one CPU. That CPU's tracker, which needs no counter, tells how long the thread was there. */
-static uint64_t time_on_its_cpu(const struct kp_source *source, const struct kp_descriptor *event)
+static uint64_t time_on_its_cpu(const struct kp_event_fds *source, const struct kp_event_fd *event)
 {
-	const struct kp_descriptor *tracker = event;
+	const struct kp_event_fd *tracker = event;
 	while (!is_tracker(source, tracker->event))
 		tracker++;
-	return kp_excess(KP_MIN(read_descriptor(tracker->fd).running, tracker->until),
-			 tracker->since);
+	return kp_sub_sat(KP_MIN(read_descriptor(tracker->fd).running, tracker->until),
+			  tracker->since);
 }
 
-void kp_source_read(const struct kp_source *source, struct kp_reading *readings)
+void kp_event_fds_read(const struct kp_event_fds *source, struct kp_event_count *readings)
 {
 	KP_EACH(descriptor, &source->descriptors) {
 		if (is_tracker(source, descriptor->event))
 			continue;
-		struct kp_reading reading = read_descriptor(descriptor->fd);
+		struct kp_event_count reading = read_descriptor(descriptor->fd);
 		if (!kp_event_needs_counter(&source->plan->sampling.events[descriptor->event]))
 			reading.enabled = reading.running;
 		else if (source->tid >= 0)
 			reading.enabled =
 				KP_MIN(reading.enabled, time_on_its_cpu(source, descriptor));
 		reading.enabled = KP_MAX(reading.enabled, reading.running);
-		struct kp_reading *sum = &readings[descriptor->event];
+		struct kp_event_count *sum = &readings[descriptor->event];
 		sum->count += reading.count;
 		sum->enabled += reading.enabled;
 		sum->running += reading.running;
@@ -151,7 +152,7 @@ void kp_source_read(const struct kp_source *source, struct kp_reading *readings)
 	}
 }
 
-bool kp_source_is_dead(struct kp_source *source)
+bool kp_event_fds_are_dead(struct kp_event_fds *source)
 {
 	if (!source->descriptors.count)
 		return true;

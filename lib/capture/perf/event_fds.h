@@ -9,13 +9,13 @@
 #include "capture/sampler/plan.h"
 
 /* What the kernel counted for one event, whether or not it was sampled. */
-struct kp_reading {
+struct kp_event_count {
 	uint64_t count;
 	uint64_t enabled, running; /* running is the shorter if it had to share a counter */
 	uint64_t lost;             /* samples that found the ring full */
 };
 
-struct kp_descriptor {
+struct kp_event_fd {
 	int fd;
 	uint32_t event; /* an index into the plan's attrs */
 	uint64_t id;
@@ -23,30 +23,30 @@ struct kp_descriptor {
 };
 
 /* A source starts zeroed but for its first four fields. */
-struct kp_source {
+struct kp_event_fds {
 	const struct kp_plan *plan;
 	struct kp_decoder *decoder;
 	uint32_t number; /* given to its records */
 	pid_t tid;       /* -1: every task */
-	KP_VEC(struct kp_descriptor) descriptors;
+	KP_VEC(struct kp_event_fd) descriptors;
 	uint64_t clock; /* its tracker's, when last read */
 };
 
 /* Opens the events on one more CPU. The tracker starts at once, and sampling too if `start` is set.
  * On failure, errnum is that of the system call. */
-int kp_source_open(struct kp_source *source, uint32_t cpu, const struct kp_ring *ring, bool start,
-		   struct kp_error *err);
+int kp_event_fds_open(struct kp_event_fds *source, uint32_t cpu, const struct kp_ring *ring,
+		      bool start, struct kp_error *err);
 
 /* Closes the events. Records that are still queued can no longer be decoded. */
-void kp_source_deinit(struct kp_source *source);
+void kp_event_fds_deinit(struct kp_event_fds *source);
 
-void kp_source_set_sampling(struct kp_source *source, bool on);
+void kp_event_fds_set_sampling(struct kp_event_fds *source, bool on);
 
 /* Adds the counts so far to readings[], which has an entry for each event. */
-void kp_source_read(const struct kp_source *source, struct kp_reading *readings);
+void kp_event_fds_read(const struct kp_event_fds *source, struct kp_event_count *readings);
 
 /* True if its thread and all that inherited from it have ended, or its CPU has been offline since
  * before the last call, which must be more than a tick ago. */
-bool kp_source_is_dead(struct kp_source *source);
+bool kp_event_fds_are_dead(struct kp_event_fds *source);
 
 #endif

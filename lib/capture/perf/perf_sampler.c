@@ -18,7 +18,7 @@ struct cpu {
 };
 
 struct source {
-	struct kp_source events;
+	struct kp_event_fds events;
 	size_t cpu; /* of a CPU-wide source: an index into cpus */
 	bool dead;
 };
@@ -26,9 +26,9 @@ struct source {
 struct perf_sampler {
 	struct kp_sampler base;
 	const struct kp_plan *plan;
-	struct kp_sink sink;
+	struct kp_record_sink sink;
 	struct kp_decoder *decoder;
-	struct kp_queue queue;
+	struct kp_ordered_events queue;
 	struct kp_cpuset online; /* when last read */
 	KP_VEC(struct cpu) cpus;
 	KP_VEC(struct source) sources;
@@ -40,7 +40,7 @@ struct perf_sampler {
 	 * thread born while its parent is being attached can have two. */
 	struct kp_idmap *owners;
 	struct kp_idmap *throttled_since; /* by CPU and event */
-	struct kp_reading readings[KP_MAX_EVENTS];
+	struct kp_event_count readings[KP_MAX_EVENTS];
 	uint64_t lost_records;
 	struct kp_totals totals;
 };
@@ -96,13 +96,13 @@ static int add_source(struct perf_sampler *sampler, pid_t tid, size_t first, siz
 	int status = 0;
 	for (size_t i = first; i <= last && !status; i++) {
 		const struct cpu *cpu = &sampler->cpus.items[i];
-		status = kp_source_open(&source.events, cpu->number, &cpu->ring, sampler->sampling,
-					err);
+		status = kp_event_fds_open(&source.events, cpu->number, &cpu->ring,
+					   sampler->sampling, err);
 	}
 	if (!status && !kp_vec_push(&sampler->sources, source))
 		status = kp_no_memory(err);
 	if (status)
-		kp_source_deinit(&source.events);
+		kp_event_fds_deinit(&source.events);
 	return status;
 }
 
@@ -133,11 +133,11 @@ static void destroy(void *self)
 	if (!sampler)
 		return;
 	KP_EACH(source, &sampler->sources)
-		kp_source_deinit(&source->events);
+		kp_event_fds_deinit(&source->events);
 	close_rings(sampler);
 	kp_vec_deinit(&sampler->sources);
 	kp_vec_deinit(&sampler->cpus);
-	kp_queue_deinit(&sampler->queue);
+	kp_ordered_events_deinit(&sampler->queue);
 	kp_idmap_destroy(sampler->owners);
 	kp_idmap_destroy(sampler->throttled_since);
 	kp_decoder_destroy(sampler->decoder);
@@ -169,10 +169,10 @@ static void set_sampling(void *self, bool on)
 	struct perf_sampler *sampler = self;
 	sampler->sampling = on;
 	KP_EACH(source, &sampler->sources)
-		kp_source_set_sampling(&source->events, on);
+		kp_event_fds_set_sampling(&source->events, on);
 }
 
-static bool add_descriptors(void *self, kp_polled *polled)
+static bool add_descriptors(void *self, kp_pollfds *polled)
 {
 	const struct perf_sampler *sampler = self;
 	KP_EACH(cpu, &sampler->cpus) {
@@ -190,7 +190,7 @@ static int follow_threads(struct perf_sampler *sampler, const struct kp_record *
 		return kp_idmap_insert(sampler->owners, record->tid) ? 1 : -1;
 	if (record->kind == KP_RECORD_EXIT)
 		kp_idmap_remove(sampler->owners, record->tid);
-	if (record->kind != KP_RECORD_SAMPLE && record->kind != KP_RECORD_NAME)
+	if (record->kind != KP_RECORD_SAMPLE && record->kind != KP_RECORD_COMM)
 		return 1;
 
 	uint32_t *owner = kp_idmap_insert(sampler->owners, record->tid);
@@ -210,7 +210,7 @@ static bool follow_throttling(struct perf_sampler *sampler, const struct kp_reco
 	if (!since)
 		return false;
 	if (record->kind == KP_RECORD_UNTHROTTLE && *since)
-		totals->throttled += kp_excess(record->time, *since);
+		totals->throttled += kp_sub_sat(record->time, *since);
 	*since = record->kind == KP_RECORD_THROTTLE && record->tid != 0 ? record->time : 0;
 	totals->throttles += *since != 0;
 	return true;
@@ -237,17 +237,17 @@ static int observe(void *context, const struct kp_record *record, struct kp_erro
 static int drain_until(struct perf_sampler *sampler, uint64_t horizon, struct kp_error *err)
 {
 	KP_EACH(cpu, &sampler->cpus) {
-		uint64_t calls = kp_uprobes_waiting(sampler->plan->uprobes, cpu->number);
+		uint64_t calls = kp_uprobes_backlog(sampler->plan->uprobes, cpu->number);
 		long bytes = kp_ring_drain(&cpu->ring, sampler->decoder, &sampler->queue);
 		if (bytes < 0)
 			return kp_no_memory(err);
-		kp_uprobes_ease(sampler->plan->uprobes, cpu->number, calls);
+		kp_uprobes_ack(sampler->plan->uprobes, cpu->number, calls);
 		cpu->heard |= bytes > 0;
 		/* A loss is told only with the next record, and no record is longer than this. */
 		sampler->totals.overflowed |= bytes && (size_t)bytes + UINT16_MAX > cpu->ring.size;
 	}
-	return kp_queue_release(&sampler->queue, sampler->decoder, horizon,
-				(struct kp_sink){ observe, sampler }, err);
+	return kp_ordered_events_flush(&sampler->queue, sampler->decoder, horizon,
+				       (struct kp_record_sink){ observe, sampler }, err);
 }
 
 static int drain(void *self, struct kp_error *err)
@@ -263,7 +263,7 @@ static int close_dead_sources(struct perf_sampler *sampler, struct kp_error *err
 		struct cpu *cpu = &sampler->cpus.items[source->cpu];
 		/* Asking interrupts the CPU, so one that has written something is not asked. */
 		bool heard = cpu_wide && (cpu->heard || kp_ring_used(&cpu->ring));
-		source->dead = !heard && kp_source_is_dead(&source->events);
+		source->dead = !heard && kp_event_fds_are_dead(&source->events);
 		if (cpu_wide)
 			cpu->watched = !source->dead;
 	}
@@ -276,8 +276,8 @@ static int close_dead_sources(struct perf_sampler *sampler, struct kp_error *err
 	size_t kept = 0;
 	KP_EACH(source, &sampler->sources) {
 		if (source->dead) {
-			kp_source_read(&source->events, sampler->readings);
-			kp_source_deinit(&source->events);
+			kp_event_fds_read(&source->events, sampler->readings);
+			kp_event_fds_deinit(&source->events);
 		} else {
 			sampler->sources.items[kept++] = *source;
 		}
@@ -322,10 +322,10 @@ static int maintain(void *self, struct kp_error *err)
 static void read_totals(void *self, struct kp_totals *totals)
 {
 	struct perf_sampler *sampler = self;
-	struct kp_reading readings[KP_MAX_EVENTS];
+	struct kp_event_count readings[KP_MAX_EVENTS];
 	memcpy(readings, sampler->readings, sizeof readings);
 	KP_EACH(source, &sampler->sources)
-		kp_source_read(&source->events, readings);
+		kp_event_fds_read(&source->events, readings);
 
 	*totals = sampler->totals;
 	sampler->totals.overflowed = false;
@@ -345,14 +345,14 @@ static int finish(void *self, struct kp_totals *totals, struct kp_error *err)
 	return 0;
 }
 
-static const struct kp_sampler_methods methods = {
+static const struct kp_sampler_ops methods = {
 	destroy, covers,   attach,      set_sampling, add_descriptors,
 	drain,   maintain, read_totals, finish,
 };
 
 KP_DEFINE_CLEANUP(struct perf_sampler, destroy)
 
-struct kp_sampler *kp_perf_sampler_create(const struct kp_plan *plan, struct kp_sink sink,
+struct kp_sampler *kp_perf_sampler_create(const struct kp_plan *plan, struct kp_record_sink sink,
 					  struct kp_error *err)
 {
 	KP_AUTO(destroy_p) struct perf_sampler *sampler = calloc(1, sizeof *sampler);

@@ -9,24 +9,25 @@ struct mark {
 	uint64_t value;
 };
 
-struct kp_relay kp_relay_make(struct kp_recording *recording, const struct kp_decoder *decoder,
-			      struct kp_sink sink)
+struct kp_perfdata_accounting kp_perfdata_accounting_make(struct kp_recording *recording,
+							  const struct kp_decoder *decoder,
+							  struct kp_record_sink sink)
 {
-	struct kp_keyset marks = kp_keyset_make(sizeof(struct mark_key), sizeof(struct mark));
-	return (struct kp_relay){ .recording = recording,
-				  .decoder = decoder,
-				  .sink = sink,
-				  .counters = marks,
-				  .throttles = marks };
+	struct kp_dense_map marks = kp_dense_map_make(sizeof(struct mark_key), sizeof(struct mark));
+	return (struct kp_perfdata_accounting){ .recording = recording,
+						.decoder = decoder,
+						.sink = sink,
+						.counters = marks,
+						.throttles = marks };
 }
 
-void kp_relay_deinit(struct kp_relay *relay)
+void kp_perfdata_accounting_deinit(struct kp_perfdata_accounting *relay)
 {
-	kp_keyset_deinit(&relay->counters);
-	kp_keyset_deinit(&relay->throttles);
+	kp_dense_map_deinit(&relay->counters);
+	kp_dense_map_deinit(&relay->throttles);
 }
 
-static int pass_members(struct kp_relay *relay, const struct kp_record *leader,
+static int pass_members(struct kp_perfdata_accounting *relay, const struct kp_record *leader,
 			struct kp_error *err)
 {
 	struct kp_counter_values values = leader->sample.counters;
@@ -38,7 +39,7 @@ static int pass_members(struct kp_relay *relay, const struct kp_record *leader,
 		const uint64_t *words = values.words + i * values.stride;
 		if (!kp_decoder_event_of(relay->decoder, words[values.id_at], &member.event))
 			continue;
-		struct mark *last = kp_keyset_insert(
+		struct mark *last = kp_dense_map_insert(
 			&relay->counters, &(struct mark_key){ words[values.id_at], thread });
 		if (!last)
 			return kp_no_memory(err);
@@ -50,7 +51,8 @@ static int pass_members(struct kp_relay *relay, const struct kp_record *leader,
 	return 0;
 }
 
-static int pass_sample(struct kp_relay *relay, const struct kp_record *record, struct kp_error *err)
+static int pass_sample(struct kp_perfdata_accounting *relay, const struct kp_record *record,
+		       struct kp_error *err)
 {
 	struct kp_recording *recording = relay->recording;
 	relay->samples++;
@@ -61,18 +63,18 @@ static int pass_sample(struct kp_relay *relay, const struct kp_record *record, s
 					     : relay->sink.handle(relay->sink.context, record, err);
 }
 
-static bool count_throttle(struct kp_relay *relay, const struct kp_record *record)
+static bool count_throttle(struct kp_perfdata_accounting *relay, const struct kp_record *record)
 {
 	struct kp_recorded_event *event = &relay->recording->events.items[record->event];
 	struct mark_key key = { record->event,
 				record->cpu == KP_UNKNOWN_CPU ? record->tid : record->cpu };
-	struct mark *since = kp_keyset_insert(&relay->throttles, &key);
+	struct mark *since = kp_dense_map_insert(&relay->throttles, &key);
 	if (!since)
 		return false;
 	bool begins = record->kind == KP_RECORD_THROTTLE;
 	event->throttles += begins;
 	if (!begins && since->value)
-		event->throttled += kp_excess(record->time, since->value);
+		event->throttled += kp_sub_sat(record->time, since->value);
 	since->value = begins ? record->time : 0;
 	return true;
 }
@@ -80,7 +82,7 @@ static bool count_throttle(struct kp_relay *relay, const struct kp_record *recor
 /* A ring's overflow is charged to whichever event writes there next, though it be one that takes
  * no samples. Since Linux 6.1 perf ends by stating each event's true part, in records with no time.
  */
-static void count_loss(struct kp_relay *relay, const struct kp_record *record)
+static void count_loss(struct kp_perfdata_accounting *relay, const struct kp_record *record)
 {
 	if (record->kind == KP_RECORD_LOST_SAMPLES) {
 		relay->recording->events.items[record->event].lost += record->lost;
@@ -94,14 +96,14 @@ static void count_loss(struct kp_relay *relay, const struct kp_record *record)
 
 static int handle(void *context, const struct kp_record *record, struct kp_error *err)
 {
-	struct kp_relay *relay = context;
+	struct kp_perfdata_accounting *relay = context;
 	bool late = record->time && record->time < relay->latest;
 	relay->latest = KP_MAX(relay->latest, record->time);
 	switch (record->kind) {
 	case KP_RECORD_SAMPLE:
 		return pass_sample(relay, record, err);
-	case KP_RECORD_KERNEL_MAP:
-		return kp_recording_add_kernel_map(relay->recording, &record->map)
+	case KP_RECORD_KERNEL_MMAP:
+		return kp_recording_add_kernel_map(relay->recording, &record->mmap)
 			       ? 0
 			       : kp_no_memory(err);
 	case KP_RECORD_THROTTLE:
@@ -119,12 +121,12 @@ static int handle(void *context, const struct kp_record *record, struct kp_error
 	return relay->sink.handle(relay->sink.context, record, err);
 }
 
-struct kp_sink kp_relay_sink(struct kp_relay *relay)
+struct kp_record_sink kp_perfdata_accounting_sink(struct kp_perfdata_accounting *relay)
 {
-	return (struct kp_sink){ handle, relay };
+	return (struct kp_record_sink){ handle, relay };
 }
 
-void kp_relay_finish(struct kp_relay *relay)
+void kp_perfdata_accounting_finish(struct kp_perfdata_accounting *relay)
 {
 	if (relay->overflowed && !relay->overflows_restated)
 		relay->recording->events.items[relay->overflowed_event].lost += relay->overflowed;

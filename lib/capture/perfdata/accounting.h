@@ -11,28 +11,29 @@
 #include "capture/perfdata/recording.h"
 #include "capture/ring/decode.h"
 
-struct kp_relay {
+struct kp_perfdata_accounting {
 	struct kp_recording *recording;
 	const struct kp_decoder *decoder;
-	struct kp_sink sink;
-	struct kp_keyset counters;  /* what each last stood at */
-	struct kp_keyset throttles; /* when each began */
-	uint64_t samples;           /* records that came */
-	uint64_t latest;            /* time of any record */
-	uint64_t late_changes;      /* records other than samples that came after their time */
-	uint64_t overflowed;        /* records that found their ring full */
+	struct kp_record_sink sink;
+	struct kp_dense_map counters;  /* what each last stood at */
+	struct kp_dense_map throttles; /* when each began */
+	uint64_t samples;              /* records that came */
+	uint64_t latest;               /* time of any record */
+	uint64_t late_changes;         /* records other than samples that came after their time */
+	uint64_t overflowed;           /* records that found their ring full */
 	uint32_t overflowed_event;
 	bool overflows_restated;
 };
 
 /* The arguments must outlive the relay. */
-struct kp_relay kp_relay_make(struct kp_recording *recording, const struct kp_decoder *decoder,
-			      struct kp_sink sink);
-void kp_relay_deinit(struct kp_relay *relay);
+struct kp_perfdata_accounting kp_perfdata_accounting_make(struct kp_recording *recording,
+							  const struct kp_decoder *decoder,
+							  struct kp_record_sink sink);
+void kp_perfdata_accounting_deinit(struct kp_perfdata_accounting *relay);
 
-struct kp_sink kp_relay_sink(struct kp_relay *relay);
+struct kp_record_sink kp_perfdata_accounting_sink(struct kp_perfdata_accounting *relay);
 
 /* After the last record: settles the count of lost samples. */
-void kp_relay_finish(struct kp_relay *relay);
+void kp_perfdata_accounting_finish(struct kp_perfdata_accounting *relay);
 
 #endif

@@ -42,14 +42,14 @@ struct reader {
 	uint64_t size;
 	struct header header;
 	struct kp_recording *recording;
-	struct kp_playback *playback;
+	struct kp_perfdata_stream *playback;
 	uint8_t *chunk;
 	bool lacks_sections;
 };
 
 static void reader_deinit(struct reader *reader)
 {
-	kp_playback_destroy(reader->playback);
+	kp_perfdata_stream_destroy(reader->playback);
 	kp_cleanup_fclose(&reader->copy);
 	free(reader->chunk);
 }
@@ -60,7 +60,7 @@ static bool starts_with(struct kp_cursor bytes, const char *text)
 	return start && memcmp(start, text, strlen(text)) == 0;
 }
 
-bool kp_is_perf_data(struct kp_cursor head)
+bool kp_is_perfdata(struct kp_cursor head)
 {
 	return starts_with(head, MAGIC_STEM) || starts_with(head, OLD_MAGIC) ||
 	       starts_with(head, SWAPPED_MAGIC);
@@ -87,7 +87,7 @@ static int read_header(struct reader *reader, struct kp_error *err)
 		kp_cursor_make(header, read_on(&reader->input, header, PIPE_HEADER_SIZE));
 	if (check_stream(reader, err))
 		return -1;
-	if (!kp_is_perf_data(start))
+	if (!kp_is_perfdata(start))
 		return kp_fail(err, 0, start.left ? "it is not a perf.data file" : "it is empty");
 	if (starts_with(start, SWAPPED_MAGIC) ||
 	    (header->size && __builtin_bswap64(header->size) <= LARGEST_HEADER))
@@ -118,7 +118,7 @@ static FILE *create_temporary(void)
 			fd = open(directories[i], O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
 	}
 	if (fd < 0)
-		fd = kp_memory_file(NULL, 0);
+		fd = kp_memfd_from(NULL, 0);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w+");
 	if (file)
 		kp_take_fd(&fd);
@@ -148,13 +148,14 @@ static int make_seekable(struct reader *reader, struct kp_error *err)
 	size_t header_size = KP_MIN(reader->header.size, sizeof reader->header);
 	off_t position = ftello(reader->input.stream);
 	if (position >= 0)
-		reader->base = kp_excess((uint64_t)position, header_size + reader->input.head.left);
+		reader->base =
+			kp_sub_sat((uint64_t)position, header_size + reader->input.head.left);
 	else if (copy_input(reader, header_size, err))
 		return -1;
 	reader->input.head.left = 0;
 	if (fseeko(reader->input.stream, 0, SEEK_END))
 		return kp_fail(err, errno, "its end cannot be found");
-	reader->size = kp_excess((uint64_t)ftello(reader->input.stream), reader->base);
+	reader->size = kp_sub_sat((uint64_t)ftello(reader->input.stream), reader->base);
 	return 0;
 }
 
@@ -169,7 +170,7 @@ static uint8_t *load(struct reader *reader, struct section section, const char *
 		     struct kp_error *err)
 {
 	if (!seek(reader, section.size ? section.offset : 0) ||
-	    section.size > kp_excess(reader->size, section.offset))
+	    section.size > kp_sub_sat(reader->size, section.offset))
 		return kp_fail_null(err, 0, "it is cut short or damaged, and lacks %s", what);
 	if (section.size > LARGEST_SECTION)
 		return kp_fail_null(err, 0, "%s take more than %d MiB", what,
@@ -197,8 +198,8 @@ static int read_events(struct reader *reader, struct kp_error *err)
 		struct section where = { 0 };
 		kp_cursor_read(&in, &where, sizeof where);
 		KP_AUTO_FREE uint8_t *ids = load(reader, where, "the ids of its events", err);
-		if (!ids || kp_playback_add_event(reader->playback, attr,
-						  kp_cursor_make(ids, where.size), err))
+		if (!ids || kp_perfdata_stream_add_event(reader->playback, attr,
+							 kp_cursor_make(ids, where.size), err))
 			return -1;
 	}
 
@@ -237,14 +238,15 @@ static bool read_features(struct reader *reader)
 /* Reads up to `size` bytes of records. */
 static int play(struct reader *reader, uint64_t size, struct kp_error *err)
 {
-	while (size && !kp_playback_damage(reader->playback)) {
+	while (size && !kp_perfdata_stream_damage(reader->playback)) {
 		size_t got =
 			read_on(&reader->input, reader->chunk, KP_MIN(size, (uint64_t)CHUNK_SIZE));
 		size = got ? size - got : 0;
-		if (kp_playback_feed(reader->playback, kp_cursor_make(reader->chunk, got), err))
+		if (kp_perfdata_stream_feed(reader->playback, kp_cursor_make(reader->chunk, got),
+					    err))
 			return -1;
 	}
-	return check_stream(reader, err) ?: kp_playback_finish(reader->playback, err);
+	return check_stream(reader, err) ?: kp_perfdata_stream_finish(reader->playback, err);
 }
 
 static int read_sections(struct reader *reader, struct kp_error *err)
@@ -270,8 +272,8 @@ static bool warn_of_damage(const struct reader *reader)
 {
 	const struct header *header = &reader->header;
 	const char *name = reader->input.name;
-	const char *damage = kp_playback_damage(reader->playback);
-	uint64_t held = kp_excess(reader->size, header->records.offset);
+	const char *damage = kp_perfdata_stream_damage(reader->playback);
+	uint64_t held = kp_sub_sat(reader->size, header->records.offset);
 	if (header->size != PIPE_HEADER_SIZE && !header->records.size)
 		return kp_recording_warn(
 			reader->recording,
@@ -319,13 +321,13 @@ static int read_all(struct reader *reader, struct kp_error *err)
 	return warn_of_damage(reader) ? 0 : kp_no_memory(err);
 }
 
-int kp_perf_data_read(struct kp_input input, struct kp_recording *recording, struct kp_sink sink,
-		      struct kp_error *err)
+int kp_perfdata_read(struct kp_input input, struct kp_recording *recording,
+		     struct kp_record_sink sink, struct kp_error *err)
 {
 	KP_AUTO(reader_deinit)
 	struct reader reader = { .input = input,
 				 .recording = recording,
-				 .playback = kp_playback_create(recording, sink),
+				 .playback = kp_perfdata_stream_create(recording, sink),
 				 .chunk = malloc(CHUNK_SIZE) };
 	date_recording(input.stream, recording);
 	return read_all(&reader, err) ? kp_fail_about(err, "cannot read %s", input.name) : 0;

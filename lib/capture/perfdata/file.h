@@ -21,12 +21,12 @@ struct kp_input {
 };
 
 /* True if a file that starts so is perf's, though it may be of a kind that is then refused. */
-bool kp_is_perf_data(struct kp_cursor head);
+bool kp_is_perfdata(struct kp_cursor head);
 
 /* Fills in a newly initialised recording, and hands its records to the sink in order of time. A
  * file that is cut short or damaged gives what it holds, and a warning in the recording. One of the
  * first kind that cannot seek is copied to a temporary file. */
-int kp_perf_data_read(struct kp_input input, struct kp_recording *recording, struct kp_sink sink,
-		      struct kp_error *err);
+int kp_perfdata_read(struct kp_input input, struct kp_recording *recording,
+		     struct kp_record_sink sink, struct kp_error *err);
 
 #endif

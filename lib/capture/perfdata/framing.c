@@ -10,15 +10,15 @@ static size_t size_of(const uint8_t *record)
 }
 
 /* True once it holds that much. */
-static bool hold(struct kp_splitter *splitter, struct kp_cursor *in, size_t wanted)
+static bool hold(struct kp_framing *splitter, struct kp_cursor *in, size_t wanted)
 {
-	size_t size = KP_MIN(in->left, (size_t)kp_excess(wanted, splitter->held));
+	size_t size = KP_MIN(in->left, (size_t)kp_sub_sat(wanted, splitter->held));
 	if (size && kp_cursor_read(in, splitter->partial + splitter->held, size))
 		splitter->held += size;
 	return splitter->held >= wanted;
 }
 
-bool kp_splitter_next(struct kp_splitter *splitter, struct kp_cursor *in, struct kp_cursor *record)
+bool kp_framing_next(struct kp_framing *splitter, struct kp_cursor *in, struct kp_cursor *record)
 {
 	const size_t least = sizeof(struct perf_event_header);
 	if (splitter->to_skip && in->left) {

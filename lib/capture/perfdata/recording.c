@@ -153,7 +153,7 @@ bool kp_recording_add_build_ids(struct kp_recording *recording, struct kp_cursor
 	return true;
 }
 
-bool kp_recording_add_kernel_map(struct kp_recording *recording, const struct kp_mapped *map)
+bool kp_recording_add_kernel_map(struct kp_recording *recording, const struct kp_mmap_event *map)
 {
 	struct kp_recorded_kernel *kernel = &recording->kernel;
 	char name[NAME_MAX];

@@ -97,6 +97,6 @@ bool kp_recording_add_build_ids(struct kp_recording *recording, struct kp_cursor
 /* Takes the names that old recordings give to tracepoints. */
 bool kp_recording_add_event_types(struct kp_recording *recording, struct kp_cursor in);
 
-bool kp_recording_add_kernel_map(struct kp_recording *recording, const struct kp_mapped *map);
+bool kp_recording_add_kernel_map(struct kp_recording *recording, const struct kp_mmap_event *map);
 
 #endif

@@ -39,11 +39,11 @@ enum {
 	MOST_ROOM = 512 << 20,
 };
 
-struct kp_playback {
+struct kp_perfdata_stream {
 	struct kp_recording *recording;
 	struct kp_decoder *decoder;
-	struct kp_queue queue;
-	struct kp_relay relay;
+	struct kp_ordered_events queue;
+	struct kp_perfdata_accounting relay;
 	size_t ids;
 	uint64_t samples; /* that were seen, readable or not */
 	uint64_t horizon; /* of the next round */
@@ -54,29 +54,31 @@ struct kp_playback {
 
 	ZSTD_DStream *unpacker; /* one stream runs through all the compressed records */
 	uint64_t packed_size, unpacked_size;
-	struct kp_splitter plain, unpacked;
+	struct kp_framing plain, unpacked;
 	uint8_t chunk[UNPACKED_CHUNK_SIZE];
 	uint64_t aligned[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
 
-struct kp_playback *kp_playback_create(struct kp_recording *recording, struct kp_sink sink)
+struct kp_perfdata_stream *kp_perfdata_stream_create(struct kp_recording *recording,
+						     struct kp_record_sink sink)
 {
-	KP_AUTO(kp_playback_destroy_p) struct kp_playback *playback = calloc(1, sizeof *playback);
+	KP_AUTO(kp_perfdata_stream_destroy_p)
+	struct kp_perfdata_stream *playback = calloc(1, sizeof *playback);
 	if (!playback)
 		return NULL;
 	playback->recording = recording;
 	playback->decoder = kp_decoder_create();
-	playback->relay = kp_relay_make(recording, playback->decoder, sink);
+	playback->relay = kp_perfdata_accounting_make(recording, playback->decoder, sink);
 	return playback->decoder ? KP_TAKE(playback) : NULL;
 }
 
-void kp_playback_destroy(struct kp_playback *playback)
+void kp_perfdata_stream_destroy(struct kp_perfdata_stream *playback)
 {
 	if (!playback)
 		return;
 	ZSTD_freeDStream(playback->unpacker);
-	kp_relay_deinit(&playback->relay);
-	kp_queue_deinit(&playback->queue);
+	kp_perfdata_accounting_deinit(&playback->relay);
+	kp_ordered_events_deinit(&playback->queue);
 	kp_decoder_destroy(playback->decoder);
 	free(playback);
 }
@@ -91,8 +93,8 @@ static struct perf_event_attr as_sampled(struct perf_event_attr attr)
 	return attr;
 }
 
-int kp_playback_add_event(struct kp_playback *playback, struct kp_cursor attr, struct kp_cursor ids,
-			  struct kp_error *err)
+int kp_perfdata_stream_add_event(struct kp_perfdata_stream *playback, struct kp_cursor attr,
+				 struct kp_cursor ids, struct kp_error *err)
 {
 	struct kp_recording *recording = playback->recording;
 	struct kp_recorded_event event = { 0 };
@@ -101,9 +103,9 @@ int kp_playback_add_event(struct kp_playback *playback, struct kp_cursor attr, s
 	if (attr.left < PERF_ATTR_SIZE_VER0 ||
 	    !kp_cursor_read(&attr, &event.attr, KP_MIN(attr.left, sizeof event.attr)))
 		return kp_fail(err, 0, "the description of an event is damaged");
-	if (index == KP_MOST_RECORDED_EVENTS || playback->ids > KP_MOST_RECORDED_IDS)
+	if (index == KP_MAX_RECORDED_EVENTS || playback->ids > KP_MAX_RECORDED_IDS)
 		return kp_fail(err, 0, "it has more than %d events, or %d descriptors",
-			       KP_MOST_RECORDED_EVENTS, KP_MOST_RECORDED_IDS);
+			       KP_MAX_RECORDED_EVENTS, KP_MAX_RECORDED_IDS);
 	if (index && !kp_events_can_mix(&recording->events.items[0].attr, &event.attr))
 		return kp_fail(err, 0, "its samples do not say which of its events they are of");
 	if (!kp_vec_push(&recording->events, event))
@@ -120,16 +122,16 @@ int kp_playback_add_event(struct kp_playback *playback, struct kp_cursor attr, s
 	return 0;
 }
 
-static int release(struct kp_playback *playback, uint64_t horizon, struct kp_error *err)
+static int release(struct kp_perfdata_stream *playback, uint64_t horizon, struct kp_error *err)
 {
-	return kp_queue_release(&playback->queue, playback->decoder, horizon,
-				kp_relay_sink(&playback->relay), err);
+	return kp_ordered_events_flush(&playback->queue, playback->decoder, horizon,
+				       kp_perfdata_accounting_sink(&playback->relay), err);
 }
 
 /* Whatever is no newer than a record of the round before has been written by now. */
-static int end_round(struct kp_playback *playback, struct kp_error *err)
+static int end_round(struct kp_perfdata_stream *playback, struct kp_error *err)
 {
-	struct kp_queue *queue = &playback->queue;
+	struct kp_ordered_events *queue = &playback->queue;
 	playback->has_rounds = true;
 	/* Each release looks at all that wait, so a round with nothing in it must cost nothing. */
 	if (queue->words.count == queue->admitted)
@@ -139,16 +141,17 @@ static int end_round(struct kp_playback *playback, struct kp_error *err)
 	return status;
 }
 
-static size_t room(const struct kp_playback *playback)
+static size_t room(const struct kp_perfdata_stream *playback)
 {
 	size_t wanted = (size_t)playback->recording->cpu_count * ROOM_FOR_EACH_CPU;
 	return playback->has_rounds ? MOST_ROOM
 				    : KP_MIN(KP_MAX(wanted, (size_t)LEAST_ROOM), (size_t)MOST_ROOM);
 }
 
-static int pass_at_once(struct kp_playback *playback, struct kp_cursor bytes, struct kp_error *err)
+static int pass_at_once(struct kp_perfdata_stream *playback, struct kp_cursor bytes,
+			struct kp_error *err)
 {
-	struct kp_sink sink = kp_relay_sink(&playback->relay);
+	struct kp_record_sink sink = kp_perfdata_accounting_sink(&playback->relay);
 	struct kp_record record;
 	memcpy(playback->aligned, bytes.at, bytes.left);
 	return kp_decode(playback->decoder, playback->aligned, bytes.left, &record)
@@ -156,30 +159,31 @@ static int pass_at_once(struct kp_playback *playback, struct kp_cursor bytes, st
 		       : 0;
 }
 
-static int take_kernel_record(struct kp_playback *playback, struct kp_cursor record,
+static int take_kernel_record(struct kp_perfdata_stream *playback, struct kp_cursor record,
 			      struct kp_error *err)
 {
 	if (playback->timeless || record.left % sizeof(uint64_t))
 		return pass_at_once(playback, record, err);
-	if (!kp_queue_append(&playback->queue, record.at, record.left))
+	if (!kp_ordered_events_append(&playback->queue, record.at, record.left))
 		return kp_no_memory(err);
 	if (playback->queue.words.count * sizeof(uint64_t) < room(playback))
 		return 0;
 	playback->crowded = true;
-	return kp_queue_relieve(&playback->queue, playback->decoder,
-				kp_relay_sink(&playback->relay), err);
+	return kp_ordered_events_flush_half(&playback->queue, playback->decoder,
+					    kp_perfdata_accounting_sink(&playback->relay), err);
 }
 
-static int take_attr(struct kp_playback *playback, struct kp_cursor body, struct kp_error *err)
+static int take_attr(struct kp_perfdata_stream *playback, struct kp_cursor body,
+		     struct kp_error *err)
 {
 	struct kp_cursor ahead = body;
 	kp_cursor_u32(&ahead);
 	uint32_t size = kp_cursor_u32(&ahead) ?: PERF_ATTR_SIZE_VER0;
 	struct kp_cursor attr = kp_cursor_make(kp_cursor_take(&body, size), size);
-	return kp_playback_add_event(playback, attr, body, err);
+	return kp_perfdata_stream_add_event(playback, attr, body, err);
 }
 
-static bool update_event(struct kp_playback *playback, struct kp_cursor body)
+static bool update_event(struct kp_perfdata_stream *playback, struct kp_cursor body)
 {
 	struct kp_recording *recording = playback->recording;
 	uint64_t what = kp_cursor_u64(&body);
@@ -193,8 +197,8 @@ static bool update_event(struct kp_playback *playback, struct kp_cursor body)
 }
 
 /* False if memory ran out. */
-static bool take_description(struct kp_playback *playback, uint32_t type, struct kp_cursor record,
-			     struct kp_cursor body)
+static bool take_description(struct kp_perfdata_stream *playback, uint32_t type,
+			     struct kp_cursor record, struct kp_cursor body)
 {
 	struct kp_recording *recording = playback->recording;
 	recording->has_trace |= type == RECORD_AUXTRACE_INFO || type == RECORD_AUXTRACE;
@@ -217,13 +221,13 @@ static bool take_description(struct kp_playback *playback, uint32_t type, struct
 
 /* Takes records until the bytes run out, or up to one that is compressed. Then *packed is what that
  * one holds, and the rest stay in *in. */
-static int take_records(struct kp_playback *playback, struct kp_splitter *splitter,
+static int take_records(struct kp_perfdata_stream *playback, struct kp_framing *splitter,
 			struct kp_cursor *in, struct kp_cursor *packed, struct kp_error *err)
 {
 	int status = 0;
 	*packed = (struct kp_cursor){ 0 };
 	for (struct kp_cursor record; !status && !playback->damage && !packed->at &&
-				      kp_splitter_next(splitter, in, &record);) {
+				      kp_framing_next(splitter, in, &record);) {
 		struct kp_cursor body = record;
 		struct perf_event_header header = { 0 };
 		kp_cursor_read(&body, &header, sizeof header);
@@ -254,7 +258,8 @@ static int take_records(struct kp_playback *playback, struct kp_splitter *splitt
 	return status;
 }
 
-static int unpack(struct kp_playback *playback, struct kp_cursor packed, struct kp_error *err)
+static int unpack(struct kp_perfdata_stream *playback, struct kp_cursor packed,
+		  struct kp_error *err)
 {
 	playback->unpacker = playback->unpacker ?: ZSTD_createDStream();
 	if (!playback->unpacker)
@@ -283,7 +288,8 @@ static int unpack(struct kp_playback *playback, struct kp_cursor packed, struct 
 	return 0;
 }
 
-int kp_playback_feed(struct kp_playback *playback, struct kp_cursor bytes, struct kp_error *err)
+int kp_perfdata_stream_feed(struct kp_perfdata_stream *playback, struct kp_cursor bytes,
+			    struct kp_error *err)
 {
 	struct kp_cursor packed;
 	do {
@@ -294,20 +300,20 @@ int kp_playback_feed(struct kp_playback *playback, struct kp_cursor bytes, struc
 	return 0;
 }
 
-const char *kp_playback_damage(const struct kp_playback *playback)
+const char *kp_perfdata_stream_damage(const struct kp_perfdata_stream *playback)
 {
 	return playback->damage;
 }
 
-int kp_playback_finish(struct kp_playback *playback, struct kp_error *err)
+int kp_perfdata_stream_finish(struct kp_perfdata_stream *playback, struct kp_error *err)
 {
 	if (!playback->damage &&
-	    (kp_splitter_is_midway(&playback->plain) || kp_splitter_is_midway(&playback->unpacked)))
+	    (kp_framing_is_midway(&playback->plain) || kp_framing_is_midway(&playback->unpacked)))
 		playback->damage = "the last record is cut short";
 	if (release(playback, UINT64_MAX, err))
 		return -1;
-	struct kp_relay *relay = &playback->relay;
-	kp_relay_finish(relay);
+	struct kp_perfdata_accounting *relay = &playback->relay;
+	kp_perfdata_accounting_finish(relay);
 
 	bool ok = relay->samples == playback->samples ||
 		  kp_recording_warn(playback->recording,

@@ -11,27 +11,28 @@ enum {
 	READING_SHARE = 400
 };
 
-void kp_mappings_refresh(struct kp_posted_mappings *posted, pid_t pid, pid_t tid,
-			 struct kp_mailbox *outbox)
+void kp_reported_maps_refresh(struct kp_reported_maps *posted, pid_t pid, pid_t tid,
+			      struct kp_record_pipe *outbox)
 {
 	uint64_t cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID);
-	struct kp_posted_mappings old = *posted;
-	*posted = (struct kp_posted_mappings){ 0 };
+	struct kp_reported_maps old = *posted;
+	*posted = (struct kp_reported_maps){ 0 };
 
 	struct kp_record record = {
-		.kind = KP_RECORD_MAP, .time = kp_now(), .pid = (uint32_t)pid, .tid = (uint32_t)tid
+		.kind = KP_RECORD_MMAP, .time = kp_now(), .pid = (uint32_t)pid, .tid = (uint32_t)tid
 	};
 	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
 	bool readable = kp_proc_maps_init(&maps, pid, tid);
-	while (readable && kp_proc_maps_next(&maps, &record.map)) {
-		const struct kp_mapped *map = &record.map;
-		struct kp_posted_mapping mapping = { map->start, map->end, map->offset,
-						     map->file.inode,
-						     *map->path == '/' ? htab_hash_string(map->path)
-								       : 0 };
-		const struct kp_posted_mapping *known = kp_vec_floor(&old.list, start, map->start);
+	while (readable && kp_proc_maps_next(&maps, &record.mmap)) {
+		const struct kp_mmap_event *map = &record.mmap;
+		struct kp_reported_mapping mapping = {
+			map->start, map->end, map->offset, map->file.inode,
+			*map->path == '/' ? htab_hash_string(map->path) : 0
+		};
+		const struct kp_reported_mapping *known =
+			kp_vec_floor(&old.list, start, map->start);
 		bool told = (known && memcmp(known, &mapping, sizeof mapping) == 0) ||
-			    kp_post(outbox, &record);
+			    kp_record_pipe_put(outbox, &record);
 		readable = told && kp_vec_push(&posted->list, mapping);
 	}
 	kp_vec_deinit(&old.list);
@@ -39,9 +40,10 @@ void kp_mappings_refresh(struct kp_posted_mappings *posted, pid_t pid, pid_t tid
 		kp_now() + (kp_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * READING_SHARE;
 }
 
-bool kp_mappings_hold(const struct kp_posted_mappings *posted, pid_t tid, uint64_t address)
+bool kp_reported_maps_are_current(const struct kp_reported_maps *posted, pid_t tid,
+				  uint64_t address)
 {
-	const struct kp_posted_mapping *mapping = kp_vec_floor(&posted->list, start, address);
+	const struct kp_reported_mapping *mapping = kp_vec_floor(&posted->list, start, address);
 	if (!mapping || address >= mapping->end)
 		return false;
 	if (!mapping->path)

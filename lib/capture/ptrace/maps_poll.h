@@ -10,22 +10,23 @@
 
 #include "capture/ptrace/record_pipe.h"
 
-struct kp_posted_mapping {
+struct kp_reported_mapping {
 	uint64_t start, end, offset, inode;
 	uint64_t path; /* a hash; 0 if it is no file */
 };
 
 /* What has been posted about one process. Zeroed, it is nothing. */
-struct kp_posted_mappings {
-	KP_VEC(struct kp_posted_mapping) list;
+struct kp_reported_maps {
+	KP_VEC(struct kp_reported_mapping) list;
 	uint64_t due; /* when to read them again */
 };
 
 /* Posts the mappings that are new. The list is left empty if they cannot be read. */
-void kp_mappings_refresh(struct kp_posted_mappings *posted, pid_t pid, pid_t tid,
-			 struct kp_mailbox *outbox);
+void kp_reported_maps_refresh(struct kp_reported_maps *posted, pid_t pid, pid_t tid,
+			      struct kp_record_pipe *outbox);
 
 /* True if what has been posted about an address still holds. */
-bool kp_mappings_hold(const struct kp_posted_mappings *posted, pid_t tid, uint64_t address);
+bool kp_reported_maps_are_current(const struct kp_reported_maps *posted, pid_t tid,
+				  uint64_t address);
 
 #endif

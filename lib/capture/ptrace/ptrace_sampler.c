@@ -17,10 +17,10 @@ enum {
 
 struct ptrace_sampler {
 	struct kp_sampler base;
-	struct kp_sink sink;
+	struct kp_record_sink sink;
 	pid_t tracer;
 	int orders;
-	struct kp_mailbox inbox;
+	struct kp_record_pipe inbox;
 };
 
 static int tracer_has_gone(struct kp_error *err)
@@ -28,12 +28,13 @@ static int tracer_has_gone(struct kp_error *err)
 	return kp_fail(err, 0, "the process that traced the target was killed");
 }
 
-static struct kp_answer ask(const struct ptrace_sampler *sampler, struct kp_order order)
+static struct kp_tracer_reply ask(const struct ptrace_sampler *sampler,
+				  struct kp_tracer_request order)
 {
-	struct kp_answer answer;
+	struct kp_tracer_reply answer;
 	if (TEMP_FAILURE_RETRY(send(sampler->orders, &order, sizeof order, MSG_NOSIGNAL)) < 0 ||
 	    TEMP_FAILURE_RETRY(recv(sampler->orders, &answer, sizeof answer, 0)) != sizeof answer)
-		return (struct kp_answer){ .errnum = EPIPE };
+		return (struct kp_tracer_reply){ .errnum = EPIPE };
 	return answer;
 }
 
@@ -44,7 +45,7 @@ static void destroy(void *self)
 	if (!sampler)
 		return;
 	kp_close(&sampler->orders);
-	kp_mailbox_deinit(&sampler->inbox);
+	kp_record_pipe_deinit(&sampler->inbox);
 	struct timespec pause = kp_timespec(KP_MILLISECOND);
 	for (int waited = 0; sampler->tracer > 0 && waited < PATIENCE_MILLISECONDS &&
 			     waitpid(sampler->tracer, NULL, WNOHANG) == 0;
@@ -55,25 +56,25 @@ static void destroy(void *self)
 
 static bool covers(void *self, pid_t tid)
 {
-	return ask(self, (struct kp_order){ KP_ORDER_FIND, tid }).errnum == 0;
+	return ask(self, (struct kp_tracer_request){ KP_TRACER_FIND, tid }).errnum == 0;
 }
 
 static int attach(void *self, pid_t tid, struct kp_error *err)
 {
-	int errnum = ask(self, (struct kp_order){ KP_ORDER_ATTACH, tid }).errnum;
+	int errnum = ask(self, (struct kp_tracer_request){ KP_TRACER_ATTACH, tid }).errnum;
 	if (errnum == EPIPE)
 		return tracer_has_gone(err);
 	if (errnum)
-		kp_tracing_diagnose(tid, errnum, err);
+		kp_ptrace_diagnose(tid, errnum, err);
 	return errnum ? -1 : 0;
 }
 
 static void set_sampling(void *self, bool on)
 {
-	ask(self, (struct kp_order){ .kind = on ? KP_ORDER_START : KP_ORDER_STOP });
+	ask(self, (struct kp_tracer_request){ .kind = on ? KP_TRACER_START : KP_TRACER_STOP });
 }
 
-static bool add_descriptors(void *self, kp_polled *polled)
+static bool add_descriptors(void *self, kp_pollfds *polled)
 {
 	const struct ptrace_sampler *sampler = self;
 	return kp_vec_push(polled, (struct pollfd){ sampler->inbox.fd, POLLIN, 0 });
@@ -82,12 +83,12 @@ static bool add_descriptors(void *self, kp_polled *polled)
 static int drain(void *self, struct kp_error *err)
 {
 	struct ptrace_sampler *sampler = self;
-	if (kp_post_receive(&sampler->inbox, sampler->sink, err))
+	if (kp_record_pipe_receive(&sampler->inbox, sampler->sink, err))
 		return -1;
 	return sampler->inbox.fd < 0 ? tracer_has_gone(err) : 0;
 }
 
-static void take_totals(const struct kp_answer *answer, struct kp_totals *totals)
+static void take_totals(const struct kp_tracer_reply *answer, struct kp_totals *totals)
 {
 	*totals = (struct kp_totals){ .events[0].reading = { .count = answer->cpu_time,
 							     .lost = answer->lost } };
@@ -97,32 +98,34 @@ static void take_totals(const struct kp_answer *answer, struct kp_totals *totals
 /* Every answer has them, and to look for a thread changes nothing. */
 static void read_totals(void *self, struct kp_totals *totals)
 {
-	struct kp_answer answer = ask(self, (struct kp_order){ .kind = KP_ORDER_FIND });
+	struct kp_tracer_reply answer =
+		ask(self, (struct kp_tracer_request){ .kind = KP_TRACER_FIND });
 	take_totals(&answer, totals);
 }
 
 static int finish(void *self, struct kp_totals *totals, struct kp_error *err)
 {
 	struct ptrace_sampler *sampler = self;
-	struct kp_answer answer = ask(sampler, (struct kp_order){ .kind = KP_ORDER_LEAVE });
+	struct kp_tracer_reply answer =
+		ask(sampler, (struct kp_tracer_request){ .kind = KP_TRACER_LEAVE });
 	if (answer.errnum)
 		return tracer_has_gone(err);
 	while (sampler->inbox.fd >= 0) {
 		poll(&(struct pollfd){ sampler->inbox.fd, POLLIN, 0 }, 1, -1);
-		if (kp_post_receive(&sampler->inbox, sampler->sink, err))
+		if (kp_record_pipe_receive(&sampler->inbox, sampler->sink, err))
 			return -1;
 	}
 	take_totals(&answer, totals);
 	return 0;
 }
 
-static const struct kp_sampler_methods methods = {
+static const struct kp_sampler_ops methods = {
 	destroy, covers, attach, set_sampling, add_descriptors, drain, drain, read_totals, finish,
 };
 
 KP_DEFINE_CLEANUP(struct ptrace_sampler, destroy)
 
-struct kp_sampler *kp_ptrace_sampler_create(const struct kp_plan *plan, struct kp_sink sink,
+struct kp_sampler *kp_ptrace_sampler_create(const struct kp_plan *plan, struct kp_record_sink sink,
 					    struct kp_error *err)
 {
 	KP_AUTO(destroy_p) struct ptrace_sampler *sampler = malloc(sizeof *sampler);

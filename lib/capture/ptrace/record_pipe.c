@@ -6,7 +6,7 @@ enum {
 	ROOM_FOR_SAMPLES = 8 << 20,
 	ROOM = 16 << 20, /* without the other records, later samples could not be placed */
 	READ_SIZE = 1 << 20,
-	REGISTERS_SIZE = KP_STOPPED_REGISTERS * sizeof(uint64_t),
+	REGISTERS_SIZE = KP_SAMPLED_REGISTERS * sizeof(uint64_t),
 };
 
 struct envelope {
@@ -14,25 +14,25 @@ struct envelope {
 	struct kp_record record;
 };
 
-void kp_mailbox_deinit(struct kp_mailbox *mailbox)
+void kp_record_pipe_deinit(struct kp_record_pipe *mailbox)
 {
 	kp_close(&mailbox->fd);
 	kp_vec_deinit(&mailbox->bytes);
 }
 
-static void consume(struct kp_mailbox *mailbox, size_t size)
+static void consume(struct kp_record_pipe *mailbox, size_t size)
 {
 	mailbox->bytes.count -= size;
 	if (size)
 		memmove(mailbox->bytes.items, mailbox->bytes.items + size, mailbox->bytes.count);
 }
 
-static bool enclose(struct kp_mailbox *outbox, const struct kp_record *record)
+static bool enclose(struct kp_record_pipe *outbox, const struct kp_record *record)
 {
 	bool is_sample = record->kind == KP_RECORD_SAMPLE;
 	const struct kp_user_state *user = &record->sample.user;
-	const char *text = record->kind == KP_RECORD_MAP    ? record->map.path
-			   : record->kind == KP_RECORD_NAME ? record->name.text
+	const char *text = record->kind == KP_RECORD_MMAP   ? record->mmap.path
+			   : record->kind == KP_RECORD_COMM ? record->comm.text
 							    : "";
 	bool has_stack = is_sample && user->registers;
 	size_t size = has_stack ? REGISTERS_SIZE + user->stack_size : strlen(text) + 1;
@@ -51,7 +51,7 @@ static bool enclose(struct kp_mailbox *outbox, const struct kp_record *record)
 	return true;
 }
 
-bool kp_post(struct kp_mailbox *outbox, const struct kp_record *record)
+bool kp_record_pipe_put(struct kp_record_pipe *outbox, const struct kp_record *record)
 {
 	if (outbox->missing)
 		outbox->missing = !enclose(outbox, &(struct kp_record){ .kind = KP_RECORD_LOST,
@@ -61,7 +61,7 @@ bool kp_post(struct kp_mailbox *outbox, const struct kp_record *record)
 	return posted;
 }
 
-void kp_post_send(struct kp_mailbox *outbox)
+void kp_record_pipe_flush(struct kp_record_pipe *outbox)
 {
 	ssize_t sent = outbox->bytes.count
 			       ? write(outbox->fd, outbox->bytes.items, outbox->bytes.count)
@@ -75,10 +75,10 @@ static struct kp_record open_envelope(const struct envelope *envelope)
 {
 	struct kp_record record = envelope->record;
 	const void *enclosed = envelope + 1;
-	if (record.kind == KP_RECORD_MAP) {
-		record.map.path = enclosed;
-	} else if (record.kind == KP_RECORD_NAME) {
-		record.name.text = enclosed;
+	if (record.kind == KP_RECORD_MMAP) {
+		record.mmap.path = enclosed;
+	} else if (record.kind == KP_RECORD_COMM) {
+		record.comm.text = enclosed;
 	} else if (record.kind == KP_RECORD_SAMPLE && record.sample.user.registers) {
 		record.sample.user.registers = enclosed;
 		record.sample.user.stack = (const uint8_t *)enclosed + REGISTERS_SIZE;
@@ -86,7 +86,8 @@ static struct kp_record open_envelope(const struct envelope *envelope)
 	return record;
 }
 
-int kp_post_receive(struct kp_mailbox *inbox, struct kp_sink sink, struct kp_error *err)
+int kp_record_pipe_receive(struct kp_record_pipe *inbox, struct kp_record_sink sink,
+			   struct kp_error *err)
 {
 	if (!kp_vec_reserve(&inbox->bytes, READ_SIZE))
 		return kp_no_memory(err);

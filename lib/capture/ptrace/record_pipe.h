@@ -11,21 +11,22 @@
 #include "capture/sys/record.h"
 
 /* One end of the pipe, which does not block. Starts zeroed but for that. */
-struct kp_mailbox {
+struct kp_record_pipe {
 	int fd; /* -1 once the other end has gone */
 	KP_VEC(uint8_t) bytes;
 	bool missing; /* of an outbox: a record has been left out since the last */
 };
 
-void kp_mailbox_deinit(struct kp_mailbox *mailbox);
+void kp_record_pipe_deinit(struct kp_record_pipe *mailbox);
 
 /* False if there was no room for it. */
-bool kp_post(struct kp_mailbox *outbox, const struct kp_record *record);
+bool kp_record_pipe_put(struct kp_record_pipe *outbox, const struct kp_record *record);
 
 /* Writes as much as the pipe takes. */
-void kp_post_send(struct kp_mailbox *outbox);
+void kp_record_pipe_flush(struct kp_record_pipe *outbox);
 
 /* Hands the sink the records that have come. */
-int kp_post_receive(struct kp_mailbox *inbox, struct kp_sink sink, struct kp_error *err);
+int kp_record_pipe_receive(struct kp_record_pipe *inbox, struct kp_record_sink sink,
+			   struct kp_error *err);
 
 #endif

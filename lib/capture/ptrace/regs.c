@@ -21,9 +21,9 @@ static ssize_t transfer(int request, pid_t tid, long set, void *bytes, size_t si
 		       : (ssize_t)vector.iov_len;
 }
 
-int kp_stopped_read(struct kp_stopped *stopped, pid_t tid)
+int kp_regs_read(struct kp_regs *stopped, pid_t tid)
 {
-	*stopped = (struct kp_stopped){ .tid = tid };
+	*stopped = (struct kp_regs){ .tid = tid };
 	ssize_t size = transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, &stopped->registers,
 				sizeof stopped->registers);
 	if (size < 0)
@@ -31,7 +31,7 @@ int kp_stopped_read(struct kp_stopped *stopped, pid_t tid)
 	return size == sizeof stopped->registers ? 0 : ENOEXEC;
 }
 
-static void write_back(struct kp_stopped *stopped)
+static void write_back(struct kp_regs *stopped)
 {
 	transfer(PTRACE_SETREGSET, stopped->tid, NT_PRSTATUS, &stopped->registers,
 		 sizeof stopped->registers);
@@ -43,59 +43,59 @@ enum {
 	CALL_INSTRUCTION_SIZE = 2
 };
 
-uint64_t kp_stopped_address(const struct kp_stopped *stopped)
+uint64_t kp_regs_address(const struct kp_regs *stopped)
 {
 	return stopped->registers.rip;
 }
 
-uint64_t kp_stopped_stack(const struct kp_stopped *stopped)
+uint64_t kp_regs_stack(const struct kp_regs *stopped)
 {
 	return stopped->registers.rsp;
 }
 
-void kp_stopped_export(const struct kp_stopped *stopped, uint64_t list[KP_STOPPED_REGISTERS])
+void kp_regs_export(const struct kp_regs *stopped, uint64_t list[KP_SAMPLED_REGISTERS])
 {
 	const struct user_regs_struct *r = &stopped->registers;
-	const uint64_t ordered[KP_STOPPED_REGISTERS] = {
+	const uint64_t ordered[KP_SAMPLED_REGISTERS] = {
 		r->rax, r->rbx, r->rcx, r->rdx, r->rsi, r->rdi, r->rbp, r->rsp, r->rip,
 		r->r8,  r->r9,  r->r10, r->r11, r->r12, r->r13, r->r14, r->r15,
 	};
 	memcpy(list, ordered, sizeof ordered);
 }
 
-bool kp_stopped_is_in_call(const struct kp_stopped *stopped)
+bool kp_regs_is_in_call(const struct kp_regs *stopped)
 {
-	return kp_stopped_call_number(stopped) >= 0;
+	return kp_regs_call_number(stopped) >= 0;
 }
 
-long kp_stopped_call_number(const struct kp_stopped *stopped)
+long kp_regs_call_number(const struct kp_regs *stopped)
 {
 	return (long)stopped->registers.orig_rax;
 }
 
-int64_t kp_stopped_result(const struct kp_stopped *stopped)
+int64_t kp_regs_result(const struct kp_regs *stopped)
 {
 	return (int64_t)stopped->registers.rax;
 }
 
-bool kp_stopped_note_start(const struct kp_stopped *stopped, struct kp_call_start *start)
+bool kp_regs_note_start(const struct kp_regs *stopped, struct kp_call_start *start)
 {
 	(void)start;
-	return kp_stopped_result(stopped) == -ENOSYS;
+	return kp_regs_result(stopped) == -ENOSYS;
 }
 
-bool kp_stopped_call(const struct kp_stopped *stopped, const struct kp_call_start *start,
-		     struct kp_syscall *call)
+bool kp_regs_call(const struct kp_regs *stopped, const struct kp_call_start *start,
+		  struct kp_syscall *call)
 {
 	(void)start;
 	const struct user_regs_struct *r = &stopped->registers;
-	*call = (struct kp_syscall){ kp_stopped_call_number(stopped),
+	*call = (struct kp_syscall){ kp_regs_call_number(stopped),
 				     { r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9 } };
 	/* This instruction leaves its return address in rcx; the 32-bit "int 0x80" does not. */
-	return kp_stopped_is_in_call(stopped) && r->rcx == r->rip;
+	return kp_regs_is_in_call(stopped) && r->rcx == r->rip;
 }
 
-void kp_stopped_call_again(struct kp_stopped stopped, const struct kp_syscall *call)
+void kp_regs_call_again(struct kp_regs stopped, const struct kp_syscall *call)
 {
 	struct user_regs_struct *r = &stopped.registers;
 	unsigned long long *const arguments[] = {
@@ -108,7 +108,7 @@ void kp_stopped_call_again(struct kp_stopped stopped, const struct kp_syscall *c
 	write_back(&stopped);
 }
 
-void kp_stopped_return(struct kp_stopped stopped, int64_t result)
+void kp_regs_return(struct kp_regs stopped, int64_t result)
 {
 	stopped.registers.rax = (uint64_t)result;
 	write_back(&stopped);
@@ -124,23 +124,23 @@ enum {
 
 static const uint32_t call_instruction = 0xd4000001; /* svc #0 */
 
-uint64_t kp_stopped_address(const struct kp_stopped *stopped)
+uint64_t kp_regs_address(const struct kp_regs *stopped)
 {
 	return stopped->registers.pc;
 }
 
-uint64_t kp_stopped_stack(const struct kp_stopped *stopped)
+uint64_t kp_regs_stack(const struct kp_regs *stopped)
 {
 	return stopped->registers.sp;
 }
 
 /* The kernel's struct is in the order of a sample already. */
-void kp_stopped_export(const struct kp_stopped *stopped, uint64_t list[KP_STOPPED_REGISTERS])
+void kp_regs_export(const struct kp_regs *stopped, uint64_t list[KP_SAMPLED_REGISTERS])
 {
-	memcpy(list, &stopped->registers, KP_STOPPED_REGISTERS * sizeof *list);
+	memcpy(list, &stopped->registers, KP_SAMPLED_REGISTERS * sizeof *list);
 }
 
-static bool is_call_at(const struct kp_stopped *stopped, uint64_t address)
+static bool is_call_at(const struct kp_regs *stopped, uint64_t address)
 {
 	uint32_t instruction = 0;
 	kp_proc_copy(stopped->tid, address, &instruction, sizeof instruction);
@@ -148,28 +148,28 @@ static bool is_call_at(const struct kp_stopped *stopped, uint64_t address)
 }
 
 /* The kernel has forgotten the call by the time that the thread stops, so the code must tell. */
-static bool has_returned(const struct kp_stopped *stopped)
+static bool has_returned(const struct kp_regs *stopped)
 {
 	return is_call_at(stopped, stopped->registers.pc - sizeof call_instruction);
 }
 
 /* If the kernel means to restart the call, it has stepped back to it already. */
-bool kp_stopped_is_in_call(const struct kp_stopped *stopped)
+bool kp_regs_is_in_call(const struct kp_regs *stopped)
 {
 	return has_returned(stopped) || is_call_at(stopped, stopped->registers.pc);
 }
 
-long kp_stopped_call_number(const struct kp_stopped *stopped)
+long kp_regs_call_number(const struct kp_regs *stopped)
 {
 	return (long)stopped->registers.regs[NUMBER_REGISTER];
 }
 
-int64_t kp_stopped_result(const struct kp_stopped *stopped)
+int64_t kp_regs_result(const struct kp_regs *stopped)
 {
 	return (int64_t)stopped->registers.regs[0];
 }
 
-bool kp_stopped_note_start(const struct kp_stopped *stopped, struct kp_call_start *start)
+bool kp_regs_note_start(const struct kp_regs *stopped, struct kp_call_start *start)
 {
 	const struct user_regs_struct *r = &stopped->registers;
 	if (r->regs[DIRECTION_REGISTER])
@@ -178,27 +178,27 @@ bool kp_stopped_note_start(const struct kp_stopped *stopped, struct kp_call_star
 	return true;
 }
 
-bool kp_stopped_call(const struct kp_stopped *stopped, const struct kp_call_start *start,
-		     struct kp_syscall *call)
+bool kp_regs_call(const struct kp_regs *stopped, const struct kp_call_start *start,
+		  struct kp_syscall *call)
 {
 	const struct user_regs_struct *r = &stopped->registers;
-	call->number = kp_stopped_call_number(stopped);
+	call->number = kp_regs_call_number(stopped);
 	memcpy(call->arguments, r->regs, sizeof call->arguments);
 	call->arguments[0] = start->first_argument;
 	return start->address == r->pc && start->stack == r->sp;
 }
 
 /* The copy may be from another kind of stop than this one, and so not have the true x7. */
-static void write_all_but_direction(struct kp_stopped *stopped)
+static void write_all_but_direction(struct kp_regs *stopped)
 {
-	struct kp_stopped now;
-	if (kp_stopped_read(&now, stopped->tid))
+	struct kp_regs now;
+	if (kp_regs_read(&now, stopped->tid))
 		return;
 	stopped->registers.regs[DIRECTION_REGISTER] = now.registers.regs[DIRECTION_REGISTER];
 	write_back(stopped);
 }
 
-void kp_stopped_call_again(struct kp_stopped stopped, const struct kp_syscall *call)
+void kp_regs_call_again(struct kp_regs stopped, const struct kp_syscall *call)
 {
 	memcpy(stopped.registers.regs, call->arguments, sizeof call->arguments);
 	stopped.registers.regs[NUMBER_REGISTER] = (uint64_t)call->number;
@@ -206,7 +206,7 @@ void kp_stopped_call_again(struct kp_stopped stopped, const struct kp_syscall *c
 	write_all_but_direction(&stopped);
 }
 
-void kp_stopped_return(struct kp_stopped stopped, int64_t result)
+void kp_regs_return(struct kp_regs stopped, int64_t result)
 {
 	stopped.registers.regs[0] = (uint64_t)result;
 	write_all_but_direction(&stopped);

@@ -79,7 +79,7 @@ static bool receives_all(pid_t tid, const struct kp_syscall *call)
 	       (strstr(protocol, "TCP") || strstr(protocol, "STREAM"));
 }
 
-bool kp_transfer_is_known(long number)
+bool kp_short_io_is_known(long number)
 {
 	return number == SYS_read || number == SYS_write || number == SYS_writev ||
 	       number == SYS_sendto || number == SYS_sendmsg || number == SYS_recvfrom ||
@@ -97,7 +97,7 @@ static bool skip(uint64_t piece[2], uint64_t done)
 }
 
 /* Replaces a list of buffers, and their number, with what is left of the first unfinished one. */
-static bool skip_in_list(const struct kp_stopped *stopped, uint64_t piece[2], uint64_t done)
+static bool skip_in_list(const struct kp_regs *stopped, uint64_t piece[2], uint64_t done)
 {
 	uint64_t list[IOV_MAX][2];
 	size_t size = KP_MIN(piece[1], (uint64_t)IOV_MAX) * sizeof *list;
@@ -111,7 +111,7 @@ static bool skip_in_list(const struct kp_stopped *stopped, uint64_t piece[2], ui
 }
 
 /* Its ancillary data went with the first byte. */
-static bool rest_of_message(const struct kp_stopped *stopped, const struct kp_syscall *call,
+static bool rest_of_message(const struct kp_regs *stopped, const struct kp_syscall *call,
 			    uint64_t done, struct kp_syscall *rest)
 {
 	struct msghdr message = { 0 };
@@ -123,8 +123,8 @@ static bool rest_of_message(const struct kp_stopped *stopped, const struct kp_sy
 	       sends_all(stopped->tid, rest);
 }
 
-bool kp_transfer_rest(const struct kp_stopped *stopped, const struct kp_syscall *call,
-		      uint64_t done, struct kp_syscall *rest)
+bool kp_short_io_rest(const struct kp_regs *stopped, const struct kp_syscall *call, uint64_t done,
+		      struct kp_syscall *rest)
 {
 	if (done >= most_bytes)
 		return false;

@@ -9,10 +9,10 @@
 #include "capture/ptrace/regs.h"
 
 /* A quick test: false for the numbers of calls that are never taken up. */
-bool kp_transfer_is_known(long number);
+bool kp_short_io_is_known(long number);
 
 /* Makes the call that moves the next part, when `done` bytes have been. False if there is none. */
-bool kp_transfer_rest(const struct kp_stopped *stopped, const struct kp_syscall *call,
-		      uint64_t done, struct kp_syscall *rest);
+bool kp_short_io_rest(const struct kp_regs *stopped, const struct kp_syscall *call, uint64_t done,
+		      struct kp_syscall *rest);
 
 #endif

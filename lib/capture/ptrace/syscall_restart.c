@@ -29,7 +29,7 @@ static const struct {
 	{ SYS_semtimedop, 3, false, -EAGAIN },
 };
 
-static void find_deadline(struct kp_redo *redo, uint64_t since)
+static void find_deadline(struct kp_restart *redo, uint64_t since)
 {
 	for (size_t i = 0; i < KP_COUNT(waits); i++) {
 		if (waits[i].number != redo->call.number)
@@ -46,19 +46,19 @@ static void find_deadline(struct kp_redo *redo, uint64_t since)
 	}
 }
 
-static void end(struct kp_redo *redo, int64_t result)
+static void end(struct kp_restart *redo, int64_t result)
 {
-	kp_stopped_return(redo->origin, result);
-	redo->stage = KP_REDO_NONE;
+	kp_regs_return(redo->origin, result);
+	redo->stage = KP_RESTART_NONE;
 }
 
-static void prepare(struct kp_redo *redo, const struct kp_syscall *call)
+static void prepare(struct kp_restart *redo, const struct kp_syscall *call)
 {
-	kp_stopped_call_again(redo->origin, call);
-	redo->stage = KP_REDO_PREPARED;
+	kp_regs_call_again(redo->origin, call);
+	redo->stage = KP_RESTART_PREPARED;
 }
 
-static void repeat(struct kp_redo *redo)
+static void repeat(struct kp_restart *redo)
 {
 	if (redo->deadline && kp_now() >= redo->deadline)
 		end(redo, redo->timed_out);
@@ -67,34 +67,34 @@ static void repeat(struct kp_redo *redo)
 }
 
 /* EINTR means that nothing was done, but for close(), whose descriptor is gone. */
-static bool may_be_cut_short(const struct kp_stopped *stopped)
+static bool may_be_cut_short(const struct kp_regs *stopped)
 {
-	long number = kp_stopped_call_number(stopped);
-	int64_t result = kp_stopped_result(stopped);
-	return result == -EINTR ? number != SYS_close : result > 0 && kp_transfer_is_known(number);
+	long number = kp_regs_call_number(stopped);
+	int64_t result = kp_regs_result(stopped);
+	return result == -EINTR ? number != SYS_close : result > 0 && kp_short_io_is_known(number);
 }
 
-static void begin(struct kp_redo *redo, const struct kp_stopped *stopped, uint64_t since)
+static void begin(struct kp_restart *redo, const struct kp_regs *stopped, uint64_t since)
 {
-	int64_t result = kp_stopped_result(stopped);
-	*redo = (struct kp_redo){ .origin = *stopped,
-				  .done = result > 0 ? (uint64_t)result : 0,
-				  .start = redo->start };
+	int64_t result = kp_regs_result(stopped);
+	*redo = (struct kp_restart){ .origin = *stopped,
+				     .done = result > 0 ? (uint64_t)result : 0,
+				     .start = redo->start };
 	struct kp_syscall rest;
-	if (!kp_stopped_call(stopped, &redo->start, &redo->call))
+	if (!kp_regs_call(stopped, &redo->start, &redo->call))
 		return;
 	if (!redo->done) {
 		find_deadline(redo, since);
 		repeat(redo);
-	} else if (kp_transfer_rest(stopped, &redo->call, redo->done, &rest)) {
+	} else if (kp_short_io_rest(stopped, &redo->call, redo->done, &rest)) {
 		prepare(redo, &rest);
 	}
 }
 
-void kp_redo_at_stop(struct kp_redo *redo, const struct kp_stopped *stopped, int signal,
-		     uint64_t since)
+void kp_restart_at_stop(struct kp_restart *redo, const struct kp_regs *stopped, int signal,
+			uint64_t since)
 {
-	bool prepared = redo->stage == KP_REDO_PREPARED;
+	bool prepared = redo->stage == KP_RESTART_PREPARED;
 	bool cut_short = !prepared && may_be_cut_short(stopped);
 	redo->unprovoked = false;
 	if (signal && (!(prepared || cut_short) || kp_proc_catches(stopped->tid, signal))) {
@@ -105,22 +105,22 @@ void kp_redo_at_stop(struct kp_redo *redo, const struct kp_stopped *stopped, int
 	}
 }
 
-void kp_redo_at_call(struct kp_redo *redo, const struct kp_stopped *stopped, uint64_t since)
+void kp_restart_at_call(struct kp_restart *redo, const struct kp_regs *stopped, uint64_t since)
 {
-	if (redo->stage == KP_REDO_NONE) {
+	if (redo->stage == KP_RESTART_NONE) {
 		/* This stop stands in for the one that an interrupt asked for. */
-		if (!kp_stopped_note_start(stopped, &redo->start) && may_be_cut_short(stopped))
+		if (!kp_regs_note_start(stopped, &redo->start) && may_be_cut_short(stopped))
 			begin(redo, stopped, since);
 		return;
 	}
-	if (redo->stage == KP_REDO_PREPARED) {
-		redo->stage = KP_REDO_UNDER_WAY;
+	if (redo->stage == KP_RESTART_PREPARED) {
+		redo->stage = KP_RESTART_UNDER_WAY;
 		return;
 	}
 
 	/* What woke it shows only at the next stop. If none comes, the failure is the call's own.
 	 */
-	int64_t result = kp_stopped_result(stopped);
+	int64_t result = kp_regs_result(stopped);
 	bool restarts = result <= -FIRST_RESTART && result >= -LAST_RESTART;
 	bool woken = (result == -EINTR || (restarts && redo->done)) && !redo->unprovoked;
 	redo->unprovoked = woken;
@@ -134,7 +134,7 @@ void kp_redo_at_call(struct kp_redo *redo, const struct kp_stopped *stopped, uin
 
 	redo->done += result > 0 ? (uint64_t)result : 0;
 	struct kp_syscall rest;
-	if ((woken || result > 0) && kp_transfer_rest(stopped, &redo->call, redo->done, &rest))
+	if ((woken || result > 0) && kp_short_io_rest(stopped, &redo->call, redo->done, &rest))
 		prepare(redo, &rest);
 	else
 		end(redo, (int64_t)redo->done);

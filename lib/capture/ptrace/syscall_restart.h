@@ -11,16 +11,16 @@
 
 #include "capture/ptrace/regs.h"
 
-enum kp_redo_stage {
-	KP_REDO_NONE,
-	KP_REDO_PREPARED,
-	KP_REDO_UNDER_WAY,
+enum kp_restart_stage {
+	KP_RESTART_NONE,
+	KP_RESTART_PREPARED,
+	KP_RESTART_UNDER_WAY,
 };
 
 /* One for each thread. Starts zeroed. */
-struct kp_redo {
-	enum kp_redo_stage stage;
-	struct kp_stopped origin; /* at the end of the thread's own call */
+struct kp_restart {
+	enum kp_restart_stage stage;
+	struct kp_regs origin; /* at the end of the thread's own call */
 	struct kp_syscall call;
 	uint64_t done;     /* the bytes moved so far; 0 for a call that is only repeated */
 	uint64_t deadline; /* when it would have timed out, and must be interrupted; or 0 */
@@ -31,22 +31,22 @@ struct kp_redo {
 
 /* At a stop on the way to user mode. `signal` is the one to be delivered, or 0. `since` is the
  * latest that the thread can have made the call that it is in. */
-void kp_redo_at_stop(struct kp_redo *redo, const struct kp_stopped *stopped, int signal,
-		     uint64_t since);
+void kp_restart_at_stop(struct kp_restart *redo, const struct kp_regs *stopped, int signal,
+			uint64_t since);
 
 /* At the stops that PTRACE_SYSCALL brings. */
-void kp_redo_at_call(struct kp_redo *redo, const struct kp_stopped *stopped, uint64_t since);
+void kp_restart_at_call(struct kp_restart *redo, const struct kp_regs *stopped, uint64_t since);
 
 /* True if the thread is to be resumed with PTRACE_SYSCALL. */
-static inline bool kp_redo_wants_calls(const struct kp_redo *redo)
+static inline bool kp_restart_wants_calls(const struct kp_restart *redo)
 {
-	return KP_WATCHES_CALLS || redo->stage != KP_REDO_NONE;
+	return KP_WATCHES_CALLS || redo->stage != KP_RESTART_NONE;
 }
 
 /* True while the thread would get a wrong result if the tracer were to leave. */
-static inline bool kp_redo_is_transfer(const struct kp_redo *redo)
+static inline bool kp_restart_is_short_io(const struct kp_restart *redo)
 {
-	return redo->stage != KP_REDO_NONE && redo->done;
+	return redo->stage != KP_RESTART_NONE && redo->done;
 }
 
 #endif

@@ -25,11 +25,11 @@ static int open_schedstat(pid_t tid)
 }
 
 /* All are 0 where the kernel does not keep them. */
-static struct kp_turns read_turns(const struct kp_tracee *tracee)
+static struct kp_schedstat read_turns(const struct kp_tracee *tracee)
 {
 	KP_AUTO_CLOSE int passing = tracee->schedstat < 0 ? open_schedstat(tracee->tid) : -1;
 	char text[80] = "";
-	struct kp_turns turns = { 0 };
+	struct kp_schedstat turns = { 0 };
 	if (pread(KP_MAX(tracee->schedstat, passing), text, sizeof text - 1, 0) > 0) {
 		char *rest = text;
 		turns.running = strtoull(rest, &rest, 10);
@@ -40,12 +40,12 @@ static struct kp_turns read_turns(const struct kp_tracee *tracee)
 }
 
 void kp_tracee_init(struct kp_tracee *tracee, pid_t pid, pid_t tid,
-		    struct kp_posted_mappings *mappings)
+		    struct kp_reported_maps *mappings)
 {
 	*tracee = (struct kp_tracee){ .pid = pid,
 				      .tid = tid,
 				      .mappings = mappings,
-				      .schedstat = kp_keep_if_spare(open_schedstat(tid)),
+				      .schedstat = kp_keep_fd_if_spare(open_schedstat(tid)),
 				      .active_at = kp_now() };
 	tracee->turns = read_turns(tracee);
 }
@@ -64,13 +64,13 @@ struct kp_record kp_tracee_record(const struct kp_tracee *tracee, enum kp_record
 				   .cpu = tracee->cpu };
 }
 
-bool kp_tracee_measure(struct kp_tracee *tracee, struct kp_tracing *tracing)
+bool kp_tracee_measure(struct kp_tracee *tracee, struct kp_tracer_state *tracing)
 {
-	struct kp_turns turns = read_turns(tracee);
+	struct kp_schedstat turns = read_turns(tracee);
 	if (turns.count && memcmp(&turns, &tracee->turns, sizeof turns) == 0)
 		return false;
 	if (tracing->sampling && kp_plan_samples_cpu(tracing->plan, tracee->cpu)) {
-		uint64_t ran = kp_excess(turns.running, tracee->turns.running);
+		uint64_t ran = kp_sub_sat(turns.running, tracee->turns.running);
 		tracing->cpu_time += ran;
 		tracee->cpu_time += ran;
 	}
@@ -80,7 +80,7 @@ bool kp_tracee_measure(struct kp_tracee *tracee, struct kp_tracing *tracing)
 }
 
 /* Brings its name and CPU up to date. */
-static bool is_runnable(struct kp_tracee *tracee, struct kp_tracing *tracing)
+static bool is_runnable(struct kp_tracee *tracee, struct kp_tracer_state *tracing)
 {
 	struct kp_proc_stat stat;
 	if (!kp_proc_read_thread(tracee->pid, tracee->tid, &stat))
@@ -88,9 +88,9 @@ static bool is_runnable(struct kp_tracee *tracee, struct kp_tracing *tracing)
 	tracee->cpu = stat.cpu;
 	if (strcmp(stat.name, tracee->name) != 0) {
 		memcpy(tracee->name, stat.name, sizeof tracee->name);
-		struct kp_record record = kp_tracee_record(tracee, KP_RECORD_NAME);
-		record.name.text = tracee->name;
-		kp_post(&tracing->outbox, &record);
+		struct kp_record record = kp_tracee_record(tracee, KP_RECORD_COMM);
+		record.comm.text = tracee->name;
+		kp_record_pipe_put(&tracing->outbox, &record);
 	}
 	return stat.runnable;
 }
@@ -109,25 +109,28 @@ static void interrupt(struct kp_tracee *tracee)
 }
 
 /* A process that keeps its memory to itself has no names, and its calls cannot be mended. */
-static bool is_open_to_view(struct kp_tracee *tracee, struct kp_tracing *tracing)
+static bool is_open_to_view(struct kp_tracee *tracee, struct kp_tracer_state *tracing)
 {
 	if (!tracee->mappings->list.count)
-		kp_mappings_refresh(tracee->mappings, tracee->pid, tracee->tid, &tracing->outbox);
+		kp_reported_maps_refresh(tracee->mappings, tracee->pid, tracee->tid,
+					 &tracing->outbox);
 	return tracee->mappings->list.count;
 }
 
 /* Its counts must be fresh: a turn that began since would be taken for one after the tick. */
-static void catch_now(struct kp_tracee *tracee, const struct kp_tracing *tracing, bool displaced)
+static void catch_now(struct kp_tracee *tracee, const struct kp_tracer_state *tracing,
+		      bool displaced)
 {
 	tracee->caught = true;
 	tracee->caught_turns = tracee->turns;
 	tracee->displaced_at = displaced ? tracing->arrived_by : 0;
 	/* Otherwise it is going to stop anyway. */
-	if (tracee->redo.stage == KP_REDO_NONE)
+	if (tracee->redo.stage == KP_RESTART_NONE)
 		interrupt(tracee);
 }
 
-static void catch_if_running(struct kp_tracee *tracee, struct kp_tracing *tracing, bool restless)
+static void catch_if_running(struct kp_tracee *tracee, struct kp_tracer_state *tracing,
+			     bool restless)
 {
 	/* A restless thread that was last seen on another CPU is stopped first, and looked up
 	 * after. */
@@ -149,13 +152,13 @@ static void catch_if_running(struct kp_tracee *tracee, struct kp_tracing *tracin
 	}
 }
 
-void kp_tracee_tick(struct kp_tracee *tracee, struct kp_tracing *tracing)
+void kp_tracee_tick(struct kp_tracee *tracee, struct kp_tracer_state *tracing)
 {
-	const struct kp_redo *redo = &tracee->redo;
+	const struct kp_restart *redo = &tracee->redo;
 	uint64_t turns_before = tracee->turns.count;
 	bool active = kp_tracee_measure(tracee, tracing);
-	if (redo->stage != KP_REDO_NONE && !redo->done) {
-		if (redo->stage == KP_REDO_UNDER_WAY && redo->deadline &&
+	if (redo->stage != KP_RESTART_NONE && !redo->done) {
+		if (redo->stage == KP_RESTART_UNDER_WAY && redo->deadline &&
 		    tracing->tick > redo->deadline && !tracee->interrupted)
 			interrupt(tracee);
 		return;
@@ -171,16 +174,16 @@ void kp_tracee_tick(struct kp_tracee *tracee, struct kp_tracing *tracing)
 }
 
 /* How many of the ticks since it was caught found it on a CPU. */
-static uint64_t count_hits(const struct kp_tracee *tracee, const struct kp_tracing *tracing)
+static uint64_t count_hits(const struct kp_tracee *tracee, const struct kp_tracer_state *tracing)
 {
 	uint64_t period = tracing->period;
-	const struct kp_turns *before = &tracee->caught_turns;
-	const struct kp_turns *after = &tracee->turns;
+	const struct kp_schedstat *before = &tracee->caught_turns;
+	const struct kp_schedstat *after = &tracee->turns;
 	if (!after->count)
 		return 1;
-	uint64_t ran = kp_excess(after->running, before->running);
-	bool waited_only_since = kp_excess(after->waiting, before->waiting) + ran <
-				 kp_excess(tracing->stopped_by, tracee->displaced_at);
+	uint64_t ran = kp_sub_sat(after->running, before->running);
+	bool waited_only_since = kp_sub_sat(after->waiting, before->waiting) + ran <
+				 kp_sub_sat(tracing->stopped_by, tracee->displaced_at);
 	/* That errs on the high side when the tracer has itself had to wait for a CPU. */
 	bool plausible = tracee->hits < tracee->cpu_time / period + SPARE_HITS;
 	bool at_first = after->count == before->count ||
@@ -188,23 +191,24 @@ static uint64_t count_hits(const struct kp_tracee *tracee, const struct kp_traci
 	return at_first + KP_MIN(tracee->later_ticks, (ran + period / 2) / period);
 }
 
-static void post_samples(struct kp_tracee *tracee, const struct kp_stopped *stopped, uint64_t hits,
-			 struct kp_tracing *tracing)
+static void post_samples(struct kp_tracee *tracee, const struct kp_regs *stopped, uint64_t hits,
+			 struct kp_tracer_state *tracing)
 {
-	uint64_t address = kp_stopped_address(stopped);
-	if (!kp_mappings_hold(tracee->mappings, tracee->tid, address))
-		kp_mappings_refresh(tracee->mappings, tracee->pid, tracee->tid, &tracing->outbox);
+	uint64_t address = kp_regs_address(stopped);
+	if (!kp_reported_maps_are_current(tracee->mappings, tracee->tid, address))
+		kp_reported_maps_refresh(tracee->mappings, tracee->pid, tracee->tid,
+					 &tracing->outbox);
 
 	struct kp_record record = kp_tracee_record(tracee, KP_RECORD_SAMPLE);
 	record.sample = (struct kp_sample){ .address = address,
 					    .period = tracing->period,
 					    .mode = KP_MODE_USER };
-	uint64_t registers[KP_STOPPED_REGISTERS];
+	uint64_t registers[KP_SAMPLED_REGISTERS];
 	if (tracing->stack) {
 		size_t wanted = tracing->plan->attrs[0].sample_stack_user;
-		size_t size = kp_proc_copy(stopped->tid, kp_stopped_stack(stopped), tracing->stack,
-					   wanted);
-		kp_stopped_export(stopped, registers);
+		size_t size =
+			kp_proc_copy(stopped->tid, kp_regs_stack(stopped), tracing->stack, wanted);
+		kp_regs_export(stopped, registers);
 		record.sample.user = (struct kp_user_state){ .registers = registers,
 							     .register_mask = KP_USER_REGISTERS,
 							     .stack = tracing->stack,
@@ -212,11 +216,11 @@ static void post_samples(struct kp_tracee *tracee, const struct kp_stopped *stop
 							     .stack_ended = size < wanted };
 	}
 	while (hits--)
-		tracing->lost += !kp_post(&tracing->outbox, &record);
+		tracing->lost += !kp_record_pipe_put(&tracing->outbox, &record);
 }
 
-uint64_t kp_tracee_stopped(struct kp_tracee *tracee, const struct kp_stopped *stopped,
-			   struct kp_tracing *tracing)
+uint64_t kp_tracee_stopped(struct kp_tracee *tracee, const struct kp_regs *stopped,
+			   struct kp_tracer_state *tracing)
 {
 	uint64_t turns_before = tracee->turns.count;
 	uint64_t quiet_since = tracee->active_at + tracing->period + tracing->jitter;
@@ -224,7 +228,7 @@ uint64_t kp_tracee_stopped(struct kp_tracee *tracee, const struct kp_stopped *st
 
 	uint64_t hits = tracee->caught ? count_hits(tracee, tracing) : 0;
 	if (hits && tracing->sampling && kp_plan_samples_cpu(tracing->plan, tracee->cpu) &&
-	    (tracing->wants_calls || !kp_stopped_is_in_call(stopped)))
+	    (tracing->wants_calls || !kp_regs_is_in_call(stopped)))
 		post_samples(tracee, stopped, hits, tracing);
 	tracee->hits += hits;
 	tracee->interrupted = false;

@@ -13,7 +13,7 @@
 #include "capture/sys/procfs.h"
 
 /* What all the threads share. */
-struct kp_tracing {
+struct kp_tracer_state {
 	const struct kp_plan *plan;
 	uint64_t period;
 	uint64_t jitter; /* how far into its period a tick may be */
@@ -24,12 +24,12 @@ struct kp_tracing {
 	uint64_t arrived_by; /* the tracer was given its CPU no sooner than this */
 	uint64_t stopped_by; /* the stop that is in hand came no later */
 	uint8_t *stack;      /* room for one copy, if stacks are wanted */
-	struct kp_mailbox outbox;
+	struct kp_record_pipe outbox;
 	uint64_t cpu_time, lost; /* while sampling */
 };
 
 /* The fields of /proc/PID/schedstat. */
-struct kp_turns {
+struct kp_schedstat {
 	uint64_t running, waiting; /* the first lags by up to a jiffy while the thread runs */
 	uint64_t count;            /* the times that it was given a CPU */
 };
@@ -37,37 +37,37 @@ struct kp_turns {
 struct kp_tracee {
 	pid_t pid, tid;
 	char name[KP_NAME_SIZE];
-	struct kp_posted_mappings *mappings; /* those of its process */
-	int schedstat;                       /* or -1 */
-	struct kp_turns turns;               /* as last read */
-	uint64_t active_at;                  /* when they were last found changed */
-	uint64_t cpu_time, hits;             /* while sampling */
+	struct kp_reported_maps *mappings; /* those of its process */
+	int schedstat;                     /* or -1 */
+	struct kp_schedstat turns;         /* as last read */
+	uint64_t active_at;                /* when they were last found changed */
+	uint64_t cpu_time, hits;           /* while sampling */
 	uint64_t preemptions;
 	uint32_t cpu;
 
 	bool interrupted;
-	bool caught;                  /* a tick is waiting for it to stop */
-	struct kp_turns caught_turns; /* as they were then */
-	uint64_t displaced_at;        /* when the tracer had taken its CPU, or 0 */
-	uint64_t later_ticks;         /* that have found it still running in the kernel */
-	struct kp_redo redo;
+	bool caught;                      /* a tick is waiting for it to stop */
+	struct kp_schedstat caught_turns; /* as they were then */
+	uint64_t displaced_at;            /* when the tracer had taken its CPU, or 0 */
+	uint64_t later_ticks;             /* that have found it still running in the kernel */
+	struct kp_restart redo;
 };
 
 void kp_tracee_init(struct kp_tracee *tracee, pid_t pid, pid_t tid,
-		    struct kp_posted_mappings *mappings);
+		    struct kp_reported_maps *mappings);
 void kp_tracee_deinit(struct kp_tracee *tracee);
 
 struct kp_record kp_tracee_record(const struct kp_tracee *tracee, enum kp_record_kind kind);
 
 /* Adds the CPU time that it has used. False if it has certainly not run since the last call. */
-bool kp_tracee_measure(struct kp_tracee *tracee, struct kp_tracing *tracing);
+bool kp_tracee_measure(struct kp_tracee *tracee, struct kp_tracer_state *tracing);
 
 /* Interrupts it, if it is running or its call has timed out. */
-void kp_tracee_tick(struct kp_tracee *tracee, struct kp_tracing *tracing);
+void kp_tracee_tick(struct kp_tracee *tracee, struct kp_tracer_state *tracing);
 
 /* At any stop: posts the samples that were waiting for one. Returns the latest time at which it can
  * have made the call that it is in. */
-uint64_t kp_tracee_stopped(struct kp_tracee *tracee, const struct kp_stopped *stopped,
-			   struct kp_tracing *tracing);
+uint64_t kp_tracee_stopped(struct kp_tracee *tracee, const struct kp_regs *stopped,
+			   struct kp_tracer_state *tracing);
 
 #endif

@@ -18,14 +18,14 @@ enum {
 static const uint64_t long_asleep = KP_SECOND / 2;
 
 struct process {
-	struct kp_posted_mappings mappings;
+	struct kp_reported_maps mappings;
 	size_t threads;
 };
 
-bool kp_family_init(struct kp_family *family, const struct kp_plan *plan, int records)
+bool kp_tracees_init(struct kp_tracees *family, const struct kp_plan *plan, int records)
 {
 	size_t stack_size = plan->attrs[0].sample_stack_user;
-	*family = (struct kp_family){
+	*family = (struct kp_tracees){
 		.tracing = { .plan = plan,
 			     .period = plan->attrs[0].sample_period,
 			     .jitter = plan->attrs[0].sample_period / 2,
@@ -38,17 +38,17 @@ bool kp_family_init(struct kp_family *family, const struct kp_plan *plan, int re
 	return family->threads && family->processes && (family->tracing.stack || !stack_size);
 }
 
-static struct kp_tracee *find(const struct kp_family *family, pid_t tid)
+static struct kp_tracee *find(const struct kp_tracees *family, pid_t tid)
 {
 	return kp_idmap_find(family->threads, (uint64_t)tid);
 }
 
-bool kp_family_has(const struct kp_family *family, pid_t tid)
+bool kp_tracees_has(const struct kp_tracees *family, pid_t tid)
 {
 	return find(family, tid);
 }
 
-static struct kp_tracee *add(struct kp_family *family, pid_t pid, pid_t tid)
+static struct kp_tracee *add(struct kp_tracees *family, pid_t pid, pid_t tid)
 {
 	struct process *process = kp_idmap_insert(family->processes, (uint64_t)pid);
 	struct kp_tracee *tracee = process ? kp_idmap_insert(family->threads, (uint64_t)tid) : NULL;
@@ -60,7 +60,7 @@ static struct kp_tracee *add(struct kp_family *family, pid_t pid, pid_t tid)
 	return tracee;
 }
 
-static void forget(struct kp_family *family, struct kp_tracee *tracee)
+static void forget(struct kp_tracees *family, struct kp_tracee *tracee)
 {
 	struct process *process = kp_idmap_find(family->processes, (uint64_t)tracee->pid);
 	if (!--process->threads) {
@@ -72,32 +72,32 @@ static void forget(struct kp_family *family, struct kp_tracee *tracee)
 	kp_idmap_remove(family->threads, (uint64_t)tracee->tid);
 }
 
-static void bury(struct kp_family *family, struct kp_tracee *tracee)
+static void bury(struct kp_tracees *family, struct kp_tracee *tracee)
 {
 	kp_tracee_measure(tracee, &family->tracing);
 	struct kp_record record = kp_tracee_record(tracee, KP_RECORD_EXIT);
-	kp_post(&family->tracing.outbox, &record);
+	kp_record_pipe_put(&family->tracing.outbox, &record);
 	forget(family, tracee);
 }
 
 /* A birth shows twice, in either order: as a stop of the parent, and as one of the child.
  * `parent` is NULL for the second. */
-static struct kp_tracee *adopt(struct kp_family *family, pid_t tid, const struct kp_tracee *parent)
+static struct kp_tracee *adopt(struct kp_tracees *family, pid_t tid, const struct kp_tracee *parent)
 {
 	struct kp_tracee *child = find(family, tid);
-	struct kp_proc_kin kin;
-	if (child || !kp_proc_read_kin(tid, &kin) || kin.tracer != getpid() ||
+	struct kp_proc_status kin;
+	if (child || !kp_proc_read_status(tid, &kin) || kin.tracer != getpid() ||
 	    !(child = add(family, kin.leader, tid)))
 		return child;
 	pid_t parent_pid = kin.leader == tid ? kin.parent : kin.leader;
 	struct kp_record record = kp_tracee_record(child, KP_RECORD_FORK);
 	record.fork.parent_pid = (uint32_t)(parent ? parent->pid : parent_pid);
 	record.fork.parent_tid = (uint32_t)(parent ? parent->tid : parent_pid);
-	kp_post(&family->tracing.outbox, &record);
+	kp_record_pipe_put(&family->tracing.outbox, &record);
 	return child;
 }
 
-int kp_family_attach(struct kp_family *family, pid_t tid)
+int kp_tracees_attach(struct kp_tracees *family, pid_t tid)
 {
 	struct kp_proc_stat stat;
 	pid_t pid = kp_proc_leader(tid);
@@ -117,7 +117,7 @@ static void measure(void *tracee, void *tracing)
 	kp_tracee_measure(tracee, tracing);
 }
 
-void kp_family_set_sampling(struct kp_family *family, bool on)
+void kp_tracees_set_sampling(struct kp_tracees *family, bool on)
 {
 	kp_idmap_each(family->threads, measure, &family->tracing);
 	family->tracing.sampling = on;
@@ -126,15 +126,15 @@ void kp_family_set_sampling(struct kp_family *family, bool on)
 static void tick(void *value, void *context)
 {
 	struct kp_tracee *tracee = value;
-	struct kp_family *family = context;
+	struct kp_tracees *family = context;
 	uint64_t stride = family->thread_count / SLEEPERS_A_TICK + 1;
 	if (family->tracing.tick < tracee->active_at + long_asleep ||
-	    tracee->redo.stage != KP_REDO_NONE ||
+	    tracee->redo.stage != KP_RESTART_NONE ||
 	    (family->ticks + (uint64_t)tracee->tid) % stride == 0)
 		kp_tracee_tick(tracee, &family->tracing);
 }
 
-void kp_family_tick(struct kp_family *family)
+void kp_tracees_tick(struct kp_tracees *family)
 {
 	family->ticks++;
 	kp_idmap_each(family->threads, tick, family);
@@ -160,7 +160,7 @@ static bool is_demoted(pid_t pid)
 }
 
 /* Whichever thread ran the program now has the number of the first, and is the only one. */
-static struct kp_tracee *follow_exec(struct kp_family *family, pid_t pid)
+static struct kp_tracee *follow_exec(struct kp_tracees *family, pid_t pid)
 {
 	pid_t former_tid = event_message(pid);
 	struct kp_tracee *former = former_tid == pid ? NULL : find(family, former_tid);
@@ -176,24 +176,24 @@ static struct kp_tracee *follow_exec(struct kp_family *family, pid_t pid)
 	tracee->caught = false;
 	tracee->mappings->list.count = 0;
 	kp_proc_read_name(pid, pid, tracee->name);
-	struct kp_record record = kp_tracee_record(tracee, KP_RECORD_NAME);
-	record.name.text = tracee->name;
-	record.name.exec = true;
-	kp_post(&family->tracing.outbox, &record);
+	struct kp_record record = kp_tracee_record(tracee, KP_RECORD_COMM);
+	record.comm.text = tracee->name;
+	record.comm.exec = true;
+	kp_record_pipe_put(&family->tracing.outbox, &record);
 	if (is_demoted(pid))
 		memcpy(family->demoted, tracee->name, sizeof family->demoted);
 	return tracee;
 }
 
 /* `status` is a signal, under one of ptrace's events or none. */
-static void handle_stop(struct kp_family *family, pid_t tid, int status)
+static void handle_stop(struct kp_tracees *family, pid_t tid, int status)
 {
 	int event = status >> 8;
 	int signal = event || status == CALL_STOP ? 0 : status;
 	struct kp_tracee *tracee =
 		event == PTRACE_EVENT_EXEC ? follow_exec(family, tid) : adopt(family, tid, NULL);
-	struct kp_stopped stopped;
-	int errnum = tracee ? kp_stopped_read(&stopped, tid) : ENOMEM;
+	struct kp_regs stopped;
+	int errnum = tracee ? kp_regs_read(&stopped, tid) : ENOMEM;
 	if (errnum) {
 		if (errnum != ESRCH && kp_ptrace(PTRACE_DETACH, tid, signal) == 0 && tracee)
 			forget(family, tracee);
@@ -203,9 +203,9 @@ static void handle_stop(struct kp_family *family, pid_t tid, int status)
 	bool sampled = tracee->caught;
 	uint64_t since = kp_tracee_stopped(tracee, &stopped, &family->tracing);
 	if (status == CALL_STOP)
-		kp_redo_at_call(&tracee->redo, &stopped, since);
+		kp_restart_at_call(&tracee->redo, &stopped, since);
 	else if (signal || event == PTRACE_EVENT_STOP)
-		kp_redo_at_stop(&tracee->redo, &stopped, signal, since);
+		kp_restart_at_stop(&tracee->redo, &stopped, signal, since);
 	else if (event != PTRACE_EVENT_EXEC)
 		adopt(family, event_message(tid), tracee);
 
@@ -213,13 +213,14 @@ static void handle_stop(struct kp_family *family, pid_t tid, int status)
 	if (event == PTRACE_EVENT_STOP && (status & 0xff) != SIGTRAP)
 		kp_ptrace(PTRACE_LISTEN, tid, 0);
 	else
-		kp_ptrace(kp_redo_wants_calls(&tracee->redo) ? PTRACE_SYSCALL : PTRACE_CONT, tid,
+		kp_ptrace(kp_restart_wants_calls(&tracee->redo) ? PTRACE_SYSCALL : PTRACE_CONT, tid,
 			  signal);
 	if (sampled && kp_now() >= tracee->mappings->due)
-		kp_mappings_refresh(tracee->mappings, tracee->pid, tid, &family->tracing.outbox);
+		kp_reported_maps_refresh(tracee->mappings, tracee->pid, tid,
+					 &family->tracing.outbox);
 }
 
-bool kp_family_handle_stop(struct kp_family *family)
+bool kp_tracees_handle_stop(struct kp_tracees *family)
 {
 	/* To wait for a stop takes its signal away, which would be lost if the tracer were killed.
 	 */
@@ -245,10 +246,10 @@ bool kp_family_handle_stop(struct kp_family *family)
 static void check_settled(void *value, void *context)
 {
 	const struct kp_tracee *tracee = value;
-	*(bool *)context &= !tracee->interrupted && !kp_redo_is_transfer(&tracee->redo);
+	*(bool *)context &= !tracee->interrupted && !kp_restart_is_short_io(&tracee->redo);
 }
 
-bool kp_family_is_settled(struct kp_family *family)
+bool kp_tracees_is_settled(struct kp_tracees *family)
 {
 	bool settled = true;
 	kp_idmap_each(family->threads, check_settled, &settled);

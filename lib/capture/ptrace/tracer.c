@@ -24,7 +24,7 @@ enum {
 };
 
 struct tracer {
-	struct kp_family family;
+	struct kp_tracees family;
 	int orders; /* -1 once it is to leave */
 	int stops;  /* readable when a thread has stopped or ended */
 	uint64_t next_tick, next_sending;
@@ -56,23 +56,23 @@ static int stand_apart(void)
 
 static void obey(struct tracer *tracer)
 {
-	struct kp_family *family = &tracer->family;
-	struct kp_order order;
+	struct kp_tracees *family = &tracer->family;
+	struct kp_tracer_request order;
 	if (recv(tracer->orders, &order, sizeof order, 0) != sizeof order)
-		order.kind = KP_ORDER_LEAVE;
+		order.kind = KP_TRACER_LEAVE;
 
-	struct kp_answer answer = { 0 };
-	if (order.kind == KP_ORDER_FIND)
-		answer.errnum = kp_family_has(family, order.tid) ? 0 : ESRCH;
-	else if (order.kind == KP_ORDER_ATTACH)
-		answer.errnum = kp_family_attach(family, order.tid);
+	struct kp_tracer_reply answer = { 0 };
+	if (order.kind == KP_TRACER_FIND)
+		answer.errnum = kp_tracees_has(family, order.tid) ? 0 : ESRCH;
+	else if (order.kind == KP_TRACER_ATTACH)
+		answer.errnum = kp_tracees_attach(family, order.tid);
 	else
-		kp_family_set_sampling(family, order.kind == KP_ORDER_START);
+		kp_tracees_set_sampling(family, order.kind == KP_TRACER_START);
 	answer.cpu_time = family->tracing.cpu_time;
 	answer.lost = family->tracing.lost;
 	memcpy(answer.demoted, family->demoted, sizeof answer.demoted);
 	send(tracer->orders, &answer, sizeof answer, MSG_NOSIGNAL);
-	if (order.kind == KP_ORDER_LEAVE)
+	if (order.kind == KP_TRACER_LEAVE)
 		kp_close(&tracer->orders);
 }
 
@@ -81,20 +81,20 @@ static void obey(struct tracer *tracer)
  * not made up for, since they would all find the same thing. */
 static void schedule_tick(struct tracer *tracer)
 {
-	const struct kp_tracing *tracing = &tracer->family.tracing;
+	const struct kp_tracer_state *tracing = &tracer->family.tracing;
 	uint64_t start = (kp_now() / tracing->period + 1) * tracing->period;
 	tracer->next_tick = start + kp_hash_mix(0, start) % tracing->jitter;
 }
 
 static void tick_if_due(struct tracer *tracer)
 {
-	struct kp_tracing *tracing = &tracer->family.tracing;
+	struct kp_tracer_state *tracing = &tracer->family.tracing;
 	uint64_t now = kp_now();
 	if (now < tracer->next_tick)
 		return;
 	tracing->tick = now;
 	tracing->tick_cpu = (uint32_t)sched_getcpu();
-	kp_family_tick(&tracer->family);
+	kp_tracees_tick(&tracer->family);
 	schedule_tick(tracer);
 }
 
@@ -106,11 +106,11 @@ static bool should_send(const struct tracer *tracer)
 }
 
 /* Going to sleep and waking take CPU time too, and that bounds when the tracer took its CPU. */
-static void await(struct kp_tracing *tracing, struct pollfd *polled, size_t count,
+static void await(struct kp_tracer_state *tracing, struct pollfd *polled, size_t count,
 		  uint64_t deadline)
 {
 	uint64_t cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID);
-	struct timespec timeout = kp_timespec(kp_excess(deadline, kp_now()));
+	struct timespec timeout = kp_timespec(kp_sub_sat(deadline, kp_now()));
 	ppoll(polled, count, &timeout, NULL);
 	tracing->stopped_by = kp_now();
 	tracing->arrived_by =
@@ -119,8 +119,8 @@ static void await(struct kp_tracing *tracing, struct pollfd *polled, size_t coun
 
 static void work(struct tracer *tracer)
 {
-	struct kp_tracing *tracing = &tracer->family.tracing;
-	struct kp_mailbox *outbox = &tracing->outbox;
+	struct kp_tracer_state *tracing = &tracer->family.tracing;
+	struct kp_record_pipe *outbox = &tracing->outbox;
 	bool sending = should_send(tracer);
 	uint64_t deadline = outbox->bytes.count && !sending
 				    ? KP_MIN(tracer->next_tick, tracer->next_sending)
@@ -134,7 +134,7 @@ static void work(struct tracer *tracer)
 	struct signalfd_siginfo ignored;
 	if (polled[0].revents && read(tracer->stops, &ignored, sizeof ignored) > 0) {
 		/* A storm of signals must not keep the tracer from its ticks and its orders. */
-		while (kp_family_handle_stop(&tracer->family)) {
+		while (kp_tracees_handle_stop(&tracer->family)) {
 			tracing->stopped_by = kp_now();
 			if (tracing->stopped_by >= tracer->next_tick) {
 				raise(SIGCHLD);
@@ -145,7 +145,7 @@ static void work(struct tracer *tracer)
 	if (polled[1].revents)
 		obey(tracer);
 	if (polled[2].revents || outbox->fd < 0) {
-		kp_post_send(outbox);
+		kp_record_pipe_flush(outbox);
 		tracer->next_sending = outbox->bytes.count ? 0 : kp_now() + sending_interval;
 	}
 	if (tracer->orders < 0 && !outbox->bytes.count)
@@ -158,13 +158,13 @@ _Noreturn void kp_tracer_run(const struct kp_plan *plan, int orders, int records
 	if (!kp_close_all_but(orders, &records, 1))
 		_exit(EXIT_FAILURE);
 	struct tracer tracer = { .orders = orders, .stops = stand_apart(), .next_tick = kp_now() };
-	if (tracer.stops < 0 || !kp_family_init(&tracer.family, plan, records))
+	if (tracer.stops < 0 || !kp_tracees_init(&tracer.family, plan, records))
 		_exit(EXIT_FAILURE);
 	ask_for_promptness();
 
 	/* To detach a thread, it must be stopped. The end of the tracer lets all go as they are. */
 	while (tracer.orders >= 0 || tracer.family.tracing.outbox.fd >= 0 ||
-	       !kp_family_is_settled(&tracer.family))
+	       !kp_tracees_is_settled(&tracer.family))
 		work(&tracer);
 	_exit(EXIT_SUCCESS);
 }

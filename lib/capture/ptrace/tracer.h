@@ -10,18 +10,18 @@
 #include "capture/sampler/plan.h"
 #include "capture/sys/procfs.h"
 
-struct kp_order {
+struct kp_tracer_request {
 	enum {
-		KP_ORDER_FIND, /* is this thread traced? */
-		KP_ORDER_ATTACH,
-		KP_ORDER_START,
-		KP_ORDER_STOP,
-		KP_ORDER_LEAVE, /* post the last records, and end; as when the socket closes */
+		KP_TRACER_FIND, /* is this thread traced? */
+		KP_TRACER_ATTACH,
+		KP_TRACER_START,
+		KP_TRACER_STOP,
+		KP_TRACER_LEAVE, /* post the last records, and end; as when the socket closes */
 	} kind;
 	pid_t tid;
 };
 
-struct kp_answer {
+struct kp_tracer_reply {
 	int errnum;
 	uint64_t cpu_time, lost;    /* so far */
 	char demoted[KP_NAME_SIZE]; /* a program that tracing has kept from its privileges, or "" */

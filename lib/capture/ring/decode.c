@@ -13,9 +13,9 @@ enum {
 
 struct kp_decoder {
 	struct kp_idmap *layouts;
-	struct kp_field_place id;
+	struct kp_field_index id;
 	bool build_ids; /* some event asks for them */
-	struct kp_record_layout assumed;
+	struct kp_sample_format assumed;
 	bool assumes, alone;
 };
 
@@ -23,7 +23,7 @@ struct kp_decoder {
 struct opened {
 	struct perf_event_header header;
 	struct kp_cursor body;
-	const struct kp_record_layout *layout;
+	const struct kp_sample_format *layout;
 };
 
 struct kp_decoder *kp_decoder_create(void)
@@ -31,7 +31,7 @@ struct kp_decoder *kp_decoder_create(void)
 	KP_AUTO_FREE struct kp_decoder *decoder = calloc(1, sizeof *decoder);
 	if (!decoder)
 		return NULL;
-	decoder->layouts = kp_idmap_create(sizeof(struct kp_record_layout));
+	decoder->layouts = kp_idmap_create(sizeof(struct kp_sample_format));
 	return decoder->layouts ? KP_TAKE(decoder) : NULL;
 }
 
@@ -45,8 +45,8 @@ void kp_decoder_destroy(struct kp_decoder *decoder)
 
 bool kp_events_can_mix(const struct perf_event_attr *a, const struct perf_event_attr *b)
 {
-	struct kp_field_place first = kp_record_layout_make(a, 0, 0).id;
-	struct kp_field_place second = kp_record_layout_make(b, 0, 0).id;
+	struct kp_field_index first = kp_sample_format_make(a, 0, 0).id;
+	struct kp_field_index second = kp_sample_format_make(b, 0, 0).id;
 	return first.in_sample && first.in_sample == second.in_sample &&
 	       first.in_trailer == second.in_trailer;
 }
@@ -54,10 +54,10 @@ bool kp_events_can_mix(const struct perf_event_attr *a, const struct perf_event_
 bool kp_decoder_add(struct kp_decoder *decoder, uint64_t id, const struct perf_event_attr *attr,
 		    uint32_t event, uint32_t source)
 {
-	struct kp_record_layout *layout = kp_idmap_insert(decoder->layouts, id);
+	struct kp_sample_format *layout = kp_idmap_insert(decoder->layouts, id);
 	if (!layout)
 		return false;
-	*layout = kp_record_layout_make(attr, event, source);
+	*layout = kp_sample_format_make(attr, event, source);
 	decoder->id = layout->id;
 	decoder->build_ids |= attr->build_id;
 	return true;
@@ -70,7 +70,7 @@ void kp_decoder_remove(struct kp_decoder *decoder, uint64_t id)
 
 void kp_decoder_assume(struct kp_decoder *decoder, const struct perf_event_attr *attr, bool alone)
 {
-	decoder->assumed = kp_record_layout_make(attr, 0, 0);
+	decoder->assumed = kp_sample_format_make(attr, 0, 0);
 	decoder->id = decoder->assumed.id;
 	decoder->build_ids |= attr->build_id;
 	decoder->assumes = true;
@@ -79,14 +79,14 @@ void kp_decoder_assume(struct kp_decoder *decoder, const struct perf_event_attr 
 
 bool kp_decoder_event_of(const struct kp_decoder *decoder, uint64_t id, uint32_t *event)
 {
-	const struct kp_record_layout *layout = kp_idmap_find(decoder->layouts, id);
+	const struct kp_sample_format *layout = kp_idmap_find(decoder->layouts, id);
 	if (layout)
 		*event = layout->event;
 	return layout;
 }
 
 /* 0 if the record has no such field. */
-static uint64_t peek(const struct opened *record, struct kp_field_place place)
+static uint64_t peek(const struct opened *record, struct kp_field_index place)
 {
 	bool is_sample = record->header.type == PERF_RECORD_SAMPLE;
 	uint64_t word = 0;
@@ -160,9 +160,9 @@ static bool decode_map(const struct kp_decoder *decoder, struct opened *opened,
 		       struct kp_record *record)
 {
 	struct kp_cursor *in = &opened->body;
-	struct kp_mapped *map = &record->map;
+	struct kp_mmap_event *map = &record->mmap;
 	read_task(in, record);
-	*map = (struct kp_mapped){ .start = kp_cursor_u64(in) };
+	*map = (struct kp_mmap_event){ .start = kp_cursor_u64(in) };
 	map->end = map->start + kp_cursor_u64(in);
 	map->offset = kp_cursor_u64(in);
 	if (opened->header.type == PERF_RECORD_MMAP2) {
@@ -174,11 +174,11 @@ static bool decode_map(const struct kp_decoder *decoder, struct opened *opened,
 
 	switch (opened->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) {
 	case PERF_RECORD_MISC_KERNEL:
-		record->kind = KP_RECORD_KERNEL_MAP;
+		record->kind = KP_RECORD_KERNEL_MMAP;
 		return true;
 	case PERF_RECORD_MISC_USER:
 	case PERF_RECORD_MISC_CPUMODE_UNKNOWN:
-		record->kind = KP_RECORD_MAP;
+		record->kind = KP_RECORD_MMAP;
 		return !(opened->header.misc & PERF_RECORD_MISC_MMAP_DATA) && map->start < map->end;
 	default:
 		return false;
@@ -198,8 +198,8 @@ static void decode_task_change(struct kp_cursor *in, enum kp_record_kind kind,
 
 static bool decode_kernel_code(struct kp_cursor *in, struct kp_record *record)
 {
-	struct kp_kernel_code *code = &record->kernel_code;
-	record->kind = KP_RECORD_KERNEL_CODE;
+	struct kp_ksymbol_event *code = &record->ksymbol;
+	record->kind = KP_RECORD_KSYMBOL;
 	code->start = kp_cursor_u64(in);
 	code->end = code->start + kp_cursor_u32(in);
 	kp_cursor_u16(in);
@@ -217,17 +217,17 @@ static bool decode_other(const struct kp_decoder *decoder, struct opened *opened
 		return false;
 	in->left -= trailer_size;
 	struct kp_cursor trailer = kp_cursor_make(in->at + in->left, trailer_size);
-	kp_read_circumstances(&trailer, opened->layout->trailer, record);
+	kp_read_sample_id(&trailer, opened->layout->trailer, record);
 
 	switch (opened->header.type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		return decode_map(decoder, opened, record);
 	case PERF_RECORD_COMM:
-		record->kind = KP_RECORD_NAME;
+		record->kind = KP_RECORD_COMM;
 		read_task(in, record);
-		record->name.text = kp_cursor_string(in);
-		record->name.exec = opened->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+		record->comm.text = kp_cursor_string(in);
+		record->comm.exec = opened->header.misc & PERF_RECORD_MISC_COMM_EXEC;
 		return true;
 	case PERF_RECORD_FORK:
 		decode_task_change(in, KP_RECORD_FORK, record);

@@ -21,7 +21,7 @@ static void suggest_limit(size_t size, struct kp_error *err)
 		"Or raise it for every user with:\n"
 		"  sudo sysctl kernel.perf_event_mlock_kb=%zu",
 		kibibytes * (size_t)sysconf(_SC_NPROCESSORS_ONLN),
-		kibibytes + (size_t)kp_read_setting("/proc/sys/kernel/perf_event_mlock_kb", 0));
+		kibibytes + (size_t)kp_read_sysctl("/proc/sys/kernel/perf_event_mlock_kb", 0));
 }
 
 int kp_ring_init(struct kp_ring *ring, uint32_t cpu, size_t size, struct kp_error *err)
@@ -56,7 +56,8 @@ size_t kp_ring_used(const struct kp_ring *ring)
 	return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) - ring->page->data_tail;
 }
 
-long kp_ring_drain(struct kp_ring *ring, const struct kp_decoder *decoder, struct kp_queue *queue)
+long kp_ring_drain(struct kp_ring *ring, const struct kp_decoder *decoder,
+		   struct kp_ordered_events *queue)
 {
 	uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->page->data_tail;
@@ -68,9 +69,10 @@ long kp_ring_drain(struct kp_ring *ring, const struct kp_decoder *decoder, struc
 		memcpy(&header, data + from, sizeof header);
 		size = KP_MIN(header.size ?: head - at, head - at);
 		size_t before_wrap = KP_MIN(size, ring->size - from);
-		if (before_wrap == size ? !kp_queue_append_record(queue, decoder, data + from, size)
-					: !kp_queue_append(queue, data + from, before_wrap) ||
-						  !kp_queue_append(queue, data, size - before_wrap))
+		if (before_wrap == size
+			    ? !kp_ordered_events_append_record(queue, decoder, data + from, size)
+			    : !kp_ordered_events_append(queue, data + from, before_wrap) ||
+				      !kp_ordered_events_append(queue, data, size - before_wrap))
 			return -1;
 	}
 	__atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);

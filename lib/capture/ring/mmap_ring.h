@@ -24,6 +24,7 @@ void kp_ring_deinit(struct kp_ring *ring); /* accepts a zeroed ring */
 size_t kp_ring_used(const struct kp_ring *ring);
 
 /* Moves all that the ring holds to the queue. Returns the number of bytes, or -1 for no memory. */
-long kp_ring_drain(struct kp_ring *ring, const struct kp_decoder *decoder, struct kp_queue *queue);
+long kp_ring_drain(struct kp_ring *ring, const struct kp_decoder *decoder,
+		   struct kp_ordered_events *queue);
 
 #endif

@@ -6,7 +6,7 @@ enum {
 	SMALLEST_WORTH_DECODING = 4096
 };
 
-void kp_queue_deinit(struct kp_queue *queue)
+void kp_ordered_events_deinit(struct kp_ordered_events *queue)
 {
 	kp_vec_deinit(&queue->words);
 	kp_vec_deinit(&queue->waiting);
@@ -14,7 +14,7 @@ void kp_queue_deinit(struct kp_queue *queue)
 	kp_vec_deinit(&queue->spare);
 }
 
-bool kp_queue_append(struct kp_queue *queue, const void *bytes, size_t size)
+bool kp_ordered_events_append(struct kp_ordered_events *queue, const void *bytes, size_t size)
 {
 	size_t words = size / sizeof(uint64_t);
 	if (!words)
@@ -26,13 +26,14 @@ bool kp_queue_append(struct kp_queue *queue, const void *bytes, size_t size)
 	return true;
 }
 
-bool kp_queue_append_record(struct kp_queue *queue, const struct kp_decoder *decoder,
-			    const void *bytes, size_t size)
+bool kp_ordered_events_append_record(struct kp_ordered_events *queue,
+				     const struct kp_decoder *decoder, const void *bytes,
+				     size_t size)
 {
 	struct kp_record record;
 	if (size < SMALLEST_WORTH_DECODING || !kp_decode(decoder, bytes, size, &record) ||
 	    record.kind != KP_RECORD_SAMPLE || !record.sample.user.stack)
-		return kp_queue_append(queue, bytes, size);
+		return kp_ordered_events_append(queue, bytes, size);
 	if (!kp_vec_reserve(&queue->words, size / sizeof(uint64_t)))
 		return false;
 	const struct kp_user_state *user = &record.sample.user;
@@ -45,7 +46,7 @@ bool kp_queue_append_record(struct kp_queue *queue, const struct kp_decoder *dec
 	return true;
 }
 
-static struct perf_event_header header_at(const struct kp_queue *queue, size_t at)
+static struct perf_event_header header_at(const struct kp_ordered_events *queue, size_t at)
 {
 	struct perf_event_header header;
 	memcpy(&header, &queue->words.items[at], sizeof header);
@@ -53,7 +54,7 @@ static struct perf_event_header header_at(const struct kp_queue *queue, size_t a
 }
 
 /* The length in words of the record at `at`, or 0 if no record can be there. */
-static size_t length_at(const struct kp_queue *queue, size_t at)
+static size_t length_at(const struct kp_ordered_events *queue, size_t at)
 {
 	if (at >= queue->words.count)
 		return 0;
@@ -62,12 +63,12 @@ static size_t length_at(const struct kp_queue *queue, size_t at)
 }
 
 /* Finds the time of each record that has come since the last release. */
-static bool admit(struct kp_queue *queue, const struct kp_decoder *decoder)
+static bool admit(struct kp_ordered_events *queue, const struct kp_decoder *decoder)
 {
 	bool after_loss = false;
 	for (size_t length; (length = length_at(queue, queue->admitted));
 	     queue->admitted += length) {
-		struct kp_queued queued = { .at = queue->admitted };
+		struct kp_ordered_event queued = { .at = queue->admitted };
 		if (!kp_decode_time(decoder, &queue->words.items[queued.at],
 				    length * sizeof(uint64_t), &queued.time))
 			continue;
@@ -86,7 +87,8 @@ static bool admit(struct kp_queue *queue, const struct kp_decoder *decoder)
 	return true;
 }
 
-bool kp_queue_last_time(struct kp_queue *queue, const struct kp_decoder *decoder, uint64_t *time)
+bool kp_ordered_events_last_time(struct kp_ordered_events *queue, const struct kp_decoder *decoder,
+				 uint64_t *time)
 {
 	if (!admit(queue, decoder))
 		return false;
@@ -96,12 +98,13 @@ bool kp_queue_last_time(struct kp_queue *queue, const struct kp_decoder *decoder
 
 static int by_time(const void *first, const void *second)
 {
-	const struct kp_queued *a = first;
-	const struct kp_queued *b = second;
+	const struct kp_ordered_event *a = first;
+	const struct kp_ordered_event *b = second;
 	return KP_COMPARE(a->time, b->time) ?: KP_COMPARE(a->at, b->at);
 }
 
-static const struct kp_queued *end_of_run(const struct kp_queued *run, const struct kp_queued *end)
+static const struct kp_ordered_event *end_of_run(const struct kp_ordered_event *run,
+						 const struct kp_ordered_event *end)
 {
 	while (run < end && ++run < end && run[-1].time <= run->time)
 		continue;
@@ -109,14 +112,14 @@ static const struct kp_queued *end_of_run(const struct kp_queued *run, const str
 }
 
 /* Merges neighbouring runs in pairs. True if that left only one. */
-static bool merge_runs(const kp_queued_list *from, struct kp_queued *to)
+static bool merge_runs(const kp_ordered_event_list *from, struct kp_ordered_event *to)
 {
-	const struct kp_queued *end = from->items + from->count;
+	const struct kp_ordered_event *end = from->items + from->count;
 	size_t pairs = 0;
-	for (const struct kp_queued *a = from->items; a < end; pairs++) {
-		const struct kp_queued *middle = end_of_run(a, end);
-		const struct kp_queued *b = middle;
-		const struct kp_queued *last = end_of_run(b, end);
+	for (const struct kp_ordered_event *a = from->items; a < end; pairs++) {
+		const struct kp_ordered_event *middle = end_of_run(a, end);
+		const struct kp_ordered_event *b = middle;
+		const struct kp_ordered_event *last = end_of_run(b, end);
 		while (a < middle && b < last) {
 			bool second = b->time < a->time;
 			*to++ = *(second ? b : a);
@@ -131,21 +134,21 @@ static bool merge_runs(const kp_queued_list *from, struct kp_queued *to)
 }
 
 /* Each ring gives a run that is in order, or nearly. Records of one time stay as they came. */
-static bool sort_due(struct kp_queue *queue)
+static bool sort_due(struct kp_ordered_events *queue)
 {
 	if (!kp_vec_reserve(&queue->spare, queue->due.count))
 		return false;
 	for (bool sorted = !queue->due.count; !sorted;) {
-		kp_queued_list merged = { queue->spare.items, queue->due.count,
-					  queue->spare.capacity };
+		kp_ordered_event_list merged = { queue->spare.items, queue->due.count,
+						 queue->spare.capacity };
 		sorted = merge_runs(&queue->due, merged.items);
-		queue->spare = (kp_queued_list){ queue->due.items, 0, queue->due.capacity };
+		queue->spare = (kp_ordered_event_list){ queue->due.items, 0, queue->due.capacity };
 		queue->due = merged;
 	}
 	return true;
 }
 
-static bool pick_due(struct kp_queue *queue, uint64_t horizon)
+static bool pick_due(struct kp_ordered_events *queue, uint64_t horizon)
 {
 	queue->due.count = 0;
 	if (!kp_vec_reserve(&queue->due, queue->waiting.count))
@@ -161,7 +164,7 @@ static bool pick_due(struct kp_queue *queue, uint64_t horizon)
 	return sort_due(queue);
 }
 
-static void close_up(struct kp_queue *queue)
+static void close_up(struct kp_ordered_events *queue)
 {
 	size_t kept = 0;
 	KP_EACH(queued, &queue->waiting) {
@@ -175,8 +178,8 @@ static void close_up(struct kp_queue *queue)
 	queue->words.count = queue->admitted = kept;
 }
 
-int kp_queue_release(struct kp_queue *queue, const struct kp_decoder *decoder, uint64_t horizon,
-		     struct kp_sink sink, struct kp_error *err)
+int kp_ordered_events_flush(struct kp_ordered_events *queue, const struct kp_decoder *decoder,
+			    uint64_t horizon, struct kp_record_sink sink, struct kp_error *err)
 {
 	if (!admit(queue, decoder) || !pick_due(queue, horizon))
 		return kp_no_memory(err);
@@ -191,17 +194,18 @@ int kp_queue_release(struct kp_queue *queue, const struct kp_decoder *decoder, u
 	return status;
 }
 
-int kp_queue_relieve(struct kp_queue *queue, const struct kp_decoder *decoder, struct kp_sink sink,
-		     struct kp_error *err)
+int kp_ordered_events_flush_half(struct kp_ordered_events *queue, const struct kp_decoder *decoder,
+				 struct kp_record_sink sink, struct kp_error *err)
 {
-	if (kp_queue_release(queue, decoder, 0, sink, err))
+	if (kp_ordered_events_flush(queue, decoder, 0, sink, err))
 		return -1;
 	/* A few evenly spaced records tell the median well enough. */
-	struct kp_queued picked[63];
+	struct kp_ordered_event picked[63];
 	if (!queue->waiting.count)
 		return 0;
 	for (size_t i = 0; i < KP_COUNT(picked); i++)
 		picked[i] = queue->waiting.items[i * queue->waiting.count / KP_COUNT(picked)];
 	qsort(picked, KP_COUNT(picked), sizeof *picked, by_time);
-	return kp_queue_release(queue, decoder, picked[KP_COUNT(picked) / 2].time + 1, sink, err);
+	return kp_ordered_events_flush(queue, decoder, picked[KP_COUNT(picked) / 2].time + 1, sink,
+				       err);
 }

@@ -22,7 +22,7 @@ static uint8_t place_of(uint64_t fields, uint64_t field, uint64_t nearer)
 	return fields & field ? count_bits(fields & (nearer | field)) : 0;
 }
 
-struct kp_record_layout kp_record_layout_make(const struct perf_event_attr *attr, uint32_t event,
+struct kp_sample_format kp_sample_format_make(const struct perf_event_attr *attr, uint32_t event,
 					      uint32_t source)
 {
 	const uint64_t before_time = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
@@ -32,7 +32,7 @@ struct kp_record_layout kp_record_layout_make(const struct perf_event_attr *attr
 	uint64_t fields = attr->sample_type;
 	uint64_t trailer = attr->sample_id_all ? fields & in_trailer : 0;
 
-	struct kp_record_layout layout = {
+	struct kp_sample_format layout = {
 		.fields = fields,
 		.trailer = trailer,
 		.read_format = attr->read_format,
@@ -49,7 +49,7 @@ struct kp_record_layout kp_record_layout_make(const struct perf_event_attr *attr
 			  place_of(trailer, PERF_SAMPLE_TIME, after_id | PERF_SAMPLE_ID) },
 	};
 	if (fields & PERF_SAMPLE_IDENTIFIER)
-		layout.id = (struct kp_field_place){ 1, trailer != 0 };
+		layout.id = (struct kp_field_index){ 1, trailer != 0 };
 	return layout;
 }
 
@@ -65,7 +65,7 @@ static const uint64_t *take_words(struct kp_cursor *in, uint64_t count, uint64_t
 	return (const void *)kp_cursor_take(in, size);
 }
 
-void kp_read_circumstances(struct kp_cursor *in, uint64_t fields, struct kp_record *record)
+void kp_read_sample_id(struct kp_cursor *in, uint64_t fields, struct kp_record *record)
 {
 	record->pid = fields & PERF_SAMPLE_TID ? kp_cursor_u32(in) : KP_DYING_TASK;
 	record->tid = fields & PERF_SAMPLE_TID ? kp_cursor_u32(in) : KP_DYING_TASK;
@@ -100,11 +100,12 @@ static void read_counters(struct kp_cursor *in, uint64_t format, struct kp_count
 static void read_chain(struct kp_cursor *in, struct kp_sample *sample)
 {
 	uint64_t length = kp_cursor_u64(in);
-	sample->chain = take_words(in, length, 1);
+	sample->callchain = take_words(in, length, 1);
 	/* What follows this marker is no address, but the name of a later record. */
-	if (sample->chain && length >= 2 && sample->chain[length - 2] == CONTEXT_USER_DEFERRED)
+	if (sample->callchain && length >= 2 &&
+	    sample->callchain[length - 2] == CONTEXT_USER_DEFERRED)
 		length -= 2;
-	sample->chain_length = length;
+	sample->callchain_length = length;
 }
 
 static void read_raw(struct kp_cursor *in, struct kp_sample *sample)
@@ -123,7 +124,7 @@ static void skip_branches(struct kp_cursor *in, uint64_t format)
 	take_words(in, count, format & BRANCH_COUNTERS ? WORDS_IN_BRANCH + 1 : WORDS_IN_BRANCH);
 }
 
-static void read_user_state(struct kp_cursor *in, const struct kp_record_layout *layout,
+static void read_user_state(struct kp_cursor *in, const struct kp_sample_format *layout,
 			    struct kp_user_state *user)
 {
 	uint64_t abi = read_field(in, layout->fields, PERF_SAMPLE_REGS_USER);
@@ -142,7 +143,7 @@ static void read_user_state(struct kp_cursor *in, const struct kp_record_layout 
 	}
 }
 
-static uint64_t read_cgroup(struct kp_cursor *in, const struct kp_record_layout *layout)
+static uint64_t read_cgroup(struct kp_cursor *in, const struct kp_sample_format *layout)
 {
 	uint64_t fields = layout->fields;
 	read_field(in, fields, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
@@ -154,7 +155,7 @@ static uint64_t read_cgroup(struct kp_cursor *in, const struct kp_record_layout 
 	return kp_cursor_u64(in);
 }
 
-void kp_read_sample(struct kp_cursor *in, const struct kp_record_layout *layout,
+void kp_read_sample(struct kp_cursor *in, const struct kp_sample_format *layout,
 		    struct kp_record *record)
 {
 	static const struct kp_sample empty;
@@ -164,7 +165,7 @@ void kp_read_sample(struct kp_cursor *in, const struct kp_record_layout *layout,
 
 	read_field(in, fields, PERF_SAMPLE_IDENTIFIER);
 	sample->address = read_field(in, fields, PERF_SAMPLE_IP);
-	kp_read_circumstances(in, fields, record);
+	kp_read_sample_id(in, fields, record);
 	sample->period = read_field(in, fields, PERF_SAMPLE_PERIOD) ?: layout->fixed_period;
 	if (fields & PERF_SAMPLE_READ)
 		read_counters(in, layout->read_format, &sample->counters);

@@ -185,7 +185,7 @@ static int check_counter(struct kp_plan *plan, size_t index, struct kp_error *er
 	if (!kp_event_needs_counter(event))
 		return 0;
 	if (event->most_precise)
-		attr->precise_ip = KP_MOST_PRECISE;
+		attr->precise_ip = KP_MAX_PRECISE_IP;
 	int errnum;
 	while ((errnum = kp_event_try(event, attr, &plan->access)) && event->most_precise &&
 	       attr->precise_ip)
@@ -211,9 +211,9 @@ int kp_plan_init(struct kp_plan *plan, const struct kp_sampling *wanted,
 	*plan = (struct kp_plan){ .sampling = *wanted, .access = *access };
 	plan->sampling.kernel_mode &= access->kernel_mode;
 	size_t probes = kp_sampling_probes(wanted);
-	plan->confined = wanted->stacks && probes < wanted->event_count && access->every_task &&
-			 interest == KP_INTEREST_TARGET;
-	plan->access.every_task &= !plan->confined;
+	plan->forced_per_task = wanted->stacks && probes < wanted->event_count &&
+				access->every_task && interest == KP_INTEREST_TARGET;
+	plan->access.every_task &= !plan->forced_per_task;
 
 	for (size_t i = 0; i < wanted->event_count; i++) {
 		const struct kp_event *event = &wanted->events[i];

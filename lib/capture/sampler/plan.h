@@ -18,7 +18,7 @@
 enum {
 	/* Enough for a compiler's recursion, and for a frame with a 16 KiB buffer. */
 	KP_DEFAULT_STACK_SIZE = 32 << 10,
-	KP_LARGEST_STACK_SIZE = 63 << 10, /* a whole record must be under 64 KiB */
+	KP_MAX_STACK_SIZE = 63 << 10, /* a whole record must be under 64 KiB */
 };
 
 enum kp_sampler_kind {
@@ -41,7 +41,8 @@ struct kp_sampling {
 struct kp_plan {
 	struct kp_sampling sampling; /* less what the kernel does not allow */
 	struct kp_access access;
-	bool confined; /* access.every_task was given up, so as to copy no other task's stack */
+	bool forced_per_task; /* access.every_task was given up, so as to copy no other task's stack
+			       */
 	struct perf_event_attr attrs[KP_MAX_EVENTS + 1]; /* the tracker follows the events */
 	struct kp_uprobes *uprobes; /* that the outlets of probes connect to; NULL with no probes */
 	size_t ring_size;           /* the size to try first */

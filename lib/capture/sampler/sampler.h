@@ -14,7 +14,7 @@
 
 /* What became of one event. */
 struct kp_event_totals {
-	struct kp_reading reading;
+	struct kp_event_count reading;
 	uint64_t throttles; /* times that the kernel paused it on a busy CPU */
 	uint64_t throttled; /* and for how long in all */
 };
@@ -27,15 +27,15 @@ struct kp_totals {
 	char demoted[KP_NAME_SIZE]; /* a program that tracing kept from its privileges, or "" */
 };
 
-typedef KP_VEC(struct pollfd) kp_polled;
+typedef KP_VEC(struct pollfd) kp_pollfds;
 
 /* Each is given the sampler, and is described at the function that calls it. */
-struct kp_sampler_methods {
+struct kp_sampler_ops {
 	void (*destroy)(void *self);
 	bool (*covers)(void *self, pid_t tid);
 	int (*attach)(void *self, pid_t tid, struct kp_error *err);
 	void (*set_sampling)(void *self, bool on);
-	bool (*add_descriptors)(void *self, kp_polled *polled); /* false for no memory */
+	bool (*add_descriptors)(void *self, kp_pollfds *polled); /* false for no memory */
 	int (*drain)(void *self, struct kp_error *err);
 	int (*maintain)(void *self, struct kp_error *err);
 	void (*read)(void *self, struct kp_totals *totals);
@@ -44,17 +44,17 @@ struct kp_sampler_methods {
 
 /* The first member of each kind's own struct. */
 struct kp_sampler {
-	const struct kp_sampler_methods *methods;
+	const struct kp_sampler_ops *methods;
 };
 
-struct kp_sampler *kp_perf_sampler_create(const struct kp_plan *plan, struct kp_sink sink,
+struct kp_sampler *kp_perf_sampler_create(const struct kp_plan *plan, struct kp_record_sink sink,
 					  struct kp_error *err);
-struct kp_sampler *kp_ptrace_sampler_create(const struct kp_plan *plan, struct kp_sink sink,
+struct kp_sampler *kp_ptrace_sampler_create(const struct kp_plan *plan, struct kp_record_sink sink,
 					    struct kp_error *err);
 
 /* Makes one of the kind that the plan names. Tracking starts at once, and sampling at
  * kp_sampler_start(). The plan must outlive it. */
-struct kp_sampler *kp_sampler_create(const struct kp_plan *plan, struct kp_sink sink,
+struct kp_sampler *kp_sampler_create(const struct kp_plan *plan, struct kp_record_sink sink,
 				     struct kp_error *err);
 
 /* Accepts NULL. */

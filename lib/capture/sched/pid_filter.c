@@ -12,13 +12,13 @@ enum {
 	USUAL_PID_LIMIT = 32768,
 };
 
-struct kp_numbering kp_numbering_read(void)
+struct kp_pid_counter kp_pid_counter_read(void)
 {
 	KP_AUTO_FREE char *load = kp_read_text("/proc/loadavg");
 	const char *last = load ? strrchr(load, ' ') : NULL;
-	return (struct kp_numbering){
+	return (struct kp_pid_counter){
 		last ? (pid_t)strtol(last, NULL, 10) : 0,
-		(pid_t)kp_read_setting("/proc/sys/kernel/pid_max", USUAL_PID_LIMIT),
+		(pid_t)kp_read_sysctl("/proc/sys/kernel/pid_max", USUAL_PID_LIMIT),
 	};
 }
 
@@ -42,15 +42,15 @@ static void join_closest(kp_ranges *ranges)
 		}
 		ranges->count = kept;
 		slack = 2 * slack + 1;
-	} while (ranges->count > KP_MOST_FILTER_RANGES);
+	} while (ranges->count > KP_MAX_FILTER_RANGES);
 }
 
-char *kp_thread_filter(const char *field, const kp_pids *tids, struct kp_numbering unborn)
+char *kp_pid_filter(const char *field, const kp_pids *tids, struct kp_pid_counter unborn)
 {
 	KP_AUTO_VEC kp_ranges ranges = { 0 };
-	bool ok = !unborn.limit || (add_range(&ranges, unborn.last + 1, KP_UNBORN_THREADS) &&
-				    add_range(&ranges, RESERVED_PIDS,
-					      unborn.last + KP_UNBORN_THREADS - unborn.limit));
+	bool ok = !unborn.limit ||
+		  (add_range(&ranges, unborn.last + 1, KP_FUTURE_TIDS) &&
+		   add_range(&ranges, RESERVED_PIDS, unborn.last + KP_FUTURE_TIDS - unborn.limit));
 	KP_EACH(tid, tids)
 		ok = ok && add_range(&ranges, *tid, 1);
 	kp_ranges_normalise(&ranges);

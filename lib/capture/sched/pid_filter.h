@@ -10,20 +10,20 @@
 
 enum {
 	/* Two filters must fit a page of text, and each range is tested at every wakeup. */
-	KP_MOST_FILTER_RANGES = 40,
-	KP_UNBORN_THREADS = 16384,
+	KP_MAX_FILTER_RANGES = 40,
+	KP_FUTURE_TIDS = 16384,
 };
 
 /* Where the kernel is in giving out numbers. Zeroed, it stands for no unborn threads. */
-struct kp_numbering {
+struct kp_pid_counter {
 	pid_t last;
 	pid_t limit; /* at which it starts again from the bottom */
 };
 
-struct kp_numbering kp_numbering_read(void);
+struct kp_pid_counter kp_pid_counter_read(void);
 
 /* Returns a test of a field, for the caller to free; NULL if memory ran out. If the threads
  * make too many ranges, those that are closest are joined, and it lets others through too. */
-char *kp_thread_filter(const char *field, const kp_pids *tids, struct kp_numbering unborn);
+char *kp_pid_filter(const char *field, const kp_pids *tids, struct kp_pid_counter unborn);
 
 #endif

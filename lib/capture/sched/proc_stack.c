@@ -8,7 +8,7 @@
 #include "capture/sys/perf_regs.h"
 #include "capture/sys/procfs.h"
 
-void kp_peeker_deinit(struct kp_peeker *peeker)
+void kp_proc_stack_deinit(struct kp_proc_stack *peeker)
 {
 	kp_idmap_destroy(KP_TAKE(peeker->addresses));
 	kp_vec_deinit(&peeker->chain);
@@ -53,7 +53,7 @@ static uint64_t hash_of(const char *text)
 }
 
 /* Each line is like "[<0>] ep_poll+0x2f1/0x4a0". */
-bool kp_peek_at_kernel(struct kp_peeker *peeker, pid_t tid, struct kp_sample *sample)
+bool kp_proc_stack_read_kernel(struct kp_proc_stack *peeker, pid_t tid, struct kp_sample *sample)
 {
 	KP_AUTO_FREE char *text = peeker->symbols ? kp_read_text("/proc/%d/stack", tid) : NULL;
 	peeker->addresses = peeker->addresses ?: kp_idmap_create(sizeof(uint64_t));
@@ -70,8 +70,8 @@ bool kp_peek_at_kernel(struct kp_peeker *peeker, pid_t tid, struct kp_sample *sa
 		if (!kp_vec_push(&peeker->chain, *address))
 			return false;
 	}
-	sample->chain = peeker->chain.items;
-	sample->chain_length = peeker->chain.count;
+	sample->callchain = peeker->chain.items;
+	sample->callchain_length = peeker->chain.count;
 	return true;
 }
 
@@ -87,7 +87,7 @@ static bool read_registers(pid_t tid, uint64_t registers[2])
 	return words > 2 && registers[0];
 }
 
-bool kp_peek_at_user(struct kp_peeker *peeker, pid_t tid, struct kp_sample *sample)
+bool kp_proc_stack_read_user(struct kp_proc_stack *peeker, pid_t tid, struct kp_sample *sample)
 {
 	if (!KP_SP_AND_PC || !read_registers(tid, peeker->registers))
 		return true;

@@ -7,7 +7,7 @@
 #include "code/symbols/kallsyms.h"
 
 /* Starts zeroed but for its first two fields. */
-struct kp_peeker {
+struct kp_proc_stack {
 	const struct kp_kallsyms *symbols; /* or NULL */
 	uint32_t stack_size;
 
@@ -17,7 +17,7 @@ struct kp_peeker {
 	uint8_t *stack;
 };
 
-void kp_peeker_deinit(struct kp_peeker *peeker);
+void kp_proc_stack_deinit(struct kp_proc_stack *peeker);
 
 /* False if it is running, is ready to, or has gone. */
 bool kp_thread_is_blocked(pid_t tid);
@@ -27,7 +27,7 @@ bool kp_thread_is_blocked(pid_t tid);
  *
  * The kernel's half lacks the scheduler's own frames. The user's has only the stack pointer and the
  * program counter, so it cannot be followed past a frame that needs any other register. */
-bool kp_peek_at_kernel(struct kp_peeker *peeker, pid_t tid, struct kp_sample *sample);
-bool kp_peek_at_user(struct kp_peeker *peeker, pid_t tid, struct kp_sample *sample);
+bool kp_proc_stack_read_kernel(struct kp_proc_stack *peeker, pid_t tid, struct kp_sample *sample);
+bool kp_proc_stack_read_user(struct kp_proc_stack *peeker, pid_t tid, struct kp_sample *sample);
 
 #endif

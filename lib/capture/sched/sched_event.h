@@ -9,34 +9,34 @@
 
 #include "capture/sys/record.h"
 
-enum kp_turn_kind {
-	KP_TURN_WATCHED,    /* its turns are told from now on; what it is doing is not known */
-	KP_TURN_SETS_ALARM, /* for a wait that it is about to begin */
-	KP_TURN_BLOCKS,
-	KP_TURN_WOKEN,
-	KP_TURN_RUNS,
-	KP_TURN_LEAVES, /* its CPU, whether or not it blocks */
-	KP_TURN_ENDS,
+enum kp_sched_event_kind {
+	KP_SCHED_WATCHED,      /* its turns are told from now on; what it is doing is not known */
+	KP_SCHED_SETS_TIMEOUT, /* for a wait that it is about to begin */
+	KP_SCHED_BLOCKS,
+	KP_SCHED_WOKEN,
+	KP_SCHED_RUNS,
+	KP_SCHED_LEAVES, /* its CPU, whether or not it blocks */
+	KP_SCHED_ENDS,
 
 	/* Each of these goes with a turn above, just before or after it; or is missing. */
-	KP_TURN_SLEEPER_STACK,
-	KP_TURN_WAKER_STACK,
+	KP_SCHED_SLEEPER_STACK,
+	KP_SCHED_WAKER_STACK,
 
 	/* Of no one thread: turns have been lost, up to this time. */
-	KP_TURN_GAP,
+	KP_SCHED_GAP,
 };
 
 /* What the CPU was doing when it woke a thread. */
-enum kp_waking_context {
-	KP_WAKING_TASK,
-	KP_WAKING_IDLE,
-	KP_WAKING_TIMER,
-	KP_WAKING_IRQ,
-	KP_WAKING_SOFTIRQ,
+enum kp_wakeup_context {
+	KP_WAKEUP_TASK,
+	KP_WAKEUP_IDLE,
+	KP_WAKEUP_TIMER,
+	KP_WAKEUP_IRQ,
+	KP_WAKEUP_SOFTIRQ,
 };
 
-struct kp_turn {
-	enum kp_turn_kind kind;
+struct kp_sched_event {
+	enum kp_sched_event_kind kind;
 	uint64_t time;
 	uint32_t tid;
 
@@ -44,14 +44,14 @@ struct kp_turn {
 	 * stacks, with its user state. Otherwise NULL. */
 	const struct kp_record *sample;
 
-	enum kp_waking_context context;
+	enum kp_wakeup_context context;
 	const char *interrupt; /* the name of the irq or the softirq; "" if it has none */
-	uint64_t due;          /* of an alarm */
+	uint64_t expires;      /* of an alarm */
 };
 
 /* Pointers in a turn are valid only while it is being handled. A failure stops the stream. */
-struct kp_turn_sink {
-	int (*handle)(void *context, const struct kp_turn *turn, struct kp_error *err);
+struct kp_sched_event_sink {
+	int (*handle)(void *context, const struct kp_sched_event *turn, struct kp_error *err);
 	void *context;
 };
 

@@ -17,29 +17,29 @@ static const uint64_t renewal_credit = 200 * KP_MILLISECOND;
 static const uint64_t decade = KP_SECOND * 3600 * 24 * 365 * 10;
 
 struct attachment {
-	kp_taps taps;
+	kp_tracepoint_fds taps;
 	bool enabled, dead;
 };
 
 struct sched_sampler {
 	struct kp_sampler base;
-	struct kp_sink records;
-	struct kp_turn_sink turns;
-	struct kp_tap_board board;
-	struct kp_watchlist watched;
+	struct kp_record_sink records;
+	struct kp_sched_event_sink turns;
+	struct kp_sched_tracepoints board;
+	struct kp_watched_threads watched;
 	struct kp_idmap *serving; /* by CPU */
 
 	KP_VEC(struct attachment) attachments;
-	kp_taps trackers, interrupts;
-	kp_taps wakers, retired_wakers; /* the records of the latter are still to come */
-	bool on, waiting;               /* some taps are waiting to be enabled */
+	kp_tracepoint_fds trackers, interrupts;
+	kp_tracepoint_fds wakers, retired_wakers; /* the records of the latter are still to come */
+	bool on, waiting;                         /* some taps are waiting to be enabled */
 	uint64_t renewals_paid_at;
 	uint64_t blocks;      /* counted by taps that have been closed */
 	uint64_t late_blocks; /* counted as the taps were being stopped */
 	uint64_t stopped_at;
 
 	/* The birth of every thread up to the first has been seen; the second was read later. */
-	struct kp_numbering settled, latest;
+	struct kp_pid_counter settled, latest;
 	uint64_t blind_from; /* turns from this time on are dropped */
 };
 
@@ -49,14 +49,14 @@ static void destroy(void *self)
 	if (!sampler)
 		return;
 	KP_EACH(attachment, &sampler->attachments)
-		kp_taps_close(&sampler->board, &attachment->taps);
+		kp_tracepoint_fds_close(&sampler->board, &attachment->taps);
 	kp_vec_deinit(&sampler->attachments);
-	kp_taps_close(&sampler->board, &sampler->trackers);
-	kp_taps_close(&sampler->board, &sampler->interrupts);
-	kp_taps_close(&sampler->board, &sampler->wakers);
-	kp_taps_close(&sampler->board, &sampler->retired_wakers);
-	kp_tap_board_deinit(&sampler->board);
-	kp_watchlist_deinit(&sampler->watched);
+	kp_tracepoint_fds_close(&sampler->board, &sampler->trackers);
+	kp_tracepoint_fds_close(&sampler->board, &sampler->interrupts);
+	kp_tracepoint_fds_close(&sampler->board, &sampler->wakers);
+	kp_tracepoint_fds_close(&sampler->board, &sampler->retired_wakers);
+	kp_sched_tracepoints_deinit(&sampler->board);
+	kp_watched_threads_deinit(&sampler->watched);
 	kp_idmap_destroy(sampler->serving);
 	free(sampler);
 }
@@ -64,31 +64,32 @@ static void destroy(void *self)
 static bool covers(void *self, pid_t tid)
 {
 	const struct sched_sampler *sampler = self;
-	return kp_watchlist_find(&sampler->watched, (uint32_t)tid);
+	return kp_watched_threads_find(&sampler->watched, (uint32_t)tid);
 }
 
 static int attach(void *self, pid_t tid, struct kp_error *err)
 {
 	struct sched_sampler *sampler = self;
-	struct kp_tap_board *board = &sampler->board;
+	struct kp_sched_tracepoints *board = &sampler->board;
 	struct attachment attachment = { 0 };
-	kp_taps *taps = &attachment.taps;
-	int status = kp_taps_open(board, KP_TAP_BLOCK, tid, NULL, taps, err)
-			     ?: kp_taps_open(board, KP_TAP_SLEEPER_STACK, tid, NULL, taps, err);
-	if (!status && board->settings.alarm_function) {
+	kp_tracepoint_fds *taps = &attachment.taps;
+	int status =
+		kp_tracepoint_fds_open(board, KP_TP_BLOCK, tid, NULL, taps, err)
+			?: kp_tracepoint_fds_open(board, KP_TP_SLEEPER_STACK, tid, NULL, taps, err);
+	if (!status && board->settings.timeout_function) {
 		char filter[64];
 		snprintf(filter, sizeof filter, "function == %#" PRIx64,
-			 board->settings.alarm_function);
-		status = kp_taps_open(board, KP_TAP_ALARM, tid, filter, taps, err);
+			 board->settings.timeout_function);
+		status = kp_tracepoint_fds_open(board, KP_TP_TIMEOUT, tid, filter, taps, err);
 	}
 	if (!status && board->settings.wakers == KP_WAKER_STACKS_ON_THREADS)
-		status = kp_taps_open(board, KP_TAP_WAKER_STACK, tid, NULL, taps, err);
-	struct kp_watched thread = { .tid = (uint32_t)tid, .since = kp_now() };
-	if (!status && (!kp_watchlist_add(&sampler->watched, thread) ||
+		status = kp_tracepoint_fds_open(board, KP_TP_WAKER_STACK, tid, NULL, taps, err);
+	struct kp_watched_thread thread = { .tid = (uint32_t)tid, .since = kp_now() };
+	if (!status && (!kp_watched_threads_add(&sampler->watched, thread) ||
 			!kp_vec_push(&sampler->attachments, attachment)))
 		status = kp_no_memory(err);
 	if (status)
-		kp_taps_close(board, &attachment.taps);
+		kp_tracepoint_fds_close(board, &attachment.taps);
 	sampler->waiting |= !status;
 	return status;
 }
@@ -98,21 +99,22 @@ static void set_sampling(void *self, bool on)
 	struct sched_sampler *sampler = self;
 	sampler->on = sampler->waiting = on;
 	sampler->blind_from = sampler->stopped_at = on ? UINT64_MAX : kp_now();
-	kp_taps_enable(&sampler->interrupts, on);
+	kp_tracepoint_fds_enable(&sampler->interrupts, on);
 	if (on)
 		return;
 	KP_EACH(attachment, &sampler->attachments)
-		kp_taps_enable(&attachment->taps, false);
-	kp_taps_enable(&sampler->wakers, false);
+		kp_tracepoint_fds_enable(&attachment->taps, false);
+	kp_tracepoint_fds_enable(&sampler->wakers, false);
 }
 
-static bool add_descriptors(void *self, kp_polled *polled)
+static bool add_descriptors(void *self, kp_pollfds *polled)
 {
 	const struct sched_sampler *sampler = self;
-	return kp_tap_board_add_descriptors(&sampler->board, polled);
+	return kp_sched_tracepoints_add_descriptors(&sampler->board, polled);
 }
 
-static int tell(const struct sched_sampler *sampler, struct kp_turn turn, struct kp_error *err)
+static int tell(const struct sched_sampler *sampler, struct kp_sched_event turn,
+		struct kp_error *err)
 {
 	return turn.time < sampler->blind_from
 		       ? sampler->turns.handle(sampler->turns.context, &turn, err)
@@ -125,18 +127,17 @@ static int observe_block(struct sched_sampler *sampler, const struct kp_record *
 {
 	uint64_t kernel_id =
 		kp_trace_number(&record->sample, sampler->board.formats[record->event].task);
-	struct kp_watched *thread =
-		kp_watchlist_add(&sampler->watched, (struct kp_watched){ .tid = record->tid,
-									 .since = record->time,
-									 .announced = true });
-	if (!thread || !kp_watchlist_learn(&sampler->watched, thread, (uint32_t)kernel_id))
+	struct kp_watched_thread *thread = kp_watched_threads_add(
+		&sampler->watched, (struct kp_watched_thread){ .tid = record->tid,
+							       .since = record->time,
+							       .announced = true });
+	if (!thread || !kp_watched_threads_learn(&sampler->watched, thread, (uint32_t)kernel_id))
 		return kp_no_memory(err);
-	sampler->late_blocks +=
-		record->event == KP_TAP_BLOCK && record->time >= sampler->stopped_at;
+	sampler->late_blocks += record->event == KP_TP_BLOCK && record->time >= sampler->stopped_at;
 	return tell(sampler,
-		    (struct kp_turn){ record->event == KP_TAP_BLOCK ? KP_TURN_BLOCKS
-								    : KP_TURN_SLEEPER_STACK,
-				      record->time, record->tid, .sample = record },
+		    (struct kp_sched_event){ record->event == KP_TP_BLOCK ? KP_SCHED_BLOCKS
+									  : KP_SCHED_SLEEPER_STACK,
+					     record->time, record->tid, .sample = record },
 		    err);
 }
 
@@ -145,11 +146,12 @@ static int observe_alarm(const struct sched_sampler *sampler, const struct kp_re
 			 struct kp_error *err)
 {
 	uint64_t due =
-		kp_trace_number(&record->sample, sampler->board.formats[KP_TAP_ALARM].subject);
+		kp_trace_number(&record->sample, sampler->board.formats[KP_TP_TIMEOUT].subject);
 	if (due > record->time + decade)
 		due -= kp_clock_offset(CLOCK_REALTIME);
 	return tell(sampler,
-		    (struct kp_turn){ KP_TURN_SETS_ALARM, record->time, record->tid, .due = due },
+		    (struct kp_sched_event){ KP_SCHED_SETS_TIMEOUT, record->time, record->tid,
+					     .expires = due },
 		    err);
 }
 
@@ -157,49 +159,49 @@ static int observe_cpu(struct sched_sampler *sampler, const struct kp_record *re
 		       struct kp_error *err)
 {
 	const struct kp_trace_format *format = &sampler->board.formats[record->event];
-	struct kp_serving *serving = kp_idmap_insert(sampler->serving, record->cpu);
+	struct kp_irq_state *serving = kp_idmap_insert(sampler->serving, record->cpu);
 	if (!serving)
 		return kp_no_memory(err);
-	if (record->event >= KP_TAP_IRQ_ENTRY) {
-		kp_serving_apply(serving, format, record);
+	if (record->event >= KP_TP_IRQ_ENTRY) {
+		kp_irq_state_apply(serving, format, record);
 		return 0;
 	}
 	uint32_t woken = (uint32_t)kp_trace_number(&record->sample, format->subject);
-	struct kp_turn turn = { record->event == KP_TAP_WAKER_STACK ? KP_TURN_WAKER_STACK
-								    : KP_TURN_WOKEN,
-				record->time, kp_watchlist_tid(&sampler->watched, woken),
-				.sample = record };
-	kp_serving_explain(serving, format, &turn);
+	struct kp_sched_event turn = {
+		record->event == KP_TP_WAKER_STACK ? KP_SCHED_WAKER_STACK : KP_SCHED_WOKEN,
+		record->time, kp_watched_threads_tid(&sampler->watched, woken), .sample = record
+	};
+	kp_irq_state_explain(serving, format, &turn);
 	return turn.tid ? tell(sampler, turn, err) : 0;
 }
 
 static bool follow_birth(struct sched_sampler *sampler, const struct kp_record *record)
 {
-	const struct kp_watched *parent =
-		kp_watchlist_find(&sampler->watched, record->fork.parent_tid);
+	const struct kp_watched_thread *parent =
+		kp_watched_threads_find(&sampler->watched, record->fork.parent_tid);
 	if (!sampler->board.settings.inherit || !parent || record->time < parent->since)
 		return true;
-	return kp_watchlist_add(&sampler->watched,
-				(struct kp_watched){ .tid = record->tid,
-						     .since = parent->since,
-						     .announced = parent->announced });
+	return kp_watched_threads_add(&sampler->watched,
+				      (struct kp_watched_thread){ .tid = record->tid,
+								  .since = parent->since,
+								  .announced = parent->announced });
 }
 
 static int observe(void *context, const struct kp_record *record, struct kp_error *err)
 {
 	struct sched_sampler *sampler = context;
-	struct kp_turn turn = { KP_TURN_ENDS, record->time, .tid = record->tid };
+	struct kp_sched_event turn = { KP_SCHED_ENDS, record->time, .tid = record->tid };
 	switch (record->kind) {
 	case KP_RECORD_SAMPLE:
-		if (record->event == KP_TAP_ALARM)
+		if (record->event == KP_TP_TIMEOUT)
 			return observe_alarm(sampler, record, err);
-		return (record->event < KP_TAP_WAKE ? observe_block : observe_cpu)(sampler, record,
-										   err);
+		return (record->event < KP_TP_WAKE ? observe_block : observe_cpu)(sampler, record,
+										  err);
 	case KP_RECORD_SWITCH:
-		turn.kind = record->switched_out ? KP_TURN_LEAVES : KP_TURN_RUNS;
+		turn.kind = record->switched_out ? KP_SCHED_LEAVES : KP_SCHED_RUNS;
 		return tell(sampler, turn, err);
 	case KP_RECORD_LOST:
-		if (record->event == KP_TAP_SLEEPER_STACK || record->event == KP_TAP_WAKER_STACK)
+		if (record->event == KP_TP_SLEEPER_STACK || record->event == KP_TP_WAKER_STACK)
 			return 0;
 		break;
 	case KP_RECORD_FORK:
@@ -209,7 +211,7 @@ static int observe(void *context, const struct kp_record *record, struct kp_erro
 	case KP_RECORD_EXIT:
 		if (covers(sampler, (pid_t)record->tid) && tell(sampler, turn, err))
 			return -1;
-		kp_watchlist_remove(&sampler->watched, record->tid);
+		kp_watched_threads_remove(&sampler->watched, record->tid);
 		break;
 	default:
 		break;
@@ -220,44 +222,45 @@ static int observe(void *context, const struct kp_record *record, struct kp_erro
 static void forget_serving(void *serving, void *unused)
 {
 	(void)unused;
-	*(struct kp_serving *)serving = (struct kp_serving){ 0 };
+	*(struct kp_irq_state *)serving = (struct kp_irq_state){ 0 };
 }
 
 static int take_records(struct sched_sampler *sampler, struct kp_error *err)
 {
-	struct kp_tap_board *board = &sampler->board;
+	struct kp_sched_tracepoints *board = &sampler->board;
 	uint64_t horizon = kp_now();
 	uint64_t whole_until = UINT64_MAX;
-	bool ok = kp_tap_board_drain(board, &whole_until);
+	bool ok = kp_sched_tracepoints_drain(board, &whole_until);
 	bool gap = whole_until != UINT64_MAX;
 	/* The gap ends now that there is room, and a second pass gets all that lies before. */
 	if (gap) {
 		horizon = kp_now();
-		ok = ok && kp_tap_board_drain(board, &whole_until);
+		ok = ok && kp_sched_tracepoints_drain(board, &whole_until);
 	}
 	if (!ok)
 		return kp_no_memory(err);
 
 	uint64_t stopped = sampler->stopped_at;
 	sampler->blind_from = KP_MIN(stopped, whole_until);
-	if (kp_queue_release(&board->queue, board->decoder, horizon,
-			     (struct kp_sink){ observe, sampler }, err))
+	if (kp_ordered_events_flush(&board->queue, board->decoder, horizon,
+				    (struct kp_record_sink){ observe, sampler }, err))
 		return -1;
 	sampler->blind_from = stopped;
 	if (whole_until >= stopped)
 		return 0;
 	kp_idmap_each(sampler->serving, forget_serving, NULL);
-	return tell(sampler, (struct kp_turn){ KP_TURN_GAP, .time = KP_MIN(horizon, stopped - 1) },
+	return tell(sampler,
+		    (struct kp_sched_event){ KP_SCHED_GAP, .time = KP_MIN(horizon, stopped - 1) },
 		    err);
 }
 
 /* A stranger's stack is copied only if it wakes a thread that is known to be watched. */
 static char *filter_for_stacks(const struct sched_sampler *sampler, const kp_pids *ids)
 {
-	KP_AUTO_FREE char *woken = kp_thread_filter("pid", ids, (struct kp_numbering){ 0 });
+	KP_AUTO_FREE char *woken = kp_pid_filter("pid", ids, (struct kp_pid_counter){ 0 });
 	if (sampler->board.settings.wakers != KP_WAKER_STACKS_ON_THREADS)
 		return KP_TAKE(woken);
-	KP_AUTO_FREE char *tapped = kp_thread_filter("common_pid", ids, (struct kp_numbering){ 0 });
+	KP_AUTO_FREE char *tapped = kp_pid_filter("common_pid", ids, (struct kp_pid_counter){ 0 });
 	char *both;
 	return woken && tapped && asprintf(&both, "(%s) && !(%s)", woken, tapped) >= 0 ? both
 										       : NULL;
@@ -267,23 +270,25 @@ static int renew_wakers(struct sched_sampler *sampler, struct kp_error *err)
 {
 	uint64_t start = kp_clock_read(CLOCK_THREAD_CPUTIME_ID);
 	KP_AUTO_VEC kp_pids ids = { 0 };
-	if (!kp_watchlist_kernel_ids(&sampler->watched, &ids))
+	if (!kp_watched_threads_kernel_ids(&sampler->watched, &ids))
 		return kp_no_memory(err);
 	KP_AUTO_FREE char *known = filter_for_stacks(sampler, &ids);
-	KP_AUTO_FREE char *possible = kp_thread_filter("pid", &ids, sampler->settled);
+	KP_AUTO_FREE char *possible = kp_pid_filter("pid", &ids, sampler->settled);
 	if (!known || !possible)
 		return kp_no_memory(err);
 
 	bool first = !sampler->wakers.count;
 	sampler->retired_wakers = sampler->wakers;
-	sampler->wakers = (kp_taps){ 0 };
+	sampler->wakers = (kp_tracepoint_fds){ 0 };
 	const char *woken = sampler->watched.same_numbers ? possible : NULL;
-	if (kp_taps_open(&sampler->board, KP_TAP_WAKE, -1, woken, &sampler->wakers, err) ||
-	    kp_taps_open(&sampler->board, KP_TAP_IRQ_WAKE, -1, woken, &sampler->wakers, err) ||
-	    kp_taps_open(&sampler->board, KP_TAP_WAKER_STACK, -1, known, &sampler->wakers, err))
+	if (kp_tracepoint_fds_open(&sampler->board, KP_TP_WAKE, -1, woken, &sampler->wakers, err) ||
+	    kp_tracepoint_fds_open(&sampler->board, KP_TP_IRQ_WAKE, -1, woken, &sampler->wakers,
+				   err) ||
+	    kp_tracepoint_fds_open(&sampler->board, KP_TP_WAKER_STACK, -1, known, &sampler->wakers,
+				   err))
 		return -1;
-	kp_taps_enable(&sampler->wakers, true);
-	kp_taps_enable(&sampler->retired_wakers, false);
+	kp_tracepoint_fds_enable(&sampler->wakers, true);
+	kp_tracepoint_fds_enable(&sampler->retired_wakers, false);
 	sampler->watched.changed = false;
 	uint64_t cost = first ? 0 : kp_clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
 	sampler->renewals_paid_at =
@@ -295,17 +300,18 @@ static int enable_waiting(struct sched_sampler *sampler, struct kp_error *err)
 {
 	KP_EACH(attachment, &sampler->attachments) {
 		if (!attachment->enabled)
-			kp_taps_enable(&attachment->taps, true);
+			kp_tracepoint_fds_enable(&attachment->taps, true);
 		attachment->enabled = true;
 	}
 	sampler->waiting = false;
 
 	uint64_t now = kp_now();
 	KP_AUTO_VEC kp_pids tids = { 0 };
-	if (!kp_watchlist_announce(&sampler->watched, &tids))
+	if (!kp_watched_threads_announce(&sampler->watched, &tids))
 		return kp_no_memory(err);
 	KP_EACH(tid, &tids) {
-		if (tell(sampler, (struct kp_turn){ KP_TURN_WATCHED, now, .tid = (uint32_t)*tid },
+		if (tell(sampler,
+			 (struct kp_sched_event){ KP_SCHED_WATCHED, now, .tid = (uint32_t)*tid },
 			 err))
 			return -1;
 	}
@@ -317,7 +323,7 @@ static int drain(void *self, struct kp_error *err)
 	struct sched_sampler *sampler = self;
 	if (take_records(sampler, err))
 		return -1;
-	kp_taps_close(&sampler->board, &sampler->retired_wakers);
+	kp_tracepoint_fds_close(&sampler->board, &sampler->retired_wakers);
 	if (!sampler->on)
 		return 0;
 	/* The filter must know a thread before its first wait is seen. */
@@ -346,8 +352,8 @@ static int maintain(void *self, struct kp_error *err)
 	size_t kept = 0;
 	KP_EACH(attachment, &sampler->attachments) {
 		if (attachment->dead) {
-			sampler->blocks += kp_taps_count(&attachment->taps, KP_TAP_BLOCK);
-			kp_taps_close(&sampler->board, &attachment->taps);
+			sampler->blocks += kp_tracepoint_fds_count(&attachment->taps, KP_TP_BLOCK);
+			kp_tracepoint_fds_close(&sampler->board, &attachment->taps);
 		} else {
 			sampler->attachments.items[kept++] = *attachment;
 		}
@@ -357,7 +363,7 @@ static int maintain(void *self, struct kp_error *err)
 	if (sampler->settled.limit) {
 		sampler->watched.changed |= sampler->settled.last != sampler->latest.last;
 		sampler->settled = sampler->latest;
-		sampler->latest = kp_numbering_read();
+		sampler->latest = kp_pid_counter_read();
 	}
 	return 0;
 }
@@ -368,7 +374,8 @@ static void read_totals(void *self, struct kp_totals *totals)
 	*totals = (struct kp_totals){ .events[0].reading.count =
 					      sampler->blocks - sampler->late_blocks };
 	KP_EACH(attachment, &sampler->attachments)
-		totals->events[0].reading.count += kp_taps_count(&attachment->taps, KP_TAP_BLOCK);
+		totals->events[0].reading.count +=
+			kp_tracepoint_fds_count(&attachment->taps, KP_TP_BLOCK);
 }
 
 static int finish(void *self, struct kp_totals *totals, struct kp_error *err)
@@ -379,37 +386,40 @@ static int finish(void *self, struct kp_totals *totals, struct kp_error *err)
 	return 0;
 }
 
-static const struct kp_sampler_methods methods = {
+static const struct kp_sampler_ops methods = {
 	destroy, covers,   attach,      set_sampling, add_descriptors,
 	drain,   maintain, read_totals, finish,
 };
 
 KP_DEFINE_CLEANUP(struct sched_sampler, destroy)
 
-struct kp_sampler *kp_sched_sampler_create(const struct kp_tap_settings *settings,
-					   struct kp_sink records, struct kp_turn_sink turns,
-					   struct kp_error *err)
+struct kp_sampler *kp_sched_sampler_create(const struct kp_sched_settings *settings,
+					   struct kp_record_sink records,
+					   struct kp_sched_event_sink turns, struct kp_error *err)
 {
 	KP_AUTO(destroy_p) struct sched_sampler *sampler = malloc(sizeof *sampler);
 	if (!sampler)
 		return kp_no_memory_null(err);
-	*sampler = (struct sched_sampler){ .base.methods = &methods,
-					   .records = records,
-					   .turns = turns,
-					   .serving = kp_idmap_create(sizeof(struct kp_serving)) };
-	if (!sampler->serving || !kp_watchlist_init(&sampler->watched))
+	*sampler =
+		(struct sched_sampler){ .base.methods = &methods,
+					.records = records,
+					.turns = turns,
+					.serving = kp_idmap_create(sizeof(struct kp_irq_state)) };
+	if (!sampler->serving || !kp_watched_threads_init(&sampler->watched))
 		return kp_no_memory_null(err);
 	if (settings->inherit && sampler->watched.same_numbers)
-		sampler->settled = sampler->latest = kp_numbering_read();
+		sampler->settled = sampler->latest = kp_pid_counter_read();
 
-	if (kp_tap_board_init(&sampler->board, settings, err) ||
-	    kp_taps_open(&sampler->board, KP_TAP_TRACKER, -1, NULL, &sampler->trackers, err))
+	if (kp_sched_tracepoints_init(&sampler->board, settings, err) ||
+	    kp_tracepoint_fds_open(&sampler->board, KP_TP_TRACKER, -1, NULL, &sampler->trackers,
+				   err))
 		return NULL;
-	for (enum kp_tap_kind kind = KP_TAP_IRQ_ENTRY; kind < KP_TAP_TRACKER; kind++) {
-		if (kp_taps_open(&sampler->board, kind, -1, NULL, &sampler->interrupts, err))
+	for (enum kp_tracepoint_kind kind = KP_TP_IRQ_ENTRY; kind < KP_TP_TRACKER; kind++) {
+		if (kp_tracepoint_fds_open(&sampler->board, kind, -1, NULL, &sampler->interrupts,
+					   err))
 			return NULL;
 	}
-	kp_taps_enable(&sampler->trackers, true);
+	kp_tracepoint_fds_enable(&sampler->trackers, true);
 	return &KP_TAKE(sampler)->base;
 }
 

@@ -15,9 +15,9 @@
 #include "capture/sched/tracepoints.h"
 
 /* `records` gets all that are not turns. */
-struct kp_sampler *kp_sched_sampler_create(const struct kp_tap_settings *settings,
-					   struct kp_sink records, struct kp_turn_sink turns,
-					   struct kp_error *err);
+struct kp_sampler *kp_sched_sampler_create(const struct kp_sched_settings *settings,
+					   struct kp_record_sink records,
+					   struct kp_sched_event_sink turns, struct kp_error *err);
 
 /* The watched threads that have not ended. */
 size_t kp_sched_sampler_threads(const struct kp_sampler *sampler);

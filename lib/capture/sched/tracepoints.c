@@ -28,26 +28,26 @@ static const uint64_t longest_burst_of_stacks = 200 * KP_MILLISECOND;
 static const struct {
 	const char *tracepoint, *subject, *filter;
 	bool copies_stack;
-} kinds[KP_TAP_KIND_COUNT] = {
-	[KP_TAP_BLOCK] = { "sched/sched_switch", NULL, BLOCKING, false },
-	[KP_TAP_SLEEPER_STACK] = { "sched/sched_switch", NULL, BLOCKING, true },
-	[KP_TAP_ALARM] = { "timer/hrtimer_start", "softexpires", IN_TASK, false },
-	[KP_TAP_WAKE] = { "sched/sched_waking", "pid", "!(" IN_HARDIRQ ")", false },
-	[KP_TAP_IRQ_WAKE] = { "sched/sched_waking", "pid", IN_HARDIRQ, false },
-	[KP_TAP_WAKER_STACK] = { "sched/sched_waking", "pid", IN_TASK, true },
-	[KP_TAP_IRQ_ENTRY] = { "irq/irq_handler_entry", "name", NULL, false },
-	[KP_TAP_IRQ_EXIT] = { "irq/irq_handler_exit", NULL, NULL, false },
-	[KP_TAP_SOFTIRQ_ENTRY] = { "irq/softirq_entry", "vec", NULL, false },
-	[KP_TAP_TIMER_ENTRY] = { "timer/hrtimer_expire_entry", NULL, IN_HARDIRQ, false },
-	[KP_TAP_TIMER_EXIT] = { "timer/hrtimer_expire_exit", NULL, IN_HARDIRQ, false },
+} kinds[KP_TP_KIND_COUNT] = {
+	[KP_TP_BLOCK] = { "sched/sched_switch", NULL, BLOCKING, false },
+	[KP_TP_SLEEPER_STACK] = { "sched/sched_switch", NULL, BLOCKING, true },
+	[KP_TP_TIMEOUT] = { "timer/hrtimer_start", "softexpires", IN_TASK, false },
+	[KP_TP_WAKE] = { "sched/sched_waking", "pid", "!(" IN_HARDIRQ ")", false },
+	[KP_TP_IRQ_WAKE] = { "sched/sched_waking", "pid", IN_HARDIRQ, false },
+	[KP_TP_WAKER_STACK] = { "sched/sched_waking", "pid", IN_TASK, true },
+	[KP_TP_IRQ_ENTRY] = { "irq/irq_handler_entry", "name", NULL, false },
+	[KP_TP_IRQ_EXIT] = { "irq/irq_handler_exit", NULL, NULL, false },
+	[KP_TP_SOFTIRQ_ENTRY] = { "irq/softirq_entry", "vec", NULL, false },
+	[KP_TP_TIMER_ENTRY] = { "timer/hrtimer_expire_entry", NULL, IN_HARDIRQ, false },
+	[KP_TP_TIMER_EXIT] = { "timer/hrtimer_expire_exit", NULL, IN_HARDIRQ, false },
 };
 
-static int read_formats(struct kp_tap_board *board, struct kp_error *err)
+static int read_formats(struct kp_sched_tracepoints *board, struct kp_error *err)
 {
 	KP_AUTO_CLOSE int directory = kp_tracepoint_directory(err);
 	if (directory < 0)
 		return -1;
-	for (size_t kind = 0; kind < KP_TAP_TRACKER; kind++) {
+	for (size_t kind = 0; kind < KP_TP_TRACKER; kind++) {
 		if (kp_trace_format_read(&board->formats[kind], directory, kinds[kind].tracepoint,
 					 kinds[kind].subject, err))
 			return -1;
@@ -55,7 +55,7 @@ static int read_formats(struct kp_tap_board *board, struct kp_error *err)
 	return 0;
 }
 
-static void close_rings(struct kp_tap_board *board)
+static void close_rings(struct kp_sched_tracepoints *board)
 {
 	KP_EACH(cpu, &board->cpus) {
 		kp_ring_deinit(&cpu->turns);
@@ -64,14 +64,14 @@ static void close_rings(struct kp_tap_board *board)
 	kp_vec_deinit(&board->cpus);
 }
 
-static int open_rings(struct kp_tap_board *board, const struct kp_cpuset *online, size_t size,
-		      struct kp_error *err)
+static int open_rings(struct kp_sched_tracepoints *board, const struct kp_cpuset *online,
+		      size_t size, struct kp_error *err)
 {
 	close_rings(board);
 	KP_EACH_CPU(number, online) {
-		if (!kp_vec_push(&board->cpus, (struct kp_tapped_cpu){ .number = number }))
+		if (!kp_vec_push(&board->cpus, (struct kp_sched_cpu){ .number = number }))
 			return kp_no_memory(err);
-		struct kp_tapped_cpu *cpu = kp_vec_last(&board->cpus);
+		struct kp_sched_cpu *cpu = kp_vec_last(&board->cpus);
 		if (kp_ring_init(&cpu->turns, number, size, err) ||
 		    (board->settings.stack_size && kp_ring_init(&cpu->stacks, number, size, err)))
 			return -1;
@@ -79,11 +79,12 @@ static int open_rings(struct kp_tap_board *board, const struct kp_cpuset *online
 	return 0;
 }
 
-int kp_tap_board_init(struct kp_tap_board *board, const struct kp_tap_settings *settings,
-		      struct kp_error *err)
+int kp_sched_tracepoints_init(struct kp_sched_tracepoints *board,
+			      const struct kp_sched_settings *settings, struct kp_error *err)
 {
 	struct kp_cpuset online;
-	*board = (struct kp_tap_board){ .settings = *settings, .decoder = kp_decoder_create() };
+	*board = (struct kp_sched_tracepoints){ .settings = *settings,
+						.decoder = kp_decoder_create() };
 	if (!board->decoder)
 		return kp_no_memory(err);
 	if (read_formats(board, err) || kp_cpuset_online(&online, err))
@@ -99,18 +100,18 @@ int kp_tap_board_init(struct kp_tap_board *board, const struct kp_tap_settings *
 	return 0;
 }
 
-void kp_tap_board_deinit(struct kp_tap_board *board)
+void kp_sched_tracepoints_deinit(struct kp_sched_tracepoints *board)
 {
 	close_rings(board);
-	kp_queue_deinit(&board->queue);
+	kp_ordered_events_deinit(&board->queue);
 	kp_decoder_destroy(KP_TAKE(board->decoder));
 }
 
-static struct perf_event_attr attr_of(const struct kp_tap_board *board, enum kp_tap_kind kind,
-				      bool on_thread)
+static struct perf_event_attr attr_of(const struct kp_sched_tracepoints *board,
+				      enum kp_tracepoint_kind kind, bool on_thread)
 {
-	const struct kp_tap_settings *settings = &board->settings;
-	if (kind == KP_TAP_TRACKER)
+	const struct kp_sched_settings *settings = &board->settings;
+	if (kind == KP_TP_TRACKER)
 		return kp_plan_tracker_attr(&settings->access);
 
 	struct perf_event_attr attr = kp_plan_common_attr(
@@ -120,10 +121,10 @@ static struct perf_event_attr attr_of(const struct kp_tap_board *board, enum kp_
 					  .sample_type = PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD },
 		&settings->access);
 	attr.inherit = settings->inherit && on_thread;
-	attr.context_switch = kind == KP_TAP_BLOCK;
-	if (kind == KP_TAP_IRQ_WAKE ||
-	    (kind == KP_TAP_WAKE && settings->wakers != KP_NO_WAKER_STACKS) ||
-	    (kind == KP_TAP_BLOCK && settings->stack_size)) {
+	attr.context_switch = kind == KP_TP_BLOCK;
+	if (kind == KP_TP_IRQ_WAKE ||
+	    (kind == KP_TP_WAKE && settings->wakers != KP_NO_WAKER_STACKS) ||
+	    (kind == KP_TP_BLOCK && settings->stack_size)) {
 		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr.exclude_callchain_user = 1;
 	}
@@ -146,7 +147,7 @@ static int set_filter(int fd, const char *own, const char *more)
 	return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, owned);
 }
 
-static int explain(enum kp_tap_kind kind, int errnum, struct kp_error *err)
+static int explain(enum kp_tracepoint_kind kind, int errnum, struct kp_error *err)
 {
 	kp_describe(err, errnum, "cannot watch %s", kinds[kind].tracepoint ?: "processes");
 	if (errnum == EMFILE)
@@ -156,20 +157,21 @@ static int explain(enum kp_tap_kind kind, int errnum, struct kp_error *err)
 	return -1;
 }
 
-int kp_taps_open(struct kp_tap_board *board, enum kp_tap_kind kind, pid_t tid, const char *filter,
-		 kp_taps *taps, struct kp_error *err)
+int kp_tracepoint_fds_open(struct kp_sched_tracepoints *board, enum kp_tracepoint_kind kind,
+			   pid_t tid, const char *filter, kp_tracepoint_fds *taps,
+			   struct kp_error *err)
 {
 	if ((kinds[kind].copies_stack && !board->settings.stack_size) ||
-	    (kind == KP_TAP_WAKER_STACK && board->settings.wakers == KP_NO_WAKER_STACKS))
+	    (kind == KP_TP_WAKER_STACK && board->settings.wakers == KP_NO_WAKER_STACKS))
 		return 0;
 	struct perf_event_attr attr = attr_of(board, kind, tid >= 0);
 	KP_EACH(cpu, &board->cpus) {
 		const struct kp_ring *ring = kinds[kind].copies_stack ? &cpu->stacks : &cpu->turns;
 		int opened = kp_perf_open(&attr, tid, (int)cpu->number);
-		KP_AUTO_CLOSE int fd = tid < 0 ? opened : kp_keep_if_plentiful(opened);
+		KP_AUTO_CLOSE int fd = tid < 0 ? opened : kp_keep_fd_if_plentiful(opened);
 		if (fd < 0 && errno == ENODEV) /* the CPU has gone offline */
 			continue;
-		struct kp_tap tap = { .fd = fd, .kind = kind };
+		struct kp_tracepoint_fd tap = { .fd = fd, .kind = kind };
 		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &tap.id) ||
 		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
 		    set_filter(fd, kinds[kind].filter, filter))
@@ -182,7 +184,7 @@ int kp_taps_open(struct kp_tap_board *board, enum kp_tap_kind kind, pid_t tid, c
 	return 0;
 }
 
-void kp_taps_close(struct kp_tap_board *board, kp_taps *taps)
+void kp_tracepoint_fds_close(struct kp_sched_tracepoints *board, kp_tracepoint_fds *taps)
 {
 	KP_EACH(tap, taps) {
 		kp_decoder_remove(board->decoder, tap->id);
@@ -191,24 +193,25 @@ void kp_taps_close(struct kp_tap_board *board, kp_taps *taps)
 	kp_vec_deinit(taps);
 }
 
-void kp_taps_enable(const kp_taps *taps, bool on)
+void kp_tracepoint_fds_enable(const kp_tracepoint_fds *taps, bool on)
 {
 	KP_EACH(tap, taps)
 		ioctl(tap->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-uint64_t kp_taps_count(const kp_taps *taps, enum kp_tap_kind kind)
+uint64_t kp_tracepoint_fds_count(const kp_tracepoint_fds *taps, enum kp_tracepoint_kind kind)
 {
 	uint64_t count = 0;
 	KP_EACH(tap, taps) {
-		struct kp_reading reading;
+		struct kp_event_count reading;
 		if (tap->kind == kind && read(tap->fd, &reading, sizeof reading) > 0)
 			count += reading.count;
 	}
 	return count;
 }
 
-bool kp_tap_board_add_descriptors(const struct kp_tap_board *board, kp_polled *polled)
+bool kp_sched_tracepoints_add_descriptors(const struct kp_sched_tracepoints *board,
+					  kp_pollfds *polled)
 {
 	bool stacks = board->settings.stack_size &&
 		      board->stacks_paid_at < kp_now() + longest_burst_of_stacks;
@@ -220,7 +223,8 @@ bool kp_tap_board_add_descriptors(const struct kp_tap_board *board, kp_polled *p
 	return true;
 }
 
-static bool drain_turns(struct kp_tap_board *board, struct kp_ring *ring, uint64_t *whole_until)
+static bool drain_turns(struct kp_sched_tracepoints *board, struct kp_ring *ring,
+			uint64_t *whole_until)
 {
 	long drained = kp_ring_drain(ring, board->decoder, &board->queue);
 	if (drained < 0)
@@ -230,13 +234,13 @@ static bool drain_turns(struct kp_tap_board *board, struct kp_ring *ring, uint64
 	if ((size_t)drained + kp_ring_used(ring) + LARGEST_RECORD < ring->size)
 		return true;
 	uint64_t last = 0;
-	if (drained && !kp_queue_last_time(&board->queue, board->decoder, &last))
+	if (drained && !kp_ordered_events_last_time(&board->queue, board->decoder, &last))
 		return false;
 	*whole_until = KP_MIN(*whole_until, last);
 	return true;
 }
 
-bool kp_tap_board_drain(struct kp_tap_board *board, uint64_t *whole_until)
+bool kp_sched_tracepoints_drain(struct kp_sched_tracepoints *board, uint64_t *whole_until)
 {
 	uint64_t now = kp_now();
 	uint64_t paid_at = KP_MAX(board->stacks_paid_at, now);

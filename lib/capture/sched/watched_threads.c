@@ -5,33 +5,36 @@ struct harvest {
 	bool ok;
 };
 
-bool kp_watchlist_init(struct kp_watchlist *list)
+bool kp_watched_threads_init(struct kp_watched_threads *list)
 {
-	*list = (struct kp_watchlist){ .threads = kp_idmap_create(sizeof(struct kp_watched)),
-				       .tids = kp_idmap_create(sizeof(uint32_t)),
-				       .same_numbers = kp_proc_sees_all_pids() };
+	*list = (struct kp_watched_threads){ .threads = kp_idmap_create(
+						     sizeof(struct kp_watched_thread)),
+					     .tids = kp_idmap_create(sizeof(uint32_t)),
+					     .same_numbers = kp_proc_sees_all_pids() };
 	return list->threads && list->tids;
 }
 
-void kp_watchlist_deinit(struct kp_watchlist *list)
+void kp_watched_threads_deinit(struct kp_watched_threads *list)
 {
 	kp_idmap_destroy(KP_TAKE(list->threads));
 	kp_idmap_destroy(KP_TAKE(list->tids));
 }
 
-struct kp_watched *kp_watchlist_add(struct kp_watchlist *list, struct kp_watched thread)
+struct kp_watched_thread *kp_watched_threads_add(struct kp_watched_threads *list,
+						 struct kp_watched_thread thread)
 {
-	struct kp_watched *entry = kp_idmap_insert(list->threads, thread.tid);
+	struct kp_watched_thread *entry = kp_idmap_insert(list->threads, thread.tid);
 	if (!entry || entry->tid)
 		return entry;
 	*entry = thread;
 	list->count++;
-	return !list->same_numbers || kp_watchlist_learn(list, entry, thread.tid) ? entry : NULL;
+	return !list->same_numbers || kp_watched_threads_learn(list, entry, thread.tid) ? entry
+											: NULL;
 }
 
-void kp_watchlist_remove(struct kp_watchlist *list, uint32_t tid)
+void kp_watched_threads_remove(struct kp_watched_threads *list, uint32_t tid)
 {
-	const struct kp_watched *thread = kp_watchlist_find(list, tid);
+	const struct kp_watched_thread *thread = kp_watched_threads_find(list, tid);
 	if (!thread)
 		return;
 	kp_idmap_remove(list->tids, thread->kernel_id);
@@ -40,7 +43,8 @@ void kp_watchlist_remove(struct kp_watchlist *list, uint32_t tid)
 	list->changed = true;
 }
 
-bool kp_watchlist_learn(struct kp_watchlist *list, struct kp_watched *thread, uint32_t kernel_id)
+bool kp_watched_threads_learn(struct kp_watched_threads *list, struct kp_watched_thread *thread,
+			      uint32_t kernel_id)
 {
 	if (thread->kernel_id == kernel_id)
 		return true;
@@ -54,7 +58,7 @@ bool kp_watchlist_learn(struct kp_watchlist *list, struct kp_watched *thread, ui
 	return true;
 }
 
-uint32_t kp_watchlist_tid(const struct kp_watchlist *list, uint32_t kernel_id)
+uint32_t kp_watched_threads_tid(const struct kp_watched_threads *list, uint32_t kernel_id)
 {
 	const uint32_t *tid = kp_idmap_find(list->tids, kernel_id);
 	return tid ? *tid : 0;
@@ -62,13 +66,13 @@ uint32_t kp_watchlist_tid(const struct kp_watchlist *list, uint32_t kernel_id)
 
 static void take_kernel_id(void *value, void *context)
 {
-	const struct kp_watched *thread = value;
+	const struct kp_watched_thread *thread = value;
 	struct harvest *harvest = context;
 	if (thread->kernel_id)
 		harvest->ok &= kp_vec_push(harvest->ids, (pid_t)thread->kernel_id);
 }
 
-bool kp_watchlist_kernel_ids(const struct kp_watchlist *list, kp_pids *ids)
+bool kp_watched_threads_kernel_ids(const struct kp_watched_threads *list, kp_pids *ids)
 {
 	struct harvest harvest = { ids, true };
 	kp_idmap_each(list->threads, take_kernel_id, &harvest);
@@ -77,14 +81,14 @@ bool kp_watchlist_kernel_ids(const struct kp_watchlist *list, kp_pids *ids)
 
 static void take_unannounced(void *value, void *context)
 {
-	struct kp_watched *thread = value;
+	struct kp_watched_thread *thread = value;
 	struct harvest *harvest = context;
 	if (!thread->announced)
 		harvest->ok &= kp_vec_push(harvest->ids, (pid_t)thread->tid);
 	thread->announced = true;
 }
 
-bool kp_watchlist_announce(struct kp_watchlist *list, kp_pids *tids)
+bool kp_watched_threads_announce(struct kp_watched_threads *list, kp_pids *tids)
 {
 	struct harvest harvest = { tids, true };
 	kp_idmap_each(list->threads, take_unannounced, &harvest);

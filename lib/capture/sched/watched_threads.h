@@ -9,14 +9,14 @@
 #include "base/containers/idmap.h"
 #include "capture/sys/procfs.h"
 
-struct kp_watched {
+struct kp_watched_thread {
 	uint32_t tid;
 	uint32_t kernel_id; /* 0 until it is known */
 	uint64_t since;     /* what it starts after this has inherited its taps */
 	bool announced;     /* its taps are on, and the sink has been told so */
 };
 
-struct kp_watchlist {
+struct kp_watched_threads {
 	struct kp_idmap *threads; /* by tid */
 	struct kp_idmap *tids;    /* by the kernel's number */
 	size_t count;
@@ -26,26 +26,30 @@ struct kp_watchlist {
 
 /* The functions that return bool, or a thread to add, give false or NULL if memory ran out. */
 
-bool kp_watchlist_init(struct kp_watchlist *list);
-void kp_watchlist_deinit(struct kp_watchlist *list); /* accepts a zeroed list */
+bool kp_watched_threads_init(struct kp_watched_threads *list);
+void kp_watched_threads_deinit(struct kp_watched_threads *list); /* accepts a zeroed list */
 
-static inline struct kp_watched *kp_watchlist_find(const struct kp_watchlist *list, uint32_t tid)
+static inline struct kp_watched_thread *
+kp_watched_threads_find(const struct kp_watched_threads *list, uint32_t tid)
 {
 	return kp_idmap_find(list->threads, tid);
 }
 
 /* Leaves a thread that is there already as it is. */
-struct kp_watched *kp_watchlist_add(struct kp_watchlist *list, struct kp_watched thread);
-void kp_watchlist_remove(struct kp_watchlist *list, uint32_t tid); /* accepts an absent one */
+struct kp_watched_thread *kp_watched_threads_add(struct kp_watched_threads *list,
+						 struct kp_watched_thread thread);
+void kp_watched_threads_remove(struct kp_watched_threads *list,
+			       uint32_t tid); /* accepts an absent one */
 
-bool kp_watchlist_learn(struct kp_watchlist *list, struct kp_watched *thread, uint32_t kernel_id);
+bool kp_watched_threads_learn(struct kp_watched_threads *list, struct kp_watched_thread *thread,
+			      uint32_t kernel_id);
 
 /* 0 if no watched thread is known to have that number. */
-uint32_t kp_watchlist_tid(const struct kp_watchlist *list, uint32_t kernel_id);
+uint32_t kp_watched_threads_tid(const struct kp_watched_threads *list, uint32_t kernel_id);
 
-bool kp_watchlist_kernel_ids(const struct kp_watchlist *list, kp_pids *ids);
+bool kp_watched_threads_kernel_ids(const struct kp_watched_threads *list, kp_pids *ids);
 
 /* Appends the tids that have not been announced, and marks them so. */
-bool kp_watchlist_announce(struct kp_watchlist *list, kp_pids *tids);
+bool kp_watched_threads_announce(struct kp_watched_threads *list, kp_pids *tids);
 
 #endif

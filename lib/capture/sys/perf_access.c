@@ -21,7 +21,7 @@ enum paranoid_level {
 
 static long paranoid_level(void)
 {
-	return kp_read_setting("/proc/sys/kernel/perf_event_paranoid", PARANOID_OWN_USER_MODE);
+	return kp_read_sysctl("/proc/sys/kernel/perf_event_paranoid", PARANOID_OWN_USER_MODE);
 }
 
 static uint64_t own_status(const char *label, int base)
@@ -43,7 +43,7 @@ bool kp_access_is_capable(int capability)
 	return (own_status("CapEff:", 16) >> capability & 1) && !in_user_namespace();
 }
 
-int kp_access_try_apart(int (*attempt)(void))
+int kp_access_try_in_child(int (*attempt)(void))
 {
 	/* If SIGCHLD is ignored there is no status to be had, so the answer comes through a pipe.
 	 */
@@ -87,13 +87,13 @@ static void suggest_level(long level, enum paranoid_level needed, struct kp_erro
 		level, needed, last);
 }
 
-static bool is_paranoia(const struct kp_refusal *refusal)
+static bool is_paranoia(const struct kp_perf_refusal *refusal)
 {
 	return (refusal->errnum == EACCES || refusal->errnum == EPERM) && !refusal->filtered &&
 	       refusal->paranoid > PARANOID_OWN_USER_MODE && !refusal->sys_admin;
 }
 
-void kp_access_explain(const struct kp_refusal *refusal, struct kp_error *err)
+void kp_access_explain(const struct kp_perf_refusal *refusal, struct kp_error *err)
 {
 	int errnum = refusal->errnum;
 	bool denied = errnum == EACCES || errnum == EPERM;
@@ -137,11 +137,11 @@ void kp_access_suggest(bool every_task, struct kp_error *err)
 }
 
 /* Returns what is known of the refusal of the least event; its errnum is 0 if there is none. */
-static struct kp_refusal try_least(void)
+static struct kp_perf_refusal try_least(void)
 {
 	struct perf_event_attr attr = kp_perf_dummy();
-	struct kp_refusal refusal = { .seccomp = own_status("Seccomp:", 10) != 0 };
-	refusal.errnum = refusal.seccomp ? kp_access_try_apart(open_with_unknown_flags) : 0;
+	struct kp_perf_refusal refusal = { .seccomp = own_status("Seccomp:", 10) != 0 };
+	refusal.errnum = refusal.seccomp ? kp_access_try_in_child(open_with_unknown_flags) : 0;
 	refusal.filtered = refusal.errnum != 0;
 	if (!refusal.filtered)
 		refusal.errnum = kp_perf_try(&attr, 0, -1);
@@ -156,7 +156,7 @@ int kp_access_require(const struct kp_access *access, bool every_task, struct kp
 {
 	if (every_task ? access->every_task : access->kernel_mode)
 		return 0;
-	struct kp_refusal refusal = try_least();
+	struct kp_perf_refusal refusal = try_least();
 	if (refusal.errnum && !is_paranoia(&refusal)) {
 		kp_access_explain(&refusal, err);
 		return -1;
@@ -193,9 +193,9 @@ static void probe_features(struct kp_access *access)
 	access->cycles = kp_perf_try(&attr, 0, -1) == 0;
 }
 
-int kp_access_probe(struct kp_access *access, struct kp_error *err)
+int kp_access_detect(struct kp_access *access, struct kp_error *err)
 {
-	struct kp_refusal refusal = try_least();
+	struct kp_perf_refusal refusal = try_least();
 	if (refusal.errnum) {
 		kp_access_explain(&refusal, err);
 		return -1;

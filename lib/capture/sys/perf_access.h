@@ -24,7 +24,7 @@ struct kp_access {
 };
 
 /* What is known when perf_event_open has refused even the least event. */
-struct kp_refusal {
+struct kp_perf_refusal {
 	int errnum;
 	bool filtered;  /* the call never reached the kernel's own code */
 	bool seccomp;   /* a seccomp filter is in force */
@@ -33,9 +33,9 @@ struct kp_refusal {
 };
 
 /* Fails, with the cause and the remedy, if nothing at all can be sampled. */
-int kp_access_probe(struct kp_access *access, struct kp_error *err);
+int kp_access_detect(struct kp_access *access, struct kp_error *err);
 
-void kp_access_explain(const struct kp_refusal *refusal, struct kp_error *err);
+void kp_access_explain(const struct kp_perf_refusal *refusal, struct kp_error *err);
 
 /* Sets err's hint to the way to get kernel mode, or that and every task. */
 void kp_access_suggest(bool every_task, struct kp_error *err);
@@ -49,6 +49,6 @@ bool kp_access_is_capable(int capability);
 
 /* Makes an attempt in a child, since a seccomp filter may kill its caller. Returns the errno value
  * or 0 that the attempt does, and EPERM if it was killed. */
-int kp_access_try_apart(int (*attempt)(void));
+int kp_access_try_in_child(int (*attempt)(void));
 
 #endif

@@ -121,21 +121,21 @@ static long last_number(const char *status, const char *label, long otherwise)
 	return otherwise;
 }
 
-bool kp_proc_read_kin(pid_t tid, struct kp_proc_kin *kin)
+bool kp_proc_read_status(pid_t tid, struct kp_proc_status *kin)
 {
 	KP_AUTO_FREE char *status = kp_read_text("/proc/%d/status", tid);
 	if (!status)
 		return false;
-	*kin = (struct kp_proc_kin){ (pid_t)last_number(status, "Tgid:", 0),
-				     (pid_t)last_number(status, "PPid:", 0),
-				     (pid_t)last_number(status, "TracerPid:", 0) };
+	*kin = (struct kp_proc_status){ (pid_t)last_number(status, "Tgid:", 0),
+					(pid_t)last_number(status, "PPid:", 0),
+					(pid_t)last_number(status, "TracerPid:", 0) };
 	return true;
 }
 
 pid_t kp_proc_leader(pid_t tid)
 {
-	struct kp_proc_kin kin;
-	return kp_proc_read_kin(tid, &kin) ? kin.leader : 0;
+	struct kp_proc_status kin;
+	return kp_proc_read_status(tid, &kin) ? kin.leader : 0;
 }
 
 bool kp_proc_catches(pid_t tid, int signal)
@@ -204,9 +204,9 @@ static void restore_newlines(char *path)
 }
 
 /* "7f12a000-7f12c000 r-xp 00001000 fe:00 1234     /usr/lib/libz.so.1" */
-bool kp_proc_parse_mapping(char *line, struct kp_mapped *mapped, bool *executable)
+bool kp_proc_parse_mapping(char *line, struct kp_mmap_event *mapped, bool *executable)
 {
-	*mapped = (struct kp_mapped){ 0 };
+	*mapped = (struct kp_mmap_event){ 0 };
 	mapped->start = strtoull(line, &line, 16);
 	if (*line != '-')
 		return false;
@@ -224,7 +224,7 @@ bool kp_proc_parse_mapping(char *line, struct kp_mapped *mapped, bool *executabl
 	return mapped->start < mapped->end;
 }
 
-bool kp_proc_maps_next(struct kp_proc_maps *maps, struct kp_mapped *mapped)
+bool kp_proc_maps_next(struct kp_proc_maps *maps, struct kp_mmap_event *mapped)
 {
 	for (char *line; (line = kp_next_line(&maps->rest));) {
 		bool executable;
@@ -240,7 +240,7 @@ static uint64_t anonymous_end(pid_t tid, uint64_t address)
 	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
 	kp_proc_maps_init(&maps, tid, tid);
 	for (char *line; (line = kp_next_line(&maps.rest));) {
-		struct kp_mapped mapped;
+		struct kp_mmap_event mapped;
 		bool executable;
 		if (kp_proc_parse_mapping(line, &mapped, &executable) && address < mapped.end)
 			return address >= mapped.start && !mapped.file.inode ? mapped.end : 0;

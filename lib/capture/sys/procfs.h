@@ -40,13 +40,13 @@ bool kp_proc_read_stat(pid_t pid, struct kp_proc_stat *stat);
 bool kp_proc_read_thread(pid_t pid, pid_t tid, struct kp_proc_stat *stat);
 bool kp_proc_read_name(pid_t pid, pid_t tid, char name[KP_NAME_SIZE]);
 
-struct kp_proc_kin {
+struct kp_proc_status {
 	pid_t leader; /* the process that a thread belongs to */
 	pid_t parent; /* of that process */
 	pid_t tracer; /* 0 for none */
 };
 
-bool kp_proc_read_kin(pid_t tid, struct kp_proc_kin *kin);
+bool kp_proc_read_status(pid_t tid, struct kp_proc_status *kin);
 
 /* The process that a thread belongs to, or 0. */
 pid_t kp_proc_leader(pid_t tid);
@@ -77,10 +77,10 @@ struct kp_proc_maps {
 
 bool kp_proc_maps_init(struct kp_proc_maps *maps, pid_t pid, pid_t tid);
 void kp_proc_maps_deinit(struct kp_proc_maps *maps);
-bool kp_proc_maps_next(struct kp_proc_maps *maps, struct kp_mapped *mapped);
+bool kp_proc_maps_next(struct kp_proc_maps *maps, struct kp_mmap_event *mapped);
 
 /* Parses one line of a maps file in place, whether or not the mapping is executable. */
-bool kp_proc_parse_mapping(char *line, struct kp_mapped *mapped, bool *executable);
+bool kp_proc_parse_mapping(char *line, struct kp_mmap_event *mapped, bool *executable);
 
 /* Copies from a thread's memory, and returns how many bytes there were. Unlike process_vm_readv(),
  * this works in every sandbox that allows ptrace. */

@@ -12,9 +12,9 @@
 #include "capture/sys/perf_regs.h"
 #include "capture/sys/procfs.h"
 
-static enum kp_trace_scope read_scope(void)
+static enum kp_ptrace_scope read_scope(void)
 {
-	return (enum kp_trace_scope)kp_read_setting("/proc/sys/kernel/yama/ptrace_scope",
+	return (enum kp_ptrace_scope)kp_read_sysctl("/proc/sys/kernel/yama/ptrace_scope",
 						    KP_SCOPE_OWN_PROCESSES);
 }
 
@@ -29,7 +29,7 @@ static int seize_a_child(void)
 	pid_t parent = getpid();
 	pid_t child = fork();
 	if (child == 0) {
-		if (kp_die_with(parent))
+		if (kp_die_with_parent(parent))
 			pause();
 		_exit(EXIT_SUCCESS);
 	}
@@ -41,7 +41,7 @@ static int seize_a_child(void)
 	return errnum;
 }
 
-static void explain_scope(const struct kp_trace_refusal *refusal, const char *object,
+static void explain_scope(const struct kp_ptrace_refusal *refusal, const char *object,
 			  struct kp_error *err)
 {
 	static const char *const effects[] = {
@@ -65,15 +65,15 @@ static void explain_scope(const struct kp_trace_refusal *refusal, const char *ob
 		kp_hint_first(err, "Let kprof start the program: kprof -- COMMAND");
 }
 
-static bool scope_forbids(const struct kp_trace_refusal *refusal)
+static bool scope_forbids(const struct kp_ptrace_refusal *refusal)
 {
-	enum kp_trace_scope highest = refusal->sys_ptrace ? KP_SCOPE_ADMINISTRATOR
-				      : refusal->pid      ? KP_SCOPE_OWN_PROCESSES
-							  : KP_SCOPE_DESCENDANTS;
+	enum kp_ptrace_scope highest = refusal->sys_ptrace ? KP_SCOPE_ADMINISTRATOR
+				       : refusal->pid      ? KP_SCOPE_OWN_PROCESSES
+							   : KP_SCOPE_DESCENDANTS;
 	return refusal->scope > highest && refusal->scope <= KP_SCOPE_NOBODY;
 }
 
-void kp_tracing_explain(const struct kp_trace_refusal *refusal, struct kp_error *err)
+void kp_ptrace_explain(const struct kp_ptrace_refusal *refusal, struct kp_error *err)
 {
 	char object[32] = "a command";
 	if (refusal->pid > 0)
@@ -111,57 +111,57 @@ void kp_tracing_explain(const struct kp_trace_refusal *refusal, struct kp_error 
 	err->errnum = refusal->errnum;
 }
 
-static struct kp_trace_refusal refusal_of(pid_t pid, int errnum)
+static struct kp_ptrace_refusal refusal_of(pid_t pid, int errnum)
 {
-	return (struct kp_trace_refusal){ .pid = pid,
-					  .errnum = errnum,
-					  .sys_ptrace = kp_access_is_capable(CAP_SYS_PTRACE),
-					  .scope = read_scope() };
+	return (struct kp_ptrace_refusal){ .pid = pid,
+					   .errnum = errnum,
+					   .sys_ptrace = kp_access_is_capable(CAP_SYS_PTRACE),
+					   .scope = read_scope() };
 }
 
-void kp_tracing_diagnose(pid_t tid, int errnum, struct kp_error *err)
+void kp_ptrace_diagnose(pid_t tid, int errnum, struct kp_error *err)
 {
-	struct kp_proc_kin kin = { .leader = tid };
-	kp_proc_read_kin(tid, &kin);
-	struct kp_trace_refusal refusal = refusal_of(kin.leader, errnum);
+	struct kp_proc_status kin = { .leader = tid };
+	kp_proc_read_status(tid, &kin);
+	struct kp_ptrace_refusal refusal = refusal_of(kin.leader, errnum);
 	refusal.tracer = kin.tracer;
 	refusal.foreign = !kp_proc_is_readable(tid);
-	kp_tracing_explain(&refusal, err);
+	kp_ptrace_explain(&refusal, err);
 }
 
-int kp_tracing_probe(struct kp_error *err)
+int kp_ptrace_check(struct kp_error *err)
 {
 	if (KP_NATIVE_MACHINE == EM_NONE)
 		return kp_fail(err, 0, "the ptrace sampler is only for x86-64 and arm64");
-	struct kp_trace_refusal refusal = refusal_of(0, kp_access_try_apart(seize_nothing));
+	struct kp_ptrace_refusal refusal = refusal_of(0, kp_access_try_in_child(seize_nothing));
 	refusal.filtered = refusal.errnum != 0;
 	if (!refusal.filtered)
-		refusal.errnum = kp_access_try_apart(seize_a_child);
+		refusal.errnum = kp_access_try_in_child(seize_a_child);
 	if (!refusal.errnum)
 		return 0;
 	/* A tracer that follows forks has every child of kprof's before kprof can. */
-	struct kp_proc_kin kin = { 0 };
-	kp_proc_read_kin(getpid(), &kin);
+	struct kp_proc_status kin = { 0 };
+	kp_proc_read_status(getpid(), &kin);
 	refusal.tracer = kin.tracer;
-	kp_tracing_explain(&refusal, err);
+	kp_ptrace_explain(&refusal, err);
 	return -1;
 }
 
-int kp_tracing_check_scope(struct kp_error *err)
+int kp_ptrace_check_scope(struct kp_error *err)
 {
-	struct kp_trace_refusal refusal = refusal_of(-1, EPERM);
+	struct kp_ptrace_refusal refusal = refusal_of(-1, EPERM);
 	if (!scope_forbids(&refusal))
 		return 0;
-	kp_tracing_explain(&refusal, err);
+	kp_ptrace_explain(&refusal, err);
 	return -1;
 }
 
-void kp_tracing_offer(struct kp_error *err)
+void kp_ptrace_suggest(struct kp_error *err)
 {
 	struct kp_error ignored;
-	if (kp_tracing_probe(&ignored))
+	if (kp_ptrace_check(&ignored))
 		return;
-	kp_hint_first(err, kp_tracing_check_scope(&ignored)
+	kp_hint_first(err, kp_ptrace_check_scope(&ignored)
 				   ? "kprof -- COMMAND works as things are, through ptrace."
 				   : "kprof -- COMMAND and kprof -p PID work as things are, "
 				     "through ptrace.");

@@ -19,16 +19,16 @@
 
 enum kp_record_kind {
 	KP_RECORD_SAMPLE,
-	KP_RECORD_MAP,  /* code was mapped; nothing tells when it is unmapped */
-	KP_RECORD_NAME, /* a thread was renamed, or ran a new program */
+	KP_RECORD_MMAP, /* code was mapped; nothing tells when it is unmapped */
+	KP_RECORD_COMM, /* a thread was renamed, or ran a new program */
 	KP_RECORD_FORK, /* a process or a thread began */
 	KP_RECORD_EXIT, /* a thread ended */
 	KP_RECORD_LOST, /* records of any kind are missing before this one */
 	KP_RECORD_THROTTLE,
 	KP_RECORD_UNTHROTTLE,
-	KP_RECORD_KERNEL_CODE,  /* the kernel generated code, or freed it */
+	KP_RECORD_KSYMBOL,      /* the kernel generated code, or freed it */
 	KP_RECORD_LOST_SAMPLES, /* samples are missing, and nothing else is */
-	KP_RECORD_KERNEL_MAP,   /* in a recording: where the kernel was, or one of its modules */
+	KP_RECORD_KERNEL_MMAP,  /* in a recording: where the kernel was, or one of its modules */
 	KP_RECORD_CGROUP,       /* in a recording: the path of a cgroup */
 	KP_RECORD_SWITCH,       /* a thread got a CPU, or left it */
 };
@@ -64,9 +64,10 @@ struct kp_sample {
 	uint64_t address; /* at run time */
 	uint64_t period;  /* the events that this sample stands for */
 	enum kp_mode mode;
-	uint64_t cgroup;       /* its id, or 0 if that was not recorded */
-	const uint64_t *chain; /* return addresses, innermost first, among PERF_CONTEXT_* markers */
-	uint64_t chain_length;
+	uint64_t cgroup; /* its id, or 0 if that was not recorded */
+	const uint64_t
+		*callchain; /* return addresses, innermost first, among PERF_CONTEXT_* markers */
+	uint64_t callchain_length;
 	struct kp_user_state user;
 	struct kp_counter_values counters;
 	const uint8_t *raw; /* the fields of a tracepoint */
@@ -81,13 +82,13 @@ struct kp_file_id {
 	uint64_t generation; /* tells files apart that had one inode in turn; 0 if unknown */
 };
 
-struct kp_mapped {
+struct kp_mmap_event {
 	uint64_t start, end, offset;
 	const char *path; /* as the kernel spells it: "/a/b (deleted)", "[vdso]", "//anon" */
 	struct kp_file_id file;
 };
 
-struct kp_kernel_code {
+struct kp_ksymbol_event {
 	uint64_t start, end;
 	const char *name;
 	bool freed;
@@ -102,12 +103,12 @@ struct kp_record {
 	uint32_t source; /* the sampler's own number for the descriptor behind it */
 	union {
 		struct kp_sample sample;
-		struct kp_mapped map;
-		struct kp_kernel_code kernel_code;
+		struct kp_mmap_event mmap;
+		struct kp_ksymbol_event ksymbol;
 		struct {
 			const char *text;
 			bool exec;
-		} name;
+		} comm;
 		struct {
 			uint32_t parent_pid, parent_tid;
 			bool long_ago; /* before the records began; its mappings are told next */
@@ -122,7 +123,7 @@ struct kp_record {
 };
 
 /* Where records go. A failure stops the stream. */
-struct kp_sink {
+struct kp_record_sink {
 	int (*handle)(void *context, const struct kp_record *record, struct kp_error *err);
 	void *context;
 };

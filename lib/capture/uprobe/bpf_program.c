@@ -40,7 +40,7 @@ enum {
 	INSTRUCTION(BPF_STX | BPF_MEM | (size), base, from, offset, 0)
 #define ADD_TO_GAUGE(field, from)                             \
 	INSTRUCTION(BPF_STX | BPF_XADD | BPF_DW, GAUGE, from, \
-		    offsetof(struct kp_probe_gauge, field), 0)
+		    offsetof(struct kp_probe_backlog, field), 0)
 #define LOAD_MAP(to, fd) \
 	INSTRUCTION(BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, 0, fd), INSTRUCTION(0, 0, 0, 0, 0)
 #define CALL(helper) INSTRUCTION(BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_##helper)
@@ -85,8 +85,8 @@ int kp_bpf_load(const struct kp_bpf_settings *settings, bool for_many)
 		WITH_NUMBER(BPF_AND, NUMBER, UINT8_MAX),
 
 		/* A bell only rings. */
-		SKIP_IF(BPF_JNE, NUMBER, KP_BELL, 4),
-		WITH_NUMBER(BPF_MOV, ARG1, KP_BELL_SIGNAL),
+		SKIP_IF(BPF_JNE, NUMBER, KP_LOADER_PROBE, 4),
+		WITH_NUMBER(BPF_MOV, ARG1, KP_LOADER_SIGNAL),
 		CALL(send_signal_thread),
 		RETURN,
 
@@ -115,7 +115,7 @@ int kp_bpf_load(const struct kp_bpf_settings *settings, bool for_many)
 		WITH_REGISTER(BPF_MOV, GAUGE, RESULT),
 		WITH_NUMBER(BPF_MOV, ARG1, 1),
 		ADD_TO_GAUGE(waiting, ARG1),
-		LOAD(ARG1, GAUGE, offsetof(struct kp_probe_gauge, waiting)),
+		LOAD(ARG1, GAUGE, offsetof(struct kp_probe_backlog, waiting)),
 		RETURN_UNLESS(BPF_JGT, ARG1, settings->brake_gently),
 
 		/* Too many are: brake. */

@@ -16,7 +16,7 @@ enum {
 };
 
 /* What the program keeps for each CPU, in a cache line of its own. */
-struct kp_probe_gauge {
+struct kp_probe_backlog {
 	uint64_t waiting; /* samples written or lost, and not yet drained */
 	uint64_t braked;  /* time spent spinning */
 	uint64_t unused[6];

@@ -47,9 +47,9 @@ static bool is_first_thread(pid_t tid)
 	return syscall(SYS_tgkill, tid, tid, 0) == 0 || errno == EPERM;
 }
 
-static void tell(const struct post *post, enum kp_notice_kind kind, pid_t tid, uint64_t detail)
+static void tell(const struct post *post, enum kp_stop_kind kind, pid_t tid, uint64_t detail)
 {
-	struct kp_notice notice = { kind, tid, kp_now(), detail };
+	struct kp_stop_event notice = { kind, tid, kp_now(), detail };
 	if (send(post->channel, &notice, sizeof notice, MSG_NOSIGNAL) < 0)
 		_exit(EXIT_FAILURE);
 }
@@ -70,19 +70,18 @@ static int seize(pid_t tid, int options)
 static void obey(struct post *post, const struct order *order)
 {
 	if (order->kind == ORDER_SEIZE)
-		tell(post, KP_NOTICE_ANSWER, order->tid,
-		     (uint64_t)seize(order->tid, order->detail));
+		tell(post, KP_STOP_REPLY, order->tid, (uint64_t)seize(order->tid, order->detail));
 	else if (order->kind == ORDER_WATCH_ALL_EXITS)
 		post->all_exits = true;
 	else
-		trace(order->detail == KP_VERDICT_LET_GO ? PTRACE_DETACH : PTRACE_CONT, order->tid,
-		      0, order->detail == KP_VERDICT_DELIVER ? KP_BELL_SIGNAL : 0);
+		trace(order->detail == KP_RESUME_DETACH ? PTRACE_DETACH : PTRACE_CONT, order->tid,
+		      0, order->detail == KP_RESUME_WITH_SIGNAL ? KP_LOADER_SIGNAL : 0);
 }
 
 static bool may_be_bell(pid_t tid, int signal)
 {
 	siginfo_t info = { 0 };
-	return signal == KP_BELL_SIGNAL &&
+	return signal == KP_LOADER_SIGNAL &&
 	       trace(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&info) == 0 && info.si_code == SI_KERNEL;
 }
 
@@ -105,18 +104,18 @@ static void handle_stop(const struct post *post, pid_t tid, int status)
 	if (!event) {
 		struct __ptrace_syscall_info state = { 0 };
 		trace(PTRACE_GET_SYSCALL_INFO, tid, sizeof state, (uintptr_t)&state);
-		tell(post, KP_NOTICE_BELL, tid, state.instruction_pointer);
+		tell(post, KP_STOP_LOADER, tid, state.instruction_pointer);
 	} else if (event == PTRACE_EVENT_EXEC) {
 		unsigned long former = 0;
 		trace(PTRACE_GETEVENTMSG, tid, 0, (uintptr_t)&former);
 		trace(PTRACE_SETOPTIONS, tid, 0, FOLLOW_TO_THE_END);
-		tell(post, KP_NOTICE_EXEC, tid, former);
+		tell(post, KP_STOP_EXEC, tid, former);
 	} else if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
 		trace(PTRACE_LISTEN, tid, 0, 0); /* job control: it stays stopped until SIGCONT */
 	} else if (event == PTRACE_EVENT_STOP && is_first_thread(tid)) {
-		tell(post, KP_NOTICE_BORN, tid, 0);
+		tell(post, KP_STOP_FORK, tid, 0);
 	} else if (event == PTRACE_EVENT_EXIT && (post->all_exits || is_first_thread(tid))) {
-		tell(post, KP_NOTICE_LEAVING, tid, 0);
+		tell(post, KP_STOP_EXITING, tid, 0);
 	} else {
 		trace(PTRACE_CONT, tid, 0, 0);
 	}
@@ -133,7 +132,7 @@ static bool attend(const struct post *post)
 	} else if (tid) {
 		/* Its number cannot be used again before the wait, so notices stay in order. */
 		if (is_first_thread(tid))
-			tell(post, KP_NOTICE_ENDED, tid, 0);
+			tell(post, KP_STOP_EXITED, tid, 0);
 		waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | __WALL);
 	}
 	return tid;
@@ -146,7 +145,7 @@ static _Noreturn void keep_watch(int channel, pid_t parent)
 	sigfillset(&signals);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGCHLD, SIG_DFL);
-	if (!kp_die_with(parent) || !kp_close_all_but(channel, NULL, 0))
+	if (!kp_die_with_parent(parent) || !kp_close_all_but(channel, NULL, 0))
 		_exit(EXIT_FAILURE);
 	prctl(PR_SET_NAME, "kprof-warden");
 
@@ -171,7 +170,7 @@ static _Noreturn void keep_watch(int channel, pid_t parent)
 
 /* kprof's half. */
 
-int kp_warden_start(struct kp_warden *warden, struct kp_error *err)
+int kp_exec_tracer_start(struct kp_exec_tracer *warden, struct kp_error *err)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
@@ -185,11 +184,11 @@ int kp_warden_start(struct kp_warden *warden, struct kp_error *err)
 		return kp_fail(err, errno, "cannot start a process to follow the target");
 	if (pid == 0)
 		keep_watch(theirs, parent);
-	*warden = (struct kp_warden){ .pid = pid, .channel = kp_take_fd(&ours) };
+	*warden = (struct kp_exec_tracer){ .pid = pid, .channel = kp_take_fd(&ours) };
 	return 0;
 }
 
-void kp_warden_stop(struct kp_warden *warden)
+void kp_exec_tracer_stop(struct kp_exec_tracer *warden)
 {
 	if (!warden->pid)
 		return;
@@ -197,24 +196,24 @@ void kp_warden_stop(struct kp_warden *warden)
 	TEMP_FAILURE_RETRY(waitpid(warden->pid, NULL, 0));
 	kp_close(&warden->channel);
 	kp_vec_deinit(&warden->notices);
-	*warden = (struct kp_warden){ .channel = -1 };
+	*warden = (struct kp_exec_tracer){ .channel = -1 };
 }
 
 /* Appends one notice. A warden that cannot be listened to is stopped, which frees all it holds. */
-static bool receive(struct kp_warden *warden, int flags)
+static bool receive(struct kp_exec_tracer *warden, int flags)
 {
 	if (!warden->pid)
 		return false;
-	struct kp_notice notice;
+	struct kp_stop_event notice;
 	ssize_t got = TEMP_FAILURE_RETRY(recv(warden->channel, &notice, sizeof notice, flags));
 	if (got < 0 && errno == EAGAIN)
 		return false;
 	if (got != sizeof notice || !kp_vec_push(&warden->notices, notice))
-		kp_warden_stop(warden);
+		kp_exec_tracer_stop(warden);
 	return warden->pid;
 }
 
-static void give(struct kp_warden *warden, struct order order)
+static void give(struct kp_exec_tracer *warden, struct order order)
 {
 	/* If both sides waited for room to send, neither would ever read. */
 	while (receive(warden, MSG_DONTWAIT))
@@ -223,29 +222,29 @@ static void give(struct kp_warden *warden, struct order order)
 		TEMP_FAILURE_RETRY(send(warden->channel, &order, sizeof order, MSG_NOSIGNAL));
 }
 
-int kp_warden_seize(struct kp_warden *warden, pid_t tid, bool is_held_command)
+int kp_exec_tracer_seize(struct kp_exec_tracer *warden, pid_t tid, bool is_held_command)
 {
 	give(warden,
 	     (struct order){ ORDER_SEIZE, tid, is_held_command ? FOLLOW : FOLLOW_TO_THE_END });
 	while (receive(warden, 0)) {
-		if (kp_vec_last(&warden->notices)->kind == KP_NOTICE_ANSWER)
+		if (kp_vec_last(&warden->notices)->kind == KP_STOP_REPLY)
 			return (int)warden->notices.items[--warden->notices.count].detail;
 	}
 	return EPIPE;
 }
 
-uint64_t kp_warden_cpu_time(const struct kp_warden *warden)
+uint64_t kp_exec_tracer_cpu_time(const struct kp_exec_tracer *warden)
 {
 	clockid_t clock;
 	return warden->pid && !clock_getcpuclockid(warden->pid, &clock) ? kp_clock_read(clock) : 0;
 }
 
-void kp_warden_watch_all_exits(struct kp_warden *warden)
+void kp_exec_tracer_watch_all_exits(struct kp_exec_tracer *warden)
 {
 	give(warden, (struct order){ .kind = ORDER_WATCH_ALL_EXITS });
 }
 
-bool kp_warden_next(struct kp_warden *warden, struct kp_notice *notice)
+bool kp_exec_tracer_next(struct kp_exec_tracer *warden, struct kp_stop_event *notice)
 {
 	if (warden->notices_taken == warden->notices.count) {
 		warden->notices_taken = warden->notices.count = 0;
@@ -256,7 +255,7 @@ bool kp_warden_next(struct kp_warden *warden, struct kp_notice *notice)
 	return true;
 }
 
-void kp_warden_rule(struct kp_warden *warden, pid_t tid, enum kp_verdict verdict)
+void kp_exec_tracer_resume(struct kp_exec_tracer *warden, pid_t tid, enum kp_resume_action verdict)
 {
 	give(warden, (struct order){ ORDER_RULE, tid, (int)verdict });
 }

@@ -13,53 +13,53 @@
 #include "base/containers/vec.h"
 #include "base/error.h"
 
-enum kp_notice_kind {
+enum kp_stop_kind {
 	/* The thread is held until it is given a verdict. */
-	KP_NOTICE_BORN, /* a process has yet to run; or it was stopped, and has been continued */
-	KP_NOTICE_EXEC,
-	KP_NOTICE_BELL,    /* the kernel sent it KP_BELL_SIGNAL, most likely for a probe */
-	KP_NOTICE_LEAVING, /* the first thread of a process is about to end */
+	KP_STOP_FORK, /* a process has yet to run; or it was stopped, and has been continued */
+	KP_STOP_EXEC,
+	KP_STOP_LOADER,  /* the kernel sent it KP_LOADER_SIGNAL, most likely for a probe */
+	KP_STOP_EXITING, /* the first thread of a process is about to end */
 
-	KP_NOTICE_ENDED,  /* a process is gone */
-	KP_NOTICE_ANSWER, /* the warden's own */
+	KP_STOP_EXITED, /* a process is gone */
+	KP_STOP_REPLY,  /* the warden's own */
 };
 
-struct kp_notice {
-	enum kp_notice_kind kind;
+struct kp_stop_event {
+	enum kp_stop_kind kind;
 	pid_t tid;
 	uint64_t time;
 	uint64_t detail; /* EXEC: the tid that it had before; BELL: the address it is at */
 };
 
-enum kp_verdict {
-	KP_VERDICT_RESUME,
-	KP_VERDICT_DELIVER, /* resume it with the signal, which was not for kprof after all */
-	KP_VERDICT_LET_GO,
+enum kp_resume_action {
+	KP_RESUME_CONTINUE,
+	KP_RESUME_WITH_SIGNAL, /* resume it with the signal, which was not for kprof after all */
+	KP_RESUME_DETACH,
 };
 
-struct kp_warden {
+struct kp_exec_tracer {
 	pid_t pid;   /* 0 if there is none */
 	int channel; /* readable when there are notices */
-	KP_VEC(struct kp_notice) notices;
+	KP_VEC(struct kp_stop_event) notices;
 	size_t notices_taken;
 };
 
-int kp_warden_start(struct kp_warden *warden, struct kp_error *err);
-void kp_warden_stop(struct kp_warden *warden); /* accepts a zeroed warden */
+int kp_exec_tracer_start(struct kp_exec_tracer *warden, struct kp_error *err);
+void kp_exec_tracer_stop(struct kp_exec_tracer *warden); /* accepts a zeroed warden */
 
 /* Begins to trace a thread, which does not notice. Returns 0, EALREADY if the warden has it, or
  * another errno value. A command that is still to be released is not held if it fails to start. */
-int kp_warden_seize(struct kp_warden *warden, pid_t tid, bool is_held_command);
+int kp_exec_tracer_seize(struct kp_exec_tracer *warden, pid_t tid, bool is_held_command);
 
 /* 0 if there is no warden. */
-uint64_t kp_warden_cpu_time(const struct kp_warden *warden);
+uint64_t kp_exec_tracer_cpu_time(const struct kp_exec_tracer *warden);
 
-/* Asks for KP_NOTICE_LEAVING from every thread. */
-void kp_warden_watch_all_exits(struct kp_warden *warden);
+/* Asks for KP_STOP_EXITING from every thread. */
+void kp_exec_tracer_watch_all_exits(struct kp_exec_tracer *warden);
 
 /* False if there is none for now. If the warden has died, its pid is then 0. */
-bool kp_warden_next(struct kp_warden *warden, struct kp_notice *notice);
+bool kp_exec_tracer_next(struct kp_exec_tracer *warden, struct kp_stop_event *notice);
 
-void kp_warden_rule(struct kp_warden *warden, pid_t tid, enum kp_verdict verdict);
+void kp_exec_tracer_resume(struct kp_exec_tracer *warden, pid_t tid, enum kp_resume_action verdict);
 
 #endif

@@ -10,26 +10,26 @@ enum {
 };
 
 /* Two functions that do nothing, and begin with one kind of instruction each. */
-void kp_toll_emulated(void);
-void kp_toll_stepped(void);
+void kp_uprobe_overhead_emulated(void);
+void kp_uprobe_overhead_stepped(void);
 
 #if defined(__x86_64__)
 __asm__(".pushsection .text\n"
-	"kp_toll_emulated: push %rbx; pop %rbx; ret\n"
-	"kp_toll_stepped: xor %eax, %eax; ret\n"
+	"kp_uprobe_overhead_emulated: push %rbx; pop %rbx; ret\n"
+	"kp_uprobe_overhead_stepped: xor %eax, %eax; ret\n"
 	".popsection");
 #elif defined(__aarch64__)
 __asm__(".pushsection .text\n"
 	".balign 4\n"
-	"kp_toll_emulated: b 1f; 1: ret\n"
-	"kp_toll_stepped: mov x0, xzr; ret\n"
+	"kp_uprobe_overhead_emulated: b 1f; 1: ret\n"
+	"kp_uprobe_overhead_stepped: mov x0, xzr; ret\n"
 	".popsection");
 #else
-void kp_toll_emulated(void)
+void kp_uprobe_overhead_emulated(void)
 {
 }
 
-void kp_toll_stepped(void)
+void kp_uprobe_overhead_stepped(void)
 {
 }
 #endif
@@ -38,7 +38,7 @@ static bool find_own_offset(uintptr_t address, uint64_t *offset)
 {
 	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
 	bool readable = kp_proc_maps_init(&maps, getpid(), getpid());
-	for (struct kp_mapped mapped; readable && kp_proc_maps_next(&maps, &mapped);) {
+	for (struct kp_mmap_event mapped; readable && kp_proc_maps_next(&maps, &mapped);) {
 		*offset = address - mapped.start + mapped.offset;
 		if (address >= mapped.start && address < mapped.end)
 			return true;
@@ -63,16 +63,18 @@ static uint64_t median_time(void (*function)(void))
 	return times[CALLS / 2];
 }
 
-struct kp_toll kp_toll_measure(struct kp_uprobes *uprobes, uint32_t event)
+struct kp_uprobe_overhead kp_uprobe_overhead_measure(struct kp_uprobes *uprobes, uint32_t event)
 {
 	struct kp_uprobe probes[] = { { .tag.event = event }, { .tag.event = event } };
 	kp_uprobe_list list = { probes, KP_COUNT(probes), 0 };
-	KP_AUTO(kp_links_abandon) kp_links links = { 0 };
+	KP_AUTO(kp_links_close_async) kp_links links = { 0 };
 	KP_AUTO_CLOSE int self = kp_open_regular("/proc/self/exe");
-	if (self < 0 || !find_own_offset((uintptr_t)kp_toll_emulated, &probes[0].offset) ||
-	    !find_own_offset((uintptr_t)kp_toll_stepped, &probes[1].offset) ||
-	    !kp_uprobes_place(uprobes, getpid(), getpid(), self, &list, &links) ||
+	if (self < 0 ||
+	    !find_own_offset((uintptr_t)kp_uprobe_overhead_emulated, &probes[0].offset) ||
+	    !find_own_offset((uintptr_t)kp_uprobe_overhead_stepped, &probes[1].offset) ||
+	    !kp_uprobes_attach(uprobes, getpid(), getpid(), self, &list, &links) ||
 	    probes[0].errnum || probes[1].errnum)
-		return (struct kp_toll){ 0 };
-	return (struct kp_toll){ median_time(kp_toll_emulated), median_time(kp_toll_stepped) };
+		return (struct kp_uprobe_overhead){ 0 };
+	return (struct kp_uprobe_overhead){ median_time(kp_uprobe_overhead_emulated),
+					    median_time(kp_uprobe_overhead_stepped) };
 }

@@ -5,11 +5,11 @@
 #include "capture/uprobe/uprobes.h"
 
 /* By what the kernel does with the function's first instruction. Both are 0 if unknown. */
-struct kp_toll {
+struct kp_uprobe_overhead {
 	uint64_t emulated, stepped;
 };
 
 /* The event must be on. Its samples from these calls are tagged with no process. */
-struct kp_toll kp_toll_measure(struct kp_uprobes *uprobes, uint32_t event);
+struct kp_uprobe_overhead kp_uprobe_overhead_measure(struct kp_uprobes *uprobes, uint32_t event);
 
 #endif

@@ -16,7 +16,7 @@ enum {
 
 struct kp_uprobes {
 	struct kp_bpf_settings settings;
-	struct kp_probe_gauge *gauges; /* shared with the kernel */
+	struct kp_probe_backlog *gauges; /* shared with the kernel */
 	uint32_t pmu;
 	int for_many; /* -1 if the kernel has no such links that work */
 	int for_one;  /* -1 until it is needed */
@@ -56,7 +56,7 @@ static bool links_to_many_work(int program)
 
 struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t room, struct kp_error *err)
 {
-	long pmu = kp_read_setting(KP_PMU_DEVICES "/uprobe/type", -1);
+	long pmu = kp_read_sysctl(KP_PMU_DEVICES "/uprobe/type", -1);
 	if (pmu < 0) {
 		kp_describe(err, 0, "this kernel has no uprobes, or /sys is not mounted");
 		kp_hint(err, "They need CONFIG_UPROBE_EVENTS.");
@@ -78,8 +78,8 @@ struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t room, struct kp_
 				       (uint32_t)event_count * cpu_count, 0);
 	if (settings->outlets < 0)
 		return explain(errno, err);
-	settings->gauges = kp_bpf_map(BPF_MAP_TYPE_ARRAY, sizeof(struct kp_probe_gauge), cpu_count,
-				      BPF_F_MMAPABLE);
+	settings->gauges = kp_bpf_map(BPF_MAP_TYPE_ARRAY, sizeof(struct kp_probe_backlog),
+				      cpu_count, BPF_F_MMAPABLE);
 	if (settings->gauges < 0)
 		return explain(errno, err);
 	void *gauges = mmap(NULL, gauges_size(uprobes), PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -128,7 +128,7 @@ int kp_uprobes_connect(struct kp_uprobes *uprobes, uint32_t event, uint32_t cpu,
 
 static uint64_t cookie_of(struct kp_probe_tag tag)
 {
-	return (uint64_t)tag.pid << PID_SHIFT | tag.event << KP_COOKIE_EVENT_SHIFT | tag.spot;
+	return (uint64_t)tag.pid << PID_SHIFT | tag.event << KP_COOKIE_EVENT_SHIFT | tag.point;
 }
 
 bool kp_sample_tag(const struct kp_sample *sample, struct kp_probe_tag *tag)
@@ -139,7 +139,7 @@ bool kp_sample_tag(const struct kp_sample *sample, struct kp_probe_tag *tag)
 	memcpy(&cookie, sample->raw, sizeof cookie);
 	*tag = (struct kp_probe_tag){ (uint32_t)(cookie >> PID_SHIFT),
 				      (uint8_t)(cookie >> KP_COOKIE_EVENT_SHIFT),
-				      (uint32_t)(cookie % KP_MAX_SPOTS) };
+				      (uint32_t)(cookie % KP_MAX_POINTS) };
 	return true;
 }
 
@@ -170,8 +170,8 @@ static int link_many(const struct kp_uprobes *uprobes, pid_t pid, const char *pa
 	return kp_bpf_link_many(uprobes->for_many, pid, path, offsets, cookies, (uint32_t)count);
 }
 
-bool kp_uprobes_place(struct kp_uprobes *uprobes, pid_t pid, pid_t anchor, int file,
-		      kp_uprobe_list *list, kp_links *links)
+bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t anchor, int file,
+		       kp_uprobe_list *list, kp_links *links)
 {
 	char path[PATH_SIZE];
 	snprintf(path, sizeof path, "/proc/self/fd/%d", file);
@@ -185,8 +185,8 @@ bool kp_uprobes_place(struct kp_uprobes *uprobes, pid_t pid, pid_t anchor, int f
 		struct kp_uprobe *first = &list->items[done];
 		bool many = uprobes->for_many >= 0 && anchor == pid;
 		count = many ? count : 1;
-		int link = kp_keep_if_spare(many ? link_many(uprobes, anchor, path, first, count)
-						 : link_one(uprobes, anchor, path, first));
+		int link = kp_keep_fd_if_spare(many ? link_many(uprobes, anchor, path, first, count)
+						    : link_one(uprobes, anchor, path, first));
 		if (link < 0 && count > 1) {
 			count /= 2;
 			continue;
@@ -215,7 +215,7 @@ static void *close_and_free(void *links)
 	return NULL;
 }
 
-void kp_links_abandon(kp_links *links)
+void kp_links_close_async(kp_links *links)
 {
 	kp_links *moved = links->count ? malloc(sizeof *moved) : NULL;
 	pthread_t thread;
@@ -230,20 +230,20 @@ void kp_links_abandon(kp_links *links)
 	}
 }
 
-uint64_t kp_uprobes_waiting(const struct kp_uprobes *uprobes, uint32_t cpu)
+uint64_t kp_uprobes_backlog(const struct kp_uprobes *uprobes, uint32_t cpu)
 {
 	return uprobes && cpu < uprobes->settings.cpu_count
 		       ? __atomic_load_n(&uprobes->gauges[cpu].waiting, __ATOMIC_ACQUIRE)
 		       : 0;
 }
 
-void kp_uprobes_ease(struct kp_uprobes *uprobes, uint32_t cpu, uint64_t drained)
+void kp_uprobes_ack(struct kp_uprobes *uprobes, uint32_t cpu, uint64_t drained)
 {
 	if (drained)
 		__atomic_sub_fetch(&uprobes->gauges[cpu].waiting, drained, __ATOMIC_RELEASE);
 }
 
-uint64_t kp_uprobes_braked(const struct kp_uprobes *uprobes)
+uint64_t kp_uprobes_throttled(const struct kp_uprobes *uprobes)
 {
 	uint64_t time = 0;
 	for (uint32_t cpu = 0; cpu < uprobes->settings.cpu_count; cpu++)

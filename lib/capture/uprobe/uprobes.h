@@ -21,9 +21,9 @@
 enum {
 	/* A probe with this for its event writes no sample, but sends the thread the signal below,
 	 * which stops it if it is traced and by default does nothing if it is not. */
-	KP_BELL = 255,
-	KP_BELL_SIGNAL = SIGURG,
-	KP_MAX_SPOTS = 1 << 24,
+	KP_LOADER_PROBE = 255,
+	KP_LOADER_SIGNAL = SIGURG,
+	KP_MAX_POINTS = 1 << 24,
 };
 
 struct kp_uprobes;
@@ -32,7 +32,7 @@ struct kp_uprobes;
 struct kp_probe_tag {
 	uint32_t pid; /* an old kernel runs the probes of all processes that share the memory */
 	uint32_t event;
-	uint32_t spot; /* the caller's own number, below KP_MAX_SPOTS */
+	uint32_t point; /* the caller's own number, below KP_MAX_POINTS */
 };
 
 struct kp_uprobe {
@@ -58,21 +58,21 @@ int kp_uprobes_connect(struct kp_uprobes *uprobes, uint32_t event, uint32_t cpu,
 
 /* Places probes in a file that a process has mapped, for all its threads. They last as long as
  * `anchor`, one of those, does. False if memory ran out. */
-bool kp_uprobes_place(struct kp_uprobes *uprobes, pid_t pid, pid_t anchor, int file,
-		      kp_uprobe_list *list, kp_links *links);
+bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t anchor, int file,
+		       kp_uprobe_list *list, kp_links *links);
 
 /* Takes probes out, and leaves the list empty. The kernel may take tens of milliseconds for each,
  * which the second does not wait for. */
 void kp_links_close(kp_links *links);
-void kp_links_abandon(kp_links *links);
+void kp_links_close_async(kp_links *links);
 
 /* Ask the first how many samples wait in a CPU's ring before draining it, and tell the second
  * afterwards, which releases the brakes. Both accept NULL. */
-uint64_t kp_uprobes_waiting(const struct kp_uprobes *uprobes, uint32_t cpu);
-void kp_uprobes_ease(struct kp_uprobes *uprobes, uint32_t cpu, uint64_t drained);
+uint64_t kp_uprobes_backlog(const struct kp_uprobes *uprobes, uint32_t cpu);
+void kp_uprobes_ack(struct kp_uprobes *uprobes, uint32_t cpu, uint64_t drained);
 
 /* For how long calls have been braked, in all. */
-uint64_t kp_uprobes_braked(const struct kp_uprobes *uprobes);
+uint64_t kp_uprobes_throttled(const struct kp_uprobes *uprobes);
 
 /* False if the sample has none. */
 bool kp_sample_tag(const struct kp_sample *sample, struct kp_probe_tag *tag);

@@ -2,8 +2,8 @@
 
 #include "code/debuginfo/dwarf.h"
 
-int kp_units_each(int fd, void (*visit)(const char *path, struct kp_range code, void *context),
-		  void *context, struct kp_error *err)
+int kp_cu_ranges_each(int fd, void (*visit)(const char *path, struct kp_range code, void *context),
+		      void *context, struct kp_error *err)
 {
 	KP_AUTO(kp_dwarf_deinit) struct kp_dwarf file;
 	if (kp_dwarf_init(&file, fd, -1, err))

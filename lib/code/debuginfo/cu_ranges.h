@@ -11,7 +11,7 @@
 /* Calls visit() for each run of code, at its link-time addresses and in no particular order. The
  * path is as the compiler was given it, and is valid during the call. Fails if there is no DWARF.
  */
-int kp_units_each(int fd, void (*visit)(const char *path, struct kp_range code, void *context),
-		  void *context, struct kp_error *err);
+int kp_cu_ranges_each(int fd, void (*visit)(const char *path, struct kp_range code, void *context),
+		      void *context, struct kp_error *err);
 
 #endif

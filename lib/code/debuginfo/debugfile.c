@@ -23,7 +23,7 @@ static const uint64_t most_checked = UINT64_C(16) << 30;
 
 struct hunt {
 	struct kp_debug_search *search;
-	const struct kp_debug_subject *subject;
+	const struct kp_debug_owner *subject;
 	char link[NAME_MAX + 1]; /* the name in its debug link, or "" */
 	uint32_t link_checksum;
 	bool for_shared;              /* such a file has no symbols */
@@ -32,7 +32,7 @@ struct hunt {
 	struct kp_error *refusal;
 };
 
-void kp_debug_places_deinit(struct kp_debug_places *places)
+void kp_debug_paths_deinit(struct kp_debug_paths *places)
 {
 	kp_vec_deinit(&places->files);
 	kp_vec_deinit(&places->directories);
@@ -48,7 +48,7 @@ static int open_cached(const char *root, const char *cache, const struct kp_buil
 	return root ? kp_open_regular(path) : -1;
 }
 
-int kp_perf_cache_open(const struct kp_debug_places *places, const struct kp_build_id *id,
+int kp_perf_cache_open(const struct kp_debug_paths *places, const struct kp_build_id *id,
 		       const char *what)
 {
 	if (!places->perf_cache || !id->size)
@@ -81,7 +81,7 @@ static int add_given(struct kp_debug_search *search, const char *path, struct kp
 	return 0;
 }
 
-int kp_debug_search_init(struct kp_debug_search *search, const struct kp_debug_places *places,
+int kp_debug_search_init(struct kp_debug_search *search, const struct kp_debug_paths *places,
 			 struct kp_error *err)
 {
 	*search = (struct kp_debug_search){ .places = places };
@@ -140,7 +140,7 @@ static uint64_t checksum(const struct hunt *hunt, int fd, uint64_t offset, uint6
 
 static bool is_same_build(const struct hunt *hunt, int fd, const struct kp_elf *candidate)
 {
-	const struct kp_debug_subject *subject = hunt->subject;
+	const struct kp_debug_owner *subject = hunt->subject;
 	if (subject->elf->build_id.size || candidate->build_id.size)
 		return kp_build_id_equal(&subject->elf->build_id, &candidate->build_id);
 	if (hunt->link[0] && checksum(hunt, fd, 0, candidate->file_size) ==
@@ -230,8 +230,8 @@ static const char *path_within(const struct kp_root *root, const char *path)
 /* Tries the places that the subject's own process would. */
 static void try_at_home(struct hunt *hunt)
 {
-	const struct kp_debug_subject *subject = hunt->subject;
-	struct kp_debug_subject inside = *subject;
+	const struct kp_debug_owner *subject = hunt->subject;
+	struct kp_debug_owner inside = *subject;
 	inside.path = path_within(subject->root, subject->path);
 	hunt->subject = &inside;
 	hunt->within = subject->root;
@@ -242,7 +242,7 @@ static void try_at_home(struct hunt *hunt)
 	hunt->subject = subject;
 }
 
-static void try_cached(struct hunt *hunt, const struct kp_debug_places *places, const char *what)
+static void try_cached(struct hunt *hunt, const struct kp_debug_paths *places, const char *what)
 {
 	KP_AUTO_CLOSE int fd = kp_perf_cache_open(places, &hunt->subject->elf->build_id, what);
 	if (fd >= 0)
@@ -276,7 +276,7 @@ static void try_server(struct hunt *hunt)
 		*hunt->refusal = debuginfod->failure;
 }
 
-int kp_debug_find(struct kp_debug_search *search, const struct kp_debug_subject *subject,
+int kp_debug_find(struct kp_debug_search *search, const struct kp_debug_owner *subject,
 		  struct kp_error *refusal)
 {
 	struct hunt hunt = { search, subject, .found = -1, .refusal = refusal };
@@ -319,7 +319,7 @@ static void try_from(struct hunt *hunt, const struct kp_root *root, const char *
 }
 
 /* `user` is the file that names it. */
-static void try_shared(struct hunt *hunt, const struct kp_debug_subject *user)
+static void try_shared(struct hunt *hunt, const struct kp_debug_owner *user)
 {
 	struct kp_debug_search *search = hunt->search;
 	const char *path = hunt->subject->path;
@@ -346,8 +346,8 @@ static void try_shared(struct hunt *hunt, const struct kp_debug_subject *user)
 	try_server(hunt);
 }
 
-int kp_debug_find_shared(struct kp_debug_search *search, const struct kp_debug_subject *subject,
-			 int *shared, struct kp_error *err)
+int kp_debug_find_alt(struct kp_debug_search *search, const struct kp_debug_owner *subject,
+		      int *shared, struct kp_error *err)
 {
 	*shared = -1;
 	const struct kp_elf_section *section = kp_elf_section(subject->elf, ".gnu_debugaltlink");
@@ -365,7 +365,7 @@ int kp_debug_find_shared(struct kp_debug_search *search, const struct kp_debug_s
 	struct kp_elf wanted = { .build_id = kp_build_id_make(in.at, in.left) };
 
 	struct kp_error refusal = { 0 };
-	struct kp_debug_subject sought = { path, -1, &wanted, NULL };
+	struct kp_debug_owner sought = { path, -1, &wanted, NULL };
 	struct hunt hunt = { search, &sought, .for_shared = true, .found = -1,
 			     .refusal = &refusal };
 	try_shared(&hunt, subject);

@@ -8,17 +8,18 @@ enum {
 	DEEPEST = 1000
 };
 
-static bool add_call(struct kp_scopes *scopes, Dwarf_Die *entry, uint32_t outer)
+static bool add_call(struct kp_inlined_scopes *scopes, Dwarf_Die *entry, uint32_t outer)
 {
 	uint32_t index = (uint32_t)scopes->list.count;
-	bool ok = kp_vec_push(&scopes->list, (struct kp_scope){ .entry = *entry, .outer = outer });
+	bool ok = kp_vec_push(&scopes->list,
+			      (struct kp_inlined_scope){ .entry = *entry, .outer = outer });
 	for (struct kp_dwarf_ranges each = { 0 }; ok && kp_dwarf_next_range(entry, &each);)
 		ok = each.range.start >= each.range.end ||
-		     kp_vec_push(&scopes->runs, (struct kp_scope_run){ each.range, index, 0 });
+		     kp_vec_push(&scopes->runs, (struct kp_inlined_range){ each.range, index, 0 });
 	return ok;
 }
 
-static bool is_discarded(struct kp_scopes *scopes, Dwarf_Die *function)
+static bool is_discarded(struct kp_inlined_scopes *scopes, Dwarf_Die *function)
 {
 	struct kp_dwarf_ranges first = { 0 };
 	if (!kp_dwarf_next_range(function, &first) || first.range.start)
@@ -48,7 +49,8 @@ static bool may_hold_code(int tag)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is bounded */
-static bool walk(struct kp_scopes *scopes, Dwarf_Die *parent, uint32_t outer, unsigned int depth)
+static bool walk(struct kp_inlined_scopes *scopes, Dwarf_Die *parent, uint32_t outer,
+		 unsigned int depth)
 {
 	Dwarf_Die entry;
 	if (depth == DEEPEST || dwarf_child(parent, &entry))
@@ -74,18 +76,18 @@ static bool walk(struct kp_scopes *scopes, Dwarf_Die *parent, uint32_t outer, un
 
 static int by_start(const void *first, const void *second)
 {
-	const struct kp_scope_run *a = first;
-	const struct kp_scope_run *b = second;
+	const struct kp_inlined_range *a = first;
+	const struct kp_inlined_range *b = second;
 	return KP_COMPARE(a->code.start, b->code.start) ?: KP_COMPARE(a->scope, b->scope);
 }
 
-bool kp_scopes_init(struct kp_scopes *scopes, Dwarf_Die *unit)
+bool kp_inlined_scopes_init(struct kp_inlined_scopes *scopes, Dwarf_Die *unit)
 {
-	*scopes = (struct kp_scopes){ 0 };
+	*scopes = (struct kp_inlined_scopes){ 0 };
 	if (!walk(scopes, unit, KP_NO_SCOPE, 0))
 		return false;
 	kp_vec_sort_on(&scopes->runs, code.start, by_start);
-	struct kp_scope_run *runs = scopes->runs.items;
+	struct kp_inlined_range *runs = scopes->runs.items;
 	for (uint32_t i = 0; i < scopes->runs.count; i++) {
 		uint32_t under = i ? i - 1 : KP_NO_SCOPE;
 		while (under != KP_NO_SCOPE && runs[under].code.end <= runs[i].code.start)
@@ -95,20 +97,20 @@ bool kp_scopes_init(struct kp_scopes *scopes, Dwarf_Die *unit)
 	return true;
 }
 
-void kp_scopes_deinit(struct kp_scopes *scopes)
+void kp_inlined_scopes_deinit(struct kp_inlined_scopes *scopes)
 {
 	kp_vec_deinit(&scopes->list);
 	kp_vec_deinit(&scopes->runs);
 }
 
 /* Of the calls that hold an address, each is inside those before it. */
-uint32_t kp_scopes_find(const struct kp_scopes *scopes, uint64_t address)
+uint32_t kp_inlined_scopes_find(const struct kp_inlined_scopes *scopes, uint64_t address)
 {
 	uint32_t found = KP_NO_SCOPE;
 	size_t rank = kp_vec_rank(&scopes->runs, code.start, address);
 	for (uint32_t i = rank ? (uint32_t)rank - 1 : KP_NO_SCOPE; i != KP_NO_SCOPE;
 	     i = scopes->runs.items[i].under) {
-		const struct kp_scope_run *run = &scopes->runs.items[i];
+		const struct kp_inlined_range *run = &scopes->runs.items[i];
 		if (address < run->code.end && (found == KP_NO_SCOPE || run->scope > found))
 			found = run->scope;
 	}

@@ -11,7 +11,7 @@
 #define KP_NO_SCOPE UINT32_MAX
 
 /* One inlined call. */
-struct kp_scope {
+struct kp_inlined_scope {
 	Dwarf_Die entry;
 	uint32_t outer; /* the call that it was inlined into: an earlier one, or KP_NO_SCOPE */
 
@@ -20,9 +20,9 @@ struct kp_scope {
 	uint32_t call;
 };
 
-struct kp_scopes {
-	KP_VEC(struct kp_scope) list;
-	KP_VEC(struct kp_scope_run {
+struct kp_inlined_scopes {
+	KP_VEC(struct kp_inlined_scope) list;
+	KP_VEC(struct kp_inlined_range {
 		struct kp_range code;
 		uint32_t scope;
 		uint32_t under; /* the last run before it that reaches into it, or KP_NO_SCOPE */
@@ -34,10 +34,10 @@ struct kp_scopes {
 };
 
 /* False if memory ran out. A damaged unit gives what could be read of it. */
-bool kp_scopes_init(struct kp_scopes *scopes, Dwarf_Die *unit);
-void kp_scopes_deinit(struct kp_scopes *scopes); /* accepts zeroed scopes */
+bool kp_inlined_scopes_init(struct kp_inlined_scopes *scopes, Dwarf_Die *unit);
+void kp_inlined_scopes_deinit(struct kp_inlined_scopes *scopes); /* accepts zeroed scopes */
 
 /* The innermost at an address, or KP_NO_SCOPE. */
-uint32_t kp_scopes_find(const struct kp_scopes *scopes, uint64_t address);
+uint32_t kp_inlined_scopes_find(const struct kp_inlined_scopes *scopes, uint64_t address);
 
 #endif

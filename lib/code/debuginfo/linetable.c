@@ -13,7 +13,7 @@ struct unit {
 	Dwarf_Die head;
 	Dwarf_Die body; /* the same, unless it is in a .dwo file */
 	bool read;
-	struct kp_scopes scopes;
+	struct kp_inlined_scopes scopes;
 };
 
 struct unit_run {
@@ -23,10 +23,10 @@ struct unit_run {
 
 struct kp_line_table {
 	struct kp_dwarf dwarf;
-	const struct kp_ko_layout *layout;
+	const struct kp_kmod_layout *layout;
 	KP_VEC(struct unit) units;
 	KP_VEC(struct unit_run) runs; /* by start */
-	struct kp_keyset lines;
+	struct kp_dense_map lines;
 	struct kp_strings *strings;
 	struct kp_idmap *paths; /* whole ones, by the address of libdw's name for the file */
 };
@@ -59,14 +59,14 @@ static bool list_units(struct kp_line_table *table)
 	return ok;
 }
 
-struct kp_line_table *kp_line_table_open(int fd, int shared_fd, const struct kp_ko_layout *layout,
+struct kp_line_table *kp_line_table_open(int fd, int shared_fd, const struct kp_kmod_layout *layout,
 					 struct kp_error *err)
 {
 	KP_AUTO(kp_line_table_close_p) struct kp_line_table *table = calloc(1, sizeof *table);
 	if (!table)
 		return kp_no_memory_null(err);
 	table->layout = layout;
-	table->lines = kp_keyset_make(sizeof(struct kp_line), sizeof(struct kp_line));
+	table->lines = kp_dense_map_make(sizeof(struct kp_line), sizeof(struct kp_line));
 	table->strings = kp_strings_create();
 	table->paths = kp_idmap_create(sizeof(const char *));
 	if (kp_dwarf_init(&table->dwarf, fd, shared_fd, err))
@@ -81,10 +81,10 @@ void kp_line_table_close(struct kp_line_table *table)
 	if (!table)
 		return;
 	KP_EACH(unit, &table->units)
-		kp_scopes_deinit(&unit->scopes);
+		kp_inlined_scopes_deinit(&unit->scopes);
 	kp_vec_deinit(&table->units);
 	kp_vec_deinit(&table->runs);
-	kp_keyset_deinit(&table->lines);
+	kp_dense_map_deinit(&table->lines);
 	kp_strings_destroy(table->strings);
 	kp_idmap_destroy(table->paths);
 	kp_dwarf_deinit(&table->dwarf);
@@ -134,24 +134,25 @@ static const char *function_name(struct kp_line_table *table, Dwarf_Die *call)
 }
 
 /* `scope` has been described, or is NULL. */
-static bool add_line(struct kp_line_table *table, struct unit *unit, const struct kp_scope *scope,
-		     struct kp_line line, uint32_t *id)
+static bool add_line(struct kp_line_table *table, struct unit *unit,
+		     const struct kp_inlined_scope *scope, struct kp_line line, uint32_t *id)
 {
 	line.file = whole_path(table, unit, line.file);
 	line.inlined = scope ? scope->name : NULL;
 	line.caller = scope ? scope->call : KP_NO_LINE;
-	const struct kp_line *kept = line.file ? kp_keyset_insert(&table->lines, &line) : NULL;
+	const struct kp_line *kept = line.file ? kp_dense_map_insert(&table->lines, &line) : NULL;
 	if (kept)
 		*id = (uint32_t)(kept - kp_line_table_found(table).items) + 1;
 	return kept;
 }
 
-static struct kp_scope *scope_at(const struct unit *unit, uint32_t index)
+static struct kp_inlined_scope *scope_at(const struct unit *unit, uint32_t index)
 {
 	return index == KP_NO_SCOPE ? NULL : &unit->scopes.list.items[index];
 }
 
-static bool describe_call(struct kp_line_table *table, struct unit *unit, struct kp_scope *scope)
+static bool describe_call(struct kp_line_table *table, struct unit *unit,
+			  struct kp_inlined_scope *scope)
 {
 	struct kp_line line = { 0 };
 	Dwarf_Files *files;
@@ -167,10 +168,11 @@ static bool describe_call(struct kp_line_table *table, struct unit *unit, struct
 }
 
 /* From the outside in, since a line refers to its caller. */
-static bool describe_calls(struct kp_line_table *table, struct unit *unit, struct kp_scope *scope)
+static bool describe_calls(struct kp_line_table *table, struct unit *unit,
+			   struct kp_inlined_scope *scope)
 {
 	while (scope && scope->call == KP_NO_LINE) {
-		struct kp_scope *next = scope;
+		struct kp_inlined_scope *next = scope;
 		while (next->outer != KP_NO_SCOPE &&
 		       scope_at(unit, next->outer)->call == KP_NO_LINE)
 			next = scope_at(unit, next->outer);
@@ -187,7 +189,7 @@ static bool read_unit(struct unit *unit)
 	if (dwarf_cu_info(unit->head.cu, NULL, &type, NULL, &unit->body, NULL, NULL, NULL) ||
 	    type != DW_UT_skeleton || !unit->body.addr)
 		unit->body = unit->head;
-	return kp_scopes_init(&unit->scopes, &unit->body);
+	return kp_inlined_scopes_init(&unit->scopes, &unit->body);
 }
 
 static bool translate(const struct kp_line_table *table, uint64_t *address)
@@ -220,7 +222,8 @@ bool kp_line_table_find(struct kp_line_table *table, uint64_t address, uint32_t 
 	Dwarf_Line *row = dwarf_getsrc_die(&unit->head, address);
 	if (address < unit->scopes.discarded_end || dwarf_lineno(row, &number))
 		return true;
-	struct kp_scope *scope = scope_at(unit, kp_scopes_find(&unit->scopes, address));
+	struct kp_inlined_scope *scope =
+		scope_at(unit, kp_inlined_scopes_find(&unit->scopes, address));
 	struct kp_line line = { .file = dwarf_linesrc(row, NULL, NULL),
 				.number = (uint32_t)number };
 	return describe_calls(table, unit, scope) && add_line(table, unit, scope, line, id);

@@ -14,7 +14,7 @@ struct kp_line_table;
 
 /* `shared_fd` is as for kp_dwarf_init(). If the file is a .ko, `layout` places its sections, and
  * must outlive the table. */
-struct kp_line_table *kp_line_table_open(int fd, int shared_fd, const struct kp_ko_layout *layout,
+struct kp_line_table *kp_line_table_open(int fd, int shared_fd, const struct kp_kmod_layout *layout,
 					 struct kp_error *err);
 void kp_line_table_close(struct kp_line_table *table); /* accepts NULL */
 

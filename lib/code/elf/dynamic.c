@@ -54,8 +54,8 @@ static bool add_table(struct kp_image *image, const struct tags *tags, uint64_t 
 	Elf64_Rela entry;
 	for (uint64_t index = 0; kp_cursor_read(&in, &entry, sizeof entry); index++) {
 		uint64_t type = ELF64_R_TYPE(entry.r_info);
-		struct kp_slot slot = { .address = entry.r_offset,
-					.index = lazy ? index : UINT64_MAX };
+		struct kp_got_entry slot = { .address = entry.r_offset,
+					     .index = lazy ? index : UINT64_MAX };
 		if (binds_symbol(type))
 			slot.name = read_symbol(image, tags, ELF64_R_SYM(entry.r_info),
 						&(Elf64_Sym){ 0 });
@@ -70,8 +70,8 @@ static bool add_table(struct kp_image *image, const struct tags *tags, uint64_t 
 
 static int by_address(const void *first, const void *second)
 {
-	const struct kp_slot *a = first;
-	const struct kp_slot *b = second;
+	const struct kp_got_entry *a = first;
+	const struct kp_got_entry *b = second;
 	return KP_COMPARE(a->address, b->address) ?: KP_COMPARE(b->index, a->index);
 }
 
@@ -118,8 +118,8 @@ static uint64_t count_symbols(const struct kp_image *image, const struct tags *t
 	return in.failed ? 0 : last + 1;
 }
 
-bool kp_dynamic_claim(const struct kp_elf *elf, const struct kp_image *image,
-		      struct kp_evidence *evidence)
+bool kp_dynsym_collect(const struct kp_elf *elf, const struct kp_image *image,
+		       struct kp_candidates *evidence)
 {
 	struct tags tags = read_tags(elf, image);
 	uint64_t count = KP_MIN(count_symbols(image, &tags), elf->file_size / sizeof(Elf64_Sym));
@@ -132,9 +132,9 @@ bool kp_dynamic_claim(const struct kp_elf *elf, const struct kp_image *image,
 		struct kp_function function = { symbol.st_value, symbol.st_value + symbol.st_size,
 						name, KP_ORIGIN_DYNSYM };
 		if ((type == STT_FUNC || type == STT_GNU_IFUNC) &&
-		    !kp_vec_push(&evidence->claims,
-				 (struct kp_claim){ function, KP_BINDING_EXPORTED,
-						    type == STT_GNU_IFUNC }))
+		    !kp_vec_push(&evidence->list,
+				 (struct kp_candidate){ function, KP_BINDING_EXPORTED,
+							type == STT_GNU_IFUNC }))
 			return false;
 	}
 	return true;

@@ -10,7 +10,7 @@ bool kp_dynamic_read(const struct kp_elf *elf, struct kp_image *image);
 
 /* Claims the exported functions of a file whose symbols libbfd cannot find. The names point into
  * the image. False if memory ran out. */
-bool kp_dynamic_claim(const struct kp_elf *elf, const struct kp_image *image,
-		      struct kp_evidence *evidence);
+bool kp_dynsym_collect(const struct kp_elf *elf, const struct kp_image *image,
+		       struct kp_candidates *evidence);
 
 #endif

@@ -221,7 +221,8 @@ static bool read_name(const struct reader *reader, const struct kp_elf_section *
 		      const uint8_t *early, struct section_header *header)
 {
 	char *name = header->section.name;
-	size_t size = KP_MIN(sizeof header->section.name - 1, kp_excess(names->size, header->name));
+	size_t size =
+		KP_MIN(sizeof header->section.name - 1, kp_sub_sat(names->size, header->name));
 	if (size && header->name + size <= NAMES_READ_AT_ONCE)
 		return memcpy(name, early + header->name, size);
 	return size && pread(reader->fd, name, size, (off_t)(names->offset + header->name)) > 0;

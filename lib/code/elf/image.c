@@ -61,7 +61,7 @@ static bool has_code_bytes(const struct kp_elf *elf)
 static bool find_spans(struct kp_image *image, const struct kp_elf *elf)
 {
 	KP_EACH(segment, &elf->segments) {
-		uint64_t size = KP_MIN(segment->size, kp_excess(elf->file_size, segment->offset));
+		uint64_t size = KP_MIN(segment->size, kp_sub_sat(elf->file_size, segment->offset));
 		if (segment->type != PT_LOAD || !size)
 			continue;
 		struct kp_span span = { { segment->address, segment->address + size },
@@ -110,7 +110,7 @@ void kp_image_deinit(struct kp_image *image)
 	*image = (struct kp_image){ 0 };
 }
 
-void kp_image_shed_pages(const struct kp_image *image)
+void kp_image_drop_pages(const struct kp_image *image)
 {
 	if (image->mapping_size >= SMALLEST_WORTH_SHEDDING)
 		madvise(image->mapping, image->mapping_size, MADV_DONTNEED);
@@ -128,7 +128,7 @@ struct kp_cursor kp_image_at(const struct kp_image *image, uint64_t address)
 struct kp_cursor kp_image_bytes(const struct kp_image *image, struct kp_range range)
 {
 	struct kp_cursor bytes = kp_image_at(image, range.start);
-	bytes.left = KP_MIN(bytes.left, kp_excess(range.end, range.start));
+	bytes.left = KP_MIN(bytes.left, kp_sub_sat(range.end, range.start));
 	return bytes;
 }
 
@@ -140,9 +140,9 @@ struct kp_cursor kp_image_section(const struct kp_image *image,
 	return kp_cursor_make((const uint8_t *)image->mapping + section->offset, section->size);
 }
 
-const struct kp_slot *kp_image_slot(const struct kp_image *image, uint64_t address)
+const struct kp_got_entry *kp_image_got_entry(const struct kp_image *image, uint64_t address)
 {
-	const struct kp_slot *slot = kp_vec_floor(&image->slots, address, address);
+	const struct kp_got_entry *slot = kp_vec_floor(&image->slots, address, address);
 	return slot && slot->address == address ? slot : NULL;
 }
 

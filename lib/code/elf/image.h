@@ -15,7 +15,7 @@ struct kp_span {
 };
 
 /* A word that the dynamic linker fills with the address of a function. */
-struct kp_slot {
+struct kp_got_entry {
 	uint64_t address;
 	const char *name;  /* of the function; NULL if a resolver chooses it */
 	uint64_t resolver; /* or 0 */
@@ -34,7 +34,7 @@ struct kp_image {
 	kp_ranges data;     /* where those pointers may be */
 	KP_VEC(struct kp_span) spans;         /* by address */
 	KP_VEC(struct kp_cursor) relocations; /* tables of Elf64_Rela */
-	KP_VEC(struct kp_slot) slots;         /* by address */
+	KP_VEC(struct kp_got_entry) slots;    /* by address */
 	KP_VEC(uint64_t) entries;             /* where its headers say that functions start */
 
 	/* What the spans point into, if the image owns that: it is unmapped with the image. */
@@ -49,7 +49,7 @@ void kp_image_deinit(struct kp_image *image);
 
 /* Gives back the pages of its file that have been read, which would count as kprof's memory. They
  * return when they are read again. */
-void kp_image_shed_pages(const struct kp_image *image);
+void kp_image_drop_pages(const struct kp_image *image);
 
 void kp_image_sort_spans(struct kp_image *image);
 
@@ -63,7 +63,8 @@ struct kp_cursor kp_image_bytes(const struct kp_image *image, struct kp_range ra
 struct kp_cursor kp_image_section(const struct kp_image *image,
 				  const struct kp_elf_section *section);
 
-const struct kp_slot *kp_image_slot(const struct kp_image *image, uint64_t address); /* or NULL */
+const struct kp_got_entry *kp_image_got_entry(const struct kp_image *image,
+					      uint64_t address); /* or NULL */
 
 /* Calls visit with the place and the value of each word of data that may be a pointer into the
  * image, until it returns false. Returns what it last returned. */

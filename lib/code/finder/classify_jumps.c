@@ -7,59 +7,59 @@
 #include "code/finder/xrefs.h"
 
 struct pass {
-	struct kp_tract *tract;
+	struct kp_sweep *tract;
 	uint32_t first, end; /* the steps between two certain entries */
 	KP_VEC(struct kp_edge) spans;
 };
 
 /* A prologue may be in the middle of a function that needs a frame on only some of its paths, but
  * then something jumps to it. A pointer may be to a label, but that is in a frame. */
-static bool is_certain_entry(const struct kp_tract *tract, struct kp_step *step)
+static bool is_certain_entry(const struct kp_sweep *tract, struct kp_insn *step)
 {
 	bool unreached = (step->marks & KP_AFTER_END) && !(step->marks & KP_JUMPED_TO);
 	if (!(step->marks & KP_POINTED_TO))
-		return unreached && kp_tract_judge(tract, step) == KP_VERDICT_LIKELY;
+		return unreached && kp_sweep_judge_entry(tract, step) == KP_VERDICT_LIKELY;
 	/* A destructor that can never be called is a bare trap. */
 	if (unreached && step->flow == KP_FLOW_TRAP)
 		return true;
 	bool aligned = (step->marks & KP_AFTER_END) &&
-		       kp_step_address(tract, step) % KP_FUNCTION_ALIGNMENT == 0;
-	if (aligned || kp_tract_is_set_apart(tract, step))
-		return kp_tract_judge(tract, step) >= KP_VERDICT_POSSIBLE;
+		       kp_insn_address(tract, step) % KP_FUNCTION_ALIGNMENT == 0;
+	if (aligned || kp_sweep_is_set_apart(tract, step))
+		return kp_sweep_judge_entry(tract, step) >= KP_VERDICT_POSSIBLE;
 	return (step->marks & (KP_AFTER_END | KP_AFTER_CALL)) &&
-	       kp_tract_judge(tract, step) == KP_VERDICT_LIKELY;
+	       kp_sweep_judge_entry(tract, step) == KP_VERDICT_LIKELY;
 }
 
-static bool is_aligned(const struct kp_tract *tract, size_t step)
+static bool is_aligned(const struct kp_sweep *tract, size_t step)
 {
 	uint64_t address = step < tract->steps.count
-				   ? kp_step_address(tract, &tract->steps.items[step])
+				   ? kp_insn_address(tract, &tract->steps.items[step])
 				   : tract->gap.end;
 	return address % KP_FUNCTION_ALIGNMENT == 0;
 }
 
 /* On a processor whose instructions may start anywhere, it is no accident if the functions around
  * are aligned; and then so would this be, if it were one. */
-static bool is_out_of_line(const struct pass *pass, const struct kp_step *step)
+static bool is_out_of_line(const struct pass *pass, const struct kp_insn *step)
 {
-	const struct kp_tract *tract = pass->tract;
+	const struct kp_sweep *tract = pass->tract;
 	return kp_disassembler_alignment(tract->finder->disassembler) == 1 &&
 	       is_aligned(tract, pass->first) && is_aligned(tract, pass->end) &&
 	       !is_aligned(tract, (size_t)(step - tract->steps.items));
 }
 
 /* True if both are in the unwind record that starts at a symbol with no size. */
-static bool share_a_record(const struct kp_tract *tract, const struct kp_step *a,
-			   const struct kp_step *b)
+static bool share_a_record(const struct kp_sweep *tract, const struct kp_insn *a,
+			   const struct kp_insn *b)
 {
 	const struct kp_function *symbol =
-		kp_vec_floor(tract->finder->unsized, start, kp_step_address(tract, KP_MIN(a, b)));
-	return symbol && kp_step_address(tract, KP_MAX(a, b)) < symbol->end;
+		kp_vec_floor(tract->finder->unsized, start, kp_insn_address(tract, KP_MIN(a, b)));
+	return symbol && kp_insn_address(tract, KP_MAX(a, b)) < symbol->end;
 }
 
 /* A tail call is made with no frame, to somewhere that a function could start. */
-static bool may_be_tail_call(const struct pass *pass, const struct kp_step *from,
-			     struct kp_step *to)
+static bool may_be_tail_call(const struct pass *pass, const struct kp_insn *from,
+			     struct kp_insn *to)
 {
 	bool after_padded_call = (to->marks & KP_AFTER_CALL) && (to[-1].marks & KP_PADDING);
 	if ((from->marks & KP_IN_FRAME) || !((to->marks & KP_AFTER_END) || after_padded_call))
@@ -70,24 +70,24 @@ static bool may_be_tail_call(const struct pass *pass, const struct kp_step *from
 	    (to->flow == KP_FLOW_RETURN || is_out_of_line(pass, to)))
 		return false;
 	return !share_a_record(pass->tract, from, to) &&
-	       kp_tract_judge(pass->tract, to) != KP_VERDICT_NO;
+	       kp_sweep_judge_entry(pass->tract, to) != KP_VERDICT_NO;
 }
 
 static bool follow(struct pass *pass, uint32_t from, uint32_t to, bool is_case)
 {
-	struct kp_tract *tract = pass->tract;
-	struct kp_step *source = &tract->steps.items[from];
-	struct kp_step *target = &tract->steps.items[to];
+	struct kp_sweep *tract = pass->tract;
+	struct kp_insn *source = &tract->steps.items[from];
+	struct kp_insn *target = &tract->steps.items[to];
 	if (target->marks & KP_ENTRY)
 		return true;
 	if (to < pass->first || to >= pass->end ||
 	    (!is_case && may_be_tail_call(pass, source, target))) {
-		struct kp_reference jump = { kp_step_address(tract, target),
-					     kp_step_address(tract, source),
-					     source->flow == KP_FLOW_JUMP && !is_case &&
-							     !(source->marks & KP_IN_FRAME)
-						     ? KP_REFERENCE_JUMP
-						     : KP_REFERENCE_BRANCH };
+		struct kp_xref jump = { kp_insn_address(tract, target),
+					kp_insn_address(tract, source),
+					source->flow == KP_FLOW_JUMP && !is_case &&
+							!(source->marks & KP_IN_FRAME)
+						? KP_XREF_JUMP
+						: KP_XREF_BRANCH };
 		return kp_vec_push(&tract->far_jumps, jump);
 	}
 	if (to > from)
@@ -97,12 +97,12 @@ static bool follow(struct pass *pass, uint32_t from, uint32_t to, bool is_case)
 
 /* Whether a frame is set up is followed forwards only. Code that no forward jump reaches is taken
  * to be in one if no function could start with it. */
-static bool starts_in_frame(const struct kp_tract *tract, struct kp_step *step)
+static bool starts_in_frame(const struct kp_sweep *tract, struct kp_insn *step)
 {
 	if (step->marks & KP_ENTRY)
 		return false;
 	return (step->marks & KP_IN_FRAME) || (!(step->marks & (KP_JUMPED_TO | KP_CASE)) &&
-					       kp_tract_judge(tract, step) == KP_VERDICT_NO);
+					       kp_sweep_judge_entry(tract, step) == KP_VERDICT_NO);
 }
 
 static int by_source(const void *a, const void *b)
@@ -123,10 +123,10 @@ static void mark_spans(struct pass *pass)
 
 static bool follow_stretch(struct pass *pass, size_t *next_case)
 {
-	struct kp_tract *tract = pass->tract;
+	struct kp_sweep *tract = pass->tract;
 	bool in_frame = false;
 	for (uint32_t i = pass->first; i < pass->end; i++) {
-		struct kp_step *step = &tract->steps.items[i];
+		struct kp_insn *step = &tract->steps.items[i];
 		if ((step->marks & (KP_AFTER_END | KP_ENTRY)) && !(step->marks & KP_DATA))
 			in_frame = starts_in_frame(tract, step);
 		if (step->marks & (KP_PUSHES | KP_POPS))
@@ -135,8 +135,8 @@ static bool follow_stretch(struct pass *pass, size_t *next_case)
 		step->marks =
 			(uint16_t)((step->marks & ~KP_IN_FRAME) | (in_frame ? KP_IN_FRAME : 0));
 
-		const struct kp_step *target =
-			kp_step_jumps(step) ? kp_tract_at(tract, kp_step_target(tract, step))
+		const struct kp_insn *target =
+			kp_insn_jumps(step) ? kp_sweep_at(tract, kp_insn_target(tract, step))
 					    : NULL;
 		if (target && !follow(pass, i, (uint32_t)(target - tract->steps.items), false))
 			return false;
@@ -150,7 +150,7 @@ static bool follow_stretch(struct pass *pass, size_t *next_case)
 	return true;
 }
 
-bool kp_tract_follow_edges(struct kp_tract *tract)
+bool kp_sweep_classify_jumps(struct kp_sweep *tract)
 {
 	KP_EACH(step, &tract->steps) {
 		if (!(step->marks & (KP_CASE | KP_DATA | KP_ENTRY)) &&
@@ -170,12 +170,11 @@ bool kp_tract_follow_edges(struct kp_tract *tract)
 	kp_vec_deinit(&pass.spans);
 
 	KP_EACH(reference, &tract->references) {
-		bool jumps = reference->kind == KP_REFERENCE_JUMP ||
-			     reference->kind == KP_REFERENCE_BRANCH;
+		bool jumps = reference->kind == KP_XREF_JUMP || reference->kind == KP_XREF_BRANCH;
 		if (jumps && !kp_range_has(tract->gap, reference->source) &&
-		    kp_tract_at(tract, reference->target))
+		    kp_sweep_at(tract, reference->target))
 			ok = ok && kp_vec_push(&tract->far_jumps, *reference);
 	}
-	kp_references_sort(&tract->far_jumps);
+	kp_xrefs_sort(&tract->far_jumps);
 	return ok;
 }

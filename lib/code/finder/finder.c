@@ -3,7 +3,7 @@
 /* Offsets in a tract have 32 bits. */
 static const uint64_t largest_gap = INT32_MAX;
 
-static void listing_deinit(struct kp_tract *tract)
+static void listing_deinit(struct kp_sweep *tract)
 {
 	kp_vec_deinit(&tract->steps);
 	kp_vec_deinit(&tract->tables);
@@ -27,13 +27,15 @@ static bool is_all_padding(const struct kp_finder *finder, struct kp_range gap)
 	return true;
 }
 
-static bool add_gap(struct kp_range range, kp_pieces *pieces)
+static bool add_gap(struct kp_range range, kp_found_functions *pieces)
 {
-	struct kp_piece piece = { .function = { range.start, range.end, NULL, KP_ORIGIN_GAP } };
+	struct kp_found_function piece = { .function = { range.start, range.end, NULL,
+							 KP_ORIGIN_GAP } };
 	return range.start == range.end || kp_vec_push(pieces, piece);
 }
 
-bool kp_find_functions(const struct kp_finder *finder, struct kp_range gap, kp_pieces *pieces)
+bool kp_find_functions(const struct kp_finder *finder, struct kp_range gap,
+		       kp_found_functions *pieces)
 {
 	if (is_all_padding(finder, gap))
 		return true;
@@ -42,9 +44,9 @@ bool kp_find_functions(const struct kp_finder *finder, struct kp_range gap, kp_p
 		return add_gap(gap, pieces);
 
 	KP_AUTO(listing_deinit)
-	struct kp_tract tract = { .finder = finder, .gap = { gap.start, gap.start + present } };
-	return kp_tract_decode(&tract) && kp_tract_mark(&tract) &&
-	       kp_tract_resolve_switches(&tract) && kp_tract_follow_edges(&tract) &&
-	       kp_tract_cut(&tract, pieces) &&
+	struct kp_sweep tract = { .finder = finder, .gap = { gap.start, gap.start + present } };
+	return kp_sweep_decode(&tract) && kp_sweep_mark_targets(&tract) &&
+	       kp_sweep_resolve_jump_tables(&tract) && kp_sweep_classify_jumps(&tract) &&
+	       kp_sweep_split(&tract, pieces) &&
 	       add_gap((struct kp_range){ tract.gap.end, gap.end }, pieces);
 }

@@ -15,7 +15,7 @@
 #include "code/isa/disassembler.h"
 #include "code/symbols/candidates.h"
 
-struct kp_piece {
+struct kp_found_function {
 	struct kp_function function;
 	/* If it is entered only by jumps from elsewhere, the address of one; else 0. A cold part
 	 * may come as several such pieces, which only their sources show to be one. */
@@ -23,7 +23,7 @@ struct kp_piece {
 	bool cold; /* it cannot be a function that those jumps call */
 };
 
-typedef KP_VEC(struct kp_piece) kp_pieces;
+typedef KP_VEC(struct kp_found_function) kp_found_functions;
 
 /* What is known of the image outside the gap. */
 struct kp_finder {
@@ -32,12 +32,13 @@ struct kp_finder {
 	const kp_functions *known;   /* sorted */
 	const kp_functions *unsized; /* sorted; starts with no known end, named or not */
 	/* The references into every gap, or NULL if memory ran out. Padding does not need them. */
-	const kp_references *(*references)(void *context);
+	const kp_xrefs *(*references)(void *context);
 	void (*progress)(void *context, uint64_t bytes); /* that many more have been decoded */
 	void *context;
 };
 
 /* Appends the pieces of a gap, in order. Padding is in none. False if memory ran out. */
-bool kp_find_functions(const struct kp_finder *finder, struct kp_range gap, kp_pieces *pieces);
+bool kp_find_functions(const struct kp_finder *finder, struct kp_range gap,
+		       kp_found_functions *pieces);
 
 #endif

@@ -17,11 +17,11 @@ struct stretch {
 	bool jumps_indirectly;
 };
 
-static struct stretch stretch_from(const struct kp_tract *tract, uint32_t first)
+static struct stretch stretch_from(const struct kp_sweep *tract, uint32_t first)
 {
 	struct stretch stretch = { first, first, false };
 	do {
-		const struct kp_step *step = &tract->steps.items[stretch.end++];
+		const struct kp_insn *step = &tract->steps.items[stretch.end++];
 		stretch.jumps_indirectly |=
 			step->flow == KP_FLOW_JUMP && step->operand != KP_OPERAND_CODE;
 	} while (stretch.end < tract->steps.count &&
@@ -39,15 +39,15 @@ static uint64_t read_target(const struct kp_jump_table *table, struct kp_cursor 
 }
 
 /* An array of functions is read in the same way as a table of absolute addresses. */
-static bool looks_like_function(const struct kp_tract *tract, struct kp_step *step)
+static bool looks_like_function(const struct kp_sweep *tract, struct kp_insn *step)
 {
 	return (step->marks & KP_ENTRY) ||
 	       ((step->marks & KP_AFTER_END) &&
-		kp_step_address(tract, step) % KP_FUNCTION_ALIGNMENT == 0 &&
-		kp_tract_judge(tract, step) != KP_VERDICT_NO);
+		kp_insn_address(tract, step) % KP_FUNCTION_ALIGNMENT == 0 &&
+		kp_sweep_judge_entry(tract, step) != KP_VERDICT_NO);
 }
 
-static bool resolve(struct kp_tract *tract, const struct kp_table_use *use, struct stretch stretch,
+static bool resolve(struct kp_sweep *tract, const struct kp_table_use *use, struct stretch stretch,
 		    uint64_t limit)
 {
 	const struct kp_image *image = tract->finder->image;
@@ -57,7 +57,7 @@ static bool resolve(struct kp_tract *tract, const struct kp_table_use *use, stru
 	bool is_switch = false;
 	for (uint32_t left = table->count ?: MOST_CASES; left && in.left >= table->width; left--) {
 		uint64_t target = read_target(table, &in);
-		struct kp_step *step = kp_tract_at(tract, target);
+		struct kp_insn *step = kp_sweep_at(tract, target);
 		/* A case in a cold part may be outside the gap. */
 		if (!step && !kp_range_has(tract->gap, target) &&
 		    kp_ranges_find(&image->code, target))
@@ -80,7 +80,7 @@ static int by_value(const void *a, const void *b)
 	return KP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-bool kp_tract_resolve_switches(struct kp_tract *tract)
+bool kp_sweep_resolve_jump_tables(struct kp_sweep *tract)
 {
 	/* A table ends where the next thing that the code refers to begins. */
 	KP_AUTO_VEC KP_VEC(struct { uint64_t address; }) used = { 0 };
@@ -89,7 +89,7 @@ bool kp_tract_resolve_switches(struct kp_tract *tract)
 			continue;
 		if (!kp_vec_reserve(&used, 1))
 			return false;
-		used.items[used.count++].address = kp_step_target(tract, step);
+		used.items[used.count++].address = kp_insn_target(tract, step);
 	}
 	kp_vec_sort_on(&used, address, by_value);
 

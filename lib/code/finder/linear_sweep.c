@@ -12,7 +12,7 @@ enum {
 };
 
 struct sweep {
-	struct kp_tract *tract;
+	struct kp_sweep *tract;
 	uint8_t *anchors; /* a bit for each byte */
 };
 
@@ -42,12 +42,12 @@ static void yield_to_anchor(const struct sweep *sweep, uint64_t offset, uint8_t 
 	}
 }
 
-static bool add_step(struct kp_tract *tract, uint64_t offset,
+static bool add_step(struct kp_sweep *tract, uint64_t offset,
 		     const struct kp_instruction *instruction, bool trusted)
 {
 	int64_t distance = (int64_t)(instruction->target - (tract->gap.start + offset));
 	bool in_reach = distance == (int32_t)distance;
-	struct kp_step step = {
+	struct kp_insn step = {
 		.offset = (uint32_t)offset,
 		.distance = in_reach ? (int32_t)distance : 0,
 		.marks = (uint16_t)((instruction->stack > 0 ? KP_PUSHES : 0) |
@@ -62,7 +62,7 @@ static bool add_step(struct kp_tract *tract, uint64_t offset,
 	       kp_vec_push(&tract->steps, step);
 }
 
-static void build_index(struct kp_tract *tract)
+static void build_index(struct kp_sweep *tract)
 {
 	size_t block = 0;
 	for (uint32_t i = 0; i < tract->steps.count; i++) {
@@ -75,7 +75,7 @@ static void build_index(struct kp_tract *tract)
 
 static bool sweep_once(const struct sweep *sweep)
 {
-	struct kp_tract *tract = sweep->tract;
+	struct kp_sweep *tract = sweep->tract;
 	const struct kp_finder *finder = tract->finder;
 	struct kp_range gap = tract->gap;
 	const uint8_t *bytes = kp_image_bytes(finder->image, gap).at;
@@ -112,23 +112,23 @@ static bool sweep_once(const struct sweep *sweep)
  * were none. */
 static bool anchor_missed_targets(const struct sweep *sweep)
 {
-	const struct kp_tract *tract = sweep->tract;
+	const struct kp_sweep *tract = sweep->tract;
 	const struct kp_finder *finder = tract->finder;
 	bool missed = false;
 	bool trusted = false;
 	KP_EACH(step, &tract->steps) {
-		uint64_t target = kp_step_target(tract, step);
+		uint64_t target = kp_insn_target(tract, step);
 		trusted |= is_anchor(sweep, step->offset);
-		if (trusted && kp_step_jumps(step) && kp_range_has(tract->gap, target) &&
-		    !kp_tract_at(tract, target)) {
+		if (trusted && kp_insn_jumps(step) && kp_range_has(tract->gap, target) &&
+		    !kp_sweep_at(tract, target)) {
 			set_anchor(sweep, target);
 			missed = true;
 		}
 		trusted &= kp_flow_continues(step->flow);
 	}
 	KP_EACH(reference, &tract->references) {
-		if (reference->kind != KP_REFERENCE_CALL || kp_tract_at(tract, reference->target) ||
-		    !kp_reference_is_real(finder->image, finder->disassembler, reference))
+		if (reference->kind != KP_XREF_CALL || kp_sweep_at(tract, reference->target) ||
+		    !kp_xref_is_real(finder->image, finder->disassembler, reference))
 			continue;
 		set_anchor(sweep, reference->target);
 		missed = true;
@@ -136,16 +136,16 @@ static bool anchor_missed_targets(const struct sweep *sweep)
 	return missed;
 }
 
-bool kp_tract_decode(struct kp_tract *tract)
+bool kp_sweep_decode(struct kp_sweep *tract)
 {
 	const struct kp_finder *finder = tract->finder;
 	uint64_t size = tract->gap.end - tract->gap.start;
-	const kp_references *references = finder->references(finder->context);
+	const kp_xrefs *references = finder->references(finder->context);
 	KP_AUTO_FREE uint8_t *anchors = calloc(size / 8 + 1, 1);
 	tract->index = calloc((size >> INDEX_SHIFT) + 1, sizeof *tract->index);
 	if (!references || !anchors || !tract->index)
 		return false;
-	tract->references = kp_references_into(references, tract->gap);
+	tract->references = kp_xrefs_into(references, tract->gap);
 
 	struct sweep sweep = { tract, anchors };
 	kp_functions unsized = kp_functions_starting_in(finder->unsized, tract->gap);
@@ -154,7 +154,7 @@ bool kp_tract_decode(struct kp_tract *tract)
 	return sweep_once(&sweep) && (!anchor_missed_targets(&sweep) || sweep_once(&sweep));
 }
 
-struct kp_step *kp_tract_at(const struct kp_tract *tract, uint64_t address)
+struct kp_insn *kp_sweep_at(const struct kp_sweep *tract, uint64_t address)
 {
 	if (!kp_range_has(tract->gap, address))
 		return NULL;
@@ -167,21 +167,21 @@ struct kp_step *kp_tract_at(const struct kp_tract *tract, uint64_t address)
 		       : NULL;
 }
 
-bool kp_tract_is_set_apart(const struct kp_tract *tract, const struct kp_step *step)
+bool kp_sweep_is_set_apart(const struct kp_sweep *tract, const struct kp_insn *step)
 {
-	if (kp_step_address(tract, step) % KP_FUNCTION_ALIGNMENT || step - tract->steps.items < 2 ||
+	if (kp_insn_address(tract, step) % KP_FUNCTION_ALIGNMENT || step - tract->steps.items < 2 ||
 	    !kp_flow_is_padding(step[-1].flow))
 		return false;
 	/* Zeros, and any one byte, are as likely to be data. */
-	struct kp_cursor last = kp_image_at(tract->finder->image, kp_step_address(tract, step - 1));
+	struct kp_cursor last = kp_image_at(tract->finder->image, kp_insn_address(tract, step - 1));
 	return kp_cursor_u8(&last) != 0 && (step[-1].size > 1 || step[-2].flow == step[-1].flow);
 }
 
-enum kp_entry_verdict kp_tract_judge(const struct kp_tract *tract, struct kp_step *step)
+enum kp_entry_verdict kp_sweep_judge_entry(const struct kp_sweep *tract, struct kp_insn *step)
 {
 	if (!step->judged)
 		step->verdict =
-			kp_judge_entry(tract->finder->disassembler, kp_step_address(tract, step)) &
+			kp_judge_entry(tract->finder->disassembler, kp_insn_address(tract, step)) &
 			3;
 	step->judged = true;
 	return step->verdict;

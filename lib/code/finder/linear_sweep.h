@@ -28,7 +28,7 @@ enum kp_mark {
 };
 
 /* An instruction, in 12 bytes: a gap may hold tens of millions. */
-struct kp_step {
+struct kp_insn {
 	uint32_t offset;  /* in the gap */
 	int32_t distance; /* to its target */
 	uint16_t marks;
@@ -40,51 +40,51 @@ struct kp_edge {
 	uint32_t from, to; /* steps */
 };
 
-struct kp_tract {
+struct kp_sweep {
 	const struct kp_finder *finder;
 	struct kp_range gap;
-	KP_VEC(struct kp_step) steps;
-	uint32_t *index;          /* the first step of each 64 bytes */
-	kp_references references; /* into the gap; borrowed */
+	KP_VEC(struct kp_insn) steps;
+	uint32_t *index;     /* the first step of each 64 bytes */
+	kp_xrefs references; /* into the gap; borrowed */
 	KP_VEC(struct kp_table_use {
 		struct kp_jump_table table;
 		uint32_t step;
 	}) tables;
 	KP_VEC(struct kp_edge) cases; /* by source */
-	kp_references far_jumps;      /* by target: those that come from another function */
+	kp_xrefs far_jumps;           /* by target: those that come from another function */
 };
 
 /* Each stage returns false if memory ran out. */
-bool kp_tract_decode(struct kp_tract *tract);
-bool kp_tract_mark(struct kp_tract *tract);
-bool kp_tract_resolve_switches(struct kp_tract *tract);
-bool kp_tract_follow_edges(struct kp_tract *tract);
-bool kp_tract_cut(struct kp_tract *tract, kp_pieces *pieces);
+bool kp_sweep_decode(struct kp_sweep *tract);
+bool kp_sweep_mark_targets(struct kp_sweep *tract);
+bool kp_sweep_resolve_jump_tables(struct kp_sweep *tract);
+bool kp_sweep_classify_jumps(struct kp_sweep *tract);
+bool kp_sweep_split(struct kp_sweep *tract, kp_found_functions *pieces);
 
 /* The step that starts at an address, or NULL. */
-struct kp_step *kp_tract_at(const struct kp_tract *tract, uint64_t address);
+struct kp_insn *kp_sweep_at(const struct kp_sweep *tract, uint64_t address);
 
-enum kp_entry_verdict kp_tract_judge(const struct kp_tract *tract, struct kp_step *step);
+enum kp_entry_verdict kp_sweep_judge_entry(const struct kp_sweep *tract, struct kp_insn *step);
 
 /* True if the step is aligned as a function would be, by padding that is plainly that. */
-bool kp_tract_is_set_apart(const struct kp_tract *tract, const struct kp_step *step);
+bool kp_sweep_is_set_apart(const struct kp_sweep *tract, const struct kp_insn *step);
 
 /* The end of the code that an unsized symbol's own control flow covers without a break, which is
  * no later than `limit`. */
-struct kp_step *kp_tract_reach(const struct kp_tract *tract, const struct kp_function *symbol,
-			       struct kp_step *limit);
+struct kp_insn *kp_sweep_unsized_end(const struct kp_sweep *tract, const struct kp_function *symbol,
+				     struct kp_insn *limit);
 
-static inline uint64_t kp_step_address(const struct kp_tract *tract, const struct kp_step *step)
+static inline uint64_t kp_insn_address(const struct kp_sweep *tract, const struct kp_insn *step)
 {
 	return tract->gap.start + step->offset;
 }
 
-static inline uint64_t kp_step_target(const struct kp_tract *tract, const struct kp_step *step)
+static inline uint64_t kp_insn_target(const struct kp_sweep *tract, const struct kp_insn *step)
 {
-	return kp_step_address(tract, step) + (uint64_t)step->distance;
+	return kp_insn_address(tract, step) + (uint64_t)step->distance;
 }
 
-static inline bool kp_step_jumps(const struct kp_step *step)
+static inline bool kp_insn_jumps(const struct kp_insn *step)
 {
 	return (step->flow == KP_FLOW_JUMP || step->flow == KP_FLOW_BRANCH) &&
 	       step->operand == KP_OPERAND_CODE && !(step->marks & KP_DATA);

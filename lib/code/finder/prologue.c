@@ -15,7 +15,7 @@ struct walk {
 
 /* False if the instruction breaks the convention. */
 static bool step(struct walk *walk, const struct kp_instruction *instruction,
-		 const struct kp_effects *effects)
+		 const struct kp_reg_usage *effects)
 {
 	const struct kp_convention *convention = walk->convention;
 	walk->stack += instruction->stack;
@@ -57,7 +57,7 @@ enum kp_entry_verdict kp_judge_entry(struct kp_disassembler *disassembler, uint6
 
 	struct kp_instruction instruction = { 0 };
 	for (uint64_t address = start; walk.steps++ < LONGEST_WALK;) {
-		struct kp_effects effects;
+		struct kp_reg_usage effects;
 		if (!kp_disassemble_fully(disassembler, address, &instruction, &effects))
 			break;
 		/* A trap by itself is what is left of code that cannot be reached. */

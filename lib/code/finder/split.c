@@ -7,39 +7,38 @@
 #include "code/finder/xrefs.h"
 
 struct cutter {
-	const struct kp_tract *tract;
-	kp_pieces *pieces;
+	const struct kp_sweep *tract;
+	kp_found_functions *pieces;
 	size_t first_piece; /* those before it are of other gaps */
 	bool closed;        /* nothing may be added to the last piece */
 };
 
-static struct kp_range range_of(const struct kp_tract *tract, const struct kp_step *first,
-				const struct kp_step *end)
+static struct kp_range range_of(const struct kp_sweep *tract, const struct kp_insn *first,
+				const struct kp_insn *end)
 {
 	while (end > first + 1 && (end[-1].marks & KP_PADDING))
 		end--;
-	return (struct kp_range){ kp_step_address(tract, first),
-				  kp_step_address(tract, end - 1) + end[-1].size };
+	return (struct kp_range){ kp_insn_address(tract, first),
+				  kp_insn_address(tract, end - 1) + end[-1].size };
 }
 
-static const struct kp_reference *first_far_jump(const struct kp_tract *tract,
-						 struct kp_range range)
+static const struct kp_xref *first_far_jump(const struct kp_sweep *tract, struct kp_range range)
 {
 	const struct kp_finder *finder = tract->finder;
-	kp_references jumps = kp_references_into(&tract->far_jumps, range);
+	kp_xrefs jumps = kp_xrefs_into(&tract->far_jumps, range);
 	KP_EACH(jump, &jumps) {
 		if (kp_range_has(tract->gap, jump->source)
 			    ? !kp_range_has(range, jump->source)
-			    : kp_reference_is_real(finder->image, finder->disassembler, jump))
+			    : kp_xref_is_real(finder->image, finder->disassembler, jump))
 			return jump;
 	}
 	return NULL;
 }
 
 /* The call before it may be to a function that never returns, though nothing has shown that. */
-static bool starts_group_after_call(const struct kp_tract *tract, struct kp_step *step)
+static bool starts_group_after_call(const struct kp_sweep *tract, struct kp_insn *step)
 {
-	uint64_t address = kp_step_address(tract, step);
+	uint64_t address = kp_insn_address(tract, step);
 	/* In a kernel, a call for tracing comes before the prologue. */
 	if (tract->finder->image->privileged && step[-1].flow == KP_FLOW_CALL &&
 	    (address % KP_FUNCTION_ALIGNMENT || (step[-1].marks & KP_ENTRY)))
@@ -48,11 +47,11 @@ static bool starts_group_after_call(const struct kp_tract *tract, struct kp_step
 		return true;
 	bool padded = (step[-1].marks & KP_PADDING) && address % KP_FUNCTION_ALIGNMENT == 0;
 	if (padded || (step->marks & KP_POINTED_TO))
-		return kp_tract_judge(tract, step) >= KP_VERDICT_POSSIBLE;
-	return !(step->marks & KP_POPS) && kp_tract_judge(tract, step) == KP_VERDICT_LIKELY;
+		return kp_sweep_judge_entry(tract, step) >= KP_VERDICT_POSSIBLE;
+	return !(step->marks & KP_POPS) && kp_sweep_judge_entry(tract, step) == KP_VERDICT_LIKELY;
 }
 
-static bool starts_group(const struct kp_tract *tract, struct kp_step *step)
+static bool starts_group(const struct kp_sweep *tract, struct kp_insn *step)
 {
 	if (step->marks & (KP_ENTRY | KP_SPANNED | KP_PADDING))
 		return step->marks & KP_ENTRY;
@@ -62,14 +61,14 @@ static bool starts_group(const struct kp_tract *tract, struct kp_step *step)
 	       ((step->marks & KP_AFTER_CALL) && starts_group_after_call(tract, step));
 }
 
-static struct kp_piece *open_piece(const struct cutter *cutter)
+static struct kp_found_function *open_piece(const struct cutter *cutter)
 {
 	return cutter->pieces->count > cutter->first_piece && !cutter->closed
 		       ? kp_vec_last(cutter->pieces)
 		       : NULL;
 }
 
-static bool add_piece(struct cutter *cutter, struct kp_range range, struct kp_piece piece)
+static bool add_piece(struct cutter *cutter, struct kp_range range, struct kp_found_function piece)
 {
 	piece.function.start = range.start;
 	piece.function.end = range.end;
@@ -79,39 +78,39 @@ static bool add_piece(struct cutter *cutter, struct kp_range range, struct kp_pi
 
 /* Assembly and generated code need not keep the convention, but are still laid out as functions.
  * No compiler aligns a landing pad. */
-static bool has_own_convention(const struct kp_tract *tract, const struct kp_step *first)
+static bool has_own_convention(const struct kp_sweep *tract, const struct kp_insn *first)
 {
-	return kp_tract_is_set_apart(tract, first) && !(first->marks & KP_CASE);
+	return kp_sweep_is_set_apart(tract, first) && !(first->marks & KP_CASE);
 }
 
 /* A kernel has code that only a patch, an exception or the return from a trap leads to. */
-static bool is_reached_unseen(const struct kp_tract *tract, const struct kp_step *first,
+static bool is_reached_unseen(const struct kp_sweep *tract, const struct kp_insn *first,
 			      enum kp_entry_verdict verdict)
 {
 	if (!tract->finder->image->privileged || verdict == KP_VERDICT_LIKELY ||
 	    first == tract->steps.items)
 		return false;
 	bool unaligned = kp_disassembler_alignment(tract->finder->disassembler) == 1 &&
-			 kp_step_address(tract, first) % KP_FUNCTION_ALIGNMENT;
+			 kp_insn_address(tract, first) % KP_FUNCTION_ALIGNMENT;
 	return unaligned || first[-1].flow == KP_FLOW_TRAP;
 }
 
 /* Where hardly a function lacks a name, it takes more to believe that code after one is another. */
-static bool is_rest_of_name(const struct kp_tract *tract, struct kp_step *first, uint64_t distance)
+static bool is_rest_of_name(const struct kp_sweep *tract, struct kp_insn *first, uint64_t distance)
 {
 	if (!tract->finder->image->well_named || distance >= KP_FUNCTION_ALIGNMENT ||
 	    (first->marks & KP_DATA))
 		return false;
-	return !distance || kp_step_address(tract, first) % KP_FUNCTION_ALIGNMENT ||
-	       kp_tract_judge(tract, first) != KP_VERDICT_LIKELY;
+	return !distance || kp_insn_address(tract, first) % KP_FUNCTION_ALIGNMENT ||
+	       kp_sweep_judge_entry(tract, first) != KP_VERDICT_LIKELY;
 }
 
-static bool add_unnamed(struct cutter *cutter, struct kp_step *first, struct kp_step *end)
+static bool add_unnamed(struct cutter *cutter, struct kp_insn *first, struct kp_insn *end)
 {
-	const struct kp_tract *tract = cutter->tract;
+	const struct kp_sweep *tract = cutter->tract;
 	struct kp_range range = range_of(tract, first, end);
-	struct kp_piece piece = { .function.origin = KP_ORIGIN_DISASM };
-	struct kp_piece *last = open_piece(cutter);
+	struct kp_found_function piece = { .function.origin = KP_ORIGIN_DISASM };
+	struct kp_found_function *last = open_piece(cutter);
 	if (last && last->function.name &&
 	    is_rest_of_name(tract, first, range.start - last->function.end)) {
 		last->function.end = range.end;
@@ -121,13 +120,14 @@ static bool add_unnamed(struct cutter *cutter, struct kp_step *first, struct kp_
 		return add_piece(cutter, range, piece);
 
 	bool is_data = first->marks & KP_DATA;
-	const struct kp_reference *jump = is_data ? NULL : first_far_jump(tract, range);
-	enum kp_entry_verdict verdict = is_data ? KP_VERDICT_NO : kp_tract_judge(tract, first);
+	const struct kp_xref *jump = is_data ? NULL : first_far_jump(tract, range);
+	enum kp_entry_verdict verdict =
+		is_data ? KP_VERDICT_NO : kp_sweep_judge_entry(tract, first);
 	if (!(first->marks & KP_POINTED_TO) && is_reached_unseen(tract, first, verdict))
 		verdict = KP_VERDICT_NO;
 	if (jump && !(first->marks & KP_POINTED_TO && verdict != KP_VERDICT_NO)) {
 		piece.entered_from = jump->source;
-		piece.cold = verdict <= KP_VERDICT_DOUBTFUL || jump->kind == KP_REFERENCE_BRANCH ||
+		piece.cold = verdict <= KP_VERDICT_DOUBTFUL || jump->kind == KP_XREF_BRANCH ||
 			     jump->target != range.start;
 	} else if (verdict == KP_VERDICT_NO && (is_data || !has_own_convention(tract, first))) {
 		if (last && (!is_data || last->function.origin == KP_ORIGIN_GAP)) {
@@ -140,7 +140,7 @@ static bool add_unnamed(struct cutter *cutter, struct kp_step *first, struct kp_
 	return add_piece(cutter, range, piece);
 }
 
-static struct kp_step *skip_padding(struct kp_step *step, const struct kp_step *end)
+static struct kp_insn *skip_padding(struct kp_insn *step, const struct kp_insn *end)
 {
 	while (step < end && (step->marks & KP_PADDING))
 		step++;
@@ -149,19 +149,18 @@ static struct kp_step *skip_padding(struct kp_step *step, const struct kp_step *
 
 /* A function whose whole body is unreachable leaves a symbol of no size at the next function. If
  * that one is static, it shows by having an unwind record and being referred to directly. */
-static bool may_be_empty(const struct kp_tract *tract, const struct kp_function *symbol)
+static bool may_be_empty(const struct kp_sweep *tract, const struct kp_function *symbol)
 {
 	const struct kp_finder *finder = tract->finder;
 	if (!finder->image->interposable || symbol->origin != KP_ORIGIN_DYNSYM ||
 	    symbol->end == symbol->start)
 		return false;
-	kp_references into = kp_references_into(
-		&tract->references, (struct kp_range){ symbol->start, symbol->start + 1 });
+	kp_xrefs into = kp_xrefs_into(&tract->references,
+				      (struct kp_range){ symbol->start, symbol->start + 1 });
 	KP_EACH(reference, &into) {
 		bool from_outside =
 			reference->source < symbol->start || reference->source >= symbol->end;
-		if (from_outside &&
-		    kp_reference_is_real(finder->image, finder->disassembler, reference))
+		if (from_outside && kp_xref_is_real(finder->image, finder->disassembler, reference))
 			return true;
 	}
 	return false;
@@ -169,34 +168,34 @@ static bool may_be_empty(const struct kp_tract *tract, const struct kp_function 
 
 /* A kernel patches jumps in at run time, so flow alone would leave parts of its functions out. */
 static bool add_named(struct cutter *cutter, const struct kp_function *symbol,
-		      struct kp_step *first, struct kp_step *end)
+		      struct kp_insn *first, struct kp_insn *end)
 {
-	const struct kp_tract *tract = cutter->tract;
+	const struct kp_sweep *tract = cutter->tract;
 	if (may_be_empty(tract, symbol))
 		return add_unnamed(cutter, first, end);
 	bool strict = !tract->finder->image->privileged;
-	struct kp_step *named_end = strict ? kp_tract_reach(tract, symbol, end) : end;
+	struct kp_insn *named_end = strict ? kp_sweep_unsized_end(tract, symbol, end) : end;
 	if (!add_piece(cutter, range_of(tract, first, named_end),
-		       (struct kp_piece){ .function = *symbol }))
+		       (struct kp_found_function){ .function = *symbol }))
 		return false;
 	cutter->closed = strict;
-	struct kp_step *rest = skip_padding(named_end, end);
+	struct kp_insn *rest = skip_padding(named_end, end);
 	if (rest == end)
 		return true;
 	rest->marks |= KP_JUMPED_TO;
 	return add_unnamed(cutter, rest, end);
 }
 
-bool kp_tract_cut(struct kp_tract *tract, kp_pieces *pieces)
+bool kp_sweep_split(struct kp_sweep *tract, kp_found_functions *pieces)
 {
 	struct cutter cutter = { .tract = tract, .pieces = pieces, .first_piece = pieces->count };
-	struct kp_step *last = tract->steps.items + tract->steps.count;
+	struct kp_insn *last = tract->steps.items + tract->steps.count;
 	bool ok = true;
-	for (struct kp_step *first = skip_padding(tract->steps.items, last), *end;
+	for (struct kp_insn *first = skip_padding(tract->steps.items, last), *end;
 	     ok && first < last; first = end) {
 		for (end = first + 1; end < last && !starts_group(tract, end);)
 			end++;
-		uint64_t address = kp_step_address(tract, first);
+		uint64_t address = kp_insn_address(tract, first);
 		const struct kp_function *symbol =
 			first->marks & KP_ENTRY
 				? kp_vec_floor(tract->finder->unsized, start, address)

@@ -9,22 +9,21 @@ enum {
 };
 
 struct walk {
-	const struct kp_tract *tract;
-	struct kp_step *start, *limit;
+	const struct kp_sweep *tract;
+	struct kp_insn *start, *limit;
 	uint64_t record_end; /* of its unwind record; its start, if it has none */
 	bool again;
 };
 
 /* Code that another function jumps to, or that has its address taken, may run without this one. */
-static bool is_shared(const struct kp_tract *tract, const struct kp_step *step)
+static bool is_shared(const struct kp_sweep *tract, const struct kp_insn *step)
 {
-	uint64_t address = kp_step_address(tract, step);
+	uint64_t address = kp_insn_address(tract, step);
 	return ((step->marks & KP_POINTED_TO) && !(step->marks & KP_CASE)) ||
-	       kp_references_into(&tract->far_jumps, (struct kp_range){ address, address + 1 })
-		       .count;
+	       kp_xrefs_into(&tract->far_jumps, (struct kp_range){ address, address + 1 }).count;
 }
 
-static void reach(struct walk *walk, const struct kp_step *from, struct kp_step *to)
+static void reach(struct walk *walk, const struct kp_insn *from, struct kp_insn *to)
 {
 	if (!to || to <= walk->start || to >= walk->limit || (to->marks & KP_REACHED) ||
 	    is_shared(walk->tract, to))
@@ -35,13 +34,13 @@ static void reach(struct walk *walk, const struct kp_step *from, struct kp_step 
 
 /* A plain jump, with no frame, to code that nothing falls into, may be a call of a function with
  * a convention of its own. */
-static bool may_leave(const struct kp_step *from, const struct kp_step *to)
+static bool may_leave(const struct kp_insn *from, const struct kp_insn *to)
 {
 	return to && (to->marks & KP_AFTER_END) && !(from->marks & KP_IN_FRAME) &&
 	       from->flow == KP_FLOW_JUMP;
 }
 
-static size_t first_case_from(const struct kp_tract *tract, const struct kp_step *step)
+static size_t first_case_from(const struct kp_sweep *tract, const struct kp_insn *step)
 {
 	size_t low = 0;
 	for (size_t high = tract->cases.count; low < high;) {
@@ -54,16 +53,16 @@ static size_t first_case_from(const struct kp_tract *tract, const struct kp_step
 	return low;
 }
 
-static void spread(struct walk *walk, struct kp_step *step)
+static void spread(struct walk *walk, struct kp_insn *step)
 {
-	const struct kp_tract *tract = walk->tract;
-	struct kp_step *steps = tract->steps.items;
+	const struct kp_sweep *tract = walk->tract;
+	struct kp_insn *steps = tract->steps.items;
 	if (kp_flow_continues(step->flow) && step + 1 < walk->limit &&
 	    !(step[1].marks & KP_AFTER_END))
 		reach(walk, step, step + 1);
-	if (kp_step_jumps(step)) {
-		struct kp_step *to = kp_tract_at(tract, kp_step_target(tract, step));
-		if (kp_step_target(tract, step) < walk->record_end || !may_leave(step, to))
+	if (kp_insn_jumps(step)) {
+		struct kp_insn *to = kp_sweep_at(tract, kp_insn_target(tract, step));
+		if (kp_insn_target(tract, step) < walk->record_end || !may_leave(step, to))
 			reach(walk, step, to);
 	}
 	for (size_t i = first_case_from(tract, step);
@@ -71,20 +70,20 @@ static void spread(struct walk *walk, struct kp_step *step)
 		reach(walk, step, &steps[tract->cases.items[i].to]);
 }
 
-struct kp_step *kp_tract_reach(const struct kp_tract *tract, const struct kp_function *symbol,
-			       struct kp_step *limit)
+struct kp_insn *kp_sweep_unsized_end(const struct kp_sweep *tract, const struct kp_function *symbol,
+				     struct kp_insn *limit)
 {
-	struct kp_step *start = kp_tract_at(tract, symbol->start);
+	struct kp_insn *start = kp_sweep_at(tract, symbol->start);
 	struct walk walk = { tract, start, limit, symbol->end, true };
 	start->marks |= KP_REACHED;
 	for (int pass = 0; pass < MOST_PASSES && walk.again; pass++) {
 		walk.again = false;
-		for (struct kp_step *step = start; step < limit; step++) {
+		for (struct kp_insn *step = start; step < limit; step++) {
 			if (step->marks & KP_REACHED)
 				spread(&walk, step);
 		}
 	}
-	struct kp_step *end = start;
+	struct kp_insn *end = start;
 	while (end < limit && (end->marks & (KP_REACHED | KP_PADDING | KP_DATA)))
 		end++;
 	while (end > start + 1 && !(end[-1].marks & KP_REACHED))

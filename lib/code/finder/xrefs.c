@@ -15,11 +15,11 @@ enum {
 static const uint64_t widest_sieve = UINT64_C(1) << 32;
 
 struct search {
-	struct kp_sieve sieve;
-	kp_references *found;
+	struct kp_address_bitmap sieve;
+	kp_xrefs *found;
 };
 
-static void sieve_add(struct kp_sieve *sieve, struct kp_range range)
+static void sieve_add(struct kp_address_bitmap *sieve, struct kp_range range)
 {
 	uint64_t at = range.start - sieve->start;
 	uint64_t end = KP_MIN(range.end - sieve->start, sieve->size);
@@ -37,19 +37,18 @@ static void sieve_add(struct kp_sieve *sieve, struct kp_range range)
 static bool check_pointer(void *context, uint64_t place, uint64_t value)
 {
 	struct search *search = context;
-	return !kp_sieve_has(&search->sieve, value) ||
-	       kp_vec_push(search->found,
-			   (struct kp_reference){ value, place, KP_REFERENCE_POINTER });
+	return !kp_address_bitmap_has(&search->sieve, value) ||
+	       kp_vec_push(search->found, (struct kp_xref){ value, place, KP_XREF_POINTER });
 }
 
 static int by_target(const void *first, const void *second)
 {
-	const struct kp_reference *a = first;
-	const struct kp_reference *b = second;
+	const struct kp_xref *a = first;
+	const struct kp_xref *b = second;
 	return KP_COMPARE(a->target, b->target) ?: KP_COMPARE(a->source, b->source);
 }
 
-void kp_references_sort(kp_references *references)
+void kp_xrefs_sort(kp_xrefs *references)
 {
 	kp_vec_sort_on(references, target, by_target);
 }
@@ -57,7 +56,7 @@ void kp_references_sort(kp_references *references)
 static bool scan_part(const struct kp_disassembler *disassembler, struct kp_range code,
 		      struct kp_range part, struct search *search)
 {
-	kp_references *found = search->found;
+	kp_xrefs *found = search->found;
 	size_t kept = found->count;
 	struct kp_range wider = { part.start - KP_MIN(part.start - code.start, (uint64_t)OVERLAP),
 				  part.end + KP_MIN(code.end - part.end, (uint64_t)OVERLAP) };
@@ -71,8 +70,8 @@ static bool scan_part(const struct kp_disassembler *disassembler, struct kp_rang
 	return true;
 }
 
-bool kp_references_find(const struct kp_image *image, const struct kp_disassembler *disassembler,
-			const kp_ranges *targets, kp_references *found)
+bool kp_xrefs_find(const struct kp_image *image, const struct kp_disassembler *disassembler,
+		   const kp_ranges *targets, kp_xrefs *found)
 {
 	/* A small file may claim gigabytes of code that it does not have. */
 	KP_AUTO_VEC kp_ranges present = { 0 };
@@ -102,34 +101,34 @@ bool kp_references_find(const struct kp_image *image, const struct kp_disassembl
 				       &search))
 				return false;
 			if (length == PART_SIZE)
-				kp_image_shed_pages(image);
+				kp_image_drop_pages(image);
 		}
 	}
 	if (!kp_image_each_pointer(image, check_pointer, &search))
 		return false;
-	kp_references_sort(found);
+	kp_xrefs_sort(found);
 	return true;
 }
 
-kp_references kp_references_into(const kp_references *references, struct kp_range range)
+kp_xrefs kp_xrefs_into(const kp_xrefs *references, struct kp_range range)
 {
 	return kp_vec_slice(references, target, range.start, range.end);
 }
 
-bool kp_reference_is_real(const struct kp_image *image, struct kp_disassembler *disassembler,
-			  const struct kp_reference *reference)
+bool kp_xref_is_real(const struct kp_image *image, struct kp_disassembler *disassembler,
+		     const struct kp_xref *reference)
 {
 	const struct kp_range *code = kp_ranges_find(&image->code, reference->source);
 	if (!code || kp_disassembler_alignment(disassembler) > 1)
 		return true;
 
-	uint64_t address = KP_MAX(code->start, kp_excess(reference->source, RUN_UP));
+	uint64_t address = KP_MAX(code->start, kp_sub_sat(reference->source, RUN_UP));
 	struct kp_instruction instruction;
 	while (kp_disassemble(disassembler, address, code->end, &instruction)) {
 		address += instruction.size;
 		if (address > reference->source)
 			return instruction.target == reference->target &&
-			       instruction.operand == (reference->kind == KP_REFERENCE_ADDRESS
+			       instruction.operand == (reference->kind == KP_XREF_ADDRESS
 							       ? KP_OPERAND_ADDRESS
 							       : KP_OPERAND_CODE);
 	}

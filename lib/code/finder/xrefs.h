@@ -10,16 +10,16 @@
 
 /* Finds what may be references into normalised ranges of code, sorted by target and then source.
  * False if memory ran out. */
-bool kp_references_find(const struct kp_image *image, const struct kp_disassembler *disassembler,
-			const kp_ranges *targets, kp_references *found);
+bool kp_xrefs_find(const struct kp_image *image, const struct kp_disassembler *disassembler,
+		   const kp_ranges *targets, kp_xrefs *found);
 
-void kp_references_sort(kp_references *references);
+void kp_xrefs_sort(kp_xrefs *references);
 
 /* The part of sorted references whose targets lie in a range. It refers to their memory. */
-kp_references kp_references_into(const kp_references *references, struct kp_range range);
+kp_xrefs kp_xrefs_into(const kp_xrefs *references, struct kp_range range);
 
 /* False if it is only a look-alike inside other instructions. */
-bool kp_reference_is_real(const struct kp_image *image, struct kp_disassembler *disassembler,
-			  const struct kp_reference *reference);
+bool kp_xref_is_real(const struct kp_image *image, struct kp_disassembler *disassembler,
+		     const struct kp_xref *reference);
 
 #endif

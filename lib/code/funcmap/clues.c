@@ -16,10 +16,10 @@ enum {
 };
 
 struct inquiry {
-	struct kp_map *map;
+	struct kp_funcmap *map;
 	const struct kp_image *image;
 	struct kp_disassembler *disassembler; /* NULL if there can be none */
-	kp_references references;
+	kp_xrefs references;
 	kp_clue_handler *handle;
 	void *context;
 
@@ -66,18 +66,18 @@ static void tell_function(struct inquiry *inquiry, enum kp_clue_kind kind,
 }
 
 /* A cold part is entered by a conditional jump, or in its middle, or could not be called. */
-static enum kp_clue_kind kind_of(const struct inquiry *inquiry,
-				 const struct kp_reference *reference, bool could_be_called)
+static enum kp_clue_kind kind_of(const struct inquiry *inquiry, const struct kp_xref *reference,
+				 bool could_be_called)
 {
 	bool at_start = reference->target == inquiry->function.start;
 	switch (reference->kind) {
-	case KP_REFERENCE_POINTER:
+	case KP_XREF_POINTER:
 		return at_start ? KP_CLUE_POINTER : KP_CLUE_KIND_COUNT;
-	case KP_REFERENCE_ADDRESS:
-		return at_start ? KP_CLUE_TAKER : KP_CLUE_KIND_COUNT;
-	case KP_REFERENCE_CALL:
+	case KP_XREF_ADDRESS:
+		return at_start ? KP_CLUE_ADDRESS_TAKEN_BY : KP_CLUE_KIND_COUNT;
+	case KP_XREF_CALL:
 		return KP_CLUE_CALLER;
-	case KP_REFERENCE_JUMP:
+	case KP_XREF_JUMP:
 		return at_start && could_be_called ? KP_CLUE_CALLER : KP_CLUE_PART_OF;
 	default:
 		return KP_CLUE_PART_OF;
@@ -87,7 +87,8 @@ static enum kp_clue_kind kind_of(const struct inquiry *inquiry,
 /* What is called or pointed to is no cold part, and jumps into it come back from its own. */
 static bool is_entered_properly(const struct inquiry *inquiry)
 {
-	return inquiry->told[KP_CLUE_CALLER].count || inquiry->told[KP_CLUE_TAKER].count ||
+	return inquiry->told[KP_CLUE_CALLER].count ||
+	       inquiry->told[KP_CLUE_ADDRESS_TAKEN_BY].count ||
 	       inquiry->told[KP_CLUE_POINTER].count;
 }
 
@@ -97,7 +98,7 @@ enum round {
 	PARENTS
 };
 
-static void tell_reference(struct inquiry *inquiry, const struct kp_reference *reference,
+static void tell_reference(struct inquiry *inquiry, const struct kp_xref *reference,
 			   enum kp_clue_kind kind, enum round round)
 {
 	struct kp_function source;
@@ -106,8 +107,8 @@ static void tell_reference(struct inquiry *inquiry, const struct kp_reference *r
 			tell(inquiry, kind, "", 0);
 	} else if ((kind == KP_CLUE_PART_OF) == (round == PARENTS) &&
 		   inquiry->told[kind].count < MOST_OF_A_KIND &&
-		   kp_reference_is_real(inquiry->image, inquiry->disassembler, reference) &&
-		   kp_map_find(inquiry->map, reference->source, &source) &&
+		   kp_xref_is_real(inquiry->image, inquiry->disassembler, reference) &&
+		   kp_funcmap_find(inquiry->map, reference->source, &source) &&
 		   (source.name || round != NAMED_SOURCES)) {
 		tell_function(inquiry, kind, &source, 0);
 	}
@@ -116,7 +117,7 @@ static void tell_reference(struct inquiry *inquiry, const struct kp_reference *r
 static void tell_references(struct inquiry *inquiry)
 {
 	struct kp_range range = { inquiry->function.start, inquiry->function.end };
-	kp_references into = kp_references_into(&inquiry->references, range);
+	kp_xrefs into = kp_xrefs_into(&inquiry->references, range);
 	bool could_be_called = kp_judge_entry(inquiry->disassembler, range.start) != KP_VERDICT_NO;
 	for (enum round round = NAMED_SOURCES; round <= PARENTS; round++) {
 		size_t checked = 0;
@@ -157,7 +158,7 @@ static void tell_target(struct inquiry *inquiry, const struct kp_instruction *in
 {
 	uint64_t target = instruction->target;
 	bool leaves = instruction->flow == KP_FLOW_CALL || instruction->flow == KP_FLOW_JUMP;
-	const struct kp_slot *slot = kp_image_slot(inquiry->image, target);
+	const struct kp_got_entry *slot = kp_image_got_entry(inquiry->image, target);
 	if (instruction->operand == KP_OPERAND_ADDRESS) {
 		tell_string(inquiry, target);
 	} else if (leaves && instruction->operand == KP_OPERAND_MEMORY && slot && slot->name) {
@@ -165,7 +166,7 @@ static void tell_target(struct inquiry *inquiry, const struct kp_instruction *in
 			      &(struct kp_function){ target, target, slot->name, KP_ORIGIN_PLT },
 			      0);
 	} else if (leaves && instruction->operand == KP_OPERAND_CODE) {
-		const struct kp_function *callee = kp_map_name_before(inquiry->map, target);
+		const struct kp_function *callee = kp_funcmap_name_before(inquiry->map, target);
 		if (callee && callee->start == target)
 			tell_function(inquiry, KP_CLUE_CALLEE, callee, 0);
 	}
@@ -174,13 +175,14 @@ static void tell_target(struct inquiry *inquiry, const struct kp_instruction *in
 static void investigate(struct inquiry *inquiry)
 {
 	const struct kp_function *function = &inquiry->function;
-	const struct kp_function *before = kp_map_name_before(inquiry->map, function->start);
+	const struct kp_function *before = kp_funcmap_name_before(inquiry->map, function->start);
 	/* The name of a stub is kprof's own, and no other profiler would go by it. */
 	if (before && before->origin == KP_ORIGIN_PLT)
 		before = NULL;
 	tell_function(inquiry, KP_CLUE_AFTER, before,
-		      before ? kp_excess(function->start, before->end) : 0);
-	tell_function(inquiry, KP_CLUE_BEFORE, kp_map_name_after(inquiry->map, function->start), 0);
+		      before ? kp_sub_sat(function->start, before->end) : 0);
+	tell_function(inquiry, KP_CLUE_BEFORE, kp_funcmap_name_after(inquiry->map, function->start),
+		      0);
 	if (!inquiry->disassembler || function->origin == KP_ORIGIN_GAP)
 		return;
 
@@ -195,7 +197,7 @@ static void investigate(struct inquiry *inquiry)
 		tell_target(inquiry, &instruction);
 }
 
-bool kp_find_clues(struct kp_map *map, const kp_functions *functions, kp_clue_handler *handle,
+bool kp_find_clues(struct kp_funcmap *map, const kp_functions *functions, kp_clue_handler *handle,
 		   void *context)
 {
 	KP_AUTO_VEC kp_ranges ranges = { 0 };
@@ -204,7 +206,7 @@ bool kp_find_clues(struct kp_map *map, const kp_functions *functions, kp_clue_ha
 		    !kp_vec_push(&ranges, (struct kp_range){ function->start, function->end }))
 			return false;
 	}
-	const struct kp_image *image = kp_map_image(map);
+	const struct kp_image *image = kp_funcmap_image(map);
 	struct inquiry inquiry = { .map = map,
 				   .image = image,
 				   .handle = handle,
@@ -212,7 +214,7 @@ bool kp_find_clues(struct kp_map *map, const kp_functions *functions, kp_clue_ha
 				   .disassembler =
 					   ranges.count ? kp_disassembler_create(image) : NULL };
 	bool ok = !inquiry.disassembler ||
-		  kp_references_find(image, inquiry.disassembler, &ranges, &inquiry.references);
+		  kp_xrefs_find(image, inquiry.disassembler, &ranges, &inquiry.references);
 	for (; ok && inquiry.index < functions->count; inquiry.index++) {
 		inquiry.function = functions->items[inquiry.index];
 		memset(inquiry.told, 0, sizeof inquiry.told);

@@ -9,11 +9,11 @@ enum kp_clue_kind {
 	KP_CLUE_BEFORE,  /* the name after it */
 	KP_CLUE_PART_OF, /* the function of which it is a cold part */
 	KP_CLUE_CALLER,
-	KP_CLUE_TAKER,   /* a function that takes its address */
-	KP_CLUE_POINTER, /* data points to it; there is no text */
+	KP_CLUE_ADDRESS_TAKEN_BY, /* a function that takes its address */
+	KP_CLUE_POINTER,          /* data points to it; there is no text */
 	KP_CLUE_CALLEE,
 	KP_CLUE_STRING,
-	KP_CLUE_UNMASKED, /* of any function: see unmask.h; `number` is an address */
+	KP_CLUE_IRQ_ENABLE, /* of any function: see unmask.h; `number` is an address */
 	KP_CLUE_KIND_COUNT,
 };
 
@@ -31,7 +31,7 @@ typedef void kp_clue_handler(void *context, const struct kp_clue *clue);
 
 /* Finds a few clues of each kind for each function, the most telling first. The functions must be
  * sorted, and from the map. False if memory ran out. */
-bool kp_find_clues(struct kp_map *map, const kp_functions *functions, kp_clue_handler *handle,
+bool kp_find_clues(struct kp_funcmap *map, const kp_functions *functions, kp_clue_handler *handle,
 		   void *context);
 
 /* The text at an address, if it looks like words; or NULL. */

@@ -12,14 +12,14 @@
 struct sources {
 	struct kp_elf elf;
 	struct kp_image image;
-	struct kp_evidence evidence;
+	struct kp_candidates evidence;
 	struct kp_symbol_tables tables;
 	bool complete; /* every function has been named */
 };
 
 static void sources_deinit(struct sources *sources)
 {
-	kp_evidence_deinit(&sources->evidence);
+	kp_candidates_deinit(&sources->evidence);
 	kp_image_deinit(&sources->image);
 	kp_elf_deinit(&sources->elf);
 }
@@ -28,14 +28,14 @@ static bool claim_debug_frame(struct sources *sources, int fd)
 {
 	size_t size;
 	KP_AUTO_FREE void *section = kp_read_section(fd, ".debug_frame", &size);
-	return !section || kp_unwind_claim_debug_frame(&sources->elf, kp_cursor_make(section, size),
-						       &sources->evidence);
+	return !section || kp_debug_frame_collect(&sources->elf, kp_cursor_make(section, size),
+						  &sources->evidence);
 }
 
 static bool claim_debug_file(struct sources *sources, int fd)
 {
 	struct kp_symbol_tables tables;
-	if (!kp_symbols_claim(fd, KP_ORIGIN_DEBUG, &sources->evidence, &tables))
+	if (!kp_symtab_collect(fd, KP_ORIGIN_DEBUG, &sources->evidence, &tables))
 		return false;
 	sources->complete |= tables.has_symtab;
 	return claim_debug_frame(sources, fd);
@@ -45,15 +45,16 @@ static bool claim_debug_file(struct sources *sources, int fd)
 static bool claim_minidebug(struct sources *sources)
 {
 	const struct kp_elf_section *section = kp_elf_section(&sources->elf, ".gnu_debugdata");
-	KP_AUTO_CLOSE int fd = section ? kp_unpack(kp_image_section(&sources->image, section)) : -1;
+	KP_AUTO_CLOSE int fd =
+		section ? kp_decompress(kp_image_section(&sources->image, section)) : -1;
 	return fd < 0 || claim_debug_file(sources, fd);
 }
 
 static bool claim_golang(struct sources *sources)
 {
-	size_t before = sources->evidence.claims.count;
-	bool ok = kp_golang_claim(&sources->elf, &sources->image, &sources->evidence);
-	sources->complete |= sources->evidence.claims.count > before;
+	size_t before = sources->evidence.list.count;
+	bool ok = kp_gopclntab_collect(&sources->elf, &sources->image, &sources->evidence);
+	sources->complete |= sources->evidence.list.count > before;
 	return ok;
 }
 
@@ -61,24 +62,24 @@ static bool claim_all(struct sources *sources, int fd, int debug_fd)
 {
 	const struct kp_elf *elf = &sources->elf;
 	const struct kp_image *image = &sources->image;
-	struct kp_evidence *evidence = &sources->evidence;
-	kp_image_shed_pages(image);
+	struct kp_candidates *evidence = &sources->evidence;
+	kp_image_drop_pages(image);
 	/* Symbols that are found through damaged section headers cannot be trusted. */
 	if (elf->sections.count &&
-	    !kp_symbols_claim(fd, KP_ORIGIN_SYMTAB, evidence, &sources->tables))
+	    !kp_symtab_collect(fd, KP_ORIGIN_SYMTAB, evidence, &sources->tables))
 		return false;
 	sources->complete = sources->tables.has_symtab;
 
-	return (sources->tables.has_dynsym || kp_dynamic_claim(elf, image, evidence)) &&
+	return (sources->tables.has_dynsym || kp_dynsym_collect(elf, image, evidence)) &&
 	       (debug_fd < 0 || claim_debug_file(sources, debug_fd)) &&
 	       (sources->complete || claim_minidebug(sources)) &&
-	       (sources->complete || claim_golang(sources)) && kp_plt_claim(elf, image, evidence) &&
-	       kp_unwind_claim_eh_frame(elf, image, evidence) &&
+	       (sources->complete || claim_golang(sources)) &&
+	       kp_plt_collect(elf, image, evidence) && kp_eh_frame_collect(elf, image, evidence) &&
 	       (!kp_elf_section(elf, ".debug_frame") || claim_debug_frame(sources, fd));
 }
 
-int kp_binary_init_listing(struct kp_binary *binary, int fd, int debug_fd, kp_claims *symbols,
-			   struct kp_error *err)
+int kp_binary_init_listing(struct kp_binary *binary, int fd, int debug_fd,
+			   kp_candidate_list *symbols, struct kp_error *err)
 {
 	*binary = (struct kp_binary){ 0 };
 	KP_AUTO(sources_deinit) struct sources sources = { 0 };
@@ -93,18 +94,17 @@ int kp_binary_init_listing(struct kp_binary *binary, int fd, int debug_fd, kp_cl
 		return kp_no_memory(err);
 
 	/* On 32-bit Arm, the low bit of a symbol says only that its code is Thumb. */
-	for (size_t i = 0; sources.elf.machine == EM_ARM && i < sources.evidence.claims.count;
-	     i++) {
-		struct kp_function *function = &sources.evidence.claims.items[i].function;
+	for (size_t i = 0; sources.elf.machine == EM_ARM && i < sources.evidence.list.count; i++) {
+		struct kp_function *function = &sources.evidence.list.items[i].function;
 		function->end -= function->start & 1;
 		function->start -= function->start & 1;
 	}
-	KP_EACH(claim, &sources.evidence.claims) {
+	KP_EACH(claim, &sources.evidence.list) {
 		if (symbols && claim->function.name && !kp_vec_push(symbols, *claim))
 			return kp_no_memory(err);
 	}
-	kp_image_shed_pages(&sources.image);
-	binary->map = kp_map_create(&sources.evidence, &sources.image, err);
+	kp_image_drop_pages(&sources.image);
+	binary->map = kp_funcmap_create(&sources.evidence, &sources.image, err);
 	if (!binary->map)
 		return -1;
 	binary->stripped = !sources.complete;
@@ -121,6 +121,6 @@ int kp_binary_init(struct kp_binary *binary, int fd, int debug_fd, struct kp_err
 
 void kp_binary_deinit(struct kp_binary *binary)
 {
-	kp_map_destroy(binary->map);
+	kp_funcmap_destroy(binary->map);
 	*binary = (struct kp_binary){ 0 };
 }

@@ -6,7 +6,7 @@
 #include "code/funcmap/funcmap.h"
 
 struct kp_binary {
-	struct kp_map *map;
+	struct kp_funcmap *map;
 	bool stripped;      /* no full table of its functions was found */
 	const char *damage; /* what is wrong with the file, or NULL */
 };
@@ -18,7 +18,7 @@ void kp_binary_deinit(struct kp_binary *binary);
 
 /* The same, and appends to *symbols every name that was found, where the map keeps one for each
  * function. The names live as long as the map. */
-int kp_binary_init_listing(struct kp_binary *binary, int fd, int debug_fd, kp_claims *symbols,
-			   struct kp_error *err);
+int kp_binary_init_listing(struct kp_binary *binary, int fd, int debug_fd,
+			   kp_candidate_list *symbols, struct kp_error *err);
 
 #endif

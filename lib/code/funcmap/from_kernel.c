@@ -23,9 +23,9 @@ enum {
 	MOST_BYTES = 64 << 20
 };
 
-void kp_kernel_part_deinit(struct kp_kernel_part *part)
+void kp_kernel_image_deinit(struct kp_kernel_image *part)
 {
-	kp_evidence_deinit(&part->names);
+	kp_candidates_deinit(&part->names);
 	kp_vec_deinit(&part->code);
 	free(KP_TAKE(part->bytes));
 	kp_close(&part->fd);
@@ -70,7 +70,7 @@ static bool read_range(int fd, const struct kp_elf *elf, uint64_t address, uint8
 	return false;
 }
 
-bool kp_kernel_part_copy(struct kp_kernel_part *part, int fd, uint64_t bias)
+bool kp_kernel_image_copy(struct kp_kernel_image *part, int fd, uint64_t bias)
 {
 	uint64_t total = 0;
 	KP_EACH(range, &part->code)
@@ -96,7 +96,7 @@ bool kp_kernel_part_copy(struct kp_kernel_part *part, int fd, uint64_t bias)
 	return true;
 }
 
-static bool add_spans(const struct kp_kernel_part *part, struct kp_image *image)
+static bool add_spans(const struct kp_kernel_image *part, struct kp_image *image)
 {
 	const uint8_t *bytes = part->bytes;
 	KP_EACH(range, &part->code) {
@@ -108,7 +108,7 @@ static bool add_spans(const struct kp_kernel_part *part, struct kp_image *image)
 }
 
 /* Adds the symbols of the file, with its code if there is none yet. */
-static bool read_file(const struct kp_kernel_part *part, struct kp_evidence *sized,
+static bool read_file(const struct kp_kernel_image *part, struct kp_candidates *sized,
 		      struct kp_image *image)
 {
 	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
@@ -117,16 +117,16 @@ static bool read_file(const struct kp_kernel_part *part, struct kp_evidence *siz
 		return true;
 	image->machine = elf.machine;
 	if (elf.type == ET_REL)
-		return kp_ko_read(part->fd, &part->names, sized, image);
-	return kp_symbols_claim(part->fd, KP_ORIGIN_DEBUG, sized, &(struct kp_symbol_tables){ 0 });
+		return kp_kmod_read(part->fd, &part->names, sized, image);
+	return kp_symtab_collect(part->fd, KP_ORIGIN_DEBUG, sized, &(struct kp_symbol_tables){ 0 });
 }
 
 /* Even a symbol that names nothing ends the function before it, so the code is cut at each. */
-static bool divide_code(const struct kp_kernel_part *part, struct kp_image *image)
+static bool divide_code(const struct kp_kernel_image *part, struct kp_image *image)
 {
 	KP_AUTO_VEC kp_ranges pieces = { 0 };
 	bool ok = true;
-	KP_EACH(claim, &part->names.claims)
+	KP_EACH(claim, &part->names.list)
 		ok = ok && kp_vec_push(&pieces, (struct kp_range){ claim->function.start,
 								   claim->function.end });
 	kp_ranges_normalise(&pieces);
@@ -147,24 +147,24 @@ static bool divide_code(const struct kp_kernel_part *part, struct kp_image *imag
 }
 
 /* Puts each name from kallsyms beside those with sizes, in the form that the evidence allows. */
-static bool add_names(const struct kp_kernel_part *part, const struct kp_image *image,
-		      struct kp_evidence *evidence)
+static bool add_names(const struct kp_kernel_image *part, const struct kp_image *image,
+		      struct kp_candidates *evidence)
 {
 	size_t kept = 0;
 	KP_AUTO_VEC kp_ranges covered = { 0 };
-	KP_EACH(claim, &evidence->claims) {
+	KP_EACH(claim, &evidence->list) {
 		struct kp_range range = { claim->function.start, claim->function.end };
 		if (range.start == range.end || !kp_ranges_find(&image->code, range.start) ||
 		    kp_kernel_name_is_marker(claim->function.name))
 			continue;
 		if (!kp_vec_push(&covered, range))
 			return false;
-		evidence->claims.items[kept++] = *claim;
+		evidence->list.items[kept++] = *claim;
 	}
-	evidence->claims.count = kept;
+	evidence->list.count = kept;
 	kp_ranges_normalise(&covered);
 
-	KP_EACH(claim, &part->names.claims) {
+	KP_EACH(claim, &part->names.list) {
 		struct kp_function function = claim->function;
 		bool checkable =
 			kp_can_disassemble(image) && kp_image_at(image, function.start).left;
@@ -172,21 +172,21 @@ static bool add_names(const struct kp_kernel_part *part, const struct kp_image *
 			function = (struct kp_function){ function.start, function.start,
 							 function.name, KP_ORIGIN_KALLSYMS };
 		if (!kp_ranges_find(&covered, function.start) &&
-		    !kp_evidence_add(evidence, function, claim->binding))
+		    !kp_candidates_add(evidence, function, claim->binding))
 			return false;
 	}
 	return true;
 }
 
-struct kp_map *kp_kernel_part_map(const struct kp_kernel_part *part, struct kp_error *err)
+struct kp_funcmap *kp_kernel_image_funcmap(const struct kp_kernel_image *part, struct kp_error *err)
 {
 	KP_AUTO(kp_image_deinit)
 	struct kp_image image = { .machine = OWN_MACHINE,
 				  .privileged = true,
 				  .well_named = part->is_core };
-	KP_AUTO(kp_evidence_deinit) struct kp_evidence evidence = { 0 };
+	KP_AUTO(kp_candidates_deinit) struct kp_candidates evidence = { 0 };
 	if ((part->bytes && !add_spans(part, &image)) || !read_file(part, &evidence, &image) ||
 	    !divide_code(part, &image) || !add_names(part, &image, &evidence))
 		return kp_no_memory_null(err);
-	return kp_map_create(&evidence, &image, err);
+	return kp_funcmap_create(&evidence, &image, err);
 }

@@ -10,19 +10,19 @@
 #include "code/funcmap/funcmap.h"
 #include "code/symbols/kallsyms.h"
 
-struct kp_kernel_part {
-	struct kp_evidence names; /* each assumed to run up to the next symbol */
-	kp_ranges code;           /* normalised; of the core kernel, only what had hits */
-	uint8_t *bytes;           /* those of each range, end to end; or NULL */
-	bool is_core;             /* which, unlike a module, cannot have been stripped */
-	int fd;                   /* its vmlinux or .ko, or -1 */
+struct kp_kernel_image {
+	struct kp_candidates names; /* each assumed to run up to the next symbol */
+	kp_ranges code;             /* normalised; of the core kernel, only what had hits */
+	uint8_t *bytes;             /* those of each range, end to end; or NULL */
+	bool is_core;               /* which, unlike a module, cannot have been stripped */
+	int fd;                     /* its vmlinux or .ko, or -1 */
 
 	/* For the names of what it calls: borrowed, or NULL. Their addresses are `bias` higher. */
 	const struct kp_kallsyms *symbols;
 	uint64_t bias;
 };
 
-void kp_kernel_part_deinit(struct kp_kernel_part *part);
+void kp_kernel_image_deinit(struct kp_kernel_image *part);
 
 #define KP_VMLINUX_REMEDY "Install the kernel's debug package, or give its vmlinux to --debug-file."
 
@@ -31,9 +31,10 @@ int kp_kcore_open(struct kp_error *err);
 
 /* Copies its code out of /proc/kcore or a vmlinux, where each address is `bias` higher. False if
  * any of it is not there. */
-bool kp_kernel_part_copy(struct kp_kernel_part *part, int fd, uint64_t bias);
+bool kp_kernel_image_copy(struct kp_kernel_image *part, int fd, uint64_t bias);
 
 /* This is for a worker. The map refers to the part. */
-struct kp_map *kp_kernel_part_map(const struct kp_kernel_part *part, struct kp_error *err);
+struct kp_funcmap *kp_kernel_image_funcmap(const struct kp_kernel_image *part,
+					   struct kp_error *err);
 
 #endif

@@ -13,30 +13,30 @@
 #include "code/elf/image.h"
 #include "code/symbols/candidates.h"
 
-struct kp_map;
+struct kp_funcmap;
 
 /* Takes over both arguments whatever the outcome, and leaves them empty. */
-struct kp_map *kp_map_create(struct kp_evidence *evidence, struct kp_image *image,
-			     struct kp_error *err);
-void kp_map_destroy(struct kp_map *map); /* accepts NULL */
-KP_DEFINE_CLEANUP(struct kp_map, kp_map_destroy)
+struct kp_funcmap *kp_funcmap_create(struct kp_candidates *evidence, struct kp_image *image,
+				     struct kp_error *err);
+void kp_funcmap_destroy(struct kp_funcmap *map); /* accepts NULL */
+KP_DEFINE_CLEANUP(struct kp_funcmap, kp_funcmap_destroy)
 
 /* Has progress() called now and then with the bytes disassembled so far. */
-void kp_map_watch(struct kp_map *map, void (*progress)(void *context, uint64_t bytes),
-		  void *context);
+void kp_funcmap_set_progress(struct kp_funcmap *map,
+			     void (*progress)(void *context, uint64_t bytes), void *context);
 
 /* Finds the function or gap at an address; its name lives as long as the map. Padding is a gap, as
  * is code that there was no memory to split. False if the address is not in the image's code. */
-bool kp_map_find(struct kp_map *map, uint64_t address, struct kp_function *function);
+bool kp_funcmap_find(struct kp_funcmap *map, uint64_t address, struct kp_function *function);
 
 /* Finds the first function or gap that ends above an address, passing over padding. */
-bool kp_map_next(struct kp_map *map, uint64_t address, struct kp_function *function);
+bool kp_funcmap_next(struct kp_funcmap *map, uint64_t address, struct kp_function *function);
 
 /* The nearest names before and after an address, as a profiler without a map would see them.
  * Each returns NULL if there is none; a symbol that has no size may end at its start. */
-const struct kp_function *kp_map_name_before(const struct kp_map *map, uint64_t address);
-const struct kp_function *kp_map_name_after(const struct kp_map *map, uint64_t address);
+const struct kp_function *kp_funcmap_name_before(const struct kp_funcmap *map, uint64_t address);
+const struct kp_function *kp_funcmap_name_after(const struct kp_funcmap *map, uint64_t address);
 
-const struct kp_image *kp_map_image(const struct kp_map *map);
+const struct kp_image *kp_funcmap_image(const struct kp_funcmap *map);
 
 #endif

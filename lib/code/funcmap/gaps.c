@@ -32,9 +32,9 @@ struct kp_gaps {
 		struct slice outline;   /* as the finder gave it */
 		struct slice functions; /* with the pieces of each cold part joined */
 	} * states;                     /* one for each range */
-	kp_pieces outlines;
+	kp_found_functions outlines;
 	kp_functions functions;
-	kp_references references;
+	kp_xrefs references;
 	bool scanned;
 
 	void (*progress)(void *context, uint64_t bytes);
@@ -42,13 +42,13 @@ struct kp_gaps {
 	uint64_t decoded;
 };
 
-static const kp_references *references(void *context)
+static const kp_xrefs *references(void *context)
 {
 	struct kp_gaps *gaps = context;
 	if (!gaps->scanned) {
 		gaps->references.count = 0;
-		gaps->scanned = kp_references_find(gaps->finder.image, gaps->finder.disassembler,
-						   &gaps->ranges, &gaps->references);
+		gaps->scanned = kp_xrefs_find(gaps->finder.image, gaps->finder.disassembler,
+					      &gaps->ranges, &gaps->references);
 	}
 	return gaps->scanned ? &gaps->references : NULL;
 }
@@ -76,7 +76,7 @@ static bool add_gap(const struct kp_image *image, struct kp_range gap, kp_ranges
 		at += divides ? SMALLEST_DIVISION : FUNCTION_ALIGNMENT;
 	}
 	if (size)
-		kp_image_shed_pages(image);
+		kp_image_drop_pages(image);
 	return kp_vec_push(ranges, gap);
 }
 
@@ -129,8 +129,8 @@ void kp_gaps_destroy(struct kp_gaps *gaps)
 	free(gaps);
 }
 
-void kp_gaps_watch(struct kp_gaps *gaps, void (*progress)(void *context, uint64_t bytes),
-		   void *context)
+void kp_gaps_set_progress(struct kp_gaps *gaps, void (*progress)(void *context, uint64_t bytes),
+			  void *context)
 {
 	gaps->progress = progress;
 	gaps->context = context;
@@ -151,21 +151,22 @@ static struct slice outline(struct kp_gaps *gaps, const struct kp_range *range)
 }
 
 /* The known function or the piece that holds an address; an empty one if there is none. */
-static struct kp_piece piece_at(struct kp_gaps *gaps, uint64_t address)
+static struct kp_found_function piece_at(struct kp_gaps *gaps, uint64_t address)
 {
 	const struct kp_function *known = kp_functions_find(gaps->finder.known, address);
 	const struct kp_range *range = known ? NULL : kp_ranges_find(&gaps->ranges, address);
 	if (!range)
-		return (struct kp_piece){ .function = known ? *known : (struct kp_function){ 0 } };
+		return (struct kp_found_function){ .function = known ? *known
+								     : (struct kp_function){ 0 } };
 	struct slice slice = outline(gaps, range);
-	kp_pieces pieces = { slice.count ? gaps->outlines.items + slice.first : NULL, slice.count,
-			     0 };
-	const struct kp_piece *piece = kp_vec_floor(&pieces, function.start, address);
-	return piece ? *piece : (struct kp_piece){ 0 };
+	kp_found_functions pieces = { slice.count ? gaps->outlines.items + slice.first : NULL,
+				      slice.count, 0 };
+	const struct kp_found_function *piece = kp_vec_floor(&pieces, function.start, address);
+	return piece ? *piece : (struct kp_found_function){ 0 };
 }
 
 /* The start of the function that a piece is part of, found by going back along the jumps. */
-static uint64_t owner_of(struct kp_gaps *gaps, struct kp_piece piece)
+static uint64_t owner_of(struct kp_gaps *gaps, struct kp_found_function piece)
 {
 	for (int hop = 0; hop < MOST_HOPS && piece.cold; hop++)
 		piece = piece_at(gaps, piece.entered_from);
@@ -177,7 +178,7 @@ static bool join_cold_parts(struct kp_gaps *gaps, struct slice pieces)
 	struct kp_function *last = NULL;
 	uint64_t last_owner = 0;
 	for (uint32_t i = 0; i < pieces.count; i++) {
-		struct kp_piece piece = gaps->outlines.items[pieces.first + i];
+		struct kp_found_function piece = gaps->outlines.items[pieces.first + i];
 		/* The first block of a cold part may look like a function that is jumped to. */
 		uint64_t owner = !piece.entered_from
 					 ? 0

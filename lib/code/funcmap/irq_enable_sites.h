@@ -6,8 +6,9 @@
 #include "code/funcmap/clues.h"
 #include "code/isa/disassembler.h"
 
-/* Gives a KP_CLUE_UNMASKED for each such address of a kernel's function. `index` goes in each. */
-void kp_find_unmasking(struct kp_disassembler *disassembler, const struct kp_function *function,
-		       uint32_t index, kp_clue_handler *handle, void *context);
+/* Gives a KP_CLUE_IRQ_ENABLE for each such address of a kernel's function. `index` goes in each. */
+void kp_find_irq_enable_sites(struct kp_disassembler *disassembler,
+			      const struct kp_function *function, uint32_t index,
+			      kp_clue_handler *handle, void *context);
 
 #endif

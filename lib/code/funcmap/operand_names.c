@@ -33,7 +33,7 @@ static char *quote(const char *text)
 }
 
 /* kallsyms has no sizes, so it names only the very start of a function. */
-static const char *kernel_name(const struct kp_kernel_part *part, uint64_t address)
+static const char *kernel_name(const struct kp_kernel_image *part, uint64_t address)
 {
 	if (!part || !part->symbols)
 		return NULL;
@@ -47,12 +47,12 @@ static const char *kernel_name(const struct kp_kernel_part *part, uint64_t addre
 	return NULL;
 }
 
-static char *label_code(const struct kp_label_sources *sources, uint64_t address, bool only_start)
+static char *label_code(const struct kp_operand_sources *sources, uint64_t address, bool only_start)
 {
 	struct kp_function mapped;
 	const struct kp_function *function =
-		sources->jit ? kp_jit_find(sources->jit, address, sources->moment) : NULL;
-	if (sources->map && kp_map_find(sources->map, address, &mapped))
+		sources->jit ? kp_jit_find(sources->jit, address, sources->epoch) : NULL;
+	if (sources->map && kp_funcmap_find(sources->map, address, &mapped))
 		function = &mapped;
 	if (function && function->origin != KP_ORIGIN_GAP &&
 	    (address == function->start || (!only_start && function->origin != KP_ORIGIN_ASSUMED)))
@@ -60,16 +60,16 @@ static char *label_code(const struct kp_label_sources *sources, uint64_t address
 	return sources->ko ? NULL : label_name(kernel_name(sources->kernel, address));
 }
 
-char *kp_label_of(const struct kp_label_sources *sources, const struct kp_function *function,
-		  uint64_t address, const struct kp_instruction *instruction)
+char *kp_operand_name(const struct kp_operand_sources *sources, const struct kp_function *function,
+		      uint64_t address, const struct kp_instruction *instruction)
 {
 	uint64_t target = instruction->target;
 	if (instruction->operand == KP_OPERAND_NONE || instruction->operand == KP_OPERAND_PUSHED)
 		return NULL;
-	const struct kp_ko_import *import = sources->ko
-						    ? kp_vec_floor(&sources->ko->imports, place,
-								   address + instruction->size - 1)
-						    : NULL;
+	const struct kp_kmod_import *import =
+		sources->ko ? kp_vec_floor(&sources->ko->imports, place,
+					   address + instruction->size - 1)
+			    : NULL;
 	if (import && import->place >= address)
 		return label_name(import->name);
 
@@ -78,11 +78,11 @@ char *kp_label_of(const struct kp_label_sources *sources, const struct kp_functi
 		bool stays = target >= function->start && target < function->end;
 		return stays && !recurs ? NULL : label_code(sources, target, false);
 	}
-	const struct kp_image *image = sources->map ? kp_map_image(sources->map) : NULL;
+	const struct kp_image *image = sources->map ? kp_funcmap_image(sources->map) : NULL;
 	if (!image)
 		return NULL;
 	if (instruction->operand == KP_OPERAND_MEMORY) {
-		const struct kp_slot *slot = kp_image_slot(image, target);
+		const struct kp_got_entry *slot = kp_image_got_entry(image, target);
 		return slot ? label_name(slot->name) : NULL;
 	}
 	return kp_ranges_find(&image->code, target) ? label_code(sources, target, true)

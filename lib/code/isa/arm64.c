@@ -217,13 +217,13 @@ static void decode(void *context, const struct kp_capstone *capstone, const stru
 }
 
 /* Every instruction is aligned, so scanning is decoding, and finds no look-alikes. */
-static bool scan(const struct kp_code *code, const struct kp_sieve *sieve, kp_references *found)
+static bool scan(const struct kp_code *code, const struct kp_address_bitmap *sieve, kp_xrefs *found)
 {
-	static const enum kp_reference_kind kinds[] = {
-		[KP_FLOW_NEXT] = KP_REFERENCE_ADDRESS,
-		[KP_FLOW_CALL] = KP_REFERENCE_CALL,
-		[KP_FLOW_BRANCH] = KP_REFERENCE_BRANCH,
-		[KP_FLOW_JUMP] = KP_REFERENCE_JUMP,
+	static const enum kp_xref_kind kinds[] = {
+		[KP_FLOW_NEXT] = KP_XREF_ADDRESS,
+		[KP_FLOW_CALL] = KP_XREF_CALL,
+		[KP_FLOW_BRANCH] = KP_XREF_BRANCH,
+		[KP_FLOW_JUMP] = KP_XREF_JUMP,
 	};
 	struct state state = { 0 };
 	for (struct kp_code rest = *code; rest.size;) {
@@ -231,9 +231,9 @@ static bool scan(const struct kp_code *code, const struct kp_sieve *sieve, kp_re
 		decode(&state, NULL, &rest, &instruction);
 		if ((instruction.operand == KP_OPERAND_CODE ||
 		     instruction.operand == KP_OPERAND_ADDRESS) &&
-		    kp_sieve_has(sieve, instruction.target) &&
-		    !kp_vec_push(found, (struct kp_reference){ instruction.target, rest.address,
-							       kinds[instruction.flow] }))
+		    kp_address_bitmap_has(sieve, instruction.target) &&
+		    !kp_vec_push(found, (struct kp_xref){ instruction.target, rest.address,
+							  kinds[instruction.flow] }))
 			return false;
 		rest.bytes += instruction.size;
 		rest.address += instruction.size;
@@ -254,7 +254,7 @@ const struct kp_isa kp_arm64 = {
 	.state_size = sizeof(struct state),
 	.volatile_size = sizeof(struct state),
 	.decode = decode,
-	.effects = kp_arm64_effects,
+	.effects = kp_arm64_reg_usage,
 	.scan = scan,
-	.spell = kp_capstone_spell,
+	.spell = kp_capstone_format,
 };

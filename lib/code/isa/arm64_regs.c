@@ -47,8 +47,8 @@ static int destinations(const cs_insn *decoded)
 	}
 }
 
-void kp_arm64_effects(const struct kp_capstone *capstone, const struct kp_code *code,
-		      struct kp_effects *effects)
+void kp_arm64_reg_usage(const struct kp_capstone *capstone, const struct kp_code *code,
+			struct kp_reg_usage *effects)
 {
 	uint32_t word = 0;
 	memcpy(&word, code->bytes, code->size < sizeof word ? code->size : sizeof word);

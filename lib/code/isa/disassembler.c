@@ -69,8 +69,8 @@ const cs_insn *kp_capstone_decode(const struct kp_capstone *capstone, const stru
 		       : NULL;
 }
 
-bool kp_capstone_spell(const struct kp_capstone *capstone, const struct kp_code *code,
-		       struct kp_spelling *spelling)
+bool kp_capstone_format(const struct kp_capstone *capstone, const struct kp_code *code,
+			struct kp_insn_text *spelling)
 {
 	const cs_insn *decoded = kp_capstone_decode(capstone, code);
 	if (!decoded || decoded->size != code->size)
@@ -116,14 +116,14 @@ bool kp_disassemble_towards(struct kp_disassembler *disassembler, uint64_t addre
 	return true;
 }
 
-struct kp_spelling kp_disassembler_spell(const struct kp_disassembler *disassembler,
-					 struct kp_range instruction)
+struct kp_insn_text kp_disassembler_format(const struct kp_disassembler *disassembler,
+					   struct kp_range instruction)
 {
-	struct kp_spelling spelling;
+	struct kp_insn_text spelling;
 	struct kp_code code = code_in(disassembler->image, instruction);
 	if (code.size && disassembler->isa->spell(&disassembler->capstone, &code, &spelling))
 		return spelling;
-	spelling = (struct kp_spelling){ ".byte" };
+	spelling = (struct kp_insn_text){ ".byte" };
 	for (size_t i = 0; i < code.size; i++) {
 		size_t used = strlen(spelling.text);
 		snprintf(spelling.text + used, sizeof spelling.text - used, "%s 0x%02x",
@@ -133,9 +133,9 @@ struct kp_spelling kp_disassembler_spell(const struct kp_disassembler *disassemb
 }
 
 bool kp_disassemble_fully(struct kp_disassembler *disassembler, uint64_t address,
-			  struct kp_instruction *instruction, struct kp_effects *effects)
+			  struct kp_instruction *instruction, struct kp_reg_usage *effects)
 {
-	*effects = (struct kp_effects){ 0 };
+	*effects = (struct kp_reg_usage){ 0 };
 	if (!kp_disassemble(disassembler, address, UINT64_MAX, instruction))
 		return false;
 	struct kp_code code = code_in(disassembler->image,
@@ -156,7 +156,7 @@ uint64_t kp_disassembler_alignment(const struct kp_disassembler *disassembler)
 }
 
 bool kp_disassembler_scan(const struct kp_disassembler *disassembler, struct kp_range code,
-			  const struct kp_sieve *sieve, kp_references *found)
+			  const struct kp_address_bitmap *sieve, kp_xrefs *found)
 {
 	struct kp_code bytes = code_in(disassembler->image, code);
 	return !bytes.size || disassembler->isa->scan(&bytes, sieve, found);

@@ -29,17 +29,17 @@ bool kp_disassemble(struct kp_disassembler *disassembler, uint64_t address, uint
 bool kp_disassemble_towards(struct kp_disassembler *disassembler, uint64_t address, uint64_t site,
 			    struct kp_instruction *instruction);
 
-struct kp_spelling {
+struct kp_insn_text {
 	char text[200];
 };
 
 /* The text of an instruction that has been decoded; x86-64 is in Intel's syntax. */
-struct kp_spelling kp_disassembler_spell(const struct kp_disassembler *disassembler,
-					 struct kp_range instruction);
+struct kp_insn_text kp_disassembler_format(const struct kp_disassembler *disassembler,
+					   struct kp_range instruction);
 
 /* As kp_disassemble(), with what it does to the registers. This is several times slower. */
 bool kp_disassemble_fully(struct kp_disassembler *disassembler, uint64_t address,
-			  struct kp_instruction *instruction, struct kp_effects *effects);
+			  struct kp_instruction *instruction, struct kp_reg_usage *effects);
 
 const struct kp_convention *kp_disassembler_convention(const struct kp_disassembler *disassembler);
 
@@ -47,12 +47,12 @@ const struct kp_convention *kp_disassembler_convention(const struct kp_disassemb
 uint64_t kp_disassembler_alignment(const struct kp_disassembler *disassembler);
 
 /* Addresses of interest, as a bit for each byte from `start`, and one more that is clear. */
-struct kp_sieve {
+struct kp_address_bitmap {
 	uint64_t start, size;
 	uint8_t *bits;
 };
 
-static inline bool kp_sieve_has(const struct kp_sieve *sieve, uint64_t address)
+static inline bool kp_address_bitmap_has(const struct kp_address_bitmap *sieve, uint64_t address)
 {
 	uint64_t offset = address - sieve->start;
 	/* Whether an address is in range cannot be predicted, so this does not branch on it. */
@@ -60,12 +60,12 @@ static inline bool kp_sieve_has(const struct kp_sieve *sieve, uint64_t address)
 	return sieve->bits[offset / 8] >> offset % 8 & 1;
 }
 
-typedef KP_VEC(struct kp_reference) kp_references;
+typedef KP_VEC(struct kp_xref) kp_xrefs;
 
 /* Appends whatever in a range of code looks like a reference to an address in the sieve. It does
  * not decode, and so is some fifty times faster than that, but also finds look-alikes inside other
  * instructions. False if memory ran out. */
 bool kp_disassembler_scan(const struct kp_disassembler *disassembler, struct kp_range code,
-			  const struct kp_sieve *sieve, kp_references *found);
+			  const struct kp_address_bitmap *sieve, kp_xrefs *found);
 
 #endif

@@ -50,7 +50,7 @@ struct kp_instruction {
 /* Sets of general registers, as bits. */
 typedef uint64_t kp_registers;
 
-struct kp_effects {
+struct kp_reg_usage {
 	kp_registers reads, writes;
 	kp_registers saves; /* stored on the stack; these are not among the reads */
 	bool marks_entry;   /* it is there for indirect calls to land on */
@@ -75,18 +75,18 @@ static inline bool kp_flow_is_padding(enum kp_flow flow)
 	return flow == KP_FLOW_NOP || flow == KP_FLOW_FILLER;
 }
 
-enum kp_reference_kind {
-	KP_REFERENCE_CALL,
-	KP_REFERENCE_JUMP,
-	KP_REFERENCE_BRANCH,
-	KP_REFERENCE_ADDRESS, /* code takes the address */
-	KP_REFERENCE_POINTER, /* data holds it */
+enum kp_xref_kind {
+	KP_XREF_CALL,
+	KP_XREF_JUMP,
+	KP_XREF_BRANCH,
+	KP_XREF_ADDRESS, /* code takes the address */
+	KP_XREF_POINTER, /* data holds it */
 };
 
-struct kp_reference {
+struct kp_xref {
 	uint64_t target;
 	uint64_t source; /* some byte of the instruction, or the place of the pointer */
-	enum kp_reference_kind kind;
+	enum kp_xref_kind kind;
 };
 
 #endif

@@ -22,8 +22,8 @@ struct kp_capstone {
 /* Decodes one instruction, with its operands. NULL if capstone does not know it. */
 const cs_insn *kp_capstone_decode(const struct kp_capstone *capstone, const struct kp_code *code);
 
-bool kp_capstone_spell(const struct kp_capstone *capstone, const struct kp_code *code,
-		       struct kp_spelling *spelling);
+bool kp_capstone_format(const struct kp_capstone *capstone, const struct kp_code *code,
+			struct kp_insn_text *spelling);
 
 struct kp_isa {
 	uint16_t machine;
@@ -39,30 +39,31 @@ struct kp_isa {
 	void (*decode)(void *state, const struct kp_capstone *capstone, const struct kp_code *code,
 		       struct kp_instruction *instruction);
 	void (*effects)(const struct kp_capstone *capstone, const struct kp_code *code,
-			struct kp_effects *effects);
-	bool (*scan)(const struct kp_code *code, const struct kp_sieve *sieve,
-		     kp_references *found);
+			struct kp_reg_usage *effects);
+	bool (*scan)(const struct kp_code *code, const struct kp_address_bitmap *sieve,
+		     kp_xrefs *found);
 
 	/* Given exactly one instruction. False if it is none. */
 	bool (*spell)(const struct kp_capstone *capstone, const struct kp_code *code,
-		      struct kp_spelling *spelling);
+		      struct kp_insn_text *spelling);
 };
 
 extern const struct kp_isa kp_x86_64, kp_arm64;
 
 /* The length of an x86-64 instruction according to libopcodes, or 0 if it is none. */
 size_t kp_x86_length(const struct kp_code *code);
-bool kp_x86_spell(const struct kp_code *code, struct kp_spelling *spelling);
+bool kp_x86_format(const struct kp_code *code, struct kp_insn_text *spelling);
 
 /* A kernel patches the start of each function into a nop, which is not padding. Returns the length
  * of such a one, or 0. */
 size_t kp_x86_entry_marker(const struct kp_code *code);
 
-void kp_x86_effects(const struct kp_capstone *capstone, const struct kp_code *code,
-		    struct kp_effects *effects);
-bool kp_x86_scan(const struct kp_code *code, const struct kp_sieve *sieve, kp_references *found);
-void kp_arm64_effects(const struct kp_capstone *capstone, const struct kp_code *code,
-		      struct kp_effects *effects);
+void kp_x86_reg_usage(const struct kp_capstone *capstone, const struct kp_code *code,
+		      struct kp_reg_usage *effects);
+bool kp_x86_scan(const struct kp_code *code, const struct kp_address_bitmap *sieve,
+		 kp_xrefs *found);
+void kp_arm64_reg_usage(const struct kp_capstone *capstone, const struct kp_code *code,
+			struct kp_reg_usage *effects);
 
 /* Bits of kp_registers. On arm64, xN is bit N. */
 enum {

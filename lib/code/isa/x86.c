@@ -306,10 +306,10 @@ static void decode(void *context, const struct kp_capstone *capstone, const stru
 }
 
 static bool spell(const struct kp_capstone *capstone, const struct kp_code *code,
-		  struct kp_spelling *spelling)
+		  struct kp_insn_text *spelling)
 {
-	return (code->bytes[0] == EVEX_PREFIX && kp_x86_spell(code, spelling)) ||
-	       kp_capstone_spell(capstone, code, spelling) || kp_x86_spell(code, spelling);
+	return (code->bytes[0] == EVEX_PREFIX && kp_x86_format(code, spelling)) ||
+	       kp_capstone_format(capstone, code, spelling) || kp_x86_format(code, spelling);
 }
 
 const struct kp_isa kp_x86_64 = {
@@ -322,7 +322,7 @@ const struct kp_isa kp_x86_64 = {
 			.stack_to_call = WORD },
 	.state_size = sizeof(struct state),
 	.decode = decode,
-	.effects = kp_x86_effects,
+	.effects = kp_x86_reg_usage,
 	.scan = kp_x86_scan,
 	.spell = spell,
 };

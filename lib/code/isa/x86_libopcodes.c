@@ -12,7 +12,7 @@ enum {
 	LONGEST_INSTRUCTION = 15
 };
 
-static void append(struct kp_spelling *spelling, const char *format, va_list arguments)
+static void append(struct kp_insn_text *spelling, const char *format, va_list arguments)
 {
 	size_t used = strlen(spelling->text);
 	vsnprintf(spelling->text + used, sizeof spelling->text - used, format, arguments);
@@ -38,7 +38,7 @@ static int print_styled(void *spelling, enum disassembler_style style, const cha
 }
 
 static size_t read_instruction(const struct kp_code *code, unsigned long syntax,
-			       struct kp_spelling *spelling)
+			       struct kp_insn_text *spelling)
 {
 	/* A libopcodes that was built for another processor has none. */
 	disassembler_ftype decode = disassembler(bfd_arch_i386, false, syntax, NULL);
@@ -61,14 +61,14 @@ static size_t read_instruction(const struct kp_code *code, unsigned long syntax,
 
 size_t kp_x86_length(const struct kp_code *code)
 {
-	struct kp_spelling unused;
+	struct kp_insn_text unused;
 	return read_instruction(code, bfd_mach_x86_64, &unused);
 }
 
 /* Writes it as capstone would: in lower case, with a blank after each comma and no comment. */
-bool kp_x86_spell(const struct kp_code *code, struct kp_spelling *spelling)
+bool kp_x86_format(const struct kp_code *code, struct kp_insn_text *spelling)
 {
-	struct kp_spelling raw = { "" };
+	struct kp_insn_text raw = { "" };
 	if (read_instruction(code, bfd_mach_x86_64_intel_syntax, &raw) != code->size)
 		return false;
 	char *to = spelling->text;

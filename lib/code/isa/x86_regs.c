@@ -62,8 +62,8 @@ static kp_registers saved_by(const cs_insn *decoded)
 	return stores_on_stack ? register_in(&operands[1]) & kp_x86_64.convention.preserved : 0;
 }
 
-void kp_x86_effects(const struct kp_capstone *capstone, const struct kp_code *code,
-		    struct kp_effects *effects)
+void kp_x86_reg_usage(const struct kp_capstone *capstone, const struct kp_code *code,
+		      struct kp_reg_usage *effects)
 {
 	effects->marks_entry = kp_x86_entry_marker(code);
 	if (effects->marks_entry)

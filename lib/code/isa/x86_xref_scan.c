@@ -61,19 +61,19 @@ static uint64_t find_at_edge(const struct kp_code *code, size_t first)
 	uint8_t copy[LOOK_BEHIND + STRIDE];
 	for (size_t i = 0, from = first - LOOK_BEHIND; i < sizeof copy; i++, from++)
 		copy[i] = from < code->size ? code->bytes[from] : 0;
-	uint64_t whole_operands = kp_excess(code->size - first + 1, OPERAND_SIZE);
+	uint64_t whole_operands = kp_sub_sat(code->size - first + 1, OPERAND_SIZE);
 	return find_displacements(copy + LOOK_BEHIND) &
 	       (whole_operands < STRIDE ? (UINT64_C(1) << whole_operands) - 1 : UINT64_MAX);
 }
 
-static enum kp_reference_kind kind_after(uint8_t last)
+static enum kp_xref_kind kind_after(uint8_t last)
 {
 	if (last == CALL || last == JUMP)
-		return last == CALL ? KP_REFERENCE_CALL : KP_REFERENCE_JUMP;
-	return last >= 0x80 ? KP_REFERENCE_BRANCH : KP_REFERENCE_ADDRESS;
+		return last == CALL ? KP_XREF_CALL : KP_XREF_JUMP;
+	return last >= 0x80 ? KP_XREF_BRANCH : KP_XREF_ADDRESS;
 }
 
-static bool scan_displacements(struct kp_code code, struct kp_sieve sieve, kp_references *found)
+static bool scan_displacements(struct kp_code code, struct kp_address_bitmap sieve, kp_xrefs *found)
 {
 	for (size_t first = 0; first < code.size; first += STRIDE) {
 		bool at_edge = first == 0 || code.size - first < STRIDE + OPERAND_SIZE;
@@ -84,10 +84,9 @@ static bool scan_displacements(struct kp_code code, struct kp_sieve sieve, kp_re
 			int32_t displacement;
 			memcpy(&displacement, code.bytes + at, sizeof displacement);
 			uint64_t target = code.address + at + OPERAND_SIZE + (uint64_t)displacement;
-			if (kp_sieve_has(&sieve, target) &&
-			    !kp_vec_push(found,
-					 (struct kp_reference){ target, code.address + at,
-								kind_after(code.bytes[at - 1]) }))
+			if (kp_address_bitmap_has(&sieve, target) &&
+			    !kp_vec_push(found, (struct kp_xref){ target, code.address + at,
+								  kind_after(code.bytes[at - 1]) }))
 				return false;
 		}
 	}
@@ -112,7 +111,7 @@ static uint64_t find_numbers(const uint8_t *at, uint32_t low, uint32_t high)
 }
 
 /* Code at a fixed address takes that of a function as a plain number, in a move of any form. */
-static bool scan_numbers(struct kp_code code, struct kp_sieve sieve, kp_references *found)
+static bool scan_numbers(struct kp_code code, struct kp_address_bitmap sieve, kp_xrefs *found)
 {
 	bool wraps = sieve.size > UINT32_MAX - (uint32_t)sieve.start;
 	uint32_t low = wraps ? 0 : (uint32_t)sieve.start;
@@ -126,9 +125,9 @@ static bool scan_numbers(struct kp_code code, struct kp_sieve sieve, kp_referenc
 			size_t at = first + (size_t)__builtin_ctzll(places);
 			int32_t number;
 			memcpy(&number, code.bytes + at, sizeof number);
-			struct kp_reference reference = { (uint64_t)number, code.address + at,
-							  KP_REFERENCE_ADDRESS };
-			if (kp_sieve_has(&sieve, reference.target) &&
+			struct kp_xref reference = { (uint64_t)number, code.address + at,
+						     KP_XREF_ADDRESS };
+			if (kp_address_bitmap_has(&sieve, reference.target) &&
 			    !kp_vec_push(found, reference))
 				return false;
 		}
@@ -136,7 +135,7 @@ static bool scan_numbers(struct kp_code code, struct kp_sieve sieve, kp_referenc
 	return true;
 }
 
-bool kp_x86_scan(const struct kp_code *code, const struct kp_sieve *sieve, kp_references *found)
+bool kp_x86_scan(const struct kp_code *code, const struct kp_address_bitmap *sieve, kp_xrefs *found)
 {
 	return scan_displacements(*code, *sieve, found) &&
 	       (!code->image->fixed || scan_numbers(*code, *sieve, found));

@@ -2,21 +2,21 @@
 
 #include "base/macros.h"
 
-void kp_evidence_deinit(struct kp_evidence *evidence)
+void kp_candidates_deinit(struct kp_candidates *evidence)
 {
 	KP_EACH(block, &evidence->storage)
 		free(*block);
 	kp_vec_deinit(&evidence->storage);
-	kp_vec_deinit(&evidence->claims);
+	kp_vec_deinit(&evidence->list);
 }
 
-void *kp_evidence_allocate(struct kp_evidence *evidence, size_t size)
+void *kp_candidates_allocate(struct kp_candidates *evidence, size_t size)
 {
 	KP_AUTO_FREE void *block = malloc(size ?: 1);
 	return block && kp_vec_push(&evidence->storage, block) ? KP_TAKE(block) : NULL;
 }
 
-int kp_compare_aliases(const struct kp_claim *a, const struct kp_claim *b)
+int kp_compare_aliases(const struct kp_candidate *a, const struct kp_candidate *b)
 {
 	const char *x = a->function.name ?: "";
 	const char *y = b->function.name ?: "";
@@ -31,8 +31,8 @@ int kp_compare_aliases(const struct kp_claim *a, const struct kp_claim *b)
 /* By start; then outer before inner; then the preferred alias first. */
 static int compare_claims(const void *first, const void *second)
 {
-	const struct kp_claim *a = first;
-	const struct kp_claim *b = second;
+	const struct kp_candidate *a = first;
+	const struct kp_candidate *b = second;
 	if (a->function.start != b->function.start)
 		return KP_COMPARE(a->function.start, b->function.start);
 	return KP_COMPARE(b->function.end, a->function.end) ?: kp_compare_aliases(a, b);
@@ -65,7 +65,7 @@ static bool advance(struct sweep *sweep, uint64_t to)
 
 /* The three kinds of claim, each sorted. */
 struct layers {
-	kp_claims named, records, starts;
+	kp_candidate_list named, records, starts;
 };
 
 static void layers_deinit(struct layers *layers)
@@ -76,28 +76,28 @@ static void layers_deinit(struct layers *layers)
 }
 
 /* A claim that starts outside the code is wrong, and one that runs past its end is too long. */
-static bool separate(struct kp_evidence *evidence, const kp_ranges *code, struct layers *layers)
+static bool separate(struct kp_candidates *evidence, const kp_ranges *code, struct layers *layers)
 {
-	KP_EACH(claim, &evidence->claims) {
+	KP_EACH(claim, &evidence->list) {
 		struct kp_function *function = &claim->function;
 		const struct kp_range *range = kp_ranges_find(code, function->start);
 		if (!range)
 			continue;
 		function->end = KP_MAX(function->start, KP_MIN(function->end, range->end));
-		kp_claims *layer = function->end == function->start ? &layers->starts
-				   : function->name                 ? &layers->named
-								    : &layers->records;
+		kp_candidate_list *layer = function->end == function->start ? &layers->starts
+					   : function->name                 ? &layers->named
+									    : &layers->records;
 		if (!kp_vec_push(layer, *claim))
 			return false;
 	}
-	kp_vec_deinit(&evidence->claims);
+	kp_vec_deinit(&evidence->list);
 	kp_vec_sort_on(&layers->named, function.start, compare_claims);
 	kp_vec_sort_on(&layers->records, function.start, compare_claims);
 	kp_vec_sort_on(&layers->starts, function.start, compare_claims);
 	return true;
 }
 
-static bool flatten(const kp_claims *claims, kp_functions *functions)
+static bool flatten(const kp_candidate_list *claims, kp_functions *functions)
 {
 	struct sweep sweep = { .out = functions };
 	const struct kp_function *previous = NULL;
@@ -118,7 +118,8 @@ static bool flatten(const kp_claims *claims, kp_functions *functions)
 /* The first name in a range that has no size; or NULL. */
 static const struct kp_function *unsized_name_in(const struct layers *layers, struct kp_range range)
 {
-	kp_claims here = kp_vec_slice(&layers->starts, function.start, range.start, range.end);
+	kp_candidate_list here =
+		kp_vec_slice(&layers->starts, function.start, range.start, range.end);
 	KP_EACH(claim, &here) {
 		if (claim->function.name)
 			return &claim->function;
@@ -158,8 +159,8 @@ static bool add_records(const struct layers *layers, const kp_functions *named,
 	return true;
 }
 
-bool kp_evidence_merge(struct kp_evidence *evidence, const kp_ranges *code, bool can_disassemble,
-		       kp_functions *known, kp_functions *unsized)
+bool kp_candidates_merge(struct kp_candidates *evidence, const kp_ranges *code,
+			 bool can_disassemble, kp_functions *known, kp_functions *unsized)
 {
 	KP_AUTO(layers_deinit) struct layers layers = { 0 };
 	KP_AUTO_VEC kp_functions named = { 0 };
@@ -171,7 +172,7 @@ bool kp_evidence_merge(struct kp_evidence *evidence, const kp_ranges *code, bool
 		if ((unsized->count && kp_vec_last(unsized)->start == function.start) ||
 		    kp_functions_find(known, function.start))
 			continue;
-		const struct kp_claim *record =
+		const struct kp_candidate *record =
 			kp_vec_floor(&layers.records, function.start, function.start);
 		if (record && record->function.start == function.start)
 			function.end = record->function.end;

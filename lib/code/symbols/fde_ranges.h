@@ -6,9 +6,9 @@
 #include "code/symbols/candidates.h"
 
 /* Each returns false if memory ran out. Damaged records are passed over. */
-bool kp_unwind_claim_eh_frame(const struct kp_elf *elf, const struct kp_image *image,
-			      struct kp_evidence *evidence);
-bool kp_unwind_claim_debug_frame(const struct kp_elf *elf, struct kp_cursor section,
-				 struct kp_evidence *evidence);
+bool kp_eh_frame_collect(const struct kp_elf *elf, const struct kp_image *image,
+			 struct kp_candidates *evidence);
+bool kp_debug_frame_collect(const struct kp_elf *elf, struct kp_cursor section,
+			    struct kp_candidates *evidence);
 
 #endif

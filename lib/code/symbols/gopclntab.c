@@ -122,7 +122,7 @@ static bool read_function(const struct table *table, struct kp_cursor *index,
 
 /* Returns the number of functions, or -1 if memory ran out. */
 static long claim_table(const struct kp_image *image, uint64_t address,
-			struct kp_evidence *evidence)
+			struct kp_candidates *evidence)
 {
 	struct table table = { .image = image, .address = address };
 	if (!read_header(&table))
@@ -132,14 +132,14 @@ static long claim_table(const struct kp_image *image, uint64_t address,
 	long claimed = 0;
 	for (; (uint64_t)claimed < table.count && read_function(&table, &index, &function);
 	     claimed++) {
-		if (*function.name && !kp_evidence_add(evidence, function, KP_BINDING_EXPORTED))
+		if (*function.name && !kp_candidates_add(evidence, function, KP_BINDING_EXPORTED))
 			return -1;
 	}
 	return claimed;
 }
 
-bool kp_golang_claim(const struct kp_elf *elf, const struct kp_image *image,
-		     struct kp_evidence *evidence)
+bool kp_gopclntab_collect(const struct kp_elf *elf, const struct kp_image *image,
+			  struct kp_candidates *evidence)
 {
 	if (image->machine == EM_NONE)
 		return true;

@@ -9,7 +9,7 @@
 #include "code/symbols/candidates.h"
 
 /* The names point into the image. False if memory ran out. */
-bool kp_golang_claim(const struct kp_elf *elf, const struct kp_image *image,
-		     struct kp_evidence *evidence);
+bool kp_gopclntab_collect(const struct kp_elf *elf, const struct kp_image *image,
+			  struct kp_candidates *evidence);
 
 #endif

@@ -240,13 +240,13 @@ static void search_list(struct search *search, const entries *list)
 	}
 }
 
-static const struct entry *find(const struct kp_jit *jit, uint64_t address, uint64_t moment)
+static const struct entry *find(const struct kp_jit *jit, uint64_t address, uint64_t epoch)
 {
-	struct search search = { .address = address, .doubt = { moment, moment } };
-	if (moment == KP_ANY_MOMENT || jit->timeless)
+	struct search search = { .address = address, .doubt = { epoch, epoch } };
+	if (epoch == KP_ANY_EPOCH || jit->timeless)
 		search.doubt = (struct kp_range){ 0, UINT64_MAX };
 	else if (jit->format == KP_JIT_PERF_MAP)
-		search.doubt = (struct kp_range){ moment >> 32, (uint32_t)moment };
+		search.doubt = (struct kp_range){ epoch >> 32, (uint32_t)epoch };
 	search_list(&search, &jit->narrow);
 	search_list(&search, &jit->wide);
 	if (search.latest_before)
@@ -257,15 +257,15 @@ static const struct entry *find(const struct kp_jit *jit, uint64_t address, uint
 	return best->one && !best->disagree ? best->one : NULL;
 }
 
-const struct kp_function *kp_jit_find(const struct kp_jit *jit, uint64_t address, uint64_t moment)
+const struct kp_function *kp_jit_find(const struct kp_jit *jit, uint64_t address, uint64_t epoch)
 {
-	const struct entry *entry = find(jit, address, moment);
+	const struct entry *entry = find(jit, address, epoch);
 	return entry ? &entry->function : NULL;
 }
 
-const uint8_t *kp_jit_code(const struct kp_jit *jit, uint64_t address, uint64_t moment)
+const uint8_t *kp_jit_code(const struct kp_jit *jit, uint64_t address, uint64_t epoch)
 {
-	const struct entry *entry = find(jit, address, moment);
+	const struct entry *entry = find(jit, address, epoch);
 	return entry ? entry->code : NULL;
 }
 

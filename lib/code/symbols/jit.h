@@ -16,10 +16,10 @@ enum kp_jit_format {
 	KP_JIT_DUMP,
 };
 
-#define KP_ANY_MOMENT UINT64_C(0)
+#define KP_ANY_EPOCH UINT64_C(0)
 
 /* The moment of a sample that was taken while a perf map grew from one length to another. */
-static inline uint64_t kp_perf_map_moment(uint32_t before, uint32_t after)
+static inline uint64_t kp_perf_map_epoch(uint32_t before, uint32_t after)
 {
 	return (uint64_t)before << 32 | after;
 }
@@ -33,10 +33,10 @@ KP_DEFINE_CLEANUP(struct kp_jit, kp_jit_destroy)
 
 /* The function that was at an address at a moment. NULL if there was none, or if it could have been
  * either of two. */
-const struct kp_function *kp_jit_find(const struct kp_jit *jit, uint64_t address, uint64_t moment);
+const struct kp_function *kp_jit_find(const struct kp_jit *jit, uint64_t address, uint64_t epoch);
 
 /* The code of that same function, or NULL. Only a jitdump has any, and not of what has moved. */
-const uint8_t *kp_jit_code(const struct kp_jit *jit, uint64_t address, uint64_t moment);
+const uint8_t *kp_jit_code(const struct kp_jit *jit, uint64_t address, uint64_t epoch);
 
 uint16_t kp_jit_machine(const struct kp_jit *jit); /* EM_* */
 

@@ -171,8 +171,8 @@ struct kp_kallsyms *kp_kallsyms_parse(char *text, struct kp_error *err)
 /* Addresses show with CAP_SYSLOG below kptr_restrict 2, and to anyone if both settings are low. */
 static void suggest_remedy(struct kp_error *err)
 {
-	long restriction = kp_read_setting("/proc/sys/kernel/kptr_restrict", 0);
-	bool paranoid = kp_read_setting("/proc/sys/kernel/perf_event_paranoid", 0) > 1;
+	long restriction = kp_read_sysctl("/proc/sys/kernel/kptr_restrict", 0);
+	bool paranoid = kp_read_sysctl("/proc/sys/kernel/perf_event_paranoid", 0) > 1;
 	if (restriction >= 2 && geteuid() == 0) {
 		kp_hint(err, "Even root is refused until:\n  sudo sysctl kernel.kptr_restrict=1");
 		return;
@@ -290,7 +290,7 @@ struct kp_kernel_symbols kp_kallsyms_in(const struct kp_kallsyms *symbols, struc
 {
 	size_t first = range.start ? kp_vec_rank(&symbols->symbols, address, range.start - 1) : 0;
 	size_t end = range.end ? kp_vec_rank(&symbols->symbols, address, range.end - 1) : 0;
-	return (struct kp_kernel_symbols){ symbols->symbols.items + first, kp_excess(end, first) };
+	return (struct kp_kernel_symbols){ symbols->symbols.items + first, kp_sub_sat(end, first) };
 }
 
 static bool belongs_to(const struct kp_kernel_symbol *symbol, const char *module)
@@ -329,8 +329,8 @@ bool kp_kernel_name_is_marker(const char *name)
 	return marker;
 }
 
-bool kp_kallsyms_claim(const struct kp_kallsyms *symbols, const char *module, struct kp_range range,
-		       uint64_t bias, struct kp_evidence *evidence)
+bool kp_kallsyms_collect(const struct kp_kallsyms *symbols, const char *module,
+			 struct kp_range range, uint64_t bias, struct kp_candidates *evidence)
 {
 	const struct kp_kernel_symbol *all = symbols->symbols.items;
 	size_t count = symbols->symbols.count;
@@ -345,8 +345,8 @@ bool kp_kallsyms_claim(const struct kp_kallsyms *symbols, const char *module, st
 					    : range.end;
 		struct kp_function function = { all[i].address - bias, end - bias, all[i].name,
 						KP_ORIGIN_ASSUMED };
-		if (!kp_evidence_add(evidence, function,
-				     all[i].type == 't' ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED))
+		if (!kp_candidates_add(evidence, function,
+				       all[i].type == 't' ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED))
 			return false;
 	}
 	return true;

@@ -1,7 +1,7 @@
 /* kallsyms.h - the running kernel's own list of its symbols.
  *
  * The list has no sizes, so its claims have the origin `assumed`: see kernelpart.h. Addresses here
- * are run-time addresses; kp_kallsyms_claim() alone gives link-time ones.
+ * are run-time addresses; kp_kallsyms_collect() alone gives link-time ones.
  */
 #ifndef KP_CODE_SYMBOLS_KALLSYMS_H
 #define KP_CODE_SYMBOLS_KALLSYMS_H
@@ -73,7 +73,7 @@ uint64_t kp_kallsyms_code_end(const struct kp_kallsyms *symbols, const char *mod
 
 /* Claims the code in `range` for the symbols of a loadable module, or of the core kernel if
  * `module` is NULL, at their address less `bias`. False if memory ran out. */
-bool kp_kallsyms_claim(const struct kp_kallsyms *symbols, const char *module, struct kp_range range,
-		       uint64_t bias, struct kp_evidence *evidence);
+bool kp_kallsyms_collect(const struct kp_kallsyms *symbols, const char *module,
+			 struct kp_range range, uint64_t bias, struct kp_candidates *evidence);
 
 #endif

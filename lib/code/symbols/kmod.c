@@ -36,15 +36,15 @@ static uint64_t place_of(const struct ko *ko, size_t section)
 
 static int by_name(const void *a, const void *b)
 {
-	return strcmp(((const struct kp_claim *)a)->function.name,
-		      ((const struct kp_claim *)b)->function.name);
+	return strcmp(((const struct kp_candidate *)a)->function.name,
+		      ((const struct kp_candidate *)b)->function.name);
 }
 
 /* Static functions of different files may share a name, and such a one places nothing. */
-static const struct kp_claim *find_unique(const kp_claims *sorted, const char *name)
+static const struct kp_candidate *find_unique(const kp_candidate_list *sorted, const char *name)
 {
-	struct kp_claim key = { .function.name = name };
-	const struct kp_claim *found =
+	struct kp_candidate key = { .function.name = name };
+	const struct kp_candidate *found =
 		bsearch(&key, sorted->items, sorted->count, sizeof key, by_name);
 	bool repeated = found && ((found > sorted->items && !by_name(found - 1, found)) ||
 				  (found < kp_vec_last(sorted) && !by_name(found + 1, found)));
@@ -68,25 +68,25 @@ static void place_first_code(const struct ko *ko)
 }
 
 /* The claim from kallsyms that has the name of a function of the file, or NULL. */
-static const struct kp_claim *counterpart(const kp_claims *sorted, const char *name,
-					  const GElf_Sym *symbol)
+static const struct kp_candidate *counterpart(const kp_candidate_list *sorted, const char *name,
+					      const GElf_Sym *symbol)
 {
 	return GELF_ST_TYPE(symbol->st_info) == STT_FUNC ? find_unique(sorted, name) : NULL;
 }
 
 /* A name that kallsyms has once may be in the file twice, since init code is freed. */
-static bool place_by_names(const struct ko *ko, const kp_claims *sorted)
+static bool place_by_names(const struct ko *ko, const kp_candidate_list *sorted)
 {
 	KP_AUTO_FREE size_t *namesakes = calloc(sorted->count, sizeof *namesakes);
 	GElf_Sym symbol;
 	const char *name;
 	for (size_t i = 0; namesakes && (name = read_symbol(ko, i, &symbol)); i++) {
-		const struct kp_claim *claim = counterpart(sorted, name, &symbol);
+		const struct kp_candidate *claim = counterpart(sorted, name, &symbol);
 		if (claim)
 			namesakes[claim - sorted->items]++;
 	}
 	for (size_t i = 0; namesakes && (name = read_symbol(ko, i, &symbol)); i++) {
-		const struct kp_claim *claim = counterpart(sorted, name, &symbol);
+		const struct kp_candidate *claim = counterpart(sorted, name, &symbol);
 		if (claim && namesakes[claim - sorted->items] == 1 &&
 		    symbol.st_shndx < ko->section_count && claim->function.start >= symbol.st_value)
 			ko->places[symbol.st_shndx] = claim->function.start - symbol.st_value;
@@ -94,10 +94,10 @@ static bool place_by_names(const struct ko *ko, const kp_claims *sorted)
 	return namesakes;
 }
 
-static bool place_sections(const struct ko *ko, const struct kp_evidence *loaded)
+static bool place_sections(const struct ko *ko, const struct kp_candidates *loaded)
 {
-	KP_AUTO_VEC kp_claims sorted = { 0 };
-	KP_EACH(claim, &loaded->claims) {
+	KP_AUTO_VEC kp_candidate_list sorted = { 0 };
+	KP_EACH(claim, &loaded->list) {
 		if (!kp_vec_push(&sorted, *claim))
 			return false;
 	}
@@ -111,7 +111,7 @@ static bool place_sections(const struct ko *ko, const struct kp_evidence *loaded
 	return true;
 }
 
-static bool claim_symbols(const struct ko *ko, struct kp_evidence *sized)
+static bool claim_symbols(const struct ko *ko, struct kp_candidates *sized)
 {
 	GElf_Sym symbol;
 	const char *name;
@@ -119,16 +119,16 @@ static bool claim_symbols(const struct ko *ko, struct kp_evidence *sized)
 		uint64_t place = place_of(ko, symbol.st_shndx);
 		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || place == NOT_PLACED || !*name)
 			continue;
-		char *copy = kp_evidence_allocate(sized, strlen(name) + 1);
+		char *copy = kp_candidates_allocate(sized, strlen(name) + 1);
 		uint64_t start = place + symbol.st_value;
 		if (!copy ||
-		    !kp_evidence_add(sized,
-				     (struct kp_function){ start, start + symbol.st_size,
-							   memcpy(copy, name, strlen(name) + 1),
-							   KP_ORIGIN_DEBUG },
-				     GELF_ST_BIND(symbol.st_info) == STB_LOCAL
-					     ? KP_BINDING_LOCAL
-					     : KP_BINDING_EXPORTED))
+		    !kp_candidates_add(sized,
+				       (struct kp_function){ start, start + symbol.st_size,
+							     memcpy(copy, name, strlen(name) + 1),
+							     KP_ORIGIN_DEBUG },
+				       GELF_ST_BIND(symbol.st_info) == STB_LOCAL
+					       ? KP_BINDING_LOCAL
+					       : KP_BINDING_EXPORTED))
 			return false;
 	}
 	return true;
@@ -143,7 +143,7 @@ static void relocate(const struct ko *ko, const GElf_Rela *entry, struct kp_rang
 	GElf_Sym symbol;
 	uint32_t word;
 	const char *name = read_symbol(ko, GELF_R_SYM(entry->r_info), &symbol);
-	if (!name || entry->r_offset >= kp_excess(range.end - range.start + 1, sizeof word))
+	if (!name || entry->r_offset >= kp_sub_sat(range.end - range.start + 1, sizeof word))
 		return;
 	uint8_t *at = bytes + entry->r_offset;
 	uint64_t place = place_of(ko, symbol.st_shndx);
@@ -178,7 +178,7 @@ static Elf_Data *relocations_of(const struct ko *ko, size_t section)
 	return NULL;
 }
 
-static bool load_code(const struct ko *ko, struct kp_evidence *storage, struct kp_image *image)
+static bool load_code(const struct ko *ko, struct kp_candidates *storage, struct kp_image *image)
 {
 	for (size_t i = 0; i < ko->section_count; i++) {
 		const Elf_Data *data = ko->places[i] == NOT_PLACED
@@ -187,7 +187,7 @@ static bool load_code(const struct ko *ko, struct kp_evidence *storage, struct k
 		if (!data || !data->d_buf)
 			continue;
 		struct kp_range range = { ko->places[i], ko->places[i] + data->d_size };
-		uint8_t *bytes = kp_evidence_allocate(storage, data->d_size);
+		uint8_t *bytes = kp_candidates_allocate(storage, data->d_size);
 		if (!bytes || !kp_vec_push(&image->spans, (struct kp_span){ range, bytes }))
 			return false;
 		memcpy(bytes, data->d_buf, data->d_size);
@@ -201,7 +201,7 @@ static bool load_code(const struct ko *ko, struct kp_evidence *storage, struct k
 }
 
 /* A file without symbols is left with no sections. */
-static bool ko_init(struct ko *ko, int fd, const struct kp_evidence *loaded)
+static bool ko_init(struct ko *ko, int fd, const struct kp_candidates *loaded)
 {
 	elf_version(EV_CURRENT);
 	*ko = (struct ko){ .file = elf_begin(fd, ELF_C_READ, NULL) };
@@ -224,15 +224,15 @@ static void ko_deinit(struct ko *ko)
 	elf_end(ko->file);
 }
 
-bool kp_ko_read(int fd, const struct kp_evidence *loaded, struct kp_evidence *sized,
-		struct kp_image *image)
+bool kp_kmod_read(int fd, const struct kp_candidates *loaded, struct kp_candidates *sized,
+		  struct kp_image *image)
 {
 	KP_AUTO(ko_deinit) struct ko ko;
 	return ko_init(&ko, fd, loaded) && claim_symbols(&ko, sized) &&
 	       (image->spans.count || load_code(&ko, sized, image));
 }
 
-static bool add_imports(const struct ko *ko, size_t section, struct kp_ko_layout *layout)
+static bool add_imports(const struct ko *ko, size_t section, struct kp_kmod_layout *layout)
 {
 	Elf_Data *entries = relocations_of(ko, section);
 	GElf_Rela entry;
@@ -241,8 +241,8 @@ static bool add_imports(const struct ko *ko, size_t section, struct kp_ko_layout
 		const char *name = read_symbol(ko, GELF_R_SYM(entry.r_info), &symbol);
 		if (!name || !*name || place_of(ko, symbol.st_shndx) != NOT_PLACED)
 			continue;
-		struct kp_ko_import import = { ko->places[section] + entry.r_offset,
-					       kp_intern(layout->names, name) };
+		struct kp_kmod_import import = { ko->places[section] + entry.r_offset,
+						 kp_intern(layout->names, name) };
 		if (!import.name || !kp_vec_push(&layout->imports, import))
 			return false;
 	}
@@ -251,28 +251,29 @@ static bool add_imports(const struct ko *ko, size_t section, struct kp_ko_layout
 
 static int by_place(const void *a, const void *b)
 {
-	return KP_COMPARE(((const struct kp_ko_import *)a)->place,
-			  ((const struct kp_ko_import *)b)->place);
+	return KP_COMPARE(((const struct kp_kmod_import *)a)->place,
+			  ((const struct kp_kmod_import *)b)->place);
 }
 
-bool kp_ko_layout_init(struct kp_ko_layout *layout, int fd, const struct kp_evidence *loaded)
+bool kp_kmod_layout_init(struct kp_kmod_layout *layout, int fd, const struct kp_candidates *loaded)
 {
-	*layout = (struct kp_ko_layout){ .names = kp_strings_create() };
+	*layout = (struct kp_kmod_layout){ .names = kp_strings_create() };
 	KP_AUTO(ko_deinit) struct ko ko;
 	bool ok = ko_init(&ko, fd, loaded) && layout->names;
 	for (size_t i = 0; ok && i < ko.section_count; i++) {
 		GElf_Shdr header;
 		if (ko.places[i] == NOT_PLACED || !gelf_getshdr(elf_getscn(ko.file, i), &header))
 			continue;
-		struct kp_ko_section section = { i,
-						 { ko.places[i], ko.places[i] + header.sh_size } };
+		struct kp_kmod_section section = {
+			i, { ko.places[i], ko.places[i] + header.sh_size }
+		};
 		ok = kp_vec_push(&layout->sections, section) && add_imports(&ko, i, layout);
 	}
 	kp_vec_sort(&layout->imports, by_place);
 	return ok;
 }
 
-void kp_ko_layout_deinit(struct kp_ko_layout *layout)
+void kp_kmod_layout_deinit(struct kp_kmod_layout *layout)
 {
 	kp_vec_deinit(&layout->sections);
 	kp_vec_deinit(&layout->imports);

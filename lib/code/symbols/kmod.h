@@ -14,26 +14,26 @@
 /* Adds its symbols to `sized`, given the claims from kallsyms. If the image has no bytes, it gets
  * those of the file, with calls and jumps patched as the kernel would; they lie in the storage of
  * `sized`. False if memory ran out. */
-bool kp_ko_read(int fd, const struct kp_evidence *loaded, struct kp_evidence *sized,
-		struct kp_image *image);
+bool kp_kmod_read(int fd, const struct kp_candidates *loaded, struct kp_candidates *sized,
+		  struct kp_image *image);
 
 /* A reference to something outside the module's code, which the kernel fills in. */
-struct kp_ko_import {
+struct kp_kmod_import {
 	uint64_t place;
 	const char *name;
 };
 
-struct kp_ko_layout {
-	KP_VEC(struct kp_ko_section {
+struct kp_kmod_layout {
+	KP_VEC(struct kp_kmod_section {
 		size_t index; /* in the file */
 		struct kp_range range;
 	}) sections;
-	KP_VEC(struct kp_ko_import) imports; /* by place */
+	KP_VEC(struct kp_kmod_import) imports; /* by place */
 	struct kp_strings *names;
 };
 
 /* Says where its sections are, and what their code refers to. False if memory ran out. */
-bool kp_ko_layout_init(struct kp_ko_layout *layout, int fd, const struct kp_evidence *loaded);
-void kp_ko_layout_deinit(struct kp_ko_layout *layout); /* accepts a zeroed layout */
+bool kp_kmod_layout_init(struct kp_kmod_layout *layout, int fd, const struct kp_candidates *loaded);
+void kp_kmod_layout_deinit(struct kp_kmod_layout *layout); /* accepts a zeroed layout */
 
 #endif

@@ -14,7 +14,7 @@ enum {
 
 struct stubs {
 	const struct kp_image *image;
-	struct kp_evidence *evidence;
+	struct kp_candidates *evidence;
 	struct kp_disassembler *disassembler;
 	struct kp_idmap *by_index;  /* slots */
 	struct kp_idmap *resolvers; /* the index of the best claim there, plus one */
@@ -23,14 +23,14 @@ struct stubs {
 static bool index_slots(struct stubs *stubs)
 {
 	KP_EACH(slot, &stubs->image->slots) {
-		const struct kp_slot **entry = kp_idmap_insert(stubs->by_index, slot->index);
+		const struct kp_got_entry **entry = kp_idmap_insert(stubs->by_index, slot->index);
 		if (!entry ||
 		    (slot->resolver && !kp_idmap_insert(stubs->resolvers, slot->resolver)))
 			return false;
 		*entry = slot;
 	}
-	const struct kp_claim *claims = stubs->evidence->claims.items;
-	for (size_t i = 0; i < stubs->evidence->claims.count; i++) {
+	const struct kp_candidate *claims = stubs->evidence->list.items;
+	for (size_t i = 0; i < stubs->evidence->list.count; i++) {
 		size_t *best = kp_idmap_find(stubs->resolvers, claims[i].function.start);
 		if (best && claims[i].function.name &&
 		    (!*best || kp_compare_aliases(&claims[i], &claims[*best - 1]) < 0))
@@ -39,18 +39,18 @@ static bool index_slots(struct stubs *stubs)
 	return true;
 }
 
-static const char *name_stub(const struct stubs *stubs, const struct kp_slot *slot)
+static const char *name_stub(const struct stubs *stubs, const struct kp_got_entry *slot)
 {
 	char nameless[sizeof "*ABS*+0x" + 2 * sizeof slot->resolver];
 	const char *target = slot->name;
 	if (!target) {
 		const size_t *best = kp_idmap_find(stubs->resolvers, slot->resolver);
 		snprintf(nameless, sizeof nameless, "*ABS*+0x%" PRIx64, slot->resolver);
-		target = best && *best ? stubs->evidence->claims.items[*best - 1].function.name
+		target = best && *best ? stubs->evidence->list.items[*best - 1].function.name
 				       : nameless;
 	}
 	size_t size = strlen(target) + sizeof KP_PLT_SUFFIX;
-	char *name = kp_evidence_allocate(stubs->evidence, size);
+	char *name = kp_candidates_allocate(stubs->evidence, size);
 	if (name)
 		snprintf(name, size, "%s" KP_PLT_SUFFIX, target);
 	return name;
@@ -58,9 +58,10 @@ static const char *name_stub(const struct stubs *stubs, const struct kp_slot *sl
 
 /* Decodes up to the next jump and the padding after it. Returns the slot that it serves, or NULL.
  */
-static const struct kp_slot *read_stub(const struct stubs *stubs, uint64_t *address, uint64_t end)
+static const struct kp_got_entry *read_stub(const struct stubs *stubs, uint64_t *address,
+					    uint64_t end)
 {
-	const struct kp_slot *slot = NULL;
+	const struct kp_got_entry *slot = NULL;
 	bool left = false;
 	struct kp_instruction instruction;
 	kp_disassembler_restart(stubs->disassembler);
@@ -69,9 +70,9 @@ static const struct kp_slot *read_stub(const struct stubs *stubs, uint64_t *addr
 		if (left && !kp_flow_is_padding(instruction.flow))
 			break;
 		if (instruction.operand == KP_OPERAND_MEMORY) {
-			slot = kp_image_slot(stubs->image, instruction.target);
+			slot = kp_image_got_entry(stubs->image, instruction.target);
 		} else if (instruction.operand == KP_OPERAND_PUSHED) {
-			const struct kp_slot **found =
+			const struct kp_got_entry **found =
 				kp_idmap_find(stubs->by_index, instruction.target);
 			slot = found && instruction.target != UINT64_MAX ? *found : NULL;
 		}
@@ -83,10 +84,10 @@ static const struct kp_slot *read_stub(const struct stubs *stubs, uint64_t *addr
 /* The code that all lazy stubs share comes first, and is known by the name of its section. */
 static bool claim_stubs(const struct stubs *stubs, struct kp_range range, bool has_shared_code)
 {
-	struct kp_evidence *evidence = stubs->evidence;
-	const struct kp_slot *previous = NULL;
+	struct kp_candidates *evidence = stubs->evidence;
+	const struct kp_got_entry *previous = NULL;
 	for (uint64_t start = range.start, next = start; start < range.end; start = next) {
-		const struct kp_slot *slot = read_stub(stubs, &next, range.end);
+		const struct kp_got_entry *slot = read_stub(stubs, &next, range.end);
 		has_shared_code &= !slot;
 		if (next == start)
 			return true;
@@ -95,12 +96,12 @@ static bool claim_stubs(const struct stubs *stubs, struct kp_range range, bool h
 			continue;
 		}
 		if (start > range.start && slot == previous) {
-			kp_vec_last(&evidence->claims)->function.end = next;
+			kp_vec_last(&evidence->list)->function.end = next;
 			continue;
 		}
 		struct kp_function stub = { start, next, slot ? name_stub(stubs, slot) : ".plt",
 					    KP_ORIGIN_PLT };
-		if (!stub.name || !kp_evidence_add(evidence, stub, KP_BINDING_LOCAL))
+		if (!stub.name || !kp_candidates_add(evidence, stub, KP_BINDING_LOCAL))
 			return false;
 		previous = slot;
 	}
@@ -112,7 +113,7 @@ static bool claim_stubs(const struct stubs *stubs, struct kp_range range, bool h
  */
 static struct kp_range locate_stubs(const struct stubs *stubs)
 {
-	const struct kp_slot **first = kp_idmap_find(stubs->by_index, 0);
+	const struct kp_got_entry **first = kp_idmap_find(stubs->by_index, 0);
 	struct kp_cursor unbound = kp_image_at(stubs->image, first ? (*first)->address : 0);
 	uint64_t start = kp_cursor_u64(&unbound) / STUB_SIZE * STUB_SIZE;
 	start -= stubs->image->machine == EM_AARCH64 ? 0 : STUB_SIZE;
@@ -122,20 +123,20 @@ static struct kp_range locate_stubs(const struct stubs *stubs)
 
 	uint64_t end = start;
 	for (uint64_t next = start; end < code->end; end = next) {
-		const struct kp_slot *slot = read_stub(stubs, &next, code->end);
+		const struct kp_got_entry *slot = read_stub(stubs, &next, code->end);
 		if (next == end || next - end > LONGEST_STUB || (!slot && end > start))
 			break;
 	}
 	return (struct kp_range){ start, end };
 }
 
-bool kp_plt_claim(const struct kp_elf *elf, const struct kp_image *image,
-		  struct kp_evidence *evidence)
+bool kp_plt_collect(const struct kp_elf *elf, const struct kp_image *image,
+		    struct kp_candidates *evidence)
 {
 	if (!kp_can_disassemble(image))
 		return true;
 	struct stubs stubs = { image, evidence, kp_disassembler_create(image),
-			       kp_idmap_create(sizeof(const struct kp_slot *)),
+			       kp_idmap_create(sizeof(const struct kp_got_entry *)),
 			       kp_idmap_create(sizeof(size_t)) };
 	bool ok = stubs.disassembler && stubs.by_index && stubs.resolvers && index_slots(&stubs);
 	KP_EACH(section, &elf->sections) {

@@ -11,7 +11,7 @@
 
 /* Call this after the symbols have been claimed: a stub whose function is chosen at run time is
  * named after the resolver that chooses. False if memory ran out. */
-bool kp_plt_claim(const struct kp_elf *elf, const struct kp_image *image,
-		  struct kp_evidence *evidence);
+bool kp_plt_collect(const struct kp_elf *elf, const struct kp_image *image,
+		    struct kp_candidates *evidence);
 
 #endif

@@ -84,7 +84,7 @@ static size_t name_length(const asymbol *symbol)
 }
 
 static bool add_symbols(asymbol **symbols, long count, enum kp_origin origin,
-			struct kp_evidence *evidence)
+			struct kp_candidates *evidence)
 {
 	size_t names_size = 0;
 	long kept = 0;
@@ -94,7 +94,7 @@ static bool add_symbols(asymbol **symbols, long count, enum kp_origin origin,
 			symbols[kept++] = symbols[i];
 		}
 	}
-	char *names = kp_evidence_allocate(evidence, names_size);
+	char *names = kp_candidates_allocate(evidence, names_size);
 	if (!names)
 		return false;
 
@@ -105,18 +105,17 @@ static bool add_symbols(asymbol **symbols, long count, enum kp_origin origin,
 		struct kp_function function = { start, start + size, names, origin };
 		names = mempcpy(names, symbol->name, name_length(symbol));
 		*names++ = '\0';
-		if (!kp_evidence_add(evidence, function,
-				     symbol->flags & BSF_LOCAL ? KP_BINDING_LOCAL
-							       : KP_BINDING_EXPORTED))
+		if (!kp_candidates_add(evidence, function,
+				       symbol->flags & BSF_LOCAL ? KP_BINDING_LOCAL
+								 : KP_BINDING_EXPORTED))
 			return false;
-		kp_vec_last(&evidence->claims)->indirect =
-			symbol->flags & BSF_GNU_INDIRECT_FUNCTION;
+		kp_vec_last(&evidence->list)->is_ifunc = symbol->flags & BSF_GNU_INDIRECT_FUNCTION;
 	}
 	return true;
 }
 
 /* Returns the number of symbols in the table, or -1 if memory ran out. */
-static long read_table(bfd *file, enum kp_origin origin, struct kp_evidence *evidence)
+static long read_table(bfd *file, enum kp_origin origin, struct kp_candidates *evidence)
 {
 	bool dynamic = origin == KP_ORIGIN_DYNSYM;
 	long size = dynamic ? bfd_get_dynamic_symtab_upper_bound(file)
@@ -148,8 +147,8 @@ static bfd *open_elf(int *fd)
 	return is_elf ? KP_TAKE(file) : NULL;
 }
 
-bool kp_symbols_claim(int fd, enum kp_origin origin, struct kp_evidence *evidence,
-		      struct kp_symbol_tables *found)
+bool kp_symtab_collect(int fd, enum kp_origin origin, struct kp_candidates *evidence,
+		       struct kp_symbol_tables *found)
 {
 	KP_AUTO(close_bfd) bfd *file = open_elf(&fd);
 	long in_symtab = file ? read_table(file, origin, evidence) : 0;

@@ -10,10 +10,10 @@ enum {
 
 struct machine {
 	const uint8_t *base;
-	const struct kp_unwind_record *record;
+	const struct kp_fde *record;
 	struct kp_cursor in;
 	uint64_t location;
-	struct kp_rules rules, initial, remembered[MOST_REMEMBERED];
+	struct kp_cfi_rules rules, initial, remembered[MOST_REMEMBERED];
 	size_t depth;
 };
 
@@ -40,15 +40,15 @@ static uint64_t next_expression(struct machine *machine)
 	return place;
 }
 
-static struct kp_rule make_rule(enum kp_rule_kind kind, uint64_t source, uint64_t offset)
+static struct kp_cfi_rule make_rule(enum kp_cfi_rule_kind kind, uint64_t source, uint64_t offset)
 {
 	if (source >= KP_UNWOUND_REGISTERS || (int64_t)offset != (int32_t)offset)
-		return (struct kp_rule){ .kind = KP_RULE_UNDEFINED };
-	return (struct kp_rule){ (uint8_t)kind, 0, (uint8_t)source, (int32_t)offset };
+		return (struct kp_cfi_rule){ .kind = KP_RULE_UNDEFINED };
+	return (struct kp_cfi_rule){ (uint8_t)kind, 0, (uint8_t)source, (int32_t)offset };
 }
 
 /* Vector registers are saved too, but no rule that finds a caller depends on them. */
-static void set_rule(struct machine *machine, uint64_t target, struct kp_rule rule)
+static void set_rule(struct machine *machine, uint64_t target, struct kp_cfi_rule rule)
 {
 	rule.target = (uint8_t)target;
 	if (target < KP_UNWOUND_REGISTERS)
@@ -61,7 +61,7 @@ static void restore(struct machine *machine, uint64_t target)
 		machine->rules.of[target] = machine->initial.of[target];
 }
 
-static struct kp_rule read_rule(struct machine *machine, uint8_t operation)
+static struct kp_cfi_rule read_rule(struct machine *machine, uint8_t operation)
 {
 	switch (operation) {
 	case DW_CFA_offset:
@@ -91,7 +91,7 @@ static struct kp_rule read_rule(struct machine *machine, uint8_t operation)
 
 static void define_frame(struct machine *machine, uint8_t operation)
 {
-	struct kp_rule *frame = &machine->rules.frame;
+	struct kp_cfi_rule *frame = &machine->rules.frame;
 	uint64_t source = frame->source;
 	uint64_t offset = (uint64_t)frame->offset;
 	if (operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_sf ||
@@ -177,8 +177,8 @@ static bool run(struct machine *machine, struct kp_cursor program, uint64_t addr
 	return !machine->in.failed;
 }
 
-bool kp_rules_at(const struct kp_unwind_record *record, const uint8_t *base, uint64_t address,
-		 struct kp_rules *rules)
+bool kp_cfi_rules_at(const struct kp_fde *record, const uint8_t *base, uint64_t address,
+		     struct kp_cfi_rules *rules)
 {
 	struct machine machine = {
 		.base = base,

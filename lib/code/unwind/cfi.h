@@ -14,7 +14,7 @@ enum {
 };
 
 /* The frame's address, or CFA, is what the stack pointer was before the call. */
-enum kp_rule_kind {
+enum kp_cfi_rule_kind {
 	KP_RULE_SAME,
 	KP_RULE_UNDEFINED,
 	KP_RULE_SAVED,    /* at the frame's address plus `offset` */
@@ -24,23 +24,23 @@ enum kp_rule_kind {
 	KP_RULE_EXPRESSION, /* for these two, `offset` is where it lies */
 };
 
-struct kp_rule {
-	uint8_t kind;   /* enum kp_rule_kind */
+struct kp_cfi_rule {
+	uint8_t kind;   /* enum kp_cfi_rule_kind */
 	uint8_t target; /* the register that it recovers */
 	uint8_t source;
 	int32_t offset;
 };
 
-struct kp_rules {
-	struct kp_rule frame;
-	struct kp_rule of[KP_UNWOUND_REGISTERS];
+struct kp_cfi_rules {
+	struct kp_cfi_rule frame;
+	struct kp_cfi_rule of[KP_UNWOUND_REGISTERS];
 	uint8_t return_register;
 	bool signal_frame; /* the "caller" was interrupted, and made no call */
 };
 
 /* Runs a record's program as far as an address. The offsets of expressions count from `base`.
  * False if it is damaged, or too long. */
-bool kp_rules_at(const struct kp_unwind_record *record, const uint8_t *base, uint64_t address,
-		 struct kp_rules *rules);
+bool kp_cfi_rules_at(const struct kp_fde *record, const uint8_t *base, uint64_t address,
+		     struct kp_cfi_rules *rules);
 
 #endif

@@ -102,8 +102,8 @@ static uint64_t compute(struct evaluation *evaluation, uint8_t operation,
 	}
 }
 
-bool kp_evaluate(struct kp_cursor in, const struct kp_frame_state *state,
-		 struct kp_stack_copy *stack, uint64_t *value)
+bool kp_dwarf_evaluate(struct kp_cursor in, const struct kp_frame_state *state,
+		       struct kp_stack_copy *stack, uint64_t *value)
 {
 	uint64_t length = kp_cursor_varint(&in);
 	const uint8_t *program = kp_cursor_take(&in, length);

@@ -10,7 +10,7 @@
 
 /* `in` starts at the expression's length, and *value is its first operand. False if it needs what
  * is not known. */
-bool kp_evaluate(struct kp_cursor in, const struct kp_frame_state *state,
-		 struct kp_stack_copy *stack, uint64_t *value);
+bool kp_dwarf_evaluate(struct kp_cursor in, const struct kp_frame_state *state,
+		       struct kp_stack_copy *stack, uint64_t *value);
 
 #endif

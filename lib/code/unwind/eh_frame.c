@@ -19,7 +19,7 @@ struct common {
 	Dwarf_Off offset;
 	uint8_t encoding; /* DW_EH_PE_omit if they cannot be read */
 	bool has_extras;  /* each has a block of them before its program */
-	struct kp_unwind_record shared;
+	struct kp_fde shared;
 };
 
 static bool is_big_endian(const struct kp_elf *elf)
@@ -49,7 +49,7 @@ static uint64_t read_pointer(const struct kp_elf *elf, struct kp_cursor *in, uin
 	return elf->word_size == sizeof(uint32_t) ? (uint32_t)value : value;
 }
 
-static int read_entry(const struct kp_unwind_section *section, Dwarf_Off offset, Dwarf_Off *next,
+static int read_entry(const struct kp_frame_section *section, Dwarf_Off offset, Dwarf_Off *next,
 		      Dwarf_CFI_Entry *entry)
 {
 	Elf_Data data = { .d_buf = (void *)section->bytes.at, .d_size = section->bytes.left };
@@ -68,12 +68,12 @@ static struct kp_cursor between(const uint8_t *start, const uint8_t *end)
 	return kp_cursor_make(start, end > start ? (size_t)(end - start) : 0);
 }
 
-static struct common read_common(const struct kp_unwind_section *section, Dwarf_Off offset)
+static struct common read_common(const struct kp_frame_section *section, Dwarf_Off offset)
 {
 	struct common common = { .offset = offset, .encoding = DW_EH_PE_omit };
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
-	struct kp_unwind_section near = *section;
+	struct kp_frame_section near = *section;
 	near.bytes.left = KP_MIN(near.bytes.left, offset + LARGEST_COMMON);
 	if (read_entry(&near, offset, &next, &entry) || !dwarf_cfi_cie_p(&entry))
 		return common;
@@ -81,7 +81,7 @@ static struct common read_common(const struct kp_unwind_section *section, Dwarf_
 	const Dwarf_CIE *cie = &entry.cie;
 	common.encoding = DW_EH_PE_absptr;
 	common.has_extras = cie->augmentation[0] == 'z';
-	common.shared = (struct kp_unwind_record){
+	common.shared = (struct kp_fde){
 		.common_program = between(cie->initial_instructions, cie->initial_instructions_end),
 		.code_factor = cie->code_alignment_factor,
 		.data_factor = cie->data_alignment_factor,
@@ -104,9 +104,8 @@ static struct common read_common(const struct kp_unwind_section *section, Dwarf_
 }
 
 /* *common is that of the last record, and most often of this one too. */
-static bool read_record(const struct kp_unwind_section *section, Dwarf_Off offset,
-			const Dwarf_FDE *entry, struct common *common,
-			struct kp_unwind_record *record)
+static bool read_record(const struct kp_frame_section *section, Dwarf_Off offset,
+			const Dwarf_FDE *entry, struct common *common, struct kp_fde *record)
 {
 	if (entry->CIE_pointer != common->offset)
 		*common = read_common(section, entry->CIE_pointer);
@@ -127,14 +126,13 @@ static bool read_record(const struct kp_unwind_section *section, Dwarf_Off offse
 
 static const struct common no_common = { .offset = UINT64_MAX, .encoding = DW_EH_PE_omit };
 
-bool kp_unwind_each_record(const struct kp_unwind_section *section,
-			   bool (*visit)(void *context, const struct kp_unwind_record *record),
-			   void *context)
+bool kp_each_fde(const struct kp_frame_section *section,
+		 bool (*visit)(void *context, const struct kp_fde *record), void *context)
 {
 	struct common common = no_common;
 	for (Dwarf_Off offset = 0, next;; offset = next) {
 		Dwarf_CFI_Entry entry;
-		struct kp_unwind_record record;
+		struct kp_fde record;
 		int status = read_entry(section, offset, &next, &entry);
 		if (status > 0 || next <= offset)
 			return true;
@@ -145,8 +143,7 @@ bool kp_unwind_each_record(const struct kp_unwind_section *section,
 	}
 }
 
-bool kp_unwind_record_at(const struct kp_unwind_section *section, uint64_t offset,
-			 struct kp_unwind_record *record)
+bool kp_fde_at(const struct kp_frame_section *section, uint64_t offset, struct kp_fde *record)
 {
 	struct common common = no_common;
 	Dwarf_CFI_Entry entry;
@@ -155,7 +152,7 @@ bool kp_unwind_record_at(const struct kp_unwind_section *section, uint64_t offse
 	       read_record(section, offset, &entry.fde, &common, record);
 }
 
-uint64_t kp_unwind_follow_index(const struct kp_elf *elf, struct kp_cursor index, uint64_t address)
+uint64_t kp_eh_frame_address(const struct kp_elf *elf, struct kp_cursor index, uint64_t address)
 {
 	const uint8_t *header = kp_cursor_take(&index, INDEX_HEADER_SIZE);
 	if (!header || header[0] != 1)

@@ -6,14 +6,14 @@
 #include "base/cursor.h"
 #include "code/elf/elf.h"
 
-struct kp_unwind_section {
+struct kp_frame_section {
 	const struct kp_elf *elf;
 	struct kp_cursor bytes;
 	uint64_t address; /* of the bytes, for pointers that are relative to their place */
 	bool is_eh_frame;
 };
 
-struct kp_unwind_record {
+struct kp_fde {
 	uint64_t offset; /* in the section */
 	struct kp_range code;
 	struct kp_cursor common_program, program; /* to be run in that order */
@@ -25,15 +25,13 @@ struct kp_unwind_record {
 
 /* Calls visit on each record until it returns false, and returns what it last returned. Damaged
  * records are passed over. */
-bool kp_unwind_each_record(const struct kp_unwind_section *section,
-			   bool (*visit)(void *context, const struct kp_unwind_record *record),
-			   void *context);
+bool kp_each_fde(const struct kp_frame_section *section,
+		 bool (*visit)(void *context, const struct kp_fde *record), void *context);
 
 /* False if no sound record is at that offset. */
-bool kp_unwind_record_at(const struct kp_unwind_section *section, uint64_t offset,
-			 struct kp_unwind_record *record);
+bool kp_fde_at(const struct kp_frame_section *section, uint64_t offset, struct kp_fde *record);
 
 /* The address of .eh_frame, from the first bytes of the PT_GNU_EH_FRAME segment; or 0. */
-uint64_t kp_unwind_follow_index(const struct kp_elf *elf, struct kp_cursor index, uint64_t address);
+uint64_t kp_eh_frame_address(const struct kp_elf *elf, struct kp_cursor index, uint64_t address);
 
 #endif

@@ -25,16 +25,16 @@ struct entry {
 	uint32_t size, offset; /* of the code, and of the record in the table's bytes */
 };
 
-struct kp_unwind_table {
+struct kp_fde_table {
 	struct kp_elf elf;
-	const struct kp_idioms *idioms;
+	const struct kp_heuristics *idioms;
 	KP_VEC(uint8_t) bytes; /* both sections, end to end */
-	struct kp_unwind_section sections[SECTION_COUNT];
+	struct kp_frame_section sections[SECTION_COUNT];
 	KP_VEC(struct entry) entries; /* by start */
 	size_t indexing;              /* the section whose records are being entered */
 };
 
-KP_DEFINE_CLEANUP(struct kp_unwind_table, kp_unwind_table_destroy)
+KP_DEFINE_CLEANUP(struct kp_fde_table, kp_fde_table_destroy)
 
 /* The rest of the segment from an address, as a section. */
 static struct kp_elf_section rest_of_segment(const struct kp_elf *elf, uint64_t address)
@@ -62,17 +62,17 @@ static struct kp_elf_section locate(const struct kp_elf *elf, int fd, size_t whi
 			      ? pread(fd, start, sizeof start, (off_t)index->offset)
 			      : -1;
 	return rest_of_segment(
-		elf, got > 0 ? kp_unwind_follow_index(elf, kp_cursor_make(start, (size_t)got),
-						      index->address)
+		elf, got > 0 ? kp_eh_frame_address(elf, kp_cursor_make(start, (size_t)got),
+						   index->address)
 			     : 0);
 }
 
-static size_t start_of(const struct kp_unwind_table *table, size_t which)
+static size_t start_of(const struct kp_fde_table *table, size_t which)
 {
 	return which == EH_FRAME ? 0 : table->sections[EH_FRAME].bytes.left;
 }
 
-static bool read_sections(struct kp_unwind_table *table, int fd)
+static bool read_sections(struct kp_fde_table *table, int fd)
 {
 	for (size_t which = 0; which < SECTION_COUNT; which++) {
 		struct kp_elf_section found = locate(&table->elf, fd, which);
@@ -83,7 +83,7 @@ static bool read_sections(struct kp_unwind_table *table, int fd)
 		ssize_t got = pread(fd, table->bytes.items + table->bytes.count, size,
 				    (off_t)found.offset);
 		size = got > 0 ? (size_t)got : 0;
-		table->sections[which] = (struct kp_unwind_section){
+		table->sections[which] = (struct kp_frame_section){
 			&table->elf, { .left = size }, found.address, which == EH_FRAME
 		};
 		table->bytes.count += size;
@@ -93,9 +93,9 @@ static bool read_sections(struct kp_unwind_table *table, int fd)
 	return true;
 }
 
-static bool enter(void *context, const struct kp_unwind_record *record)
+static bool enter(void *context, const struct kp_fde *record)
 {
-	struct kp_unwind_table *table = context;
+	struct kp_fde_table *table = context;
 	uint64_t size = record->code.end - record->code.start;
 	uint64_t offset = start_of(table, table->indexing) + record->offset;
 	/* A linker leaves the records of code that it has dropped at address zero. */
@@ -111,24 +111,24 @@ static int by_start(const void *first, const void *second)
 	return KP_COMPARE(a->start, b->start) ?: KP_COMPARE(b->offset, a->offset);
 }
 
-struct kp_unwind_table *kp_unwind_table_create(int fd)
+struct kp_fde_table *kp_fde_table_create(int fd)
 {
-	KP_AUTO(kp_unwind_table_destroy_p) struct kp_unwind_table *table = calloc(1, sizeof *table);
+	KP_AUTO(kp_fde_table_destroy_p) struct kp_fde_table *table = calloc(1, sizeof *table);
 	struct kp_error ignored;
 	if (!table || kp_elf_init(&table->elf, fd, &ignored))
 		return NULL;
-	table->idioms = kp_idioms_of(table->elf.machine);
+	table->idioms = kp_heuristics_of(table->elf.machine);
 	if (!table->idioms || !table->elf.native_order || !read_sections(table, fd))
 		return NULL;
 	for (; table->indexing < SECTION_COUNT; table->indexing++) {
-		if (!kp_unwind_each_record(&table->sections[table->indexing], enter, table))
+		if (!kp_each_fde(&table->sections[table->indexing], enter, table))
 			return NULL;
 	}
 	kp_vec_sort_on(&table->entries, start, by_start);
 	return KP_TAKE(table);
 }
 
-void kp_unwind_table_destroy(struct kp_unwind_table *table)
+void kp_fde_table_destroy(struct kp_fde_table *table)
 {
 	if (!table)
 		return;
@@ -138,37 +138,37 @@ void kp_unwind_table_destroy(struct kp_unwind_table *table)
 	free(table);
 }
 
-const struct kp_abi *kp_unwind_table_abi(const struct kp_unwind_table *table)
+const struct kp_abi *kp_fde_table_abi(const struct kp_fde_table *table)
 {
 	return table->idioms->abi;
 }
 
-size_t kp_unwind_table_size(const struct kp_unwind_table *table)
+size_t kp_fde_table_size(const struct kp_fde_table *table)
 {
 	return table->bytes.count + table->entries.count * sizeof *table->entries.items +
 	       table->elf.sections.count * sizeof *table->elf.sections.items +
 	       table->elf.segments.count * sizeof *table->elf.segments.items;
 }
 
-struct kp_cursor kp_unwind_table_bytes(const struct kp_unwind_table *table)
+struct kp_cursor kp_fde_table_bytes(const struct kp_fde_table *table)
 {
 	return kp_cursor_make(table->bytes.items, table->bytes.count);
 }
 
-static const struct entry *find_entry(const struct kp_unwind_table *table, uint64_t address)
+static const struct entry *find_entry(const struct kp_fde_table *table, uint64_t address)
 {
 	const struct entry *entry = kp_vec_floor(&table->entries, start, address);
 	return entry && address - entry->start < entry->size ? entry : NULL;
 }
 
-static bool follow_record(const struct kp_unwind_table *table, const struct entry *entry,
-			  uint64_t address, struct kp_rules *rules)
+static bool follow_record(const struct kp_fde_table *table, const struct entry *entry,
+			  uint64_t address, struct kp_cfi_rules *rules)
 {
 	size_t which = entry->offset < start_of(table, DEBUG_FRAME) ? EH_FRAME : DEBUG_FRAME;
-	struct kp_unwind_record record;
-	return kp_unwind_record_at(&table->sections[which], entry->offset - start_of(table, which),
-				   &record) &&
-	       kp_rules_at(&record, table->bytes.items, address, rules);
+	struct kp_fde record;
+	return kp_fde_at(&table->sections[which], entry->offset - start_of(table, which),
+			 &record) &&
+	       kp_cfi_rules_at(&record, table->bytes.items, address, rules);
 }
 
 static const struct kp_elf_section *find_stubs(const struct kp_elf *elf, uint64_t address)
@@ -181,7 +181,7 @@ static const struct kp_elf_section *find_stubs(const struct kp_elf *elf, uint64_
 	return NULL;
 }
 
-static enum kp_call_kind classify_call(const struct kp_unwind_table *table,
+static enum kp_call_kind classify_call(const struct kp_fde_table *table,
 				       const struct kp_snippet *code, uint64_t *target)
 {
 	if (!table->idioms->call(code, target))
@@ -189,9 +189,9 @@ static enum kp_call_kind classify_call(const struct kp_unwind_table *table,
 	if (!*target || find_stubs(&table->elf, *target))
 		return KP_CALL_INDIRECT;
 	if (find_entry(table, *target))
-		return KP_CALL_COMPILED;
+		return KP_CALL_HAS_FDE;
 	/* The end of an indirect call can look like a direct one, to nowhere. */
-	return rest_of_segment(&table->elf, *target).size ? KP_CALL_BARE : KP_CALL_INDIRECT;
+	return rest_of_segment(&table->elf, *target).size ? KP_CALL_NO_FDE : KP_CALL_INDIRECT;
 }
 
 static struct kp_snippet read_excerpt(int fd, uint64_t offset, uint64_t address, size_t before,
@@ -204,8 +204,8 @@ static struct kp_snippet read_excerpt(int fd, uint64_t offset, uint64_t address,
 	return (struct kp_snippet){ address, buffer + before, before, (size_t)got - before };
 }
 
-static void survey_bare_code(const struct kp_unwind_table *table, int fd, uint64_t offset,
-			     struct kp_frame_facts *facts)
+static void survey_bare_code(const struct kp_fde_table *table, int fd, uint64_t offset,
+			     struct kp_frame_info *facts)
 {
 	const struct entry *below = kp_vec_floor(&table->entries, start, facts->address - 1);
 	facts->bare_start = KP_MIN(below ? below->start + below->size : 0, facts->address);
@@ -219,17 +219,17 @@ static void survey_bare_code(const struct kp_unwind_table *table, int fd, uint64
 		facts->prologue = facts->address - FAR;
 }
 
-static bool is_first_code(const struct kp_unwind_table *table, uint64_t address)
+static bool is_first_code(const struct kp_fde_table *table, uint64_t address)
 {
 	const struct entry *below = kp_vec_floor(&table->entries, start, address);
 	return table->elf.entry && address - table->elf.entry < ENTRY_SIZE && below &&
 	       below->start < table->elf.entry;
 }
 
-static bool find_rules(const struct kp_unwind_table *table, const struct kp_snippet *code,
-		       bool returning, struct kp_rules *rules)
+static bool find_rules(const struct kp_fde_table *table, const struct kp_snippet *code,
+		       bool returning, struct kp_cfi_rules *rules)
 {
-	const struct kp_idioms *idioms = table->idioms;
+	const struct kp_heuristics *idioms = table->idioms;
 	uint64_t inside = code->address - returning;
 	const struct entry *entry = find_entry(table, inside);
 	if (idioms->signal_return(code, rules))
@@ -241,17 +241,17 @@ static bool find_rules(const struct kp_unwind_table *table, const struct kp_snip
 	if (stubs && !returning)
 		return idioms->stub(code, inside - stubs->address, rules);
 	if (is_first_code(table, inside)) {
-		*rules = (struct kp_rules){ .return_register = idioms->abi->link };
+		*rules = (struct kp_cfi_rules){ .return_register = idioms->abi->link };
 		rules->of[idioms->abi->link].kind = KP_RULE_UNDEFINED;
 		return true;
 	}
 	return !returning && idioms->frame_edge(code, rules);
 }
 
-void kp_unwind_table_find(const struct kp_unwind_table *table, int fd, uint64_t offset,
-			  bool returning, struct kp_frame_facts *facts, struct kp_rules *rules)
+void kp_fde_table_find(const struct kp_fde_table *table, int fd, uint64_t offset, bool returning,
+		       struct kp_frame_info *facts, struct kp_cfi_rules *rules)
 {
-	*facts = (struct kp_frame_facts){ 0 };
+	*facts = (struct kp_frame_info){ 0 };
 	if (!kp_elf_address_at(&table->elf, offset - returning, &facts->address))
 		return;
 	facts->address += returning;

@@ -38,16 +38,16 @@ static bool has_bytes(const struct kp_snippet *code, ptrdiff_t distance, const c
 
 #define HAS(code, distance, bytes) has_bytes(code, distance, bytes, sizeof(bytes) - 1)
 
-static void set_saved(struct kp_rules *rules, uint8_t target, int32_t offset)
+static void set_saved(struct kp_cfi_rules *rules, uint8_t target, int32_t offset)
 {
-	rules->of[target] = (struct kp_rule){ KP_RULE_SAVED, target, 0, offset };
+	rules->of[target] = (struct kp_cfi_rule){ KP_RULE_SAVED, target, 0, offset };
 }
 
 /* The rules of a function that has pushed this many bytes, and changed nothing else. */
-static bool set_pushed(const struct kp_abi *abi, int32_t pushed, struct kp_rules *rules)
+static bool set_pushed(const struct kp_abi *abi, int32_t pushed, struct kp_cfi_rules *rules)
 {
 	bool by_stack = abi->link == abi->pc;
-	*rules = (struct kp_rules){
+	*rules = (struct kp_cfi_rules){
 		.frame = { KP_RULE_REGISTER, 0, abi->sp, pushed + (by_stack ? WORD : 0) },
 		.return_register = abi->link,
 	};
@@ -56,14 +56,15 @@ static bool set_pushed(const struct kp_abi *abi, int32_t pushed, struct kp_rules
 	return true;
 }
 
-static void begin_signal_frame(const struct kp_abi *abi, int32_t registers, struct kp_rules *rules)
+static void begin_signal_frame(const struct kp_abi *abi, int32_t registers,
+			       struct kp_cfi_rules *rules)
 {
-	*rules = (struct kp_rules){ .frame = { KP_RULE_REGISTER, 0, abi->sp, registers },
-				    .return_register = abi->pc,
-				    .signal_frame = true };
+	*rules = (struct kp_cfi_rules){ .frame = { KP_RULE_REGISTER, 0, abi->sp, registers },
+					.return_register = abi->pc,
+					.signal_frame = true };
 }
 
-static bool x86_signal_return(const struct kp_snippet *code, struct kp_rules *rules)
+static bool x86_signal_return(const struct kp_snippet *code, struct kp_cfi_rules *rules)
 {
 	static const uint8_t order[] = { 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16 };
 	/* mov $SYS_rt_sigreturn, %rax or %eax; syscall */
@@ -76,7 +77,7 @@ static bool x86_signal_return(const struct kp_snippet *code, struct kp_rules *ru
 	return true;
 }
 
-static bool x86_stub(const struct kp_snippet *code, uint64_t offset, struct kp_rules *rules)
+static bool x86_stub(const struct kp_snippet *code, uint64_t offset, struct kp_cfi_rules *rules)
 {
 	if (offset < X86_STUB_SIZE && HAS(code, -(ptrdiff_t)offset, "\xff\x35"))
 		return set_pushed(&kp_x86_64_abi, offset ? 2 * WORD : WORD, rules);
@@ -91,7 +92,7 @@ static bool x86_sets_frame(const struct kp_snippet *code, ptrdiff_t distance)
 	return HAS(code, distance, "\x48\x89\xe5") || HAS(code, distance, "\x48\x8b\xec");
 }
 
-static bool x86_frame_edge(const struct kp_snippet *code, struct kp_rules *rules)
+static bool x86_frame_edge(const struct kp_snippet *code, struct kp_cfi_rules *rules)
 {
 	if (HAS(code, -1, "\x55") && x86_sets_frame(code, 0))
 		return set_pushed(&kp_x86_64_abi, WORD, rules);
@@ -149,7 +150,7 @@ static uint32_t arm_word(const struct kp_snippet *code, ptrdiff_t distance)
 	return word;
 }
 
-static bool arm_signal_return(const struct kp_snippet *code, struct kp_rules *rules)
+static bool arm_signal_return(const struct kp_snippet *code, struct kp_cfi_rules *rules)
 {
 	/* mov x8, #SYS_rt_sigreturn; svc #0 */
 	if (arm_word(code, 0) != 0xd2801168 || arm_word(code, ARM_SIZE) != 0xd4000001)
@@ -160,7 +161,7 @@ static bool arm_signal_return(const struct kp_snippet *code, struct kp_rules *ru
 	return true;
 }
 
-static bool arm_stub(const struct kp_snippet *code, uint64_t offset, struct kp_rules *rules)
+static bool arm_stub(const struct kp_snippet *code, uint64_t offset, struct kp_cfi_rules *rules)
 {
 	const uint32_t push = 0xa9bf7bf0; /* stp x16, x30, [sp, #-16]! */
 	bool has_pushed = false;
@@ -170,7 +171,7 @@ static bool arm_stub(const struct kp_snippet *code, uint64_t offset, struct kp_r
 	return set_pushed(&kp_arm64_abi, has_pushed ? 2 * WORD : 0, rules);
 }
 
-static bool arm_frame_edge(const struct kp_snippet *code, struct kp_rules *rules)
+static bool arm_frame_edge(const struct kp_snippet *code, struct kp_cfi_rules *rules)
 {
 	return arm_word(code, 0) == 0xd65f03c0 /* ret */ && set_pushed(&kp_arm64_abi, 0, rules);
 }
@@ -194,9 +195,9 @@ static uint64_t arm_prologue(const struct kp_snippet *code)
 	return 0;
 }
 
-const struct kp_idioms *kp_idioms_of(uint16_t machine)
+const struct kp_heuristics *kp_heuristics_of(uint16_t machine)
 {
-	static const struct kp_idioms all[] = {
+	static const struct kp_heuristics all[] = {
 		{ &kp_x86_64_abi, x86_signal_return, x86_stub, x86_frame_edge, x86_call,
 		  x86_prologue },
 		{ &kp_arm64_abi, arm_signal_return, arm_stub, arm_frame_edge, arm_call,

@@ -15,17 +15,17 @@ struct kp_snippet {
 };
 
 /* A set of idioms. Each function that gives rules returns false if its idiom is not there. */
-struct kp_idioms {
+struct kp_heuristics {
 	const struct kp_abi *abi;
 
 	/* The code that a signal handler returns to. */
-	bool (*signal_return)(const struct kp_snippet *code, struct kp_rules *rules);
+	bool (*signal_return)(const struct kp_snippet *code, struct kp_cfi_rules *rules);
 
 	/* Code in a section of PLT stubs, at this offset from the header of the lazy ones. */
-	bool (*stub)(const struct kp_snippet *code, uint64_t offset, struct kp_rules *rules);
+	bool (*stub)(const struct kp_snippet *code, uint64_t offset, struct kp_cfi_rules *rules);
 
 	/* An instruction at which a frame record is half made, or has been taken down. */
-	bool (*frame_edge)(const struct kp_snippet *code, struct kp_rules *rules);
+	bool (*frame_edge)(const struct kp_snippet *code, struct kp_cfi_rules *rules);
 
 	/* True if a call ends at the address. *target is 0 if the call is indirect. */
 	bool (*call)(const struct kp_snippet *code, uint64_t *target);
@@ -35,6 +35,6 @@ struct kp_idioms {
 };
 
 /* NULL if stacks cannot be unwound on this kind of machine. */
-const struct kp_idioms *kp_idioms_of(uint16_t machine);
+const struct kp_heuristics *kp_heuristics_of(uint16_t machine);
 
 #endif

@@ -8,7 +8,7 @@ enum {
 	LARGEST_FRAME = 1 << 20,
 };
 
-static const struct kp_rule *rule_for(const struct kp_rule_list *list, uint8_t target)
+static const struct kp_cfi_rule *rule_for(const struct kp_cfi_rule_list *list, uint8_t target)
 {
 	for (size_t i = 0; i < list->count; i++) {
 		if (list->rules[i].target == target)
@@ -17,16 +17,17 @@ static const struct kp_rule *rule_for(const struct kp_rule_list *list, uint8_t t
 	return NULL;
 }
 
-static bool evaluate(const struct kp_frame_state *state, const struct kp_rule_list *list,
-		     const struct kp_rule *rule, struct kp_stack_copy *stack, uint64_t *value)
+static bool evaluate(const struct kp_frame_state *state, const struct kp_cfi_rule_list *list,
+		     const struct kp_cfi_rule *rule, struct kp_stack_copy *stack, uint64_t *value)
 {
 	struct kp_cursor in = list->expressions;
-	return kp_cursor_take(&in, (uint64_t)rule->offset) && kp_evaluate(in, state, stack, value);
+	return kp_cursor_take(&in, (uint64_t)rule->offset) &&
+	       kp_dwarf_evaluate(in, state, stack, value);
 }
 
 /* *value comes in as the frame's address. */
-static bool apply(const struct kp_frame_state *state, const struct kp_rule_list *list,
-		  const struct kp_rule *rule, struct kp_stack_copy *stack, uint64_t *value)
+static bool apply(const struct kp_frame_state *state, const struct kp_cfi_rule_list *list,
+		  const struct kp_cfi_rule *rule, struct kp_stack_copy *stack, uint64_t *value)
 {
 	uint64_t offset = (uint64_t)rule->offset;
 	switch (rule->kind) {
@@ -59,10 +60,10 @@ static bool apply(const struct kp_frame_state *state, const struct kp_rule_list 
 /* On arm64 a step by the frame pointer loses the stack pointer; but a caller that made a frame
  * record has rules that say where in its frame that is. */
 static bool find_frame_by_record(const struct kp_frame_state *state,
-				 const struct kp_rule_list *list, uint64_t *frame)
+				 const struct kp_cfi_rule_list *list, uint64_t *frame)
 {
-	const struct kp_rule *pointer = rule_for(list, state->abi->fp);
-	const struct kp_rule *link = rule_for(list, state->abi->link);
+	const struct kp_cfi_rule *pointer = rule_for(list, state->abi->fp);
+	const struct kp_cfi_rule *link = rule_for(list, state->abi->link);
 	if (!pointer || !link || pointer->kind != KP_RULE_SAVED || link->kind != KP_RULE_SAVED ||
 	    link->offset - (int64_t)WORD != pointer->offset ||
 	    !kp_state_get(state, state->abi->fp, frame))
@@ -79,11 +80,11 @@ static void return_to(struct kp_frame_state *caller, uint64_t address)
 }
 
 enum kp_step_outcome kp_step_by_rules(const struct kp_frame_state *state,
-				      const struct kp_rule_list *list, struct kp_stack_copy *stack,
-				      struct kp_frame_state *caller)
+				      const struct kp_cfi_rule_list *list,
+				      struct kp_stack_copy *stack, struct kp_frame_state *caller)
 {
 	const struct kp_abi *abi = state->abi;
-	const struct kp_rule *return_rule = rule_for(list, list->return_register);
+	const struct kp_cfi_rule *return_rule = rule_for(list, list->return_register);
 	if (return_rule && return_rule->kind == KP_RULE_UNDEFINED)
 		return KP_STEP_OUTERMOST;
 

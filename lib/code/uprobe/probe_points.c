@@ -22,12 +22,12 @@ struct near_name {
 };
 
 struct search {
-	enum kp_quarry quarry;
+	enum kp_probe_target quarry;
 	const char *pattern;
-	struct kp_spot_sink sink;
+	struct kp_probe_point_sink sink;
 	struct kp_elf elf;
 	struct kp_binary binary;
-	kp_claims symbols;
+	kp_candidate_list symbols;
 	struct kp_disassembler *disassembler;
 	KP_VEC(struct candidate) candidates;
 	KP_VEC(struct near_name) near;
@@ -47,25 +47,25 @@ static void search_deinit(struct search *search)
 
 static bool starts_function(struct search *search, uint64_t address, struct kp_function *function)
 {
-	return kp_map_find(search->binary.map, address, function) && function->start == address &&
-	       function->origin != KP_ORIGIN_GAP;
+	return kp_funcmap_find(search->binary.map, address, function) &&
+	       function->start == address && function->origin != KP_ORIGIN_GAP;
 }
 
-static bool has_fixed_name(enum kp_quarry quarry, const char *symbol, kp_allocator *allocator)
+static bool has_fixed_name(enum kp_probe_target quarry, const char *symbol, kp_allocator *allocator)
 {
-	return quarry == KP_QUARRY_LOADER ? strcmp(symbol, "_dl_debug_state") == 0
-					  : kp_allocator_find(symbol, allocator);
+	return quarry == KP_PROBE_TARGET_LOADER ? strcmp(symbol, "_dl_debug_state") == 0
+						: kp_allocator_find(symbol, allocator);
 }
 
 /* Most files have no allocator, and reading their symbols is much less work than their map. */
 static bool lacks_fixed_names(const struct search *search, int fd)
 {
-	KP_AUTO(kp_evidence_deinit) struct kp_evidence evidence = { 0 };
+	KP_AUTO(kp_candidates_deinit) struct kp_candidates evidence = { 0 };
 	struct kp_symbol_tables tables;
-	if (!kp_symbols_claim(fd, KP_ORIGIN_SYMTAB, &evidence, &tables) ||
+	if (!kp_symtab_collect(fd, KP_ORIGIN_SYMTAB, &evidence, &tables) ||
 	    !(tables.has_symtab || tables.has_dynsym))
 		return false;
-	KP_EACH(claim, &evidence.claims) {
+	KP_EACH(claim, &evidence.list) {
 		if (has_fixed_name(search->quarry, claim->function.name, &(kp_allocator){ 0 }))
 			return false;
 	}
@@ -114,13 +114,13 @@ static bool is_callable(const struct search *search, const struct kp_function *f
 	return !kp_ends_with(function->name, ".cold") && !strstr(function->name, ".cold.");
 }
 
-static bool consider_symbol(struct search *search, const struct kp_claim *claim)
+static bool consider_symbol(struct search *search, const struct kp_candidate *claim)
 {
 	const struct kp_function *symbol = &claim->function;
 	struct candidate candidate = { .start = symbol->start };
 	if (!symbol->name || !is_callable(search, symbol))
 		return true;
-	if (search->quarry == KP_QUARRY_FUNCTIONS) {
+	if (search->quarry == KP_PROBE_TARGET_FUNCTIONS) {
 		KP_AUTO_FREE char *label = kp_function_label(symbol);
 		if (!label)
 			return false;
@@ -136,7 +136,7 @@ static bool consider_symbol(struct search *search, const struct kp_claim *claim)
 	struct kp_function function;
 	if (!starts_function(search, symbol->start, &function))
 		return true;
-	return claim->indirect ? add_versions(search, &function, candidate)
+	return claim->is_ifunc ? add_versions(search, &function, candidate)
 			       : kp_vec_push(&search->candidates, candidate);
 }
 
@@ -157,8 +157,9 @@ static bool search_unnamed(struct search *search)
 	struct kp_function function = { 0 };
 	if (!strpbrk(pattern, "*?[")) {
 		if (!kp_starts_with(pattern, UNNAMED_PREFIX) ||
-		    !kp_map_find(search->binary.map,
-				 strtoull(pattern + strlen(UNNAMED_PREFIX), NULL, 16), &function))
+		    !kp_funcmap_find(search->binary.map,
+				     strtoull(pattern + strlen(UNNAMED_PREFIX), NULL, 16),
+				     &function))
 			return true;
 		return consider_unnamed(search, &function) &&
 		       (function.origin == KP_ORIGIN_GAP || note_near(search, &function, -1));
@@ -166,23 +167,23 @@ static bool search_unnamed(struct search *search)
 	if (!strchr(pattern, '[') && pattern[strspn(pattern, UNNAMED_PREFIX "0123456789acdef*?")])
 		return true;
 	bool ok = true;
-	while (ok && kp_map_next(search->binary.map, function.end, &function))
+	while (ok && kp_funcmap_next(search->binary.map, function.end, &function))
 		ok = consider_unnamed(search, &function);
 	return ok;
 }
 
-static void add_part(struct search *search, struct kp_spot *spot, uint64_t target)
+static void add_part(struct search *search, struct kp_probe_point *spot, uint64_t target)
 {
 	struct kp_function function;
-	for (size_t i = 0; i < KP_SPOT_PARTS && !kp_range_has(spot->parts[i], target); i++) {
-		if (!spot->parts[i].end && kp_map_find(search->binary.map, target, &function))
+	for (size_t i = 0; i < KP_POINT_PARTS && !kp_range_has(spot->parts[i], target); i++) {
+		if (!spot->parts[i].end && kp_funcmap_find(search->binary.map, target, &function))
 			spot->parts[i] = (struct kp_range){ function.start, function.end };
 		if (kp_range_has(spot->parts[i], target))
 			return;
 	}
 }
 
-static void follow_jumps(struct search *search, struct kp_spot *spot)
+static void follow_jumps(struct search *search, struct kp_probe_point *spot)
 {
 	struct kp_range own = spot->parts[0];
 	struct kp_instruction instruction;
@@ -196,7 +197,7 @@ static void follow_jumps(struct search *search, struct kp_spot *spot)
 		if (!direct || instruction.flow == KP_FLOW_CALL)
 			continue;
 		spot->loops |= instruction.target == own.start;
-		if (search->quarry == KP_QUARRY_ALLOCATORS)
+		if (search->quarry == KP_PROBE_TARGET_ALLOCATORS)
 			add_part(search, spot, instruction.target);
 	}
 }
@@ -204,13 +205,15 @@ static void follow_jumps(struct search *search, struct kp_spot *spot)
 static bool give_spot(struct search *search, const struct candidate *candidate)
 {
 	struct kp_function function;
-	struct kp_spot spot = { .address = candidate->start, .allocator = candidate->allocator };
+	struct kp_probe_point spot = { .address = candidate->start,
+				       .allocator = candidate->allocator };
 	if (!starts_function(search, spot.address, &function) ||
 	    !kp_elf_offset_of(&search->elf, spot.address, &spot.offset))
 		return true;
 	spot.parts[0] = (struct kp_range){ function.start, function.end };
 	follow_jumps(search, &spot);
-	enum kp_stepping stepping = kp_stepping_at(kp_map_image(search->binary.map), spot.address);
+	enum kp_stepping stepping =
+		kp_stepping_at(kp_funcmap_image(search->binary.map), spot.address);
 	spot.emulated = stepping == KP_STEPPING_EMULATED;
 	spot.unsafe = stepping == KP_STEPPING_UNSAFE;
 
@@ -252,24 +255,24 @@ static bool give_findings(struct search *search)
 	return ok;
 }
 
-int kp_find_spots(int fd, int debug_fd, enum kp_quarry quarry, const char *pattern,
-		  struct kp_spot_sink sink, struct kp_error *err)
+int kp_find_probe_points(int fd, int debug_fd, enum kp_probe_target quarry, const char *pattern,
+			 struct kp_probe_point_sink sink, struct kp_error *err)
 {
 	KP_AUTO(search_deinit)
 	struct search search = { .quarry = quarry, .pattern = pattern, .sink = sink };
 	if (kp_elf_init(&search.elf, fd, err))
 		return -1;
-	if (quarry != KP_QUARRY_FUNCTIONS && debug_fd < 0 && lacks_fixed_names(&search, fd))
+	if (quarry != KP_PROBE_TARGET_FUNCTIONS && debug_fd < 0 && lacks_fixed_names(&search, fd))
 		return 0;
 	if (kp_binary_init_listing(&search.binary, fd, debug_fd, &search.symbols, err))
 		return -1;
-	search.disassembler = kp_disassembler_create(kp_map_image(search.binary.map));
+	search.disassembler = kp_disassembler_create(kp_funcmap_image(search.binary.map));
 	if (!search.disassembler)
 		return kp_fail(err, 0, "its code cannot be disassembled");
 
 	bool ok = true;
 	KP_EACH(claim, &search.symbols)
 		ok = ok && consider_symbol(&search, claim);
-	ok = ok && (quarry != KP_QUARRY_FUNCTIONS || search_unnamed(&search));
+	ok = ok && (quarry != KP_PROBE_TARGET_FUNCTIONS || search_unnamed(&search));
 	return ok && give_findings(&search) ? 0 : kp_no_memory(err);
 }

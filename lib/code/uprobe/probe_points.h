@@ -10,21 +10,22 @@
 #include "code/uprobe/allocators.h"
 
 enum {
-	KP_SPOT_PARTS = 6,
+	KP_POINT_PARTS = 6,
 	KP_NEAR_NAMES = 6,
 };
 
-enum kp_quarry {
-	KP_QUARRY_FUNCTIONS, /* those that match a pattern */
-	KP_QUARRY_ALLOCATORS,
-	KP_QUARRY_LOADER, /* the function that a dynamic linker calls around each change it makes */
+enum kp_probe_target {
+	KP_PROBE_TARGET_FUNCTIONS, /* those that match a pattern */
+	KP_PROBE_TARGET_ALLOCATORS,
+	KP_PROBE_TARGET_LOADER, /* the function that a dynamic linker calls around each change it
+				   makes */
 };
 
-struct kp_spot {
+struct kp_probe_point {
 	uint64_t offset;  /* in the file */
 	uint64_t address; /* link-time */
 	/* The function, then those that it jumps to; the rest are empty. */
-	struct kp_range parts[KP_SPOT_PARTS];
+	struct kp_range parts[KP_POINT_PARTS];
 	kp_allocator allocator;
 	uint8_t loops;    /* it jumps back to its first instruction, which counts as a call */
 	uint8_t leaves;   /* it may jump to another function */
@@ -33,8 +34,8 @@ struct kp_spot {
 };
 
 /* Takes the findings, each with a name that is ready to show. False stops the search. */
-struct kp_spot_sink {
-	bool (*found)(void *context, const struct kp_spot *spot, const char *name);
+struct kp_probe_point_sink {
+	bool (*found)(void *context, const struct kp_probe_point *spot, const char *name);
 	/* If there are none: the names that come nearest to the pattern, nearest first. */
 	bool (*near)(void *context, const char *name);
 	/* An indirect function, whose resolver does not show what it may choose. */
@@ -44,7 +45,7 @@ struct kp_spot_sink {
 
 /* For an indirect function, as memcpy is, the spots are all the versions that its resolver chooses
  * among. Aliases give one spot. `debug_fd` is as for kp_binary_init(). */
-int kp_find_spots(int fd, int debug_fd, enum kp_quarry quarry, const char *pattern,
-		  struct kp_spot_sink sink, struct kp_error *err);
+int kp_find_probe_points(int fd, int debug_fd, enum kp_probe_target quarry, const char *pattern,
+			 struct kp_probe_point_sink sink, struct kp_error *err);
 
 #endif

@@ -25,13 +25,13 @@ _Static_assert(sizeof(struct kp_bin_key) == 32, "a key is compared as bytes, so 
 
 static size_t capacity(size_t record_size, size_t memory)
 {
-	return KP_MAX(kp_keyset_fit(record_size, memory), (size_t)SMALLEST_CAPACITY);
+	return KP_MAX(kp_dense_map_fit(record_size, memory), (size_t)SMALLEST_CAPACITY);
 }
 
 bool kp_bins_init(struct kp_bins *bins, size_t memory)
 {
 	*bins = (struct kp_bins){
-		.set = kp_keyset_make(sizeof(struct kp_bin_key), sizeof(struct kp_bin)),
+		.set = kp_dense_map_make(sizeof(struct kp_bin_key), sizeof(struct kp_bin)),
 		.most_bins = capacity(sizeof(struct kp_bin), memory / 2),
 		.most_sites = capacity(sizeof(struct kp_site), memory / 4),
 		.most_frames = capacity(sizeof(struct kp_frame), memory / 4),
@@ -41,13 +41,13 @@ bool kp_bins_init(struct kp_bins *bins, size_t memory)
 
 void kp_bins_deinit(struct kp_bins *bins)
 {
-	kp_keyset_deinit(&bins->set);
+	kp_dense_map_deinit(&bins->set);
 	kp_stacks_deinit(&bins->stacks);
 }
 
 static void merge(void *into, const void *from)
 {
-	kp_amount_add(&((struct kp_bin *)into)->amount, ((const struct kp_bin *)from)->amount);
+	kp_sample_value_add(&((struct kp_bin *)into)->value, ((const struct kp_bin *)from)->value);
 }
 
 static void reduce_key(struct kp_bin_key *key, enum kp_detail detail)
@@ -69,7 +69,7 @@ static void reduce_key(struct kp_bin_key *key, enum kp_detail detail)
 static void reduce_site(struct kp_site *site, enum kp_detail detail)
 {
 	if (detail >= KP_DETAIL_NO_THREAD)
-		site->moment = KP_ANY_MOMENT;
+		site->epoch = KP_ANY_EPOCH;
 	if (detail >= KP_DETAIL_NO_ADDRESS) {
 		site->address = KP_ANY_ADDRESS;
 		site->function = KP_NONE;
@@ -77,12 +77,12 @@ static void reduce_site(struct kp_site *site, enum kp_detail detail)
 }
 
 /* A number of hits, a power of two, that at least three bins in four stay below. */
-static uint64_t rarity_limit(const struct kp_keyset *set)
+static uint64_t rarity_limit(const struct kp_dense_map *set)
 {
 	size_t by_magnitude[64] = { 0 };
 	for (size_t i = 0; i < set->count; i++) {
-		const struct kp_bin *bin = kp_keyset_at(set, i);
-		by_magnitude[63 - __builtin_clzll(bin->amount.hits | 1)]++;
+		const struct kp_bin *bin = kp_dense_map_at(set, i);
+		by_magnitude[63 - __builtin_clzll(bin->value.hits | 1)]++;
 	}
 	size_t below = 0;
 	for (int magnitude = 0; magnitude < 63; magnitude++) {
@@ -100,8 +100,8 @@ static bool reduce_rare_bins(struct kp_bins *bins, enum kp_detail detail, uint64
 	bool changed = false;
 	uses.frames[KP_OTHER_CALLERS] = OTHERS;
 	for (size_t i = 0; i < bins->set.count; i++) {
-		struct kp_bin *bin = kp_keyset_at(&bins->set, i);
-		bool rare = bin->amount.hits < limit;
+		struct kp_bin *bin = kp_dense_map_at(&bins->set, i);
+		bool rare = bin->value.hits < limit;
 		struct kp_bin_key before = bin->key;
 		if (rare)
 			reduce_key(&bin->key, detail);
@@ -112,7 +112,7 @@ static bool reduce_rare_bins(struct kp_bins *bins, enum kp_detail detail, uint64
 			uses.frames[bin->key.callers] = OTHERS;
 	}
 	for (size_t i = bins->stacks.frames.count; i--;) {
-		const struct kp_frame *frame = kp_keyset_at(&bins->stacks.frames, i);
+		const struct kp_frame *frame = kp_dense_map_at(&bins->stacks.frames, i);
 		if (uses.frames[i] == UNUSED)
 			continue;
 		uses.sites[frame->site] = OTHERS;
@@ -125,7 +125,7 @@ static bool reduce_rare_bins(struct kp_bins *bins, enum kp_detail detail, uint64
 static bool would_change(const struct kp_stacks *stacks, enum kp_detail detail, struct sweep uses)
 {
 	for (size_t i = 0; i < stacks->sites.count; i++) {
-		const struct kp_site *site = kp_keyset_at(&stacks->sites, i);
+		const struct kp_site *site = kp_dense_map_at(&stacks->sites, i);
 		struct kp_site reduced = *site;
 		reduce_site(&reduced, detail);
 		if (uses.sites[i] == UNUSED ||
@@ -148,15 +148,15 @@ static uint32_t moved(const uint32_t *indices, uint32_t index)
 static void close_up(struct kp_bins *bins, enum kp_detail detail, struct sweep sweep)
 {
 	struct kp_stacks *stacks = &bins->stacks;
-	for (size_t i = 0, count = kp_keyset_clear(&stacks->sites); i < count; i++) {
-		struct kp_site site = *(struct kp_site *)kp_keyset_at(&stacks->sites, i);
+	for (size_t i = 0, count = kp_dense_map_clear(&stacks->sites); i < count; i++) {
+		struct kp_site site = *(struct kp_site *)kp_dense_map_at(&stacks->sites, i);
 		if (sweep.sites[i] == RARE_BINS)
 			reduce_site(&site, detail);
 		if (sweep.sites[i] != UNUSED)
 			kp_stacks_add_site(stacks, &site, &sweep.sites[i]);
 	}
-	for (size_t i = 0, count = kp_keyset_clear(&stacks->frames); i < count; i++) {
-		const struct kp_frame *frame = kp_keyset_at(&stacks->frames, i);
+	for (size_t i = 0, count = kp_dense_map_clear(&stacks->frames); i < count; i++) {
+		const struct kp_frame *frame = kp_dense_map_at(&stacks->frames, i);
 		if (sweep.frames[i] != UNUSED)
 			kp_stacks_add_frame(stacks,
 					    (struct kp_frame){ sweep.sites[frame->site],
@@ -164,7 +164,7 @@ static void close_up(struct kp_bins *bins, enum kp_detail detail, struct sweep s
 					    &sweep.frames[i]);
 	}
 	for (size_t i = 0; i < bins->set.count; i++) {
-		struct kp_bin_key *key = kp_keyset_at(&bins->set, i);
+		struct kp_bin_key *key = kp_dense_map_at(&bins->set, i);
 		key->site = sweep.sites[key->site];
 		key->callers = moved(sweep.frames, key->callers);
 	}
@@ -182,12 +182,12 @@ static bool give_up(struct kp_bins *bins, enum kp_detail detail, uint64_t limit)
 	if (stacks_change)
 		close_up(bins, detail, sweep);
 	if (keys_changed || stacks_change)
-		kp_keyset_reindex(&bins->set, merge);
+		kp_dense_map_reindex(&bins->set, merge);
 	bins->least_detail = KP_MAX(bins->least_detail, detail);
 	return true;
 }
 
-static bool is_crowded(const struct kp_keyset *set, size_t most)
+static bool is_crowded(const struct kp_dense_map *set, size_t most)
 {
 	return set->count > most / 4 * 3;
 }
@@ -221,14 +221,14 @@ static bool has_room(const struct kp_bins *bins, size_t depth)
 
 static bool enter_waiting(struct kp_bins *bins)
 {
-	struct kp_waiting_hits *waiting = bins->waiting;
-	uint32_t hashes[KP_MOST_WAITING_HITS];
+	struct kp_pending_hit *waiting = bins->waiting;
+	uint32_t hashes[KP_MAX_PENDING_HITS];
 	size_t count = bins->waiting_count;
 	bins->waiting_count = 0;
 	for (size_t i = 0; i < count; i++)
-		hashes[i] = kp_keyset_foresee(&bins->stacks.sites, &waiting[i].site);
+		hashes[i] = kp_dense_map_prefetch_slot(&bins->stacks.sites, &waiting[i].site);
 	for (size_t i = 0; i < count; i++)
-		kp_keyset_approach(&bins->stacks.sites, hashes[i]);
+		kp_dense_map_prefetch_record(&bins->stacks.sites, hashes[i]);
 	for (size_t i = 0; i < count; i++) {
 		struct kp_bin_key *key = &waiting[i].hits.key;
 		if (!kp_stacks_add_hashed_site(&bins->stacks, &waiting[i].site, hashes[i],
@@ -237,15 +237,15 @@ static bool enter_waiting(struct kp_bins *bins)
 	}
 
 	for (size_t i = 0; i < count; i++)
-		hashes[i] = kp_keyset_foresee(&bins->set, &waiting[i].hits.key);
+		hashes[i] = kp_dense_map_prefetch_slot(&bins->set, &waiting[i].hits.key);
 	for (size_t i = 0; i < count; i++)
-		kp_keyset_approach(&bins->set, hashes[i]);
+		kp_dense_map_prefetch_record(&bins->set, hashes[i]);
 	for (size_t i = 0; i < count; i++) {
 		struct kp_bin *bin =
-			kp_keyset_insert_hashed(&bins->set, &waiting[i].hits.key, hashes[i]);
+			kp_dense_map_insert_hashed(&bins->set, &waiting[i].hits.key, hashes[i]);
 		if (!bin)
 			return false;
-		kp_amount_add(&bin->amount, waiting[i].hits.amount);
+		kp_sample_value_add(&bin->value, waiting[i].hits.value);
 	}
 	return true;
 }
@@ -253,11 +253,11 @@ static bool enter_waiting(struct kp_bins *bins)
 bool kp_bins_add(struct kp_bins *bins, struct kp_bin hits, const struct kp_site *site,
 		 const kp_sites *callers)
 {
-	if ((bins->waiting_count == KP_MOST_WAITING_HITS || !has_room(bins, callers->count)) &&
+	if ((bins->waiting_count == KP_MAX_PENDING_HITS || !has_room(bins, callers->count)) &&
 	    (!enter_waiting(bins) || (!has_room(bins, callers->count) && !coarsen(bins))))
 		return false;
-	struct kp_waiting_hits *entry = &bins->waiting[bins->waiting_count];
-	*entry = (struct kp_waiting_hits){ hits, *site };
+	struct kp_pending_hit *entry = &bins->waiting[bins->waiting_count];
+	*entry = (struct kp_pending_hit){ hits, *site };
 	if (callers->count && !has_room(bins, callers->count)) {
 		entry->hits.key.callers = KP_OTHER_CALLERS;
 		bins->least_detail = KP_MAX(bins->least_detail, (enum kp_detail)KP_DETAIL_NO_STACK);
@@ -273,6 +273,6 @@ bool kp_bins_take(struct kp_bins *bins, kp_bin_list *list)
 	if (!enter_waiting(bins))
 		return false;
 	*list = (kp_bin_list){ KP_TAKE(bins->set.records), bins->set.count, bins->set.count };
-	kp_keyset_deinit(&bins->set);
+	kp_dense_map_deinit(&bins->set);
 	return true;
 }

@@ -25,7 +25,7 @@ struct kp_bin_key {
 	uint8_t context; /* enum kp_context */
 };
 
-struct kp_amount {
+struct kp_sample_value {
 	uint64_t hits;
 	uint64_t weight; /* the sum of their periods */
 	uint64_t bytes;  /* that they allocated */
@@ -33,7 +33,7 @@ struct kp_amount {
 
 struct kp_bin {
 	struct kp_bin_key key;
-	struct kp_amount amount;
+	struct kp_sample_value value;
 };
 
 /* The order in which detail is given up. */
@@ -48,26 +48,26 @@ enum kp_detail {
 };
 
 enum {
-	KP_MOST_WAITING_HITS = 32
+	KP_MAX_PENDING_HITS = 32
 };
 
 struct kp_bins {
-	struct kp_keyset set;
+	struct kp_dense_map set;
 	struct kp_stacks stacks;
 	size_t most_bins, most_sites, most_frames;
 	enum kp_detail least_detail; /* that any bin has been left with */
 
-	/* Hits are entered in batches: see kp_keyset_foresee(). */
-	struct kp_waiting_hits {
+	/* Hits are entered in batches: see kp_dense_map_prefetch_slot(). */
+	struct kp_pending_hit {
 		struct kp_bin hits;
 		struct kp_site site;
-	} waiting[KP_MOST_WAITING_HITS];
+	} waiting[KP_MAX_PENDING_HITS];
 	size_t waiting_count;
 };
 
 typedef KP_VEC(struct kp_bin) kp_bin_list;
 
-static inline void kp_amount_add(struct kp_amount *sum, struct kp_amount part)
+static inline void kp_sample_value_add(struct kp_sample_value *sum, struct kp_sample_value part)
 {
 	sum->hits += part.hits;
 	sum->weight += part.weight;

@@ -16,7 +16,7 @@ struct kp_line_mark {
 };
 
 /* The name of what an instruction calls, jumps to or refers to, outside its own function. */
-struct kp_label {
+struct kp_operand_label {
 	uint64_t address; /* of the instruction */
 	const char *name; /* ready to show */
 };
@@ -29,8 +29,8 @@ struct kp_excerpt {
 	uint16_t machine;  /* EM_* */
 	uint64_t start;
 	KP_VEC(uint8_t) bytes;
-	KP_VEC(struct kp_label) labels;    /* by address */
-	KP_VEC(struct kp_line_mark) marks; /* by address */
+	KP_VEC(struct kp_operand_label) labels; /* by address */
+	KP_VEC(struct kp_line_mark) marks;      /* by address */
 };
 
 typedef KP_VEC(struct kp_excerpt) kp_excerpts;
@@ -39,7 +39,7 @@ void kp_excerpt_deinit(struct kp_excerpt *excerpt);
 void kp_excerpts_deinit(kp_excerpts *excerpts);
 
 /* What naming is to gather besides names. A zeroed one asks for nothing, and costs nothing. */
-struct kp_wants {
+struct kp_symbolize_extras {
 	bool lines;
 
 	/* If not 0, every function with hits gets excerpts. The hottest are kept whole, until that
@@ -50,13 +50,14 @@ struct kp_wants {
 	double percent_for_clues;
 
 	/* If not NULL, it says which modules lines and code are wanted for. */
-	bool (*concern)(const struct kp_module *module, const void *context);
+	bool (*wants_module)(const struct kp_module *module, const void *context);
 	const void *context;
 };
 
-static inline bool kp_wants_concern(const struct kp_wants *wants, const struct kp_module *module)
+static inline bool kp_extras_apply_to(const struct kp_symbolize_extras *wants,
+				      const struct kp_module *module)
 {
-	return !wants->concern || wants->concern(module, wants->context);
+	return !wants->wants_module || wants->wants_module(module, wants->context);
 }
 
 enum {

@@ -11,7 +11,7 @@ int kp_profile_init(struct kp_profile *profile, struct kp_error *err)
 
 void kp_profile_clear(struct kp_profile *profile)
 {
-	kp_load_deinit(&profile->load);
+	kp_system_stats_deinit(&profile->system);
 	kp_vec_deinit(&profile->bins);
 	kp_vec_deinit(&profile->sites);
 	kp_vec_deinit(&profile->frames);
@@ -41,7 +41,7 @@ bool kp_profile_warn(struct kp_profile *profile, const char *format, ...)
 		if (*earlier == warning)
 			return true;
 	}
-	return warning && (profile->warnings.count >= KP_MOST_WARNINGS ||
+	return warning && (profile->warnings.count >= KP_MAX_WARNINGS ||
 			   kp_vec_push(&profile->warnings, warning));
 }
 
@@ -82,10 +82,10 @@ uint32_t kp_site_host(const struct kp_profile *profile, const struct kp_site *si
 	return inlined ? site->host : site->function;
 }
 
-bool kp_bin_is_mark(const struct kp_profile *profile, const struct kp_bin *bin)
+bool kp_bin_is_marker(const struct kp_profile *profile, const struct kp_bin *bin)
 {
 	const struct kp_module *module = kp_bin_module(profile, bin);
-	return module && module->kind == KP_MODULE_MARK;
+	return module && module->kind == KP_MODULE_MARKER;
 }
 
 bool kp_profile_has_probe(const struct kp_profile *profile, enum kp_probe_kind kind)

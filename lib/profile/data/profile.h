@@ -16,7 +16,7 @@
 #define KP_NOTABLE_PERCENT 0.5
 
 enum {
-	KP_MOST_WARNINGS = 1000
+	KP_MAX_WARNINGS = 1000
 };
 
 struct kp_run {
@@ -36,7 +36,7 @@ struct kp_profile_event {
 	uint64_t lost;
 	uint64_t throttles, throttled;
 	struct kp_event_scope scope;
-	double waiting; /* the share of the time that it had no counter; weights allow for it */
+	double multiplexed; /* the share of the time that it had no counter; weights allow for it */
 };
 
 /* What the profile could not see. */
@@ -60,11 +60,11 @@ struct kp_coverage {
 };
 
 /* What probes missed, and what they cost the target. */
-struct kp_probing {
+struct kp_probe_stats {
 	uint64_t late_processes, late_threads; /* that may have made calls before they had probes */
-	uint64_t calls; /* that met a probe; those from one allocator to another are no hits */
-	uint64_t toll;  /* the time that those lost to it, as estimated */
-	uint64_t held;  /* the time that threads waited for kprof */
+	uint64_t calls;    /* that met a probe; those from one allocator to another are no hits */
+	uint64_t overhead; /* the time that those lost to it, as estimated */
+	uint64_t stopped;  /* the time that threads waited for kprof */
 };
 
 struct kp_profile {
@@ -73,8 +73,8 @@ struct kp_profile {
 	struct kp_profile_event events[KP_MAX_EVENTS];
 	size_t event_count;
 	struct kp_coverage coverage;
-	struct kp_probing probing;
-	struct kp_load load;
+	struct kp_probe_stats probe_stats;
+	struct kp_system_stats system;
 	struct kp_catalog catalog;
 	kp_bin_list bins;
 	kp_sites sites;
@@ -144,7 +144,7 @@ static inline const struct kp_function *kp_bin_host_function(const struct kp_pro
 }
 
 /* True for idle time, and for the frame that stands where a stack was cut. */
-bool kp_bin_is_mark(const struct kp_profile *profile, const struct kp_bin *bin);
+bool kp_bin_is_marker(const struct kp_profile *profile, const struct kp_bin *bin);
 
 static inline enum kp_probe_kind kp_event_probe_kind(const struct kp_profile *profile, size_t event)
 {

@@ -13,7 +13,7 @@ static bool has_lane(const struct kp_sampling *wanted, uint32_t cpu)
 {
 	bool has = kp_sampling_has_cpu(wanted, cpu);
 	for (size_t i = 0; i < wanted->event_count; i++)
-		has |= kp_cpuset_has(&wanted->events[i].readers, cpu);
+		has |= kp_cpuset_has(&wanted->events[i].cpumask, cpu);
 	return has;
 }
 
@@ -26,18 +26,18 @@ int kp_series_init(struct kp_series *series, const struct kp_sampling *wanted,
 		return -1;
 	bool ok = true;
 	KP_EACH_CPU(cpu, &online) {
-		if (options.per_cpu ? has_lane(wanted, cpu) : !series->lanes.count)
-			ok = ok && kp_vec_push(&series->lanes, cpu);
+		if (options.per_cpu ? has_lane(wanted, cpu) : !series->cpus.count)
+			ok = ok && kp_vec_push(&series->cpus, cpu);
 	}
 	for (size_t i = 0; i < kp_series_width(series); i++)
-		ok = ok && kp_vec_push(&series->totals, (struct kp_growth){ 0 });
+		ok = ok && kp_vec_push(&series->totals, (struct kp_count_delta){ 0 });
 	return ok ? 0 : kp_no_memory(err);
 }
 
 void kp_series_deinit(struct kp_series *series)
 {
 	kp_profile_deinit(&series->profile);
-	kp_vec_deinit(&series->lanes);
+	kp_vec_deinit(&series->cpus);
 	kp_vec_deinit(&series->ticks);
 	kp_vec_deinit(&series->counts);
 	kp_vec_deinit(&series->totals);
@@ -50,9 +50,9 @@ uint64_t kp_series_due(const struct kp_series *series)
 }
 
 bool kp_series_add(struct kp_series *series, uint64_t elapsed, uint64_t time,
-		   const struct kp_growth *counts)
+		   const struct kp_count_delta *counts)
 {
-	uint64_t late = kp_excess(elapsed, kp_series_due(series));
+	uint64_t late = kp_sub_sat(elapsed, kp_series_due(series));
 	struct kp_tick tick = { .elapsed = elapsed,
 				.time = time,
 				.length = elapsed - series->profile.run.duration,
@@ -62,7 +62,7 @@ bool kp_series_add(struct kp_series *series, uint64_t elapsed, uint64_t time,
 		return false;
 	for (size_t i = 0; i < width; i++) {
 		series->counts.items[series->counts.count++] = counts[i];
-		kp_growth_add(&series->totals.items[i], counts[i]);
+		kp_count_delta_add(&series->totals.items[i], counts[i]);
 	}
 	series->profile.run.duration = elapsed;
 	series->readings++;
@@ -70,10 +70,10 @@ bool kp_series_add(struct kp_series *series, uint64_t elapsed, uint64_t time,
 	return true;
 }
 
-struct kp_growth kp_series_total(const struct kp_series *series, size_t event)
+struct kp_count_delta kp_series_total(const struct kp_series *series, size_t event)
 {
-	struct kp_growth total = { 0 };
+	struct kp_count_delta total = { 0 };
 	for (size_t i = event; i < series->totals.count; i += series->wanted->event_count)
-		kp_growth_add(&total, series->totals.items[i]);
+		kp_count_delta_add(&total, series->totals.items[i]);
 	return total;
 }

@@ -36,10 +36,10 @@ struct kp_series_gaps {
 	bool others_denied; /* the target takes in processes that could not be counted */
 	const char *remedy; /* for those two, or NULL */
 	bool name_not_found;
-	bool unsettled;      /* a process started threads faster than they could be attached to */
-	bool unsearched;     /* this kernel is too old for new processes to be looked for */
+	bool threads_missed; /* a process started threads faster than they could be attached to */
+	bool cannot_rescan;  /* this kernel is too old for new processes to be looked for */
 	bool cpus_changed;   /* some went offline, or came online */
-	uint32_t latecomers; /* processes that were found only after they had started */
+	uint32_t late_processes; /* processes that were found only after they had started */
 };
 
 struct kp_series {
@@ -52,10 +52,10 @@ struct kp_series {
 
 	/* A reading has a lane for each CPU, or else one for all; a lane has a count of each event.
 	 */
-	KP_VEC(uint32_t) lanes;
-	KP_VEC(struct kp_tick) ticks;    /* those that have not been handed on yet */
-	KP_VEC(struct kp_growth) counts; /* and their lanes */
-	KP_VEC(struct kp_growth) totals; /* the lanes of the whole run */
+	KP_VEC(uint32_t) cpus;
+	KP_VEC(struct kp_tick) ticks;         /* those that have not been handed on yet */
+	KP_VEC(struct kp_count_delta) counts; /* and their lanes */
+	KP_VEC(struct kp_count_delta) totals; /* the lanes of the whole run */
 	uint64_t readings, missed;
 	uint64_t slowest_reading; /* the longest that it took to read all counters once */
 };
@@ -68,25 +68,25 @@ void kp_series_deinit(struct kp_series *series); /* accepts a zeroed series */
 /* The counts in one reading. */
 static inline size_t kp_series_width(const struct kp_series *series)
 {
-	return series->lanes.count * series->wanted->event_count;
+	return series->cpus.count * series->wanted->event_count;
 }
 
-static inline const struct kp_growth *kp_series_lane(const struct kp_series *series, size_t tick,
-						     size_t lane)
+static inline const struct kp_count_delta *kp_series_counts(const struct kp_series *series,
+							    size_t tick, size_t lane)
 {
 	return &series->counts
-			.items[(tick * series->lanes.count + lane) * series->wanted->event_count];
+			.items[(tick * series->cpus.count + lane) * series->wanted->event_count];
 }
 
 /* Appends the reading made at `elapsed`, which is `time` on the clock that was asked for. False if
  * memory ran out. */
 bool kp_series_add(struct kp_series *series, uint64_t elapsed, uint64_t time,
-		   const struct kp_growth *counts);
+		   const struct kp_count_delta *counts);
 
 /* When the next reading is due, from the start; UINT64_MAX if there is no interval. */
 uint64_t kp_series_due(const struct kp_series *series);
 
 /* An event's total over all lanes. */
-struct kp_growth kp_series_total(const struct kp_series *series, size_t event);
+struct kp_count_delta kp_series_total(const struct kp_series *series, size_t event);
 
 #endif

@@ -8,8 +8,8 @@ static const size_t site_key_size = offsetof(struct kp_site, function) + sizeof(
 bool kp_stacks_init(struct kp_stacks *stacks)
 {
 	*stacks = (struct kp_stacks){
-		.sites = kp_keyset_make(site_key_size, sizeof(struct kp_site)),
-		.frames = kp_keyset_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
+		.sites = kp_dense_map_make(site_key_size, sizeof(struct kp_site)),
+		.frames = kp_dense_map_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
 	};
 	struct kp_site other = { .address = KP_ANY_ADDRESS,
 				 .module = KP_NONE,
@@ -20,14 +20,14 @@ bool kp_stacks_init(struct kp_stacks *stacks)
 
 void kp_stacks_deinit(struct kp_stacks *stacks)
 {
-	kp_keyset_deinit(&stacks->sites);
-	kp_keyset_deinit(&stacks->frames);
+	kp_dense_map_deinit(&stacks->sites);
+	kp_dense_map_deinit(&stacks->frames);
 }
 
 bool kp_stacks_add_hashed_site(struct kp_stacks *stacks, const struct kp_site *site, uint32_t hash,
 			       uint32_t *index)
 {
-	struct kp_site *copy = kp_keyset_insert_hashed(&stacks->sites, site, hash);
+	struct kp_site *copy = kp_dense_map_insert_hashed(&stacks->sites, site, hash);
 	if (!copy)
 		return false;
 	/* Of two profiles that are merged, only one may have lines. */
@@ -40,13 +40,13 @@ bool kp_stacks_add_hashed_site(struct kp_stacks *stacks, const struct kp_site *s
 
 bool kp_stacks_add_site(struct kp_stacks *stacks, const struct kp_site *site, uint32_t *index)
 {
-	return kp_stacks_add_hashed_site(stacks, site, kp_keyset_foresee(&stacks->sites, site),
-					 index);
+	return kp_stacks_add_hashed_site(stacks, site,
+					 kp_dense_map_prefetch_slot(&stacks->sites, site), index);
 }
 
 bool kp_stacks_add_frame(struct kp_stacks *stacks, struct kp_frame frame, uint32_t *index)
 {
-	const struct kp_frame *copy = kp_keyset_insert(&stacks->frames, &frame);
+	const struct kp_frame *copy = kp_dense_map_insert(&stacks->frames, &frame);
 	if (copy)
 		*index = (uint32_t)(copy - (struct kp_frame *)stacks->frames.records);
 	return copy;

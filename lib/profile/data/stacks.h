@@ -22,7 +22,7 @@ struct kp_frame {
 typedef KP_VEC(struct kp_frame) kp_frames;
 
 struct kp_stacks {
-	struct kp_keyset sites, frames;
+	struct kp_dense_map sites, frames;
 };
 
 /* The functions that return bool give false if memory ran out. */

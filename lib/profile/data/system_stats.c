@@ -12,7 +12,7 @@ enum {
 	KIB = 1024
 };
 
-void kp_load_deinit(struct kp_load *load)
+void kp_system_stats_deinit(struct kp_system_stats *load)
 {
 	kp_vec_deinit(&load->cpus);
 	kp_vec_deinit(&load->sources);
@@ -24,27 +24,27 @@ static int64_t labelled_number(const char *text, const char *label)
 	return value ? strtoll(value, NULL, 10) : 0;
 }
 
-static struct kp_cpu_load *find_cpu(const struct kp_load *load, uint64_t number)
+static struct kp_cpu_stats *find_cpu(const struct kp_system_stats *load, uint64_t number)
 {
-	struct kp_cpu_load *cpu = kp_vec_floor(&load->cpus, cpu, number);
+	struct kp_cpu_stats *cpu = kp_vec_floor(&load->cpus, cpu, number);
 	return cpu && cpu->cpu == number ? cpu : NULL;
 }
 
-static bool read_cpu_times(struct kp_load *load, const struct kp_cpuset *wanted)
+static bool read_cpu_times(struct kp_system_stats *load, const struct kp_cpuset *wanted)
 {
 	/* user nice system idle iowait irq softirq steal */
 	static const enum kp_cpu_state columns[] = { KP_CPU_USER,    KP_CPU_USER, KP_CPU_KERNEL,
 						     KP_CPU_IDLE,    KP_CPU_IDLE, KP_CPU_IRQ,
 						     KP_CPU_SOFTIRQ, KP_CPU_STEAL };
 	KP_AUTO_FREE char *text = kp_read_text("/proc/stat");
-	load->counters[KP_COUNTER_CONTEXT_SWITCHES] = labelled_number(text, "ctxt ");
-	load->counters[KP_COUNTER_FORKS] = labelled_number(text, "processes ");
+	load->counters[KP_STAT_CONTEXT_SWITCHES] = labelled_number(text, "ctxt ");
+	load->counters[KP_STAT_FORKS] = labelled_number(text, "processes ");
 
 	bool all = kp_cpuset_count(wanted) == 0;
 	for (char *rest = text, *line; (line = kp_next_line(&rest));) {
 		if (!kp_starts_with(line, "cpu") || kp_starts_with(line, "cpu "))
 			continue;
-		struct kp_cpu_load cpu = { .cpu = strtoul(line + strlen("cpu"), &line, 10) };
+		struct kp_cpu_stats cpu = { .cpu = strtoul(line + strlen("cpu"), &line, 10) };
 		for (size_t i = 0; i < KP_COUNT(columns); i++)
 			cpu.time[columns[i]] += strtoull(line, &line, 10) * kp_proc_tick();
 		if ((all || kp_cpuset_has(wanted, (uint32_t)cpu.cpu)) &&
@@ -77,10 +77,10 @@ static void name_device(struct kp_interrupt_source *source, char *description)
 	cut_queue_number(source->device);
 }
 
-bool kp_load_parse_interrupts(struct kp_load *load, char *text)
+bool kp_system_stats_parse_interrupts(struct kp_system_stats *load, char *text)
 {
 	char *header = kp_next_line(&text);
-	KP_AUTO_VEC KP_VEC(struct kp_cpu_load *) columns = { 0 };
+	KP_AUTO_VEC KP_VEC(struct kp_cpu_stats *) columns = { 0 };
 	for (const char *word; header && kp_starts_with(word = kp_next_word(&header), "CPU");) {
 		if (!kp_vec_push(&columns, find_cpu(load, strtoul(word + strlen("CPU"), NULL, 10))))
 			return false;
@@ -104,7 +104,7 @@ bool kp_load_parse_interrupts(struct kp_load *load, char *text)
 }
 
 /* Partitions and stacked devices repeat the requests of a real disk, and have no device link. */
-static void read_disks(struct kp_load *load)
+static void read_disks(struct kp_system_stats *load)
 {
 	enum {
 		READS,
@@ -120,41 +120,41 @@ static void read_disks(struct kp_load *load)
 		for (size_t i = 0; i < KP_COUNT(fields); i++)
 			fields[i] = strtoll(line, &line, 10);
 		if ((fields[READS] || fields[WRITES]) && access(link, F_OK) == 0) {
-			load->counters[KP_COUNTER_DISK_READS] += fields[READS];
-			load->counters[KP_COUNTER_DISK_WRITES] += fields[WRITES];
+			load->counters[KP_STAT_DISK_READS] += fields[READS];
+			load->counters[KP_STAT_DISK_WRITES] += fields[WRITES];
 		}
 	}
 }
 
-static void read_memory(struct kp_load *load)
+static void read_memory(struct kp_system_stats *load)
 {
 	int64_t *counters = load->counters;
 	KP_AUTO_FREE char *events = kp_read_text("/proc/vmstat");
-	counters[KP_COUNTER_PAGE_FAULTS] = labelled_number(events, "pgfault ");
-	counters[KP_COUNTER_MAJOR_FAULTS] = labelled_number(events, "pgmajfault ");
-	counters[KP_COUNTER_BYTES_READ] = labelled_number(events, "pgpgin ") * KIB;
-	counters[KP_COUNTER_BYTES_WRITTEN] = labelled_number(events, "pgpgout ") * KIB;
-	counters[KP_COUNTER_BYTES_SWAPPED] =
+	counters[KP_STAT_PAGE_FAULTS] = labelled_number(events, "pgfault ");
+	counters[KP_STAT_MAJOR_FAULTS] = labelled_number(events, "pgmajfault ");
+	counters[KP_STAT_BYTES_READ] = labelled_number(events, "pgpgin ") * KIB;
+	counters[KP_STAT_BYTES_WRITTEN] = labelled_number(events, "pgpgout ") * KIB;
+	counters[KP_STAT_BYTES_SWAPPED] =
 		(labelled_number(events, "pswpin ") + labelled_number(events, "pswpout ")) *
 		sysconf(_SC_PAGESIZE);
 
 	KP_AUTO_FREE char *levels = kp_read_text("/proc/meminfo");
-	counters[KP_COUNTER_MEMORY_USED] =
+	counters[KP_STAT_MEMORY_USED] =
 		(labelled_number(levels, "MemTotal:") - labelled_number(levels, "MemAvailable:")) *
 		KIB;
 }
 
-bool kp_load_read(struct kp_load *load, const struct kp_cpuset *cpus)
+bool kp_system_stats_read(struct kp_system_stats *load, const struct kp_cpuset *cpus)
 {
 	KP_AUTO_FREE char *interrupts = kp_read_text("/proc/interrupts");
-	if (!read_cpu_times(load, cpus) || !kp_load_parse_interrupts(load, interrupts))
+	if (!read_cpu_times(load, cpus) || !kp_system_stats_parse_interrupts(load, interrupts))
 		return false;
 	read_disks(load);
 	read_memory(load);
 	return true;
 }
 
-uint64_t kp_cpu_load_elapsed(const struct kp_cpu_load *cpu)
+uint64_t kp_cpu_stats_elapsed(const struct kp_cpu_stats *cpu)
 {
 	uint64_t sum = 0;
 	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
@@ -163,14 +163,14 @@ uint64_t kp_cpu_load_elapsed(const struct kp_cpu_load *cpu)
 }
 
 /* Scales the states other than idle to fill `busy`, and gives the rest of `elapsed` to idle. */
-static void fit(struct kp_cpu_load *cpu, uint64_t busy, uint64_t elapsed)
+static void fit(struct kp_cpu_stats *cpu, uint64_t busy, uint64_t elapsed)
 {
 	cpu->time[KP_CPU_IDLE] = 0;
-	uint64_t counted = kp_cpu_load_elapsed(cpu);
+	uint64_t counted = kp_cpu_stats_elapsed(cpu);
 	double scale = counted ? (double)KP_MIN(busy, elapsed) / (double)counted : 0;
 	for (int state = 0; state < KP_CPU_IDLE; state++)
 		cpu->time[state] = (uint64_t)((double)cpu->time[state] * scale);
-	cpu->time[KP_CPU_IDLE] = kp_excess(elapsed, kp_cpu_load_elapsed(cpu));
+	cpu->time[KP_CPU_IDLE] = kp_sub_sat(elapsed, kp_cpu_stats_elapsed(cpu));
 }
 
 static int by_device(const void *a, const void *b)
@@ -186,7 +186,7 @@ static int by_count(const void *first, const void *second)
 	return KP_COMPARE(b->count, a->count) ?: by_device(a, b);
 }
 
-static uint64_t count_on_line(const struct kp_load *load, const char *line)
+static uint64_t count_on_line(const struct kp_system_stats *load, const char *line)
 {
 	KP_EACH(source, &load->sources) {
 		if (strcmp(source->line, line) == 0)
@@ -195,13 +195,13 @@ static uint64_t count_on_line(const struct kp_load *load, const char *line)
 	return 0;
 }
 
-static void subtract_sources(struct kp_load *load, const struct kp_load *before)
+static void subtract_sources(struct kp_system_stats *load, const struct kp_system_stats *before)
 {
 	struct kp_interrupt_source *kept = load->sources.items;
 	size_t count = 0;
 	kp_vec_sort(&load->sources, by_device);
 	KP_EACH(source, &load->sources) {
-		source->count = kp_excess(source->count, count_on_line(before, source->line));
+		source->count = kp_sub_sat(source->count, count_on_line(before, source->line));
 		if (count && by_device(&kept[count - 1], source) == 0)
 			kept[count - 1].count += source->count;
 		else if (source->count)
@@ -211,27 +211,28 @@ static void subtract_sources(struct kp_load *load, const struct kp_load *before)
 	kp_vec_sort(&load->sources, by_count);
 }
 
-void kp_load_subtract(struct kp_load *load, const struct kp_load *before, uint64_t elapsed)
+void kp_system_stats_subtract(struct kp_system_stats *load, const struct kp_system_stats *before,
+			      uint64_t elapsed)
 {
 	size_t kept = 0;
 	KP_EACH(cpu, &load->cpus) {
-		const struct kp_cpu_load *earlier = find_cpu(before, cpu->cpu);
+		const struct kp_cpu_stats *earlier = find_cpu(before, cpu->cpu);
 		if (!earlier)
 			continue;
 		for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
-			cpu->time[state] = kp_excess(cpu->time[state], earlier->time[state]);
-		cpu->interrupts = kp_excess(cpu->interrupts, earlier->interrupts);
+			cpu->time[state] = kp_sub_sat(cpu->time[state], earlier->time[state]);
+		cpu->interrupts = kp_sub_sat(cpu->interrupts, earlier->interrupts);
 		/* Idle time is measured, but the rest is only counted at each tick. */
-		fit(cpu, kp_excess(elapsed, cpu->time[KP_CPU_IDLE]), elapsed);
+		fit(cpu, kp_sub_sat(elapsed, cpu->time[KP_CPU_IDLE]), elapsed);
 		load->cpus.items[kept++] = *cpu;
 	}
 	load->cpus.count = kept;
 	subtract_sources(load, before);
-	for (int counter = 0; counter < KP_COUNTER_COUNT; counter++)
+	for (int counter = 0; counter < KP_STAT_COUNT; counter++)
 		load->counters[counter] -= before->counters[counter];
 }
 
-static void add_cpu(struct kp_cpu_load *sum, const struct kp_cpu_load *cpu)
+static void add_cpu(struct kp_cpu_stats *sum, const struct kp_cpu_stats *cpu)
 {
 	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
 		sum->time[state] += cpu->time[state];
@@ -240,26 +241,26 @@ static void add_cpu(struct kp_cpu_load *sum, const struct kp_cpu_load *cpu)
 
 static int by_number(const void *a, const void *b)
 {
-	return KP_COMPARE(((const struct kp_cpu_load *)a)->cpu,
-			  ((const struct kp_cpu_load *)b)->cpu);
+	return KP_COMPARE(((const struct kp_cpu_stats *)a)->cpu,
+			  ((const struct kp_cpu_stats *)b)->cpu);
 }
 
-bool kp_load_add(struct kp_load *sum, const struct kp_load *part)
+bool kp_system_stats_add(struct kp_system_stats *sum, const struct kp_system_stats *part)
 {
 	bool ok = true;
 	KP_EACH(cpu, &part->cpus)
 		ok = ok && kp_vec_push(&sum->cpus, *cpu);
 	KP_EACH(source, &part->sources)
 		ok = ok && kp_vec_push(&sum->sources, *source);
-	subtract_sources(sum, &(struct kp_load){ 0 });
-	for (int counter = 0; counter < KP_COUNTER_COUNT; counter++)
+	subtract_sources(sum, &(struct kp_system_stats){ 0 });
+	for (int counter = 0; counter < KP_STAT_COUNT; counter++)
 		sum->counters[counter] = (int64_t)((uint64_t)sum->counters[counter] +
 						   (uint64_t)part->counters[counter]);
 
 	size_t kept = 0;
 	kp_vec_sort(&sum->cpus, by_number);
 	KP_EACH(cpu, &sum->cpus) {
-		struct kp_cpu_load *last = kept ? &sum->cpus.items[kept - 1] : NULL;
+		struct kp_cpu_stats *last = kept ? &sum->cpus.items[kept - 1] : NULL;
 		if (last && last->cpu == cpu->cpu)
 			add_cpu(last, cpu);
 		else
@@ -269,20 +270,20 @@ bool kp_load_add(struct kp_load *sum, const struct kp_load *part)
 	return ok;
 }
 
-void kp_cpu_load_refine(struct kp_cpu_load *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT])
+void kp_cpu_stats_refine(struct kp_cpu_stats *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT])
 {
-	uint64_t elapsed = kp_cpu_load_elapsed(cpu);
+	uint64_t elapsed = kp_cpu_stats_elapsed(cpu);
 	cpu->time[KP_CPU_USER] = sampled[KP_CPU_USER];
 	cpu->time[KP_CPU_KERNEL] = sampled[KP_CPU_KERNEL];
 	cpu->time[KP_CPU_SOFTIRQ] = sampled[KP_CPU_SOFTIRQ];
 	cpu->time[KP_CPU_IRQ] = KP_MAX(cpu->time[KP_CPU_IRQ], sampled[KP_CPU_IRQ]);
 	cpu->time[KP_CPU_IDLE] = 0;
-	fit(cpu, kp_cpu_load_elapsed(cpu), elapsed);
+	fit(cpu, kp_cpu_stats_elapsed(cpu), elapsed);
 }
 
-struct kp_cpu_load kp_load_total(const struct kp_load *load)
+struct kp_cpu_stats kp_system_stats_total(const struct kp_system_stats *load)
 {
-	struct kp_cpu_load total = { 0 };
+	struct kp_cpu_stats total = { 0 };
 	KP_EACH(cpu, &load->cpus)
 		add_cpu(&total, cpu);
 	return total;

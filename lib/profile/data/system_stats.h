@@ -17,24 +17,24 @@ enum kp_cpu_state {
 	KP_CPU_STATE_COUNT,
 };
 
-struct kp_cpu_load {
+struct kp_cpu_stats {
 	uint64_t cpu;
 	uint64_t time[KP_CPU_STATE_COUNT];
 	uint64_t interrupts;
 };
 
-enum kp_counter {
-	KP_COUNTER_CONTEXT_SWITCHES,
-	KP_COUNTER_FORKS,
-	KP_COUNTER_PAGE_FAULTS,
-	KP_COUNTER_MAJOR_FAULTS,
-	KP_COUNTER_DISK_READS,
-	KP_COUNTER_DISK_WRITES,
-	KP_COUNTER_BYTES_READ,
-	KP_COUNTER_BYTES_WRITTEN,
-	KP_COUNTER_BYTES_SWAPPED,
-	KP_COUNTER_MEMORY_USED, /* a level, so its change may be negative */
-	KP_COUNTER_COUNT,
+enum kp_system_counter {
+	KP_STAT_CONTEXT_SWITCHES,
+	KP_STAT_FORKS,
+	KP_STAT_PAGE_FAULTS,
+	KP_STAT_MAJOR_FAULTS,
+	KP_STAT_DISK_READS,
+	KP_STAT_DISK_WRITES,
+	KP_STAT_BYTES_READ,
+	KP_STAT_BYTES_WRITTEN,
+	KP_STAT_BYTES_SWAPPED,
+	KP_STAT_MEMORY_USED, /* a level, so its change may be negative */
+	KP_STAT_COUNT,
 };
 
 /* A line of /proc/interrupts. */
@@ -45,36 +45,37 @@ struct kp_interrupt_source {
 };
 
 /* Either the totals since boot, or their change over an interval. What /proc lacks is zero. */
-struct kp_load {
-	KP_VEC(struct kp_cpu_load) cpus; /* by number */
+struct kp_system_stats {
+	KP_VEC(struct kp_cpu_stats) cpus; /* by number */
 	KP_VEC(struct kp_interrupt_source) sources;
-	int64_t counters[KP_COUNTER_COUNT];
+	int64_t counters[KP_STAT_COUNT];
 };
 
-void kp_load_deinit(struct kp_load *load);
+void kp_system_stats_deinit(struct kp_system_stats *load);
 
 /* Reads the totals since boot into a zeroed load, for these CPUs, or for all if the set is empty.
  * False if memory ran out. */
-bool kp_load_read(struct kp_load *load, const struct kp_cpuset *cpus);
+bool kp_system_stats_read(struct kp_system_stats *load, const struct kp_cpuset *cpus);
 
 /* The part of that which takes in the text of /proc/interrupts, for the CPUs that the load has.
  * Overwrites the text, which may be NULL. False if memory ran out. */
-bool kp_load_parse_interrupts(struct kp_load *load, char *text);
+bool kp_system_stats_parse_interrupts(struct kp_system_stats *load, char *text);
 
 /* Turns totals into the change since `before`. Each CPU's states then add up to `elapsed`, and
  * there is one source for each device that interrupted, the busiest first. */
-void kp_load_subtract(struct kp_load *load, const struct kp_load *before, uint64_t elapsed);
+void kp_system_stats_subtract(struct kp_system_stats *load, const struct kp_system_stats *before,
+			      uint64_t elapsed);
 
 /* Adds one change to another: CPUs by number, and sources by device. False if memory ran out. */
-bool kp_load_add(struct kp_load *sum, const struct kp_load *part);
+bool kp_system_stats_add(struct kp_system_stats *sum, const struct kp_system_stats *part);
 
 /* Replaces a CPU's user, kernel and softirq time with what sampling found; idle time is then what
  * remains. The kernel's own figures come from its tick, which periodic work can dodge. */
-void kp_cpu_load_refine(struct kp_cpu_load *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT]);
+void kp_cpu_stats_refine(struct kp_cpu_stats *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT]);
 
 /* The sum over all its CPUs. */
-struct kp_cpu_load kp_load_total(const struct kp_load *load);
+struct kp_cpu_stats kp_system_stats_total(const struct kp_system_stats *load);
 
-uint64_t kp_cpu_load_elapsed(const struct kp_cpu_load *cpu);
+uint64_t kp_cpu_stats_elapsed(const struct kp_cpu_stats *cpu);
 
 #endif

@@ -15,7 +15,7 @@ int kp_waits_init(struct kp_waits *waits, const struct kp_wait_options *options,
 {
 	*waits = (struct kp_waits){
 		.options = options,
-		.rows = kp_keyset_make(sizeof(struct kp_wait_pair), sizeof(struct kp_wait_row)),
+		.rows = kp_dense_map_make(sizeof(struct kp_wait_pair), sizeof(struct kp_wait_row)),
 	};
 	return kp_bins_init(&waits->bins, bin_memory) ? 0 : kp_no_memory(err);
 }
@@ -36,7 +36,7 @@ void kp_waits_deinit(struct kp_waits *waits)
 	}
 	kp_vec_deinit(&waits->longest);
 	kp_vec_deinit(&waits->unfinished);
-	kp_keyset_deinit(&waits->rows);
+	kp_dense_map_deinit(&waits->rows);
 	kp_bins_deinit(&waits->bins);
 }
 
@@ -72,8 +72,8 @@ static bool add_to_row(struct kp_waits *waits, const struct kp_wait *wait)
 {
 	struct kp_wait_pair other = { wait->pair.sleeper, KP_NONE, NULL };
 	bool crowded = wait->ended && waits->rows.count >= MOST_ROWS &&
-		       !kp_keyset_find(&waits->rows, &wait->pair);
-	struct kp_wait_row *row = kp_keyset_insert(&waits->rows, crowded ? &other : &wait->pair);
+		       !kp_dense_map_find(&waits->rows, &wait->pair);
+	struct kp_wait_row *row = kp_dense_map_insert(&waits->rows, crowded ? &other : &wait->pair);
 	if (row)
 		kp_wait_row_add(row, &(struct kp_wait_row){ .wakeups = wait->ended,
 							    .blocked = wait->blocked,

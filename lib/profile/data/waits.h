@@ -58,7 +58,7 @@ typedef KP_VEC(struct kp_long_wait) kp_long_waits;
 
 struct kp_waits {
 	const struct kp_wait_options *options;
-	struct kp_keyset rows; /* once finished, the most time first */
+	struct kp_dense_map rows; /* once finished, the most time first */
 	/* Once finished, these two are in order. */
 	kp_long_waits longest;    /* no two of one row, or with the same stacks */
 	kp_long_waits unfinished; /* each the longest at its stack */
@@ -90,7 +90,7 @@ void kp_wait_row_add(struct kp_wait_row *sum, const struct kp_wait_row *part);
 
 static inline const struct kp_wait_row *kp_waits_row(const struct kp_waits *waits, size_t index)
 {
-	return kp_keyset_at(&waits->rows, index);
+	return kp_dense_map_at(&waits->rows, index);
 }
 
 static inline uint64_t kp_wait_length(const struct kp_wait *wait)

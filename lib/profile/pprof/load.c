@@ -7,7 +7,7 @@
 static const uint8_t gzip_magic[] = { 0x1f, 0x8b };
 
 struct kp_loader {
-	struct kp_reader reader;
+	struct kp_wire_reader reader;
 	bool has_more;
 };
 
@@ -20,17 +20,17 @@ bool kp_is_saved_profile(struct kp_cursor head)
 struct kp_loader *kp_loader_create(struct kp_input input)
 {
 	KP_AUTO_FREE struct kp_loader *loader = malloc(sizeof *loader);
-	return loader && kp_reader_init(&loader->reader, input) ? KP_TAKE(loader) : NULL;
+	return loader && kp_wire_reader_init(&loader->reader, input) ? KP_TAKE(loader) : NULL;
 }
 
 void kp_loader_destroy(struct kp_loader *loader)
 {
 	if (loader)
-		kp_reader_deinit(&loader->reader);
+		kp_wire_reader_deinit(&loader->reader);
 	free(loader);
 }
 
-static int explain(const struct kp_reader *reader, enum kp_reading_outcome outcome,
+static int explain(const struct kp_wire_reader *reader, enum kp_read_result outcome,
 		   struct kp_error *err)
 {
 	const char *name = reader->input.name;
@@ -39,15 +39,15 @@ static int explain(const struct kp_reader *reader, enum kp_reading_outcome outco
 	if (outcome == KP_READ_TOO_MUCH)
 		return kp_fail(err, 0, "%s is beyond the limits that kprof-profile(5) gives", name);
 	return kp_fail(err, 0, "%s is %s", name,
-		       outcome == KP_READ_CUT_SHORT ? "cut short, before any of its hits"
+		       outcome == KP_READ_TRUNCATED ? "cut short, before any of its hits"
 						    : "damaged");
 }
 
-static int name_other_kind(const struct kp_reader *reader, const struct kp_wire_field *first,
+static int name_other_kind(const struct kp_wire_reader *reader, const struct kp_wire_field *first,
 			   struct kp_error *err)
 {
 	const char *name = reader->input.name;
-	if (kp_is_perf_data(kp_cursor_make(reader->window.items, reader->window.count))) {
+	if (kp_is_perfdata(kp_cursor_make(reader->window.items, reader->window.count))) {
 		kp_describe(err, 0, "%s is a recording by perf, compressed with gzip", name);
 		kp_hint(err, "Decompress it first.");
 		return -1;
@@ -63,12 +63,12 @@ static int name_other_kind(const struct kp_reader *reader, const struct kp_wire_
 	return kp_fail(err, 0, "%s is compressed with gzip, but is not a kprof profile", name);
 }
 
-static int check_version(struct kp_reader *reader, struct kp_error *err)
+static int check_version(struct kp_wire_reader *reader, struct kp_error *err)
 {
 	const char *name = reader->input.name;
 	struct kp_wire_field field;
-	enum kp_reading_outcome outcome = kp_reader_next(reader, &field);
-	if (outcome == KP_READ_CUT_SHORT || outcome == KP_READ_ERROR ||
+	enum kp_read_result outcome = kp_wire_reader_next(reader, &field);
+	if (outcome == KP_READ_TRUNCATED || outcome == KP_READ_ERROR ||
 	    (outcome == KP_READ_DAMAGE && !reader->window.count))
 		return explain(reader, outcome, err);
 	if (outcome != KP_READ_FIELD || field.id != kp_top_field("version")->id ||
@@ -86,8 +86,8 @@ static int check_version(struct kp_reader *reader, struct kp_error *err)
 /* A login script may print something after a profile that came by ssh. */
 static int look_beyond(struct kp_loader *loader, struct kp_profile *profile, struct kp_error *err)
 {
-	struct kp_reader *reader = &loader->reader;
-	if (!kp_reader_restart(reader))
+	struct kp_wire_reader *reader = &loader->reader;
+	if (!kp_wire_reader_restart(reader))
 		return reader->errnum ? explain(reader, KP_READ_ERROR, err) : 0;
 	loader->has_more = reader->stream.next_in[0] == gzip_magic[0];
 	if (loader->has_more ||
@@ -108,29 +108,30 @@ static int refuse_second(const char *name, struct kp_error *err)
 
 int kp_loader_next(struct kp_loader *loader, struct kp_profile *profile, struct kp_error *err)
 {
-	struct kp_reader *reader = &loader->reader;
+	struct kp_wire_reader *reader = &loader->reader;
 	const char *name = reader->input.name;
 	loader->has_more = false;
 	if (check_version(reader, err))
 		return -1;
 
-	KP_AUTO(kp_builder_deinit) struct kp_builder builder = kp_builder_make(profile);
+	KP_AUTO(kp_field_loader_deinit)
+	struct kp_field_loader builder = kp_field_loader_make(profile);
 	const uint64_t first_id = kp_top_field("version")->id;
 	struct kp_wire_field field;
-	enum kp_reading_outcome outcome;
+	enum kp_read_result outcome;
 	do {
-		outcome = kp_reader_next(reader, &field);
+		outcome = kp_wire_reader_next(reader, &field);
 		if (outcome == KP_READ_FIELD && field.id == first_id)
 			return refuse_second(name, err);
 		if (outcome == KP_READ_FIELD)
-			outcome = kp_builder_add(&builder, &field);
+			outcome = kp_field_loader_add(&builder, &field);
 	} while (outcome == KP_READ_FIELD);
 
 	if (outcome == KP_READ_END && !builder.ended)
-		outcome = KP_READ_CUT_SHORT;
-	if (outcome != KP_READ_END && (outcome != KP_READ_CUT_SHORT || !profile->bins.count))
+		outcome = KP_READ_TRUNCATED;
+	if (outcome != KP_READ_END && (outcome != KP_READ_TRUNCATED || !profile->bins.count))
 		return explain(reader, outcome, err);
-	if (!kp_builder_finish(&builder))
+	if (!kp_field_loader_finish(&builder))
 		return explain(reader, KP_READ_DAMAGE, err);
 	if (outcome == KP_READ_END)
 		return look_beyond(loader, profile, err);

@@ -5,27 +5,28 @@
 
 /* The functions here give false if the field is unsound, or with errno ENOMEM if memory ran out. */
 
-struct kp_builder kp_builder_make(struct kp_profile *profile)
+struct kp_field_loader kp_field_loader_make(struct kp_profile *profile)
 {
-	return (struct kp_builder){
+	return (struct kp_field_loader){
 		.profile = profile,
-		.stacks.frames = kp_keyset_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
+		.stacks.frames =
+			kp_dense_map_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
 	};
 }
 
-void kp_builder_deinit(struct kp_builder *builder)
+void kp_field_loader_deinit(struct kp_field_loader *builder)
 {
 	kp_vec_deinit(&builder->strings);
 	kp_vec_deinit(&builder->depths);
 	kp_stacks_deinit(&builder->stacks);
 }
 
-static const char *text_at(const struct kp_builder *builder, uint64_t index)
+static const char *text_at(const struct kp_field_loader *builder, uint64_t index)
 {
 	return index < builder->strings.count ? builder->strings.items[index] : NULL;
 }
 
-static bool add_string(struct kp_builder *builder, struct kp_cursor bytes)
+static bool add_string(struct kp_field_loader *builder, struct kp_cursor bytes)
 {
 	KP_AUTO_FREE char *copy = strndup(bytes.left ? (const char *)bytes.at : "", bytes.left);
 	const char *pooled =
@@ -47,7 +48,7 @@ static bool store_number(void *place, size_t size, uint64_t number)
 	return size == sizeof number || number >> 8 * size == 0;
 }
 
-static bool store_text(struct kp_builder *builder, const struct kp_member *member, void *place,
+static bool store_text(struct kp_field_loader *builder, const struct kp_member *member, void *place,
 		       const char *text)
 {
 	if (member->kind == KP_MEMBER_CHARACTERS)
@@ -60,8 +61,8 @@ static bool store_text(struct kp_builder *builder, const struct kp_member *membe
 	return true;
 }
 
-static bool store(struct kp_builder *builder, const struct kp_member *member, const void *field,
-		  void *place)
+static bool store(struct kp_field_loader *builder, const struct kp_member *member,
+		  const void *field, void *place)
 {
 	if (member->kind == KP_MEMBER_SHARE) {
 		*(double *)place = *(const double *)field;
@@ -81,7 +82,7 @@ static bool store(struct kp_builder *builder, const struct kp_member *member, co
 			    (uint32_t)(value - (member->kind == KP_MEMBER_OPTIONAL_INDEX)));
 }
 
-static bool fill(struct kp_builder *builder, const struct kp_member *members,
+static bool fill(struct kp_field_loader *builder, const struct kp_member *members,
 		 const ProtobufCMessage *message, void *object)
 {
 	for (const struct kp_member *member = members; member->size; member++) {
@@ -92,7 +93,7 @@ static bool fill(struct kp_builder *builder, const struct kp_member *members,
 	return true;
 }
 
-static bool add_plain(struct kp_builder *builder, const struct kp_part *part,
+static bool add_plain(struct kp_field_loader *builder, const struct kp_part *part,
 		      const ProtobufCMessage *message)
 {
 	char *place = (char *)builder->profile + part->list;
@@ -113,14 +114,14 @@ static bool add_plain(struct kp_builder *builder, const struct kp_part *part,
 	return true;
 }
 
-static bool add_event(struct kp_builder *builder, const void *message)
+static bool add_event(struct kp_field_loader *builder, const void *message)
 {
 	struct kp_profile *profile = builder->profile;
 	return profile->event_count < KP_MAX_EVENTS &&
 	       fill(builder, kp_event_members, message, &profile->events[profile->event_count++]);
 }
 
-static bool add_module(struct kp_builder *builder, const void *message)
+static bool add_module(struct kp_field_loader *builder, const void *message)
 {
 	const char *build_id = text_at(builder, ((const Kprof__Mapping *)message)->build_id);
 	struct kp_module module = { 0 };
@@ -129,7 +130,7 @@ static bool add_module(struct kp_builder *builder, const void *message)
 	       kp_vec_push(&builder->profile->catalog.modules, module);
 }
 
-static bool add_function(struct kp_builder *builder, const void *message)
+static bool add_function(struct kp_field_loader *builder, const void *message)
 {
 	const Kprof__Function *saved = message;
 	struct kp_function function = { .end = saved->start + saved->size,
@@ -140,7 +141,7 @@ static bool add_function(struct kp_builder *builder, const void *message)
 		kp_vec_push(&builder->profile->functions, function));
 }
 
-static bool add_site(struct kp_builder *builder, const void *message)
+static bool add_site(struct kp_field_loader *builder, const void *message)
 {
 	struct kp_site site = { 0 };
 	if (!fill(builder, kp_site_members, message, &site))
@@ -152,14 +153,14 @@ static bool add_site(struct kp_builder *builder, const void *message)
 	       kp_vec_push(&builder->profile->sites, site);
 }
 
-static bool add_clue(struct kp_builder *builder, const void *message)
+static bool add_clue(struct kp_field_loader *builder, const void *message)
 {
 	struct kp_clue clue = { 0 };
 	return fill(builder, kp_clue_members, message, &clue) &&
 	       kp_vec_push(&builder->profile->clues, clue);
 }
 
-static bool add_excerpt(struct kp_builder *builder, const void *message)
+static bool add_excerpt(struct kp_field_loader *builder, const void *message)
 {
 	const Kprof__Excerpt *saved = message;
 	kp_excerpts *excerpts = &builder->profile->excerpts;
@@ -178,7 +179,7 @@ static bool add_excerpt(struct kp_builder *builder, const void *message)
 	builder->entries += saved->n_label_step + saved->n_mark_step;
 
 	bool ok = true;
-	struct kp_label label = { excerpt->start, NULL };
+	struct kp_operand_label label = { excerpt->start, NULL };
 	for (size_t i = 0; ok && i < saved->n_label_step; i++) {
 		label.address += saved->label_step[i];
 		label.name = text_at(builder, saved->label_name[i]);
@@ -194,7 +195,7 @@ static bool add_excerpt(struct kp_builder *builder, const void *message)
 	return ok;
 }
 
-static bool add_bin(struct kp_builder *builder, const void *message)
+static bool add_bin(struct kp_field_loader *builder, const void *message)
 {
 	const Kprof__Sample *saved = message;
 	struct kp_profile *profile = builder->profile;
@@ -203,10 +204,10 @@ static bool add_bin(struct kp_builder *builder, const void *message)
 	if (!fill(builder, kp_key_members, message, &bin.key) || saved->n_value < values ||
 	    !saved->n_location_id || bin.key.run >= KP_MAX(profile->parts.count, (size_t)1))
 		return false;
-	builder->too_deep |= saved->n_location_id > KP_DEEPEST_STACK;
-	bin.amount = (struct kp_amount){ saved->value[2 * saved->event],
-					 saved->value[2 * saved->event + 1],
-					 saved->n_value > values ? saved->value[values] : 0 };
+	builder->too_deep |= saved->n_location_id > KP_MAX_STACK_DEPTH;
+	bin.value = (struct kp_sample_value){ saved->value[2 * saved->event],
+					      saved->value[2 * saved->event + 1],
+					      saved->n_value > values ? saved->value[values] : 0 };
 	for (size_t i = saved->n_location_id; i--;) {
 		bin.key.site = (uint32_t)saved->location_id[i] - 1;
 		if (saved->location_id[i] - 1 >= profile->sites.count ||
@@ -220,14 +221,14 @@ static bool add_bin(struct kp_builder *builder, const void *message)
 
 static const struct {
 	const char *field;
-	bool (*add)(struct kp_builder *builder, const void *message);
+	bool (*add)(struct kp_field_loader *builder, const void *message);
 } other_parts[] = {
 	{ "sample", add_bin },      { "location", add_site },   { "function", add_function },
 	{ "idle_sample", add_bin }, { "excerpt", add_excerpt }, { "mapping", add_module },
 	{ "clue", add_clue },       { "event", add_event },
 };
 
-static bool add_message(struct kp_builder *builder, const char *field,
+static bool add_message(struct kp_field_loader *builder, const char *field,
 			const ProtobufCMessage *message)
 {
 	for (size_t i = 0; i < KP_COUNT(other_parts); i++) {
@@ -241,7 +242,7 @@ static bool add_message(struct kp_builder *builder, const char *field,
 	return true;
 }
 
-static bool add_field(struct kp_builder *builder, const ProtobufCFieldDescriptor *known,
+static bool add_field(struct kp_field_loader *builder, const ProtobufCFieldDescriptor *known,
 		      const struct kp_wire_field *field)
 {
 	if (known->type == PROTOBUF_C_TYPE_UINT64) {
@@ -261,19 +262,19 @@ static bool add_field(struct kp_builder *builder, const ProtobufCFieldDescriptor
 }
 
 /* If a line has just been added, finds how deeply it is inlined. */
-static bool measure_line(struct kp_builder *builder)
+static bool measure_line(struct kp_field_loader *builder)
 {
 	const kp_lines *lines = &builder->profile->lines;
 	if (builder->depths.count == lines->count)
 		return true;
 	uint32_t caller = kp_vec_last(lines)->caller;
 	uint32_t depth = caller == KP_NO_LINE ? 0 : builder->depths.items[caller - 1] + 1;
-	builder->too_deep |= depth > KP_DEEPEST_INLINING;
+	builder->too_deep |= depth > KP_MAX_INLINE_DEPTH;
 	return kp_vec_push(&builder->depths, depth);
 }
 
-enum kp_reading_outcome kp_builder_add(struct kp_builder *builder,
-				       const struct kp_wire_field *field)
+enum kp_read_result kp_field_loader_add(struct kp_field_loader *builder,
+					const struct kp_wire_field *field)
 {
 	const ProtobufCFieldDescriptor *known =
 		field->id > INT32_MAX
@@ -283,18 +284,18 @@ enum kp_reading_outcome kp_builder_add(struct kp_builder *builder,
 	errno = 0;
 	if (known && !(add_field(builder, known, field) && measure_line(builder)))
 		return errno == ENOMEM ? KP_READ_ERROR : KP_READ_DAMAGE;
-	return ++builder->entries + builder->stacks.frames.count > KP_MOST_ENTRIES ||
-			       builder->too_deep || builder->text > KP_MOST_TEXT
+	return ++builder->entries + builder->stacks.frames.count > KP_MAX_ENTRIES ||
+			       builder->too_deep || builder->text > KP_MAX_TEXT
 		       ? KP_READ_TOO_MUCH
 		       : KP_READ_FIELD;
 }
 
-bool kp_builder_finish(struct kp_builder *builder)
+bool kp_field_loader_finish(struct kp_field_loader *builder)
 {
 	struct kp_profile *profile = builder->profile;
 	kp_sites none;
 	kp_stacks_take(&builder->stacks, &none, &profile->frames);
-	profile->warnings.count = KP_MIN(profile->warnings.count, (size_t)KP_MOST_WARNINGS);
+	profile->warnings.count = KP_MIN(profile->warnings.count, (size_t)KP_MAX_WARNINGS);
 	KP_EACH(line, &profile->lines) {
 		if (!line->inlined != (line->caller == KP_NO_LINE))
 			return false;

@@ -7,7 +7,7 @@
 
 #include "profile/pprof/wire_reader.h"
 
-struct kp_builder {
+struct kp_field_loader {
 	struct kp_profile *profile;
 	KP_VEC(const char *) strings;
 	struct kp_stacks stacks;
@@ -17,14 +17,14 @@ struct kp_builder {
 	bool ended; /* the last field has been seen */
 };
 
-struct kp_builder kp_builder_make(struct kp_profile *profile);
-void kp_builder_deinit(struct kp_builder *builder);
+struct kp_field_loader kp_field_loader_make(struct kp_profile *profile);
+void kp_field_loader_deinit(struct kp_field_loader *builder);
 
 /* Gives KP_READ_FIELD, or what is wrong. Fields that it does not know are passed over. */
-enum kp_reading_outcome kp_builder_add(struct kp_builder *builder,
-				       const struct kp_wire_field *field);
+enum kp_read_result kp_field_loader_add(struct kp_field_loader *builder,
+					const struct kp_wire_field *field);
 
 /* False if the profile lacks what every report needs. */
-bool kp_builder_finish(struct kp_builder *builder);
+bool kp_field_loader_finish(struct kp_field_loader *builder);
 
 #endif

@@ -11,12 +11,12 @@ enum {
 
 typedef KP_VEC(uint64_t) numbers;
 
-static void push(struct kp_writer *writer, numbers *list, uint64_t number)
+static void push(struct kp_wire_writer *writer, numbers *list, uint64_t number)
 {
 	writer->out_of_memory |= !kp_vec_push(list, number);
 }
 
-static void write_plain_parts(struct kp_writer *writer, const struct kp_profile *profile)
+static void write_plain_parts(struct kp_wire_writer *writer, const struct kp_profile *profile)
 {
 	for (const struct kp_part *part = kp_plain_parts; part->field; part++) {
 		KP_VEC(const char) list = { (const char *)profile + part->list, 1, 0 };
@@ -28,12 +28,12 @@ static void write_plain_parts(struct kp_writer *writer, const struct kp_profile 
 	}
 }
 
-static void write_value_type(struct kp_writer *writer, const char *field, const char *type,
+static void write_value_type(struct kp_wire_writer *writer, const char *field, const char *type,
 			     const char *unit)
 {
 	Kprof__ValueType message = KPROF__VALUE_TYPE__INIT;
-	message.type = kp_writer_text(writer, type);
-	message.unit = kp_writer_text(writer, unit);
+	message.type = kp_wire_writer_text(writer, type);
+	message.unit = kp_wire_writer_text(writer, unit);
 	kp_write_message(writer, field, &message.base);
 }
 
@@ -45,13 +45,13 @@ static const char *unit_of(const struct kp_profile_event *event)
 static bool has_bytes(const struct kp_profile *profile)
 {
 	KP_EACH(bin, &profile->bins) {
-		if (bin->amount.bytes)
+		if (bin->value.bytes)
 			return true;
 	}
 	return false;
 }
 
-static void write_events(struct kp_writer *writer, const struct kp_profile *profile)
+static void write_events(struct kp_wire_writer *writer, const struct kp_profile *profile)
 {
 	for (size_t i = 0; i < profile->event_count; i++) {
 		const struct kp_profile_event *event = &profile->events[i];
@@ -70,21 +70,21 @@ static void write_events(struct kp_writer *writer, const struct kp_profile *prof
 	kp_write_number(writer, "period",
 			first->is_clock && first->rate.frequency ? KP_SECOND / first->rate.frequency
 								 : first->rate.period);
-	kp_write_number(writer, "default_sample_type", kp_writer_text(writer, first->name));
+	kp_write_number(writer, "default_sample_type", kp_wire_writer_text(writer, first->name));
 	kp_write_number(writer, "time_nanos", profile->run.started);
 	kp_write_number(writer, "duration_nanos", profile->run.duration);
 }
 
-static void write_modules(struct kp_writer *writer, const struct kp_catalog *catalog)
+static void write_modules(struct kp_wire_writer *writer, const struct kp_catalog *catalog)
 {
 	KP_EACH(module, &catalog->modules) {
 		Kprof__Mapping message = KPROF__MAPPING__INIT;
-		kp_writer_fill(writer, kp_module_members, module, &message.base);
+		kp_wire_writer_fill(writer, kp_module_members, module, &message.base);
 		message.id = (uint64_t)(module - catalog->modules.items) + 1;
 		message.memory_limit = UINT64_MAX;
 		message.filename = *module->path ? message.path : message.name;
 		message.build_id =
-			kp_writer_text(writer, kp_build_id_format(&module->build_id).hex);
+			kp_wire_writer_text(writer, kp_build_id_format(&module->build_id).hex);
 		/* Or pprof would take names from whatever file has that path now. */
 		message.has_functions = true;
 		kp_write_message(writer, "mapping", &message.base);
@@ -100,7 +100,7 @@ static const struct kp_line *outermost(const kp_lines *lines, uint32_t id)
 }
 
 /* pprof keeps the file with the function, and wants a function for code that was inlined. */
-static void write_functions(struct kp_writer *writer, const struct kp_profile *profile)
+static void write_functions(struct kp_wire_writer *writer, const struct kp_profile *profile)
 {
 	KP_AUTO_FREE const char **files = calloc(profile->functions.count + 1, sizeof *files);
 	writer->out_of_memory |= !files;
@@ -113,9 +113,9 @@ static void write_functions(struct kp_writer *writer, const struct kp_profile *p
 	for (size_t i = 0; i < profile->functions.count; i++) {
 		const struct kp_function *function = &profile->functions.items[i];
 		Kprof__Function message = KPROF__FUNCTION__INIT;
-		kp_writer_fill(writer, kp_function_members, function, &message.base);
+		kp_wire_writer_fill(writer, kp_function_members, function, &message.base);
 		message.id = i + 1;
-		message.filename = kp_writer_text(writer, files[i]);
+		message.filename = kp_wire_writer_text(writer, files[i]);
 		message.origin = function->origin + 1;
 		message.size = function->end - function->start;
 		kp_write_message(writer, "function", &message.base);
@@ -124,20 +124,21 @@ static void write_functions(struct kp_writer *writer, const struct kp_profile *p
 		const struct kp_line *line = &profile->lines.items[i];
 		Kprof__Function message = KPROF__FUNCTION__INIT;
 		message.id = profile->functions.count + i + 1;
-		message.name = kp_writer_text(writer, line->inlined);
-		message.filename = kp_writer_text(writer, line->file);
+		message.name = kp_wire_writer_text(writer, line->inlined);
+		message.filename = kp_wire_writer_text(writer, line->file);
 		if (line->inlined)
 			kp_write_message(writer, "function", &message.base);
 	}
 }
 
-static void write_site(struct kp_writer *writer, const struct kp_profile *profile, size_t index)
+static void write_site(struct kp_wire_writer *writer, const struct kp_profile *profile,
+		       size_t index)
 {
 	const struct kp_site *site = &profile->sites.items[index];
 	Kprof__Line lines[MOST_INLINED];
 	Kprof__Line *pointers[MOST_INLINED];
 	Kprof__Location message = KPROF__LOCATION__INIT;
-	kp_writer_fill(writer, kp_site_members, site, &message.base);
+	kp_wire_writer_fill(writer, kp_site_members, site, &message.base);
 	message.id = index + 1;
 	message.line = pointers;
 
@@ -156,7 +157,7 @@ static void write_site(struct kp_writer *writer, const struct kp_profile *profil
 	kp_write_message(writer, "location", &message.base);
 }
 
-static void write_excerpt(struct kp_writer *writer, const struct kp_excerpt *excerpt)
+static void write_excerpt(struct kp_wire_writer *writer, const struct kp_excerpt *excerpt)
 {
 	size_t labels = excerpt->labels.count;
 	size_t marks = excerpt->marks.count;
@@ -166,7 +167,7 @@ static void write_excerpt(struct kp_writer *writer, const struct kp_excerpt *exc
 		return;
 	}
 	Kprof__Excerpt message = KPROF__EXCERPT__INIT;
-	kp_writer_fill(writer, kp_excerpt_members, excerpt, &message.base);
+	kp_wire_writer_fill(writer, kp_excerpt_members, excerpt, &message.base);
 	message.code = (ProtobufCBinaryData){ excerpt->bytes.count, excerpt->bytes.items };
 	message.n_label_step = message.n_label_name = labels;
 	message.n_mark_step = message.n_mark_line = marks;
@@ -175,9 +176,9 @@ static void write_excerpt(struct kp_writer *writer, const struct kp_excerpt *exc
 	message.mark_step = message.label_name + labels;
 	message.mark_line = message.mark_step + marks;
 	for (size_t i = 0; i < labels; i++) {
-		const struct kp_label *label = &excerpt->labels.items[i];
+		const struct kp_operand_label *label = &excerpt->labels.items[i];
 		message.label_step[i] = label->address - (i ? label[-1].address : excerpt->start);
-		message.label_name[i] = kp_writer_text(writer, label->name);
+		message.label_name[i] = kp_wire_writer_text(writer, label->name);
 	}
 	for (size_t i = 0; i < marks; i++) {
 		const struct kp_line_mark *mark = &excerpt->marks.items[i];
@@ -185,7 +186,7 @@ static void write_excerpt(struct kp_writer *writer, const struct kp_excerpt *exc
 		message.mark_line[i] = mark->line;
 	}
 	writer->entries += labels + marks;
-	kp_writer_count_text(writer, excerpt->bytes.count);
+	kp_wire_writer_count_text(writer, excerpt->bytes.count);
 	kp_write_message(writer, "excerpt", &message.base);
 }
 
@@ -194,7 +195,7 @@ static const char *name_of(const kp_task_list *tasks, uint32_t index)
 	return index == KP_NONE ? NULL : tasks->items[index].name;
 }
 
-static void write_bin(struct kp_writer *writer, const struct kp_profile *profile,
+static void write_bin(struct kp_wire_writer *writer, const struct kp_profile *profile,
 		      const struct kp_bin *bin, bool with_bytes, numbers *stack)
 {
 	const char *const texts[LABEL_COUNT][2] = {
@@ -206,20 +207,20 @@ static void write_bin(struct kp_writer *writer, const struct kp_profile *profile
 	Kprof__Label labels[LABEL_COUNT];
 	Kprof__Label *pointers[LABEL_COUNT];
 	Kprof__Sample message = KPROF__SAMPLE__INIT;
-	kp_writer_fill(writer, kp_key_members, &bin->key, &message.base);
+	kp_wire_writer_fill(writer, kp_key_members, &bin->key, &message.base);
 	message.label = pointers;
 	for (size_t i = 0; i < LABEL_COUNT; i++) {
 		kprof__label__init(&labels[i]);
-		labels[i].key = kp_writer_text(writer, texts[i][0]);
-		labels[i].str = kp_writer_text(writer, texts[i][1]);
+		labels[i].key = kp_wire_writer_text(writer, texts[i][0]);
+		labels[i].str = kp_wire_writer_text(writer, texts[i][1]);
 		if (labels[i].str)
 			pointers[message.n_label++] = &labels[i];
 	}
 
 	uint64_t values[2 * KP_MAX_EVENTS + 1] = { 0 };
-	values[(size_t)2 * bin->key.event] = bin->amount.hits;
-	values[(size_t)2 * bin->key.event + 1] = bin->amount.weight;
-	values[2 * profile->event_count] = bin->amount.bytes;
+	values[(size_t)2 * bin->key.event] = bin->value.hits;
+	values[(size_t)2 * bin->key.event + 1] = bin->value.weight;
+	values[2 * profile->event_count] = bin->value.bytes;
 	message.value = values;
 	message.n_value = 2 * profile->event_count + with_bytes;
 
@@ -253,8 +254,8 @@ static int by_likeness(const void *first, const void *second)
 
 int kp_profile_save(struct kp_profile *profile, int fd, struct kp_error *err)
 {
-	KP_AUTO(kp_writer_deinit) struct kp_writer writer;
-	if (kp_writer_init(&writer, fd, err))
+	KP_AUTO(kp_wire_writer_deinit) struct kp_wire_writer writer;
+	if (kp_wire_writer_init(&writer, fd, err))
 		return -1;
 	write_plain_parts(&writer, profile);
 	write_events(&writer, profile);
@@ -273,5 +274,5 @@ int kp_profile_save(struct kp_profile *profile, int fd, struct kp_error *err)
 	kp_vec_sort(&profile->bins, by_likeness);
 	KP_EACH(bin, &profile->bins)
 		write_bin(&writer, profile, bin, with_bytes, &stack);
-	return kp_writer_finish(&writer, err);
+	return kp_wire_writer_finish(&writer, err);
 }

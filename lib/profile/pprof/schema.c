@@ -1,8 +1,9 @@
 #include "profile/pprof/schema.h"
 
 /* These numbers are part of the format. */
-_Static_assert(KP_CONTEXT_IDLE == 5 && KP_MODULE_MARK == 6 && KP_ORIGIN_GAP == 10 &&
-		       KP_CLUE_UNMASKED == 8 && KP_DETAIL_NONE == 6 && KP_CUT_LONG_CHAIN == 6,
+_Static_assert(KP_CONTEXT_IDLE == 5 && KP_MODULE_MARKER == 6 && KP_ORIGIN_GAP == 10 &&
+		       KP_CLUE_IRQ_ENABLE == 8 && KP_DETAIL_NONE == 6 &&
+		       KP_TRUNCATED_MAX_STACK == 6,
 	       "a new value goes last");
 
 /* Each table says which message and which object it joins, by defining MESSAGE and OBJECT. */
@@ -49,7 +50,7 @@ const struct kp_member kp_event_members[] = {
 	FLAG(no_kernel_mode, scope.no_kernel_mode),
 	NUMBER(first_cpu, scope.first_cpu),
 	NUMBER(cpu_count, scope.cpu_count),
-	MEMBER(KP_MEMBER_SHARE, waiting, waiting, 0),
+	MEMBER(KP_MEMBER_SHARE, waiting, multiplexed, 0),
 	END,
 };
 #undef MESSAGE
@@ -81,20 +82,20 @@ static const struct kp_member coverage_members[] = {
 #undef OBJECT
 
 #define MESSAGE Kprof__Probing
-#define OBJECT struct kp_probing
+#define OBJECT struct kp_probe_stats
 static const struct kp_member probing_members[] = {
 	NUMBER(late_processes, late_processes),
 	NUMBER(late_threads, late_threads),
 	NUMBER(calls, calls),
-	NUMBER(toll, toll),
-	NUMBER(held, held),
+	NUMBER(toll, overhead),
+	NUMBER(held, stopped),
 	END,
 };
 #undef MESSAGE
 #undef OBJECT
 
 #define MESSAGE Kprof__CpuLoad
-#define OBJECT struct kp_cpu_load
+#define OBJECT struct kp_cpu_stats
 static const struct kp_member cpu_members[] = {
 	NUMBER(cpu, cpu),
 	NUMBER(user, time[KP_CPU_USER]),
@@ -121,18 +122,18 @@ static const struct kp_member source_members[] = {
 #undef OBJECT
 
 #define MESSAGE Kprof__Counters
-#define OBJECT struct kp_load
+#define OBJECT struct kp_system_stats
 static const struct kp_member counter_members[] = {
-	NUMBER(context_switches, counters[KP_COUNTER_CONTEXT_SWITCHES]),
-	NUMBER(forks, counters[KP_COUNTER_FORKS]),
-	NUMBER(page_faults, counters[KP_COUNTER_PAGE_FAULTS]),
-	NUMBER(major_faults, counters[KP_COUNTER_MAJOR_FAULTS]),
-	NUMBER(disk_reads, counters[KP_COUNTER_DISK_READS]),
-	NUMBER(disk_writes, counters[KP_COUNTER_DISK_WRITES]),
-	NUMBER(bytes_read, counters[KP_COUNTER_BYTES_READ]),
-	NUMBER(bytes_written, counters[KP_COUNTER_BYTES_WRITTEN]),
-	NUMBER(bytes_swapped, counters[KP_COUNTER_BYTES_SWAPPED]),
-	NUMBER(memory_change, counters[KP_COUNTER_MEMORY_USED]),
+	NUMBER(context_switches, counters[KP_STAT_CONTEXT_SWITCHES]),
+	NUMBER(forks, counters[KP_STAT_FORKS]),
+	NUMBER(page_faults, counters[KP_STAT_PAGE_FAULTS]),
+	NUMBER(major_faults, counters[KP_STAT_MAJOR_FAULTS]),
+	NUMBER(disk_reads, counters[KP_STAT_DISK_READS]),
+	NUMBER(disk_writes, counters[KP_STAT_DISK_WRITES]),
+	NUMBER(bytes_read, counters[KP_STAT_BYTES_READ]),
+	NUMBER(bytes_written, counters[KP_STAT_BYTES_WRITTEN]),
+	NUMBER(bytes_swapped, counters[KP_STAT_BYTES_SWAPPED]),
+	NUMBER(memory_change, counters[KP_STAT_MEMORY_USED]),
 	END,
 };
 #undef MESSAGE
@@ -173,7 +174,7 @@ static const struct kp_member line_members[] = {
 #define MESSAGE Kprof__Mapping
 #define OBJECT struct kp_module
 const struct kp_member kp_module_members[] = {
-	BELOW(kind, kind, KP_MODULE_MARK + 1),
+	BELOW(kind, kind, KP_MODULE_MARKER + 1),
 	TEXT(name, name),
 	TEXT(path, path),
 	OPTIONAL_TEXT(problem, problem),
@@ -261,10 +262,10 @@ const struct kp_part kp_plain_parts[] = {
 	{ "run", run_members, offsetof(struct kp_profile, run), 0 },
 	{ "part", run_members, LIST(parts) },
 	{ "coverage", coverage_members, 0, 0 },
-	{ "probing", probing_members, offsetof(struct kp_profile, probing), 0 },
-	{ "cpu", cpu_members, LIST(load.cpus) },
-	{ "interrupt_source", source_members, LIST(load.sources) },
-	{ "counters", counter_members, offsetof(struct kp_profile, load), 0 },
+	{ "probing", probing_members, offsetof(struct kp_profile, probe_stats), 0 },
+	{ "cpu", cpu_members, LIST(system.cpus) },
+	{ "interrupt_source", source_members, LIST(system.sources) },
+	{ "counters", counter_members, offsetof(struct kp_profile, system), 0 },
 	{ "driver", driver_members, LIST(catalog.drivers) },
 	{ "process", task_members, LIST(catalog.processes) },
 	{ "thread", task_members, LIST(catalog.threads) },

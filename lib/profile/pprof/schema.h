@@ -13,12 +13,12 @@ enum {
 	KP_FORMAT_VERSION = 1,
 
 	/* Limits, for loading and so for saving. */
-	KP_LARGEST_MESSAGE = 1 << 30, /* before it is compressed */
-	KP_LARGEST_FIELD = 4 << 20,
-	KP_MOST_TEXT = 256 << 20,
-	KP_MOST_ENTRIES = 8 << 20,  /* bins, frames, sites, strings and so on, together */
-	KP_DEEPEST_STACK = 1 << 14, /* twice what a record has room for */
-	KP_DEEPEST_INLINING = 1000, /* as deep as code/scopes.c goes */
+	KP_MAX_MESSAGE_SIZE = 1 << 30, /* before it is compressed */
+	KP_MAX_FIELD_SIZE = 4 << 20,
+	KP_MAX_TEXT = 256 << 20,
+	KP_MAX_ENTRIES = 8 << 20,     /* bins, frames, sites, strings and so on, together */
+	KP_MAX_STACK_DEPTH = 1 << 14, /* twice what a record has room for */
+	KP_MAX_INLINE_DEPTH = 1000,   /* as deep as code/scopes.c goes */
 };
 
 enum kp_wire_type {

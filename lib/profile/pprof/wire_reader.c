@@ -8,9 +8,9 @@ enum {
 	LONGEST_HEADER = 20, /* of a field: two varints */
 };
 
-bool kp_reader_init(struct kp_reader *reader, struct kp_input input)
+bool kp_wire_reader_init(struct kp_wire_reader *reader, struct kp_input input)
 {
-	*reader = (struct kp_reader){ .input = input };
+	*reader = (struct kp_wire_reader){ .input = input };
 	reader->stream.next_in = reader->compressed;
 	reader->stream.avail_in = (uInt)input.head.left;
 	if (input.head.left)
@@ -18,13 +18,13 @@ bool kp_reader_init(struct kp_reader *reader, struct kp_input input)
 	return inflateInit2(&reader->stream, MAX_WBITS + GZIP_ONLY) == Z_OK;
 }
 
-void kp_reader_deinit(struct kp_reader *reader)
+void kp_wire_reader_deinit(struct kp_wire_reader *reader)
 {
 	inflateEnd(&reader->stream);
 	kp_vec_deinit(&reader->window);
 }
 
-static bool has_input(struct kp_reader *reader)
+static bool has_input(struct kp_wire_reader *reader)
 {
 	z_stream *stream = &reader->stream;
 	if (!stream->avail_in) {
@@ -37,7 +37,7 @@ static bool has_input(struct kp_reader *reader)
 	return stream->avail_in;
 }
 
-static enum kp_reading_outcome decompress(struct kp_reader *reader)
+static enum kp_read_result decompress(struct kp_wire_reader *reader)
 {
 	z_stream *stream = &reader->stream;
 	bool more = has_input(reader);
@@ -47,10 +47,10 @@ static enum kp_reading_outcome decompress(struct kp_reader *reader)
 	stream->avail_out = CHUNK_SIZE;
 	int status = inflate(stream, Z_NO_FLUSH);
 	reader->window.count += CHUNK_SIZE - stream->avail_out;
-	if (stream->total_out > KP_LARGEST_MESSAGE)
+	if (stream->total_out > KP_MAX_MESSAGE_SIZE)
 		return KP_READ_TOO_MUCH;
 	if (status == Z_BUF_ERROR && !more)
-		return KP_READ_CUT_SHORT;
+		return KP_READ_TRUNCATED;
 	return status == Z_OK           ? KP_READ_FIELD
 	       : status == Z_STREAM_END ? KP_READ_END
 	       : status == Z_MEM_ERROR  ? KP_READ_ERROR
@@ -58,7 +58,7 @@ static enum kp_reading_outcome decompress(struct kp_reader *reader)
 }
 
 /* The bytes that have not been used: at least `size` of them, unless there are no more. */
-static struct kp_cursor look_ahead(struct kp_reader *reader, size_t size)
+static struct kp_cursor look_ahead(struct kp_wire_reader *reader, size_t size)
 {
 	if (reader->window.count - reader->used < size && reader->used) {
 		reader->window.count -= reader->used;
@@ -73,12 +73,12 @@ static struct kp_cursor look_ahead(struct kp_reader *reader, size_t size)
 }
 
 /* A message that ends inside a field is damaged, however sound its compression. */
-static enum kp_reading_outcome broken_off(const struct kp_reader *reader)
+static enum kp_read_result broken_off(const struct kp_wire_reader *reader)
 {
 	return reader->stop == KP_READ_END ? KP_READ_DAMAGE : reader->stop;
 }
 
-enum kp_reading_outcome kp_reader_next(struct kp_reader *reader, struct kp_wire_field *field)
+enum kp_read_result kp_wire_reader_next(struct kp_wire_reader *reader, struct kp_wire_field *field)
 {
 	struct kp_cursor in = look_ahead(reader, LONGEST_HEADER);
 	size_t available = in.left;
@@ -99,7 +99,7 @@ enum kp_reading_outcome kp_reader_next(struct kp_reader *reader, struct kp_wire_
 	if (field->type != KP_WIRE_BYTES)
 		return KP_READ_FIELD;
 
-	if (field->number > KP_LARGEST_FIELD)
+	if (field->number > KP_MAX_FIELD_SIZE)
 		return KP_READ_TOO_MUCH;
 	in = look_ahead(reader, field->number);
 	if (in.left < field->number)
@@ -109,7 +109,7 @@ enum kp_reading_outcome kp_reader_next(struct kp_reader *reader, struct kp_wire_
 	return KP_READ_FIELD;
 }
 
-bool kp_reader_restart(struct kp_reader *reader)
+bool kp_wire_reader_restart(struct kp_wire_reader *reader)
 {
 	if (reader->stop != KP_READ_END || !has_input(reader))
 		return false;

@@ -7,10 +7,10 @@
 #include "capture/perfdata/file.h"
 #include "profile/pprof/schema.h"
 
-enum kp_reading_outcome {
+enum kp_read_result {
 	KP_READ_FIELD,
 	KP_READ_END, /* of one gzip member, whose checksum is right */
-	KP_READ_CUT_SHORT,
+	KP_READ_TRUNCATED,
 	KP_READ_DAMAGE,
 	KP_READ_TOO_MUCH,
 	KP_READ_ERROR, /* of reading, if the reader has an errnum; or else of memory */
@@ -23,23 +23,24 @@ struct kp_wire_field {
 	struct kp_cursor bytes; /* valid until the next field is read */
 };
 
-struct kp_reader {
+struct kp_wire_reader {
 	struct kp_input input;
 	z_stream stream;
 	uint8_t compressed[1 << 16];
 	KP_VEC(uint8_t) window;
-	size_t used;                  /* of the window */
-	enum kp_reading_outcome stop; /* why no more can be decompressed; KP_READ_FIELD if it can */
-	int errnum;                   /* of a read that failed, or 0 */
+	size_t used;              /* of the window */
+	enum kp_read_result stop; /* why no more can be decompressed; KP_READ_FIELD if it can */
+	int errnum;               /* of a read that failed, or 0 */
 };
 
-bool kp_reader_init(struct kp_reader *reader, struct kp_input input); /* false: no memory */
-void kp_reader_deinit(struct kp_reader *reader);
+bool kp_wire_reader_init(struct kp_wire_reader *reader,
+			 struct kp_input input); /* false: no memory */
+void kp_wire_reader_deinit(struct kp_wire_reader *reader);
 
-enum kp_reading_outcome kp_reader_next(struct kp_reader *reader, struct kp_wire_field *field);
+enum kp_read_result kp_wire_reader_next(struct kp_wire_reader *reader, struct kp_wire_field *field);
 
 /* After KP_READ_END: moves on to the next member. False if the input has no more, or
  * errnum has been set. */
-bool kp_reader_restart(struct kp_reader *reader);
+bool kp_wire_reader_restart(struct kp_wire_reader *reader);
 
 #endif

@@ -7,7 +7,7 @@ enum {
 };
 
 /* After a failure zlib drops what it is given, and may yet close the file as if it were whole. */
-static void note_failure(struct kp_writer *writer, int status)
+static void note_failure(struct kp_wire_writer *writer, int status)
 {
 	if (status != Z_ERRNO)
 		writer->out_of_memory = true;
@@ -15,10 +15,10 @@ static void note_failure(struct kp_writer *writer, int status)
 		writer->errnum = errno;
 }
 
-static void put_bytes(struct kp_writer *writer, const void *bytes, size_t size)
+static void put_bytes(struct kp_wire_writer *writer, const void *bytes, size_t size)
 {
 	writer->bytes += size;
-	writer->too_large |= size > KP_LARGEST_FIELD || writer->bytes > KP_LARGEST_MESSAGE;
+	writer->too_large |= size > KP_MAX_FIELD_SIZE || writer->bytes > KP_MAX_MESSAGE_SIZE;
 	if (!size || writer->too_large || gzwrite(writer->file, bytes, (unsigned int)size))
 		return;
 	int status;
@@ -26,7 +26,7 @@ static void put_bytes(struct kp_writer *writer, const void *bytes, size_t size)
 	note_failure(writer, status);
 }
 
-static void put_varint(struct kp_writer *writer, uint64_t number)
+static void put_varint(struct kp_wire_writer *writer, uint64_t number)
 {
 	uint8_t bytes[LONGEST_VARINT];
 	size_t size = 0;
@@ -37,20 +37,21 @@ static void put_varint(struct kp_writer *writer, uint64_t number)
 }
 
 /* `number` is the field's value, or its length. */
-static void put_field(struct kp_writer *writer, const char *field, enum kp_wire_type type,
+static void put_field(struct kp_wire_writer *writer, const char *field, enum kp_wire_type type,
 		      uint64_t number)
 {
-	writer->too_large |= ++writer->entries > KP_MOST_ENTRIES;
+	writer->too_large |= ++writer->entries > KP_MAX_ENTRIES;
 	put_varint(writer, (uint64_t)kp_top_field(field)->id << KP_WIRE_TYPE_BITS | type);
 	put_varint(writer, number);
 }
 
-void kp_write_number(struct kp_writer *writer, const char *field, uint64_t number)
+void kp_write_number(struct kp_wire_writer *writer, const char *field, uint64_t number)
 {
 	put_field(writer, field, KP_WIRE_NUMBER, number);
 }
 
-void kp_write_message(struct kp_writer *writer, const char *field, const ProtobufCMessage *message)
+void kp_write_message(struct kp_wire_writer *writer, const char *field,
+		      const ProtobufCMessage *message)
 {
 	size_t size = protobuf_c_message_get_packed_size(message);
 	if (!kp_vec_reserve(&writer->packed, size + 1)) {
@@ -62,20 +63,20 @@ void kp_write_message(struct kp_writer *writer, const char *field, const Protobu
 		  protobuf_c_message_pack(message, writer->packed.items));
 }
 
-void kp_writer_count_text(struct kp_writer *writer, size_t size)
+void kp_wire_writer_count_text(struct kp_wire_writer *writer, size_t size)
 {
 	writer->text += size;
-	writer->too_large |= writer->text > KP_MOST_TEXT;
+	writer->too_large |= writer->text > KP_MAX_TEXT;
 }
 
-uint64_t kp_writer_text(struct kp_writer *writer, const char *text)
+uint64_t kp_wire_writer_text(struct kp_wire_writer *writer, const char *text)
 {
 	const char *pooled = kp_intern(writer->pool, text ?: "");
 	uint64_t *id = pooled ? kp_idmap_insert(writer->indices, (uintptr_t)pooled) : NULL;
 	writer->out_of_memory |= !id;
 	if (id && !*id) {
 		*id = ++writer->strings;
-		kp_writer_count_text(writer, strlen(pooled));
+		kp_wire_writer_count_text(writer, strlen(pooled));
 		put_field(writer, "string_table", KP_WIRE_BYTES, strlen(pooled));
 		put_bytes(writer, pooled, strlen(pooled));
 	}
@@ -96,18 +97,18 @@ static uint64_t read_number(const void *place, size_t size)
 	}
 }
 
-static uint64_t value_of(struct kp_writer *writer, const struct kp_member *member,
+static uint64_t value_of(struct kp_wire_writer *writer, const struct kp_member *member,
 			 const void *place)
 {
 	switch (member->kind) {
 	case KP_MEMBER_TEXT:
 	case KP_MEMBER_OPTIONAL_TEXT:
-		return kp_writer_text(writer, *(const char *const *)place);
+		return kp_wire_writer_text(writer, *(const char *const *)place);
 	case KP_MEMBER_OWNED_TEXT:
-		kp_writer_count_text(writer, strlen(*(const char *const *)place));
-		return kp_writer_text(writer, *(const char *const *)place);
+		kp_wire_writer_count_text(writer, strlen(*(const char *const *)place));
+		return kp_wire_writer_text(writer, *(const char *const *)place);
 	case KP_MEMBER_CHARACTERS:
-		return kp_writer_text(writer, place);
+		return kp_wire_writer_text(writer, place);
 	case KP_MEMBER_OPTIONAL_INDEX:
 		return (uint32_t)(read_number(place, member->size) + 1);
 	default:
@@ -115,8 +116,8 @@ static uint64_t value_of(struct kp_writer *writer, const struct kp_member *membe
 	}
 }
 
-void kp_writer_fill(struct kp_writer *writer, const struct kp_member *members, const void *object,
-		    ProtobufCMessage *message)
+void kp_wire_writer_fill(struct kp_wire_writer *writer, const struct kp_member *members,
+			 const void *object, ProtobufCMessage *message)
 {
 	for (const struct kp_member *member = members; member->size; member++) {
 		const void *place = (const char *)object + member->offset;
@@ -128,8 +129,8 @@ void kp_writer_fill(struct kp_writer *writer, const struct kp_member *members, c
 	}
 }
 
-void kp_write_object(struct kp_writer *writer, const char *field, const struct kp_member *members,
-		     const void *object)
+void kp_write_object(struct kp_wire_writer *writer, const char *field,
+		     const struct kp_member *members, const void *object)
 {
 	const ProtobufCMessageDescriptor *kind = kp_top_field(field)->descriptor;
 	KP_AUTO_FREE ProtobufCMessage *message = malloc(kind->sizeof_message);
@@ -137,14 +138,14 @@ void kp_write_object(struct kp_writer *writer, const char *field, const struct k
 	if (!message)
 		return;
 	protobuf_c_message_init(kind, message);
-	kp_writer_fill(writer, members, object, message);
+	kp_wire_writer_fill(writer, members, object, message);
 	kp_write_message(writer, field, message);
 }
 
-int kp_writer_init(struct kp_writer *writer, int fd, struct kp_error *err)
+int kp_wire_writer_init(struct kp_wire_writer *writer, int fd, struct kp_error *err)
 {
-	*writer = (struct kp_writer){ .pool = kp_strings_create(),
-				      .indices = kp_idmap_create(sizeof(uint64_t)) };
+	*writer = (struct kp_wire_writer){ .pool = kp_strings_create(),
+					   .indices = kp_idmap_create(sizeof(uint64_t)) };
 	KP_AUTO_CLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (copy < 0)
 		return kp_fail(err, errno, "it cannot be written");
@@ -154,11 +155,11 @@ int kp_writer_init(struct kp_writer *writer, int fd, struct kp_error *err)
 	if (!writer->file || !writer->pool || !writer->indices)
 		return kp_no_memory(err);
 	kp_write_number(writer, "version", KP_FORMAT_VERSION);
-	kp_writer_text(writer, "");
+	kp_wire_writer_text(writer, "");
 	return 0;
 }
 
-int kp_writer_finish(struct kp_writer *writer, struct kp_error *err)
+int kp_wire_writer_finish(struct kp_wire_writer *writer, struct kp_error *err)
 {
 	kp_write_number(writer, "end", 1);
 	int status = gzclose(KP_TAKE(writer->file));
@@ -175,7 +176,7 @@ int kp_writer_finish(struct kp_writer *writer, struct kp_error *err)
 	return -1;
 }
 
-void kp_writer_deinit(struct kp_writer *writer)
+void kp_wire_writer_deinit(struct kp_wire_writer *writer)
 {
 	if (writer->file)
 		gzclose(writer->file);

@@ -10,7 +10,7 @@
 #include "base/containers/idmap.h"
 #include "profile/pprof/schema.h"
 
-struct kp_writer {
+struct kp_wire_writer {
 	gzFile file;
 	struct kp_strings *pool;
 	struct kp_idmap *indices; /* in the string table, by the address of a pooled string */
@@ -22,25 +22,26 @@ struct kp_writer {
 };
 
 /* Writes the version. The descriptor stays the caller's. */
-int kp_writer_init(struct kp_writer *writer, int fd, struct kp_error *err);
-void kp_writer_deinit(struct kp_writer *writer);
-int kp_writer_finish(struct kp_writer *writer, struct kp_error *err);
+int kp_wire_writer_init(struct kp_wire_writer *writer, int fd, struct kp_error *err);
+void kp_wire_writer_deinit(struct kp_wire_writer *writer);
+int kp_wire_writer_finish(struct kp_wire_writer *writer, struct kp_error *err);
 
 /* The index of a string, which is written now if it is new. NULL counts as "". */
-uint64_t kp_writer_text(struct kp_writer *writer, const char *text);
+uint64_t kp_wire_writer_text(struct kp_wire_writer *writer, const char *text);
 
 /* Counts towards the limit some text or code that a loader will keep a copy of. */
-void kp_writer_count_text(struct kp_writer *writer, size_t size);
+void kp_wire_writer_count_text(struct kp_wire_writer *writer, size_t size);
 
 /* Sets the fields of a message from the members of an object. */
-void kp_writer_fill(struct kp_writer *writer, const struct kp_member *members, const void *object,
-		    ProtobufCMessage *message);
+void kp_wire_writer_fill(struct kp_wire_writer *writer, const struct kp_member *members,
+			 const void *object, ProtobufCMessage *message);
 
-void kp_write_number(struct kp_writer *writer, const char *field, uint64_t number);
-void kp_write_message(struct kp_writer *writer, const char *field, const ProtobufCMessage *message);
+void kp_write_number(struct kp_wire_writer *writer, const char *field, uint64_t number);
+void kp_write_message(struct kp_wire_writer *writer, const char *field,
+		      const ProtobufCMessage *message);
 
 /* A message that is no more than the members of an object. */
-void kp_write_object(struct kp_writer *writer, const char *field, const struct kp_member *members,
-		     const void *object);
+void kp_write_object(struct kp_wire_writer *writer, const char *field,
+		     const struct kp_member *members, const void *object);
 
 #endif

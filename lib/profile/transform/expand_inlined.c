@@ -14,8 +14,8 @@ struct known_function {
 
 struct expansion {
 	struct kp_profile *profile;
-	struct kp_keyset functions;
-	struct kp_keyset frames; /* the new ones */
+	struct kp_dense_map functions;
+	struct kp_dense_map frames; /* the new ones */
 
 	/* Of each old site: where the sites of its inlined calls start, innermost first. */
 	KP_VEC(size_t) first_call;
@@ -24,8 +24,8 @@ struct expansion {
 
 static void expansion_deinit(struct expansion *expansion)
 {
-	kp_keyset_deinit(&expansion->functions);
-	kp_keyset_deinit(&expansion->frames);
+	kp_dense_map_deinit(&expansion->functions);
+	kp_dense_map_deinit(&expansion->frames);
 	kp_vec_deinit(&expansion->first_call);
 	kp_vec_deinit(&expansion->new_frame);
 }
@@ -42,7 +42,7 @@ static bool settle(struct expansion *expansion, struct kp_site *site)
 	const char *name = kp_lines_at(&expansion->profile->lines, site->line)->inlined;
 	if (!name)
 		return true;
-	struct known_function *known = kp_keyset_insert(
+	struct known_function *known = kp_dense_map_insert(
 		&expansion->functions, &(struct known_function){ name, site->module, 0 });
 	struct kp_function first = { site->address, site->address, name, KP_ORIGIN_INLINED };
 	if (!known || (!known->number && !kp_vec_push(functions, first)))
@@ -76,8 +76,8 @@ static bool expand_site(struct expansion *expansion, size_t index)
 /* Makes *frame the new frame of a site that it has called. */
 static bool add_frame(struct expansion *expansion, size_t site, uint32_t *frame)
 {
-	const struct kp_frame *added =
-		kp_keyset_insert(&expansion->frames, &(struct kp_frame){ (uint32_t)site, *frame });
+	const struct kp_frame *added = kp_dense_map_insert(
+		&expansion->frames, &(struct kp_frame){ (uint32_t)site, *frame });
 	if (added)
 		*frame = (uint32_t)(added - (const struct kp_frame *)expansion->frames.records);
 	return added && !is_full(expansion);
@@ -101,9 +101,9 @@ int kp_expand_inlined(struct kp_profile *profile, struct kp_error *err)
 	KP_AUTO(expansion_deinit)
 	struct expansion expansion = {
 		.profile = profile,
-		.functions = kp_keyset_make(offsetof(struct known_function, number),
-					    sizeof(struct known_function)),
-		.frames = kp_keyset_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
+		.functions = kp_dense_map_make(offsetof(struct known_function, number),
+					       sizeof(struct known_function)),
+		.frames = kp_dense_map_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
 	};
 	bool ok = kp_vec_push(&expansion.first_call, profile->sites.count);
 	for (size_t i = 0, count = profile->sites.count; ok && i < count; i++)

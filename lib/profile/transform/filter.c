@@ -139,7 +139,7 @@ static uint64_t keep_bins(const struct kp_filter *filter, struct kp_profile *pro
 		if (!any_cpu)
 			match = KP_MIN(match, match_cpu(filter->cpus, bin->key.cpu));
 		if (match == UNKNOWN && bin->key.context != KP_CONTEXT_IDLE)
-			doubtful += bin->amount.hits;
+			doubtful += bin->value.hits;
 		/* Since the fork for naming, each page that is written to costs a fault. */
 		if (match == PASSES && bin != &profile->bins.items[kept])
 			profile->bins.items[kept] = *bin;
@@ -149,11 +149,11 @@ static uint64_t keep_bins(const struct kp_filter *filter, struct kp_profile *pro
 	profile->bins.count = kept;
 
 	kept = 0;
-	KP_EACH(cpu, &profile->load.cpus) {
+	KP_EACH(cpu, &profile->system.cpus) {
 		if (any_cpu || match_cpu(filter->cpus, cpu->cpu) == PASSES)
-			profile->load.cpus.items[kept++] = *cpu;
+			profile->system.cpus.items[kept++] = *cpu;
 	}
-	profile->load.cpus.count = kept;
+	profile->system.cpus.count = kept;
 	return doubtful;
 }
 

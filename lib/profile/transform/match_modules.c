@@ -60,7 +60,7 @@ static const char *hottest_name(const struct kp_profile *profile, uint32_t modul
 	KP_EACH(bin, &profile->bins) {
 		const struct kp_site *site = kp_bin_site(profile, bin);
 		if (site->module == module && kp_has_checked_name(profile, site) &&
-		    (!hottest || bin->amount.hits > hottest->amount.hits) &&
+		    (!hottest || bin->value.hits > hottest->value.hits) &&
 		    kp_bin_function(profile, bin)->origin != KP_ORIGIN_PLT &&
 		    strcmp(kp_bin_function(profile, bin)->name, "main") != 0)
 			hottest = bin;
@@ -147,14 +147,14 @@ static bool lend_names(const struct kp_profile *lender, struct kp_profile *borro
 		struct kp_site copy = { .address = site->address,
 					.module = twins.items[site->module],
 					.function = (uint32_t)borrower->functions.count };
-		ok = kp_repool(borrower->catalog.strings, &function.name) &&
+		ok = kp_reintern(borrower->catalog.strings, &function.name) &&
 		     kp_vec_push(&borrower->functions, function) &&
 		     kp_vec_push(&borrower->sites, copy);
 	}
 	return ok && kp_share_names(borrower);
 }
 
-int kp_align_profiles(struct kp_profile *old, struct kp_profile *new, struct kp_error *err)
+int kp_match_modules(struct kp_profile *old, struct kp_profile *new, struct kp_error *err)
 {
 	if (KP_MAX(old->catalog.modules.count, new->catalog.modules.count) > MOST_MODULES)
 		return kp_fail(err, 0, "a profile with more than %d modules cannot be compared",

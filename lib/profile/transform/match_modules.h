@@ -11,6 +11,6 @@
 #include "profile/data/profile.h"
 
 /* Each match that rests on less than a build id is among the warnings of the new profile. */
-int kp_align_profiles(struct kp_profile *old, struct kp_profile *new, struct kp_error *err);
+int kp_match_modules(struct kp_profile *old, struct kp_profile *new, struct kp_error *err);
 
 #endif

@@ -33,7 +33,7 @@ struct kp_merger {
 	struct kp_profile first; /* until there is a second */
 	struct kp_profile sum;
 	struct kp_bins bins;
-	struct kp_keyset modules, drivers, cgroups, functions, lines, excerpts, clues;
+	struct kp_dense_map modules, drivers, cgroups, functions, lines, excerpts, clues;
 };
 
 typedef KP_VEC(uint32_t) indices;
@@ -61,17 +61,17 @@ struct kp_merger *kp_merger_create(size_t bin_memory)
 	if (!merger)
 		return NULL;
 	*merger = (struct kp_merger){
-		.modules = kp_keyset_make(offsetof(struct module_record, id),
-					  sizeof(struct module_record)),
-		.drivers = kp_keyset_make(offsetof(struct name_record, id),
-					  sizeof(struct name_record)),
-		.cgroups = kp_keyset_make(offsetof(struct name_record, id),
-					  sizeof(struct name_record)),
-		.functions = kp_keyset_make(offsetof(struct function_record, id),
-					    sizeof(struct function_record)),
-		.lines = kp_keyset_make(sizeof(struct kp_line), sizeof(struct kp_line)),
-		.excerpts = kp_keyset_make(3 * sizeof(uint64_t), 3 * sizeof(uint64_t)),
-		.clues = kp_keyset_make(2 * sizeof(uint64_t), 2 * sizeof(uint64_t)),
+		.modules = kp_dense_map_make(offsetof(struct module_record, id),
+					     sizeof(struct module_record)),
+		.drivers = kp_dense_map_make(offsetof(struct name_record, id),
+					     sizeof(struct name_record)),
+		.cgroups = kp_dense_map_make(offsetof(struct name_record, id),
+					     sizeof(struct name_record)),
+		.functions = kp_dense_map_make(offsetof(struct function_record, id),
+					       sizeof(struct function_record)),
+		.lines = kp_dense_map_make(sizeof(struct kp_line), sizeof(struct kp_line)),
+		.excerpts = kp_dense_map_make(3 * sizeof(uint64_t), 3 * sizeof(uint64_t)),
+		.clues = kp_dense_map_make(2 * sizeof(uint64_t), 2 * sizeof(uint64_t)),
 	};
 	struct kp_error ignored;
 	return kp_profile_init(&merger->sum, &ignored) == 0 &&
@@ -87,13 +87,13 @@ void kp_merger_destroy(struct kp_merger *merger)
 	kp_profile_deinit(&merger->first);
 	kp_profile_deinit(&merger->sum);
 	kp_bins_deinit(&merger->bins);
-	kp_keyset_deinit(&merger->modules);
-	kp_keyset_deinit(&merger->drivers);
-	kp_keyset_deinit(&merger->cgroups);
-	kp_keyset_deinit(&merger->functions);
-	kp_keyset_deinit(&merger->lines);
-	kp_keyset_deinit(&merger->excerpts);
-	kp_keyset_deinit(&merger->clues);
+	kp_dense_map_deinit(&merger->modules);
+	kp_dense_map_deinit(&merger->drivers);
+	kp_dense_map_deinit(&merger->cgroups);
+	kp_dense_map_deinit(&merger->functions);
+	kp_dense_map_deinit(&merger->lines);
+	kp_dense_map_deinit(&merger->excerpts);
+	kp_dense_map_deinit(&merger->clues);
 	free(merger);
 }
 
@@ -101,7 +101,7 @@ void kp_merger_destroy(struct kp_merger *merger)
 
 static bool pool(struct kp_merger *merger, const char **text)
 {
-	return kp_repool(merger->sum.catalog.strings, text);
+	return kp_reintern(merger->sum.catalog.strings, text);
 }
 
 static uint32_t moved(const indices *list, uint32_t index)
@@ -131,7 +131,7 @@ static bool add_module(struct kp_merger *merger, struct addend *addend, uint32_t
 		.file_offsets = module.file_offsets,
 		.is_placed = is_kernel && module.text_start,
 	};
-	struct module_record *record = kp_keyset_insert(&merger->modules, &key);
+	struct module_record *record = kp_dense_map_insert(&merger->modules, &key);
 	if (!record || (!record->id && !kp_vec_push(&merger->sum.catalog.modules, module)))
 		return false;
 	record->id = record->id ?: merger->sum.catalog.modules.count;
@@ -152,7 +152,7 @@ static bool add_driver(struct kp_merger *merger, struct addend *addend, struct k
 {
 	if (!pool(merger, &driver.name))
 		return false;
-	struct name_record *record = kp_keyset_insert(
+	struct name_record *record = kp_dense_map_insert(
 		&merger->drivers, &(struct name_record){ driver.name, driver.guessed, 0 });
 	if (!record || (!record->id && !kp_vec_push(&merger->sum.catalog.drivers, driver)))
 		return false;
@@ -165,7 +165,7 @@ static bool add_cgroup(struct kp_merger *merger, struct addend *addend, const ch
 	if (!pool(merger, &path))
 		return false;
 	struct name_record *record =
-		kp_keyset_insert(&merger->cgroups, &(struct name_record){ .name = path });
+		kp_dense_map_insert(&merger->cgroups, &(struct name_record){ .name = path });
 	if (!record || (!record->id && !kp_vec_push(&merger->sum.catalog.cgroups, path)))
 		return false;
 	record->id = record->id ?: merger->sum.catalog.cgroups.count;
@@ -204,7 +204,7 @@ static bool add_lines(struct kp_merger *merger, struct addend *addend)
 		struct kp_line line = *each;
 		line.caller = moved_line(addend, line.caller);
 		const struct kp_line *copy = pool(merger, &line.file) && pool(merger, &line.inlined)
-						     ? kp_keyset_insert(&merger->lines, &line)
+						     ? kp_dense_map_insert(&merger->lines, &line)
 						     : NULL;
 		if (!copy ||
 		    !kp_vec_push(&addend->lines,
@@ -221,7 +221,7 @@ static bool add_function(struct kp_merger *merger, struct addend *addend, uint32
 	if (!pool(merger, &function.name))
 		return false;
 	bool one_build = merger->sum.catalog.modules.items[module].build_id.size;
-	struct function_record *record = kp_keyset_insert(
+	struct function_record *record = kp_dense_map_insert(
 		&merger->functions,
 		&(struct function_record){ module, function.start, function.end,
 					   .name = one_build ? NULL : function.name });
@@ -250,16 +250,16 @@ static bool add_sites(struct kp_merger *merger, struct addend *addend)
 			return false;
 		site->function = moved(&addend->functions, site->function);
 		site->line = moved_line(addend, site->line);
-		site->moment = 0;
+		site->epoch = 0;
 	}
 	return true;
 }
 
 /* Sets *is_new if the set did not have the key. */
-static bool remember(struct kp_keyset *set, const uint64_t *key, bool *is_new)
+static bool remember(struct kp_dense_map *set, const uint64_t *key, bool *is_new)
 {
 	size_t count = set->count;
-	bool ok = kp_keyset_insert(set, key);
+	bool ok = kp_dense_map_insert(set, key);
 	*is_new = set->count > count;
 	return ok;
 }
@@ -272,13 +272,13 @@ static bool add_clues(struct kp_merger *merger, const struct addend *addend)
 		if (clue.function == KP_NONE)
 			continue;
 		bool wanted;
-		if (clue.kind == KP_CLUE_UNMASKED) {
+		if (clue.kind == KP_CLUE_IRQ_ENABLE) {
 			if (!remember(&merger->clues, (uint64_t[]){ clue.function, clue.number },
 				      &wanted))
 				return false;
 		} else {
 			struct function_record *record =
-				kp_keyset_at(&merger->functions, clue.function);
+				kp_dense_map_at(&merger->functions, clue.function);
 			/* One profile has the function twice if it has two copies of the file. */
 			uint64_t source = (uint64_t)merger->count << 32 | each->function;
 			record->clues_from = record->clues_from ?: source;
@@ -348,7 +348,7 @@ static int add(struct kp_merger *merger, struct kp_profile *profile, struct kp_e
 	struct addend addend = { .profile = profile,
 				 .first_run = (uint32_t)merger->sum.parts.count };
 	merger->count++;
-	if (kp_overall_add(&merger->sum, profile, addend.events, err))
+	if (kp_merge_metadata(&merger->sum, profile, addend.events, err))
 		return -1;
 	bool ok = add_catalog(merger, &addend) && add_lines(merger, &addend) &&
 		  add_sites(merger, &addend) && add_clues(merger, &addend) &&
@@ -389,5 +389,5 @@ int kp_merger_finish(struct kp_merger *merger, struct kp_profile *sum, struct kp
 	kp_stacks_take(&merger->bins.stacks, &sum->sites, &sum->frames);
 	sum->lines = (kp_lines){ KP_TAKE(merger->lines.records), merger->lines.count,
 				 merger->lines.count };
-	return kp_overall_finish(sum) && kp_share_names(sum) ? 0 : kp_no_memory(err);
+	return kp_merge_metadata_finish(sum) && kp_share_names(sum) ? 0 : kp_no_memory(err);
 }

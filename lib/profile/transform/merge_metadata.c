@@ -5,9 +5,9 @@
 static bool add_run(struct kp_profile *sum, struct kp_run run)
 {
 	struct kp_strings *strings = sum->catalog.strings;
-	return kp_repool(strings, &run.host) && kp_repool(strings, &run.kernel) &&
-	       kp_repool(strings, &run.machine) && kp_repool(strings, &run.command_line) &&
-	       kp_repool(strings, &run.target) && kp_vec_push(&sum->parts, run);
+	return kp_reintern(strings, &run.host) && kp_reintern(strings, &run.kernel) &&
+	       kp_reintern(strings, &run.machine) && kp_reintern(strings, &run.command_line) &&
+	       kp_reintern(strings, &run.target) && kp_vec_push(&sum->parts, run);
 }
 
 /* `share` is that of the event's run in the time of all so far. */
@@ -17,7 +17,8 @@ static bool add_figures(struct kp_profile *sum, struct kp_profile_event *entry,
 	entry->lost += event->lost;
 	entry->throttles += event->throttles;
 	entry->throttled += event->throttled;
-	entry->waiting = KP_MIN(entry->waiting + share * (event->waiting - entry->waiting), 1.0);
+	entry->multiplexed =
+		KP_MIN(entry->multiplexed + share * (event->multiplexed - entry->multiplexed), 1.0);
 	return (entry->rate.frequency == event->rate.frequency &&
 		entry->rate.period == event->rate.period) ||
 	       kp_profile_warn(
@@ -30,7 +31,7 @@ static bool add_figures(struct kp_profile *sum, struct kp_profile_event *entry,
 static int add_event(struct kp_profile *sum, struct kp_profile_event event, double share,
 		     uint8_t *index, struct kp_error *err)
 {
-	if (!kp_repool(sum->catalog.strings, &event.name))
+	if (!kp_reintern(sum->catalog.strings, &event.name))
 		return kp_no_memory(err);
 	if (kp_find_event(sum, event.name, index))
 		return add_figures(sum, &sum->events[*index], &event, share) ? 0
@@ -80,20 +81,20 @@ static bool add_coverage(struct kp_profile *sum, const struct kp_coverage *part)
 	coverage->resumed_cpus += part->resumed_cpus;
 	coverage->least_detail = KP_MAX(coverage->least_detail, part->least_detail);
 	coverage->remedy = coverage->remedy ?: part->remedy;
-	return kp_repool(sum->catalog.strings, &coverage->remedy);
+	return kp_reintern(sum->catalog.strings, &coverage->remedy);
 }
 
-static void add_probing(struct kp_probing *sum, const struct kp_probing *part)
+static void add_probing(struct kp_probe_stats *sum, const struct kp_probe_stats *part)
 {
 	sum->late_processes += part->late_processes;
 	sum->late_threads += part->late_threads;
 	sum->calls += part->calls;
-	sum->toll += part->toll;
-	sum->held += part->held;
+	sum->overhead += part->overhead;
+	sum->stopped += part->stopped;
 }
 
-int kp_overall_add(struct kp_profile *sum, const struct kp_profile *profile, uint8_t *events,
-		   struct kp_error *err)
+int kp_merge_metadata(struct kp_profile *sum, const struct kp_profile *profile, uint8_t *events,
+		      struct kp_error *err)
 {
 	if (!warn_of_lone_events(sum, sum, profile) || !warn_of_lone_events(sum, profile, sum))
 		return kp_no_memory(err);
@@ -104,8 +105,9 @@ int kp_overall_add(struct kp_profile *sum, const struct kp_profile *profile, uin
 		if (add_event(sum, profile->events[i], share, &events[i], err))
 			return -1;
 	}
-	add_probing(&sum->probing, &profile->probing);
-	bool ok = add_coverage(sum, &profile->coverage) && kp_load_add(&sum->load, &profile->load);
+	add_probing(&sum->probe_stats, &profile->probe_stats);
+	bool ok = add_coverage(sum, &profile->coverage) &&
+		  kp_system_stats_add(&sum->system, &profile->system);
 	if (sum->parts.count && sum->has_stacks != profile->has_stacks)
 		ok = ok && kp_profile_warn(sum, "Only some of the runs took stacks, so the hits of "
 						"the others have no callers");
@@ -123,7 +125,7 @@ static const char *common(const char *a, const char *b, const char *otherwise)
 	return a == b ? a : otherwise;
 }
 
-bool kp_overall_finish(struct kp_profile *sum)
+bool kp_merge_metadata_finish(struct kp_profile *sum)
 {
 	const char *none = kp_intern(sum->catalog.strings, "");
 	const char *several = kp_intern(sum->catalog.strings, "several targets");
@@ -143,8 +145,8 @@ bool kp_overall_finish(struct kp_profile *sum)
 	}
 	/* The load of only some of the runs would pass for that of all. */
 	if (run->imported) {
-		kp_load_deinit(&sum->load);
-		sum->load = (struct kp_load){ 0 };
+		kp_system_stats_deinit(&sum->system);
+		sum->system = (struct kp_system_stats){ 0 };
 	}
 	return none && several;
 }

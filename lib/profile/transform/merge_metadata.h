@@ -6,11 +6,11 @@
 #include "profile/data/profile.h"
 
 /* Events with one name become one; `events` gets the index in the sum of each of the profile's. */
-int kp_overall_add(struct kp_profile *sum, const struct kp_profile *profile, uint8_t *events,
-		   struct kp_error *err);
+int kp_merge_metadata(struct kp_profile *sum, const struct kp_profile *profile, uint8_t *events,
+		      struct kp_error *err);
 
 /* Describes the sum as one run, which has what its parts have in common and lasts as long as they
  * do together. False if memory ran out. */
-bool kp_overall_finish(struct kp_profile *sum);
+bool kp_merge_metadata_finish(struct kp_profile *sum);
 
 #endif

@@ -60,14 +60,14 @@ bool kp_share_names(struct kp_profile *profile)
 	KP_EACH(site, &profile->sites) {
 		const struct candidate *found = find_candidate(&list, site);
 		if (found && site->address < profile->functions.items[found->function].end)
-			kp_offer_function(profile, site, found->function, heirs);
+			kp_upgrade_function(profile, site, found->function, heirs);
 	}
-	kp_bequeath(profile, heirs);
+	kp_remap_function_data(profile, heirs);
 	return true;
 }
 
-void kp_offer_function(const struct kp_profile *profile, struct kp_site *site, uint32_t function,
-		       uint32_t *heirs)
+void kp_upgrade_function(const struct kp_profile *profile, struct kp_site *site, uint32_t function,
+			 uint32_t *heirs)
 {
 	const struct kp_function *functions = profile->functions.items;
 	if (site->function != KP_NONE) {
@@ -80,7 +80,7 @@ void kp_offer_function(const struct kp_profile *profile, struct kp_site *site, u
 	site->function = function;
 }
 
-void kp_bequeath(struct kp_profile *profile, const uint32_t *heirs)
+void kp_remap_function_data(struct kp_profile *profile, const uint32_t *heirs)
 {
 	KP_EACH(excerpt, &profile->excerpts) {
 		uint32_t id = heirs[excerpt->function];
@@ -96,9 +96,9 @@ void kp_bequeath(struct kp_profile *profile, const uint32_t *heirs)
 	}
 	size_t kept = 0;
 	KP_EACH(clue, &profile->clues) {
-		if (clue->kind == KP_CLUE_UNMASKED && heirs[clue->function])
+		if (clue->kind == KP_CLUE_IRQ_ENABLE && heirs[clue->function])
 			clue->function = heirs[clue->function] - 1;
-		if (clue->kind == KP_CLUE_UNMASKED || !is_checked_name(profile, clue->function))
+		if (clue->kind == KP_CLUE_IRQ_ENABLE || !is_checked_name(profile, clue->function))
 			profile->clues.items[kept++] = *clue;
 	}
 	profile->clues.count = kept;
@@ -150,7 +150,7 @@ bool kp_move_kernel(struct kp_profile *profile, uint32_t module, uint64_t text_s
 			move_excerpt(excerpt, shift);
 	}
 	KP_EACH(clue, &profile->clues) {
-		if (moved[clue->function] && clue->kind == KP_CLUE_UNMASKED)
+		if (moved[clue->function] && clue->kind == KP_CLUE_IRQ_ENABLE)
 			clue->number += shift;
 	}
 	return true;

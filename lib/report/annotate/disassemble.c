@@ -17,11 +17,11 @@ struct decoded {
 };
 
 struct batch {
-	const struct kp_material *next, *end;
+	const struct kp_disasm_job *next, *end;
 };
 
 /* Starts no lower than `address`, since excerpts may overlap. Returns how far it got. */
-static uint64_t put_excerpt(const struct kp_material *material, uint32_t index, uint64_t address,
+static uint64_t put_excerpt(const struct kp_disasm_job *material, uint32_t index, uint64_t address,
 			    FILE *out)
 {
 	const struct kp_excerpt *excerpt = material->excerpts.items[index];
@@ -44,7 +44,7 @@ static uint64_t put_excerpt(const struct kp_material *material, uint32_t index, 
 		bool direct = instruction.operand == KP_OPERAND_CODE;
 		struct decoded decoded = { address, direct ? instruction.target : KP_NO_ADDRESS,
 					   index, instruction.size, (uint16_t)instruction.flow };
-		struct kp_spelling spelling = kp_disassembler_spell(
+		struct kp_insn_text spelling = kp_disassembler_format(
 			disassembler, (struct kp_range){ address, address + instruction.size });
 		fwrite(&decoded, sizeof decoded, 1, out);
 		fwrite(spelling.text, strlen(spelling.text) + 1, 1, out);
@@ -52,7 +52,7 @@ static uint64_t put_excerpt(const struct kp_material *material, uint32_t index, 
 	return address;
 }
 
-static bool send_function(const struct kp_material *material, int channel)
+static bool send_function(const struct kp_disasm_job *material, int channel)
 {
 	KP_AUTO_FREE char *message = NULL;
 	size_t size;
@@ -77,13 +77,15 @@ static const char *with_name(struct kp_strings *strings, const char *text, const
 	return kp_internf(strings, "%.*s %s", (int)(operand - text), text, name);
 }
 
-static struct kp_listed describe(const struct kp_profile *profile, const struct kp_excerpt *excerpt,
-				 const struct decoded *decoded, const char *text,
-				 struct kp_strings *strings)
+static struct kp_listed_insn describe(const struct kp_profile *profile,
+				      const struct kp_excerpt *excerpt,
+				      const struct decoded *decoded, const char *text,
+				      struct kp_strings *strings)
 {
-	const struct kp_label *label = kp_vec_floor(&excerpt->labels, address, decoded->address);
+	const struct kp_operand_label *label =
+		kp_vec_floor(&excerpt->labels, address, decoded->address);
 	const struct kp_line_mark *mark = kp_vec_floor(&excerpt->marks, address, decoded->address);
-	struct kp_listed listed = {
+	struct kp_listed_insn listed = {
 		.address = decoded->address,
 		.size = (uint8_t)decoded->size,
 		.flow = decoded->flow,
@@ -97,7 +99,7 @@ static struct kp_listed describe(const struct kp_profile *profile, const struct 
 	return listed;
 }
 
-static int accept_function(const struct kp_profile *profile, struct kp_material *material,
+static int accept_function(const struct kp_profile *profile, struct kp_disasm_job *material,
 			   struct kp_cursor in, struct kp_strings *strings, struct kp_error *err)
 {
 	for (uint64_t done = 0; in.left;) {
@@ -110,7 +112,7 @@ static int accept_function(const struct kp_profile *profile, struct kp_material 
 			return kp_fail(err, 0, "decoding it gave a garbled answer");
 		done = decoded.address + decoded.size;
 
-		struct kp_listed listed =
+		struct kp_listed_insn listed =
 			describe(profile, material->excerpts.items[decoded.excerpt], &decoded, text,
 				 strings);
 		if (!listed.text || !kp_vec_push(&material->destinations, decoded.destination) ||
@@ -120,7 +122,7 @@ static int accept_function(const struct kp_profile *profile, struct kp_material 
 	return 0;
 }
 
-bool kp_decode_materials(const struct kp_profile *profile, struct kp_material *materials,
+bool kp_disassemble_jobs(const struct kp_profile *profile, struct kp_disasm_job *materials,
 			 size_t count, struct kp_strings *strings)
 {
 	KP_AUTO(kp_worker_stop) struct kp_worker worker = { 0 };

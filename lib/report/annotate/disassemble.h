@@ -10,11 +10,11 @@
 struct kp_hit_address {
 	uint64_t address;
 	uint32_t line;
-	struct kp_amount amount;
+	struct kp_sample_value value;
 };
 
 /* What the profile has about one function. */
-struct kp_material {
+struct kp_disasm_job {
 	struct kp_listing *listing;
 	KP_VEC(const struct kp_excerpt *) excerpts; /* by start */
 	KP_VEC(struct kp_hit_address) hits;         /* by address, which may repeat */
@@ -23,7 +23,7 @@ struct kp_material {
 
 /* Gives each listing its instructions, with their text, targets and lines; or else a problem.
  * False if memory ran out. */
-bool kp_decode_materials(const struct kp_profile *profile, struct kp_material *materials,
+bool kp_disassemble_jobs(const struct kp_profile *profile, struct kp_disasm_job *materials,
 			 size_t count, struct kp_strings *strings);
 
 #endif

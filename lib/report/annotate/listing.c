@@ -19,7 +19,7 @@ static const double warm_share = 0.005;
 const char kp_skid_explanation[] =
 	"Hits skid: each lands just after the instruction that took the time.";
 
-typedef KP_VEC(struct kp_material) material_list;
+typedef KP_VEC(struct kp_disasm_job) material_list;
 
 static void materials_deinit(material_list *materials)
 {
@@ -46,12 +46,12 @@ static int by_hit_address(const void *a, const void *b)
 
 static int by_address(const void *a, const void *b)
 {
-	return KP_COMPARE(((const struct kp_listed *)a)->address,
-			  ((const struct kp_listed *)b)->address);
+	return KP_COMPARE(((const struct kp_listed_insn *)a)->address,
+			  ((const struct kp_listed_insn *)b)->address);
 }
 
 /* `of` has the material of each of the profile's functions, or NULL. */
-static bool gather(const struct kp_view *view, uint8_t event, struct kp_material *const *of)
+static bool gather(const struct kp_view *view, uint8_t event, struct kp_disasm_job *const *of)
 {
 	const struct kp_profile *profile = view->profile;
 	KP_EACH(site, &profile->sites) {
@@ -65,13 +65,13 @@ static bool gather(const struct kp_view *view, uint8_t event, struct kp_material
 		if (host == KP_NONE || !of[host] || bin->key.event != event ||
 		    !kp_view_has_bin(view, bin))
 			continue;
-		kp_amount_add(&of[host]->listing->amount, bin->amount);
+		kp_sample_value_add(&of[host]->listing->value, bin->value);
 		if (!kp_vec_push(&of[host]->hits,
-				 (struct kp_hit_address){ site->address, site->line, bin->amount }))
+				 (struct kp_hit_address){ site->address, site->line, bin->value }))
 			return false;
 	}
 	KP_EACH(excerpt, &profile->excerpts) {
-		struct kp_material *material = of[excerpt->function];
+		struct kp_disasm_job *material = of[excerpt->function];
 		if (material && material->listing->module &&
 		    !kp_vec_push(&material->excerpts, excerpt))
 			return false;
@@ -80,7 +80,7 @@ static bool gather(const struct kp_view *view, uint8_t event, struct kp_material
 }
 
 /* A hit in code that is not there gets an instruction of no size. */
-static bool place_hits(const struct kp_profile *profile, const struct kp_material *material)
+static bool place_hits(const struct kp_profile *profile, const struct kp_disasm_job *material)
 {
 	struct kp_listing *listing = material->listing;
 	size_t decoded_count = listing->instructions.count;
@@ -88,32 +88,33 @@ static bool place_hits(const struct kp_profile *profile, const struct kp_materia
 		__auto_type decoded = listing->instructions;
 		decoded.count = decoded_count;
 		size_t rank = kp_vec_rank(&decoded, address, hit->address);
-		struct kp_listed *listed = rank ? &decoded.items[rank - 1] : NULL;
+		struct kp_listed_insn *listed = rank ? &decoded.items[rank - 1] : NULL;
 		if (!rank || hit->address - listed->address >= listed->size) {
-			struct kp_listed bare = { .address = hit->address,
-						  .text = "",
-						  .jumps_to = KP_NONE,
-						  .line = kp_lines_at(&profile->lines, hit->line) };
+			struct kp_listed_insn bare = { .address = hit->address,
+						       .text = "",
+						       .jumps_to = KP_NONE,
+						       .line = kp_lines_at(&profile->lines,
+									   hit->line) };
 			bool repeats =
 				hit > material->hits.items && hit[-1].address == hit->address;
 			if (!repeats && !kp_vec_push(&listing->instructions, bare))
 				return false;
 			listed = kp_vec_last(&listing->instructions);
 		}
-		kp_amount_add(&listed->amount, hit->amount);
+		kp_sample_value_add(&listed->value, hit->value);
 	}
 	kp_vec_sort(&listing->instructions, by_address);
 	return true;
 }
 
-static void link_jumps(const struct kp_material *material)
+static void link_jumps(const struct kp_disasm_job *material)
 {
 	const __auto_type instructions = &material->listing->instructions;
 	const uint64_t *destination = material->destinations.items;
 	KP_EACH(listed, instructions) {
 		if (!listed->size)
 			continue;
-		const struct kp_listed *to = kp_vec_floor(instructions, address, *destination);
+		const struct kp_listed_insn *to = kp_vec_floor(instructions, address, *destination);
 		if (to && to->address == *destination && listed->flow != KP_FLOW_CALL)
 			listed->jumps_to = (uint32_t)(to - instructions->items);
 		destination++;
@@ -131,24 +132,24 @@ static uint64_t least_warm(const struct kp_listing *listing)
 {
 	uint64_t most = 1;
 	KP_EACH(listed, &listing->instructions)
-		most = KP_MAX(most, listed->amount.hits);
-	return KP_MIN(1 + (uint64_t)(warm_share * (double)listing->amount.hits), most);
+		most = KP_MAX(most, listed->value.hits);
+	return KP_MIN(1 + (uint64_t)(warm_share * (double)listing->value.hits), most);
 }
 
 static void fold(const struct kp_listing *listing, uint64_t min_hits)
 {
-	const struct kp_listed *items = listing->instructions.items;
+	const struct kp_listed_insn *items = listing->instructions.items;
 	size_t count = listing->instructions.count;
 	if (count <= LONGEST_UNFOLDED)
 		return;
 	set_cold(listing, 0, count, true);
 	for (size_t i = 0; i < count; i++) {
-		if (items[i].amount.hits >= min_hits)
-			set_cold(listing, kp_excess(i, SHOWN_BEFORE_HIT), i + SHOWN_AFTER_HIT + 1,
+		if (items[i].value.hits >= min_hits)
+			set_cold(listing, kp_sub_sat(i, SHOWN_BEFORE_HIT), i + SHOWN_AFTER_HIT + 1,
 				 false);
 	}
 	KP_EACH(loop, &listing->loops) {
-		if (loop->amount.hits < min_hits)
+		if (loop->value.hits < min_hits)
 			continue;
 		bool whole = loop->last - loop->first < LONGEST_UNFOLDED;
 		set_cold(listing, loop->first, (whole ? loop->last : loop->first) + 1, false);
@@ -162,7 +163,7 @@ static void fold(const struct kp_listing *listing, uint64_t min_hits)
 	}
 }
 
-static const char *why_no_code(const struct kp_material *material)
+static const char *why_no_code(const struct kp_disasm_job *material)
 {
 	const struct kp_module *module = material->listing->module;
 	if (material->excerpts.count)
@@ -179,7 +180,7 @@ static const char *why_no_code(const struct kp_material *material)
 	}
 }
 
-static bool finish(const struct kp_view *view, const struct kp_material *material)
+static bool finish(const struct kp_view *view, const struct kp_disasm_job *material)
 {
 	struct kp_listing *listing = material->listing;
 	if (!listing->instructions.count && !listing->problem)
@@ -199,8 +200,8 @@ int kp_listings_init(struct kp_listings *listings, const struct kp_view *view, u
 	const struct kp_profile *profile = view->profile;
 	*listings = (struct kp_listings){ .strings = kp_strings_create() };
 	KP_AUTO(materials_deinit) material_list materials = { 0 };
-	KP_AUTO_FREE struct kp_material **of =
-		calloc(profile->functions.count + 1, sizeof(struct kp_material *));
+	KP_AUTO_FREE struct kp_disasm_job **of =
+		calloc(profile->functions.count + 1, sizeof(struct kp_disasm_job *));
 	if (!of || !listings->strings || !kp_vec_reserve(&listings->list, count) ||
 	    !kp_vec_reserve(&materials, count))
 		return kp_no_memory(err);
@@ -208,7 +209,7 @@ int kp_listings_init(struct kp_listings *listings, const struct kp_view *view, u
 		listings->list.items[listings->list.count++] =
 			(struct kp_listing){ .function = &profile->functions.items[functions[i]] };
 		materials.items[materials.count++] =
-			(struct kp_material){ .listing = &listings->list.items[i] };
+			(struct kp_disasm_job){ .listing = &listings->list.items[i] };
 		of[functions[i]] = &materials.items[i];
 	}
 
@@ -217,7 +218,7 @@ int kp_listings_init(struct kp_listings *listings, const struct kp_view *view, u
 		kp_vec_sort(&material->excerpts, by_start);
 		kp_vec_sort(&material->hits, by_hit_address);
 	}
-	ok = ok && kp_decode_materials(profile, materials.items, count, listings->strings);
+	ok = ok && kp_disassemble_jobs(profile, materials.items, count, listings->strings);
 	KP_EACH(material, &materials)
 		ok = ok && finish(view, material);
 	return ok ? 0 : kp_no_memory(err);
@@ -274,8 +275,8 @@ bool kp_add_hosts(const struct kp_view *view, const struct kp_bin *bin, size_t m
 					  .one_event = true,
 					  .event = bin->key.event };
 	struct kp_error ignored;
-	KP_AUTO(kp_table_deinit) struct kp_table hosts;
-	if (kp_table_init(&hosts, view, &kp_by_host, selection, &ignored))
+	KP_AUTO(kp_groups_deinit) struct kp_groups hosts;
+	if (kp_groups_init(&hosts, view, &kp_by_host, selection, &ignored))
 		return false;
 	for (size_t i = 0; i < hosts.rows.count && i < most; i++) {
 		if (!add_once(functions, kp_bin_host(view->profile, hosts.rows.items[i].bin)))

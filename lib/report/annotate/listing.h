@@ -10,7 +10,7 @@
 #include "code/isa/instruction.h"
 #include "report/query/keys.h"
 
-struct kp_listed {
+struct kp_listed_insn {
 	uint64_t address;
 	uint8_t size; /* 0 for an address that has hits, but whose code is not known */
 	enum kp_flow flow;
@@ -19,7 +19,7 @@ struct kp_listed {
 	bool shows_target;  /* that name is in `text` already */
 	uint32_t jumps_to;  /* the index of an instruction of this listing, or KP_NONE */
 	uint32_t loops;     /* how many it is in */
-	struct kp_amount amount;
+	struct kp_sample_value value;
 	bool cold; /* it is in a stretch with few hits or none, and is best folded */
 
 	/* NULL if it is not known. Follow `caller` with kp_lines_at() for the inlined chain. */
@@ -28,17 +28,17 @@ struct kp_listed {
 
 /* A jump backwards, to an instruction from which that jump can be reached. */
 struct kp_loop {
-	uint32_t first, last;    /* indices of instructions */
-	struct kp_amount amount; /* of all between them */
+	uint32_t first, last;         /* indices of instructions */
+	struct kp_sample_value value; /* of all between them */
 };
 
 struct kp_listing {
 	const struct kp_module *module;
 	const struct kp_function *function;
-	struct kp_amount amount; /* of the whole function */
+	struct kp_sample_value value; /* of the whole function */
 
 	/* By address. One starts beyond the end of the last where the code between was not kept. */
-	KP_VEC(struct kp_listed) instructions;
+	KP_VEC(struct kp_listed_insn) instructions;
 	KP_VEC(struct kp_loop) loops; /* by first instruction, the longer first */
 	const char *problem;          /* why none of its code is known; or NULL */
 };
@@ -56,8 +56,8 @@ int kp_listings_init(struct kp_listings *listings, const struct kp_view *view, u
 void kp_listings_deinit(struct kp_listings *listings); /* accepts zeroed listings */
 
 /* True if code that was not kept lies between this instruction and the next. */
-static inline bool kp_listed_ends_piece(const struct kp_listing *listing,
-					const struct kp_listed *listed)
+static inline bool kp_listed_insn_ends_piece(const struct kp_listing *listing,
+					     const struct kp_listed_insn *listed)
 {
 	return listed < kp_vec_last(&listing->instructions) &&
 	       listed[1].address != listed->address + listed->size;

@@ -7,11 +7,11 @@
 
 /* Loops that are further out than this are not drawn. */
 enum {
-	KP_MOST_LANES = 5
+	KP_MAX_LOOP_ARROWS = 5
 };
 
-struct kp_lanes {
-	KP_VEC(struct kp_lane {
+struct kp_loop_arrows {
+	KP_VEC(struct kp_loop_arrow {
 		struct kp_loop loop;
 		size_t number; /* 0 is next to the instructions */
 	}) drawn;
@@ -20,15 +20,15 @@ struct kp_lanes {
 
 /* All the gutters of one listing have one width. */
 struct kp_gutter {
-	char text[KP_MOST_LANES + sizeof "->"];
+	char text[KP_MAX_LOOP_ARROWS + sizeof "->"];
 };
 
 /* Takes the loops that have neither end in a fold. False if memory ran out. */
-bool kp_lanes_init(struct kp_lanes *lanes, const struct kp_listing *listing);
-void kp_lanes_deinit(struct kp_lanes *lanes);
+bool kp_loop_arrows_init(struct kp_loop_arrows *lanes, const struct kp_listing *listing);
+void kp_loop_arrows_deinit(struct kp_loop_arrows *lanes);
 
 /* For an instruction, and for whatever stands between it and the one before. */
-struct kp_gutter kp_gutter_beside(const struct kp_lanes *lanes, uint32_t index);
-struct kp_gutter kp_gutter_above(const struct kp_lanes *lanes, uint32_t index);
+struct kp_gutter kp_gutter_beside(const struct kp_loop_arrows *lanes, uint32_t index);
+struct kp_gutter kp_gutter_above(const struct kp_loop_arrows *lanes, uint32_t index);
 
 #endif

@@ -19,10 +19,10 @@ static bool can_reach(const struct kp_listing *listing, uint32_t first, uint32_t
 	memset(&reached[first], 0, (last - first + 1) * sizeof *reached);
 	reached[first] = true;
 	for (uint32_t i = first; i < last; i++) {
-		const struct kp_listed *listed = &listing->instructions.items[i];
+		const struct kp_listed_insn *listed = &listing->instructions.items[i];
 		bool is_switch = listed->flow == KP_FLOW_JUMP && listed->jumps_to == KP_NONE &&
 				 !listed->target;
-		if (kp_listed_ends_piece(listing, listed) || (reached[i] && is_switch))
+		if (kp_listed_insn_ends_piece(listing, listed) || (reached[i] && is_switch))
 			return is_switch && reached[i];
 		if (!reached[i])
 			continue;
@@ -44,20 +44,20 @@ static struct kp_loop loop_of(const struct kp_listing *listing, uint32_t first, 
 {
 	struct kp_loop loop = { first, last, { 0 } };
 	for (uint32_t i = first; i <= last; i++)
-		kp_amount_add(&loop.amount, listing->instructions.items[i].amount);
+		kp_sample_value_add(&loop.value, listing->instructions.items[i].value);
 	return loop;
 }
 
 static bool has_most_of(const struct kp_loop *loop, uint64_t weight)
 {
-	return loop->amount.hits && (double)loop->amount.weight >= most_of * (double)weight;
+	return loop->value.hits && (double)loop->value.weight >= most_of * (double)weight;
 }
 
 /* Of the jumps to one place, the last closes the loop, and the others only continue it. But where
  * most turns end early, that short way round is what the reader is after, so it is a loop too. */
 static bool is_short_way(const struct kp_loop *loop, const struct kp_loop *whole)
 {
-	return has_most_of(loop, whole->amount.weight) &&
+	return has_most_of(loop, whole->value.weight) &&
 	       2 * (loop->last - loop->first) < whole->last - whole->first;
 }
 
@@ -94,7 +94,7 @@ const struct kp_loop *kp_hottest_loop(const struct kp_listing *listing)
 {
 	uint64_t most = 0;
 	KP_EACH(loop, &listing->loops)
-		most = KP_MAX(most, loop->amount.weight);
+		most = KP_MAX(most, loop->value.weight);
 	const struct kp_loop *best = NULL;
 	KP_EACH(loop, &listing->loops) {
 		if (has_most_of(loop, most) &&

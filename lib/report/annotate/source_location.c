@@ -19,7 +19,7 @@ static void put_place(const struct kp_line *line, FILE *out)
 		fprintf(out, ":%" PRIu32, line->number);
 }
 
-char *kp_describe_place(const struct kp_line *line)
+char *kp_describe_location(const struct kp_line *line)
 {
 	char *text;
 	size_t size;

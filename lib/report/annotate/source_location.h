@@ -9,7 +9,7 @@
 #include "code/debuginfo/line.h"
 
 /* "words.c:12" */
-char *kp_describe_place(const struct kp_line *line);
+char *kp_describe_location(const struct kp_line *line);
 
 /* For a line that was inlined: "in mix < step < hash, inlined at main.c:20". The place is in the
  * function that holds the code. To fit the width, the calls in the middle are left out. */

@@ -41,7 +41,7 @@ static const struct kp_column columns[COLUMN_COUNT] = {
 
 struct row {
 	const struct kp_listing *listing;
-	const struct kp_listed *listed;
+	const struct kp_listed_insn *listed;
 	const char *chain; /* or NULL */
 	uint8_t event;
 };
@@ -63,14 +63,14 @@ static struct kp_cell cell_at(const void *context, size_t index, size_t column)
 {
 	const struct source *source = context;
 	const struct row *row = &source->rows.items[index];
-	const struct kp_listed *listed = row->listed;
+	const struct kp_listed_insn *listed = row->listed;
 	switch ((enum column)column) {
 	case HITS:
-		return kp_number_cell(KP_CELL_COUNT, listed->amount.hits);
+		return kp_number_cell(KP_CELL_COUNT, listed->value.hits);
 	case PERCENT:
 		return (struct kp_cell){ KP_CELL_PERCENT,
 					 .percent = kp_percent(
-						 listed->amount.weight,
+						 listed->value.weight,
 						 source->view->totals[row->event].weight) };
 	case MODULE:
 		return kp_text_cell(row->listing->module->name);
@@ -121,7 +121,7 @@ static bool add_rows(struct source *source, uint8_t event)
 	KP_EACH(listing, &listings->list) {
 		KP_EACH(listed, &listing->instructions) {
 			struct row row = { listing, listed, NULL, event };
-			if (listed->amount.hits < source->view->options->min_hits)
+			if (listed->value.hits < source->view->options->min_hits)
 				continue;
 			if (listed->line)
 				row.chain = spell_chain(&source->view->profile->lines, listed->line,
@@ -140,13 +140,13 @@ static bool is_wanted(const struct kp_view *view, const struct kp_bin *bin, cons
 
 static int add_event(struct source *source, uint8_t event, struct kp_error *err)
 {
-	KP_AUTO(kp_table_deinit) struct kp_table table;
-	if (kp_table_init(
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	if (kp_groups_init(
 		    &table, source->view, &kp_by_host,
 		    (struct kp_selection){ .test = is_wanted, .one_event = true, .event = event },
 		    err))
 		return -1;
-	kp_table_cut(&table, 0);
+	kp_groups_limit(&table, 0);
 	KP_AUTO_VEC kp_function_indices functions = { 0 };
 	KP_EACH(row, &table.rows) {
 		if (!kp_vec_push(&functions, kp_bin_host(source->view->profile, row->bin)))
@@ -159,19 +159,19 @@ static int add_event(struct source *source, uint8_t event, struct kp_error *err)
 }
 
 int kp_write_instructions(const struct kp_format *format, const struct kp_view *view,
-			  struct kp_page *page, struct kp_error *err)
+			  struct kp_writer *page, struct kp_error *err)
 {
 	KP_AUTO(source_deinit) struct source source = { .view = view };
 	for (size_t event = 0; event < view->profile->event_count; event++) {
 		if (add_event(&source, (uint8_t)event, err))
 			return -1;
 	}
-	struct kp_sheet sheet = { .column_count =
-					  view->profile->event_count > 1 ? COLUMN_COUNT : EVENT,
-				  .row_count = source.rows.count,
-				  .source = &source,
-				  .cell = cell_at,
-				  .summarise = summarise };
+	struct kp_rows sheet = { .column_count =
+					 view->profile->event_count > 1 ? COLUMN_COUNT : EVENT,
+				 .row_count = source.rows.count,
+				 .source = &source,
+				 .cell = cell_at,
+				 .summarise = summarise };
 	for (size_t i = 0; i < sheet.column_count; i++)
 		sheet.columns[i] = &columns[i];
 	return format->write(&sheet, page, err);

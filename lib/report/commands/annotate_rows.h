@@ -6,6 +6,6 @@
 
 /* Has the zoomed functions that have hits, the hottest first, and each in the order of its code. */
 int kp_write_instructions(const struct kp_format *format, const struct kp_view *view,
-			  struct kp_page *page, struct kp_error *err);
+			  struct kp_writer *page, struct kp_error *err);
 
 #endif

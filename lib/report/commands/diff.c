@@ -85,7 +85,7 @@ char *kp_describe_change(const struct kp_comparison *comparison, const struct kp
 		if (column->minor || cell.type == KP_CELL_EMPTY || !strcmp(column->name, "origin"))
 			continue;
 		fprintf(out, "%s%s %s", separator, column->name,
-			cell.type == KP_CELL_TEXT ? cell.text : kp_cell_figure(cell).text);
+			cell.type == KP_CELL_TEXT ? cell.text : kp_format_cell(cell).text);
 		separator = ", ";
 	}
 	return kp_finish_text(out, &whole);
@@ -131,7 +131,7 @@ static struct json_object *summarise(const void *source)
 	return json.value;
 }
 
-static struct kp_sheet sheet_of(const struct kp_comparison *comparison)
+static struct kp_rows sheet_of(const struct kp_comparison *comparison)
 {
 	static const struct kp_column figures[FIRST_FIELD_COLUMN] = {
 		[OLD_COLUMN] = { "old", KP_CELL_PERCENT, false },
@@ -139,10 +139,10 @@ static struct kp_sheet sheet_of(const struct kp_comparison *comparison)
 		[DELTA_COLUMN] = { "delta", KP_CELL_PERCENT, false },
 		[SIGNIFICANT_COLUMN] = { "significant", KP_CELL_TEXT, false },
 	};
-	struct kp_sheet sheet = { .row_count = comparison->rows.count,
-				  .source = comparison,
-				  .cell = cell_at,
-				  .summarise = summarise };
+	struct kp_rows sheet = { .row_count = comparison->rows.count,
+				 .source = comparison,
+				 .cell = cell_at,
+				 .summarise = summarise };
 	for (size_t i = 0; i < FIRST_FIELD_COLUMN; i++)
 		sheet.columns[sheet.column_count++] = &figures[i];
 	for (size_t i = 0; i < comparison->grouping.count; i++)
@@ -151,21 +151,22 @@ static struct kp_sheet sheet_of(const struct kp_comparison *comparison)
 }
 
 static void write_side(const struct kp_comparison *comparison, enum kp_side side,
-		       struct kp_page *page)
+		       struct kp_writer *page)
 {
 	const struct kp_view *view = comparison->views[side];
 	const struct kp_run *run = &view->profile->run;
 	KP_AUTO_FREE char *events = kp_describe_events(view->profile);
 	page->failed |= !events;
-	kp_page_write(page, (struct kp_layout){ KP_TONE_PLAIN, 0, 5 },
-		      "%s: %s%s%s, %s, %s, %s busy hit%s", side_names[side], run->target,
-		      *run->host ? " on " : "", run->host, events ?: "",
-		      kp_figure_time(run->duration).text,
-		      kp_figure_count((double)view->busy_hits).text, kp_plural(view->busy_hits));
+	kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 5 },
+			    "%s: %s%s%s, %s, %s, %s busy hit%s", side_names[side], run->target,
+			    *run->host ? " on " : "", run->host, events ?: "",
+			    kp_format_time(run->duration).text,
+			    kp_format_count((double)view->busy_hits).text,
+			    kp_plural(view->busy_hits));
 }
 
 /* Shares add up to 100, so they cannot show that everything became faster. */
-static void write_totals(const struct kp_comparison *comparison, struct kp_page *page)
+static void write_totals(const struct kp_comparison *comparison, struct kp_writer *page)
 {
 	const struct kp_view *old = comparison->views[KP_SIDE_OLD];
 	const struct kp_view *new = comparison->views[KP_SIDE_NEW];
@@ -180,14 +181,14 @@ static void write_totals(const struct kp_comparison *comparison, struct kp_page 
 		if (before)
 			snprintf(change, sizeof change, " (%+.1f%%)",
 				 kp_percent(after, before) - 100);
-		kp_page_write(
-			page, (struct kp_layout){ KP_TONE_PLAIN, 0, 2 },
+		kp_writer_paragraph(
+			page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 2 },
 			"In all, %s went from %s to %s%s.",
 			event->is_clock && new->profile->event_count == 1 ? "CPU time"
 									  : event->name,
-			(event->is_clock ? kp_figure_time(before) : kp_figure_count((double)before))
+			(event->is_clock ? kp_format_time(before) : kp_format_count((double)before))
 				.text,
-			(event->is_clock ? kp_figure_time(after) : kp_figure_count((double)after))
+			(event->is_clock ? kp_format_time(after) : kp_format_count((double)after))
 				.text,
 			change);
 	}
@@ -213,48 +214,50 @@ static bool is_in_doubt(const struct kp_comparison *comparison, const struct kp_
 	       strcmp(text_in(comparison, change, "module"), "[kernel]") != 0;
 }
 
-static void write_functions(const struct kp_comparison *comparison, struct kp_page *page)
+static void write_functions(const struct kp_comparison *comparison, struct kp_writer *page)
 {
-	static const struct kp_grid_column columns[] = {
-		{ "Old", KP_GRID_FIGURE, false },     { "New", KP_GRID_FIGURE, false },
-		{ "Change", KP_GRID_FIGURE, false },  { "", KP_GRID_LABEL, false },
-		{ "Old hits", KP_GRID_FIGURE, true }, { "New hits", KP_GRID_FIGURE, true },
-		{ "Module", KP_GRID_NAME, false },    { "Function", KP_GRID_NAME, false },
-		{ "Event", KP_GRID_NAME, false },
+	static const struct kp_text_table_column columns[] = {
+		{ "Old", KP_COLUMN_NUMBER, false },     { "New", KP_COLUMN_NUMBER, false },
+		{ "Change", KP_COLUMN_NUMBER, false },  { "", KP_COLUMN_LABEL, false },
+		{ "Old hits", KP_COLUMN_NUMBER, true }, { "New hits", KP_COLUMN_NUMBER, true },
+		{ "Module", KP_COLUMN_NAME, false },    { "Function", KP_COLUMN_NAME, false },
+		{ "Event", KP_COLUMN_NAME, false },
 	};
 	bool with_event = kp_grouping_has(&comparison->grouping, "event");
-	struct kp_grid grid;
-	kp_grid_init(&grid, page, columns, KP_COUNT(columns) - !with_event);
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, page, columns, KP_COUNT(columns) - !with_event);
 	KP_EACH(change, &comparison->rows) {
-		struct kp_figure delta;
+		struct kp_number_text delta;
 		double points = delta_of(change, 0.1);
 		snprintf(delta.text, sizeof delta.text, points != 0 ? "%+.1f" : "%.1f", points);
-		kp_grid_figure(&grid, kp_figure_percent(change->percent[KP_SIDE_OLD]));
-		kp_grid_figure(&grid, kp_figure_percent(change->percent[KP_SIDE_NEW]));
-		kp_grid_figure(&grid, delta);
-		kp_grid_text(&grid, "%s",
-			     !change->significant          ? "noise"
-			     : kp_change_delta(change) > 0 ? "GREW"
-							   : "SHRANK");
-		kp_grid_figure(&grid, kp_figure_count((double)change->amount[KP_SIDE_OLD].hits));
-		kp_grid_figure(&grid, kp_figure_count((double)change->amount[KP_SIDE_NEW].hits));
-		kp_grid_text(&grid, "%s", text_in(comparison, change, "module"));
-		kp_grid_text(&grid, "%s%s", text_in(comparison, change, "function"),
-			     is_in_doubt(comparison, change) ? " (assumed)" : "");
+		kp_text_table_number(&grid, kp_format_percent(change->percent[KP_SIDE_OLD]));
+		kp_text_table_number(&grid, kp_format_percent(change->percent[KP_SIDE_NEW]));
+		kp_text_table_number(&grid, delta);
+		kp_text_table_printf(&grid, "%s",
+				     !change->significant          ? "noise"
+				     : kp_change_delta(change) > 0 ? "GREW"
+								   : "SHRANK");
+		kp_text_table_number(&grid,
+				     kp_format_count((double)change->value[KP_SIDE_OLD].hits));
+		kp_text_table_number(&grid,
+				     kp_format_count((double)change->value[KP_SIDE_NEW].hits));
+		kp_text_table_printf(&grid, "%s", text_in(comparison, change, "module"));
+		kp_text_table_printf(&grid, "%s%s", text_in(comparison, change, "function"),
+				     is_in_doubt(comparison, change) ? " (assumed)" : "");
 		if (with_event)
-			kp_grid_text(&grid, "%s", text_in(comparison, change, "event"));
+			kp_text_table_printf(&grid, "%s", text_in(comparison, change, "event"));
 	}
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }
 
-static void write_rest(const struct kp_comparison *comparison, struct kp_page *page)
+static void write_rest(const struct kp_comparison *comparison, struct kp_writer *page)
 {
 	if (comparison->rows.count < comparison->compared)
-		kp_page_write(page, (struct kp_layout){ 0 }, "(%zu more)",
-			      comparison->compared - comparison->rows.count);
+		kp_writer_paragraph(page, (struct kp_paragraph){ 0 }, "(%zu more)",
+				    comparison->compared - comparison->rows.count);
 }
 
-static int write_full(const struct kp_comparison *comparison, struct kp_page *page,
+static int write_full(const struct kp_comparison *comparison, struct kp_writer *page,
 		      struct kp_error *err)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
@@ -264,32 +267,32 @@ static int write_full(const struct kp_comparison *comparison, struct kp_page *pa
 	write_side(comparison, KP_SIDE_NEW, page);
 	write_totals(comparison, page);
 	kp_write_notes(&notes, true, page);
-	kp_page_section(page, "Shares of %zu function%s; %zu changed by more than sampling noise",
-			comparison->compared, kp_plural(comparison->compared),
-			comparison->significant);
+	kp_writer_section(page, "Shares of %zu function%s; %zu changed by more than sampling noise",
+			  comparison->compared, kp_plural(comparison->compared),
+			  comparison->significant);
 	write_functions(comparison, page);
 	write_rest(comparison, page);
 	kp_write_notes(&notes, false, page);
 	return page->failed ? kp_no_memory(err) : 0;
 }
 
-int kp_write_changes(const struct kp_report *report, struct kp_comparison *comparison,
-		     struct kp_page *page, struct kp_error *err)
+int kp_write_diff(const struct kp_report *report, struct kp_comparison *comparison,
+		  struct kp_writer *page, struct kp_error *err)
 {
 	if (report->format->draw)
 		return report->format->draw(
-			&(struct kp_drawing){ .view = comparison->views[KP_SIDE_NEW],
-					      .old = comparison->views[KP_SIDE_OLD],
-					      .grouping = &report->grouping },
+			&(struct kp_format_input){ .view = comparison->views[KP_SIDE_NEW],
+						   .old = comparison->views[KP_SIDE_OLD],
+						   .grouping = &report->grouping },
 			page, err);
 	/* No change that is beyond noise is cut unasked. */
 	size_t usual = USUAL_ROWS;
 	for (size_t i = 0; i < comparison->rows.count; i++)
 		usual = comparison->rows.items[i].significant ? KP_MAX(usual, i + 1) : usual;
-	kp_comparison_cut(comparison, kp_report_is_full(report) ? usual : 0);
+	kp_comparison_limit(comparison, kp_report_is_full(report) ? usual : 0);
 	if (kp_report_is_full(report))
 		return write_full(comparison, page, err);
-	struct kp_sheet sheet = sheet_of(comparison);
+	struct kp_rows sheet = sheet_of(comparison);
 	if (report->format->write(&sheet, page, err))
 		return -1;
 	if (report->format->for_people)

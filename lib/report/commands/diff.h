@@ -6,8 +6,8 @@
 #include "report/query/comparison.h"
 
 /* Cuts the comparison. Fails only if memory runs out; a failure to write shows in the stream. */
-int kp_write_changes(const struct kp_report *report, struct kp_comparison *comparison,
-		     struct kp_page *page, struct kp_error *err);
+int kp_write_diff(const struct kp_report *report, struct kp_comparison *comparison,
+		  struct kp_writer *page, struct kp_error *err);
 
 /* The notes on both profiles, each saying which it is about. */
 int kp_notes_on_changes(struct kp_notes *notes, const struct kp_comparison *comparison,

@@ -25,7 +25,7 @@ static const struct kp_column columns[] = {
 
 static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 {
-	const struct kp_check *check = &((const struct kp_checkup *)source)->checks[row];
+	const struct kp_check *check = &((const struct kp_checks *)source)->checks[row];
 	const char *const texts[] = {
 		[CHECK_COLUMN] = check->name,
 		[WORKS_COLUMN] = check->works ? "yes" : "no",
@@ -38,7 +38,7 @@ static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 
 static struct json_object *summarise(const void *source)
 {
-	const struct kp_checkup *checkup = source;
+	const struct kp_checks *checkup = source;
 	uint64_t working = 0;
 	for (size_t i = 0; i < KP_CHECK_COUNT; i++)
 		working += checkup->checks[i].works;
@@ -48,20 +48,20 @@ static struct json_object *summarise(const void *source)
 	return json.value;
 }
 
-static void write_overview(const struct kp_checkup *checkup, struct kp_page *page)
+static void write_overview(const struct kp_checks *checkup, struct kp_writer *page)
 {
-	static const struct kp_grid_column titles[] = {
-		[CHECK_COLUMN] = { "Check", KP_GRID_LABEL, false },
-		[WORKS_COLUMN] = { "Works", KP_GRID_LABEL, false },
-		[PURPOSE_COLUMN] = { "Needed for", KP_GRID_LABEL, true },
+	static const struct kp_text_table_column titles[] = {
+		[CHECK_COLUMN] = { "Check", KP_COLUMN_LABEL, false },
+		[WORKS_COLUMN] = { "Works", KP_COLUMN_LABEL, false },
+		[PURPOSE_COLUMN] = { "Needed for", KP_COLUMN_LABEL, true },
 	};
-	struct kp_grid grid;
-	kp_grid_init(&grid, page, titles, KP_COUNT(titles));
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, page, titles, KP_COUNT(titles));
 	for (size_t row = 0; row < KP_CHECK_COUNT; row++) {
 		for (size_t column = 0; column < KP_COUNT(titles); column++)
-			kp_grid_text(&grid, "%s", cell_at(checkup, row, column).text);
+			kp_text_table_printf(&grid, "%s", cell_at(checkup, row, column).text);
 	}
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }
 
 /* The first may have one more remedy, ahead of those that they share. */
@@ -73,7 +73,7 @@ static bool explains(const struct kp_check *first, const struct kp_check *second
 }
 
 /* One obstacle often stops several checks, and is then explained once. */
-static void write_failures(const struct kp_checkup *checkup, struct kp_page *page)
+static void write_failures(const struct kp_checks *checkup, struct kp_writer *page)
 {
 	bool explained[KP_CHECK_COUNT] = { false };
 	for (size_t i = 0; i < KP_CHECK_COUNT; i++) {
@@ -89,27 +89,27 @@ static void write_failures(const struct kp_checkup *checkup, struct kp_page *pag
 			snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "",
 				 checkup->checks[j].name);
 		}
-		kp_page_section(page, "%s", names);
-		kp_page_write(page, (struct kp_layout){ KP_TONE_WARNING, 2, 2 }, "%c%s.",
-			      toupper((unsigned char)*check->failure.text),
-			      check->failure.text + 1);
-		kp_page_advise(page, 2, check->failure.hint);
+		kp_writer_section(page, "%s", names);
+		kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_WARNING, 2, 2 }, "%c%s.",
+				    toupper((unsigned char)*check->failure.text),
+				    check->failure.text + 1);
+		kp_writer_advise(page, 2, check->failure.hint);
 	}
 }
 
-int kp_write_diagnosis(const struct kp_checkup *checkup, const struct kp_format *format,
-		       struct kp_page *page, struct kp_error *err)
+int kp_write_doctor(const struct kp_checks *checkup, const struct kp_format *format,
+		    struct kp_writer *page, struct kp_error *err)
 {
 	if (format->write == kp_write_columns) {
 		write_overview(checkup, page);
 		write_failures(checkup, page);
 		return page->failed ? kp_no_memory(err) : 0;
 	}
-	struct kp_sheet sheet = { .column_count = COLUMN_COUNT,
-				  .row_count = KP_CHECK_COUNT,
-				  .source = checkup,
-				  .cell = cell_at,
-				  .summarise = summarise };
+	struct kp_rows sheet = { .column_count = COLUMN_COUNT,
+				 .row_count = KP_CHECK_COUNT,
+				 .source = checkup,
+				 .cell = cell_at,
+				 .summarise = summarise };
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		sheet.columns[i] = &columns[i];
 	return format->write(&sheet, page, err);

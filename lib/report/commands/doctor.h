@@ -6,7 +6,7 @@
 #include "report/output/format.h"
 
 /* Fails only if memory runs out; a failure to write shows in the stream. */
-int kp_write_diagnosis(const struct kp_checkup *checkup, const struct kp_format *format,
-		       struct kp_page *page, struct kp_error *err);
+int kp_write_doctor(const struct kp_checks *checkup, const struct kp_format *format,
+		    struct kp_writer *page, struct kp_error *err);
 
 #endif

@@ -20,14 +20,15 @@ static const struct kp_column columns[] = {
 	[DESCRIPTION_COLUMN] = { "description", KP_CELL_TEXT, false },
 };
 
-static const char *yes_or_no(const struct kp_finding *finding)
+static const char *yes_or_no(const struct kp_event_status *finding)
 {
 	return finding->available ? "yes" : "no";
 }
 
 static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 {
-	const struct kp_finding *finding = &((const struct kp_survey *)source)->findings.items[row];
+	const struct kp_event_status *finding =
+		&((const struct kp_usable_events *)source)->findings.items[row];
 	if (column == AVAILABLE_COLUMN)
 		return kp_text_cell(yes_or_no(finding));
 	return kp_text_cell(column == EVENT_COLUMN ? finding->name : finding->description);
@@ -35,32 +36,32 @@ static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 
 static struct json_object *summarise(const void *source)
 {
-	const struct kp_survey *survey = source;
+	const struct kp_usable_events *survey = source;
 	struct kp_json json = kp_json_object();
 	kp_json_add(&json, "available", json_object_new_uint64(survey->available));
 	kp_json_add(&json, "unavailable", json_object_new_uint64(survey->unavailable));
 	return json.value;
 }
 
-static void write_entry(struct kp_page *page, enum kp_tone tone, size_t name_width,
+static void write_entry(struct kp_writer *page, enum kp_style tone, size_t name_width,
 			const char *name, const char *available, const char *description)
 {
 	int available_width = (int)strlen(columns[AVAILABLE_COLUMN].name);
-	struct kp_layout layout = { tone, 0, name_width + (size_t)available_width + 4 };
+	struct kp_paragraph layout = { tone, 0, name_width + (size_t)available_width + 4 };
 	if (strlen(name) > name_width) {
-		struct kp_page endless = *page;
+		struct kp_writer endless = *page;
 		endless.width = SIZE_MAX;
-		kp_page_write(&endless, layout, "%s", name);
+		kp_writer_paragraph(&endless, layout, "%s", name);
 		page->failed = endless.failed;
 		name = "";
 	}
-	kp_page_write(page, layout, "%-*s  %-*s  %s", (int)name_width, name, available_width,
-		      available, description);
+	kp_writer_paragraph(page, layout, "%-*s  %-*s  %s", (int)name_width, name, available_width,
+			    available, description);
 }
 
 /* A grid would shorten what does not fit; but a name is there to be pasted, and a description to
  * be read. */
-static void write_for_people(const struct kp_survey *survey, struct kp_page *page)
+static void write_for_people(const struct kp_usable_events *survey, struct kp_writer *page)
 {
 	size_t width = strlen(columns[EVENT_COLUMN].name);
 	KP_EACH(finding, &survey->findings)
@@ -68,25 +69,25 @@ static void write_for_people(const struct kp_survey *survey, struct kp_page *pag
 	width = KP_MIN(width, KP_MAX(page->width / 3, (size_t)WIDEST_NAME));
 
 	if (survey->findings.count)
-		write_entry(page, KP_TONE_FAINT, width, columns[EVENT_COLUMN].name,
+		write_entry(page, KP_STYLE_FAINT, width, columns[EVENT_COLUMN].name,
 			    columns[AVAILABLE_COLUMN].name, columns[DESCRIPTION_COLUMN].name);
 	KP_EACH(finding, &survey->findings)
-		write_entry(page, finding->available ? KP_TONE_PLAIN : KP_TONE_FAINT, width,
+		write_entry(page, finding->available ? KP_STYLE_PLAIN : KP_STYLE_FAINT, width,
 			    finding->name, yes_or_no(finding), finding->description);
 }
 
-int kp_write_findings(const struct kp_survey *survey, const struct kp_format *format,
-		      struct kp_page *page, struct kp_error *err)
+int kp_write_event_list(const struct kp_usable_events *survey, const struct kp_format *format,
+			struct kp_writer *page, struct kp_error *err)
 {
 	if (format->write == kp_write_columns) {
 		write_for_people(survey, page);
 		return page->failed ? kp_no_memory(err) : 0;
 	}
-	struct kp_sheet sheet = { .column_count = COLUMN_COUNT,
-				  .row_count = survey->findings.count,
-				  .source = survey,
-				  .cell = cell_at,
-				  .summarise = summarise };
+	struct kp_rows sheet = { .column_count = COLUMN_COUNT,
+				 .row_count = survey->findings.count,
+				 .source = survey,
+				 .cell = cell_at,
+				 .summarise = summarise };
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		sheet.columns[i] = &columns[i];
 	return format->write(&sheet, page, err);

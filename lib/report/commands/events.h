@@ -6,7 +6,7 @@
 #include "report/output/format.h"
 
 /* Fails only if memory runs out; a failure to write shows in the stream. */
-int kp_write_findings(const struct kp_survey *survey, const struct kp_format *format,
-		      struct kp_page *page, struct kp_error *err);
+int kp_write_event_list(const struct kp_usable_events *survey, const struct kp_format *format,
+			struct kp_writer *page, struct kp_error *err);
 
 #endif

@@ -15,13 +15,13 @@ enum {
 
 /* Some columns of a table, and then the time. */
 struct stamped {
-	struct kp_sheet table;
+	struct kp_rows table;
 	size_t columns[KP_MAX_COLUMNS], column_count;
 	uint64_t time;
-	struct kp_figure rest; /* what the row for those that were cut is called */
+	struct kp_number_text rest; /* what the row for those that were cut is called */
 };
 
-int kp_stream_check(const struct kp_report *report, struct kp_error *err)
+int kp_interval_output_check(const struct kp_report *report, struct kp_error *err)
 {
 	if (report->view.annotate)
 		return kp_fail(err, 0, "-I cannot go with --annotate");
@@ -37,7 +37,8 @@ int kp_stream_check(const struct kp_report *report, struct kp_error *err)
 	return -1;
 }
 
-uint64_t kp_stream_fewest_hits(const struct kp_report *report, const struct kp_profile *profile)
+uint64_t kp_interval_output_fewest_hits(const struct kp_report *report,
+					const struct kp_profile *profile)
 {
 	const struct kp_grouping *grouping = &report->grouping;
 	if (kp_grouping_has(grouping, "caller"))
@@ -51,7 +52,7 @@ uint64_t kp_stream_fewest_hits(const struct kp_report *report, const struct kp_p
 		       : 0;
 }
 
-struct kp_cell kp_stream_time(uint64_t time)
+struct kp_cell kp_interval_output_time(uint64_t time)
 {
 	return kp_decimal_cell((time + KP_MILLISECOND / 2) / KP_MILLISECOND, 3);
 }
@@ -59,13 +60,13 @@ struct kp_cell kp_stream_time(uint64_t time)
 static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 {
 	const struct stamped *stamped = source;
-	const struct kp_sheet *table = &stamped->table;
+	const struct kp_rows *table = &stamped->table;
 	if (column == stamped->column_count)
-		return kp_stream_time(stamped->time);
+		return kp_interval_output_time(stamped->time);
 	if (row < table->row_count)
 		return table->cell(table->source, row, stamped->columns[column]);
-	const struct kp_cell rest[] = { kp_number_cell(KP_CELL_COUNT, table->cut.hits),
-					{ KP_CELL_PERCENT, .percent = table->cut.percent },
+	const struct kp_cell rest[] = { kp_number_cell(KP_CELL_COUNT, table->omitted.hits),
+					{ KP_CELL_PERCENT, .percent = table->omitted.percent },
 					kp_text_cell(stamped->rest.text) };
 	return column < KP_COUNT(rest) ? rest[column] : kp_empty_cell();
 }
@@ -80,14 +81,15 @@ static uint8_t width_of(const struct kp_column *column)
 }
 
 /* People are spared the minor columns. */
-static struct kp_sheet stamp(struct stamped *stamped, bool for_people)
+static struct kp_rows stamp(struct stamped *stamped, bool for_people)
 {
 	static const struct kp_column time = { "time", KP_CELL_DECIMAL, false };
-	const struct kp_sheet *table = &stamped->table;
-	struct kp_sheet sheet = { .row_count = table->row_count + (for_people && table->cut.count),
-				  .source = stamped,
-				  .cell = cell_at,
-				  .verbatim = true };
+	const struct kp_rows *table = &stamped->table;
+	struct kp_rows sheet = { .row_count =
+					 table->row_count + (for_people && table->omitted.count),
+				 .source = stamped,
+				 .cell = cell_at,
+				 .verbatim = true };
 	for (size_t i = 0; i < table->column_count; i++) {
 		const struct kp_column *column = table->columns[i];
 		if (for_people && column->minor)
@@ -98,12 +100,12 @@ static struct kp_sheet stamp(struct stamped *stamped, bool for_people)
 	sheet.columns[sheet.column_count++] = &time;
 	for (size_t i = 0; i < sheet.column_count; i++)
 		sheet.widths[i] = width_of(sheet.columns[i]);
-	snprintf(stamped->rest.text, sizeof stamped->rest.text, "(%zu more)", table->cut.count);
+	snprintf(stamped->rest.text, sizeof stamped->rest.text, "(%zu more)", table->omitted.count);
 	return sheet;
 }
 
-static int write_sheet(const struct kp_stream *stream, const struct kp_format *format,
-		       const struct kp_sheet *sheet, struct kp_page *page, struct kp_error *err)
+static int write_sheet(const struct kp_interval_output *stream, const struct kp_format *format,
+		       const struct kp_rows *sheet, struct kp_writer *page, struct kp_error *err)
 {
 	if (format->write != kp_write_json)
 		return format->write(sheet, page, err);
@@ -112,17 +114,17 @@ static int write_sheet(const struct kp_stream *stream, const struct kp_format *f
 	return kp_json_write_rows(sheet, stream->rows, page, err);
 }
 
-int kp_stream_write(struct kp_stream *stream, const struct kp_report *report,
-		    const struct kp_view *view, uint64_t time, struct kp_page *page,
-		    struct kp_error *err)
+int kp_interval_output_write(struct kp_interval_output *stream, const struct kp_report *report,
+			     const struct kp_view *view, uint64_t time, struct kp_writer *page,
+			     struct kp_error *err)
 {
-	KP_AUTO(kp_table_deinit) struct kp_table table = { 0 };
-	if (kp_report_table(report, view, &table, err))
+	KP_AUTO(kp_groups_deinit) struct kp_groups table = { 0 };
+	if (kp_report_groups(report, view, &table, err))
 		return -1;
-	kp_table_cut(&table, report->format->for_people ? USUAL_ROWS : 0);
+	kp_groups_limit(&table, report->format->for_people ? USUAL_ROWS : 0);
 
-	struct stamped stamped = { .table = kp_table_sheet(&table), .time = time };
-	struct kp_sheet sheet = stamp(&stamped, report->format->for_people);
+	struct stamped stamped = { .table = kp_groups_rows(&table), .time = time };
+	struct kp_rows sheet = stamp(&stamped, report->format->for_people);
 	sheet.continued = stream->intervals;
 	if (write_sheet(stream, report->format, &sheet, page, err))
 		return -1;
@@ -139,8 +141,8 @@ int kp_stream_write(struct kp_stream *stream, const struct kp_report *report,
 	return 0;
 }
 
-int kp_stream_end(const struct kp_stream *stream, const struct kp_report *report,
-		  const struct kp_run *run, struct kp_page *page, struct kp_error *err)
+int kp_interval_output_end(const struct kp_interval_output *stream, const struct kp_report *report,
+			   const struct kp_run *run, struct kp_writer *page, struct kp_error *err)
 {
 	if (report->format->write != kp_write_json)
 		return 0;

@@ -19,7 +19,7 @@ enum {
 
 /* The screen is written to memory first, so that each part can be given the lines that are left. */
 struct draft {
-	struct kp_page page;
+	struct kp_writer page;
 	char *text;
 	size_t size, height;
 	struct kp_view view;
@@ -32,7 +32,7 @@ static size_t lines_left(struct draft *draft)
 	size_t lines = 0;
 	for (size_t i = 0; i < draft->size; i++)
 		lines += draft->text[i] == '\n';
-	return kp_excess(draft->height, lines);
+	return kp_sub_sat(draft->height, lines);
 }
 
 static void allow_rows(struct draft *draft, const struct kp_view *asked, size_t rows)
@@ -40,7 +40,7 @@ static void allow_rows(struct draft *draft, const struct kp_view *asked, size_t 
 	draft->options.top = KP_MIN(KP_MAX(rows, (size_t)1), asked->options->top ?: UINT64_MAX);
 }
 
-static void write_top(const struct kp_view *view, const char *advice, struct kp_page *page)
+static void write_top(const struct kp_view *view, const char *advice, struct kp_writer *page)
 {
 	const struct kp_run *run = &view->profile->run;
 	time_t seconds = kp_timespec(run->started + run->duration).tv_sec;
@@ -48,10 +48,10 @@ static void write_top(const struct kp_view *view, const char *advice, struct kp_
 	char clock[sizeof "23:59:59"] = "";
 	if (localtime_r(&seconds, &parts))
 		strftime(clock, sizeof clock, "%T", &parts);
-	kp_page_write(page, (struct kp_layout){ KP_TONE_STRONG, 0, 2 }, "kprof: %s at %s; %s",
-		      run->host, clock, advice);
+	kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_STRONG, 0, 2 },
+			    "kprof: %s at %s; %s", run->host, clock, advice);
 	kp_write_sampled(view, page);
-	kp_write_load_line(view->profile, page);
+	kp_write_cpu_summary(view->profile, page);
 
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = { 0 };
 	kp_notes_on_unsampled(&notes, view);
@@ -60,18 +60,19 @@ static void write_top(const struct kp_view *view, const char *advice, struct kp_
 	kp_notes_on_warnings(&notes, view->profile);
 	page->failed |= notes.failed;
 	KP_EACH(note, &notes.list)
-		kp_page_write(page, (struct kp_layout){ KP_TONE_WARNING, 0, 2 }, "%s", note->text);
+		kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_WARNING, 0, 2 }, "%s",
+				    note->text);
 }
 
 static void write_table(struct draft *draft, const struct kp_report *report)
 {
 	struct kp_error ignored;
-	KP_AUTO(kp_table_deinit) struct kp_table table = { 0 };
-	draft->page.failed |= kp_report_table(report, &draft->view, &table, &ignored) != 0;
+	KP_AUTO(kp_groups_deinit) struct kp_groups table = { 0 };
+	draft->page.failed |= kp_report_groups(report, &draft->view, &table, &ignored) != 0;
 	if (draft->page.failed)
 		return;
-	kp_table_cut(&table, 0);
-	struct kp_sheet sheet = kp_table_sheet(&table);
+	kp_groups_limit(&table, 0);
+	struct kp_rows sheet = kp_groups_rows(&table);
 	fputc('\n', draft->page.out);
 	kp_write_columns(&sheet, &draft->page, &ignored);
 }
@@ -81,23 +82,23 @@ static void write_body(struct draft *draft, const struct kp_report *report,
 {
 	size_t events = view->profile->event_count;
 	if (report->grouping.count || report->view.zooms.count || events > 1) {
-		allow_rows(draft, view, kp_excess(lines_left(draft), TABLE_FRAME) / events);
+		allow_rows(draft, view, kp_sub_sat(lines_left(draft), TABLE_FRAME) / events);
 		write_table(draft, report);
 		return;
 	}
 	struct kp_section section = { .view = &draft->view, .page = &draft->page };
 	allow_rows(draft, view, lines_left(draft) / PROCESS_SHARE);
 	kp_write_processes(&section);
-	allow_rows(draft, view, kp_excess(lines_left(draft), TABLE_FRAME + 1));
+	allow_rows(draft, view, kp_sub_sat(lines_left(draft), TABLE_FRAME + 1));
 	kp_write_hottest_functions(&section);
 }
 
 int kp_draw_screen(const struct kp_report *report, const struct kp_view *view, size_t height,
-		   const char *advice, struct kp_page *page, struct kp_error *err)
+		   const char *advice, struct kp_writer *page, struct kp_error *err)
 {
 	/* The last line is for the cursor, or the screen would scroll. */
 	struct draft draft = { .page = *page,
-			       .height = kp_excess(height, 1),
+			       .height = kp_sub_sat(height, 1),
 			       .view = *view,
 			       .options = *view->options };
 	draft.view.options = &draft.options;

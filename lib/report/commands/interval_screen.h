@@ -6,6 +6,6 @@
 
 /* The page must be a terminal with `height` lines. `advice` ends its first line. */
 int kp_draw_screen(const struct kp_report *report, const struct kp_view *view, size_t height,
-		   const char *advice, struct kp_page *page, struct kp_error *err);
+		   const char *advice, struct kp_writer *page, struct kp_error *err);
 
 #endif

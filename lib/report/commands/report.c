@@ -14,7 +14,7 @@ enum {
 	CODE_FOR_ANNOTATING = 8 << 20
 };
 
-static const struct kp_layout hanging = { KP_TONE_PLAIN, 0, 2 };
+static const struct kp_paragraph hanging = { KP_STYLE_PLAIN, 0, 2 };
 
 bool kp_report_needs_stacks(const struct kp_report *report, bool only_probes)
 {
@@ -52,20 +52,20 @@ static double percent_for_clues(const struct kp_report *report)
 	if (!kp_report_is_full(report))
 		return INFINITY;
 	/* The report adds the same shares up in another order. */
-	return report->view.zooms.count ? 0 : KP_HINT_PERCENT - 0.01;
+	return report->view.zooms.count ? 0 : KP_CLUE_PERCENT - 0.01;
 }
 
-struct kp_wants kp_report_wants(const struct kp_report *report)
+struct kp_symbolize_extras kp_report_extras(const struct kp_report *report)
 {
 	const struct kp_view_options *options = &report->view;
 	bool code = options->annotate || report->format->annotates;
 	/* Whatever is zoomed, these show other modules too. */
 	bool everywhere = options->inlined || report->format->draw;
-	return (struct kp_wants){ .lines = code || options->inlined || options->by_line,
-				  .code = code ? CODE_FOR_ANNOTATING : 0,
-				  .percent_for_clues = percent_for_clues(report),
-				  .concern = everywhere ? NULL : is_zoomed_module,
-				  .context = options };
+	return (struct kp_symbolize_extras){ .lines = code || options->inlined || options->by_line,
+					     .code = code ? CODE_FOR_ANNOTATING : 0,
+					     .percent_for_clues = percent_for_clues(report),
+					     .wants_module = everywhere ? NULL : is_zoomed_module,
+					     .context = options };
 }
 
 int kp_report_prepare(const struct kp_report *report, struct kp_profile *profile,
@@ -79,41 +79,42 @@ bool kp_report_is_full(const struct kp_report *report)
 	return report->format->for_people && !report->grouping.count;
 }
 
-void kp_write_title(const struct kp_run *run, struct kp_page *page)
+void kp_write_title(const struct kp_run *run, struct kp_writer *page)
 {
-	struct kp_layout strong = { KP_TONE_STRONG, 0, 2 };
+	struct kp_paragraph strong = { KP_STYLE_STRONG, 0, 2 };
 	if (run->imported && !*run->kernel)
-		kp_page_write(page, strong,
-			      "kprof: a machine that the recording does not describe");
+		kp_writer_paragraph(page, strong,
+				    "kprof: a machine that the recording does not describe");
 	else
-		kp_page_write(page, strong, "kprof: %s, Linux %s %s, %" PRIu32 " CPU%s", run->host,
-			      run->kernel, run->machine, run->cpu_count, kp_plural(run->cpu_count));
+		kp_writer_paragraph(page, strong, "kprof: %s, Linux %s %s, %" PRIu32 " CPU%s",
+				    run->host, run->kernel, run->machine, run->cpu_count,
+				    kp_plural(run->cpu_count));
 	if (*run->command_line)
-		kp_page_write(page, hanging, "Command line: %s", run->command_line);
+		kp_writer_paragraph(page, hanging, "Command line: %s", run->command_line);
 }
 
-static void write_merged_title(const struct kp_profile *profile, struct kp_page *page)
+static void write_merged_title(const struct kp_profile *profile, struct kp_writer *page)
 {
 	const char *host = profile->run.host;
-	kp_page_write(page, (struct kp_layout){ KP_TONE_STRONG, 0, 2 },
-		      "kprof: %zu runs%s%s, merged", profile->parts.count, *host ? " on " : "",
-		      host);
+	kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_STRONG, 0, 2 },
+			    "kprof: %zu runs%s%s, merged", profile->parts.count,
+			    *host ? " on " : "", host);
 	if (*profile->run.command_line)
-		kp_page_write(page, hanging, "Command line: %s", profile->run.command_line);
+		kp_writer_paragraph(page, hanging, "Command line: %s", profile->run.command_line);
 }
 
-void kp_write_sampled(const struct kp_view *view, struct kp_page *page)
+void kp_write_sampled(const struct kp_view *view, struct kp_writer *page)
 {
 	const struct kp_run *run = &view->profile->run;
 	KP_AUTO_FREE char *events = kp_describe_events(view->profile);
 	page->failed |= !events;
-	kp_page_write(page, hanging, "Sampled: %s, %s, %s%s, %s busy hit%s", run->target,
-		      events ?: "", kp_figure_time(run->duration).text,
-		      view->profile->parts.count ? " in all" : "",
-		      kp_figure_count((double)view->busy_hits).text, kp_plural(view->busy_hits));
+	kp_writer_paragraph(
+		page, hanging, "Sampled: %s, %s, %s%s, %s busy hit%s", run->target, events ?: "",
+		kp_format_time(run->duration).text, view->profile->parts.count ? " in all" : "",
+		kp_format_count((double)view->busy_hits).text, kp_plural(view->busy_hits));
 }
 
-void kp_write_heading(const struct kp_view *view, struct kp_page *page)
+void kp_write_heading(const struct kp_view *view, struct kp_writer *page)
 {
 	if (view->profile->parts.count)
 		write_merged_title(view->profile, page);
@@ -122,20 +123,21 @@ void kp_write_heading(const struct kp_view *view, struct kp_page *page)
 	kp_write_sampled(view, page);
 }
 
-void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_page *page)
+void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_writer *page)
 {
 	bool first = true;
 	KP_EACH(note, &notes->list) {
 		if (note->urgent != urgent)
 			continue;
 		if (first && !urgent)
-			kp_page_section(page, "Notes");
+			kp_writer_section(page, "Notes");
 		first = false;
-		kp_page_write(page,
-			      (struct kp_layout){ urgent ? KP_TONE_WARNING : KP_TONE_PLAIN, 0, 2 },
-			      "%s%s", urgent ? "" : "- ", note->text);
+		kp_writer_paragraph(
+			page,
+			(struct kp_paragraph){ urgent ? KP_STYLE_WARNING : KP_STYLE_PLAIN, 0, 2 },
+			"%s%s", urgent ? "" : "- ", note->text);
 		if (note->advice)
-			kp_page_advise(page, 2, note->advice);
+			kp_writer_advise(page, 2, note->advice);
 	}
 }
 
@@ -146,9 +148,9 @@ static void write_hits(const struct kp_section *section)
 	if (!hits)
 		return;
 	if (view->profile->event_count > 1)
-		kp_page_section(section->page, "Event %s: %s hit%s",
-				view->profile->events[section->event].name,
-				kp_figure_count((double)hits).text, kp_plural(hits));
+		kp_writer_section(section->page, "Event %s: %s hit%s",
+				  view->profile->events[section->event].name,
+				  kp_format_count((double)hits).text, kp_plural(hits));
 	kp_write_processes(section);
 	if (kp_event_probe_kind(view->profile, section->event)) {
 		kp_write_calls(section);
@@ -164,7 +166,7 @@ static void write_hits(const struct kp_section *section)
 		kp_write_hottest_annotations(section);
 }
 
-static int write_full(const struct kp_view *view, struct kp_page *page, struct kp_error *err)
+static int write_full(const struct kp_view *view, struct kp_writer *page, struct kp_error *err)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
 	if (kp_notes_init(&notes, view, err))
@@ -172,8 +174,8 @@ static int write_full(const struct kp_view *view, struct kp_page *page, struct k
 	kp_write_heading(view, page);
 	kp_write_notes(&notes, true, page);
 	kp_write_runs(view, page);
-	kp_write_machine(view->profile, page);
-	kp_write_side_by_side(view, page);
+	kp_write_system_stats(view->profile, page);
+	kp_write_multi_event(view, page);
 	for (size_t event = 0; event < view->profile->event_count; event++)
 		write_hits(&(struct kp_section){ view, page, (uint8_t)event });
 	kp_write_notes(&notes, false, page);
@@ -181,8 +183,8 @@ static int write_full(const struct kp_view *view, struct kp_page *page, struct k
 	return page->failed ? kp_no_memory(err) : 0;
 }
 
-int kp_report_table(const struct kp_report *report, const struct kp_view *view,
-		    struct kp_table *table, struct kp_error *err)
+int kp_report_groups(const struct kp_report *report, const struct kp_view *view,
+		     struct kp_groups *table, struct kp_error *err)
 {
 	struct kp_grouping grouping = report->grouping;
 	if ((!grouping.count && kp_grouping_add(&grouping, "function", err)) ||
@@ -190,26 +192,26 @@ int kp_report_table(const struct kp_report *report, const struct kp_view *view,
 		return -1;
 	struct kp_selection selection = { .test = kp_is_zoomed,
 					  .inclusive = view->profile->has_stacks };
-	return kp_table_init(table, view, &grouping, selection, err);
+	return kp_groups_init(table, view, &grouping, selection, err);
 }
 
 int kp_report_write(const struct kp_report *report, const struct kp_view *view,
-		    struct kp_page *page, struct kp_error *err)
+		    struct kp_writer *page, struct kp_error *err)
 {
 	if (kp_report_is_full(report))
 		return write_full(view, page, err);
 	if (report->format->draw)
 		return report->format->draw(
-			&(struct kp_drawing){ .view = view, .grouping = &report->grouping }, page,
-			err);
+			&(struct kp_format_input){ .view = view, .grouping = &report->grouping },
+			page, err);
 
 	if (view->options->annotate)
 		return kp_write_instructions(report->format, view, page, err);
 
-	KP_AUTO(kp_table_deinit) struct kp_table table = { 0 };
-	if (kp_report_table(report, view, &table, err))
+	KP_AUTO(kp_groups_deinit) struct kp_groups table = { 0 };
+	if (kp_report_groups(report, view, &table, err))
 		return -1;
-	kp_table_cut(&table, 0);
-	struct kp_sheet sheet = kp_table_sheet(&table);
+	kp_groups_limit(&table, 0);
+	struct kp_rows sheet = kp_groups_rows(&table);
 	return report->format->write(&sheet, page, err);
 }

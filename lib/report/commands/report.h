@@ -23,26 +23,26 @@ int kp_report_check(const struct kp_report *report, struct kp_error *err);
 bool kp_report_needs_stacks(const struct kp_report *report, bool only_probes);
 
 /* What naming must gather for it. This refers to the report. */
-struct kp_wants kp_report_wants(const struct kp_report *report);
+struct kp_symbolize_extras kp_report_extras(const struct kp_report *report);
 
 /* Reshapes a finished profile as the options ask. It cannot be saved or merged afterwards. */
 int kp_report_prepare(const struct kp_report *report, struct kp_profile *profile,
 		      struct kp_error *err);
 
 /* The one table of a report that is not the full one, uncut. */
-int kp_report_table(const struct kp_report *report, const struct kp_view *view,
-		    struct kp_table *table, struct kp_error *err);
+int kp_report_groups(const struct kp_report *report, const struct kp_view *view,
+		     struct kp_groups *table, struct kp_error *err);
 
 /* Fails only if memory runs out; a failure to write shows in the stream. */
 int kp_report_write(const struct kp_report *report, const struct kp_view *view,
-		    struct kp_page *page, struct kp_error *err);
+		    struct kp_writer *page, struct kp_error *err);
 
 /* Parts of any report for people: its first two lines, and its urgent notes or its other ones. */
-void kp_write_title(const struct kp_run *run, struct kp_page *page);
-void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_page *page);
+void kp_write_title(const struct kp_run *run, struct kp_writer *page);
+void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_writer *page);
 
 /* The title, and a line on what was sampled. */
-void kp_write_heading(const struct kp_view *view, struct kp_page *page);
-void kp_write_sampled(const struct kp_view *view, struct kp_page *page); /* that line alone */
+void kp_write_heading(const struct kp_view *view, struct kp_writer *page);
+void kp_write_sampled(const struct kp_view *view, struct kp_writer *page); /* that line alone */
 
 #endif

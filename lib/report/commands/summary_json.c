@@ -17,7 +17,7 @@ static struct json_object *summarise_event(const struct kp_view *view, size_t in
 		kp_json_add(&json, "bytes", json_object_new_uint64(view->totals[index].bytes));
 	kp_json_add(&json, "lost", json_object_new_uint64(event->lost));
 	kp_json_add(&json, "throttled_ms", kp_json_decimal(kp_milliseconds(event->throttled)));
-	kp_json_add(&json, "running_percent", kp_json_decimal(100 * (1 - event->waiting)));
+	kp_json_add(&json, "running_percent", kp_json_decimal(100 * (1 - event->multiplexed)));
 	return json.value;
 }
 
@@ -45,7 +45,7 @@ struct kp_json kp_summarise_run(const struct kp_run *run)
 	kp_json_add(&json, "cpu_count", json_object_new_uint64(run->cpu_count));
 	kp_json_add(&json, "command_line", kp_json_text(run->command_line));
 	kp_json_add(&json, "target", kp_json_text(run->target));
-	kp_json_add(&json, "started", kp_json_text(kp_figure_date(run->started).text));
+	kp_json_add(&json, "started", kp_json_text(kp_format_date(run->started).text));
 	kp_json_add(&json, "duration_ms", kp_json_decimal(kp_milliseconds(run->duration)));
 	return json;
 }
@@ -66,18 +66,19 @@ struct json_object *kp_summary(const struct kp_view *view)
 	kp_json_add(&json, "unsampled_ms",
 		    kp_json_decimal(kp_milliseconds(profile->coverage.unsampled)));
 	if (profile->has_stacks)
-		kp_json_add(&json, "cut_stacks", json_object_new_uint64(kp_count_cuts(view).total));
+		kp_json_add(&json, "cut_stacks",
+			    json_object_new_uint64(kp_count_truncations(view).total));
 	if (kp_profile_has_probe(profile, KP_PROBE_CALL) ||
 	    kp_profile_has_probe(profile, KP_PROBE_ALLOC)) {
-		const struct kp_probing *probing = &profile->probing;
+		const struct kp_probe_stats *probing = &profile->probe_stats;
 		kp_json_add(&json, "late_threads", json_object_new_uint64(probing->late_threads));
 		kp_json_add(&json, "overhead_ms",
-			    kp_json_decimal(kp_milliseconds(probing->toll + probing->held)));
+			    kp_json_decimal(kp_milliseconds(probing->overhead + probing->stopped)));
 	}
 	kp_json_add(&json, "events", events.value);
 	if (profile->parts.count)
 		kp_json_add(&json, "runs", kp_summarise_runs(view));
-	kp_summarise_machine(profile, &json);
+	kp_summarise_system_stats(profile, &json);
 	kp_json_add(&json, "sampler", kp_json_text(profile->coverage.traced ? "ptrace" : "perf"));
 	kp_json_add(&json, "notes", summarise_notes(view));
 	return json.value;

@@ -12,8 +12,8 @@ enum {
 
 static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 {
-	const struct kp_lookup *lookup = ((const struct kp_map_listing *)source)->lookup;
-	size_t index = lookup->whole ? row : lookup->probes.items[row].function;
+	const struct kp_lookup *lookup = ((const struct kp_symbols_listing *)source)->lookup;
+	size_t index = lookup->whole ? row : lookup->queries.items[row].function;
 	if (index == KP_NONE)
 		return kp_text_cell(column == FUNCTION ? KP_UNKNOWN : NULL);
 
@@ -26,7 +26,7 @@ static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 
 static struct json_object *summarise(const void *source)
 {
-	const struct kp_map_listing *listing = source;
+	const struct kp_symbols_listing *listing = source;
 	struct kp_json notes = kp_json_array();
 	if (listing->lookup->problem)
 		kp_json_add(&notes, NULL, kp_json_text(listing->lookup->problem));
@@ -39,7 +39,7 @@ static struct json_object *summarise(const void *source)
 	return json.value;
 }
 
-struct kp_sheet kp_symbols_sheet(const struct kp_map_listing *listing)
+struct kp_rows kp_symbols_rows(const struct kp_symbols_listing *listing)
 {
 	static const struct kp_column columns[COLUMN_COUNT] = {
 		[START] = { "start", KP_CELL_ADDRESS, false },
@@ -48,10 +48,10 @@ struct kp_sheet kp_symbols_sheet(const struct kp_map_listing *listing)
 		[ORIGIN] = { "origin", KP_CELL_TEXT, false },
 	};
 	const struct kp_lookup *lookup = listing->lookup;
-	return (struct kp_sheet){
+	return (struct kp_rows){
 		.columns = { &columns[START], &columns[END], &columns[FUNCTION], &columns[ORIGIN] },
 		.column_count = COLUMN_COUNT,
-		.row_count = lookup->whole ? lookup->functions.count : lookup->probes.count,
+		.row_count = lookup->whole ? lookup->functions.count : lookup->queries.count,
 		.source = listing,
 		.cell = cell_at,
 		.summarise = summarise,

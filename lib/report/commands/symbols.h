@@ -5,13 +5,13 @@
 #include "report/output/rows.h"
 #include "symbolize/lookup.h"
 
-struct kp_map_listing {
+struct kp_symbols_listing {
 	const char *path;
 	struct kp_build_id build_id;
 	const struct kp_lookup *lookup;
 };
 
 /* The sheet refers to the listing. */
-struct kp_sheet kp_symbols_sheet(const struct kp_map_listing *listing);
+struct kp_rows kp_symbols_rows(const struct kp_symbols_listing *listing);
 
 #endif

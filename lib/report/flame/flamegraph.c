@@ -51,7 +51,7 @@ static const char *const meanings[STYLE_COUNT] = {
 	[KP_FRAME_JIT] = "JIT",
 	[KP_FRAME_UNNAMED] = "unnamed",
 	[KP_FRAME_UNNAMED_KERNEL] = "unnamed kernel",
-	[KP_FRAME_CUT] = "stack cut",
+	[KP_FRAME_TRUNCATED] = "stack cut",
 	[MERGED] = "merged",
 	[GREW] = "share grew",
 	[SHRANK] = "share shrank",
@@ -60,9 +60,9 @@ static const char *const meanings[STYLE_COUNT] = {
 
 struct painter {
 	const struct kp_calltree *tree;
-	struct kp_boxes boxes;
+	struct kp_flame_layout boxes;
 	KP_VEC(const char *) modules; /* in the order in which they were first drawn */
-	struct kp_page *page;
+	struct kp_writer *page;
 };
 
 static void put_text(const struct painter *painter, const char *text)
@@ -75,14 +75,14 @@ static void put_amount(const struct painter *painter, struct kp_count count)
 	FILE *out = painter->page->out;
 	enum kp_unit unit = painter->tree->unit;
 	if (unit == KP_UNIT_BYTES)
-		fprintf(out, "%s in ", kp_figure_bytes((double)count.units).text);
+		fprintf(out, "%s in ", kp_format_bytes((double)count.units).text);
 	else if (unit == KP_UNIT_EVENTS)
-		fprintf(out, "%s events in ", kp_figure_count((double)count.units).text);
+		fprintf(out, "%s events in ", kp_format_count((double)count.units).text);
 	else if (unit == KP_UNIT_NANOSECONDS && count.units < 10 * KP_MILLISECOND)
 		fprintf(out, "%.3f ms in ", kp_milliseconds(count.units));
 	else if (unit == KP_UNIT_NANOSECONDS)
-		fprintf(out, "%s in ", kp_figure_time(count.units).text);
-	fprintf(out, "%s %s%s", kp_figure_count((double)count.hits).text,
+		fprintf(out, "%s in ", kp_format_time(count.units).text);
+	fprintf(out, "%s %s%s", kp_format_count((double)count.hits).text,
 		kp_calltree_has_waits(painter->tree) ? "wait" : "hit", kp_plural(count.hits));
 }
 
@@ -97,7 +97,7 @@ static double change_of(const struct painter *painter, const struct kp_count *co
 	return percent_of(painter, counts, KP_SIDE_NEW) - percent_of(painter, counts, KP_SIDE_OLD);
 }
 
-static bool exceeds_noise(const struct painter *painter, const struct kp_box *box)
+static bool exceeds_noise(const struct painter *painter, const struct kp_flame_box *box)
 {
 	struct kp_share shares[KP_SIDE_COUNT];
 	for (enum kp_side side = 0; side < KP_SIDE_COUNT; side++)
@@ -106,7 +106,7 @@ static bool exceeds_noise(const struct painter *painter, const struct kp_box *bo
 	return kp_exceeds_noise(shares[0], shares[1], painter->boxes.list.count);
 }
 
-static unsigned int style_of(const struct painter *painter, const struct kp_box *box)
+static unsigned int style_of(const struct painter *painter, const struct kp_flame_box *box)
 {
 	if (!kp_calltree_compares(painter->tree))
 		return box->call ? box->call->label.kind : MERGED;
@@ -125,7 +125,7 @@ static const char *class_of(unsigned int style)
 
 /* In a comparison, deeper for a larger change. Otherwise the same for all the code of a module, so
  * that a call into a library shows. */
-static unsigned int shade_of(struct painter *painter, const struct kp_box *box)
+static unsigned int shade_of(struct painter *painter, const struct kp_flame_box *box)
 {
 	if (kp_calltree_compares(painter->tree)) {
 		double larger = fmax(percent_of(painter, box->total, KP_SIDE_NEW),
@@ -142,7 +142,7 @@ static unsigned int shade_of(struct painter *painter, const struct kp_box *box)
 	return (unsigned int)(index % SHADES);
 }
 
-static void put_figures(const struct painter *painter, const struct kp_box *box)
+static void put_figures(const struct painter *painter, const struct kp_flame_box *box)
 {
 	FILE *out = painter->page->out;
 	if (kp_calltree_compares(painter->tree)) {
@@ -180,10 +180,10 @@ static void put_fitted(const struct painter *painter, const char *name, char *br
 	fputs(cut ? "…" : "", painter->page->out);
 }
 
-static void put_box(struct painter *painter, const struct kp_box *box)
+static void put_box(struct painter *painter, const struct kp_flame_box *box)
 {
 	FILE *out = painter->page->out;
-	char more[sizeof(struct kp_figure)];
+	char more[sizeof(struct kp_number_text)];
 	snprintf(more, sizeof more, "(%" PRIu32 " more)", box->merged);
 	KP_AUTO_FREE char *name =
 		kp_escaped(box->call ? box->call->label.name : more, KP_ESCAPE_CONTROLS);
@@ -273,7 +273,7 @@ static void put_legend(const struct painter *painter)
 
 static void put_remark(const struct painter *painter)
 {
-	const struct kp_boxes *boxes = &painter->boxes;
+	const struct kp_flame_layout *boxes = &painter->boxes;
 	const struct kp_view *view = painter->tree->source.views[KP_SIDE_NEW];
 	FILE *out = painter->page->out;
 	fprintf(out, "<text class=\"remark\" x=\"%d\" y=\"%d\">", KP_FLAME_MARGIN, REMARK_Y);
@@ -287,15 +287,15 @@ static void put_remark(const struct painter *painter)
 		fputs("Callers are above their callees.", out);
 	if (boxes->hidden) {
 		fprintf(out,
-			" Merged %s of %s frames:", kp_figure_count((double)boxes->hidden).text,
-			kp_figure_count((double)painter->tree->calls.count).text);
+			" Merged %s of %s frames:", kp_format_count((double)boxes->hidden).text,
+			kp_format_count((double)painter->tree->calls.count).text);
 		const char *lead = " those";
 		if (boxes->narrowest > 0) {
 			fprintf(out, "%s under %.2g%% of the width", lead, 100 * boxes->narrowest);
 			lead = ", or";
 		}
 		if (boxes->too_deep) {
-			fprintf(out, "%s %d or more deep", lead, KP_DEEPEST_BOX);
+			fprintf(out, "%s %d or more deep", lead, KP_MAX_BOX_DEPTH);
 			lead = ", or";
 		}
 		if (view->options->top || view->options->min_hits)
@@ -305,10 +305,10 @@ static void put_remark(const struct painter *painter)
 	fputs("</text>\n", out);
 }
 
-size_t kp_draw_flame(const struct kp_calltree *tree, size_t top, struct kp_page *page)
+size_t kp_draw_flame(const struct kp_calltree *tree, size_t top, struct kp_writer *page)
 {
 	struct painter painter = { .tree = tree, .page = page };
-	page->failed |= !kp_boxes_init(&painter.boxes, tree);
+	page->failed |= !kp_flame_layout_init(&painter.boxes, tree);
 	size_t height = BOXES_Y + painter.boxes.rows * ROW_HEIGHT + KP_FLAME_MARGIN;
 	fprintf(page->out,
 		"<svg class=\"flame\" y=\"%zu\" width=\"%d\" height=\"%zu\" data-merged=\"%zu\"",
@@ -325,7 +325,7 @@ size_t kp_draw_flame(const struct kp_calltree *tree, size_t top, struct kp_page 
 	KP_EACH(box, &painter.boxes.list)
 		put_box(&painter, box);
 	fputs("</g>\n</svg>\n", page->out);
-	kp_boxes_deinit(&painter.boxes);
+	kp_flame_layout_deinit(&painter.boxes);
 	kp_vec_deinit(&painter.modules);
 	return height;
 }

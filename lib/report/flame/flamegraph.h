@@ -20,6 +20,6 @@ enum {
 };
 
 /* Draws at `top`, in pixels, and returns the height. The page fails if memory runs out. */
-size_t kp_draw_flame(const struct kp_calltree *tree, size_t top, struct kp_page *page);
+size_t kp_draw_flame(const struct kp_calltree *tree, size_t top, struct kp_writer *page);
 
 #endif

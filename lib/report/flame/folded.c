@@ -109,10 +109,11 @@ static bool put_tree(const struct kp_calltree *tree, bool name_event, FILE *out)
 	return true;
 }
 
-int kp_draw_folded(const struct kp_drawing *drawing, struct kp_page *page, struct kp_error *err)
+int kp_draw_folded(const struct kp_format_input *drawing, struct kp_writer *page,
+		   struct kp_error *err)
 {
-	KP_AUTO(kp_forest_deinit) kp_forest forest;
-	if (kp_forest_init(&forest, drawing->old, drawing->view, drawing->grouping, err))
+	KP_AUTO(kp_calltrees_deinit) kp_calltrees forest;
+	if (kp_calltrees_init(&forest, drawing->old, drawing->view, drawing->grouping, err))
 		return -1;
 	KP_EACH(tree, &forest) {
 		if (!put_tree(tree, forest.count > 1, page->out))

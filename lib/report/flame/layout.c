@@ -44,26 +44,26 @@ static bool apply_top(const struct kp_calltree *tree, uint64_t top, struct place
 	return true;
 }
 
-static bool is_shown(const struct kp_boxes *boxes, const struct kp_calltree *tree,
+static bool is_shown(const struct kp_flame_layout *boxes, const struct kp_calltree *tree,
 		     const struct place *places, uint32_t index)
 {
 	const struct kp_call *call = &tree->calls.items[index];
 	uint64_t hits = call->total[KP_SIDE_NEW].hits + call->total[KP_SIDE_OLD].hits;
 	return !call->depth || (places[index].width >= boxes->narrowest &&
-				!places[index].outranked && call->depth < KP_DEEPEST_BOX &&
+				!places[index].outranked && call->depth < KP_MAX_BOX_DEPTH &&
 				hits >= tree->source.views[KP_SIDE_NEW]->options->min_hits);
 }
 
 /* Adds a call's box, and one for those of its callees that are not shown. That goes on their left,
  * and so comes next. */
-static bool add_call(struct kp_boxes *boxes, const struct kp_calltree *tree, struct place *places,
-		     uint32_t index)
+static bool add_call(struct kp_flame_layout *boxes, const struct kp_calltree *tree,
+		     struct place *places, uint32_t index)
 {
 	const struct kp_call *call = &tree->calls.items[index];
-	struct kp_box box = { call, .depth = call->depth, .left = places[index].left,
-			      .width = places[index].width };
+	struct kp_flame_box box = { call, .depth = call->depth, .left = places[index].left,
+				    .width = places[index].width };
 	memcpy(box.total, call->total, sizeof box.total);
-	struct kp_box rest = { .depth = call->depth + 1, .left = box.left };
+	struct kp_flame_box rest = { .depth = call->depth + 1, .left = box.left };
 	KP_EACH_CALLEE(callee, tree, index) {
 		if (is_shown(boxes, tree, places, callee))
 			continue;
@@ -79,15 +79,16 @@ static bool add_call(struct kp_boxes *boxes, const struct kp_calltree *tree, str
 		places[callee].left = left;
 		left += is_shown(boxes, tree, places, callee) ? places[callee].width : 0;
 	}
-	boxes->too_deep |= rest.merged && rest.depth == KP_DEEPEST_BOX;
+	boxes->too_deep |= rest.merged && rest.depth == KP_MAX_BOX_DEPTH;
 	boxes->rows = KP_MAX(boxes->rows, (size_t)(rest.merged ? rest.depth : box.depth) + 1);
 	return kp_vec_push(&boxes->list, box) && (!rest.merged || kp_vec_push(&boxes->list, rest));
 }
 
 /* Stops as soon as there are too many. */
-static bool lay_out(struct kp_boxes *boxes, const struct kp_calltree *tree, struct place *places)
+static bool lay_out(struct kp_flame_layout *boxes, const struct kp_calltree *tree,
+		    struct place *places)
 {
-	for (uint32_t i = 0; i < tree->calls.count && boxes->list.count <= KP_MOST_BOXES;) {
+	for (uint32_t i = 0; i < tree->calls.count && boxes->list.count <= KP_MAX_BOXES;) {
 		if (!is_shown(boxes, tree, places, i))
 			i = tree->calls.items[i].end;
 		else if (!add_call(boxes, tree, places, i++))
@@ -96,9 +97,9 @@ static bool lay_out(struct kp_boxes *boxes, const struct kp_calltree *tree, stru
 	return true;
 }
 
-bool kp_boxes_init(struct kp_boxes *boxes, const struct kp_calltree *tree)
+bool kp_flame_layout_init(struct kp_flame_layout *boxes, const struct kp_calltree *tree)
 {
-	*boxes = (struct kp_boxes){ 0 };
+	*boxes = (struct kp_flame_layout){ 0 };
 	double whole = share_of(tree, tree->calls.items);
 	if (whole <= 0)
 		return true;
@@ -111,16 +112,16 @@ bool kp_boxes_init(struct kp_boxes *boxes, const struct kp_calltree *tree)
 		return false;
 
 	while (lay_out(boxes, tree, places)) {
-		if (boxes->list.count <= KP_MOST_BOXES)
+		if (boxes->list.count <= KP_MAX_BOXES)
 			return true;
 		double narrowest = KP_MAX(boxes->narrowest * STEP, FIRST_LEAST_WIDTH);
-		kp_boxes_deinit(boxes);
-		*boxes = (struct kp_boxes){ .narrowest = narrowest };
+		kp_flame_layout_deinit(boxes);
+		*boxes = (struct kp_flame_layout){ .narrowest = narrowest };
 	}
 	return false;
 }
 
-void kp_boxes_deinit(struct kp_boxes *boxes)
+void kp_flame_layout_deinit(struct kp_flame_layout *boxes)
 {
 	kp_vec_deinit(&boxes->list);
 }

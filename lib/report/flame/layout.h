@@ -5,11 +5,11 @@
 #include "report/query/calltree.h"
 
 enum {
-	KP_MOST_BOXES = 16000,
-	KP_DEEPEST_BOX = 400,
+	KP_MAX_BOXES = 16000,
+	KP_MAX_BOX_DEPTH = 400,
 };
 
-struct kp_box {
+struct kp_flame_box {
 	const struct kp_call *call; /* NULL if it stands for callees that were merged */
 	uint32_t merged;            /* how many of those */
 	uint32_t depth;
@@ -17,8 +17,8 @@ struct kp_box {
 	struct kp_count total[KP_SIDE_COUNT];
 };
 
-struct kp_boxes {
-	KP_VEC(struct kp_box) list; /* depth first */
+struct kp_flame_layout {
+	KP_VEC(struct kp_flame_box) list; /* depth first */
 	size_t rows;
 	size_t hidden;    /* calls that have no box of their own */
 	double narrowest; /* a call narrower than this was merged for lack of room; or 0 */
@@ -27,7 +27,7 @@ struct kp_boxes {
 
 /* Also merges the calls that have fewer hits than the view's --min-hits, and those that are not
  * among the --top widest callees of their caller. False if memory ran out. */
-bool kp_boxes_init(struct kp_boxes *boxes, const struct kp_calltree *tree);
-void kp_boxes_deinit(struct kp_boxes *boxes);
+bool kp_flame_layout_init(struct kp_flame_layout *boxes, const struct kp_calltree *tree);
+void kp_flame_layout_deinit(struct kp_flame_layout *boxes);
 
 #endif

@@ -19,12 +19,13 @@ enum passage {
 };
 
 struct canvas {
-	struct kp_page page;
-	const struct kp_prose *prose;
+	struct kp_writer page;
+	const struct kp_heading *prose;
 	size_t height; /* of what has been drawn */
 };
 
-static void write_prose(const struct kp_prose *prose, enum passage passage, struct kp_page *page)
+static void write_prose(const struct kp_heading *prose, enum passage passage,
+			struct kp_writer *page)
 {
 	if (passage == HEADING)
 		prose->write_heading(prose->source, page);
@@ -32,7 +33,7 @@ static void write_prose(const struct kp_prose *prose, enum passage passage, stru
 		kp_write_notes(prose->notes, passage == WARNINGS, page);
 }
 
-static void write_passage(const struct kp_view *view, enum passage passage, struct kp_page *page)
+static void write_passage(const struct kp_view *view, enum passage passage, struct kp_writer *page)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = { 0 };
 	struct kp_error ignored;
@@ -53,7 +54,7 @@ static void draw_passage(struct canvas *canvas, const struct kp_view *view, cons
 	};
 	KP_AUTO_FREE char *text = NULL;
 	size_t size;
-	struct kp_page lines = { .out = open_memstream(&text, &size), .width = LINE_LENGTH };
+	struct kp_writer lines = { .out = open_memstream(&text, &size), .width = LINE_LENGTH };
 	if (lines.out && canvas->prose)
 		write_prose(canvas->prose, passage, &lines);
 	else if (lines.out)
@@ -72,7 +73,7 @@ static void draw_passage(struct canvas *canvas, const struct kp_view *view, cons
 	}
 }
 
-static void draw_passages(struct canvas *canvas, const struct kp_drawing *drawing,
+static void draw_passages(struct canvas *canvas, const struct kp_format_input *drawing,
 			  enum passage passage)
 {
 	if (drawing->old)
@@ -80,8 +81,8 @@ static void draw_passages(struct canvas *canvas, const struct kp_drawing *drawin
 	draw_passage(canvas, drawing->view, drawing->old ? "New  " : "", passage);
 }
 
-static void draw_body(struct canvas *canvas, const struct kp_drawing *drawing,
-		      const kp_forest *forest)
+static void draw_body(struct canvas *canvas, const struct kp_format_input *drawing,
+		      const kp_calltrees *forest)
 {
 	draw_passages(canvas, drawing, HEADING);
 	draw_passages(canvas, drawing, WARNINGS);
@@ -92,10 +93,10 @@ static void draw_body(struct canvas *canvas, const struct kp_drawing *drawing,
 	canvas->height += KP_FLAME_MARGIN;
 }
 
-int kp_draw_svg(const struct kp_drawing *drawing, struct kp_page *page, struct kp_error *err)
+int kp_draw_svg(const struct kp_format_input *drawing, struct kp_writer *page, struct kp_error *err)
 {
-	KP_AUTO(kp_forest_deinit) kp_forest forest;
-	if (kp_forest_init(&forest, drawing->old, drawing->view, drawing->grouping, err))
+	KP_AUTO(kp_calltrees_deinit) kp_calltrees forest;
+	if (kp_calltrees_init(&forest, drawing->old, drawing->view, drawing->grouping, err))
 		return -1;
 
 	/* The height comes first in the file, and is known last. */

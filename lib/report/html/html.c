@@ -16,7 +16,7 @@ static const struct kp_embedded *const scripts[] = { &kp_web_flame_js, &kp_web_t
 						     &kp_web_code_js, &kp_web_page_js, NULL };
 
 /* Only kprof's own files may run, so a name that did get loose as markup could do nothing. */
-static void put_sources(const struct kp_drawing *drawing, struct kp_page *page)
+static void put_sources(const struct kp_format_input *drawing, struct kp_writer *page)
 {
 	(void)drawing;
 	fputs("style-src", page->out);
@@ -27,21 +27,21 @@ static void put_sources(const struct kp_drawing *drawing, struct kp_page *page)
 		fprintf(page->out, " '%s'", (*file)->digest);
 }
 
-static void put_styles(const struct kp_drawing *drawing, struct kp_page *page)
+static void put_styles(const struct kp_format_input *drawing, struct kp_writer *page)
 {
 	(void)drawing;
 	for (const struct kp_embedded *const *file = styles; *file; file++)
 		fprintf(page->out, "<style>%s</style>\n", (*file)->text);
 }
 
-static void put_scripts(const struct kp_drawing *drawing, struct kp_page *page)
+static void put_scripts(const struct kp_format_input *drawing, struct kp_writer *page)
 {
 	(void)drawing;
 	for (const struct kp_embedded *const *file = scripts; *file; file++)
 		fprintf(page->out, "<script>%s</script>\n", (*file)->text);
 }
 
-static void put_title(const struct kp_drawing *drawing, struct kp_page *page)
+static void put_title(const struct kp_format_input *drawing, struct kp_writer *page)
 {
 	const struct kp_run *run = &drawing->view->profile->run;
 	page->failed |= !kp_put_markup(run->target, page->out);
@@ -49,17 +49,17 @@ static void put_title(const struct kp_drawing *drawing, struct kp_page *page)
 	page->failed |= !kp_put_markup(run->host, page->out);
 }
 
-static void put_command(const struct kp_drawing *drawing, struct kp_page *page)
+static void put_command(const struct kp_format_input *drawing, struct kp_writer *page)
 {
 	page->failed |= !kp_put_markup(drawing->view->profile->run.command_line, page->out);
 }
 
-static void put_text_report(const struct kp_drawing *drawing, struct kp_page *page)
+static void put_text_report(const struct kp_format_input *drawing, struct kp_writer *page)
 {
 	KP_AUTO_FREE char *text = NULL;
 	size_t size;
 	struct kp_error ignored;
-	struct kp_page lines = { .out = open_memstream(&text, &size), .width = TEXT_WIDTH };
+	struct kp_writer lines = { .out = open_memstream(&text, &size), .width = TEXT_WIDTH };
 	struct kp_report report = { .format = kp_format_find("text") };
 	page->failed |= !lines.out || kp_report_write(&report, drawing->view, &lines, &ignored);
 	page->failed |= lines.out && !kp_finish_text(lines.out, &text);
@@ -69,21 +69,21 @@ static void put_text_report(const struct kp_drawing *drawing, struct kp_page *pa
 	}
 }
 
-static void put_flames(const struct kp_drawing *drawing, struct kp_page *page)
+static void put_flames(const struct kp_format_input *drawing, struct kp_writer *page)
 {
 	if (!drawing->view->profile->has_stacks)
 		return;
-	KP_AUTO(kp_forest_deinit) kp_forest forest;
+	KP_AUTO(kp_calltrees_deinit) kp_calltrees forest;
 	struct kp_error ignored;
 	page->failed |=
-		kp_forest_init(&forest, NULL, drawing->view, drawing->grouping, &ignored) != 0;
+		kp_calltrees_init(&forest, NULL, drawing->view, drawing->grouping, &ignored) != 0;
 	for (size_t i = 0; i < forest.count && !page->failed; i++)
 		kp_draw_flame(&forest.items[i], 0, page);
 }
 
 static const struct slot {
 	const char *name;
-	void (*fill)(const struct kp_drawing *drawing, struct kp_page *page);
+	void (*fill)(const struct kp_format_input *drawing, struct kp_writer *page);
 } slots[] = {
 	{ "{{sources}}", put_sources },   { "{{styles}}", put_styles },
 	{ "{{title}}", put_title },       { "{{command}}", put_command },
@@ -91,7 +91,8 @@ static const struct slot {
 	{ "{{data}}", kp_put_html_data }, { "{{scripts}}", put_scripts },
 };
 
-int kp_draw_html(const struct kp_drawing *drawing, struct kp_page *page, struct kp_error *err)
+int kp_draw_html(const struct kp_format_input *drawing, struct kp_writer *page,
+		 struct kp_error *err)
 {
 	for (const char *at = kp_web_page_html.text; *at && !page->failed;) {
 		const struct slot *slot = slots;

@@ -22,7 +22,7 @@ struct writer {
 static void put_line(struct writer *writer, const struct kp_listing *listing,
 		     const struct kp_line *line, const struct kp_line *previous)
 {
-	struct kp_page *page = writer->section->page;
+	struct kp_writer *page = writer->section->page;
 	fputs(",\"line\":{\"file\":", page->out);
 	kp_put_html_string(line->file, page);
 	fprintf(page->out, ",\"number\":%" PRIu32, line->number);
@@ -42,14 +42,14 @@ static void put_line(struct writer *writer, const struct kp_listing *listing,
 }
 
 /* Leaves the object open. */
-static void put_instruction(const struct kp_listing *listing, const struct kp_listed *listed,
-			    struct kp_page *page)
+static void put_instruction(const struct kp_listing *listing, const struct kp_listed_insn *listed,
+			    struct kp_writer *page)
 {
 	fprintf(page->out, "{\"at\":\"0x%" PRIx64 "\",\"text\":", listed->address);
 	kp_put_html_brief(listed->size ? listed->text : "(not known)", page);
-	if (listed->amount.hits)
-		fprintf(page->out, ",\"hits\":%" PRIu64 ",\"percent\":%.4g", listed->amount.hits,
-			kp_percent(listed->amount.weight, listing->amount.weight));
+	if (listed->value.hits)
+		fprintf(page->out, ",\"hits\":%" PRIu64 ",\"percent\":%.4g", listed->value.hits,
+			kp_percent(listed->value.weight, listing->value.weight));
 	if (listed->shows_target) {
 		fputs(",\"callee\":", page->out);
 		kp_put_html_string(listed->target, page);
@@ -63,22 +63,22 @@ static void put_instruction(const struct kp_listing *listing, const struct kp_li
 	if (listed->loops)
 		fprintf(page->out, ",\"loops\":%" PRIu32, listed->loops);
 	fputs(listed->cold ? ",\"cold\":true" : "", page->out);
-	fputs(kp_listed_ends_piece(listing, listed) ? ",\"gap\":true" : "", page->out);
+	fputs(kp_listed_insn_ends_piece(listing, listed) ? ",\"gap\":true" : "", page->out);
 }
 
 static void put_instructions(struct writer *writer, const struct kp_listing *listing)
 {
-	struct kp_page *page = writer->section->page;
+	struct kp_writer *page = writer->section->page;
 	size_t cold = 0;
 	KP_EACH(listed, &listing->instructions)
 		cold += listed->cold;
 	bool whole = cold <= writer->cold_left;
 	writer->cold_left -= whole ? cold : 0;
 
-	const struct kp_listed *previous = NULL;
+	const struct kp_listed_insn *previous = NULL;
 	size_t skipped = 0;
 	KP_EACH(listed, &listing->instructions) {
-		if (listed->cold && !whole && !listed->amount.hits) {
+		if (listed->cold && !whole && !listed->value.hits) {
 			skipped++;
 			continue;
 		}
@@ -100,18 +100,18 @@ static void put_instructions(struct writer *writer, const struct kp_listing *lis
 
 static void put_loops(const struct kp_listing *listing, FILE *out)
 {
-	const struct kp_listed *items = listing->instructions.items;
+	const struct kp_listed_insn *items = listing->instructions.items;
 	const struct kp_loop *hottest = kp_hottest_loop(listing);
 	const char *lead = "";
 	fputs(",\"loops\":[", out);
 	KP_EACH(loop, &listing->loops) {
-		if (!loop->amount.hits)
+		if (!loop->value.hits)
 			continue;
 		fprintf(out,
 			"%s{\"first\":\"0x%" PRIx64 "\",\"last\":\"0x%" PRIx64
 			"\",\"percent\":%.4g%s}",
 			lead, items[loop->first].address, items[loop->last].address,
-			kp_percent(loop->amount.weight, listing->amount.weight),
+			kp_percent(loop->value.weight, listing->value.weight),
 			loop == hottest ? ",\"hottest\":true" : "");
 		lead = ",";
 	}
@@ -120,14 +120,14 @@ static void put_loops(const struct kp_listing *listing, FILE *out)
 
 /* Writes which listing each of the first functions is to show, and returns how many listings there
  * are. An inlined function shows the one in which it has the most hits. */
-static size_t put_hosts(const struct kp_section *section, const struct kp_table *functions,
+static size_t put_hosts(const struct kp_section *section, const struct kp_groups *functions,
 			uint32_t *hosts)
 {
 	const struct kp_profile *profile = section->view->profile;
 	size_t count = 0;
 	size_t shown = 0;
 	KP_EACH(row, &functions->rows) {
-		if (shown == MOST_LISTINGS || !row->amount.hits ||
+		if (shown == MOST_LISTINGS || !row->value.hits ||
 		    !kp_bin_function(profile, row->bin))
 			continue;
 		KP_AUTO_VEC kp_function_indices hottest = { 0 };
@@ -145,9 +145,9 @@ static size_t put_hosts(const struct kp_section *section, const struct kp_table 
 	return count;
 }
 
-void kp_put_html_listings(const struct kp_section *section, const struct kp_table *functions)
+void kp_put_html_listings(const struct kp_section *section, const struct kp_groups *functions)
 {
-	struct kp_page *page = section->page;
+	struct kp_writer *page = section->page;
 	uint32_t hosts[MOST_LISTINGS] = { 0 };
 	fputs("\"listed\":{", page->out);
 	size_t count = put_hosts(section, functions, hosts);

@@ -15,7 +15,7 @@ enum {
 	LONGEST_NAME = 84
 };
 
-void kp_put_html_string(const char *text, struct kp_page *page)
+void kp_put_html_string(const char *text, struct kp_writer *page)
 {
 	KP_AUTO_FREE char *shown = text ? kp_escaped(text, KP_ESCAPE_CONTROLS) : NULL;
 	if (!text)
@@ -24,7 +24,7 @@ void kp_put_html_string(const char *text, struct kp_page *page)
 		page->failed |= !shown || !kp_json_put_in_script(kp_json_text(shown), page->out);
 }
 
-void kp_put_html_brief(const char *text, struct kp_page *page)
+void kp_put_html_brief(const char *text, struct kp_writer *page)
 {
 	KP_AUTO_FREE char *brief = kp_escaped(text, KP_ESCAPE_CONTROLS);
 	if (brief)
@@ -33,12 +33,12 @@ void kp_put_html_brief(const char *text, struct kp_page *page)
 }
 
 /* For kprof's own text, in which a newline is meant. */
-static void put_paragraphs(const char *text, struct kp_page *page)
+static void put_paragraphs(const char *text, struct kp_writer *page)
 {
 	page->failed |= !kp_json_put_in_script(kp_json_text(text), page->out);
 }
 
-static void put_cell(struct kp_cell cell, struct kp_page *page)
+static void put_cell(struct kp_cell cell, struct kp_writer *page)
 {
 	if (cell.type == KP_CELL_EMPTY || cell.type == KP_CELL_TEXT)
 		kp_put_html_string(cell.type == KP_CELL_TEXT ? cell.text : NULL, page);
@@ -46,7 +46,7 @@ static void put_cell(struct kp_cell cell, struct kp_page *page)
 		fprintf(page->out, "%.6g", cell.percent);
 	else
 		fprintf(page->out, cell.type == KP_CELL_ADDRESS ? "\"%s\"" : "%s",
-			kp_cell_figure(cell).text);
+			kp_format_cell(cell).text);
 }
 
 /* A path is given once, with its module, and not again with each function. */
@@ -55,11 +55,11 @@ static bool is_wanted(const struct kp_column *column, bool paths)
 	return paths || strcmp(column->name, "path") != 0;
 }
 
-static void put_table(struct kp_table *table, bool paths, struct kp_page *page)
+static void put_table(struct kp_groups *table, bool paths, struct kp_writer *page)
 {
-	kp_table_cut(table, 0);
-	struct kp_sheet sheet = kp_table_sheet(table);
-	fprintf(page->out, "{\"cut\":%zu,\"columns\":[", sheet.cut.count);
+	kp_groups_limit(table, 0);
+	struct kp_rows sheet = kp_groups_rows(table);
+	fprintf(page->out, "{\"cut\":%zu,\"columns\":[", sheet.omitted.count);
 	for (size_t i = 0; i < sheet.column_count; i++) {
 		const struct kp_column *column = sheet.columns[i];
 		if (is_wanted(column, paths))
@@ -81,11 +81,11 @@ static void put_table(struct kp_table *table, bool paths, struct kp_page *page)
 
 /* For each row of the functions: its index in the profile, the row of its module, its kind,
  * whether its name is in doubt and, if that is long, a brief form of it. */
-static void put_links(const struct kp_section *section, const struct kp_table *modules,
-		      const struct kp_table *functions)
+static void put_links(const struct kp_section *section, const struct kp_groups *modules,
+		      const struct kp_groups *functions)
 {
 	const struct kp_view *view = section->view;
-	struct kp_page *page = section->page;
+	struct kp_writer *page = section->page;
 	KP_AUTO(kp_idmap_destroy_p) struct kp_idmap *rows = kp_idmap_create(sizeof(ptrdiff_t));
 	KP_EACH(row, &modules->rows) {
 		ptrdiff_t *index =
@@ -114,29 +114,29 @@ static void put_links(const struct kp_section *section, const struct kp_table *m
 
 static void put_buckets(const struct kp_section *section)
 {
-	KP_AUTO(kp_table_deinit) struct kp_table buckets;
-	kp_section_table(section, "bucket", (struct kp_selection){ .test = kp_is_zoomed },
-			 &buckets);
+	KP_AUTO(kp_groups_deinit) struct kp_groups buckets;
+	kp_section_groups(section, "bucket", (struct kp_selection){ .test = kp_is_zoomed },
+			  &buckets);
 	const char *lead = "";
 	KP_EACH(row, &buckets.rows) {
 		uint64_t address;
-		if (!row->amount.hits || !kp_view_bucket(section->view, row->bin, &address))
+		if (!row->value.hits || !kp_view_bucket(section->view, row->bin, &address))
 			continue;
 		fprintf(section->page->out, "%s[%" PRIu32 ",\"0x%" PRIx64 "\",%" PRIu64 ",%.6g]",
 			lead, kp_bin_site(section->view->profile, row->bin)->function, address,
-			row->amount.hits, row->percent);
+			row->value.hits, row->percent);
 		lead = ",";
 	}
 }
 
-static void put_hints(const struct kp_section *section, const struct kp_table *functions)
+static void put_hints(const struct kp_section *section, const struct kp_groups *functions)
 {
 	const char *lead = "";
 	/* Each takes a search of all the clues, so only the hottest functions get one. */
 	const size_t most_rows = 5000;
 	for (size_t i = 0; i < functions->rows.count && i < most_rows; i++) {
-		const struct kp_row *row = &functions->rows.items[i];
-		KP_AUTO_FREE char *hint = kp_section_hint(section, row);
+		const struct kp_group *row = &functions->rows.items[i];
+		KP_AUTO_FREE char *hint = kp_section_clues(section, row);
 		if (!hint)
 			continue;
 		fprintf(section->page->out, "%s\"%" PRIu32 "\":", lead,
@@ -148,13 +148,13 @@ static void put_hints(const struct kp_section *section, const struct kp_table *f
 
 static void put_code(const struct kp_section *section)
 {
-	struct kp_page *page = section->page;
-	KP_AUTO(kp_table_deinit) struct kp_table modules;
-	KP_AUTO(kp_table_deinit) struct kp_table functions;
+	struct kp_writer *page = section->page;
+	KP_AUTO(kp_groups_deinit) struct kp_groups modules;
+	KP_AUTO(kp_groups_deinit) struct kp_groups functions;
 	struct kp_selection selection = { kp_is_zoomed,
 					  .inclusive = section->view->profile->has_stacks };
-	kp_section_table(section, "module", selection, &modules);
-	kp_section_table(section, "function", selection, &functions);
+	kp_section_groups(section, "module", selection, &modules);
+	kp_section_groups(section, "function", selection, &functions);
 	fputs("\"modules\":", page->out);
 	put_table(&modules, true, page);
 	fputs(",\n\"functions\":", page->out);
@@ -184,32 +184,32 @@ static void put_breakdowns(const struct kp_section *section, const struct kp_gro
 		{ "driver", { .test = is_in_kernel } },  { "context", { .test = kp_is_zoomed } },
 		{ "cgroup", { .test = kp_is_zoomed } },
 	};
-	struct kp_page *page = section->page;
+	struct kp_writer *page = section->page;
 	for (size_t i = 0; i < KP_COUNT(breakdowns); i++) {
-		KP_AUTO(kp_table_deinit) struct kp_table table;
-		kp_section_table(section, breakdowns[i].key, breakdowns[i].selection, &table);
+		KP_AUTO(kp_groups_deinit) struct kp_groups table;
+		kp_section_groups(section, breakdowns[i].key, breakdowns[i].selection, &table);
 		fprintf(page->out, "%s\"%s\":", i ? ",\n" : "", breakdowns[i].key);
 		put_table(&table, true, page);
 	}
 	if (section->view->profile->has_stacks) {
-		KP_AUTO(kp_table_deinit) struct kp_table table;
-		kp_section_table(section, "module,caller",
-				 (struct kp_selection){ .test = kp_is_zoomed }, &table);
+		KP_AUTO(kp_groups_deinit) struct kp_groups table;
+		kp_section_groups(section, "module,caller",
+				  (struct kp_selection){ .test = kp_is_zoomed }, &table);
 		fputs(",\n\"caller\":", page->out);
 		put_table(&table, false, page);
 	}
 	if (!asked || !asked->count)
 		return;
-	KP_AUTO(kp_table_deinit) struct kp_table table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
 	struct kp_error ignored;
 	struct kp_selection selection = { kp_is_zoomed, .one_event = true,
 					  .event = section->event };
-	page->failed |= kp_table_init(&table, section->view, asked, selection, &ignored) != 0;
+	page->failed |= kp_groups_init(&table, section->view, asked, selection, &ignored) != 0;
 	fputs(",\n\"asked\":", page->out);
 	put_table(&table, true, page);
 }
 
-static void put_notes(const struct kp_view *view, struct kp_page *page)
+static void put_notes(const struct kp_view *view, struct kp_writer *page)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
 	struct kp_error ignored;
@@ -225,7 +225,7 @@ static void put_notes(const struct kp_view *view, struct kp_page *page)
 	}
 }
 
-void kp_put_html_data(const struct kp_drawing *drawing, struct kp_page *page)
+void kp_put_html_data(const struct kp_format_input *drawing, struct kp_writer *page)
 {
 	const struct kp_view *view = drawing->view;
 	KP_AUTO_FREE char *sampled = kp_describe_events(view->profile);

@@ -9,15 +9,15 @@
 #include "report/text/section.h"
 
 /* These make the page fail if memory runs out. */
-void kp_put_html_data(const struct kp_drawing *drawing, struct kp_page *page);
+void kp_put_html_data(const struct kp_format_input *drawing, struct kp_writer *page);
 
 /* A part of that: the members that give the listings of the first functions of a table. */
-void kp_put_html_listings(const struct kp_section *section, const struct kp_table *functions);
+void kp_put_html_listings(const struct kp_section *section, const struct kp_groups *functions);
 
 /* A string, with control characters as the text report shows them; null for NULL. */
-void kp_put_html_string(const char *text, struct kp_page *page);
+void kp_put_html_string(const char *text, struct kp_writer *page);
 
 /* The same for a name, shortened to fit a table. */
-void kp_put_html_brief(const char *text, struct kp_page *page);
+void kp_put_html_brief(const char *text, struct kp_writer *page);
 
 #endif

@@ -11,7 +11,7 @@ static void put_rate(const struct kp_profile_event *event, FILE *out)
 	else if (event->rate.period == 1)
 		fputs(" every time", out);
 	else
-		fprintf(out, " every %s %s", kp_figure_count((double)event->rate.period).text,
+		fprintf(out, " every %s %s", kp_format_count((double)event->rate.period).text,
 			event->is_clock ? "ns" : "events");
 }
 
@@ -40,7 +40,7 @@ char *kp_describe_events(const struct kp_profile *profile)
 void kp_notes_on_counter(struct kp_notes *notes, const struct kp_profile *profile, size_t index)
 {
 	const struct kp_profile_event *event = &profile->events[index];
-	if (event->waiting >= 1)
+	if (event->multiplexed >= 1)
 		kp_notes_add(notes,
 			     (struct kp_note){ .advice =
 						       "Sample fewer events or for longer, or free "
@@ -48,13 +48,13 @@ void kp_notes_on_counter(struct kp_notes *notes, const struct kp_profile *profil
 						       "  sudo sysctl kernel.nmi_watchdog=0",
 					       .urgent = true },
 			     "%s never got a counter, so nothing is known of it.", event->name);
-	else if (event->waiting > 0)
+	else if (event->multiplexed > 0)
 		kp_notes_add(
 			notes, (struct kp_note){ 0 },
 			"%s was multiplexed: it had a counter %s of the time, so its counts are "
 			"estimates, scaled by %.2f.",
-			event->name, kp_figure_percent(100 * (1 - event->waiting)).text,
-			1 / (1 - event->waiting));
+			event->name, kp_format_percent(100 * (1 - event->multiplexed)).text,
+			1 / (1 - event->multiplexed));
 
 	uint32_t cpus = event->scope.cpu_count;
 	if (cpus && cpus < profile->run.cpu_count)

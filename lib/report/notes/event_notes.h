@@ -12,6 +12,6 @@ char *kp_describe_events(const struct kp_profile *profile);
 void kp_notes_on_counter(struct kp_notes *notes, const struct kp_profile *profile, size_t index);
 
 /* Each function's share of every event, and the ratios between them. Nothing, for one event. */
-void kp_write_side_by_side(const struct kp_view *view, struct kp_page *page);
+void kp_write_multi_event(const struct kp_view *view, struct kp_writer *page);
 
 #endif

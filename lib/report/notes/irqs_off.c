@@ -19,7 +19,7 @@ static const char *const enablers[] = {
 };
 
 struct pile {
-	struct kp_amount amount;
+	struct kp_sample_value amount;
 	const char *tallest; /* the function with the most hits at one address */
 };
 
@@ -37,7 +37,7 @@ static bool is_unmasked_at(const struct kp_profile *profile, const struct kp_bin
 {
 	const struct kp_site *site = kp_bin_site(profile, bin);
 	KP_EACH(clue, &profile->clues) {
-		if (clue->number == site->address && clue->kind == KP_CLUE_UNMASKED &&
+		if (clue->number == site->address && clue->kind == KP_CLUE_IRQ_ENABLE &&
 		    clue->function == kp_site_host(profile, site))
 			return true;
 	}
@@ -54,10 +54,10 @@ static struct pile measure(const struct kp_profile *profile, size_t event)
 		const struct kp_function *function = kp_bin_function(profile, bin);
 		if (!function || !(enables_interrupts(function) || is_unmasked_at(profile, bin)))
 			continue;
-		pile.amount.hits += bin->amount.hits;
-		pile.amount.weight += bin->amount.weight;
-		if (bin->amount.hits > most) {
-			most = bin->amount.hits;
+		pile.amount.hits += bin->value.hits;
+		pile.amount.weight += bin->value.weight;
+		if (bin->value.hits > most) {
+			most = bin->value.hits;
 			pile.tallest = function->name;
 		}
 	}
@@ -72,13 +72,13 @@ static char *describe_sources(const struct kp_profile *profile)
 	if (!out)
 		return NULL;
 	double seconds = kp_seconds(profile->run.duration ?: 1);
-	for (size_t i = 0; i < profile->load.sources.count && i < MOST_SOURCES_LISTED; i++) {
-		const struct kp_interrupt_source *source = &profile->load.sources.items[i];
+	for (size_t i = 0; i < profile->system.sources.count && i < MOST_SOURCES_LISTED; i++) {
+		const struct kp_interrupt_source *source = &profile->system.sources.items[i];
 		double rate = (double)source->count / seconds;
 		if (rate >= 1)
 			fprintf(out, "%s%s %s/s",
 				i ? "; " : " Busiest interrupt sources: ", source->device,
-				kp_figure_count(rate).text);
+				kp_format_count(rate).text);
 	}
 	if (ftell(out) > 0)
 		fputc('.', out);
@@ -98,7 +98,7 @@ static void note_pile(struct kp_notes *notes, const struct kp_profile *profile, 
 		"%s of hits are where interrupts are turned back on, such as %s. The timer "
 		"cannot fire while they are off, so that time was spent in the code before, or "
 		"in interrupt handlers, and may be longer than it shows.%s",
-		kp_figure_percent(percent).text, function, sources ?: "");
+		kp_format_percent(percent).text, function, sources ?: "");
 }
 
 void kp_notes_on_interrupts(struct kp_notes *notes, const struct kp_view *view)

@@ -33,15 +33,15 @@ void kp_notes_on_lines(struct kp_notes *notes, const struct kp_view *view)
 {
 	if (!view->options->by_line && !view->options->inlined)
 		return;
-	KP_AUTO(kp_table_deinit) struct kp_table modules;
-	notes->failed |= !kp_table_init_by(&modules, view, "module",
-					   (struct kp_selection){ .test = lacks_line });
+	KP_AUTO(kp_groups_deinit) struct kp_groups modules;
+	notes->failed |= !kp_groups_init_by(&modules, view, "module",
+					    (struct kp_selection){ .test = lacks_line });
 	for (size_t i = 0; i < modules.rows.count && i < MOST_LISTED; i++) {
-		const struct kp_row *row = &modules.rows.items[i];
+		const struct kp_group *row = &modules.rows.items[i];
 		const struct kp_module *module = kp_bin_module(view->profile, row->bin);
 		if (row->percent >= worth_a_note)
 			kp_notes_add(notes, (struct kp_note){ .advice = remedy(module) },
 				     "%s of hits have no source line in %s.",
-				     kp_figure_percent(row->percent).text, module->name);
+				     kp_format_percent(row->percent).text, module->name);
 	}
 }

@@ -38,7 +38,7 @@ static bool measure(const struct kp_view *view, shares *list)
 			continue;
 		const struct kp_function *function = kp_bin_function(profile, bin);
 		double percent =
-			kp_percent(bin->amount.weight, view->totals[bin->key.event].weight) /
+			kp_percent(bin->value.weight, view->totals[bin->key.event].weight) /
 			(double)profile->event_count;
 		if (!function || !kp_origin_is_named(function->origin))
 			list->items[site->module].unnamed += percent;
@@ -62,13 +62,13 @@ static void note_problems(struct kp_notes *notes, const shares *list)
 		else
 			kp_notes_add(notes, (struct kp_note){ .advice = module->remedy },
 				     "%s of hits have no name in %s: %s.",
-				     kp_figure_percent(share->unnamed).text,
+				     kp_format_percent(share->unnamed).text,
 				     *module->path ? module->path : module->name, module->problem);
 	}
 	if (count > MOST_PROBLEMS_LISTED)
 		kp_notes_add(notes, (struct kp_note){ 0 },
 			     "%s of hits have no name in %zu more modules that could not be read.",
-			     kp_figure_percent(rest).text, count - MOST_PROBLEMS_LISTED);
+			     kp_format_percent(rest).text, count - MOST_PROBLEMS_LISTED);
 }
 
 static void note_stripped(struct kp_notes *notes, const shares *list)
@@ -79,7 +79,7 @@ static void note_stripped(struct kp_notes *notes, const shares *list)
 		if (module->kind != KP_MODULE_FILE || module->problem ||
 		    share->unnamed < KP_NOTABLE_PERCENT || count++ >= MOST_STRIPPED_LISTED)
 			continue;
-		struct kp_figure percent = kp_figure_percent(share->unnamed);
+		struct kp_number_text percent = kp_format_percent(share->unnamed);
 		const char *state = module->stripped ? "is stripped" : "lacks some symbols";
 		if (module->package)
 			kp_notes_add(notes, (struct kp_note){ 0 },
@@ -125,14 +125,14 @@ static void note_kinds(struct kp_notes *notes, const shares *list)
 							 "-XX:+DumpPerfMapAtExit\n"
 							 "  jcmd PID Compiler.perfmap" },
 			     "%s of hits are in generated code, [jit], that has no names.",
-			     kp_figure_percent(generated).text);
+			     kp_format_percent(generated).text);
 
 	double unplaced = sum_of_kind(list, KP_MODULE_UNKNOWN).unnamed;
 	if (unplaced >= KP_NOTABLE_PERCENT)
 		kp_notes_add(notes, (struct kp_note){ 0 },
 			     "%s of hits are in no module that kprof could see: in a guest, in "
 			     "another pid namespace, or in code whose mapping was missed.",
-			     kp_figure_percent(unplaced).text);
+			     kp_format_percent(unplaced).text);
 
 	if (sum_of_kind(list, KP_MODULE_KERNEL).assumed >= KP_NOTABLE_PERCENT)
 		kp_note_assumed_kernel(notes);
@@ -141,7 +141,7 @@ static void note_kinds(struct kp_notes *notes, const shares *list)
 		kp_notes_add(notes, (struct kp_note){ 0 },
 			     "%s of hits are in code of loadable modules that has no symbol. For "
 			     "names, give the unstripped .ko to --debug-file.",
-			     kp_figure_percent(hidden).text);
+			     kp_format_percent(hidden).text);
 	if (sum_of_kind(list, KP_MODULE_DRIVER).assumed >= KP_NOTABLE_PERCENT)
 		kp_notes_add(
 			notes, (struct kp_note){ 0 },

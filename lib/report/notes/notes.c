@@ -68,8 +68,8 @@ static void note_tracing(struct kp_notes *notes, const struct kp_view *view)
 				.urgent = true },
 			"Unsampled: %s of %s of CPU time (%s); ptrace misses the start and end "
 			"of a process, what it may not trace, and ticks while it has no CPU.",
-			kp_figure_time(coverage->unsampled).text, kp_figure_time(used).text,
-			kp_figure_percent(percent).text);
+			kp_format_time(coverage->unsampled).text, kp_format_time(used).text,
+			kp_format_percent(percent).text);
 	if (coverage->others_denied)
 		kp_notes_add(notes,
 			     (struct kp_note){ .advice = "kprof -p PID says why.", .urgent = true },
@@ -84,8 +84,8 @@ static void note_perf_events(struct kp_notes *notes, const struct kp_coverage *c
 	bool denied = coverage->others_denied || coverage->kernel_mode_denied;
 	if (used && (denied || percent >= 1))
 		kp_notes_add(notes, note, "Unsampled: %s of %s of CPU time (%s); %s.",
-			     kp_figure_time(coverage->unsampled).text, kp_figure_time(used).text,
-			     kp_figure_percent(percent).text, unsampled_cause(coverage));
+			     kp_format_time(coverage->unsampled).text, kp_format_time(used).text,
+			     kp_format_percent(percent).text, unsampled_cause(coverage));
 	else if (denied)
 		kp_notes_add(notes, note, "Unsampled: %s.", unsampled_cause(coverage));
 	if (coverage->out_of_descriptors)
@@ -116,12 +116,12 @@ static void note_losses(struct kp_notes *notes, const struct kp_profile *profile
 	if (event->lost && profile->run.imported)
 		kp_notes_add(notes, (struct kp_note){ 0 },
 			     "%s sample%s of %s %s lost while perf recorded.",
-			     kp_figure_count((double)event->lost).text, kp_plural(event->lost),
+			     kp_format_count((double)event->lost).text, kp_plural(event->lost),
 			     event->name, event->lost == 1 ? "was" : "were");
 	else if (event->lost && profile->coverage.kept_up)
 		kp_notes_add(notes, (struct kp_note){ 0 },
 			     "The kernel dropped %s %s%s of %s, though no buffer was full.",
-			     kp_figure_count((double)event->lost).text,
+			     kp_format_count((double)event->lost).text,
 			     is_probe ? "call" : "sample", kp_plural(event->lost), event->name);
 	else if (event->lost && is_probe)
 		kp_notes_add(notes,
@@ -129,20 +129,20 @@ static void note_losses(struct kp_notes *notes, const struct kp_profile *profile
 							 "or copy less with --stack-size.",
 					       .urgent = true },
 			     "%s call%s of %s %s lost, because kprof could not keep up.",
-			     kp_figure_count((double)event->lost).text, kp_plural(event->lost),
+			     kp_format_count((double)event->lost).text, kp_plural(event->lost),
 			     event->name, event->lost == 1 ? "was" : "were");
 	else if (event->lost)
 		kp_notes_add(notes,
 			     (struct kp_note){ .advice = "Lower -F or raise -c, or give kprof a "
 							 "higher priority with nice." },
 			     "%s sample%s of %s %s lost, because kprof could not keep up.",
-			     kp_figure_count((double)event->lost).text, kp_plural(event->lost),
+			     kp_format_count((double)event->lost).text, kp_plural(event->lost),
 			     event->name, event->lost == 1 ? "was" : "were");
 	if (event->throttles)
 		kp_notes_add(notes, (struct kp_note){ .advice = "Sample less often." },
 			     "The kernel throttled %s %s time%s, which left %s unsampled.",
-			     event->name, kp_figure_count((double)event->throttles).text,
-			     kp_plural(event->throttles), kp_figure_time(event->throttled).text);
+			     event->name, kp_format_count((double)event->throttles).text,
+			     kp_plural(event->throttles), kp_format_time(event->throttled).text);
 }
 
 void kp_notes_on_losses(struct kp_notes *notes, const struct kp_profile *profile)
@@ -176,7 +176,7 @@ static void note_event(struct kp_notes *notes, const struct kp_view *view, size_
 			     "points out. Sample for longer, or raise -F.",
 			     hits, kp_plural(hits), event->name, 100 / sqrt((double)hits));
 	const struct kp_coverage *coverage = &view->profile->coverage;
-	bool explained = event->waiting >= 1 || coverage->name_not_found ||
+	bool explained = event->multiplexed >= 1 || coverage->name_not_found ||
 			 coverage->others_denied || coverage->unsampled >= KP_MILLISECOND ||
 			 !view->profile->run.duration;
 	if (!hits && coverage->narrowed)
@@ -229,7 +229,7 @@ static bool is_function_of_module(const struct kp_view *view, const struct kp_bi
 	return module && kp_bin_function(view->profile, bin) && kp_zoom_has_module(zoom, module);
 }
 
-static void put_modules(const struct kp_table *modules, FILE *out)
+static void put_modules(const struct kp_groups *modules, FILE *out)
 {
 	for (size_t i = 0; i < modules->rows.count && i < MOST_MODULES_LISTED; i++)
 		fprintf(out, "%s %s", i ? "," : " Modules with hits:",
@@ -238,7 +238,7 @@ static void put_modules(const struct kp_table *modules, FILE *out)
 		fprintf(out, ", and %zu more", modules->rows.count - MOST_MODULES_LISTED);
 }
 
-static void put_functions(const struct kp_table *functions, FILE *out)
+static void put_functions(const struct kp_groups *functions, FILE *out)
 {
 	for (size_t i = 0; i < functions->rows.count && i < MOST_FUNCTIONS_LISTED; i++) {
 		fputs(i ? ", " : " The hottest functions there: ", out);
@@ -251,12 +251,12 @@ static void put_functions(const struct kp_table *functions, FILE *out)
 /* Lists what the part of the zoom that is at fault could have been. */
 static char *describe_empty_zoom(const struct kp_view *view, const struct kp_zoom *zoom)
 {
-	KP_AUTO(kp_table_deinit) struct kp_table modules = { 0 };
-	KP_AUTO(kp_table_deinit) struct kp_table functions = { 0 };
+	KP_AUTO(kp_groups_deinit) struct kp_groups modules = { 0 };
+	KP_AUTO(kp_groups_deinit) struct kp_groups functions = { 0 };
 	char *text;
 	size_t size;
-	if (!kp_table_init_by(&modules, view, "module", (struct kp_selection){ 0 }) ||
-	    !kp_table_init_by(
+	if (!kp_groups_init_by(&modules, view, "module", (struct kp_selection){ 0 }) ||
+	    !kp_groups_init_by(
 		    &functions, view, "function",
 		    (struct kp_selection){ .test = is_function_of_module, .context = zoom }))
 		return NULL;
@@ -302,7 +302,7 @@ int kp_notes_on_sampling(struct kp_notes *notes, const struct kp_view *view, str
 		kp_notes_add(notes, (struct kp_note){ 0 },
 			     "Left out: %s lost sample%s that, by the target's CPU time, belonged "
 			     "to other tasks.",
-			     kp_figure_count((double)view->profile->coverage.lost_of_others).text,
+			     kp_format_count((double)view->profile->coverage.lost_of_others).text,
 			     kp_plural(view->profile->coverage.lost_of_others));
 	if (!view->profile->run.duration && !view->profile->run.imported)
 		kp_notes_add(notes, (struct kp_note){ 0 },

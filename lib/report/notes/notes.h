@@ -7,7 +7,7 @@
 
 struct kp_note {
 	char *text;         /* may quote the profiled system */
-	const char *advice; /* for kp_page_advise(), or NULL */
+	const char *advice; /* for kp_writer_advise(), or NULL */
 	bool urgent;        /* it goes before the tables */
 };
 
@@ -37,10 +37,10 @@ void kp_notes_on_probes(struct kp_notes *notes, const struct kp_view *view);
 void kp_notes_on_stacks(struct kp_notes *notes, const struct kp_view *view);
 
 /* The hits whose stacks were cut. */
-struct kp_cuts {
-	uint64_t total, of[KP_CUT_CAUSE_COUNT];
+struct kp_truncation_counts {
+	uint64_t total, of[KP_TRUNCATION_COUNT];
 };
 
-struct kp_cuts kp_count_cuts(const struct kp_view *view);
+struct kp_truncation_counts kp_count_truncations(const struct kp_view *view);
 
 #endif

@@ -5,25 +5,25 @@
 #include "report/output/shorten.h"
 #include "report/output/text_table.h"
 
-static void add_cell(struct kp_grid *grid, struct kp_cell cell)
+static void add_cell(struct kp_text_table *grid, struct kp_cell cell)
 {
 	if (cell.type == KP_CELL_TEXT)
-		kp_grid_text(grid, "%s", cell.text);
+		kp_text_table_printf(grid, "%s", cell.text);
 	else if (cell.type == KP_CELL_COUNT)
-		kp_grid_figure(grid, kp_figure_count((double)cell.number));
+		kp_text_table_number(grid, kp_format_count((double)cell.number));
 	else if (cell.type == KP_CELL_PERCENT)
-		kp_grid_figure(grid, kp_figure_percent(cell.percent));
+		kp_text_table_number(grid, kp_format_percent(cell.percent));
 	else
-		kp_grid_figure(grid, kp_cell_figure(cell));
+		kp_text_table_number(grid, kp_format_cell(cell));
 }
 
 /* Text overflows its column and is not cut, so that each line can be searched and compared. */
 static void put_verbatim(const char *text, enum kp_cell_type type, size_t width, bool last,
-			 struct kp_page *page)
+			 struct kp_writer *page)
 {
 	KP_AUTO_FREE char *safe = kp_escaped(text, KP_ESCAPE_CONTROLS);
 	page->failed |= !safe;
-	int blanks = (int)kp_excess(width, kp_text_width(safe ?: ""));
+	int blanks = (int)kp_sub_sat(width, kp_text_width(safe ?: ""));
 	if (type != KP_CELL_TEXT)
 		fprintf(page->out, "%*s", blanks, "");
 	fputs(safe ?: "", page->out);
@@ -33,19 +33,19 @@ static void put_verbatim(const char *text, enum kp_cell_type type, size_t width,
 		fprintf(page->out, "%*s  ", type == KP_CELL_TEXT ? blanks : 0, "");
 }
 
-static size_t widest_cell(const struct kp_sheet *sheet, size_t column, const struct kp_page *page)
+static size_t widest_cell(const struct kp_rows *sheet, size_t column, const struct kp_writer *page)
 {
 	size_t widest = 0;
 	for (size_t row = 0; row < sheet->row_count; row++) {
 		struct kp_cell cell = sheet->cell(sheet->source, row, column);
 		widest = KP_MAX(widest, cell.type == KP_CELL_TEXT
 						? strnlen(cell.text, page->width / 2)
-						: strlen(kp_cell_figure(cell).text));
+						: strlen(kp_format_cell(cell).text));
 	}
 	return widest;
 }
 
-static void write_verbatim(const struct kp_sheet *sheet, struct kp_page *page)
+static void write_verbatim(const struct kp_rows *sheet, struct kp_writer *page)
 {
 	size_t widths[KP_MAX_COLUMNS];
 	size_t last = sheet->column_count - 1;
@@ -59,7 +59,7 @@ static void write_verbatim(const struct kp_sheet *sheet, struct kp_page *page)
 	for (size_t row = 0; row < sheet->row_count && !ferror(page->out); row++) {
 		for (size_t column = 0; column <= last; column++) {
 			struct kp_cell cell = sheet->cell(sheet->source, row, column);
-			struct kp_figure figure = kp_cell_figure(cell);
+			struct kp_number_text figure = kp_format_cell(cell);
 			put_verbatim(cell.type == KP_CELL_TEXT ? cell.text : figure.text,
 				     sheet->columns[column]->type, widths[column], column == last,
 				     page);
@@ -67,33 +67,34 @@ static void write_verbatim(const struct kp_sheet *sheet, struct kp_page *page)
 	}
 }
 
-static void write_fitted(const struct kp_sheet *sheet, struct kp_page *page)
+static void write_fitted(const struct kp_rows *sheet, struct kp_writer *page)
 {
-	struct kp_grid_column columns[KP_MAX_COLUMNS];
+	struct kp_text_table_column columns[KP_MAX_COLUMNS];
 	for (size_t i = 0; i < sheet->column_count; i++) {
 		const struct kp_column *column = sheet->columns[i];
-		columns[i] = (struct kp_grid_column){ column->name,
-						      column->type == KP_CELL_TEXT ? KP_GRID_NAME
-										   : KP_GRID_FIGURE,
-						      column->minor };
+		columns[i] = (struct kp_text_table_column){ column->name,
+							    column->type == KP_CELL_TEXT
+								    ? KP_COLUMN_NAME
+								    : KP_COLUMN_NUMBER,
+							    column->minor };
 	}
 
-	struct kp_grid grid;
-	kp_grid_init(&grid, page, columns, sheet->column_count);
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, page, columns, sheet->column_count);
 	for (size_t row = 0; row < sheet->row_count; row++) {
 		for (size_t column = 0; column < sheet->column_count; column++)
 			add_cell(&grid, sheet->cell(sheet->source, row, column));
 	}
-	if (sheet->cut.count) {
-		kp_grid_figure(&grid, kp_figure_count((double)sheet->cut.hits));
-		kp_grid_figure(&grid, kp_figure_percent(sheet->cut.percent));
-		kp_grid_text(&grid, "(%zu more)", sheet->cut.count);
-		kp_grid_end_row(&grid);
+	if (sheet->omitted.count) {
+		kp_text_table_number(&grid, kp_format_count((double)sheet->omitted.hits));
+		kp_text_table_number(&grid, kp_format_percent(sheet->omitted.percent));
+		kp_text_table_printf(&grid, "(%zu more)", sheet->omitted.count);
+		kp_text_table_end_row(&grid);
 	}
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }
 
-int kp_write_columns(const struct kp_sheet *sheet, struct kp_page *page, struct kp_error *err)
+int kp_write_columns(const struct kp_rows *sheet, struct kp_writer *page, struct kp_error *err)
 {
 	(sheet->verbatim ? write_verbatim : write_fitted)(sheet, page);
 	return page->failed ? kp_no_memory(err) : 0;

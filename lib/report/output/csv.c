@@ -36,7 +36,7 @@ static bool put_csv_text(const char *text, FILE *out)
 	return true;
 }
 
-static int write_delimited(const struct kp_sheet *sheet, struct dialect dialect, FILE *out,
+static int write_delimited(const struct kp_rows *sheet, struct dialect dialect, FILE *out,
 			   struct kp_error *err)
 {
 	size_t last = sheet->column_count - 1;
@@ -50,7 +50,7 @@ static int write_delimited(const struct kp_sheet *sheet, struct dialect dialect,
 		for (size_t column = 0; column <= last; column++) {
 			struct kp_cell cell = sheet->cell(sheet->source, row, column);
 			if (cell.type != KP_CELL_TEXT)
-				fputs(kp_cell_figure(cell).text, out);
+				fputs(kp_format_cell(cell).text, out);
 			else if (!dialect.put_text(cell.text, out))
 				return kp_no_memory(err);
 			fputc(column < last ? dialect.separator : '\n', out);
@@ -59,12 +59,12 @@ static int write_delimited(const struct kp_sheet *sheet, struct dialect dialect,
 	return 0;
 }
 
-int kp_write_tsv(const struct kp_sheet *sheet, struct kp_page *page, struct kp_error *err)
+int kp_write_tsv(const struct kp_rows *sheet, struct kp_writer *page, struct kp_error *err)
 {
 	return write_delimited(sheet, (struct dialect){ '\t', put_tsv_text }, page->out, err);
 }
 
-int kp_write_csv(const struct kp_sheet *sheet, struct kp_page *page, struct kp_error *err)
+int kp_write_csv(const struct kp_rows *sheet, struct kp_writer *page, struct kp_error *err)
 {
 	return write_delimited(sheet, (struct dialect){ ',', put_csv_text }, page->out, err);
 }

@@ -31,7 +31,7 @@ struct json_object *kp_json_text(const char *text)
 struct json_object *kp_json_decimal(double number)
 {
 	struct kp_cell cell = { KP_CELL_PERCENT, .percent = number };
-	return json_object_new_double_s(number, kp_cell_figure(cell).text);
+	return json_object_new_double_s(number, kp_format_cell(cell).text);
 }
 
 static struct json_object *cell_value(struct kp_cell cell)
@@ -40,11 +40,11 @@ static struct json_object *cell_value(struct kp_cell cell)
 	case KP_CELL_TEXT:
 		return kp_json_text(cell.text);
 	case KP_CELL_ADDRESS:
-		return json_object_new_string(kp_cell_figure(cell).text);
+		return json_object_new_string(kp_format_cell(cell).text);
 	case KP_CELL_PERCENT:
 		return kp_json_decimal(cell.percent);
 	case KP_CELL_DECIMAL: {
-		struct kp_figure figure = kp_cell_figure(cell);
+		struct kp_number_text figure = kp_format_cell(cell);
 		return json_object_new_double_s(strtod(figure.text, NULL), figure.text);
 	}
 	default:
@@ -60,7 +60,7 @@ void kp_json_add_cell(struct kp_json *json, const char *name, struct kp_cell cel
 		json_object_put(KP_TAKE(json->value));
 }
 
-static struct json_object *row_value(const struct kp_sheet *sheet, size_t row)
+static struct json_object *row_value(const struct kp_rows *sheet, size_t row)
 {
 	struct kp_json json = kp_json_object();
 	for (size_t column = 0; column < sheet->column_count; column++)
@@ -97,7 +97,7 @@ bool kp_json_put_in_script(struct json_object *value, FILE *out)
 	return put_escaped(value, true, out);
 }
 
-int kp_json_write_rows(const struct kp_sheet *sheet, uint64_t earlier, struct kp_page *page,
+int kp_json_write_rows(const struct kp_rows *sheet, uint64_t earlier, struct kp_writer *page,
 		       struct kp_error *err)
 {
 	for (size_t row = 0; row < sheet->row_count && !ferror(page->out); row++) {
@@ -108,7 +108,7 @@ int kp_json_write_rows(const struct kp_sheet *sheet, uint64_t earlier, struct kp
 	return 0;
 }
 
-int kp_write_json(const struct kp_sheet *sheet, struct kp_page *page, struct kp_error *err)
+int kp_write_json(const struct kp_rows *sheet, struct kp_writer *page, struct kp_error *err)
 {
 	fprintf(page->out, "{\"schema\":%d,\n\"summary\":", SCHEMA);
 	if (!put_value(sheet->summarise(sheet->source), page->out))
@@ -120,12 +120,12 @@ int kp_write_json(const struct kp_sheet *sheet, struct kp_page *page, struct kp_
 	return 0;
 }
 
-void kp_json_begin_stream(struct kp_page *page)
+void kp_json_begin_stream(struct kp_writer *page)
 {
 	fprintf(page->out, "{\"schema\":%d,\n\"rows\":[", SCHEMA);
 }
 
-int kp_json_end_stream(struct json_object *summary, struct kp_page *page, struct kp_error *err)
+int kp_json_end_stream(struct json_object *summary, struct kp_writer *page, struct kp_error *err)
 {
 	fputs("\n],\n\"summary\":", page->out);
 	if (!put_value(summary, page->out))
@@ -134,7 +134,7 @@ int kp_json_end_stream(struct json_object *summary, struct kp_page *page, struct
 	return 0;
 }
 
-int kp_write_jsonl(const struct kp_sheet *sheet, struct kp_page *page, struct kp_error *err)
+int kp_write_jsonl(const struct kp_rows *sheet, struct kp_writer *page, struct kp_error *err)
 {
 	for (size_t row = 0; row < sheet->row_count && !ferror(page->out); row++) {
 		if (!put_value(row_value(sheet, row), page->out))

@@ -42,9 +42,9 @@ bool kp_json_put_in_script(struct json_object *value, FILE *out);
 
 /* The json format in parts, for rows that come over time; its summary is then last. `earlier` is
  * the number of rows so far. The summary is released. */
-void kp_json_begin_stream(struct kp_page *page);
-int kp_json_write_rows(const struct kp_sheet *sheet, uint64_t earlier, struct kp_page *page,
+void kp_json_begin_stream(struct kp_writer *page);
+int kp_json_write_rows(const struct kp_rows *sheet, uint64_t earlier, struct kp_writer *page,
 		       struct kp_error *err);
-int kp_json_end_stream(struct json_object *summary, struct kp_page *page, struct kp_error *err);
+int kp_json_end_stream(struct json_object *summary, struct kp_writer *page, struct kp_error *err);
 
 #endif

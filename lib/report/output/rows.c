@@ -6,22 +6,22 @@
 
 #include "base/macros.h"
 
-static struct kp_figure decimal_figure(struct kp_cell cell)
+static struct kp_number_text decimal_figure(struct kp_cell cell)
 {
 	uint64_t one = 1;
 	for (int i = 0; i < cell.places; i++)
 		one *= 10;
-	struct kp_figure figure;
+	struct kp_number_text figure;
 	snprintf(figure.text, sizeof figure.text, "%" PRIu64 ".%0*" PRIu64, cell.number / one,
 		 cell.places, cell.number % one);
 	return figure;
 }
 
-struct kp_figure kp_cell_figure(struct kp_cell cell)
+struct kp_number_text kp_format_cell(struct kp_cell cell)
 {
 	if (cell.type == KP_CELL_DECIMAL)
 		return decimal_figure(cell);
-	struct kp_figure figure = { "" };
+	struct kp_number_text figure = { "" };
 	if (cell.type == KP_CELL_COUNT || cell.type == KP_CELL_ID)
 		snprintf(figure.text, sizeof figure.text, "%" PRIu64, cell.number);
 	else if (cell.type == KP_CELL_ADDRESS)

@@ -41,7 +41,7 @@ struct kp_column {
 	bool minor;             /* text leaves it out when the line would be too long */
 };
 
-struct kp_sheet {
+struct kp_rows {
 	const struct kp_column *columns[KP_MAX_COLUMNS];
 	size_t column_count, row_count;
 	const void *source;
@@ -56,11 +56,11 @@ struct kp_sheet {
 	bool continued; /* its rows follow those of an earlier sheet, and need no header */
 
 	/* A last row that stands for those that were cut; text shows it. `count` may be 0. */
-	struct kp_cut {
+	struct kp_omitted {
 		size_t count;
 		uint64_t hits;
 		double percent;
-	} cut;
+	} omitted;
 };
 
 static inline struct kp_cell kp_empty_cell(void)
@@ -84,12 +84,12 @@ static inline struct kp_cell kp_decimal_cell(uint64_t number, uint8_t places)
 	return (struct kp_cell){ KP_CELL_DECIMAL, .number = number, .places = places };
 }
 
-struct kp_figure {
+struct kp_number_text {
 	char text[40];
 };
 
 /* A cell that is not text, as scripts read it. */
-struct kp_figure kp_cell_figure(struct kp_cell cell);
+struct kp_number_text kp_format_cell(struct kp_cell cell);
 
 /* Orders two cells of one column. */
 int kp_cell_compare(struct kp_cell a, struct kp_cell b);

@@ -119,7 +119,7 @@ static void elide_clone(char *text, size_t width)
 /* Takes out the scopes after the first, if that is enough: "std::...::_Executor::run". */
 static void elide_scopes(char *text, size_t width)
 {
-	size_t excess = kp_excess(kp_text_width(text), width);
+	size_t excess = kp_sub_sat(kp_text_width(text), width);
 	char *from = strstr(text, "::");
 	if (!excess || !from)
 		return;

@@ -23,10 +23,10 @@ enum {
 
 KP_DEFINE_CLEANUP(struct libscols_table, scols_unref_table)
 
-void kp_grid_init(struct kp_grid *grid, struct kp_page *page, const struct kp_grid_column *columns,
-		  size_t column_count)
+void kp_text_table_init(struct kp_text_table *grid, struct kp_writer *page,
+			const struct kp_text_table_column *columns, size_t column_count)
 {
-	*grid = (struct kp_grid){ .page = page, .column_count = column_count };
+	*grid = (struct kp_text_table){ .page = page, .column_count = column_count };
 	memcpy(grid->columns, columns, column_count * sizeof *columns);
 }
 
@@ -36,16 +36,16 @@ static char *escaped(const char *text)
 	return kp_escaped(text ?: "", MB_CUR_MAX > 1 ? KP_ESCAPE_CONTROLS : KP_ESCAPE_TO_ASCII);
 }
 
-static void add_cell(struct kp_grid *grid, const char *text, double share)
+static void add_cell(struct kp_text_table *grid, const char *text, double share)
 {
 	KP_AUTO_FREE char *safe = text ? escaped(text) : NULL;
-	if (safe && kp_vec_push(&grid->cells, (struct kp_grid_cell){ safe, share, NULL }))
+	if (safe && kp_vec_push(&grid->cells, (struct kp_text_table_cell){ safe, share, NULL }))
 		safe = NULL;
 	else
 		grid->page->failed = true;
 }
 
-void kp_grid_text(struct kp_grid *grid, const char *format, ...)
+void kp_text_table_printf(struct kp_text_table *grid, const char *format, ...)
 {
 	char *text;
 	va_list arguments;
@@ -57,22 +57,22 @@ void kp_grid_text(struct kp_grid *grid, const char *format, ...)
 	free(text);
 }
 
-void kp_grid_figure(struct kp_grid *grid, struct kp_figure figure)
+void kp_text_table_number(struct kp_text_table *grid, struct kp_number_text figure)
 {
 	add_cell(grid, figure.text, 0);
 }
 
-void kp_grid_blank(struct kp_grid *grid)
+void kp_text_table_blank(struct kp_text_table *grid)
 {
 	add_cell(grid, "", 0);
 }
 
-void kp_grid_bar(struct kp_grid *grid, double percent)
+void kp_text_table_bar(struct kp_text_table *grid, double percent)
 {
 	add_cell(grid, "", fmin(percent / 100, 1));
 }
 
-void kp_grid_remark(struct kp_grid *grid, const char *text)
+void kp_text_table_remark(struct kp_text_table *grid, const char *text)
 {
 	char *copy = grid->cells.count ? strdup(text) : NULL;
 	if (copy)
@@ -80,38 +80,38 @@ void kp_grid_remark(struct kp_grid *grid, const char *text)
 	grid->page->failed |= !copy;
 }
 
-void kp_grid_end_row(struct kp_grid *grid)
+void kp_text_table_end_row(struct kp_text_table *grid)
 {
 	while (grid->cells.count % grid->column_count && !grid->page->failed)
-		kp_grid_blank(grid);
+		kp_text_table_blank(grid);
 }
 
 /* The width of a line, if no name were wider than `name_limit`. A hidden column has width 0. */
-static size_t line_width(const struct kp_grid *grid, const size_t *widths, size_t name_limit)
+static size_t line_width(const struct kp_text_table *grid, const size_t *widths, size_t name_limit)
 {
 	size_t total = grid->indent;
 	for (size_t i = 0; i < grid->column_count; i++) {
-		bool is_name = grid->columns[i].kind == KP_GRID_NAME;
+		bool is_name = grid->columns[i].kind == KP_COLUMN_NAME;
 		if (widths[i])
 			total += (is_name ? KP_MIN(widths[i], name_limit) : widths[i]) +
 				 GUTTER_WIDTH;
 	}
-	return kp_excess(total, GUTTER_WIDTH);
+	return kp_sub_sat(total, GUTTER_WIDTH);
 }
 
-static void measure(const struct kp_grid *grid, size_t *widths)
+static void measure(const struct kp_text_table *grid, size_t *widths)
 {
 	for (size_t i = 0; i < grid->column_count; i++) {
-		const struct kp_grid_column *column = &grid->columns[i];
-		widths[i] = column->kind == KP_GRID_BAR ? NARROWEST_BAR
-			    : grid->untitled            ? 0
-							: strlen(column->title);
+		const struct kp_text_table_column *column = &grid->columns[i];
+		widths[i] = column->kind == KP_COLUMN_BAR ? NARROWEST_BAR
+			    : grid->untitled              ? 0
+							  : strlen(column->title);
 		for (size_t at = i; at < grid->cells.count; at += grid->column_count)
 			widths[i] = KP_MAX(widths[i], kp_text_width(grid->cells.items[at].text));
 	}
 }
 
-static void fit(const struct kp_grid *grid, size_t *widths)
+static void fit(const struct kp_text_table *grid, size_t *widths)
 {
 	size_t room = grid->page->width;
 	for (size_t i = grid->column_count; i-- > 0;) {
@@ -122,33 +122,33 @@ static void fit(const struct kp_grid *grid, size_t *widths)
 	while (name_limit > NARROWEST_NAME && line_width(grid, widths, name_limit) > room)
 		name_limit--;
 
-	size_t spare = kp_excess(room, line_width(grid, widths, name_limit));
+	size_t spare = kp_sub_sat(room, line_width(grid, widths, name_limit));
 	for (size_t i = 0; i < grid->column_count; i++) {
-		if (grid->columns[i].kind == KP_GRID_NAME)
+		if (grid->columns[i].kind == KP_COLUMN_NAME)
 			widths[i] = KP_MIN(widths[i], name_limit);
-		else if (grid->columns[i].kind == KP_GRID_BAR && widths[i])
+		else if (grid->columns[i].kind == KP_COLUMN_BAR && widths[i])
 			widths[i] = KP_MIN(widths[i] + spare, (size_t)WIDEST_BAR);
 	}
 }
 
-static bool set_cell(const struct kp_grid *grid, struct kp_grid_cell *cell, enum kp_grid_kind kind,
-		     size_t width, struct libscols_cell *to)
+static bool set_cell(const struct kp_text_table *grid, struct kp_text_table_cell *cell,
+		     enum kp_text_table_kind kind, size_t width, struct libscols_cell *to)
 {
-	if (kind == KP_GRID_NAME)
+	if (kind == KP_COLUMN_NAME)
 		kp_shorten_name(cell->text, width);
-	if (kind != KP_GRID_BAR)
+	if (kind != KP_COLUMN_BAR)
 		return scols_cell_set_data(to, cell->text) == 0;
 
 	char bar[WIDEST_BAR + 1] = "";
 	memset(bar, '#', (size_t)lround(cell->share * (double)width));
-	const char *tone = *bar ? kp_page_tone(grid->page, KP_TONE_BAR) : NULL;
+	const char *tone = *bar ? kp_writer_style(grid->page, KP_STYLE_BAR) : NULL;
 	return scols_cell_set_data(to, bar) == 0 && (!tone || scols_cell_set_color(to, tone) == 0);
 }
 
-static bool fill(struct kp_grid *grid, const size_t *widths, struct libscols_table *table)
+static bool fill(struct kp_text_table *grid, const size_t *widths, struct libscols_table *table)
 {
 	for (size_t i = 0; i < grid->column_count; i++) {
-		int flags = (grid->columns[i].kind == KP_GRID_FIGURE ? SCOLS_FL_RIGHT : 0) |
+		int flags = (grid->columns[i].kind == KP_COLUMN_NUMBER ? SCOLS_FL_RIGHT : 0) |
 			    (widths[i] ? 0 : SCOLS_FL_HIDDEN);
 		KP_AUTO_FREE char *title = escaped(grid->columns[i].title);
 		if (!title || !scols_table_new_column(table, title, 0, flags))
@@ -166,7 +166,7 @@ static bool fill(struct kp_grid *grid, const size_t *widths, struct libscols_tab
 	return true;
 }
 
-static char *lay_out(struct kp_grid *grid)
+static char *lay_out(struct kp_text_table *grid)
 {
 	size_t widths[KP_MAX_COLUMNS];
 	measure(grid, widths);
@@ -186,30 +186,30 @@ static char *lay_out(struct kp_grid *grid)
 	return text;
 }
 
-static void put_line(const struct kp_grid *grid, const char *line, enum kp_tone tone)
+static void put_line(const struct kp_text_table *grid, const char *line, enum kp_style tone)
 {
-	const char *sequence = kp_page_tone(grid->page, tone);
+	const char *sequence = kp_writer_style(grid->page, tone);
 	size_t length = strlen(line);
 	while (length && line[length - 1] == ' ')
 		length--;
 	fprintf(grid->page->out, "%*s%s%.*s%s\n", (int)grid->indent, "", sequence ?: "",
-		(int)length, line, sequence ? KP_TONE_RESET : "");
+		(int)length, line, sequence ? KP_STYLE_RESET : "");
 }
 
-static void put_lines(const struct kp_grid *grid, char *text)
+static void put_lines(const struct kp_text_table *grid, char *text)
 {
-	const struct kp_layout under = { KP_TONE_FAINT, REMARK_INDENT, REMARK_INDENT };
+	const struct kp_paragraph under = { KP_STYLE_FAINT, REMARK_INDENT, REMARK_INDENT };
 	if (!grid->untitled)
-		put_line(grid, kp_next_line(&text) ?: "", KP_TONE_FAINT);
+		put_line(grid, kp_next_line(&text) ?: "", KP_STYLE_FAINT);
 	for (size_t end = grid->column_count; end <= grid->cells.count; end += grid->column_count) {
-		put_line(grid, kp_next_line(&text) ?: "", KP_TONE_PLAIN);
+		put_line(grid, kp_next_line(&text) ?: "", KP_STYLE_PLAIN);
 		for (char *rest = grid->cells.items[end - 1].remark, *line;
 		     (line = kp_next_line(&rest));)
-			kp_page_write(grid->page, under, "%s", line);
+			kp_writer_paragraph(grid->page, under, "%s", line);
 	}
 }
 
-void kp_grid_finish(struct kp_grid *grid)
+void kp_text_table_finish(struct kp_text_table *grid)
 {
 	if (grid->column_count && grid->cells.count && !grid->page->failed) {
 		KP_AUTO_FREE char *text = lay_out(grid);

@@ -10,25 +10,26 @@
 #include "base/text.h"
 #include "report/output/shorten.h"
 
-const char *kp_page_tone(const struct kp_page *page, enum kp_tone tone)
+const char *kp_writer_style(const struct kp_writer *page, enum kp_style tone)
 {
 	static const char *const sequences[] = {
-		[KP_TONE_PLAIN] = NULL,      [KP_TONE_STRONG] = "\033[1m",
-		[KP_TONE_FAINT] = "\033[2m", [KP_TONE_WARNING] = "\033[33m",
-		[KP_TONE_BAR] = "\033[36m",
+		[KP_STYLE_PLAIN] = NULL,      [KP_STYLE_STRONG] = "\033[1m",
+		[KP_STYLE_FAINT] = "\033[2m", [KP_STYLE_WARNING] = "\033[33m",
+		[KP_STYLE_BAR] = "\033[36m",
 	};
 	return page->colour ? sequences[tone] : NULL;
 }
 
-static void put_line(struct kp_page *page, enum kp_tone tone, size_t indent, const char *text,
+static void put_line(struct kp_writer *page, enum kp_style tone, size_t indent, const char *text,
 		     size_t length)
 {
-	const char *sequence = kp_page_tone(page, tone);
+	const char *sequence = kp_writer_style(page, tone);
 	fprintf(page->out, "%*s%s%.*s%s\n", (int)indent, "", sequence ?: "", (int)length, text,
-		sequence ? KP_TONE_RESET : "");
+		sequence ? KP_STYLE_RESET : "");
 }
 
-void kp_page_write(struct kp_page *page, struct kp_layout layout, const char *format, ...)
+void kp_writer_paragraph(struct kp_writer *page, struct kp_paragraph layout, const char *format,
+			 ...)
 {
 	enum {
 		NARROWEST = 16
@@ -45,29 +46,29 @@ void kp_page_write(struct kp_page *page, struct kp_layout layout, const char *fo
 	size_t indent = layout.indent;
 	for (const char *rest = text; rest && *rest; indent = layout.hanging) {
 		size_t line = kp_wrapped_length(
-			rest, KP_MAX(kp_excess(page->width, indent), (uint64_t)NARROWEST));
+			rest, KP_MAX(kp_sub_sat(page->width, indent), (uint64_t)NARROWEST));
 		put_line(page, layout.tone, indent, rest, line);
 		rest += line + strspn(rest + line, " ");
 	}
 }
 
-void kp_page_advise(struct kp_page *page, size_t indent, const char *advice)
+void kp_writer_advise(struct kp_writer *page, size_t indent, const char *advice)
 {
 	KP_AUTO_FREE char *copy = strdup(advice);
 	page->failed |= !copy;
 	size_t width = page->width;
 	for (char *rest = copy, *line; (line = kp_next_line(&rest));) {
 		page->width = line[0] == ' ' ? SIZE_MAX : width;
-		kp_page_write(page, (struct kp_layout){ KP_TONE_PLAIN, indent, indent }, "%s",
-			      line);
+		kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_PLAIN, indent, indent },
+				    "%s", line);
 	}
 	page->width = width;
 }
 
-struct kp_figure kp_figure_count(double count)
+struct kp_number_text kp_format_count(double count)
 {
 	char digits[24];
-	struct kp_figure figure = { "" };
+	struct kp_number_text figure = { "" };
 	snprintf(digits, sizeof digits, "%.0f", fabs(count));
 	char *to = figure.text;
 	if (round(count) < 0)
@@ -80,37 +81,37 @@ struct kp_figure kp_figure_count(double count)
 	return figure;
 }
 
-struct kp_figure kp_figure_fixed(double number, int places)
+struct kp_number_text kp_format_fixed(double number, int places)
 {
-	char digits[sizeof(struct kp_figure)];
+	char digits[sizeof(struct kp_number_text)];
 	snprintf(digits, sizeof digits, "%.*f", places, number);
-	struct kp_figure figure = kp_figure_count((double)strtoull(digits, NULL, 10));
+	struct kp_number_text figure = kp_format_count((double)strtoull(digits, NULL, 10));
 	size_t length = strlen(figure.text);
 	snprintf(figure.text + length, sizeof figure.text - length, "%s", strchrnul(digits, '.'));
 	return figure;
 }
 
-struct kp_figure kp_figure_percent(double percent)
+struct kp_number_text kp_format_percent(double percent)
 {
-	struct kp_figure figure;
+	struct kp_number_text figure;
 	snprintf(figure.text, sizeof figure.text, "%.1f%%", percent);
 	return figure;
 }
 
-struct kp_figure kp_figure_bytes(double bytes)
+struct kp_number_text kp_format_bytes(double bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB" };
 	size_t unit = 0;
 	for (; fabs(bytes) >= 1024 && unit + 1 < KP_COUNT(units); unit++)
 		bytes /= 1024;
-	struct kp_figure figure;
+	struct kp_number_text figure;
 	snprintf(figure.text, sizeof figure.text, "%.*f %s", unit > 0, bytes, units[unit]);
 	return figure;
 }
 
-struct kp_figure kp_figure_time(uint64_t nanoseconds)
+struct kp_number_text kp_format_time(uint64_t nanoseconds)
 {
-	struct kp_figure figure;
+	struct kp_number_text figure;
 	if (nanoseconds < KP_SECOND - KP_MILLISECOND / 2)
 		snprintf(figure.text, sizeof figure.text, "%.0f ms", kp_milliseconds(nanoseconds));
 	else
@@ -119,11 +120,11 @@ struct kp_figure kp_figure_time(uint64_t nanoseconds)
 	return figure;
 }
 
-struct kp_figure kp_figure_date(uint64_t realtime)
+struct kp_number_text kp_format_date(uint64_t realtime)
 {
 	time_t seconds = kp_timespec(realtime).tv_sec;
 	struct tm parts;
-	struct kp_figure figure = { "" };
+	struct kp_number_text figure = { "" };
 	if (realtime && gmtime_r(&seconds, &parts))
 		strftime(figure.text, sizeof figure.text, "%FT%TZ", &parts);
 	return figure;

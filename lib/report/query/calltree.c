@@ -32,7 +32,7 @@ struct site {
 /* Adds the stacks of one side. */
 struct builder {
 	struct kp_calltree *tree;
-	struct kp_keyset *nodes;
+	struct kp_dense_map *nodes;
 	const struct kp_view *view, *other;
 	const char *process; /* a name for all processes, or NULL */
 	struct site *sites;
@@ -47,9 +47,9 @@ static void builder_deinit(struct builder *builder)
 	kp_vec_deinit(&builder->path);
 }
 
-static struct node *node_at(const struct kp_keyset *nodes, uint32_t index)
+static struct node *node_at(const struct kp_dense_map *nodes, uint32_t index)
 {
-	return kp_keyset_at(nodes, index);
+	return kp_dense_map_at(nodes, index);
 }
 
 static bool has_bin(const struct kp_calltree *tree, enum kp_side side, const struct kp_bin *bin)
@@ -71,10 +71,10 @@ static enum kp_unit choose_unit(const struct kp_calltree *tree)
 		KP_EACH(bin, &source->views[side]->profile->bins) {
 			/* Idle time is measured, and its hits are that rounded to periods. */
 			if (!has_bin(tree, side, bin) || bin->key.context == KP_CONTEXT_IDLE ||
-			    !bin->amount.hits)
+			    !bin->value.hits)
 				continue;
-			period = period ?: bin->amount.weight / bin->amount.hits;
-			even &= bin->amount.weight == bin->amount.hits * period;
+			period = period ?: bin->value.weight / bin->value.hits;
+			even &= bin->value.weight == bin->value.hits * period;
 		}
 	}
 	if (event->is_clock)
@@ -82,7 +82,7 @@ static enum kp_unit choose_unit(const struct kp_calltree *tree)
 	return even ? KP_UNIT_HITS : KP_UNIT_EVENTS;
 }
 
-static struct kp_count count_of(const struct kp_calltree *tree, struct kp_amount amount)
+static struct kp_count count_of(const struct kp_calltree *tree, struct kp_sample_value amount)
 {
 	uint64_t units = tree->unit == KP_UNIT_BYTES ? amount.bytes : amount.weight;
 	return (struct kp_count){ tree->unit == KP_UNIT_HITS ? amount.hits : units, amount.hits };
@@ -97,7 +97,7 @@ static bool descend(struct builder *builder, const struct kp_frame_label *label,
 	/* A library's name may change with its version. */
 	struct node_key key = { label->name, builder->other ? NULL : label->module, *at,
 				label->kind };
-	struct node *node = label->name ? kp_keyset_insert(builder->nodes, &key) : NULL;
+	struct node *node = label->name ? kp_dense_map_insert(builder->nodes, &key) : NULL;
 	if (!node)
 		return false;
 	if (!node->label.name)
@@ -138,8 +138,8 @@ static bool descend_to_keys(struct builder *builder, const struct kp_bin *bin, u
 		struct kp_cell cell = grouping->fields[i]->cell(builder->view, bin);
 		if (column->minor || cell.type == KP_CELL_EMPTY)
 			continue;
-		char figure[2 * sizeof(struct kp_figure)];
-		snprintf(figure, sizeof figure, "%s=%s", column->name, kp_cell_figure(cell).text);
+		char figure[2 * sizeof(struct kp_number_text)];
+		snprintf(figure, sizeof figure, "%s=%s", column->name, kp_format_cell(cell).text);
 		if (!descend_to_text(builder, cell.type == KP_CELL_TEXT ? cell.text : figure, at))
 			return false;
 	}
@@ -202,7 +202,7 @@ static const char *only_process(const struct kp_calltree *tree, enum kp_side sid
 	return name;
 }
 
-static bool add_side(struct kp_calltree *tree, enum kp_side side, struct kp_keyset *nodes)
+static bool add_side(struct kp_calltree *tree, enum kp_side side, struct kp_dense_map *nodes)
 {
 	const struct kp_view *view = tree->source.views[side];
 	const struct kp_profile *profile = view->profile;
@@ -224,7 +224,7 @@ static bool add_side(struct kp_calltree *tree, enum kp_side side, struct kp_keys
 	tree->whole[side] = count_of(tree, view->totals[tree->source.events[side]]);
 
 	KP_EACH(bin, &profile->bins) {
-		struct kp_count count = count_of(tree, bin->amount);
+		struct kp_count count = count_of(tree, bin->value);
 		if (!has_bin(tree, side, bin) || !count.units ||
 		    !is_zoomed(&builder, bin->key.site, bin->key.callers))
 			continue;
@@ -249,7 +249,7 @@ static int by_parent_and_name(const void *first, const void *second)
 }
 
 /* A node always comes after its parent, so nothing here needs to recurse, however deep a stack. */
-static bool arrange(struct kp_calltree *tree, const struct kp_keyset *nodes)
+static bool arrange(struct kp_calltree *tree, const struct kp_dense_map *nodes)
 {
 	KP_AUTO_VEC KP_VEC(struct node *) order = { 0 };
 	if (!nodes->count || !kp_vec_reserve(&order, nodes->count) ||
@@ -293,10 +293,10 @@ int kp_calltree_init(struct kp_calltree *tree, const struct kp_calltree_source *
 {
 	*tree = (struct kp_calltree){ .source = *source, .strings = kp_strings_create() };
 	tree->unit = choose_unit(tree);
-	KP_AUTO(kp_keyset_deinit)
-	struct kp_keyset nodes = kp_keyset_make(sizeof(struct node_key), sizeof(struct node));
+	KP_AUTO(kp_dense_map_deinit)
+	struct kp_dense_map nodes = kp_dense_map_make(sizeof(struct node_key), sizeof(struct node));
 	bool done = tree->strings &&
-		    kp_keyset_insert(&nodes, &(struct node_key){ .parent = KP_NONE }) &&
+		    kp_dense_map_insert(&nodes, &(struct node_key){ .parent = KP_NONE }) &&
 		    add_side(tree, KP_SIDE_NEW, &nodes) &&
 		    (!kp_calltree_compares(tree) || add_side(tree, KP_SIDE_OLD, &nodes)) &&
 		    arrange(tree, &nodes);
@@ -309,10 +309,10 @@ void kp_calltree_deinit(struct kp_calltree *tree)
 	kp_strings_destroy(KP_TAKE(tree->strings));
 }
 
-int kp_forest_init(kp_forest *forest, const struct kp_view *old, const struct kp_view *view,
-		   const struct kp_grouping *grouping, struct kp_error *err)
+int kp_calltrees_init(kp_calltrees *forest, const struct kp_view *old, const struct kp_view *view,
+		      const struct kp_grouping *grouping, struct kp_error *err)
 {
-	*forest = (kp_forest){ 0 };
+	*forest = (kp_calltrees){ 0 };
 	for (size_t event = 0; event < view->profile->event_count; event++) {
 		struct kp_calltree_source source = { { view, old }, { (uint8_t)event }, grouping };
 		if (old && !kp_find_event(old->profile, view->profile->events[event].name,
@@ -326,7 +326,7 @@ int kp_forest_init(kp_forest *forest, const struct kp_view *old, const struct kp
 	return old && !kp_count_common_events(old->profile, view->profile, err) ? -1 : 0;
 }
 
-void kp_forest_deinit(kp_forest *forest)
+void kp_calltrees_deinit(kp_calltrees *forest)
 {
 	KP_EACH(tree, forest)
 		kp_calltree_deinit(tree);

@@ -68,13 +68,13 @@ int kp_calltree_init(struct kp_calltree *tree, const struct kp_calltree_source *
 void kp_calltree_deinit(struct kp_calltree *tree); /* accepts a zeroed tree */
 
 /* One tree for each event. */
-typedef KP_VEC(struct kp_calltree) kp_forest;
+typedef KP_VEC(struct kp_calltree) kp_calltrees;
 
 /* If there is an `old` view, only the events that both have; it is a failure if there are none.
- * On failure the forest must still be given to kp_forest_deinit(). */
-int kp_forest_init(kp_forest *forest, const struct kp_view *old, const struct kp_view *view,
-		   const struct kp_grouping *grouping, struct kp_error *err);
-void kp_forest_deinit(kp_forest *forest);
+ * On failure the forest must still be given to kp_calltrees_deinit(). */
+int kp_calltrees_init(kp_calltrees *forest, const struct kp_view *old, const struct kp_view *view,
+		      const struct kp_grouping *grouping, struct kp_error *err);
+void kp_calltrees_deinit(kp_calltrees *forest);
 
 static inline bool kp_calltree_compares(const struct kp_calltree *tree)
 {

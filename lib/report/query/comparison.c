@@ -39,7 +39,7 @@ struct matcher {
 	struct kp_comparison *comparison;
 	enum matching matchings[KP_MAX_COLUMNS];
 	struct kp_strings *strings;
-	struct kp_keyset index; /* the event and a word for each field; then the row's id */
+	struct kp_dense_map index; /* the event and a word for each field; then the row's id */
 	enum kp_side side;
 	KP_VEC(bool) rebuilt; /* for each of the side's modules */
 	bool out_of_memory;
@@ -48,7 +48,7 @@ struct matcher {
 static void matcher_deinit(struct matcher *matcher)
 {
 	kp_strings_destroy(matcher->strings);
-	kp_keyset_deinit(&matcher->index);
+	kp_dense_map_deinit(&matcher->index);
 	kp_vec_deinit(&matcher->rebuilt);
 }
 
@@ -129,7 +129,7 @@ static uint64_t match(struct matcher *matcher, enum matching matching, const str
 
 /* The new side comes first, so a row shows the cells of its new rows where it has any: those on
  * which they agree. */
-static bool add_row(struct matcher *matcher, const struct kp_row *row, const uint8_t *events)
+static bool add_row(struct matcher *matcher, const struct kp_group *row, const uint8_t *events)
 {
 	struct kp_comparison *comparison = matcher->comparison;
 	size_t fields = comparison->grouping.count;
@@ -139,7 +139,7 @@ static bool add_row(struct matcher *matcher, const struct kp_row *row, const uin
 		cells[i] = comparison->grouping.fields[i]->cell(view_of(matcher), row->bin);
 		key[i + 1] = match(matcher, matcher->matchings[i], row->bin, &cells[i]);
 	}
-	uint64_t *record = kp_keyset_insert(&matcher->index, key);
+	uint64_t *record = kp_dense_map_insert(&matcher->index, key);
 	if (!record || matcher->out_of_memory)
 		return false;
 	if (!record[fields + 1]) {
@@ -154,14 +154,14 @@ static bool add_row(struct matcher *matcher, const struct kp_row *row, const uin
 	}
 
 	struct kp_change *change = &comparison->rows.items[record[fields + 1] - 1];
-	bool is_shown = matcher->side == KP_SIDE_NEW || !change->amount[KP_SIDE_NEW].hits;
+	bool is_shown = matcher->side == KP_SIDE_NEW || !change->value[KP_SIDE_NEW].hits;
 	for (size_t i = 0; is_shown && i < fields; i++) {
 		struct kp_cell *shown = &comparison->cells.items[change->first_cell + i];
 		if (matcher->matchings[i] != AS_FILE && kp_cell_compare(*shown, cells[i]))
 			*shown = kp_empty_cell();
 	}
 	change->percent[matcher->side] += row->percent;
-	kp_amount_add(&change->amount[matcher->side], row->amount);
+	kp_sample_value_add(&change->value[matcher->side], row->value);
 	return true;
 }
 
@@ -175,9 +175,9 @@ static int add_side(struct matcher *matcher, enum kp_side side, struct kp_error 
 		if (!kp_vec_push(&matcher->rebuilt, kp_was_rebuilt(module, other)))
 			return kp_no_memory(err);
 	}
-	KP_AUTO(kp_table_deinit) struct kp_table table;
-	if (kp_table_init(&table, view, &matcher->comparison->grouping,
-			  (struct kp_selection){ .test = kp_is_zoomed }, err))
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	if (kp_groups_init(&table, view, &matcher->comparison->grouping,
+			   (struct kp_selection){ .test = kp_is_zoomed }, err))
 		return -1;
 	KP_EACH(row, &table.rows) {
 		uint8_t events[KP_SIDE_COUNT];
@@ -237,7 +237,8 @@ int kp_comparison_init(struct kp_comparison *comparison, const struct kp_view *o
 	KP_AUTO(matcher_deinit)
 	struct matcher matcher = { .comparison = comparison,
 				   .strings = kp_strings_create(),
-				   .index = kp_keyset_make(key_size, key_size + sizeof(uint64_t)) };
+				   .index = kp_dense_map_make(key_size,
+							      key_size + sizeof(uint64_t)) };
 	if (!matcher.strings)
 		return kp_no_memory(err);
 	for (size_t i = 0; i < comparison->grouping.count; i++)
@@ -263,13 +264,13 @@ const struct kp_change *kp_comparison_worst(const struct kp_comparison *comparis
 	return NULL;
 }
 
-void kp_comparison_cut(struct kp_comparison *comparison, size_t usual)
+void kp_comparison_limit(struct kp_comparison *comparison, size_t usual)
 {
-	struct kp_cutter cutter = kp_cutter_make(comparison->views[KP_SIDE_NEW]->options, usual);
+	struct kp_limiter cutter = kp_limiter_make(comparison->views[KP_SIDE_NEW]->options, usual);
 	size_t kept = 0;
 	KP_EACH(change, &comparison->rows) {
-		if (kp_cutter_keeps(&cutter, change->events[KP_SIDE_NEW],
-				    KP_MAX(change->amount[0].hits, change->amount[1].hits)))
+		if (kp_limiter_keeps(&cutter, change->events[KP_SIDE_NEW],
+				     KP_MAX(change->value[0].hits, change->value[1].hits)))
 			comparison->rows.items[kept++] = *change;
 	}
 	comparison->rows.count = kept;

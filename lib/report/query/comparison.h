@@ -15,7 +15,7 @@
 
 struct kp_change {
 	double percent[KP_SIDE_COUNT];
-	struct kp_amount amount[KP_SIDE_COUNT];
+	struct kp_sample_value value[KP_SIDE_COUNT];
 	uint8_t events[KP_SIDE_COUNT];
 	bool significant;
 	size_t first_cell; /* of those that it has, one for each field */
@@ -45,8 +45,8 @@ void kp_comparison_deinit(struct kp_comparison *comparison); /* accepts a zeroed
 /* The row that grew most among the significant ones, or NULL. */
 const struct kp_change *kp_comparison_worst(const struct kp_comparison *comparison);
 
-/* As kp_table_cut(); a row has as many hits as its larger side. */
-void kp_comparison_cut(struct kp_comparison *comparison, size_t usual);
+/* As kp_groups_limit(); a row has as many hits as its larger side. */
+void kp_comparison_limit(struct kp_comparison *comparison, size_t usual);
 
 static inline struct kp_cell kp_change_cell(const struct kp_comparison *comparison,
 					    const struct kp_change *change, size_t field)

@@ -80,7 +80,7 @@ bool kp_ratio_find(const struct kp_profile *profile, size_t event, struct kp_rat
 	const struct kp_ratio per_millisecond = { KP_RATIO_PER_MILLISECOND, event, 0,
 						  (double)KP_MILLISECOND };
 	enum quantity quantity = quantity_of(&profile->events[event]);
-	if (profile->events[event].waiting >= 1)
+	if (profile->events[event].multiplexed >= 1)
 		return false;
 	if (quantity == INSTRUCTIONS)
 		return divide_by(profile, CYCLES, per_cycle, ratio);

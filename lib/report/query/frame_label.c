@@ -8,8 +8,9 @@ enum kp_frame_kind kp_frame_kind_of(const struct kp_view *view, const struct kp_
 	if (!module)
 		return KP_FRAME_OTHER;
 	switch (module->kind) {
-	case KP_MODULE_MARK:
-		return strcmp(module->name, KP_CUT) == 0 ? KP_FRAME_CUT : KP_FRAME_OTHER;
+	case KP_MODULE_MARKER:
+		return strcmp(module->name, KP_TRUNCATED_NAME) == 0 ? KP_FRAME_TRUNCATED
+								    : KP_FRAME_OTHER;
 	case KP_MODULE_KERNEL:
 	case KP_MODULE_DRIVER:
 		return named ? KP_FRAME_KERNEL : KP_FRAME_UNNAMED_KERNEL;
@@ -28,7 +29,7 @@ const char *kp_frame_kind_name(enum kp_frame_kind kind)
 		[KP_FRAME_JIT] = "jit",
 		[KP_FRAME_UNNAMED] = "unnamed",
 		[KP_FRAME_UNNAMED_KERNEL] = "unnamed-kernel",
-		[KP_FRAME_CUT] = "cut",
+		[KP_FRAME_TRUNCATED] = "cut",
 		[KP_FRAME_OTHER] = "other",
 	};
 	return names[kind];
@@ -68,7 +69,7 @@ bool kp_label_site(const struct kp_view *view, const struct kp_bin *bin,
 	}
 
 	const struct kp_module *entry = kp_bin_module(view->profile, bin);
-	bool is_code = entry && entry->kind != KP_MODULE_MARK;
+	bool is_code = entry && entry->kind != KP_MODULE_MARKER;
 	label->lumped = other && is_code && kp_was_rebuilt(entry, other->profile);
 	if (label->lumped)
 		label->name = with_module(pool, "unnamed code", module);

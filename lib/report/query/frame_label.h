@@ -10,7 +10,7 @@ enum kp_frame_kind {
 	KP_FRAME_JIT,
 	KP_FRAME_UNNAMED,
 	KP_FRAME_UNNAMED_KERNEL,
-	KP_FRAME_CUT,
+	KP_FRAME_TRUNCATED,
 	KP_FRAME_OTHER, /* not code: the root, a process, idle time, or what was given up */
 	KP_FRAME_KIND_COUNT,
 };

@@ -10,15 +10,15 @@ enum {
 	FIRST_FIELD_COLUMN
 };
 
-static void add_row(struct kp_row *sum, const struct kp_row *part)
+static void add_row(struct kp_group *sum, const struct kp_group *part)
 {
-	kp_amount_add(&sum->amount, part->amount);
+	kp_sample_value_add(&sum->value, part->value);
 	sum->kernel_weight += part->kernel_weight;
 	sum->percent += part->percent;
 }
 
 /* Returns the number of words: the event, and then each field's identity. */
-static size_t identify(const struct kp_table *table, const struct kp_bin *bin, uint64_t *key)
+static size_t identify(const struct kp_groups *table, const struct kp_bin *bin, uint64_t *key)
 {
 	size_t words = 0;
 	key[words++] = bin->key.event;
@@ -63,51 +63,52 @@ struct slot {
 	uint64_t last; /* the number of the bin that was last added to its inclusive hits */
 };
 
-static struct slot *find_slot(const struct kp_table *table, struct kp_keyset *index,
+static struct slot *find_slot(const struct kp_groups *table, struct kp_dense_map *index,
 			      const struct kp_bin *bin)
 {
 	uint64_t key[KP_MAX_COLUMNS + 1];
 	size_t words = identify(table, bin, key);
 	if (!index->key_size)
-		*index = kp_keyset_make(words * sizeof *key,
-					words * sizeof *key + sizeof(struct slot));
-	uint64_t *record = kp_keyset_insert(index, key);
+		*index = kp_dense_map_make(words * sizeof *key,
+					   words * sizeof *key + sizeof(struct slot));
+	uint64_t *record = kp_dense_map_insert(index, key);
 	return record ? (struct slot *)&record[words] : NULL;
 }
 
-static bool add_own_hits(struct kp_table *table, struct kp_keyset *index, const struct kp_bin *bin)
+static bool add_own_hits(struct kp_groups *table, struct kp_dense_map *index,
+			 const struct kp_bin *bin)
 {
 	struct slot *slot = find_slot(table, index, bin);
-	if (!slot || (!slot->row && !kp_vec_push(&table->rows, (struct kp_row){ .bin = bin })))
+	if (!slot || (!slot->row && !kp_vec_push(&table->rows, (struct kp_group){ .bin = bin })))
 		return false;
 	slot->row = slot->row ?: table->rows.count;
 	bool in_kernel = kp_context_is_kernel_mode(bin->key.context);
 	add_row(&table->rows.items[slot->row - 1],
-		&(struct kp_row){ .amount = bin->amount,
-				  .kernel_weight = in_kernel ? bin->amount.weight : 0 });
+		&(struct kp_group){ .value = bin->value,
+				    .kernel_weight = in_kernel ? bin->value.weight : 0 });
 	return true;
 }
 
 /* `number` tells the bins apart, so that a function that recurses counts each hit once. */
-static bool add_frame(struct kp_table *table, struct kp_keyset *index, const struct kp_bin *frame,
-		      uint64_t number, bool may_add_row)
+static bool add_frame(struct kp_groups *table, struct kp_dense_map *index,
+		      const struct kp_bin *frame, uint64_t number, bool may_add_row)
 {
 	struct slot *slot = find_slot(table, index, frame);
 	if (!slot)
 		return false;
 	if (!slot->row && may_add_row) {
 		if (!kp_vec_push(&table->frames, *frame) ||
-		    !kp_vec_push(&table->rows, (struct kp_row){ 0 }))
+		    !kp_vec_push(&table->rows, (struct kp_group){ 0 }))
 			return false;
 		slot->row = table->rows.count;
 	}
 	if (slot->row && slot->last != number)
-		kp_amount_add(&table->rows.items[slot->row - 1].inclusive, frame->amount);
+		kp_sample_value_add(&table->rows.items[slot->row - 1].inclusive, frame->value);
 	slot->last = number;
 	return true;
 }
 
-static bool add_stacks(struct kp_table *table, struct kp_keyset *index, const kp_bin_list *bins,
+static bool add_stacks(struct kp_groups *table, struct kp_dense_map *index, const kp_bin_list *bins,
 		       const struct kp_selection *selection)
 {
 	/* Whoever asks for callers asks about the hits themselves. */
@@ -126,10 +127,10 @@ static bool add_stacks(struct kp_table *table, struct kp_keyset *index, const kp
 	return true;
 }
 
-static bool group(struct kp_table *table, const struct kp_selection *selection)
+static bool group(struct kp_groups *table, const struct kp_selection *selection)
 {
 	const kp_bin_list *bins = selection->bins ?: &table->view->profile->bins;
-	KP_AUTO(kp_keyset_deinit) struct kp_keyset index = { 0 };
+	KP_AUTO(kp_dense_map_deinit) struct kp_dense_map index = { 0 };
 	KP_EACH(bin, bins) {
 		kp_bins_look_ahead(table->view->profile, bins, bin);
 		if (is_selected(table->view, selection, bin) && !add_own_hits(table, &index, bin))
@@ -140,9 +141,9 @@ static bool group(struct kp_table *table, const struct kp_selection *selection)
 
 static int compare_rows(const void *first, const void *second, void *context)
 {
-	const struct kp_table *table = context;
-	const struct kp_row *a = first;
-	const struct kp_row *b = second;
+	const struct kp_groups *table = context;
+	const struct kp_group *a = first;
+	const struct kp_group *b = second;
 	int order = KP_COMPARE(b->percent, a->percent)
 			    ?: KP_COMPARE(b->inclusive_percent, a->inclusive_percent);
 	for (size_t i = 0; i < table->grouping.count && !order; i++) {
@@ -150,53 +151,53 @@ static int compare_rows(const void *first, const void *second, void *context)
 		order = kp_cell_compare(field->cell(table->view, a->bin),
 					field->cell(table->view, b->bin));
 	}
-	return order ?: KP_COMPARE(b->amount.hits, a->amount.hits);
+	return order ?: KP_COMPARE(b->value.hits, a->value.hits);
 }
 
-int kp_table_init(struct kp_table *table, const struct kp_view *view,
-		  const struct kp_grouping *grouping, struct kp_selection selection,
-		  struct kp_error *err)
+int kp_groups_init(struct kp_groups *table, const struct kp_view *view,
+		   const struct kp_grouping *grouping, struct kp_selection selection,
+		   struct kp_error *err)
 {
-	*table = (struct kp_table){ .view = view,
-				    .grouping = *grouping,
-				    .inclusive = selection.inclusive };
+	*table = (struct kp_groups){ .view = view,
+				     .grouping = *grouping,
+				     .inclusive = selection.inclusive };
 	if (!group(table, &selection)) {
-		kp_table_deinit(table);
+		kp_groups_deinit(table);
 		return kp_no_memory(err);
 	}
 	KP_EACH(row, &table->rows) {
 		uint64_t whole = view->totals[row->bin->key.event].weight;
-		row->percent = kp_percent(row->amount.weight, whole);
+		row->percent = kp_percent(row->value.weight, whole);
 		row->inclusive_percent = kp_percent(row->inclusive.weight, whole);
 	}
 	kp_vec_sort_with(&table->rows, compare_rows, table);
 	return 0;
 }
 
-bool kp_table_init_by(struct kp_table *table, const struct kp_view *view, const char *keys,
-		      struct kp_selection selection)
+bool kp_groups_init_by(struct kp_groups *table, const struct kp_view *view, const char *keys,
+		       struct kp_selection selection)
 {
 	struct kp_grouping grouping = { 0 };
 	struct kp_error ignored;
-	*table = (struct kp_table){ .view = view };
+	*table = (struct kp_groups){ .view = view };
 	selection.one_event = true;
 	return kp_grouping_add(&grouping, keys, &ignored) == 0 &&
-	       kp_table_init(table, view, &grouping, selection, &ignored) == 0;
+	       kp_groups_init(table, view, &grouping, selection, &ignored) == 0;
 }
 
-void kp_table_deinit(struct kp_table *table)
+void kp_groups_deinit(struct kp_groups *table)
 {
 	kp_vec_deinit(&table->rows);
 	kp_vec_deinit(&table->frames);
 }
 
-struct kp_cutter kp_cutter_make(const struct kp_view_options *options, size_t usual)
+struct kp_limiter kp_limiter_make(const struct kp_view_options *options, size_t usual)
 {
-	return (struct kp_cutter){ .top = options->top || options->min_hits ? options->top : usual,
-				   .min_hits = options->min_hits };
+	return (struct kp_limiter){ .top = options->top || options->min_hits ? options->top : usual,
+				    .min_hits = options->min_hits };
 }
 
-bool kp_cutter_keeps(struct kp_cutter *cutter, uint8_t event, uint64_t hits)
+bool kp_limiter_keeps(struct kp_limiter *cutter, uint8_t event, uint64_t hits)
 {
 	bool keeps =
 		hits >= cutter->min_hits && (!cutter->top || cutter->kept_of[event] < cutter->top);
@@ -204,12 +205,12 @@ bool kp_cutter_keeps(struct kp_cutter *cutter, uint8_t event, uint64_t hits)
 	return keeps;
 }
 
-void kp_table_cut(struct kp_table *table, size_t usual)
+void kp_groups_limit(struct kp_groups *table, size_t usual)
 {
-	struct kp_cutter cutter = kp_cutter_make(table->view->options, usual);
+	struct kp_limiter cutter = kp_limiter_make(table->view->options, usual);
 	size_t kept = 0;
 	KP_EACH(row, &table->rows) {
-		if (kp_cutter_keeps(&cutter, row->bin->key.event, row->amount.hits)) {
+		if (kp_limiter_keeps(&cutter, row->bin->key.event, row->value.hits)) {
 			table->rows.items[kept++] = *row;
 		} else {
 			add_row(&table->rest, row);
@@ -219,9 +220,9 @@ void kp_table_cut(struct kp_table *table, size_t usual)
 	table->rows.count = kept;
 }
 
-struct kp_row kp_table_total(const struct kp_table *table)
+struct kp_group kp_groups_total(const struct kp_groups *table)
 {
-	struct kp_row total = table->rest;
+	struct kp_group total = table->rest;
 	KP_EACH(row, &table->rows)
 		add_row(&total, row);
 	return total;
@@ -232,19 +233,19 @@ static const struct kp_column inclusive_hits = { "inclusive_hits", KP_CELL_COUNT
 static const struct kp_column inclusive_percent = { "inclusive_percent", KP_CELL_PERCENT, false };
 static const struct kp_column bytes = { "bytes", KP_CELL_COUNT, false };
 
-static struct kp_cell bytes_cell(const struct kp_table *table, const struct kp_row *row)
+static struct kp_cell bytes_cell(const struct kp_groups *table, const struct kp_group *row)
 {
 	return kp_event_probe_kind(table->view->profile, row->bin->key.event) == KP_PROBE_ALLOC
-		       ? kp_number_cell(KP_CELL_COUNT, row->amount.bytes)
+		       ? kp_number_cell(KP_CELL_COUNT, row->value.bytes)
 		       : kp_empty_cell();
 }
 
 static struct kp_cell cell_at(const void *source, size_t row_index, size_t column)
 {
-	const struct kp_table *table = source;
-	const struct kp_row *row = &table->rows.items[row_index];
+	const struct kp_groups *table = source;
+	const struct kp_group *row = &table->rows.items[row_index];
 	if (column == HITS_COLUMN)
-		return kp_number_cell(KP_CELL_COUNT, row->amount.hits);
+		return kp_number_cell(KP_CELL_COUNT, row->value.hits);
 	if (column == PERCENT_COLUMN)
 		return (struct kp_cell){ KP_CELL_PERCENT, .percent = row->percent };
 	size_t field = column - FIRST_FIELD_COLUMN;
@@ -259,21 +260,21 @@ static struct kp_cell cell_at(const void *source, size_t row_index, size_t colum
 
 static struct json_object *summarise(const void *source)
 {
-	return kp_summary(((const struct kp_table *)source)->view);
+	return kp_summary(((const struct kp_groups *)source)->view);
 }
 
-struct kp_sheet kp_table_sheet(const struct kp_table *table)
+struct kp_rows kp_groups_rows(const struct kp_groups *table)
 {
 	static const struct kp_column hits = { "hits", KP_CELL_COUNT, false };
 	static const struct kp_column percent = { "percent", KP_CELL_PERCENT, false };
-	struct kp_sheet sheet = {
+	struct kp_rows sheet = {
 		.columns = { [HITS_COLUMN] = &hits, [PERCENT_COLUMN] = &percent },
 		.column_count = FIRST_FIELD_COLUMN,
 		.row_count = table->rows.count,
 		.source = table,
 		.cell = cell_at,
 		.summarise = summarise,
-		.cut = { table->rest_count, table->rest.amount.hits, table->rest.percent },
+		.omitted = { table->rest_count, table->rest.value.hits, table->rest.percent },
 	};
 	for (size_t i = 0; i < table->grouping.count; i++)
 		sheet.columns[sheet.column_count++] = &table->grouping.fields[i]->column;

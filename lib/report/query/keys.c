@@ -42,7 +42,7 @@ static struct kp_cell end_cell(const struct kp_view *view, const struct kp_bin *
 static struct kp_cell origin_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
 	const struct kp_function *function = kp_bin_function(view->profile, bin);
-	if (kp_bin_is_mark(view->profile, bin) ||
+	if (kp_bin_is_marker(view->profile, bin) ||
 	    kp_bin_site(view->profile, bin)->address == KP_ANY_ADDRESS)
 		return kp_empty_cell();
 	return kp_text_cell(kp_origin_name(function ? function->origin : KP_ORIGIN_GAP));

@@ -20,8 +20,8 @@ void kp_view_init(struct kp_view *view, const struct kp_profile *profile,
 	KP_EACH(bin, &profile->bins) {
 		if (!kp_view_has_bin(view, bin))
 			continue;
-		kp_amount_add(&view->totals[bin->key.event], bin->amount);
-		uint64_t busy = bin->key.context == KP_CONTEXT_IDLE ? 0 : bin->amount.hits;
+		kp_sample_value_add(&view->totals[bin->key.event], bin->value);
+		uint64_t busy = bin->key.context == KP_CONTEXT_IDLE ? 0 : bin->value.hits;
 		view->busy_hits_of[bin->key.event] += busy;
 		view->busy_hits += busy;
 	}
@@ -71,9 +71,9 @@ bool kp_view_to_caller(const struct kp_view *view, struct kp_bin *bin)
 		return leave_module(view, bin);
 	const struct kp_module *probed = kp_bin_module(profile, bin);
 	struct kp_bin outer = *bin;
-	while (kp_bin_to_caller(profile, &outer) && !kp_bin_is_mark(profile, &outer)) {
-		if (!kp_module_is_go_between(kp_bin_module(profile, &outer), probed,
-					     probe == KP_PROBE_ALLOC)) {
+	while (kp_bin_to_caller(profile, &outer) && !kp_bin_is_marker(profile, &outer)) {
+		if (!kp_module_is_wrapper(kp_bin_module(profile, &outer), probed,
+					  probe == KP_PROBE_ALLOC)) {
 			*bin = outer;
 			return true;
 		}
@@ -92,7 +92,7 @@ const char *kp_view_function_name(const struct kp_view *view, const struct kp_bi
 	const struct kp_function *function = kp_bin_function(view->profile, bin);
 	if (function)
 		return function->name;
-	if (kp_bin_is_mark(view->profile, bin))
+	if (kp_bin_is_marker(view->profile, bin))
 		return kp_view_module_name(view, bin);
 	return kp_bin_site(view->profile, bin)->address == KP_ANY_ADDRESS ? OTHER : KP_UNKNOWN;
 }

@@ -27,7 +27,7 @@ struct kp_view_options {
 struct kp_view {
 	const struct kp_profile *profile;
 	const struct kp_view_options *options;
-	struct kp_amount totals[KP_MAX_EVENTS]; /* what percentages are of */
+	struct kp_sample_value totals[KP_MAX_EVENTS]; /* what percentages are of */
 	uint64_t busy_hits_of[KP_MAX_EVENTS];
 	uint64_t busy_hits; /* of all events */
 };

@@ -27,7 +27,7 @@ struct panel {
 	size_t event;
 	int base; /* where zero is */
 	double ceiling;
-	struct kp_page *page;
+	struct kp_writer *page;
 };
 
 /* The readings that end within one pixel. */
@@ -37,7 +37,8 @@ struct stretch {
 	bool known;
 };
 
-static void put_text(struct kp_page *page, const char *class, double x, double y, const char *text)
+static void put_text(struct kp_writer *page, const char *class, double x, double y,
+		     const char *text)
 {
 	fprintf(page->out, "<text class=\"%s\" x=\"%.1f\" y=\"%.1f\">", class, x, y);
 	page->failed |= !kp_put_markup(text, page->out);
@@ -52,9 +53,9 @@ static double round_step(double range, int steps)
 	return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
 }
 
-static struct kp_figure step_label(double step, int index)
+static struct kp_number_text step_label(double step, int index)
 {
-	return kp_figure_fixed(step * index, (int)KP_MAX(-floor(log10(step) + 0.01), 0.0));
+	return kp_format_fixed(step * index, (int)KP_MAX(-floor(log10(step) + 0.01), 0.0));
 }
 
 static double x_of(const struct kp_series *series, uint64_t elapsed)
@@ -77,18 +78,19 @@ static struct stretch next_stretch(const struct panel *panel, size_t lane, size_
 	uint64_t sum = 0;
 	uint64_t time = 0;
 	for (; *at < series->ticks.count && stretch.right < stretch.left + 1; ++*at, tick++) {
-		const struct kp_growth *count = &kp_series_lane(series, *at, lane)[panel->event];
+		const struct kp_count_delta *count =
+			&kp_series_counts(series, *at, lane)[panel->event];
 		stretch.right = x_of(series, tick->elapsed);
 		if (!count->known)
 			continue;
-		double pace = kp_event_pace(event, count->value, tick->length);
+		double pace = kp_event_count_rate(event, count->value, tick->length);
 		stretch.least = fmin(stretch.least, pace);
 		stretch.most = fmax(stretch.most, pace);
 		stretch.known = true;
 		sum += count->value;
 		time += tick->length;
 	}
-	stretch.mean = kp_event_pace(event, sum, time);
+	stretch.mean = kp_event_count_rate(event, sum, time);
 	return stretch;
 }
 
@@ -103,7 +105,7 @@ static void draw_lane(const struct panel *panel, size_t lane)
 	FILE *out = panel->page->out;
 	open_colour(lane, out);
 	if (series->options.per_cpu)
-		fprintf(out, "<title>CPU %" PRIu32 "</title>", series->lanes.items[lane]);
+		fprintf(out, "<title>CPU %" PRIu32 "</title>", series->cpus.items[lane]);
 	fputs("<path class=\"band\" d=\"", out);
 	for (size_t at = 0; at < series->ticks.count;) {
 		struct stretch part = next_stretch(panel, lane, &at);
@@ -127,9 +129,9 @@ static void draw_lane(const struct panel *panel, size_t lane)
 static void draw_axes(struct panel *panel)
 {
 	const struct kp_series *series = panel->series;
-	struct kp_page *page = panel->page;
+	struct kp_writer *page = panel->page;
 	double most = 0;
-	for (size_t lane = 0; lane < series->lanes.count; lane++) {
+	for (size_t lane = 0; lane < series->cpus.count; lane++) {
 		for (size_t at = 0; at < series->ticks.count;)
 			most = fmax(most, next_stretch(panel, lane, &at).most);
 	}
@@ -170,33 +172,33 @@ static void draw_panel(struct panel *panel)
 {
 	const struct kp_event *event = &panel->series->wanted->events[panel->event];
 	char title[2 * KP_EVENT_NAME_SIZE];
-	snprintf(title, sizeof title, "%s (%s)", event->name, kp_event_pace_unit(event).text);
+	snprintf(title, sizeof title, "%s (%s)", event->name, kp_event_count_rate_unit(event).text);
 	put_text(panel->page, "title", LEFT, panel->base - PLOT_HEIGHT - 10, title);
 	draw_axes(panel);
-	for (size_t lane = 0; lane < panel->series->lanes.count; lane++)
+	for (size_t lane = 0; lane < panel->series->cpus.count; lane++)
 		draw_lane(panel, lane);
 	draw_gaps(panel);
 }
 
-static void draw_heading(const struct kp_series *series, struct kp_page *page)
+static void draw_heading(const struct kp_series *series, struct kp_writer *page)
 {
 	const struct kp_run *run = &series->profile.run;
 	char text[1024];
 	snprintf(text, sizeof text, "%s: %s, %s", run->host, run->target,
-		 kp_figure_time(run->duration).text);
+		 kp_format_time(run->duration).text);
 	put_text(page, "title", LEFT, 22, text);
 	const struct kp_tick *first = series->ticks.items;
 	const struct kp_clock *clock = series->options.clock;
 	if (clock && first)
 		snprintf(text, sizeof text, "Seconds since %s on the %s clock",
-			 kp_cell_figure(kp_decimal_cell(first->time - first->elapsed, 9)).text,
+			 kp_format_cell(kp_decimal_cell(first->time - first->elapsed, 9)).text,
 			 clock->name);
 	put_text(page, "plain", LEFT, 22 + LINE_HEIGHT,
 		 clock && first ? text : "Seconds since the start");
-	size_t lanes = series->lanes.count;
+	size_t lanes = series->cpus.count;
 	for (size_t lane = 0; series->options.per_cpu && lanes <= MOST_KEYS && lane < lanes;
 	     lane++) {
-		snprintf(text, sizeof text, "CPU %" PRIu32, series->lanes.items[lane]);
+		snprintf(text, sizeof text, "CPU %" PRIu32, series->cpus.items[lane]);
 		open_colour(lane, page->out);
 		put_text(page, "key", LEFT + PLOT_WIDTH - (double)((lanes - lane) * KEY_WIDTH),
 			 22 + LINE_HEIGHT, text);
@@ -204,7 +206,7 @@ static void draw_heading(const struct kp_series *series, struct kp_page *page)
 	}
 }
 
-int kp_plot_series(const struct kp_series *series, struct kp_page *page, struct kp_error *err)
+int kp_plot_series(const struct kp_series *series, struct kp_writer *page, struct kp_error *err)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
 	if (kp_notes_of_series(&notes, series, err))

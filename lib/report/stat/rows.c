@@ -23,7 +23,7 @@ static const struct kp_column scaled_column = { .name = "scaled", .type = KP_CEL
 
 struct table {
 	const struct kp_series *series;
-	struct kp_sheet sheet;
+	struct kp_rows sheet;
 	struct kp_column events[KP_MAX_EVENTS];
 	char *scaled; /* the text of the latest such cell; it has room for every name */
 };
@@ -41,7 +41,7 @@ bool kp_is_reading_column(const char *name)
 	return is;
 }
 
-static struct kp_cell count_cell(const struct kp_event *event, const struct kp_growth *count)
+static struct kp_cell count_cell(const struct kp_event *event, const struct kp_count_delta *count)
 {
 	if (!count->known)
 		return kp_empty_cell();
@@ -53,13 +53,13 @@ static struct kp_cell count_cell(const struct kp_event *event, const struct kp_g
 		       : kp_decimal_cell((uint64_t)(billionths / (double)KP_MILLISECOND), 3);
 }
 
-static struct kp_cell scaled_cell(const struct table *table, const struct kp_growth *counts)
+static struct kp_cell scaled_cell(const struct table *table, const struct kp_count_delta *counts)
 {
 	const struct kp_sampling *wanted = table->series->wanted;
 	char *end = table->scaled;
 	*end = '\0';
 	for (size_t i = 0; i < wanted->event_count; i++) {
-		if (kp_growth_is_scaled(&counts[i]))
+		if (kp_count_delta_is_scaled(&counts[i]))
 			end = stpcpy(stpcpy(end, end > table->scaled ? " " : ""),
 				     wanted->events[i].name);
 	}
@@ -70,15 +70,16 @@ static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 {
 	const struct table *table = source;
 	const struct kp_series *series = table->series;
-	size_t lane = row % series->lanes.count;
-	const struct kp_tick *tick = &series->ticks.items[row / series->lanes.count];
-	const struct kp_growth *counts = kp_series_lane(series, row / series->lanes.count, lane);
+	size_t lane = row % series->cpus.count;
+	const struct kp_tick *tick = &series->ticks.items[row / series->cpus.count];
+	const struct kp_count_delta *counts =
+		kp_series_counts(series, row / series->cpus.count, lane);
 	if (column == TIME || column == INTERVAL)
 		return kp_decimal_cell(column == TIME ? tick->time : tick->length, PLACES);
 	if (column == MISSED)
 		return kp_number_cell(KP_CELL_COUNT, tick->missed);
 	if (table->sheet.columns[column] == &cpu_column)
-		return kp_number_cell(KP_CELL_ID, series->lanes.items[lane]);
+		return kp_number_cell(KP_CELL_ID, series->cpus.items[lane]);
 	if (table->sheet.columns[column] == &scaled_column)
 		return scaled_cell(table, counts);
 	size_t event = column - FIRST_EVENT;
@@ -88,13 +89,13 @@ static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 static struct json_object *summarise_event(const struct kp_series *series, size_t index)
 {
 	const struct kp_event *event = &series->wanted->events[index];
-	struct kp_growth total = kp_series_total(series, index);
+	struct kp_count_delta total = kp_series_total(series, index);
 	struct kp_json json = kp_json_object();
 	kp_json_add(&json, "event", kp_json_text(event->name));
 	kp_json_add(&json, "unit", kp_json_text(kp_event_is_clock(event) ? "ns" : event->unit));
 	kp_json_add_cell(&json, "total", count_cell(event, &total));
 	kp_json_add(&json, "running_percent",
-		    kp_json_decimal(100 * (1 - series->profile.events[index].waiting)));
+		    kp_json_decimal(100 * (1 - series->profile.events[index].multiplexed)));
 	return json.value;
 }
 
@@ -124,7 +125,7 @@ static struct json_object *summarise(const void *source)
 }
 
 int kp_write_readings(const struct kp_series *series, const struct kp_format *format,
-		      struct kp_page *page, struct kp_error *err)
+		      struct kp_writer *page, struct kp_error *err)
 {
 	if (!format->write)
 		return kp_plot_series(series, page, err);
@@ -135,12 +136,12 @@ int kp_write_readings(const struct kp_series *series, const struct kp_format *fo
 
 	char scaled[KP_MAX_EVENTS * KP_EVENT_NAME_SIZE];
 	struct table table = { .series = series, .scaled = scaled };
-	struct kp_sheet *sheet = &table.sheet;
-	*sheet = (struct kp_sheet){ .row_count = series->ticks.count * series->lanes.count,
-				    .source = &table,
-				    .cell = cell_at,
-				    .summarise = summarise,
-				    .continued = !kp_series_is_at_start(series) };
+	struct kp_rows *sheet = &table.sheet;
+	*sheet = (struct kp_rows){ .row_count = series->ticks.count * series->cpus.count,
+				   .source = &table,
+				   .cell = cell_at,
+				   .summarise = summarise,
+				   .continued = !kp_series_is_at_start(series) };
 	for (size_t i = 0; i < FIRST_EVENT; i++)
 		sheet->columns[sheet->column_count++] = &fixed_columns[i];
 	for (size_t i = 0; i < series->wanted->event_count; i++) {

@@ -15,13 +15,13 @@ bool kp_is_reading_column(const char *name);
 /* Writes the readings that the series holds now; before the first of all, the header. A format that
  * does not stream must be given them all at once. */
 int kp_write_readings(const struct kp_series *series, const struct kp_format *format,
-		      struct kp_page *page, struct kp_error *err);
+		      struct kp_writer *page, struct kp_error *err);
 
 /* What ends the text format: the totals and the notes. */
-int kp_write_totals(const struct kp_series *series, struct kp_page *page, struct kp_error *err);
+int kp_write_totals(const struct kp_series *series, struct kp_writer *page, struct kp_error *err);
 
 /* A panel for each event, of its rate against time. */
-int kp_plot_series(const struct kp_series *series, struct kp_page *page, struct kp_error *err);
+int kp_plot_series(const struct kp_series *series, struct kp_writer *page, struct kp_error *err);
 
 int kp_notes_of_series(struct kp_notes *notes, const struct kp_series *series,
 		       struct kp_error *err);
@@ -31,11 +31,11 @@ double kp_event_quantity(const struct kp_event *event, uint64_t count);
 const char *kp_event_unit(const struct kp_event *event);
 
 /* The same for a count over some time. A clock's rate is the number of CPUs that it kept busy. */
-double kp_event_pace(const struct kp_event *event, uint64_t count, uint64_t time);
-struct kp_figure kp_event_pace_unit(const struct kp_event *event);
+double kp_event_count_rate(const struct kp_event *event, uint64_t count, uint64_t time);
+struct kp_number_text kp_event_count_rate_unit(const struct kp_event *event);
 
 /* The rows of the text format. */
-void kp_write_readings_text(const struct kp_series *series, struct kp_page *page);
+void kp_write_readings_text(const struct kp_series *series, struct kp_writer *page);
 
 /* True if no reading has been handed on before those that the series holds. */
 static inline bool kp_series_is_at_start(const struct kp_series *series)

@@ -29,38 +29,39 @@ const char *kp_event_unit(const struct kp_event *event)
 	return kp_event_is_clock(event) ? "ms" : event->unit;
 }
 
-double kp_event_pace(const struct kp_event *event, uint64_t count, uint64_t time)
+double kp_event_count_rate(const struct kp_event *event, uint64_t count, uint64_t time)
 {
 	double amount =
 		kp_event_is_clock(event) ? kp_seconds(count) : kp_event_quantity(event, count);
 	return time ? amount / kp_seconds(time) : 0;
 }
 
-struct kp_figure kp_event_pace_unit(const struct kp_event *event)
+struct kp_number_text kp_event_count_rate_unit(const struct kp_event *event)
 {
-	struct kp_figure unit = { "CPUs" };
+	struct kp_number_text unit = { "CPUs" };
 	if (strcmp(event->unit, "Joules") == 0)
-		unit = (struct kp_figure){ "Watts" };
+		unit = (struct kp_number_text){ "Watts" };
 	else if (!kp_event_is_clock(event))
 		snprintf(unit.text, sizeof unit.text, "%s/s", event->unit);
 	return unit;
 }
 
-static struct kp_figure count_figure(const struct kp_event *event, const struct kp_growth *count)
+static struct kp_number_text count_figure(const struct kp_event *event,
+					  const struct kp_count_delta *count)
 {
 	int places = kp_event_is_clock(event) ? 3 : event->scale == 0 ? 0 : 6;
-	struct kp_figure figure = { "" };
+	struct kp_number_text figure = { "" };
 	if (count->known)
 		snprintf(figure.text, sizeof figure.text, "%s%s",
-			 kp_growth_is_scaled(count) ? "~" : "",
-			 kp_figure_fixed(kp_event_quantity(event, count->value), places).text);
+			 kp_count_delta_is_scaled(count) ? "~" : "",
+			 kp_format_fixed(kp_event_quantity(event, count->value), places).text);
 	else if (count->enabled)
-		figure = (struct kp_figure){ "?" };
+		figure = (struct kp_number_text){ "?" };
 	return figure;
 }
 
 /* Returns the width of an event's column, and writes its title if there is a page. */
-static int put_title(const struct kp_event *event, struct kp_page *page)
+static int put_title(const struct kp_event *event, struct kp_writer *page)
 {
 	const char *unit = kp_event_unit(event);
 	char title[sizeof event->name + sizeof event->unit + sizeof " ()"];
@@ -77,9 +78,9 @@ static int time_width(const struct kp_series *series)
 	return series->options.clock ? ABSOLUTE_TIME_WIDTH : TIME_WIDTH;
 }
 
-static void write_header(const struct kp_series *series, struct kp_page *page)
+static void write_header(const struct kp_series *series, struct kp_writer *page)
 {
-	const char *strong = kp_page_tone(page, KP_TONE_STRONG);
+	const char *strong = kp_writer_style(page, KP_STYLE_STRONG);
 	kp_write_title(&series->profile.run, page);
 	if (!series->options.interval)
 		return;
@@ -87,10 +88,10 @@ static void write_header(const struct kp_series *series, struct kp_page *page)
 		TIME_WIDTH, "Interval", series->options.per_cpu ? "   CPU" : "");
 	for (size_t i = 0; i < series->wanted->event_count; i++)
 		put_title(&series->wanted->events[i], page);
-	fprintf(page->out, "%s\n", strong ? KP_TONE_RESET : "");
+	fprintf(page->out, "%s\n", strong ? KP_STYLE_RESET : "");
 }
 
-void kp_write_readings_text(const struct kp_series *series, struct kp_page *page)
+void kp_write_readings_text(const struct kp_series *series, struct kp_writer *page)
 {
 	const struct kp_sampling *wanted = series->wanted;
 	if (kp_series_is_at_start(series))
@@ -99,19 +100,19 @@ void kp_write_readings_text(const struct kp_series *series, struct kp_page *page
 	for (size_t i = 0; i < wanted->event_count; i++)
 		widths[i] = put_title(&wanted->events[i], NULL);
 
-	size_t rows = series->options.interval ? series->ticks.count * series->lanes.count : 0;
+	size_t rows = series->options.interval ? series->ticks.count * series->cpus.count : 0;
 	for (size_t row = 0; row < rows; row++) {
-		size_t lane = row % series->lanes.count;
-		const struct kp_tick *tick = &series->ticks.items[row / series->lanes.count];
-		const struct kp_growth *counts =
-			kp_series_lane(series, row / series->lanes.count, lane);
+		size_t lane = row % series->cpus.count;
+		const struct kp_tick *tick = &series->ticks.items[row / series->cpus.count];
+		const struct kp_count_delta *counts =
+			kp_series_counts(series, row / series->cpus.count, lane);
 		fprintf(page->out, "%*s  %*s  %6" PRIu64, time_width(series),
-			kp_cell_figure(kp_decimal_cell(tick->time / KP_MICROSECOND, 6)).text,
+			kp_format_cell(kp_decimal_cell(tick->time / KP_MICROSECOND, 6)).text,
 			TIME_WIDTH,
-			kp_cell_figure(kp_decimal_cell(tick->length / KP_MICROSECOND, 6)).text,
+			kp_format_cell(kp_decimal_cell(tick->length / KP_MICROSECOND, 6)).text,
 			tick->missed);
 		if (series->options.per_cpu)
-			fprintf(page->out, "  %4" PRIu32, series->lanes.items[lane]);
+			fprintf(page->out, "  %4" PRIu32, series->cpus.items[lane]);
 		for (size_t i = 0; i < wanted->event_count; i++)
 			fprintf(page->out, "  %*s", widths[i],
 				count_figure(&wanted->events[i], &counts[i]).text);
@@ -119,23 +120,23 @@ void kp_write_readings_text(const struct kp_series *series, struct kp_page *page
 	}
 }
 
-static void add_total(struct kp_grid *grid, const struct kp_series *series, size_t index,
-		      const struct kp_growth *total)
+static void add_total(struct kp_text_table *grid, const struct kp_series *series, size_t index,
+		      const struct kp_count_delta *total)
 {
 	const struct kp_event *event = &series->wanted->events[index];
-	double pace = kp_event_pace(event, total->value, series->profile.run.duration);
-	kp_grid_figure(grid, count_figure(event, total));
-	kp_grid_text(grid, "%s", kp_event_unit(event));
+	double pace = kp_event_count_rate(event, total->value, series->profile.run.duration);
+	kp_text_table_number(grid, count_figure(event, total));
+	kp_text_table_printf(grid, "%s", kp_event_unit(event));
 	if (!total->known)
 		return;
-	kp_grid_figure(grid, kp_figure_fixed(pace, pace < 1000 ? 3 : 0));
-	kp_grid_text(grid, "%s", kp_event_pace_unit(event).text);
+	kp_text_table_number(grid, kp_format_fixed(pace, pace < 1000 ? 3 : 0));
+	kp_text_table_printf(grid, "%s", kp_event_count_rate_unit(event).text);
 }
 
-static void add_ratio(struct kp_grid *grid, const struct kp_series *series, size_t index)
+static void add_ratio(struct kp_text_table *grid, const struct kp_series *series, size_t index)
 {
 	const struct kp_event *event = &series->wanted->events[index];
-	struct kp_growth total = kp_series_total(series, index);
+	struct kp_count_delta total = kp_series_total(series, index);
 	struct kp_ratio ratio;
 	/* The clock of a whole CPU runs while it is idle, so that is nothing to divide by. */
 	if (!total.known || kp_event_is_of_machine(event) || event->scale != 0 ||
@@ -144,55 +145,56 @@ static void add_ratio(struct kp_grid *grid, const struct kp_series *series, size
 		return;
 	uint64_t base = kp_series_total(series, ratio.base).value;
 	if (base)
-		kp_grid_text(
+		kp_text_table_printf(
 			grid, "%s %s",
-			kp_figure_fixed(ratio.factor * (double)total.value / (double)base, 2).text,
+			kp_format_fixed(ratio.factor * (double)total.value / (double)base, 2).text,
 			ratio.kind == KP_RATIO_PER_CYCLE ? "per cycle" : "per 1,000 instructions");
 }
 
-static void write_event_totals(const struct kp_series *series, struct kp_page *page)
+static void write_event_totals(const struct kp_series *series, struct kp_writer *page)
 {
-	static const struct kp_grid_column columns[] = {
-		{ "Event", KP_GRID_NAME, false }, { "Total", KP_GRID_FIGURE, false },
-		{ "", KP_GRID_LABEL, false },     { "Rate", KP_GRID_FIGURE, false },
-		{ "", KP_GRID_LABEL, false },     { "", KP_GRID_LABEL, true },
+	static const struct kp_text_table_column columns[] = {
+		{ "Event", KP_COLUMN_NAME, false }, { "Total", KP_COLUMN_NUMBER, false },
+		{ "", KP_COLUMN_LABEL, false },     { "Rate", KP_COLUMN_NUMBER, false },
+		{ "", KP_COLUMN_LABEL, false },     { "", KP_COLUMN_LABEL, true },
 	};
 	size_t events = series->wanted->event_count;
-	struct kp_grid grid;
-	kp_grid_init(&grid, page, columns, KP_COUNT(columns));
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, page, columns, KP_COUNT(columns));
 	for (size_t i = 0; i < events; i++) {
-		struct kp_growth total = kp_series_total(series, i);
-		kp_grid_text(&grid, "%s", series->wanted->events[i].name);
+		struct kp_count_delta total = kp_series_total(series, i);
+		kp_text_table_printf(&grid, "%s", series->wanted->events[i].name);
 		add_total(&grid, series, i, &total);
 		add_ratio(&grid, series, i);
-		kp_grid_end_row(&grid);
-		for (size_t lane = 0; series->options.per_cpu && lane < series->lanes.count;
+		kp_text_table_end_row(&grid);
+		for (size_t lane = 0; series->options.per_cpu && lane < series->cpus.count;
 		     lane++) {
-			const struct kp_growth *part = &series->totals.items[lane * events + i];
+			const struct kp_count_delta *part =
+				&series->totals.items[lane * events + i];
 			if (!part->known && !part->enabled)
 				continue;
-			kp_grid_text(&grid, "  CPU %" PRIu32, series->lanes.items[lane]);
+			kp_text_table_printf(&grid, "  CPU %" PRIu32, series->cpus.items[lane]);
 			add_total(&grid, series, i, part);
-			kp_grid_end_row(&grid);
+			kp_text_table_end_row(&grid);
 		}
 	}
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }
 
-int kp_write_totals(const struct kp_series *series, struct kp_page *page, struct kp_error *err)
+int kp_write_totals(const struct kp_series *series, struct kp_writer *page, struct kp_error *err)
 {
 	const struct kp_run *run = &series->profile.run;
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
 	if (kp_notes_of_series(&notes, series, err))
 		return -1;
 	if (series->options.interval)
-		kp_page_section(page, "Totals: %s, %s, %s reading%s", run->target,
-				kp_figure_time(run->duration).text,
-				kp_figure_count((double)series->readings).text,
-				kp_plural(series->readings));
+		kp_writer_section(page, "Totals: %s, %s, %s reading%s", run->target,
+				  kp_format_time(run->duration).text,
+				  kp_format_count((double)series->readings).text,
+				  kp_plural(series->readings));
 	else
-		kp_page_section(page, "Totals: %s, %s", run->target,
-				kp_figure_time(run->duration).text);
+		kp_writer_section(page, "Totals: %s, %s", run->target,
+				  kp_format_time(run->duration).text);
 	kp_write_notes(&notes, true, page);
 	write_event_totals(series, page);
 	kp_write_notes(&notes, false, page);
@@ -214,22 +216,22 @@ static void note_gaps(struct kp_notes *notes, const struct kp_series_gaps *gaps)
 			     "descriptors ran out.");
 	if (gaps->name_not_found)
 		kp_notes_add(notes, urgent, "No process of that name was found.");
-	if (gaps->unsettled)
+	if (gaps->threads_missed)
 		kp_notes_add(notes, urgent,
 			     "Threads started faster than counters could be given to them, and "
 			     "some may not have been counted.");
-	if (gaps->unsearched)
+	if (gaps->cannot_rescan)
 		kp_notes_add(notes, urgent,
 			     "Before Linux 5.13, only the processes that were running at the start "
 			     "are counted, with all that they start.");
 	if (gaps->cpus_changed)
 		kp_notes_add(notes, urgent,
 			     "CPUs went offline or came online, and were not counted after that.");
-	if (gaps->latecomers)
+	if (gaps->late_processes)
 		kp_notes_add(notes, (struct kp_note){ 0 },
 			     "%" PRIu32 " process%s began during the run, and counted only once "
 			     "found. Briefer ones may have been missed.",
-			     gaps->latecomers, gaps->latecomers == 1 ? "" : "es");
+			     gaps->late_processes, gaps->late_processes == 1 ? "" : "es");
 }
 
 int kp_notes_of_series(struct kp_notes *notes, const struct kp_series *series, struct kp_error *err)
@@ -242,8 +244,8 @@ int kp_notes_of_series(struct kp_notes *notes, const struct kp_series *series, s
 		kp_notes_add(
 			notes, plain,
 			"%s of %s ticks were missed; the reading after a gap holds its counts.",
-			kp_figure_count((double)series->missed).text,
-			kp_figure_count((double)(series->missed + series->readings)).text);
+			kp_format_count((double)series->missed).text,
+			kp_format_count((double)(series->missed + series->readings)).text);
 	for (size_t i = 0; i < wanted->event_count; i++) {
 		const struct kp_event *event = &wanted->events[i];
 		bool one_mode = !wanted->user_mode || !wanted->kernel_mode ||

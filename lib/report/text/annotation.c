@@ -18,12 +18,12 @@ enum {
 
 struct annotator {
 	const struct kp_profile *profile;
-	struct kp_page *page;
+	struct kp_writer *page;
 	struct kp_source_texts sources;
 
 	/* Of the function in hand. */
 	const struct kp_listing *listing;
-	struct kp_lanes lanes;
+	struct kp_loop_arrows lanes;
 	int hits_width, address_width;
 	const struct kp_line *last_line, *last_inlined; /* that were written */
 };
@@ -38,53 +38,53 @@ static size_t margin_width(const struct annotator *annotator)
 static size_t room_beside(const struct annotator *annotator, struct kp_gutter gutter)
 {
 	size_t used = margin_width(annotator) + strlen("  ") + strlen(gutter.text);
-	return KP_MAX(kp_excess(annotator->page->width, used), (uint64_t)NARROWEST_TEXT);
+	return KP_MAX(kp_sub_sat(annotator->page->width, used), (uint64_t)NARROWEST_TEXT);
 }
 
-static void put_toned(struct kp_page *page, enum kp_tone tone, const char *text, size_t room)
+static void put_toned(struct kp_writer *page, enum kp_style tone, const char *text, size_t room)
 {
 	KP_AUTO_FREE char *safe = text ? kp_escaped(text, KP_ESCAPE_CONTROLS) : NULL;
 	page->failed |= !safe;
 	if (!safe)
 		return;
 	bool fits = kp_text_width(safe) <= room;
-	const char *sequence = kp_page_tone(page, tone);
+	const char *sequence = kp_writer_style(page, tone);
 	fprintf(page->out, "%s%.*s%s%s", sequence ?: "",
 		(int)kp_fitting_length(safe, fits ? room : room - strlen("...")), safe,
-		fits ? "" : "...", sequence ? KP_TONE_RESET : "");
+		fits ? "" : "...", sequence ? KP_STYLE_RESET : "");
 }
 
 /* Writes a row but for its end. `margin` is escaped already, and fits. */
 static void put_row(const struct annotator *annotator, const char *margin, struct kp_gutter gutter,
-		    enum kp_tone tone, const char *text)
+		    enum kp_style tone, const char *text)
 {
-	struct kp_page *page = annotator->page;
-	fprintf(page->out, "%*s", (int)kp_excess(margin_width(annotator), kp_text_width(margin)),
+	struct kp_writer *page = annotator->page;
+	fprintf(page->out, "%*s", (int)kp_sub_sat(margin_width(annotator), kp_text_width(margin)),
 		"");
-	put_toned(page, *margin ? tone : KP_TONE_PLAIN, margin, SIZE_MAX);
+	put_toned(page, *margin ? tone : KP_STYLE_PLAIN, margin, SIZE_MAX);
 	fprintf(page->out, "  %s", gutter.text);
 	put_toned(page, tone, text, room_beside(annotator, gutter));
 }
 
 static void put_aside(const struct annotator *annotator, const char *margin, uint32_t above,
-		      enum kp_tone tone, const char *text)
+		      enum kp_style tone, const char *text)
 {
 	put_row(annotator, margin, kp_gutter_above(&annotator->lanes, above), tone, text);
 	fputc('\n', annotator->page->out);
 }
 
 struct figures {
-	char text[3 * sizeof(struct kp_figure) + sizeof "    "];
+	char text[3 * sizeof(struct kp_number_text) + sizeof "    "];
 };
 
-static struct figures figures(const struct annotator *annotator, struct kp_amount amount,
+static struct figures figures(const struct annotator *annotator, struct kp_sample_value amount,
 			      const char *address)
 {
-	double share = kp_percent(amount.weight, annotator->listing->amount.weight);
+	double share = kp_percent(amount.weight, annotator->listing->value.weight);
 	struct figures row;
 	snprintf(row.text, sizeof row.text, "%s  %6s  %*s",
-		 amount.hits ? kp_figure_count((double)amount.hits).text : "",
-		 amount.hits ? kp_figure_percent(share).text : "", annotator->address_width,
+		 amount.hits ? kp_format_count((double)amount.hits).text : "",
+		 amount.hits ? kp_format_percent(share).text : "", annotator->address_width,
 		 address);
 	return row;
 }
@@ -99,7 +99,7 @@ static void put_calls(struct annotator *annotator, const struct kp_line *line, u
 	annotator->page->failed |= !calls;
 	for (const char *rest = calls; rest && *rest; rest += strspn(rest, " ")) {
 		KP_AUTO_FREE char *part = strndup(rest, kp_wrapped_length(rest, room));
-		put_aside(annotator, "", above, KP_TONE_FAINT, part);
+		put_aside(annotator, "", above, KP_STYLE_FAINT, part);
 		rest += strlen(part ?: rest);
 	}
 }
@@ -113,19 +113,19 @@ static char *put_source(struct annotator *annotator, const struct kp_line *line,
 	if (!is_new || !line)
 		return is_new ? strdup("no line") : NULL;
 	put_calls(annotator, line, above);
-	KP_AUTO_FREE char *place = kp_describe_place(line);
+	KP_AUTO_FREE char *place = kp_describe_location(line);
 	const char *text = kp_source_text_of(&annotator->sources, annotator->listing->module, line);
 	annotator->page->failed |= !place;
 	if (!place || !text || !*text)
 		return KP_TAKE(place);
 	kp_shorten(place, margin_width(annotator));
-	put_aside(annotator, place, above, KP_TONE_BAR, text);
+	put_aside(annotator, place, above, KP_STYLE_BAR, text);
 	return NULL;
 }
 
 static void put_instruction(struct annotator *annotator, uint32_t index)
 {
-	const struct kp_listed *listed = &annotator->listing->instructions.items[index];
+	const struct kp_listed_insn *listed = &annotator->listing->instructions.items[index];
 	struct kp_gutter gutter = kp_gutter_beside(&annotator->lanes, index);
 	size_t room = room_beside(annotator, gutter);
 	bool comments = listed->target && !listed->shows_target;
@@ -142,41 +142,41 @@ static void put_instruction(struct annotator *annotator, uint32_t index)
 	kp_shorten(text, room);
 
 	KP_AUTO_FREE char *place = put_source(annotator, listed->line, index);
-	size_t left = kp_excess(KP_MIN(room, (size_t)WIDEST_TEXT), kp_text_width(text));
+	size_t left = kp_sub_sat(KP_MIN(room, (size_t)WIDEST_TEXT), kp_text_width(text));
 	bool beside = place && kp_text_width(place) + strlen("  ") <= left;
 	if (place && !beside)
-		put_aside(annotator, "", index, KP_TONE_BAR, place);
+		put_aside(annotator, "", index, KP_STYLE_BAR, place);
 	struct kp_cell address = kp_number_cell(KP_CELL_ADDRESS, listed->address);
 	bool hot =
-		kp_percent(listed->amount.weight, annotator->listing->amount.weight) >= HOT_PERCENT;
-	put_row(annotator, figures(annotator, listed->amount, kp_cell_figure(address).text).text,
-		gutter, hot ? KP_TONE_STRONG : KP_TONE_PLAIN, text);
+		kp_percent(listed->value.weight, annotator->listing->value.weight) >= HOT_PERCENT;
+	put_row(annotator, figures(annotator, listed->value, kp_format_cell(address).text).text,
+		gutter, hot ? KP_STYLE_STRONG : KP_STYLE_PLAIN, text);
 	if (beside) {
 		fprintf(annotator->page->out, "%*s", (int)(left - kp_text_width(place)), "");
-		put_toned(annotator->page, KP_TONE_BAR, place, left);
+		put_toned(annotator->page, KP_STYLE_BAR, place, left);
 	}
 	fputc('\n', annotator->page->out);
 }
 
-static void put_omission(const struct annotator *annotator, struct kp_amount amount, uint32_t above,
-			 uint64_t count, const char *what)
+static void put_omission(const struct annotator *annotator, struct kp_sample_value amount,
+			 uint32_t above, uint64_t count, const char *what)
 {
-	char text[2 * sizeof(struct kp_figure)];
-	snprintf(text, sizeof text, "  (%s %s)", kp_figure_count((double)count).text, what);
-	put_aside(annotator, figures(annotator, amount, "").text, above, KP_TONE_FAINT, text);
+	char text[2 * sizeof(struct kp_number_text)];
+	snprintf(text, sizeof text, "  (%s %s)", kp_format_count((double)count).text, what);
+	put_aside(annotator, figures(annotator, amount, "").text, above, KP_STYLE_FAINT, text);
 }
 
 /* Returns the index of the first instruction after the fold, which code that is missing ends. */
 static uint32_t put_fold(struct annotator *annotator, uint32_t first)
 {
 	const struct kp_listing *listing = annotator->listing;
-	const struct kp_listed *items = listing->instructions.items;
-	struct kp_amount amount = { 0 };
+	const struct kp_listed_insn *items = listing->instructions.items;
+	struct kp_sample_value amount = { 0 };
 	uint32_t end = first;
 	do
-		kp_amount_add(&amount, items[end++].amount);
+		kp_sample_value_add(&amount, items[end++].value);
 	while (end < listing->instructions.count && items[end].cold &&
-	       !kp_listed_ends_piece(listing, &items[end - 1]));
+	       !kp_listed_insn_ends_piece(listing, &items[end - 1]));
 	put_omission(annotator, amount, first, end - first,
 		     end - first == 1 ? "cold instruction" : "cold instructions");
 	annotator->last_line = annotator->last_inlined = NULL;
@@ -186,18 +186,18 @@ static uint32_t put_fold(struct annotator *annotator, uint32_t first)
 static void put_missing(const struct annotator *annotator, struct kp_range missing, uint32_t above)
 {
 	if (missing.start < missing.end && !annotator->listing->problem)
-		put_omission(annotator, (struct kp_amount){ 0 }, above, missing.end - missing.start,
-			     "cold bytes that were not kept");
+		put_omission(annotator, (struct kp_sample_value){ 0 }, above,
+			     missing.end - missing.start, "cold bytes that were not kept");
 }
 
 static void put_instructions(struct annotator *annotator)
 {
 	const struct kp_listing *listing = annotator->listing;
-	const struct kp_listed *items = listing->instructions.items;
+	const struct kp_listed_insn *items = listing->instructions.items;
 	struct figures titles;
 	snprintf(titles.text, sizeof titles.text, "Hits   Share  %*s", annotator->address_width,
 		 "Address");
-	put_aside(annotator, titles.text, 0, KP_TONE_FAINT, "  Instruction");
+	put_aside(annotator, titles.text, 0, KP_STYLE_FAINT, "  Instruction");
 	uint64_t done = listing->function->start;
 	uint32_t i = 0;
 	while (i < listing->instructions.count) {
@@ -214,7 +214,7 @@ static void put_instructions(struct annotator *annotator)
 /* Says which source files are there but are not shown, or may no longer match. */
 static void put_source_caveats(struct annotator *annotator)
 {
-	static const struct kp_layout layout = { KP_TONE_WARNING, 0, 2 };
+	static const struct kp_paragraph layout = { KP_STYLE_WARNING, 0, 2 };
 	const struct kp_listing *listing = annotator->listing;
 	KP_EACH(listed, &listing->instructions) {
 		size_t known = annotator->sources.files.count;
@@ -226,40 +226,43 @@ static void put_source_caveats(struct annotator *annotator)
 		if (!file || annotator->sources.files.count == known)
 			continue;
 		if (file->withheld)
-			kp_page_write(annotator->page, layout,
-				      "%s is not shown, as it is private: see kprof-zoom(7).",
-				      file->path);
+			kp_writer_paragraph(annotator->page, layout,
+					    "%s is not shown, as it is private: see kprof-zoom(7).",
+					    file->path);
 		else if (file->text && annotator->profile->run.started &&
 			 file->modified > annotator->profile->run.started)
-			kp_page_write(annotator->page, layout,
-				      "%s has changed since the run, so its lines may not match.",
-				      file->path);
+			kp_writer_paragraph(
+				annotator->page, layout,
+				"%s has changed since the run, so its lines may not match.",
+				file->path);
 	}
 }
 
 static void put_heading(struct annotator *annotator, const struct kp_section *section)
 {
-	static const struct kp_layout hanging = { KP_TONE_PLAIN, 0, 2 };
+	static const struct kp_paragraph hanging = { KP_STYLE_PLAIN, 0, 2 };
 	const struct kp_listing *listing = annotator->listing;
 	const struct kp_function *function = listing->function;
-	kp_page_section(annotator->page, "%s in %s: %s hit%s, %s; %s bytes", function->name,
-			listing->module->name, kp_figure_count((double)listing->amount.hits).text,
-			kp_plural(listing->amount.hits),
-			kp_figure_percent(kp_percent(listing->amount.weight,
-						     section->view->totals[section->event].weight))
-				.text,
-			kp_figure_count((double)(function->end - function->start)).text);
+	kp_writer_section(
+		annotator->page, "%s in %s: %s hit%s, %s; %s bytes", function->name,
+		listing->module->name, kp_format_count((double)listing->value.hits).text,
+		kp_plural(listing->value.hits),
+		kp_format_percent(kp_percent(listing->value.weight,
+					     section->view->totals[section->event].weight))
+			.text,
+		kp_format_count((double)(function->end - function->start)).text);
 	if (listing->problem)
-		kp_page_write(annotator->page, hanging, "There are no instructions to show: %s.",
-			      listing->problem);
+		kp_writer_paragraph(annotator->page, hanging,
+				    "There are no instructions to show: %s.", listing->problem);
 	const struct kp_loop *loop = kp_hottest_loop(listing);
-	double share = loop ? kp_percent(loop->amount.weight, listing->amount.weight) : 0;
+	double share = loop ? kp_percent(loop->value.weight, listing->value.weight) : 0;
 	if (loop && share >= HOT_PERCENT)
-		kp_page_write(annotator->page, hanging,
-			      "Hottest loop: 0x%" PRIx64 " to 0x%" PRIx64 ", with %s of these hits",
-			      listing->instructions.items[loop->first].address,
-			      listing->instructions.items[loop->last].address,
-			      kp_figure_percent(share).text);
+		kp_writer_paragraph(annotator->page, hanging,
+				    "Hottest loop: 0x%" PRIx64 " to 0x%" PRIx64
+				    ", with %s of these hits",
+				    listing->instructions.items[loop->first].address,
+				    listing->instructions.items[loop->last].address,
+				    kp_format_percent(share).text);
 	put_source_caveats(annotator);
 }
 
@@ -277,26 +280,26 @@ void kp_write_annotations(const struct kp_section *section, const kp_function_in
 		struct kp_cell end = kp_number_cell(KP_CELL_ADDRESS, listing->function->end);
 		annotator.listing = listing;
 		annotator.hits_width = (int)KP_MAX(
-			strlen(kp_figure_count((double)listing->amount.hits).text), strlen("Hits"));
+			strlen(kp_format_count((double)listing->value.hits).text), strlen("Hits"));
 		annotator.address_width =
-			(int)KP_MAX(strlen(kp_cell_figure(end).text), strlen("Address"));
+			(int)KP_MAX(strlen(kp_format_cell(end).text), strlen("Address"));
 		annotator.last_line = annotator.last_inlined = NULL;
-		section->page->failed |= !kp_lanes_init(&annotator.lanes, listing);
+		section->page->failed |= !kp_loop_arrows_init(&annotator.lanes, listing);
 		put_heading(&annotator, section);
 		put_instructions(&annotator);
-		kp_lanes_deinit(&annotator.lanes);
+		kp_loop_arrows_deinit(&annotator.lanes);
 	}
 	kp_source_texts_deinit(&annotator.sources);
 	if (listings.list.count)
-		kp_page_write(section->page, (struct kp_layout){ KP_TONE_FAINT, 0, 2 }, "%s",
-			      kp_skid_explanation);
+		kp_writer_paragraph(section->page, (struct kp_paragraph){ KP_STYLE_FAINT, 0, 2 },
+				    "%s", kp_skid_explanation);
 }
 
 void kp_write_hottest_annotations(const struct kp_section *section)
 {
-	KP_AUTO(kp_table_deinit) struct kp_table table;
-	kp_section_table(section, "function", (struct kp_selection){ .test = kp_has_function },
-			 &table);
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	kp_section_groups(section, "function", (struct kp_selection){ .test = kp_has_function },
+			  &table);
 	KP_AUTO_VEC kp_function_indices functions = { 0 };
 	KP_EACH(row, &table.rows) {
 		if (functions.count >= USUAL_FUNCTIONS ||

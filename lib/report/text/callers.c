@@ -57,23 +57,24 @@ static bool find_neighbours(const struct kp_section *section, const struct kp_bi
 	return true;
 }
 
-static void add_line(const struct kp_section *section, struct kp_grid *grid,
-		     const struct kp_row *row, const char *lead)
+static void add_line(const struct kp_section *section, struct kp_text_table *grid,
+		     const struct kp_group *row, const char *lead)
 {
 	bool is_head = !*lead;
-	kp_grid_figure(grid,
-		       kp_figure_count((double)(is_head ? row->inclusive : row->amount).hits));
-	kp_grid_figure(grid, kp_figure_percent(is_head ? row->inclusive_percent : row->percent));
-	kp_grid_text(grid, "%s", kp_section_module_label(section, row->bin).text);
-	kp_grid_text(grid, "%s%s%s", lead, kp_view_function_name(section->view, row->bin),
-		     kp_section_doubt(section, row->bin));
+	kp_text_table_number(grid,
+			     kp_format_count((double)(is_head ? row->inclusive : row->value).hits));
+	kp_text_table_number(grid,
+			     kp_format_percent(is_head ? row->inclusive_percent : row->percent));
+	kp_text_table_printf(grid, "%s", kp_section_module_label(section, row->bin).text);
+	kp_text_table_printf(grid, "%s%s%s", lead, kp_view_function_name(section->view, row->bin),
+			     kp_section_doubt(section, row->bin));
 }
 
-static void add_neighbours(const struct kp_section *section, struct kp_grid *grid,
+static void add_neighbours(const struct kp_section *section, struct kp_text_table *grid,
 			   const kp_bin_list *bins, size_t most, const char *lead)
 {
-	KP_AUTO(kp_table_deinit) struct kp_table table;
-	kp_section_table(section, "function", (struct kp_selection){ .bins = bins }, &table);
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	kp_section_groups(section, "function", (struct kp_selection){ .bins = bins }, &table);
 	for (size_t i = 0; i < table.rows.count && i < most; i++) {
 		if (table.rows.items[i].percent >= least_percent)
 			add_line(section, grid, &table.rows.items[i], lead);
@@ -82,23 +83,23 @@ static void add_neighbours(const struct kp_section *section, struct kp_grid *gri
 
 static void write_neighbours(const struct kp_section *section)
 {
-	static const struct kp_grid_column columns[] = {
-		{ "Hits", KP_GRID_FIGURE, false },
-		{ "Inclusive", KP_GRID_FIGURE, false },
-		{ "Module", KP_GRID_NAME, false },
-		{ "Function", KP_GRID_NAME, false },
+	static const struct kp_text_table_column columns[] = {
+		{ "Hits", KP_COLUMN_NUMBER, false },
+		{ "Inclusive", KP_COLUMN_NUMBER, false },
+		{ "Module", KP_COLUMN_NAME, false },
+		{ "Function", KP_COLUMN_NAME, false },
 	};
-	KP_AUTO(kp_table_deinit) struct kp_table table;
-	kp_section_table(section, "function",
-			 (struct kp_selection){ .test = kp_is_busy, .inclusive = true }, &table);
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	kp_section_groups(section, "function",
+			  (struct kp_selection){ .test = kp_is_busy, .inclusive = true }, &table);
 	if (!table.rows.count)
 		return;
-	kp_page_section(section->page, "Callers (<) and callees (>) of the hottest functions");
+	kp_writer_section(section->page, "Callers (<) and callees (>) of the hottest functions");
 
-	struct kp_grid grid;
-	kp_grid_init(&grid, section->page, columns, KP_COUNT(columns));
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, section->page, columns, KP_COUNT(columns));
 	for (size_t i = 0; i < table.rows.count && i < MOST_FUNCTIONS; i++) {
-		const struct kp_row *row = &table.rows.items[i];
+		const struct kp_group *row = &table.rows.items[i];
 		if (i && row->percent < least_percent)
 			break;
 		KP_AUTO(neighbours_deinit) struct neighbours found = { 0 };
@@ -107,7 +108,7 @@ static void write_neighbours(const struct kp_section *section)
 		add_neighbours(section, &grid, &found.callers, MOST_CALLERS, "  < ");
 		add_neighbours(section, &grid, &found.callees, MOST_CALLEES, "  > ");
 	}
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }
 
 /* The inner part of a stack, which is what tells one path from another. */
@@ -178,23 +179,23 @@ static void write_paths(const struct kp_section *section)
 				     .one_event = true,
 				     .event = section->event };
 	struct kp_error ignored;
-	KP_AUTO(kp_table_deinit) struct kp_table table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
 	section->page->failed |=
-		kp_table_init(&table, section->view, &(struct kp_grouping){ { &path_field }, 1 },
-			      busy, &ignored) != 0;
-	kp_table_cut(&table, USUAL_PATHS);
+		kp_groups_init(&table, section->view, &(struct kp_grouping){ { &path_field }, 1 },
+			       busy, &ignored) != 0;
+	kp_groups_limit(&table, USUAL_PATHS);
 	if (table.rows.count)
-		kp_page_section(section->page, "Hottest paths, from the inside out");
+		kp_writer_section(section->page, "Hottest paths, from the inside out");
 	KP_EACH(row, &table.rows) {
 		KP_AUTO_FREE char *text = describe_path(section, row->bin);
-		struct kp_figure percent = kp_figure_percent(row->percent);
+		struct kp_number_text percent = kp_format_percent(row->percent);
 		size_t column = strlen("100.0%");
 		section->page->failed |= !text;
-		kp_page_write(section->page,
-			      (struct kp_layout){ KP_TONE_PLAIN,
-						  kp_excess(column, strlen(percent.text)),
-						  column + 1 },
-			      "%s %s", percent.text, text ?: "");
+		kp_writer_paragraph(section->page,
+				    (struct kp_paragraph){ KP_STYLE_PLAIN,
+							   kp_sub_sat(column, strlen(percent.text)),
+							   column + 1 },
+				    "%s %s", percent.text, text ?: "");
 	}
 }
 

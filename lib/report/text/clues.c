@@ -46,7 +46,7 @@ static void put_hint(const struct kp_profile *profile, const struct kp_bin *bin,
 	fputs("no symbol", out);
 	put_list(clues, KP_CLUE_PART_OF, "; a cold part of ", out);
 	put_list(clues, KP_CLUE_CALLER, "; called by ", out);
-	put_list(clues, KP_CLUE_TAKER, "; address taken by ", out);
+	put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY, "; address taken by ", out);
 	put_list(clues, KP_CLUE_POINTER, "; pointed to from data", out);
 	put_list(clues, KP_CLUE_CALLEE, "; calls ", out);
 	put_list(clues, KP_CLUE_STRING, "; refers to ", out);
@@ -54,7 +54,7 @@ static void put_hint(const struct kp_profile *profile, const struct kp_bin *bin,
 		put_list(clues, KP_CLUE_BEFORE, "; lies before ", out);
 		return;
 	}
-	fprintf(out, "\n%s byte%s after ", kp_figure_count((double)neighbour->number).text,
+	fprintf(out, "\n%s byte%s after ", kp_format_count((double)neighbour->number).text,
 		kp_plural(neighbour->number));
 	kp_put_shortened(neighbour->text, kp_shorten_name, LONGEST_NAME, out);
 	fputs(", which nearest-name profilers blame", out);
@@ -63,13 +63,13 @@ static void put_hint(const struct kp_profile *profile, const struct kp_bin *bin,
 	put_list(clues, KP_CLUE_BEFORE, "; before ", out);
 }
 
-char *kp_section_hint(const struct kp_section *section, const struct kp_row *row)
+char *kp_section_clues(const struct kp_section *section, const struct kp_group *row)
 {
 	const struct kp_profile *profile = section->view->profile;
 	KP_AUTO_VEC kp_clues clues = { 0 };
 	KP_EACH(clue, &profile->clues) {
 		if (row->bin && clue->function == kp_bin_site(profile, row->bin)->function &&
-		    clue->kind != KP_CLUE_UNMASKED)
+		    clue->kind != KP_CLUE_IRQ_ENABLE)
 			section->page->failed |= !kp_vec_push(&clues, *clue);
 	}
 	if (!clues.count)
@@ -84,11 +84,11 @@ char *kp_section_hint(const struct kp_section *section, const struct kp_row *row
 	return text;
 }
 
-bool kp_section_add_hint(const struct kp_section *section, struct kp_grid *grid,
-			 const struct kp_row *row)
+bool kp_section_add_clues(const struct kp_section *section, struct kp_text_table *grid,
+			  const struct kp_group *row)
 {
-	KP_AUTO_FREE char *text = kp_section_hint(section, row);
+	KP_AUTO_FREE char *text = kp_section_clues(section, row);
 	if (text)
-		kp_grid_remark(grid, text);
+		kp_text_table_remark(grid, text);
 	return text;
 }

@@ -40,42 +40,42 @@ static bool has_driver(const struct kp_view *view, const struct kp_bin *bin, con
 /* One bin for each driver, context and process, so that a row need not look at them all. */
 static void condense(const struct kp_section *section, kp_bin_list *bins)
 {
-	KP_AUTO(kp_table_deinit) struct kp_table table;
-	kp_section_table(section, "driver,context,process",
-			 (struct kp_selection){ .test = is_in_kernel }, &table);
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	kp_section_groups(section, "driver,context,process",
+			  (struct kp_selection){ .test = is_in_kernel }, &table);
 	KP_EACH(row, &table.rows)
 		section->page->failed |=
-			!kp_vec_push(bins, (struct kp_bin){ row->bin->key, row->amount });
+			!kp_vec_push(bins, (struct kp_bin){ row->bin->key, row->value });
 }
 
 static void split_driver(const struct kp_section *section, const kp_bin_list *bins,
-			 const struct kp_row *row, const char *key, struct kp_table *table)
+			 const struct kp_group *row, const char *key, struct kp_groups *table)
 {
-	kp_section_table(section, key,
-			 (struct kp_selection){ .test = has_driver,
-						.context = &row->bin->key.driver,
-						.bins = bins },
-			 table);
+	kp_section_groups(section, key,
+			  (struct kp_selection){ .test = has_driver,
+						 .context = &row->bin->key.driver,
+						 .bins = bins },
+			  table);
 }
 
-static bool is_worth_listing(uint64_t weight, const struct kp_row *driver)
+static bool is_worth_listing(uint64_t weight, const struct kp_group *driver)
 {
-	return kp_percent(weight, driver->amount.weight) >= WORTH_LISTING_PERCENT;
+	return kp_percent(weight, driver->value.weight) >= WORTH_LISTING_PERCENT;
 }
 
-static void add_contexts(const struct kp_section *section, struct kp_grid *grid,
-			 const kp_bin_list *bins, const struct kp_row *driver)
+static void add_contexts(const struct kp_section *section, struct kp_text_table *grid,
+			 const kp_bin_list *bins, const struct kp_group *driver)
 {
-	KP_AUTO(kp_table_deinit) struct kp_table contexts;
+	KP_AUTO(kp_groups_deinit) struct kp_groups contexts;
 	split_driver(section, bins, driver, "context", &contexts);
 	char text[sizeof "kernel, softirq, irq"] = "";
 	KP_EACH(row, &contexts.rows) {
 		size_t used = strlen(text);
-		if (is_worth_listing(row->amount.weight, driver))
+		if (is_worth_listing(row->value.weight, driver))
 			snprintf(text + used, sizeof text - used, "%s%s", used ? ", " : "",
 				 kp_context_name(row->bin->key.context));
 	}
-	kp_grid_text(grid, "%s", text);
+	kp_text_table_printf(grid, "%s", text);
 }
 
 static int by_name(const void *a, const void *b)
@@ -92,14 +92,14 @@ static int by_weight(const void *first, const void *second)
 
 /* A server's many workers have one name, and are one answer. */
 static void find_hosts(const struct kp_section *section, const kp_bin_list *bins,
-		       const struct kp_row *driver, hosts *list)
+		       const struct kp_group *driver, hosts *list)
 {
 	const kp_task_list *names = &section->view->profile->catalog.processes;
-	KP_AUTO(kp_table_deinit) struct kp_table processes;
+	KP_AUTO(kp_groups_deinit) struct kp_groups processes;
 	split_driver(section, bins, driver, "process", &processes);
 	KP_EACH(row, &processes.rows) {
 		struct host host = { kp_view_task_name(names, row->bin->key.process),
-				     row->amount.weight };
+				     row->value.weight };
 		section->page->failed |= !kp_vec_push(list, host);
 	}
 	kp_vec_sort(list, by_name);
@@ -115,7 +115,7 @@ static void find_hosts(const struct kp_section *section, const kp_bin_list *bins
 }
 
 /* Lists as many as fit, since a name that has been shortened is of little use. */
-static char *describe_hosts(const hosts *list, const struct kp_row *driver, size_t room)
+static char *describe_hosts(const hosts *list, const struct kp_group *driver, size_t room)
 {
 	char *text;
 	size_t size;
@@ -129,21 +129,21 @@ static char *describe_hosts(const hosts *list, const struct kp_row *driver, size
 			break;
 		fprintf(out, "%s%s", listed++ ? ", " : "", host->name);
 		if (list->count > 1)
-			fprintf(out, " %.0f%%", kp_percent(host->weight, driver->amount.weight));
+			fprintf(out, " %.0f%%", kp_percent(host->weight, driver->value.weight));
 	}
 	if (listed < list->count)
 		fprintf(out, ", +%zu", list->count - listed);
 	return kp_finish_text(out, &text);
 }
 
-static void add_processes(const struct kp_section *section, struct kp_grid *grid,
-			  const kp_bin_list *bins, const struct kp_row *driver, size_t room)
+static void add_processes(const struct kp_section *section, struct kp_text_table *grid,
+			  const kp_bin_list *bins, const struct kp_group *driver, size_t room)
 {
 	KP_AUTO_VEC hosts list = { 0 };
 	find_hosts(section, bins, driver, &list);
 	KP_AUTO_FREE char *text = describe_hosts(&list, driver, room);
 	section->page->failed |= !text;
-	kp_grid_text(grid, "%s", text ?: "");
+	kp_text_table_printf(grid, "%s", text ?: "");
 }
 
 static struct label label_of(const struct kp_view *view, const struct kp_bin *bin)
@@ -153,49 +153,50 @@ static struct label label_of(const struct kp_view *view, const struct kp_bin *bi
 			       driver && driver->guessed ? " (guessed)" : "" };
 }
 
-static size_t room_for_processes(const struct kp_section *section, const struct kp_table *table)
+static size_t room_for_processes(const struct kp_section *section, const struct kp_groups *table)
 {
 	size_t widest = 0;
 	KP_EACH(row, &table->rows) {
 		struct label label = label_of(section->view, row->bin);
 		widest = KP_MAX(widest, strlen(label.name) + strlen(label.mark));
 	}
-	return kp_excess(section->page->width, widest + MIDDLE_WIDTH);
+	return kp_sub_sat(section->page->width, widest + MIDDLE_WIDTH);
 }
 
 void kp_write_drivers(const struct kp_section *section)
 {
-	static const struct kp_grid_column columns[] = {
-		{ "Driver", KP_GRID_NAME, false },  { "Hits", KP_GRID_FIGURE, false },
-		{ "Total", KP_GRID_FIGURE, false }, { "Context", KP_GRID_LABEL, false },
-		{ "Ran in", KP_GRID_NAME, false },
+	static const struct kp_text_table_column columns[] = {
+		{ "Driver", KP_COLUMN_NAME, false },  { "Hits", KP_COLUMN_NUMBER, false },
+		{ "Total", KP_COLUMN_NUMBER, false }, { "Context", KP_COLUMN_LABEL, false },
+		{ "Ran in", KP_COLUMN_NAME, false },
 	};
 	KP_AUTO_VEC kp_bin_list bins = { 0 };
 	condense(section, &bins);
-	KP_AUTO(kp_table_deinit) struct kp_table table;
-	kp_section_table(section, "driver", (struct kp_selection){ .bins = &bins }, &table);
-	if (kp_table_total(&table).percent < WORTH_A_TABLE_PERCENT)
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	kp_section_groups(section, "driver", (struct kp_selection){ .bins = &bins }, &table);
+	if (kp_groups_total(&table).percent < WORTH_A_TABLE_PERCENT)
 		return;
-	kp_table_cut(&table, USUAL_DRIVERS);
+	kp_groups_limit(&table, USUAL_DRIVERS);
 
-	kp_page_section(section->page, "Kernel mode, by the driver or subsystem that asked for it");
-	struct kp_grid grid;
-	kp_grid_init(&grid, section->page, columns, KP_COUNT(columns));
-	KP_EACH_ROW(row, &table) {
+	kp_writer_section(section->page,
+			  "Kernel mode, by the driver or subsystem that asked for it");
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, section->page, columns, KP_COUNT(columns));
+	KP_EACH_GROUP(row, &table) {
 		if (row->bin) {
 			struct label label = label_of(section->view, row->bin);
-			kp_grid_text(&grid, "%s%s", label.name, label.mark);
+			kp_text_table_printf(&grid, "%s%s", label.name, label.mark);
 		} else {
-			kp_grid_text(&grid, "(%zu more)", table.rest_count);
+			kp_text_table_printf(&grid, "(%zu more)", table.rest_count);
 		}
-		kp_grid_figure(&grid, kp_figure_count((double)row->amount.hits));
-		kp_grid_figure(&grid, kp_figure_percent(row->percent));
+		kp_text_table_number(&grid, kp_format_count((double)row->value.hits));
+		kp_text_table_number(&grid, kp_format_percent(row->percent));
 		if (row->bin) {
 			add_contexts(section, &grid, &bins, row);
 			add_processes(section, &grid, &bins, row,
 				      room_for_processes(section, &table));
 		}
-		kp_grid_end_row(&grid);
+		kp_text_table_end_row(&grid);
 	}
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }

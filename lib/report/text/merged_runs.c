@@ -27,11 +27,11 @@ static bool count(const struct kp_view *view, shares *list)
 		if (!kp_view_has_bin(view, bin) || bin->key.run >= list->count)
 			continue;
 		struct share *share = &list->items[bin->key.run];
-		share->all_hits += bin->amount.hits;
+		share->all_hits += bin->value.hits;
 		if (bin->key.event)
 			continue;
-		uint64_t weight = bin->amount.weight;
-		share->hits += bin->amount.hits;
+		uint64_t weight = bin->value.weight;
+		share->hits += bin->value.hits;
 		share->weight += weight;
 		share->kernel_weight += kp_context_is_kernel_mode(bin->key.context) ? weight : 0;
 	}
@@ -45,13 +45,13 @@ static int by_weight(const void *first, const void *second)
 	return KP_COMPARE(b->weight, a->weight) ?: KP_COMPARE(a->run, b->run);
 }
 
-void kp_write_runs(const struct kp_view *view, struct kp_page *page)
+void kp_write_runs(const struct kp_view *view, struct kp_writer *page)
 {
-	static const struct kp_grid_column columns[] = {
-		{ "Host", KP_GRID_NAME, false },    { "Linux", KP_GRID_NAME, true },
-		{ "CPUs", KP_GRID_FIGURE, false },  { "Started", KP_GRID_LABEL, false },
-		{ "Time", KP_GRID_FIGURE, false },  { "Hits", KP_GRID_FIGURE, false },
-		{ "Total", KP_GRID_FIGURE, false }, { "Kernel", KP_GRID_FIGURE, false },
+	static const struct kp_text_table_column columns[] = {
+		{ "Host", KP_COLUMN_NAME, false },    { "Linux", KP_COLUMN_NAME, true },
+		{ "CPUs", KP_COLUMN_NUMBER, false },  { "Started", KP_COLUMN_LABEL, false },
+		{ "Time", KP_COLUMN_NUMBER, false },  { "Hits", KP_COLUMN_NUMBER, false },
+		{ "Total", KP_COLUMN_NUMBER, false }, { "Kernel", KP_COLUMN_NUMBER, false },
 	};
 	KP_AUTO_VEC shares list = { 0 };
 	page->failed |= !count(view, &list);
@@ -60,28 +60,30 @@ void kp_write_runs(const struct kp_view *view, struct kp_page *page)
 	kp_vec_sort(&list, by_weight);
 	size_t listed = KP_MIN(list.count, view->options->top ?: USUAL_RUNS_LISTED);
 
-	struct kp_grid grid;
+	struct kp_text_table grid;
 	fputc('\n', page->out);
-	kp_grid_init(&grid, page, columns, KP_COUNT(columns));
+	kp_text_table_init(&grid, page, columns, KP_COUNT(columns));
 	uint64_t whole = view->totals[0].weight;
 	for (const struct share *share = list.items; share < list.items + listed; share++) {
-		kp_grid_text(&grid, "%s", *share->run->host ? share->run->host : KP_UNKNOWN);
-		kp_grid_text(&grid, "%s", share->run->kernel);
-		kp_grid_figure(&grid, kp_figure_count(share->run->cpu_count));
-		kp_grid_figure(&grid, kp_figure_date(share->run->started));
-		kp_grid_figure(&grid, kp_figure_time(share->run->duration));
-		kp_grid_figure(&grid, kp_figure_count((double)share->hits));
-		kp_grid_figure(&grid, kp_figure_percent(kp_percent(share->weight, whole)));
-		kp_grid_figure(&grid, kp_figure_percent(kp_percent(share->kernel_weight, whole)));
+		kp_text_table_printf(&grid, "%s",
+				     *share->run->host ? share->run->host : KP_UNKNOWN);
+		kp_text_table_printf(&grid, "%s", share->run->kernel);
+		kp_text_table_number(&grid, kp_format_count(share->run->cpu_count));
+		kp_text_table_number(&grid, kp_format_date(share->run->started));
+		kp_text_table_number(&grid, kp_format_time(share->run->duration));
+		kp_text_table_number(&grid, kp_format_count((double)share->hits));
+		kp_text_table_number(&grid, kp_format_percent(kp_percent(share->weight, whole)));
+		kp_text_table_number(&grid,
+				     kp_format_percent(kp_percent(share->kernel_weight, whole)));
 	}
 	if (listed < list.count) {
-		kp_grid_text(&grid, "(%zu more)", list.count - listed);
-		kp_grid_end_row(&grid);
+		kp_text_table_printf(&grid, "(%zu more)", list.count - listed);
+		kp_text_table_end_row(&grid);
 	}
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 	if (view->profile->event_count > 1)
-		kp_page_write(page, (struct kp_layout){ 0 }, "These hits are of %s.",
-			      view->profile->events[0].name);
+		kp_writer_paragraph(page, (struct kp_paragraph){ 0 }, "These hits are of %s.",
+				    view->profile->events[0].name);
 }
 
 struct json_object *kp_summarise_runs(const struct kp_view *view)

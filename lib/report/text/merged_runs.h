@@ -7,7 +7,7 @@
 #include "report/query/view.h"
 
 /* Writes nothing unless the profile is merged. */
-void kp_write_runs(const struct kp_view *view, struct kp_page *page);
+void kp_write_runs(const struct kp_view *view, struct kp_writer *page);
 
 /* NULL if memory ran out. */
 struct json_object *kp_summarise_runs(const struct kp_view *view);

@@ -21,7 +21,7 @@ struct line {
 		uint64_t module, function;
 	} key;
 	const struct kp_bin *bin;
-	struct kp_amount amounts[KP_MAX_EVENTS];
+	struct kp_sample_value amounts[KP_MAX_EVENTS];
 	double largest_share; /* these two are among the events of one band */
 	uint64_t most_hits;
 };
@@ -34,7 +34,7 @@ struct column {
 
 struct comparison {
 	struct kp_section section;
-	struct kp_keyset lines;
+	struct kp_dense_map lines;
 	struct line total;
 	struct column columns[2 * KP_MAX_EVENTS];
 	size_t column_count;
@@ -53,27 +53,27 @@ static const struct {
 
 static void comparison_deinit(struct comparison *comparison)
 {
-	kp_keyset_deinit(&comparison->lines);
+	kp_dense_map_deinit(&comparison->lines);
 	for (size_t i = 0; i < comparison->column_count; i++)
 		free(comparison->columns[i].title);
 }
 
 static void add_bin(struct line *line, const struct kp_bin *bin)
 {
-	line->amounts[bin->key.event].hits += bin->amount.hits;
-	line->amounts[bin->key.event].weight += bin->amount.weight;
+	line->amounts[bin->key.event].hits += bin->value.hits;
+	line->amounts[bin->key.event].weight += bin->value.weight;
 }
 
 static bool gather_lines(struct comparison *comparison)
 {
 	const struct kp_view *view = comparison->section.view;
-	comparison->lines = kp_keyset_make(sizeof(struct line_key), sizeof(struct line));
+	comparison->lines = kp_dense_map_make(sizeof(struct line_key), sizeof(struct line));
 	KP_EACH(bin, &view->profile->bins) {
 		if (bin->key.context == KP_CONTEXT_IDLE)
 			continue;
 		struct line_key key = { kp_view_module_identity(view, bin),
 					kp_view_function_identity(view, bin) };
-		struct line *line = kp_keyset_insert(&comparison->lines, &key);
+		struct line *line = kp_dense_map_insert(&comparison->lines, &key);
 		if (!line)
 			return false;
 		line->bin = bin;
@@ -114,15 +114,15 @@ static bool choose_columns(struct comparison *comparison)
 	return ok;
 }
 
-static void add_ratio(struct comparison *comparison, struct kp_grid *grid,
+static void add_ratio(struct comparison *comparison, struct kp_text_table *grid,
 		      const struct kp_ratio *ratio, const struct line *line)
 {
 	const struct kp_profile_event *event =
 		&comparison->section.view->profile->events[ratio->event];
-	struct kp_amount count = line->amounts[ratio->event];
-	struct kp_amount base = line->amounts[ratio->base];
+	struct kp_sample_value count = line->amounts[ratio->event];
+	struct kp_sample_value base = line->amounts[ratio->base];
 	if (!count.hits || base.hits < FEWEST_HITS) {
-		kp_grid_blank(grid);
+		kp_text_table_blank(grid);
 		return;
 	}
 	bool count_is_exact = event->rate.period == 1 && !event->lost;
@@ -130,12 +130,12 @@ static void add_ratio(struct comparison *comparison, struct kp_grid *grid,
 	double value = ratio->factor * (double)count.weight / (double)base.weight;
 	comparison->has_rough_ratio |= rough;
 	if (value < 100)
-		kp_grid_text(grid, "%s%.2f", rough ? "~" : "", value);
+		kp_text_table_printf(grid, "%s%.2f", rough ? "~" : "", value);
 	else
-		kp_grid_text(grid, "%s%s", rough ? "~" : "", kp_figure_count(value).text);
+		kp_text_table_printf(grid, "%s%s", rough ? "~" : "", kp_format_count(value).text);
 }
 
-static void add_line(struct comparison *comparison, struct kp_grid *grid,
+static void add_line(struct comparison *comparison, struct kp_text_table *grid,
 		     const struct column *columns, const struct line *line)
 {
 	const struct kp_section *section = &comparison->section;
@@ -144,16 +144,17 @@ static void add_line(struct comparison *comparison, struct kp_grid *grid,
 		if (columns[i].is_ratio)
 			add_ratio(comparison, grid, &columns[i].ratio, line);
 		else if (line->amounts[event].hits)
-			kp_grid_figure(grid, kp_figure_percent(share_of(comparison, line, event)));
+			kp_text_table_number(grid,
+					     kp_format_percent(share_of(comparison, line, event)));
 		else
-			kp_grid_text(grid, "-");
+			kp_text_table_printf(grid, "-");
 	}
-	kp_grid_text(grid, "%s", kp_section_module_label(section, line->bin).text);
+	kp_text_table_printf(grid, "%s", kp_section_module_label(section, line->bin).text);
 	if (line->bin)
-		kp_section_add_function(section, grid, &(struct kp_table){ .view = section->view },
-					&(struct kp_row){ .bin = line->bin });
+		kp_section_add_function(section, grid, &(struct kp_groups){ .view = section->view },
+					&(struct kp_group){ .bin = line->bin });
 	else
-		kp_grid_text(grid, "(all)");
+		kp_text_table_printf(grid, "(all)");
 }
 
 static int by_largest_share(const void *first, const void *second, void *context)
@@ -170,9 +171,9 @@ static int by_largest_share(const void *first, const void *second, void *context
 /* A function comes early if it matters to any one of the columns. */
 static void rank_lines(struct comparison *comparison, const struct column *columns, size_t count)
 {
-	struct kp_keyset *lines = &comparison->lines;
+	struct kp_dense_map *lines = &comparison->lines;
 	for (size_t at = 0; at < lines->count; at++) {
-		struct line *line = kp_keyset_at(lines, at);
+		struct line *line = kp_dense_map_at(lines, at);
 		line->largest_share = 0;
 		line->most_hits = 0;
 		for (size_t i = 0; i < count; i++) {
@@ -187,25 +188,26 @@ static void rank_lines(struct comparison *comparison, const struct column *colum
 
 static void write_band(struct comparison *comparison, const struct column *columns, size_t count)
 {
-	struct kp_grid_column titles[KP_MAX_COLUMNS];
+	struct kp_text_table_column titles[KP_MAX_COLUMNS];
 	for (size_t i = 0; i < count; i++)
-		titles[i] = (struct kp_grid_column){ columns[i].title, KP_GRID_FIGURE, false };
-	titles[count] = (struct kp_grid_column){ "Module", KP_GRID_NAME, false };
-	titles[count + 1] = (struct kp_grid_column){ "Function", KP_GRID_NAME, false };
+		titles[i] =
+			(struct kp_text_table_column){ columns[i].title, KP_COLUMN_NUMBER, false };
+	titles[count] = (struct kp_text_table_column){ "Module", KP_COLUMN_NAME, false };
+	titles[count + 1] = (struct kp_text_table_column){ "Function", KP_COLUMN_NAME, false };
 
 	const struct kp_view_options *options = comparison->section.view->options;
 	uint64_t room = options->top ?: options->min_hits ? UINT64_MAX : USUAL_FUNCTIONS;
-	struct kp_grid grid;
-	kp_grid_init(&grid, comparison->section.page, titles, count + NAME_COLUMNS);
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, comparison->section.page, titles, count + NAME_COLUMNS);
 	for (size_t i = 0; i < comparison->lines.count && room; i++) {
-		const struct line *line = kp_keyset_at(&comparison->lines, i);
+		const struct line *line = kp_dense_map_at(&comparison->lines, i);
 		if (!line->most_hits || line->most_hits < options->min_hits)
 			continue;
 		add_line(comparison, &grid, columns, line);
 		room--;
 	}
 	add_line(comparison, &grid, columns, &comparison->total);
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }
 
 /* How many columns, from `first` on, fit on the page: at least one event's, and no part of one. */
@@ -233,13 +235,13 @@ static void write_legend(const struct comparison *comparison)
 		if (column->is_ratio)
 			legends[column->ratio.kind] = ratio_texts[column->ratio.kind].legend;
 	}
-	kp_page_write(comparison->section.page, (struct kp_layout){ KP_TONE_FAINT, 0, 0 },
-		      "Shares are of each event.%s%s%s%s", legends[0], legends[1], legends[2],
-		      comparison->has_rough_ratio ? " ~ marks a ratio of too few hits to be firm."
-						  : "");
+	kp_writer_paragraph(
+		comparison->section.page, (struct kp_paragraph){ KP_STYLE_FAINT, 0, 0 },
+		"Shares are of each event.%s%s%s%s", legends[0], legends[1], legends[2],
+		comparison->has_rough_ratio ? " ~ marks a ratio of too few hits to be firm." : "");
 }
 
-void kp_write_side_by_side(const struct kp_view *view, struct kp_page *page)
+void kp_write_multi_event(const struct kp_view *view, struct kp_writer *page)
 {
 	if (view->profile->event_count < 2 || !view->busy_hits)
 		return;
@@ -248,7 +250,7 @@ void kp_write_side_by_side(const struct kp_view *view, struct kp_page *page)
 		page->failed = true;
 		return;
 	}
-	kp_page_section(page, "Events side by side");
+	kp_writer_section(page, "Events side by side");
 	for (size_t first = 0, count; first < comparison.column_count; first += count) {
 		count = band_length(&comparison, first);
 		rank_lines(&comparison, &comparison.columns[first], count);

@@ -6,7 +6,7 @@
 #include "report/output/shorten.h"
 #include "report/text/section.h"
 
-static void suggest(struct kp_page *page, const struct kp_rerun *rerun, const char *more)
+static void suggest(struct kp_writer *page, const struct kp_rerun *rerun, const char *more)
 {
 	KP_AUTO_FREE char *line = NULL;
 	if (asprintf(&line, "Next: %s %s%s", rerun->head ?: "", more, rerun->tail ?: "") < 0) {
@@ -19,11 +19,11 @@ static void suggest(struct kp_page *page, const struct kp_rerun *rerun, const ch
 	size_t width = page->width;
 	if (rerun->head && (rerun->from_file || strlen(line) <= width)) {
 		page->width = SIZE_MAX;
-		kp_page_write(page, (struct kp_layout){ 0 }, "%s", line);
+		kp_writer_paragraph(page, (struct kp_paragraph){ 0 }, "%s", line);
 		page->width = width;
 	} else {
-		kp_page_write(page, (struct kp_layout){ KP_TONE_PLAIN, 0, 2 },
-			      "Next: run it again with %s", more);
+		kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 2 },
+				    "Next: run it again with %s", more);
 	}
 }
 
@@ -40,7 +40,7 @@ static size_t length_without_arguments(const char *name)
 }
 
 /* The shortest pattern for the first of some functions that is not also that of another. */
-static char *pattern_for_first(const struct kp_view *view, const struct kp_table *functions)
+static char *pattern_for_first(const struct kp_view *view, const struct kp_groups *functions)
 {
 	const char *name = kp_view_function_name(view, functions->rows.items[0].bin);
 	KP_AUTO_FREE char *bare = kp_bare_name(name);
@@ -110,12 +110,12 @@ static bool is_unnamed_jit(const struct kp_view *view, const struct kp_bin *bin,
 }
 
 /* The next step is then to get names, as a note says; a zoom would lead away from the hot code. */
-static bool unnamed_jit_outweighs(const struct kp_section *section, const struct kp_row *module)
+static bool unnamed_jit_outweighs(const struct kp_section *section, const struct kp_group *module)
 {
-	KP_AUTO(kp_table_deinit) struct kp_table table;
-	kp_section_table(section, "module", (struct kp_selection){ .test = is_unnamed_jit },
-			 &table);
-	return kp_table_total(&table).amount.weight > module->amount.weight;
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	kp_section_groups(section, "module", (struct kp_selection){ .test = is_unnamed_jit },
+			  &table);
+	return kp_groups_total(&table).value.weight > module->value.weight;
 }
 
 void kp_write_next(const struct kp_section *section)
@@ -131,8 +131,8 @@ void kp_write_next(const struct kp_section *section)
 		return;
 	}
 	bool zoomed = view->options->zooms.count;
-	KP_AUTO(kp_table_deinit) struct kp_table table;
-	kp_section_table(
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	kp_section_groups(
 		section, zoomed ? "function" : "module",
 		(struct kp_selection){ .test = zoomed ? can_be_annotated : kp_has_function },
 		&table);

@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 
-void kp_section_table(const struct kp_section *section, const char *keys,
-		      struct kp_selection selection, struct kp_table *table)
+void kp_section_groups(const struct kp_section *section, const char *keys,
+		       struct kp_selection selection, struct kp_groups *table)
 {
 	selection.event = section->event;
-	if (!kp_table_init_by(table, section->view, keys, selection))
+	if (!kp_groups_init_by(table, section->view, keys, selection))
 		section->page->failed = true;
 }
 
@@ -20,10 +20,11 @@ const char *kp_section_weight_title(const struct kp_section *section)
 	return kp_section_is_clock(section) ? "msec" : "Events";
 }
 
-struct kp_figure kp_section_weight(const struct kp_section *section, const struct kp_row *row)
+struct kp_number_text kp_section_weight(const struct kp_section *section,
+					const struct kp_group *row)
 {
-	uint64_t weight = row->amount.weight;
-	return kp_figure_count(kp_section_is_clock(section) ? kp_milliseconds(weight)
+	uint64_t weight = row->value.weight;
+	return kp_format_count(kp_section_is_clock(section) ? kp_milliseconds(weight)
 							    : (double)weight);
 }
 
@@ -58,26 +59,27 @@ const char *kp_section_doubt(const struct kp_section *section, const struct kp_b
 	return kp_view_name_is_in_doubt(section->view, bin) ? " (assumed)" : "";
 }
 
-void kp_section_add_inclusive(struct kp_grid *grid, const struct kp_table *table,
-			      const struct kp_row *row)
+void kp_section_add_inclusive(struct kp_text_table *grid, const struct kp_groups *table,
+			      const struct kp_group *row)
 {
 	if (table->inclusive && row->bin)
-		kp_grid_figure(grid, kp_figure_percent(row->inclusive_percent));
+		kp_text_table_number(grid, kp_format_percent(row->inclusive_percent));
 	else
-		kp_grid_blank(grid);
+		kp_text_table_blank(grid);
 }
 
-void kp_section_add_function(const struct kp_section *section, struct kp_grid *grid,
-			     const struct kp_table *table, const struct kp_row *row)
+void kp_section_add_function(const struct kp_section *section, struct kp_text_table *grid,
+			     const struct kp_groups *table, const struct kp_group *row)
 {
 	if (row->bin)
-		kp_grid_text(grid, "%s%s", kp_view_function_name(section->view, row->bin),
-			     kp_section_doubt(section, row->bin));
+		kp_text_table_printf(grid, "%s%s", kp_view_function_name(section->view, row->bin),
+				     kp_section_doubt(section, row->bin));
 	else
-		kp_grid_text(grid, "(%zu more)", table->rest_count);
+		kp_text_table_printf(grid, "(%zu more)", table->rest_count);
 }
 
-const struct kp_row *kp_section_next_row(const struct kp_table *table, const struct kp_row *row)
+const struct kp_group *kp_section_next_group(const struct kp_groups *table,
+					     const struct kp_group *row)
 {
 	if (row == &table->rest)
 		return NULL;

@@ -9,13 +9,13 @@
 #include "report/query/group_by.h"
 
 enum {
-	KP_HINT_PERCENT = 3 /* the least share of a function that gets a hint, outside a zoom */
+	KP_CLUE_PERCENT = 3 /* the least share of a function that gets a hint, outside a zoom */
 };
 
 /* Sections are written for one event at a time. */
 struct kp_section {
 	const struct kp_view *view;
-	struct kp_page *page;
+	struct kp_writer *page;
 	uint8_t event;
 };
 
@@ -32,14 +32,15 @@ void kp_write_next(const struct kp_section *section);
 
 /* Groups the event's bins by a list of keys. If memory runs out, the table is empty and the page
  * has failed. */
-void kp_section_table(const struct kp_section *section, const char *keys,
-		      struct kp_selection selection, struct kp_table *table);
+void kp_section_groups(const struct kp_section *section, const char *keys,
+		       struct kp_selection selection, struct kp_groups *table);
 
 bool kp_section_is_clock(const struct kp_section *section);
 
 /* The title and the cell of a column of weights: CPU time for a clock, else a count of events. */
 const char *kp_section_weight_title(const struct kp_section *section);
-struct kp_figure kp_section_weight(const struct kp_section *section, const struct kp_row *row);
+struct kp_number_text kp_section_weight(const struct kp_section *section,
+					const struct kp_group *row);
 
 struct kp_module_label {
 	char text[PATH_MAX + sizeof " (build 01234567)"];
@@ -54,26 +55,27 @@ struct kp_module_label kp_section_module_label(const struct kp_section *section,
 const char *kp_section_doubt(const struct kp_section *section, const struct kp_bin *bin);
 
 /* Adds a row's inclusive share, or a blank. Those of the rows that were cut cannot be added up. */
-void kp_section_add_inclusive(struct kp_grid *grid, const struct kp_table *table,
-			      const struct kp_row *row);
+void kp_section_add_inclusive(struct kp_text_table *grid, const struct kp_groups *table,
+			      const struct kp_group *row);
 
 /* Adds the name of a row's function, marked if it is in doubt; or, for a table's rest, how many
  * rows that stands for. */
-void kp_section_add_function(const struct kp_section *section, struct kp_grid *grid,
-			     const struct kp_table *table, const struct kp_row *row);
+void kp_section_add_function(const struct kp_section *section, struct kp_text_table *grid,
+			     const struct kp_groups *table, const struct kp_group *row);
 
 /* The clues about a row's function, in lines, for the caller to free. NULL if there are none. */
-char *kp_section_hint(const struct kp_section *section, const struct kp_row *row);
+char *kp_section_clues(const struct kp_section *section, const struct kp_group *row);
 
 /* Puts them under the row. False if there are none. */
-bool kp_section_add_hint(const struct kp_section *section, struct kp_grid *grid,
-			 const struct kp_row *row);
+bool kp_section_add_clues(const struct kp_section *section, struct kp_text_table *grid,
+			  const struct kp_group *row);
 
 /* Walks a table's rows, and last the sum of those that were cut, which has no bin. */
-const struct kp_row *kp_section_next_row(const struct kp_table *table, const struct kp_row *row);
+const struct kp_group *kp_section_next_group(const struct kp_groups *table,
+					     const struct kp_group *row);
 
-#define KP_EACH_ROW(row, table)                                                \
-	for (const struct kp_row *row = kp_section_next_row(table, NULL); row; \
-	     (row) = kp_section_next_row(table, row))
+#define KP_EACH_GROUP(row, table)                                                  \
+	for (const struct kp_group *row = kp_section_next_group(table, NULL); row; \
+	     (row) = kp_section_next_group(table, row))
 
 #endif

@@ -7,12 +7,12 @@
 #include "report/output/writer.h"
 
 /* The table of CPUs, and that of the other counters. */
-void kp_write_machine(const struct kp_profile *profile, struct kp_page *page);
+void kp_write_system_stats(const struct kp_profile *profile, struct kp_writer *page);
 
 /* The total of the first, in a line. */
-void kp_write_load_line(const struct kp_profile *profile, struct kp_page *page);
+void kp_write_cpu_summary(const struct kp_profile *profile, struct kp_writer *page);
 
 /* Adds the same figures to a JSON summary. */
-void kp_summarise_machine(const struct kp_profile *profile, struct kp_json *summary);
+void kp_summarise_system_stats(const struct kp_profile *profile, struct kp_json *summary);
 
 #endif

@@ -31,115 +31,115 @@ static bool is_in_focus(const struct kp_view *view, const struct kp_bin *bin, co
 }
 
 static void group_focus(const struct kp_section *section, const char *keys, struct focus focus,
-			struct kp_table *table)
+			struct kp_groups *table)
 {
 	bool inclusive = section->view->profile->has_stacks && !focus.function;
-	kp_section_table(section, keys,
-			 (struct kp_selection){
-				 .test = is_in_focus, .context = &focus, .inclusive = inclusive },
-			 table);
+	kp_section_groups(section, keys,
+			  (struct kp_selection){
+				  .test = is_in_focus, .context = &focus, .inclusive = inclusive },
+			  table);
 }
 
 static int by_address(const void *a, const void *b, void *profile)
 {
-	return KP_COMPARE(kp_bin_site(profile, ((const struct kp_row *)a)->bin)->address,
-			  kp_bin_site(profile, ((const struct kp_row *)b)->bin)->address);
+	return KP_COMPARE(kp_bin_site(profile, ((const struct kp_group *)a)->bin)->address,
+			  kp_bin_site(profile, ((const struct kp_group *)b)->bin)->address);
 }
 
-static void write_histogram(const struct kp_section *section, const struct kp_row *of)
+static void write_histogram(const struct kp_section *section, const struct kp_group *of)
 {
-	static const struct kp_grid_column columns[] = {
-		{ "Bucket", KP_GRID_NAME, false }, { "Address", KP_GRID_FIGURE, true },
-		{ "Hits", KP_GRID_FIGURE, false }, { "Share", KP_GRID_FIGURE, false },
-		{ "", KP_GRID_BAR, false },
+	static const struct kp_text_table_column columns[] = {
+		{ "Bucket", KP_COLUMN_NAME, false }, { "Address", KP_COLUMN_NUMBER, true },
+		{ "Hits", KP_COLUMN_NUMBER, false }, { "Share", KP_COLUMN_NUMBER, false },
+		{ "", KP_COLUMN_BAR, false },
 	};
-	KP_AUTO(kp_table_deinit) struct kp_table table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
 	group_focus(section, "bucket", (struct focus){ .function = of->bin }, &table);
-	uint64_t tallest = table.rows.count ? table.rows.items[0].amount.weight : 0;
-	kp_table_cut(&table, USUAL_BUCKETS);
+	uint64_t tallest = table.rows.count ? table.rows.items[0].value.weight : 0;
+	kp_groups_limit(&table, USUAL_BUCKETS);
 	kp_vec_sort_with(&table.rows, by_address, section->view->profile);
 
-	struct kp_grid grid;
-	kp_grid_init(&grid, section->page, columns, KP_COUNT(columns));
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, section->page, columns, KP_COUNT(columns));
 	grid.indent = 2;
-	KP_EACH_ROW(row, &table) {
+	KP_EACH_GROUP(row, &table) {
 		uint64_t bucket;
 		if (row->bin && kp_view_bucket(section->view, row->bin, &bucket)) {
 			const struct kp_function *function =
 				kp_bin_host_function(section->view->profile, row->bin);
-			kp_grid_text(&grid, "%s+0x%" PRIx64, function->name,
-				     bucket - function->start);
-			kp_grid_text(&grid, "0x%" PRIx64, bucket);
+			kp_text_table_printf(&grid, "%s+0x%" PRIx64, function->name,
+					     bucket - function->start);
+			kp_text_table_printf(&grid, "0x%" PRIx64, bucket);
 		} else {
-			kp_grid_text(&grid, "(%zu more)", table.rest_count);
-			kp_grid_blank(&grid);
+			kp_text_table_printf(&grid, "(%zu more)", table.rest_count);
+			kp_text_table_blank(&grid);
 		}
-		kp_grid_figure(&grid, kp_figure_count((double)row->amount.hits));
-		kp_grid_figure(&grid, kp_figure_percent(
-					      kp_percent(row->amount.weight, of->amount.weight)));
-		kp_grid_bar(&grid, row->bin ? kp_percent(row->amount.weight, tallest) : 0);
+		kp_text_table_number(&grid, kp_format_count((double)row->value.hits));
+		kp_text_table_number(
+			&grid, kp_format_percent(kp_percent(row->value.weight, of->value.weight)));
+		kp_text_table_bar(&grid, row->bin ? kp_percent(row->value.weight, tallest) : 0);
 	}
 	fputc('\n', section->page->out);
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }
 
-static void write_functions(const struct kp_section *section, const struct kp_table *table)
+static void write_functions(const struct kp_section *section, const struct kp_groups *table)
 {
-	const struct kp_grid_column columns[] = {
-		{ "Hits", KP_GRID_FIGURE, false },
-		{ kp_section_weight_title(section), KP_GRID_FIGURE, false },
-		{ "Total", KP_GRID_FIGURE, false },
-		{ table->inclusive ? "Inclusive" : "", KP_GRID_FIGURE, false },
-		{ "Size", KP_GRID_FIGURE, false },
-		{ "Hits/KiB", KP_GRID_FIGURE, false },
-		{ "Function", KP_GRID_NAME, false },
+	const struct kp_text_table_column columns[] = {
+		{ "Hits", KP_COLUMN_NUMBER, false },
+		{ kp_section_weight_title(section), KP_COLUMN_NUMBER, false },
+		{ "Total", KP_COLUMN_NUMBER, false },
+		{ table->inclusive ? "Inclusive" : "", KP_COLUMN_NUMBER, false },
+		{ "Size", KP_COLUMN_NUMBER, false },
+		{ "Hits/KiB", KP_COLUMN_NUMBER, false },
+		{ "Function", KP_COLUMN_NAME, false },
 	};
-	struct kp_grid grid;
-	kp_grid_init(&grid, section->page, columns, KP_COUNT(columns));
-	uint64_t whole = kp_table_total(table).amount.weight;
-	KP_EACH_ROW(row, table) {
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, section->page, columns, KP_COUNT(columns));
+	uint64_t whole = kp_groups_total(table).value.weight;
+	KP_EACH_GROUP(row, table) {
 		const struct kp_function *function =
 			row->bin ? kp_bin_function(section->view->profile, row->bin) : NULL;
-		kp_grid_figure(&grid, kp_figure_count((double)row->amount.hits));
-		kp_grid_figure(&grid, kp_section_weight(section, row));
-		kp_grid_figure(&grid, kp_figure_percent(row->percent));
+		kp_text_table_number(&grid, kp_format_count((double)row->value.hits));
+		kp_text_table_number(&grid, kp_section_weight(section, row));
+		kp_text_table_number(&grid, kp_format_percent(row->percent));
 		kp_section_add_inclusive(&grid, table, row);
 		if (function && function->origin != KP_ORIGIN_INLINED) {
 			double size = (double)(function->end - function->start);
-			kp_grid_figure(&grid, kp_figure_count(size));
-			double density = (double)row->amount.hits * KIB / size;
+			kp_text_table_number(&grid, kp_format_count(size));
+			double density = (double)row->value.hits * KIB / size;
 			if (density < 10)
-				kp_grid_text(&grid, "%.1f", density);
+				kp_text_table_printf(&grid, "%.1f", density);
 			else
-				kp_grid_figure(&grid, kp_figure_count(density));
+				kp_text_table_number(&grid, kp_format_count(density));
 		} else {
-			kp_grid_blank(&grid);
-			kp_grid_blank(&grid);
+			kp_text_table_blank(&grid);
+			kp_text_table_blank(&grid);
 		}
 		kp_section_add_function(section, &grid, table, row);
-		if (kp_percent(row->amount.weight, whole) >= HOT_PERCENT)
-			kp_section_add_hint(section, &grid, row);
+		if (kp_percent(row->value.weight, whole) >= HOT_PERCENT)
+			kp_section_add_clues(section, &grid, row);
 	}
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }
 
 static void write_module(const struct kp_section *section, const struct kp_zoom *zoom,
-			 const struct kp_row *module)
+			 const struct kp_group *module)
 {
-	KP_AUTO(kp_table_deinit) struct kp_table table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups table;
 	group_focus(section, "function", (struct focus){ .zoom = zoom, .module = module->bin },
 		    &table);
-	kp_table_cut(&table, USUAL_FUNCTIONS);
+	kp_groups_limit(&table, USUAL_FUNCTIONS);
 	char buckets[64] = "";
 	uint64_t bucket_size = section->view->options->bucket_size;
 	if (!section->view->options->annotate)
 		snprintf(buckets, sizeof buckets, "; buckets of %" PRIu64 " byte%s", bucket_size,
 			 kp_plural(bucket_size));
-	kp_page_section(
+	kp_writer_section(
 		section->page, "Zoom %s%s%s: %s hit%s, %s%s",
 		kp_section_module_label(section, module->bin).text, zoom->function ? ":" : "",
-		zoom->function ?: "", kp_figure_count((double)module->amount.hits).text,
-		kp_plural(module->amount.hits), kp_figure_percent(module->percent).text, buckets);
+		zoom->function ?: "", kp_format_count((double)module->value.hits).text,
+		kp_plural(module->value.hits), kp_format_percent(module->percent).text, buckets);
 	write_functions(section, &table);
 
 	KP_AUTO_VEC kp_function_indices annotated = { 0 };
@@ -147,8 +147,8 @@ static void write_module(const struct kp_section *section, const struct kp_zoom 
 	KP_EACH(row, &table.rows) {
 		bool hot = drawn < MOST_HISTOGRAMS &&
 			   (!drawn ||
-			    kp_percent(row->amount.weight, module->amount.weight) >= HOT_PERCENT);
-		if (row->amount.hits && kp_bin_function(section->view->profile, row->bin) &&
+			    kp_percent(row->value.weight, module->value.weight) >= HOT_PERCENT);
+		if (row->value.hits && kp_bin_function(section->view->profile, row->bin) &&
 		    (hot || zoom->function)) {
 			if (section->view->options->annotate)
 				section->page->failed |= !kp_add_hosts(section->view, row->bin,
@@ -164,7 +164,7 @@ static void write_module(const struct kp_section *section, const struct kp_zoom 
 
 void kp_write_zoom(const struct kp_section *section, const struct kp_zoom *zoom)
 {
-	KP_AUTO(kp_table_deinit) struct kp_table modules;
+	KP_AUTO(kp_groups_deinit) struct kp_groups modules;
 	group_focus(section, "module", (struct focus){ .zoom = zoom }, &modules);
 	KP_EACH(module, &modules.rows)
 		write_module(section, zoom, module);

@@ -14,37 +14,38 @@ static void note_losses(struct kp_notes *notes, const struct kp_waits *waits)
 					       .urgent = true },
 			     "%s wait%s lost, because kprof could not keep up. A wait that spans "
 			     "a loss counts only from its end.",
-			     kp_figure_count((double)waits->lost).text,
+			     kp_format_count((double)waits->lost).text,
 			     waits->lost == 1 ? " was" : "s were");
 	else if (waits->lost)
 		kp_notes_add(notes, (struct kp_note){ .urgent = true },
 			     "%s wait%s lost, though no buffer was full.",
-			     kp_figure_count((double)waits->lost).text,
+			     kp_format_count((double)waits->lost).text,
 			     waits->lost == 1 ? " was" : "s were");
 	if (waits->partial && !waits->gaps)
 		kp_notes_add(
 			notes, (struct kp_note){ 0 },
 			"%s wait%s began before kprof was watching, and count%s only from then.",
-			kp_figure_count((double)waits->partial).text, kp_plural(waits->partial),
+			kp_format_count((double)waits->partial).text, kp_plural(waits->partial),
 			waits->partial == 1 ? "s" : "");
 	if (waits->inferred)
 		kp_notes_add(notes, (struct kp_note){ 0 },
 			     "The kernel did not record %s wakeup%s. A time-out was due, so each "
 			     "counts as [timer], from that moment.",
-			     kp_figure_count((double)waits->inferred).text,
+			     kp_format_count((double)waits->inferred).text,
 			     kp_plural(waits->inferred));
 	if (waits->unexplained)
 		kp_notes_add(notes, (struct kp_note){ 0 },
 			     "The waker of %s wait%s was not seen, and shows as " KP_UNKNOWN ".",
-			     kp_figure_count((double)waits->unexplained).text,
+			     kp_format_count((double)waits->unexplained).text,
 			     kp_plural(waits->unexplained));
 	if (waits->stackless)
-		kp_notes_add(notes, (struct kp_note){ 0 },
-			     "In %s wait%s a user stack was not copied, and is marked " KP_CUT
-			     ": the wait began before the run, its thread was new, or wakeups came "
-			     "too fast. The counts are not affected.",
-			     kp_figure_count((double)waits->stackless).text,
-			     kp_plural(waits->stackless));
+		kp_notes_add(
+			notes, (struct kp_note){ 0 },
+			"In %s wait%s a user stack was not copied, and is marked " KP_TRUNCATED_NAME
+			": the wait began before the run, its thread was new, or wakeups came "
+			"too fast. The counts are not affected.",
+			kp_format_count((double)waits->stackless).text,
+			kp_plural(waits->stackless));
 }
 
 static void note_emptiness(struct kp_notes *notes, const struct kp_waits *waits,

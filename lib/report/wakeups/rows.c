@@ -47,23 +47,23 @@ bool kp_format_shows_wait_stacks(const struct kp_format *format)
 	return format->for_people || format->draw || format->write == kp_write_json;
 }
 
-static struct kp_party party_of(const struct kp_wakeups *wakeups, uint32_t thread)
+static struct kp_wait_end party_of(const struct kp_wakeups *wakeups, uint32_t thread)
 {
 	const kp_task_list *threads = &wakeups->view.profile->catalog.threads;
 	uint32_t tid = thread == KP_NONE ? 0 : threads->items[thread].id;
-	return (struct kp_party){ kp_view_task_name(threads, thread),
-				  tid && tid != KP_DYING_TASK ? kp_number_cell(KP_CELL_ID, tid)
-							      : kp_empty_cell() };
+	return (struct kp_wait_end){ kp_view_task_name(threads, thread),
+				     tid && tid != KP_DYING_TASK ? kp_number_cell(KP_CELL_ID, tid)
+								 : kp_empty_cell() };
 }
 
-struct kp_party kp_sleeper_of(const struct kp_wakeups *wakeups, const struct kp_wait_pair *pair)
+struct kp_wait_end kp_sleeper_of(const struct kp_wakeups *wakeups, const struct kp_wait_pair *pair)
 {
 	return party_of(wakeups, pair->sleeper);
 }
 
-struct kp_party kp_waker_of(const struct kp_wakeups *wakeups, const struct kp_wait_pair *pair)
+struct kp_wait_end kp_waker_of(const struct kp_wakeups *wakeups, const struct kp_wait_pair *pair)
 {
-	return pair->cause ? (struct kp_party){ pair->cause, kp_empty_cell() }
+	return pair->cause ? (struct kp_wait_end){ pair->cause, kp_empty_cell() }
 			   : party_of(wakeups, pair->waker);
 }
 
@@ -97,29 +97,30 @@ static struct json_object *summarise(const void *source)
 	return kp_summarise_wakeups(source);
 }
 
-static void write_heading(const void *source, struct kp_page *page)
+static void write_heading(const void *source, struct kp_writer *page)
 {
 	kp_write_wakeups_heading(source, page);
 }
 
 int kp_wakeups_write(const struct kp_wakeups *wakeups, const struct kp_format *format,
-		     struct kp_page *page, struct kp_error *err)
+		     struct kp_writer *page, struct kp_error *err)
 {
 	if (format->draw) {
-		struct kp_prose prose = { write_heading, wakeups, &wakeups->notes };
-		return format->draw(&(struct kp_drawing){ .view = &wakeups->view, .prose = &prose },
-				    page, err);
+		struct kp_heading prose = { write_heading, wakeups, &wakeups->notes };
+		return format->draw(
+			&(struct kp_format_input){ .view = &wakeups->view, .prose = &prose }, page,
+			err);
 	}
 	if (format->for_people) {
 		kp_write_wakeups_text(wakeups, page);
 		return page->failed ? kp_no_memory(err) : 0;
 	}
 	uint64_t top = wakeups->view.options->top ?: UINT64_MAX;
-	struct kp_sheet sheet = { .column_count = COLUMN_COUNT,
-				  .row_count = KP_MIN(wakeups->waits->rows.count, top),
-				  .source = wakeups,
-				  .cell = cell_at,
-				  .summarise = summarise };
+	struct kp_rows sheet = { .column_count = COLUMN_COUNT,
+				 .row_count = KP_MIN(wakeups->waits->rows.count, top),
+				 .source = wakeups,
+				 .cell = cell_at,
+				 .summarise = summarise };
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		sheet.columns[i] = &columns[i];
 	return format->write(&sheet, page, err);

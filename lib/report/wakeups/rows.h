@@ -23,24 +23,24 @@ bool kp_format_shows_wait_stacks(const struct kp_format *format);
 
 /* Fails only if memory runs out; a failure to write shows in the stream. */
 int kp_wakeups_write(const struct kp_wakeups *wakeups, const struct kp_format *format,
-		     struct kp_page *page, struct kp_error *err);
+		     struct kp_writer *page, struct kp_error *err);
 
 /* What the files of this folder share. */
 
 void kp_notes_on_waits(struct kp_notes *notes, const struct kp_waits *waits,
 		       const struct kp_profile *profile);
-void kp_write_wakeups_heading(const struct kp_wakeups *wakeups, struct kp_page *page);
-void kp_write_wakeups_text(const struct kp_wakeups *wakeups, struct kp_page *page);
+void kp_write_wakeups_heading(const struct kp_wakeups *wakeups, struct kp_writer *page);
+void kp_write_wakeups_text(const struct kp_wakeups *wakeups, struct kp_writer *page);
 struct json_object *kp_summarise_wakeups(const struct kp_wakeups *wakeups);
 
 /* One end of a wait. The tid is empty if that is no thread, or one that has no number here. */
-struct kp_party {
+struct kp_wait_end {
 	const char *name;
 	struct kp_cell tid;
 };
 
-struct kp_party kp_sleeper_of(const struct kp_wakeups *wakeups, const struct kp_wait_pair *pair);
-struct kp_party kp_waker_of(const struct kp_wakeups *wakeups, const struct kp_wait_pair *pair);
+struct kp_wait_end kp_sleeper_of(const struct kp_wakeups *wakeups, const struct kp_wait_pair *pair);
+struct kp_wait_end kp_waker_of(const struct kp_wakeups *wakeups, const struct kp_wait_pair *pair);
 
 /* A bin that stands for a frame of a long wait, for the functions in view.h. */
 static inline struct kp_bin kp_wait_frame(const struct kp_wakeups *wakeups,

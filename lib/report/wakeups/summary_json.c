@@ -23,8 +23,8 @@ static struct json_object *summarise_stack(const struct kp_wakeups *wakeups, con
 static struct json_object *summarise_wait(const struct kp_wakeups *wakeups,
 					  const struct kp_wait *wait)
 {
-	struct kp_party sleeper = kp_sleeper_of(wakeups, &wait->pair);
-	struct kp_party waker = kp_waker_of(wakeups, &wait->pair);
+	struct kp_wait_end sleeper = kp_sleeper_of(wakeups, &wait->pair);
+	struct kp_wait_end waker = kp_waker_of(wakeups, &wait->pair);
 	struct kp_json json = kp_json_object();
 	kp_json_add_cell(&json, "tid", sleeper.tid);
 	kp_json_add(&json, "thread", kp_json_text(sleeper.name));

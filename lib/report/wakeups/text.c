@@ -10,10 +10,10 @@ enum {
 	STACK_INDENT = 4,
 };
 
-static const struct kp_layout hanging = { KP_TONE_PLAIN, 0, 2 };
+static const struct kp_paragraph hanging = { KP_STYLE_PLAIN, 0, 2 };
 
 /* To three figures, since a wait may be microseconds or hours. */
-static struct kp_figure figure_span(uint64_t time)
+static struct kp_number_text figure_span(uint64_t time)
 {
 	static const struct {
 		uint64_t size;
@@ -24,45 +24,46 @@ static struct kp_figure figure_span(uint64_t time)
 		unit++;
 	double amount = (double)time / (double)units[unit].size;
 	int places = !unit || amount >= 99.95 ? 0 : amount >= 9.995 ? 1 : 2;
-	struct kp_figure figure;
+	struct kp_number_text figure;
 	snprintf(figure.text, sizeof figure.text, "%.*f %s", places, amount, units[unit].name);
 	return figure;
 }
 
-void kp_write_wakeups_heading(const struct kp_wakeups *wakeups, struct kp_page *page)
+void kp_write_wakeups_heading(const struct kp_wakeups *wakeups, struct kp_writer *page)
 {
 	const struct kp_waits *waits = wakeups->waits;
 	const struct kp_run *run = &wakeups->view.profile->run;
 	kp_write_title(run, page);
-	kp_page_write(page, hanging, "Watched: %s, %s, %s wakeup%s", run->target,
-		      kp_figure_time(run->duration).text,
-		      kp_figure_count((double)waits->wakeups).text, kp_plural(waits->wakeups));
+	kp_writer_paragraph(page, hanging, "Watched: %s, %s, %s wakeup%s", run->target,
+			    kp_format_time(run->duration).text,
+			    kp_format_count((double)waits->wakeups).text,
+			    kp_plural(waits->wakeups));
 	if (waits->options->shortest)
-		kp_page_write(page, hanging, "Left out: %s wait%s under %s",
-			      kp_figure_count((double)waits->too_short).text,
-			      kp_plural(waits->too_short),
-			      figure_span(waits->options->shortest).text);
+		kp_writer_paragraph(page, hanging, "Left out: %s wait%s under %s",
+				    kp_format_count((double)waits->too_short).text,
+				    kp_plural(waits->too_short),
+				    figure_span(waits->options->shortest).text);
 }
 
-static void add_party(struct kp_grid *grid, struct kp_party party)
+static void add_party(struct kp_text_table *grid, struct kp_wait_end party)
 {
-	kp_grid_text(grid, "%s", party.name);
-	kp_grid_figure(grid, kp_cell_figure(party.tid));
+	kp_text_table_printf(grid, "%s", party.name);
+	kp_text_table_number(grid, kp_format_cell(party.tid));
 }
 
-static void add_times(struct kp_grid *grid, const struct kp_wait_row *row)
+static void add_times(struct kp_text_table *grid, const struct kp_wait_row *row)
 {
-	kp_grid_figure(grid, figure_span(row->blocked));
-	kp_grid_figure(grid, figure_span(row->blocked_max));
+	kp_text_table_number(grid, figure_span(row->blocked));
+	kp_text_table_number(grid, figure_span(row->blocked_max));
 	if (row->wakeups) {
-		kp_grid_figure(grid, figure_span(row->delay));
-		kp_grid_figure(grid, figure_span(row->delay_max));
+		kp_text_table_number(grid, figure_span(row->delay));
+		kp_text_table_number(grid, figure_span(row->delay_max));
 	}
-	kp_grid_end_row(grid);
+	kp_text_table_end_row(grid);
 }
 
 /* Adds the rows from `first` to `end`, and sums those that are cut. */
-static void add_rows(struct kp_grid *grid, const struct kp_wakeups *wakeups, size_t first,
+static void add_rows(struct kp_text_table *grid, const struct kp_wakeups *wakeups, size_t first,
 		     size_t end)
 {
 	size_t shown = first + KP_MIN(end - first, wakeups->view.options->top ?: USUAL_ROWS);
@@ -73,28 +74,29 @@ static void add_rows(struct kp_grid *grid, const struct kp_wakeups *wakeups, siz
 			kp_wait_row_add(&rest, row);
 			continue;
 		}
-		kp_grid_figure(grid, kp_figure_count((double)row->wakeups));
+		kp_text_table_number(grid, kp_format_count((double)row->wakeups));
 		add_party(grid, kp_sleeper_of(wakeups, &row->pair));
 		add_party(grid, kp_waker_of(wakeups, &row->pair));
 		add_times(grid, row);
 	}
 	if (shown == end)
 		return;
-	kp_grid_figure(grid, kp_figure_count((double)rest.wakeups));
-	kp_grid_text(grid, "(%zu more)", end - shown);
-	kp_grid_blank(grid);
-	add_party(grid, (struct kp_party){ rest.wakeups ? "" : KP_STILL_BLOCKED, kp_empty_cell() });
+	kp_text_table_number(grid, kp_format_count((double)rest.wakeups));
+	kp_text_table_printf(grid, "(%zu more)", end - shown);
+	kp_text_table_blank(grid);
+	add_party(grid,
+		  (struct kp_wait_end){ rest.wakeups ? "" : KP_STILL_BLOCKED, kp_empty_cell() });
 	add_times(grid, &rest);
 }
 
-static void write_rows(const struct kp_wakeups *wakeups, struct kp_page *page)
+static void write_rows(const struct kp_wakeups *wakeups, struct kp_writer *page)
 {
-	static const struct kp_grid_column columns[] = {
-		{ "Count", KP_GRID_FIGURE, false },     { "Thread", KP_GRID_NAME, false },
-		{ "TID", KP_GRID_FIGURE, false },       { "Waker", KP_GRID_LABEL, false },
-		{ "TID", KP_GRID_FIGURE, false },       { "Blocked", KP_GRID_FIGURE, false },
-		{ "Max", KP_GRID_FIGURE, false },       { "Delay", KP_GRID_FIGURE, true },
-		{ "Max delay", KP_GRID_FIGURE, false },
+	static const struct kp_text_table_column columns[] = {
+		{ "Count", KP_COLUMN_NUMBER, false },     { "Thread", KP_COLUMN_NAME, false },
+		{ "TID", KP_COLUMN_NUMBER, false },       { "Waker", KP_COLUMN_LABEL, false },
+		{ "TID", KP_COLUMN_NUMBER, false },       { "Blocked", KP_COLUMN_NUMBER, false },
+		{ "Max", KP_COLUMN_NUMBER, false },       { "Delay", KP_COLUMN_NUMBER, true },
+		{ "Max delay", KP_COLUMN_NUMBER, false },
 	};
 	const struct kp_waits *waits = wakeups->waits;
 	if (!waits->rows.count)
@@ -102,116 +104,119 @@ static void write_rows(const struct kp_wakeups *wakeups, struct kp_page *page)
 	size_t woken = 0;
 	while (woken < waits->rows.count && kp_waits_row(waits, woken)->wakeups)
 		woken++;
-	struct kp_grid grid;
-	kp_grid_init(&grid, page, columns, KP_COUNT(columns));
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, page, columns, KP_COUNT(columns));
 	add_rows(&grid, wakeups, 0, woken);
 	add_rows(&grid, wakeups, woken, waits->rows.count);
 	fputc('\n', page->out);
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }
 
 /* The classes in which there is no wait are left out, since outliers lie far from the rest. */
 static void write_histogram(const char *title, const uint64_t *counts, uint64_t total,
-			    struct kp_page *page)
+			    struct kp_writer *page)
 {
-	static const struct kp_grid_column columns[] = {
-		{ "From", KP_GRID_FIGURE, false },
-		{ "To", KP_GRID_FIGURE, false },
-		{ "Waits", KP_GRID_FIGURE, false },
-		{ "", KP_GRID_BAR, false },
+	static const struct kp_text_table_column columns[] = {
+		{ "From", KP_COLUMN_NUMBER, false },
+		{ "To", KP_COLUMN_NUMBER, false },
+		{ "Waits", KP_COLUMN_NUMBER, false },
+		{ "", KP_COLUMN_BAR, false },
 	};
 	if (!total)
 		return;
-	kp_page_section(page, "%s", title);
-	struct kp_grid grid;
-	kp_grid_init(&grid, page, columns, KP_COUNT(columns));
+	kp_writer_section(page, "%s", title);
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, page, columns, KP_COUNT(columns));
 	for (size_t i = 0; i < KP_WAIT_CLASSES; i++) {
 		if (!counts[i])
 			continue;
-		kp_grid_figure(&grid, figure_span(kp_wait_class_start(i)));
-		kp_grid_figure(&grid, figure_span(kp_wait_class_start(i + 1)));
-		kp_grid_figure(&grid, kp_figure_count((double)counts[i]));
-		kp_grid_bar(&grid, kp_percent(counts[i], total));
+		kp_text_table_number(&grid, figure_span(kp_wait_class_start(i)));
+		kp_text_table_number(&grid, figure_span(kp_wait_class_start(i + 1)));
+		kp_text_table_number(&grid, kp_format_count((double)counts[i]));
+		kp_text_table_bar(&grid, kp_percent(counts[i], total));
 	}
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }
 
 static void write_stack(const struct kp_wakeups *wakeups, const char *title, const kp_sites *stack,
-			struct kp_page *page)
+			struct kp_writer *page)
 {
-	static const struct kp_grid_column columns[] = { { "Module", KP_GRID_NAME, false },
-							 { "Function", KP_GRID_NAME, false } };
+	static const struct kp_text_table_column columns[] = {
+		{ "Module", KP_COLUMN_NAME, false }, { "Function", KP_COLUMN_NAME, false }
+	};
 	const struct kp_view *view = &wakeups->view;
 	if (!stack->count)
 		return;
-	kp_page_write(page, (struct kp_layout){ KP_TONE_FAINT, 2, 2 }, "%s", title);
-	struct kp_grid grid;
-	kp_grid_init(&grid, page, columns, KP_COUNT(columns));
+	kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_FAINT, 2, 2 }, "%s", title);
+	struct kp_text_table grid;
+	kp_text_table_init(&grid, page, columns, KP_COUNT(columns));
 	grid.indent = STACK_INDENT;
 	grid.untitled = true;
 	for (size_t i = 0; i < stack->count && i < MOST_FRAMES; i++) {
 		struct kp_bin bin = kp_wait_frame(wakeups, &stack->items[i]);
-		kp_grid_text(&grid, "%s",
-			     kp_bin_is_mark(view->profile, &bin) ? ""
-								 : kp_view_module_name(view, &bin));
-		kp_grid_text(&grid, "%s%s", kp_view_function_name(view, &bin),
-			     kp_view_name_is_in_doubt(view, &bin) ? " (assumed)" : "");
+		kp_text_table_printf(&grid, "%s",
+				     kp_bin_is_marker(view->profile, &bin)
+					     ? ""
+					     : kp_view_module_name(view, &bin));
+		kp_text_table_printf(&grid, "%s%s", kp_view_function_name(view, &bin),
+				     kp_view_name_is_in_doubt(view, &bin) ? " (assumed)" : "");
 	}
 	if (stack->count > MOST_FRAMES) {
-		kp_grid_blank(&grid);
-		kp_grid_text(&grid, "(%zu more)", stack->count - MOST_FRAMES);
+		kp_text_table_blank(&grid);
+		kp_text_table_printf(&grid, "(%zu more)", stack->count - MOST_FRAMES);
 	}
-	kp_grid_finish(&grid);
+	kp_text_table_finish(&grid);
 }
 
 struct mention {
-	char text[KP_NAME_SIZE + sizeof(struct kp_figure) + sizeof " ()"];
+	char text[KP_NAME_SIZE + sizeof(struct kp_number_text) + sizeof " ()"];
 };
 
-static struct mention mention(struct kp_party party)
+static struct mention mention(struct kp_wait_end party)
 {
 	struct mention mention;
 	snprintf(mention.text, sizeof mention.text,
 		 party.tid.type == KP_CELL_EMPTY ? "%s" : "%s (%s)", party.name,
-		 kp_cell_figure(party.tid).text);
+		 kp_format_cell(party.tid).text);
 	return mention;
 }
 
 static void write_wait(const struct kp_wakeups *wakeups, const struct kp_long_wait *kept,
-		       struct kp_page *page)
+		       struct kp_writer *page)
 {
 	const struct kp_wait *wait = &kept->wait;
 	struct mention sleeper = mention(kp_sleeper_of(wakeups, &wait->pair));
 	const char *bound = wait->partial ? "at least " : "";
 	if (wait->ended)
-		kp_page_write(page, hanging, "At %.3f s, %s: %s%s until %s, ran %s later",
-			      kp_seconds(wait->began), sleeper.text, bound,
-			      figure_span(wait->blocked).text,
-			      mention(kp_waker_of(wakeups, &wait->pair)).text,
-			      figure_span(wait->delay).text);
+		kp_writer_paragraph(page, hanging, "At %.3f s, %s: %s%s until %s, ran %s later",
+				    kp_seconds(wait->began), sleeper.text, bound,
+				    figure_span(wait->blocked).text,
+				    mention(kp_waker_of(wakeups, &wait->pair)).text,
+				    figure_span(wait->delay).text);
 	else if (kept->others)
-		kp_page_write(page, hanging, "%s: %s%s; and %zu more at the same place",
-			      sleeper.text, bound, figure_span(wait->blocked).text, kept->others);
+		kp_writer_paragraph(page, hanging, "%s: %s%s; and %zu more at the same place",
+				    sleeper.text, bound, figure_span(wait->blocked).text,
+				    kept->others);
 	else
-		kp_page_write(page, hanging, "%s: %s%s", sleeper.text, bound,
-			      figure_span(wait->blocked).text);
+		kp_writer_paragraph(page, hanging, "%s: %s%s", sleeper.text, bound,
+				    figure_span(wait->blocked).text);
 	write_stack(wakeups, "Slept in", &wait->sleeper_stack, page);
 	write_stack(wakeups, "Woken from", &wait->waker_stack, page);
 }
 
 static void write_waits(const struct kp_wakeups *wakeups, const char *title,
-			const kp_long_waits *list, struct kp_page *page)
+			const kp_long_waits *list, struct kp_writer *page)
 {
 	KP_EACH(kept, list) {
 		if (kept == list->items)
-			kp_page_section(page, "%s", title);
+			kp_writer_section(page, "%s", title);
 		else
 			fputc('\n', page->out);
 		write_wait(wakeups, kept, page);
 	}
 }
 
-void kp_write_wakeups_text(const struct kp_wakeups *wakeups, struct kp_page *page)
+void kp_write_wakeups_text(const struct kp_wakeups *wakeups, struct kp_writer *page)
 {
 	const struct kp_waits *waits = wakeups->waits;
 	kp_write_wakeups_heading(wakeups, page);

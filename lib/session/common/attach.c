@@ -44,7 +44,7 @@ static void put_busiest_first(pid_t pid, kp_pids *tids)
 }
 
 /* Returns the number of threads newly attached, or -1. */
-static int attach_threads(struct kp_enlister *enlister, pid_t pid, bool first_pass,
+static int attach_threads(struct kp_attacher *enlister, pid_t pid, bool first_pass,
 			  struct kp_error *err)
 {
 	KP_AUTO_VEC kp_pids tids = { 0 };
@@ -67,7 +67,7 @@ static int attach_threads(struct kp_enlister *enlister, pid_t pid, bool first_pa
 	return attached;
 }
 
-static int attach_process(struct kp_enlister *enlister, pid_t pid, struct kp_error *err)
+static int attach_process(struct kp_attacher *enlister, pid_t pid, struct kp_error *err)
 {
 	int attached = attach_threads(enlister, pid, true, err);
 	for (int pass = 1; pass < MOST_PASSES && attached > 0; pass++)
@@ -80,14 +80,14 @@ static bool is_refusal(const struct kp_error *err)
 	return err->errnum == EACCES || err->errnum == EPERM;
 }
 
-static int enlist_given(struct kp_enlister *enlister, pid_t pid, struct kp_error *err)
+static int enlist_given(struct kp_attacher *enlister, pid_t pid, struct kp_error *err)
 {
 	if (enlister->access->every_task || attach_process(enlister, pid, err) == 0)
-		return kp_space_scan(enlister->space, pid, err);
+		return kp_machine_scan(enlister->space, pid, err);
 	/* Some of the threads are better than none, and the rest are measured and reported. */
 	if (err->errnum == EMFILE && kp_sampler_covers(enlister->sampler, pid)) {
 		enlister->out_of_descriptors = true;
-		return kp_space_scan(enlister->space, pid, err);
+		return kp_machine_scan(enlister->space, pid, err);
 	}
 	if (is_refusal(err) && !enlister->may_attach_to_all) {
 		kp_describe(err, 0,
@@ -99,13 +99,13 @@ static int enlist_given(struct kp_enlister *enlister, pid_t pid, struct kp_error
 	return -1;
 }
 
-static int enlist_found(struct kp_enlister *enlister, pid_t pid, struct kp_error *err)
+static int enlist_found(struct kp_attacher *enlister, pid_t pid, struct kp_error *err)
 {
 	bool per_task = !enlister->access->every_task;
-	if (!kp_space_wants(enlister->space, pid))
+	if (!kp_machine_wants(enlister->space, pid))
 		return 0;
 	if (per_task && !kp_target_is_whole_system(enlister->target))
-		kp_meter_read(&enlister->meter, pid);
+		kp_cpu_meter_read(&enlister->meter, pid);
 	if (per_task && kp_sampler_covers(enlister->sampler, pid))
 		return 0;
 	if (per_task && !enlister->may_attach_to_all && !kp_proc_is_own(pid)) {
@@ -118,13 +118,13 @@ static int enlist_found(struct kp_enlister *enlister, pid_t pid, struct kp_error
 		enlister->refused |= is_refusal(err);
 		enlister->out_of_descriptors |= err->errnum == EMFILE;
 	}
-	if (kp_space_scan(enlister->space, pid, err))
+	if (kp_machine_scan(enlister->space, pid, err))
 		return -1;
 	/* On a big machine the search is long enough for the rings to fill. */
 	return kp_sampler_drain(enlister->sampler, err);
 }
 
-static int search(struct kp_enlister *enlister, struct kp_error *err)
+static int search(struct kp_attacher *enlister, struct kp_error *err)
 {
 	const struct kp_target *target = enlister->target;
 	if (kp_target_is_selective(target) && !target->names.count)
@@ -139,7 +139,7 @@ static int search(struct kp_enlister *enlister, struct kp_error *err)
 	return 0;
 }
 
-int kp_enlist_running(struct kp_enlister *enlister, struct kp_error *err)
+int kp_attach_running(struct kp_attacher *enlister, struct kp_error *err)
 {
 	const struct kp_target *target = enlister->target;
 	if (target->command && kp_sampler_attach(enlister->sampler, target->command, err))
@@ -151,7 +151,7 @@ int kp_enlist_running(struct kp_enlister *enlister, struct kp_error *err)
 	return search(enlister, err);
 }
 
-int kp_enlist_newcomers(struct kp_enlister *enlister, struct kp_error *err)
+int kp_attach_new(struct kp_attacher *enlister, struct kp_error *err)
 {
 	if (enlister->access->every_task || kp_now() < enlister->next_search)
 		return 0;
@@ -162,16 +162,16 @@ int kp_enlist_newcomers(struct kp_enlister *enlister, struct kp_error *err)
 	return status;
 }
 
-int kp_enlist_measure(struct kp_enlister *enlister, struct kp_error *err)
+int kp_attacher_read_cpu_time(struct kp_attacher *enlister, struct kp_error *err)
 {
 	const struct kp_target *target = enlister->target;
 	if (kp_target_is_whole_system(target))
 		return 0;
-	if (!enlister->meter.readings && !kp_meter_start(&enlister->meter))
+	if (!enlister->meter.readings && !kp_cpu_meter_start(&enlister->meter))
 		return kp_no_memory(err);
 	if (target->command)
-		enlister->unmetered |= !kp_meter_read(&enlister->meter, target->command);
+		enlister->unmetered |= !kp_cpu_meter_read(&enlister->meter, target->command);
 	KP_EACH(pid, &target->pids)
-		enlister->unmetered |= !kp_meter_read(&enlister->meter, *pid);
+		enlister->unmetered |= !kp_cpu_meter_read(&enlister->meter, *pid);
 	return enlister->access->every_task ? 0 : search(enlister, err);
 }

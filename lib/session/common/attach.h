@@ -11,27 +11,27 @@
 #include "space/machine.h"
 
 /* Starts zeroed but for its first five fields. */
-struct kp_enlister {
+struct kp_attacher {
 	const struct kp_target *target;
 	const struct kp_access *access;
 	bool may_attach_to_all; /* other users' processes too */
 	struct kp_sampler *sampler;
-	struct kp_space *space;
+	struct kp_machine *space;
 
-	struct kp_meter meter; /* of the target's processes, attached to or not */
-	bool unmetered;        /* the command or one of the pids had gone when it was to be read */
+	struct kp_cpu_meter meter; /* of the target's processes, attached to or not */
+	bool unmetered; /* the command or one of the pids had gone when it was to be read */
 	uint64_t next_search;
 	bool refused; /* some process of the target may not be attached to */
 	bool out_of_descriptors;
 };
 
 /* Fails if the command or one of the pids cannot be sampled. */
-int kp_enlist_running(struct kp_enlister *enlister, struct kp_error *err);
+int kp_attach_running(struct kp_attacher *enlister, struct kp_error *err);
 
 /* Looks for new members, where no record would announce them. Limits its own cost. */
-int kp_enlist_newcomers(struct kp_enlister *enlister, struct kp_error *err);
+int kp_attach_new(struct kp_attacher *enlister, struct kp_error *err);
 
 /* Reads the meter, and starts it the first time. Call it when sampling starts and when it stops. */
-int kp_enlist_measure(struct kp_enlister *enlister, struct kp_error *err);
+int kp_attacher_read_cpu_time(struct kp_attacher *enlister, struct kp_error *err);
 
 #endif

@@ -8,30 +8,30 @@ struct reading {
 	bool taken;
 };
 
-bool kp_meter_start(struct kp_meter *meter)
+bool kp_cpu_meter_start(struct kp_cpu_meter *meter)
 {
 	meter->since = kp_clock_read(CLOCK_BOOTTIME);
 	meter->readings = kp_idmap_create(sizeof(struct reading));
 	return meter->readings;
 }
 
-void kp_meter_deinit(struct kp_meter *meter)
+void kp_cpu_meter_deinit(struct kp_cpu_meter *meter)
 {
 	kp_idmap_destroy(KP_TAKE(meter->readings));
 }
 
-void kp_meter_zero(struct kp_meter *meter)
+void kp_cpu_meter_zero(struct kp_cpu_meter *meter)
 {
 	meter->used = meter->reaped = (struct kp_cpu_time){ 0 };
 }
 
 static void add_growth(struct kp_cpu_time *sum, struct kp_cpu_time now, struct kp_cpu_time before)
 {
-	sum->user += kp_excess(now.user, before.user);
-	sum->kernel += kp_excess(now.kernel, before.kernel);
+	sum->user += kp_sub_sat(now.user, before.user);
+	sum->kernel += kp_sub_sat(now.kernel, before.kernel);
 }
 
-bool kp_meter_read(struct kp_meter *meter, pid_t pid)
+bool kp_cpu_meter_read(struct kp_cpu_meter *meter, pid_t pid)
 {
 	struct kp_proc_stat stat;
 	if (!meter->readings || !kp_proc_read_stat(pid, &stat))

@@ -9,21 +9,21 @@
 #include "capture/sys/procfs.h"
 
 /* A zeroed meter has not been started. */
-struct kp_meter {
+struct kp_cpu_meter {
 	struct kp_idmap *readings; /* the latest, by pid */
 	uint64_t since;            /* on CLOCK_BOOTTIME */
 	struct kp_cpu_time used;
 	struct kp_cpu_time reaped; /* what the children that they waited for had used, ever */
 };
 
-bool kp_meter_start(struct kp_meter *meter); /* false if memory ran out */
-void kp_meter_deinit(struct kp_meter *meter);
+bool kp_cpu_meter_start(struct kp_cpu_meter *meter); /* false if memory ran out */
+void kp_cpu_meter_deinit(struct kp_cpu_meter *meter);
 
 /* Clears the sums, which then go on from the last readings. */
-void kp_meter_zero(struct kp_meter *meter);
+void kp_cpu_meter_zero(struct kp_cpu_meter *meter);
 
 /* Adds what the process has used since its last reading, or since its birth if that was after the
  * start. False if it is gone, or before the start. */
-bool kp_meter_read(struct kp_meter *meter, pid_t pid);
+bool kp_cpu_meter_read(struct kp_cpu_meter *meter, pid_t pid);
 
 #endif

@@ -13,7 +13,7 @@
 struct kp_request {
 	struct kp_target target;
 	struct kp_sampling sampling;
-	struct kp_debug_places places;
+	struct kp_debug_paths debug_paths;
 	uint64_t delay;
 	uint64_t duration; /* 0: until told to stop, or the target ends */
 	size_t bin_memory;

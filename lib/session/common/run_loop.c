@@ -10,7 +10,7 @@ enum {
 	POLL_AWAITED
 };
 
-static bool await(struct kp_vigil *vigil, pid_t pid)
+static bool await(struct kp_stop_conditions *vigil, pid_t pid)
 {
 	if (!kp_vec_push(&vigil->awaited, pid) || !kp_vec_reserve(&vigil->polled, 1))
 		return false;
@@ -19,9 +19,9 @@ static bool await(struct kp_vigil *vigil, pid_t pid)
 	return kp_vec_push(&vigil->polled, (struct pollfd){ fd, POLLIN, 0 });
 }
 
-bool kp_vigil_init(struct kp_vigil *vigil, const struct kp_request *request)
+bool kp_stop_conditions_init(struct kp_stop_conditions *vigil, const struct kp_request *request)
 {
-	*vigil = (struct kp_vigil){ .command = request->command };
+	*vigil = (struct kp_stop_conditions){ .command = request->command };
 	for (int i = 0; i < POLL_AWAITED; i++) {
 		if (!kp_vec_push(&vigil->polled, (struct pollfd){ .fd = -1 }))
 			return false;
@@ -35,7 +35,7 @@ bool kp_vigil_init(struct kp_vigil *vigil, const struct kp_request *request)
 	return ok;
 }
 
-void kp_vigil_deinit(struct kp_vigil *vigil)
+void kp_stop_conditions_deinit(struct kp_stop_conditions *vigil)
 {
 	for (size_t i = POLL_AWAITED; i < vigil->polled.count; i++)
 		kp_close(&vigil->polled.items[i].fd);
@@ -43,23 +43,23 @@ void kp_vigil_deinit(struct kp_vigil *vigil)
 	kp_vec_deinit(&vigil->awaited);
 }
 
-void kp_vigil_heed(struct kp_vigil *vigil, const struct kp_observer *observer)
+void kp_stop_conditions_heed(struct kp_stop_conditions *vigil, const struct kp_run_hooks *observer)
 {
 	vigil->polled.items[POLL_STOP] = (struct pollfd){ observer->stop_fd, POLLIN, 0 };
 	vigil->polled.items[POLL_OUTPUT] = (struct pollfd){ observer->output_fd, 0, 0 };
 }
 
-void kp_vigil_wake_for(struct kp_vigil *vigil, int fd)
+void kp_stop_conditions_wake_for(struct kp_stop_conditions *vigil, int fd)
 {
 	vigil->polled.items[POLL_ERRAND] = (struct pollfd){ fd, POLLIN, 0 };
 }
 
-int kp_vigil_release(struct kp_vigil *vigil, struct kp_error *err)
+int kp_stop_conditions_release(struct kp_stop_conditions *vigil, struct kp_error *err)
 {
 	return vigil->command ? kp_command_release(vigil->command, err) : 0;
 }
 
-static bool target_has_ended(struct kp_vigil *vigil)
+static bool target_has_ended(struct kp_stop_conditions *vigil)
 {
 	if (vigil->command) {
 		const struct pollfd *polled = &vigil->polled.items[POLL_AWAITED];
@@ -82,7 +82,7 @@ static bool target_has_ended(struct kp_vigil *vigil)
 }
 
 /* Ctrl-C reaches the command and the reader too, so the request to stop is looked at first. */
-bool kp_vigil_is_over(struct kp_vigil *vigil, enum kp_ending *ending)
+bool kp_stop_conditions_is_over(struct kp_stop_conditions *vigil, enum kp_ending *ending)
 {
 	bool target_ended = target_has_ended(vigil);
 	struct pollfd *polled = vigil->polled.items;

@@ -25,32 +25,33 @@ struct kp_progress {
 };
 
 /* How the caller takes part in a run. */
-struct kp_observer {
+struct kp_run_hooks {
 	int stop_fd;   /* the run stops when this is readable */
 	int output_fd; /* and when this is a pipe that nobody reads */
 	void (*progress)(void *context, const struct kp_progress *progress); /* may be NULL */
 	void *context;
 };
 
-struct kp_vigil {
+struct kp_stop_conditions {
 	struct kp_command *command;
 	kp_pids awaited; /* the run ends with the last of these; 0 stands for one that has ended */
 	KP_VEC(struct pollfd) polled;
 };
 
-bool kp_vigil_init(struct kp_vigil *vigil, const struct kp_request *request); /* false: no memory */
-void kp_vigil_deinit(struct kp_vigil *vigil); /* accepts a zeroed vigil */
+bool kp_stop_conditions_init(struct kp_stop_conditions *vigil,
+			     const struct kp_request *request);   /* false: no memory */
+void kp_stop_conditions_deinit(struct kp_stop_conditions *vigil); /* accepts a zeroed vigil */
 
 /* Adds the observer's two descriptors to those that are watched. */
-void kp_vigil_heed(struct kp_vigil *vigil, const struct kp_observer *observer);
+void kp_stop_conditions_heed(struct kp_stop_conditions *vigil, const struct kp_run_hooks *observer);
 
 /* Sets one more, which ends the sleep when it is readable, but not the run. Accepts -1. */
-void kp_vigil_wake_for(struct kp_vigil *vigil, int fd);
+void kp_stop_conditions_wake_for(struct kp_stop_conditions *vigil, int fd);
 
 /* Lets the command run, if there is one. */
-int kp_vigil_release(struct kp_vigil *vigil, struct kp_error *err);
+int kp_stop_conditions_release(struct kp_stop_conditions *vigil, struct kp_error *err);
 
 /* Judges by the last poll. Sets *ending only if the run is over. */
-bool kp_vigil_is_over(struct kp_vigil *vigil, enum kp_ending *ending);
+bool kp_stop_conditions_is_over(struct kp_stop_conditions *vigil, enum kp_ending *ending);
 
 #endif

@@ -9,10 +9,10 @@
 struct import {
 	struct kp_profile *profile;
 	struct kp_recording recording;
-	struct kp_archive archive;
+	struct kp_recorded_files archive;
 	struct kp_target everything;
-	struct kp_space *space;
-	struct kp_tally tally;
+	struct kp_machine *space;
+	struct kp_aggregator tally;
 
 	/* A profile has room for fewer events than a recording, so each has a slot. */
 	KP_VEC(uint32_t) slots;        /* by recorded event; KP_NONE until it is given one */
@@ -23,8 +23,8 @@ struct import {
 static void import_deinit(struct import *import)
 {
 	kp_vec_deinit(&import->slots);
-	kp_tally_deinit(&import->tally);
-	kp_space_destroy(import->space);
+	kp_aggregator_deinit(&import->tally);
+	kp_machine_destroy(import->space);
 	kp_recording_deinit(&import->recording);
 }
 
@@ -56,7 +56,7 @@ static int meet_events(struct import *import, struct kp_error *err)
 			 (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) != 0;
 	}
 	return import->profile->has_stacks && !had_stacks
-		       ? kp_space_trace_stacks(import->space, false, err)
+		       ? kp_machine_enable_callchains(import->space, false, err)
 		       : 0;
 }
 
@@ -64,12 +64,12 @@ static int handle(void *context, const struct kp_record *record, struct kp_error
 {
 	struct import *import = context;
 	if (record->kind != KP_RECORD_SAMPLE)
-		return kp_space_apply(import->space, record, err);
+		return kp_machine_apply(import->space, record, err);
 	if (record->event >= import->slots.count && meet_events(import, err))
 		return -1;
 	if (import->slots.items[record->event] == KP_NONE)
 		give_slot(import, record->event);
-	return kp_tally_count(&import->tally, record, import->slots.items[record->event], err);
+	return kp_aggregator_count(&import->tally, record, import->slots.items[record->event], err);
 }
 
 static struct kp_rate rate_of(const struct perf_event_attr *attr)
@@ -167,20 +167,22 @@ static bool pass_on_warnings(struct import *import)
 	return ok;
 }
 
-int kp_import(struct kp_input input, const struct kp_naming *naming, size_t bin_memory,
-	      struct kp_profile *profile, struct kp_error *err)
+int kp_import_perfdata(struct kp_input input, const struct kp_symbolize_options *naming,
+		       size_t bin_memory, struct kp_profile *profile, struct kp_error *err)
 {
 	KP_AUTO(import_deinit) struct import import = { .profile = profile };
-	import.archive = (struct kp_archive){ &import.recording, naming->search };
+	import.archive = (struct kp_recorded_files){ &import.recording, naming->search };
 	if (!kp_recording_init(&import.recording))
 		return kp_no_memory(err);
 	import.space =
-		kp_space_create_recorded(&import.everything, &import.archive, &profile->catalog);
-	if (!import.space || !kp_tally_init(&import.tally, profile, import.space, bin_memory) ||
-	    !kp_tally_count_idle_samples(&import.tally, &profile->catalog))
+		kp_machine_create_recorded(&import.everything, &import.archive, &profile->catalog);
+	if (!import.space ||
+	    !kp_aggregator_init(&import.tally, profile, import.space, bin_memory) ||
+	    !kp_aggregator_count_idle_samples(&import.tally, &profile->catalog))
 		return kp_no_memory(err);
 
-	if (kp_perf_data_read(input, &import.recording, (struct kp_sink){ handle, &import }, err) ||
+	if (kp_perfdata_read(input, &import.recording, (struct kp_record_sink){ handle, &import },
+			     err) ||
 	    meet_events(&import, err))
 		return -1;
 	if (!profile->event_count)
@@ -188,6 +190,6 @@ int kp_import(struct kp_input input, const struct kp_naming *naming, size_t bin_
 	if (!describe_run(&import.recording, input.name, profile) || !describe_events(&import) ||
 	    !pass_on_warnings(&import))
 		return kp_no_memory(err);
-	return kp_tally_finish(&import.tally, profile, err)
-		       ?: kp_name_profile(profile, import.space, naming, err);
+	return kp_aggregator_finish(&import.tally, profile, err)
+		       ?: kp_symbolize(profile, import.space, naming, err);
 }

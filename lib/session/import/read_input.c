@@ -13,7 +13,7 @@ static void note_author(FILE *stream, struct kp_profile *profile)
 	struct stat status;
 	uint32_t author = 0;
 	bool known = fstat(fileno(stream), &status) == 0 && S_ISREG(status.st_mode) &&
-		     kp_sole_writer(fileno(stream), &author);
+		     kp_file_sole_writer(fileno(stream), &author);
 	KP_EACH(module, &profile->catalog.modules) {
 		module->has_author = known;
 		module->author = author;
@@ -68,8 +68,9 @@ static int name_other_kind(struct kp_input input, struct kp_error *err)
 		       input.name);
 }
 
-int kp_gather(struct kp_input input, const struct kp_naming *naming, size_t bin_memory,
-	      struct kp_merger *merger, bool *any_saved, struct kp_error *err)
+int kp_read_input(struct kp_input input, const struct kp_symbolize_options *naming,
+		  size_t bin_memory, struct kp_merger *merger, bool *any_saved,
+		  struct kp_error *err)
 {
 	uint8_t head[KP_PERF_MAGIC_SIZE];
 	input.head = kp_cursor_make(head, fread(head, 1, sizeof head, input.stream));
@@ -79,10 +80,10 @@ int kp_gather(struct kp_input input, const struct kp_naming *naming, size_t bin_
 		*any_saved = true;
 		return gather_saved(input, merger, err);
 	}
-	if (!kp_is_perf_data(input.head))
+	if (!kp_is_perfdata(input.head))
 		return name_other_kind(input, err);
 	KP_AUTO(kp_profile_deinit) struct kp_profile profile;
 	return kp_profile_init(&profile, err)			   ?:
-	       kp_import(input, naming, bin_memory, &profile, err) ?:
+	       kp_import_perfdata(input, naming, bin_memory, &profile, err) ?:
 	       kp_merger_add(merger, &profile, err);
 }

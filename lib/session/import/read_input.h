@@ -8,7 +8,8 @@
 
 /* Adds to the merger each profile that the input holds. `naming` and `bin_memory` are for a
  * recording by perf: see import.h. Sets *any_saved if it was not one. */
-int kp_gather(struct kp_input input, const struct kp_naming *naming, size_t bin_memory,
-	      struct kp_merger *merger, bool *any_saved, struct kp_error *err);
+int kp_read_input(struct kp_input input, const struct kp_symbolize_options *naming,
+		  size_t bin_memory, struct kp_merger *merger, bool *any_saved,
+		  struct kp_error *err);
 
 #endif

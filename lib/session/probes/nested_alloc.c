@@ -17,22 +17,22 @@ static bool same_place(const struct kp_site *a, const struct kp_site *b)
 	return a->module == b->module && a->address == b->address;
 }
 
-/* Which of its parts a site is in; KP_SPOT_PARTS for none. */
-static size_t part_with(const struct kp_entered *outer, const struct kp_site *site)
+/* Which of its parts a site is in; KP_POINT_PARTS for none. */
+static size_t part_with(const struct kp_allocator_call *outer, const struct kp_site *site)
 {
 	uint64_t address = outer->spot.address + (site->address - outer->site.address);
-	size_t part = site->module == outer->site.module ? 0 : KP_SPOT_PARTS;
-	while (part < KP_SPOT_PARTS && !kp_range_has(outer->spot.parts[part], address))
+	size_t part = site->module == outer->site.module ? 0 : KP_POINT_PARTS;
+	while (part < KP_POINT_PARTS && !kp_range_has(outer->spot.parts[part], address))
 		part++;
 	return part;
 }
 
 /* True if the outer one is on the stack, or a function that it jumped to is there in its place. */
-static bool was_called(const struct kp_entered *outer, const kp_sites *callers)
+static bool was_called(const struct kp_allocator_call *outer, const kp_sites *callers)
 {
 	for (size_t i = 0; i < callers->count; i++) {
 		size_t part = part_with(outer, &callers->items[i]);
-		if (part == 0 || (part < KP_SPOT_PARTS && i + 1 < callers->count &&
+		if (part == 0 || (part < KP_POINT_PARTS && i + 1 < callers->count &&
 				  same_place(&callers->items[i + 1], &outer->caller)))
 			return true;
 	}
@@ -41,7 +41,8 @@ static bool was_called(const struct kp_entered *outer, const kp_sites *callers)
 
 /* A jump leaves no frame. It looks like a second call from the same place, through a pointer, but
  * for all the things that it cannot have changed. */
-static bool was_jumped_to(const struct kp_entered *outer, const struct kp_entered *inner)
+static bool was_jumped_to(const struct kp_allocator_call *outer,
+			  const struct kp_allocator_call *inner)
 {
 	bool in_rank = inner->spot.allocator > outer->spot.allocator ||
 		       (inner->spot.allocator == outer->spot.allocator &&
@@ -52,11 +53,11 @@ static bool was_jumped_to(const struct kp_entered *outer, const struct kp_entere
 	       inner->asked.bytes >= outer->asked.bytes;
 }
 
-bool kp_nesting_enter(struct kp_nesting *nesting, const struct kp_spot *spot,
-		      const struct kp_user_state *user, const struct kp_place *place,
-		      uint64_t *bytes)
+bool kp_alloc_nesting_enter(struct kp_alloc_nesting *nesting, const struct kp_probe_point *spot,
+			    const struct kp_user_state *user,
+			    const struct kp_resolved_sample *place, uint64_t *bytes)
 {
-	struct kp_entered hit = { .spot = *spot, .site = place->site };
+	struct kp_allocator_call hit = { .spot = *spot, .site = place->site };
 	uint64_t arguments[KP_ALLOCATOR_ARGUMENTS] = { 0 };
 	for (size_t i = 0; user->registers && i < KP_ALLOCATOR_ARGUMENTS; i++)
 		arguments[i] = user->registers[argument_registers[i]];
@@ -71,7 +72,7 @@ bool kp_nesting_enter(struct kp_nesting *nesting, const struct kp_spot *spot,
 		while (depth && !was_called(&nesting->chain[depth - 1], &place->callers))
 			depth--;
 	}
-	nesting->depth = KP_MIN(depth + 1, (size_t)KP_DEEPEST_NESTING);
+	nesting->depth = KP_MIN(depth + 1, (size_t)KP_MAX_NESTING);
 	nesting->chain[nesting->depth - 1] = hit;
 	*bytes = hit.asked.bytes;
 	return !depth && !hit.asked.frees;

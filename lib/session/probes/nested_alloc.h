@@ -12,23 +12,23 @@
 #include "space/machine.h"
 
 enum {
-	KP_DEEPEST_NESTING = 6
+	KP_MAX_NESTING = 6
 };
 
 /* The allocators that one thread's last allocation went through. It starts zeroed. */
-struct kp_nesting {
-	struct kp_entered {
-		struct kp_spot spot;
+struct kp_alloc_nesting {
+	struct kp_allocator_call {
+		struct kp_probe_point spot;
 		struct kp_site site, caller;
 		struct kp_allocation asked;
 		uint64_t frame; /* a digest of the registers that a jump leaves as they were */
-	} chain[KP_DEEPEST_NESTING];
+	} chain[KP_MAX_NESTING];
 	size_t depth;
 };
 
 /* Takes a hit on an allocator. True, with its size, if it is a new allocation. */
-bool kp_nesting_enter(struct kp_nesting *nesting, const struct kp_spot *spot,
-		      const struct kp_user_state *user, const struct kp_place *place,
-		      uint64_t *bytes);
+bool kp_alloc_nesting_enter(struct kp_alloc_nesting *nesting, const struct kp_probe_point *spot,
+			    const struct kp_user_state *user,
+			    const struct kp_resolved_sample *place, uint64_t *bytes);
 
 #endif

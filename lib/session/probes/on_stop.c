@@ -10,15 +10,16 @@ enum {
 	MOST_NOTICES_AT_ONCE = 64
 };
 
-static struct kp_probed *add_newborn(struct kp_members *members, pid_t pid)
+static struct kp_probed_process *add_newborn(struct kp_probed_processes *members, pid_t pid)
 {
 	const struct kp_target *target = members->target;
 	struct kp_proc_stat stat;
-	const struct kp_probed *parent =
-		kp_proc_read_stat(pid, &stat) ? kp_members_find(members, stat.parent) : NULL;
-	return kp_members_add(members, pid,
-			      parent ? parent->by_descent : target->command || target->pids.count,
-			      true);
+	const struct kp_probed_process *parent =
+		kp_proc_read_stat(pid, &stat) ? kp_probed_processes_find(members, stat.parent)
+					      : NULL;
+	return kp_probed_processes_add(
+		members, pid, parent ? parent->by_descent : target->command || target->pids.count,
+		true);
 }
 
 /* As against ending with the whole process. */
@@ -28,59 +29,63 @@ static bool is_ending_alone(pid_t tid)
 	return call && strtol(call, NULL, 10) == SYS_exit;
 }
 
-static int attend(struct kp_members *members, const struct kp_notice *notice,
-		  enum kp_verdict *verdict, struct kp_error *err)
+static int attend(struct kp_probed_processes *members, const struct kp_stop_event *notice,
+		  enum kp_resume_action *verdict, struct kp_error *err)
 {
-	struct kp_probed *process =
-		kp_members_find(members, notice->tid)
-			?: kp_members_find(members, kp_proc_leader(notice->tid));
-	if (!process && notice->kind == KP_NOTICE_BORN) {
+	struct kp_probed_process *process =
+		kp_probed_processes_find(members, notice->tid)
+			?: kp_probed_processes_find(members, kp_proc_leader(notice->tid));
+	if (!process && notice->kind == KP_STOP_FORK) {
 		process = add_newborn(members, notice->tid);
-		return process ? kp_members_update(members, process, true, err) : kp_no_memory(err);
+		return process ? kp_probed_processes_update(members, process, true, err)
+			       : kp_no_memory(err);
 	}
-	if (process && notice->kind == KP_NOTICE_EXEC && kp_members_has_left(members, process))
-		kp_members_retire(members, KP_TAKE(process));
+	if (process && notice->kind == KP_STOP_EXEC &&
+	    kp_probed_processes_has_left(members, process))
+		kp_probed_processes_remove(members, KP_TAKE(process));
 	if (!process) {
-		*verdict = KP_VERDICT_LET_GO;
+		*verdict = KP_RESUME_DETACH;
 		return 0;
 	}
 
 	switch (notice->kind) {
-	case KP_NOTICE_EXEC:
+	case KP_STOP_EXEC:
 		/* The thread that ran the program is the only one left, and is now the first. */
 		if (process->anchor != process->pid || notice->detail != (uint64_t)process->pid)
-			kp_probed_strip(process, true);
+			kp_probed_process_detach(process, true);
 		process->anchor = process->pid;
-		kp_members_begin_program(members, process);
-		return kp_members_update(members, process, true, err);
-	case KP_NOTICE_BELL:
+		kp_probed_processes_begin_program(members, process);
+		return kp_probed_processes_update(members, process, true, err);
+	case KP_STOP_LOADER:
 		/* Anywhere else it was blocked when it came, or is the program's own. */
-		if (!kp_probed_is_loading(process, notice->detail))
-			*verdict = KP_VERDICT_DELIVER;
-		return kp_members_update(members, process, *verdict == KP_VERDICT_RESUME, err);
-	case KP_NOTICE_LEAVING:
+		if (!kp_probed_process_in_loader(process, notice->detail))
+			*verdict = KP_RESUME_WITH_SIGNAL;
+		return kp_probed_processes_update(members, process, *verdict == KP_RESUME_CONTINUE,
+						  err);
+	case KP_STOP_EXITING:
 		if (notice->tid == process->anchor && is_ending_alone(notice->tid))
-			kp_members_move_anchor(members, process);
-		return kp_members_update(members, process, false, err);
+			kp_probed_processes_move_anchor(members, process);
+		return kp_probed_processes_update(members, process, false, err);
 	default:
 		return 0;
 	}
 }
 
-int kp_attend_to_holds(struct kp_members *members, struct kp_error *err)
+int kp_handle_stops(struct kp_probed_processes *members, struct kp_error *err)
 {
-	struct kp_notice notice;
-	for (int i = 0; i < MOST_NOTICES_AT_ONCE && kp_warden_next(&members->warden, &notice);
+	struct kp_stop_event notice;
+	for (int i = 0; i < MOST_NOTICES_AT_ONCE && kp_exec_tracer_next(&members->warden, &notice);
 	     i++) {
-		if (notice.kind == KP_NOTICE_ENDED) {
-			kp_members_retire(members, kp_members_find(members, notice.tid));
+		if (notice.kind == KP_STOP_EXITED) {
+			kp_probed_processes_remove(members,
+						   kp_probed_processes_find(members, notice.tid));
 			continue;
 		}
-		enum kp_verdict verdict = KP_VERDICT_RESUME;
+		enum kp_resume_action verdict = KP_RESUME_CONTINUE;
 		if (attend(members, &notice, &verdict, err))
 			return -1;
-		kp_warden_rule(&members->warden, notice.tid, verdict);
-		members->probing.held += members->armed ? kp_excess(kp_now(), notice.time) : 0;
+		kp_exec_tracer_resume(&members->warden, notice.tid, verdict);
+		members->probing.stopped += members->armed ? kp_sub_sat(kp_now(), notice.time) : 0;
 	}
 	return 0;
 }

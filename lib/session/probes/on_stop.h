@@ -9,6 +9,6 @@
 #include "session/probes/processes.h"
 
 /* Attends to some of the threads that are held, and lets them run on. */
-int kp_attend_to_holds(struct kp_members *members, struct kp_error *err);
+int kp_handle_stops(struct kp_probed_processes *members, struct kp_error *err);
 
 #endif

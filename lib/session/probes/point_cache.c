@@ -28,7 +28,7 @@ struct known_file {
 	struct {
 		uint64_t device, inode, changed;
 	} key;
-	struct kp_spot_run run;
+	struct kp_point_range run;
 	uint64_t examined;
 };
 
@@ -36,24 +36,25 @@ struct question {
 	const char *path;
 	int fd, debug_fd;
 	uint32_t event;
-	enum kp_quarry quarry;
+	enum kp_probe_target quarry;
 	const char *pattern;
 };
 
-int kp_spotter_init(struct kp_spotter *spotter, const struct kp_request *request,
-		    struct kp_strings *strings, struct kp_error *err)
+int kp_point_cache_init(struct kp_point_cache *spotter, const struct kp_request *request,
+			struct kp_strings *strings, struct kp_error *err)
 {
-	*spotter = (struct kp_spotter){ .request = request,
-					.strings = strings,
-					.files = kp_keyset_make(offsetof(struct known_file, run),
-								sizeof(struct known_file)) };
-	return kp_debug_search_init(&spotter->search, &request->places, err);
+	*spotter = (struct kp_point_cache){ .request = request,
+					    .strings = strings,
+					    .files = kp_dense_map_make(
+						    offsetof(struct known_file, run),
+						    sizeof(struct known_file)) };
+	return kp_debug_search_init(&spotter->search, &request->debug_paths, err);
 }
 
-void kp_spotter_deinit(struct kp_spotter *spotter)
+void kp_point_cache_deinit(struct kp_point_cache *spotter)
 {
 	kp_debug_search_deinit(&spotter->search);
-	kp_keyset_deinit(&spotter->files);
+	kp_dense_map_deinit(&spotter->files);
 	kp_vec_deinit(&spotter->spots);
 	kp_vec_deinit(&spotter->modules);
 	kp_vec_deinit(&spotter->warnings);
@@ -66,7 +67,7 @@ static bool put_item(FILE *out, int tag, const char *text)
 	return fputc(tag, out) != EOF && fwrite(text, strlen(text) + 1, 1, out);
 }
 
-static bool put_spot(void *out, const struct kp_spot *spot, const char *name)
+static bool put_spot(void *out, const struct kp_probe_point *spot, const char *name)
 {
 	return put_item(out, TAG_SPOT, name) && fwrite(spot, sizeof *spot, 1, out);
 }
@@ -93,8 +94,9 @@ static void answer(int channel, void *context)
 	struct kp_error err;
 	if (!out)
 		return;
-	if (kp_find_spots(question->fd, question->debug_fd, question->quarry, question->pattern,
-			  (struct kp_spot_sink){ put_spot, put_near, put_unresolved, out }, &err))
+	if (kp_find_probe_points(
+		    question->fd, question->debug_fd, question->quarry, question->pattern,
+		    (struct kp_probe_point_sink){ put_spot, put_near, put_unresolved, out }, &err))
 		put_item(out, TAG_PROBLEM, err.text);
 	if (kp_finish_text(out, &message))
 		kp_worker_send(channel, message, size);
@@ -102,7 +104,7 @@ static void answer(int channel, void *context)
 
 /* kprof's half. */
 
-static bool warn(struct kp_spotter *spotter, const char *text)
+static bool warn(struct kp_point_cache *spotter, const char *text)
 {
 	KP_EACH(warning, &spotter->warnings) {
 		if (*warning == text)
@@ -111,10 +113,10 @@ static bool warn(struct kp_spotter *spotter, const char *text)
 	return text && kp_vec_push(&spotter->warnings, text);
 }
 
-static bool note_problem(struct kp_spotter *spotter, uint32_t event, const char *path,
+static bool note_problem(struct kp_point_cache *spotter, uint32_t event, const char *path,
 			 const char *why)
 {
-	if (event == KP_BELL)
+	if (event == KP_LOADER_PROBE)
 		return true;
 	const char *text = kp_internf(spotter->strings, "%s may miss calls in %s: %s",
 				      spotter->request->sampling.events[event].name, path, why);
@@ -122,32 +124,33 @@ static bool note_problem(struct kp_spotter *spotter, uint32_t event, const char 
 	return warn(spotter, text);
 }
 
-static bool accept_spot(struct kp_spotter *spotter, const struct question *question,
+static bool accept_spot(struct kp_point_cache *spotter, const struct question *question,
 			const struct kp_elf *elf, const char *name, struct kp_cursor *in)
 {
-	struct kp_known_spot spot = { .event = question->event,
-				      .name = kp_intern(spotter->strings, name),
-				      .module = kp_intern(spotter->strings,
-							  kp_base_name(question->path)) };
+	struct kp_cached_point spot = { .event = question->event,
+					.name = kp_intern(spotter->strings, name),
+					.module = kp_intern(spotter->strings,
+							    kp_base_name(question->path)) };
 	uint64_t offset;
-	if (!kp_cursor_read(in, &spot.at, sizeof spot.at) || spotter->spots.count == KP_MAX_SPOTS ||
+	if (!kp_cursor_read(in, &spot.at, sizeof spot.at) ||
+	    spotter->spots.count == KP_MAX_POINTS ||
 	    !kp_elf_offset_of(elf, spot.at.address, &offset) || offset != spot.at.offset)
 		return true;
 	if (spot.at.unsafe)
 		spot.refusal = KP_CANNOT_STEP;
-	if (question->event != KP_BELL)
+	if (question->event != KP_LOADER_PROBE)
 		spotter->events[question->event].found = true;
 	return spot.name && spot.module && kp_vec_push(&spotter->spots, spot);
 }
 
-static bool accept_near(struct kp_spotter *spotter, uint32_t event, const char *name)
+static bool accept_near(struct kp_point_cache *spotter, uint32_t event, const char *name)
 {
 	const char **near = &spotter->events[event].near;
 	*near = kp_internf(spotter->strings, "%s\n  %.60s", *near ?: "", name);
 	return *near;
 }
 
-static bool ask(struct kp_spotter *spotter, struct question question, const struct kp_elf *elf)
+static bool ask(struct kp_point_cache *spotter, struct question question, const struct kp_elf *elf)
 {
 	KP_AUTO(kp_worker_stop) struct kp_worker worker = { 0 };
 	struct kp_cursor in;
@@ -190,14 +193,14 @@ static bool concerns(const struct kp_event *event, const char *path)
 		has_module(call.module, path));
 }
 
-static bool seek_event(struct kp_spotter *spotter, struct question question,
+static bool seek_event(struct kp_point_cache *spotter, struct question question,
 		       const struct kp_elf *elf)
 {
 	const struct kp_event *event = &spotter->request->sampling.events[question.event];
-	struct kp_sighted *sighted = &spotter->events[question.event];
+	struct kp_match_status *sighted = &spotter->events[question.event];
 	struct kp_call_name call;
 	bool by_name = kp_call_name_split(event->name, &call);
-	question.quarry = by_name ? KP_QUARRY_FUNCTIONS : KP_QUARRY_ALLOCATORS;
+	question.quarry = by_name ? KP_PROBE_TARGET_FUNCTIONS : KP_PROBE_TARGET_ALLOCATORS;
 	question.pattern = by_name ? call.function : NULL;
 	sighted->path = kp_intern(spotter->strings, question.path);
 	if (elf->machine != KP_NATIVE_MACHINE || elf->word_size != sizeof(uint64_t))
@@ -205,7 +208,7 @@ static bool seek_event(struct kp_spotter *spotter, struct question question,
 				    "only 64-bit x86-64 and arm64 code can be probed");
 
 	/* Whatever allocates for other files exports its names. */
-	struct kp_debug_subject subject = { question.path, question.fd, elf, NULL };
+	struct kp_debug_owner subject = { question.path, question.fd, elf, NULL };
 	struct kp_error ignored;
 	bool wants_debug_file =
 		by_name || !kp_elf_segment(elf, PT_DYNAMIC) || spotter->search.given.count;
@@ -215,7 +218,7 @@ static bool seek_event(struct kp_spotter *spotter, struct question question,
 	return sighted->path && ask(spotter, question, elf);
 }
 
-static bool note_module(struct kp_spotter *spotter, const char *path)
+static bool note_module(struct kp_point_cache *spotter, const char *path)
 {
 	const char *name = kp_intern(spotter->strings, kp_base_name(path));
 	KP_EACH(module, &spotter->modules) {
@@ -225,7 +228,7 @@ static bool note_module(struct kp_spotter *spotter, const char *path)
 	return name && kp_vec_push(&spotter->modules, name);
 }
 
-static bool seek_all(struct kp_spotter *spotter, const char *path, int fd)
+static bool seek_all(struct kp_point_cache *spotter, const char *path, int fd)
 {
 	const struct kp_sampling *sampling = &spotter->request->sampling;
 	KP_AUTO(kp_elf_deinit) struct kp_elf elf;
@@ -234,7 +237,7 @@ static bool seek_all(struct kp_spotter *spotter, const char *path, int fd)
 		return true;
 
 	bool ok = note_module(spotter, path);
-	struct question question = { path, fd, -1, KP_BELL, KP_QUARRY_LOADER, NULL };
+	struct question question = { path, fd, -1, KP_LOADER_PROBE, KP_PROBE_TARGET_LOADER, NULL };
 	/* What can be run without a dynamic linker either is one, or may hold one. */
 	if (elf.entry && !kp_elf_segment(&elf, PT_INTERP))
 		ok = ok && ask(spotter, question, &elf);
@@ -245,16 +248,16 @@ static bool seek_all(struct kp_spotter *spotter, const char *path, int fd)
 	return ok;
 }
 
-bool kp_spotter_examine(struct kp_spotter *spotter, const char *path, int fd,
-			struct kp_spot_run *run)
+bool kp_point_cache_examine(struct kp_point_cache *spotter, const char *path, int fd,
+			    struct kp_point_range *run)
 {
 	struct stat status;
-	*run = (struct kp_spot_run){ 0 };
+	*run = (struct kp_point_range){ 0 };
 	if (fstat(fd, &status))
-		return kp_spotter_miss(spotter, path, strerror(errno));
+		return kp_point_cache_miss(spotter, path, strerror(errno));
 	struct known_file wanted = { .key = { status.st_dev, status.st_ino,
 					      kp_nanoseconds(status.st_ctim) } };
-	struct known_file *file = kp_keyset_insert(&spotter->files, &wanted);
+	struct known_file *file = kp_dense_map_insert(&spotter->files, &wanted);
 	if (!file)
 		return false;
 	if (!file->examined++) {
@@ -267,7 +270,7 @@ bool kp_spotter_examine(struct kp_spotter *spotter, const char *path, int fd,
 	return true;
 }
 
-bool kp_spotter_miss(struct kp_spotter *spotter, const char *path, const char *why)
+bool kp_point_cache_miss(struct kp_point_cache *spotter, const char *path, const char *why)
 {
 	const struct kp_sampling *sampling = &spotter->request->sampling;
 	bool ok = true;
@@ -278,10 +281,10 @@ bool kp_spotter_miss(struct kp_spotter *spotter, const char *path, const char *w
 	return ok;
 }
 
-static int explain_nothing(const struct kp_spotter *spotter, size_t index, struct kp_error *err)
+static int explain_nothing(const struct kp_point_cache *spotter, size_t index, struct kp_error *err)
 {
 	const struct kp_event *event = &spotter->request->sampling.events[index];
-	const struct kp_sighted *sighted = &spotter->events[index];
+	const struct kp_match_status *sighted = &spotter->events[index];
 	struct kp_call_name call;
 	if (sighted->problem)
 		return kp_fail(err, 0, "%s", sighted->problem);
@@ -310,7 +313,7 @@ static int explain_nothing(const struct kp_spotter *spotter, size_t index, struc
 	return -1;
 }
 
-int kp_spotter_check(const struct kp_spotter *spotter, struct kp_error *err)
+int kp_point_cache_check(const struct kp_point_cache *spotter, struct kp_error *err)
 {
 	const struct kp_sampling *sampling = &spotter->request->sampling;
 	for (size_t i = 0; i < sampling->event_count; i++) {
@@ -323,7 +326,7 @@ int kp_spotter_check(const struct kp_spotter *spotter, struct kp_error *err)
 	return 0;
 }
 
-static const char *flaw_of(const struct kp_known_spot *spot)
+static const char *flaw_of(const struct kp_cached_point *spot)
 {
 	return spot->refusal
 		       ?: spot->at.loops && spot->hits
@@ -331,12 +334,13 @@ static const char *flaw_of(const struct kp_known_spot *spot)
 			  : NULL;
 }
 
-static bool warn_of_spots(struct kp_spotter *spotter)
+static bool warn_of_spots(struct kp_point_cache *spotter)
 {
 	bool ok = true;
 	size_t flawed = 0;
 	KP_EACH(spot, &spotter->spots) {
-		if (spot->event == KP_BELL || !flaw_of(spot) || flawed++ >= MOST_SPOTS_LISTED)
+		if (spot->event == KP_LOADER_PROBE || !flaw_of(spot) ||
+		    flawed++ >= MOST_SPOTS_LISTED)
 			continue;
 		ok = ok && warn(spotter, kp_internf(spotter->strings, "%s in %s %s: %s", spot->name,
 						    spot->module,
@@ -351,8 +355,8 @@ static bool warn_of_spots(struct kp_spotter *spotter)
 					 flawed - MOST_SPOTS_LISTED)));
 }
 
-int kp_spotter_conclude(struct kp_spotter *spotter, struct kp_profile *profile,
-			struct kp_error *err)
+int kp_point_cache_finish(struct kp_point_cache *spotter, struct kp_profile *profile,
+			  struct kp_error *err)
 {
 	const struct kp_sampling *sampling = &spotter->request->sampling;
 	bool ok = warn_of_spots(spotter);

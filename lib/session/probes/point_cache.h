@@ -12,28 +12,28 @@
 
 #define KP_CANNOT_STEP "the kernel cannot step over the first instruction"
 
-struct kp_known_spot {
-	struct kp_spot at;
-	uint32_t event; /* or KP_BELL */
+struct kp_cached_point {
+	struct kp_probe_point at;
+	uint32_t event; /* or KP_LOADER_PROBE */
 	const char *name, *module;
 	const char *refusal; /* why some process could not be given it, or NULL */
 	uint64_t hits;
 };
 
 /* Indices in the spotter's list. */
-struct kp_spot_run {
+struct kp_point_range {
 	uint32_t first, end;
 };
 
-struct kp_spotter {
+struct kp_point_cache {
 	const struct kp_request *request;
 	struct kp_strings *strings;
 	struct kp_debug_search search;
-	KP_VEC(struct kp_known_spot) spots;
-	struct kp_keyset files;
+	KP_VEC(struct kp_cached_point) spots;
+	struct kp_dense_map files;
 	KP_VEC(const char *) modules; /* the names of those files */
 	KP_VEC(const char *) warnings;
-	struct kp_sighted {
+	struct kp_match_status {
 		bool found;
 		const char *path; /* of the last file that it was sought in, or NULL */
 		const char *near; /* names there, or NULL */
@@ -42,23 +42,23 @@ struct kp_spotter {
 };
 
 /* The arguments must outlive the spotter. */
-int kp_spotter_init(struct kp_spotter *spotter, const struct kp_request *request,
-		    struct kp_strings *strings, struct kp_error *err);
-void kp_spotter_deinit(struct kp_spotter *spotter); /* accepts a zeroed spotter */
+int kp_point_cache_init(struct kp_point_cache *spotter, const struct kp_request *request,
+			struct kp_strings *strings, struct kp_error *err);
+void kp_point_cache_deinit(struct kp_point_cache *spotter); /* accepts a zeroed spotter */
 
 /* A file that cannot be read has no spots. False if memory ran out. */
-bool kp_spotter_examine(struct kp_spotter *spotter, const char *path, int fd,
-			struct kp_spot_run *run);
+bool kp_point_cache_examine(struct kp_point_cache *spotter, const char *path, int fd,
+			    struct kp_point_range *run);
 
 /* Notes that a file could not be examined, if it might have had spots. False for no memory. */
-bool kp_spotter_miss(struct kp_spotter *spotter, const char *path, const char *why);
+bool kp_point_cache_miss(struct kp_point_cache *spotter, const char *path, const char *why);
 
 /* Fails if an event names one module, which has been examined and lacks the function. */
-int kp_spotter_check(const struct kp_spotter *spotter, struct kp_error *err);
+int kp_point_cache_check(const struct kp_point_cache *spotter, struct kp_error *err);
 
 /* At the end, adds its warnings to the profile. Fails if no event of the run could have had hits.
  */
-int kp_spotter_conclude(struct kp_spotter *spotter, struct kp_profile *profile,
-			struct kp_error *err);
+int kp_point_cache_finish(struct kp_point_cache *spotter, struct kp_profile *profile,
+			  struct kp_error *err);
 
 #endif

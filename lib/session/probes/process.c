@@ -16,14 +16,15 @@ static const char *describe_refusal(int errnum)
 }
 
 /* Returns 1 if the file got probes that count, 0 if not, and -1 if memory ran out. */
-static int place(const struct kp_probed *process, struct kp_probed_file *file, int fd,
-		 struct kp_spot_run run, struct kp_spotter *spotter, struct kp_uprobes *uprobes)
+static int place(const struct kp_probed_process *process, struct kp_probed_file *file, int fd,
+		 struct kp_point_range run, struct kp_point_cache *spotter,
+		 struct kp_uprobes *uprobes)
 {
 	KP_AUTO_VEC kp_uprobe_list list = { 0 };
 	bool counts = false;
 	for (uint32_t i = run.first; i < run.end; i++) {
-		const struct kp_known_spot *spot = &spotter->spots.items[i];
-		bool is_bell = spot->event == KP_BELL;
+		const struct kp_cached_point *spot = &spotter->spots.items[i];
+		bool is_bell = spot->event == KP_LOADER_PROBE;
 		if (spot->at.unsafe || (is_bell && !process->held))
 			continue;
 		file->has_bell |= is_bell;
@@ -32,12 +33,12 @@ static int place(const struct kp_probed *process, struct kp_probed_file *file, i
 		if (!kp_vec_push(&list, (struct kp_uprobe){ spot->at.offset, tag, 0 }))
 			return -1;
 	}
-	if (!kp_uprobes_place(uprobes, process->pid, process->anchor, fd, &list, &file->links))
+	if (!kp_uprobes_attach(uprobes, process->pid, process->anchor, fd, &list, &file->links))
 		return -1;
 	KP_EACH(probe, &list) {
 		if (!probe->errnum || probe->errnum == ESRCH)
 			continue;
-		const char **refusal = &spotter->spots.items[probe->tag.spot].refusal;
+		const char **refusal = &spotter->spots.items[probe->tag.point].refusal;
 		*refusal = kp_intern(spotter->strings, describe_refusal(probe->errnum));
 		if (!*refusal)
 			return -1;
@@ -45,15 +46,15 @@ static int place(const struct kp_probed *process, struct kp_probed_file *file, i
 	return counts;
 }
 
-static bool is_running(const struct kp_probed *process)
+static bool is_running(const struct kp_probed_process *process)
 {
 	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
 	return kp_proc_maps_init(&maps, process->pid, process->anchor);
 }
 
 /* Returns as place() does. */
-static int add_file(struct kp_probed *process, const struct kp_mapped *mapped,
-		    struct kp_spotter *spotter, struct kp_uprobes *uprobes)
+static int add_file(struct kp_probed_process *process, const struct kp_mmap_event *mapped,
+		    struct kp_point_cache *spotter, struct kp_uprobes *uprobes)
 {
 	size_t length = strlen(mapped->path);
 	KP_AUTO_FREE char *path = strndup(
@@ -62,21 +63,22 @@ static int add_file(struct kp_probed *process, const struct kp_mapped *mapped,
 	if (!path || !kp_vec_push(&process->files, file))
 		return -1;
 
-	struct kp_sighting sighting = { process->anchor, mapped->start, mapped->end, path,
-					&mapped->file,   UINT64_MAX };
-	struct kp_held held;
+	struct kp_mapping_ref sighting = { process->anchor, mapped->start, mapped->end, path,
+					   &mapped->file,   UINT64_MAX };
+	struct kp_open_file held;
 	struct kp_error problem;
-	if (kp_hold(&sighting, &held, &problem))
-		return !is_running(process) || kp_spotter_miss(spotter, path, problem.text) ? 0
-											    : -1;
+	if (kp_open_mapped(&sighting, &held, &problem))
+		return !is_running(process) || kp_point_cache_miss(spotter, path, problem.text)
+			       ? 0
+			       : -1;
 	KP_AUTO_CLOSE int fd = held.fd;
-	struct kp_spot_run run;
-	if (!kp_spotter_examine(spotter, path, fd, &run))
+	struct kp_point_range run;
+	if (!kp_point_cache_examine(spotter, path, fd, &run))
 		return -1;
 	return place(process, kp_vec_last(&process->files), fd, run, spotter, uprobes);
 }
 
-static struct kp_probed_file *find_file(const struct kp_probed *process,
+static struct kp_probed_file *find_file(const struct kp_probed_process *process,
 					const struct kp_file_id *id)
 {
 	KP_EACH(file, &process->files) {
@@ -87,7 +89,7 @@ static struct kp_probed_file *find_file(const struct kp_probed *process,
 }
 
 /* A library that was unloaded may be written over and loaded again, with its code elsewhere. */
-static void drop_unmapped(struct kp_probed *process)
+static void drop_unmapped(struct kp_probed_process *process)
 {
 	size_t kept = 0;
 	KP_EACH(file, &process->files) {
@@ -99,8 +101,8 @@ static void drop_unmapped(struct kp_probed *process)
 	process->files.count = kept;
 }
 
-int kp_probed_update(struct kp_probed *process, struct kp_spotter *spotter,
-		     struct kp_uprobes *uprobes)
+int kp_probed_process_update(struct kp_probed_process *process, struct kp_point_cache *spotter,
+			     struct kp_uprobes *uprobes)
 {
 	uint64_t now = kp_now();
 	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
@@ -110,7 +112,7 @@ int kp_probed_update(struct kp_probed *process, struct kp_spotter *spotter,
 	process->mapped_since = 0;
 
 	int given = 0;
-	for (struct kp_mapped mapped; kp_proc_maps_next(&maps, &mapped);) {
+	for (struct kp_mmap_event mapped; kp_proc_maps_next(&maps, &mapped);) {
 		if (!mapped.file.inode)
 			continue;
 		struct kp_probed_file *file = find_file(process, &mapped.file);
@@ -127,21 +129,21 @@ int kp_probed_update(struct kp_probed *process, struct kp_spotter *spotter,
 	return given;
 }
 
-void kp_probed_renew(struct kp_probed *process)
+void kp_probed_process_exec(struct kp_probed_process *process)
 {
 	KP_EACH(file, &process->files)
 		file->last_seen = 0;
 	drop_unmapped(process);
 }
 
-void kp_probed_strip(struct kp_probed *process, bool wait)
+void kp_probed_process_detach(struct kp_probed_process *process, bool wait)
 {
 	KP_EACH(file, &process->files)
-		(wait ? kp_links_close : kp_links_abandon)(&file->links);
+		(wait ? kp_links_close : kp_links_close_async)(&file->links);
 	kp_vec_deinit(&process->files);
 }
 
-bool kp_probed_is_loading(const struct kp_probed *process, uint64_t address)
+bool kp_probed_process_in_loader(const struct kp_probed_process *process, uint64_t address)
 {
 	KP_EACH(file, &process->files) {
 		if (file->last_seen && kp_range_has(file->loader, address))

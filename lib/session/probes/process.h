@@ -5,7 +5,7 @@
 #include "capture/uprobe/uprobes.h"
 #include "session/probes/point_cache.h"
 
-struct kp_probed {
+struct kp_probed_process {
 	pid_t pid;
 	pid_t anchor;          /* the thread that its probes hang on */
 	bool by_descent;       /* it stays in the target whatever it runs */
@@ -26,16 +26,16 @@ struct kp_probed {
 
 /* Gives it the probes for each file that it has mapped since the last call. Returns how many files
  * got some that count, or -1 if memory ran out. */
-int kp_probed_update(struct kp_probed *process, struct kp_spotter *spotter,
-		     struct kp_uprobes *uprobes);
+int kp_probed_process_update(struct kp_probed_process *process, struct kp_point_cache *spotter,
+			     struct kp_uprobes *uprobes);
 
 /* Call it when the process has begun a new program. Probes stay, since the files may come again. */
-void kp_probed_renew(struct kp_probed *process);
+void kp_probed_process_exec(struct kp_probed_process *process);
 
 /* Takes out all its probes. Wait for that if it is to be given new ones. */
-void kp_probed_strip(struct kp_probed *process, bool wait);
+void kp_probed_process_detach(struct kp_probed_process *process, bool wait);
 
 /* True if the address is in its dynamic linker. */
-bool kp_probed_is_loading(const struct kp_probed *process, uint64_t address);
+bool kp_probed_process_in_loader(const struct kp_probed_process *process, uint64_t address);
 
 #endif

@@ -10,10 +10,10 @@ static const enum kp_cpu_state state_of[KP_CONTEXT_COUNT] = {
 	[KP_CONTEXT_GUEST] = KP_CPU_USER,      [KP_CONTEXT_IDLE] = KP_CPU_IDLE,
 };
 
-bool kp_tally_init(struct kp_tally *tally, const struct kp_profile *profile, struct kp_space *space,
-		   size_t bin_memory)
+bool kp_aggregator_init(struct kp_aggregator *tally, const struct kp_profile *profile,
+			struct kp_machine *space, size_t bin_memory)
 {
-	*tally = (struct kp_tally){
+	*tally = (struct kp_aggregator){
 		.space = space,
 		.clock_event = KP_NONE,
 		.cpu_time = kp_idmap_create(KP_CPU_STATE_COUNT * sizeof(uint64_t)),
@@ -25,38 +25,38 @@ bool kp_tally_init(struct kp_tally *tally, const struct kp_profile *profile, str
 	return tally->cpu_time && kp_bins_init(&tally->bins, bin_memory);
 }
 
-void kp_tally_deinit(struct kp_tally *tally)
+void kp_aggregator_deinit(struct kp_aggregator *tally)
 {
 	kp_bins_deinit(&tally->bins);
 	kp_idmap_destroy(KP_TAKE(tally->cpu_time));
 }
 
-static struct kp_place enter_idle(struct kp_catalog *catalog)
+static struct kp_resolved_sample enter_idle(struct kp_catalog *catalog)
 {
-	return (struct kp_place){
+	return (struct kp_resolved_sample){
 		.context = KP_CONTEXT_IDLE,
-		.chosen = true,
+		.in_target = true,
 		.process = kp_catalog_add_task(&catalog->processes, 0, IDLE),
 		.thread = kp_catalog_add_task(&catalog->threads, 0, IDLE),
 		.cgroup = KP_NONE,
 		.driver = KP_NONE,
-		.site = { .module = kp_catalog_add_module(catalog, KP_MODULE_MARK, IDLE, ""),
+		.site = { .module = kp_catalog_add_module(catalog, KP_MODULE_MARKER, IDLE, ""),
 			  .function = KP_NONE },
 	};
 }
 
-bool kp_tally_count_idle_samples(struct kp_tally *tally, struct kp_catalog *catalog)
+bool kp_aggregator_count_idle_samples(struct kp_aggregator *tally, struct kp_catalog *catalog)
 {
 	tally->counts_idle = true;
 	tally->idle = enter_idle(catalog);
 	return tally->idle.site.module != KP_NONE;
 }
 
-int kp_tally_count(struct kp_tally *tally, const struct kp_record *record, uint32_t event,
-		   struct kp_error *err)
+int kp_aggregator_count(struct kp_aggregator *tally, const struct kp_record *record, uint32_t event,
+			struct kp_error *err)
 {
-	struct kp_place place;
-	if (kp_space_place(tally->space, record, &place, err))
+	struct kp_resolved_sample place;
+	if (kp_machine_resolve(tally->space, record, &place, err))
 		return -1;
 	if (place.context == KP_CONTEXT_IDLE && tally->counts_idle)
 		place = tally->idle;
@@ -65,11 +65,12 @@ int kp_tally_count(struct kp_tally *tally, const struct kp_record *record, uint3
 		if (!time)
 			return kp_no_memory(err);
 		time[state_of[place.context]] += record->sample.period;
-		tally->chosen_time += place.chosen ? record->sample.period : 0;
+		tally->chosen_time += place.in_target ? record->sample.period : 0;
 	}
-	tally->doubtful[event] += place.doubtful;
+	tally->doubtful[event] += place.maybe_in_target;
 	uint64_t bytes = record->sample.bytes;
-	int admitted = place.chosen ? kp_prober_admit(tally->prober, record, &place, &bytes) : 0;
+	int admitted =
+		place.in_target ? kp_probes_filter(tally->prober, record, &place, &bytes) : 0;
 	if (admitted <= 0)
 		return admitted ? kp_no_memory(err) : 0;
 
@@ -87,30 +88,30 @@ int kp_tally_count(struct kp_tally *tally, const struct kp_record *record, uint3
 
 static int handle(void *context, const struct kp_record *record, struct kp_error *err)
 {
-	struct kp_tally *tally = context;
+	struct kp_aggregator *tally = context;
 	if (record->kind == KP_RECORD_SAMPLE)
-		return kp_tally_count(tally, record, record->event, err);
+		return kp_aggregator_count(tally, record, record->event, err);
 	if (record->pid)
 		tally->last_change = record->time;
-	return kp_space_apply(tally->space, record, err)
-		       ?: kp_prober_notice(tally->prober, record, err);
+	return kp_machine_apply(tally->space, record, err)
+		       ?: kp_probes_on_record(tally->prober, record, err);
 }
 
-struct kp_sink kp_tally_sink(struct kp_tally *tally)
+struct kp_record_sink kp_aggregator_sink(struct kp_aggregator *tally)
 {
-	return (struct kp_sink){ handle, tally };
+	return (struct kp_record_sink){ handle, tally };
 }
 
-void kp_tally_refine(const struct kp_tally *tally, struct kp_load *load)
+void kp_aggregator_refine(const struct kp_aggregator *tally, struct kp_system_stats *load)
 {
 	static const uint64_t never_sampled[KP_CPU_STATE_COUNT];
 	KP_EACH(cpu, &load->cpus)
-		kp_cpu_load_refine(cpu, kp_idmap_find(tally->cpu_time, cpu->cpu) ?: never_sampled);
+		kp_cpu_stats_refine(cpu, kp_idmap_find(tally->cpu_time, cpu->cpu) ?: never_sampled);
 }
 
 static bool add_idle(struct kp_profile *profile)
 {
-	struct kp_place idle = enter_idle(&profile->catalog);
+	struct kp_resolved_sample idle = enter_idle(&profile->catalog);
 	struct kp_bin bin = {
 		.key = { .site = (uint32_t)profile->sites.count,
 			 .callers = KP_NONE,
@@ -125,19 +126,20 @@ static bool add_idle(struct kp_profile *profile)
 		if (!profile->events[i].is_clock)
 			continue;
 		uint64_t period = rate.period ?: KP_SECOND / rate.frequency;
-		KP_EACH(cpu, &profile->load.cpus) {
+		KP_EACH(cpu, &profile->system.cpus) {
 			bin.key.event = (uint8_t)i;
 			bin.key.cpu = (uint16_t)cpu->cpu;
-			bin.amount.hits = (cpu->time[KP_CPU_IDLE] + period / 2) / period;
-			bin.amount.weight = bin.amount.hits * period;
-			if (bin.amount.hits && !kp_vec_push(&profile->bins, bin))
+			bin.value.hits = (cpu->time[KP_CPU_IDLE] + period / 2) / period;
+			bin.value.weight = bin.value.hits * period;
+			if (bin.value.hits && !kp_vec_push(&profile->bins, bin))
 				return false;
 		}
 	}
 	return idle.site.module != KP_NONE && kp_vec_push(&profile->sites, idle.site);
 }
 
-int kp_tally_finish(struct kp_tally *tally, struct kp_profile *profile, struct kp_error *err)
+int kp_aggregator_finish(struct kp_aggregator *tally, struct kp_profile *profile,
+			 struct kp_error *err)
 {
 	profile->coverage.least_detail = tally->bins.least_detail;
 	if (!kp_bins_take(&tally->bins, &profile->bins))

@@ -7,9 +7,9 @@
 #include "session/probes/probes.h"
 #include "space/machine.h"
 
-struct kp_tally {
-	struct kp_space *space;
-	struct kp_prober *prober; /* or NULL */
+struct kp_aggregator {
+	struct kp_machine *space;
+	struct kp_probes *prober; /* or NULL */
 	struct kp_bins bins;
 	uint64_t hits;
 	uint64_t last_change; /* the time of the latest record of a task, other than a sample */
@@ -21,28 +21,29 @@ struct kp_tally {
 	struct kp_idmap *cpu_time;
 
 	bool counts_idle;
-	struct kp_place idle; /* where an idle CPU's samples go, if so */
+	struct kp_resolved_sample idle; /* where an idle CPU's samples go, if so */
 };
 
 /* The profile says which events there are. False if memory ran out. */
-bool kp_tally_init(struct kp_tally *tally, const struct kp_profile *profile, struct kp_space *space,
-		   size_t bin_memory);
-void kp_tally_deinit(struct kp_tally *tally); /* accepts a zeroed tally */
+bool kp_aggregator_init(struct kp_aggregator *tally, const struct kp_profile *profile,
+			struct kp_machine *space, size_t bin_memory);
+void kp_aggregator_deinit(struct kp_aggregator *tally); /* accepts a zeroed tally */
 
 /* For a recording, which has no load to take idle time from. False if memory ran out. */
-bool kp_tally_count_idle_samples(struct kp_tally *tally, struct kp_catalog *catalog);
+bool kp_aggregator_count_idle_samples(struct kp_aggregator *tally, struct kp_catalog *catalog);
 
-struct kp_sink kp_tally_sink(struct kp_tally *tally);
+struct kp_record_sink kp_aggregator_sink(struct kp_aggregator *tally);
 
 /* Counts a sample as one of an event of the profile, whatever the record says. */
-int kp_tally_count(struct kp_tally *tally, const struct kp_record *record, uint32_t event,
-		   struct kp_error *err);
+int kp_aggregator_count(struct kp_aggregator *tally, const struct kp_record *record, uint32_t event,
+			struct kp_error *err);
 
 /* Corrects a load with what was sampled. Right only if all busy time was. */
-void kp_tally_refine(const struct kp_tally *tally, struct kp_load *load);
+void kp_aggregator_refine(const struct kp_aggregator *tally, struct kp_system_stats *load);
 
 /* Adds the idle time in the profile's load as bins, and moves all bins to the profile. Idle time
  * of a live run is never taken from samples, because those of an idle CPU go missing. */
-int kp_tally_finish(struct kp_tally *tally, struct kp_profile *profile, struct kp_error *err);
+int kp_aggregator_finish(struct kp_aggregator *tally, struct kp_profile *profile,
+			 struct kp_error *err);
 
 #endif

@@ -11,16 +11,16 @@ static uint64_t in_modes(struct kp_cpu_time time, const struct kp_sampling *want
 	return (wanted->user_mode ? time.user : 0) + (wanted->kernel_mode ? time.kernel : 0);
 }
 
-static struct kp_cpu_time machine_busy_time(const struct kp_load *load)
+static struct kp_cpu_time machine_busy_time(const struct kp_system_stats *load)
 {
-	struct kp_cpu_load total = kp_load_total(load);
+	struct kp_cpu_stats total = kp_system_stats_total(load);
 	return (struct kp_cpu_time){ total.time[KP_CPU_USER], total.time[KP_CPU_KERNEL] +
 								      total.time[KP_CPU_SOFTIRQ] +
 								      total.time[KP_CPU_IRQ] };
 }
 
 /* An event on a task counts all its CPU time and its children's, in both modes, sampled or not. */
-static uint64_t target_cpu_time(const struct kp_ledger *ledger, uint64_t counted)
+static uint64_t target_cpu_time(const struct kp_coverage_inputs *ledger, uint64_t counted)
 {
 	const struct kp_request *request = ledger->request;
 	const struct kp_target *target = &request->target;
@@ -40,18 +40,18 @@ static uint64_t target_cpu_time(const struct kp_ledger *ledger, uint64_t counted
 
 /* The CPU time of a target that is some processes and their descendants. False if it is not
  * known. That of orphans is counted only if they had hits and are still there. */
-static bool family_cpu_time(const struct kp_ledger *ledger, const struct kp_profile *profile,
-			    uint64_t *time)
+static bool family_cpu_time(const struct kp_coverage_inputs *ledger,
+			    const struct kp_profile *profile, uint64_t *time)
 {
 	const struct kp_request *request = ledger->request;
 	const struct kp_target *target = &request->target;
-	struct kp_meter *meter = &ledger->enlister->meter;
+	struct kp_cpu_meter *meter = &ledger->enlister->meter;
 	bool has_ended = target->command && request->command->ended && !request->delay;
 	if (!kp_target_is_selective(target) || target->names.count || target->cgroup ||
 	    kp_cpuset_count(&request->sampling.cpus) || (ledger->enlister->unmetered && !has_ended))
 		return false;
 	KP_EACH(process, &profile->catalog.processes)
-		kp_meter_read(meter, (pid_t)process->id);
+		kp_cpu_meter_read(meter, (pid_t)process->id);
 	*time = in_modes(meter->used, &request->sampling) +
 		in_modes(meter->reaped, &request->sampling) +
 		(has_ended ? in_modes(request->command->cpu_time, &request->sampling) : 0);
@@ -60,7 +60,7 @@ static bool family_cpu_time(const struct kp_ledger *ledger, const struct kp_prof
 
 /* A CPU-wide event loses the samples of whoever is running. The target cannot have lost more than
  * the CPU time that its hits leave unexplained. */
-static void apportion_loss(const struct kp_ledger *ledger, struct kp_profile *profile)
+static void apportion_loss(const struct kp_coverage_inputs *ledger, struct kp_profile *profile)
 {
 	uint32_t event = ledger->tally->clock_event;
 	uint64_t period = ledger->plan->attrs[event].sample_period;
@@ -71,11 +71,11 @@ static void apportion_loss(const struct kp_ledger *ledger, struct kp_profile *pr
 	if (!*lost || !period || !family_cpu_time(ledger, profile, &used) ||
 	    sampled > used + used / 10 + 2 * kp_proc_tick())
 		return;
-	profile->coverage.lost_of_others = kp_excess(*lost, kp_excess(used, sampled) / period);
+	profile->coverage.lost_of_others = kp_sub_sat(*lost, kp_sub_sat(used, sampled) / period);
 	*lost -= profile->coverage.lost_of_others;
 }
 
-static void account_for_time(const struct kp_ledger *ledger, struct kp_profile *profile)
+static void account_for_time(const struct kp_coverage_inputs *ledger, struct kp_profile *profile)
 {
 	const struct kp_request *request = ledger->request;
 	uint32_t event = ledger->tally->clock_event;
@@ -90,21 +90,22 @@ static void account_for_time(const struct kp_ledger *ledger, struct kp_profile *
 		ledger->tally->chosen_time + profile->events[event].lost * attr->sample_period;
 	coverage->sampled = explained;
 	if (whole_system && (coverage->per_task || coverage->kernel_mode_denied))
-		coverage->unsampled = kp_excess(
-			in_modes(machine_busy_time(&profile->load), &request->sampling), explained);
+		coverage->unsampled = kp_sub_sat(
+			in_modes(machine_busy_time(&profile->system), &request->sampling),
+			explained);
 	else if (coverage->per_task)
 		coverage->unsampled =
-			kp_excess(target_cpu_time(ledger, clock->reading.count), explained);
+			kp_sub_sat(target_cpu_time(ledger, clock->reading.count), explained);
 	else
 		coverage->unsampled = clock->throttled;
 
 	bool saw_everything = whole_system && !coverage->per_task && !attr->exclude_user &&
 			      !attr->exclude_kernel && !clock->reading.lost && !clock->throttles;
 	if (saw_everything && attr->sample_period <= longest_useful_period)
-		kp_tally_refine(ledger->tally, &profile->load);
+		kp_aggregator_refine(ledger->tally, &profile->system);
 }
 
-static bool account_for_tracing(const struct kp_ledger *ledger, struct kp_profile *profile)
+static bool account_for_tracing(const struct kp_coverage_inputs *ledger, struct kp_profile *profile)
 {
 	const char *demoted = ledger->totals->demoted;
 	if (ledger->request->perf_denied)
@@ -117,7 +118,8 @@ static bool account_for_tracing(const struct kp_ledger *ledger, struct kp_profil
 					    demoted);
 }
 
-int kp_account(const struct kp_ledger *ledger, struct kp_profile *profile, struct kp_error *err)
+int kp_compute_coverage(const struct kp_coverage_inputs *ledger, struct kp_profile *profile,
+			struct kp_error *err)
 {
 	const struct kp_request *request = ledger->request;
 	const struct kp_access *access = &ledger->plan->access;
@@ -141,7 +143,7 @@ int kp_account(const struct kp_ledger *ledger, struct kp_profile *profile, struc
 			    !kp_target_is_whole_system(&request->target),
 		.name_not_found = request->target.names.count && !ledger->enlister->refused &&
 				  !ledger->enlister->out_of_descriptors &&
-				  !kp_space_found_name(ledger->tally->space),
+				  !kp_machine_found_name(ledger->tally->space),
 		.kept_up = !ledger->totals->overflowed,
 		.has_cycles = access->cycles,
 		.resumed_cpus = ledger->totals->resumed_cpus,
@@ -154,7 +156,7 @@ int kp_account(const struct kp_ledger *ledger, struct kp_profile *profile, struc
 		return 0;
 
 	struct kp_error advice;
-	if (ledger->plan->confined)
+	if (ledger->plan->forced_per_task)
 		kp_hint(&advice, "Stacks are copied from the target's own tasks only. Raise -F, or "
 				 "do without stacks.");
 	else

@@ -5,7 +5,7 @@
 
 bool kp_interval_begin(struct kp_interval *interval, const struct kp_cpuset *cpus)
 {
-	bool ok = kp_load_read(&interval->load, cpus);
+	bool ok = kp_system_stats_read(&interval->load, cpus);
 	interval->started = kp_clock_read(CLOCK_REALTIME);
 	interval->start = kp_now();
 	return ok;
@@ -13,10 +13,10 @@ bool kp_interval_begin(struct kp_interval *interval, const struct kp_cpuset *cpu
 
 void kp_interval_deinit(struct kp_interval *interval)
 {
-	kp_load_deinit(&interval->load);
+	kp_system_stats_deinit(&interval->load);
 }
 
-static bool copy_load(struct kp_load *copy, const struct kp_load *load)
+static bool copy_load(struct kp_system_stats *copy, const struct kp_system_stats *load)
 {
 	bool ok = true;
 	KP_EACH(cpu, &load->cpus)
@@ -31,15 +31,16 @@ bool kp_interval_end(struct kp_interval *interval, const struct kp_cpuset *cpus,
 		     struct kp_profile *profile)
 {
 	KP_AUTO(kp_interval_deinit) struct kp_interval ended = *interval;
-	interval->load = (struct kp_load){ 0 };
+	interval->load = (struct kp_system_stats){ 0 };
 	interval->started = kp_clock_read(CLOCK_REALTIME);
 	interval->start = kp_now();
-	if (!kp_load_read(&interval->load, cpus) || !copy_load(&profile->load, &interval->load))
+	if (!kp_system_stats_read(&interval->load, cpus) ||
+	    !copy_load(&profile->system, &interval->load))
 		return false;
 	profile->run.started = ended.start ? ended.started : interval->started;
 	profile->run.duration = ended.start ? interval->start - ended.start : 0;
-	kp_load_subtract(&profile->load, ended.start ? &ended.load : &interval->load,
-			 profile->run.duration);
+	kp_system_stats_subtract(&profile->system, ended.start ? &ended.load : &interval->load,
+				 profile->run.duration);
 	return true;
 }
 
@@ -51,11 +52,11 @@ void kp_interval_deduct(struct kp_interval *interval, struct kp_totals *totals)
 	for (size_t i = 0; i < KP_MAX_EVENTS; i++) {
 		struct kp_event_totals *event = &totals->events[i];
 		const struct kp_event_totals *earlier = &before.events[i];
-		event->reading = (struct kp_reading){
-			kp_excess(event->reading.count, earlier->reading.count),
-			kp_excess(event->reading.enabled, earlier->reading.enabled),
-			kp_excess(event->reading.running, earlier->reading.running),
-			kp_excess(event->reading.lost, earlier->reading.lost),
+		event->reading = (struct kp_event_count){
+			kp_sub_sat(event->reading.count, earlier->reading.count),
+			kp_sub_sat(event->reading.enabled, earlier->reading.enabled),
+			kp_sub_sat(event->reading.running, earlier->reading.running),
+			kp_sub_sat(event->reading.lost, earlier->reading.lost),
 		};
 		event->throttles -= earlier->throttles;
 		event->throttled -= earlier->throttled;

@@ -10,6 +10,6 @@
 #include "profile/data/profile.h"
 
 /* Call it once, when the profile has its bins. */
-void kp_scale_profile(struct kp_profile *profile, const struct kp_totals *totals);
+void kp_scale_multiplexed(struct kp_profile *profile, const struct kp_totals *totals);
 
 #endif

@@ -51,15 +51,15 @@ int kp_choose_sampler(struct kp_request *request, struct kp_error *err)
 	struct kp_access access;
 	struct kp_error untraceable;
 	if (sampling->sampler == KP_SAMPLER_PTRACE) {
-		if (kp_tracing_probe(err))
+		if (kp_ptrace_check(err))
 			return -1;
-	} else if (kp_access_probe(&access, err) == 0) {
+	} else if (kp_access_detect(&access, err) == 0) {
 		return choose_perf(sampling, err);
 	} else if (!can_fall_back(request)) {
 		if (!kp_target_is_selective(&request->target))
-			kp_tracing_offer(err);
+			kp_ptrace_suggest(err);
 		return -1;
-	} else if (kp_tracing_probe(&untraceable)) {
+	} else if (kp_ptrace_check(&untraceable)) {
 		const struct kp_error refusal = *err;
 		kp_describe(err, 0, "%s; and %s", refusal.text, untraceable.text);
 		kp_hint(err, "%s\nkprof doctor has the remedy for tracing.", refusal.hint);
@@ -77,7 +77,7 @@ int kp_choice_access(const struct kp_sampling *sampling, struct kp_access *acces
 		     struct kp_error *err)
 {
 	if (sampling->sampler != KP_SAMPLER_PTRACE)
-		return kp_access_probe(access, err);
+		return kp_access_detect(access, err);
 	/* Time in the kernel is sampled, though it cannot be placed there. */
 	*access = (struct kp_access){ .kernel_mode = true };
 	return 0;

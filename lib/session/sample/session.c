@@ -25,15 +25,15 @@ struct kp_session {
 	const struct kp_request *request;
 	struct kp_profile *profile;
 	struct kp_plan plan;
-	struct kp_space *space;
-	struct kp_tally tally;
+	struct kp_machine *space;
+	struct kp_aggregator tally;
 	struct kp_sampler *sampler;
-	struct kp_prober *prober; /* NULL unless some event is a probe */
-	struct kp_enlister enlister;
-	struct kp_vigil vigil;
+	struct kp_probes *prober; /* NULL unless some event is a probe */
+	struct kp_attacher enlister;
+	struct kp_stop_conditions vigil;
 	uint64_t next_maintenance;
 
-	struct kp_repeater repeater; /* zeroed unless the run is cut into intervals */
+	struct kp_interval_hooks repeater; /* zeroed unless the run is cut into intervals */
 	struct kp_interval interval;
 	uint64_t start; /* of sampling; 0 until then */
 	uint64_t renewed_at;
@@ -55,72 +55,73 @@ struct kp_session *kp_session_open(const struct kp_request *request, struct kp_p
 	    kp_choice_access(&request->sampling, &access, err))
 		return NULL;
 	bool traced = request->sampling.sampler == KP_SAMPLER_PTRACE;
-	session->space = kp_space_create(
+	session->space = kp_machine_create(
 		&request->target, request->sampling.kernel_mode && access.kernel_mode && !traced,
-		&request->places, &profile->catalog, err);
+		&request->debug_paths, &profile->catalog, err);
 	bool probing = kp_sampling_probes(&request->sampling);
 	if (!session->space || ((request->sampling.stacks || probing) &&
-				kp_space_trace_stacks(session->space, true, err)))
+				kp_machine_enable_callchains(session->space, true, err)))
 		return NULL;
-	if (!kp_tally_init(&session->tally, profile, session->space, request->bin_memory) ||
-	    !kp_vigil_init(&session->vigil, request))
+	if (!kp_aggregator_init(&session->tally, profile, session->space, request->bin_memory) ||
+	    !kp_stop_conditions_init(&session->vigil, request))
 		return kp_no_memory_null(err);
 
 	/* An idle CPU's samples are wanted for the interrupts that they catch it serving. */
 	enum kp_interest interest = !kp_target_is_whole_system(&request->target)
 					    ? KP_INTEREST_TARGET
-				    : kp_space_knows_idle(session->space) ? KP_INTEREST_ALL
-									  : KP_INTEREST_BUSY;
+				    : kp_machine_knows_idle(session->space) ? KP_INTEREST_ALL
+									    : KP_INTEREST_BUSY;
 	if (kp_plan_init(&session->plan, &request->sampling, &access, interest, err))
 		return NULL;
 	if (probing) {
-		session->prober = session->tally.prober = kp_prober_create(
+		session->prober = session->tally.prober = kp_probes_create(
 			request, &session->plan, session->space, &profile->catalog, err);
 		if (!session->prober)
 			return NULL;
 	}
-	session->sampler = kp_sampler_create(&session->plan, kp_tally_sink(&session->tally), err);
+	session->sampler =
+		kp_sampler_create(&session->plan, kp_aggregator_sink(&session->tally), err);
 	if (!session->sampler)
 		return NULL;
 	session->enlister =
-		(struct kp_enlister){ .target = &request->target,
+		(struct kp_attacher){ .target = &request->target,
 				      .access = &session->plan.access,
-				      .may_attach_to_all = session->plan.confined || traced,
+				      .may_attach_to_all = session->plan.forced_per_task || traced,
 				      .sampler = session->sampler,
 				      .space = session->space };
-	return kp_enlist_running(&session->enlister, err) ? NULL : KP_TAKE(session);
+	return kp_attach_running(&session->enlister, err) ? NULL : KP_TAKE(session);
 }
 
 void kp_session_close(struct kp_session *session)
 {
 	if (!session)
 		return;
-	kp_vigil_deinit(&session->vigil);
-	kp_prober_destroy(session->prober);
+	kp_stop_conditions_deinit(&session->vigil);
+	kp_probes_destroy(session->prober);
 	kp_sampler_destroy(session->sampler);
-	kp_meter_deinit(&session->enlister.meter);
+	kp_cpu_meter_deinit(&session->enlister.meter);
 	kp_interval_deinit(&session->interval);
-	kp_tally_deinit(&session->tally);
-	kp_space_destroy(session->space);
+	kp_aggregator_deinit(&session->tally);
+	kp_machine_destroy(session->space);
 	free(session);
 }
 
-static int maintain(struct kp_session *session, const struct kp_observer *observer,
+static int maintain(struct kp_session *session, const struct kp_run_hooks *observer,
 		    const struct kp_progress *progress, struct kp_error *err)
 {
 	session->next_maintenance = kp_now() + maintenance_interval;
 	if (observer->progress)
 		observer->progress(observer->context, progress);
 	return kp_sampler_maintain(session->sampler, err)     ?:
-	       kp_enlist_newcomers(&session->enlister, err) ?:
-	       kp_prober_maintain(session->prober, err) ?:
-	       kp_space_refresh(session->space, err);
+	       kp_attach_new(&session->enlister, err) ?:
+	       kp_probes_maintain(session->prober, err) ?:
+	       kp_machine_refresh(session->space, err);
 }
 
 static uint64_t next_drain(const struct kp_session *session)
 {
 	uint64_t now = kp_now();
-	if (kp_prober_is_behind(session->prober))
+	if (kp_probes_is_behind(session->prober))
 		return now;
 	bool is_calm = session->plan.access.every_task && !session->prober &&
 		       kp_target_is_whole_system(&session->request->target) &&
@@ -129,23 +130,23 @@ static uint64_t next_drain(const struct kp_session *session)
 }
 
 /* Keeps the rings drained until the end of a span, unless the run ends sooner. */
-static int pump(struct kp_session *session, const struct kp_observer *observer,
+static int pump(struct kp_session *session, const struct kp_run_hooks *observer,
 		struct kp_range span, struct kp_progress progress, enum kp_ending *ending,
 		struct kp_error *err)
 {
 	*ending = KP_ENDING_TIME_UP;
 	for (;;) {
-		kp_vigil_wake_for(&session->vigil, kp_prober_descriptor(session->prober));
+		kp_stop_conditions_wake_for(&session->vigil, kp_probes_descriptor(session->prober));
 		if (kp_sampler_wait(session->sampler, KP_MIN(span.end, next_drain(session)),
 				    session->vigil.polled.items, session->vigil.polled.count, err))
 			return -1;
 		uint64_t now = kp_now();
-		if (kp_vigil_is_over(&session->vigil, ending) || now >= span.end)
+		if (kp_stop_conditions_is_over(&session->vigil, ending) || now >= span.end)
 			return 0;
 
 		progress.elapsed = now - span.start;
 		progress.hits = session->tally.hits;
-		if (kp_prober_serve(session->prober, err))
+		if (kp_probes_service(session->prober, err))
 			return -1;
 		if (now >= session->next_maintenance ? maintain(session, observer, &progress, err)
 						     : kp_sampler_drain(session->sampler, err))
@@ -159,11 +160,12 @@ static int settle(struct kp_session *session, struct kp_totals *totals, bool who
 {
 	struct kp_profile *profile = session->profile;
 	kp_interval_deduct(&session->interval, totals);
-	struct kp_ledger ledger = { session->request,   &session->plan,  totals,
-				    &session->enlister, &session->tally, whole_run };
-	if (kp_account(&ledger, profile, err) || kp_tally_finish(&session->tally, profile, err))
+	struct kp_coverage_inputs ledger = { session->request,   &session->plan,  totals,
+					     &session->enlister, &session->tally, whole_run };
+	if (kp_compute_coverage(&ledger, profile, err) ||
+	    kp_aggregator_finish(&session->tally, profile, err))
 		return -1;
-	kp_scale_profile(profile, totals);
+	kp_scale_multiplexed(profile, totals);
 	return 0;
 }
 
@@ -176,7 +178,7 @@ static int renew_catalog_if_due(struct kp_session *session, struct kp_error *err
 		return 0;
 	session->catalog_limit = 0;
 	session->renewed_at = kp_now();
-	kp_meter_deinit(&session->enlister.meter);
+	kp_cpu_meter_deinit(&session->enlister.meter);
 
 	/* A process that has ended can no longer be described, and a prober has strings in the
 	 * pool. */
@@ -184,17 +186,18 @@ static int renew_catalog_if_due(struct kp_session *session, struct kp_error *err
 	if (!target || !kp_catalog_empty(&profile->catalog, session->prober))
 		return kp_no_memory(err);
 	if (kp_request_describe(session->request, profile, err) ||
-	    kp_space_renew(session->space, &session->request->places, err))
+	    kp_machine_renew(session->space, &session->request->debug_paths, err))
 		return -1;
 	profile->run.target = kp_intern(profile->catalog.strings, target);
-	return profile->run.target ? kp_enlist_measure(&session->enlister, err) : kp_no_memory(err);
+	return profile->run.target ? kp_attacher_read_cpu_time(&session->enlister, err)
+				   : kp_no_memory(err);
 }
 
 /* The events stay on, and what comes meanwhile waits in the rings for the next interval. */
 static int turn_over(struct kp_session *session, struct kp_error *err)
 {
 	struct kp_profile *profile = session->profile;
-	if (kp_enlist_measure(&session->enlister, err))
+	if (kp_attacher_read_cpu_time(&session->enlister, err))
 		return -1;
 	if (!kp_interval_end(&session->interval, &session->request->sampling.cpus, profile))
 		return kp_no_memory(err);
@@ -202,15 +205,16 @@ static int turn_over(struct kp_session *session, struct kp_error *err)
 	if (kp_sampler_drain(session->sampler, err))
 		return -1;
 	kp_sampler_read(session->sampler, &totals);
-	kp_prober_account_so_far(session->prober, profile);
+	kp_probes_account_so_far(session->prober, profile);
 	if (settle(session, &totals, false, err) ||
 	    session->repeater.take(session->repeater.context, err))
 		return -1;
 
 	kp_profile_clear(profile);
-	kp_meter_zero(&session->enlister.meter);
-	kp_tally_deinit(&session->tally);
-	if (!kp_tally_init(&session->tally, profile, session->space, session->request->bin_memory))
+	kp_cpu_meter_zero(&session->enlister.meter);
+	kp_aggregator_deinit(&session->tally);
+	if (!kp_aggregator_init(&session->tally, profile, session->space,
+				session->request->bin_memory))
 		return kp_no_memory(err);
 	session->tally.prober = session->prober;
 	session->tally.last_change = session->interval.start;
@@ -218,10 +222,10 @@ static int turn_over(struct kp_session *session, struct kp_error *err)
 }
 
 /* Ticks lie on a grid from the start, however late any was. */
-static int sample(struct kp_session *session, const struct kp_observer *observer,
+static int sample(struct kp_session *session, const struct kp_run_hooks *observer,
 		  enum kp_ending *ending, struct kp_error *err)
 {
-	const struct kp_repeater *repeater = &session->repeater;
+	const struct kp_interval_hooks *repeater = &session->repeater;
 	uint64_t start = session->start;
 	uint64_t duration = session->request->duration;
 	uint64_t end = duration ? start + duration : UINT64_MAX;
@@ -250,17 +254,17 @@ static int conclude(struct kp_session *session, struct kp_error *err)
 			     session->profile))
 		return kp_no_memory(err);
 
-	kp_prober_release(session->prober);
+	kp_probes_release(session->prober);
 	struct kp_totals totals;
-	if (kp_enlist_measure(&session->enlister, err) ||
+	if (kp_attacher_read_cpu_time(&session->enlister, err) ||
 	    kp_sampler_finish(session->sampler, &totals, err))
 		return -1;
 	kp_sampler_destroy(KP_TAKE(session->sampler));
 	return settle(session, &totals, whole_run, err)
-		       ?: kp_prober_account(session->prober, session->profile, err);
+		       ?: kp_probes_account(session->prober, session->profile, err);
 }
 
-void kp_session_repeat(struct kp_session *session, struct kp_repeater repeater)
+void kp_session_repeat(struct kp_session *session, struct kp_interval_hooks repeater)
 {
 	session->repeater = repeater;
 }
@@ -271,37 +275,38 @@ struct kp_range kp_session_span(const struct kp_session *session)
 				  session->interval.start };
 }
 
-int kp_session_run(struct kp_session *session, const struct kp_observer *observer,
+int kp_session_run(struct kp_session *session, const struct kp_run_hooks *observer,
 		   enum kp_ending *ending, struct kp_error *err)
 {
 	const struct kp_request *request = session->request;
-	kp_vigil_heed(&session->vigil, observer);
+	kp_stop_conditions_heed(&session->vigil, observer);
 
 	*ending = KP_ENDING_TIME_UP;
 	struct kp_range delay = { kp_now(), kp_now() + request->delay };
 	if (request->delay &&
-	    (kp_vigil_release(&session->vigil, err) ||
+	    (kp_stop_conditions_release(&session->vigil, err) ||
 	     pump(session, observer, delay, (struct kp_progress){ .planned = request->delay },
 		  ending, err)))
 		return -1;
 	if (*ending != KP_ENDING_TIME_UP)
 		return conclude(session, err);
 
-	if (kp_prober_arm(session->prober, err) || kp_enlist_measure(&session->enlister, err))
+	if (kp_probes_arm(session->prober, err) ||
+	    kp_attacher_read_cpu_time(&session->enlister, err))
 		return -1;
 	if (!kp_interval_begin(&session->interval, &request->sampling.cpus))
 		return kp_no_memory(err);
 	session->start = session->renewed_at = session->tally.last_change = session->interval.start;
 	kp_sampler_start(session->sampler);
-	kp_prober_calibrate(session->prober);
-	if ((!request->delay && kp_vigil_release(&session->vigil, err)) ||
+	kp_probes_calibrate(session->prober);
+	if ((!request->delay && kp_stop_conditions_release(&session->vigil, err)) ||
 	    sample(session, observer, ending, err))
 		return -1;
 	return conclude(session, err);
 }
 
-int kp_session_name(struct kp_session *session, const struct kp_naming *naming,
-		    struct kp_error *err)
+int kp_session_symbolize(struct kp_session *session, const struct kp_symbolize_options *naming,
+			 struct kp_error *err)
 {
-	return kp_name_profile(session->profile, session->space, naming, err);
+	return kp_symbolize(session->profile, session->space, naming, err);
 }

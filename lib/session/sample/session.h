@@ -15,7 +15,7 @@ void kp_session_close(struct kp_session *session); /* accepts NULL */
 KP_DEFINE_CLEANUP(struct kp_session, kp_session_close)
 
 /* Takes the profile of each interval but the last, which is there after the run as usual. */
-struct kp_repeater {
+struct kp_interval_hooks {
 	uint64_t interval;
 	/* Asked at each tick. On 0 the interval goes on until the next; -1 is a failure. */
 	int (*is_ready)(void *context, struct kp_error *err);
@@ -26,17 +26,17 @@ struct kp_repeater {
 };
 
 /* Has the run cut into intervals. Call it before the run. */
-void kp_session_repeat(struct kp_session *session, struct kp_repeater repeater);
+void kp_session_repeat(struct kp_session *session, struct kp_interval_hooks repeater);
 
 /* From the start of sampling to the end of the profile's interval, on the clock of records. */
 struct kp_range kp_session_span(const struct kp_session *session);
 
 /* Releases the command, waits out the delay, and samples until the run ends. */
-int kp_session_run(struct kp_session *session, const struct kp_observer *observer,
+int kp_session_run(struct kp_session *session, const struct kp_run_hooks *observer,
 		   enum kp_ending *ending, struct kp_error *err);
 
 /* After the run, finds the function of every bin. */
-int kp_session_name(struct kp_session *session, const struct kp_naming *naming,
-		    struct kp_error *err);
+int kp_session_symbolize(struct kp_session *session, const struct kp_symbolize_options *naming,
+			 struct kp_error *err);
 
 #endif

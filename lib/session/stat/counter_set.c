@@ -21,30 +21,30 @@ struct post {
 	bool ended;  /* it is closed after the next reading */
 };
 
-struct kp_roster {
+struct kp_counter_set {
 	const struct kp_request *request;
 	const struct kp_counter_plan *plan;
 	struct kp_series *series;
-	struct kp_space *space;
+	struct kp_machine *space;
 	struct kp_cpuset cpus;
 	bool by_cpu; /* a thread needs counters for each CPU */
 	KP_VEC(struct post) posts;
-	struct kp_growth *counts;
+	struct kp_count_delta *counts;
 
 	bool searching;
-	enum kp_reach found_as;
+	enum kp_counter_scope found_as;
 	struct kp_idmap *found; /* by pid, the last search that saw it */
 	kp_pids unexamined;
 	uint64_t searches, search_cost, next_search;
 };
 
-static int add_post(struct kp_roster *roster, struct kp_vantage vantage, pid_t found,
+static int add_post(struct kp_counter_set *roster, struct kp_counter_target vantage, pid_t found,
 		    struct kp_error *err)
 {
 	struct post post = { .found = found };
-	KP_EACH(cpu, &roster->series->lanes) {
+	KP_EACH(cpu, &roster->series->cpus) {
 		if ((int)*cpu == vantage.cpu)
-			post.lane = (size_t)(cpu - roster->series->lanes.items);
+			post.lane = (size_t)(cpu - roster->series->cpus.items);
 	}
 	if (!kp_vec_reserve(&roster->posts, 1))
 		return kp_no_memory(err);
@@ -55,19 +55,19 @@ static int add_post(struct kp_roster *roster, struct kp_vantage vantage, pid_t f
 	return 0;
 }
 
-static int add_posts(struct kp_roster *roster, enum kp_reach reach, int id, pid_t found,
-		     struct kp_error *err)
+static int add_posts(struct kp_counter_set *roster, enum kp_counter_scope reach, int id,
+		     pid_t found, struct kp_error *err)
 {
-	if (reach != KP_REACH_CPU && reach != KP_REACH_CGROUP && !roster->by_cpu)
-		return add_post(roster, (struct kp_vantage){ reach, id, -1 }, found, err);
+	if (reach != KP_COUNT_CPU && reach != KP_COUNT_CGROUP && !roster->by_cpu)
+		return add_post(roster, (struct kp_counter_target){ reach, id, -1 }, found, err);
 	KP_EACH_CPU(cpu, &roster->cpus) {
-		if (add_post(roster, (struct kp_vantage){ reach, id, (int)cpu }, found, err))
+		if (add_post(roster, (struct kp_counter_target){ reach, id, (int)cpu }, found, err))
 			return -1;
 	}
 	return 0;
 }
 
-static void drop_posts_from(struct kp_roster *roster, size_t first)
+static void drop_posts_from(struct kp_counter_set *roster, size_t first)
 {
 	while (roster->posts.count > first)
 		kp_counters_deinit(&roster->posts.items[--roster->posts.count].counters);
@@ -87,14 +87,14 @@ static bool has_new_thread(pid_t pid, const kp_pids *old)
 
 /* A thread that is born meanwhile may have inherited counters or not, and nothing tells which. So
  * the work is undone, and done again. */
-static int attach(struct kp_roster *roster, pid_t pid, bool found, struct kp_error *err)
+static int attach(struct kp_counter_set *roster, pid_t pid, bool found, struct kp_error *err)
 {
 	size_t first = roster->posts.count;
 	KP_AUTO_VEC kp_pids tids = { 0 };
 	for (int pass = 1; kp_proc_list_threads(pid, &tids); pass++) {
 		bool settled = true;
 		KP_EACH(tid, &tids) {
-			if (add_posts(roster, found ? roster->found_as : KP_REACH_FAMILY, *tid,
+			if (add_posts(roster, found ? roster->found_as : KP_COUNT_DESCENDANTS, *tid,
 				      found ? pid : 0, err) == 0 ||
 			    err->errnum == ESRCH)
 				continue;
@@ -106,7 +106,7 @@ static int attach(struct kp_roster *roster, pid_t pid, bool found, struct kp_err
 		}
 		settled = settled && !has_new_thread(pid, &tids);
 		if (settled || pass == MOST_PASSES) {
-			roster->series->gaps.unsettled |= !settled;
+			roster->series->gaps.threads_missed |= !settled;
 			break;
 		}
 		drop_posts_from(roster, first);
@@ -114,7 +114,7 @@ static int attach(struct kp_roster *roster, pid_t pid, bool found, struct kp_err
 	return 0;
 }
 
-static int attach_given(struct kp_roster *roster, pid_t pid, struct kp_error *err)
+static int attach_given(struct kp_counter_set *roster, pid_t pid, struct kp_error *err)
 {
 	if (attach(roster, pid, false, err) == 0)
 		return 0;
@@ -138,7 +138,7 @@ static bool descends_from_given(const struct kp_target *target, pid_t pid)
 	return false;
 }
 
-static int examine(struct kp_roster *roster, pid_t pid, struct kp_error *err)
+static int examine(struct kp_counter_set *roster, pid_t pid, struct kp_error *err)
 {
 	const struct kp_target *target = &roster->request->target;
 	struct kp_series_gaps *gaps = &roster->series->gaps;
@@ -146,7 +146,7 @@ static int examine(struct kp_roster *roster, pid_t pid, struct kp_error *err)
 	uint64_t *seen = kp_idmap_find(roster->found, (uint64_t)pid);
 	if (seen)
 		*seen = roster->searches;
-	if (seen || kp_target_has_pid(target, pid) || !kp_space_wants(roster->space, pid))
+	if (seen || kp_target_has_pid(target, pid) || !kp_machine_wants(roster->space, pid))
 		return 0;
 	seen = kp_idmap_insert(roster->found, (uint64_t)pid);
 	if (!seen)
@@ -157,7 +157,7 @@ static int examine(struct kp_roster *roster, pid_t pid, struct kp_error *err)
 		return 0;
 
 	if (attach(roster, pid, true, err) == 0)
-		gaps->latecomers += late;
+		gaps->late_processes += late;
 	else if (err->errnum == EACCES || err->errnum == EPERM || (late && err->errnum == EMFILE))
 		gaps->others_denied = true;
 	else
@@ -165,7 +165,7 @@ static int examine(struct kp_roster *roster, pid_t pid, struct kp_error *err)
 	return 0;
 }
 
-static void retire_ended(struct kp_roster *roster)
+static void retire_ended(struct kp_counter_set *roster)
 {
 	KP_EACH(post, &roster->posts) {
 		const uint64_t *seen = kp_idmap_find(roster->found, (uint64_t)post->found);
@@ -176,7 +176,7 @@ static void retire_ended(struct kp_roster *roster)
 	}
 }
 
-int kp_roster_search(struct kp_roster *roster, uint64_t deadline, struct kp_error *err)
+int kp_counter_set_search(struct kp_counter_set *roster, uint64_t deadline, struct kp_error *err)
 {
 	if (!roster->searching || kp_now() < roster->next_search)
 		return 0;
@@ -203,48 +203,48 @@ int kp_roster_search(struct kp_roster *roster, uint64_t deadline, struct kp_erro
 	return 0;
 }
 
-static int start_searching(struct kp_roster *roster, struct kp_error *err)
+static int start_searching(struct kp_counter_set *roster, struct kp_error *err)
 {
 	struct perf_event_attr attr = kp_perf_dummy();
 	attr.inherit = attr.inherit_thread = 1;
 	bool can_keep_apart = kp_perf_try(&attr, 0, -1) == 0;
-	roster->found_as = can_keep_apart ? KP_REACH_THREADS : KP_REACH_FAMILY;
+	roster->found_as = can_keep_apart ? KP_COUNT_THREADS : KP_COUNT_DESCENDANTS;
 	roster->series->gaps.name_not_found = roster->request->target.names.count;
 	roster->searching = true;
-	if (kp_roster_search(roster, UINT64_MAX, err))
+	if (kp_counter_set_search(roster, UINT64_MAX, err))
 		return -1;
 	/* Otherwise a process that is found later might have inherited counters already. */
 	roster->searching = can_keep_apart;
-	roster->series->gaps.unsearched = !can_keep_apart;
+	roster->series->gaps.cannot_rescan = !can_keep_apart;
 	roster->next_search = 0;
 	return 0;
 }
 
-static int cover_cgroup(struct kp_roster *roster, struct kp_error *err)
+static int cover_cgroup(struct kp_counter_set *roster, struct kp_error *err)
 {
 	const char *path = roster->request->target.cgroup;
 	struct kp_cgroups *cgroups = kp_cgroups_create(path, &roster->series->profile.catalog, err);
 	if (!cgroups)
 		return -1;
 	bool usable = kp_cgroups_ids_are_usable(cgroups);
-	KP_AUTO_CLOSE int directory = kp_cgroups_open_chosen(cgroups);
+	KP_AUTO_CLOSE int directory = kp_cgroups_open_target(cgroups);
 	kp_cgroups_destroy(cgroups);
 	if (!usable)
 		return start_searching(roster, err);
 	return directory < 0 ? kp_fail(err, errno, "cannot open cgroup %s", path)
-			     : add_posts(roster, KP_REACH_CGROUP, directory, 0, err);
+			     : add_posts(roster, KP_COUNT_CGROUP, directory, 0, err);
 }
 
-static int cover_target(struct kp_roster *roster, struct kp_error *err)
+static int cover_target(struct kp_counter_set *roster, struct kp_error *err)
 {
 	const struct kp_target *target = &roster->request->target;
 	if (!kp_target_is_selective(target) && !roster->plan->access.every_task)
 		return start_searching(roster, err);
 	if (!kp_target_is_selective(target))
 		return target->cgroup ? cover_cgroup(roster, err)
-				      : add_posts(roster, KP_REACH_CPU, -1, 0, err);
+				      : add_posts(roster, KP_COUNT_CPU, -1, 0, err);
 	if (target->command)
-		return add_posts(roster, KP_REACH_COMMAND, target->command, 0, err);
+		return add_posts(roster, KP_COUNT_COMMAND, target->command, 0, err);
 	KP_EACH(pid, &target->pids) {
 		if (attach_given(roster, *pid, err))
 			return -1;
@@ -252,15 +252,15 @@ static int cover_target(struct kp_roster *roster, struct kp_error *err)
 	return target->names.count ? start_searching(roster, err) : 0;
 }
 
-struct kp_roster *kp_roster_create(const struct kp_request *request,
-				   const struct kp_counter_plan *plan, struct kp_series *series,
-				   struct kp_error *err)
+struct kp_counter_set *kp_counter_set_create(const struct kp_request *request,
+					     const struct kp_counter_plan *plan,
+					     struct kp_series *series, struct kp_error *err)
 {
 	const struct kp_sampling *wanted = &request->sampling;
-	KP_AUTO(kp_roster_destroy_p) struct kp_roster *roster = malloc(sizeof *roster);
+	KP_AUTO(kp_counter_set_destroy_p) struct kp_counter_set *roster = malloc(sizeof *roster);
 	if (!roster)
 		return kp_no_memory_null(err);
-	*roster = (struct kp_roster){
+	*roster = (struct kp_counter_set){
 		.request = request,
 		.plan = plan,
 		.series = series,
@@ -272,21 +272,22 @@ struct kp_roster *kp_roster_create(const struct kp_request *request,
 		return kp_no_memory_null(err);
 	for (size_t i = 0; i < wanted->event_count; i++)
 		roster->by_cpu |= wanted->events[i].variant_count > 0;
-	roster->space = kp_space_create(&request->target, false, &request->places,
-					&series->profile.catalog, err);
+	roster->space = kp_machine_create(&request->target, false, &request->debug_paths,
+					  &series->profile.catalog, err);
 	struct kp_cpuset online;
 	if (!roster->space || kp_cpuset_online(&online, err))
 		return NULL;
 
 	roster->cpus = kp_cpuset_count(&wanted->cpus) ? wanted->cpus : online;
 	KP_EACH_CPU(cpu, &online) {
-		if (add_post(roster, (struct kp_vantage){ KP_REACH_MACHINE, -1, (int)cpu }, 0, err))
+		if (add_post(roster, (struct kp_counter_target){ KP_COUNT_MACHINE, -1, (int)cpu },
+			     0, err))
 			return NULL;
 	}
 	return cover_target(roster, err) ? NULL : KP_TAKE(roster);
 }
 
-void kp_roster_destroy(struct kp_roster *roster)
+void kp_counter_set_destroy(struct kp_counter_set *roster)
 {
 	if (!roster)
 		return;
@@ -294,12 +295,12 @@ void kp_roster_destroy(struct kp_roster *roster)
 	kp_vec_deinit(&roster->posts);
 	kp_vec_deinit(&roster->unexamined);
 	kp_idmap_destroy(roster->found);
-	kp_space_destroy(roster->space);
+	kp_machine_destroy(roster->space);
 	free(roster->counts);
 	free(roster);
 }
 
-const struct kp_growth *kp_roster_read(struct kp_roster *roster)
+const struct kp_count_delta *kp_counter_set_read(struct kp_counter_set *roster)
 {
 	const struct kp_sampling *wanted = &roster->request->sampling;
 	size_t width = kp_series_width(roster->series);

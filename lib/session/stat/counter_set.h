@@ -10,21 +10,21 @@
 #include "profile/data/series.h"
 #include "session/common/request.h"
 
-struct kp_roster;
+struct kp_counter_set;
 
 /* Starts counting; for a held command, from when it runs. Says in the series what cannot be seen.
  * The arguments must outlive the roster. */
-struct kp_roster *kp_roster_create(const struct kp_request *request,
-				   const struct kp_counter_plan *plan, struct kp_series *series,
-				   struct kp_error *err);
-void kp_roster_destroy(struct kp_roster *roster); /* accepts NULL */
-KP_DEFINE_CLEANUP(struct kp_roster, kp_roster_destroy)
+struct kp_counter_set *kp_counter_set_create(const struct kp_request *request,
+					     const struct kp_counter_plan *plan,
+					     struct kp_series *series, struct kp_error *err);
+void kp_counter_set_destroy(struct kp_counter_set *roster); /* accepts NULL */
+KP_DEFINE_CLEANUP(struct kp_counter_set, kp_counter_set_destroy)
 
 /* Returns the lanes of what has been counted since the last call; valid until the next. */
-const struct kp_growth *kp_roster_read(struct kp_roster *roster);
+const struct kp_count_delta *kp_counter_set_read(struct kp_counter_set *roster);
 
 /* Goes on looking for new processes, for as long as there is time before `deadline`. Limits its own
  * cost. */
-int kp_roster_search(struct kp_roster *roster, uint64_t deadline, struct kp_error *err);
+int kp_counter_set_search(struct kp_counter_set *roster, uint64_t deadline, struct kp_error *err);
 
 #endif

@@ -1,19 +1,19 @@
 #include "session/wakeups/split_stack.h"
 
-void kp_halves_deinit(struct kp_halves *halves)
+void kp_split_stack_deinit(struct kp_split_stack *halves)
 {
 	kp_vec_deinit(&halves->kernel.sites);
 	kp_vec_deinit(&halves->user.sites);
 }
 
-int kp_half_take(struct kp_stack_half *half, struct kp_space *space, const struct kp_record *sample,
-		 enum kp_context context, struct kp_error *err)
+int kp_stack_half_set(struct kp_stack_half *half, struct kp_machine *space,
+		      const struct kp_record *sample, enum kp_context context, struct kp_error *err)
 {
 	kp_sites stack;
-	kp_half_forget(half);
+	kp_stack_half_clear(half);
 	half->time = sample->time;
 	half->tid = sample->tid;
-	if (kp_space_stack(space, sample, context, &stack, err))
+	if (kp_machine_callchain(space, sample, context, &stack, err))
 		return -1;
 	return kp_sites_append(&half->sites, &stack) ? 0 : kp_no_memory(err);
 }
@@ -21,11 +21,12 @@ int kp_half_take(struct kp_stack_half *half, struct kp_space *space, const struc
 static bool is_cut(const kp_sites *stack, const struct kp_catalog *catalog)
 {
 	return stack->count &&
-	       catalog->modules.items[kp_vec_last(stack)->module].kind == KP_MODULE_MARK;
+	       catalog->modules.items[kp_vec_last(stack)->module].kind == KP_MODULE_MARKER;
 }
 
-int kp_halves_join(const struct kp_halves *halves, bool expected, struct kp_space *space,
-		   const struct kp_catalog *catalog, kp_sites *stack, struct kp_error *err)
+int kp_split_stack_join(const struct kp_split_stack *halves, bool expected,
+			struct kp_machine *space, const struct kp_catalog *catalog, kp_sites *stack,
+			struct kp_error *err)
 {
 	stack->count = 0;
 	if (!kp_sites_append(stack, &halves->kernel.sites))
@@ -41,7 +42,7 @@ int kp_halves_join(const struct kp_halves *halves, bool expected, struct kp_spac
 		return 0;
 	stack->count -= lacked_registers;
 	struct kp_site mark;
-	if (kp_space_cut_site(space, KP_CUT_NOT_COPIED, &mark, err))
+	if (kp_machine_truncation_site(space, KP_TRUNCATED_NOT_COPIED, &mark, err))
 		return -1;
 	return kp_vec_push(stack, mark) ? 1 : kp_no_memory(err);
 }

@@ -12,24 +12,26 @@ struct kp_stack_half {
 };
 
 /* Zeroed, it has neither. */
-struct kp_halves {
+struct kp_split_stack {
 	struct kp_stack_half kernel, user;
 };
 
-void kp_halves_deinit(struct kp_halves *halves);
+void kp_split_stack_deinit(struct kp_split_stack *halves);
 
-static inline void kp_half_forget(struct kp_stack_half *half)
+static inline void kp_stack_half_clear(struct kp_stack_half *half)
 {
 	*half = (struct kp_stack_half){ .sites = { half->sites.items, 0, half->sites.capacity } };
 }
 
 /* Takes whatever stack the sample has. */
-int kp_half_take(struct kp_stack_half *half, struct kp_space *space, const struct kp_record *sample,
-		 enum kp_context context, struct kp_error *err);
+int kp_stack_half_set(struct kp_stack_half *half, struct kp_machine *space,
+		      const struct kp_record *sample, enum kp_context context,
+		      struct kp_error *err);
 
 /* Puts both together in *stack. If a user half is `expected` and is missing, the stack is cut
  * there. Returns 1 if it is cut for want of a copy, 0 if not, and -1 on failure. */
-int kp_halves_join(const struct kp_halves *halves, bool expected, struct kp_space *space,
-		   const struct kp_catalog *catalog, kp_sites *stack, struct kp_error *err);
+int kp_split_stack_join(const struct kp_split_stack *halves, bool expected,
+			struct kp_machine *space, const struct kp_catalog *catalog, kp_sites *stack,
+			struct kp_error *err);
 
 #endif

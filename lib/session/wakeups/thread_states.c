@@ -23,14 +23,14 @@ struct sleeper {
 	bool peeked, found_blocked;
 	uint64_t since;
 	uint64_t alarm; /* when its time-out is due, or 0 */
-	struct kp_halves stack;
-	struct kp_waking waking;
+	struct kp_split_stack stack;
+	struct kp_waker waking;
 };
 
 /* For a walk over all sleepers, which ends at the first failure. */
 struct visit {
-	struct kp_sleepers *sleepers;
-	int (*act)(struct kp_sleepers *sleepers, struct sleeper *sleeper, uint64_t time,
+	struct kp_thread_states *sleepers;
+	int (*act)(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t time,
 		   struct kp_error *err);
 	uint64_t time;
 	struct kp_error *err;
@@ -50,15 +50,16 @@ static int visit_all(struct visit visit)
 	return visit.status;
 }
 
-int kp_sleepers_init(struct kp_sleepers *sleepers, struct kp_waits *waits, struct kp_space *space,
-		     struct kp_catalog *catalog, uint32_t stack_size, struct kp_error *err)
+int kp_thread_states_init(struct kp_thread_states *sleepers, struct kp_waits *waits,
+			  struct kp_machine *space, struct kp_catalog *catalog, uint32_t stack_size,
+			  struct kp_error *err)
 {
-	*sleepers = (struct kp_sleepers){
+	*sleepers = (struct kp_thread_states){
 		.waits = waits,
 		.space = space,
 		.catalog = catalog,
 		.threads = kp_idmap_create(sizeof(struct sleeper)),
-		.peeker = { .symbols = kp_space_kernel_symbols(space), .stack_size = stack_size },
+		.peeker = { .symbols = kp_machine_kernel_symbols(space), .stack_size = stack_size },
 	};
 	return sleepers->threads ? 0 : kp_no_memory(err);
 }
@@ -67,16 +68,16 @@ static void free_sleeper(void *value, void *unused)
 {
 	(void)unused;
 	struct sleeper *sleeper = value;
-	kp_halves_deinit(&sleeper->stack);
-	kp_halves_deinit(&sleeper->waking.stack);
+	kp_split_stack_deinit(&sleeper->stack);
+	kp_split_stack_deinit(&sleeper->waking.stack);
 }
 
-void kp_sleepers_deinit(struct kp_sleepers *sleepers)
+void kp_thread_states_deinit(struct kp_thread_states *sleepers)
 {
 	if (sleepers->threads)
 		kp_idmap_each(sleepers->threads, free_sleeper, NULL);
 	kp_idmap_destroy(KP_TAKE(sleepers->threads));
-	kp_peeker_deinit(&sleepers->peeker);
+	kp_proc_stack_deinit(&sleepers->peeker);
 	kp_vec_deinit(&sleepers->sleeper_stack);
 	kp_vec_deinit(&sleepers->waker_stack);
 }
@@ -86,18 +87,18 @@ static void forget_wait(struct sleeper *sleeper)
 	sleeper->state = AWAKE;
 	sleeper->alarm = 0;
 	sleeper->uncounted = sleeper->peeked = sleeper->found_blocked = false;
-	kp_half_forget(&sleeper->stack.kernel);
-	kp_half_forget(&sleeper->stack.user);
-	kp_waking_forget(&sleeper->waking);
+	kp_stack_half_clear(&sleeper->stack.kernel);
+	kp_stack_half_clear(&sleeper->stack.user);
+	kp_waker_clear(&sleeper->waking);
 }
 
 /* What /proc said after this time is not about the wait that is being counted. */
 static void forget_later_peeks(struct sleeper *sleeper, uint64_t time)
 {
 	if (sleeper->stack.kernel.peeked && sleeper->stack.kernel.time > time)
-		kp_half_forget(&sleeper->stack.kernel);
+		kp_stack_half_clear(&sleeper->stack.kernel);
 	if (sleeper->stack.user.peeked && sleeper->stack.user.time > time)
-		kp_half_forget(&sleeper->stack.user);
+		kp_stack_half_clear(&sleeper->stack.user);
 }
 
 static struct kp_record sample_of(const struct sleeper *sleeper, uint64_t time)
@@ -109,21 +110,21 @@ static struct kp_record sample_of(const struct sleeper *sleeper, uint64_t time)
 				   .sample.mode = KP_MODE_KERNEL };
 }
 
-static int identify(struct kp_sleepers *sleepers, struct sleeper *sleeper, uint64_t time,
+static int identify(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t time,
 		    struct kp_error *err)
 {
 	struct kp_record sample = sample_of(sleeper, time);
-	struct kp_place place;
-	if (kp_space_identify(sleepers->space, &sample, &place, err))
+	struct kp_resolved_sample place;
+	if (kp_machine_identify(sleepers->space, &sample, &place, err))
 		return -1;
 	sleeper->process = place.process;
 	sleeper->thread = place.thread;
-	sleeper->chosen = place.chosen;
+	sleeper->chosen = place.in_target;
 	sleeper->since = time;
 	return 0;
 }
 
-static int presume(struct kp_sleepers *sleepers, struct sleeper *sleeper, uint64_t time,
+static int presume(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t time,
 		   struct kp_error *err)
 {
 	bool uncounted = sleeper->uncounted;
@@ -136,16 +137,16 @@ static int presume(struct kp_sleepers *sleepers, struct sleeper *sleeper, uint64
 	return identify(sleepers, sleeper, time, err);
 }
 
-static int join_stacks(struct kp_sleepers *sleepers, struct sleeper *sleeper, struct kp_wait *wait,
-		       struct kp_error *err)
+static int join_stacks(struct kp_thread_states *sleepers, struct sleeper *sleeper,
+		       struct kp_wait *wait, struct kp_error *err)
 {
-	struct kp_waking *waking = &sleeper->waking;
-	kp_waking_settle(waking);
-	int sleeper_cut = kp_halves_join(&sleeper->stack, true, sleepers->space, sleepers->catalog,
-					 &sleepers->sleeper_stack, err);
+	struct kp_waker *waking = &sleeper->waking;
+	kp_waker_drop_stale_stack(waking);
+	int sleeper_cut = kp_split_stack_join(&sleeper->stack, true, sleepers->space,
+					      sleepers->catalog, &sleepers->sleeper_stack, err);
 	bool by_task = !wait->pair.cause && sleepers->waits->options->examples;
-	int waker_cut = kp_halves_join(&waking->stack, by_task, sleepers->space, sleepers->catalog,
-				       &sleepers->waker_stack, err);
+	int waker_cut = kp_split_stack_join(&waking->stack, by_task, sleepers->space,
+					    sleepers->catalog, &sleepers->waker_stack, err);
 	if (sleeper_cut < 0 || waker_cut < 0)
 		return -1;
 	sleepers->waits->stackless += sleeper_cut || waker_cut;
@@ -155,13 +156,13 @@ static int join_stacks(struct kp_sleepers *sleepers, struct sleeper *sleeper, st
 }
 
 /* Some kernels now and then count a tracepoint in an interrupt, and write no record of it. */
-static bool infer_time_out(struct kp_sleepers *sleepers, struct sleeper *sleeper, uint64_t end)
+static bool infer_time_out(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t end)
 {
-	struct kp_waking *waking = &sleeper->waking;
+	struct kp_waker *waking = &sleeper->waking;
 	if (waking->time >= sleeper->since || sleeper->alarm < sleeper->since ||
 	    sleeper->alarm > end)
 		return true;
-	kp_waking_forget(waking);
+	kp_waker_clear(waking);
 	waking->time = sleeper->alarm;
 	waking->thread = KP_NONE;
 	waking->cause = kp_intern(sleepers->catalog->strings, KP_TIMER);
@@ -169,11 +170,11 @@ static bool infer_time_out(struct kp_sleepers *sleepers, struct sleeper *sleeper
 	return waking->cause;
 }
 
-static int count_wait(struct kp_sleepers *sleepers, struct sleeper *sleeper, uint64_t end,
+static int count_wait(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t end,
 		      bool ended, struct kp_error *err)
 {
 	struct kp_waits *waits = sleepers->waits;
-	const struct kp_waking *waking = &sleeper->waking;
+	const struct kp_waker *waking = &sleeper->waking;
 	if (sleeper->state == AWAKE ||
 	    (sleeper->state == PRESUMED && !waking->time && !sleeper->found_blocked))
 		return 0;
@@ -184,9 +185,9 @@ static int count_wait(struct kp_sleepers *sleepers, struct sleeper *sleeper, uin
 	uint64_t woken = waking->time ? KP_MAX(waking->time, sleeper->since) : end;
 	struct kp_wait wait = { .pair = { sleeper->thread, waking->thread, waking->cause },
 				.process = sleeper->process,
-				.began = kp_excess(sleeper->since, sleepers->start),
-				.blocked = kp_excess(woken, sleeper->since),
-				.delay = kp_excess(end, woken),
+				.began = kp_sub_sat(sleeper->since, sleepers->start),
+				.blocked = kp_sub_sat(woken, sleeper->since),
+				.delay = kp_sub_sat(end, woken),
 				.ended = ended,
 				.partial = sleeper->state == PRESUMED };
 	if (kp_wait_length(&wait) < waits->options->shortest) {
@@ -208,8 +209,8 @@ static int count_wait(struct kp_sleepers *sleepers, struct sleeper *sleeper, uin
 	return kp_waits_add(waits, &wait) ? 0 : kp_no_memory(err);
 }
 
-static int block(struct kp_sleepers *sleepers, struct sleeper *sleeper, const struct kp_turn *turn,
-		 struct kp_error *err)
+static int block(struct kp_thread_states *sleepers, struct sleeper *sleeper,
+		 const struct kp_sched_event *turn, struct kp_error *err)
 {
 	/* A thread that was born as its parent was attached to has two taps, which both count. */
 	sleepers->accounted += sleeper->state == BLOCKED && !sleeper->has_left;
@@ -221,44 +222,45 @@ static int block(struct kp_sleepers *sleepers, struct sleeper *sleeper, const st
 	if (identify(sleepers, sleeper, turn->time, err))
 		return -1;
 	return sleepers->waits->options->stacks && sleeper->chosen
-		       ? kp_half_take(&sleeper->stack.kernel, sleepers->space, turn->sample,
-				      KP_CONTEXT_KERNEL, err)
+		       ? kp_stack_half_set(&sleeper->stack.kernel, sleepers->space, turn->sample,
+					   KP_CONTEXT_KERNEL, err)
 		       : 0;
 }
 
-static int take_turn(struct kp_sleepers *sleepers, struct sleeper *sleeper,
-		     const struct kp_turn *turn, struct kp_error *err)
+static int take_turn(struct kp_thread_states *sleepers, struct sleeper *sleeper,
+		     const struct kp_sched_event *turn, struct kp_error *err)
 {
 	/* The rings may still hold a little of what came before. */
 	if (sleeper->state == PRESUMED && turn->time < sleeper->since &&
-	    turn->kind == KP_TURN_WOKEN)
+	    turn->kind == KP_SCHED_WOKEN)
 		return 0;
 	int status = 0;
 	switch (turn->kind) {
-	case KP_TURN_WATCHED:
+	case KP_SCHED_WATCHED:
 		sleeper->uncounted = true;
 		return presume(sleepers, sleeper, turn->time, err);
-	case KP_TURN_BLOCKS:
+	case KP_SCHED_BLOCKS:
 		return block(sleepers, sleeper, turn, err);
-	case KP_TURN_WOKEN:
-		return kp_waking_take(&sleeper->waking, turn, sleepers->waits->options->examples,
-				      sleepers->space, sleepers->catalog->strings, err);
-	case KP_TURN_SLEEPER_STACK:
-	case KP_TURN_WAKER_STACK:
-		return kp_half_take(turn->kind == KP_TURN_WAKER_STACK ? &sleeper->waking.stack.user
-								      : &sleeper->stack.user,
-				    sleepers->space, turn->sample, KP_CONTEXT_KERNEL, err);
-	case KP_TURN_SETS_ALARM:
-		sleeper->alarm = turn->due;
+	case KP_SCHED_WOKEN:
+		return kp_waker_set(&sleeper->waking, turn, sleepers->waits->options->examples,
+				    sleepers->space, sleepers->catalog->strings, err);
+	case KP_SCHED_SLEEPER_STACK:
+	case KP_SCHED_WAKER_STACK:
+		return kp_stack_half_set(turn->kind == KP_SCHED_WAKER_STACK
+						 ? &sleeper->waking.stack.user
+						 : &sleeper->stack.user,
+					 sleepers->space, turn->sample, KP_CONTEXT_KERNEL, err);
+	case KP_SCHED_SETS_TIMEOUT:
+		sleeper->alarm = turn->expires;
 		return 0;
-	case KP_TURN_RUNS:
+	case KP_SCHED_RUNS:
 		if (sleeper->state == BLOCKED && !infer_time_out(sleepers, sleeper, turn->time))
 			return kp_no_memory(err);
 		if (turn->time >= sleeper->since)
 			status = count_wait(sleepers, sleeper, turn->time, true, err);
 		forget_wait(sleeper);
 		return status;
-	case KP_TURN_LEAVES:
+	case KP_SCHED_LEAVES:
 		sleeper->has_left = true;
 		if (sleeper->state != BLOCKED)
 			forget_wait(sleeper);
@@ -270,10 +272,10 @@ static int take_turn(struct kp_sleepers *sleepers, struct sleeper *sleeper,
 	}
 }
 
-static int handle(void *context, const struct kp_turn *turn, struct kp_error *err)
+static int handle(void *context, const struct kp_sched_event *turn, struct kp_error *err)
 {
-	struct kp_sleepers *sleepers = context;
-	if (turn->kind == KP_TURN_GAP) {
+	struct kp_thread_states *sleepers = context;
+	if (turn->kind == KP_SCHED_GAP) {
 		sleepers->waits->gaps++;
 		return visit_all((struct visit){ sleepers, presume, turn->time, err, 0 });
 	}
@@ -284,30 +286,30 @@ static int handle(void *context, const struct kp_turn *turn, struct kp_error *er
 	return take_turn(sleepers, sleeper, turn, err);
 }
 
-struct kp_turn_sink kp_sleepers_sink(struct kp_sleepers *sleepers)
+struct kp_sched_event_sink kp_thread_states_sink(struct kp_thread_states *sleepers)
 {
-	return (struct kp_turn_sink){ handle, sleepers };
+	return (struct kp_sched_event_sink){ handle, sleepers };
 }
 
-static int peek_at_half(struct kp_sleepers *sleepers, struct sleeper *sleeper, bool user,
+static int peek_at_half(struct kp_thread_states *sleepers, struct sleeper *sleeper, bool user,
 			struct kp_error *err)
 {
 	struct kp_stack_half *half = user ? &sleeper->stack.user : &sleeper->stack.kernel;
 	struct kp_record sample = sample_of(sleeper, 0);
 	if (half->time)
 		return 0;
-	if (!(user ? kp_peek_at_user : kp_peek_at_kernel)(&sleepers->peeker, (pid_t)sleeper->tid,
-							  &sample.sample))
+	if (!(user ? kp_proc_stack_read_user : kp_proc_stack_read_kernel)(
+		    &sleepers->peeker, (pid_t)sleeper->tid, &sample.sample))
 		return kp_no_memory(err);
 	if (user && !sample.sample.user.registers)
 		return 0;
 	sample.time = kp_now();
-	int status = kp_half_take(half, sleepers->space, &sample, KP_CONTEXT_KERNEL, err);
+	int status = kp_stack_half_set(half, sleepers->space, &sample, KP_CONTEXT_KERNEL, err);
 	half->peeked = true;
 	return status;
 }
 
-static int peek(struct kp_sleepers *sleepers, struct sleeper *sleeper, uint64_t now,
+static int peek(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t now,
 		struct kp_error *err)
 {
 	bool stacks = sleepers->waits->options->stacks;
@@ -326,26 +328,26 @@ static int peek(struct kp_sleepers *sleepers, struct sleeper *sleeper, uint64_t 
 		       ?: peek_at_half(sleepers, sleeper, true, err);
 }
 
-int kp_sleepers_peek(struct kp_sleepers *sleepers, struct kp_error *err)
+int kp_thread_states_read_proc(struct kp_thread_states *sleepers, struct kp_error *err)
 {
 	sleepers->behind = false;
 	return visit_all((struct visit){ sleepers, peek, kp_now(), err, 0 });
 }
 
 /* A waking from before it blocked would have had it running by now, so that was of no effect. */
-static int count_unfinished(struct kp_sleepers *sleepers, struct sleeper *sleeper, uint64_t end,
-			    struct kp_error *err)
+static int count_unfinished(struct kp_thread_states *sleepers, struct sleeper *sleeper,
+			    uint64_t end, struct kp_error *err)
 {
 	if (sleeper->waking.time < sleeper->since)
-		kp_waking_forget(&sleeper->waking);
+		kp_waker_clear(&sleeper->waking);
 	return count_wait(sleepers, sleeper, end, sleeper->waking.time, err);
 }
 
-int kp_sleepers_finish(struct kp_sleepers *sleepers, uint64_t end, uint64_t blocks,
-		       struct kp_error *err)
+int kp_thread_states_finish(struct kp_thread_states *sleepers, uint64_t end, uint64_t blocks,
+			    struct kp_error *err)
 {
 	if (visit_all((struct visit){ sleepers, count_unfinished, end, err, 0 }))
 		return -1;
-	sleepers->waits->lost = kp_excess(blocks, sleepers->accounted);
+	sleepers->waits->lost = kp_sub_sat(blocks, sleepers->accounted);
 	return 0;
 }

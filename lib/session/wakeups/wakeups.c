@@ -11,17 +11,17 @@
 static const uint64_t drain_interval = 10 * KP_MILLISECOND;
 static const uint64_t maintenance_interval = 100 * KP_MILLISECOND;
 
-struct kp_watch {
+struct kp_wakeups_session {
 	const struct kp_request *request;
 	const kp_pids *tids;
 	struct kp_waits *waits;
 	struct kp_profile *profile;
-	struct kp_space *space;
-	struct kp_sleepers sleepers;
+	struct kp_machine *space;
+	struct kp_thread_states sleepers;
 	struct kp_sampler *sampler;
 	struct kp_access by_thread; /* tells the enlister that each must be attached to */
-	struct kp_enlister enlister;
-	struct kp_vigil vigil;
+	struct kp_attacher enlister;
+	struct kp_stop_conditions vigil;
 	uint64_t next_maintenance;
 };
 
@@ -41,7 +41,7 @@ int kp_target_take_threads(struct kp_target *target, const kp_pids *tids, struct
 	return 0;
 }
 
-static int describe(const struct kp_watch *watch, struct kp_error *err)
+static int describe(const struct kp_wakeups_session *watch, struct kp_error *err)
 {
 	struct kp_profile *profile = watch->profile;
 	if (kp_request_describe(watch->request, profile, err))
@@ -71,31 +71,32 @@ static int describe(const struct kp_watch *watch, struct kp_error *err)
 
 static int apply_record(void *context, const struct kp_record *record, struct kp_error *err)
 {
-	struct kp_watch *watch = context;
-	if (record->kind == KP_RECORD_NAME && record->pid == record->tid &&
-	    kp_target_has_name(&watch->request->target, record->name.text))
+	struct kp_wakeups_session *watch = context;
+	if (record->kind == KP_RECORD_COMM && record->pid == record->tid &&
+	    kp_target_has_name(&watch->request->target, record->comm.text))
 		watch->next_maintenance = watch->enlister.next_search = 0;
-	return kp_space_apply(watch->space, record, err);
+	return kp_machine_apply(watch->space, record, err);
 }
 
 /* Any of them may wake a thread, and end before kprof can look. */
-static int scan_processes(struct kp_watch *watch, struct kp_error *err)
+static int scan_processes(struct kp_wakeups_session *watch, struct kp_error *err)
 {
 	KP_AUTO_VEC kp_pids pids = { 0 };
 	if (!kp_proc_list_processes(&pids))
 		return kp_fail(err, errno, "cannot list the processes in /proc");
 	KP_EACH(pid, &pids) {
-		if (kp_space_scan(watch->space, *pid, err) || kp_sampler_drain(watch->sampler, err))
+		if (kp_machine_scan(watch->space, *pid, err) ||
+		    kp_sampler_drain(watch->sampler, err))
 			return -1;
 	}
 	return 0;
 }
 
-static int attach_threads(struct kp_watch *watch, struct kp_error *err)
+static int attach_threads(struct kp_wakeups_session *watch, struct kp_error *err)
 {
 	KP_EACH(tid, watch->tids) {
 		pid_t pid = kp_proc_leader(*tid);
-		if (pid && !kp_space_wants(watch->space, pid))
+		if (pid && !kp_machine_wants(watch->space, pid))
 			return kp_fail(err, 0,
 				       "thread %d is in process %d, which is not in the target",
 				       *tid, pid);
@@ -108,7 +109,7 @@ static int attach_threads(struct kp_watch *watch, struct kp_error *err)
 
 static int check_access(struct kp_access *access, struct kp_error *err)
 {
-	if (kp_access_probe(access, err))
+	if (kp_access_detect(access, err))
 		return -1;
 	if (access->every_task && access->kernel_mode)
 		return 0;
@@ -125,19 +126,21 @@ static uint64_t find_alarm_function(const struct kp_kallsyms *symbols)
 		       : 0;
 }
 
-struct kp_watch *kp_watch_open(const struct kp_request *request, struct kp_waits *waits,
-			       struct kp_profile *profile, struct kp_error *err)
+struct kp_wakeups_session *kp_wakeups_session_open(const struct kp_request *request,
+						   struct kp_waits *waits,
+						   struct kp_profile *profile, struct kp_error *err)
 {
-	KP_AUTO(kp_watch_close_p) struct kp_watch *watch = malloc(sizeof *watch);
+	KP_AUTO(kp_wakeups_session_close_p)
+	struct kp_wakeups_session *watch = malloc(sizeof *watch);
 	if (!watch)
 		return kp_no_memory_null(err);
-	*watch = (struct kp_watch){ .request = request,
-				    .tids = &waits->options->tids,
-				    .waits = waits,
-				    .profile = profile };
+	*watch = (struct kp_wakeups_session){ .request = request,
+					      .tids = &waits->options->tids,
+					      .waits = waits,
+					      .profile = profile };
 	kp_raise_descriptor_limit();
 
-	struct kp_tap_settings settings = {
+	struct kp_sched_settings settings = {
 		.stack_size = waits->options->stacks ? request->sampling.stack_size : 0,
 		/* All of a command's threads are new, and may be woken before a filter has them. */
 		.wakers = !waits->options->examples ? KP_NO_WAKER_STACKS
@@ -148,64 +151,66 @@ struct kp_watch *kp_watch_open(const struct kp_request *request, struct kp_waits
 	if (kp_request_check(request, err) || describe(watch, err) ||
 	    check_access(&settings.access, err))
 		return NULL;
-	watch->space =
-		kp_space_create(&request->target, true, &request->places, &profile->catalog, err);
-	if (!watch->space || kp_space_trace_stacks(watch->space, true, err) ||
-	    kp_sleepers_init(&watch->sleepers, waits, watch->space, &profile->catalog,
-			     settings.stack_size, err))
+	watch->space = kp_machine_create(&request->target, true, &request->debug_paths,
+					 &profile->catalog, err);
+	if (!watch->space || kp_machine_enable_callchains(watch->space, true, err) ||
+	    kp_thread_states_init(&watch->sleepers, waits, watch->space, &profile->catalog,
+				  settings.stack_size, err))
 		return NULL;
-	kp_space_follow_all(watch->space);
-	if (!kp_vigil_init(&watch->vigil, request))
+	kp_machine_follow_all(watch->space);
+	if (!kp_stop_conditions_init(&watch->vigil, request))
 		return kp_no_memory_null(err);
 
-	settings.alarm_function = find_alarm_function(kp_space_kernel_symbols(watch->space));
-	watch->sampler = kp_sched_sampler_create(&settings, (struct kp_sink){ apply_record, watch },
-						 kp_sleepers_sink(&watch->sleepers), err);
-	watch->enlister = (struct kp_enlister){ .target = &request->target,
+	settings.timeout_function = find_alarm_function(kp_machine_kernel_symbols(watch->space));
+	watch->sampler =
+		kp_sched_sampler_create(&settings, (struct kp_record_sink){ apply_record, watch },
+					kp_thread_states_sink(&watch->sleepers), err);
+	watch->enlister = (struct kp_attacher){ .target = &request->target,
 						.access = &watch->by_thread,
 						.may_attach_to_all = true,
 						.sampler = watch->sampler,
 						.space = watch->space };
 	if (!watch->sampler || scan_processes(watch, err) ||
 	    (watch->tids->count ? attach_threads(watch, err)
-				: kp_enlist_running(&watch->enlister, err)))
+				: kp_attach_running(&watch->enlister, err)))
 		return NULL;
 	return KP_TAKE(watch);
 }
 
-void kp_watch_close(struct kp_watch *watch)
+void kp_wakeups_session_close(struct kp_wakeups_session *watch)
 {
 	if (!watch)
 		return;
-	kp_vigil_deinit(&watch->vigil);
+	kp_stop_conditions_deinit(&watch->vigil);
 	kp_sampler_destroy(watch->sampler);
-	kp_sleepers_deinit(&watch->sleepers);
-	kp_space_destroy(watch->space);
+	kp_thread_states_deinit(&watch->sleepers);
+	kp_machine_destroy(watch->space);
 	free(watch);
 }
 
-static int maintain(struct kp_watch *watch, const struct kp_observer *observer,
+static int maintain(struct kp_wakeups_session *watch, const struct kp_run_hooks *observer,
 		    const struct kp_progress *progress, struct kp_error *err)
 {
 	watch->next_maintenance = kp_now() + maintenance_interval;
 	if (observer->progress)
 		observer->progress(observer->context, progress);
 	if (kp_sampler_maintain(watch->sampler, err) ||
-	    (!watch->tids->count && kp_enlist_newcomers(&watch->enlister, err)))
+	    (!watch->tids->count && kp_attach_new(&watch->enlister, err)))
 		return -1;
-	return kp_sleepers_peek(&watch->sleepers, err) ?: kp_space_refresh(watch->space, err);
+	return kp_thread_states_read_proc(&watch->sleepers, err)
+		       ?: kp_machine_refresh(watch->space, err);
 }
 
-static int keep_up(struct kp_watch *watch, struct kp_error *err)
+static int keep_up(struct kp_wakeups_session *watch, struct kp_error *err)
 {
 	if (kp_sampler_drain(watch->sampler, err))
 		return -1;
-	return watch->sleepers.behind ? kp_sleepers_peek(&watch->sleepers, err) : 0;
+	return watch->sleepers.behind ? kp_thread_states_read_proc(&watch->sleepers, err) : 0;
 }
 
-static bool is_over(struct kp_watch *watch, enum kp_ending *ending)
+static bool is_over(struct kp_wakeups_session *watch, enum kp_ending *ending)
 {
-	if (kp_vigil_is_over(&watch->vigil, ending))
+	if (kp_stop_conditions_is_over(&watch->vigil, ending))
 		return true;
 	if (!watch->tids->count || watch->request->command ||
 	    kp_sched_sampler_threads(watch->sampler))
@@ -215,8 +220,9 @@ static bool is_over(struct kp_watch *watch, enum kp_ending *ending)
 }
 
 /* Keeps the rings drained for `progress.planned` from `start`, unless the run ends sooner. */
-static int pump(struct kp_watch *watch, const struct kp_observer *observer, uint64_t start,
-		struct kp_progress progress, enum kp_ending *ending, struct kp_error *err)
+static int pump(struct kp_wakeups_session *watch, const struct kp_run_hooks *observer,
+		uint64_t start, struct kp_progress progress, enum kp_ending *ending,
+		struct kp_error *err)
 {
 	uint64_t end = progress.planned ? start + progress.planned : UINT64_MAX;
 	for (;;) {
@@ -234,7 +240,7 @@ static int pump(struct kp_watch *watch, const struct kp_observer *observer, uint
 	}
 }
 
-static int conclude(struct kp_watch *watch, struct kp_error *err)
+static int conclude(struct kp_wakeups_session *watch, struct kp_error *err)
 {
 	struct kp_profile *profile = watch->profile;
 	uint64_t end = kp_now();
@@ -245,28 +251,28 @@ static int conclude(struct kp_watch *watch, struct kp_error *err)
 	if (kp_sampler_finish(watch->sampler, &totals, err))
 		return -1;
 	do {
-		if (kp_sleepers_peek(&watch->sleepers, err))
+		if (kp_thread_states_read_proc(&watch->sleepers, err))
 			return -1;
 	} while (watch->sleepers.behind);
-	if (kp_sleepers_finish(&watch->sleepers, end, totals.events[0].reading.count, err))
+	if (kp_thread_states_finish(&watch->sleepers, end, totals.events[0].reading.count, err))
 		return -1;
 	profile->coverage = (struct kp_coverage){
 		.others_denied = watch->enlister.refused,
 		.out_of_descriptors = watch->enlister.out_of_descriptors,
 		.name_not_found =
-			watch->request->target.names.count && !kp_space_found_name(watch->space),
+			watch->request->target.names.count && !kp_machine_found_name(watch->space),
 	};
 	return kp_waits_finish(watch->waits, profile) ? 0 : kp_no_memory(err);
 }
 
-int kp_watch_run(struct kp_watch *watch, const struct kp_observer *observer, enum kp_ending *ending,
-		 struct kp_error *err)
+int kp_wakeups_session_run(struct kp_wakeups_session *watch, const struct kp_run_hooks *observer,
+			   enum kp_ending *ending, struct kp_error *err)
 {
 	const struct kp_request *request = watch->request;
-	kp_vigil_heed(&watch->vigil, observer);
+	kp_stop_conditions_heed(&watch->vigil, observer);
 	*ending = KP_ENDING_TIME_UP;
 	if (request->delay &&
-	    (kp_vigil_release(&watch->vigil, err) ||
+	    (kp_stop_conditions_release(&watch->vigil, err) ||
 	     pump(watch, observer, kp_now(), (struct kp_progress){ .planned = request->delay },
 		  ending, err)))
 		return -1;
@@ -277,14 +283,16 @@ int kp_watch_run(struct kp_watch *watch, const struct kp_observer *observer, enu
 	watch->sleepers.start = kp_now();
 	kp_sampler_start(watch->sampler);
 	struct kp_progress progress = { .sampling = true, .planned = request->duration };
-	if (kp_sampler_drain(watch->sampler, err) || kp_sleepers_peek(&watch->sleepers, err) ||
-	    (!request->delay && kp_vigil_release(&watch->vigil, err)) ||
+	if (kp_sampler_drain(watch->sampler, err) ||
+	    kp_thread_states_read_proc(&watch->sleepers, err) ||
+	    (!request->delay && kp_stop_conditions_release(&watch->vigil, err)) ||
 	    pump(watch, observer, watch->sleepers.start, progress, ending, err))
 		return -1;
 	return conclude(watch, err);
 }
 
-int kp_watch_name(struct kp_watch *watch, const struct kp_naming *naming, struct kp_error *err)
+int kp_wakeups_session_symbolize(struct kp_wakeups_session *watch,
+				 const struct kp_symbolize_options *naming, struct kp_error *err)
 {
-	return kp_name_profile(watch->profile, watch->space, naming, err);
+	return kp_symbolize(watch->profile, watch->space, naming, err);
 }

@@ -6,7 +6,7 @@
 #include "session/common/run_loop.h"
 #include "symbolize/symbolize.h"
 
-struct kp_watch;
+struct kp_wakeups_session;
 
 /* Fails unless each thread exists, and is in the target. If there is no target, their processes
  * become it. */
@@ -14,13 +14,16 @@ int kp_target_take_threads(struct kp_target *target, const kp_pids *tids, struct
 
 /* These are as for a session: see session/sample/session.h. Of the request's sampling, only the
  * size of a stack applies. */
-struct kp_watch *kp_watch_open(const struct kp_request *request, struct kp_waits *waits,
-			       struct kp_profile *profile, struct kp_error *err);
-void kp_watch_close(struct kp_watch *watch); /* accepts NULL */
-KP_DEFINE_CLEANUP(struct kp_watch, kp_watch_close)
+struct kp_wakeups_session *kp_wakeups_session_open(const struct kp_request *request,
+						   struct kp_waits *waits,
+						   struct kp_profile *profile,
+						   struct kp_error *err);
+void kp_wakeups_session_close(struct kp_wakeups_session *watch); /* accepts NULL */
+KP_DEFINE_CLEANUP(struct kp_wakeups_session, kp_wakeups_session_close)
 
-int kp_watch_run(struct kp_watch *watch, const struct kp_observer *observer, enum kp_ending *ending,
-		 struct kp_error *err);
-int kp_watch_name(struct kp_watch *watch, const struct kp_naming *naming, struct kp_error *err);
+int kp_wakeups_session_run(struct kp_wakeups_session *watch, const struct kp_run_hooks *observer,
+			   enum kp_ending *ending, struct kp_error *err);
+int kp_wakeups_session_symbolize(struct kp_wakeups_session *watch,
+				 const struct kp_symbolize_options *naming, struct kp_error *err);
 
 #endif

@@ -26,9 +26,9 @@ const struct kp_root *kp_root_of(struct kp_roots *roots, pid_t tid)
 		if (known->device == its.st_dev && known->inode == its.st_ino)
 			return &known->root;
 	}
-	if (roots->count == KP_MOST_ROOTS)
+	if (roots->count == KP_MAX_ROOTS)
 		return &out_of_reach;
-	*known = (struct kp_known_root){ { kp_keep_if_spare(kp_take_fd(&fd)) },
+	*known = (struct kp_known_root){ { kp_keep_fd_if_spare(kp_take_fd(&fd)) },
 					 its.st_dev,
 					 its.st_ino };
 	roots->count++;

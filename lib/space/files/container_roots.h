@@ -8,7 +8,7 @@
 #include "code/debuginfo/debugfile.h"
 
 enum {
-	KP_MOST_ROOTS = 512
+	KP_MAX_ROOTS = 512
 };
 
 /* A zeroed set is empty. */
@@ -17,7 +17,7 @@ struct kp_roots {
 		struct kp_root root;
 		dev_t device;
 		ino_t inode;
-	} known[KP_MOST_ROOTS];
+	} known[KP_MAX_ROOTS];
 	size_t count;
 };
 

@@ -18,7 +18,7 @@ enum {
 	PROC_PATH_SIZE = 80
 };
 
-static int through_mapping(const struct kp_sighting *sighting)
+static int through_mapping(const struct kp_mapping_ref *sighting)
 {
 	char path[PROC_PATH_SIZE];
 	snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, sighting->tid,
@@ -26,27 +26,27 @@ static int through_mapping(const struct kp_sighting *sighting)
 	return kp_open_regular(path);
 }
 
-static int through_root(const struct kp_sighting *sighting)
+static int through_root(const struct kp_mapping_ref *sighting)
 {
 	KP_AUTO_CLOSE int root = kp_proc_open_root(sighting->tid);
 	return root < 0 ? -1 : kp_open_regular_in(root, sighting->path);
 }
 
 /* The one way for an ordinary user to reach a program that has been deleted. */
-static int through_executable(const struct kp_sighting *sighting)
+static int through_executable(const struct kp_mapping_ref *sighting)
 {
 	char path[PROC_PATH_SIZE];
 	snprintf(path, sizeof path, "/proc/%d/exe", sighting->tid);
 	return kp_open_regular(path);
 }
 
-static int through_path(const struct kp_sighting *sighting)
+static int through_path(const struct kp_mapping_ref *sighting)
 {
 	return kp_open_regular(sighting->path);
 }
 
 /* Finds what kprof's own maps file says of the mapping that starts at `start`. */
-static bool find_own_mapping(uint64_t start, struct kp_mapped *mapped)
+static bool find_own_mapping(uint64_t start, struct kp_mmap_event *mapped)
 {
 	KP_AUTO_FREE char *text = kp_read_text("/proc/self/maps");
 	char *rest = text;
@@ -67,14 +67,14 @@ static bool maps_as(int fd, const struct kp_file_id *id)
 	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 	if (page == MAP_FAILED)
 		return false;
-	struct kp_mapped own;
+	struct kp_mmap_event own;
 	bool same = find_own_mapping((uintptr_t)page, &own) && own.file.device == id->device &&
 		    own.file.inode == id->inode;
 	munmap(page, 1);
 	return same;
 }
 
-static bool has_inode(int fd, const struct stat *status, const struct kp_sighting *sighting)
+static bool has_inode(int fd, const struct stat *status, const struct kp_mapping_ref *sighting)
 {
 	const struct kp_file_id *id = sighting->id;
 	if ((status->st_dev != id->device || status->st_ino != id->inode) && !maps_as(fd, id))
@@ -92,16 +92,16 @@ static bool has_inode(int fd, const struct stat *status, const struct kp_sightin
 }
 
 static void take(int *fd, const struct stat *status, struct kp_build_id build_id,
-		 struct kp_held *held)
+		 struct kp_open_file *held)
 {
-	*held = (struct kp_held){ .fd = kp_take_fd(fd),
-				  .build_id = build_id,
-				  .size = (uint64_t)status->st_size,
-				  .modified = kp_nanoseconds(status->st_mtim),
-				  .changed = kp_nanoseconds(status->st_ctim) };
+	*held = (struct kp_open_file){ .fd = kp_take_fd(fd),
+				       .build_id = build_id,
+				       .size = (uint64_t)status->st_size,
+				       .modified = kp_nanoseconds(status->st_mtim),
+				       .changed = kp_nanoseconds(status->st_ctim) };
 }
 
-static bool take_if_same(int *fd, const struct kp_sighting *sighting, struct kp_held *held)
+static bool take_if_same(int *fd, const struct kp_mapping_ref *sighting, struct kp_open_file *held)
 {
 	const struct kp_build_id *wanted = &sighting->id->build_id;
 	struct stat status;
@@ -114,9 +114,10 @@ static bool take_if_same(int *fd, const struct kp_sighting *sighting, struct kp_
 	return true;
 }
 
-int kp_hold(const struct kp_sighting *sighting, struct kp_held *held, struct kp_error *err)
+int kp_open_mapped(const struct kp_mapping_ref *sighting, struct kp_open_file *held,
+		   struct kp_error *err)
 {
-	static int (*const ways[])(const struct kp_sighting *) = {
+	static int (*const ways[])(const struct kp_mapping_ref *) = {
 		through_mapping,
 		through_root,
 		through_executable,
@@ -144,13 +145,13 @@ int kp_hold(const struct kp_sighting *sighting, struct kp_held *held, struct kp_
 	return -1;
 }
 
-bool kp_hold_by_path(const struct kp_sighting *sighting, struct kp_held *held)
+bool kp_open_mapped_by_path(const struct kp_mapping_ref *sighting, struct kp_open_file *held)
 {
 	KP_AUTO_CLOSE int fd = through_path(sighting);
 	return fd >= 0 && take_if_same(&fd, sighting, held);
 }
 
-bool kp_hold_descriptor(int *fd, struct kp_held *held)
+bool kp_open_file_adopt(int *fd, struct kp_open_file *held)
 {
 	struct stat status;
 	if (*fd < 0 || fstat(*fd, &status))
@@ -159,7 +160,7 @@ bool kp_hold_descriptor(int *fd, struct kp_held *held)
 	return true;
 }
 
-bool kp_held_is_intact(const struct kp_held *held)
+bool kp_open_file_is_intact(const struct kp_open_file *held)
 {
 	struct stat status;
 	if (held->copied)
@@ -183,12 +184,12 @@ static void copy_ownership(int original, int copy)
 		fchmod(copy, (status.st_mode & ACCESSPERMS) | S_IRUSR | S_IRGRP | S_IROTH);
 }
 
-bool kp_held_copy(struct kp_held *held)
+bool kp_open_file_copy(struct kp_open_file *held)
 {
-	KP_AUTO_CLOSE int copy = kp_memory_file(NULL, 0);
+	KP_AUTO_CLOSE int copy = kp_memfd_from(NULL, 0);
 	off_t from = 0;
 	if (copy < 0 || sendfile(copy, held->fd, &from, held->size) != (ssize_t)held->size ||
-	    !kp_held_is_intact(held))
+	    !kp_open_file_is_intact(held))
 		return false;
 	copy_ownership(held->fd, copy);
 	close(held->fd);
@@ -197,16 +198,16 @@ bool kp_held_copy(struct kp_held *held)
 	return true;
 }
 
-int kp_hold_vdso(struct kp_held *held, struct kp_error *err)
+int kp_open_vdso(struct kp_open_file *held, struct kp_error *err)
 {
 	uintptr_t start = getauxval(AT_SYSINFO_EHDR);
-	struct kp_mapped own;
+	struct kp_mmap_event own;
 	if (!start || !find_own_mapping(start, &own))
 		return kp_fail(err, 0, "kprof has no vDSO of its own to read");
 
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number */
-	KP_AUTO_CLOSE int fd = kp_memory_file((const void *)start, own.end - own.start);
-	if (!kp_hold_descriptor(&fd, held))
+	KP_AUTO_CLOSE int fd = kp_memfd_from((const void *)start, own.end - own.start);
+	if (!kp_open_file_adopt(&fd, held))
 		return kp_fail(err, errno, "it cannot be copied");
 	held->copied = true;
 	return 0;

@@ -13,7 +13,7 @@
 
 #define KP_VDSO "[vdso]"
 
-struct kp_held {
+struct kp_open_file {
 	int fd; /* -1 if nothing is held */
 	struct kp_build_id build_id;
 	uint64_t size, modified;
@@ -25,7 +25,7 @@ struct kp_held {
 #define KP_STILL_GROWING UINT64_MAX
 
 /* Where a file was seen. */
-struct kp_sighting {
+struct kp_mapping_ref {
 	pid_t tid;
 	uint64_t start, end; /* of the mapping */
 	const char *path;    /* without " (deleted)" */
@@ -41,21 +41,22 @@ static inline bool kp_file_ids_agree(const struct kp_file_id *a, const struct kp
 }
 
 /* Fails, saying why, if the file cannot be reached or what is there now is another file. */
-int kp_hold(const struct kp_sighting *sighting, struct kp_held *held, struct kp_error *err);
+int kp_open_mapped(const struct kp_mapping_ref *sighting, struct kp_open_file *held,
+		   struct kp_error *err);
 
 /* The same, by the plain path alone. */
-bool kp_hold_by_path(const struct kp_sighting *sighting, struct kp_held *held);
+bool kp_open_mapped_by_path(const struct kp_mapping_ref *sighting, struct kp_open_file *held);
 
 /* Takes over the descriptor of a file that is known to be the right one. */
-bool kp_hold_descriptor(int *fd, struct kp_held *held);
+bool kp_open_file_adopt(int *fd, struct kp_open_file *held);
 
 /* False if the file has been written over since it was taken hold of. */
-bool kp_held_is_intact(const struct kp_held *held);
+bool kp_open_file_is_intact(const struct kp_open_file *held);
 
 /* Replaces the file with a copy in memory, which nobody can write over. */
-bool kp_held_copy(struct kp_held *held);
+bool kp_open_file_copy(struct kp_open_file *held);
 
 /* Holds a copy of kprof's own vDSO, which is that of every process with its word size. */
-int kp_hold_vdso(struct kp_held *held, struct kp_error *err);
+int kp_open_vdso(struct kp_open_file *held, struct kp_error *err);
 
 #endif

@@ -17,13 +17,13 @@ static const uint64_t longest_map_delay = 600 * KP_SECOND;
 
 struct quest {
 	const struct kp_build_id *wanted;
-	struct kp_held *held;
+	struct kp_open_file *held;
 	bool has_code; /* what is held is not just a debug file */
 	bool met_another_build;
 };
 
-struct kp_build_id kp_archive_build_id(const struct kp_archive *archive,
-				       const struct kp_sighting *sighting)
+struct kp_build_id kp_recorded_files_build_id(const struct kp_recorded_files *archive,
+					      const struct kp_mapping_ref *sighting)
 {
 	const char *machine = archive->recording->machine;
 	if (sighting->id->build_id.size)
@@ -47,7 +47,7 @@ static bool offer(struct quest *quest, int fd)
 	bool has_code = !elf.sections.count || kp_elf_section(&elf, ".text");
 	if (quest->held->fd < 0 || (has_code && !quest->has_code)) {
 		kp_close(&quest->held->fd);
-		quest->has_code = kp_hold_descriptor(&owned, quest->held) && has_code;
+		quest->has_code = kp_open_file_adopt(&owned, quest->held) && has_code;
 	}
 	return true;
 }
@@ -67,15 +67,15 @@ static void try_path(struct quest *quest, const char *format, ...)
 
 static void try_own_path(struct quest *quest, const char *path)
 {
-	struct kp_held vdso = { .fd = -1 };
+	struct kp_open_file vdso = { .fd = -1 };
 	struct kp_error ignored;
 	if (strcmp(path, KP_VDSO) == 0)
-		kp_hold_vdso(&vdso, &ignored);
+		kp_open_vdso(&vdso, &ignored);
 	int fd = path[0] == '/' ? kp_open_regular(path) : vdso.fd;
 	quest->met_another_build = fd >= 0 && !offer(quest, fd);
 }
 
-static void try_places(struct quest *quest, const struct kp_debug_places *places, const char *path)
+static void try_places(struct quest *quest, const struct kp_debug_paths *places, const char *path)
 {
 	struct kp_build_id_text id = kp_build_id_format(quest->wanted);
 	const char *name = kp_base_name(path);
@@ -108,8 +108,9 @@ static void try_servers(struct quest *quest, struct kp_debuginfod *debuginfod)
 		try_path(quest, "%s", debug_file);
 }
 
-int kp_hold_build(struct kp_debug_search *search, const char *path,
-		  const struct kp_build_id *wanted, struct kp_held *held, struct kp_error *err)
+int kp_open_by_build_id(struct kp_debug_search *search, const char *path,
+			const struct kp_build_id *wanted, struct kp_open_file *held,
+			struct kp_error *err)
 {
 	struct quest quest = { .wanted = wanted, .held = held };
 	held->fd = -1;
@@ -134,18 +135,19 @@ int kp_hold_build(struct kp_debug_search *search, const char *path,
 	return -1;
 }
 
-int kp_archive_hold(const struct kp_archive *archive, const struct kp_sighting *sighting,
-		    struct kp_held *held, struct kp_error *err)
+int kp_recorded_files_open(const struct kp_recorded_files *archive,
+			   const struct kp_mapping_ref *sighting, struct kp_open_file *held,
+			   struct kp_error *err)
 {
-	struct kp_build_id id = kp_archive_build_id(archive, sighting);
+	struct kp_build_id id = kp_recorded_files_build_id(archive, sighting);
 	if (id.size)
-		return kp_hold_build(archive->search, sighting->path, &id, held, err);
+		return kp_open_by_build_id(archive->search, sighting->path, &id, held, err);
 
-	struct kp_sighting dated = *sighting;
+	struct kp_mapping_ref dated = *sighting;
 	if (sighting->time != KP_STILL_GROWING)
 		dated.time = kp_recording_end(archive->recording);
 	bool could_be_here = sighting->id->inode && kp_recording_may_be_local(archive->recording);
-	if (could_be_here && kp_hold_by_path(&dated, held))
+	if (could_be_here && kp_open_mapped_by_path(&dated, held))
 		return 0;
 	kp_describe(err, 0, "the recording has no build id for it, and %s",
 		    could_be_here ? "the file that ran is no longer at its path"
@@ -154,7 +156,7 @@ int kp_archive_hold(const struct kp_archive *archive, const struct kp_sighting *
 	return -1;
 }
 
-static int open_given_map(const struct kp_debug_places *places, const char *name)
+static int open_given_map(const struct kp_debug_paths *places, const char *name)
 {
 	char path[PATH_MAX];
 	int fd = -1;
@@ -178,7 +180,7 @@ static const char *doubt_about_map(const struct kp_recording *recording, int fd)
 	if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status))
 		return "cannot be examined";
 	uint64_t end = kp_recording_end(recording);
-	uint64_t start = kp_excess(end, recording->last_sample - recording->first_sample);
+	uint64_t start = kp_sub_sat(end, recording->last_sample - recording->first_sample);
 	uint64_t made =
 		statx_time(status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_mtime);
 	if (!recording->host || !kp_recording_may_be_local(recording))
@@ -190,7 +192,8 @@ static const char *doubt_about_map(const struct kp_recording *recording, int fd)
 	return made > end + longest_map_delay ? "was made long after the recording" : NULL;
 }
 
-int kp_archive_open_perf_map(const struct kp_archive *archive, pid_t pid, struct kp_error *problem)
+int kp_recorded_files_open_perf_map(const struct kp_recorded_files *archive, pid_t pid,
+				    struct kp_error *problem)
 {
 	char path[32];
 	snprintf(path, sizeof path, "/tmp/perf-%d.map", pid);

@@ -11,25 +11,28 @@
 #include "code/debuginfo/debugfile.h"
 #include "space/files/open_mapped.h"
 
-struct kp_archive {
+struct kp_recorded_files {
 	const struct kp_recording *recording;
 	struct kp_debug_search *search;
 };
 
 /* The build id that perf noted for a mapped file, if any. */
-struct kp_build_id kp_archive_build_id(const struct kp_archive *archive,
-				       const struct kp_sighting *sighting);
+struct kp_build_id kp_recorded_files_build_id(const struct kp_recorded_files *archive,
+					      const struct kp_mapping_ref *sighting);
 
 /* Each fails, saying why, if there is no such file. If only its debug file is found, that is held.
  */
-int kp_hold_build(struct kp_debug_search *search, const char *path,
-		  const struct kp_build_id *wanted, struct kp_held *held, struct kp_error *err);
-int kp_archive_hold(const struct kp_archive *archive, const struct kp_sighting *sighting,
-		    struct kp_held *held, struct kp_error *err);
+int kp_open_by_build_id(struct kp_debug_search *search, const char *path,
+			const struct kp_build_id *wanted, struct kp_open_file *held,
+			struct kp_error *err);
+int kp_recorded_files_open(const struct kp_recorded_files *archive,
+			   const struct kp_mapping_ref *sighting, struct kp_open_file *held,
+			   struct kp_error *err);
 
 /* Opens the perf map of a process: one in a place that the user gave, or else the one in /tmp, if
  * that was being written on this host about the time of the recording. Otherwise returns -1, and
  * leaves *problem empty if there is simply none. */
-int kp_archive_open_perf_map(const struct kp_archive *archive, pid_t pid, struct kp_error *problem);
+int kp_recorded_files_open_perf_map(const struct kp_recorded_files *archive, pid_t pid,
+				    struct kp_error *problem);
 
 #endif

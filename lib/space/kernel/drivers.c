@@ -8,7 +8,7 @@ struct kp_drivers {
 	struct kp_kernel *kernel;
 	struct kp_catalog *catalog;
 	struct kp_range text;
-	kp_owners owners;
+	kp_subsystem_ranges owners;
 	bool guessed;
 	uint32_t nobody; /* in the catalog; KP_NONE until it is needed */
 };
@@ -16,8 +16,8 @@ struct kp_drivers {
 /* What a walk up one stack has found so far. */
 struct walk {
 	uint64_t time;
-	struct kp_owner *service; /* the nearest */
-	uint32_t driver;          /* or KP_NONE */
+	struct kp_subsystem_range *service; /* the nearest */
+	uint32_t driver;                    /* or KP_NONE */
 };
 
 KP_DEFINE_CLEANUP(struct kp_drivers, kp_drivers_destroy)
@@ -28,7 +28,7 @@ static bool find_owners(struct kp_drivers *drivers)
 	int vmlinux = kp_kernel_vmlinux(drivers->kernel);
 	struct kp_error ignored;
 	if (vmlinux >= 0 &&
-	    kp_read_owners(vmlinux, drivers->text, pool, &drivers->owners, &ignored) == 0)
+	    kp_subsystems_by_path(vmlinux, drivers->text, pool, &drivers->owners, &ignored) == 0)
 		return true;
 
 	drivers->guessed = true;
@@ -37,8 +37,8 @@ static bool find_owners(struct kp_drivers *drivers)
 		return true;
 	KP_AUTO_VEC kp_words names = { 0 };
 	return kp_read_driver_names(pool, &names) &&
-	       kp_guess_owners(kp_kernel_symbols(drivers->kernel), drivers->text, &names,
-			       &drivers->owners);
+	       kp_subsystems_by_name(kp_kernel_symbols(drivers->kernel), drivers->text, &names,
+				     &drivers->owners);
 }
 
 struct kp_drivers *kp_drivers_create(struct kp_kernel *kernel, struct kp_catalog *catalog)
@@ -71,14 +71,15 @@ static bool charge(struct kp_drivers *drivers, struct walk *walk, uint32_t *entr
 	return *entry != KP_NONE;
 }
 
-static bool charge_owner(struct kp_drivers *drivers, struct walk *walk, struct kp_owner *owner)
+static bool charge_owner(struct kp_drivers *drivers, struct walk *walk,
+			 struct kp_subsystem_range *owner)
 {
 	return charge(drivers, walk, &owner->driver, owner->name, drivers->guessed);
 }
 
 static bool visit_core(struct kp_drivers *drivers, struct walk *walk, uint64_t address)
 {
-	struct kp_owner *owner = kp_vec_floor(&drivers->owners, code.start, address);
+	struct kp_subsystem_range *owner = kp_vec_floor(&drivers->owners, code.start, address);
 	if (!owner || address >= owner->code.end)
 		return true;
 	if (owner->role == KP_ROLE_DRIVER)
@@ -108,7 +109,7 @@ bool kp_drivers_charge(struct kp_drivers *drivers, const struct kp_record *sampl
 	bool ok = visit(drivers, &walk, sample->sample.address, false);
 	for (size_t i = 0; i < depth && ok && walk.driver == KP_NONE; i++) {
 		/* A call that never returns can be the last instruction of its function. */
-		uint64_t address = sample->sample.chain[i];
+		uint64_t address = sample->sample.callchain[i];
 		if (address < PERF_CONTEXT_MAX && address != sample->sample.address)
 			ok = visit(drivers, &walk, address - 1, true);
 	}

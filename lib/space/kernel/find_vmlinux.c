@@ -59,7 +59,7 @@ static int open_unpacked(const char *path)
 	size_t size = (size_t)status.st_size;
 	KP_AUTO_FREE void *packed = size && size <= LARGEST_PACKED ? malloc(size) : NULL;
 	int unpacked = packed && pread(fd, packed, size, 0) == status.st_size
-			       ? kp_unpack(kp_cursor_make(packed, size))
+			       ? kp_decompress(kp_cursor_make(packed, size))
 			       : -1;
 	return unpacked < 0 ? kp_take_fd(&fd) : unpacked;
 }
@@ -87,7 +87,7 @@ static void consider(struct search *search, const char *format, ...)
 	}
 }
 
-static void consider_given(struct search *search, const struct kp_debug_places *places,
+static void consider_given(struct search *search, const struct kp_debug_paths *places,
 			   const char *name, const char *suffix)
 {
 	struct kp_build_id_text id = kp_build_id_format(&search->wanted);
@@ -112,13 +112,13 @@ static const char *safe_release(const char *recorded, struct utsname *system)
 	return is_name ? recorded : system->release;
 }
 
-int kp_vmlinux_open(const struct kp_debug_places *places)
+int kp_vmlinux_open(const struct kp_debug_paths *places)
 {
 	struct kp_build_id running = kp_running_build_id(NULL);
 	return kp_vmlinux_find(places, &running, NULL);
 }
 
-int kp_vmlinux_find(const struct kp_debug_places *places, const struct kp_build_id *id,
+int kp_vmlinux_find(const struct kp_debug_paths *places, const struct kp_build_id *id,
 		    const char *release)
 {
 	struct search search = { .wanted = *id, .fd = -1 };
@@ -139,8 +139,8 @@ static bool is_file_of(const char *path, const char *module)
 	return !*module && kp_starts_with(name, ".ko");
 }
 
-int kp_ko_open(const struct kp_debug_places *places, const char *module,
-	       const struct kp_build_id *id, const char *release, bool for_code)
+int kp_kmod_open(const struct kp_debug_paths *places, const char *module,
+		 const struct kp_build_id *id, const char *release, bool for_code)
 {
 	struct search search = { .wanted = *id, .fd = -1 };
 	const char *root = places->sysroot ?: "";

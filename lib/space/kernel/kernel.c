@@ -11,21 +11,21 @@
  * the end. */
 struct sampled_driver {
 	struct kp_region region;
-	struct kp_kernel_part part;
+	struct kp_kernel_image part;
 };
 
 struct kp_kernel {
-	const struct kp_debug_places *places;
+	const struct kp_debug_paths *places;
 	struct kp_catalog *catalog;
 	int vmlinux; /* or -1 */
-	struct kp_census census;
+	struct kp_loaded_code census;
 	struct kp_error problem; /* why there are no symbols */
 	struct kp_range text;
 	uint64_t slide;
 	uint32_t core_module;
 	KP_VEC(struct sampled_driver) sampled;
 
-	const struct kp_archive *archive; /* NULL unless it is the kernel of a recording */
+	const struct kp_recorded_files *archive; /* NULL unless it is the kernel of a recording */
 	struct kp_build_id build_id;
 	bool is_running;
 	uint64_t shift; /* how far its core now runs above where it was sampled */
@@ -44,13 +44,13 @@ static uint64_t find_slide(const struct kp_kernel *kernel)
 	if (linked.end)
 		return kernel->text.start - linked.start;
 #if defined(__x86_64__)
-	return kp_excess(kernel->text.start, KP_X86_64_TEXT_START);
+	return kp_sub_sat(kernel->text.start, KP_X86_64_TEXT_START);
 #else
 	return 0;
 #endif
 }
 
-struct kp_kernel *kp_kernel_create(const struct kp_debug_places *places, struct kp_catalog *catalog)
+struct kp_kernel *kp_kernel_create(const struct kp_debug_paths *places, struct kp_catalog *catalog)
 {
 	KP_AUTO(kp_kernel_destroy_p) struct kp_kernel *kernel = calloc(1, sizeof *kernel);
 	if (!kernel)
@@ -62,7 +62,7 @@ struct kp_kernel *kp_kernel_create(const struct kp_debug_places *places, struct 
 	kernel->is_running = true;
 	kernel->core_module = KP_NONE;
 	kernel->census.strings = catalog->strings;
-	if (!kp_census_begin(&kernel->census, &kernel->problem))
+	if (!kp_loaded_code_begin(&kernel->census, &kernel->problem))
 		return NULL;
 	if (kernel->census.symbols)
 		kernel->text = kp_kallsyms_between(kernel->census.symbols, "_stext", "_etext");
@@ -70,7 +70,7 @@ struct kp_kernel *kp_kernel_create(const struct kp_debug_places *places, struct 
 	return KP_TAKE(kernel);
 }
 
-struct kp_kernel *kp_kernel_create_recorded(const struct kp_archive *archive,
+struct kp_kernel *kp_kernel_create_recorded(const struct kp_recorded_files *archive,
 					    struct kp_catalog *catalog)
 {
 	struct kp_kernel *kernel = malloc(sizeof *kernel);
@@ -86,8 +86,8 @@ struct kp_kernel *kp_kernel_create_recorded(const struct kp_archive *archive,
 
 bool kp_kernel_recognise(struct kp_kernel *kernel)
 {
-	struct kp_past_kernel past;
-	kp_past_kernel_find(kernel->archive, &past);
+	struct kp_recorded_vmlinux past;
+	kp_recorded_vmlinux_find(kernel->archive, &past);
 	kernel->build_id = past.build_id;
 	kernel->text = past.text;
 	kernel->slide = past.slide;
@@ -111,10 +111,10 @@ void kp_kernel_destroy(struct kp_kernel *kernel)
 	if (!kernel)
 		return;
 	KP_EACH(driver, &kernel->sampled)
-		kp_kernel_part_deinit(&driver->part);
+		kp_kernel_image_deinit(&driver->part);
 	kp_close(&kernel->vmlinux);
 	kp_vec_deinit(&kernel->sampled);
-	kp_census_deinit(&kernel->census);
+	kp_loaded_code_deinit(&kernel->census);
 	free(kernel);
 }
 
@@ -135,37 +135,37 @@ int kp_kernel_vmlinux(const struct kp_kernel *kernel)
 
 bool kp_kernel_refresh(struct kp_kernel *kernel)
 {
-	return kp_census_refresh(&kernel->census);
+	return kp_loaded_code_refresh(&kernel->census);
 }
 
 bool kp_kernel_apply(struct kp_kernel *kernel, const struct kp_record *record)
 {
-	return kp_census_apply(&kernel->census, record);
+	return kp_loaded_code_apply(&kernel->census, record);
 }
 
 bool kp_kernel_find(struct kp_kernel *kernel, uint64_t time, uint64_t address,
 		    struct kp_region **region)
 {
 	if (!kernel->archive)
-		return kp_census_find(&kernel->census, time, address, region);
+		return kp_loaded_code_find(&kernel->census, time, address, region);
 	*region = kp_regions_find(&kernel->census.regions, address, time);
 	return true;
 }
 
 static bool claim_functions(struct kp_kernel *kernel, const struct kp_region *region,
-			    struct kp_evidence *evidence)
+			    struct kp_candidates *evidence)
 {
 	if (region->kind != KP_REGION_MODULE) {
 		struct kp_function whole = { 0, region->code.end - region->code.start, region->name,
 					     region->exact ? KP_ORIGIN_KALLSYMS
 							   : KP_ORIGIN_ASSUMED };
-		return kp_evidence_add(evidence, whole, KP_BINDING_EXPORTED);
+		return kp_candidates_add(evidence, whole, KP_BINDING_EXPORTED);
 	}
 	if (region->in_symbols &&
-	    !kp_kallsyms_claim(kp_census_symbols(&kernel->census), region->name, region->code,
-			       region->code.start, evidence))
+	    !kp_kallsyms_collect(kp_loaded_code_symbols(&kernel->census), region->name,
+				 region->code, region->code.start, evidence))
 		return false;
-	KP_EACH(claim, &evidence->claims) {
+	KP_EACH(claim, &evidence->list) {
 		claim->function.name = kp_intern(kernel->catalog->strings, claim->function.name);
 		if (!claim->function.name)
 			return false;
@@ -174,17 +174,17 @@ static bool claim_functions(struct kp_kernel *kernel, const struct kp_region *re
 }
 
 /* /proc/kcore is all of memory, so it is never left open for a worker to inherit. */
-static bool copy_live_code(struct kp_kernel_part *part, uint64_t bias)
+static bool copy_live_code(struct kp_kernel_image *part, uint64_t bias)
 {
 	struct kp_error ignored;
 	KP_AUTO_CLOSE int kcore = kp_kcore_open(&ignored);
-	return kp_kernel_part_copy(part, kcore, bias);
+	return kp_kernel_image_copy(part, kcore, bias);
 }
 
 /* A module is laid out alike each time that it is loaded, so if the same build is loaded now, that
  * has the names and the code. */
 static bool borrow_from_running(struct kp_kernel *kernel, const char *name,
-				struct kp_kernel_part *part)
+				struct kp_kernel_image *part)
 {
 	KP_AUTO_VEC kp_region_list loaded = { 0 };
 	struct kp_error ignored;
@@ -204,7 +204,7 @@ static bool borrow_from_running(struct kp_kernel *kernel, const char *name,
 }
 
 static bool find_recorded_module(struct kp_kernel *kernel, const struct kp_region *region,
-				 struct kp_kernel_part *part)
+				 struct kp_kernel_image *part)
 {
 	const struct kp_recording *recording = kernel->archive->recording;
 	struct kp_module *module = &kernel->catalog->modules.items[region->module];
@@ -213,9 +213,9 @@ static bool find_recorded_module(struct kp_kernel *kernel, const struct kp_regio
 	if (module->build_id.size && kp_build_id_equal(&running, &module->build_id) &&
 	    !borrow_from_running(kernel, region->name, part))
 		return false;
-	part->fd = kp_keep_if_spare(kp_ko_open(kernel->places, region->name, &module->build_id,
-					       recording->release, !part->bytes));
-	if (part->fd >= 0 || part->names.claims.count)
+	part->fd = kp_keep_fd_if_spare(kp_kmod_open(kernel->places, region->name, &module->build_id,
+						    recording->release, !part->bytes));
+	if (part->fd >= 0 || part->names.list.count)
 		return true;
 	module->problem = module->build_id.size
 				  ? "that build is not loaded here, and no .ko has its build id"
@@ -232,7 +232,7 @@ static bool enter_driver(struct kp_kernel *kernel, struct kp_region *region)
 	if (region->module == KP_NONE ||
 	    !kp_vec_push(&kernel->sampled, (struct sampled_driver){ *region, { .fd = -1 } }))
 		return false;
-	struct kp_kernel_part *part = &kp_vec_last(&kernel->sampled)->part;
+	struct kp_kernel_image *part = &kp_vec_last(&kernel->sampled)->part;
 	if (!claim_functions(kernel, region, &part->names) ||
 	    !kp_vec_push(&part->code,
 			 (struct kp_range){ 0, region->code.end - region->code.start }))
@@ -275,7 +275,7 @@ static bool place_in_core(struct kp_kernel *kernel, uint64_t *address, uint32_t 
 	return true;
 }
 
-bool kp_kernel_place(struct kp_kernel *kernel, uint64_t time, uint64_t *address, uint32_t *module)
+bool kp_kernel_resolve(struct kp_kernel *kernel, uint64_t time, uint64_t *address, uint32_t *module)
 {
 	if (!kernel->text.start || kp_range_has(kernel->text, *address))
 		return place_in_core(kernel, address, module);
@@ -294,7 +294,7 @@ bool kp_kernel_place(struct kp_kernel *kernel, uint64_t time, uint64_t *address,
 }
 
 static bool claim_sampled_functions(const struct kp_kernel *kernel, const kp_ranges *sampled,
-				    struct kp_kernel_part *part)
+				    struct kp_kernel_image *part)
 {
 	KP_EACH(range, sampled) {
 		uint64_t address = range->start + kernel->slide;
@@ -308,15 +308,15 @@ static bool claim_sampled_functions(const struct kp_kernel *kernel, const kp_ran
 	KP_EACH(range, &part->code) {
 		struct kp_range running = { range->start + kernel->slide,
 					    range->end + kernel->slide };
-		if (!kp_kallsyms_claim(kernel->census.symbols, NULL, running, kernel->slide,
-				       &part->names))
+		if (!kp_kallsyms_collect(kernel->census.symbols, NULL, running, kernel->slide,
+					 &part->names))
 			return false;
 	}
 	return true;
 }
 
 static bool take_core(const struct kp_kernel *kernel, const kp_ranges *sampled,
-		      struct kp_kernel_part *part)
+		      struct kp_kernel_image *part)
 {
 	struct kp_range whole = { kernel->text.start - kernel->slide,
 				  kernel->text.end - kernel->slide };
@@ -324,7 +324,7 @@ static bool take_core(const struct kp_kernel *kernel, const kp_ranges *sampled,
 				   : !kp_vec_push(&part->code, whole))
 		return false;
 	if (!kernel->is_running || !copy_live_code(part, kernel->slide + kernel->shift))
-		kp_kernel_part_copy(part, kernel->vmlinux, 0);
+		kp_kernel_image_copy(part, kernel->vmlinux, 0);
 	part->is_core = true;
 	part->symbols = kernel->census.symbols;
 	part->bias = kernel->slide;
@@ -332,21 +332,21 @@ static bool take_core(const struct kp_kernel *kernel, const kp_ranges *sampled,
 	return true;
 }
 
-bool kp_kernel_take_part(struct kp_kernel *kernel, uint32_t module, const kp_ranges *sampled,
-			 struct kp_kernel_part *part)
+bool kp_kernel_take_image(struct kp_kernel *kernel, uint32_t module, const kp_ranges *sampled,
+			  struct kp_kernel_image *part)
 {
 	KP_EACH(driver, &kernel->sampled) {
 		if (driver->region.module != module)
 			continue;
 		*part = driver->part;
-		driver->part = (struct kp_kernel_part){ .fd = -1 };
-		part->symbols = kp_census_symbols(&kernel->census);
+		driver->part = (struct kp_kernel_image){ .fd = -1 };
+		part->symbols = kp_loaded_code_symbols(&kernel->census);
 		part->bias = driver->region.code.start;
 		if (driver->region.kind == KP_REGION_MODULE && !kernel->archive)
-			part->fd = kp_keep_if_spare(
-				kp_ko_open(kernel->places, driver->region.name,
-					   &kernel->catalog->modules.items[module].build_id, NULL,
-					   !part->bytes));
+			part->fd = kp_keep_fd_if_spare(
+				kp_kmod_open(kernel->places, driver->region.name,
+					     &kernel->catalog->modules.items[module].build_id, NULL,
+					     !part->bytes));
 		return true;
 	}
 	return take_core(kernel, sampled, part);

@@ -18,12 +18,11 @@ struct kp_kernel;
 
 /* Reads the kernel's symbols. If they are hidden, all its code is one module without names.
  * NULL if memory ran out. */
-struct kp_kernel *kp_kernel_create(const struct kp_debug_places *places,
-				   struct kp_catalog *catalog);
+struct kp_kernel *kp_kernel_create(const struct kp_debug_paths *places, struct kp_catalog *catalog);
 
 /* The kernel of a recording, of which nothing is known until kp_kernel_recognise(). That is for
  * when the first sample in it comes, and returns false if memory ran out. */
-struct kp_kernel *kp_kernel_create_recorded(const struct kp_archive *archive,
+struct kp_kernel *kp_kernel_create_recorded(const struct kp_recorded_files *archive,
 					    struct kp_catalog *catalog);
 bool kp_kernel_recognise(struct kp_kernel *kernel);
 
@@ -51,11 +50,12 @@ bool kp_kernel_find(struct kp_kernel *kernel, uint64_t time, uint64_t address,
 
 /* Turns a run-time address into one in a module, or sets *module to KP_NONE if it is in none.
  * False if memory ran out. */
-bool kp_kernel_place(struct kp_kernel *kernel, uint64_t time, uint64_t *address, uint32_t *module);
+bool kp_kernel_resolve(struct kp_kernel *kernel, uint64_t time, uint64_t *address,
+		       uint32_t *module);
 
-/* After the run: hands over, once, what is known of a module that kp_kernel_place() gave. Of the
+/* After the run: hands over, once, what is known of a module that kp_kernel_resolve() gave. Of the
  * core kernel it reads only the functions that hold `sampled`. False if memory ran out. */
-bool kp_kernel_take_part(struct kp_kernel *kernel, uint32_t module, const kp_ranges *sampled,
-			 struct kp_kernel_part *part);
+bool kp_kernel_take_image(struct kp_kernel *kernel, uint32_t module, const kp_ranges *sampled,
+			  struct kp_kernel_image *part);
 
 #endif

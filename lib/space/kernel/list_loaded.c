@@ -101,8 +101,8 @@ static const char *name_function(const struct kp_kallsyms *symbols, struct kp_st
 static uint64_t birth_of(const struct bpf_prog_info *info)
 {
 	uint64_t now = kp_now();
-	uint64_t since_boot = kp_clock_read(CLOCK_BOOTTIME) - kp_own_clock_shifts.boottime;
-	return kp_excess(now, kp_excess(since_boot, info->load_time));
+	uint64_t since_boot = kp_clock_read(CLOCK_BOOTTIME) - kp_own_timens_offsets.boottime;
+	return kp_sub_sat(now, kp_sub_sat(since_boot, info->load_time));
 }
 
 static bool add_program(uint32_t id, const struct kp_kallsyms *symbols, struct kp_strings *names,

@@ -16,12 +16,12 @@ enum {
 static const uint64_t module_search_interval = 20 * KP_MILLISECOND;
 static const uint64_t program_search_interval = KP_SECOND;
 
-const struct kp_kallsyms *kp_census_symbols(const struct kp_census *census)
+const struct kp_kallsyms *kp_loaded_code_symbols(const struct kp_loaded_code *census)
 {
 	return census->newer ?: census->symbols;
 }
 
-bool kp_census_refresh(struct kp_census *census)
+bool kp_loaded_code_refresh(struct kp_loaded_code *census)
 {
 	uint64_t previous = census->modules_listed_at;
 	census->modules_listed_at = kp_now();
@@ -34,7 +34,7 @@ bool kp_census_refresh(struct kp_census *census)
 							     .time = kp_now() });
 }
 
-static bool refresh_programs(struct kp_census *census)
+static bool refresh_programs(struct kp_loaded_code *census)
 {
 	KP_AUTO_VEC kp_region_list list = { 0 };
 	struct kp_region_listing listing = { .kind = KP_REGION_PROGRAM,
@@ -43,7 +43,7 @@ static bool refresh_programs(struct kp_census *census)
 					     .ends_are_recorded = !census->records_lost };
 	census->programs_listed_at = kp_now();
 	census->records_lost = false;
-	if (!kp_list_programs(kp_census_symbols(census), census->strings, &list))
+	if (!kp_list_programs(kp_loaded_code_symbols(census), census->strings, &list))
 		return false;
 	listing.time = kp_now();
 	/* An empty list is also how a refusal looks. */
@@ -51,7 +51,7 @@ static bool refresh_programs(struct kp_census *census)
 }
 
 /* No record tells of code that was generated before sampling began. */
-static bool find_generated_code(struct kp_census *census)
+static bool find_generated_code(struct kp_loaded_code *census)
 {
 	KP_AUTO_VEC kp_region_list list = { 0 };
 	if (!kp_list_generated(census->symbols, census->strings, &list) ||
@@ -67,10 +67,10 @@ static bool find_generated_code(struct kp_census *census)
 	return true;
 }
 
-bool kp_census_begin(struct kp_census *census, struct kp_error *problem)
+bool kp_loaded_code_begin(struct kp_loaded_code *census, struct kp_error *problem)
 {
 	census->has_modules = access("/proc/modules", F_OK) == 0;
-	if (!kp_census_refresh(census))
+	if (!kp_loaded_code_refresh(census))
 		return false;
 	census->symbols = kp_kallsyms_read(problem);
 	KP_EACH(region, &census->regions.present)
@@ -78,23 +78,23 @@ bool kp_census_begin(struct kp_census *census, struct kp_error *problem)
 	return !census->symbols || find_generated_code(census);
 }
 
-void kp_census_deinit(struct kp_census *census)
+void kp_loaded_code_deinit(struct kp_loaded_code *census)
 {
 	kp_regions_deinit(&census->regions);
 	kp_kallsyms_destroy(KP_TAKE(census->symbols));
 	kp_kallsyms_destroy(KP_TAKE(census->newer));
 }
 
-bool kp_census_apply(struct kp_census *census, const struct kp_record *record)
+bool kp_loaded_code_apply(struct kp_loaded_code *census, const struct kp_record *record)
 {
 	if (record->kind == KP_RECORD_LOST) {
 		census->records_lost = true;
 		kp_regions_stop_waiting(&census->regions, record->time);
 	}
-	if (record->kind != KP_RECORD_KERNEL_CODE)
+	if (record->kind != KP_RECORD_KSYMBOL)
 		return true;
 
-	const struct kp_kernel_code *change = &record->kernel_code;
+	const struct kp_ksymbol_event *change = &record->ksymbol;
 	struct kp_range code = { change->start, change->end };
 	kp_regions_remove(&census->regions, code);
 	if (change->freed)
@@ -108,7 +108,7 @@ bool kp_census_apply(struct kp_census *census, const struct kp_record *record)
 
 /* Makes sure that no module left unnoticed before `time`. Each sends a uevent as it goes, and the
  * count of those is much cheaper to read than the list. */
-static bool catch_up(struct kp_census *census, uint64_t time)
+static bool catch_up(struct kp_loaded_code *census, uint64_t time)
 {
 	if (census->records_lost && !refresh_programs(census))
 		return false;
@@ -116,17 +116,17 @@ static bool catch_up(struct kp_census *census, uint64_t time)
 		return true;
 	long before = census->uevents;
 	census->uevents_read_at = kp_now();
-	census->uevents = kp_read_setting("/sys/kernel/uevent_seqnum", 0);
-	return census->uevents == before || kp_census_refresh(census);
+	census->uevents = kp_read_sysctl("/sys/kernel/uevent_seqnum", 0);
+	return census->uevents == before || kp_loaded_code_refresh(census);
 }
 
-static bool refresh_if_due(struct kp_census *census)
+static bool refresh_if_due(struct kp_loaded_code *census)
 {
 	return kp_now() < census->modules_listed_at + module_search_interval ||
-	       kp_census_refresh(census);
+	       kp_loaded_code_refresh(census);
 }
 
-static bool search(struct kp_census *census, uint64_t time)
+static bool search(struct kp_loaded_code *census, uint64_t time)
 {
 	if (time > census->modules_listed_at && !refresh_if_due(census))
 		return false;
@@ -136,7 +136,7 @@ static bool search(struct kp_census *census, uint64_t time)
 
 /* Reading kallsyms takes long enough for modules to come and go, so they are watched meanwhile.
  * What cannot be read is left out. NULL if memory ran out. */
-static char *read_kallsyms_watching(struct kp_census *census)
+static char *read_kallsyms_watching(struct kp_loaded_code *census)
 {
 	KP_AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
 	KP_AUTO_VEC KP_VEC(char) text = { 0 };
@@ -159,7 +159,7 @@ static const char *past_core(const char *text)
 }
 
 /* Modules come last in kallsyms, so it has those that are still there when it has been read. */
-static bool reread_symbols(struct kp_census *census)
+static bool reread_symbols(struct kp_loaded_code *census)
 {
 	KP_EACH(region, &census->regions.present)
 		region->in_symbols = true;
@@ -173,13 +173,13 @@ static bool reread_symbols(struct kp_census *census)
 		kp_kallsyms_destroy(census->newer);
 		census->newer = symbols;
 	}
-	bool ok = kp_census_refresh(census);
+	bool ok = kp_loaded_code_refresh(census);
 	KP_EACH(region, &census->regions.gone)
 		region->in_symbols = false;
 	return ok;
 }
 
-static bool find_known(struct kp_census *census, uint64_t time, uint64_t address,
+static bool find_known(struct kp_loaded_code *census, uint64_t time, uint64_t address,
 		       struct kp_region **found)
 {
 	struct kp_region *region = kp_regions_find(&census->regions, address, time);
@@ -192,16 +192,16 @@ static bool find_known(struct kp_census *census, uint64_t time, uint64_t address
 	/* A module's size takes in its data, which may lie elsewhere and leave the room to others.
 	 */
 	if (region && region->kind == KP_REGION_MODULE && region->in_symbols && !region->trimmed) {
-		region->code.end =
-			kp_kallsyms_code_end(kp_census_symbols(census), region->name, region->code);
+		region->code.end = kp_kallsyms_code_end(kp_loaded_code_symbols(census),
+							region->name, region->code);
 		region->trimmed = true;
 	}
 	*found = region && kp_range_has(region->code, address) ? region : NULL;
 	return true;
 }
 
-bool kp_census_find(struct kp_census *census, uint64_t time, uint64_t address,
-		    struct kp_region **region)
+bool kp_loaded_code_find(struct kp_loaded_code *census, uint64_t time, uint64_t address,
+			 struct kp_region **region)
 {
 	*region = NULL;
 	if (!census->symbols)

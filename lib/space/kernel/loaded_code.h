@@ -13,7 +13,7 @@
 #include "space/kernel/regions.h"
 
 /* Set `strings`, and zero the rest. For a recording, set the symbols and the regions from that. */
-struct kp_census {
+struct kp_loaded_code {
 	struct kp_strings *strings;  /* for the names of regions */
 	struct kp_kallsyms *symbols; /* as at the start; NULL if they are hidden */
 	struct kp_kallsyms *newer;   /* those outside the core, if they have been read again */
@@ -26,21 +26,21 @@ struct kp_census {
 };
 
 /* Reads the symbols and the lists. If the symbols are hidden, *problem says why. */
-bool kp_census_begin(struct kp_census *census, struct kp_error *problem);
-void kp_census_deinit(struct kp_census *census);
+bool kp_loaded_code_begin(struct kp_loaded_code *census, struct kp_error *problem);
+void kp_loaded_code_deinit(struct kp_loaded_code *census);
 
 /* The latest that have been read, which may lack those of the core. */
-const struct kp_kallsyms *kp_census_symbols(const struct kp_census *census);
+const struct kp_kallsyms *kp_loaded_code_symbols(const struct kp_loaded_code *census);
 
 /* Notices modules that have been loaded or unloaded. */
-bool kp_census_refresh(struct kp_census *census);
+bool kp_loaded_code_refresh(struct kp_loaded_code *census);
 
 /* Takes in a record other than a sample. */
-bool kp_census_apply(struct kp_census *census, const struct kp_record *record);
+bool kp_loaded_code_apply(struct kp_loaded_code *census, const struct kp_record *record);
 
 /* Finds what held an address outside the core kernel, or sets *region to NULL. The region is valid
  * until the next call on the census. */
-bool kp_census_find(struct kp_census *census, uint64_t time, uint64_t address,
-		    struct kp_region **region);
+bool kp_loaded_code_find(struct kp_loaded_code *census, uint64_t time, uint64_t address,
+			 struct kp_region **region);
 
 #endif

@@ -18,7 +18,7 @@ static struct kp_range recorded_text(const struct kp_recorded_kernel *recorded)
 	return text;
 }
 
-static struct kp_kallsyms *read_cached_symbols(const struct kp_archive *archive,
+static struct kp_kallsyms *read_cached_symbols(const struct kp_recorded_files *archive,
 					       const struct kp_build_id *id)
 {
 	KP_AUTO_CLOSE int fd = kp_perf_cache_open(archive->search->places, id, "kallsyms");
@@ -27,7 +27,8 @@ static struct kp_kallsyms *read_cached_symbols(const struct kp_archive *archive,
 	return text ? kp_kallsyms_parse(text, &ignored) : NULL;
 }
 
-static void find_symbols(const struct kp_archive *archive, struct kp_past_kernel *kernel)
+static void find_symbols(const struct kp_recorded_files *archive,
+			 struct kp_recorded_vmlinux *kernel)
 {
 	const struct kp_recorded_kernel *recorded = &archive->recording->kernel;
 	struct kp_build_id running = kp_running_build_id(NULL);
@@ -52,7 +53,8 @@ static void find_symbols(const struct kp_archive *archive, struct kp_past_kernel
 	kp_describe(&kernel->problem, 0, "its symbols do not fit the address that was recorded");
 }
 
-static int open_vmlinux(const struct kp_archive *archive, const struct kp_past_kernel *kernel)
+static int open_vmlinux(const struct kp_recorded_files *archive,
+			const struct kp_recorded_vmlinux *kernel)
 {
 	int fd = kp_vmlinux_find(archive->search->places, &kernel->build_id,
 				 archive->recording->release);
@@ -63,7 +65,8 @@ static int open_vmlinux(const struct kp_archive *archive, const struct kp_past_k
 }
 
 /* _stext is in the first page of .text, and so is _text unless a section of its own comes first. */
-static bool fit_vmlinux(const struct kp_recorded_kernel *recorded, struct kp_past_kernel *kernel)
+static bool fit_vmlinux(const struct kp_recorded_kernel *recorded,
+			struct kp_recorded_vmlinux *kernel)
 {
 	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
 	struct kp_error ignored;
@@ -81,18 +84,19 @@ static bool fit_vmlinux(const struct kp_recorded_kernel *recorded, struct kp_pas
 	return true;
 }
 
-void kp_past_kernel_find(const struct kp_archive *archive, struct kp_past_kernel *kernel)
+void kp_recorded_vmlinux_find(const struct kp_recorded_files *archive,
+			      struct kp_recorded_vmlinux *kernel)
 {
 	const struct kp_recording *recording = archive->recording;
 	const struct kp_recorded_kernel *recorded = &recording->kernel;
-	*kernel = (struct kp_past_kernel){
+	*kernel = (struct kp_recorded_vmlinux){
 		.build_id = kp_recording_build_id(recording, KP_RECORDED_KERNEL),
 		.text = recorded_text(recorded),
 		.vmlinux = -1,
 	};
 	struct kp_error *problem = &kernel->problem;
 	if (recording->machine && strcmp(recording->machine, "x86_64") == 0)
-		kernel->slide = kp_excess(recorded->start, KP_X86_64_TEXT_START) & ~page_mask;
+		kernel->slide = kp_sub_sat(recorded->start, KP_X86_64_TEXT_START) & ~page_mask;
 	if (!recorded->start) {
 		kp_describe(problem, 0, "the recording does not say where the kernel was");
 		kp_hint(problem, "Record as root, with kernel.kptr_restrict below 2.");

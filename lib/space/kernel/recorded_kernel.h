@@ -10,7 +10,7 @@
 #include "space/files/recorded_files.h"
 
 /* Addresses are those of the recording. The caller owns what is in it. */
-struct kp_past_kernel {
+struct kp_recorded_vmlinux {
 	struct kp_build_id build_id;
 	struct kp_range text;        /* empty if that was hidden from perf */
 	uint64_t slide;              /* how far the code ran above where it was linked */
@@ -21,6 +21,7 @@ struct kp_past_kernel {
 	struct kp_error problem; /* if there are neither symbols nor a vmlinux */
 };
 
-void kp_past_kernel_find(const struct kp_archive *archive, struct kp_past_kernel *kernel);
+void kp_recorded_vmlinux_find(const struct kp_recorded_files *archive,
+			      struct kp_recorded_vmlinux *kernel);
 
 #endif

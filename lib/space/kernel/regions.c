@@ -114,7 +114,7 @@ bool kp_regions_update(struct kp_regions *regions, struct kp_region_listing list
 			continue;
 		if (!region->since) {
 			region->since = listing.previous;
-			region->vouched.start = kp_excess(listing.time, list_reach);
+			region->vouched.start = kp_sub_sat(listing.time, list_reach);
 		}
 		if (!kp_regions_add(regions, *region))
 			return false;

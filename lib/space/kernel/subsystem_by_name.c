@@ -217,8 +217,8 @@ static uint64_t end_of(struct kp_kernel_symbols symbols, const struct kp_kernel_
 	return next ? kp_kernel_symbol_edge(next) : limit;
 }
 
-bool kp_guess_owners(const struct kp_kallsyms *symbols, struct kp_range text, const kp_words *names,
-		     kp_owners *owners)
+bool kp_subsystems_by_name(const struct kp_kallsyms *symbols, struct kp_range text,
+			   const kp_words *names, kp_subsystem_ranges *owners)
 {
 	struct kp_kernel_symbols in_text = kp_kallsyms_in(symbols, text);
 	KP_AUTO(kp_idmap_destroy_p) struct kp_idmap *clues = kp_idmap_create(sizeof(struct clue));
@@ -238,8 +238,8 @@ bool kp_guess_owners(const struct kp_kallsyms *symbols, struct kp_range text, co
 		struct kp_range code = { first->symbol->address,
 					 end_of(in_text, last->symbol, text.end) };
 		if (first->clue.role != KP_ROLE_HELPER &&
-		    !kp_vec_push(owners, (struct kp_owner){ code, first->clue.name,
-							    first->clue.role, KP_NONE }))
+		    !kp_vec_push(owners, (struct kp_subsystem_range){ code, first->clue.name,
+								      first->clue.role, KP_NONE }))
 			return false;
 	}
 	return true;

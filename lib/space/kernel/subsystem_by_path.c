@@ -61,7 +61,7 @@ static void name_driver(const char *path, char *name, size_t size)
 	snprintf(name, size, "%.*s", (int)strcspn(part, "./"), part);
 }
 
-struct kp_owner kp_owner_of_path(const char *path, struct kp_strings *pool)
+struct kp_subsystem_range kp_subsystem_of_path(const char *path, struct kp_strings *pool)
 {
 	const struct kp_subsystem *row = NULL;
 	size_t matched = find_row(path, &row);
@@ -70,7 +70,9 @@ struct kp_owner kp_owner_of_path(const char *path, struct kp_strings *pool)
 	bool has_own_directory = (kp_starts_with(path, "fs/") || kp_starts_with(path, "net/")) &&
 				 strchr(below, '/') && matched <= (size_t)(below - path);
 	if (row && !has_own_directory)
-		return (struct kp_owner){ .name = row->name, .role = row->role, .driver = KP_NONE };
+		return (struct kp_subsystem_range){ .name = row->name,
+						    .role = row->role,
+						    .driver = KP_NONE };
 
 	char name[NAME_MAX + 1] = "";
 	if (has_own_directory)
@@ -79,9 +81,9 @@ struct kp_owner kp_owner_of_path(const char *path, struct kp_strings *pool)
 		name_driver(path, name, sizeof name);
 	for (char *dash = name; (dash = strchr(dash, '-'));)
 		*dash = '_';
-	return (struct kp_owner){ .name = kp_intern(pool, name),
-				  .role = *name ? KP_ROLE_DRIVER : KP_ROLE_HELPER,
-				  .driver = KP_NONE };
+	return (struct kp_subsystem_range){ .name = kp_intern(pool, name),
+					    .role = *name ? KP_ROLE_DRIVER : KP_ROLE_HELPER,
+					    .driver = KP_NONE };
 }
 
 static void put_unit(const char *path, struct kp_range code, void *out)
@@ -98,7 +100,7 @@ static void send_units(int channel, void *vmlinux)
 	FILE *out = open_memstream(&units, &size);
 	if (!out)
 		return;
-	kp_units_each(*(const int *)vmlinux, put_unit, out, &ignored);
+	kp_cu_ranges_each(*(const int *)vmlinux, put_unit, out, &ignored);
 	if (kp_finish_text(out, &units))
 		kp_worker_send(channel, units, size);
 }
@@ -126,21 +128,21 @@ static size_t find_top(struct kp_cursor units, const char **top)
 
 static int by_start(const void *a, const void *b)
 {
-	return KP_COMPARE(((const struct kp_owner *)a)->code.start,
-			  ((const struct kp_owner *)b)->code.start);
+	return KP_COMPARE(((const struct kp_subsystem_range *)a)->code.start,
+			  ((const struct kp_subsystem_range *)b)->code.start);
 }
 
 static bool accept_units(struct kp_cursor units, struct kp_range text, uint64_t slide,
-			 struct kp_strings *pool, kp_owners *owners)
+			 struct kp_strings *pool, kp_subsystem_ranges *owners)
 {
 	const char *top;
 	size_t top_length = find_top(units, &top);
 	const char *previous = NULL;
-	struct kp_owner owner = { 0 };
+	struct kp_subsystem_range owner = { 0 };
 	const char *path;
 	for (struct kp_range code; take_unit(&units, &code, &path); previous = path) {
 		if (!previous || strcmp(path, previous) != 0)
-			owner = kp_owner_of_path(
+			owner = kp_subsystem_of_path(
 				strncmp(path, top, top_length) ? path : path + top_length, pool);
 		owner.code = (struct kp_range){ code.start + slide, code.end + slide };
 		bool wanted = owner.role != KP_ROLE_HELPER && code.start < code.end &&
@@ -152,8 +154,8 @@ static bool accept_units(struct kp_cursor units, struct kp_range text, uint64_t 
 	return true;
 }
 
-int kp_read_owners(int vmlinux, struct kp_range text, struct kp_strings *pool, kp_owners *owners,
-		   struct kp_error *err)
+int kp_subsystems_by_path(int vmlinux, struct kp_range text, struct kp_strings *pool,
+			  kp_subsystem_ranges *owners, struct kp_error *err)
 {
 	KP_AUTO(kp_elf_deinit) struct kp_elf elf;
 	if (kp_elf_init(&elf, vmlinux, err))

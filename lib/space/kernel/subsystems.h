@@ -25,7 +25,7 @@ struct kp_subsystem {
 /* A row with no name ends them. Drivers and file systems need no row if they go by their names. */
 extern const struct kp_subsystem kp_subsystems[];
 
-struct kp_owner {
+struct kp_subsystem_range {
 	struct kp_range code; /* at run time */
 	const char *name;
 	enum kp_role role;
@@ -33,7 +33,7 @@ struct kp_owner {
 };
 
 /* By address. The code of helpers, and of nobody known, is left out. */
-typedef KP_VEC(struct kp_owner) kp_owners;
+typedef KP_VEC(struct kp_subsystem_range) kp_subsystem_ranges;
 
 typedef KP_VEC(const char *) kp_words;
 
@@ -42,15 +42,15 @@ bool kp_read_driver_names(struct kp_strings *pool, kp_words *names);
 
 /* Guesses the owners of the code in `text`, among the table's rows and `names`, which must outlive
  * the result. False if memory ran out. */
-bool kp_guess_owners(const struct kp_kallsyms *symbols, struct kp_range text, const kp_words *names,
-		     kp_owners *owners);
+bool kp_subsystems_by_name(const struct kp_kallsyms *symbols, struct kp_range text,
+			   const kp_words *names, kp_subsystem_ranges *owners);
 
 /* The owner of a source file, whose path starts at the top of the kernel's tree. It has no code
  * yet. Its name is NULL if memory ran out. */
-struct kp_owner kp_owner_of_path(const char *path, struct kp_strings *pool);
+struct kp_subsystem_range kp_subsystem_of_path(const char *path, struct kp_strings *pool);
 
 /* Reads the owners from a vmlinux whose code runs at `text`, in a child without privileges. */
-int kp_read_owners(int vmlinux, struct kp_range text, struct kp_strings *pool, kp_owners *owners,
-		   struct kp_error *err);
+int kp_subsystems_by_path(int vmlinux, struct kp_range text, struct kp_strings *pool,
+			  kp_subsystem_ranges *owners, struct kp_error *err);
 
 #endif

@@ -3,8 +3,8 @@
 #include "base/macros.h"
 #include "base/text.h"
 
-bool kp_module_is_go_between(const struct kp_module *module, const struct kp_module *probed,
-			     bool allocation)
+bool kp_module_is_wrapper(const struct kp_module *module, const struct kp_module *probed,
+			  bool allocation)
 {
 	static const char *const runtimes[] = { "libc.so",      "libc-2.",   "ld-musl-",
 						"libstdc++.so", "libc++.so", "libc++abi.so" };

@@ -13,7 +13,7 @@
 #define KP_NONE UINT32_MAX
 
 #define KP_UNKNOWN "[unknown]"
-#define KP_CUT "[cut]"
+#define KP_TRUNCATED_NAME "[cut]"
 
 /* Beyond this many processes, or threads, new ones are not told apart. */
 enum {
@@ -27,7 +27,7 @@ enum kp_module_kind {
 	KP_MODULE_KERNEL,
 	KP_MODULE_DRIVER, /* a loadable module of the kernel, a BPF program or a trampoline */
 	KP_MODULE_UNKNOWN,
-	KP_MODULE_MARK, /* no code at all: idle time, or the place where a stack was cut */
+	KP_MODULE_MARKER, /* no code at all: idle time, or the place where a stack was cut */
 };
 
 struct kp_module {
@@ -52,8 +52,8 @@ struct kp_module {
 
 /* True if a frame in `module` is not worth naming as the caller of a probed function in `probed`:
  * it is in the same library or, for an allocation, in that of C or C++. Accepts NULL for either. */
-bool kp_module_is_go_between(const struct kp_module *module, const struct kp_module *probed,
-			     bool allocation);
+bool kp_module_is_wrapper(const struct kp_module *module, const struct kp_module *probed,
+			  bool allocation);
 
 /* What kernel time is charged to: a loadable module, a BPF program or a part of the core kernel. */
 struct kp_driver {

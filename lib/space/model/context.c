@@ -29,22 +29,22 @@ static const struct {
 
 static int by_start(const void *a, const void *b)
 {
-	return KP_COMPARE(((const struct kp_landmark *)a)->code.start,
-			  ((const struct kp_landmark *)b)->code.start);
+	return KP_COMPARE(((const struct kp_context_symbol *)a)->code.start,
+			  ((const struct kp_context_symbol *)b)->code.start);
 }
 
-bool kp_landmarks_init(struct kp_landmarks *landmarks, const struct kp_kallsyms *symbols,
-		       bool sees_all_pids)
+bool kp_context_symbols_init(struct kp_context_symbols *landmarks,
+			     const struct kp_kallsyms *symbols, bool sees_all_pids)
 {
-	*landmarks = (struct kp_landmarks){ .pid_zero_is_idle = sees_all_pids };
+	*landmarks = (struct kp_context_symbols){ .pid_zero_is_idle = sees_all_pids };
 	for (size_t i = 0; symbols && i < KP_COUNT(entry_points); i++) {
 		KP_AUTO_VEC kp_ranges found = { 0 };
 		if (!kp_kallsyms_find(symbols, entry_points[i].prefix, &found))
 			return false;
 		KP_EACH(code, &found) {
 			if (!kp_vec_push(&landmarks->marks,
-					 (struct kp_landmark){ *code, entry_points[i].context,
-							       entry_points[i].is_entry }))
+					 (struct kp_context_symbol){ *code, entry_points[i].context,
+								     entry_points[i].is_entry }))
 				return false;
 		}
 	}
@@ -52,12 +52,12 @@ bool kp_landmarks_init(struct kp_landmarks *landmarks, const struct kp_kallsyms 
 	return true;
 }
 
-void kp_landmarks_deinit(struct kp_landmarks *landmarks)
+void kp_context_symbols_deinit(struct kp_context_symbols *landmarks)
 {
 	kp_vec_deinit(&landmarks->marks);
 }
 
-bool kp_landmarks_know_idle(const struct kp_landmarks *landmarks)
+bool kp_context_symbols_know_idle(const struct kp_context_symbols *landmarks)
 {
 	bool known = landmarks->pid_zero_is_idle;
 	KP_EACH(mark, &landmarks->marks)
@@ -65,20 +65,21 @@ bool kp_landmarks_know_idle(const struct kp_landmarks *landmarks)
 	return known;
 }
 
-static const struct kp_landmark *mark_at(const struct kp_landmarks *landmarks, uint64_t address)
+static const struct kp_context_symbol *mark_at(const struct kp_context_symbols *landmarks,
+					       uint64_t address)
 {
-	const struct kp_landmark *mark = kp_vec_floor(&landmarks->marks, code.start, address);
+	const struct kp_context_symbol *mark = kp_vec_floor(&landmarks->marks, code.start, address);
 	return mark && address < mark->code.end ? mark : NULL;
 }
 
-bool kp_landmarks_is_entry(const struct kp_landmarks *landmarks, uint64_t address)
+bool kp_context_symbols_is_entry(const struct kp_context_symbols *landmarks, uint64_t address)
 {
-	const struct kp_landmark *mark = mark_at(landmarks, address);
+	const struct kp_context_symbol *mark = mark_at(landmarks, address);
 	return mark && mark->is_entry;
 }
 
-enum kp_context kp_context_of(const struct kp_landmarks *landmarks, const struct kp_record *sample,
-			      size_t *depth)
+enum kp_context kp_context_of(const struct kp_context_symbols *landmarks,
+			      const struct kp_record *sample, size_t *depth)
 {
 	*depth = 0;
 	if (sample->sample.mode != KP_MODE_KERNEL)
@@ -86,9 +87,9 @@ enum kp_context kp_context_of(const struct kp_landmarks *landmarks, const struct
 
 	/* The innermost landmark decides: a softirq runs on the way out of an interrupt. */
 	bool interrupt_is_over = false;
-	while (*depth < sample->sample.chain_length) {
-		const struct kp_landmark *mark =
-			mark_at(landmarks, sample->sample.chain[(*depth)++]);
+	while (*depth < sample->sample.callchain_length) {
+		const struct kp_context_symbol *mark =
+			mark_at(landmarks, sample->sample.callchain[(*depth)++]);
 		if (!mark)
 			continue;
 		if (mark->context == KP_CONTEXT_KERNEL)

@@ -20,8 +20,8 @@ enum kp_context {
 };
 
 /* Code whose presence on a stack shows the context. */
-struct kp_landmarks {
-	KP_VEC(struct kp_landmark {
+struct kp_context_symbols {
+	KP_VEC(struct kp_context_symbol {
 		struct kp_range code;
 		enum kp_context context;
 		bool is_entry; /* the first frame of an interrupt */
@@ -31,20 +31,20 @@ struct kp_landmarks {
 
 /* `symbols` may be NULL: then interrupts count as part of what they interrupted.
  * False if memory ran out. */
-bool kp_landmarks_init(struct kp_landmarks *landmarks, const struct kp_kallsyms *symbols,
-		       bool sees_all_pids);
-void kp_landmarks_deinit(struct kp_landmarks *landmarks);
+bool kp_context_symbols_init(struct kp_context_symbols *landmarks,
+			     const struct kp_kallsyms *symbols, bool sees_all_pids);
+void kp_context_symbols_deinit(struct kp_context_symbols *landmarks);
 
 /* False if samples of an idle CPU could not be told from those of a task in another namespace. */
-bool kp_landmarks_know_idle(const struct kp_landmarks *landmarks);
+bool kp_context_symbols_know_idle(const struct kp_context_symbols *landmarks);
 
 /* True if the frames beyond this one are those that an interrupt broke in on. */
-bool kp_landmarks_is_entry(const struct kp_landmarks *landmarks, uint64_t address);
+bool kp_context_symbols_is_entry(const struct kp_context_symbols *landmarks, uint64_t address);
 
 /* Sets *depth to the number of entries of the sample's chain that are in that context. The rest
  * are whatever it interrupted. */
-enum kp_context kp_context_of(const struct kp_landmarks *landmarks, const struct kp_record *sample,
-			      size_t *depth);
+enum kp_context kp_context_of(const struct kp_context_symbols *landmarks,
+			      const struct kp_record *sample, size_t *depth);
 
 const char *kp_context_name(enum kp_context context);
 

@@ -12,21 +12,21 @@
 
 /* Why a stack could not be followed further. It is the address of the site in the module [cut], and
  * so is part of the saved format. */
-enum kp_cut_cause {
-	KP_NOT_CUT,
-	KP_CUT_DEEP,       /* it goes on beyond the size that is copied */
-	KP_CUT_SHORT_COPY, /* the kernel could not copy as much as that */
-	KP_CUT_NO_RULES,
-	KP_CUT_UNREADABLE,
-	KP_CUT_FOREIGN,    /* another processor's code, or a 32-bit process */
-	KP_CUT_LONG_CHAIN, /* kernel.perf_event_max_stack */
-	KP_CUT_NOT_COPIED, /* a wait has no copy of the thread's registers and stack */
-	KP_CUT_CAUSE_COUNT,
+enum kp_truncation {
+	KP_NOT_TRUNCATED,
+	KP_TRUNCATED_DEEP,       /* it goes on beyond the size that is copied */
+	KP_TRUNCATED_SHORT_COPY, /* the kernel could not copy as much as that */
+	KP_TRUNCATED_NO_CFI,
+	KP_TRUNCATED_UNREADABLE,
+	KP_TRUNCATED_FOREIGN,    /* another processor's code, or a 32-bit process */
+	KP_TRUNCATED_MAX_STACK,  /* kernel.perf_event_max_stack */
+	KP_TRUNCATED_NOT_COPIED, /* a wait has no copy of the thread's registers and stack */
+	KP_TRUNCATION_COUNT,
 };
 
 struct kp_site {
 	uint64_t address;  /* in the module: see file_offsets there; a call's is its last byte */
-	uint64_t moment;   /* in generated code: see code/symbols/jit.h */
+	uint64_t epoch;    /* in generated code: see code/symbols/jit.h */
 	uint32_t module;   /* an index in the catalog, or KP_NONE */
 	uint32_t function; /* an index in the profile; KP_NONE until naming has found one */
 	uint32_t line;     /* an id in the profile's lines, or 0: see profile/data/code_excerpt.h */

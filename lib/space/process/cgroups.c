@@ -131,7 +131,7 @@ void kp_cgroups_destroy(struct kp_cgroups *cgroups)
 	free(cgroups);
 }
 
-int kp_cgroups_open_chosen(const struct kp_cgroups *cgroups)
+int kp_cgroups_open_target(const struct kp_cgroups *cgroups)
 {
 	char directory[2 * PATH_MAX];
 	snprintf(directory, sizeof directory, "%s%s", cgroups->mount, cgroups->chosen);
@@ -213,7 +213,7 @@ uint32_t kp_cgroups_of_id(struct kp_cgroups *cgroups, uint64_t id, pid_t member_
 	return cgroup;
 }
 
-bool kp_cgroups_is_chosen(const struct kp_cgroups *cgroups, uint32_t cgroup)
+bool kp_cgroups_in_target(const struct kp_cgroups *cgroups, uint32_t cgroup)
 {
 	if (!cgroups->chosen || !*cgroups->chosen)
 		return true;

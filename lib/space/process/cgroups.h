@@ -24,7 +24,7 @@ bool kp_cgroups_learn(struct kp_cgroups *cgroups, uint64_t id, const char *path)
 void kp_cgroups_destroy(struct kp_cgroups *cgroups); /* accepts NULL */
 
 /* Returns a descriptor of the chosen cgroup's directory, or -1 with errno set. */
-int kp_cgroups_open_chosen(const struct kp_cgroups *cgroups);
+int kp_cgroups_open_target(const struct kp_cgroups *cgroups);
 
 /* False if the ids in samples belong to another hierarchy, as on some hybrid systems. */
 bool kp_cgroups_ids_are_usable(const struct kp_cgroups *cgroups);
@@ -34,7 +34,7 @@ uint32_t kp_cgroups_of_thread(struct kp_cgroups *cgroups, pid_t tid);
 uint32_t kp_cgroups_of_id(struct kp_cgroups *cgroups, uint64_t id, pid_t member_tid);
 
 /* True if it is the chosen cgroup or lies below it, or if none was chosen. */
-bool kp_cgroups_is_chosen(const struct kp_cgroups *cgroups, uint32_t cgroup);
+bool kp_cgroups_in_target(const struct kp_cgroups *cgroups, uint32_t cgroup);
 
 /* For a new catalog. False if memory ran out. */
 bool kp_cgroups_forget(struct kp_cgroups *cgroups);

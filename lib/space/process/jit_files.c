@@ -34,26 +34,27 @@ struct held_tmp {
 	ino_t inode;
 };
 
-struct kp_runtimes {
+struct kp_jit_files {
 	struct kp_catalog *catalog;
 	struct kp_idmap *by_module;
 	KP_VEC(struct held_tmp) tmps;
-	uint64_t started;                 /* on CLOCK_REALTIME */
-	const struct kp_archive *archive; /* NULL if the processes are running now */
+	uint64_t started;                        /* on CLOCK_REALTIME */
+	const struct kp_recorded_files *archive; /* NULL if the processes are running now */
 };
 
-struct kp_runtimes *kp_runtimes_create(struct kp_catalog *catalog)
+struct kp_jit_files *kp_jit_files_create(struct kp_catalog *catalog)
 {
-	KP_AUTO_FREE struct kp_runtimes *runtimes = malloc(sizeof *runtimes);
+	KP_AUTO_FREE struct kp_jit_files *runtimes = malloc(sizeof *runtimes);
 	if (!runtimes)
 		return NULL;
-	*runtimes = (struct kp_runtimes){ .catalog = catalog,
-					  .by_module = kp_idmap_create(sizeof(struct runtime)),
-					  .started = kp_clock_read(CLOCK_REALTIME) };
+	*runtimes = (struct kp_jit_files){ .catalog = catalog,
+					   .by_module = kp_idmap_create(sizeof(struct runtime)),
+					   .started = kp_clock_read(CLOCK_REALTIME) };
 	return runtimes->by_module ? KP_TAKE(runtimes) : NULL;
 }
 
-void kp_runtimes_use_archive(struct kp_runtimes *runtimes, const struct kp_archive *archive)
+void kp_jit_files_use_recording(struct kp_jit_files *runtimes,
+				const struct kp_recorded_files *archive)
 {
 	runtimes->archive = archive;
 }
@@ -66,7 +67,7 @@ static void close_runtime(void *value, void *unused)
 	kp_close(&runtime->perf_map);
 }
 
-void kp_runtimes_destroy(struct kp_runtimes *runtimes)
+void kp_jit_files_destroy(struct kp_jit_files *runtimes)
 {
 	if (!runtimes)
 		return;
@@ -83,22 +84,22 @@ static bool is_own_jitdump(const struct kp_mapping *mapping, const void *runtime
 {
 	char name[32];
 	snprintf(name, sizeof name, "jit-%d.dump", ((const struct runtime *)runtime)->inner_pid);
-	return mapping->file && strcmp(kp_base_name(kp_file_path(mapping->file)), name) == 0;
+	return mapping->file && strcmp(kp_base_name(kp_mapped_file_path(mapping->file)), name) == 0;
 }
 
 static void look_for_jitdump(struct runtime *runtime, const struct kp_maps *maps, pid_t tid)
 {
 	const struct kp_mapping *dump = kp_maps_search(maps, is_own_jitdump, runtime);
 	if (dump)
-		runtime->dump = kp_keep_if_spare(kp_files_open_growing(dump, tid));
+		runtime->dump = kp_keep_fd_if_spare(kp_mapped_files_open_growing(dump, tid));
 }
 
 /* The /tmp that a thread sees, which stays with `runtimes`; or -1, with errno set. */
-static int hold_tmp(struct kp_runtimes *runtimes, pid_t tid)
+static int hold_tmp(struct kp_jit_files *runtimes, pid_t tid)
 {
 	KP_AUTO_CLOSE int root = kp_proc_open_root(tid);
 	KP_AUTO_CLOSE int fd =
-		root < 0 ? open("/tmp", O_PATH | O_CLOEXEC) : kp_locate_in(root, "/tmp");
+		root < 0 ? open("/tmp", O_PATH | O_CLOEXEC) : kp_open_path_in(root, "/tmp");
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status))
 		return -1;
@@ -106,7 +107,7 @@ static int hold_tmp(struct kp_runtimes *runtimes, pid_t tid)
 		if (tmp->device == status.st_dev && tmp->inode == status.st_ino)
 			return tmp->fd;
 	}
-	fd = kp_keep_if_plentiful(fd);
+	fd = kp_keep_fd_if_plentiful(fd);
 	if (fd < 0 ||
 	    !kp_vec_push(&runtimes->tmps, (struct held_tmp){ fd, status.st_dev, status.st_ino }))
 		return -1;
@@ -114,7 +115,7 @@ static int hold_tmp(struct kp_runtimes *runtimes, pid_t tid)
 }
 
 /* Of a process that has ended already, the guess is that it was of kprof's own world. */
-static struct runtime meet(struct kp_runtimes *runtimes, pid_t pid, pid_t tid)
+static struct runtime meet(struct kp_jit_files *runtimes, pid_t pid, pid_t tid)
 {
 	struct runtime runtime = { .dump = -1,
 				   .perf_map = -1,
@@ -127,8 +128,8 @@ static struct runtime meet(struct kp_runtimes *runtimes, pid_t pid, pid_t tid)
 	struct kp_proc_stat stat;
 	if (kp_proc_read_stat(pid, &stat))
 		runtime.started = kp_clock_read(CLOCK_REALTIME) -
-				  kp_excess(kp_clock_read(CLOCK_BOOTTIME), stat.started);
-	runtime.clock_shift = kp_clock_shifts_of(pid).monotonic;
+				  kp_sub_sat(kp_clock_read(CLOCK_BOOTTIME), stat.started);
+	runtime.clock_shift = kp_timens_offsets_of(pid).monotonic;
 	kp_proc_read_identity(pid, &runtime.inner_pid, &runtime.user);
 	runtime.tmp = hold_tmp(runtimes, tid);
 	runtime.tmp_errnum = errno;
@@ -154,7 +155,7 @@ static int open_perf_map(const struct runtime *runtime, struct kp_error *problem
 	problem->text[0] = '\0';
 	if (runtime->tmp < 0)
 		return explain_unopened(name, runtime->tmp_errnum, problem);
-	KP_AUTO_CLOSE int fd = kp_keep_if_spare(kp_open_regular_entry(runtime->tmp, name));
+	KP_AUTO_CLOSE int fd = kp_keep_fd_if_spare(kp_open_regular_entry(runtime->tmp, name));
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status))
 		return explain_unopened(name, errno, problem);
@@ -191,11 +192,11 @@ static uint64_t recorded_moment(const struct kp_recording *recording, struct run
 	}
 	const struct perf_event_attr *attr = &recording->events.items[0].attr;
 	bool same_clock = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
-	return runtime->dump >= 0 && same_clock ? sample->time : KP_ANY_MOMENT;
+	return runtime->dump >= 0 && same_clock ? sample->time : KP_ANY_EPOCH;
 }
 
-bool kp_runtimes_moment(struct kp_runtimes *runtimes, uint32_t module, const struct kp_maps *maps,
-			const struct kp_record *sample, uint64_t *moment)
+bool kp_jit_files_epoch(struct kp_jit_files *runtimes, uint32_t module, const struct kp_maps *maps,
+			const struct kp_record *sample, uint64_t *epoch)
 {
 	struct runtime *runtime = kp_idmap_find(runtimes->by_module, module);
 	if (!runtime) {
@@ -205,7 +206,7 @@ bool kp_runtimes_moment(struct kp_runtimes *runtimes, uint32_t module, const str
 		*runtime = meet(runtimes, (pid_t)sample->pid, (pid_t)sample->tid);
 	}
 	if (runtimes->archive) {
-		*moment = recorded_moment(runtimes->archive->recording, runtime, maps, sample);
+		*epoch = recorded_moment(runtimes->archive->recording, runtime, maps, sample);
 		return true;
 	}
 	if (runtime->dump < 0 && sample->time > runtime->looked_at) {
@@ -214,13 +215,13 @@ bool kp_runtimes_moment(struct kp_runtimes *runtimes, uint32_t module, const str
 			look_for_jitdump(runtime, maps, (pid_t)sample->tid);
 		measure_perf_map(runtime);
 	}
-	*moment = runtime->dump >= 0 ? sample->time + runtime->clock_shift
-				     : kp_perf_map_moment(runtime->earlier_length, runtime->length);
+	*epoch = runtime->dump >= 0 ? sample->time + runtime->clock_shift
+				    : kp_perf_map_epoch(runtime->earlier_length, runtime->length);
 	return true;
 }
 
-int kp_runtimes_descriptor(struct kp_runtimes *runtimes, uint32_t module,
-			   enum kp_jit_format *format)
+int kp_jit_files_descriptor(struct kp_jit_files *runtimes, uint32_t module,
+			    enum kp_jit_format *format)
 {
 	struct runtime *runtime = kp_idmap_find(runtimes->by_module, module);
 	if (!runtime)
@@ -231,10 +232,11 @@ int kp_runtimes_descriptor(struct kp_runtimes *runtimes, uint32_t module,
 
 	/* It may have been written only now, or written anew. */
 	struct kp_error problem;
-	const struct kp_archive *archive = runtimes->archive;
-	int latest = archive ? kp_archive_open_perf_map(archive, runtime->inner_pid, &problem)
-			     : open_perf_map(runtime, &problem);
-	latest = kp_keep_if_spare(latest);
+	const struct kp_recorded_files *archive = runtimes->archive;
+	int latest =
+		archive ? kp_recorded_files_open_perf_map(archive, runtime->inner_pid, &problem)
+			: open_perf_map(runtime, &problem);
+	latest = kp_keep_fd_if_spare(latest);
 	if (latest >= 0) {
 		kp_close(&runtime->perf_map);
 		runtime->perf_map = latest;

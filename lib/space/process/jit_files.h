@@ -10,21 +10,22 @@
 #include "code/symbols/jit.h"
 #include "space/process/maps.h"
 
-struct kp_runtimes;
+struct kp_jit_files;
 
-struct kp_runtimes *kp_runtimes_create(struct kp_catalog *catalog); /* NULL if memory ran out */
-void kp_runtimes_destroy(struct kp_runtimes *runtimes);             /* accepts NULL */
+struct kp_jit_files *kp_jit_files_create(struct kp_catalog *catalog); /* NULL if memory ran out */
+void kp_jit_files_destroy(struct kp_jit_files *runtimes);             /* accepts NULL */
 
 /* Says that the processes are those of a recording. The archive is borrowed. */
-void kp_runtimes_use_archive(struct kp_runtimes *runtimes, const struct kp_archive *archive);
+void kp_jit_files_use_recording(struct kp_jit_files *runtimes,
+				const struct kp_recorded_files *archive);
 
 /* Finds the moment of a sample in a process's [jit] module. False if memory ran out. */
-bool kp_runtimes_moment(struct kp_runtimes *runtimes, uint32_t module, const struct kp_maps *maps,
-			const struct kp_record *sample, uint64_t *moment);
+bool kp_jit_files_epoch(struct kp_jit_files *runtimes, uint32_t module, const struct kp_maps *maps,
+			const struct kp_record *sample, uint64_t *epoch);
 
 /* After the run: the file that names a module's code, which stays with `runtimes`; or -1. If one
  * was refused, the module's entry in the catalog says why. */
-int kp_runtimes_descriptor(struct kp_runtimes *runtimes, uint32_t module,
-			   enum kp_jit_format *format);
+int kp_jit_files_descriptor(struct kp_jit_files *runtimes, uint32_t module,
+			    enum kp_jit_format *format);
 
 #endif

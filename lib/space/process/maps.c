@@ -38,7 +38,7 @@ static int compare(const void *first, const void *second)
 
 static void free_mapping(void *mapping)
 {
-	kp_file_release(((struct kp_mapping *)mapping)->file);
+	kp_mapped_file_release(((struct kp_mapping *)mapping)->file);
 	free(mapping);
 }
 
@@ -69,7 +69,7 @@ static bool insert(struct kp_maps *maps, struct kp_mapping mapping)
 		free(copy);
 		return false;
 	}
-	kp_file_retain(mapping.file);
+	kp_mapped_file_retain(mapping.file);
 	maps->count++;
 	return true;
 }
@@ -122,7 +122,7 @@ bool kp_maps_add(struct kp_maps **maps, struct kp_mapping mapping)
 	if (ok)
 		(*maps)->index.count = (*maps)->searches = 0;
 	ok = ok && clear_range(*maps, &mapping) && insert(*maps, mapping);
-	kp_file_release(mapping.file);
+	kp_mapped_file_release(mapping.file);
 	return ok;
 }
 

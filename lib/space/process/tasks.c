@@ -21,7 +21,7 @@ struct ending {
 
 struct kp_tasks {
 	const struct kp_target *target;
-	struct kp_files *files;
+	struct kp_mapped_files *files;
 	struct kp_catalog *catalog;
 	struct kp_idmap *processes;  /* pointers, by pid */
 	struct kp_idmap *threads;    /* by tid */
@@ -32,7 +32,7 @@ struct kp_tasks {
 	bool live, follows_all, command_started, found_name;
 };
 
-struct kp_tasks *kp_tasks_create(const struct kp_target *target, struct kp_files *files,
+struct kp_tasks *kp_tasks_create(const struct kp_target *target, struct kp_mapped_files *files,
 				 struct kp_catalog *catalog)
 {
 	struct kp_tasks *tasks = malloc(sizeof *tasks);
@@ -46,7 +46,7 @@ struct kp_tasks *kp_tasks_create(const struct kp_target *target, struct kp_files
 		.threads = kp_idmap_create(sizeof(struct kp_live_thread)),
 		.last_ended = kp_idmap_create(sizeof(uint32_t)),
 		.started = kp_clock_read(CLOCK_BOOTTIME),
-		.live = kp_files_are_live(files),
+		.live = kp_mapped_files_are_live(files),
 	};
 	if (tasks->processes && tasks->threads && tasks->last_ended)
 		return tasks;
@@ -86,7 +86,7 @@ void kp_tasks_destroy(struct kp_tasks *tasks)
 	free(tasks);
 }
 
-bool kp_tasks_is_chosen(const struct kp_tasks *tasks, const struct kp_live_process *process)
+bool kp_tasks_in_target(const struct kp_tasks *tasks, const struct kp_live_process *process)
 {
 	return process->descendant || process->named || !kp_target_is_selective(tasks->target);
 }
@@ -95,7 +95,7 @@ bool kp_tasks_is_chosen(const struct kp_tasks *tasks, const struct kp_live_proce
 static bool forget_module(const struct kp_mapping *mapping, const void *unused)
 {
 	(void)unused;
-	kp_file_forget_module(mapping->file);
+	kp_mapped_file_forget_module(mapping->file);
 	return false;
 }
 
@@ -121,7 +121,7 @@ void kp_tasks_follow_all(struct kp_tasks *tasks)
 
 static bool is_followed(const struct kp_tasks *tasks, const struct kp_live_process *process)
 {
-	return tasks->follows_all || kp_tasks_is_chosen(tasks, process);
+	return tasks->follows_all || kp_tasks_in_target(tasks, process);
 }
 
 bool kp_tasks_found_name(const struct kp_tasks *tasks)
@@ -235,14 +235,14 @@ static struct kp_live_thread *need_thread(struct kp_tasks *tasks, uint32_t pid, 
 }
 
 static bool add_mapping(struct kp_tasks *tasks, const struct kp_live_thread *thread,
-			const struct kp_mapped *mapped, uint64_t time)
+			const struct kp_mmap_event *mapped, uint64_t time)
 {
 	struct kp_mapping mapping;
-	if (!kp_files_resolve(tasks->files, mapped, time, &mapping))
+	if (!kp_mapped_files_resolve(tasks->files, mapped, time, &mapping))
 		return false;
 	/* For the whole system this would open thousands of files that never get a hit. */
-	if (kp_target_is_selective(tasks->target) && kp_tasks_is_chosen(tasks, thread->process))
-		kp_files_hold_early(&mapping, (pid_t)thread->tid);
+	if (kp_target_is_selective(tasks->target) && kp_tasks_in_target(tasks, thread->process))
+		kp_mapped_files_open_early(&mapping, (pid_t)thread->tid);
 	return kp_maps_add(&thread->process->maps, mapping);
 }
 
@@ -259,7 +259,7 @@ static bool read_maps(struct kp_tasks *tasks, const struct kp_live_thread *threa
 
 	struct kp_maps *old = only ? NULL : KP_TAKE(process->maps); /* keeps its files open */
 	bool ok = true;
-	for (struct kp_mapped mapped; ok && kp_proc_maps_next(&maps, &mapped);) {
+	for (struct kp_mmap_event mapped; ok && kp_proc_maps_next(&maps, &mapped);) {
 		if (!only || (*only >= mapped.start && *only < mapped.end))
 			ok = add_mapping(tasks, thread, &mapped, kp_now());
 	}
@@ -326,11 +326,11 @@ static bool apply_exec(struct kp_tasks *tasks, const struct kp_record *record)
 
 	/* A program that runs itself again stays one row. */
 	const struct kp_live_thread *leader = kp_idmap_find(tasks->threads, record->pid);
-	bool same = leader && strcmp(old->name, record->name.text) == 0;
+	bool same = leader && strcmp(old->name, record->comm.text) == 0;
 	uint32_t entry = same ? old->entry : KP_NONE;
 	uint32_t thread_entry = same ? leader->entry : KP_NONE;
 
-	struct kp_live_process *process = add_process(tasks, record->pid, record->name.text);
+	struct kp_live_process *process = add_process(tasks, record->pid, record->comm.text);
 	if (!process)
 		return false;
 	process->descendant = descendant;
@@ -377,10 +377,10 @@ static bool apply_change(struct kp_tasks *tasks, const struct kp_record *record)
 	struct kp_live_thread *thread = need_thread(tasks, record->pid, record->tid);
 	if (!thread)
 		return false;
-	if (record->kind == KP_RECORD_NAME)
-		rename_thread(tasks, thread, record->name.text);
+	if (record->kind == KP_RECORD_COMM)
+		rename_thread(tasks, thread, record->comm.text);
 	else if (is_followed(tasks, thread->process))
-		return add_mapping(tasks, thread, &record->map, record->time);
+		return add_mapping(tasks, thread, &record->mmap, record->time);
 	else
 		thread->process->maps_complete = false;
 	return true;
@@ -401,9 +401,9 @@ bool kp_tasks_apply(struct kp_tasks *tasks, const struct kp_record *record)
 		return apply_fork(tasks, record);
 	case KP_RECORD_EXIT:
 		return apply_exit(tasks, record);
-	case KP_RECORD_NAME:
-		return record->name.exec ? apply_exec(tasks, record) : apply_change(tasks, record);
-	case KP_RECORD_MAP:
+	case KP_RECORD_COMM:
+		return record->comm.exec ? apply_exec(tasks, record) : apply_change(tasks, record);
+	case KP_RECORD_MMAP:
 		return apply_change(tasks, record);
 	default:
 		return true;
@@ -438,8 +438,8 @@ struct kp_live_thread *kp_tasks_thread(struct kp_tasks *tasks, const struct kp_r
 	return thread;
 }
 
-bool kp_tasks_locate(struct kp_tasks *tasks, const struct kp_live_thread *thread, uint64_t address,
-		     const struct kp_mapping **mapping)
+bool kp_tasks_find_mapping(struct kp_tasks *tasks, const struct kp_live_thread *thread,
+			   uint64_t address, const struct kp_mapping **mapping)
 {
 	const struct kp_live_process *process = thread->process;
 	*mapping = kp_maps_find(process->maps, address);

@@ -39,7 +39,7 @@ struct kp_live_thread {
 };
 
 /* The arguments must outlive the table. NULL if memory ran out. */
-struct kp_tasks *kp_tasks_create(const struct kp_target *target, struct kp_files *files,
+struct kp_tasks *kp_tasks_create(const struct kp_target *target, struct kp_mapped_files *files,
 				 struct kp_catalog *catalog);
 void kp_tasks_destroy(struct kp_tasks *tasks); /* accepts NULL */
 
@@ -61,11 +61,11 @@ bool kp_tasks_apply(struct kp_tasks *tasks, const struct kp_record *record);
 struct kp_live_thread *kp_tasks_thread(struct kp_tasks *tasks, const struct kp_record *sample);
 
 /* Sets *mapping to the one that holds a user address, or to NULL. */
-bool kp_tasks_locate(struct kp_tasks *tasks, const struct kp_live_thread *thread, uint64_t address,
-		     const struct kp_mapping **mapping);
+bool kp_tasks_find_mapping(struct kp_tasks *tasks, const struct kp_live_thread *thread,
+			   uint64_t address, const struct kp_mapping **mapping);
 
 /* True if the target's command, pids and names let the process through. */
-bool kp_tasks_is_chosen(const struct kp_tasks *tasks, const struct kp_live_process *process);
+bool kp_tasks_in_target(const struct kp_tasks *tasks, const struct kp_live_process *process);
 
 /* True if any process has had one of the target's names. */
 bool kp_tasks_found_name(const struct kp_tasks *tasks);

@@ -9,10 +9,10 @@
 #include "space/model/context.h"
 #include "space/stack/unwinder.h"
 
-struct kp_tracer {
-	struct kp_locator *locator;
-	const struct kp_landmarks *landmarks;
-	struct kp_rows *rows;
+struct kp_callchain_builder {
+	struct kp_address_resolver *locator;
+	const struct kp_context_symbols *landmarks;
+	struct kp_cfi_cache *rows;
 	kp_sites sites;
 	bool live;           /* the sampled threads are running on this machine now */
 	uint64_t next_touch; /* see trace.c */
@@ -20,12 +20,14 @@ struct kp_tracer {
 };
 
 /* The arguments must outlive the tracer. False if memory ran out. */
-bool kp_tracer_init(struct kp_tracer *tracer, struct kp_locator *locator,
-		    const struct kp_landmarks *landmarks, struct kp_files *files, bool live);
-void kp_tracer_deinit(struct kp_tracer *tracer); /* accepts a zeroed tracer */
+bool kp_callchain_builder_init(struct kp_callchain_builder *tracer,
+			       struct kp_address_resolver *locator,
+			       const struct kp_context_symbols *landmarks,
+			       struct kp_mapped_files *files, bool live);
+void kp_callchain_builder_deinit(struct kp_callchain_builder *tracer); /* accepts a zeroed tracer */
 
 /* *callers is innermost first, and is borrowed until the next call. False if memory ran out. */
-bool kp_trace(struct kp_tracer *tracer, struct kp_occasion occasion, enum kp_context context,
-	      kp_sites *callers);
+bool kp_build_callchain(struct kp_callchain_builder *tracer, struct kp_thread_sample occasion,
+			enum kp_context context, kp_sites *callers);
 
 #endif

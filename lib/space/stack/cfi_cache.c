@@ -18,49 +18,49 @@ struct key {
 
 struct cached {
 	struct key key;
-	struct kp_frame_facts facts;
-	struct kp_rule frame;
+	struct kp_frame_info facts;
+	struct kp_cfi_rule frame;
 	uint32_t first_rule;
 	uint8_t count, return_register;
 	bool signal_frame, filled;
 };
 
 struct opened {
-	struct kp_unwind_table *table; /* NULL if it could not be made */
+	struct kp_fde_table *table; /* NULL if it could not be made */
 	bool tried;
 };
 
-struct kp_rows {
-	struct kp_files *files;
+struct kp_cfi_cache {
+	struct kp_mapped_files *files;
 	KP_VEC(struct opened) tables; /* by module */
 	size_t table_bytes;
-	struct kp_keyset cache;
-	KP_VEC(struct kp_rule) rules;
+	struct kp_dense_map cache;
+	KP_VEC(struct kp_cfi_rule) rules;
 };
 
-struct kp_rows *kp_rows_create(struct kp_files *files)
+struct kp_cfi_cache *kp_cfi_cache_create(struct kp_mapped_files *files)
 {
-	struct kp_rows *rows = malloc(sizeof *rows);
+	struct kp_cfi_cache *rows = malloc(sizeof *rows);
 	if (rows)
-		*rows = (struct kp_rows){ .files = files,
-					  .cache = kp_keyset_make(sizeof(struct key),
-								  sizeof(struct cached)) };
+		*rows = (struct kp_cfi_cache){ .files = files,
+					       .cache = kp_dense_map_make(sizeof(struct key),
+									  sizeof(struct cached)) };
 	return rows;
 }
 
-void kp_rows_destroy(struct kp_rows *rows)
+void kp_cfi_cache_destroy(struct kp_cfi_cache *rows)
 {
 	if (!rows)
 		return;
 	KP_EACH(opened, &rows->tables)
-		kp_unwind_table_destroy(opened->table);
+		kp_fde_table_destroy(opened->table);
 	kp_vec_deinit(&rows->tables);
-	kp_keyset_deinit(&rows->cache);
+	kp_dense_map_deinit(&rows->cache);
 	kp_vec_deinit(&rows->rules);
 	free(rows);
 }
 
-static const struct kp_unwind_table *need_table(struct kp_rows *rows, uint32_t module)
+static const struct kp_fde_table *need_table(struct kp_cfi_cache *rows, uint32_t module)
 {
 	while (rows->tables.count <= module) {
 		if (!kp_vec_push(&rows->tables, (struct opened){ 0 }))
@@ -70,22 +70,22 @@ static const struct kp_unwind_table *need_table(struct kp_rows *rows, uint32_t m
 	/* A file that is out of reach now may be reached through the next process to run it. */
 	int fd = opened->tried || rows->table_bytes >= most_table_bytes
 			 ? -1
-			 : kp_files_descriptor(rows->files, module);
+			 : kp_mapped_files_descriptor(rows->files, module);
 	if (fd >= 0) {
-		*opened = (struct opened){ kp_unwind_table_create(fd), true };
-		rows->table_bytes += opened->table ? kp_unwind_table_size(opened->table) : 0;
+		*opened = (struct opened){ kp_fde_table_create(fd), true };
+		rows->table_bytes += opened->table ? kp_fde_table_size(opened->table) : 0;
 	}
 	return opened->table;
 }
 
-static bool fill(struct kp_rows *rows, const struct kp_unwind_table *table, struct cached *cached)
+static bool fill(struct kp_cfi_cache *rows, const struct kp_fde_table *table, struct cached *cached)
 {
-	struct kp_rules rules;
-	int fd = kp_files_descriptor(rows->files, cached->key.module);
+	struct kp_cfi_rules rules;
+	int fd = kp_mapped_files_descriptor(rows->files, cached->key.module);
 	if (fd < 0 || !kp_vec_reserve(&rows->rules, KP_UNWOUND_REGISTERS))
 		return false;
-	kp_unwind_table_find(table, fd, cached->key.offset, cached->key.returning, &cached->facts,
-			     &rules);
+	kp_fde_table_find(table, fd, cached->key.offset, cached->key.returning, &cached->facts,
+			  &rules);
 	cached->filled = true;
 	if (!cached->facts.has_rules)
 		return true;
@@ -103,24 +103,24 @@ static bool fill(struct kp_rows *rows, const struct kp_unwind_table *table, stru
 	return true;
 }
 
-bool kp_rows_find(struct kp_rows *rows, uint32_t module, uint64_t offset,
-		  const struct kp_frame_state *state, struct kp_unwind_row *row)
+bool kp_cfi_cache_find(struct kp_cfi_cache *rows, uint32_t module, uint64_t offset,
+		       const struct kp_frame_state *state, struct kp_cfi_row *row)
 {
-	const struct kp_unwind_table *table = need_table(rows, module);
-	if (!table || kp_unwind_table_abi(table) != state->abi)
+	const struct kp_fde_table *table = need_table(rows, module);
+	if (!table || kp_fde_table_abi(table) != state->abi)
 		return false;
 	if (rows->cache.count == MOST_ROWS) {
-		kp_keyset_clear(&rows->cache);
+		kp_dense_map_clear(&rows->cache);
 		rows->rules.count = 0;
 	}
-	struct cached *cached =
-		kp_keyset_insert(&rows->cache, &(struct key){ offset, module, state->returning });
+	struct cached *cached = kp_dense_map_insert(
+		&rows->cache, &(struct key){ offset, module, state->returning });
 	if (!cached || (!cached->filled && !fill(rows, table, cached)))
 		return false;
-	*row = (struct kp_unwind_row){
+	*row = (struct kp_cfi_row){
 		cached->facts,
 		{ cached->frame, rows->rules.items + cached->first_rule, cached->count,
-		  cached->return_register, cached->signal_frame, kp_unwind_table_bytes(table) },
+		  cached->return_register, cached->signal_frame, kp_fde_table_bytes(table) },
 	};
 	return true;
 }

@@ -6,20 +6,20 @@
 #include "code/unwind/step.h"
 #include "space/files/mapped_files.h"
 
-struct kp_rows;
+struct kp_cfi_cache;
 
-struct kp_unwind_row {
-	struct kp_frame_facts facts;
-	struct kp_rule_list list; /* valid until the next call */
+struct kp_cfi_row {
+	struct kp_frame_info facts;
+	struct kp_cfi_rule_list list; /* valid until the next call */
 };
 
 /* The files must outlive the cache. NULL if memory ran out. */
-struct kp_rows *kp_rows_create(struct kp_files *files);
-void kp_rows_destroy(struct kp_rows *rows); /* accepts NULL */
+struct kp_cfi_cache *kp_cfi_cache_create(struct kp_mapped_files *files);
+void kp_cfi_cache_destroy(struct kp_cfi_cache *rows); /* accepts NULL */
 
 /* Finds the row for the program counter of `state`, which is at this offset of a module's file.
  * False if the file cannot be read, is for another processor, or memory ran out. */
-bool kp_rows_find(struct kp_rows *rows, uint32_t module, uint64_t offset,
-		  const struct kp_frame_state *state, struct kp_unwind_row *row);
+bool kp_cfi_cache_find(struct kp_cfi_cache *rows, uint32_t module, uint64_t offset,
+		       const struct kp_frame_state *state, struct kp_cfi_row *row);
 
 #endif

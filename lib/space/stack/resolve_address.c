@@ -7,18 +7,18 @@ static const struct kp_module pseudo_modules[KP_PSEUDO_COUNT] = {
 			     .name = "[kernel]",
 			     .problem = "they are of user mode, but their interrupt came only "
 					"after the kernel was entered" },
-	[KP_PSEUDO_CUT] = { .kind = KP_MODULE_MARK, .name = KP_CUT },
+	[KP_PSEUDO_TRUNCATED] = { .kind = KP_MODULE_MARKER, .name = KP_TRUNCATED_NAME },
 };
 
 static struct kp_site make_site(uint32_t module, uint64_t address)
 {
 	return (struct kp_site){
-		.address = address, .moment = KP_ANY_MOMENT, .module = module, .function = KP_NONE
+		.address = address, .epoch = KP_ANY_EPOCH, .module = module, .function = KP_NONE
 	};
 }
 
-bool kp_locate_pseudo(struct kp_locator *locator, enum kp_pseudo_module which, uint64_t address,
-		      struct kp_site *site)
+bool kp_resolve_pseudo(struct kp_address_resolver *locator, enum kp_pseudo_module which,
+		       uint64_t address, struct kp_site *site)
 {
 	if (!locator->pseudo[which]) {
 		const struct kp_module *model = &pseudo_modules[which];
@@ -34,46 +34,47 @@ bool kp_locate_pseudo(struct kp_locator *locator, enum kp_pseudo_module which, u
 }
 
 /* Leaves the module as KP_NONE if the address is in no mapping. */
-static bool locate_user_code(struct kp_locator *locator, struct kp_occasion occasion,
+static bool locate_user_code(struct kp_address_resolver *locator, struct kp_thread_sample occasion,
 			     struct kp_site *site)
 {
 	const struct kp_live_thread *thread = occasion.thread;
 	struct kp_live_process *process = thread->process;
 	const struct kp_mapping *mapping;
-	if (!kp_tasks_locate(locator->tasks, thread, site->address, &mapping))
+	if (!kp_tasks_find_mapping(locator->tasks, thread, site->address, &mapping))
 		return false;
 	if (!mapping)
 		return true;
 
-	if (kp_files_is_generated(mapping, (pid_t)thread->tid)) {
+	if (kp_mapped_files_is_generated(mapping, (pid_t)thread->tid)) {
 		if (process->jit_module == KP_NONE)
 			process->jit_module =
 				kp_catalog_add_module(locator->catalog, KP_MODULE_JIT, "[jit]", "");
 		site->module = process->jit_module;
 		return site->module != KP_NONE &&
-		       kp_runtimes_moment(locator->runtimes, site->module, process->maps,
-					  occasion.sample, &site->moment);
+		       kp_jit_files_epoch(locator->runtimes, site->module, process->maps,
+					  occasion.sample, &site->epoch);
 	}
-	site->module = kp_files_module(mapping, (pid_t)process->pid, (pid_t)thread->tid);
+	site->module = kp_mapped_files_module(mapping, (pid_t)process->pid, (pid_t)thread->tid);
 	site->address += mapping->offset - mapping->start;
 	return site->module != KP_NONE;
 }
 
-bool kp_locate(struct kp_locator *locator, struct kp_occasion occasion, enum kp_mode mode,
-	       uint64_t address, struct kp_site *site)
+bool kp_resolve_address(struct kp_address_resolver *locator, struct kp_thread_sample occasion,
+			enum kp_mode mode, uint64_t address, struct kp_site *site)
 {
 	*site = make_site(KP_NONE, address);
 	if (mode == KP_MODE_USER && !locate_user_code(locator, occasion, site))
 		return false;
 	if (mode == KP_MODE_KERNEL && locator->kernel &&
-	    !kp_kernel_place(locator->kernel, occasion.sample->time, &site->address, &site->module))
+	    !kp_kernel_resolve(locator->kernel, occasion.sample->time, &site->address,
+			       &site->module))
 		return false;
 	if (site->module != KP_NONE)
 		return true;
 	bool skidded = mode == KP_MODE_KERNEL && !locator->kernel;
-	return kp_locate_pseudo(locator,
-				mode == KP_MODE_GUEST ? KP_PSEUDO_GUEST
-				: skidded             ? KP_PSEUDO_SKID
-						      : KP_PSEUDO_UNKNOWN,
-				0, site);
+	return kp_resolve_pseudo(locator,
+				 mode == KP_MODE_GUEST ? KP_PSEUDO_GUEST
+				 : skidded             ? KP_PSEUDO_SKID
+						       : KP_PSEUDO_UNKNOWN,
+				 0, site);
 }

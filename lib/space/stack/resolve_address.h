@@ -12,21 +12,21 @@ enum kp_pseudo_module {
 	KP_PSEUDO_UNKNOWN,
 	KP_PSEUDO_GUEST,
 	KP_PSEUDO_SKID,
-	KP_PSEUDO_CUT,
+	KP_PSEUDO_TRUNCATED,
 	KP_PSEUDO_COUNT,
 };
 
 /* It borrows all that it points to, and is otherwise zeroed. */
-struct kp_locator {
+struct kp_address_resolver {
 	struct kp_catalog *catalog;
 	struct kp_tasks *tasks;
-	struct kp_runtimes *runtimes;
+	struct kp_jit_files *runtimes;
 	struct kp_kernel *kernel;         /* NULL if it is not sampled */
 	uint32_t pseudo[KP_PSEUDO_COUNT]; /* an index in the catalog plus one, or 0 */
 };
 
 /* A sample, and the thread that it interrupted. */
-struct kp_occasion {
+struct kp_thread_sample {
 	const struct kp_record *sample;
 	const struct kp_live_thread *thread;
 };
@@ -34,14 +34,14 @@ struct kp_occasion {
 /* Each returns false if memory ran out. */
 
 /* An address that is in no module gives a site in [unknown]. */
-bool kp_locate(struct kp_locator *locator, struct kp_occasion occasion, enum kp_mode mode,
-	       uint64_t address, struct kp_site *site);
+bool kp_resolve_address(struct kp_address_resolver *locator, struct kp_thread_sample occasion,
+			enum kp_mode mode, uint64_t address, struct kp_site *site);
 
-bool kp_locate_pseudo(struct kp_locator *locator, enum kp_pseudo_module which, uint64_t address,
-		      struct kp_site *site);
+bool kp_resolve_pseudo(struct kp_address_resolver *locator, enum kp_pseudo_module which,
+		       uint64_t address, struct kp_site *site);
 
-static inline enum kp_module_kind kp_locator_kind(const struct kp_locator *locator,
-						  const struct kp_site *site)
+static inline enum kp_module_kind kp_site_module_kind(const struct kp_address_resolver *locator,
+						      const struct kp_site *site)
 {
 	return locator->catalog->modules.items[site->module].kind;
 }

@@ -18,13 +18,13 @@ struct frame {
 		UNREADABLE,
 		KNOWN /* and so `row` is set */
 	} code;
-	struct kp_unwind_row row;
+	struct kp_cfi_row row;
 };
 
 struct walk {
-	struct kp_locator *locator;
-	struct kp_rows *rows;
-	struct kp_occasion occasion;
+	struct kp_address_resolver *locator;
+	struct kp_cfi_cache *rows;
+	struct kp_thread_sample occasion;
 	struct kp_stack_copy stack;
 	bool failed; /* memory ran out */
 };
@@ -68,15 +68,15 @@ static bool resolve(struct walk *walk, struct frame *frame)
 {
 	bool returning = frame->state.returning;
 	frame->code = NOWHERE;
-	walk->failed |= !kp_locate(walk->locator, walk->occasion, KP_MODE_USER,
-				   pc_of(frame) - returning, &frame->site);
-	if (walk->failed || kp_locator_kind(walk->locator, &frame->site) == KP_MODULE_UNKNOWN)
+	walk->failed |= !kp_resolve_address(walk->locator, walk->occasion, KP_MODE_USER,
+					    pc_of(frame) - returning, &frame->site);
+	if (walk->failed || kp_site_module_kind(walk->locator, &frame->site) == KP_MODULE_UNKNOWN)
 		return false;
 
-	if (kp_locator_kind(walk->locator, &frame->site) == KP_MODULE_JIT)
+	if (kp_site_module_kind(walk->locator, &frame->site) == KP_MODULE_JIT)
 		frame->code = GENERATED;
-	else if (kp_rows_find(walk->rows, frame->site.module, frame->site.address + returning,
-			      &frame->state, &frame->row))
+	else if (kp_cfi_cache_find(walk->rows, frame->site.module, frame->site.address + returning,
+				   &frame->state, &frame->row))
 		frame->code = KNOWN;
 	else
 		frame->code = UNREADABLE;
@@ -94,13 +94,13 @@ static bool is_signal_return(const struct frame *frame)
 /* True if the innermost function, which has no record, has not touched the stack either. */
 static bool was_called_from(const struct frame *callee, const struct frame *caller)
 {
-	const struct kp_frame_facts *code = &callee->row.facts;
-	const struct kp_frame_facts *call = &caller->row.facts;
+	const struct kp_frame_info *code = &callee->row.facts;
+	const struct kp_frame_info *call = &caller->row.facts;
 	const struct kp_abi *abi = callee->state.abi;
 	bool same_module = callee->code == KNOWN && caller->site.module == callee->site.module;
 	if (caller->code != KNOWN)
 		return false;
-	if (call->call == KP_CALL_BARE)
+	if (call->call == KP_CALL_NO_FDE)
 		return same_module && call->target > code->prologue &&
 		       call->target >= code->bare_start &&
 		       code->address - call->target < LONGEST_FRAMELESS;
@@ -123,7 +123,7 @@ static bool owns_record(const struct frame *callee, const struct frame *caller)
 	/* The first frame of a coroutine is made up, and returns to no call. */
 	bool is_first = !caller->state.registers[caller->state.abi->fp];
 	enum kp_call_kind call = caller->row.facts.call;
-	return call == KP_CALL_INDIRECT || call == KP_CALL_BARE || is_signal_return(caller) ||
+	return call == KP_CALL_INDIRECT || call == KP_CALL_NO_FDE || is_signal_return(caller) ||
 	       (call == KP_CALL_NONE && is_first && caller->site.module == callee->site.module);
 }
 
@@ -150,26 +150,27 @@ static enum kp_step_outcome step(struct walk *walk, const struct frame *frame, b
 		       : KP_STEP_FAILED;
 }
 
-static enum kp_cut_cause cause_of_failure(const struct walk *walk, const struct frame *frame)
+static enum kp_truncation cause_of_failure(const struct walk *walk, const struct frame *frame)
 {
 	if (frame->code == UNREADABLE)
-		return KP_CUT_UNREADABLE;
+		return KP_TRUNCATED_UNREADABLE;
 	if (!walk->stack.exceeded)
-		return KP_CUT_NO_RULES;
-	return walk->occasion.sample->sample.user.stack_ended ? KP_CUT_SHORT_COPY : KP_CUT_DEEP;
+		return KP_TRUNCATED_NO_CFI;
+	return walk->occasion.sample->sample.user.stack_ended ? KP_TRUNCATED_SHORT_COPY
+							      : KP_TRUNCATED_DEEP;
 }
 
-bool kp_unwind(struct kp_locator *locator, struct kp_rows *rows, struct kp_occasion occasion,
-	       kp_sites *sites, enum kp_cut_cause *cut)
+bool kp_unwind(struct kp_address_resolver *locator, struct kp_cfi_cache *rows,
+	       struct kp_thread_sample occasion, kp_sites *sites, enum kp_truncation *cut)
 {
 	const struct kp_user_state *user = &occasion.sample->sample.user;
 	struct frame frames[2];
 	struct frame *frame = frames;
-	*cut = KP_CUT_FOREIGN;
+	*cut = KP_TRUNCATED_FOREIGN;
 	if (user->is_32_bit || !load_registers(user, &frame->state))
 		return true;
 	/* While a process runs a new program, its registers are still those of the old one. */
-	*cut = KP_CUT_SHORT_COPY;
+	*cut = KP_TRUNCATED_SHORT_COPY;
 	if (!user->stack_size && occasion.sample->sample.mode != KP_MODE_USER)
 		return true;
 
@@ -177,7 +178,7 @@ bool kp_unwind(struct kp_locator *locator, struct kp_rows *rows, struct kp_occas
 	struct walk walk = {
 		locator, rows, occasion, { sp, user->stack, user->stack_size, false }, false
 	};
-	*cut = KP_CUT_NO_RULES;
+	*cut = KP_TRUNCATED_NO_CFI;
 	if (!resolve(&walk, frame))
 		return !walk.failed;
 
@@ -191,7 +192,7 @@ bool kp_unwind(struct kp_locator *locator, struct kp_rows *rows, struct kp_occas
 		enum kp_step_outcome outcome = step(&walk, frame, by_record, caller);
 		if (outcome != KP_STEP_TAKEN) {
 			*cut = outcome == KP_STEP_FAILED ? cause_of_failure(&walk, frame)
-							 : KP_NOT_CUT;
+							 : KP_NOT_TRUNCATED;
 			break;
 		}
 		by_record = frame->code != KNOWN || !frame->row.facts.has_rules;

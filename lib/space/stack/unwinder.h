@@ -12,8 +12,8 @@
 
 /* Appends the sites of the sample's user stack, innermost first, and says in *cut whether that
  * is all of them. False if memory ran out. */
-bool kp_unwind(struct kp_locator *locator, struct kp_rows *rows, struct kp_occasion occasion,
-	       kp_sites *sites, enum kp_cut_cause *cut);
+bool kp_unwind(struct kp_address_resolver *locator, struct kp_cfi_cache *rows,
+	       struct kp_thread_sample occasion, kp_sites *sites, enum kp_truncation *cut);
 
 /* Where the copy of the sample's stack ends, as an address in its process; 0 if there is none. */
 uint64_t kp_stack_copy_end(const struct kp_user_state *user);

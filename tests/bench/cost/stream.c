@@ -122,7 +122,7 @@ static void put_tick(const struct shape *shape, uint64_t cpu, uint64_t tick, uin
 {
 	bool take_turns = shape->processes <= MOST_TAKING_TURNS;
 	struct moment now = moment_of(shape, cpu, tick);
-	struct moment before = moment_of(shape, cpu, kp_excess(tick, 1));
+	struct moment before = moment_of(shape, cpu, kp_sub_sat(tick, 1));
 	bool is_new =
 		!tick || (now.pid > before.pid &&
 			  (!take_turns || tick < shape->processes / shape->cpus * TICKS_IN_TURN));
