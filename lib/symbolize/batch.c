@@ -125,7 +125,7 @@ static double unnamed_percent(const struct kp_lookup *lookup)
 	double percent = 0;
 	KP_EACH(probe, &lookup->queries) {
 		if (probe->function == KP_NONE ||
-		    !kp_origin_is_named(lookup->functions.items[probe->function].origin))
+		    !kp_function_is_named(&lookup->functions.items[probe->function]))
 			percent += probe->percent;
 	}
 	return lookup->kind == KP_LOOKUP_BINARY ? percent : 0;

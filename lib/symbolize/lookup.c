@@ -55,11 +55,9 @@ static bool accept_function(struct kp_lookup *lookup, struct kp_cursor *in,
 	struct kp_function function;
 	function.start = kp_cursor_u64(in);
 	function.end = kp_cursor_u64(in);
-	uint64_t origin = kp_cursor_u64(in);
-	function.origin = (enum kp_origin)origin;
+	bool has_origin = kp_function_set_origin(&function, kp_cursor_u64(in) + 1);
 	function.name = read_string(in, strings);
-	return function.name && origin <= KP_ORIGIN_GAP &&
-	       kp_vec_push(&lookup->functions, function);
+	return function.name && has_origin && kp_vec_push(&lookup->functions, function);
 }
 
 static bool accept_probe(struct kp_lookup *lookup, struct kp_cursor *in)

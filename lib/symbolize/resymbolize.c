@@ -97,7 +97,7 @@ static bool prepare_driver(struct kp_batch *inquiry, const struct kp_module *mod
 			continue;
 		struct kp_function function = profile->functions.items[query->site->function];
 		end = KP_MAX(end, function.end);
-		if (kp_origin_is_named(function.origin))
+		if (kp_function_is_named(&function))
 			ok = ok && kp_candidates_add(&part->names, function, KP_BINDING_LOCAL);
 	}
 	return ok && end && kp_vec_push(&part->code, (struct kp_range){ 0, end });
@@ -181,8 +181,8 @@ static bool take(struct kp_batch *inquiry, struct kp_lookup *lookup, kp_site_ref
 				       module->name, lookup->problem);
 	/* The symbol table is not that of the file that ran. */
 	for (size_t i = first; module->stripped && i < profile->functions.count; i++) {
-		if (profile->functions.items[i].origin == KP_ORIGIN_SYMTAB)
-			profile->functions.items[i].origin = KP_ORIGIN_DEBUG;
+		if (profile->functions.items[i].named_by == KP_NAME_SYMTAB)
+			profile->functions.items[i].named_by = KP_NAME_DEBUG;
 	}
 	module->stripped = lookup->stripped;
 	module->problem = lookup->problem;

@@ -53,7 +53,7 @@ static bool put_function(const struct kp_function *function, FILE *out)
 	fputc(KP_TAG_FUNCTION, out);
 	kp_put_number(function->start, out);
 	kp_put_number(function->end, out);
-	kp_put_number(function->origin, out);
+	kp_put_number(kp_function_origin(function)->number - 1U, out);
 	kp_put_string(label, out);
 	return true;
 }
@@ -134,7 +134,8 @@ static void put_unmasking(struct answer *answer, const struct kp_image *image)
 		image->privileged ? kp_disassembler_create(image) : NULL;
 	for (uint32_t i = 0; disassembler && i < answer->functions.count; i++) {
 		const struct found *found = &answer->functions.items[i];
-		if (found->hits >= FEWEST_HITS_FOR_CLUES && found->function.origin != KP_ORIGIN_GAP)
+		if (found->hits >= FEWEST_HITS_FOR_CLUES &&
+		    found->function.bounded_by != KP_BOUNDS_GAP)
 			kp_find_irq_enable_sites(disassembler, &found->function, i, put_clue,
 						 answer);
 	}

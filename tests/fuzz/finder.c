@@ -47,7 +47,8 @@ static struct kp_funcmap *map_of(struct kp_cursor in)
 	for (size_t i = 0; i < CLAIMS; i++) {
 		uint64_t start = image.spans.items[0].range.start + claims[i][0];
 		struct kp_function function = { start, start + claims[i][1], names[i],
-						names[i] ? KP_ORIGIN_SYMTAB : KP_ORIGIN_UNWIND };
+						names[i] ? KP_NAME_SYMTAB : KP_NAME_NONE,
+						KP_BOUNDS_FDE };
 		insist(!claims[i][0] || kp_candidates_add(&evidence, function, KP_BINDING_LOCAL));
 	}
 	struct kp_error err;

@@ -12,7 +12,8 @@ static void check_found_at(struct kp_funcmap *map, uint64_t address,
 	struct kp_function found;
 	insist(kp_funcmap_find(map, address, &found));
 	insist(found.start == walked->start && found.end == walked->end);
-	insist(found.name == walked->name && found.origin == walked->origin);
+	insist(found.name == walked->name && found.named_by == walked->named_by &&
+	       found.bounded_by == walked->bounded_by);
 }
 
 kp_functions check_map(struct kp_funcmap *map)
@@ -24,7 +25,7 @@ kp_functions check_map(struct kp_funcmap *map)
 		const struct kp_range *code =
 			kp_ranges_find(&kp_funcmap_image(map)->code, function.start);
 		insist(code && function.end <= code->end);
-		insist(kp_origin_is_named(function.origin) == (function.name != NULL));
+		insist(kp_function_is_named(&function) == (function.name != NULL));
 		check_found_at(map, function.start, &function);
 		check_found_at(map, function.end - 1, &function);
 		insist(kp_vec_push(&all, function));

@@ -56,7 +56,8 @@ static void compare_excerpts(const struct kp_excerpt *first, const struct kp_exc
 
 static void compare_code(const struct kp_profile *first, const struct kp_profile *second)
 {
-	SAME_LIST(first, second, functions, SAME(start), SAME(end), SAME_TEXT(name), SAME(origin));
+	SAME_LIST(first, second, functions, SAME(start), SAME(end), SAME_TEXT(name),
+		  insist(kp_function_origin(a) == kp_function_origin(b)));
 	SAME_LIST(first, second, sites, SAME(address), SAME(module), SAME(function), SAME(line));
 	SAME_LIST(first, second, lines, SAME_TEXT(file), SAME(number), SAME_TEXT(inlined),
 		  SAME(caller));

@@ -53,11 +53,13 @@ static void start(struct subject *subject, const char *process, const char *libr
 /* A frame's first letters say where it is. Each use is a new site, as if called from elsewhere. */
 static uint32_t add_site(struct kp_profile *profile, const char *name)
 {
-	struct kp_function function = { .name = kp_intern(profile->catalog.strings, name) };
+	struct kp_function function = { .name = kp_intern(profile->catalog.strings, name),
+					.named_by = KP_NAME_SYMTAB };
 	struct kp_site site = { .module = APP, .function = (uint32_t)profile->functions.count };
 	if (kp_starts_with(name, "sub_")) {
 		site.module = LIBRARY;
-		function.origin = KP_ORIGIN_UNWIND;
+		function.named_by = KP_NAME_NONE;
+		function.bounded_by = KP_BOUNDS_FDE;
 	} else if (kp_starts_with(name, "sys_")) {
 		site.module = KERNEL;
 	} else if (kp_starts_with(name, "js_")) {

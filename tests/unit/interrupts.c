@@ -34,7 +34,9 @@ static char *note_on(uint64_t unlocking, bool is_clock, const char **advice)
 	const char *names[] = { "_raw_spin_unlock_irqrestore", "_raw_spin_unlock" };
 	for (uint32_t i = 0; i < KP_COUNT(names); i++) {
 		uint64_t hits = i ? 1000 - unlocking : unlocking;
-		require(kp_vec_push(&profile.functions, (struct kp_function){ .name = names[i] }) &&
+		require(kp_vec_push(&profile.functions,
+				    (struct kp_function){ .name = names[i],
+							  .named_by = KP_NAME_SYMTAB }) &&
 			kp_vec_push(&profile.sites, (struct kp_site){ .function = i }) &&
 			kp_vec_push(&profile.bins,
 				    (struct kp_bin){ { .site = i, .context = KP_CONTEXT_KERNEL },

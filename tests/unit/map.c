@@ -16,7 +16,7 @@ static struct kp_funcmap *map_of(struct kp_candidates *evidence, uint64_t start,
 static void claim(struct kp_candidates *evidence, uint64_t start, uint64_t end, const char *name,
 		  enum kp_binding binding)
 {
-	struct kp_function function = { start, end, name, KP_ORIGIN_SYMTAB };
+	struct kp_function function = { start, end, name, KP_NAME_SYMTAB, KP_BOUNDS_SYMBOL };
 	require(kp_candidates_add(evidence, function, binding));
 }
 

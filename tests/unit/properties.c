@@ -40,11 +40,11 @@ static const char *some_name(void)
 
 static struct kp_candidate some_claim(void)
 {
-	static const enum kp_origin origins[] = { KP_ORIGIN_SYMTAB, KP_ORIGIN_DYNSYM, KP_ORIGIN_PLT,
-						  KP_ORIGIN_ASSUMED, KP_ORIGIN_UNWIND };
+	/* symtab, dynsym, plt, assumed and unwind */
+	static const uint8_t origins[] = { 1, 2, 5, 8, 9 };
 	struct kp_function function = { .start = CODE_START - 32 + 4 * below(CODE_SIZE / 4 + 16) };
-	function.origin = origins[below(KP_COUNT(origins))];
-	function.name = kp_origin_is_named(function.origin) ? some_name() : NULL;
+	kp_function_set_origin(&function, origins[below(KP_COUNT(origins))]);
+	function.name = kp_function_is_named(&function) ? some_name() : NULL;
 	function.end = function.start + (function.name && !below(4) ? 0 : 4 + 4 * below(40));
 	return (struct kp_candidate){ .function = function,
 				      .binding =
@@ -122,7 +122,8 @@ static void add_code(struct kp_profile *profile)
 	for (uint64_t start = CODE_START; below(4); start += 64) {
 		struct kp_function function = { start, start + 64,
 						kp_intern(catalog->strings, some_name()),
-						below(2) ? KP_ORIGIN_SYMTAB : KP_ORIGIN_DISASM };
+						below(2) ? KP_NAME_SYMTAB : KP_NAME_NONE,
+						KP_BOUNDS_DISASM };
 		require(kp_vec_push(&profile->functions, function));
 		for (uint64_t address = start; address < function.end; address += 1 + below(40)) {
 			struct kp_site site = { .address = address,

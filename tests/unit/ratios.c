@@ -30,7 +30,8 @@ static void add_function(struct kp_profile *profile, const char *name, struct hi
 				      { hits.of_event[event], hits.of_event[event] * 1000, 0 } };
 		require(!bin.value.hits || kp_vec_push(&profile->bins, bin));
 	}
-	require(kp_vec_push(&profile->functions, (struct kp_function){ .name = name }));
+	require(kp_vec_push(&profile->functions,
+			    (struct kp_function){ .name = name, .named_by = KP_NAME_SYMTAB }));
 }
 
 static char *side_by_side(const struct kp_profile *profile)

@@ -130,7 +130,7 @@ bool kp_dynsym_collect(const struct kp_elf *elf, const struct kp_image *image,
 			continue;
 		int type = ELF64_ST_TYPE(symbol.st_info);
 		struct kp_function function = { symbol.st_value, symbol.st_value + symbol.st_size,
-						name, KP_ORIGIN_DYNSYM };
+						name, KP_NAME_DYNSYM, KP_BOUNDS_SYMBOL };
 		if ((type == STT_FUNC || type == STT_GNU_IFUNC) &&
 		    !kp_vec_push(&evidence->list,
 				 (struct kp_candidate){ function, KP_BINDING_EXPORTED,

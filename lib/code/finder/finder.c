@@ -29,8 +29,8 @@ static bool is_all_padding(const struct kp_finder *finder, struct kp_range gap)
 
 static bool add_gap(struct kp_range range, kp_found_functions *pieces)
 {
-	struct kp_found_function piece = { .function = { range.start, range.end, NULL,
-							 KP_ORIGIN_GAP } };
+	struct kp_found_function piece = { .function = { range.start, range.end, NULL, KP_NAME_NONE,
+							 KP_BOUNDS_GAP } };
 	return range.start == range.end || kp_vec_push(pieces, piece);
 }
 

@@ -109,7 +109,7 @@ static bool add_unnamed(struct cutter *cutter, struct kp_insn *first, struct kp_
 {
 	const struct kp_sweep *tract = cutter->tract;
 	struct kp_range range = range_of(tract, first, end);
-	struct kp_found_function piece = { .function.origin = KP_ORIGIN_DISASM };
+	struct kp_found_function piece = { .function.bounded_by = KP_BOUNDS_DISASM };
 	struct kp_found_function *last = open_piece(cutter);
 	if (last && last->function.name &&
 	    is_rest_of_name(tract, first, range.start - last->function.end)) {
@@ -130,12 +130,12 @@ static bool add_unnamed(struct cutter *cutter, struct kp_insn *first, struct kp_
 		piece.cold = verdict <= KP_VERDICT_DOUBTFUL || jump->kind == KP_XREF_BRANCH ||
 			     jump->target != range.start;
 	} else if (verdict == KP_VERDICT_NO && (is_data || !has_own_convention(tract, first))) {
-		if (last && (!is_data || last->function.origin == KP_ORIGIN_GAP)) {
+		if (last && (!is_data || last->function.bounded_by == KP_BOUNDS_GAP)) {
 			last->function.end = range.end;
 			return true;
 		}
 		if (is_data || !(first->marks & (KP_POINTED_TO | KP_JUMPED_TO)))
-			piece.function.origin = KP_ORIGIN_GAP;
+			piece.function.bounded_by = KP_BOUNDS_GAP;
 	}
 	return add_piece(cutter, range, piece);
 }
@@ -152,7 +152,7 @@ static struct kp_insn *skip_padding(struct kp_insn *step, const struct kp_insn *
 static bool may_be_empty(const struct kp_sweep *tract, const struct kp_function *symbol)
 {
 	const struct kp_finder *finder = tract->finder;
-	if (!finder->image->interposable || symbol->origin != KP_ORIGIN_DYNSYM ||
+	if (!finder->image->interposable || symbol->named_by != KP_NAME_DYNSYM ||
 	    symbol->end == symbol->start)
 		return false;
 	kp_xrefs into = kp_xrefs_into(&tract->references,
@@ -175,8 +175,9 @@ static bool add_named(struct cutter *cutter, const struct kp_function *symbol,
 		return add_unnamed(cutter, first, end);
 	bool strict = !tract->finder->image->privileged;
 	struct kp_insn *named_end = strict ? kp_sweep_unsized_end(tract, symbol, end) : end;
-	if (!add_piece(cutter, range_of(tract, first, named_end),
-		       (struct kp_found_function){ .function = *symbol }))
+	struct kp_found_function found = { .function = *symbol };
+	found.function.bounded_by = KP_BOUNDS_DISASM;
+	if (!add_piece(cutter, range_of(tract, first, named_end), found))
 		return false;
 	cutter->closed = strict;
 	struct kp_insn *rest = skip_padding(named_end, end);

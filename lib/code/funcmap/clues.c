@@ -163,7 +163,8 @@ static void tell_target(struct inquiry *inquiry, const struct kp_instruction *in
 		tell_string(inquiry, target);
 	} else if (leaves && instruction->operand == KP_OPERAND_MEMORY && slot && slot->name) {
 		tell_function(inquiry, KP_CLUE_CALLEE,
-			      &(struct kp_function){ target, target, slot->name, KP_ORIGIN_PLT },
+			      &(struct kp_function){ target, target, slot->name, KP_NAME_PLT,
+						     KP_BOUNDS_SYMBOL },
 			      0);
 	} else if (leaves && instruction->operand == KP_OPERAND_CODE) {
 		const struct kp_function *callee = kp_funcmap_name_before(inquiry->map, target);
@@ -177,13 +178,13 @@ static void investigate(struct inquiry *inquiry)
 	const struct kp_function *function = &inquiry->function;
 	const struct kp_function *before = kp_funcmap_name_before(inquiry->map, function->start);
 	/* The name of a stub is kprof's own, and no other profiler would go by it. */
-	if (before && before->origin == KP_ORIGIN_PLT)
+	if (before && before->named_by == KP_NAME_PLT)
 		before = NULL;
 	tell_function(inquiry, KP_CLUE_AFTER, before,
 		      before ? kp_sub_sat(function->start, before->end) : 0);
 	tell_function(inquiry, KP_CLUE_BEFORE, kp_funcmap_name_after(inquiry->map, function->start),
 		      0);
-	if (!inquiry->disassembler || function->origin == KP_ORIGIN_GAP)
+	if (!inquiry->disassembler || function->bounded_by == KP_BOUNDS_GAP)
 		return;
 
 	tell_references(inquiry);
@@ -202,7 +203,7 @@ bool kp_find_clues(struct kp_funcmap *map, const kp_functions *functions, kp_clu
 {
 	KP_AUTO_VEC kp_ranges ranges = { 0 };
 	KP_EACH(function, functions) {
-		if (function->origin != KP_ORIGIN_GAP &&
+		if (function->bounded_by != KP_BOUNDS_GAP &&
 		    !kp_vec_push(&ranges, (struct kp_range){ function->start, function->end }))
 			return false;
 	}

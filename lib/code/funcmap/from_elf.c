@@ -35,7 +35,7 @@ static bool claim_debug_frame(struct sources *sources, int fd)
 static bool claim_debug_file(struct sources *sources, int fd)
 {
 	struct kp_symbol_tables tables;
-	if (!kp_symtab_collect(fd, KP_ORIGIN_DEBUG, &sources->evidence, &tables))
+	if (!kp_symtab_collect(fd, KP_NAME_DEBUG, &sources->evidence, &tables))
 		return false;
 	sources->complete |= tables.has_symtab;
 	return claim_debug_frame(sources, fd);
@@ -66,7 +66,7 @@ static bool claim_all(struct sources *sources, int fd, int debug_fd)
 	kp_image_drop_pages(image);
 	/* Symbols that are found through damaged section headers cannot be trusted. */
 	if (elf->sections.count &&
-	    !kp_symtab_collect(fd, KP_ORIGIN_SYMTAB, evidence, &sources->tables))
+	    !kp_symtab_collect(fd, KP_NAME_SYMTAB, evidence, &sources->tables))
 		return false;
 	sources->complete = sources->tables.has_symtab;
 

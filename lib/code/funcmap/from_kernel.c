@@ -118,7 +118,7 @@ static bool read_file(const struct kp_kernel_image *part, struct kp_candidates *
 	image->machine = elf.machine;
 	if (elf.type == ET_REL)
 		return kp_kmod_read(part->fd, &part->names, sized, image);
-	return kp_symtab_collect(part->fd, KP_ORIGIN_DEBUG, sized, &(struct kp_symbol_tables){ 0 });
+	return kp_symtab_collect(part->fd, KP_NAME_DEBUG, sized, &(struct kp_symbol_tables){ 0 });
 }
 
 /* Even a symbol that names nothing ends the function before it, so the code is cut at each. */
@@ -168,9 +168,10 @@ static bool add_names(const struct kp_kernel_image *part, const struct kp_image 
 		struct kp_function function = claim->function;
 		bool checkable =
 			kp_can_disassemble(image) && kp_image_at(image, function.start).left;
-		if (function.origin == KP_ORIGIN_ASSUMED && checkable)
-			function = (struct kp_function){ function.start, function.start,
-							 function.name, KP_ORIGIN_KALLSYMS };
+		if (function.bounded_by == KP_BOUNDS_ASSUMED && checkable)
+			function =
+				(struct kp_function){ function.start, function.start, function.name,
+						      KP_NAME_KALLSYMS, KP_BOUNDS_SYMBOL };
 		if (!kp_ranges_find(&covered, function.start) &&
 		    !kp_candidates_add(evidence, function, claim->binding))
 			return false;

@@ -25,7 +25,7 @@ struct kp_funcmap *kp_funcmap_create(struct kp_candidates *evidence, struct kp_i
 	*image = (struct kp_image){ 0 };
 
 	KP_EACH(entry, &map->image.entries) {
-		struct kp_function start = { *entry, *entry, NULL, KP_ORIGIN_DISASM };
+		struct kp_function start = { *entry, *entry, NULL, KP_NAME_NONE, KP_BOUNDS_DISASM };
 		if (!kp_candidates_add(&map->evidence, start, KP_BINDING_LOCAL))
 			return kp_no_memory_null(err);
 	}

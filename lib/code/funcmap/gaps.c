@@ -235,7 +235,8 @@ bool kp_gaps_find(struct kp_gaps *gaps, uint64_t address, struct kp_function *fu
 		return true;
 	}
 	*function = (struct kp_function){ before ? before->end : range->start,
-					  after ? after->start : range->end, NULL, KP_ORIGIN_GAP };
+					  after ? after->start : range->end, NULL, KP_NAME_NONE,
+					  KP_BOUNDS_GAP };
 	*padding = slice.made || is_all_zero(gaps->finder.image, *range);
 	return true;
 }

@@ -54,8 +54,9 @@ static char *label_code(const struct kp_operand_sources *sources, uint64_t addre
 		sources->jit ? kp_jit_find(sources->jit, address, sources->epoch) : NULL;
 	if (sources->map && kp_funcmap_find(sources->map, address, &mapped))
 		function = &mapped;
-	if (function && function->origin != KP_ORIGIN_GAP &&
-	    (address == function->start || (!only_start && function->origin != KP_ORIGIN_ASSUMED)))
+	if (function && function->bounded_by != KP_BOUNDS_GAP &&
+	    (address == function->start ||
+	     (!only_start && function->bounded_by != KP_BOUNDS_ASSUMED)))
 		return label_place(function, address);
 	return sources->ko ? NULL : label_name(kernel_name(sources->kernel, address));
 }

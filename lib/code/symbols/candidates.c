@@ -25,7 +25,7 @@ int kp_compare_aliases(const struct kp_candidate *a, const struct kp_candidate *
 	       KP_COMPARE(strspn(x, "_"), strspn(y, "_"))      ?:
 	       KP_COMPARE(strlen(x), strlen(y))		       ?:
 	       strcmp(x, y)				       ?:
-	       KP_COMPARE(a->function.origin, b->function.origin);
+	       KP_COMPARE(kp_function_origin(&a->function), kp_function_origin(&b->function));
 }
 
 /* By start; then outer before inner; then the preferred alias first. */
@@ -148,7 +148,7 @@ static bool add_records(const struct layers *layers, const kp_functions *named,
 			continue;
 		if (symbol && symbol->start == record.start)
 			record = (struct kp_function){ record.start, record.end, symbol->name,
-						       symbol->origin };
+						       symbol->named_by, record.bounded_by };
 		if (!kp_vec_push(known, record))
 			return false;
 	}

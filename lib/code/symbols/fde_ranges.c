@@ -6,8 +6,8 @@
 
 static bool claim(void *evidence, const struct kp_fde *record)
 {
-	struct kp_function function = { record->code.start, record->code.end, NULL,
-					KP_ORIGIN_UNWIND };
+	struct kp_function function = { record->code.start, record->code.end, NULL, KP_NAME_NONE,
+					KP_BOUNDS_FDE };
 	/* A signal's return address is the start of its trampoline, and unwinders look one byte
 	 * before any return address; so that record starts a byte early. */
 	if (record->signal_frame && function.start % 2)

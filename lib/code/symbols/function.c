@@ -8,6 +8,7 @@
 #include <libiberty/demangle.h>
 
 #include "base/cleanup.h"
+#include "base/macros.h"
 #include "base/text.h"
 
 const struct kp_function *kp_functions_find(const kp_functions *functions, uint64_t address)
@@ -21,17 +22,45 @@ kp_functions kp_functions_starting_in(const kp_functions *functions, struct kp_r
 	return kp_vec_slice(functions, start, range.start, range.end);
 }
 
-const char *kp_origin_name(enum kp_origin origin)
+/* In order of rank, the most reliable first. An assumed name is last, because checked bounds with
+ * no name are better evidence than a name with unchecked bounds. */
+static const struct kp_origin origins[] = {
+	{ "symtab", 1, KP_NAME_SYMTAB, KP_BOUNDS_SYMBOL },
+	{ "dynsym", 2, KP_NAME_DYNSYM, KP_BOUNDS_SYMBOL },
+	{ "debug", 3, KP_NAME_DEBUG, KP_BOUNDS_SYMBOL },
+	{ "go", 4, KP_NAME_GO, KP_BOUNDS_SYMBOL },
+	{ "plt", 5, KP_NAME_PLT, KP_BOUNDS_SYMBOL },
+	{ "jit", 6, KP_NAME_JIT, KP_BOUNDS_SYMBOL },
+	{ "kallsyms", 7, KP_NAME_KALLSYMS, KP_BOUNDS_SYMBOL },
+	{ "unwind", 9, KP_NAME_NONE, KP_BOUNDS_FDE },
+	{ "disasm", 10, KP_NAME_NONE, KP_BOUNDS_DISASM },
+	{ "gap", 11, KP_NAME_NONE, KP_BOUNDS_GAP },
+	{ "inlined", 0, KP_NAME_INLINED, KP_BOUNDS_SYMBOL },
+	{ "assumed", 8, KP_NAME_KALLSYMS, KP_BOUNDS_ASSUMED },
+};
+
+const struct kp_origin *kp_function_origin(const struct kp_function *function)
 {
-	static const char *const names[KP_ORIGIN_COUNT] = {
-		[KP_ORIGIN_SYMTAB] = "symtab",     [KP_ORIGIN_DYNSYM] = "dynsym",
-		[KP_ORIGIN_DEBUG] = "debug",       [KP_ORIGIN_GO] = "go",
-		[KP_ORIGIN_PLT] = "plt",           [KP_ORIGIN_JIT] = "jit",
-		[KP_ORIGIN_KALLSYMS] = "kallsyms", [KP_ORIGIN_ASSUMED] = "assumed",
-		[KP_ORIGIN_UNWIND] = "unwind",     [KP_ORIGIN_DISASM] = "disasm",
-		[KP_ORIGIN_GAP] = "gap",           [KP_ORIGIN_INLINED] = "inlined",
-	};
-	return names[origin];
+	/* The source of the bounds matters only if there is no name, or they are unchecked. */
+	bool by_bounds = !function->named_by || function->bounded_by == KP_BOUNDS_ASSUMED;
+	const struct kp_origin *origin = origins;
+	while (origin < &origins[KP_COUNT(origins) - 1] &&
+	       (by_bounds ? origin->bounded_by != function->bounded_by
+			  : origin->named_by != function->named_by))
+		origin++;
+	return origin;
+}
+
+bool kp_function_set_origin(struct kp_function *function, uint64_t number)
+{
+	for (size_t i = 0; number && i < KP_COUNT(origins); i++) {
+		if (origins[i].number == number) {
+			function->named_by = origins[i].named_by;
+			function->bounded_by = origins[i].bounded_by;
+			return true;
+		}
+	}
+	return false;
 }
 
 /* What follows an @, as in a stub's name, is no part of the mangled name. */
@@ -51,7 +80,7 @@ char *kp_function_label(const struct kp_function *function)
 {
 	if (function->name)
 		return kp_cap_length(demangle(function->name));
-	const char *prefix = function->origin == KP_ORIGIN_GAP ? "gap" : "sub";
+	const char *prefix = function->bounded_by == KP_BOUNDS_GAP ? "gap" : "sub";
 	char *label;
 	return asprintf(&label, "%s_%" PRIx64, prefix, function->start) < 0 ? NULL : label;
 }

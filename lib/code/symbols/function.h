@@ -1,63 +1,78 @@
-/* function.h - a piece of code, and how its bounds are known. */
+/* function.h - a range of code, with the source of its name and the source of its bounds.
+ *
+ * The two sources are independent. A symbol with no size gives only a name, an FDE gives only
+ * bounds, and one function may have both. The user sees one word for the pair: the origin.
+ */
 #ifndef KP_CODE_SYMBOLS_FUNCTION_H
 #define KP_CODE_SYMBOLS_FUNCTION_H
-
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "base/containers/range.h"
 
 #define KP_PLT_SUFFIX "@plt"
 
-/* In a map, origins that carry a real name come first, the more trusted before the less. */
-enum kp_origin {
-	KP_ORIGIN_SYMTAB,
-	KP_ORIGIN_DYNSYM,
-	KP_ORIGIN_DEBUG, /* a separate debug file, or MiniDebugInfo */
-	KP_ORIGIN_GO,
-	KP_ORIGIN_PLT,
-	KP_ORIGIN_JIT,
-	KP_ORIGIN_KALLSYMS,
-	KP_ORIGIN_ASSUMED, /* a real name, whose extent could not be checked */
-	KP_ORIGIN_UNWIND,
-	KP_ORIGIN_DISASM,
-	KP_ORIGIN_GAP,     /* code whose functions could not be told apart */
-	KP_ORIGIN_INLINED, /* see profile/transform/expand_inlined.h; it is in no map, and in no
-			      saved profile */
-	KP_ORIGIN_COUNT,
+enum kp_name_source {
+	KP_NAME_NONE,
+	KP_NAME_SYMTAB,
+	KP_NAME_DYNSYM,
+	KP_NAME_DEBUG, /* a separate debug file, or MiniDebugInfo */
+	KP_NAME_GO,
+	KP_NAME_PLT,
+	KP_NAME_JIT,
+	KP_NAME_KALLSYMS,
+	KP_NAME_INLINED, /* only after kp_expand_inlined(); never in a map or a saved profile */
+};
+
+enum kp_bounds_source {
+	KP_BOUNDS_SYMBOL, /* the source of the name gave a size too */
+	KP_BOUNDS_FDE,
+	KP_BOUNDS_DISASM,
+	KP_BOUNDS_ASSUMED, /* the function is assumed to extend to the next symbol */
+	KP_BOUNDS_GAP,     /* code that could not be split into functions */
 };
 
 struct kp_function {
 	uint64_t start, end; /* link-time addresses; end is one past the last byte */
-	const char *name;    /* as the evidence spells it, or NULL */
-	enum kp_origin origin;
+	/* In a function map: the mangled name, or NULL. In a profile: see kp_function_label(). */
+	const char *name;
+	enum kp_name_source named_by;
+	enum kp_bounds_source bounded_by;
 };
 
 typedef KP_VEC(struct kp_function) kp_functions;
 
-/* In functions that are sorted and do not overlap, the one that holds an address; or NULL. */
+/* One row of the table of origins in function.c. */
+struct kp_origin {
+	const char *word; /* in the `origin` column */
+	uint8_t number;   /* in a saved profile, where it never changes; 0 if it is not saved */
+	enum kp_name_source named_by;
+	enum kp_bounds_source bounded_by;
+};
+
+const struct kp_origin *kp_function_origin(const struct kp_function *function);
+
+/* Sets both sources from the number of an origin. False if no origin has the number. */
+bool kp_function_set_origin(struct kp_function *function, uint64_t number);
+
+/* True if the origin of `a` is more reliable than the origin of `b`. */
+static inline bool kp_function_outranks(const struct kp_function *a, const struct kp_function *b)
+{
+	return kp_function_origin(a) < kp_function_origin(b);
+}
+
+static inline bool kp_function_is_named(const struct kp_function *function)
+{
+	return function->named_by != KP_NAME_NONE;
+}
+
+/* Returns the name to show: demangled, or sub_ADDRESS or gap_ADDRESS if there is no name. The
+ * caller frees it. NULL if memory ran out. */
+char *kp_function_label(const struct kp_function *function);
+
+/* Returns the function that contains an address, or NULL. `functions` must be sorted and must not
+ * overlap. */
 const struct kp_function *kp_functions_find(const kp_functions *functions, uint64_t address);
 
-/* The part of sorted functions that start in a range. It refers to their memory. */
+/* Returns the sorted functions that start in a range, as a borrowed slice. */
 kp_functions kp_functions_starting_in(const kp_functions *functions, struct kp_range range);
-
-static inline bool kp_origin_is_named(enum kp_origin origin)
-{
-	return origin <= KP_ORIGIN_ASSUMED || origin == KP_ORIGIN_INLINED;
-}
-
-/* True if `a` is the better word on an address. Bounds that were checked beat a name that was not.
- */
-static inline bool kp_origin_is_surer(enum kp_origin a, enum kp_origin b)
-{
-	return a != KP_ORIGIN_ASSUMED && (b == KP_ORIGIN_ASSUMED || a < b);
-}
-
-/* The word that stands in the `origin` column. */
-const char *kp_origin_name(enum kp_origin origin);
-
-/* The name to show: demangled, or made from the address if there is none. The caller frees it;
- * NULL if memory ran out. */
-char *kp_function_label(const struct kp_function *function);
 
 #endif

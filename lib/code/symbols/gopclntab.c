@@ -116,7 +116,7 @@ static bool read_function(const struct table *table, struct kp_cursor *index,
 	kp_cursor_take(&record, 2 * sizeof(uint32_t));
 	uint64_t size = KP_MIN(size_from_depths(table, kp_cursor_u32(&record)), next_entry - entry);
 	*function = (struct kp_function){ table->text + entry, table->text + entry + size,
-					  kp_cursor_string(&name), KP_ORIGIN_GO };
+					  kp_cursor_string(&name), KP_NAME_GO, KP_BOUNDS_SYMBOL };
 	return function->name && !record.failed && !ahead.failed;
 }
 

@@ -51,7 +51,8 @@ static bool add_entry(struct kp_jit *jit, uint64_t start, uint64_t size, const c
 {
 	if (!name || !*name || start + size <= start)
 		return true;
-	struct entry entry = { { start, start + size, kp_intern(jit->names, name), KP_ORIGIN_JIT },
+	struct entry entry = { { start, start + size, kp_intern(jit->names, name), KP_NAME_JIT,
+				 KP_BOUNDS_SYMBOL },
 			       written,
 			       0,
 			       code };

@@ -125,7 +125,7 @@ static bool claim_symbols(const struct ko *ko, struct kp_candidates *sized)
 		    !kp_candidates_add(sized,
 				       (struct kp_function){ start, start + symbol.st_size,
 							     memcpy(copy, name, strlen(name) + 1),
-							     KP_ORIGIN_DEBUG },
+							     KP_NAME_DEBUG, KP_BOUNDS_SYMBOL },
 				       GELF_ST_BIND(symbol.st_info) == STB_LOCAL
 					       ? KP_BINDING_LOCAL
 					       : KP_BINDING_EXPORTED))

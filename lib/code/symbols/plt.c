@@ -100,7 +100,7 @@ static bool claim_stubs(const struct stubs *stubs, struct kp_range range, bool h
 			continue;
 		}
 		struct kp_function stub = { start, next, slot ? name_stub(stubs, slot) : ".plt",
-					    KP_ORIGIN_PLT };
+					    KP_NAME_PLT, KP_BOUNDS_SYMBOL };
 		if (!stub.name || !kp_candidates_add(evidence, stub, KP_BINDING_LOCAL))
 			return false;
 		previous = slot;

@@ -83,7 +83,7 @@ static size_t name_length(const asymbol *symbol)
 	return (size_t)(strchrnul(symbol->name + 1, '@') - symbol->name);
 }
 
-static bool add_symbols(asymbol **symbols, long count, enum kp_origin origin,
+static bool add_symbols(asymbol **symbols, long count, enum kp_name_source source,
 			struct kp_candidates *evidence)
 {
 	size_t names_size = 0;
@@ -102,7 +102,8 @@ static bool add_symbols(asymbol **symbols, long count, enum kp_origin origin,
 		const asymbol *symbol = symbols[i];
 		uint64_t start = bfd_asymbol_value(symbol);
 		uint64_t size = ((const struct elf_symbol *)symbol)->size;
-		struct kp_function function = { start, start + size, names, origin };
+		struct kp_function function = { start, start + size, names, source,
+						KP_BOUNDS_SYMBOL };
 		names = mempcpy(names, symbol->name, name_length(symbol));
 		*names++ = '\0';
 		if (!kp_candidates_add(evidence, function,
@@ -115,9 +116,9 @@ static bool add_symbols(asymbol **symbols, long count, enum kp_origin origin,
 }
 
 /* Returns the number of symbols in the table, or -1 if memory ran out. */
-static long read_table(bfd *file, enum kp_origin origin, struct kp_candidates *evidence)
+static long read_table(bfd *file, enum kp_name_source source, struct kp_candidates *evidence)
 {
-	bool dynamic = origin == KP_ORIGIN_DYNSYM;
+	bool dynamic = source == KP_NAME_DYNSYM;
 	long size = dynamic ? bfd_get_dynamic_symtab_upper_bound(file)
 			    : bfd_get_symtab_upper_bound(file);
 	if (size <= 0)
@@ -129,7 +130,7 @@ static long read_table(bfd *file, enum kp_origin origin, struct kp_candidates *e
 			     : bfd_canonicalize_symtab(file, symbols);
 	if (count <= 0)
 		return 0;
-	return add_symbols(symbols, count, origin, evidence) ? count : -1;
+	return add_symbols(symbols, count, source, evidence) ? count : -1;
 }
 
 /* The descriptor must stay where it is until the result is closed. */
@@ -147,12 +148,12 @@ static bfd *open_elf(int *fd)
 	return is_elf ? KP_TAKE(file) : NULL;
 }
 
-bool kp_symtab_collect(int fd, enum kp_origin origin, struct kp_candidates *evidence,
+bool kp_symtab_collect(int fd, enum kp_name_source source, struct kp_candidates *evidence,
 		       struct kp_symbol_tables *found)
 {
 	KP_AUTO(close_bfd) bfd *file = open_elf(&fd);
-	long in_symtab = file ? read_table(file, origin, evidence) : 0;
-	long in_dynsym = file ? read_table(file, KP_ORIGIN_DYNSYM, evidence) : 0;
+	long in_symtab = file ? read_table(file, source, evidence) : 0;
+	long in_dynsym = file ? read_table(file, KP_NAME_DYNSYM, evidence) : 0;
 	*found = (struct kp_symbol_tables){ file, in_symtab > 0, in_dynsym > 0 };
 	return in_symtab >= 0 && in_dynsym >= 0;
 }

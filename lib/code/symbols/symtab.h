@@ -15,7 +15,7 @@ struct kp_symbol_tables {
 
 /* Adds a claim for each symbol that names code. Those of the full table get the origin given.
  * False if memory ran out. */
-bool kp_symtab_collect(int fd, enum kp_origin origin, struct kp_candidates *evidence,
+bool kp_symtab_collect(int fd, enum kp_name_source source, struct kp_candidates *evidence,
 		       struct kp_symbol_tables *found);
 
 /* Returns the contents of a section, decompressed, for the caller to free; or NULL. */

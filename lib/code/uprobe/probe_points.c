@@ -48,7 +48,7 @@ static void search_deinit(struct search *search)
 static bool starts_function(struct search *search, uint64_t address, struct kp_function *function)
 {
 	return kp_funcmap_find(search->binary.map, address, function) &&
-	       function->start == address && function->origin != KP_ORIGIN_GAP;
+	       function->start == address && function->bounded_by != KP_BOUNDS_GAP;
 }
 
 static bool has_fixed_name(enum kp_probe_target quarry, const char *symbol, kp_allocator *allocator)
@@ -62,7 +62,7 @@ static bool lacks_fixed_names(const struct search *search, int fd)
 {
 	KP_AUTO(kp_candidates_deinit) struct kp_candidates evidence = { 0 };
 	struct kp_symbol_tables tables;
-	if (!kp_symtab_collect(fd, KP_ORIGIN_SYMTAB, &evidence, &tables) ||
+	if (!kp_symtab_collect(fd, KP_NAME_SYMTAB, &evidence, &tables) ||
 	    !(tables.has_symtab || tables.has_dynsym))
 		return false;
 	KP_EACH(claim, &evidence.list) {
@@ -109,7 +109,7 @@ static bool note_near(struct search *search, const struct kp_function *function,
 /* A stub stands for a function elsewhere, so a glob does not take it in. */
 static bool is_callable(const struct search *search, const struct kp_function *function)
 {
-	if (function->origin == KP_ORIGIN_PLT)
+	if (function->named_by == KP_NAME_PLT)
 		return search->pattern && kp_ends_with(search->pattern, KP_PLT_SUFFIX);
 	return !kp_ends_with(function->name, ".cold") && !strstr(function->name, ".cold.");
 }
@@ -142,7 +142,7 @@ static bool consider_symbol(struct search *search, const struct kp_candidate *cl
 
 static bool consider_unnamed(struct search *search, const struct kp_function *function)
 {
-	if (function->name || function->origin == KP_ORIGIN_GAP)
+	if (function->name || function->bounded_by == KP_BOUNDS_GAP)
 		return true;
 	KP_AUTO_FREE char *label = kp_function_label(function);
 	return label &&
@@ -162,7 +162,7 @@ static bool search_unnamed(struct search *search)
 				     &function))
 			return true;
 		return consider_unnamed(search, &function) &&
-		       (function.origin == KP_ORIGIN_GAP || note_near(search, &function, -1));
+		       (function.bounded_by == KP_BOUNDS_GAP || note_near(search, &function, -1));
 	}
 	if (!strchr(pattern, '[') && pattern[strspn(pattern, UNNAMED_PREFIX "0123456789acdef*?")])
 		return true;

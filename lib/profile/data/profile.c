@@ -78,7 +78,7 @@ const struct kp_function *kp_bin_function(const struct kp_profile *profile,
 uint32_t kp_site_host(const struct kp_profile *profile, const struct kp_site *site)
 {
 	bool inlined = site->function != KP_NONE &&
-		       profile->functions.items[site->function].origin == KP_ORIGIN_INLINED;
+		       profile->functions.items[site->function].named_by == KP_NAME_INLINED;
 	return inlined ? site->host : site->function;
 }
 

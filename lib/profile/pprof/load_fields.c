@@ -133,10 +133,9 @@ static bool add_module(struct kp_field_loader *builder, const void *message)
 static bool add_function(struct kp_field_loader *builder, const void *message)
 {
 	const Kprof__Function *saved = message;
-	struct kp_function function = { .end = saved->start + saved->size,
-					.origin = (enum kp_origin)(saved->origin - 1) };
+	struct kp_function function = { .end = saved->start + saved->size };
 	return !saved->origin ||
-	       (saved->origin <= KP_ORIGIN_GAP + 1 && function.end > saved->start &&
+	       (kp_function_set_origin(&function, saved->origin) && function.end > saved->start &&
 		fill(builder, kp_function_members, message, &function) &&
 		kp_vec_push(&builder->profile->functions, function));
 }

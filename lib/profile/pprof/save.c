@@ -116,7 +116,7 @@ static void write_functions(struct kp_wire_writer *writer, const struct kp_profi
 		kp_wire_writer_fill(writer, kp_function_members, function, &message.base);
 		message.id = i + 1;
 		message.filename = kp_wire_writer_text(writer, files[i]);
-		message.origin = function->origin + 1;
+		message.origin = kp_function_origin(function)->number;
 		message.size = function->end - function->start;
 		kp_write_message(writer, "function", &message.base);
 	}

@@ -1,9 +1,8 @@
 #include "profile/pprof/schema.h"
 
 /* These numbers are part of the format. */
-_Static_assert(KP_CONTEXT_IDLE == 5 && KP_MODULE_MARKER == 6 && KP_ORIGIN_GAP == 10 &&
-		       KP_CLUE_IRQ_ENABLE == 8 && KP_DETAIL_NONE == 6 &&
-		       KP_TRUNCATED_MAX_STACK == 6,
+_Static_assert(KP_CONTEXT_IDLE == 5 && KP_MODULE_MARKER == 6 && KP_CLUE_IRQ_ENABLE == 8 &&
+		       KP_DETAIL_NONE == 6 && KP_TRUNCATED_MAX_STACK == 6,
 	       "a new value goes last");
 
 /* Each table says which message and which object it joins, by defining MESSAGE and OBJECT. */

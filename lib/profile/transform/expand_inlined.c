@@ -44,7 +44,8 @@ static bool settle(struct expansion *expansion, struct kp_site *site)
 		return true;
 	struct known_function *known = kp_dense_map_insert(
 		&expansion->functions, &(struct known_function){ name, site->module, 0 });
-	struct kp_function first = { site->address, site->address, name, KP_ORIGIN_INLINED };
+	struct kp_function first = { site->address, site->address, name, KP_NAME_INLINED,
+				     KP_BOUNDS_SYMBOL };
 	if (!known || (!known->number && !kp_vec_push(functions, first)))
 		return false;
 	known->number = known->number ?: functions->count;

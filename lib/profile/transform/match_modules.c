@@ -61,7 +61,7 @@ static const char *hottest_name(const struct kp_profile *profile, uint32_t modul
 		const struct kp_site *site = kp_bin_site(profile, bin);
 		if (site->module == module && kp_has_checked_name(profile, site) &&
 		    (!hottest || bin->value.hits > hottest->value.hits) &&
-		    kp_bin_function(profile, bin)->origin != KP_ORIGIN_PLT &&
+		    kp_bin_function(profile, bin)->named_by != KP_NAME_PLT &&
 		    strcmp(kp_bin_function(profile, bin)->name, "main") != 0)
 			hottest = bin;
 	}

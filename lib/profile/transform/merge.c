@@ -229,7 +229,7 @@ static bool add_function(struct kp_merger *merger, struct addend *addend, uint32
 		return false;
 	record->id = record->id ?: merger->sum.functions.count;
 	struct kp_function *entry = &merger->sum.functions.items[record->id - 1];
-	if (kp_origin_is_surer(function.origin, entry->origin))
+	if (kp_function_outranks(&function, entry))
 		*entry = function;
 	addend->functions.items[index] = (uint32_t)record->id - 1;
 	return true;

@@ -12,7 +12,8 @@ typedef KP_VEC(struct candidate) candidates;
 static bool is_checked_name(const struct kp_profile *profile, uint32_t function)
 {
 	return function < profile->functions.count &&
-	       kp_origin_is_surer(profile->functions.items[function].origin, KP_ORIGIN_UNWIND);
+	       kp_function_is_named(&profile->functions.items[function]) &&
+	       profile->functions.items[function].bounded_by != KP_BOUNDS_ASSUMED;
 }
 
 bool kp_has_checked_name(const struct kp_profile *profile, const struct kp_site *site)
@@ -72,8 +73,7 @@ void kp_upgrade_function(const struct kp_profile *profile, struct kp_site *site,
 	const struct kp_function *functions = profile->functions.items;
 	if (site->function != KP_NONE) {
 		if (is_checked_name(profile, site->function) ||
-		    !kp_origin_is_surer(functions[function].origin,
-					functions[site->function].origin))
+		    !kp_function_outranks(&functions[function], &functions[site->function]))
 			return;
 		heirs[site->function] = function + 1;
 	}
@@ -108,7 +108,7 @@ static bool move_function(struct kp_profile *profile, struct kp_function *functi
 {
 	function->start += shift;
 	function->end += shift;
-	if (kp_origin_is_named(function->origin))
+	if (kp_function_is_named(function))
 		return true;
 	function->name = NULL;
 	KP_AUTO_FREE char *label = kp_function_label(function);

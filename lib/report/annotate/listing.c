@@ -268,7 +268,7 @@ static bool add_once(kp_function_indices *functions, uint32_t added)
 bool kp_add_hosts(const struct kp_view *view, const struct kp_bin *bin, size_t most,
 		  kp_function_indices *functions)
 {
-	if (kp_bin_function(view->profile, bin)->origin != KP_ORIGIN_INLINED)
+	if (kp_bin_function(view->profile, bin)->named_by != KP_NAME_INLINED)
 		return add_once(functions, kp_bin_host(view->profile, bin));
 	struct kp_selection selection = { .test = is_in_function,
 					  .context = kp_bin_function(view->profile, bin),

@@ -209,8 +209,7 @@ static const char *text_in(const struct kp_comparison *comparison, const struct 
 /* See kp_view_name_is_in_doubt(). */
 static bool is_in_doubt(const struct kp_comparison *comparison, const struct kp_change *change)
 {
-	return strcmp(text_in(comparison, change, "origin"), kp_origin_name(KP_ORIGIN_ASSUMED)) ==
-		       0 &&
+	return strcmp(text_in(comparison, change, "origin"), "assumed") == 0 &&
 	       strcmp(text_in(comparison, change, "module"), "[kernel]") != 0;
 }
 

@@ -40,9 +40,9 @@ static bool measure(const struct kp_view *view, shares *list)
 		double percent =
 			kp_percent(bin->value.weight, view->totals[bin->key.event].weight) /
 			(double)profile->event_count;
-		if (!function || !kp_origin_is_named(function->origin))
+		if (!function || !kp_function_is_named(function))
 			list->items[site->module].unnamed += percent;
-		else if (function->origin == KP_ORIGIN_ASSUMED)
+		else if (function->bounded_by == KP_BOUNDS_ASSUMED)
 			list->items[site->module].assumed += percent;
 	}
 	kp_vec_sort(list, by_unnamed);

@@ -66,7 +66,7 @@ static bool is_rebuilt(const struct matcher *matcher, const struct kp_bin *bin)
 static bool is_unnamed(const struct matcher *matcher, const struct kp_bin *bin)
 {
 	const struct kp_function *function = kp_bin_function(view_of(matcher)->profile, bin);
-	return function && !kp_origin_is_named(function->origin);
+	return function && !kp_function_is_named(function);
 }
 
 static uint64_t word_for(struct matcher *matcher, struct kp_cell cell)

@@ -4,7 +4,7 @@ enum kp_frame_kind kp_frame_kind_of(const struct kp_view *view, const struct kp_
 {
 	const struct kp_module *module = kp_bin_module(view->profile, bin);
 	const struct kp_function *function = kp_bin_function(view->profile, bin);
-	bool named = function && kp_origin_is_named(function->origin);
+	bool named = function && kp_function_is_named(function);
 	if (!module)
 		return KP_FRAME_OTHER;
 	switch (module->kind) {
@@ -60,7 +60,7 @@ bool kp_label_site(const struct kp_view *view, const struct kp_bin *bin,
 	const struct kp_function *function = kp_bin_function(view->profile, bin);
 	const char *module = kp_view_module_name(view, bin);
 	*label = (struct kp_frame_label){ .kind = kp_frame_kind_of(view, bin) };
-	if (function && kp_origin_is_named(function->origin)) {
+	if (function && kp_function_is_named(function)) {
 		label->name =
 			kp_internf(pool, "%s%s", *function->name ? function->name : KP_UNKNOWN,
 				   kp_view_name_is_in_doubt(view, bin) ? " (assumed)" : "");

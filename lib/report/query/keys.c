@@ -24,7 +24,7 @@ static const struct kp_function *bounded_function(const struct kp_view *view,
 						  const struct kp_bin *bin)
 {
 	const struct kp_function *function = kp_bin_function(view->profile, bin);
-	return function && function->origin != KP_ORIGIN_INLINED ? function : NULL;
+	return function && function->named_by != KP_NAME_INLINED ? function : NULL;
 }
 
 static struct kp_cell start_cell(const struct kp_view *view, const struct kp_bin *bin)
@@ -45,7 +45,7 @@ static struct kp_cell origin_cell(const struct kp_view *view, const struct kp_bi
 	if (kp_bin_is_marker(view->profile, bin) ||
 	    kp_bin_site(view->profile, bin)->address == KP_ANY_ADDRESS)
 		return kp_empty_cell();
-	return kp_text_cell(kp_origin_name(function ? function->origin : KP_ORIGIN_GAP));
+	return kp_text_cell(function ? kp_function_origin(function)->word : "gap");
 }
 
 static uint64_t bucket_identity(const struct kp_view *view, const struct kp_bin *bin)

@@ -101,7 +101,7 @@ bool kp_view_name_is_in_doubt(const struct kp_view *view, const struct kp_bin *b
 {
 	const struct kp_function *function = kp_bin_function(view->profile, bin);
 	/* The core kernel's table is nearly complete, so one note is enough for it. */
-	return function && function->origin == KP_ORIGIN_ASSUMED &&
+	return function && function->bounded_by == KP_BOUNDS_ASSUMED &&
 	       kp_bin_module(view->profile, bin)->kind != KP_MODULE_KERNEL;
 }
 

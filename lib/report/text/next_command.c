@@ -81,8 +81,8 @@ static bool can_be_annotated(const struct kp_view *view, const struct kp_bin *bi
 	if (!kp_has_function(view, bin, unused) || !kp_view_is_zoomed(view, bin))
 		return false;
 	/* A name is assumed when its code cannot be had, and few runtimes give theirs. */
-	enum kp_origin origin = kp_bin_function(profile, bin)->origin;
-	return origin != KP_ORIGIN_ASSUMED && origin != KP_ORIGIN_JIT;
+	const struct kp_function *function = kp_bin_function(profile, bin);
+	return function->bounded_by != KP_BOUNDS_ASSUMED && function->named_by != KP_NAME_JIT;
 }
 
 /* All of a probe's hits are on first instructions, so there is nothing to zoom in on. */

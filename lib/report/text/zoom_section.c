@@ -104,7 +104,7 @@ static void write_functions(const struct kp_section *section, const struct kp_gr
 		kp_text_table_number(&grid, kp_section_weight(section, row));
 		kp_text_table_number(&grid, kp_format_percent(row->percent));
 		kp_section_add_inclusive(&grid, table, row);
-		if (function && function->origin != KP_ORIGIN_INLINED) {
+		if (function && function->named_by != KP_NAME_INLINED) {
 			double size = (double)(function->end - function->start);
 			kp_text_table_number(&grid, kp_format_count(size));
 			double density = (double)row->value.hits * KIB / size;

@@ -81,9 +81,9 @@ static bool note_module(struct kp_notes *notes, const struct kp_profile *profile
 	KP_EACH(site, &profile->sites) {
 		if (site->module != index || site->function == KP_NONE)
 			continue;
-		enum kp_origin origin = profile->functions.items[site->function].origin;
-		unnamed |= !kp_origin_is_named(origin);
-		assumed |= origin == KP_ORIGIN_ASSUMED;
+		const struct kp_function *function = &profile->functions.items[site->function];
+		unnamed |= !kp_function_is_named(function);
+		assumed |= function->bounded_by == KP_BOUNDS_ASSUMED;
 	}
 	if (module->kind == KP_MODULE_KERNEL && assumed)
 		kp_note_assumed_kernel(notes);

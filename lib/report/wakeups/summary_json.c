@@ -13,8 +13,9 @@ static struct json_object *summarise_stack(const struct kp_wakeups *wakeups, con
 		struct kp_json frame = kp_json_object();
 		kp_json_add(&frame, "module", kp_json_text(kp_view_module_name(view, &bin)));
 		kp_json_add(&frame, "function", kp_json_text(kp_view_function_name(view, &bin)));
-		kp_json_add_cell(&frame, "origin",
-				 kp_text_cell(function ? kp_origin_name(function->origin) : NULL));
+		kp_json_add_cell(
+			&frame, "origin",
+			kp_text_cell(function ? kp_function_origin(function)->word : NULL));
 		kp_json_add(&frames, NULL, frame.value);
 	}
 	return frames.value;

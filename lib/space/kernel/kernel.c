@@ -157,8 +157,8 @@ static bool claim_functions(struct kp_kernel *kernel, const struct kp_region *re
 {
 	if (region->kind != KP_REGION_MODULE) {
 		struct kp_function whole = { 0, region->code.end - region->code.start, region->name,
-					     region->exact ? KP_ORIGIN_KALLSYMS
-							   : KP_ORIGIN_ASSUMED };
+					     KP_NAME_KALLSYMS,
+					     region->exact ? KP_BOUNDS_SYMBOL : KP_BOUNDS_ASSUMED };
 		return kp_candidates_add(evidence, whole, KP_BINDING_EXPORTED);
 	}
 	if (region->in_symbols &&
