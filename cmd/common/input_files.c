@@ -65,7 +65,7 @@ int kp_read_files(const struct kp_options *options, const char *const *paths, si
 	if (kp_merger_finish(merger, profile, err) || kp_filter_apply(&filter, profile, err) ||
 	    (any_saved && kp_resymbolize(profile, &naming, err)))
 		return -1;
-	bool only_probes = !kp_profile_has_probe(profile, KP_PROBE_NONE);
+	bool only_probes = kp_profile_probe_count(profile) == profile->event_count;
 	if (!kp_report_needs_stacks(&options->report, only_probes) || profile->has_stacks ||
 	    kp_profile_warn(profile, "The profile has no stacks; they are taken with -g"))
 		return 0;

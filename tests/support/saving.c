@@ -21,11 +21,12 @@ static void compare_runs(const struct kp_run *a, const struct kp_run *b)
 {
 	SAME_TEXT(host), SAME_TEXT(kernel), SAME_TEXT(machine), SAME_TEXT(command_line);
 	SAME_TEXT(target), SAME(cpu_count), SAME(started), SAME(duration), SAME(imported);
+	SAME(target_type);
 }
 
 static void compare_events(const struct kp_profile_event *a, const struct kp_profile_event *b)
 {
-	SAME_TEXT(name), SAME(rate.frequency), SAME(rate.period), SAME(is_clock), SAME(lost);
+	SAME_TEXT(name), SAME(rate.frequency), SAME(rate.period), SAME(kind), SAME(lost);
 	SAME(throttles), SAME(throttled), SAME(multiplexed), SAME(scope.no_user_mode);
 	SAME(scope.no_kernel_mode), SAME(scope.first_cpu), SAME(scope.cpu_count);
 }

@@ -171,7 +171,7 @@ TEST(one_wait_is_still_a_time)
 {
 	SUBJECT(app, "app", "a");
 	app.profile.events[0] =
-		(struct kp_profile_event){ "blocked", { .period = 1 }, .is_clock = true };
+		(struct kp_profile_event){ "blocked", { .period = 1 }, .kind = KP_EVENT_OFF_CPU };
 	add(&app, "read", 1);
 	assert_folds(NULL, &app, "app;read 1000\n");
 }

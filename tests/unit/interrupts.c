@@ -24,7 +24,8 @@ static char *note_on(uint64_t unlocking, bool is_clock, const char **advice)
 {
 	KP_AUTO(kp_profile_deinit)
 	struct kp_profile profile = { .run.duration = KP_SECOND,
-				      .events = { { .is_clock = is_clock } },
+				      .events = { { .kind = is_clock ? KP_EVENT_CPU_TIME
+								     : KP_EVENT_COUNTER } },
 				      .event_count = 1,
 				      .coverage.has_cycles = true };
 	KP_AUTO(kp_system_stats_deinit) struct kp_system_stats before = { 0 };

@@ -183,7 +183,7 @@ static void make_profile(struct kp_profile *profile)
 		profile->events[i] = (struct kp_profile_event){
 			.name = kp_internf(catalog->strings, "%s%zu", some_name(), i),
 			.rate.period = 1000,
-			.is_clock = !i,
+			.kind = i ? KP_EVENT_COUNTER : KP_EVENT_CPU_TIME,
 			.lost = below(3),
 		};
 	require(kp_vec_push(&profile->sites, (struct kp_site){ .address = KP_ANY_ADDRESS,

@@ -20,6 +20,16 @@ MOCK(gzclose, int)(gzFile file)
 	return __real_gzclose(file);
 }
 
+static bool omit_event_kinds;
+
+MOCK(kp_write_message, void)
+(struct kp_wire_writer *writer, const char *field, const ProtobufCMessage *message)
+{
+	if (omit_event_kinds && strcmp(field, "event") == 0)
+		((Kprof__Event *)message)->kind = 0;
+	__real_kp_write_message(writer, field, message);
+}
+
 /* The addresses of its sites do not compress. */
 static void make_profile(struct kp_profile *profile, uint64_t sites)
 {
@@ -83,6 +93,58 @@ TEST(a_read_that_fails_after_one_profile_is_not_the_end_of_the_file)
 	assert_int_equal(err.errnum, EISDIR);
 }
 
-RUN_TESTS(cmocka_unit_test(a_write_that_failed_is_told_though_the_last_ones_work),
+static void save_and_load(struct kp_profile *saved, struct kp_profile *loaded)
+{
+	struct kp_error err;
+	KP_AUTO_FCLOSE FILE *file = tmpfile();
+	require(file && kp_profile_save(saved, fileno(file), &err) == 0);
+	rewind(file);
+	KP_AUTO(kp_loader_destroy_p)
+	struct kp_loader *loader =
+		kp_loader_create((struct kp_input){ .stream = file, .name = "it" });
+	require(loader && kp_profile_init(loaded, &err) == 0 &&
+		kp_loader_next(loader, loaded, &err) == 0);
+}
+
+TEST(what_the_first_release_did_not_save_is_inferred)
+{
+	static const struct kp_profile_event events[] = {
+		{ "cpu-clock", { .period = 1 }, .kind = KP_EVENT_CPU_TIME },
+		{ "cycles", .kind = KP_EVENT_COUNTER },
+		{ "call:libc:free", .kind = KP_EVENT_CALL },
+		{ "alloc", .kind = KP_EVENT_ALLOC },
+	};
+	KP_AUTO(kp_profile_deinit) struct kp_profile saved = { 0 };
+	KP_AUTO(kp_profile_deinit) struct kp_profile loaded = { 0 };
+	make_profile(&saved, 0);
+	memcpy(saved.events, events, sizeof events);
+	saved.event_count = KP_COUNT(events);
+	saved.run.target = "pid 7 (nginx), processes named php";
+	saved.coverage.traced = omit_event_kinds = true;
+	save_and_load(&saved, &loaded);
+	omit_event_kinds = false;
+	for (size_t i = 0; i < KP_COUNT(events); i++)
+		assert_int_equal(loaded.events[i].kind, events[i].kind);
+	assert_int_equal(loaded.run.target_type, KP_TARGET_PIDS);
+	assert_string_equal(loaded.coverage.sampler, "ptrace");
+}
+
+TEST(what_was_saved_is_not_inferred_from_words)
+{
+	KP_AUTO(kp_profile_deinit) struct kp_profile saved = { 0 };
+	KP_AUTO(kp_profile_deinit) struct kp_profile loaded = { 0 };
+	make_profile(&saved, 0);
+	saved.events[0] = (struct kp_profile_event){ "alloc", .kind = KP_EVENT_COUNTER };
+	saved.run = (struct kp_run){ .target = "pid 7", .target_type = KP_TARGET_CGROUP };
+	saved.coverage.sampler = "another";
+	save_and_load(&saved, &loaded);
+	assert_int_equal(loaded.events[0].kind, KP_EVENT_COUNTER);
+	assert_int_equal(loaded.run.target_type, KP_TARGET_CGROUP);
+	assert_string_equal(loaded.coverage.sampler, "another");
+}
+
+RUN_TESTS(cmocka_unit_test(what_the_first_release_did_not_save_is_inferred),
+	  cmocka_unit_test(what_was_saved_is_not_inferred_from_words),
+	  cmocka_unit_test(a_write_that_failed_is_told_though_the_last_ones_work),
 	  cmocka_unit_test(more_code_than_could_be_loaded_is_not_saved),
 	  cmocka_unit_test(a_read_that_fails_after_one_profile_is_not_the_end_of_the_file))

@@ -8,6 +8,14 @@
 /* The kernel lengthens a shorter timer period to this, and does not say so. */
 static const uint64_t shortest_timer_period = 10 * KP_MICROSECOND;
 
+const struct kp_event_traits kp_event_traits[KP_EVENT_KIND_COUNT] = {
+	[KP_EVENT_COUNTER] = { KP_WEIGHT_EVENTS },
+	[KP_EVENT_CPU_TIME] = { KP_WEIGHT_NANOSECONDS },
+	[KP_EVENT_OFF_CPU] = { KP_WEIGHT_NANOSECONDS },
+	[KP_EVENT_CALL] = { KP_WEIGHT_EVENTS, .is_probe = true },
+	[KP_EVENT_ALLOC] = { KP_WEIGHT_EVENTS, .is_probe = true },
+};
+
 bool kp_attr_is_clock(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
@@ -16,7 +24,7 @@ bool kp_attr_is_clock(const struct perf_event_attr *attr)
 
 bool kp_event_is_clock(const struct kp_event *event)
 {
-	return kp_attr_is_clock(&event->attr);
+	return event->kind == KP_EVENT_CPU_TIME;
 }
 
 bool kp_event_needs_counter(const struct kp_event *event)
@@ -52,7 +60,7 @@ struct kp_event_scope kp_event_scope(const struct kp_event *event)
 
 struct kp_rate kp_event_rate(const struct kp_event *event, struct kp_rate asked)
 {
-	if (event->probe)
+	if (kp_event_is_probe(event))
 		return (struct kp_rate){ .period = 1 };
 	if (event->rate.frequency || event->rate.period)
 		return event->rate;

@@ -38,12 +38,25 @@ struct kp_variant {
 	struct kp_cpuset cpus;
 };
 
-/* A probe's hits come from uprobes.h, and its attr is that of their outlet. */
-enum kp_probe_kind {
-	KP_PROBE_NONE,
-	KP_PROBE_CALL, /* call:MODULE:FUNCTION */
-	KP_PROBE_ALLOC,
+/* What an event measures. These numbers are saved in profiles, so a new kind goes last. */
+enum kp_event_kind {
+	KP_EVENT_COUNTER,  /* a hardware or software counter, or a tracepoint */
+	KP_EVENT_CPU_TIME, /* cpu-clock and task-clock */
+	KP_EVENT_OFF_CPU,  /* the time that threads were blocked */
+	KP_EVENT_CALL,     /* call:MODULE:FUNCTION */
+	KP_EVENT_ALLOC,
+	KP_EVENT_KIND_COUNT,
 };
+
+struct kp_event_traits {
+	enum {
+		KP_WEIGHT_EVENTS,
+		KP_WEIGHT_NANOSECONDS
+	} unit;        /* of the weight of a sample */
+	bool is_probe; /* its samples come from uprobes, through a BPF output event */
+};
+
+extern const struct kp_event_traits kp_event_traits[KP_EVENT_KIND_COUNT];
 
 struct kp_call_name {
 	char module[KP_EVENT_NAME_SIZE];
@@ -53,7 +66,7 @@ struct kp_call_name {
 struct kp_event {
 	char name[KP_EVENT_NAME_SIZE];
 	struct perf_event_attr attr; /* which event, in which modes and how precisely */
-	enum kp_probe_kind probe;
+	enum kp_event_kind kind;
 	bool most_precise;   /* attr.precise_ip is to be the highest that works */
 	struct kp_rate rate; /* if the name gives one */
 
@@ -95,8 +108,13 @@ char *kp_events_next(char **list);
  * KP_MAX_EVENTS, leaving out those that it has already. */
 int kp_events_add(struct kp_event *events, size_t *count, const char *list, struct kp_error *err);
 
-/* The name alone says whether an event is a probe, so this holds for a saved profile too. */
-enum kp_probe_kind kp_probe_kind_of(const char *name);
+/* Returns KP_EVENT_CALL or KP_EVENT_ALLOC for the name of a probe, and 0 for any other name. */
+enum kp_event_kind kp_probe_kind_of(const char *name);
+
+static inline bool kp_event_is_probe(const struct kp_event *event)
+{
+	return kp_event_traits[event->kind].is_probe;
+}
 
 /* False unless the name is call:MODULE:FUNCTION, with a function. */
 bool kp_call_name_split(const char *name, struct kp_call_name *call);

@@ -73,11 +73,11 @@ static int apply_modifiers(struct kp_event *event, const char *letters, struct k
 	return 0;
 }
 
-enum kp_probe_kind kp_probe_kind_of(const char *name)
+enum kp_event_kind kp_probe_kind_of(const char *name)
 {
-	return strcmp(name, "alloc") == 0          ? KP_PROBE_ALLOC
-	       : kp_starts_with(name, CALL_PREFIX) ? KP_PROBE_CALL
-						   : KP_PROBE_NONE;
+	return strcmp(name, "alloc") == 0          ? KP_EVENT_ALLOC
+	       : kp_starts_with(name, CALL_PREFIX) ? KP_EVENT_CALL
+						   : KP_EVENT_COUNTER;
 }
 
 bool kp_call_name_split(const char *name, struct kp_call_name *call)
@@ -101,7 +101,7 @@ static int parse_probe(struct kp_event *event, const char *name, struct kp_error
 						.exclude_kernel = 1 };
 	if (strlen(name) >= sizeof event->name)
 		kp_describe(err, 0, "'%.40s...' is too long for the name of an event", name);
-	else if (event->probe == KP_PROBE_CALL &&
+	else if (event->kind == KP_EVENT_CALL &&
 		 !kp_call_name_split(name, &(struct kp_call_name){ 0 }))
 		kp_describe(err, 0, "'%s' needs both a module and a function", name);
 	else
@@ -113,9 +113,9 @@ static int parse_probe(struct kp_event *event, const char *name, struct kp_error
 int kp_event_parse_at(struct kp_event *event, const char *devices, const char *name,
 		      struct kp_error *err)
 {
-	*event = (struct kp_event){ .probe = kp_probe_kind_of(name) };
+	*event = (struct kp_event){ .kind = kp_probe_kind_of(name) };
 	snprintf(event->name, sizeof event->name, "%s", name);
-	if (event->probe)
+	if (kp_event_is_probe(event))
 		return parse_probe(event, name, err);
 	struct parts parts;
 	if (split(&parts, name, err))
@@ -127,6 +127,8 @@ int kp_event_parse_at(struct kp_event *event, const char *devices, const char *n
 	if (kp_probe_kind_of(event->name))
 		return kp_fail(err, 0, "'%s' is a probe's name, which no other event may take",
 			       event->name);
+	if (kp_attr_is_clock(&event->attr))
+		event->kind = KP_EVENT_CPU_TIME;
 	return apply_modifiers(event, parts.modifiers, err);
 }
 

@@ -24,7 +24,7 @@ static bool try_name(struct surveyor *surveyor, const char *name)
 	struct kp_error ignored;
 	if (!surveyor->may_sample || kp_event_parse(&event, name, &ignored))
 		return false;
-	if (event.probe)
+	if (kp_event_is_probe(&event))
 		return kp_uprobes_try(&ignored) == 0;
 	struct perf_event_attr attr = kp_plan_trial_attr(&event, &surveyor->access);
 	bool works = kp_event_try(&event, &attr, &surveyor->access) == 0;

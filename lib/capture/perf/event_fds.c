@@ -41,7 +41,8 @@ static int open_event(struct kp_event_fds *source, uint32_t event, uint32_t cpu,
 		      const struct kp_ring *ring, bool start, struct kp_error *err)
 {
 	struct perf_event_attr attr = source->plan->attrs[event];
-	bool is_probe = !is_tracker(source, event) && source->plan->sampling.events[event].probe;
+	bool is_probe = !is_tracker(source, event) &&
+			kp_event_is_probe(&source->plan->sampling.events[event]);
 	/* Where the other events are on tasks, a CPU's source is there for the probes alone. */
 	bool only_probes = source->tid < 0 && !source->plan->access.every_task;
 	if (is_tracker(source, event) && only_probes)

@@ -220,7 +220,7 @@ static int observe(void *context, const struct kp_record *record, struct kp_erro
 {
 	struct perf_sampler *sampler = context;
 	bool is_probe = record->kind == KP_RECORD_SAMPLE &&
-			sampler->plan->sampling.events[record->event].probe;
+			kp_event_is_probe(&sampler->plan->sampling.events[record->event]);
 	int fresh =
 		sampler->plan->access.every_task || is_probe ? 1 : follow_threads(sampler, record);
 	if (fresh < 0)

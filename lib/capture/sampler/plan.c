@@ -108,7 +108,7 @@ size_t kp_sampling_probes(const struct kp_sampling *sampling)
 {
 	size_t probes = 0;
 	for (size_t i = 0; i < sampling->event_count; i++)
-		probes += sampling->events[i].probe != KP_PROBE_NONE;
+		probes += kp_event_is_probe(&sampling->events[i]);
 	return probes;
 }
 
@@ -218,7 +218,7 @@ int kp_plan_init(struct kp_plan *plan, const struct kp_sampling *wanted,
 	for (size_t i = 0; i < wanted->event_count; i++) {
 		const struct kp_event *event = &wanted->events[i];
 		plan->attrs[i] = sampling_attr(plan, event, interest == KP_INTEREST_ALL);
-		if (event->probe)
+		if (kp_event_is_probe(event))
 			make_outlet(&plan->attrs[i], wanted);
 		if (kp_plan_check_event(wanted, event, &plan->attrs[i], access, err) ||
 		    check_counter(plan, i, err))

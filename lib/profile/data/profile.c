@@ -88,10 +88,18 @@ bool kp_bin_is_marker(const struct kp_profile *profile, const struct kp_bin *bin
 	return module && module->kind == KP_MODULE_MARKER;
 }
 
-bool kp_profile_has_probe(const struct kp_profile *profile, enum kp_probe_kind kind)
+size_t kp_profile_probe_count(const struct kp_profile *profile)
+{
+	size_t count = 0;
+	for (size_t event = 0; event < profile->event_count; event++)
+		count += kp_is_probe(&profile->events[event]);
+	return count;
+}
+
+bool kp_profile_has_kind(const struct kp_profile *profile, enum kp_event_kind kind)
 {
 	for (size_t event = 0; event < profile->event_count; event++) {
-		if (kp_event_probe_kind(profile, event) == kind)
+		if (profile->events[event].kind == kind)
 			return true;
 	}
 	return false;

@@ -11,6 +11,7 @@
 #include "profile/data/code_excerpt.h"
 #include "profile/data/system_stats.h"
 #include "space/model/context.h"
+#include "space/model/target.h"
 
 /* Below this share, missing names change no conclusion. */
 #define KP_NOTABLE_PERCENT 0.5
@@ -23,8 +24,9 @@ struct kp_run {
 	const char *host, *kernel, *machine;
 	uint32_t cpu_count;
 	const char *command_line; /* kprof's own */
-	const char *target;       /* in words */
-	uint64_t started;         /* on CLOCK_REALTIME */
+	const char *target;       /* in words, for display only */
+	enum kp_target_type target_type;
+	uint64_t started; /* on CLOCK_REALTIME */
 	uint64_t duration;
 	bool imported; /* from perf, whose command line it has; what perf did not say is "" or 0 */
 };
@@ -32,7 +34,7 @@ struct kp_run {
 struct kp_profile_event {
 	const char *name;
 	struct kp_rate rate;
-	bool is_clock; /* its weights are nanoseconds */
+	enum kp_event_kind kind;
 	uint64_t lost;
 	uint64_t throttles, throttled;
 	struct kp_event_scope scope;
@@ -41,7 +43,9 @@ struct kp_profile_event {
 
 /* What the profile could not see. */
 struct kp_coverage {
-	bool traced; /* by the ptrace sampler, which takes kernel time for user time */
+	const char *sampler; /* its name, as --sampler takes it */
+	bool traced; /* the sampler cannot see into the kernel, and counts kernel time as user time
+		      */
 	bool kernel_mode_denied;
 	bool per_task;           /* CPU-wide events were denied, so brief tasks were missed */
 	bool others_denied;      /* the target takes in processes that could not be attached to */
@@ -146,12 +150,19 @@ static inline const struct kp_function *kp_bin_host_function(const struct kp_pro
 /* True for idle time, and for the frame that stands where a stack was cut. */
 bool kp_bin_is_marker(const struct kp_profile *profile, const struct kp_bin *bin);
 
-static inline enum kp_probe_kind kp_event_probe_kind(const struct kp_profile *profile, size_t event)
+/* True if the weights of the event are nanoseconds. */
+static inline bool kp_measures_time(const struct kp_profile_event *event)
 {
-	return kp_probe_kind_of(profile->events[event].name);
+	return kp_event_traits[event->kind].unit == KP_WEIGHT_NANOSECONDS;
 }
 
-bool kp_profile_has_probe(const struct kp_profile *profile, enum kp_probe_kind kind);
+static inline bool kp_is_probe(const struct kp_profile_event *event)
+{
+	return kp_event_traits[event->kind].is_probe;
+}
+
+bool kp_profile_has_kind(const struct kp_profile *profile, enum kp_event_kind kind);
+size_t kp_profile_probe_count(const struct kp_profile *profile);
 
 /* Finds an event by its name. */
 bool kp_find_event(const struct kp_profile *profile, const char *name, uint8_t *index);

@@ -117,8 +117,18 @@ static bool add_plain(struct kp_field_loader *builder, const struct kp_part *par
 static bool add_event(struct kp_field_loader *builder, const void *message)
 {
 	struct kp_profile *profile = builder->profile;
-	return profile->event_count < KP_MAX_EVENTS &&
-	       fill(builder, kp_event_members, message, &profile->events[profile->event_count++]);
+	const Kprof__Event *saved = message;
+	if (profile->event_count == KP_MAX_EVENTS || saved->kind > KP_EVENT_KIND_COUNT ||
+	    saved->is_clock > 1)
+		return false;
+	struct kp_profile_event *event = &profile->events[profile->event_count++];
+	if (!fill(builder, kp_event_members, message, event))
+		return false;
+	/* The first release did not save the kind. */
+	event->kind = saved->kind       ? (enum kp_event_kind)(saved->kind - 1)
+		      : saved->is_clock ? KP_EVENT_CPU_TIME
+					: kp_probe_kind_of(event->name);
+	return true;
 }
 
 static bool add_module(struct kp_field_loader *builder, const void *message)
@@ -289,6 +299,20 @@ enum kp_read_result kp_field_loader_add(struct kp_field_loader *builder,
 		       : KP_READ_FIELD;
 }
 
+/* The first release saved the target only in words. */
+static void infer_target_type(struct kp_run *run)
+{
+	static const char *const first_words[] = {
+		[KP_TARGET_SYSTEM] = "whole system", [KP_TARGET_COMMAND] = "command ",
+		[KP_TARGET_PIDS] = "pid ",           [KP_TARGET_NAMES] = "processes named ",
+		[KP_TARGET_CGROUP] = "cgroup ",
+	};
+	for (size_t type = KP_TARGET_SYSTEM; type < KP_COUNT(first_words); type++) {
+		if (!run->target_type && kp_starts_with(run->target, first_words[type]))
+			run->target_type = (enum kp_target_type)type;
+	}
+}
+
 bool kp_field_loader_finish(struct kp_field_loader *builder)
 {
 	struct kp_profile *profile = builder->profile;
@@ -299,5 +323,13 @@ bool kp_field_loader_finish(struct kp_field_loader *builder)
 		if (!line->inlined != (line->caller == KP_NO_LINE))
 			return false;
 	}
-	return profile->run.host && profile->event_count;
+	if (!profile->run.host || !profile->event_count)
+		return false;
+	infer_target_type(&profile->run);
+	KP_EACH(part, &profile->parts)
+		infer_target_type(part);
+	/* The first release did not save the name of the sampler. */
+	if (!profile->coverage.sampler)
+		profile->coverage.sampler = profile->coverage.traced ? "ptrace" : "perf";
+	return true;
 }

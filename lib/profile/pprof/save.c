@@ -39,7 +39,7 @@ static void write_value_type(struct kp_wire_writer *writer, const char *field, c
 
 static const char *unit_of(const struct kp_profile_event *event)
 {
-	return event->is_clock ? "nanoseconds" : "count";
+	return kp_measures_time(event) ? "nanoseconds" : "count";
 }
 
 static bool has_bytes(const struct kp_profile *profile)
@@ -58,7 +58,11 @@ static void write_events(struct kp_wire_writer *writer, const struct kp_profile 
 		const char *hits = profile->event_count == 1
 					   ? "samples"
 					   : kp_internf(writer->pool, "%s_samples", event->name);
-		kp_write_object(writer, "event", kp_event_members, event);
+		Kprof__Event message = KPROF__EVENT__INIT;
+		kp_wire_writer_fill(writer, kp_event_members, event, &message.base);
+		message.is_clock = kp_measures_time(event);
+		message.kind = event->kind + 1;
+		kp_write_message(writer, "event", &message.base);
 		write_value_type(writer, "sample_type", hits, "count");
 		write_value_type(writer, "sample_type", event->name, unit_of(event));
 	}
@@ -68,8 +72,9 @@ static void write_events(struct kp_wire_writer *writer, const struct kp_profile 
 	const struct kp_profile_event *first = profile->events;
 	write_value_type(writer, "period_type", first->name, unit_of(first));
 	kp_write_number(writer, "period",
-			first->is_clock && first->rate.frequency ? KP_SECOND / first->rate.frequency
-								 : first->rate.period);
+			kp_measures_time(first) && first->rate.frequency
+				? KP_SECOND / first->rate.frequency
+				: first->rate.period);
 	kp_write_number(writer, "default_sample_type", kp_wire_writer_text(writer, first->name));
 	kp_write_number(writer, "time_nanos", profile->run.started);
 	kp_write_number(writer, "duration_nanos", profile->run.duration);

@@ -1,8 +1,9 @@
 #include "profile/pprof/schema.h"
 
 /* These numbers are part of the format. */
-_Static_assert(KP_CONTEXT_IDLE == 5 && KP_MODULE_MARKER == 6 && KP_CLUE_IRQ_ENABLE == 8 &&
-		       KP_DETAIL_NONE == 6 && KP_TRUNCATED_MAX_STACK == 6,
+_Static_assert(KP_CONTEXT_IDLE == 5 && KP_MODULE_MARKER == 6 && KP_EVENT_ALLOC == 4 &&
+		       KP_TARGET_THREADS == 6 && KP_CLUE_IRQ_ENABLE == 8 && KP_DETAIL_NONE == 6 &&
+		       KP_TRUNCATED_MAX_STACK == 6,
 	       "a new value goes last");
 
 /* Each table says which message and which object it joins, by defining MESSAGE and OBJECT. */
@@ -26,11 +27,17 @@ _Static_assert(KP_CONTEXT_IDLE == 5 && KP_MODULE_MARKER == 6 && KP_CLUE_IRQ_ENAB
 #define MESSAGE Kprof__Run
 #define OBJECT struct kp_run
 static const struct kp_member run_members[] = {
-	TEXT(host, host),         TEXT(kernel, kernel),
-	TEXT(machine, machine),   TEXT(command_line, command_line),
-	TEXT(target, target),     NUMBER(cpu_count, cpu_count),
-	NUMBER(started, started), NUMBER(duration, duration),
-	FLAG(imported, imported), END,
+	TEXT(host, host),
+	TEXT(kernel, kernel),
+	TEXT(machine, machine),
+	TEXT(command_line, command_line),
+	TEXT(target, target),
+	NUMBER(cpu_count, cpu_count),
+	NUMBER(started, started),
+	NUMBER(duration, duration),
+	FLAG(imported, imported),
+	BELOW(target_type, target_type, KP_TARGET_TYPE_COUNT),
+	END,
 };
 #undef MESSAGE
 #undef OBJECT
@@ -41,7 +48,7 @@ const struct kp_member kp_event_members[] = {
 	TEXT(name, name),
 	NUMBER(frequency, rate.frequency),
 	NUMBER(period, rate.period),
-	FLAG(is_clock, is_clock),
+
 	NUMBER(lost, lost),
 	NUMBER(throttles, throttles),
 	NUMBER(throttled, throttled),
@@ -71,6 +78,7 @@ static const struct kp_member coverage_members[] = {
 	FLAG(name_not_found, coverage.name_not_found),
 	FLAG(has_cycles, coverage.has_cycles),
 	FLAG(traced, coverage.traced),
+	OPTIONAL_TEXT(sampler, coverage.sampler),
 	NUMBER(lost_of_others, coverage.lost_of_others),
 	FLAG(kept_up, coverage.kept_up),
 	NUMBER(resumed_cpus, coverage.resumed_cpus),

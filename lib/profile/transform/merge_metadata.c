@@ -77,11 +77,14 @@ static bool add_coverage(struct kp_profile *sum, const struct kp_coverage *part)
 	coverage->name_not_found =
 		part->name_not_found && (!sum->parts.count || coverage->name_not_found);
 	coverage->has_cycles |= part->has_cycles;
+	if (!coverage->sampler || part->traced)
+		coverage->sampler = part->sampler;
 	coverage->traced |= part->traced;
 	coverage->resumed_cpus += part->resumed_cpus;
 	coverage->least_detail = KP_MAX(coverage->least_detail, part->least_detail);
 	coverage->remedy = coverage->remedy ?: part->remedy;
-	return kp_reintern(sum->catalog.strings, &coverage->remedy);
+	return kp_reintern(sum->catalog.strings, &coverage->remedy) &&
+	       kp_reintern(sum->catalog.strings, &coverage->sampler);
 }
 
 static void add_probing(struct kp_probe_stats *sum, const struct kp_probe_stats *part)
@@ -137,6 +140,8 @@ bool kp_merge_metadata_finish(struct kp_profile *sum)
 		run->kernel = common(run->kernel, part->kernel, none);
 		run->machine = common(run->machine, part->machine, none);
 		run->command_line = common(run->command_line, part->command_line, none);
+		if (run->target != part->target)
+			run->target_type = KP_TARGET_UNKNOWN;
 		run->target = common(run->target, part->target, several);
 		run->cpu_count = KP_MAX(run->cpu_count, part->cpu_count);
 		run->started = KP_MIN(run->started ?: part->started, part->started ?: run->started);

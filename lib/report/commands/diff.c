@@ -181,16 +181,19 @@ static void write_totals(const struct kp_comparison *comparison, struct kp_write
 		if (before)
 			snprintf(change, sizeof change, " (%+.1f%%)",
 				 kp_percent(after, before) - 100);
-		kp_writer_paragraph(
-			page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 2 },
-			"In all, %s went from %s to %s%s.",
-			event->is_clock && new->profile->event_count == 1 ? "CPU time"
-									  : event->name,
-			(event->is_clock ? kp_format_time(before) : kp_format_count((double)before))
-				.text,
-			(event->is_clock ? kp_format_time(after) : kp_format_count((double)after))
-				.text,
-			change);
+		kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 2 },
+				    "In all, %s went from %s to %s%s.",
+				    event->kind == KP_EVENT_CPU_TIME &&
+						    new->profile->event_count == 1
+					    ? "CPU time"
+					    : event->name,
+				    (kp_measures_time(event) ? kp_format_time(before)
+							     : kp_format_count((double)before))
+					    .text,
+				    (kp_measures_time(event) ? kp_format_time(after)
+							     : kp_format_count((double)after))
+					    .text,
+				    change);
 	}
 }
 

@@ -152,7 +152,7 @@ static void write_hits(const struct kp_section *section)
 				  view->profile->events[section->event].name,
 				  kp_format_count((double)hits).text, kp_plural(hits));
 	kp_write_processes(section);
-	if (kp_event_probe_kind(view->profile, section->event)) {
+	if (kp_is_probe(&view->profile->events[section->event])) {
 		kp_write_calls(section);
 	} else {
 		kp_write_drivers(section);

@@ -13,7 +13,7 @@ static struct json_object *summarise_event(const struct kp_view *view, size_t in
 		    json_object_new_uint64(event->rate.frequency ?: event->rate.period));
 	kp_json_add(&json, "hits", json_object_new_uint64(view->totals[index].hits));
 	kp_json_add(&json, "count", json_object_new_uint64(view->totals[index].weight));
-	if (kp_event_probe_kind(view->profile, index) == KP_PROBE_ALLOC)
+	if (view->profile->events[index].kind == KP_EVENT_ALLOC)
 		kp_json_add(&json, "bytes", json_object_new_uint64(view->totals[index].bytes));
 	kp_json_add(&json, "lost", json_object_new_uint64(event->lost));
 	kp_json_add(&json, "throttled_ms", kp_json_decimal(kp_milliseconds(event->throttled)));
@@ -68,8 +68,7 @@ struct json_object *kp_summary(const struct kp_view *view)
 	if (profile->has_stacks)
 		kp_json_add(&json, "cut_stacks",
 			    json_object_new_uint64(kp_count_truncations(view).total));
-	if (kp_profile_has_probe(profile, KP_PROBE_CALL) ||
-	    kp_profile_has_probe(profile, KP_PROBE_ALLOC)) {
+	if (kp_profile_probe_count(profile)) {
 		const struct kp_probe_stats *probing = &profile->probe_stats;
 		kp_json_add(&json, "late_threads", json_object_new_uint64(probing->late_threads));
 		kp_json_add(&json, "overhead_ms",
@@ -79,7 +78,7 @@ struct json_object *kp_summary(const struct kp_view *view)
 	if (profile->parts.count)
 		kp_json_add(&json, "runs", kp_summarise_runs(view));
 	kp_summarise_system_stats(profile, &json);
-	kp_json_add(&json, "sampler", kp_json_text(profile->coverage.traced ? "ptrace" : "perf"));
+	kp_json_add(&json, "sampler", kp_json_text(profile->coverage.sampler));
 	kp_json_add(&json, "notes", summarise_notes(view));
 	return json.value;
 }

@@ -12,13 +12,13 @@ static void put_rate(const struct kp_profile_event *event, FILE *out)
 		fputs(" every time", out);
 	else
 		fprintf(out, " every %s %s", kp_format_count((double)event->rate.period).text,
-			event->is_clock ? "ns" : "events");
+			kp_measures_time(event) ? "ns" : "events");
 }
 
 static bool have_one_rate(const struct kp_profile_event *a, const struct kp_profile_event *b)
 {
 	return a->rate.frequency == b->rate.frequency && a->rate.period == b->rate.period &&
-	       (a->rate.frequency || a->is_clock == b->is_clock);
+	       (a->rate.frequency || kp_measures_time(a) == kp_measures_time(b));
 }
 
 char *kp_describe_events(const struct kp_profile *profile)

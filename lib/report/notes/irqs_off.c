@@ -105,7 +105,7 @@ void kp_notes_on_interrupts(struct kp_notes *notes, const struct kp_view *view)
 {
 	const struct kp_profile *profile = view->profile;
 	for (size_t event = 0; event < profile->event_count; event++) {
-		if (!profile->events[event].is_clock)
+		if (profile->events[event].kind != KP_EVENT_CPU_TIME)
 			continue;
 		struct pile pile = measure(profile, event);
 		double percent = kp_percent(pile.amount.weight, view->totals[event].weight);

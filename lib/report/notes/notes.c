@@ -112,7 +112,7 @@ void kp_notes_on_warnings(struct kp_notes *notes, const struct kp_profile *profi
 static void note_losses(struct kp_notes *notes, const struct kp_profile *profile, size_t index)
 {
 	const struct kp_profile_event *event = &profile->events[index];
-	bool is_probe = kp_event_probe_kind(profile, index);
+	bool is_probe = kp_is_probe(&profile->events[index]);
 	if (event->lost && profile->run.imported)
 		kp_notes_add(notes, (struct kp_note){ 0 },
 			     "%s sample%s of %s %s lost while perf recorded.",
@@ -151,11 +151,10 @@ void kp_notes_on_losses(struct kp_notes *notes, const struct kp_profile *profile
 		note_losses(notes, profile, i);
 }
 
-/* The pid of a server is often that of a parent which leaves all the work to its children. A
- * profile has its target only in words. */
+/* The pid of a server is often that of a parent which leaves all the work to its children. */
 static const char *advice_for_no_hits(const struct kp_run *run)
 {
-	return kp_starts_with(run->target, "pid ")
+	return run->target_type == KP_TARGET_PIDS
 		       ? "-p leaves out children that were already running; -n and --cgroup do not."
 		       : NULL;
 }
@@ -164,7 +163,7 @@ static void note_event(struct kp_notes *notes, const struct kp_view *view, size_
 {
 	const struct kp_profile_event *event = &view->profile->events[index];
 	uint64_t hits = view->busy_hits_of[index];
-	bool is_probe = kp_event_probe_kind(view->profile, index);
+	bool is_probe = kp_is_probe(&view->profile->events[index]);
 	kp_notes_on_counter(notes, view->profile, index);
 	note_losses(notes, view->profile, index);
 
@@ -189,9 +188,10 @@ static void note_event(struct kp_notes *notes, const struct kp_view *view, size_
 		kp_notes_add(notes,
 			     (struct kp_note){ .advice = advice_for_no_hits(&view->profile->run) },
 			     "No hits of %s: the target %s.", event->name,
-			     event->is_clock ? "was idle, or ran too briefly to be sampled"
-			     : is_probe      ? "made no such call"
-					     : "caused too few in the modes that were sampled");
+			     event->kind == KP_EVENT_CPU_TIME
+				     ? "was idle, or ran too briefly to be sampled"
+			     : is_probe ? "made no such call"
+					: "caused too few in the modes that were sampled");
 }
 
 void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_coverage *coverage)

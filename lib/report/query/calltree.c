@@ -77,7 +77,7 @@ static enum kp_unit choose_unit(const struct kp_calltree *tree)
 			even &= bin->value.weight == bin->value.hits * period;
 		}
 	}
-	if (event->is_clock)
+	if (kp_measures_time(event))
 		return even && !kp_calltree_has_waits(tree) ? KP_UNIT_HITS : KP_UNIT_NANOSECONDS;
 	return even ? KP_UNIT_HITS : KP_UNIT_EVENTS;
 }

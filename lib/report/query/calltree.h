@@ -91,7 +91,7 @@ static inline bool kp_calltree_has_waits(const struct kp_calltree *tree)
 {
 	const struct kp_profile *profile = tree->source.views[KP_SIDE_NEW]->profile;
 	const struct kp_profile_event *event = &profile->events[tree->source.events[KP_SIDE_NEW]];
-	return event->is_clock && event->rate.period == 1;
+	return event->kind == KP_EVENT_OFF_CPU;
 }
 
 /* Walks the indices of the direct callees of the call at `index`. */

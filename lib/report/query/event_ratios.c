@@ -46,7 +46,7 @@ static enum quantity quantity_of(const struct kp_profile_event *event)
 {
 	char name[KP_EVENT_NAME_SIZE];
 	kp_event_bare_name(event->name, name);
-	return event->is_clock ? TIME : quantity_named(name);
+	return event->kind == KP_EVENT_CPU_TIME ? TIME : quantity_named(name);
 }
 
 static bool have_one_scope(const struct kp_event_scope *a, const struct kp_event_scope *b,

@@ -235,7 +235,7 @@ static const struct kp_column bytes = { "bytes", KP_CELL_COUNT, false };
 
 static struct kp_cell bytes_cell(const struct kp_groups *table, const struct kp_group *row)
 {
-	return kp_event_probe_kind(table->view->profile, row->bin->key.event) == KP_PROBE_ALLOC
+	return table->view->profile->events[row->bin->key.event].kind == KP_EVENT_ALLOC
 		       ? kp_number_cell(KP_CELL_COUNT, row->value.bytes)
 		       : kp_empty_cell();
 }
@@ -282,7 +282,7 @@ struct kp_rows kp_groups_rows(const struct kp_groups *table)
 		sheet.columns[sheet.column_count++] = &inclusive_hits;
 		sheet.columns[sheet.column_count++] = &inclusive_percent;
 	}
-	if (kp_profile_has_probe(table->view->profile, KP_PROBE_ALLOC))
+	if (kp_profile_has_kind(table->view->profile, KP_EVENT_ALLOC))
 		sheet.columns[sheet.column_count++] = &bytes;
 	return sheet;
 }

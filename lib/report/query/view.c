@@ -66,14 +66,15 @@ static bool leave_module(const struct kp_view *view, struct kp_bin *bin)
 bool kp_view_to_caller(const struct kp_view *view, struct kp_bin *bin)
 {
 	const struct kp_profile *profile = view->profile;
-	enum kp_probe_kind probe = kp_event_probe_kind(profile, bin->key.event);
+	const struct kp_profile_event *event = &profile->events[bin->key.event];
+	bool probe = kp_is_probe(event);
 	if (!probe)
 		return leave_module(view, bin);
 	const struct kp_module *probed = kp_bin_module(profile, bin);
 	struct kp_bin outer = *bin;
 	while (kp_bin_to_caller(profile, &outer) && !kp_bin_is_marker(profile, &outer)) {
 		if (!kp_module_is_wrapper(kp_bin_module(profile, &outer), probed,
-					  probe == KP_PROBE_ALLOC)) {
+					  event->kind == KP_EVENT_ALLOC)) {
 			*bin = outer;
 			return true;
 		}

@@ -121,7 +121,7 @@ static bool unnamed_jit_outweighs(const struct kp_section *section, const struct
 void kp_write_next(const struct kp_section *section)
 {
 	const struct kp_view *view = section->view;
-	if (kp_event_probe_kind(view->profile, section->event)) {
+	if (kp_is_probe(&view->profile->events[section->event])) {
 		suggest_paths(section);
 		return;
 	}

@@ -82,7 +82,7 @@ static bool hides_bytes(const struct kp_section *section, const struct kp_groups
 void kp_write_calls(const struct kp_section *section)
 {
 	const struct kp_view *view = section->view;
-	bool allocations = kp_event_probe_kind(view->profile, section->event) == KP_PROBE_ALLOC;
+	bool allocations = view->profile->events[section->event].kind == KP_EVENT_ALLOC;
 	struct kp_sample_value total = view->totals[section->event];
 	if (allocations)
 		kp_writer_section(section->page, "Allocated: %s in %s call%s",
@@ -115,7 +115,7 @@ static void note_inner_callers(struct kp_notes *notes, const struct kp_view *vie
 	uint64_t inner = 0;
 	KP_EACH(bin, &profile->bins) {
 		struct kp_bin caller = *bin;
-		if (kp_event_probe_kind(profile, bin->key.event) != KP_PROBE_ALLOC)
+		if (profile->events[bin->key.event].kind != KP_EVENT_ALLOC)
 			continue;
 		all += bin->value.hits;
 		if (kp_view_to_caller(view, &caller) &&

@@ -12,7 +12,7 @@ void kp_section_groups(const struct kp_section *section, const char *keys,
 
 bool kp_section_is_clock(const struct kp_section *section)
 {
-	return section->view->profile->events[section->event].is_clock;
+	return kp_measures_time(&section->view->profile->events[section->event]);
 }
 
 const char *kp_section_weight_title(const struct kp_section *section)

@@ -84,7 +84,8 @@ static int describe_run(const struct kp_request *request, struct kp_strings *str
 				.machine = kp_intern(strings, system.machine),
 				.cpu_count = kp_cpuset_count(&online),
 				.command_line = kp_intern(strings, request->command_line),
-				.target = target ? kp_intern(strings, target) : NULL };
+				.target = target ? kp_intern(strings, target) : NULL,
+				.target_type = kp_target_type(&request->target) };
 	bool ok = run->host && run->kernel && run->machine && run->command_line && run->target;
 	return ok ? 0 : kp_no_memory(err);
 }
@@ -106,7 +107,7 @@ int kp_request_describe(const struct kp_request *request, struct kp_profile *pro
 			(struct kp_profile_event){ .name = kp_intern(strings, event->name),
 						   .rate = rate,
 						   .scope = kp_event_scope(event),
-						   .is_clock = kp_event_is_clock(event) };
+						   .kind = event->kind };
 		ok = ok && profile->events[i].name;
 	}
 	return ok ? 0 : kp_no_memory(err);

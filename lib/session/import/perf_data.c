@@ -93,7 +93,8 @@ static bool describe_events(struct import *import)
 		*event = (struct kp_profile_event){
 			.name = name ? kp_intern(profile->catalog.strings, name) : NULL,
 			.rate = rate_of(attr),
-			.is_clock = !shared && kp_attr_is_clock(attr),
+			.kind = !shared && kp_attr_is_clock(attr) ? KP_EVENT_CPU_TIME
+								  : KP_EVENT_COUNTER,
 			.scope = { .no_user_mode = attr->exclude_user,
 				   .no_kernel_mode = attr->exclude_kernel },
 		};
@@ -120,6 +121,7 @@ static bool describe_run(const struct kp_recording *recording, const char *name,
 {
 	struct kp_strings *strings = profile->catalog.strings;
 	struct kp_run *run = &profile->run;
+	profile->coverage.sampler = "perf";
 	*run = (struct kp_run){
 		.host = kp_intern(strings, recording->host ?: ""),
 		.kernel = kp_intern(strings, recording->release ?: ""),

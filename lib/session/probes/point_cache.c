@@ -188,8 +188,8 @@ static bool has_module(const char *pattern, const char *path)
 static bool concerns(const struct kp_event *event, const char *path)
 {
 	struct kp_call_name call;
-	return event->probe == KP_PROBE_ALLOC ||
-	       (event->probe == KP_PROBE_CALL && kp_call_name_split(event->name, &call) &&
+	return event->kind == KP_EVENT_ALLOC ||
+	       (event->kind == KP_EVENT_CALL && kp_call_name_split(event->name, &call) &&
 		has_module(call.module, path));
 }
 
@@ -363,7 +363,8 @@ int kp_point_cache_finish(struct kp_point_cache *spotter, struct kp_profile *pro
 	size_t empty = 0;
 	for (size_t i = 0; i < sampling->event_count; i++) {
 		bool saw_a_file = spotter->modules.count;
-		if (!sampling->events[i].probe || spotter->events[i].found || !saw_a_file)
+		if (!kp_event_is_probe(&sampling->events[i]) || spotter->events[i].found ||
+		    !saw_a_file)
 			continue;
 		explain_nothing(spotter, i, err);
 		if (++empty == sampling->event_count)

@@ -59,7 +59,7 @@ void kp_probes_calibrate(struct kp_probes *prober)
 	if (!prober)
 		return;
 	uint32_t event = 0;
-	while (!prober->sampling->events[event].probe)
+	while (!kp_event_is_probe(&prober->sampling->events[event]))
 		event++;
 	prober->toll = kp_uprobe_overhead_measure(prober->members.uprobes, event);
 }
@@ -102,7 +102,7 @@ int kp_probes_on_record(struct kp_probes *prober, const struct kp_record *record
 }
 
 /* Without -g the copy of the stack is short, so only as much is kept as names the caller. */
-static void keep_caller(const struct kp_catalog *catalog, enum kp_probe_kind kind,
+static void keep_caller(const struct kp_catalog *catalog, enum kp_event_kind kind,
 			struct kp_resolved_sample *place)
 {
 	kp_sites *callers = &place->callers;
@@ -110,7 +110,7 @@ static void keep_caller(const struct kp_catalog *catalog, enum kp_probe_kind kin
 	size_t inside = 0;
 	while (inside < callers->count &&
 	       kp_module_is_wrapper(&modules[callers->items[inside].module],
-				    &modules[place->site.module], kind == KP_PROBE_ALLOC))
+				    &modules[place->site.module], kind == KP_EVENT_ALLOC))
 		inside++;
 	bool leads_out = inside < callers->count &&
 			 modules[callers->items[inside].module].kind != KP_MODULE_MARKER;
@@ -123,8 +123,8 @@ int kp_probes_filter(struct kp_probes *prober, const struct kp_record *record,
 	if (!prober)
 		return 1;
 	const struct kp_sampling *sampling = prober->sampling;
-	enum kp_probe_kind kind = sampling->events[record->event].probe;
-	if (!kind) {
+	enum kp_event_kind kind = sampling->events[record->event].kind;
+	if (!kp_event_traits[kind].is_probe) {
 		place->callers.count = sampling->stacks ? place->callers.count : 0;
 		return 1;
 	}
@@ -134,7 +134,7 @@ int kp_probes_filter(struct kp_probes *prober, const struct kp_record *record,
 		return 0;
 	struct kp_cached_point *spot = &prober->members.spotter.spots.items[tag.point];
 	spot->hits++;
-	if (kind == KP_PROBE_ALLOC) {
+	if (kind == KP_EVENT_ALLOC) {
 		struct kp_alloc_nesting *nesting = kp_idmap_insert(prober->nestings, record->tid);
 		if (!nesting)
 			return -1;

@@ -19,7 +19,7 @@ bool kp_aggregator_init(struct kp_aggregator *tally, const struct kp_profile *pr
 		.cpu_time = kp_idmap_create(KP_CPU_STATE_COUNT * sizeof(uint64_t)),
 	};
 	for (uint32_t i = 0; i < profile->event_count && tally->clock_event == KP_NONE; i++) {
-		if (profile->events[i].is_clock)
+		if (profile->events[i].kind == KP_EVENT_CPU_TIME)
 			tally->clock_event = i;
 	}
 	return tally->cpu_time && kp_bins_init(&tally->bins, bin_memory);
@@ -123,7 +123,7 @@ static bool add_idle(struct kp_profile *profile)
 	};
 	for (size_t i = 0; i < profile->event_count; i++) {
 		struct kp_rate rate = profile->events[i].rate;
-		if (!profile->events[i].is_clock)
+		if (profile->events[i].kind != KP_EVENT_CPU_TIME)
 			continue;
 		uint64_t period = rate.period ?: KP_SECOND / rate.frequency;
 		KP_EACH(cpu, &profile->system.cpus) {

@@ -132,6 +132,7 @@ int kp_compute_coverage(const struct kp_coverage_inputs *ledger, struct kp_profi
 
 	struct kp_coverage *coverage = &profile->coverage;
 	*coverage = (struct kp_coverage){
+		.sampler = request->sampling.sampler == KP_SAMPLER_PTRACE ? "ptrace" : "perf",
 		.traced = request->sampling.sampler == KP_SAMPLER_PTRACE,
 		.kernel_mode_denied = request->sampling.kernel_mode && !access->kernel_mode,
 		.per_task = !access->every_task,

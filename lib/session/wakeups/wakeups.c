@@ -50,10 +50,11 @@ static int describe(const struct kp_wakeups_session *watch, struct kp_error *err
 	profile->event_count = 1;
 	profile->events[0] = (struct kp_profile_event){ .name = "time blocked",
 							.rate.period = 1,
-							.is_clock = true };
+							.kind = KP_EVENT_OFF_CPU };
 	if (!watch->tids->count)
 		return 0;
 
+	profile->run.target_type = KP_TARGET_THREADS;
 	KP_AUTO_FREE char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);

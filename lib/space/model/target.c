@@ -8,6 +8,15 @@ void kp_target_deinit(struct kp_target *target)
 	kp_vec_deinit(&target->names);
 }
 
+enum kp_target_type kp_target_type(const struct kp_target *target)
+{
+	return target->command       ? KP_TARGET_COMMAND
+	       : target->pids.count  ? KP_TARGET_PIDS
+	       : target->names.count ? KP_TARGET_NAMES
+	       : target->cgroup      ? KP_TARGET_CGROUP
+				     : KP_TARGET_SYSTEM;
+}
+
 bool kp_target_is_selective(const struct kp_target *target)
 {
 	return target->command || target->pids.count || target->names.count;

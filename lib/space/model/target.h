@@ -9,6 +9,18 @@
 
 #include "capture/sys/procfs.h"
 
+/* The main way in which a target was chosen. These numbers are saved, so a new type goes last. */
+enum kp_target_type {
+	KP_TARGET_UNKNOWN, /* a recording, or merged runs with different targets */
+	KP_TARGET_SYSTEM,
+	KP_TARGET_COMMAND,
+	KP_TARGET_PIDS,
+	KP_TARGET_NAMES,
+	KP_TARGET_CGROUP,
+	KP_TARGET_THREADS,
+	KP_TARGET_TYPE_COUNT,
+};
+
 /* A zeroed target is the whole system. */
 struct kp_target {
 	pid_t command; /* from when it runs its program; 0 for none */
@@ -18,6 +30,7 @@ struct kp_target {
 };
 
 void kp_target_deinit(struct kp_target *target);
+enum kp_target_type kp_target_type(const struct kp_target *target);
 
 /* True if it singles out processes by descent or by name. */
 bool kp_target_is_selective(const struct kp_target *target);
