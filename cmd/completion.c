@@ -57,7 +57,8 @@ static void write_choices(const struct kp_subcommand *subcommand, const char *va
 		for (const struct kp_clock *clock = kp_clocks; clock->name; clock++)
 			fprintf(out, "%s ", clock->name);
 	} else if (strcmp(value, "SAMPLER") == 0) {
-		fputs(KP_SAMPLERS, out);
+		for (const struct kp_sampler_type *type = kp_samplers; type->name; type++)
+			fprintf(out, "%s ", type->name);
 	}
 	fputc('\'', out);
 }

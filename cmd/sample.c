@@ -29,11 +29,10 @@ static int complete_request(struct kp_options *options, struct kp_error *err)
 		if (kp_event_check_rate(&sampling->events[i], sampling->rate, err))
 			return -1;
 	}
-	bool has_target = !kp_target_is_whole_system(&options->request.target) ||
-			  (options->command && !options->whole_system);
-	return sampling->sampler == KP_SAMPLER_PTRACE
-		       ? kp_choice_check_ptrace(sampling, has_target, err)
-		       : 0;
+	const struct kp_sampler_type *sampler = options->request.sampler;
+	bool whole_system = kp_target_is_whole_system(&options->request.target) &&
+			    (!options->command || options->whole_system);
+	return sampler ? kp_sampler_check(sampler, sampling, whole_system, err) : 0;
 }
 
 static int collect(const struct kp_options *options, const struct kp_output *output,

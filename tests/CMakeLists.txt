@@ -18,14 +18,17 @@ endfunction()
 
 add_subdirectory(fuzz)
 
-file(GLOB UNIT_TESTS CONFIGURE_DEPENDS unit/*.c)
+# tests/unit has a folder for each layer of lib/.
+file(GLOB_RECURSE UNIT_TESTS CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/*.c)
 foreach(source ${UNIT_TESTS})
-  cmake_path(GET source STEM name)
-  add_executable(test_${name} ${source})
-  target_link_libraries(test_${name} PRIVATE support PkgConfig::CMOCKA)
-  link_mocks(test_${name} PRIVATE ${source})
-  add_test(NAME unit/${name} COMMAND test_${name})
-  set_tests_properties(unit/${name} PROPERTIES LABELS unit)
+  string(REGEX REPLACE "\\.c$" "" name ${source})
+  string(REPLACE "/" "_" target ${name})
+  add_executable(${target} ${source})
+  target_include_directories(${target} PRIVATE unit)
+  target_link_libraries(${target} PRIVATE support PkgConfig::CMOCKA)
+  link_mocks(${target} PRIVATE ${source})
+  add_test(NAME ${name} COMMAND ${target})
+  set_tests_properties(${name} PROPERTIES LABELS unit)
 endforeach()
 
 # For bench/guess.py.

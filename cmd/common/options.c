@@ -119,12 +119,15 @@ static int set_period(struct kp_options *options, const char *value, struct kp_e
 
 static int set_sampler(struct kp_options *options, const char *value, struct kp_error *err)
 {
-	bool perf = strcmp(value, "perf") == 0;
-	options->request.sampling.sampler = perf ? KP_SAMPLER_PERF : KP_SAMPLER_PTRACE;
-	if (perf || strcmp(value, "ptrace") == 0)
-		return 0;
+	for (const struct kp_sampler_type *type = kp_samplers; type->name; type++) {
+		options->request.sampler = type;
+		if (strcmp(value, type->name) == 0)
+			return 0;
+	}
 	kp_describe(err, 0, "'%s' is not a sampler", value);
-	kp_hint(err, "The samplers are: " KP_SAMPLERS);
+	kp_hint(err, "The samplers are:");
+	for (const struct kp_sampler_type *type = kp_samplers; type->name; type++)
+		kp_hint_word(err, type->name);
 	return -1;
 }
 

@@ -7,9 +7,7 @@
 #include "profile/data/series.h"
 #include "profile/data/waits.h"
 #include "report/commands/report.h"
-#include "session/common/request.h"
-
-#define KP_SAMPLERS "perf ptrace"
+#include "session/sample/samplers.h"
 
 /* An option as the user wrote it: "-z" or "--zoom". */
 struct kp_option_spelling {

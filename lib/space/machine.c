@@ -225,6 +225,10 @@ int kp_machine_resolve(struct kp_machine *space, const struct kp_record *sample,
 {
 	if (space->kernel && !space->drivers && !meet_recorded_kernel(space, &sample->sample))
 		return kp_no_memory(err);
+	place->time = sample->time;
+	place->cpu = sample->cpu;
+	place->event = sample->event;
+	place->value = (struct kp_sample_value){ 1, sample->sample.period, sample->sample.bytes };
 	size_t depth;
 	place->context = kp_context_of(&space->landmarks, sample, &depth);
 	place->in_target = place->maybe_in_target = false;

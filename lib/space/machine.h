@@ -8,23 +8,11 @@
 
 #include "space/files/mapped_files.h"
 #include "space/kernel/kernel.h"
-#include "space/model/context.h"
-#include "space/model/site.h"
+#include "space/model/resolved_sample.h"
 #include "space/model/target.h"
 #include "space/process/jit_files.h"
 
 struct kp_machine;
-
-struct kp_resolved_sample {
-	enum kp_context context;
-	bool in_target;       /* it is busy time of the target; if not, the rest is unset */
-	bool maybe_in_target; /* it is not chosen, but the records that would have said so were lost
-			       */
-	uint32_t process, thread, cgroup;
-	uint32_t driver; /* KP_NONE outside the kernel */
-	struct kp_site site;
-	kp_sites callers; /* innermost first; borrowed until the next sample */
-};
 
 /* The arguments must outlive the space. `kernel_mode` says whether there will be
  * samples in the kernel, and `places` where its files may be. Fails if the target's

@@ -6,14 +6,7 @@
 #include <sys/types.h>
 
 #include "capture/ring/mmap_ring.h"
-#include "capture/sampler/plan.h"
-
-/* What the kernel counted for one event, whether or not it was sampled. */
-struct kp_event_count {
-	uint64_t count;
-	uint64_t enabled, running; /* running is the shorter if it had to share a counter */
-	uint64_t lost;             /* samples that found the ring full */
-};
+#include "capture/sampler/sampler.h"
 
 struct kp_event_fd {
 	int fd;

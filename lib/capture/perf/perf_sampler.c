@@ -4,11 +4,12 @@
  * caller: events on single tasks miss short processes, and need a descriptor for each thread on
  * each CPU. Otherwise it sees only the threads it is attached to, and what they start.
  */
-#include "capture/sampler/sampler.h"
+#include "capture/perf/perf_sampler.h"
 
 #include "base/clock.h"
 #include "base/containers/idmap.h"
 #include "base/macros.h"
+#include "capture/perf/event_fds.h"
 
 struct cpu {
 	uint32_t number;

@@ -1,5 +1,5 @@
 /* The sampler that uses ptrace: kprof's end of it. The work is done by the tracer. */
-#include "capture/sampler/sampler.h"
+#include "capture/ptrace/ptrace_sampler.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -124,6 +124,13 @@ static const struct kp_sampler_ops methods = {
 };
 
 KP_DEFINE_CLEANUP(struct ptrace_sampler, destroy)
+
+int kp_ptrace_sampler_access(struct kp_access *access, struct kp_error *err)
+{
+	/* Time in the kernel is sampled, although it is charged to the user code that called it. */
+	*access = (struct kp_access){ .kernel_mode = true };
+	return kp_ptrace_check(err);
+}
 
 struct kp_sampler *kp_ptrace_sampler_create(const struct kp_plan *plan, struct kp_record_sink sink,
 					    struct kp_error *err)

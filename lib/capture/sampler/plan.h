@@ -21,14 +21,8 @@ enum {
 	KP_MAX_STACK_SIZE = 63 << 10, /* a whole record must be under 64 KiB */
 };
 
-enum kp_sampler_kind {
-	KP_SAMPLER_BEST, /* not yet chosen; left so, it is perf */
-	KP_SAMPLER_PERF,
-	KP_SAMPLER_PTRACE,
-};
-
 struct kp_sampling {
-	enum kp_sampler_kind sampler;
+
 	struct kp_event events[KP_MAX_EVENTS];
 	size_t event_count;
 	struct kp_rate rate;         /* as asked for; kp_event_rate() gives each event's */

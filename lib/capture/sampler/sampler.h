@@ -8,9 +8,16 @@
 
 #include <poll.h>
 
-#include "capture/perf/event_fds.h"
+#include "capture/sampler/plan.h"
 #include "capture/sys/procfs.h"
 #include "capture/sys/record.h"
+
+/* What the kernel counted for one event, whether or not it was sampled. */
+struct kp_event_count {
+	uint64_t count;
+	uint64_t enabled, running; /* running is the shorter if it had to share a counter */
+	uint64_t lost;             /* samples that found the ring full */
+};
 
 /* What became of one event. */
 struct kp_event_totals {
@@ -47,16 +54,6 @@ struct kp_sampler {
 	const struct kp_sampler_ops *methods;
 };
 
-struct kp_sampler *kp_perf_sampler_create(const struct kp_plan *plan, struct kp_record_sink sink,
-					  struct kp_error *err);
-struct kp_sampler *kp_ptrace_sampler_create(const struct kp_plan *plan, struct kp_record_sink sink,
-					    struct kp_error *err);
-
-/* Makes one of the kind that the plan names. Tracking starts at once, and sampling at
- * kp_sampler_start(). The plan must outlive it. */
-struct kp_sampler *kp_sampler_create(const struct kp_plan *plan, struct kp_record_sink sink,
-				     struct kp_error *err);
-
 /* Accepts NULL. */
 static inline void kp_sampler_destroy(struct kp_sampler *sampler)
 {
@@ -87,9 +84,11 @@ static inline void kp_sampler_stop(struct kp_sampler *sampler)
 	sampler->methods->set_sampling(sampler, false);
 }
 
-/* Sleeps until the deadline, records are piling up, or one of the caller's descriptors is ready. */
-int kp_sampler_wait(struct kp_sampler *sampler, uint64_t deadline, struct pollfd *others,
-		    size_t other_count, struct kp_error *err);
+/* Appends descriptors that become readable when records pile up. False if memory ran out. */
+static inline bool kp_sampler_add_descriptors(struct kp_sampler *sampler, kp_pollfds *polled)
+{
+	return sampler->methods->add_descriptors(sampler, polled);
+}
 
 /* Hands the sink all the records that can be put in order by now. */
 static inline int kp_sampler_drain(struct kp_sampler *sampler, struct kp_error *err)

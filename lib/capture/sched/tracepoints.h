@@ -7,6 +7,7 @@
 #ifndef KP_CAPTURE_SCHED_TRACEPOINTS_H
 #define KP_CAPTURE_SCHED_TRACEPOINTS_H
 
+#include "capture/ring/mmap_ring.h"
 #include "capture/sampler/sampler.h"
 #include "capture/sched/trace_format.h"
 

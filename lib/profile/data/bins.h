@@ -8,6 +8,7 @@
 
 #include "profile/data/stacks.h"
 #include "space/model/catalog.h"
+#include "space/model/resolved_sample.h"
 
 #define KP_DEFAULT_BIN_MEMORY ((size_t)64 << 20)
 
@@ -23,12 +24,6 @@ struct kp_bin_key {
 	uint16_t cpu;
 	uint8_t event;
 	uint8_t context; /* enum kp_context */
-};
-
-struct kp_sample_value {
-	uint64_t hits;
-	uint64_t weight; /* the sum of their periods */
-	uint64_t bytes;  /* that they allocated */
 };
 
 struct kp_bin {

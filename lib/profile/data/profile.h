@@ -5,6 +5,8 @@
 #ifndef KP_PROFILE_DATA_PROFILE_H
 #define KP_PROFILE_DATA_PROFILE_H
 
+#include <stdio.h>
+
 #include "capture/events/event.h"
 #include "code/funcmap/clues.h"
 #include "profile/data/bins.h"
@@ -170,6 +172,9 @@ bool kp_find_event(const struct kp_profile *profile, const char *name, uint8_t *
 /* If that is none, *err says which each has. */
 size_t kp_count_common_events(const struct kp_profile *old, const struct kp_profile *new,
 			      struct kp_error *err);
+
+/* The words that follow a target, such as " on CPUs 0-3, user mode"; often none. */
+void kp_put_scope(const struct kp_cpuset *cpus, bool user_mode, bool kernel_mode, FILE *out);
 
 /* Over all events. */
 uint64_t kp_profile_lost(const struct kp_profile *profile);

@@ -37,7 +37,7 @@ static int explain(const struct kp_wire_reader *reader, enum kp_read_result outc
 	if (outcome == KP_READ_ERROR)
 		return kp_fail(err, reader->errnum ?: ENOMEM, "cannot read %s", name);
 	if (outcome == KP_READ_TOO_MUCH)
-		return kp_fail(err, 0, "%s is beyond the limits that kprof-profile(5) gives", name);
+		return kp_fail(err, 0, "%s is beyond the limits that kprof-limits(7) gives", name);
 	return kp_fail(err, 0, "%s is %s", name,
 		       outcome == KP_READ_TRUNCATED ? "cut short, before any of its hits"
 						    : "damaged");

@@ -1,4 +1,4 @@
-/* pprof.h - write a profile to a file, and read it again. kprof-profile(5) describes the format. */
+/* pprof.h - write a profile to a file, and read it again. kprof-formats(5) describes the format. */
 #ifndef KP_PROFILE_PPROF_PPROF_H
 #define KP_PROFILE_PPROF_PPROF_H
 

@@ -6,7 +6,6 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "profile/transform/prune.h"
-#include "session/common/request.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 

@@ -3,11 +3,9 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
+/* Threads that start during one pass over a process are caught by the next pass. */
 enum {
-	/* Threads born during one pass over a process are caught by the next. */
-	MOST_PASSES = 4,
-	/* Searching may take one part in this many of a CPU. */
-	SEARCH_SHARE = 100,
+	MOST_PASSES = 4
 };
 
 struct ranked {
@@ -44,7 +42,7 @@ static void put_busiest_first(pid_t pid, kp_pids *tids)
 }
 
 /* Returns the number of threads newly attached, or -1. */
-static int attach_threads(struct kp_attacher *enlister, pid_t pid, bool first_pass,
+static int attach_threads(struct kp_attacher *attacher, pid_t pid, bool first_pass,
 			  struct kp_error *err)
 {
 	KP_AUTO_VEC kp_pids tids = { 0 };
@@ -52,14 +50,14 @@ static int attach_threads(struct kp_attacher *enlister, pid_t pid, bool first_pa
 	if (first_pass && tids.count > 2)
 		put_busiest_first(pid, &tids);
 	/* The records say which of them have inherited the events already. */
-	if (kp_sampler_drain(enlister->sampler, err))
+	if (kp_sampler_drain(attacher->sampler, err))
 		return -1;
 
 	int attached = 0;
 	KP_EACH(tid, &tids) {
-		if (kp_sampler_covers(enlister->sampler, *tid))
+		if (kp_sampler_covers(attacher->sampler, *tid))
 			continue;
-		if (kp_sampler_attach(enlister->sampler, *tid, err) == 0)
+		if (kp_sampler_attach(attacher->sampler, *tid, err) == 0)
 			attached++;
 		else if (err->errnum != ESRCH)
 			return -1;
@@ -67,11 +65,11 @@ static int attach_threads(struct kp_attacher *enlister, pid_t pid, bool first_pa
 	return attached;
 }
 
-static int attach_process(struct kp_attacher *enlister, pid_t pid, struct kp_error *err)
+static int attach_process(struct kp_attacher *attacher, pid_t pid, struct kp_error *err)
 {
-	int attached = attach_threads(enlister, pid, true, err);
+	int attached = attach_threads(attacher, pid, true, err);
 	for (int pass = 1; pass < MOST_PASSES && attached > 0; pass++)
-		attached = attach_threads(enlister, pid, false, err);
+		attached = attach_threads(attacher, pid, false, err);
 	return attached < 0 ? -1 : 0;
 }
 
@@ -80,16 +78,16 @@ static bool is_refusal(const struct kp_error *err)
 	return err->errnum == EACCES || err->errnum == EPERM;
 }
 
-static int enlist_given(struct kp_attacher *enlister, pid_t pid, struct kp_error *err)
+static int enlist_given(struct kp_attacher *attacher, pid_t pid, struct kp_error *err)
 {
-	if (enlister->access->every_task || attach_process(enlister, pid, err) == 0)
-		return kp_machine_scan(enlister->space, pid, err);
+	if (attacher->access->every_task || attach_process(attacher, pid, err) == 0)
+		return kp_machine_scan(attacher->machine, pid, err);
 	/* Some of the threads are better than none, and the rest are measured and reported. */
-	if (err->errnum == EMFILE && kp_sampler_covers(enlister->sampler, pid)) {
-		enlister->out_of_descriptors = true;
-		return kp_machine_scan(enlister->space, pid, err);
+	if (err->errnum == EMFILE && kp_sampler_covers(attacher->sampler, pid)) {
+		attacher->out_of_descriptors = true;
+		return kp_machine_scan(attacher->machine, pid, err);
 	}
-	if (is_refusal(err) && !enlister->may_attach_to_all) {
+	if (is_refusal(err) && !attacher->may_attach_to_all) {
 		kp_describe(err, 0,
 			    "cannot sample process %d: it belongs to another user, or has "
 			    "more privileges",
@@ -99,79 +97,76 @@ static int enlist_given(struct kp_attacher *enlister, pid_t pid, struct kp_error
 	return -1;
 }
 
-static int enlist_found(struct kp_attacher *enlister, pid_t pid, struct kp_error *err)
+static int enlist_found(void *context, pid_t pid, struct kp_error *err)
 {
-	bool per_task = !enlister->access->every_task;
-	if (!kp_machine_wants(enlister->space, pid))
+	struct kp_attacher *attacher = context;
+	bool per_task = !attacher->access->every_task;
+	if (!kp_machine_wants(attacher->machine, pid))
 		return 0;
-	if (per_task && !kp_target_is_whole_system(enlister->target))
-		kp_cpu_meter_read(&enlister->meter, pid);
-	if (per_task && kp_sampler_covers(enlister->sampler, pid))
+	if (per_task && !kp_target_is_whole_system(attacher->target))
+		kp_cpu_meter_read(&attacher->meter, pid);
+	if (per_task && kp_sampler_covers(attacher->sampler, pid))
 		return 0;
-	if (per_task && !enlister->may_attach_to_all && !kp_proc_is_own(pid)) {
-		enlister->refused = true;
+	if (per_task && !attacher->may_attach_to_all && !kp_proc_is_own(pid)) {
+		attacher->refused = true;
 		return 0;
 	}
-	if (per_task && attach_process(enlister, pid, err)) {
+	if (per_task && attach_process(attacher, pid, err)) {
 		if (!is_refusal(err) && err->errnum != EMFILE)
 			return -1;
-		enlister->refused |= is_refusal(err);
-		enlister->out_of_descriptors |= err->errnum == EMFILE;
+		attacher->refused |= is_refusal(err);
+		attacher->out_of_descriptors |= err->errnum == EMFILE;
 	}
-	if (kp_machine_scan(enlister->space, pid, err))
+	if (kp_machine_scan(attacher->machine, pid, err))
 		return -1;
 	/* On a big machine the search is long enough for the rings to fill. */
-	return kp_sampler_drain(enlister->sampler, err);
+	return kp_sampler_drain(attacher->sampler, err);
 }
 
-static int search(struct kp_attacher *enlister, struct kp_error *err)
+static int search(struct kp_attacher *attacher, struct kp_error *err)
 {
-	const struct kp_target *target = enlister->target;
-	if (kp_target_is_selective(target) && !target->names.count)
-		return 0;
-	KP_AUTO_VEC kp_pids pids = { 0 };
-	if (!kp_proc_list_processes(&pids))
-		return kp_fail(err, errno, "cannot list the processes in /proc");
-	KP_EACH(pid, &pids) {
-		if (enlist_found(enlister, *pid, err))
-			return -1;
-	}
-	return 0;
+	return kp_target_needs_scan(attacher->target) ? kp_each_process(enlist_found, attacher, err)
+						      : 0;
 }
 
-int kp_attach_running(struct kp_attacher *enlister, struct kp_error *err)
+void kp_attacher_deinit(struct kp_attacher *attacher)
 {
-	const struct kp_target *target = enlister->target;
-	if (target->command && kp_sampler_attach(enlister->sampler, target->command, err))
+	kp_cpu_meter_deinit(&attacher->meter);
+	kp_process_scan_deinit(&attacher->scan);
+}
+
+int kp_attach_running(struct kp_attacher *attacher, struct kp_error *err)
+{
+	const struct kp_target *target = attacher->target;
+	if (target->command && kp_sampler_attach(attacher->sampler, target->command, err))
 		return -1;
 	KP_EACH(pid, &target->pids) {
-		if (enlist_given(enlister, *pid, err))
+		if (enlist_given(attacher, *pid, err))
 			return -1;
 	}
-	return search(enlister, err);
+	return search(attacher, err);
 }
 
-int kp_attach_new(struct kp_attacher *enlister, struct kp_error *err)
+int kp_attach_new(struct kp_attacher *attacher, struct kp_error *err)
 {
-	if (enlister->access->every_task || kp_now() < enlister->next_search)
+	if (attacher->access->every_task || !kp_target_needs_scan(attacher->target))
 		return 0;
-	uint64_t cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID);
-	int status = search(enlister, err);
-	enlister->next_search =
-		kp_now() + (kp_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * SEARCH_SHARE;
-	return status;
+	return kp_process_scan_continue(&attacher->scan, UINT64_MAX, enlist_found, attacher, err) <
+			       0
+		       ? -1
+		       : 0;
 }
 
-int kp_attacher_read_cpu_time(struct kp_attacher *enlister, struct kp_error *err)
+int kp_attacher_read_cpu_time(struct kp_attacher *attacher, struct kp_error *err)
 {
-	const struct kp_target *target = enlister->target;
+	const struct kp_target *target = attacher->target;
 	if (kp_target_is_whole_system(target))
 		return 0;
-	if (!enlister->meter.readings && !kp_cpu_meter_start(&enlister->meter))
+	if (!attacher->meter.readings && !kp_cpu_meter_start(&attacher->meter))
 		return kp_no_memory(err);
 	if (target->command)
-		enlister->unmetered |= !kp_cpu_meter_read(&enlister->meter, target->command);
+		attacher->unmetered |= !kp_cpu_meter_read(&attacher->meter, target->command);
 	KP_EACH(pid, &target->pids)
-		enlister->unmetered |= !kp_cpu_meter_read(&enlister->meter, *pid);
-	return enlister->access->every_task ? 0 : search(enlister, err);
+		attacher->unmetered |= !kp_cpu_meter_read(&attacher->meter, *pid);
+	return attacher->access->every_task ? 0 : search(attacher, err);
 }

@@ -8,6 +8,7 @@
 
 #include "capture/sampler/sampler.h"
 #include "session/common/cpu_time.h"
+#include "session/common/process_scan.h"
 #include "space/machine.h"
 
 /* Starts zeroed but for its first five fields. */
@@ -16,22 +17,24 @@ struct kp_attacher {
 	const struct kp_access *access;
 	bool may_attach_to_all; /* other users' processes too */
 	struct kp_sampler *sampler;
-	struct kp_machine *space;
+	struct kp_machine *machine;
 
 	struct kp_cpu_meter meter; /* of the target's processes, attached to or not */
 	bool unmetered; /* the command or one of the pids had gone when it was to be read */
-	uint64_t next_search;
+	struct kp_process_scan scan;
 	bool refused; /* some process of the target may not be attached to */
 	bool out_of_descriptors;
 };
 
+void kp_attacher_deinit(struct kp_attacher *attacher);
+
 /* Fails if the command or one of the pids cannot be sampled. */
-int kp_attach_running(struct kp_attacher *enlister, struct kp_error *err);
+int kp_attach_running(struct kp_attacher *attacher, struct kp_error *err);
 
 /* Looks for new members, where no record would announce them. Limits its own cost. */
-int kp_attach_new(struct kp_attacher *enlister, struct kp_error *err);
+int kp_attach_new(struct kp_attacher *attacher, struct kp_error *err);
 
 /* Reads the meter, and starts it the first time. Call it when sampling starts and when it stops. */
-int kp_attacher_read_cpu_time(struct kp_attacher *enlister, struct kp_error *err);
+int kp_attacher_read_cpu_time(struct kp_attacher *attacher, struct kp_error *err);
 
 #endif

@@ -41,21 +41,6 @@ static void put_processes(const struct kp_request *request, FILE *out)
 		fputs("whole system", out);
 }
 
-void kp_put_scope(const struct kp_cpuset *cpus, bool user_mode, bool kernel_mode, FILE *out)
-{
-	const char *separator = kp_cpuset_count(cpus) > 1 ? " on CPUs " : " on CPU ";
-	KP_EACH_CPU(cpu, cpus) {
-		bool continues = cpu && kp_cpuset_has(cpus, cpu - 1);
-		if (!continues)
-			fprintf(out, "%s%u", separator, cpu);
-		else if (!kp_cpuset_has(cpus, cpu + 1))
-			fprintf(out, "-%u", cpu);
-		separator = ",";
-	}
-	if (!user_mode || !kernel_mode)
-		fputs(user_mode ? ", user mode" : ", kernel mode", out);
-}
-
 static char *describe_target(const struct kp_request *request)
 {
 	char *text;

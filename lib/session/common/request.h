@@ -10,6 +10,8 @@
 #include "profile/data/profile.h"
 #include "space/model/target.h"
 
+struct kp_sampler_type;
+
 struct kp_request {
 	struct kp_target target;
 	struct kp_sampling sampling;
@@ -19,14 +21,15 @@ struct kp_request {
 	size_t bin_memory;
 	struct kp_command *command; /* held, or NULL; the target says whether it is sampled */
 	const char *command_line;
-	bool perf_denied; /* and so the ptrace sampler was chosen */
+
+	/* For a sampling session: see kp_choose_sampler(). */
+	const struct kp_sampler_type *sampler; /* NULL until the user or kprof has chosen */
+	struct kp_access access;
+	bool fell_back; /* the preferred sampler was denied */
 };
 
 /* Fails if the request names a process or a CPU that is not there. */
 int kp_request_check(const struct kp_request *request, struct kp_error *err);
-
-/* The words that follow a target, such as " on CPUs 0-3, user mode"; often none. */
-void kp_put_scope(const struct kp_cpuset *cpus, bool user_mode, bool kernel_mode, FILE *out);
 
 /* Enters the machine, the target and the events in the profile. */
 int kp_request_describe(const struct kp_request *request, struct kp_profile *profile,

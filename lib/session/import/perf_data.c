@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "session/sample/aggregate.h"
+#include "session/sample/pipeline.h"
 
 #define OTHER_EVENTS "[other events]"
 
@@ -11,8 +12,9 @@ struct import {
 	struct kp_recording recording;
 	struct kp_recorded_files archive;
 	struct kp_target everything;
-	struct kp_machine *space;
-	struct kp_aggregator tally;
+	struct kp_machine *machine;
+	struct kp_aggregator aggregator;
+	struct kp_pipeline pipeline;
 
 	/* A profile has room for fewer events than a recording, so each has a slot. */
 	KP_VEC(uint32_t) slots;        /* by recorded event; KP_NONE until it is given one */
@@ -23,8 +25,8 @@ struct import {
 static void import_deinit(struct import *import)
 {
 	kp_vec_deinit(&import->slots);
-	kp_aggregator_deinit(&import->tally);
-	kp_machine_destroy(import->space);
+	kp_aggregator_deinit(&import->aggregator);
+	kp_machine_destroy(import->machine);
 	kp_recording_deinit(&import->recording);
 }
 
@@ -56,7 +58,7 @@ static int meet_events(struct import *import, struct kp_error *err)
 			 (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) != 0;
 	}
 	return import->profile->has_stacks && !had_stacks
-		       ? kp_machine_enable_callchains(import->space, false, err)
+		       ? kp_machine_enable_callchains(import->machine, false, err)
 		       : 0;
 }
 
@@ -64,12 +66,13 @@ static int handle(void *context, const struct kp_record *record, struct kp_error
 {
 	struct import *import = context;
 	if (record->kind != KP_RECORD_SAMPLE)
-		return kp_machine_apply(import->space, record, err);
+		return kp_machine_apply(import->machine, record, err);
 	if (record->event >= import->slots.count && meet_events(import, err))
 		return -1;
 	if (import->slots.items[record->event] == KP_NONE)
 		give_slot(import, record->event);
-	return kp_aggregator_count(&import->tally, record, import->slots.items[record->event], err);
+	return kp_pipeline_sample(&import->pipeline, record, import->slots.items[record->event],
+				  err);
 }
 
 static struct kp_rate rate_of(const struct perf_event_attr *attr)
@@ -169,20 +172,22 @@ static bool pass_on_warnings(struct import *import)
 	return ok;
 }
 
-int kp_import_perfdata(struct kp_input input, const struct kp_symbolize_options *naming,
+int kp_import_perfdata(struct kp_input input, const struct kp_symbolize_options *options,
 		       size_t bin_memory, struct kp_profile *profile, struct kp_error *err)
 {
 	KP_AUTO(import_deinit) struct import import = { .profile = profile };
-	import.archive = (struct kp_recorded_files){ &import.recording, naming->search };
+	import.archive = (struct kp_recorded_files){ &import.recording, options->search };
 	if (!kp_recording_init(&import.recording))
 		return kp_no_memory(err);
-	import.space =
+	import.machine =
 		kp_machine_create_recorded(&import.everything, &import.archive, &profile->catalog);
-	if (!import.space ||
-	    !kp_aggregator_init(&import.tally, profile, import.space, bin_memory) ||
-	    !kp_aggregator_count_idle_samples(&import.tally, &profile->catalog))
+	if (!import.machine || !kp_aggregator_init(&import.aggregator, bin_memory) ||
+	    !kp_aggregator_keep_idle(&import.aggregator, &profile->catalog))
 		return kp_no_memory(err);
 
+	import.pipeline = (struct kp_pipeline){ import.machine, .consumers = {
+						       kp_aggregator_consumer(&import.aggregator)
+					       } };
 	if (kp_perfdata_read(input, &import.recording, (struct kp_record_sink){ handle, &import },
 			     err) ||
 	    meet_events(&import, err))
@@ -192,6 +197,6 @@ int kp_import_perfdata(struct kp_input input, const struct kp_symbolize_options 
 	if (!describe_run(&import.recording, input.name, profile) || !describe_events(&import) ||
 	    !pass_on_warnings(&import))
 		return kp_no_memory(err);
-	return kp_aggregator_finish(&import.tally, profile, err)
-		       ?: kp_symbolize(profile, import.space, naming, err);
+	return kp_aggregator_finish(&import.aggregator, profile, err)
+		       ?: kp_symbolize(profile, import.machine, options, err);
 }

@@ -11,7 +11,7 @@
 
 /* Reads the input to its end, into a newly initialised profile, and names the hits. `bin_memory`
  * is as for kp_bins_init(). What could not be read, or was left out, is among the warnings. */
-int kp_import_perfdata(struct kp_input input, const struct kp_symbolize_options *naming,
+int kp_import_perfdata(struct kp_input input, const struct kp_symbolize_options *options,
 		       size_t bin_memory, struct kp_profile *profile, struct kp_error *err);
 
 #endif

@@ -68,7 +68,7 @@ static int name_other_kind(struct kp_input input, struct kp_error *err)
 		       input.name);
 }
 
-int kp_read_input(struct kp_input input, const struct kp_symbolize_options *naming,
+int kp_read_input(struct kp_input input, const struct kp_symbolize_options *options,
 		  size_t bin_memory, struct kp_merger *merger, bool *any_saved,
 		  struct kp_error *err)
 {
@@ -84,6 +84,6 @@ int kp_read_input(struct kp_input input, const struct kp_symbolize_options *nami
 		return name_other_kind(input, err);
 	KP_AUTO(kp_profile_deinit) struct kp_profile profile;
 	return kp_profile_init(&profile, err)			   ?:
-	       kp_import_perfdata(input, naming, bin_memory, &profile, err) ?:
+	       kp_import_perfdata(input, options, bin_memory, &profile, err) ?:
 	       kp_merger_add(merger, &profile, err);
 }

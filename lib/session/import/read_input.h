@@ -6,9 +6,9 @@
 #include "profile/transform/merge.h"
 #include "symbolize/symbolize.h"
 
-/* Adds to the merger each profile that the input holds. `naming` and `bin_memory` are for a
+/* Adds to the merger each profile that the input holds. `options` and `bin_memory` are for a
  * recording by perf: see import.h. Sets *any_saved if it was not one. */
-int kp_read_input(struct kp_input input, const struct kp_symbolize_options *naming,
+int kp_read_input(struct kp_input input, const struct kp_symbolize_options *options,
 		  size_t bin_memory, struct kp_merger *merger, bool *any_saved,
 		  struct kp_error *err);
 

@@ -2,11 +2,9 @@
 
 #include "base/macros.h"
 
+/* Threads that start during one pass over a process are caught by the next pass. */
 enum {
-	/* Threads born during one pass over a process are caught by the next. */
-	MOST_PASSES = 8,
-	/* Searching may take one part in this many of a CPU. */
-	SEARCH_SHARE = 100,
+	MOST_PASSES = 8
 };
 
 /* How long a process that has mapped a file is given to ring its bell. */
@@ -64,25 +62,22 @@ static int adopt(struct kp_probed_processes *members, struct kp_pending_process 
 	return kp_probed_processes_update(members, process, false, err);
 }
 
+static int adopt_if_wanted(void *context, pid_t pid, struct kp_error *err)
+{
+	struct kp_probed_processes *members = context;
+	return kp_machine_wants(members->space, pid)
+		       ? adopt(members, (struct kp_pending_process){ .pid = pid }, err)
+		       : 0;
+}
+
 static int search(struct kp_discovery *lookout, struct kp_error *err)
 {
-	struct kp_probed_processes *members = lookout->members;
-	const struct kp_target *target = members->target;
-	if ((kp_target_is_selective(target) && !target->names.count) ||
-	    kp_now() < lookout->next_search)
+	if (!kp_target_needs_scan(lookout->members->target))
 		return 0;
-	uint64_t cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID);
-	KP_AUTO_VEC kp_pids pids = { 0 };
-	if (!kp_proc_list_processes(&pids))
-		return kp_fail(err, errno, "cannot list the processes in /proc");
-	KP_EACH(pid, &pids) {
-		if (kp_machine_wants(members->space, *pid) &&
-		    adopt(members, (struct kp_pending_process){ .pid = *pid }, err))
-			return -1;
-	}
-	lookout->next_search =
-		kp_now() + (kp_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * SEARCH_SHARE;
-	return 0;
+	return kp_process_scan_continue(&lookout->scan, UINT64_MAX, adopt_if_wanted,
+					lookout->members, err) < 0
+		       ? -1
+		       : 0;
 }
 
 int kp_discovery_start(struct kp_discovery *lookout, struct kp_error *err)
@@ -105,6 +100,7 @@ void kp_discovery_deinit(struct kp_discovery *lookout)
 {
 	kp_vec_deinit(&lookout->suspects);
 	kp_vec_deinit(&lookout->stale);
+	kp_process_scan_deinit(&lookout->scan);
 }
 
 static bool notice_stranger(struct kp_discovery *lookout, const struct kp_record *record)

@@ -6,6 +6,7 @@
 #ifndef KP_SESSION_PROBES_DISCOVERY_H
 #define KP_SESSION_PROBES_DISCOVERY_H
 
+#include "session/common/process_scan.h"
 #include "session/probes/processes.h"
 
 /* Starts zeroed but for its first field. */
@@ -18,7 +19,7 @@ struct kp_discovery {
 		bool by_descent;
 	}) suspects;
 	kp_pids stale; /* members that cannot be held, and have mapped files */
-	uint64_t next_search;
+	struct kp_process_scan scan;
 };
 
 /* Takes in the processes of the target that there are now. */

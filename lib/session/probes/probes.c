@@ -118,7 +118,7 @@ static void keep_caller(const struct kp_catalog *catalog, enum kp_event_kind kin
 }
 
 int kp_probes_filter(struct kp_probes *prober, const struct kp_record *record,
-		     struct kp_resolved_sample *place, uint64_t *bytes)
+		     struct kp_resolved_sample *place)
 {
 	if (!prober)
 		return 1;
@@ -138,7 +138,8 @@ int kp_probes_filter(struct kp_probes *prober, const struct kp_record *record,
 		struct kp_alloc_nesting *nesting = kp_idmap_insert(prober->nestings, record->tid);
 		if (!nesting)
 			return -1;
-		if (!kp_alloc_nesting_enter(nesting, &spot->at, &record->sample.user, place, bytes))
+		if (!kp_alloc_nesting_enter(nesting, &spot->at, &record->sample.user, place,
+					    &place->value.bytes))
 			return 0;
 	}
 	if (!sampling->stacks)

@@ -44,7 +44,7 @@ int kp_probes_on_record(struct kp_probes *prober, const struct kp_record *record
 /* Takes each of the target's samples, and may shorten its stack and set its bytes. Returns 1 if it
  * is a hit, 0 if not, and -1 if memory ran out. */
 int kp_probes_filter(struct kp_probes *prober, const struct kp_record *record,
-		     struct kp_resolved_sample *place, uint64_t *bytes);
+		     struct kp_resolved_sample *place);
 
 /* Lets the target go, without its probes. */
 void kp_probes_release(struct kp_probes *prober);

@@ -1,10 +1,56 @@
 #include "session/sample/coverage.h"
 
-#include "base/clock.h"
+#include <math.h>
+
 #include "base/macros.h"
+#include "session/sample/samplers.h"
 
 /* With a longer period, the kernel's tick gives the better picture of a CPU. */
 static const uint64_t longest_useful_period = 4 * KP_MILLISECOND;
+
+/* An event that has a counter to itself is still off it for a moment at the start. */
+static const double min_multiplexed = 0.005;
+
+bool kp_sampled_time_init(struct kp_sampled_time *sampled, const struct kp_profile *profile)
+{
+	*sampled = (struct kp_sampled_time){
+		.event = KP_NONE, .per_cpu = kp_idmap_create(KP_CPU_STATE_COUNT * sizeof(uint64_t))
+	};
+	for (uint32_t i = 0; i < profile->event_count && sampled->event == KP_NONE; i++) {
+		if (profile->events[i].kind == KP_EVENT_CPU_TIME)
+			sampled->event = i;
+	}
+	return sampled->per_cpu;
+}
+
+void kp_sampled_time_deinit(struct kp_sampled_time *sampled)
+{
+	kp_idmap_destroy(KP_TAKE(sampled->per_cpu));
+}
+
+static int add_sample(void *context, const struct kp_resolved_sample *sample, struct kp_error *err)
+{
+	static const enum kp_cpu_state state_of[KP_CONTEXT_COUNT] = {
+		[KP_CONTEXT_USER] = KP_CPU_USER,       [KP_CONTEXT_KERNEL] = KP_CPU_KERNEL,
+		[KP_CONTEXT_SOFTIRQ] = KP_CPU_SOFTIRQ, [KP_CONTEXT_IRQ] = KP_CPU_IRQ,
+		[KP_CONTEXT_GUEST] = KP_CPU_USER,      [KP_CONTEXT_IDLE] = KP_CPU_IDLE,
+	};
+	struct kp_sampled_time *sampled = context;
+	sampled->maybe_in_target[sample->event] += sample->maybe_in_target;
+	if (sample->event != sampled->event)
+		return 0;
+	uint64_t *time = kp_idmap_insert(sampled->per_cpu, sample->cpu);
+	if (!time)
+		return kp_no_memory(err);
+	time[state_of[sample->context]] += sample->value.weight;
+	sampled->in_target += sample->in_target ? sample->value.weight : 0;
+	return 0;
+}
+
+struct kp_sample_consumer kp_sampled_time_consumer(struct kp_sampled_time *sampled)
+{
+	return (struct kp_sample_consumer){ add_sample, sampled };
+}
 
 static uint64_t in_modes(struct kp_cpu_time time, const struct kp_sampling *wanted)
 {
@@ -20,18 +66,18 @@ static struct kp_cpu_time machine_busy_time(const struct kp_system_stats *load)
 }
 
 /* An event on a task counts all its CPU time and its children's, in both modes, sampled or not. */
-static uint64_t target_cpu_time(const struct kp_coverage_inputs *ledger, uint64_t counted)
+static uint64_t target_cpu_time(const struct kp_coverage_inputs *inputs, uint64_t counted)
 {
-	const struct kp_request *request = ledger->request;
+	const struct kp_request *request = inputs->request;
 	const struct kp_target *target = &request->target;
 	bool on_all_cpus = !kp_cpuset_count(&request->sampling.cpus);
-	struct kp_cpu_time used = ledger->enlister->meter.used;
+	struct kp_cpu_time used = inputs->attacher->meter.used;
 	/* The events miss other users' processes, and follow children that leave the target. */
 	if ((target->names.count || target->cgroup) && on_all_cpus)
 		return in_modes(used, &request->sampling);
 
 	/* A set-uid program sheds its events, but its time still shows when it is waited for. */
-	if (target->command && request->command->ended && !request->delay && ledger->whole_run)
+	if (target->command && request->command->ended && !request->delay && inputs->whole_run)
 		used = request->command->cpu_time;
 	uint64_t both = used.user + used.kernel;
 	double share = both ? (double)in_modes(used, &request->sampling) / (double)both : 1;
@@ -40,15 +86,15 @@ static uint64_t target_cpu_time(const struct kp_coverage_inputs *ledger, uint64_
 
 /* The CPU time of a target that is some processes and their descendants. False if it is not
  * known. That of orphans is counted only if they had hits and are still there. */
-static bool family_cpu_time(const struct kp_coverage_inputs *ledger,
+static bool family_cpu_time(const struct kp_coverage_inputs *inputs,
 			    const struct kp_profile *profile, uint64_t *time)
 {
-	const struct kp_request *request = ledger->request;
+	const struct kp_request *request = inputs->request;
 	const struct kp_target *target = &request->target;
-	struct kp_cpu_meter *meter = &ledger->enlister->meter;
+	struct kp_cpu_meter *meter = &inputs->attacher->meter;
 	bool has_ended = target->command && request->command->ended && !request->delay;
 	if (!kp_target_is_selective(target) || target->names.count || target->cgroup ||
-	    kp_cpuset_count(&request->sampling.cpus) || (ledger->enlister->unmetered && !has_ended))
+	    kp_cpuset_count(&request->sampling.cpus) || (inputs->attacher->unmetered && !has_ended))
 		return false;
 	KP_EACH(process, &profile->catalog.processes)
 		kp_cpu_meter_read(meter, (pid_t)process->id);
@@ -60,34 +106,34 @@ static bool family_cpu_time(const struct kp_coverage_inputs *ledger,
 
 /* A CPU-wide event loses the samples of whoever is running. The target cannot have lost more than
  * the CPU time that its hits leave unexplained. */
-static void apportion_loss(const struct kp_coverage_inputs *ledger, struct kp_profile *profile)
+static void apportion_loss(const struct kp_coverage_inputs *inputs, struct kp_profile *profile)
 {
-	uint32_t event = ledger->tally->clock_event;
-	uint64_t period = ledger->plan->attrs[event].sample_period;
-	uint64_t sampled = ledger->tally->chosen_time;
+	uint32_t event = inputs->sampled->event;
+	uint64_t period = inputs->plan->attrs[event].sample_period;
+	uint64_t sampled = inputs->sampled->in_target;
 	uint64_t *lost = &profile->events[event].lost;
 	uint64_t used;
 	/* With clearly more hits than time, some of the family has escaped the count. */
-	if (!*lost || !period || !family_cpu_time(ledger, profile, &used) ||
+	if (!*lost || !period || !family_cpu_time(inputs, profile, &used) ||
 	    sampled > used + used / 10 + 2 * kp_proc_tick())
 		return;
 	profile->coverage.lost_of_others = kp_sub_sat(*lost, kp_sub_sat(used, sampled) / period);
 	*lost -= profile->coverage.lost_of_others;
 }
 
-static void account_for_time(const struct kp_coverage_inputs *ledger, struct kp_profile *profile)
+static void account_for_time(const struct kp_coverage_inputs *inputs, struct kp_profile *profile)
 {
-	const struct kp_request *request = ledger->request;
-	uint32_t event = ledger->tally->clock_event;
-	const struct kp_event_totals *clock = &ledger->totals->events[event];
-	const struct perf_event_attr *attr = &ledger->plan->attrs[event];
+	const struct kp_request *request = inputs->request;
+	uint32_t event = inputs->sampled->event;
+	const struct kp_event_totals *clock = &inputs->totals->events[event];
+	const struct perf_event_attr *attr = &inputs->plan->attrs[event];
 	struct kp_coverage *coverage = &profile->coverage;
 	bool whole_system = kp_target_is_whole_system(&request->target);
 
 	if (!coverage->per_task)
-		apportion_loss(ledger, profile);
+		apportion_loss(inputs, profile);
 	uint64_t explained =
-		ledger->tally->chosen_time + profile->events[event].lost * attr->sample_period;
+		inputs->sampled->in_target + profile->events[event].lost * attr->sample_period;
 	coverage->sampled = explained;
 	if (whole_system && (coverage->per_task || coverage->kernel_mode_denied))
 		coverage->unsampled = kp_sub_sat(
@@ -95,20 +141,24 @@ static void account_for_time(const struct kp_coverage_inputs *ledger, struct kp_
 			explained);
 	else if (coverage->per_task)
 		coverage->unsampled =
-			kp_sub_sat(target_cpu_time(ledger, clock->reading.count), explained);
+			kp_sub_sat(target_cpu_time(inputs, clock->reading.count), explained);
 	else
 		coverage->unsampled = clock->throttled;
 
 	bool saw_everything = whole_system && !coverage->per_task && !attr->exclude_user &&
 			      !attr->exclude_kernel && !clock->reading.lost && !clock->throttles;
-	if (saw_everything && attr->sample_period <= longest_useful_period)
-		kp_aggregator_refine(ledger->tally, &profile->system);
+	if (!saw_everything || attr->sample_period > longest_useful_period)
+		return;
+	static const uint64_t never_sampled[KP_CPU_STATE_COUNT];
+	KP_EACH(cpu, &profile->system.cpus)
+		kp_cpu_stats_refine(cpu, kp_idmap_find(inputs->sampled->per_cpu, cpu->cpu)
+						 ?: never_sampled);
 }
 
-static bool account_for_tracing(const struct kp_coverage_inputs *ledger, struct kp_profile *profile)
+static bool account_for_tracing(const struct kp_coverage_inputs *inputs, struct kp_profile *profile)
 {
-	const char *demoted = ledger->totals->demoted;
-	if (ledger->request->perf_denied)
+	const char *demoted = inputs->totals->demoted;
+	if (inputs->request->fell_back)
 		profile->coverage.remedy =
 			kp_intern(profile->catalog.strings,
 				  "Perf events are denied here; kprof doctor says why.");
@@ -118,46 +168,47 @@ static bool account_for_tracing(const struct kp_coverage_inputs *ledger, struct 
 					    demoted);
 }
 
-int kp_compute_coverage(const struct kp_coverage_inputs *ledger, struct kp_profile *profile,
+int kp_compute_coverage(const struct kp_coverage_inputs *inputs, struct kp_profile *profile,
 			struct kp_error *err)
 {
-	const struct kp_request *request = ledger->request;
-	const struct kp_access *access = &ledger->plan->access;
+	const struct kp_request *request = inputs->request;
+	const struct kp_access *access = &inputs->plan->access;
 	for (size_t i = 0; i < profile->event_count; i++) {
-		const struct kp_event_totals *totals = &ledger->totals->events[i];
-		profile->events[i].lost = totals->reading.lost + ledger->tally->doubtful[i];
+		const struct kp_event_totals *totals = &inputs->totals->events[i];
+		profile->events[i].lost =
+			totals->reading.lost + inputs->sampled->maybe_in_target[i];
 		profile->events[i].throttles = totals->throttles;
 		profile->events[i].throttled = totals->throttled;
 	}
 
 	struct kp_coverage *coverage = &profile->coverage;
 	*coverage = (struct kp_coverage){
-		.sampler = request->sampling.sampler == KP_SAMPLER_PTRACE ? "ptrace" : "perf",
-		.traced = request->sampling.sampler == KP_SAMPLER_PTRACE,
+		.sampler = request->sampler->name,
+		.traced = !(request->sampler->capabilities & KP_SAMPLES_KERNEL),
 		.kernel_mode_denied = request->sampling.kernel_mode && !access->kernel_mode,
 		.per_task = !access->every_task,
 		.others_denied =
-			ledger->enlister->refused ||
+			inputs->attacher->refused ||
 			(!access->every_task && kp_target_is_whole_system(&request->target)),
-		.out_of_descriptors = ledger->enlister->out_of_descriptors,
+		.out_of_descriptors = inputs->attacher->out_of_descriptors,
 		.filtered = !request->sampling.kernel_mode || !request->sampling.user_mode ||
 			    !kp_target_is_whole_system(&request->target),
-		.name_not_found = request->target.names.count && !ledger->enlister->refused &&
-				  !ledger->enlister->out_of_descriptors &&
-				  !kp_machine_found_name(ledger->tally->space),
-		.kept_up = !ledger->totals->overflowed,
+		.name_not_found = request->target.names.count && !inputs->attacher->refused &&
+				  !inputs->attacher->out_of_descriptors &&
+				  !kp_machine_found_name(inputs->attacher->machine),
+		.kept_up = !inputs->totals->overflowed,
 		.has_cycles = access->cycles,
-		.resumed_cpus = ledger->totals->resumed_cpus,
+		.resumed_cpus = inputs->totals->resumed_cpus,
 	};
-	if (ledger->tally->clock_event != KP_NONE)
-		account_for_time(ledger, profile);
+	if (inputs->sampled->event != KP_NONE)
+		account_for_time(inputs, profile);
 	if (coverage->traced)
-		return account_for_tracing(ledger, profile) ? 0 : kp_no_memory(err);
+		return account_for_tracing(inputs, profile) ? 0 : kp_no_memory(err);
 	if (!coverage->per_task && !coverage->kernel_mode_denied)
 		return 0;
 
 	struct kp_error advice;
-	if (ledger->plan->forced_per_task)
+	if (inputs->plan->forced_per_task)
 		kp_hint(&advice, "Stacks are copied from the target's own tasks only. Raise -F, or "
 				 "do without stacks.");
 	else
@@ -165,4 +216,19 @@ int kp_compute_coverage(const struct kp_coverage_inputs *ledger, struct kp_profi
 				  &advice);
 	coverage->remedy = kp_intern(profile->catalog.strings, advice.hint);
 	return coverage->remedy ? 0 : kp_no_memory(err);
+}
+
+void kp_scale_multiplexed(struct kp_profile *profile, const struct kp_totals *totals)
+{
+	for (size_t i = 0; i < profile->event_count; i++) {
+		const struct kp_event_count *count = &totals->events[i].reading;
+		double off =
+			count->enabled ? 1 - (double)count->running / (double)count->enabled : 0;
+		profile->events[i].multiplexed = off < min_multiplexed ? 0 : off;
+	}
+	KP_EACH(bin, &profile->bins) {
+		double off = profile->events[bin->key.event].multiplexed;
+		if (off > 0 && off < 1)
+			bin->value.weight = (uint64_t)round((double)bin->value.weight / (1 - off));
+	}
 }

@@ -1,20 +1,36 @@
-/* samplers.h - choose the sampler: perf events where they are allowed, and otherwise ptrace. */
+/* samplers.h - the table of samplers that --sampler offers, and the choice among them. */
 #ifndef KP_SESSION_SAMPLE_SAMPLERS_H
 #define KP_SESSION_SAMPLE_SAMPLERS_H
 
+#include "capture/sampler/sampler.h"
 #include "session/common/request.h"
 
-/* Fails if the request is beyond the ptrace sampler on any machine. `has_target` is false for the
- * whole system. */
-int kp_choice_check_ptrace(const struct kp_sampling *sampling, bool has_target,
-			   struct kp_error *err);
+enum kp_sampler_capability {
+	KP_SAMPLES_SYSTEM = 1 << 0,    /* it needs no list of threads to attach to */
+	KP_SAMPLES_KERNEL = 1 << 1,    /* without this, kernel time counts as user time */
+	KP_SAMPLES_ANY_EVENT = 1 << 2, /* without this, it has only one CPU-time event */
+};
 
-/* Settles the request's sampler, and the rate if that depends on it. Fails, with the cause and the
- * remedies, if none that is wanted will work. */
+struct kp_sampler_type {
+	const char *name;
+	unsigned int capabilities;
+	uint64_t default_frequency, max_frequency; /* 0 leaves each to the event and the kernel */
+	/* Finds what this user may sample. Fails, with the cause and the remedy, if nothing. */
+	int (*detect_access)(struct kp_access *access, struct kp_error *err);
+	/* Tracking starts at once, and sampling at kp_sampler_start(). The plan must outlive it. */
+	struct kp_sampler *(*create)(const struct kp_plan *plan, struct kp_record_sink sink,
+				     struct kp_error *err);
+};
+
+/* In order of preference. A row with no name ends the table. */
+extern const struct kp_sampler_type kp_samplers[];
+
+/* Fails if the sampler lacks a capability that the request needs, on any machine. */
+int kp_sampler_check(const struct kp_sampler_type *type, const struct kp_sampling *sampling,
+		     bool whole_system, struct kp_error *err);
+
+/* Sets the request's sampler, access and rates. Unless the user named a sampler, it takes the first
+ * that works. Fails, with the cause and the remedies, if none does. */
 int kp_choose_sampler(struct kp_request *request, struct kp_error *err);
-
-/* What the chosen sampler can see. */
-int kp_choice_access(const struct kp_sampling *sampling, struct kp_access *access,
-		     struct kp_error *err);
 
 #endif

@@ -1,169 +1,138 @@
 #include "session/sample/session.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "session/sample/aggregate.h"
 #include "session/sample/coverage.h"
 #include "session/sample/interval.h"
-#include "session/sample/multiplexing.h"
+#include "session/sample/pipeline.h"
 #include "session/sample/samplers.h"
 
-/* A file can be taken hold of only while some process has it mapped, so records must not wait. */
+/* A mapped file can be opened only while its process lives, so records must be read promptly. */
 static const uint64_t drain_interval = 25 * KP_MILLISECOND;
-static const uint64_t maintenance_interval = 100 * KP_MILLISECOND;
 
-/* But waking is most of what sampling the whole system costs. So when no task has begun or ended
- * for this long, and no code has been mapped, the rings are left until the next maintenance. */
-static const uint64_t calm_after = 300 * KP_MILLISECOND;
+/* Wakeups are most of the cost of sampling the whole system. So once there has been no fork, exit
+ * or mmap for this long, the ring buffers are drained only at each maintenance. */
+static const uint64_t quiet_after = 300 * KP_MILLISECOND;
 
-/* A repeating run starts its catalog afresh when that has doubled, and grown by this much too; or
- * is this old, so that no deleted file stays open for long. */
-static const size_t least_catalog_growth = 256;
-static const uint64_t longest_catalog_life = 600 * KP_SECOND;
+/* With -I, the catalog is rebuilt once it has doubled and also grown by this many entries. It is
+ * also rebuilt at a certain age, so that no deleted file stays open for long. */
+static const size_t min_catalog_growth = 256;
+static const uint64_t max_catalog_age = 600 * KP_SECOND;
 
 struct kp_session {
 	const struct kp_request *request;
 	struct kp_profile *profile;
 	struct kp_plan plan;
-	struct kp_machine *space;
-	struct kp_aggregator tally;
+	struct kp_machine *machine;
 	struct kp_sampler *sampler;
-	struct kp_probes *prober; /* NULL unless some event is a probe */
-	struct kp_attacher enlister;
-	struct kp_stop_conditions vigil;
-	uint64_t next_maintenance;
+	struct kp_probes *probes; /* NULL unless some event is a probe */
+	struct kp_attacher attacher;
+	struct kp_run_loop loop;
 
-	struct kp_interval_hooks repeater; /* zeroed unless the run is cut into intervals */
+	struct kp_pipeline pipeline;
+	struct kp_sampled_time sampled;
+	struct kp_aggregator aggregator;
+
+	struct kp_interval_hooks intervals; /* zeroed without -I */
 	struct kp_interval interval;
 	uint64_t start; /* of sampling; 0 until then */
+	uint64_t next_tick;
 	uint64_t renewed_at;
 	size_t catalog_limit; /* 0 until the catalog has seen an interval */
 };
 
+/* Starts the consumers afresh, for the whole run or for its next interval. */
+static int reset_consumers(struct kp_session *session, struct kp_error *err)
+{
+	kp_sampled_time_deinit(&session->sampled);
+	kp_aggregator_deinit(&session->aggregator);
+	session->pipeline = (struct kp_pipeline){
+		.machine = session->machine,
+		.probes = session->probes,
+		.consumers = { kp_sampled_time_consumer(&session->sampled),
+			       kp_aggregator_consumer(&session->aggregator) },
+		.last_task_change = session->interval.start,
+	};
+	bool ok = kp_aggregator_init(&session->aggregator, session->request->bin_memory) &&
+		  kp_sampled_time_init(&session->sampled, session->profile);
+	return ok ? 0 : kp_no_memory(err);
+}
+
 struct kp_session *kp_session_open(const struct kp_request *request, struct kp_profile *profile,
 				   struct kp_error *err)
 {
-	KP_AUTO(kp_session_close_p) struct kp_session *session = calloc(1, sizeof *session);
+	KP_AUTO(kp_session_close_p) struct kp_session *session = malloc(sizeof *session);
 	if (!session)
 		return kp_no_memory_null(err);
-	session->request = request;
-	session->profile = profile;
+	*session = (struct kp_session){ request, profile, .next_tick = UINT64_MAX };
 	kp_raise_descriptor_limit();
-
-	struct kp_access access;
-	if (kp_request_check(request, err) || kp_request_describe(request, profile, err) ||
-	    kp_choice_access(&request->sampling, &access, err))
+	if (kp_request_check(request, err) || kp_request_describe(request, profile, err))
 		return NULL;
-	bool traced = request->sampling.sampler == KP_SAMPLER_PTRACE;
-	session->space = kp_machine_create(
-		&request->target, request->sampling.kernel_mode && access.kernel_mode && !traced,
-		&request->debug_paths, &profile->catalog, err);
-	bool probing = kp_sampling_probes(&request->sampling);
-	if (!session->space || ((request->sampling.stacks || probing) &&
-				kp_machine_enable_callchains(session->space, true, err)))
-		return NULL;
-	if (!kp_aggregator_init(&session->tally, profile, session->space, request->bin_memory) ||
-	    !kp_stop_conditions_init(&session->vigil, request))
-		return kp_no_memory_null(err);
 
-	/* An idle CPU's samples are wanted for the interrupts that they catch it serving. */
+	const struct kp_sampling *sampling = &request->sampling;
+	unsigned int can = request->sampler->capabilities;
+	bool kernel_mode =
+		sampling->kernel_mode && request->access.kernel_mode && can & KP_SAMPLES_KERNEL;
+	bool probing = kp_sampling_probes(sampling);
+	session->machine = kp_machine_create(&request->target, kernel_mode, &request->debug_paths,
+					     &profile->catalog, err);
+	if (!session->machine ||
+	    ((sampling->stacks || probing) &&
+	     kp_machine_enable_callchains(session->machine, true, err)) ||
+	    kp_run_loop_init(&session->loop, request, err))
+		return NULL;
+
+	/* Samples of an idle CPU are wanted because some catch it serving an interrupt. */
 	enum kp_interest interest = !kp_target_is_whole_system(&request->target)
 					    ? KP_INTEREST_TARGET
-				    : kp_machine_knows_idle(session->space) ? KP_INTEREST_ALL
-									    : KP_INTEREST_BUSY;
-	if (kp_plan_init(&session->plan, &request->sampling, &access, interest, err))
+				    : kp_machine_knows_idle(session->machine) ? KP_INTEREST_ALL
+									      : KP_INTEREST_BUSY;
+	if (kp_plan_init(&session->plan, sampling, &request->access, interest, err))
 		return NULL;
-	if (probing) {
-		session->prober = session->tally.prober = kp_probes_create(
-			request, &session->plan, session->space, &profile->catalog, err);
-		if (!session->prober)
-			return NULL;
-	}
+	if (probing)
+		session->probes = kp_probes_create(request, &session->plan, session->machine,
+						   &profile->catalog, err);
+	if ((probing && !session->probes) || reset_consumers(session, err))
+		return NULL;
 	session->sampler =
-		kp_sampler_create(&session->plan, kp_aggregator_sink(&session->tally), err);
-	if (!session->sampler)
-		return NULL;
-	session->enlister =
-		(struct kp_attacher){ .target = &request->target,
-				      .access = &session->plan.access,
-				      .may_attach_to_all = session->plan.forced_per_task || traced,
-				      .sampler = session->sampler,
-				      .space = session->space };
-	return kp_attach_running(&session->enlister, err) ? NULL : KP_TAKE(session);
+		request->sampler->create(&session->plan, kp_pipeline_sink(&session->pipeline), err);
+	session->attacher = (struct kp_attacher){
+		.target = &request->target,
+		.access = &session->plan.access,
+		.may_attach_to_all = session->plan.forced_per_task || !(can & KP_SAMPLES_SYSTEM),
+		.sampler = session->sampler,
+		.machine = session->machine,
+	};
+	return !session->sampler || kp_attach_running(&session->attacher, err) ? NULL
+									       : KP_TAKE(session);
 }
 
 void kp_session_close(struct kp_session *session)
 {
 	if (!session)
 		return;
-	kp_stop_conditions_deinit(&session->vigil);
-	kp_probes_destroy(session->prober);
+	kp_run_loop_deinit(&session->loop);
+	kp_probes_destroy(session->probes);
 	kp_sampler_destroy(session->sampler);
-	kp_cpu_meter_deinit(&session->enlister.meter);
+	kp_attacher_deinit(&session->attacher);
+	kp_sampled_time_deinit(&session->sampled);
 	kp_interval_deinit(&session->interval);
-	kp_aggregator_deinit(&session->tally);
-	kp_machine_destroy(session->space);
+	kp_aggregator_deinit(&session->aggregator);
+	kp_machine_destroy(session->machine);
 	free(session);
 }
 
-static int maintain(struct kp_session *session, const struct kp_run_hooks *observer,
-		    const struct kp_progress *progress, struct kp_error *err)
-{
-	session->next_maintenance = kp_now() + maintenance_interval;
-	if (observer->progress)
-		observer->progress(observer->context, progress);
-	return kp_sampler_maintain(session->sampler, err)     ?:
-	       kp_attach_new(&session->enlister, err) ?:
-	       kp_probes_maintain(session->prober, err) ?:
-	       kp_machine_refresh(session->space, err);
-}
-
-static uint64_t next_drain(const struct kp_session *session)
-{
-	uint64_t now = kp_now();
-	if (kp_probes_is_behind(session->prober))
-		return now;
-	bool is_calm = session->plan.access.every_task && !session->prober &&
-		       kp_target_is_whole_system(&session->request->target) &&
-		       now > session->tally.last_change + calm_after;
-	return is_calm ? session->next_maintenance : now + drain_interval;
-}
-
-/* Keeps the rings drained until the end of a span, unless the run ends sooner. */
-static int pump(struct kp_session *session, const struct kp_run_hooks *observer,
-		struct kp_range span, struct kp_progress progress, enum kp_ending *ending,
-		struct kp_error *err)
-{
-	*ending = KP_ENDING_TIME_UP;
-	for (;;) {
-		kp_stop_conditions_wake_for(&session->vigil, kp_probes_descriptor(session->prober));
-		if (kp_sampler_wait(session->sampler, KP_MIN(span.end, next_drain(session)),
-				    session->vigil.polled.items, session->vigil.polled.count, err))
-			return -1;
-		uint64_t now = kp_now();
-		if (kp_stop_conditions_is_over(&session->vigil, ending) || now >= span.end)
-			return 0;
-
-		progress.elapsed = now - span.start;
-		progress.hits = session->tally.hits;
-		if (kp_probes_service(session->prober, err))
-			return -1;
-		if (now >= session->next_maintenance ? maintain(session, observer, &progress, err)
-						     : kp_sampler_drain(session->sampler, err))
-			return -1;
-	}
-}
-
-/* Moves the hits of the interval that has ended to the profile, with what they missed. */
-static int settle(struct kp_session *session, struct kp_totals *totals, bool whole_run,
-		  struct kp_error *err)
+/* Moves the hits and the coverage of the interval that has just ended to the profile. */
+static int collect_interval(struct kp_session *session, struct kp_totals *totals, bool whole_run,
+			    struct kp_error *err)
 {
 	struct kp_profile *profile = session->profile;
 	kp_interval_deduct(&session->interval, totals);
-	struct kp_coverage_inputs ledger = { session->request,   &session->plan,  totals,
-					     &session->enlister, &session->tally, whole_run };
-	if (kp_compute_coverage(&ledger, profile, err) ||
-	    kp_aggregator_finish(&session->tally, profile, err))
+	struct kp_coverage_inputs inputs = { session->request,   &session->plan,    totals,
+					     &session->attacher, &session->sampled, whole_run };
+	if (kp_compute_coverage(&inputs, profile, err) ||
+	    kp_aggregator_finish(&session->aggregator, profile, err))
 		return -1;
 	kp_scale_multiplexed(profile, totals);
 	return 0;
@@ -173,31 +142,31 @@ static int renew_catalog_if_due(struct kp_session *session, struct kp_error *err
 {
 	struct kp_profile *profile = session->profile;
 	size_t size = kp_catalog_size(&profile->catalog);
-	session->catalog_limit = session->catalog_limit ?: 2 * size + least_catalog_growth;
-	if (size < session->catalog_limit && kp_now() < session->renewed_at + longest_catalog_life)
+	session->catalog_limit = session->catalog_limit ?: 2 * size + min_catalog_growth;
+	if (size < session->catalog_limit && kp_now() < session->renewed_at + max_catalog_age)
 		return 0;
 	session->catalog_limit = 0;
 	session->renewed_at = kp_now();
-	kp_cpu_meter_deinit(&session->enlister.meter);
+	kp_cpu_meter_deinit(&session->attacher.meter);
 
-	/* A process that has ended can no longer be described, and a prober has strings in the
-	 * pool. */
+	/* The target keeps its description, because its processes may have exited. With probes the
+	 * strings are kept too, because the cache of probe points refers to them. */
 	KP_AUTO_FREE char *target = strdup(profile->run.target);
-	if (!target || !kp_catalog_empty(&profile->catalog, session->prober))
+	if (!target || !kp_catalog_empty(&profile->catalog, session->probes))
 		return kp_no_memory(err);
 	if (kp_request_describe(session->request, profile, err) ||
-	    kp_machine_renew(session->space, &session->request->debug_paths, err))
+	    kp_machine_renew(session->machine, &session->request->debug_paths, err))
 		return -1;
 	profile->run.target = kp_intern(profile->catalog.strings, target);
-	return profile->run.target ? kp_attacher_read_cpu_time(&session->enlister, err)
+	return profile->run.target ? kp_attacher_read_cpu_time(&session->attacher, err)
 				   : kp_no_memory(err);
 }
 
-/* The events stay on, and what comes meanwhile waits in the rings for the next interval. */
-static int turn_over(struct kp_session *session, struct kp_error *err)
+/* The events stay enabled. New samples wait in the ring buffers for the next interval. */
+static int next_interval(struct kp_session *session, struct kp_error *err)
 {
 	struct kp_profile *profile = session->profile;
-	if (kp_attacher_read_cpu_time(&session->enlister, err))
+	if (kp_attacher_read_cpu_time(&session->attacher, err))
 		return -1;
 	if (!kp_interval_end(&session->interval, &session->request->sampling.cpus, profile))
 		return kp_no_memory(err);
@@ -205,68 +174,98 @@ static int turn_over(struct kp_session *session, struct kp_error *err)
 	if (kp_sampler_drain(session->sampler, err))
 		return -1;
 	kp_sampler_read(session->sampler, &totals);
-	kp_probes_account_so_far(session->prober, profile);
-	if (settle(session, &totals, false, err) ||
-	    session->repeater.take(session->repeater.context, err))
+	kp_probes_account_so_far(session->probes, profile);
+	if (collect_interval(session, &totals, false, err) ||
+	    session->intervals.take(session->intervals.context, err))
 		return -1;
 
 	kp_profile_clear(profile);
-	kp_cpu_meter_zero(&session->enlister.meter);
-	kp_aggregator_deinit(&session->tally);
-	if (!kp_aggregator_init(&session->tally, profile, session->space,
-				session->request->bin_memory))
+	kp_cpu_meter_zero(&session->attacher.meter);
+	return reset_consumers(session, err) ?: renew_catalog_if_due(session, err);
+}
+
+/* Ticks are at multiples of the interval from the start, however late the last one was. */
+static void schedule_tick(struct kp_session *session)
+{
+	uint64_t length = session->intervals.interval;
+	uint64_t now = kp_now();
+	session->next_tick = length ? now + length - (now - session->start) % length : UINT64_MAX;
+}
+
+static int start(void *context, uint64_t *time, struct kp_error *err)
+{
+	struct kp_session *session = context;
+	if (kp_probes_arm(session->probes, err) ||
+	    kp_attacher_read_cpu_time(&session->attacher, err))
+		return -1;
+	if (!kp_interval_begin(&session->interval, &session->request->sampling.cpus))
 		return kp_no_memory(err);
-	session->tally.prober = session->prober;
-	session->tally.last_change = session->interval.start;
-	return renew_catalog_if_due(session, err);
+	*time = session->start = session->interval.start;
+	session->renewed_at = session->pipeline.last_task_change = *time;
+	kp_sampler_start(session->sampler);
+	kp_probes_calibrate(session->probes);
+	schedule_tick(session);
+	return 0;
 }
 
-/* Ticks lie on a grid from the start, however late any was. */
-static int sample(struct kp_session *session, const struct kp_run_hooks *observer,
-		  enum kp_ending *ending, struct kp_error *err)
+static bool prepare_wait(void *context, kp_pollfds *polled, uint64_t *deadline)
 {
-	const struct kp_interval_hooks *repeater = &session->repeater;
-	uint64_t start = session->start;
-	uint64_t duration = session->request->duration;
-	uint64_t end = duration ? start + duration : UINT64_MAX;
-	for (;;) {
-		uint64_t now = kp_now();
-		uint64_t tick = repeater->interval ? now + repeater->interval -
-							     (now - start) % repeater->interval
-						   : end;
-		if (pump(session, observer, (struct kp_range){ start, KP_MIN(tick, end) },
-			 (struct kp_progress){ .sampling = true, .planned = duration }, ending,
-			 err))
+	struct kp_session *session = context;
+	uint64_t now = kp_now();
+	bool is_quiet = session->plan.access.every_task && !session->probes &&
+			kp_target_is_whole_system(&session->request->target) &&
+			now > session->pipeline.last_task_change + quiet_after;
+	uint64_t next_drain = kp_probes_is_behind(session->probes) ? now
+			      : is_quiet                           ? session->loop.next_maintenance
+								   : now + drain_interval;
+	*deadline = KP_MIN(next_drain, session->next_tick);
+	return kp_vec_push(polled,
+			   (struct pollfd){ kp_probes_descriptor(session->probes), POLLIN, 0 }) &&
+	       kp_sampler_add_descriptors(session->sampler, polled);
+}
+
+static int service(void *context, bool maintain, struct kp_error *err)
+{
+	struct kp_session *session = context;
+	if (kp_now() >= session->next_tick && kp_now() < session->loop.end) {
+		int ready = session->intervals.is_ready(session->intervals.context, err);
+		if (ready < 0 || (ready && next_interval(session, err)))
 			return -1;
-		if (*ending != KP_ENDING_TIME_UP || kp_now() >= end)
-			return 0;
-		int ready = repeater->is_ready(repeater->context, err);
-		if (ready < 0 || (ready && turn_over(session, err)))
-			return -1;
+		schedule_tick(session);
 	}
+	session->loop.progress.hits = session->aggregator.hits;
+	if (kp_probes_service(session->probes, err))
+		return -1;
+	if (!maintain)
+		return kp_sampler_drain(session->sampler, err);
+	if (kp_sampler_maintain(session->sampler, err) || kp_attach_new(&session->attacher, err))
+		return -1;
+	return kp_probes_maintain(session->probes, err)
+		       ?: kp_machine_refresh(session->machine, err);
 }
 
-static int conclude(struct kp_session *session, struct kp_error *err)
+static int finish(void *context, struct kp_error *err)
 {
+	struct kp_session *session = context;
 	bool whole_run = session->interval.start == session->start;
 	kp_sampler_stop(session->sampler);
 	if (!kp_interval_end(&session->interval, &session->request->sampling.cpus,
 			     session->profile))
 		return kp_no_memory(err);
 
-	kp_probes_release(session->prober);
+	kp_probes_release(session->probes);
 	struct kp_totals totals;
-	if (kp_attacher_read_cpu_time(&session->enlister, err) ||
+	if (kp_attacher_read_cpu_time(&session->attacher, err) ||
 	    kp_sampler_finish(session->sampler, &totals, err))
 		return -1;
 	kp_sampler_destroy(KP_TAKE(session->sampler));
-	return settle(session, &totals, whole_run, err)
-		       ?: kp_probes_account(session->prober, session->profile, err);
+	return collect_interval(session, &totals, whole_run, err)
+		       ?: kp_probes_account(session->probes, session->profile, err);
 }
 
-void kp_session_repeat(struct kp_session *session, struct kp_interval_hooks repeater)
+void kp_session_repeat(struct kp_session *session, struct kp_interval_hooks intervals)
 {
-	session->repeater = repeater;
+	session->intervals = intervals;
 }
 
 struct kp_range kp_session_span(const struct kp_session *session)
@@ -275,38 +274,16 @@ struct kp_range kp_session_span(const struct kp_session *session)
 				  session->interval.start };
 }
 
-int kp_session_run(struct kp_session *session, const struct kp_run_hooks *observer,
+int kp_session_run(struct kp_session *session, const struct kp_run_hooks *hooks,
 		   enum kp_ending *ending, struct kp_error *err)
 {
-	const struct kp_request *request = session->request;
-	kp_stop_conditions_heed(&session->vigil, observer);
-
-	*ending = KP_ENDING_TIME_UP;
-	struct kp_range delay = { kp_now(), kp_now() + request->delay };
-	if (request->delay &&
-	    (kp_stop_conditions_release(&session->vigil, err) ||
-	     pump(session, observer, delay, (struct kp_progress){ .planned = request->delay },
-		  ending, err)))
-		return -1;
-	if (*ending != KP_ENDING_TIME_UP)
-		return conclude(session, err);
-
-	if (kp_probes_arm(session->prober, err) ||
-	    kp_attacher_read_cpu_time(&session->enlister, err))
-		return -1;
-	if (!kp_interval_begin(&session->interval, &request->sampling.cpus))
-		return kp_no_memory(err);
-	session->start = session->renewed_at = session->tally.last_change = session->interval.start;
-	kp_sampler_start(session->sampler);
-	kp_probes_calibrate(session->prober);
-	if ((!request->delay && kp_stop_conditions_release(&session->vigil, err)) ||
-	    sample(session, observer, ending, err))
-		return -1;
-	return conclude(session, err);
+	static const struct kp_run_ops ops = { 100 * KP_MILLISECOND, start, prepare_wait, service,
+					       .finish = finish };
+	return kp_run_loop_run(&session->loop, &ops, session, hooks, ending, err);
 }
 
-int kp_session_symbolize(struct kp_session *session, const struct kp_symbolize_options *naming,
+int kp_session_symbolize(struct kp_session *session, const struct kp_symbolize_options *options,
 			 struct kp_error *err)
 {
-	return kp_symbolize(session->profile, session->space, naming, err);
+	return kp_symbolize(session->profile, session->machine, options, err);
 }

@@ -26,17 +26,17 @@ struct kp_interval_hooks {
 };
 
 /* Has the run cut into intervals. Call it before the run. */
-void kp_session_repeat(struct kp_session *session, struct kp_interval_hooks repeater);
+void kp_session_repeat(struct kp_session *session, struct kp_interval_hooks intervals);
 
 /* From the start of sampling to the end of the profile's interval, on the clock of records. */
 struct kp_range kp_session_span(const struct kp_session *session);
 
 /* Releases the command, waits out the delay, and samples until the run ends. */
-int kp_session_run(struct kp_session *session, const struct kp_run_hooks *observer,
+int kp_session_run(struct kp_session *session, const struct kp_run_hooks *hooks,
 		   enum kp_ending *ending, struct kp_error *err);
 
 /* After the run, finds the function of every bin. */
-int kp_session_symbolize(struct kp_session *session, const struct kp_symbolize_options *naming,
+int kp_session_symbolize(struct kp_session *session, const struct kp_symbolize_options *options,
 			 struct kp_error *err);
 
 #endif

@@ -17,14 +17,14 @@ struct kp_counter_set;
 struct kp_counter_set *kp_counter_set_create(const struct kp_request *request,
 					     const struct kp_counter_plan *plan,
 					     struct kp_series *series, struct kp_error *err);
-void kp_counter_set_destroy(struct kp_counter_set *roster); /* accepts NULL */
+void kp_counter_set_destroy(struct kp_counter_set *set); /* accepts NULL */
 KP_DEFINE_CLEANUP(struct kp_counter_set, kp_counter_set_destroy)
 
 /* Returns the lanes of what has been counted since the last call; valid until the next. */
-const struct kp_count_delta *kp_counter_set_read(struct kp_counter_set *roster);
+const struct kp_count_delta *kp_counter_set_read(struct kp_counter_set *set);
 
 /* Goes on looking for new processes, for as long as there is time before `deadline`. Limits its own
  * cost. */
-int kp_counter_set_search(struct kp_counter_set *roster, uint64_t deadline, struct kp_error *err);
+int kp_counter_set_search(struct kp_counter_set *set, uint64_t deadline, struct kp_error *err);
 
 #endif

@@ -5,139 +5,109 @@
 #include "base/process/priority.h"
 #include "session/stat/counter_set.h"
 
-/* Readings are handed on in batches this far apart, which costs less than one at a time. */
-static const uint64_t chore_interval = 50 * KP_MILLISECOND;
+/* Readings go to the sink in batches this far apart, which costs less than one at a time. */
+#define FLUSH_INTERVAL (50 * KP_MILLISECOND)
 
-struct counting {
-	const struct kp_request *request;
-	const struct kp_run_hooks *observer;
+struct stat_session {
 	struct kp_series_sink sink;
 	struct kp_series *series;
-	struct kp_counter_set *roster;
-	struct kp_stop_conditions vigil;
-	struct kp_priority_boost haste;
-	uint64_t start;
-	uint64_t next_chores;
+	struct kp_counter_set *set;
+	struct kp_run_loop loop;
+	struct kp_priority_boost boost;
 };
 
-static void counting_deinit(struct counting *counting)
+static void stat_session_deinit(struct stat_session *session)
 {
-	kp_priority_boost_end(&counting->haste);
-	kp_stop_conditions_deinit(&counting->vigil);
-	kp_counter_set_destroy(counting->roster);
-}
-
-/* Returns 1 if the run is over, 0 if it is not, or -1. */
-static int sleep_until(struct counting *counting, uint64_t deadline, enum kp_ending *ending,
-		       struct kp_error *err)
-{
-	struct kp_stop_conditions *vigil = &counting->vigil;
-	struct timespec timeout = kp_timespec(kp_sub_sat(deadline, kp_now()));
-	if (ppoll(vigil->polled.items, vigil->polled.count, &timeout, NULL) < 0 && errno != EINTR)
-		return kp_fail(err, errno, "cannot wait for the next reading");
-	return kp_stop_conditions_is_over(vigil, ending);
+	kp_priority_boost_end(&session->boost);
+	kp_run_loop_deinit(&session->loop);
+	kp_counter_set_destroy(session->set);
 }
 
 /* The counters are read one group after another, so the reading is dated at its middle. */
-static const struct kp_count_delta *read_counters(struct counting *counting, uint64_t *when)
+static const struct kp_count_delta *read_counters(struct stat_session *session, uint64_t *when)
 {
 	uint64_t before = kp_now();
-	const struct kp_count_delta *counts = kp_counter_set_read(counting->roster);
+	const struct kp_count_delta *counts = kp_counter_set_read(session->set);
 	uint64_t taken = kp_now() - before;
-	counting->series->slowest_reading = KP_MAX(counting->series->slowest_reading, taken);
+	session->series->slowest_reading = KP_MAX(session->series->slowest_reading, taken);
 	*when = before + taken / 2;
 	return counts;
 }
 
-static int take_reading(struct counting *counting, struct kp_error *err)
+static int take_reading(struct stat_session *session, struct kp_error *err)
 {
-	const struct kp_clock *clock = counting->series->options.clock;
+	const struct kp_clock *clock = session->series->options.clock;
 	uint64_t when;
-	const struct kp_count_delta *counts = read_counters(counting, &when);
-	uint64_t elapsed = when - counting->start;
+	const struct kp_count_delta *counts = read_counters(session, &when);
+	uint64_t elapsed = when - session->loop.start;
 	uint64_t time = clock ? when + kp_clock_offset(clock->id) : elapsed;
-	return kp_series_add(counting->series, elapsed, time, counts) ? 0 : kp_no_memory(err);
+	return kp_series_add(session->series, elapsed, time, counts) ? 0 : kp_no_memory(err);
 }
 
-static void show_progress(const struct counting *counting, struct kp_progress progress)
+static int start(void *context, uint64_t *time, struct kp_error *err)
 {
-	const struct kp_run_hooks *observer = counting->observer;
-	progress.elapsed = kp_now() - counting->start;
-	if (observer->progress)
-		observer->progress(observer->context, &progress);
+	(void)err;
+	struct stat_session *session = context;
+	struct kp_series *series = session->series;
+	series->gaps.late_processes = 0;
+	if (series->options.interval)
+		kp_priority_boost_begin(&session->boost);
+	read_counters(session, time);
+	series->profile.run.started = *time + kp_clock_offset(CLOCK_REALTIME);
+	return 0;
 }
 
-static int do_chores(struct counting *counting, struct kp_error *err)
+/* The time of the next reading, or during the delay, of its end. */
+static uint64_t next_reading(const struct stat_session *session)
 {
-	struct kp_series *series = counting->series;
-	counting->next_chores = kp_now() + chore_interval;
-	kp_priority_boost_review(&counting->haste);
-	show_progress(counting, (struct kp_progress){ .sampling = true,
-						      .planned = counting->request->duration });
-	if (!counting->sink.take || !series->ticks.count)
+	const struct kp_run_loop *loop = &session->loop;
+	uint64_t due = loop->progress.sampling ? kp_series_due(session->series) : UINT64_MAX;
+	return loop->start + KP_MIN(due, loop->end - loop->start);
+}
+
+static bool prepare_wait(void *session, kp_pollfds *polled, uint64_t *deadline)
+{
+	(void)polled;
+	*deadline = KP_MIN(next_reading(session), kp_now() + FLUSH_INTERVAL);
+	return true;
+}
+
+static int flush(struct stat_session *session, struct kp_error *err)
+{
+	struct kp_series *series = session->series;
+	kp_priority_boost_review(&session->boost);
+	if (!session->sink.take || !series->ticks.count)
 		return 0;
-	int status = counting->sink.take(counting->sink.context, series, err);
+	int status = session->sink.take(session->sink.context, series, err);
 	series->ticks.count = series->counts.count = 0;
 	return status;
 }
 
-static int follow_grid(struct counting *counting, enum kp_ending *ending, struct kp_error *err)
+static int service(void *context, bool maintain, struct kp_error *err)
 {
-	const struct kp_series *series = counting->series;
-	uint64_t end = counting->request->duration ?: UINT64_MAX;
-	/* Between close ticks, the chores wait for one and cause no wakeup of their own. */
-	bool close_ticks = series->options.interval && series->options.interval <= chore_interval;
-	for (uint64_t due = KP_MIN(kp_series_due(series), end);;) {
-		uint64_t wake = KP_MIN(due, kp_now() - counting->start + chore_interval);
-		int over = sleep_until(counting, counting->start + wake, ending, err);
-		bool is_due = kp_now() - counting->start >= due;
-		if (over < 0 || ((over || is_due) && take_reading(counting, err)))
-			return -1;
-		if (over || series->profile.run.duration >= end)
-			return 0;
+	struct stat_session *session = context;
+	if (!session->loop.progress.sampling)
+		return kp_counter_set_search(session->set, session->loop.end, err);
 
-		due = KP_MIN(kp_series_due(series), end);
-		if ((!close_ticks || kp_now() >= counting->next_chores) && do_chores(counting, err))
-			return -1;
-		uint64_t now = kp_now();
-		uint64_t spare = KP_MIN(kp_sub_sat(due, now - counting->start), chore_interval);
-		if (kp_counter_set_search(counting->roster, now + spare / 2, err))
-			return -1;
-	}
-}
-
-/* Returns 1 if the run ended before the delay did, 0 if not, or -1. */
-static int wait_out_delay(struct counting *counting, enum kp_ending *ending, struct kp_error *err)
-{
-	counting->start = kp_now();
-	uint64_t end = counting->start + counting->request->delay;
-	int over = kp_stop_conditions_release(&counting->vigil, err);
-	while (!over && kp_now() < end) {
-		show_progress(counting,
-			      (struct kp_progress){ .planned = counting->request->delay });
-		over = kp_counter_set_search(counting->roster, end, err)
-			       ?: sleep_until(counting, KP_MIN(end, kp_now() + chore_interval),
-					      ending, err);
-	}
-	counting->series->gaps.late_processes = 0;
-	return over;
-}
-
-static int run(struct counting *counting, enum kp_ending *ending, struct kp_error *err)
-{
-	struct kp_series *series = counting->series;
-	uint64_t delay = counting->request->delay;
-	int over = delay ? wait_out_delay(counting, ending, err) : 0;
-	if (over < 0)
+	bool batches = session->series->options.interval <= FLUSH_INTERVAL;
+	if ((kp_now() >= next_reading(session) && take_reading(session, err)) ||
+	    ((maintain || !batches) && flush(session, err)))
 		return -1;
-	if (series->options.interval)
-		kp_priority_boost_begin(&counting->haste);
-	read_counters(counting, &counting->start);
-	series->profile.run.started = counting->start + kp_clock_offset(CLOCK_REALTIME);
-	if (over)
-		return 0;
-	return (delay ? 0 : kp_stop_conditions_release(&counting->vigil, err))
-		       ?: follow_grid(counting, ending, err);
+	/* Scanning /proc must not delay the next reading. */
+	uint64_t now = kp_now();
+	uint64_t spare = KP_MIN(kp_sub_sat(next_reading(session), now), FLUSH_INTERVAL);
+	return kp_counter_set_search(session->set, now + spare / 2, err);
+}
+
+static int finish(void *context, struct kp_error *err)
+{
+	struct stat_session *session = context;
+	struct kp_run_loop *loop = &session->loop;
+	if (!loop->progress.sampling)
+		return start(session, &loop->start, err);
+	/* A reading that began just before the end may be dated after it, and is then the last. */
+	bool has_last = loop->start + session->series->profile.run.duration >= loop->end;
+	return has_last ? 0 : take_reading(session, err);
 }
 
 static int describe_gaps(const struct kp_counter_plan *plan, const struct kp_cpuset *online,
@@ -163,7 +133,7 @@ static int describe_gaps(const struct kp_counter_plan *plan, const struct kp_cpu
 	return gaps->remedy ? 0 : kp_no_memory(err);
 }
 
-int kp_stat_run(const struct kp_request *request, const struct kp_run_hooks *observer,
+int kp_stat_run(const struct kp_request *request, const struct kp_run_hooks *hooks,
 		struct kp_series_sink sink, struct kp_series *series, enum kp_ending *ending,
 		struct kp_error *err)
 {
@@ -179,16 +149,14 @@ int kp_stat_run(const struct kp_request *request, const struct kp_run_hooks *obs
 			   kp_cpuset_count(&request->sampling.cpus);
 	series->may_be_scaled = plan.group_count > 1;
 
-	KP_AUTO(counting_deinit)
-	struct counting counting = {
-		.request = request, .observer = observer, .sink = sink, .series = series
-	};
-	if (!kp_stop_conditions_init(&counting.vigil, request))
-		return kp_no_memory(err);
-	kp_stop_conditions_heed(&counting.vigil, observer);
-	counting.roster = kp_counter_set_create(request, &plan, series, err);
-	*ending = KP_ENDING_TIME_UP;
-	if (!counting.roster || run(&counting, ending, err))
+	static const struct kp_run_ops ops = { FLUSH_INTERVAL, start, prepare_wait, service,
+					       .finish = finish };
+	KP_AUTO(stat_session_deinit)
+	struct stat_session session = { .sink = sink, .series = series };
+	if (kp_run_loop_init(&session.loop, request, err))
+		return -1;
+	session.set = kp_counter_set_create(request, &plan, series, err);
+	if (!session.set || kp_run_loop_run(&session.loop, &ops, &session, hooks, ending, err))
 		return -1;
 	return describe_gaps(&plan, &online, series, err);
 }

@@ -13,7 +13,7 @@ struct kp_series_sink {
 
 /* Releases the command, waits out the delay, and counts until the run ends. The series must be
  * newly initialised; it is left with the last readings, or with all if sink.take is NULL. */
-int kp_stat_run(const struct kp_request *request, const struct kp_run_hooks *observer,
+int kp_stat_run(const struct kp_request *request, const struct kp_run_hooks *hooks,
 		struct kp_series_sink sink, struct kp_series *series, enum kp_ending *ending,
 		struct kp_error *err);
 

@@ -18,12 +18,12 @@ struct kp_wakeups_session *kp_wakeups_session_open(const struct kp_request *requ
 						   struct kp_waits *waits,
 						   struct kp_profile *profile,
 						   struct kp_error *err);
-void kp_wakeups_session_close(struct kp_wakeups_session *watch); /* accepts NULL */
+void kp_wakeups_session_close(struct kp_wakeups_session *session); /* accepts NULL */
 KP_DEFINE_CLEANUP(struct kp_wakeups_session, kp_wakeups_session_close)
 
-int kp_wakeups_session_run(struct kp_wakeups_session *watch, const struct kp_run_hooks *observer,
+int kp_wakeups_session_run(struct kp_wakeups_session *session, const struct kp_run_hooks *hooks,
 			   enum kp_ending *ending, struct kp_error *err);
-int kp_wakeups_session_symbolize(struct kp_wakeups_session *watch,
-				 const struct kp_symbolize_options *naming, struct kp_error *err);
+int kp_wakeups_session_symbolize(struct kp_wakeups_session *session,
+				 const struct kp_symbolize_options *options, struct kp_error *err);
 
 #endif

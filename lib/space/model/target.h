@@ -36,6 +36,12 @@ enum kp_target_type kp_target_type(const struct kp_target *target);
 bool kp_target_is_selective(const struct kp_target *target);
 bool kp_target_is_whole_system(const struct kp_target *target);
 
+/* False if the target is only a command or pids, which need no scan of /proc to be found. */
+static inline bool kp_target_needs_scan(const struct kp_target *target)
+{
+	return target->names.count || !kp_target_is_selective(target);
+}
+
 bool kp_target_has_pid(const struct kp_target *target, pid_t pid);
 bool kp_target_has_name(const struct kp_target *target, const char *name);
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "report/notes/event_notes.h"
 #include "report/query/event_ratios.h"
-#include "session/sample/multiplexing.h"
+#include "session/sample/coverage.h"
 
 static void start(struct kp_profile *profile, const char *const *names)
 {

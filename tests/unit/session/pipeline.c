@@ -6,6 +6,7 @@
 
 #include "capture/ring/ordered_events.h"
 #include "session/sample/aggregate.h"
+#include "session/sample/pipeline.h"
 
 enum {
 	EVENT_ID = 77,
@@ -20,6 +21,7 @@ struct replay {
 	struct kp_profile profile;
 	struct kp_machine *space;
 	struct kp_aggregator tally;
+	struct kp_pipeline pipeline;
 	struct kp_decoder *decoder;
 	struct kp_ordered_events queue;
 };
@@ -39,8 +41,10 @@ static int set_up(void **state)
 					  &replay->profile.catalog, &err);
 	replay->decoder = kp_decoder_create();
 	require(replay->space && kp_decoder_add(replay->decoder, EVENT_ID, &attr, 0, 0) &&
-		kp_aggregator_init(&replay->tally, &replay->profile, replay->space,
-				   KP_DEFAULT_BIN_MEMORY));
+		kp_aggregator_init(&replay->tally, KP_DEFAULT_BIN_MEMORY));
+	replay->pipeline =
+		(struct kp_pipeline){ replay->space,
+				      .consumers = { kp_aggregator_consumer(&replay->tally) } };
 	*state = replay;
 	return 0;
 }
@@ -118,7 +122,7 @@ static void release(struct replay *replay, uint64_t horizon)
 {
 	struct kp_error err;
 	require(kp_ordered_events_flush(&replay->queue, replay->decoder, horizon,
-					kp_aggregator_sink(&replay->tally), &err) == 0);
+					kp_pipeline_sink(&replay->pipeline), &err) == 0);
 }
 
 /* Each bin, in the order of its first hit, as "process/module+offset*hits ". */

@@ -1,0 +1,35 @@
+#include "session/sample/pipeline.h"
+
+int kp_pipeline_sample(struct kp_pipeline *pipeline, const struct kp_record *record, uint32_t event,
+		       struct kp_error *err)
+{
+	struct kp_resolved_sample sample;
+	if (kp_machine_resolve(pipeline->machine, record, &sample, err))
+		return -1;
+	sample.event = event;
+	int keep = sample.in_target ? kp_probes_filter(pipeline->probes, record, &sample) : 1;
+	if (keep <= 0)
+		return keep ? kp_no_memory(err) : 0;
+
+	for (size_t i = 0; i < KP_MAX_CONSUMERS && pipeline->consumers[i].consume; i++) {
+		if (pipeline->consumers[i].consume(pipeline->consumers[i].context, &sample, err))
+			return -1;
+	}
+	return 0;
+}
+
+static int handle_record(void *context, const struct kp_record *record, struct kp_error *err)
+{
+	struct kp_pipeline *pipeline = context;
+	if (record->kind == KP_RECORD_SAMPLE)
+		return kp_pipeline_sample(pipeline, record, record->event, err);
+	if (record->pid)
+		pipeline->last_task_change = record->time;
+	return kp_machine_apply(pipeline->machine, record, err)
+		       ?: kp_probes_on_record(pipeline->probes, record, err);
+}
+
+struct kp_record_sink kp_pipeline_sink(struct kp_pipeline *pipeline)
+{
+	return (struct kp_record_sink){ handle_record, pipeline };
+}
