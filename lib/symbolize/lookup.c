@@ -4,21 +4,12 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "base/process/worker.h"
+
 #include "symbolize/worker.h"
 
-/* Patience is for any sign of life. It is halved each time that it runs out, so that many files
- * that hang cannot hold the report up for long. */
-static const uint64_t first_patience = 30 * KP_SECOND;
-static const uint64_t least_patience = 2 * KP_SECOND;
-
-/* The whole of one answer may take this many times as long. */
-enum {
-	PATIENCES_FOR_AN_ANSWER = 10
-};
-
-struct batch {
-	const struct kp_lookup *next, *end;
+struct lookups {
+	struct kp_lookup *items;
+	struct kp_lookup_progress progress;
 };
 
 static void forget_answer(struct kp_lookup *lookup)
@@ -194,49 +185,18 @@ static int accept_answer(struct kp_lookup *lookup, struct kp_cursor *in, struct 
 	return ok && !in->failed ? 0 : kp_fail(err, 0, "reading it gave a garbled answer");
 }
 
-static int await_answer(struct kp_worker *worker, const struct kp_lookup *lookup, uint64_t patience,
-			struct kp_lookup_progress watcher, struct kp_cursor *answer,
-			struct kp_error *err)
+static void serve(void *context, size_t index, struct kp_reply *reply)
 {
-	/* Time in which kprof itself was stopped does not count. */
-	for (uint64_t spent = 0; spent < PATIENCES_FOR_AN_ANSWER * patience;) {
-		uint64_t asked = kp_now();
-		if (kp_worker_receive(worker, patience, answer, err))
-			return -1;
-		if (!answer->left || answer->at[0] != KP_TAG_PROGRESS)
-			return 0;
-		kp_cursor_u8(answer);
-		if (watcher.progress)
-			watcher.progress(watcher.context, lookup->name, kp_cursor_u64(answer));
-		spent += KP_MIN(kp_now() - asked, patience);
-	}
-	kp_worker_stop(worker);
-	kp_describe(err, 0, "reading it took over %g s",
-		    kp_seconds(PATIENCES_FOR_AN_ANSWER * patience));
-	err->errnum = ETIMEDOUT;
-	return -1;
+	const struct lookups *lookups = context;
+	kp_worker_serve(&lookups->items[index], reply);
 }
 
-static void work(int channel, void *context)
+static void show_progress(void *context, size_t index, uint64_t bytes)
 {
-	struct batch *batch = context;
-	while (batch->next < batch->end && kp_worker_serve(batch->next, channel))
-		batch->next++;
-}
-
-static int start_worker(struct kp_worker *worker, struct batch batch, struct kp_error *err)
-{
-	KP_AUTO_VEC KP_VEC(int) files = { 0 };
-	for (const struct kp_lookup *lookup = batch.next; lookup < batch.end; lookup++) {
-		const int needed[] = { lookup->fd, lookup->debug_fd, lookup->kernel.fd,
-				       lookup->shared_dwarf_fd };
-		for (size_t i = 0; i < KP_COUNT(needed); i++) {
-			if (!kp_vec_push(&files, needed[i]))
-				return kp_no_memory(err);
-		}
-	}
-	return kp_worker_start(worker, (struct kp_job){ work, &batch, files.items, files.count },
-			       err);
+	const struct lookups *lookups = context;
+	if (lookups->progress.progress)
+		lookups->progress.progress(lookups->progress.context, lookups->items[index].name,
+					   bytes);
 }
 
 /* Whatever goes wrong with lines or with code must not cost the names. False if there is nothing
@@ -256,24 +216,35 @@ static bool want_less(struct kp_lookup *lookup)
 void kp_lookups_run(struct kp_lookup *lookups, size_t count, struct kp_strings *strings,
 		    struct kp_lookup_progress watcher)
 {
-	KP_AUTO(kp_worker_stop) struct kp_worker worker = { 0 };
-	uint64_t patience = first_patience;
+	KP_AUTO_VEC KP_VEC(int) files = { 0 };
+	bool has_files = true;
+	for (const struct kp_lookup *lookup = lookups; lookup < lookups + count; lookup++) {
+		const int needed[] = { lookup->fd, lookup->debug_fd, lookup->kernel.fd,
+				       lookup->shared_dwarf_fd };
+		for (size_t i = 0; i < KP_COUNT(needed); i++)
+			has_files = has_files && kp_vec_push(&files, needed[i]);
+	}
+	struct lookups context = { lookups, watcher };
+	KP_AUTO(kp_rpc_stop)
+	struct kp_rpc rpc = { serve,
+			      &context,
+			      count,
+			      30 * KP_SECOND,
+			      files.items,
+			      files.count,
+			      .progress = show_progress };
 	for (size_t i = 0; i < count;) {
 		struct kp_lookup *lookup = &lookups[i];
-		struct batch rest = { lookup, lookups + count };
 		struct kp_cursor answer;
 		struct kp_error problem;
 		forget_answer(lookup);
-		lookup->failed =
-			(!worker.pid && start_worker(&worker, rest, &problem)) ||
-			await_answer(&worker, lookup, patience, watcher, &answer, &problem) ||
-			accept_answer(lookup, &answer, strings, &problem);
+		lookup->failed = (has_files ? kp_rpc_call(&rpc, i, &answer, &problem)
+					    : kp_no_memory(&problem)) ||
+				 accept_answer(lookup, &answer, strings, &problem);
 		if (lookup->failed)
 			lookup->problem = kp_intern(strings, problem.text) ?: "out of memory";
-		if (lookup->failed && problem.errnum == ETIMEDOUT)
-			patience = KP_MAX(patience / 2, least_patience);
 		if (lookup->failed && want_less(lookup))
-			kp_worker_stop(&worker);
+			kp_rpc_stop(&rpc);
 		else
 			i++;
 	}

@@ -1,10 +1,9 @@
 #include "symbolize/worker.h"
 
-#include "base/clock.h"
 #include "base/containers/hash.h"
 #include "base/containers/idmap.h"
 #include "base/macros.h"
-#include "base/process/worker.h"
+
 #include "base/text.h"
 #include "code/funcmap/from_elf.h"
 #include "code/funcmap/irq_enable_sites.h"
@@ -15,8 +14,6 @@ enum {
 	FEWEST_HITS_FOR_CLUES = 3,
 };
 
-static const uint64_t progress_interval = 200 * KP_MILLISECOND;
-
 struct found {
 	struct kp_function function;
 	uint32_t index;
@@ -26,23 +23,17 @@ struct found {
 
 struct answer {
 	const struct kp_lookup *lookup;
-	int channel;
+	struct kp_reply *reply;
 	FILE *out;
 	KP_VEC(struct found) functions;
 	struct kp_idmap *indices; /* plus one, by a function's identity */
 	uint32_t *function_of;    /* each probe */
-	uint64_t next_progress;
 };
 
 static void send_progress(void *context, uint64_t bytes)
 {
 	struct answer *answer = context;
-	if (kp_now() < answer->next_progress)
-		return;
-	answer->next_progress = kp_now() + progress_interval;
-	uint8_t message[1 + sizeof bytes] = { KP_TAG_PROGRESS };
-	memcpy(message + 1, &bytes, sizeof bytes);
-	kp_worker_send(answer->channel, message, sizeof message);
+	kp_reply_progress(answer->reply, bytes);
 }
 
 static bool put_function(const struct kp_function *function, FILE *out)
@@ -210,22 +201,14 @@ static int answer_for_jit(struct answer *answer, struct kp_error *err)
 	return put_extracts(answer, NULL, jit) ? 0 : kp_no_memory(err);
 }
 
-bool kp_worker_serve(const struct kp_lookup *lookup, int channel)
+void kp_worker_serve(const struct kp_lookup *lookup, struct kp_reply *reply)
 {
 	static int (*const ways[])(struct answer *, struct kp_error *) = {
 		[KP_LOOKUP_BINARY] = answer_for_binary,
 		[KP_LOOKUP_KERNEL] = answer_for_kernel,
 		[KP_LOOKUP_JIT] = answer_for_jit,
 	};
-	KP_AUTO_FREE char *message = NULL;
-	size_t size;
-	struct answer answer = { .lookup = lookup,
-				 .channel = channel,
-				 .out = open_memstream(&message, &size),
-				 .next_progress = kp_now() + progress_interval };
-	if (!answer.out)
-		return false;
-
+	struct answer answer = { lookup, reply, .out = reply->out };
 	struct kp_error err;
 	answer.indices = kp_idmap_create(sizeof(size_t));
 	KP_AUTO_FREE uint32_t *function_of = calloc(lookup->queries.count + 1, sizeof *function_of);
@@ -239,5 +222,4 @@ bool kp_worker_serve(const struct kp_lookup *lookup, int channel)
 	}
 	kp_idmap_destroy(answer.indices);
 	kp_vec_deinit(&answer.functions);
-	return kp_finish_text(answer.out, &message) && kp_worker_send(channel, message, size);
 }

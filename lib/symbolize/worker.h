@@ -5,12 +5,12 @@
 #ifndef KP_SYMBOLIZE_WORKER_H
 #define KP_SYMBOLIZE_WORKER_H
 
+#include "base/process/rpc.h"
 #include "symbolize/lookup.h"
 
 enum kp_tag {
-	KP_TAG_PROGRESS, /* bytes; this is a message by itself, and the answer is still to come */
-	KP_TAG_FAILURE,  /* reason */
-	KP_TAG_DAMAGE,   /* description */
+	KP_TAG_FAILURE = 1, /* reason */
+	KP_TAG_DAMAGE,      /* description */
 	KP_TAG_STRIPPED,
 	KP_TAG_FUNCTION,   /* start, end, origin, label */
 	KP_TAG_PROBE,      /* its index, and that of its function */
@@ -23,17 +23,6 @@ enum kp_tag {
 	KP_TAG_MARK,       /* the same: address, the id of a line */
 };
 
-static inline void kp_put_number(uint64_t number, FILE *out)
-{
-	fwrite_unlocked(&number, sizeof number, 1, out);
-}
-
-static inline void kp_put_string(const char *text, FILE *out)
-{
-	fwrite(text, strlen(text) + 1, 1, out);
-}
-
-/* False if the answer could not be sent. */
-bool kp_worker_serve(const struct kp_lookup *lookup, int channel);
+void kp_worker_serve(const struct kp_lookup *lookup, struct kp_reply *reply);
 
 #endif

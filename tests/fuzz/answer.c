@@ -1,22 +1,15 @@
 /* What a worker sends back, if a file has taken it over. An input is its one message. */
-#include "base/process/worker.h"
+#include "base/process/rpc.h"
 #include "fuzz.h"
 #include "symbolize/lines.h"
 
 static struct kp_cursor unsent;
 
-MOCK(kp_worker_start, int)
-(struct kp_worker *worker, struct kp_job job, struct kp_error *err)
+MOCK(kp_rpc_call, int)
+(struct kp_rpc *rpc, size_t request, struct kp_cursor *reply, struct kp_error *err)
 {
-	(void)worker, (void)job, (void)err;
-	return 0;
-}
-
-MOCK(kp_worker_receive, int)
-(struct kp_worker *worker, uint64_t patience, struct kp_cursor *message, struct kp_error *err)
-{
-	(void)worker, (void)patience;
-	*message = unsent;
+	(void)rpc, (void)request;
+	*reply = unsent;
 	return KP_TAKE(unsent.at) ? 0 : kp_fail(err, 0, "it ended");
 }
 

@@ -197,6 +197,8 @@ static void make_profile(struct kp_profile *profile)
 		kp_catalog_add_cgroup(catalog, some_name());
 		kp_catalog_add_driver(catalog, some_name(), i % 2);
 	}
+	profile->coverage.sampler = below(2) ? "perf" : "ptrace";
+	profile->run.target_type = 1 + below(KP_TARGET_TYPE_COUNT - 1);
 	profile->has_stacks = below(2);
 	require(kp_vec_push(&profile->frames, (struct kp_frame){ KP_OTHER_SITE, KP_NONE }));
 	for (size_t left = profile->has_stacks ? below(40) : 0; left; left--) {

@@ -5,7 +5,7 @@
 
 int kp_profile_init(struct kp_profile *profile, struct kp_error *err)
 {
-	*profile = (struct kp_profile){ 0 };
+	*profile = (struct kp_profile){ .coverage.sampler = "perf" };
 	return kp_catalog_init(&profile->catalog) ? 0 : kp_no_memory(err);
 }
 

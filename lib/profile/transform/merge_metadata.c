@@ -77,7 +77,7 @@ static bool add_coverage(struct kp_profile *sum, const struct kp_coverage *part)
 	coverage->name_not_found =
 		part->name_not_found && (!sum->parts.count || coverage->name_not_found);
 	coverage->has_cycles |= part->has_cycles;
-	if (!coverage->sampler || part->traced)
+	if (!sum->parts.count || part->traced)
 		coverage->sampler = part->sampler;
 	coverage->traced |= part->traced;
 	coverage->resumed_cpus += part->resumed_cpus;

@@ -2,11 +2,9 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "base/process/worker.h"
+#include "base/process/rpc.h"
 #include "base/text.h"
 #include "code/isa/disassembler.h"
-
-static const uint64_t patience = 30 * KP_SECOND;
 
 /* A message is the instructions of one function: each is this, and then its text. */
 struct decoded {
@@ -14,10 +12,6 @@ struct decoded {
 	uint64_t destination; /* of a direct call or jump, or KP_NO_ADDRESS */
 	uint32_t excerpt;     /* an index in the material */
 	uint16_t size, flow;
-};
-
-struct batch {
-	const struct kp_disasm_job *next, *end;
 };
 
 /* Starts no lower than `address`, since excerpts may overlap. Returns how far it got. */
@@ -47,27 +41,17 @@ static uint64_t put_excerpt(const struct kp_disasm_job *material, uint32_t index
 		struct kp_insn_text spelling = kp_disassembler_format(
 			disassembler, (struct kp_range){ address, address + instruction.size });
 		fwrite(&decoded, sizeof decoded, 1, out);
-		fwrite(spelling.text, strlen(spelling.text) + 1, 1, out);
+		kp_put_string(spelling.text, out);
 	}
 	return address;
 }
 
-static bool send_function(const struct kp_disasm_job *material, int channel)
+static void put_function(void *jobs, size_t index, struct kp_reply *reply)
 {
-	KP_AUTO_FREE char *message = NULL;
-	size_t size;
-	FILE *out = open_memstream(&message, &size);
+	const struct kp_disasm_job *job = (const struct kp_disasm_job *)jobs + index;
 	uint64_t address = 0;
-	for (uint32_t i = 0; out && i < material->excerpts.count; i++)
-		address = put_excerpt(material, i, address, out);
-	return out && kp_finish_text(out, &message) && kp_worker_send(channel, message, size);
-}
-
-static void work(int channel, void *context)
-{
-	struct batch *batch = context;
-	while (batch->next < batch->end && send_function(batch->next, channel))
-		batch->next++;
+	for (uint32_t i = 0; i < job->excerpts.count; i++)
+		address = put_excerpt(job, i, address, reply->out);
 }
 
 /* The destination of a direct call or jump is its last operand. */
@@ -125,14 +109,12 @@ static int accept_function(const struct kp_profile *profile, struct kp_disasm_jo
 bool kp_disassemble_jobs(const struct kp_profile *profile, struct kp_disasm_job *materials,
 			 size_t count, struct kp_strings *strings)
 {
-	KP_AUTO(kp_worker_stop) struct kp_worker worker = { 0 };
+	KP_AUTO(kp_rpc_stop)
+	struct kp_rpc rpc = { put_function, materials, count, .timeout = 30 * KP_SECOND };
 	for (size_t i = 0; i < count; i++) {
-		struct batch rest = { &materials[i], materials + count };
-		struct kp_job job = { .work = work, .context = &rest };
 		struct kp_cursor message;
 		struct kp_error problem;
-		if ((worker.pid || kp_worker_start(&worker, job, &problem) == 0) &&
-		    kp_worker_receive(&worker, patience, &message, &problem) == 0 &&
+		if (kp_rpc_call(&rpc, i, &message, &problem) == 0 &&
 		    accept_function(profile, &materials[i], message, strings, &problem) == 0)
 			continue;
 		materials[i].listing->instructions.count = 0;

@@ -124,7 +124,7 @@ static bool describe_run(const struct kp_recording *recording, const char *name,
 {
 	struct kp_strings *strings = profile->catalog.strings;
 	struct kp_run *run = &profile->run;
-	profile->coverage.sampler = "perf";
+
 	*run = (struct kp_run){
 		.host = kp_intern(strings, recording->host ?: ""),
 		.kernel = kp_intern(strings, recording->release ?: ""),

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/macros.h"
-#include "base/process/worker.h"
+#include "base/process/rpc.h"
 #include "base/text.h"
 #include "capture/sys/perf_regs.h"
 #include "capture/uprobe/uprobes.h"
@@ -21,8 +21,6 @@ enum {
 	TAG_NEAR,
 	TAG_PROBLEM,
 };
-
-static const uint64_t patience = 60 * KP_SECOND;
 
 struct known_file {
 	struct {
@@ -64,7 +62,9 @@ void kp_point_cache_deinit(struct kp_point_cache *spotter)
 
 static bool put_item(FILE *out, int tag, const char *text)
 {
-	return fputc(tag, out) != EOF && fwrite(text, strlen(text) + 1, 1, out);
+	fputc(tag, out);
+	kp_put_string(text, out);
+	return !ferror(out);
 }
 
 static bool put_spot(void *out, const struct kp_probe_point *spot, const char *name)
@@ -85,21 +85,16 @@ static bool put_unresolved(void *out, const char *name)
 	return put_item(out, TAG_PROBLEM, problem.text);
 }
 
-static void answer(int channel, void *context)
+static void answer(void *context, size_t request, struct kp_reply *reply)
 {
+	(void)request;
 	const struct question *question = context;
-	KP_AUTO_FREE char *message = NULL;
-	size_t size;
-	FILE *out = open_memstream(&message, &size);
+	FILE *out = reply->out;
 	struct kp_error err;
-	if (!out)
-		return;
 	if (kp_find_probe_points(
 		    question->fd, question->debug_fd, question->quarry, question->pattern,
 		    (struct kp_probe_point_sink){ put_spot, put_near, put_unresolved, out }, &err))
 		put_item(out, TAG_PROBLEM, err.text);
-	if (kp_finish_text(out, &message))
-		kp_worker_send(channel, message, size);
 }
 
 /* kprof's half. */
@@ -152,13 +147,14 @@ static bool accept_near(struct kp_point_cache *spotter, uint32_t event, const ch
 
 static bool ask(struct kp_point_cache *spotter, struct question question, const struct kp_elf *elf)
 {
-	KP_AUTO(kp_worker_stop) struct kp_worker worker = { 0 };
+
 	struct kp_cursor in;
 	struct kp_error problem;
 	const int files[] = { question.fd, question.debug_fd };
-	struct kp_job job = { answer, &question, files, KP_COUNT(files) };
-	if (kp_worker_start(&worker, job, &problem) ||
-	    kp_worker_receive(&worker, patience, &in, &problem))
+	KP_AUTO(kp_rpc_stop)
+	struct kp_rpc rpc = { answer,         &question, 1,
+			      60 * KP_SECOND, files,     .file_count = KP_COUNT(files) };
+	if (kp_rpc_call(&rpc, 0, &in, &problem))
 		return note_problem(spotter, question.event, question.path, problem.text);
 
 	bool ok = true;

@@ -240,6 +240,7 @@ static int finish(void *context, struct kp_error *err)
 	if (kp_thread_states_finish(&session->threads, end, totals.events[0].reading.count, err))
 		return -1;
 	profile->coverage = (struct kp_coverage){
+		.sampler = "perf",
 		.others_denied = session->attacher.refused,
 		.out_of_descriptors = session->attacher.out_of_descriptors,
 		.name_not_found = session->request->target.names.count &&

@@ -4,14 +4,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
-#include "base/process/worker.h"
+#include "base/process/rpc.h"
 #include "base/text.h"
 #include "code/debuginfo/cu_ranges.h"
 #include "code/elf/elf.h"
 #include "space/kernel/subsystems.h"
 
 /* Enough to inflate compressed DWARF. */
-static const uint64_t patience = 20 * KP_SECOND;
+static const uint64_t timeout = 20 * KP_SECOND;
 
 /* Returns how much of the path the row accounts for. */
 static size_t find_row(const char *path, const struct kp_subsystem **found)
@@ -89,20 +89,14 @@ struct kp_subsystem_range kp_subsystem_of_path(const char *path, struct kp_strin
 static void put_unit(const char *path, struct kp_range code, void *out)
 {
 	fwrite(&code, sizeof code, 1, out);
-	fwrite(path, strlen(path) + 1, 1, out);
+	kp_put_string(path, out);
 }
 
-static void send_units(int channel, void *vmlinux)
+static void put_units(void *vmlinux, size_t request, struct kp_reply *reply)
 {
-	KP_AUTO_FREE char *units = NULL;
-	size_t size;
+	(void)request;
 	struct kp_error ignored;
-	FILE *out = open_memstream(&units, &size);
-	if (!out)
-		return;
-	kp_cu_ranges_each(*(const int *)vmlinux, put_unit, out, &ignored);
-	if (kp_finish_text(out, &units))
-		kp_worker_send(channel, units, size);
+	kp_cu_ranges_each(*(const int *)vmlinux, put_unit, reply->out, &ignored);
 }
 
 static bool take_unit(struct kp_cursor *units, struct kp_range *code, const char **path)
@@ -162,10 +156,10 @@ int kp_subsystems_by_path(int vmlinux, struct kp_range text, struct kp_strings *
 		return -1;
 	uint64_t slide = text.start - kp_elf_section_range(&elf, ".text").start;
 
-	KP_AUTO(kp_worker_stop) struct kp_worker worker = { 0 };
+	KP_AUTO(kp_rpc_stop)
+	struct kp_rpc rpc = { put_units, &vmlinux, 1, timeout, &vmlinux, .file_count = 1 };
 	struct kp_cursor units;
-	if (kp_worker_start(&worker, (struct kp_job){ send_units, &vmlinux, &vmlinux, 1 }, err) ||
-	    kp_worker_receive(&worker, patience, &units, err))
+	if (kp_rpc_call(&rpc, 0, &units, err))
 		return -1;
 	if (!accept_units(units, text, slide, pool, owners))
 		return kp_no_memory(err);

@@ -15,7 +15,7 @@ POLL_SECONDS = 0.002
 SOURCE = Path(__file__).resolve().parents[3]
 CPUS = len(os.sched_getaffinity(0))
 
-# The limit that kprof-cost(7) states.
+# The limit that kprof-limits(7) states.
 MEMORY_CAP_MIB = 256
 
 Command = Sequence[str | Path | float]

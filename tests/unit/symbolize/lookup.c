@@ -23,21 +23,23 @@ static bool is(const struct kp_lookup *lookup, const char *fate)
 	return strcmp(lookup->name, fate) == 0;
 }
 
-MOCK(kp_worker_serve, bool)(const struct kp_lookup *lookup, int channel)
+MOCK(kp_worker_serve, void)(const struct kp_lookup *lookup, struct kp_reply *reply)
 {
-	const uint8_t progress[1 + sizeof(uint64_t)] = { KP_TAG_PROGRESS };
 	signal(SIGSEGV, SIG_DFL);
 	if (is(lookup, "crash") || (is(lookup, "crash in lines") && lookup->extras.lines))
 		raise(SIGSEGV);
 	if (is(lookup, "exit"))
 		_exit(EXIT_SUCCESS);
-	if (is(lookup, "garble"))
-		return kp_worker_send(channel, &(uint8_t){ KP_TAG_PROBE }, 1);
-	if (is(lookup, "hang") && kp_worker_send(channel, "", 0))
+	if (is(lookup, "hang") && kp_worker_send(reply->channel, "", 0))
 		pause();
-	while (is(lookup, "dawdle") && kp_worker_send(channel, progress, sizeof progress))
-		continue;
-	return __real_kp_worker_serve(lookup, channel);
+	while (is(lookup, "dawdle")) {
+		reply->next_progress = 0;
+		kp_reply_progress(reply, 0);
+	}
+	if (is(lookup, "garble"))
+		fputc(KP_TAG_PROBE, reply->out);
+	else
+		__real_kp_worker_serve(lookup, reply);
 }
 
 MOCK(clock_gettime, int)(clockid_t clock, struct timespec *time)
