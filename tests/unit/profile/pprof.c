@@ -120,7 +120,8 @@ TEST(what_the_first_release_did_not_save_is_inferred)
 	memcpy(saved.events, events, sizeof events);
 	saved.event_count = KP_COUNT(events);
 	saved.run.target = "pid 7 (nginx), processes named php";
-	saved.coverage.traced = omit_event_kinds = true;
+	saved.coverage = (struct kp_coverage){ .traced = true };
+	omit_event_kinds = true;
 	save_and_load(&saved, &loaded);
 	omit_event_kinds = false;
 	for (size_t i = 0; i < KP_COUNT(events); i++)
