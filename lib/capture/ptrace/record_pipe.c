@@ -3,31 +3,31 @@
 #include "capture/ptrace/regs.h"
 
 enum {
-	ROOM_FOR_SAMPLES = 8 << 20,
-	ROOM = 16 << 20, /* without the other records, later samples could not be placed */
+	MAX_BUFFER_FOR_SAMPLES = 8 << 20,
+	MAX_BUFFER = 16 << 20, /* higher, because later samples need the other records */
 	READ_SIZE = 1 << 20,
 	REGISTERS_SIZE = KP_SAMPLED_REGISTERS * sizeof(uint64_t),
 };
 
-struct envelope {
-	size_t size; /* with what follows; a multiple of 8 */
+struct message {
+	size_t size; /* including the payload that follows; a multiple of 8 */
 	struct kp_record record;
 };
 
-void kp_record_pipe_deinit(struct kp_record_pipe *mailbox)
+void kp_record_pipe_deinit(struct kp_record_pipe *pipe)
 {
-	kp_close(&mailbox->fd);
-	kp_vec_deinit(&mailbox->bytes);
+	kp_close(&pipe->fd);
+	kp_vec_deinit(&pipe->bytes);
 }
 
-static void consume(struct kp_record_pipe *mailbox, size_t size)
+static void consume(struct kp_record_pipe *pipe, size_t size)
 {
-	mailbox->bytes.count -= size;
+	pipe->bytes.count -= size;
 	if (size)
-		memmove(mailbox->bytes.items, mailbox->bytes.items + size, mailbox->bytes.count);
+		memmove(pipe->bytes.items, pipe->bytes.items + size, pipe->bytes.count);
 }
 
-static bool enclose(struct kp_record_pipe *outbox, const struct kp_record *record)
+static bool append_message(struct kp_record_pipe *pipe, const struct kp_record *record)
 {
 	bool is_sample = record->kind == KP_RECORD_SAMPLE;
 	const struct kp_user_state *user = &record->sample.user;
@@ -36,76 +36,75 @@ static bool enclose(struct kp_record_pipe *outbox, const struct kp_record *recor
 							    : "";
 	bool has_stack = is_sample && user->registers;
 	size_t size = has_stack ? REGISTERS_SIZE + user->stack_size : strlen(text) + 1;
-	struct envelope envelope = { sizeof envelope + (size + 7) / 8 * 8, *record };
-	if (outbox->bytes.count > (is_sample ? ROOM_FOR_SAMPLES : ROOM) ||
-	    !kp_vec_reserve(&outbox->bytes, envelope.size))
+	struct message message = { sizeof message + (size + 7) / 8 * 8, *record };
+	if (pipe->bytes.count > (is_sample ? MAX_BUFFER_FOR_SAMPLES : MAX_BUFFER) ||
+	    !kp_vec_reserve(&pipe->bytes, message.size))
 		return false;
 
-	uint8_t *to =
-		mempcpy(outbox->bytes.items + outbox->bytes.count, &envelope, sizeof envelope);
+	uint8_t *to = mempcpy(pipe->bytes.items + pipe->bytes.count, &message, sizeof message);
 	if (has_stack)
 		memcpy(mempcpy(to, user->registers, REGISTERS_SIZE), user->stack, user->stack_size);
 	else
 		memcpy(to, text, size);
-	outbox->bytes.count += envelope.size;
+	pipe->bytes.count += message.size;
 	return true;
 }
 
-bool kp_record_pipe_put(struct kp_record_pipe *outbox, const struct kp_record *record)
+bool kp_record_pipe_put(struct kp_record_pipe *pipe, const struct kp_record *record)
 {
-	if (outbox->missing)
-		outbox->missing = !enclose(outbox, &(struct kp_record){ .kind = KP_RECORD_LOST,
-									.time = record->time });
-	bool posted = !outbox->missing && enclose(outbox, record);
-	outbox->missing |= !posted && record->kind != KP_RECORD_SAMPLE;
-	return posted;
+	if (pipe->dropped) {
+		struct kp_record lost = { .kind = KP_RECORD_LOST, .time = record->time };
+		pipe->dropped = !append_message(pipe, &lost);
+	}
+	bool stored = !pipe->dropped && append_message(pipe, record);
+	pipe->dropped |= !stored && record->kind != KP_RECORD_SAMPLE;
+	return stored;
 }
 
-void kp_record_pipe_flush(struct kp_record_pipe *outbox)
+void kp_record_pipe_flush(struct kp_record_pipe *pipe)
 {
-	ssize_t sent = outbox->bytes.count
-			       ? write(outbox->fd, outbox->bytes.items, outbox->bytes.count)
-			       : 0;
+	ssize_t sent =
+		pipe->bytes.count ? write(pipe->fd, pipe->bytes.items, pipe->bytes.count) : 0;
 	if (sent < 0 && errno != EAGAIN)
-		kp_close(&outbox->fd);
-	consume(outbox, outbox->fd < 0 ? outbox->bytes.count : sent < 0 ? 0 : (size_t)sent);
+		kp_close(&pipe->fd);
+	consume(pipe, pipe->fd < 0 ? pipe->bytes.count : sent < 0 ? 0 : (size_t)sent);
 }
 
-static struct kp_record open_envelope(const struct envelope *envelope)
+static struct kp_record parse_message(const struct message *message)
 {
-	struct kp_record record = envelope->record;
-	const void *enclosed = envelope + 1;
+	struct kp_record record = message->record;
+	const void *payload = message + 1;
 	if (record.kind == KP_RECORD_MMAP) {
-		record.mmap.path = enclosed;
+		record.mmap.path = payload;
 	} else if (record.kind == KP_RECORD_COMM) {
-		record.comm.text = enclosed;
+		record.comm.text = payload;
 	} else if (record.kind == KP_RECORD_SAMPLE && record.sample.user.registers) {
-		record.sample.user.registers = enclosed;
-		record.sample.user.stack = (const uint8_t *)enclosed + REGISTERS_SIZE;
+		record.sample.user.registers = payload;
+		record.sample.user.stack = (const uint8_t *)payload + REGISTERS_SIZE;
 	}
 	return record;
 }
 
-int kp_record_pipe_receive(struct kp_record_pipe *inbox, struct kp_record_sink sink,
+int kp_record_pipe_receive(struct kp_record_pipe *pipe, struct kp_record_sink sink,
 			   struct kp_error *err)
 {
-	if (!kp_vec_reserve(&inbox->bytes, READ_SIZE))
+	if (!kp_vec_reserve(&pipe->bytes, READ_SIZE))
 		return kp_no_memory(err);
-	ssize_t got = read(inbox->fd, inbox->bytes.items + inbox->bytes.count, READ_SIZE);
+	ssize_t got = read(pipe->fd, pipe->bytes.items + pipe->bytes.count, READ_SIZE);
 	if (got == 0 || (got < 0 && errno != EAGAIN))
-		kp_close(&inbox->fd);
-	inbox->bytes.count += got > 0 ? (size_t)got : 0;
+		kp_close(&pipe->fd);
+	pipe->bytes.count += got > 0 ? (size_t)got : 0;
 
 	size_t at = 0;
 	int status = 0;
-	while (!status && inbox->bytes.count - at >= sizeof(struct envelope)) {
-		const struct envelope *envelope = (const void *)(inbox->bytes.items + at);
-		if (inbox->bytes.count - at < envelope->size)
+	while (!status && pipe->bytes.count - at >= sizeof(struct message)) {
+		const struct message *message = (const void *)(pipe->bytes.items + at);
+		if (pipe->bytes.count - at < message->size)
 			break;
-		struct kp_record record = open_envelope(envelope);
+		struct kp_record record = parse_message(message);
 		status = sink.handle(sink.context, &record, err);
-		at += envelope->size;
+		at += message->size;
 	}
-	consume(inbox, at);
+	consume(pipe, at);
 	return status;
 }

@@ -1,8 +1,8 @@
-/* record_pipe.h - carry records from the tracer to kprof, through a pipe.
+/* record_pipe.h - carry records from the tracer to kprof through a non-blocking pipe.
  *
- * The tracer must never wait for kprof, since the target waits for the tracer. So records gather in
- * an outbox, and when that is full, samples are counted as lost. Both ends are one program, so a
- * record travels as it is, followed by what it points to.
+ * Tracees wait for the tracer, so the tracer must never wait for kprof. It buffers records, and
+ * drops them when the buffer is full. Both ends run the same executable, so a record is sent as a
+ * raw struct, followed by the data that it points to.
  */
 #ifndef KP_CAPTURE_PTRACE_RECORD_PIPE_H
 #define KP_CAPTURE_PTRACE_RECORD_PIPE_H
@@ -10,23 +10,23 @@
 #include "base/containers/vec.h"
 #include "capture/sys/record.h"
 
-/* One end of the pipe, which does not block. Starts zeroed but for that. */
+/* One end of the pipe. Set `fd`, and zero the rest. */
 struct kp_record_pipe {
-	int fd; /* -1 once the other end has gone */
+	int fd; /* -1 once the other end has closed */
 	KP_VEC(uint8_t) bytes;
-	bool missing; /* of an outbox: a record has been left out since the last */
+	bool dropped; /* the writer dropped a non-sample record, and must send KP_RECORD_LOST */
 };
 
-void kp_record_pipe_deinit(struct kp_record_pipe *mailbox);
+void kp_record_pipe_deinit(struct kp_record_pipe *pipe);
 
-/* False if there was no room for it. */
-bool kp_record_pipe_put(struct kp_record_pipe *outbox, const struct kp_record *record);
+/* Buffers a record. False if it was dropped. */
+bool kp_record_pipe_put(struct kp_record_pipe *pipe, const struct kp_record *record);
 
 /* Writes as much as the pipe takes. */
-void kp_record_pipe_flush(struct kp_record_pipe *outbox);
+void kp_record_pipe_flush(struct kp_record_pipe *pipe);
 
-/* Hands the sink the records that have come. */
-int kp_record_pipe_receive(struct kp_record_pipe *inbox, struct kp_record_sink sink,
+/* Passes the sink all complete records that have arrived. */
+int kp_record_pipe_receive(struct kp_record_pipe *pipe, struct kp_record_sink sink,
 			   struct kp_error *err);
 
 #endif

@@ -1,7 +1,4 @@
-/* regs.h - the registers of a thread that is stopped under ptrace.
- *
- * All that differs between x86-64 and arm64 is behind this.
- */
+/* regs.h - the registers of a tracee in a ptrace-stop. Hides how x86-64 and arm64 differ. */
 #ifndef KP_CAPTURE_PTRACE_REGS_H
 #define KP_CAPTURE_PTRACE_REGS_H
 
@@ -13,63 +10,65 @@
 #include "capture/sys/perf_regs.h"
 
 enum {
-	KP_CALL_ARGUMENTS = 6,
+	KP_SYSCALL_ARGS = 6,
 	KP_SAMPLED_REGISTERS = __builtin_popcountll(KP_USER_REGISTERS),
 };
 
-/* A copy of the registers. */
 struct kp_regs {
 	pid_t tid;
-	struct user_regs_struct registers;
+	struct user_regs_struct user;
 };
 
 struct kp_syscall {
 	long number;
-	uint64_t arguments[KP_CALL_ARGUMENTS];
+	uint64_t args[KP_SYSCALL_ARGS];
 };
 
 /* ptrace(), for the requests whose last argument is a number. Returns 0 or an errno value. */
 int kp_ptrace(int request, pid_t tid, long number);
 
-/* Returns 0 or an errno value: ESRCH if the thread was killed, ENOEXEC if its code is 32-bit. */
-int kp_regs_read(struct kp_regs *stopped, pid_t tid);
+/* Returns 0 or an errno value: ESRCH if the tracee was killed, ENOEXEC if it runs 32-bit code. */
+int kp_regs_read(struct kp_regs *regs, pid_t tid);
 
-uint64_t kp_regs_address(const struct kp_regs *stopped);
-uint64_t kp_regs_stack(const struct kp_regs *stopped);
+/* Copies out the registers of KP_USER_REGISTERS, in the order of a perf sample. */
+void kp_regs_export(const struct kp_regs *regs, uint64_t out[KP_SAMPLED_REGISTERS]);
 
-/* Lists the registers of KP_USER_REGISTERS, as a sample holds them. */
-void kp_regs_export(const struct kp_regs *stopped, uint64_t list[KP_SAMPLED_REGISTERS]);
+/* True if the tracee stopped on its way out of a system call. */
+bool kp_regs_in_syscall(const struct kp_regs *regs);
 
-/* True if it is on its way out of a system call. */
-bool kp_regs_is_in_call(const struct kp_regs *stopped);
-
-/* The number and the result of that call; both mean nothing if there is none. */
-long kp_regs_call_number(const struct kp_regs *stopped);
-int64_t kp_regs_result(const struct kp_regs *stopped);
-
-/* On arm64 a call's result takes the place of its first argument, and the kernel shows no copy. So
- * there each thread is stopped at the start and end of every call, to note that beforehand. */
+/* KP_REGS_SYSCALL() and KP_REGS_RESULT() are meaningless outside a system call. */
 #ifdef __aarch64__
-#define KP_WATCHES_CALLS true
+#define KP_REGS_PC(r) ((r)->user.pc)
+#define KP_REGS_SP(r) ((r)->user.sp)
+#define KP_REGS_SYSCALL(r) ((long)(r)->user.regs[8])
+#define KP_REGS_RESULT(r) ((int64_t)(r)->user.regs[0])
+/* The result of a system call overwrites its first argument, and ptrace shows no copy. So every
+ * tracee runs under PTRACE_SYSCALL, and the argument is saved at syscall-enter-stop. */
+#define KP_TRACE_ALL_SYSCALLS true
 #else
-#define KP_WATCHES_CALLS false
+#define KP_REGS_PC(r) ((r)->user.rip)
+#define KP_REGS_SP(r) ((r)->user.rsp)
+#define KP_REGS_SYSCALL(r) ((long)(r)->user.orig_rax)
+#define KP_REGS_RESULT(r) ((int64_t)(r)->user.rax)
+#define KP_TRACE_ALL_SYSCALLS false
 #endif
 
-/* The start of a thread's latest call. Starts zeroed. */
-struct kp_call_start {
-	uint64_t address, stack, first_argument;
+/* Registers saved at the latest syscall-enter-stop, on arm64 only. Starts zeroed. */
+struct kp_syscall_entry {
+	uint64_t pc, sp, arg0;
 };
 
-/* At a stop that PTRACE_SYSCALL brings: notes the start of a call, or returns false at its end. */
-bool kp_regs_note_start(const struct kp_regs *stopped, struct kp_call_start *start);
+/* Call this at a syscall-stop. Returns false, and saves nothing, at a syscall-exit-stop. */
+bool kp_regs_save_entry(const struct kp_regs *regs, struct kp_syscall_entry *entry);
 
-/* Finds the call that has just returned. False if there is none, or it cannot be told. */
-bool kp_regs_call(const struct kp_regs *stopped, const struct kp_call_start *start,
-		  struct kp_syscall *call);
+/* Gets the system call that has just returned. False if there is none, or it cannot be
+ * recovered. */
+bool kp_regs_get_syscall(const struct kp_regs *regs, const struct kp_syscall_entry *entry,
+			 struct kp_syscall *call);
 
-/* Each sets a thread's registers from those that it had at the end of a call: so that it makes a
- * call from the same place, or so that it returns from there. */
-void kp_regs_call_again(struct kp_regs stopped, const struct kp_syscall *call);
-void kp_regs_return(struct kp_regs stopped, int64_t result);
+/* `regs` was read at the exit of a system call. Each writes a changed copy to the tracee, which
+ * then either makes `call` from the same instruction, or returns `result` from there. */
+void kp_regs_set_syscall(struct kp_regs regs, const struct kp_syscall *call);
+void kp_regs_set_result(struct kp_regs regs, int64_t result);
 
 #endif

@@ -14,8 +14,8 @@
 #include "base/macros.h"
 #include "capture/sys/procfs.h"
 
-/* The kernel moves no more in one call, with pages of any size. */
-static const uint64_t most_bytes = INT_MAX & ~0xffff;
+/* MAX_RW_COUNT, the kernel's limit for one call, rounded down to suit every page size. */
+static const uint64_t max_rw_count = INT_MAX & ~0xffff;
 
 enum {
 	KMSG_MINOR = 11
@@ -23,7 +23,7 @@ enum {
 
 /* The order of the arguments of read(), write(), send() and recv(). */
 enum {
-	DESCRIPTOR,
+	FD,
 	BUFFER,
 	LENGTH,
 	FLAGS,
@@ -33,49 +33,47 @@ struct path {
 	char text[48];
 };
 
-static struct path path_of(pid_t tid, const struct kp_syscall *call)
+static struct path fd_path(pid_t tid, const struct kp_syscall *call)
 {
 	struct path path;
-	snprintf(path.text, sizeof path.text, "/proc/%d/fd/%d", tid,
-		 (int)call->arguments[DESCRIPTOR]);
+	snprintf(path.text, sizeof path.text, "/proc/%d/fd/%d", tid, (int)call->args[FD]);
 	return path;
 }
 
-static bool blocks(pid_t tid, const struct kp_syscall *call)
+static bool is_blocking(pid_t tid, const struct kp_syscall *call)
 {
-	KP_AUTO_FREE char *text =
-		kp_read_text("/proc/%d/fdinfo/%d", tid, (int)call->arguments[DESCRIPTOR]);
+	KP_AUTO_FREE char *text = kp_read_text("/proc/%d/fdinfo/%d", tid, (int)call->args[FD]);
 	const char *flags = kp_labelled_value(text, "flags:");
 	return flags && !(strtol(flags, NULL, 8) & O_NONBLOCK);
 }
 
-/* /dev/zero, /dev/urandom and their kin, but for /dev/kmsg, which gives a line at a time. */
-static bool is_endless(pid_t tid, const struct kp_syscall *call)
+/* /dev/zero, /dev/urandom and the like, but not /dev/kmsg, which returns one line at a time. */
+static bool is_memory_device(pid_t tid, const struct kp_syscall *call)
 {
 	struct stat status;
-	return stat(path_of(tid, call).text, &status) == 0 && S_ISCHR(status.st_mode) &&
+	return stat(fd_path(tid, call).text, &status) == 0 && S_ISCHR(status.st_mode) &&
 	       major(status.st_rdev) == MEM_MAJOR &&
 	       status.st_rdev != makedev(MEM_MAJOR, KMSG_MINOR);
 }
 
-/* No stop cuts a write to a file short. */
+/* A ptrace-stop never shortens a write to a regular file or a block device. */
 static bool writes_all(pid_t tid, const struct kp_syscall *call)
 {
 	struct stat status;
-	return stat(path_of(tid, call).text, &status) == 0 && !S_ISREG(status.st_mode) &&
-	       !S_ISBLK(status.st_mode) && blocks(tid, call);
+	return stat(fd_path(tid, call).text, &status) == 0 && !S_ISREG(status.st_mode) &&
+	       !S_ISBLK(status.st_mode) && is_blocking(tid, call);
 }
 
 static bool sends_all(pid_t tid, const struct kp_syscall *call)
 {
-	return !(call->arguments[FLAGS] & MSG_DONTWAIT) && blocks(tid, call);
+	return !(call->args[FLAGS] & MSG_DONTWAIT) && is_blocking(tid, call);
 }
 
 static bool receives_all(pid_t tid, const struct kp_syscall *call)
 {
 	char protocol[32] = "";
-	getxattr(path_of(tid, call).text, "system.sockprotoname", protocol, sizeof protocol - 1);
-	return call->arguments[FLAGS] == MSG_WAITALL && blocks(tid, call) &&
+	getxattr(fd_path(tid, call).text, "system.sockprotoname", protocol, sizeof protocol - 1);
+	return call->args[FLAGS] == MSG_WAITALL && is_blocking(tid, call) &&
 	       (strstr(protocol, "TCP") || strstr(protocol, "STREAM"));
 }
 
@@ -86,66 +84,66 @@ bool kp_short_io_is_known(long number)
 	       number == SYS_getrandom;
 }
 
-/* `piece` is a buffer and its length. */
-static bool skip(uint64_t piece[2], uint64_t done)
+/* `buffer` is an address and a length. False if nothing remains after `done` bytes. */
+static bool advance(uint64_t buffer[2], uint64_t done)
 {
-	if (done >= piece[1])
+	if (done >= buffer[1])
 		return false;
-	piece[0] += done;
-	piece[1] -= done;
+	buffer[0] += done;
+	buffer[1] -= done;
 	return true;
 }
 
-/* Replaces a list of buffers, and their number, with what is left of the first unfinished one. */
-static bool skip_in_list(const struct kp_regs *stopped, uint64_t piece[2], uint64_t done)
+/* Replaces the address and length of an iovec array with the rest of its first unfinished
+ * buffer. */
+static bool advance_iovec(const struct kp_regs *regs, uint64_t buffer[2], uint64_t done)
 {
-	uint64_t list[IOV_MAX][2];
-	size_t size = KP_MIN(piece[1], (uint64_t)IOV_MAX) * sizeof *list;
-	size_t count = kp_proc_copy(stopped->tid, piece[0], list, size) / sizeof *list;
-	for (size_t i = 0; i < count; done -= list[i++][1]) {
-		memcpy(piece, list[i], sizeof list[i]);
-		if (skip(piece, done))
+	uint64_t iov[IOV_MAX][2];
+	size_t size = KP_MIN(buffer[1], (uint64_t)IOV_MAX) * sizeof *iov;
+	size_t count = kp_proc_copy(regs->tid, buffer[0], iov, size) / sizeof *iov;
+	for (size_t i = 0; i < count; done -= iov[i++][1]) {
+		memcpy(buffer, iov[i], sizeof iov[i]);
+		if (advance(buffer, done))
 			return true;
 	}
 	return false;
 }
 
-/* Its ancillary data went with the first byte. */
-static bool rest_of_message(const struct kp_regs *stopped, const struct kp_syscall *call,
-			    uint64_t done, struct kp_syscall *rest)
+/* The ancillary data was sent with the first byte, so sendto() can send the rest. */
+static bool sendmsg_remainder(const struct kp_regs *regs, const struct kp_syscall *call,
+			      uint64_t done, struct kp_syscall *rest)
 {
 	struct msghdr message = { 0 };
-	kp_proc_copy(stopped->tid, call->arguments[1], &message, sizeof message);
+	kp_proc_copy(regs->tid, call->args[1], &message, sizeof message);
 	*rest = (struct kp_syscall){ SYS_sendto,
-				     { call->arguments[DESCRIPTOR], (uintptr_t)message.msg_iov,
-				       message.msg_iovlen, call->arguments[2] } };
-	return skip_in_list(stopped, &rest->arguments[BUFFER], done) &&
-	       sends_all(stopped->tid, rest);
+				     { call->args[FD], (uintptr_t)message.msg_iov,
+				       message.msg_iovlen, call->args[2] } };
+	return advance_iovec(regs, &rest->args[BUFFER], done) && sends_all(regs->tid, rest);
 }
 
-bool kp_short_io_rest(const struct kp_regs *stopped, const struct kp_syscall *call, uint64_t done,
-		      struct kp_syscall *rest)
+bool kp_short_io_remainder(const struct kp_regs *regs, const struct kp_syscall *call, uint64_t done,
+			   struct kp_syscall *rest)
 {
-	if (done >= most_bytes)
+	if (done >= max_rw_count)
 		return false;
 	*rest = *call;
-	uint64_t *piece = &rest->arguments[BUFFER];
+	uint64_t *buffer = &rest->args[BUFFER];
 	switch (call->number) {
 	case SYS_getrandom:
-		return skip(rest->arguments, done);
+		return advance(rest->args, done);
 	case SYS_read:
-		return skip(piece, done) && is_endless(stopped->tid, call);
+		return advance(buffer, done) && is_memory_device(regs->tid, call);
 	case SYS_recvfrom:
-		return skip(piece, done) && receives_all(stopped->tid, call);
+		return advance(buffer, done) && receives_all(regs->tid, call);
 	case SYS_write:
-		return skip(piece, done) && writes_all(stopped->tid, call);
+		return advance(buffer, done) && writes_all(regs->tid, call);
 	case SYS_writev:
 		rest->number = SYS_write;
-		return skip_in_list(stopped, piece, done) && writes_all(stopped->tid, call);
+		return advance_iovec(regs, buffer, done) && writes_all(regs->tid, call);
 	case SYS_sendto:
-		return skip(piece, done) && sends_all(stopped->tid, call);
+		return advance(buffer, done) && sends_all(regs->tid, call);
 	case SYS_sendmsg:
-		return rest_of_message(stopped, call, done, rest);
+		return sendmsg_remainder(regs, call, done, rest);
 	default:
 		return false;
 	}

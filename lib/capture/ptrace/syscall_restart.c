@@ -8,19 +8,19 @@
 #include "capture/ptrace/short_io.h"
 #include "capture/sys/procfs.h"
 
-/* The results by which a call asks the kernel to restart it. Only a tracer ever sees them. */
+/* The range of kernel-internal errors that request a restart. Only a tracer sees them. */
 enum {
-	FIRST_RESTART = 512,
-	LAST_RESTART = 516,
+	ERESTARTSYS = 512,
+	ERESTART_RESTARTBLOCK = 516,
 };
 
-/* The calls that fail with EINTR, and would start their timeout afresh. */
+/* Calls that fail with EINTR, and whose timeout would start again if they were simply repeated. */
 static const struct {
 	long number;
-	size_t argument;
+	size_t arg;
 	bool in_milliseconds; /* otherwise it points to a struct timespec */
-	int64_t timed_out;
-} waits[] = {
+	int64_t timeout_result;
+} timed_calls[] = {
 #ifdef SYS_epoll_wait
 	{ SYS_epoll_wait, 3, true, 0 },
 #endif
@@ -29,113 +29,114 @@ static const struct {
 	{ SYS_semtimedop, 3, false, -EAGAIN },
 };
 
-static void find_deadline(struct kp_restart *redo, uint64_t since)
+static void find_deadline(struct kp_restart *restart, uint64_t entered_by)
 {
-	for (size_t i = 0; i < KP_COUNT(waits); i++) {
-		if (waits[i].number != redo->call.number)
+	for (size_t i = 0; i < KP_COUNT(timed_calls); i++) {
+		if (timed_calls[i].number != restart->call.number)
 			continue;
-		uint64_t argument = redo->call.arguments[waits[i].argument];
+		uint64_t arg = restart->call.args[timed_calls[i].arg];
 		struct timespec timeout = { .tv_sec = -1 };
-		if (!waits[i].in_milliseconds)
-			kp_proc_copy(redo->origin.tid, argument, &timeout, sizeof timeout);
-		else if ((int)argument >= 0)
-			timeout = kp_timespec((uint32_t)argument * KP_MILLISECOND);
+		if (!timed_calls[i].in_milliseconds)
+			kp_proc_copy(restart->saved.tid, arg, &timeout, sizeof timeout);
+		else if ((int)arg >= 0)
+			timeout = kp_timespec((uint32_t)arg * KP_MILLISECOND);
 		if (timeout.tv_sec >= 0 && timeout.tv_sec < INT32_MAX)
-			redo->deadline = since + kp_nanoseconds(timeout);
-		redo->timed_out = waits[i].timed_out;
+			restart->deadline = entered_by + kp_nanoseconds(timeout);
+		restart->timeout_result = timed_calls[i].timeout_result;
 	}
 }
 
-static void end(struct kp_restart *redo, int64_t result)
+static void finish(struct kp_restart *restart, int64_t result)
 {
-	kp_regs_return(redo->origin, result);
-	redo->stage = KP_RESTART_NONE;
+	kp_regs_set_result(restart->saved, result);
+	restart->stage = KP_RESTART_NONE;
 }
 
-static void prepare(struct kp_restart *redo, const struct kp_syscall *call)
+static void rewind_to(struct kp_restart *restart, const struct kp_syscall *call)
 {
-	kp_regs_call_again(redo->origin, call);
-	redo->stage = KP_RESTART_PREPARED;
+	kp_regs_set_syscall(restart->saved, call);
+	restart->stage = KP_RESTART_PREPARED;
 }
 
-static void repeat(struct kp_restart *redo)
+static void retry(struct kp_restart *restart)
 {
-	if (redo->deadline && kp_now() >= redo->deadline)
-		end(redo, redo->timed_out);
+	if (restart->deadline && kp_now() >= restart->deadline)
+		finish(restart, restart->timeout_result);
 	else
-		prepare(redo, &redo->call);
+		rewind_to(restart, &restart->call);
 }
 
-/* EINTR means that nothing was done, but for close(), whose descriptor is gone. */
-static bool may_be_cut_short(const struct kp_regs *stopped)
+/* EINTR means that the call did nothing, except that close() has closed its descriptor. */
+static bool may_be_interrupted(const struct kp_regs *regs)
 {
-	long number = kp_regs_call_number(stopped);
-	int64_t result = kp_regs_result(stopped);
+	long number = KP_REGS_SYSCALL(regs);
+	int64_t result = KP_REGS_RESULT(regs);
 	return result == -EINTR ? number != SYS_close : result > 0 && kp_short_io_is_known(number);
 }
 
-static void begin(struct kp_restart *redo, const struct kp_regs *stopped, uint64_t since)
+static void begin(struct kp_restart *restart, const struct kp_regs *regs, uint64_t entered_by)
 {
-	int64_t result = kp_regs_result(stopped);
-	*redo = (struct kp_restart){ .origin = *stopped,
-				     .done = result > 0 ? (uint64_t)result : 0,
-				     .start = redo->start };
+	int64_t result = KP_REGS_RESULT(regs);
+	*restart = (struct kp_restart){ .saved = *regs,
+					.done = result > 0 ? (uint64_t)result : 0,
+					.entry = restart->entry };
 	struct kp_syscall rest;
-	if (!kp_regs_call(stopped, &redo->start, &redo->call))
+	if (!kp_regs_get_syscall(regs, &restart->entry, &restart->call))
 		return;
-	if (!redo->done) {
-		find_deadline(redo, since);
-		repeat(redo);
-	} else if (kp_short_io_rest(stopped, &redo->call, redo->done, &rest)) {
-		prepare(redo, &rest);
+	if (!restart->done) {
+		find_deadline(restart, entered_by);
+		retry(restart);
+	} else if (kp_short_io_remainder(regs, &restart->call, restart->done, &rest)) {
+		rewind_to(restart, &rest);
 	}
 }
 
-void kp_restart_at_stop(struct kp_restart *redo, const struct kp_regs *stopped, int signal,
-			uint64_t since)
+void kp_restart_at_stop(struct kp_restart *restart, const struct kp_regs *regs, int signal,
+			uint64_t entered_by)
 {
-	bool prepared = redo->stage == KP_RESTART_PREPARED;
-	bool cut_short = !prepared && may_be_cut_short(stopped);
-	redo->unprovoked = false;
-	if (signal && (!(prepared || cut_short) || kp_proc_catches(stopped->tid, signal))) {
+	bool prepared = restart->stage == KP_RESTART_PREPARED;
+	bool interrupted = !prepared && may_be_interrupted(regs);
+	restart->unexplained = false;
+	if (signal && (!(prepared || interrupted) || kp_proc_catches(regs->tid, signal))) {
 		if (prepared)
-			end(redo, redo->done ? (int64_t)redo->done : -EINTR);
-	} else if (cut_short) {
-		begin(redo, stopped, since);
+			finish(restart, restart->done ? (int64_t)restart->done : -EINTR);
+	} else if (interrupted) {
+		begin(restart, regs, entered_by);
 	}
 }
 
-void kp_restart_at_call(struct kp_restart *redo, const struct kp_regs *stopped, uint64_t since)
+void kp_restart_at_syscall_stop(struct kp_restart *restart, const struct kp_regs *regs,
+				uint64_t entered_by)
 {
-	if (redo->stage == KP_RESTART_NONE) {
-		/* This stop stands in for the one that an interrupt asked for. */
-		if (!kp_regs_note_start(stopped, &redo->start) && may_be_cut_short(stopped))
-			begin(redo, stopped, since);
+	if (restart->stage == KP_RESTART_NONE) {
+		/* A syscall-stop can take the place of the stop that PTRACE_INTERRUPT requested. */
+		if (!kp_regs_save_entry(regs, &restart->entry) && may_be_interrupted(regs))
+			begin(restart, regs, entered_by);
 		return;
 	}
-	if (redo->stage == KP_RESTART_PREPARED) {
-		redo->stage = KP_RESTART_UNDER_WAY;
+	if (restart->stage == KP_RESTART_PREPARED) {
+		restart->stage = KP_RESTART_IN_SYSCALL;
 		return;
 	}
 
-	/* What woke it shows only at the next stop. If none comes, the failure is the call's own.
-	 */
-	int64_t result = kp_regs_result(stopped);
-	bool restarts = result <= -FIRST_RESTART && result >= -LAST_RESTART;
-	bool woken = (result == -EINTR || (restarts && redo->done)) && !redo->unprovoked;
-	redo->unprovoked = woken;
-	if (!redo->done) {
+	/* The cause of an EINTR shows only at the next stop. With no stop, the error is genuine. */
+	int64_t result = KP_REGS_RESULT(regs);
+	bool restarts = result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+	bool woken = (result == -EINTR || (restarts && restart->done)) && !restart->unexplained;
+	restart->unexplained = woken;
+	if (!restart->done) {
 		if (woken)
-			repeat(redo);
+			retry(restart);
 		else
-			end(redo, result);
+			finish(restart, result);
 		return;
 	}
 
-	redo->done += result > 0 ? (uint64_t)result : 0;
+	restart->done += result > 0 ? (uint64_t)result : 0;
 	struct kp_syscall rest;
-	if ((woken || result > 0) && kp_short_io_rest(stopped, &redo->call, redo->done, &rest))
-		prepare(redo, &rest);
+	if ((woken || result > 0) &&
+	    kp_short_io_remainder(regs, &restart->call, restart->done, &rest))
+		rewind_to(restart, &rest);
 	else
-		end(redo, (int64_t)redo->done);
+		finish(restart, (int64_t)restart->done);
 }

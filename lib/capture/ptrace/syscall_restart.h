@@ -1,10 +1,10 @@
-/* syscall_restart.h - finish a system call that being traced has cut short.
+/* syscall_restart.h - complete a system call that tracing has interrupted.
  *
- * A traced thread is woken as if by a signal, both for a sample and for a signal that it ignores.
- * The kernel restarts most calls after that. But epoll_wait() and some others fail with EINTR, and
- * a long write() returns early. So the thread is stepped back to make the call again, or a call for
- * the rest, and is stopped at the end of that to be given the result that it would have had.
- * A signal with a handler ends all this, since it would have cut the call short anyway.
+ * PTRACE_INTERRUPT wakes a tracee as a signal does, and so does a signal that the tracee ignores.
+ * The kernel then restarts most calls, but epoll_wait() and some others fail with EINTR, and a long
+ * write() returns a short count. So the tracer rewinds the tracee to repeat the call, or to
+ * transfer the remainder. At the syscall-exit-stop it sets the result that an untraced thread would
+ * have got. A signal with a handler cancels this, because it interrupts an untraced call too.
  */
 #ifndef KP_CAPTURE_PTRACE_SYSCALL_RESTART_H
 #define KP_CAPTURE_PTRACE_SYSCALL_RESTART_H
@@ -13,40 +13,39 @@
 
 enum kp_restart_stage {
 	KP_RESTART_NONE,
-	KP_RESTART_PREPARED,
-	KP_RESTART_UNDER_WAY,
+	KP_RESTART_PREPARED,   /* the tracee is rewound; its syscall-enter-stop comes next */
+	KP_RESTART_IN_SYSCALL, /* its syscall-exit-stop comes next */
 };
 
-/* One for each thread. Starts zeroed. */
+/* One for each tracee. Starts zeroed. */
 struct kp_restart {
 	enum kp_restart_stage stage;
-	struct kp_regs origin; /* at the end of the thread's own call */
+	struct kp_regs saved; /* at the exit of the original call */
 	struct kp_syscall call;
-	uint64_t done;     /* the bytes moved so far; 0 for a call that is only repeated */
-	uint64_t deadline; /* when it would have timed out, and must be interrupted; or 0 */
-	int64_t timed_out; /* and its result then */
-	bool unprovoked;   /* it has failed again, and no stop has shown why */
-	struct kp_call_start start;
+	uint64_t done;          /* bytes transferred so far; 0 for a call that is only repeated */
+	uint64_t deadline;      /* when the original call would have timed out, or 0 */
+	int64_t timeout_result; /* what the call returns at the deadline */
+	bool unexplained; /* the repeated call was interrupted too, and no stop has shown why */
+	struct kp_syscall_entry entry;
 };
 
-/* At a stop on the way to user mode. `signal` is the one to be delivered, or 0. `since` is the
- * latest that the thread can have made the call that it is in. */
-void kp_restart_at_stop(struct kp_restart *redo, const struct kp_regs *stopped, int signal,
-			uint64_t since);
+/* Call this at a signal-delivery-stop, or with `signal` 0 at a PTRACE_EVENT_STOP. `entered_by` is
+ * the latest time at which the tracee can have entered its system call. */
+void kp_restart_at_stop(struct kp_restart *restart, const struct kp_regs *regs, int signal,
+			uint64_t entered_by);
+void kp_restart_at_syscall_stop(struct kp_restart *restart, const struct kp_regs *regs,
+				uint64_t entered_by);
 
-/* At the stops that PTRACE_SYSCALL brings. */
-void kp_restart_at_call(struct kp_restart *redo, const struct kp_regs *stopped, uint64_t since);
-
-/* True if the thread is to be resumed with PTRACE_SYSCALL. */
-static inline bool kp_restart_wants_calls(const struct kp_restart *redo)
+/* True if the tracee must be restarted with PTRACE_SYSCALL, not PTRACE_CONT. */
+static inline bool kp_restart_needs_syscall_stop(const struct kp_restart *restart)
 {
-	return KP_WATCHES_CALLS || redo->stage != KP_RESTART_NONE;
+	return KP_TRACE_ALL_SYSCALLS || restart->stage != KP_RESTART_NONE;
 }
 
-/* True while the thread would get a wrong result if the tracer were to leave. */
-static inline bool kp_restart_is_short_io(const struct kp_restart *redo)
+/* True while the tracee would get a wrong byte count if the tracer exited. */
+static inline bool kp_restart_is_short_io(const struct kp_restart *restart)
 {
-	return redo->stage != KP_RESTART_NONE && redo->done;
+	return restart->stage != KP_RESTART_NONE && restart->done;
 }
 
 #endif

@@ -1,73 +1,78 @@
-/* tracee.h - one traced thread: whether it is running, and what to do when it stops.
+/* tracee.h - sample one traced thread.
  *
- * A sample must be of a thread that was on a CPU at the tick, but /proc says "running" of those
- * that wait for one too. The scheduler's own counts, from before the interrupt and after the stop,
- * tell them apart. They also spare a sleeping thread all but one read at each tick.
+ * Only a thread that was on a CPU at the tick may be sampled, but /proc shows state R for a thread
+ * on a run queue too. Comparing its schedstat before the interrupt and after the stop tells the two
+ * apart. An unchanged schedstat also means that a sleeping thread costs one read per tick.
  */
 #ifndef KP_CAPTURE_PTRACE_TRACEE_H
 #define KP_CAPTURE_PTRACE_TRACEE_H
 
-#include "capture/ptrace/maps_poll.h"
+#include "base/containers/idmap.h"
+#include "capture/ptrace/reported_maps.h"
 #include "capture/ptrace/syscall_restart.h"
 #include "capture/sampler/plan.h"
 #include "capture/sys/procfs.h"
 
-/* What all the threads share. */
-struct kp_tracer_state {
+/* The state of the tracer process. It is never freed. */
+struct kp_tracer {
 	const struct kp_plan *plan;
-	uint64_t period;
-	uint64_t jitter; /* how far into its period a tick may be */
+	int socket; /* for requests; -1 after KP_TRACER_QUIT */
+	struct kp_record_pipe pipe;
+	uint64_t next_flush;
+	struct kp_idmap *threads, *processes; /* see tracees.c */
+	size_t thread_count;
+	uint8_t *stack; /* a buffer for one stack copy; NULL if stacks are not wanted */
+
 	bool sampling;
-	bool wants_calls;    /* samples of threads that are in a system call */
-	uint64_t tick;       /* when the tracer woke for the latest */
-	uint32_t tick_cpu;   /* and where */
-	uint64_t arrived_by; /* the tracer was given its CPU no sooner than this */
-	uint64_t stopped_by; /* the stop that is in hand came no later */
-	uint8_t *stack;      /* room for one copy, if stacks are wanted */
-	struct kp_record_pipe outbox;
-	uint64_t cpu_time, lost; /* while sampling */
+	uint64_t period, jitter; /* a tick falls in the first `jitter` of each period */
+	uint64_t ticks;
+	uint64_t tick, next_tick; /* the times of the latest tick and the next */
+	uint32_t tick_cpu;        /* where the tracer ran the latest tick */
+	uint64_t woke_after;      /* the earliest that the tracer can have got its CPU */
+	uint64_t stopped_by;      /* the latest that the current ptrace-stop can have begun */
+
+	uint64_t cpu_time, lost;    /* the tracees' CPU time and lost samples, while sampling */
+	char demoted[KP_NAME_SIZE]; /* as in struct kp_totals */
 };
 
 /* The fields of /proc/PID/schedstat. */
 struct kp_schedstat {
-	uint64_t running, waiting; /* the first lags by up to a jiffy while the thread runs */
-	uint64_t count;            /* the times that it was given a CPU */
+	uint64_t run_time;   /* lags by up to a jiffy while the thread runs */
+	uint64_t wait_time;  /* on a run queue */
+	uint64_t timeslices; /* how many times the thread was given a CPU */
 };
 
 struct kp_tracee {
 	pid_t pid, tid;
-	char name[KP_NAME_SIZE];
-	struct kp_reported_maps *mappings; /* those of its process */
-	int schedstat;                     /* or -1 */
-	struct kp_schedstat turns;         /* as last read */
-	uint64_t active_at;                /* when they were last found changed */
-	uint64_t cpu_time, hits;           /* while sampling */
+	char comm[KP_NAME_SIZE];
+	struct kp_reported_maps *maps; /* shared by the threads of a process */
+	int stat_fd;                   /* its schedstat file, or -1 */
+	struct kp_schedstat stat;      /* as last read */
+	uint64_t active_at;            /* when `stat` was last found changed */
+	uint64_t cpu_time, hits;       /* while sampling */
 	uint64_t preemptions;
 	uint32_t cpu;
 
-	bool interrupted;
-	bool caught;                      /* a tick is waiting for it to stop */
-	struct kp_schedstat caught_turns; /* as they were then */
-	uint64_t displaced_at;            /* when the tracer had taken its CPU, or 0 */
-	uint64_t later_ticks;             /* that have found it still running in the kernel */
-	struct kp_restart redo;
+	bool interrupted;            /* PTRACE_INTERRUPT was sent, and no stop has come yet */
+	bool sample_pending;         /* a tick wants a sample at the next ptrace-stop */
+	struct kp_schedstat at_tick; /* `stat` at that tick */
+	uint64_t preempted_at;       /* when the tracer took the tracee's CPU for that tick, or 0 */
+	uint64_t extra_ticks;        /* later ticks that found it still running in the kernel */
+	struct kp_restart restart;
 };
 
-void kp_tracee_init(struct kp_tracee *tracee, pid_t pid, pid_t tid,
-		    struct kp_reported_maps *mappings);
-void kp_tracee_deinit(struct kp_tracee *tracee);
-
+void kp_tracee_init(struct kp_tracee *tracee, pid_t pid, pid_t tid, struct kp_reported_maps *maps);
 struct kp_record kp_tracee_record(const struct kp_tracee *tracee, enum kp_record_kind kind);
 
-/* Adds the CPU time that it has used. False if it has certainly not run since the last call. */
-bool kp_tracee_measure(struct kp_tracee *tracee, struct kp_tracer_state *tracing);
+/* Rereads schedstat, and adds up CPU time. False if the tracee has certainly not run. */
+bool kp_tracee_update_stat(struct kp_tracee *tracee, struct kp_tracer *tracer);
 
-/* Interrupts it, if it is running or its call has timed out. */
-void kp_tracee_tick(struct kp_tracee *tracee, struct kp_tracer_state *tracing);
+/* Interrupts the tracee if it is running, or if its restarted system call has timed out. */
+void kp_tracee_tick(struct kp_tracee *tracee, struct kp_tracer *tracer);
 
-/* At any stop: posts the samples that were waiting for one. Returns the latest time at which it can
- * have made the call that it is in. */
-uint64_t kp_tracee_stopped(struct kp_tracee *tracee, const struct kp_regs *stopped,
-			   struct kp_tracer_state *tracing);
+/* Call this at every ptrace-stop: it emits the pending samples. Returns the latest time at which
+ * the tracee can have entered its current system call. */
+uint64_t kp_tracee_on_stop(struct kp_tracee *tracee, const struct kp_regs *regs,
+			   struct kp_tracer *tracer);
 
 #endif

@@ -1,33 +1,31 @@
-/* tracer.h - the process that traces the target, and breaks in on it at each tick.
+/* tracer.h - the tracer process (kp-tracer), and the requests that it serves on a socket.
  *
- * A traced thread waits for its tracer at every signal, fork and exec. So the tracer is a process
- * apart, which is never busy with a sample, is not stopped by Ctrl-Z, and outlives kprof for long
- * enough to leave the target in order. It takes orders on a socket, and answers each.
+ * A tracee waits for its tracer at every signal, fork and exec. So the tracer is a separate
+ * process: resolving samples does not delay it, Ctrl-Z does not stop it, and it can outlive kprof
+ * to finish the system calls that it has restarted.
  */
 #ifndef KP_CAPTURE_PTRACE_TRACER_H
 #define KP_CAPTURE_PTRACE_TRACER_H
 
-#include "capture/sampler/plan.h"
-#include "capture/sys/procfs.h"
+#include "capture/sampler/sampler.h"
 
 struct kp_tracer_request {
 	enum {
 		KP_TRACER_FIND, /* is this thread traced? */
-		KP_TRACER_ATTACH,
+		KP_TRACER_SEIZE,
 		KP_TRACER_START,
 		KP_TRACER_STOP,
-		KP_TRACER_LEAVE, /* post the last records, and end; as when the socket closes */
+		KP_TRACER_QUIT, /* flush the last records and exit; closing the socket does too */
 	} kind;
 	pid_t tid;
 };
 
 struct kp_tracer_reply {
 	int errnum;
-	uint64_t cpu_time, lost;    /* so far */
-	char demoted[KP_NAME_SIZE]; /* a program that tracing has kept from its privileges, or "" */
+	struct kp_totals totals; /* so far */
 };
 
-/* Runs in a new child, and takes over both descriptors. */
-_Noreturn void kp_tracer_run(const struct kp_plan *plan, int orders, int records);
+/* Call this in a new child process. `pipe` is the write end of the record pipe. */
+_Noreturn void kp_tracer_run(const struct kp_plan *plan, int socket, int pipe);
 
 #endif

@@ -1,4 +1,4 @@
-#include "capture/ptrace/maps_poll.h"
+#include "capture/ptrace/reported_maps.h"
 
 #include <inttypes.h>
 #include <libiberty/hashtab.h>
@@ -7,16 +7,16 @@
 #include "capture/sys/procfs.h"
 
 enum {
-	/* Reading one process's mappings may take one part in this many of a CPU. */
-	READING_SHARE = 400
+	/* Reading the maps of one process may take 1/CPU_SHARE of a CPU. */
+	CPU_SHARE = 400
 };
 
-void kp_reported_maps_refresh(struct kp_reported_maps *posted, pid_t pid, pid_t tid,
-			      struct kp_record_pipe *outbox)
+void kp_reported_maps_refresh(struct kp_reported_maps *reported, pid_t pid, pid_t tid,
+			      struct kp_record_pipe *pipe)
 {
 	uint64_t cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID);
-	struct kp_reported_maps old = *posted;
-	*posted = (struct kp_reported_maps){ 0 };
+	struct kp_reported_maps old = *reported;
+	*reported = (struct kp_reported_maps){ 0 };
 
 	struct kp_record record = {
 		.kind = KP_RECORD_MMAP, .time = kp_now(), .pid = (uint32_t)pid, .tid = (uint32_t)tid
@@ -31,22 +31,22 @@ void kp_reported_maps_refresh(struct kp_reported_maps *posted, pid_t pid, pid_t 
 		};
 		const struct kp_reported_mapping *known =
 			kp_vec_floor(&old.list, start, map->start);
-		bool told = (known && memcmp(known, &mapping, sizeof mapping) == 0) ||
-			    kp_record_pipe_put(outbox, &record);
-		readable = told && kp_vec_push(&posted->list, mapping);
+		bool sent = (known && memcmp(known, &mapping, sizeof mapping) == 0) ||
+			    kp_record_pipe_put(pipe, &record);
+		readable = sent && kp_vec_push(&reported->list, mapping);
 	}
 	kp_vec_deinit(&old.list);
-	posted->due =
-		kp_now() + (kp_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * READING_SHARE;
+	reported->next_refresh =
+		kp_now() + (kp_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * CPU_SHARE;
 }
 
-bool kp_reported_maps_are_current(const struct kp_reported_maps *posted, pid_t tid,
+bool kp_reported_maps_are_current(const struct kp_reported_maps *reported, pid_t tid,
 				  uint64_t address)
 {
-	const struct kp_reported_mapping *mapping = kp_vec_floor(&posted->list, start, address);
+	const struct kp_reported_mapping *mapping = kp_vec_floor(&reported->list, start, address);
 	if (!mapping || address >= mapping->end)
 		return false;
-	if (!mapping->path)
+	if (!mapping->path_hash)
 		return true;
 
 	char link[80];
@@ -55,5 +55,5 @@ bool kp_reported_maps_are_current(const struct kp_reported_maps *posted, pid_t t
 		 mapping->end);
 	ssize_t length = readlink(link, path, sizeof path - 1);
 	path[length > 0 ? length : 0] = '\0';
-	return htab_hash_string(path) == mapping->path;
+	return htab_hash_string(path) == mapping->path_hash;
 }
