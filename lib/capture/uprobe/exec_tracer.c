@@ -14,25 +14,25 @@
 #include "capture/uprobe/uprobes.h"
 
 enum {
-	EVENT_SHIFT = 8, /* of the event in the status of a stop */
-	FOLLOW =
+	EVENT_SHIFT = 8, /* of PTRACE_EVENT_* in si_status */
+	OPTIONS =
 		PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC,
-	FOLLOW_TO_THE_END = FOLLOW | PTRACE_O_TRACEEXIT,
+	OPTIONS_WITH_EXIT = OPTIONS | PTRACE_O_TRACEEXIT,
 };
 
-struct order {
+struct request {
 	enum {
-		ORDER_SEIZE,
-		ORDER_RULE,
-		ORDER_WATCH_ALL_EXITS,
+		SEIZE,
+		RESUME,
+		WATCH_ALL_EXITS,
 	} kind;
 	pid_t tid;
-	int detail; /* the options, or the verdict */
+	int detail; /* PTRACE_O_* options, or an enum kp_resume_action */
 };
 
-/* The child's half. */
+/* The code that runs in the tracer process. */
 
-struct post {
+struct child {
 	int channel;
 	bool all_exits;
 };
@@ -42,15 +42,15 @@ static long trace(int request, pid_t tid, uintptr_t address, uintptr_t data)
 	return syscall(SYS_ptrace, request, tid, address, data);
 }
 
-static bool is_first_thread(pid_t tid)
+static bool is_leader(pid_t tid)
 {
 	return syscall(SYS_tgkill, tid, tid, 0) == 0 || errno == EPERM;
 }
 
-static void tell(const struct post *post, enum kp_stop_kind kind, pid_t tid, uint64_t detail)
+static void report(const struct child *child, enum kp_stop_kind kind, pid_t tid, uint64_t detail)
 {
-	struct kp_stop_event notice = { kind, tid, kp_now(), detail };
-	if (send(post->channel, &notice, sizeof notice, MSG_NOSIGNAL) < 0)
+	struct kp_stop_event event = { kind, tid, kp_now(), detail };
+	if (send(child->channel, &event, sizeof event, MSG_NOSIGNAL) < 0)
 		_exit(EXIT_FAILURE);
 }
 
@@ -67,30 +67,32 @@ static int seize(pid_t tid, int options)
 	return strchr("ZX", *(kp_labelled_value(status, "State:") ?: "X")) ? ESRCH : errnum;
 }
 
-static void obey(struct post *post, const struct order *order)
+static void serve_request(struct child *child, const struct request *request)
 {
-	if (order->kind == ORDER_SEIZE)
-		tell(post, KP_STOP_REPLY, order->tid, (uint64_t)seize(order->tid, order->detail));
-	else if (order->kind == ORDER_WATCH_ALL_EXITS)
-		post->all_exits = true;
+	if (request->kind == SEIZE)
+		report(child, KP_STOP_REPLY, request->tid,
+		       (uint64_t)seize(request->tid, request->detail));
+	else if (request->kind == WATCH_ALL_EXITS)
+		child->all_exits = true;
 	else
-		trace(order->detail == KP_RESUME_DETACH ? PTRACE_DETACH : PTRACE_CONT, order->tid,
-		      0, order->detail == KP_RESUME_WITH_SIGNAL ? KP_LOADER_SIGNAL : 0);
+		trace(request->detail == KP_RESUME_DETACH ? PTRACE_DETACH : PTRACE_CONT,
+		      request->tid, 0,
+		      request->detail == KP_RESUME_WITH_SIGNAL ? KP_LOADER_SIGNAL : 0);
 }
 
-static bool may_be_bell(pid_t tid, int signal)
+static bool may_be_loader_probe(pid_t tid, int signal)
 {
 	siginfo_t info = { 0 };
 	return signal == KP_LOADER_SIGNAL &&
 	       trace(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&info) == 0 && info.si_code == SI_KERNEL;
 }
 
-static void handle_stop(const struct post *post, pid_t tid, int status)
+static void handle_stop(const struct child *child, pid_t tid, int status)
 {
 	int event = status >> EVENT_SHIFT;
 	int signal = status & UINT8_MAX;
-	/* A signal whose stop was never waited for is delivered even if the warden dies now. */
-	if (!event && !may_be_bell(tid, signal)) {
+	/* The stop is not consumed, so its signal is delivered even if the tracer dies now. */
+	if (!event && !may_be_loader_probe(tid, signal)) {
 		trace(PTRACE_CONT, tid, 0, (uintptr_t)signal);
 		return;
 	}
@@ -98,49 +100,51 @@ static void handle_stop(const struct post *post, pid_t tid, int status)
 	waitid(P_PID, (id_t)tid, &info, WSTOPPED | WNOHANG | __WALL);
 	if (!info.si_pid)
 		return;
-	/* It was killed meanwhile, or its number has passed to a thread that ran a program. */
+	/* Read the event again: the tracee may have been killed, or exec may have reused its
+	 * tid. */
 	event = info.si_status >> EVENT_SHIFT;
 
 	if (!event) {
 		struct __ptrace_syscall_info state = { 0 };
 		trace(PTRACE_GET_SYSCALL_INFO, tid, sizeof state, (uintptr_t)&state);
-		tell(post, KP_STOP_LOADER, tid, state.instruction_pointer);
+		report(child, KP_STOP_LOADER, tid, state.instruction_pointer);
 	} else if (event == PTRACE_EVENT_EXEC) {
 		unsigned long former = 0;
 		trace(PTRACE_GETEVENTMSG, tid, 0, (uintptr_t)&former);
-		trace(PTRACE_SETOPTIONS, tid, 0, FOLLOW_TO_THE_END);
-		tell(post, KP_STOP_EXEC, tid, former);
+		trace(PTRACE_SETOPTIONS, tid, 0, OPTIONS_WITH_EXIT);
+		report(child, KP_STOP_EXEC, tid, former);
 	} else if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
-		trace(PTRACE_LISTEN, tid, 0, 0); /* job control: it stays stopped until SIGCONT */
-	} else if (event == PTRACE_EVENT_STOP && is_first_thread(tid)) {
-		tell(post, KP_STOP_FORK, tid, 0);
-	} else if (event == PTRACE_EVENT_EXIT && (post->all_exits || is_first_thread(tid))) {
-		tell(post, KP_STOP_EXITING, tid, 0);
+		trace(PTRACE_LISTEN, tid, 0, 0); /* a group-stop must last until SIGCONT */
+	} else if (event == PTRACE_EVENT_STOP && is_leader(tid)) {
+		report(child, KP_STOP_FORK, tid, 0);
+	} else if (event == PTRACE_EVENT_EXIT && (child->all_exits || is_leader(tid))) {
+		report(child, KP_STOP_EXITING, tid, 0);
 	} else {
 		trace(PTRACE_CONT, tid, 0, 0);
 	}
 }
 
-/* False if no thread needs anything. */
-static bool attend(const struct post *post)
+/* Handles one ptrace-stop or exit. False if there is none. */
+static bool handle_next_stop(const struct child *child)
 {
 	siginfo_t info = { 0 };
 	waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL);
 	pid_t tid = info.si_pid;
 	if (tid && (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)) {
-		handle_stop(post, tid, info.si_status);
+		handle_stop(child, tid, info.si_status);
 	} else if (tid) {
-		/* Its number cannot be used again before the wait, so notices stay in order. */
-		if (is_first_thread(tid))
-			tell(post, KP_STOP_EXITED, tid, 0);
+		/* Report first: the tid cannot be reused until it is reaped, so events stay in
+		 * order. */
+		if (is_leader(tid))
+			report(child, KP_STOP_EXITED, tid, 0);
 		waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | __WALL);
 	}
 	return tid;
 }
 
-static _Noreturn void keep_watch(int channel, pid_t parent)
+static _Noreturn void run_child(int channel, pid_t parent)
 {
-	/* Signals for kprof's process group are kprof's to answer. */
+	/* kprof itself handles the signals that are sent to its process group. */
 	sigset_t signals;
 	sigfillset(&signals);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -151,26 +155,26 @@ static _Noreturn void keep_watch(int channel, pid_t parent)
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
-	struct post post = { .channel = channel };
-	struct pollfd polled[] = { { post.channel, POLLIN, 0 },
+	struct child child = { .channel = channel };
+	struct pollfd polled[] = { { child.channel, POLLIN, 0 },
 				   { signalfd(-1, &signals, SFD_NONBLOCK), POLLIN, 0 } };
 	while (polled[1].fd >= 0) {
-		struct order order;
+		struct request request;
 		ssize_t got;
-		while ((got = recv(post.channel, &order, sizeof order, MSG_DONTWAIT)) > 0)
-			obey(&post, &order);
+		while ((got = recv(child.channel, &request, sizeof request, MSG_DONTWAIT)) > 0)
+			serve_request(&child, &request);
 		if (got == 0)
 			break;
 		struct signalfd_siginfo ignored;
-		if (!attend(&post) && read(polled[1].fd, &ignored, sizeof ignored) < 0)
+		if (!handle_next_stop(&child) && read(polled[1].fd, &ignored, sizeof ignored) < 0)
 			poll(polled, 2, -1);
 	}
 	_exit(EXIT_SUCCESS);
 }
 
-/* kprof's half. */
+/* The code that runs in kprof. */
 
-int kp_exec_tracer_start(struct kp_exec_tracer *warden, struct kp_error *err)
+int kp_exec_tracer_start(struct kp_exec_tracer *tracer, struct kp_error *err)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
@@ -183,79 +187,79 @@ int kp_exec_tracer_start(struct kp_exec_tracer *warden, struct kp_error *err)
 	if (pid < 0)
 		return kp_fail(err, errno, "cannot start a process to follow the target");
 	if (pid == 0)
-		keep_watch(theirs, parent);
-	*warden = (struct kp_exec_tracer){ .pid = pid, .channel = kp_take_fd(&ours) };
+		run_child(theirs, parent);
+	*tracer = (struct kp_exec_tracer){ .pid = pid, .channel = kp_take_fd(&ours) };
 	return 0;
 }
 
-void kp_exec_tracer_stop(struct kp_exec_tracer *warden)
+void kp_exec_tracer_stop(struct kp_exec_tracer *tracer)
 {
-	if (!warden->pid)
+	if (!tracer->pid)
 		return;
-	kill(warden->pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(warden->pid, NULL, 0));
-	kp_close(&warden->channel);
-	kp_vec_deinit(&warden->notices);
-	*warden = (struct kp_exec_tracer){ .channel = -1 };
+	kill(tracer->pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(tracer->pid, NULL, 0));
+	kp_close(&tracer->channel);
+	kp_vec_deinit(&tracer->events);
+	*tracer = (struct kp_exec_tracer){ .channel = -1 };
 }
 
-/* Appends one notice. A warden that cannot be listened to is stopped, which frees all it holds. */
-static bool receive(struct kp_exec_tracer *warden, int flags)
+/* Queues one event. On any failure it kills the tracer, so that no tracee stays stopped. */
+static bool receive(struct kp_exec_tracer *tracer, int flags)
 {
-	if (!warden->pid)
+	if (!tracer->pid)
 		return false;
-	struct kp_stop_event notice;
-	ssize_t got = TEMP_FAILURE_RETRY(recv(warden->channel, &notice, sizeof notice, flags));
+	struct kp_stop_event event;
+	ssize_t got = TEMP_FAILURE_RETRY(recv(tracer->channel, &event, sizeof event, flags));
 	if (got < 0 && errno == EAGAIN)
 		return false;
-	if (got != sizeof notice || !kp_vec_push(&warden->notices, notice))
-		kp_exec_tracer_stop(warden);
-	return warden->pid;
+	if (got != sizeof event || !kp_vec_push(&tracer->events, event))
+		kp_exec_tracer_stop(tracer);
+	return tracer->pid;
 }
 
-static void give(struct kp_exec_tracer *warden, struct order order)
+static void send_request(struct kp_exec_tracer *tracer, struct request request)
 {
-	/* If both sides waited for room to send, neither would ever read. */
-	while (receive(warden, MSG_DONTWAIT))
+	/* Read first: if both sides blocked in send(), they would deadlock. */
+	while (receive(tracer, MSG_DONTWAIT))
 		;
-	if (warden->pid)
-		TEMP_FAILURE_RETRY(send(warden->channel, &order, sizeof order, MSG_NOSIGNAL));
+	if (tracer->pid)
+		TEMP_FAILURE_RETRY(send(tracer->channel, &request, sizeof request, MSG_NOSIGNAL));
 }
 
-int kp_exec_tracer_seize(struct kp_exec_tracer *warden, pid_t tid, bool is_held_command)
+int kp_exec_tracer_seize(struct kp_exec_tracer *tracer, pid_t tid, bool is_unstarted)
 {
-	give(warden,
-	     (struct order){ ORDER_SEIZE, tid, is_held_command ? FOLLOW : FOLLOW_TO_THE_END });
-	while (receive(warden, 0)) {
-		if (kp_vec_last(&warden->notices)->kind == KP_STOP_REPLY)
-			return (int)warden->notices.items[--warden->notices.count].detail;
+	send_request(tracer,
+		     (struct request){ SEIZE, tid, is_unstarted ? OPTIONS : OPTIONS_WITH_EXIT });
+	while (receive(tracer, 0)) {
+		if (kp_vec_last(&tracer->events)->kind == KP_STOP_REPLY)
+			return (int)tracer->events.items[--tracer->events.count].detail;
 	}
 	return EPIPE;
 }
 
-uint64_t kp_exec_tracer_cpu_time(const struct kp_exec_tracer *warden)
+uint64_t kp_exec_tracer_cpu_time(const struct kp_exec_tracer *tracer)
 {
 	clockid_t clock;
-	return warden->pid && !clock_getcpuclockid(warden->pid, &clock) ? kp_clock_read(clock) : 0;
+	return tracer->pid && !clock_getcpuclockid(tracer->pid, &clock) ? kp_clock_read(clock) : 0;
 }
 
-void kp_exec_tracer_watch_all_exits(struct kp_exec_tracer *warden)
+void kp_exec_tracer_watch_all_exits(struct kp_exec_tracer *tracer)
 {
-	give(warden, (struct order){ .kind = ORDER_WATCH_ALL_EXITS });
+	send_request(tracer, (struct request){ .kind = WATCH_ALL_EXITS });
 }
 
-bool kp_exec_tracer_next(struct kp_exec_tracer *warden, struct kp_stop_event *notice)
+bool kp_exec_tracer_next(struct kp_exec_tracer *tracer, struct kp_stop_event *event)
 {
-	if (warden->notices_taken == warden->notices.count) {
-		warden->notices_taken = warden->notices.count = 0;
-		if (!receive(warden, MSG_DONTWAIT))
+	if (tracer->next_event == tracer->events.count) {
+		tracer->next_event = tracer->events.count = 0;
+		if (!receive(tracer, MSG_DONTWAIT))
 			return false;
 	}
-	*notice = warden->notices.items[warden->notices_taken++];
+	*event = tracer->events.items[tracer->next_event++];
 	return true;
 }
 
-void kp_exec_tracer_resume(struct kp_exec_tracer *warden, pid_t tid, enum kp_resume_action verdict)
+void kp_exec_tracer_resume(struct kp_exec_tracer *tracer, pid_t tid, enum kp_resume_action action)
 {
-	give(warden, (struct order){ ORDER_RULE, tid, (int)verdict });
+	send_request(tracer, (struct request){ RESUME, tid, (int)action });
 }

@@ -1,15 +1,15 @@
-#include "capture/uprobe/overhead.h"
-
+/* overhead.c - measure what a probe adds to each call, by probing kprof itself. */
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
 #include "capture/sys/procfs.h"
+#include "capture/uprobe/uprobes.h"
 
 enum {
 	CALLS = 15
 };
 
-/* Two functions that do nothing, and begin with one kind of instruction each. */
+/* Empty functions: the kernel emulates the first instruction of one, and single-steps the other. */
 void kp_uprobe_overhead_emulated(void);
 void kp_uprobe_overhead_stepped(void);
 
@@ -38,9 +38,9 @@ static bool find_own_offset(uintptr_t address, uint64_t *offset)
 {
 	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
 	bool readable = kp_proc_maps_init(&maps, getpid(), getpid());
-	for (struct kp_mmap_event mapped; readable && kp_proc_maps_next(&maps, &mapped);) {
-		*offset = address - mapped.start + mapped.offset;
-		if (address >= mapped.start && address < mapped.end)
+	for (struct kp_mmap_event map; readable && kp_proc_maps_next(&maps, &map);) {
+		*offset = address - map.start + map.offset;
+		if (address >= map.start && address < map.end)
 			return true;
 	}
 	return false;
@@ -63,7 +63,7 @@ static uint64_t median_time(void (*function)(void))
 	return times[CALLS / 2];
 }
 
-struct kp_uprobe_overhead kp_uprobe_overhead_measure(struct kp_uprobes *uprobes, uint32_t event)
+struct kp_uprobe_overhead kp_uprobes_measure(struct kp_uprobes *uprobes, uint32_t event)
 {
 	struct kp_uprobe probes[] = { { .tag.event = event }, { .tag.event = event } };
 	kp_uprobe_list list = { probes, KP_COUNT(probes), 0 };

@@ -10,26 +10,25 @@
 #include "capture/uprobe/bpf_program.h"
 
 enum {
-	PATH_SIZE = 32,
-	PID_SHIFT = 32,
+	COOKIE_PID_SHIFT = 32
 };
 
 struct kp_uprobes {
 	struct kp_bpf_settings settings;
-	struct kp_probe_backlog *gauges; /* shared with the kernel */
+	struct kp_probe_backlog *backlogs; /* shared with the kernel */
 	uint32_t pmu;
-	int for_many; /* -1 if the kernel has no such links that work */
-	int for_one;  /* -1 until it is needed */
+	int multi;  /* the program for uprobe_multi links; -1 if they do not work */
+	int single; /* the program for single links; -1 until it is needed */
 };
 
 KP_DEFINE_CLEANUP(struct kp_uprobes, kp_uprobes_destroy)
 
-static size_t gauges_size(const struct kp_uprobes *uprobes)
+static size_t backlogs_size(const struct kp_uprobes *uprobes)
 {
-	return uprobes->settings.cpu_count * sizeof *uprobes->gauges;
+	return uprobes->settings.cpu_count * sizeof *uprobes->backlogs;
 }
 
-static void *explain(int errnum, struct kp_error *err)
+static void *fail_setup(int errnum, struct kp_error *err)
 {
 	if (errnum == EPERM || errnum == EACCES) {
 		kp_describe(err, 0, "this user may not place probes");
@@ -45,16 +44,16 @@ static void *explain(int errnum, struct kp_error *err)
 	return NULL;
 }
 
-/* At first such a link saw only one thread of its process. The fix also made it refuse a negative
- * pid before it looks at the path, which here is of no regular file. */
-static bool links_to_many_work(int program)
+/* Early uprobe_multi links saw only one thread of their process. The kernel fix also rejects a
+ * negative pid before it checks the path, so an invalid path reveals whether the fix is present. */
+static bool multi_links_work(int program)
 {
 	uint64_t zero = 0;
-	return kp_bpf_link_many(program, 0, "/", &zero, &zero, 1) < 0 && errno == EBADF &&
-	       kp_bpf_link_many(program, -1, "/", &zero, &zero, 1) < 0 && errno == EINVAL;
+	return kp_bpf_link_multi(program, 0, "/", &zero, &zero, 1) < 0 && errno == EBADF &&
+	       kp_bpf_link_multi(program, -1, "/", &zero, &zero, 1) < 0 && errno == EINVAL;
 }
 
-struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t room, struct kp_error *err)
+struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t ring_capacity, struct kp_error *err)
 {
 	long pmu = kp_read_sysctl(KP_PMU_DEVICES "/uprobe/type", -1);
 	if (pmu < 0) {
@@ -65,34 +64,37 @@ struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t room, struct kp_
 	KP_AUTO(kp_uprobes_destroy_p) struct kp_uprobes *uprobes = malloc(sizeof *uprobes);
 	if (!uprobes)
 		return kp_no_memory_null(err);
-	/* The brakes wait until a little after the ring has woken kprof. */
+	/* Throttling starts a little above the level at which the ring buffer wakes kprof. */
 	uint32_t cpu_count = (uint32_t)get_nprocs_conf();
-	uint32_t eighth = (uint32_t)(room / 8);
-	*uprobes = (struct kp_uprobes){ .settings = { -1, -1, cpu_count, 5 * eighth, 6 * eighth },
-					.pmu = (uint32_t)pmu,
-					.for_many = -1,
-					.for_one = -1 };
-
+	uint32_t eighth = (uint32_t)(ring_capacity / 8);
+	*uprobes = (struct kp_uprobes){ .pmu = (uint32_t)pmu, .multi = -1, .single = -1 };
 	struct kp_bpf_settings *settings = &uprobes->settings;
-	settings->outlets = kp_bpf_map(BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(int),
-				       (uint32_t)event_count * cpu_count, 0);
-	if (settings->outlets < 0)
-		return explain(errno, err);
-	settings->gauges = kp_bpf_map(BPF_MAP_TYPE_ARRAY, sizeof(struct kp_probe_backlog),
-				      cpu_count, BPF_F_MMAPABLE);
-	if (settings->gauges < 0)
-		return explain(errno, err);
-	void *gauges = mmap(NULL, gauges_size(uprobes), PROT_READ | PROT_WRITE, MAP_SHARED,
-			    settings->gauges, 0);
-	if (gauges == MAP_FAILED)
-		return explain(errno, err);
-	uprobes->gauges = gauges;
+	*settings = (struct kp_bpf_settings){ .backlogs = -1,
+					      .cpu_count = cpu_count,
+					      .loader_event = KP_LOADER_PROBE,
+					      .loader_signal = KP_LOADER_SIGNAL,
+					      .soft_limit = 5 * eighth,
+					      .hard_limit = 6 * eighth };
 
-	uprobes->for_many = kp_bpf_load(settings, true);
-	if (uprobes->for_many < 0)
-		return explain(errno, err);
-	if (!links_to_many_work(uprobes->for_many))
-		kp_close(&uprobes->for_many);
+	settings->outputs = kp_bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(int),
+					      (uint32_t)event_count * cpu_count, 0);
+	if (settings->outputs < 0)
+		return fail_setup(errno, err);
+	settings->backlogs = kp_bpf_map_create(BPF_MAP_TYPE_ARRAY, sizeof(struct kp_probe_backlog),
+					       cpu_count, BPF_F_MMAPABLE);
+	if (settings->backlogs < 0)
+		return fail_setup(errno, err);
+	void *backlogs = mmap(NULL, backlogs_size(uprobes), PROT_READ | PROT_WRITE, MAP_SHARED,
+			      settings->backlogs, 0);
+	if (backlogs == MAP_FAILED)
+		return fail_setup(errno, err);
+	uprobes->backlogs = backlogs;
+
+	uprobes->multi = kp_bpf_load(settings, true);
+	if (uprobes->multi < 0)
+		return fail_setup(errno, err);
+	if (!multi_links_work(uprobes->multi))
+		kp_close(&uprobes->multi);
 	return KP_TAKE(uprobes);
 }
 
@@ -100,12 +102,12 @@ void kp_uprobes_destroy(struct kp_uprobes *uprobes)
 {
 	if (!uprobes)
 		return;
-	if (uprobes->gauges)
-		munmap(uprobes->gauges, gauges_size(uprobes));
-	kp_close(&uprobes->for_many);
-	kp_close(&uprobes->for_one);
-	kp_close(&uprobes->settings.outlets);
-	kp_close(&uprobes->settings.gauges);
+	if (uprobes->backlogs)
+		munmap(uprobes->backlogs, backlogs_size(uprobes));
+	kp_close(&uprobes->multi);
+	kp_close(&uprobes->single);
+	kp_close(&uprobes->settings.outputs);
+	kp_close(&uprobes->settings.backlogs);
 	free(uprobes);
 }
 
@@ -115,49 +117,50 @@ int kp_uprobes_try(struct kp_error *err)
 	return uprobes ? 0 : -1;
 }
 
-int kp_uprobes_connect(struct kp_uprobes *uprobes, uint32_t event, uint32_t cpu, int outlet,
+int kp_uprobes_connect(struct kp_uprobes *uprobes, uint32_t event, uint32_t cpu, int output_fd,
 		       struct kp_error *err)
 {
 	const struct kp_bpf_settings *settings = &uprobes->settings;
 	errno = ERANGE;
 	if (cpu >= settings->cpu_count ||
-	    kp_bpf_store(settings->outlets, event * settings->cpu_count + cpu, &outlet))
+	    kp_bpf_map_update(settings->outputs, event * settings->cpu_count + cpu, &output_fd))
 		return kp_fail(err, errno, "cannot receive probes on CPU %u", cpu);
 	return 0;
 }
 
 static uint64_t cookie_of(struct kp_probe_tag tag)
 {
-	return (uint64_t)tag.pid << PID_SHIFT | tag.event << KP_COOKIE_EVENT_SHIFT | tag.point;
+	return (uint64_t)tag.pid << COOKIE_PID_SHIFT | tag.event << KP_COOKIE_EVENT_SHIFT |
+	       tag.point;
 }
 
-bool kp_sample_tag(const struct kp_sample *sample, struct kp_probe_tag *tag)
+bool kp_uprobes_read_tag(const struct kp_sample *sample, struct kp_probe_tag *tag)
 {
 	uint64_t cookie;
 	if (sample->raw_size < sizeof cookie)
 		return false;
 	memcpy(&cookie, sample->raw, sizeof cookie);
-	*tag = (struct kp_probe_tag){ (uint32_t)(cookie >> PID_SHIFT),
+	*tag = (struct kp_probe_tag){ (uint32_t)(cookie >> COOKIE_PID_SHIFT),
 				      (uint8_t)(cookie >> KP_COOKIE_EVENT_SHIFT),
 				      (uint32_t)(cookie % KP_MAX_POINTS) };
 	return true;
 }
 
-static int link_one(struct kp_uprobes *uprobes, pid_t anchor, const char *path,
-		    const struct kp_uprobe *probe)
+static int link_single(struct kp_uprobes *uprobes, pid_t owner_tid, const char *path,
+		       const struct kp_uprobe *probe)
 {
-	if (uprobes->for_one < 0)
-		uprobes->for_one = kp_bpf_load(&uprobes->settings, false);
+	if (uprobes->single < 0)
+		uprobes->single = kp_bpf_load(&uprobes->settings, false);
 	struct perf_event_attr attr = { .size = sizeof attr,
 					.type = uprobes->pmu,
 					.uprobe_path = (uintptr_t)path,
 					.probe_offset = probe->offset };
-	KP_AUTO_CLOSE int event = uprobes->for_one < 0 ? -1 : kp_perf_open(&attr, anchor, -1);
-	return event < 0 ? -1 : kp_bpf_link_one(uprobes->for_one, event, cookie_of(probe->tag));
+	KP_AUTO_CLOSE int event = uprobes->single < 0 ? -1 : kp_perf_open(&attr, owner_tid, -1);
+	return event < 0 ? -1 : kp_bpf_link_single(uprobes->single, event, cookie_of(probe->tag));
 }
 
-static int link_many(const struct kp_uprobes *uprobes, pid_t pid, const char *path,
-		     const struct kp_uprobe *probes, size_t count)
+static int link_multi(const struct kp_uprobes *uprobes, pid_t pid, const char *path,
+		      const struct kp_uprobe *probes, size_t count)
 {
 	KP_AUTO_FREE uint64_t *offsets = calloc(2 * count, sizeof *offsets);
 	if (!offsets)
@@ -167,26 +170,26 @@ static int link_many(const struct kp_uprobes *uprobes, pid_t pid, const char *pa
 		offsets[i] = probes[i].offset;
 		cookies[i] = cookie_of(probes[i].tag);
 	}
-	return kp_bpf_link_many(uprobes->for_many, pid, path, offsets, cookies, (uint32_t)count);
+	return kp_bpf_link_multi(uprobes->multi, pid, path, offsets, cookies, (uint32_t)count);
 }
 
-bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t anchor, int file,
+bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t owner_tid, int file,
 		       kp_uprobe_list *list, kp_links *links)
 {
-	char path[PATH_SIZE];
+	char path[32];
 	snprintf(path, sizeof path, "/proc/self/fd/%d", file);
 	if (!kp_vec_reserve(links, list->count))
 		return false;
 
-	/* One instruction that the kernel cannot probe fails a whole link, so it is sought out by
-	 * halving. */
+	/* One instruction that the kernel cannot probe fails a whole link, so bisect to find it. */
 	size_t count = list->count;
 	for (size_t done = 0; done < list->count;) {
 		struct kp_uprobe *first = &list->items[done];
-		bool many = uprobes->for_many >= 0 && anchor == pid;
-		count = many ? count : 1;
-		int link = kp_keep_fd_if_spare(many ? link_many(uprobes, anchor, path, first, count)
-						    : link_one(uprobes, anchor, path, first));
+		bool multi = uprobes->multi >= 0 && owner_tid == pid;
+		count = multi ? count : 1;
+		int link = kp_keep_fd_if_spare(
+			multi ? link_multi(uprobes, owner_tid, path, first, count)
+			      : link_single(uprobes, owner_tid, path, first));
 		if (link < 0 && count > 1) {
 			count /= 2;
 			continue;
@@ -233,20 +236,20 @@ void kp_links_close_async(kp_links *links)
 uint64_t kp_uprobes_backlog(const struct kp_uprobes *uprobes, uint32_t cpu)
 {
 	return uprobes && cpu < uprobes->settings.cpu_count
-		       ? __atomic_load_n(&uprobes->gauges[cpu].waiting, __ATOMIC_ACQUIRE)
+		       ? __atomic_load_n(&uprobes->backlogs[cpu].samples, __ATOMIC_ACQUIRE)
 		       : 0;
 }
 
 void kp_uprobes_ack(struct kp_uprobes *uprobes, uint32_t cpu, uint64_t drained)
 {
 	if (drained)
-		__atomic_sub_fetch(&uprobes->gauges[cpu].waiting, drained, __ATOMIC_RELEASE);
+		__atomic_sub_fetch(&uprobes->backlogs[cpu].samples, drained, __ATOMIC_RELEASE);
 }
 
 uint64_t kp_uprobes_throttled(const struct kp_uprobes *uprobes)
 {
 	uint64_t time = 0;
 	for (uint32_t cpu = 0; cpu < uprobes->settings.cpu_count; cpu++)
-		time += __atomic_load_n(&uprobes->gauges[cpu].braked, __ATOMIC_RELAXED);
+		time += __atomic_load_n(&uprobes->backlogs[cpu].throttled, __ATOMIC_RELAXED);
 	return time;
 }

@@ -1,13 +1,13 @@
-/* uprobes.h - breakpoints on the functions of chosen processes, each hit of which is a sample.
+/* uprobes.h - attach uprobes to a process, so that each call of a function emits a sample.
  *
- * A perf event on a uprobe cannot be inherited: the child's fork would fail. With one on each
- * thread, every call would run the handlers of all the threads. So a probe belongs to a process,
- * and runs a few instructions of BPF that write a sample to an outlet: an ordinary perf event, one
- * for each CPU, which shares the sampler's rings. Other processes get no breakpoint. All of it
- * hangs on descriptors, so nothing outlives kprof.
+ * A perf event on a uprobe cannot be inherited: fork would fail in the target. With one event for
+ * each thread, every call would run the handlers of all threads. So a probe is attached to a
+ * process, and runs a small BPF program. That writes a sample to an output event: an ordinary perf
+ * event on each CPU, which shares the sampler's ring buffer. Other processes get no breakpoint.
+ * Descriptors own all of this, so nothing outlives kprof.
  *
- * When a ring is more than half full, each call on that CPU is braked: it spins for a moment in the
- * kernel, so that a hot loop slows down before it loses samples.
+ * When a ring buffer is more than half full, probed calls on that CPU are throttled: they spin
+ * briefly in the kernel, so that a hot loop slows down before it loses samples.
  */
 #ifndef KP_CAPTURE_UPROBE_UPROBES_H
 #define KP_CAPTURE_UPROBE_UPROBES_H
@@ -19,8 +19,8 @@
 #include "capture/sys/record.h"
 
 enum {
-	/* A probe with this for its event writes no sample, but sends the thread the signal below,
-	 * which stops it if it is traced and by default does nothing if it is not. */
+	/* The event of the loader probe, which emits no sample. It sends the thread a signal that
+	 * causes a signal-delivery-stop in a tracee, and is otherwise ignored by default. */
 	KP_LOADER_PROBE = 255,
 	KP_LOADER_SIGNAL = SIGURG,
 	KP_MAX_POINTS = 1 << 24,
@@ -28,7 +28,7 @@ enum {
 
 struct kp_uprobes;
 
-/* What a sample says of the probe that wrote it. */
+/* Identifies the probe that emitted a sample. */
 struct kp_probe_tag {
 	uint32_t pid; /* an old kernel runs the probes of all processes that share the memory */
 	uint32_t event;
@@ -38,43 +38,53 @@ struct kp_probe_tag {
 struct kp_uprobe {
 	uint64_t offset; /* in the file; it must be that of an instruction */
 	struct kp_probe_tag tag;
-	int errnum; /* set if it could not be placed */
+	int errnum; /* set if the probe could not be attached */
 };
 
 typedef KP_VEC(struct kp_uprobe) kp_uprobe_list;
-typedef KP_VEC(int) kp_links; /* descriptors, which keep probes in place */
+typedef KP_VEC(int) kp_links; /* BPF link descriptors; closing one detaches its probes */
 
-/* `room` is the number of samples that a ring holds. Fails, with the remedy, if this kernel or this
- * user cannot have probes. */
-struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t room, struct kp_error *err);
+/* `ring_capacity` is in samples. Fails, with the remedy, if this kernel or user cannot use
+ * probes. */
+struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t ring_capacity,
+				     struct kp_error *err);
 void kp_uprobes_destroy(struct kp_uprobes *uprobes); /* accepts NULL */
 
-/* Fails as the first of those would. */
+/* Fails if kp_uprobes_create() would. */
 int kp_uprobes_try(struct kp_error *err);
 
-/* Sends an event's samples on one CPU to this descriptor. */
-int kp_uprobes_connect(struct kp_uprobes *uprobes, uint32_t event, uint32_t cpu, int outlet,
+/* Sets the output event that receives one event's samples on one CPU. */
+int kp_uprobes_connect(struct kp_uprobes *uprobes, uint32_t event, uint32_t cpu, int output_fd,
 		       struct kp_error *err);
 
-/* Places probes in a file that a process has mapped, for all its threads. They last as long as
- * `anchor`, one of those, does. False if memory ran out. */
-bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t anchor, int file,
+/* Attaches probes in a mapped file, for all threads of a process, and appends their links. The
+ * probes stop working when the thread `owner_tid` exits. False if memory ran out. */
+bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t owner_tid, int file,
 		       kp_uprobe_list *list, kp_links *links);
 
-/* Takes probes out, and leaves the list empty. The kernel may take tens of milliseconds for each,
- * which the second does not wait for. */
+/* Both detach probes and empty the list. The kernel may take tens of milliseconds for each link, so
+ * the async version closes them in another thread. */
 void kp_links_close(kp_links *links);
 void kp_links_close_async(kp_links *links);
 
-/* Ask the first how many samples wait in a CPU's ring before draining it, and tell the second
- * afterwards, which releases the brakes. Both accept NULL. */
+/* Get a CPU's backlog of samples before draining its ring buffer, and pass the number to
+ * kp_uprobes_ack() afterwards, which ends the throttling. Both accept NULL. */
 uint64_t kp_uprobes_backlog(const struct kp_uprobes *uprobes, uint32_t cpu);
 void kp_uprobes_ack(struct kp_uprobes *uprobes, uint32_t cpu, uint64_t drained);
 
-/* For how long calls have been braked, in all. */
+/* The total time that probed calls have been throttled. */
 uint64_t kp_uprobes_throttled(const struct kp_uprobes *uprobes);
 
-/* False if the sample has none. */
-bool kp_sample_tag(const struct kp_sample *sample, struct kp_probe_tag *tag);
+/* The time that a probe adds to one call, by how the kernel runs the probed instruction. */
+struct kp_uprobe_overhead {
+	uint64_t emulated, stepped; /* both 0 if unknown */
+};
+
+/* Measures it with probes in kprof itself. The event must be enabled. The samples have tag.pid 0.
+ */
+struct kp_uprobe_overhead kp_uprobes_measure(struct kp_uprobes *uprobes, uint32_t event);
+
+/* False if the sample has no tag. */
+bool kp_uprobes_read_tag(const struct kp_sample *sample, struct kp_probe_tag *tag);
 
 #endif

@@ -2,23 +2,23 @@
 
 #include "base/macros.h"
 
-/* Threads that start during one pass over a process are caught by the next pass. */
+/* Threads that start during one pass over a process are seized in the next pass. */
 enum {
-	MOST_PASSES = 8
+	MAX_PASSES = 8
 };
 
-/* How long a process that has mapped a file is given to ring its bell. */
-static const uint64_t grace = 500 * KP_MILLISECOND;
-/* How long one that has ended is remembered, for the sake of its last records. */
-static const uint64_t lingering = 10 * KP_SECOND;
+/* How long to wait for the loader probe after an mmap record. */
+static const uint64_t loader_timeout = 500 * KP_MILLISECOND;
+/* How long an exited process stays in the table, for its last records. */
+static const uint64_t keep_exited = 10 * KP_SECOND;
 
-static bool seize_threads(struct kp_probed_processes *members, pid_t pid)
+static bool seize_threads(struct kp_process_table *table, pid_t pid)
 {
 	KP_AUTO_VEC kp_pids tids = { 0 };
-	for (int pass = 0; pass < MOST_PASSES && kp_proc_list_threads(pid, &tids); pass++) {
+	for (int pass = 0; pass < MAX_PASSES && kp_proc_list_threads(pid, &tids); pass++) {
 		bool any_new = false;
 		KP_EACH(tid, &tids) {
-			int errnum = kp_exec_tracer_seize(&members->warden, *tid, false);
+			int errnum = kp_exec_tracer_seize(&table->tracer, *tid, false);
 			if (errnum && errnum != EALREADY && errnum != ESRCH)
 				return false;
 			any_new |= !errnum;
@@ -29,187 +29,188 @@ static bool seize_threads(struct kp_probed_processes *members, pid_t pid)
 	return false;
 }
 
-/* Takes in a process that is running already. */
-static int adopt(struct kp_probed_processes *members, struct kp_pending_process suspect,
-		 struct kp_error *err)
+/* Seizes a running process and attaches its probes. */
+static int attach_process(struct kp_process_table *table, struct kp_pending_process pending,
+			  struct kp_error *err)
 {
-	pid_t pid = suspect.pid;
+	pid_t pid = pending.pid;
 	struct kp_proc_stat stat;
-	if (kp_probed_processes_find(members, pid) || pid == getpid())
+	if (kp_process_table_find(table, pid) || pid == getpid())
 		return 0;
 	bool alive = kp_proc_read_stat(pid, &stat) && !stat.ended;
 	bool is_helper = alive && stat.parent == getpid();
-	if (!suspect.certain && (!alive || is_helper || !kp_machine_wants(members->space, pid)))
+	if (!pending.certain && (!alive || is_helper || !kp_machine_wants(table->machine, pid)))
 		return 0;
-	/* If the warden has it, a notice of its birth is on the way. */
-	int errnum = alive ? kp_exec_tracer_seize(&members->warden, pid, false) : ESRCH;
-	if (errnum == EALREADY && !suspect.by_descent)
+	/* If the process is already a tracee, its KP_STOP_FORK is on the way. */
+	int errnum = alive ? kp_exec_tracer_seize(&table->tracer, pid, false) : ESRCH;
+	if (errnum == EALREADY && !pending.by_descent)
 		return 0;
 
-	bool held = alive && seize_threads(members, pid);
+	bool traced = alive && seize_threads(table, pid);
 	struct kp_probed_process *process =
-		kp_probed_processes_add(members, pid, suspect.by_descent, held);
+		kp_process_table_add(table, pid, pending.by_descent, traced);
 	if (!process)
 		return kp_no_memory(err);
-	bool is_gone = errnum == ESRCH && !kp_probed_processes_move_anchor(members, process);
-	/* What it has mapped by now need not be all that it has run. */
-	if (is_gone || suspect.certain)
-		kp_probed_processes_mark_late(members, process);
+	bool is_gone = errnum == ESRCH && !kp_process_table_move_owner(table, process);
+	/* It may already have run code that it no longer maps. */
+	if (is_gone || pending.certain)
+		kp_process_table_mark_late(table, process);
 	if (is_gone) {
-		kp_probed_processes_remove(members, process);
+		kp_process_table_remove(table, process);
 		return 0;
 	}
-	return kp_probed_processes_update(members, process, false, err);
+	return kp_process_table_update(table, process, false, err);
 }
 
-static int adopt_if_wanted(void *context, pid_t pid, struct kp_error *err)
+static int attach_if_in_target(void *context, pid_t pid, struct kp_error *err)
 {
-	struct kp_probed_processes *members = context;
-	return kp_machine_wants(members->space, pid)
-		       ? adopt(members, (struct kp_pending_process){ .pid = pid }, err)
-		       : 0;
+	struct kp_process_table *table = context;
+	struct kp_pending_process pending = { .pid = pid };
+	return kp_machine_wants(table->machine, pid) ? attach_process(table, pending, err) : 0;
 }
 
-static int search(struct kp_discovery *lookout, struct kp_error *err)
+static int scan_proc(struct kp_discovery *discovery, struct kp_error *err)
 {
-	if (!kp_target_needs_scan(lookout->members->target))
-		return 0;
-	return kp_process_scan_continue(&lookout->scan, UINT64_MAX, adopt_if_wanted,
-					lookout->members, err) < 0
-		       ? -1
-		       : 0;
+	struct kp_process_table *table = discovery->table;
+	if (kp_target_needs_scan(table->target) &&
+	    kp_process_scan_continue(&discovery->scan, UINT64_MAX, attach_if_in_target, table,
+				     err) < 0)
+		return -1;
+	return 0;
 }
 
-int kp_discovery_start(struct kp_discovery *lookout, struct kp_error *err)
+int kp_discovery_start(struct kp_discovery *discovery, struct kp_error *err)
 {
-	struct kp_probed_processes *members = lookout->members;
-	const struct kp_target *target = members->target;
+	struct kp_process_table *table = discovery->table;
+	const struct kp_target *target = table->target;
 	if (target->command) {
-		bool held = kp_exec_tracer_seize(&members->warden, target->command, true) == 0;
-		if (!kp_probed_processes_add(members, target->command, true, held))
+		bool traced = kp_exec_tracer_seize(&table->tracer, target->command, true) == 0;
+		if (!kp_process_table_add(table, target->command, true, traced))
 			return kp_no_memory(err);
 	}
 	KP_EACH(pid, &target->pids) {
-		if (adopt(members, (struct kp_pending_process){ *pid, true, true }, err))
+		if (attach_process(table, (struct kp_pending_process){ *pid, true, true }, err))
 			return -1;
 	}
-	return search(lookout, err);
+	return scan_proc(discovery, err);
 }
 
-void kp_discovery_deinit(struct kp_discovery *lookout)
+void kp_discovery_deinit(struct kp_discovery *discovery)
 {
-	kp_vec_deinit(&lookout->suspects);
-	kp_vec_deinit(&lookout->stale);
-	kp_process_scan_deinit(&lookout->scan);
+	kp_vec_deinit(&discovery->pending);
+	kp_vec_deinit(&discovery->need_update);
+	kp_process_scan_deinit(&discovery->scan);
 }
 
-static bool notice_stranger(struct kp_discovery *lookout, const struct kp_record *record)
+/* Takes a record of a process that is not in the table. False if memory ran out. */
+static bool queue_if_in_target(struct kp_discovery *discovery, const struct kp_record *record)
 {
-	const struct kp_probed_processes *members = lookout->members;
-	const struct kp_target *target = members->target;
-	struct kp_pending_process suspect = { .pid = (pid_t)record->pid };
+	const struct kp_process_table *table = discovery->table;
+	const struct kp_target *target = table->target;
+	struct kp_pending_process pending = { .pid = (pid_t)record->pid };
 	if (record->kind == KP_RECORD_FORK) {
-		const struct kp_probed_process *parent = kp_probed_processes_find_at(
-			members, (pid_t)record->fork.parent_pid, record->time);
-		if (!parent || (parent->held && members->warden.pid))
+		const struct kp_probed_process *parent = kp_process_table_find_at(
+			table, (pid_t)record->fork.parent_pid, record->time);
+		if (!parent || (parent->held && table->tracer.pid))
 			return true;
-		suspect = (struct kp_pending_process){ suspect.pid, true, parent->by_descent };
+		pending = (struct kp_pending_process){ pending.pid, true, parent->by_descent };
 	} else if (record->kind == KP_RECORD_COMM) {
 		bool named = kp_target_has_name(target, record->comm.text);
 		if (!named && kp_target_is_selective(target))
 			return true;
-		suspect.certain = named && !target->cgroup;
+		pending.certain = named && !target->cgroup;
 	} else {
 		return true;
 	}
-	return kp_vec_push(&lookout->suspects, suspect);
+	return kp_vec_push(&discovery->pending, pending);
 }
 
-int kp_discovery_on_record(struct kp_discovery *lookout, const struct kp_record *record,
+int kp_discovery_on_record(struct kp_discovery *discovery, const struct kp_record *record,
 			   struct kp_error *err)
 {
-	struct kp_probed_processes *members = lookout->members;
+	struct kp_process_table *table = discovery->table;
 	bool is_exec = record->kind == KP_RECORD_COMM && record->comm.exec;
 	struct kp_probed_process *process =
-		kp_probed_processes_find_at(members, (pid_t)record->pid, record->time);
+		kp_process_table_find_at(table, (pid_t)record->pid, record->time);
+	if (!process && record->pid == record->tid && !queue_if_in_target(discovery, record))
+		return kp_no_memory(err);
 	if (!process)
-		return record->pid != record->tid || notice_stranger(lookout, record)
-			       ? 0
-			       : kp_no_memory(err);
+		return 0;
 	if (is_exec && !process->held)
-		kp_probed_processes_begin_program(members, process);
-	bool is_news = record->kind == KP_RECORD_MMAP && record->time > process->looked_at &&
-		       (record->mmap.file.inode || record->mmap.file.build_id.size);
-	if (!is_news || process->mapped_since)
+		kp_process_table_on_exec(table, process);
+	bool is_new_file = record->kind == KP_RECORD_MMAP && record->time > process->looked_at &&
+			   (record->mmap.file.inode || record->mmap.file.build_id.size);
+	if (!is_new_file || process->mapped_since)
 		return 0;
 	process->mapped_since = record->time;
 	if (process->held)
 		return 0;
 	if (process->ended_at)
-		kp_probed_processes_mark_late(members, process);
-	return kp_vec_push(&lookout->stale, process->pid) ? 0 : kp_no_memory(err);
+		kp_process_table_mark_late(table, process);
+	return kp_vec_push(&discovery->need_update, process->pid) ? 0 : kp_no_memory(err);
 }
 
-int kp_discovery_attach_pending(struct kp_discovery *lookout, struct kp_error *err)
+int kp_discovery_attach_pending(struct kp_discovery *discovery, struct kp_error *err)
 {
-	struct kp_probed_processes *members = lookout->members;
-	KP_EACH(suspect, &lookout->suspects) {
-		if (adopt(members, *suspect, err))
+	struct kp_process_table *table = discovery->table;
+	KP_EACH(pending, &discovery->pending) {
+		if (attach_process(table, *pending, err))
 			return -1;
 	}
-	KP_EACH(pid, &lookout->stale) {
-		struct kp_probed_process *process = kp_probed_processes_find(members, *pid);
-		if (process && kp_probed_processes_update(members, process, false, err))
+	KP_EACH(pid, &discovery->need_update) {
+		struct kp_probed_process *process = kp_process_table_find(table, *pid);
+		if (process && kp_process_table_update(table, process, false, err))
 			return -1;
 	}
-	lookout->suspects.count = lookout->stale.count = 0;
+	discovery->pending.count = discovery->need_update.count = 0;
 	return 0;
 }
 
-/* A pass over the processes, which the first failure ends. */
-struct round {
-	struct kp_probed_processes *members;
+/* A pass over all processes. After a failure, no more probes are attached. */
+struct rescan {
+	struct kp_process_table *table;
 	struct kp_error *err;
 	int status;
-	kp_pids forgotten;
+	kp_pids expired;
 };
 
-static void review(void *value, void *context)
+static void check_process(void *value, void *context)
 {
-	struct round *round = context;
-	struct kp_probed_processes *members = round->members;
+	struct rescan *rescan = context;
+	struct kp_process_table *table = rescan->table;
 	struct kp_probed_process *process = value;
 	struct kp_proc_stat stat;
 	uint64_t now = kp_now();
 	if (process->ended_at) {
-		if (now > process->ended_at + lingering)
-			(void)kp_vec_push(&round->forgotten, process->pid);
+		if (now > process->ended_at + keep_exited)
+			(void)kp_vec_push(&rescan->expired, process->pid);
 		return;
 	}
-	process->held &= members->warden.pid != 0;
-	if ((members->target->cgroup && kp_probed_processes_has_left(members, process)) ||
+	process->held &= table->tracer.pid != 0;
+	if ((table->target->cgroup && kp_process_table_has_left(table, process)) ||
 	    (!process->held && (!kp_proc_read_stat(process->pid, &stat) || stat.ended)))
-		kp_probed_processes_remove(members, process);
-	else if (!round->status && process->mapped_since && now > process->mapped_since + grace)
-		round->status = kp_probed_processes_update(members, process, false, round->err);
+		kp_process_table_remove(table, process);
+	else if (!rescan->status && process->mapped_since &&
+		 now > process->mapped_since + loader_timeout)
+		rescan->status = kp_process_table_update(table, process, false, rescan->err);
 }
 
-int kp_discovery_rescan(struct kp_discovery *lookout, struct kp_error *err)
+int kp_discovery_rescan(struct kp_discovery *discovery, struct kp_error *err)
 {
-	struct kp_probed_processes *members = lookout->members;
-	struct round round = { .members = members, .err = err };
-	kp_idmap_each(members->processes, review, &round);
-	KP_EACH(pid, &round.forgotten)
-		kp_idmap_remove(members->processes, (uint64_t)*pid);
-	kp_vec_deinit(&round.forgotten);
-	return round.status ?: search(lookout, err);
+	struct kp_process_table *table = discovery->table;
+	struct rescan rescan = { .table = table, .err = err };
+	kp_idmap_each(table->by_pid, check_process, &rescan);
+	KP_EACH(pid, &rescan.expired)
+		kp_idmap_remove(table->by_pid, (uint64_t)*pid);
+	kp_vec_deinit(&rescan.expired);
+	return rescan.status ?: scan_proc(discovery, err);
 }
 
-void kp_discovery_finish(const struct kp_discovery *lookout)
+void kp_discovery_finish(const struct kp_discovery *discovery)
 {
-	struct kp_probe_stats *probing = &lookout->members->probing;
-	KP_EACH(suspect, &lookout->suspects) {
-		probing->late_processes += suspect->certain;
-		probing->late_threads += suspect->certain;
+	struct kp_probe_stats *stats = &discovery->table->stats;
+	KP_EACH(pending, &discovery->pending) {
+		stats->late_processes += pending->certain;
+		stats->late_threads += pending->certain;
 	}
 }

@@ -1,46 +1,45 @@
-/* discovery.h - find the processes, and the files in them, that no hold announces.
+/* discovery.h - find processes and mapped files that no ptrace-stop reported.
  *
- * They are found from the records, or by searching /proc. What has been running without its probes
- * is counted as picked up late.
+ * They show up in fork, comm and mmap records, or in a scan of /proc. By then the code may have run
+ * without probes, so the process counts as late.
  */
 #ifndef KP_SESSION_PROBES_DISCOVERY_H
 #define KP_SESSION_PROBES_DISCOVERY_H
 
 #include "session/common/process_scan.h"
-#include "session/probes/processes.h"
+#include "session/probes/process_table.h"
 
-/* Starts zeroed but for its first field. */
+/* Set `table`, and zero the rest. */
 struct kp_discovery {
-	struct kp_probed_processes *members;
-	/* Processes that the records have brought to notice. */
+	struct kp_process_table *table;
+	/* Processes that appeared in records, and may be in the target. */
 	KP_VEC(struct kp_pending_process {
 		pid_t pid;
-		bool certain; /* it was the target's, even if it has gone by now */
+		bool certain; /* it was in the target, even if it has exited since */
 		bool by_descent;
-	}) suspects;
-	kp_pids stale; /* members that cannot be held, and have mapped files */
+	}) pending;
+	kp_pids need_update; /* untraced processes that have mapped new files */
 	struct kp_process_scan scan;
 };
 
-/* Takes in the processes of the target that there are now. */
-int kp_discovery_start(struct kp_discovery *lookout, struct kp_error *err);
-void kp_discovery_deinit(struct kp_discovery *lookout);
+/* Adds the processes that are in the target now. */
+int kp_discovery_start(struct kp_discovery *discovery, struct kp_error *err);
+void kp_discovery_deinit(struct kp_discovery *discovery);
 
-/* Takes a record of a task, other than a sample, and leaves the work for
- * kp_discovery_attach_pending(). */
-int kp_discovery_on_record(struct kp_discovery *lookout, const struct kp_record *record,
+/* Takes a record other than a sample, and queues any work for kp_discovery_attach_pending(). */
+int kp_discovery_on_record(struct kp_discovery *discovery, const struct kp_record *record,
 			   struct kp_error *err);
-int kp_discovery_attach_pending(struct kp_discovery *lookout, struct kp_error *err);
+int kp_discovery_attach_pending(struct kp_discovery *discovery, struct kp_error *err);
 
-static inline bool kp_discovery_is_behind(const struct kp_discovery *lookout)
+static inline bool kp_discovery_is_behind(const struct kp_discovery *discovery)
 {
-	return lookout->suspects.count || lookout->stale.count;
+	return discovery->pending.count || discovery->need_update.count;
 }
 
-/* Looks the members over, and searches for new ones. Limits its own cost. */
-int kp_discovery_rescan(struct kp_discovery *lookout, struct kp_error *err);
+/* Checks each known process, and scans /proc for new processes within a CPU budget. */
+int kp_discovery_rescan(struct kp_discovery *discovery, struct kp_error *err);
 
-/* At the end, counts as late the processes that were never picked up. */
-void kp_discovery_finish(const struct kp_discovery *lookout);
+/* At the end of the run, counts as late the processes that are still pending. */
+void kp_discovery_finish(const struct kp_discovery *discovery);
 
 #endif

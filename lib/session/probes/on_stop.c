@@ -1,91 +1,89 @@
-#include "session/probes/on_stop.h"
-
+/* on_stop.c - attach probes to a process while the exec tracer has it stopped.
+ *
+ * It stops after fork, after exec, and at the loader probe, which fires when the dynamic linker has
+ * mapped libraries. The new code has not run yet, so no call is missed.
+ */
 #include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/macros.h"
+#include "session/probes/process_table.h"
 
-/* So that a storm of forks cannot keep the rings from being drained. */
+/* So that a flood of forks cannot keep kprof from draining the ring buffers. */
 enum {
-	MOST_NOTICES_AT_ONCE = 64
+	MAX_STOPS_AT_ONCE = 64
 };
 
-static struct kp_probed_process *add_newborn(struct kp_probed_processes *members, pid_t pid)
+static struct kp_probed_process *add_child(struct kp_process_table *table, pid_t pid)
 {
-	const struct kp_target *target = members->target;
+	const struct kp_target *target = table->target;
 	struct kp_proc_stat stat;
 	const struct kp_probed_process *parent =
-		kp_proc_read_stat(pid, &stat) ? kp_probed_processes_find(members, stat.parent)
-					      : NULL;
-	return kp_probed_processes_add(
-		members, pid, parent ? parent->by_descent : target->command || target->pids.count,
-		true);
+		kp_proc_read_stat(pid, &stat) ? kp_process_table_find(table, stat.parent) : NULL;
+	bool by_descent = parent ? parent->by_descent : target->command || target->pids.count;
+	return kp_process_table_add(table, pid, by_descent, true);
 }
 
-/* As against ending with the whole process. */
-static bool is_ending_alone(pid_t tid)
+/* True if only this thread is exiting: exit(2), not exit_group(2). */
+static bool is_thread_exit(pid_t tid)
 {
 	KP_AUTO_FREE char *call = kp_read_text("/proc/%d/syscall", tid);
 	return call && strtol(call, NULL, 10) == SYS_exit;
 }
 
-static int attend(struct kp_probed_processes *members, const struct kp_stop_event *notice,
-		  enum kp_resume_action *verdict, struct kp_error *err)
+static int handle_stop(struct kp_process_table *table, const struct kp_stop_event *stop,
+		       enum kp_resume_action *action, struct kp_error *err)
 {
 	struct kp_probed_process *process =
-		kp_probed_processes_find(members, notice->tid)
-			?: kp_probed_processes_find(members, kp_proc_leader(notice->tid));
-	if (!process && notice->kind == KP_STOP_FORK) {
-		process = add_newborn(members, notice->tid);
-		return process ? kp_probed_processes_update(members, process, true, err)
+		kp_process_table_find(table, stop->tid)
+			?: kp_process_table_find(table, kp_proc_leader(stop->tid));
+	if (!process && stop->kind == KP_STOP_FORK) {
+		process = add_child(table, stop->tid);
+		return process ? kp_process_table_update(table, process, true, err)
 			       : kp_no_memory(err);
 	}
-	if (process && notice->kind == KP_STOP_EXEC &&
-	    kp_probed_processes_has_left(members, process))
-		kp_probed_processes_remove(members, KP_TAKE(process));
+	if (process && stop->kind == KP_STOP_EXEC && kp_process_table_has_left(table, process))
+		kp_process_table_remove(table, KP_TAKE(process));
 	if (!process) {
-		*verdict = KP_RESUME_DETACH;
+		*action = KP_RESUME_DETACH;
 		return 0;
 	}
 
-	switch (notice->kind) {
+	switch (stop->kind) {
 	case KP_STOP_EXEC:
-		/* The thread that ran the program is the only one left, and is now the first. */
-		if (process->anchor != process->pid || notice->detail != (uint64_t)process->pid)
+		/* Only the thread that called exec is left, and it has become the leader. */
+		if (process->anchor != process->pid || stop->detail != (uint64_t)process->pid)
 			kp_probed_process_detach(process, true);
 		process->anchor = process->pid;
-		kp_probed_processes_begin_program(members, process);
-		return kp_probed_processes_update(members, process, true, err);
+		kp_process_table_on_exec(table, process);
+		return kp_process_table_update(table, process, true, err);
 	case KP_STOP_LOADER:
-		/* Anywhere else it was blocked when it came, or is the program's own. */
-		if (!kp_probed_process_in_loader(process, notice->detail))
-			*verdict = KP_RESUME_WITH_SIGNAL;
-		return kp_probed_processes_update(members, process, *verdict == KP_RESUME_CONTINUE,
-						  err);
+		/* Outside the loader, the signal was blocked until now or is the program's own. */
+		if (!kp_probed_process_in_loader(process, stop->detail))
+			*action = KP_RESUME_WITH_SIGNAL;
+		return kp_process_table_update(table, process, *action == KP_RESUME_CONTINUE, err);
 	case KP_STOP_EXITING:
-		if (notice->tid == process->anchor && is_ending_alone(notice->tid))
-			kp_probed_processes_move_anchor(members, process);
-		return kp_probed_processes_update(members, process, false, err);
+		if (stop->tid == process->anchor && is_thread_exit(stop->tid))
+			kp_process_table_move_owner(table, process);
+		return kp_process_table_update(table, process, false, err);
 	default:
 		return 0;
 	}
 }
 
-int kp_handle_stops(struct kp_probed_processes *members, struct kp_error *err)
+int kp_process_table_handle_stops(struct kp_process_table *table, struct kp_error *err)
 {
-	struct kp_stop_event notice;
-	for (int i = 0; i < MOST_NOTICES_AT_ONCE && kp_exec_tracer_next(&members->warden, &notice);
-	     i++) {
-		if (notice.kind == KP_STOP_EXITED) {
-			kp_probed_processes_remove(members,
-						   kp_probed_processes_find(members, notice.tid));
+	struct kp_stop_event stop;
+	for (int i = 0; i < MAX_STOPS_AT_ONCE && kp_exec_tracer_next(&table->tracer, &stop); i++) {
+		if (stop.kind == KP_STOP_EXITED) {
+			kp_process_table_remove(table, kp_process_table_find(table, stop.tid));
 			continue;
 		}
-		enum kp_resume_action verdict = KP_RESUME_CONTINUE;
-		if (attend(members, &notice, &verdict, err))
+		enum kp_resume_action action = KP_RESUME_CONTINUE;
+		if (handle_stop(table, &stop, &action, err))
 			return -1;
-		kp_exec_tracer_resume(&members->warden, notice.tid, verdict);
-		members->probing.stopped += members->armed ? kp_sub_sat(kp_now(), notice.time) : 0;
+		kp_exec_tracer_resume(&table->tracer, stop.tid, action);
+		table->stats.stopped += table->armed ? kp_sub_sat(kp_now(), stop.time) : 0;
 	}
 	return 0;
 }

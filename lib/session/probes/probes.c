@@ -1,186 +1,182 @@
 #include "session/probes/probes.h"
 
 #include "base/macros.h"
-#include "capture/uprobe/overhead.h"
 #include "session/probes/discovery.h"
 #include "session/probes/nested_alloc.h"
-#include "session/probes/on_stop.h"
 
 struct kp_probes {
 	const struct kp_sampling *sampling;
 	const struct kp_catalog *catalog;
-	struct kp_probed_processes members;
-	struct kp_discovery lookout;
-	struct kp_idmap *nestings; /* by thread */
-	struct kp_uprobe_overhead toll;
-	struct kp_probe_stats entered; /* in earlier profiles of the run */
+	struct kp_process_table table;
+	struct kp_discovery discovery;
+	struct kp_idmap *nestings; /* struct kp_alloc_nesting, by tid */
+	struct kp_uprobe_overhead overhead;
+	struct kp_probe_stats reported; /* in earlier profiles of the run */
 };
 
 KP_DEFINE_CLEANUP(struct kp_probes, kp_probes_destroy)
 
 struct kp_probes *kp_probes_create(const struct kp_request *request, struct kp_plan *plan,
-				   struct kp_machine *space, struct kp_catalog *catalog,
+				   struct kp_machine *machine, struct kp_catalog *catalog,
 				   struct kp_error *err)
 {
-	KP_AUTO(kp_probes_destroy_p) struct kp_probes *prober = calloc(1, sizeof *prober);
-	if (!prober)
+	KP_AUTO(kp_probes_destroy_p) struct kp_probes *probes = calloc(1, sizeof *probes);
+	if (!probes)
 		return kp_no_memory_null(err);
-	prober->sampling = &request->sampling;
-	prober->catalog = catalog;
-	prober->lookout.members = &prober->members;
-	prober->nestings = kp_idmap_create(sizeof(struct kp_alloc_nesting));
-	if (!prober->nestings)
+	probes->sampling = &request->sampling;
+	probes->catalog = catalog;
+	probes->discovery.table = &probes->table;
+	probes->nestings = kp_idmap_create(sizeof(struct kp_alloc_nesting));
+	if (!probes->nestings)
 		return kp_no_memory_null(err);
-	if (kp_probed_processes_init(&prober->members, request, plan, space, catalog->strings,
-				     err) ||
-	    kp_discovery_start(&prober->lookout, err))
+	if (kp_process_table_init(&probes->table, request, plan, machine, catalog->strings, err) ||
+	    kp_discovery_start(&probes->discovery, err))
 		return NULL;
-	plan->uprobes = prober->members.uprobes;
-	return KP_TAKE(prober);
+	plan->uprobes = probes->table.uprobes;
+	return KP_TAKE(probes);
 }
 
-void kp_probes_destroy(struct kp_probes *prober)
+void kp_probes_destroy(struct kp_probes *probes)
 {
-	if (!prober)
+	if (!probes)
 		return;
-	kp_probed_processes_deinit(&prober->members);
-	kp_discovery_deinit(&prober->lookout);
-	kp_idmap_destroy(prober->nestings);
-	free(prober);
+	kp_process_table_deinit(&probes->table);
+	kp_discovery_deinit(&probes->discovery);
+	kp_idmap_destroy(probes->nestings);
+	free(probes);
 }
 
-int kp_probes_arm(struct kp_probes *prober, struct kp_error *err)
+int kp_probes_arm(struct kp_probes *probes, struct kp_error *err)
 {
-	return prober ? kp_probed_processes_arm(&prober->members, err) : 0;
+	return probes ? kp_process_table_arm(&probes->table, err) : 0;
 }
 
-void kp_probes_calibrate(struct kp_probes *prober)
+void kp_probes_calibrate(struct kp_probes *probes)
 {
-	if (!prober)
+	if (!probes)
 		return;
 	uint32_t event = 0;
-	while (!kp_event_is_probe(&prober->sampling->events[event]))
+	while (!kp_event_is_probe(&probes->sampling->events[event]))
 		event++;
-	prober->toll = kp_uprobe_overhead_measure(prober->members.uprobes, event);
+	probes->overhead = kp_uprobes_measure(probes->table.uprobes, event);
 }
 
-int kp_probes_descriptor(const struct kp_probes *prober)
+int kp_probes_descriptor(const struct kp_probes *probes)
 {
-	return prober && prober->members.warden.pid ? prober->members.warden.channel : -1;
+	return probes && probes->table.tracer.pid ? probes->table.tracer.channel : -1;
 }
 
-bool kp_probes_is_behind(const struct kp_probes *prober)
+bool kp_probes_is_behind(const struct kp_probes *probes)
 {
-	if (!prober)
+	if (!probes)
 		return false;
-	const struct kp_exec_tracer *warden = &prober->members.warden;
-	return warden->notices_taken < warden->notices.count ||
-	       kp_discovery_is_behind(&prober->lookout);
+	const struct kp_exec_tracer *tracer = &probes->table.tracer;
+	return tracer->next_event < tracer->events.count ||
+	       kp_discovery_is_behind(&probes->discovery);
 }
 
-int kp_probes_service(struct kp_probes *prober, struct kp_error *err)
+int kp_probes_service(struct kp_probes *probes, struct kp_error *err)
 {
-	if (!prober)
+	if (!probes)
 		return 0;
-	return kp_handle_stops(&prober->members, err)
-		       ?: kp_discovery_attach_pending(&prober->lookout, err);
+	return kp_process_table_handle_stops(&probes->table, err)
+		       ?: kp_discovery_attach_pending(&probes->discovery, err);
 }
 
-int kp_probes_maintain(struct kp_probes *prober, struct kp_error *err)
+int kp_probes_maintain(struct kp_probes *probes, struct kp_error *err)
 {
-	return prober ? kp_discovery_rescan(&prober->lookout, err) : 0;
+	return probes ? kp_discovery_rescan(&probes->discovery, err) : 0;
 }
 
-int kp_probes_on_record(struct kp_probes *prober, const struct kp_record *record,
+int kp_probes_on_record(struct kp_probes *probes, const struct kp_record *record,
 			struct kp_error *err)
 {
-	if (!prober || !record->pid)
+	if (!probes || !record->pid)
 		return 0;
 	if (record->kind == KP_RECORD_EXIT || (record->kind == KP_RECORD_COMM && record->comm.exec))
-		kp_idmap_remove(prober->nestings, record->tid);
-	return kp_discovery_on_record(&prober->lookout, record, err);
+		kp_idmap_remove(probes->nestings, record->tid);
+	return kp_discovery_on_record(&probes->discovery, record, err);
 }
 
-/* Without -g the copy of the stack is short, so only as much is kept as names the caller. */
+/* Without -g the stack copy is short, so keep the frames only up to the first real caller. */
 static void keep_caller(const struct kp_catalog *catalog, enum kp_event_kind kind,
-			struct kp_resolved_sample *place)
+			struct kp_resolved_sample *sample)
 {
-	kp_sites *callers = &place->callers;
+	kp_sites *callers = &sample->callers;
 	const struct kp_module *modules = catalog->modules.items;
-	size_t inside = 0;
-	while (inside < callers->count &&
-	       kp_module_is_wrapper(&modules[callers->items[inside].module],
-				    &modules[place->site.module], kind == KP_EVENT_ALLOC))
-		inside++;
-	bool leads_out = inside < callers->count &&
-			 modules[callers->items[inside].module].kind != KP_MODULE_MARKER;
-	callers->count = KP_MIN(callers->count, leads_out ? inside + 1 : 1);
+	size_t wrappers = 0;
+	while (wrappers < callers->count &&
+	       kp_module_is_wrapper(&modules[callers->items[wrappers].module],
+				    &modules[sample->site.module], kind == KP_EVENT_ALLOC))
+		wrappers++;
+	bool has_caller = wrappers < callers->count &&
+			  modules[callers->items[wrappers].module].kind != KP_MODULE_MARKER;
+	callers->count = KP_MIN(callers->count, has_caller ? wrappers + 1 : 1);
 }
 
-int kp_probes_filter(struct kp_probes *prober, const struct kp_record *record,
-		     struct kp_resolved_sample *place)
+int kp_probes_filter(struct kp_probes *probes, const struct kp_record *record,
+		     struct kp_resolved_sample *sample)
 {
-	if (!prober)
+	if (!probes)
 		return 1;
-	const struct kp_sampling *sampling = prober->sampling;
+	const struct kp_sampling *sampling = probes->sampling;
 	enum kp_event_kind kind = sampling->events[record->event].kind;
 	if (!kp_event_traits[kind].is_probe) {
-		place->callers.count = sampling->stacks ? place->callers.count : 0;
+		sample->callers.count = sampling->stacks ? sample->callers.count : 0;
 		return 1;
 	}
 	struct kp_probe_tag tag;
-	if (!kp_sample_tag(&record->sample, &tag) || tag.pid != record->pid ||
-	    tag.point >= prober->members.spotter.spots.count)
+	if (!kp_uprobes_read_tag(&record->sample, &tag) || tag.pid != record->pid ||
+	    tag.point >= probes->table.cache.spots.count)
 		return 0;
-	struct kp_cached_point *spot = &prober->members.spotter.spots.items[tag.point];
-	spot->hits++;
+	struct kp_cached_point *point = &probes->table.cache.spots.items[tag.point];
+	point->hits++;
 	if (kind == KP_EVENT_ALLOC) {
-		struct kp_alloc_nesting *nesting = kp_idmap_insert(prober->nestings, record->tid);
+		struct kp_alloc_nesting *nesting = kp_idmap_insert(probes->nestings, record->tid);
 		if (!nesting)
 			return -1;
-		if (!kp_alloc_nesting_enter(nesting, &spot->at, &record->sample.user, place,
-					    &place->value.bytes))
+		if (!kp_alloc_nesting_enter(nesting, &point->at, &record->sample.user, sample))
 			return 0;
 	}
 	if (!sampling->stacks)
-		keep_caller(prober->catalog, kind, place);
+		keep_caller(probes->catalog, kind, sample);
 	return 1;
 }
 
-void kp_probes_release(struct kp_probes *prober)
+void kp_probes_release(struct kp_probes *probes)
 {
-	if (prober)
-		kp_probed_processes_release(&prober->members);
+	if (probes)
+		kp_process_table_release(&probes->table);
 }
 
-void kp_probes_account_so_far(struct kp_probes *prober, struct kp_profile *profile)
+void kp_probes_account_so_far(struct kp_probes *probes, struct kp_profile *profile)
 {
-	if (!prober)
+	if (!probes)
 		return;
-	struct kp_probe_stats sum = prober->members.probing;
-	KP_EACH(spot, &prober->members.spotter.spots) {
-		sum.calls += spot->hits;
-		sum.overhead += spot->hits *
-				(spot->at.emulated ? prober->toll.emulated : prober->toll.stepped);
+	struct kp_probe_stats sum = probes->table.stats;
+	KP_EACH(point, &probes->table.cache.spots) {
+		sum.calls += point->hits;
+		sum.overhead += point->hits * (point->at.emulated ? probes->overhead.emulated
+								  : probes->overhead.stepped);
 	}
-	sum.stopped += kp_uprobes_throttled(prober->members.uprobes);
-	const struct kp_probe_stats *entered = &prober->entered;
+	sum.stopped += kp_uprobes_throttled(probes->table.uprobes);
+	const struct kp_probe_stats *reported = &probes->reported;
 	profile->probe_stats = (struct kp_probe_stats){
-		.late_processes = sum.late_processes - entered->late_processes,
-		.late_threads = sum.late_threads - entered->late_threads,
-		.calls = sum.calls - entered->calls,
-		.overhead = sum.overhead - entered->overhead,
-		.stopped = sum.stopped - entered->stopped,
+		.late_processes = sum.late_processes - reported->late_processes,
+		.late_threads = sum.late_threads - reported->late_threads,
+		.calls = sum.calls - reported->calls,
+		.overhead = sum.overhead - reported->overhead,
+		.stopped = sum.stopped - reported->stopped,
 	};
-	prober->entered = sum;
+	probes->reported = sum;
 }
 
-int kp_probes_account(struct kp_probes *prober, struct kp_profile *profile, struct kp_error *err)
+int kp_probes_account(struct kp_probes *probes, struct kp_profile *profile, struct kp_error *err)
 {
-	if (!prober)
+	if (!probes)
 		return 0;
-	kp_probed_processes_remove_all(&prober->members);
-	kp_discovery_finish(&prober->lookout);
-	kp_probes_account_so_far(prober, profile);
-	return kp_point_cache_finish(&prober->members.spotter, profile, err);
+	kp_process_table_remove_all(&probes->table);
+	kp_discovery_finish(&probes->discovery);
+	kp_probes_account_so_far(probes, profile);
+	return kp_point_cache_finish(&probes->table.cache, profile, err);
 }

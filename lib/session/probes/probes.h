@@ -1,7 +1,15 @@
-/* probes.h - keep probes in every process of the target, from before its first call.
+/* probes.h - keep uprobes attached to every process of the target, from before its first call.
  *
- * This is all that a session sees of probes: it turns their samples into hits, and accounts for
- * what they missed and cost. members.h has the processes, which holds.h and lookout.h keep up with.
+ * A probe belongs to one process and one mapped file, so each fork, exec and dlopen needs new
+ * probes. The exec tracer (capture/uprobe/exec_tracer.h) stops the process at those moments.
+ *
+ *   probes         the interface for a session: turns samples into hits, and reports the cost
+ *   on_stop        attaches probes during a ptrace-stop, so that no call is missed
+ *   discovery      finds processes and files that no stop reported; they may be probed late
+ *   process_table  the probed processes, which on_stop and discovery keep up to date
+ *   process        attaches probes to the mapped files of one process
+ *   point_cache    finds the probe points of each file, in the worker
+ *   nested_alloc   counts an allocation once, although it passes through several allocators
  */
 #ifndef KP_SESSION_PROBES_PROBES_H
 #define KP_SESSION_PROBES_PROBES_H
@@ -11,49 +19,48 @@
 
 struct kp_probes;
 
-/* Begins to follow the target, and gives the plan what its outlets connect to. The arguments must
- * outlive the prober. */
+/* Starts tracing the target, and sets plan->uprobes. The arguments must outlive the result. */
 struct kp_probes *kp_probes_create(const struct kp_request *request, struct kp_plan *plan,
-				   struct kp_machine *space, struct kp_catalog *catalog,
+				   struct kp_machine *machine, struct kp_catalog *catalog,
 				   struct kp_error *err);
 
-/* The rest all accept NULL, and then do nothing. */
-void kp_probes_destroy(struct kp_probes *prober);
+/* Every function below accepts NULL, and then does nothing. */
+void kp_probes_destroy(struct kp_probes *probes);
 
-/* Places the probes; until then the target is not slowed. Call it before sampling starts, and the
- * second just after. */
-int kp_probes_arm(struct kp_probes *prober, struct kp_error *err);
-void kp_probes_calibrate(struct kp_probes *prober);
+/* kp_probes_arm() attaches the probes; until then the target is not slowed. Call it before sampling
+ * starts, and call kp_probes_calibrate(), which measures the overhead, just after. */
+int kp_probes_arm(struct kp_probes *probes, struct kp_error *err);
+void kp_probes_calibrate(struct kp_probes *probes);
 
-/* Readable when a thread is being held; or -1. */
-int kp_probes_descriptor(const struct kp_probes *prober);
+/* Returns a descriptor that is readable when a tracee is stopped, or -1. */
+int kp_probes_descriptor(const struct kp_probes *probes);
 
-/* True if there is work that the descriptor does not announce. */
-bool kp_probes_is_behind(const struct kp_probes *prober);
+/* True if kp_probes_service() has work although the descriptor may not be readable. */
+bool kp_probes_is_behind(const struct kp_probes *probes);
 
-/* Attends to the threads and to that work. Fails if it turns out that a function does not exist. */
-int kp_probes_service(struct kp_probes *prober, struct kp_error *err);
+/* Handles stopped tracees and pending processes. Fails if a requested function does not exist. */
+int kp_probes_service(struct kp_probes *probes, struct kp_error *err);
 
-/* Looks for what no hold announces. Call it a few times a second. */
-int kp_probes_maintain(struct kp_probes *prober, struct kp_error *err);
+/* Looks for changes that no ptrace-stop reported. Call it a few times a second. */
+int kp_probes_maintain(struct kp_probes *probes, struct kp_error *err);
 
-/* Takes each record other than a sample. */
-int kp_probes_on_record(struct kp_probes *prober, const struct kp_record *record,
+/* Call this with every record other than a sample. */
+int kp_probes_on_record(struct kp_probes *probes, const struct kp_record *record,
 			struct kp_error *err);
 
-/* Takes each of the target's samples, and may shorten its stack and set its bytes. Returns 1 if it
- * is a hit, 0 if not, and -1 if memory ran out. */
-int kp_probes_filter(struct kp_probes *prober, const struct kp_record *record,
-		     struct kp_resolved_sample *place);
+/* Call this with every sample in the target. It may shorten the stack and set the allocated bytes.
+ * Returns 1 if the sample is a hit, 0 if not, and -1 if memory ran out. */
+int kp_probes_filter(struct kp_probes *probes, const struct kp_record *record,
+		     struct kp_resolved_sample *sample);
 
-/* Lets the target go, without its probes. */
-void kp_probes_release(struct kp_probes *prober);
+/* Detaches the probes and the exec tracer. */
+void kp_probes_release(struct kp_probes *probes);
 
-/* Enters what the probes have missed and cost since the last call, while they stay in place. */
-void kp_probes_account_so_far(struct kp_probes *prober, struct kp_profile *profile);
+/* Sets profile->probe_stats to what the probes have missed and cost since the last call. */
+void kp_probes_account_so_far(struct kp_probes *probes, struct kp_profile *profile);
 
-/* After the last record, enters what the probes missed and cost. Fails if nothing was found to
- * probe, and there is no other event. */
-int kp_probes_account(struct kp_probes *prober, struct kp_profile *profile, struct kp_error *err);
+/* The final accounting, after the last record. Fails if nothing was found to probe and the run has
+ * no other event. */
+int kp_probes_account(struct kp_probes *probes, struct kp_profile *profile, struct kp_error *err);
 
 #endif
