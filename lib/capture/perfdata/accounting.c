@@ -2,73 +2,72 @@
 
 #include "base/macros.h"
 
-struct mark {
-	struct mark_key {
-		uint64_t what, where;
+struct entry {
+	struct entry_key {
+		uint64_t id, owner; /* a counter id and a tid; or an event and a CPU or tid */
 	} key;
 	uint64_t value;
 };
 
-struct kp_perfdata_accounting kp_perfdata_accounting_make(struct kp_recording *recording,
-							  const struct kp_decoder *decoder,
-							  struct kp_record_sink sink)
+void kp_perfdata_accounting_init(struct kp_perfdata_accounting *acct,
+				 struct kp_recording *recording, const struct kp_decoder *decoder,
+				 struct kp_record_sink sink)
 {
-	struct kp_dense_map marks = kp_dense_map_make(sizeof(struct mark_key), sizeof(struct mark));
-	return (struct kp_perfdata_accounting){ .recording = recording,
-						.decoder = decoder,
-						.sink = sink,
-						.counters = marks,
-						.throttles = marks };
+	*acct = (struct kp_perfdata_accounting){ .recording = recording,
+						 .decoder = decoder,
+						 .sink = sink };
+	acct->counters = kp_dense_map_make(sizeof(struct entry_key), sizeof(struct entry));
+	acct->throttles = acct->counters;
 }
 
-void kp_perfdata_accounting_deinit(struct kp_perfdata_accounting *relay)
+void kp_perfdata_accounting_deinit(struct kp_perfdata_accounting *acct)
 {
-	kp_dense_map_deinit(&relay->counters);
-	kp_dense_map_deinit(&relay->throttles);
+	kp_dense_map_deinit(&acct->counters);
+	kp_dense_map_deinit(&acct->throttles);
 }
 
-static int pass_members(struct kp_perfdata_accounting *relay, const struct kp_record *leader,
-			struct kp_error *err)
+static int deliver_group(struct kp_perfdata_accounting *acct, const struct kp_record *leader,
+			 struct kp_error *err)
 {
 	struct kp_counter_values values = leader->sample.counters;
 	/* Each thread that inherits a counter counts from zero. */
 	uint32_t thread =
-		relay->recording->events.items[leader->event].attr.inherit ? leader->tid : 0;
+		acct->recording->events.items[leader->event].attr.inherit ? leader->tid : 0;
 	struct kp_record member = *leader;
 	for (size_t i = 0; i < values.count; i++) {
 		const uint64_t *words = values.words + i * values.stride;
-		if (!kp_decoder_event_of(relay->decoder, words[values.id_at], &member.event))
+		if (!kp_decoder_event_of(acct->decoder, words[values.id_at], &member.event))
 			continue;
-		struct mark *last = kp_dense_map_insert(
-			&relay->counters, &(struct mark_key){ words[values.id_at], thread });
+		struct entry *last = kp_dense_map_insert(
+			&acct->counters, &(struct entry_key){ words[values.id_at], thread });
 		if (!last)
 			return kp_no_memory(err);
 		member.sample.period = words[0] < last->value ? words[0] : words[0] - last->value;
 		last->value = words[0];
-		if (member.sample.period && relay->sink.handle(relay->sink.context, &member, err))
+		if (member.sample.period && acct->sink.handle(acct->sink.context, &member, err))
 			return -1;
 	}
 	return 0;
 }
 
-static int pass_sample(struct kp_perfdata_accounting *relay, const struct kp_record *record,
-		       struct kp_error *err)
+static int deliver_sample(struct kp_perfdata_accounting *acct, const struct kp_record *record,
+			  struct kp_error *err)
 {
-	struct kp_recording *recording = relay->recording;
-	relay->samples++;
+	struct kp_recording *recording = acct->recording;
+	acct->samples++;
 	if (!recording->first_sample || (record->time && record->time < recording->first_sample))
 		recording->first_sample = record->time;
 	recording->last_sample = KP_MAX(recording->last_sample, record->time);
-	return record->sample.counters.count ? pass_members(relay, record, err)
-					     : relay->sink.handle(relay->sink.context, record, err);
+	return record->sample.counters.count ? deliver_group(acct, record, err)
+					     : acct->sink.handle(acct->sink.context, record, err);
 }
 
-static bool count_throttle(struct kp_perfdata_accounting *relay, const struct kp_record *record)
+static bool count_throttle(struct kp_perfdata_accounting *acct, const struct kp_record *record)
 {
-	struct kp_recorded_event *event = &relay->recording->events.items[record->event];
-	struct mark_key key = { record->event,
-				record->cpu == KP_UNKNOWN_CPU ? record->tid : record->cpu };
-	struct mark *since = kp_dense_map_insert(&relay->throttles, &key);
+	struct kp_recorded_event *event = &acct->recording->events.items[record->event];
+	struct entry_key key = { record->event,
+				 record->cpu == KP_UNKNOWN_CPU ? record->tid : record->cpu };
+	struct entry *since = kp_dense_map_insert(&acct->throttles, &key);
 	if (!since)
 		return false;
 	bool begins = record->kind == KP_RECORD_THROTTLE;
@@ -79,55 +78,49 @@ static bool count_throttle(struct kp_perfdata_accounting *relay, const struct kp
 	return true;
 }
 
-/* A ring's overflow is charged to whichever event writes there next, though it be one that takes
- * no samples. Since Linux 6.1 perf ends by stating each event's true part, in records with no time.
- */
-static void count_loss(struct kp_perfdata_accounting *relay, const struct kp_record *record)
+/* The kernel charges an overflow to the next event that writes to the ring buffer, even a dummy.
+ * Since Linux 6.1, perf ends the file with each event's true loss, in records that have no time. */
+static void count_loss(struct kp_perfdata_accounting *acct, const struct kp_record *record)
 {
 	if (record->kind == KP_RECORD_LOST_SAMPLES) {
-		relay->recording->events.items[record->event].lost += record->lost;
-		relay->overflows_restated |= !record->time;
+		acct->recording->events.items[record->event].lost += record->lost;
+		acct->overflows_restated |= !record->time;
 		return;
 	}
-	relay->overflowed += record->lost;
-	if (!kp_recorded_event_is_dummy(&relay->recording->events.items[record->event]))
-		relay->overflowed_event = record->event;
+	acct->overflowed += record->lost;
+	if (!kp_recorded_event_is_dummy(&acct->recording->events.items[record->event]))
+		acct->overflowed_event = record->event;
 }
 
-static int handle(void *context, const struct kp_record *record, struct kp_error *err)
+int kp_perfdata_account(void *context, const struct kp_record *record, struct kp_error *err)
 {
-	struct kp_perfdata_accounting *relay = context;
-	bool late = record->time && record->time < relay->latest;
-	relay->latest = KP_MAX(relay->latest, record->time);
+	struct kp_perfdata_accounting *acct = context;
+	bool late = record->time && record->time < acct->latest;
+	acct->latest = KP_MAX(acct->latest, record->time);
 	switch (record->kind) {
 	case KP_RECORD_SAMPLE:
-		return pass_sample(relay, record, err);
+		return deliver_sample(acct, record, err);
 	case KP_RECORD_KERNEL_MMAP:
-		return kp_recording_add_kernel_map(relay->recording, &record->mmap)
+		return kp_recording_add_kernel_map(acct->recording, &record->mmap)
 			       ? 0
 			       : kp_no_memory(err);
 	case KP_RECORD_THROTTLE:
 	case KP_RECORD_UNTHROTTLE:
-		return count_throttle(relay, record) ? 0 : kp_no_memory(err);
+		return count_throttle(acct, record) ? 0 : kp_no_memory(err);
 	case KP_RECORD_SWITCH:
 		return 0;
 	case KP_RECORD_LOST:
 	case KP_RECORD_LOST_SAMPLES:
-		count_loss(relay, record);
+		count_loss(acct, record);
 		break;
 	default:
-		relay->late_changes += late;
+		acct->out_of_order += late;
 	}
-	return relay->sink.handle(relay->sink.context, record, err);
+	return acct->sink.handle(acct->sink.context, record, err);
 }
 
-struct kp_record_sink kp_perfdata_accounting_sink(struct kp_perfdata_accounting *relay)
+void kp_perfdata_accounting_finish(struct kp_perfdata_accounting *acct)
 {
-	return (struct kp_record_sink){ handle, relay };
-}
-
-void kp_perfdata_accounting_finish(struct kp_perfdata_accounting *relay)
-{
-	if (relay->overflowed && !relay->overflows_restated)
-		relay->recording->events.items[relay->overflowed_event].lost += relay->overflowed;
+	if (acct->overflowed && !acct->overflows_restated)
+		acct->recording->events.items[acct->overflowed_event].lost += acct->overflowed;
 }

@@ -1,13 +1,13 @@
-/* The sections in which perf describes a recording. */
+/* features.c - parse the feature sections of a perf.data file. */
 #include "base/macros.h"
 #include "base/text.h"
 #include "capture/perfdata/recording.h"
 
 enum {
-	MOST_WORDS = 4096 /* of a command line that are kept */
+	MAX_WORDS = 4096 /* that are kept of perf's command line */
 };
 
-/* Its size comes first, and takes in the terminator and any padding. NULL if it is malformed. */
+/* Reads a string after its size, which includes the terminator and padding. NULL if malformed. */
 static const char *take_string(struct kp_cursor *in)
 {
 	uint32_t size = kp_cursor_u32(in);
@@ -40,7 +40,7 @@ static bool read_machine(struct kp_recording *recording, struct kp_cursor in)
 	return keep_string(recording, in, &recording->machine);
 }
 
-/* The CPUs that are possible and those that are online, in an order that has changed. */
+/* Perf gives the possible and the online count, in an order that depends on its version. */
 static bool read_cpu_count(struct kp_recording *recording, struct kp_cursor in)
 {
 	uint32_t first = kp_cursor_u32(&in);
@@ -51,7 +51,7 @@ static bool read_cpu_count(struct kp_recording *recording, struct kp_cursor in)
 static bool read_command_line(struct kp_recording *recording, struct kp_cursor in)
 {
 	KP_AUTO_VEC KP_VEC(const char *) words = { 0 };
-	uint32_t count = KP_MIN(kp_cursor_u32(&in), (uint32_t)MOST_WORDS);
+	uint32_t count = KP_MIN(kp_cursor_u32(&in), (uint32_t)MAX_WORDS);
 	for (const char *word; words.count < count && (word = take_string(&in));) {
 		if (!kp_vec_push(&words, word))
 			return false;
@@ -82,7 +82,7 @@ static bool read_event_names(struct kp_recording *recording, struct kp_cursor in
 	return true;
 }
 
-/* One moment by both clocks, which perf notes only if it was told which to use. */
+/* One instant on both clocks. Perf records it only if it was given --clockid. */
 static bool read_clocks(struct kp_recording *recording, struct kp_cursor in)
 {
 	uint32_t version = kp_cursor_u32(&in);
@@ -94,22 +94,22 @@ static bool read_clocks(struct kp_recording *recording, struct kp_cursor in)
 	return true;
 }
 
-static bool note_scattered(struct kp_recording *recording, struct kp_cursor in)
+static bool read_dir_format(struct kp_recording *recording, struct kp_cursor in)
 {
-	recording->is_scattered = kp_cursor_u64(&in) != 0;
+	recording->is_directory = kp_cursor_u64(&in) != 0;
 	return true;
 }
 
 static bool (*const readers[])(struct kp_recording *recording, struct kp_cursor in) = {
-	[2] = kp_recording_add_build_ids,
-	[3] = read_host,
-	[4] = read_release,
-	[6] = read_machine,
-	[7] = read_cpu_count,
-	[11] = read_command_line,
-	[12] = read_event_names,
-	[24] = note_scattered,
-	[29] = read_clocks,
+	[2] = kp_recording_add_build_ids, /* HEADER_BUILD_ID */
+	[3] = read_host,                  /* HEADER_HOSTNAME */
+	[4] = read_release,               /* HEADER_OSRELEASE */
+	[6] = read_machine,               /* HEADER_ARCH */
+	[7] = read_cpu_count,             /* HEADER_NRCPUS */
+	[11] = read_command_line,         /* HEADER_CMDLINE */
+	[12] = read_event_names,          /* HEADER_EVENT_DESC */
+	[24] = read_dir_format,           /* HEADER_DIR_FORMAT */
+	[29] = read_clocks,               /* HEADER_CLOCK_DATA */
 };
 
 bool kp_recording_wants_feature(uint64_t number)

@@ -17,8 +17,8 @@
 enum {
 	PIPE_HEADER_SIZE = 16,
 	CHUNK_SIZE = 128 << 10,
-	LARGEST_SECTION = 64 << 20,
-	LARGEST_HEADER = 4096,
+	MAX_SECTION_SIZE = 64 << 20,
+	MAX_HEADER_SIZE = 4096,
 	FEATURE_WORDS = 4,
 };
 
@@ -30,9 +30,10 @@ struct section {
 struct header {
 	char magic[KP_PERF_MAGIC_SIZE];
 	uint64_t size;
-	uint64_t event_size; /* of its attributes, with the section of its ids */
+	uint64_t event_size; /* of one perf_event_attr, with the struct section that locates its ids
+			      */
 	struct section events, records, event_types;
-	uint64_t features[FEATURE_WORDS]; /* a bit for each that has a section */
+	uint64_t features[FEATURE_WORDS]; /* a bit for each feature that has a section */
 };
 
 struct reader {
@@ -42,14 +43,14 @@ struct reader {
 	uint64_t size;
 	struct header header;
 	struct kp_recording *recording;
-	struct kp_perfdata_stream *playback;
+	struct kp_perfdata_stream *stream;
 	uint8_t *chunk;
 	bool lacks_sections;
 };
 
 static void reader_deinit(struct reader *reader)
 {
-	kp_perfdata_stream_destroy(reader->playback);
+	kp_perfdata_stream_destroy(reader->stream);
 	kp_cleanup_fclose(&reader->copy);
 	free(reader->chunk);
 }
@@ -66,8 +67,8 @@ bool kp_is_perfdata(struct kp_cursor head)
 	       starts_with(head, SWAPPED_MAGIC);
 }
 
-/* Returns how many bytes there were. */
-static size_t read_on(struct kp_input *input, void *to, size_t size)
+/* Reads from input->head first, and then from the stream. Returns the number of bytes read. */
+static size_t read_bytes(struct kp_input *input, void *to, size_t size)
 {
 	size_t early = KP_MIN(size, input->head.left);
 	if (early)
@@ -84,13 +85,13 @@ static int read_header(struct reader *reader, struct kp_error *err)
 {
 	struct header *header = &reader->header;
 	struct kp_cursor start =
-		kp_cursor_make(header, read_on(&reader->input, header, PIPE_HEADER_SIZE));
+		kp_cursor_make(header, read_bytes(&reader->input, header, PIPE_HEADER_SIZE));
 	if (check_stream(reader, err))
 		return -1;
 	if (!kp_is_perfdata(start))
 		return kp_fail(err, 0, start.left ? "it is not a perf.data file" : "it is empty");
 	if (starts_with(start, SWAPPED_MAGIC) ||
-	    (header->size && __builtin_bswap64(header->size) <= LARGEST_HEADER))
+	    (header->size && __builtin_bswap64(header->size) <= MAX_HEADER_SIZE))
 		return kp_fail(err, 0, "it was recorded on a machine of the other byte order");
 	if (start.left < PIPE_HEADER_SIZE)
 		return kp_fail(err, 0, "it is cut short in its header");
@@ -100,15 +101,15 @@ static int read_header(struct reader *reader, struct kp_error *err)
 	if (header->size == PIPE_HEADER_SIZE)
 		return 0;
 
-	if (header->size < offsetof(struct header, features) || header->size > LARGEST_HEADER)
+	if (header->size < offsetof(struct header, features) || header->size > MAX_HEADER_SIZE)
 		return kp_fail(err, 0, "its header is damaged");
 	size_t rest = KP_MIN(header->size, sizeof *header) - PIPE_HEADER_SIZE;
-	if (read_on(&reader->input, &header->event_size, rest) < rest)
+	if (read_bytes(&reader->input, &header->event_size, rest) < rest)
 		return kp_fail(err, 0, "it is cut short in its header");
 	return 0;
 }
 
-/* It has no name, and on a machine with no directory to write in, it is in memory. */
+/* Creates an unnamed file, or a memfd if no directory is writable. */
 static FILE *create_temporary(void)
 {
 	const char *directories[] = { getenv("TMPDIR"), "/var/tmp", "/tmp" };
@@ -130,7 +131,7 @@ static int copy_input(struct reader *reader, size_t header_size, struct kp_error
 {
 	reader->copy = create_temporary();
 	bool ok = reader->copy && fwrite(&reader->header, header_size, 1, reader->copy);
-	for (size_t got; ok && (got = read_on(&reader->input, reader->chunk, CHUNK_SIZE));)
+	for (size_t got; ok && (got = read_bytes(&reader->input, reader->chunk, CHUNK_SIZE));)
 		ok = fwrite(reader->chunk, got, 1, reader->copy);
 	if (!ok || fflush(reader->copy)) {
 		kp_describe(err, errno, "it cannot be copied to a temporary file");
@@ -165,20 +166,20 @@ static bool seek(const struct reader *reader, uint64_t offset)
 	       fseeko(reader->input.stream, (off_t)(reader->base + offset), SEEK_SET) == 0;
 }
 
-/* Returns its bytes, for the caller to free. `what` says what they are. */
-static uint8_t *load(struct reader *reader, struct section section, const char *what,
-		     struct kp_error *err)
+/* Returns a section's bytes, for the caller to free. `what` names the section in errors. */
+static uint8_t *read_section(struct reader *reader, struct section section, const char *what,
+			     struct kp_error *err)
 {
 	if (!seek(reader, section.size ? section.offset : 0) ||
 	    section.size > kp_sub_sat(reader->size, section.offset))
 		return kp_fail_null(err, 0, "it is cut short or damaged, and lacks %s", what);
-	if (section.size > LARGEST_SECTION)
+	if (section.size > MAX_SECTION_SIZE)
 		return kp_fail_null(err, 0, "%s take more than %d MiB", what,
-				    LARGEST_SECTION >> 20);
+				    MAX_SECTION_SIZE >> 20);
 	KP_AUTO_FREE uint8_t *bytes = malloc(section.size + 1);
 	if (!bytes)
 		return kp_no_memory_null(err);
-	if (read_on(&reader->input, bytes, section.size) < section.size)
+	if (read_bytes(&reader->input, bytes, section.size) < section.size)
 		return kp_fail_null(err, errno, "%s cannot be read", what);
 	return KP_TAKE(bytes);
 }
@@ -188,30 +189,30 @@ static int read_events(struct reader *reader, struct kp_error *err)
 	const struct header *header = &reader->header;
 	if (header->event_size <= sizeof(struct section))
 		return kp_fail(err, 0, "its header is damaged");
-	KP_AUTO_FREE uint8_t *table = load(reader, header->events, "its events", err);
+	KP_AUTO_FREE uint8_t *table = read_section(reader, header->events, "its events", err);
 	if (!table)
 		return -1;
 	size_t attr_size = header->event_size - sizeof(struct section);
-	for (struct kp_cursor in = kp_cursor_make(table, header->events.size);
-	     in.left >= header->event_size;) {
+	struct kp_cursor in = kp_cursor_make(table, header->events.size);
+	while (in.left >= header->event_size) {
 		struct kp_cursor attr = kp_cursor_make(kp_cursor_take(&in, attr_size), attr_size);
 		struct section where = { 0 };
 		kp_cursor_read(&in, &where, sizeof where);
-		KP_AUTO_FREE uint8_t *ids = load(reader, where, "the ids of its events", err);
-		if (!ids || kp_perfdata_stream_add_event(reader->playback, attr,
+		KP_AUTO_FREE uint8_t *ids =
+			read_section(reader, where, "the ids of its events", err);
+		if (!ids || kp_perfdata_stream_add_event(reader->stream, attr,
 							 kp_cursor_make(ids, where.size), err))
 			return -1;
 	}
 
 	struct kp_error ignored;
-	KP_AUTO_FREE uint8_t *types = load(reader, header->event_types, "", &ignored);
-	return !types || kp_recording_add_event_types(
-				 reader->recording, kp_cursor_make(types, header->event_types.size))
-		       ? 0
-		       : kp_no_memory(err);
+	KP_AUTO_FREE uint8_t *types = read_section(reader, header->event_types, "", &ignored);
+	in = kp_cursor_make(types, header->event_types.size);
+	return !types || kp_recording_add_event_types(reader->recording, in) ? 0
+									     : kp_no_memory(err);
 }
 
-/* A table after the records has a section for each bit that is set. False if memory ran out. */
+/* A table after the records locates the section of each feature. False if memory ran out. */
 static bool read_features(struct reader *reader)
 {
 	const struct header *header = &reader->header;
@@ -220,13 +221,14 @@ static bool read_features(struct reader *reader)
 		if (!(header->features[0] >> number & 1))
 			continue;
 		struct section section;
-		bool listed = seek(reader, entry) &&
-			      read_on(&reader->input, &section, sizeof section) == sizeof section;
+		bool listed = seek(reader, entry) && read_bytes(&reader->input, &section,
+								sizeof section) == sizeof section;
 		entry += sizeof section;
 		if (!kp_recording_wants_feature(number))
 			continue;
 		struct kp_error ignored;
-		KP_AUTO_FREE uint8_t *bytes = listed ? load(reader, section, "", &ignored) : NULL;
+		KP_AUTO_FREE uint8_t *bytes =
+			listed ? read_section(reader, section, "", &ignored) : NULL;
 		reader->lacks_sections |= !bytes;
 		if (bytes && !kp_recording_add_feature(reader->recording, number,
 						       kp_cursor_make(bytes, section.size)))
@@ -236,17 +238,17 @@ static bool read_features(struct reader *reader)
 }
 
 /* Reads up to `size` bytes of records. */
-static int play(struct reader *reader, uint64_t size, struct kp_error *err)
+static int read_records(struct reader *reader, uint64_t size, struct kp_error *err)
 {
-	while (size && !kp_perfdata_stream_damage(reader->playback)) {
-		size_t got =
-			read_on(&reader->input, reader->chunk, KP_MIN(size, (uint64_t)CHUNK_SIZE));
+	while (size && !kp_perfdata_stream_damage(reader->stream)) {
+		size_t got = read_bytes(&reader->input, reader->chunk,
+					KP_MIN(size, (uint64_t)CHUNK_SIZE));
 		size = got ? size - got : 0;
-		if (kp_perfdata_stream_feed(reader->playback, kp_cursor_make(reader->chunk, got),
+		if (kp_perfdata_stream_feed(reader->stream, kp_cursor_make(reader->chunk, got),
 					    err))
 			return -1;
 	}
-	return check_stream(reader, err) ?: kp_perfdata_stream_finish(reader->playback, err);
+	return check_stream(reader, err) ?: kp_perfdata_stream_finish(reader->stream, err);
 }
 
 static int read_sections(struct reader *reader, struct kp_error *err)
@@ -254,10 +256,10 @@ static int read_sections(struct reader *reader, struct kp_error *err)
 	struct section records = reader->header.records;
 	if (make_seekable(reader, err) || read_events(reader, err))
 		return -1;
-	/* Perf fills in the size, and writes the features, only as it ends. */
+	/* Perf writes the size of the records, and the features, only when it exits. */
 	if (records.size && !read_features(reader))
 		return kp_no_memory(err);
-	if (reader->recording->is_scattered) {
+	if (reader->recording->is_directory) {
 		kp_describe(err, 0,
 			    "it was recorded with --threads, so its samples are in other files");
 		kp_hint(err, "Join them with: perf inject -i DIRECTORY -o FILE");
@@ -265,26 +267,26 @@ static int read_sections(struct reader *reader, struct kp_error *err)
 	}
 	if (!seek(reader, records.offset))
 		return kp_fail(err, 0, "it is cut short before its first record");
-	return play(reader, records.size ?: UINT64_MAX, err);
+	return read_records(reader, records.size ?: UINT64_MAX, err);
 }
 
 static bool warn_of_damage(const struct reader *reader)
 {
 	const struct header *header = &reader->header;
 	const char *name = reader->input.name;
-	const char *damage = kp_perfdata_stream_damage(reader->playback);
-	uint64_t held = kp_sub_sat(reader->size, header->records.offset);
+	const char *damage = kp_perfdata_stream_damage(reader->stream);
+	uint64_t present = kp_sub_sat(reader->size, header->records.offset);
 	if (header->size != PIPE_HEADER_SIZE && !header->records.size)
 		return kp_recording_warn(
 			reader->recording,
 			"%s is unfinished: perf was killed, or is still recording. "
 			"This is what it holds, and it has no table of build ids",
 			name);
-	if (held < header->records.size)
+	if (present < header->records.size)
 		return kp_recording_warn(reader->recording,
 					 "%s is cut short: it holds %" PRIu64 " of %" PRIu64
 					 " bytes of records, and no table of build ids",
-					 name, held, header->records.size);
+					 name, present, header->records.size);
 	if (damage)
 		return kp_recording_warn(reader->recording,
 					 "%s was read only as far as it is whole: %s", name,
@@ -296,11 +298,11 @@ static bool warn_of_damage(const struct reader *reader)
 				 name);
 }
 
-static void date_recording(FILE *stream, struct kp_recording *recording)
+static void stat_input(FILE *file, struct kp_recording *recording)
 {
 	struct stat status;
-	bool on_disk = fileno(stream) >= 0 && fstat(fileno(stream), &status) == 0 &&
-		       S_ISREG(status.st_mode);
+	bool on_disk =
+		fileno(file) >= 0 && fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
 	recording->written = on_disk ? kp_nanoseconds(status.st_mtim) : 0;
 	recording->owner = on_disk ? status.st_uid : geteuid();
 }
@@ -308,15 +310,15 @@ static void date_recording(FILE *stream, struct kp_recording *recording)
 static int read_all(struct reader *reader, struct kp_error *err)
 {
 	const struct kp_recording *recording = reader->recording;
-	if (!reader->playback || !reader->chunk)
+	if (!reader->stream || !reader->chunk)
 		return kp_no_memory(err);
 	if (read_header(reader, err) ||
-	    (reader->header.size == PIPE_HEADER_SIZE ? play(reader, UINT64_MAX, err)
+	    (reader->header.size == PIPE_HEADER_SIZE ? read_records(reader, UINT64_MAX, err)
 						     : read_sections(reader, err)))
 		return -1;
 	if (!recording->events.count)
 		return kp_fail(err, 0, "it is cut short or damaged, and describes no event");
-	if (recording->has_counts)
+	if (recording->is_stat)
 		return kp_fail(err, 0, "it holds the counts of perf stat, and no samples");
 	return warn_of_damage(reader) ? 0 : kp_no_memory(err);
 }
@@ -327,8 +329,8 @@ int kp_perfdata_read(struct kp_input input, struct kp_recording *recording,
 	KP_AUTO(reader_deinit)
 	struct reader reader = { .input = input,
 				 .recording = recording,
-				 .playback = kp_perfdata_stream_create(recording, sink),
+				 .stream = kp_perfdata_stream_create(recording, sink),
 				 .chunk = malloc(CHUNK_SIZE) };
-	date_recording(input.stream, recording);
+	stat_input(input.stream, recording);
 	return read_all(&reader, err) ? kp_fail_about(err, "cannot read %s", input.name) : 0;
 }

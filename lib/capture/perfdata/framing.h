@@ -1,4 +1,4 @@
-/* framing.h - cut a stream of bytes, which comes in pieces of any size, into perf's records. */
+/* framing.h - split a byte stream, which arrives in chunks of any size, into perf records. */
 #ifndef KP_CAPTURE_PERFDATA_FRAMING_H
 #define KP_CAPTURE_PERFDATA_FRAMING_H
 
@@ -6,21 +6,21 @@
 
 #include "base/cursor.h"
 
-/* A zeroed splitter is at the start of a record. */
+/* Starts zeroed, at the beginning of a record. */
 struct kp_framing {
-	uint64_t to_skip; /* set it to pass over bytes that trail a record */
-	bool stuck;       /* at a record too short for its own header, so nothing can follow */
-	size_t held;
+	uint64_t to_skip; /* set this to skip data that follows a record */
+	bool stuck;       /* a record was smaller than its header, so the rest cannot be parsed */
+	size_t buffered;
 	uint8_t partial[UINT16_MAX];
 };
 
-/* Takes the next record from *in, header and all. It is valid until the next call, and may have
- * any alignment. False if there is none before more bytes come. */
-bool kp_framing_next(struct kp_framing *splitter, struct kp_cursor *in, struct kp_cursor *record);
+/* Takes the next record from *in, with its header. The record is valid until the next call, and may
+ * be unaligned. False if more bytes are needed. */
+bool kp_framing_next(struct kp_framing *framing, struct kp_cursor *in, struct kp_cursor *record);
 
-static inline bool kp_framing_is_midway(const struct kp_framing *splitter)
+static inline bool kp_framing_has_partial(const struct kp_framing *framing)
 {
-	return splitter->held || splitter->to_skip;
+	return framing->buffered || framing->to_skip;
 }
 
 #endif

@@ -13,22 +13,22 @@
 #include "capture/events/generic.h"
 
 enum {
-	BUILD_ID_ROOM = 20,
+	BUILD_ID_SIZE = 20,
 	MISC_BUILD_ID_SIZE = 1 << 15, /* a byte after the id gives its size */
 	EVENT_TYPE_NAME_SIZE = 64,
-	MOST_MODULES = 1 << 14,
+	MAX_MODULES = 1 << 14,
 };
 
-struct known_build {
+struct build_id_entry {
 	struct kp_build_id id;
-	bool disputed; /* two files had the path in turn */
+	bool ambiguous; /* two different files had this path */
 };
 
 bool kp_recording_init(struct kp_recording *recording)
 {
 	*recording = (struct kp_recording){
 		.strings = kp_strings_create(),
-		.build_ids = kp_idmap_create(sizeof(struct known_build)),
+		.build_ids = kp_idmap_create(sizeof(struct build_id_entry)),
 		.tracepoints = kp_idmap_create(sizeof(const char *)),
 	};
 	return recording->strings && recording->build_ids && recording->tracepoints;
@@ -72,9 +72,9 @@ uint64_t kp_recording_end(const struct kp_recording *recording)
 
 struct kp_build_id kp_recording_build_id(const struct kp_recording *recording, const char *path)
 {
-	const struct known_build *known =
+	const struct build_id_entry *known =
 		kp_idmap_find(recording->build_ids, (uintptr_t)kp_intern(recording->strings, path));
-	return known && !known->disputed ? known->id : (struct kp_build_id){ 0 };
+	return known && !known->ambiguous ? known->id : (struct kp_build_id){ 0 };
 }
 
 static bool add_build_id(struct kp_recording *recording, const char *path, struct kp_build_id id)
@@ -82,18 +82,18 @@ static bool add_build_id(struct kp_recording *recording, const char *path, struc
 	if (!id.size)
 		return true;
 	const char *key = kp_intern(recording->strings, path);
-	struct known_build *known =
+	struct build_id_entry *known =
 		key ? kp_idmap_insert(recording->build_ids, (uintptr_t)key) : NULL;
 	if (!known)
 		return false;
-	known->disputed |= known->id.size && !kp_build_id_equal(&known->id, &id);
+	known->ambiguous |= known->id.size && !kp_build_id_equal(&known->id, &id);
 	known->id = id;
 	return true;
 }
 
-/* Perf calls a part of the kernel by the path of its file, if it found one. This gives the name in
- * brackets, or false if it is neither the core nor a module. */
-static bool name_kernel_part(const char *path, char name[NAME_MAX])
+/* Perf names the kernel or a kernel module by its file's path, if it found the file. This converts
+ * the path to a name in brackets. False if the path is of neither. */
+static bool kernel_module_name(const char *path, char name[NAME_MAX])
 {
 	const char *base = kp_base_name(path);
 	const char *suffix = strstr(base, ".ko");
@@ -114,7 +114,7 @@ static bool name_kernel_part(const char *path, char name[NAME_MAX])
 static size_t unpadded_size(const uint8_t *bytes)
 {
 	static const uint8_t zeros[4];
-	size_t size = BUILD_ID_ROOM;
+	size_t size = BUILD_ID_SIZE;
 	while (size && memcmp(bytes + size - sizeof zeros, zeros, sizeof zeros) == 0)
 		size -= sizeof zeros;
 	return size;
@@ -123,17 +123,17 @@ static size_t unpadded_size(const uint8_t *bytes)
 static bool add_build_id_record(struct kp_recording *recording, uint16_t misc, struct kp_cursor in)
 {
 	kp_cursor_u32(&in); /* the pid of a guest */
-	const uint8_t *bytes = kp_cursor_take(&in, BUILD_ID_ROOM + sizeof(uint32_t));
+	const uint8_t *bytes = kp_cursor_take(&in, BUILD_ID_SIZE + sizeof(uint32_t));
 	const char *path = kp_cursor_string(&in);
 	if (!bytes || !path)
 		return true;
-	size_t size = misc & MISC_BUILD_ID_SIZE ? bytes[BUILD_ID_ROOM] : unpadded_size(bytes);
-	struct kp_build_id id = kp_build_id_make(bytes, size <= BUILD_ID_ROOM ? size : 0);
+	size_t size = misc & MISC_BUILD_ID_SIZE ? bytes[BUILD_ID_SIZE] : unpadded_size(bytes);
+	struct kp_build_id id = kp_build_id_make(bytes, size <= BUILD_ID_SIZE ? size : 0);
 
 	char name[NAME_MAX];
 	switch (misc & PERF_RECORD_MISC_CPUMODE_MASK) {
 	case PERF_RECORD_MISC_KERNEL:
-		return !name_kernel_part(path, name) || add_build_id(recording, name, id);
+		return !kernel_module_name(path, name) || add_build_id(recording, name, id);
 	case PERF_RECORD_MISC_USER:
 		return add_build_id(recording, path, id);
 	default:
@@ -157,20 +157,21 @@ bool kp_recording_add_kernel_map(struct kp_recording *recording, const struct kp
 {
 	struct kp_recorded_kernel *kernel = &recording->kernel;
 	char name[NAME_MAX];
-	if (!name_kernel_part(map->path, name))
+	if (!kernel_module_name(map->path, name))
 		return true;
 	if (!add_build_id(recording, name, map->file.build_id))
 		return false;
 
 	if (kp_starts_with(map->path, KP_RECORDED_KERNEL)) {
-		/* Old versions start the map at any address, but all give the anchor's. */
+		/* Old versions of perf give any start, but the offset is always the symbol's
+		 * address. */
 		kernel->anchor =
 			kp_intern(recording->strings, map->path + strlen(KP_RECORDED_KERNEL));
 		kernel->start = map->offset;
 		kernel->end = map->end > map->offset ? map->end : UINT64_MAX;
 		return kernel->anchor;
 	}
-	if (!map->start || map->start >= map->end || kernel->modules.count == MOST_MODULES)
+	if (!map->start || map->start >= map->end || kernel->modules.count == MAX_MODULES)
 		return true;
 	struct kp_recorded_module module = { kp_internf(recording->strings, "%.*s",
 							(int)strcspn(name + 1, "]"), name + 1),

@@ -1,7 +1,8 @@
-/* recording.h - what a perf.data file says of itself: the machine, the events, and the files.
+/* recording.h - the metadata of a perf.data file: its machine, events and build ids.
  *
- * A file on disk says it all at the start. One that was written to a pipe says it among its
- * records, so the description grows as they are read. Whatever it does not say is NULL or 0.
+ * A regular perf.data file has the metadata in sections, which are read first. In pipe format it
+ * comes among the records, so the struct is filled in as they are read. Anything absent is NULL or
+ * 0.
  */
 #ifndef KP_CAPTURE_PERFDATA_RECORDING_H
 #define KP_CAPTURE_PERFDATA_RECORDING_H
@@ -25,20 +26,20 @@ struct kp_recorded_event {
 	uint64_t throttles, throttled;
 };
 
-/* Perf adds such an event to be told of processes and mappings. It takes no samples. */
+/* Perf adds a dummy event to receive the fork, comm and mmap records. It takes no samples. */
 static inline bool kp_recorded_event_is_dummy(const struct kp_recorded_event *event)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
 }
 
 struct kp_recorded_module {
-	const char *name; /* as the kernel has it, with no brackets */
+	const char *name; /* as the kernel spells it, with no brackets */
 	uint64_t start, end;
 };
 
 struct kp_recorded_kernel {
-	const char *anchor; /* the symbol that shows where KASLR put it: "_text" or "_stext" */
-	uint64_t start;     /* the anchor's address; 0 if that was hidden from perf */
+	const char *anchor; /* the symbol that gives the KASLR offset: "_text" or "_stext" */
+	uint64_t start;     /* that symbol's address; 0 if it was hidden from perf */
 	uint64_t end;
 	KP_VEC(struct kp_recorded_module) modules;
 };
@@ -50,17 +51,17 @@ struct kp_recording {
 	KP_VEC(struct kp_recorded_event) events;
 	struct kp_recorded_kernel kernel;
 
-	uint64_t first_sample, last_sample; /* in the time of the records */
-	uint64_t clock_offset;              /* from that to CLOCK_REALTIME */
-	uint64_t written;                   /* on CLOCK_REALTIME; 0 if it comes through a pipe */
+	uint64_t first_sample, last_sample; /* on the clock of the records */
+	uint64_t clock_offset;              /* add this to get CLOCK_REALTIME */
+	uint64_t written;                   /* the file's mtime; 0 for a pipe */
 	uid_t owner;                        /* of the file */
 
-	bool has_trace;    /* of the processor, which kprof does not decode */
-	bool has_counts;   /* it was made by perf stat */
-	bool is_scattered; /* its records are in other files */
+	bool has_trace;    /* it has a hardware trace (auxtrace), which kprof does not decode */
+	bool is_stat;      /* it was made by perf stat */
+	bool is_directory; /* perf record --threads put its records in other files */
 	KP_VEC(const char *) warnings;
 
-	/* These are reached through the functions below. */
+	/* Use these only through the functions below. */
 	struct kp_idmap *build_ids;   /* by the address of an interned path */
 	struct kp_idmap *tracepoints; /* names, by number */
 	KP_VEC(const char *) event_names;
@@ -68,33 +69,33 @@ struct kp_recording {
 
 /* False if memory ran out. */
 bool kp_recording_init(struct kp_recording *recording);
-void kp_recording_deinit(struct kp_recording *recording); /* accepts a zeroed one */
+void kp_recording_deinit(struct kp_recording *recording); /* accepts a zeroed recording */
 
-/* The build id of a file, by the path that it was mapped from. None if perf gave none, or two. */
+/* The build id of a mapped path. It is empty if perf gave none, or two that differ. */
 struct kp_build_id kp_recording_build_id(const struct kp_recording *recording, const char *path);
 
-/* The name that perf gave an event, or else one made from its numbers. NULL if memory ran out. */
+/* Perf's name for an event, or else a name made from its type and config. NULL if memory ran
+ * out. */
 const char *kp_recording_name_event(const struct kp_recording *recording, size_t event);
 
-/* True unless it names a host that is not this one. */
+/* True unless the recording names a different host. */
 bool kp_recording_may_be_local(const struct kp_recording *recording);
 
-/* The latest that its last sample so far can have been taken, on CLOCK_REALTIME. */
+/* An upper bound on the time of the last sample read so far, on CLOCK_REALTIME. */
 uint64_t kp_recording_end(const struct kp_recording *recording);
 
-/* The rest are for its reader. Each leaves out what is malformed, and returns false if memory ran
- * out. */
+/* The functions below are for the reader. They skip malformed data; false means no memory. */
 
 bool kp_recording_warn(struct kp_recording *recording, const char *format, ...) KP_PRINTF(2, 3);
 
-/* The sections that perf calls features, by its numbers for them. */
+/* Feature sections, by perf's HEADER_* numbers. These two are in features.c. */
 bool kp_recording_wants_feature(uint64_t number);
 bool kp_recording_add_feature(struct kp_recording *recording, uint64_t number, struct kp_cursor in);
 
 /* Takes any number of build id records, with their headers. */
 bool kp_recording_add_build_ids(struct kp_recording *recording, struct kp_cursor in);
 
-/* Takes the names that old recordings give to tracepoints. */
+/* Takes the event types table, in which old recordings name their tracepoints. */
 bool kp_recording_add_event_types(struct kp_recording *recording, struct kp_cursor in);
 
 bool kp_recording_add_kernel_map(struct kp_recording *recording, const struct kp_mmap_event *map);

@@ -1,8 +1,8 @@
-/* stream.h - make of the records in a recording the stream that a sampler would have given.
+/* stream.h - turn the records of a recording into the ordered stream that a sampler gives.
  *
- * Perf writes out each CPU's ring in turn, and marks the end of each round. Playback puts the
- * records in order of time, unpacks those that are compressed, gives each member of a group a
- * sample of its own, and enters in the recording whatever describes it.
+ * Perf writes out each CPU's ring buffer in turn, and marks the end of each round. The stream
+ * decompresses the records, sorts them by time, and stores any metadata in the recording. The
+ * kernel's records then pass through accounting.h to the sink.
  */
 #ifndef KP_CAPTURE_PERFDATA_STREAM_H
 #define KP_CAPTURE_PERFDATA_STREAM_H
@@ -16,25 +16,24 @@ enum {
 
 struct kp_perfdata_stream;
 
-/* Records carry the index of their event in the recording, which must outlive the playback. NULL
- * if memory ran out. */
+/* The recording must outlive the stream, and record->event indexes its events. NULL if memory ran
+ * out. */
 struct kp_perfdata_stream *kp_perfdata_stream_create(struct kp_recording *recording,
 						     struct kp_record_sink sink);
-void kp_perfdata_stream_destroy(struct kp_perfdata_stream *playback); /* accepts NULL */
-KP_DEFINE_CLEANUP(struct kp_perfdata_stream, kp_perfdata_stream_destroy)
+void kp_perfdata_stream_destroy(struct kp_perfdata_stream *stream); /* accepts NULL */
 
-/* Takes an event's attributes, of any size that they have had, and the ids of its descriptors. */
-int kp_perfdata_stream_add_event(struct kp_perfdata_stream *playback, struct kp_cursor attr,
+/* Adds an event, given its perf_event_attr of any version, and its sample ids. */
+int kp_perfdata_stream_add_event(struct kp_perfdata_stream *stream, struct kp_cursor attr,
 				 struct kp_cursor ids, struct kp_error *err);
 
-/* Takes the next bytes of the records, cut anywhere. After damage, it ignores them. */
-int kp_perfdata_stream_feed(struct kp_perfdata_stream *playback, struct kp_cursor bytes,
+/* Takes the next chunk of records, split anywhere. Ignores all input after damage. */
+int kp_perfdata_stream_feed(struct kp_perfdata_stream *stream, struct kp_cursor bytes,
 			    struct kp_error *err);
 
-/* What put an end to the records, or NULL. */
-const char *kp_perfdata_stream_damage(const struct kp_perfdata_stream *playback);
+/* Describes the damage that ended the records early, or returns NULL. */
+const char *kp_perfdata_stream_damage(const struct kp_perfdata_stream *stream);
 
-/* Hands over all that still waits. A record that is not yet whole is then damage. */
-int kp_perfdata_stream_finish(struct kp_perfdata_stream *playback, struct kp_error *err);
+/* Flushes all queued records. An incomplete last record counts as damage. */
+int kp_perfdata_stream_finish(struct kp_perfdata_stream *stream, struct kp_error *err);
 
 #endif

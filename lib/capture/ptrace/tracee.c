@@ -157,9 +157,8 @@ void kp_tracee_tick(struct kp_tracee *tracee, struct kp_tracer *tracer)
 				  tracee->stat.timeslices >= timeslices + BURSTY_TIMESLICES);
 }
 
-/* Returns how many ticks, from the one that requested the sample, found the tracee on a CPU. The
- * first counts if the tracee needed no new timeslice to stop, or only waited for the tracer's
- * CPU. */
+/* Returns how many ticks found the tracee on a CPU. The tick that requested the sample counts if
+ * the tracee needed no new timeslice to stop, or waited only because the tracer had its CPU. */
 static uint64_t count_hits(const struct kp_tracee *tracee, const struct kp_tracer *tracer)
 {
 	uint64_t period = tracer->period;

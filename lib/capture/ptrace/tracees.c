@@ -90,8 +90,7 @@ int kp_tracees_seize(struct kp_tracer *tracer, pid_t tid)
 	pid_t pid = kp_proc_leader(tid);
 	if (note_child(tracer, tid, NULL))
 		return 0;
-	/* kprof may be in the target's cgroup. It waits for the tracer, so it must not be
-	 * traced. */
+	/* kprof may be in the target's cgroup, but waits for the tracer, so cannot be traced. */
 	if (!pid || pid == getpid() || pid == getppid())
 		return ESRCH;
 	int errnum = kp_ptrace(PTRACE_SEIZE, tid, SEIZE_OPTIONS);

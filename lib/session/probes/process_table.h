@@ -56,8 +56,7 @@ bool kp_process_table_move_owner(struct kp_process_table *table, struct kp_probe
 bool kp_process_table_has_left(const struct kp_process_table *table,
 			       const struct kp_probed_process *process);
 
-/* For a process that has exited or left the target. Its entry stays for late records. Accepts
- * NULL. */
+/* Removes a process that exited or left the target; find_at() still finds it. Accepts NULL. */
 void kp_process_table_remove(struct kp_process_table *table, struct kp_probed_process *process);
 void kp_process_table_remove_all(struct kp_process_table *table);
 

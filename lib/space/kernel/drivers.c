@@ -8,37 +8,37 @@ struct kp_drivers {
 	struct kp_kernel *kernel;
 	struct kp_catalog *catalog;
 	struct kp_range text;
-	kp_subsystem_ranges owners;
+	kp_subsystem_ranges ranges;
 	bool guessed;
-	uint32_t nobody; /* in the catalog; KP_NONE until it is needed */
+	uint32_t fallback; /* [kernel] in the catalog; KP_NONE until it is needed */
 };
 
-/* What a walk up one stack has found so far. */
+/* The state of a walk up one callchain. */
 struct walk {
 	uint64_t time;
-	struct kp_subsystem_range *service; /* the nearest */
+	struct kp_subsystem_range *service; /* the innermost so far */
 	uint32_t driver;                    /* or KP_NONE */
 };
 
 KP_DEFINE_CLEANUP(struct kp_drivers, kp_drivers_destroy)
 
-static bool find_owners(struct kp_drivers *drivers)
+static bool find_ranges(struct kp_drivers *drivers)
 {
 	struct kp_strings *pool = drivers->catalog->strings;
 	int vmlinux = kp_kernel_vmlinux(drivers->kernel);
 	struct kp_error ignored;
 	if (vmlinux >= 0 &&
-	    kp_subsystems_by_path(vmlinux, drivers->text, pool, &drivers->owners, &ignored) == 0)
+	    kp_subsystems_by_path(vmlinux, drivers->text, pool, &drivers->ranges, &ignored) == 0)
 		return true;
 
 	drivers->guessed = true;
-	drivers->owners.count = 0;
+	drivers->ranges.count = 0;
 	if (!kp_kernel_symbols(drivers->kernel))
 		return true;
 	KP_AUTO_VEC kp_words names = { 0 };
 	return kp_read_driver_names(pool, &names) &&
 	       kp_subsystems_by_name(kp_kernel_symbols(drivers->kernel), drivers->text, &names,
-				     &drivers->owners);
+				     &drivers->ranges);
 }
 
 struct kp_drivers *kp_drivers_create(struct kp_kernel *kernel, struct kp_catalog *catalog)
@@ -49,19 +49,19 @@ struct kp_drivers *kp_drivers_create(struct kp_kernel *kernel, struct kp_catalog
 	*drivers = (struct kp_drivers){ .kernel = kernel,
 					.catalog = catalog,
 					.text = kp_kernel_text(kernel),
-					.nobody = KP_NONE };
-	return !drivers->text.start || find_owners(drivers) ? KP_TAKE(drivers) : NULL;
+					.fallback = KP_NONE };
+	return !drivers->text.start || find_ranges(drivers) ? KP_TAKE(drivers) : NULL;
 }
 
 void kp_drivers_destroy(struct kp_drivers *drivers)
 {
 	if (!drivers)
 		return;
-	kp_vec_deinit(&drivers->owners);
+	kp_vec_deinit(&drivers->ranges);
 	free(drivers);
 }
 
-/* Ends the walk at a driver, which *entry remembers. False if memory ran out. */
+/* Ends the walk at a driver, whose catalog index *entry caches. False if memory ran out. */
 static bool charge(struct kp_drivers *drivers, struct walk *walk, uint32_t *entry, const char *name,
 		   bool guessed)
 {
@@ -71,32 +71,29 @@ static bool charge(struct kp_drivers *drivers, struct walk *walk, uint32_t *entr
 	return *entry != KP_NONE;
 }
 
-static bool charge_owner(struct kp_drivers *drivers, struct walk *walk,
-			 struct kp_subsystem_range *owner)
+static bool charge_range(struct kp_drivers *drivers, struct walk *walk,
+			 struct kp_subsystem_range *range)
 {
-	return charge(drivers, walk, &owner->driver, owner->name, drivers->guessed);
-}
-
-static bool visit_core(struct kp_drivers *drivers, struct walk *walk, uint64_t address)
-{
-	struct kp_subsystem_range *owner = kp_vec_floor(&drivers->owners, code.start, address);
-	if (!owner || address >= owner->code.end)
-		return true;
-	if (owner->role == KP_ROLE_DRIVER)
-		return charge_owner(drivers, walk, owner);
-	walk->service = walk->service ?: owner;
-	return true;
+	return charge(drivers, walk, &range->driver, range->name, drivers->guessed);
 }
 
 static bool visit(struct kp_drivers *drivers, struct walk *walk, uint64_t address, bool is_caller)
 {
-	if (kp_range_has(drivers->text, address))
-		return visit_core(drivers, walk, address);
+	if (kp_range_has(drivers->text, address)) {
+		struct kp_subsystem_range *range =
+			kp_vec_floor(&drivers->ranges, code.start, address);
+		if (!range || address >= range->code.end)
+			return true;
+		if (range->role == KP_ROLE_DRIVER)
+			return charge_range(drivers, walk, range);
+		walk->service = walk->service ?: range;
+		return true;
+	}
 
 	struct kp_region *region;
 	if (!kp_kernel_find(drivers->kernel, walk->time, address, &region))
 		return false;
-	/* A trampoline calls the function that it traces, and has not asked for that work. */
+	/* A trampoline calls the function that it traces, but did not request that work. */
 	if (!region || (region->kind == KP_REGION_TRAMPOLINE && is_caller))
 		return true;
 	return charge(drivers, walk, &region->driver, region->name, false);
@@ -114,8 +111,8 @@ bool kp_drivers_charge(struct kp_drivers *drivers, const struct kp_record *sampl
 			ok = visit(drivers, &walk, address - 1, true);
 	}
 	if (ok && walk.driver == KP_NONE)
-		ok = walk.service ? charge_owner(drivers, &walk, walk.service)
-				  : charge(drivers, &walk, &drivers->nobody, "[kernel]", false);
+		ok = walk.service ? charge_range(drivers, &walk, walk.service)
+				  : charge(drivers, &walk, &drivers->fallback, "[kernel]", false);
 	*driver = walk.driver;
 	return ok;
 }

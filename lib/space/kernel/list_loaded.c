@@ -12,7 +12,7 @@
 #include "base/text.h"
 
 enum {
-	MOST_FUNCTIONS = 256 /* that the verifier allows in one program */
+	MAX_FUNCTIONS = 256 /* that the verifier allows in one program */
 };
 
 static bool add(kp_region_list *list, enum kp_region_kind kind, const char *name, uint64_t start,
@@ -22,13 +22,13 @@ static bool add(kp_region_list *list, enum kp_region_kind kind, const char *name
 	return name && (!start || !size || kp_vec_push(list, kp_region_make(kind, name, code)));
 }
 
-static uint64_t module_number(const char *module, const char *file)
+static uint64_t read_module_value(const char *module, const char *file)
 {
 	KP_AUTO_FREE char *text = kp_read_text("/sys/module/%s/%s", module, file);
 	return text ? strtoull(text, NULL, 0) : 0;
 }
 
-/* "ext4 983040 1 mbcache,jbd2, Live 0xffffffffc0a00000 (E)"; the size takes in its data. */
+/* "ext4 983040 1 mbcache,jbd2, Live 0xffffffffc0a00000 (E)"; the size includes data. */
 static bool add_module(char *line, struct kp_strings *names, kp_region_list *list)
 {
 	const char *name = kp_intern(names, kp_next_word(&line));
@@ -37,8 +37,8 @@ static bool add_module(char *line, struct kp_strings *names, kp_region_list *lis
 	if (!add(list, KP_REGION_MODULE, name, base ? strtoull(base, NULL, 16) : 0, size))
 		return false;
 	return !strstr(line, " Loading ") ||
-	       add(list, KP_REGION_MODULE, name, module_number(name, "sections/.init.text"),
-		   module_number(name, "initsize"));
+	       add(list, KP_REGION_MODULE, name, read_module_value(name, "sections/.init.text"),
+		   read_module_value(name, "initsize"));
 }
 
 bool kp_list_modules(struct kp_strings *names, kp_region_list *list)
@@ -83,7 +83,7 @@ static bool describe_program(uint32_t id, struct bpf_prog_info *info)
 	return fd >= 0 && bpf(BPF_OBJ_GET_INFO_BY_FD, &attr) == 0;
 }
 
-static const char *name_function(const struct kp_kallsyms *symbols, struct kp_strings *names,
+static const char *function_name(const struct kp_kallsyms *symbols, struct kp_strings *names,
 				 uint64_t start, uint64_t tag, const char *program)
 {
 	char name[64];
@@ -97,8 +97,8 @@ static const char *name_function(const struct kp_kallsyms *symbols, struct kp_st
 	return kp_intern(names, name);
 }
 
-/* It is too early by the time that the verifier took, and by any spent suspended since. */
-static uint64_t birth_of(const struct bpf_prog_info *info)
+/* The result is too early by the verifier's run time, and by any time suspended since. */
+static uint64_t load_time_of(const struct bpf_prog_info *info)
 {
 	uint64_t now = kp_now();
 	uint64_t since_boot = kp_clock_read(CLOCK_BOOTTIME) - kp_own_timens_offsets.boottime;
@@ -108,24 +108,24 @@ static uint64_t birth_of(const struct bpf_prog_info *info)
 static bool add_program(uint32_t id, const struct kp_kallsyms *symbols, struct kp_strings *names,
 			kp_region_list *list)
 {
-	uint64_t starts[MOST_FUNCTIONS] = { 0 };
-	uint32_t lengths[MOST_FUNCTIONS] = { 0 };
-	uint64_t tags[MOST_FUNCTIONS] = { 0 };
-	struct bpf_prog_info info = { .nr_jited_ksyms = MOST_FUNCTIONS,
+	uint64_t starts[MAX_FUNCTIONS] = { 0 };
+	uint32_t lengths[MAX_FUNCTIONS] = { 0 };
+	uint64_t tags[MAX_FUNCTIONS] = { 0 };
+	struct bpf_prog_info info = { .nr_jited_ksyms = MAX_FUNCTIONS,
 				      .jited_ksyms = (uintptr_t)starts,
-				      .nr_jited_func_lens = MOST_FUNCTIONS,
+				      .nr_jited_func_lens = MAX_FUNCTIONS,
 				      .jited_func_lens = (uintptr_t)lengths,
-				      .nr_prog_tags = MOST_FUNCTIONS,
+				      .nr_prog_tags = MAX_FUNCTIONS,
 				      .prog_tags = (uintptr_t)tags };
 	if (!describe_program(id, &info))
 		return true;
 	/* A program that is interpreted has no length. */
-	for (size_t i = 0; i < MOST_FUNCTIONS && starts[i] && lengths[i]; i++) {
-		const char *name = name_function(symbols, names, starts[i], tags[i], info.name);
+	for (size_t i = 0; i < MAX_FUNCTIONS && starts[i] && lengths[i]; i++) {
+		const char *name = function_name(symbols, names, starts[i], tags[i], info.name);
 		if (!add(list, KP_REGION_PROGRAM, name, starts[i], lengths[i]))
 			return false;
 		kp_vec_last(list)->exact = true;
-		kp_vec_last(list)->since = birth_of(&info);
+		kp_vec_last(list)->since = load_time_of(&info);
 	}
 	return true;
 }
@@ -133,7 +133,7 @@ static bool add_program(uint32_t id, const struct kp_kallsyms *symbols, struct k
 bool kp_list_programs(const struct kp_kallsyms *symbols, struct kp_strings *names,
 		      kp_region_list *list)
 {
-	/* A seccomp filter that lets kprof sample may still kill it for this call. */
+	/* A seccomp filter that allows perf events may still kill kprof for calling bpf(). */
 	if (prctl(PR_GET_SECCOMP) > 0)
 		return true;
 	for (uint32_t id = 0; next_program(&id);) {
@@ -157,7 +157,7 @@ static bool is_generated(const struct kp_kernel_symbol *symbol)
 bool kp_list_generated(const struct kp_kallsyms *symbols, struct kp_strings *names,
 		       kp_region_list *list)
 {
-	/* No trampoline is longer than a page. A program may be, but past that nothing is sure. */
+	/* No trampoline exceeds a page. A program may, but its real length is unknown. */
 	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
 	struct kp_kernel_symbols all = kp_kallsyms_in(symbols, (struct kp_range){ 0, UINT64_MAX });
 	KP_EACH(symbol, &all) {

@@ -1,7 +1,7 @@
-/* list_loaded.h - ask the kernel what code it has now outside its core.
+/* list_loaded.h - list the code that is now loaded outside the core kernel.
  *
- * Each function appends regions, whose names it puts in `names`. What the kernel will not tell this
- * user is left out. Each returns false if memory ran out.
+ * Each function appends regions, interns their names in `names`, and returns false if memory ran
+ * out. Whatever the kernel hides from this user is omitted.
  */
 #ifndef KP_SPACE_KERNEL_LIST_LOADED_H
 #define KP_SPACE_KERNEL_LIST_LOADED_H
@@ -9,19 +9,19 @@
 #include "code/symbols/kallsyms.h"
 #include "space/kernel/regions.h"
 
-/* A module that is still starting has a second region, for its init code. */
+/* A module that is still initialising has a second region, for its init code. */
 bool kp_list_modules(struct kp_strings *names, kp_region_list *list);
 
-/* The functions of BPF programs, with their true lengths and when their loading began; this takes
- * CAP_SYS_ADMIN, and no seccomp filter. Their names are cut short unless `symbols` has them. */
+/* Lists the functions of BPF programs, with exact lengths and load times. Needs CAP_SYS_ADMIN, and
+ * no seccomp filter. A name is truncated unless `symbols` has it. */
 bool kp_list_programs(const struct kp_kallsyms *symbols, struct kp_strings *names,
 		      kp_region_list *list);
 
-/* The programs and trampolines in kallsyms, which has no lengths. */
+/* Lists the BPF programs and trampolines in kallsyms, which gives no lengths. */
 bool kp_list_generated(const struct kp_kallsyms *symbols, struct kp_strings *names,
 		       kp_region_list *list);
 
-/* What a piece of generated code is, by its name. */
+/* Tells a BPF program from a trampoline by its symbol name. */
 enum kp_region_kind kp_generated_kind(const char *name);
 
 #endif

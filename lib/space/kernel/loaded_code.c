@@ -11,137 +11,137 @@ enum {
 	READ_SIZE = 4096
 };
 
-/* How often an address in no known code may set off a search. Some code, such as a seccomp
- * filter's, is on no list. */
+/* How often an unknown address may cause the lists to be reread. Some code, such as a seccomp
+ * filter, is in no list. */
 static const uint64_t module_search_interval = 20 * KP_MILLISECOND;
 static const uint64_t program_search_interval = KP_SECOND;
 
-const struct kp_kallsyms *kp_loaded_code_symbols(const struct kp_loaded_code *census)
+const struct kp_kallsyms *kp_loaded_code_symbols(const struct kp_loaded_code *loaded)
 {
-	return census->newer ?: census->symbols;
+	return loaded->newer ?: loaded->symbols;
 }
 
-bool kp_loaded_code_refresh(struct kp_loaded_code *census)
+bool kp_loaded_code_refresh(struct kp_loaded_code *loaded)
 {
-	uint64_t previous = census->modules_listed_at;
-	census->modules_listed_at = kp_now();
+	uint64_t previous = loaded->modules_listed_at;
+	loaded->modules_listed_at = kp_now();
 	KP_AUTO_VEC kp_region_list list = { 0 };
-	return (!census->has_modules || kp_list_modules(census->strings, &list)) &&
-	       kp_regions_update(&census->regions,
+	return (!loaded->has_modules || kp_list_modules(loaded->strings, &list)) &&
+	       kp_regions_update(&loaded->regions,
 				 (struct kp_region_listing){ .kind = KP_REGION_MODULE,
 							     .list = &list,
 							     .previous = previous,
 							     .time = kp_now() });
 }
 
-static bool refresh_programs(struct kp_loaded_code *census)
+static bool refresh_programs(struct kp_loaded_code *loaded)
 {
 	KP_AUTO_VEC kp_region_list list = { 0 };
 	struct kp_region_listing listing = { .kind = KP_REGION_PROGRAM,
 					     .list = &list,
-					     .previous = census->programs_listed_at,
-					     .ends_are_recorded = !census->records_lost };
-	census->programs_listed_at = kp_now();
-	census->records_lost = false;
-	if (!kp_list_programs(kp_loaded_code_symbols(census), census->strings, &list))
+					     .previous = loaded->programs_listed_at,
+					     .ends_are_recorded = !loaded->records_lost };
+	loaded->programs_listed_at = kp_now();
+	loaded->records_lost = false;
+	if (!kp_list_programs(kp_loaded_code_symbols(loaded), loaded->strings, &list))
 		return false;
 	listing.time = kp_now();
-	/* An empty list is also how a refusal looks. */
-	return !list.count || kp_regions_update(&census->regions, listing);
+	/* The list is also empty if the kernel refused to give it. */
+	return !list.count || kp_regions_update(&loaded->regions, listing);
 }
 
-/* No record tells of code that was generated before sampling began. */
-static bool find_generated_code(struct kp_loaded_code *census)
+/* No record reports code that was generated before sampling began. */
+static bool find_generated_code(struct kp_loaded_code *loaded)
 {
 	KP_AUTO_VEC kp_region_list list = { 0 };
-	if (!kp_list_generated(census->symbols, census->strings, &list) ||
-	    (list.count && !refresh_programs(census)))
+	if (!kp_list_generated(loaded->symbols, loaded->strings, &list) ||
+	    (list.count && !refresh_programs(loaded)))
 		return false;
 	KP_EACH(region, &list) {
 		const struct kp_region *known =
-			kp_regions_find(&census->regions, region->code.start, kp_now());
+			kp_regions_find(&loaded->regions, region->code.start, kp_now());
 		region->found_at = kp_now();
-		if ((!known || !known->exact) && !kp_regions_add(&census->regions, *region))
+		if ((!known || !known->exact) && !kp_regions_add(&loaded->regions, *region))
 			return false;
 	}
 	return true;
 }
 
-bool kp_loaded_code_begin(struct kp_loaded_code *census, struct kp_error *problem)
+bool kp_loaded_code_begin(struct kp_loaded_code *loaded, struct kp_error *problem)
 {
-	census->has_modules = access("/proc/modules", F_OK) == 0;
-	if (!kp_loaded_code_refresh(census))
+	loaded->has_modules = access("/proc/modules", F_OK) == 0;
+	if (!kp_loaded_code_refresh(loaded))
 		return false;
-	census->symbols = kp_kallsyms_read(problem);
-	KP_EACH(region, &census->regions.present)
+	loaded->symbols = kp_kallsyms_read(problem);
+	KP_EACH(region, &loaded->regions.present)
 		region->in_symbols = true;
-	return !census->symbols || find_generated_code(census);
+	return !loaded->symbols || find_generated_code(loaded);
 }
 
-void kp_loaded_code_deinit(struct kp_loaded_code *census)
+void kp_loaded_code_deinit(struct kp_loaded_code *loaded)
 {
-	kp_regions_deinit(&census->regions);
-	kp_kallsyms_destroy(KP_TAKE(census->symbols));
-	kp_kallsyms_destroy(KP_TAKE(census->newer));
+	kp_regions_deinit(&loaded->regions);
+	kp_kallsyms_destroy(KP_TAKE(loaded->symbols));
+	kp_kallsyms_destroy(KP_TAKE(loaded->newer));
 }
 
-bool kp_loaded_code_apply(struct kp_loaded_code *census, const struct kp_record *record)
+bool kp_loaded_code_apply(struct kp_loaded_code *loaded, const struct kp_record *record)
 {
 	if (record->kind == KP_RECORD_LOST) {
-		census->records_lost = true;
-		kp_regions_stop_waiting(&census->regions, record->time);
+		loaded->records_lost = true;
+		kp_regions_stop_waiting(&loaded->regions, record->time);
 	}
 	if (record->kind != KP_RECORD_KSYMBOL)
 		return true;
 
 	const struct kp_ksymbol_event *change = &record->ksymbol;
 	struct kp_range code = { change->start, change->end };
-	kp_regions_remove(&census->regions, code);
+	kp_regions_remove(&loaded->regions, code);
 	if (change->freed)
 		return true;
 	struct kp_region region = kp_region_make(kp_generated_kind(change->name),
-						 kp_intern(census->strings, change->name), code);
+						 kp_intern(loaded->strings, change->name), code);
 	region.exact = true;
 	region.found_at = record->time;
-	return region.name && kp_regions_add(&census->regions, region);
+	return region.name && kp_regions_add(&loaded->regions, region);
 }
 
-/* Makes sure that no module left unnoticed before `time`. Each sends a uevent as it goes, and the
- * count of those is much cheaper to read than the list. */
-static bool catch_up(struct kp_loaded_code *census, uint64_t time)
+/* Makes sure that every module unloaded before `time` has been noticed. Unloading sends a uevent,
+ * and the uevent counter is much cheaper to read than /proc/modules. */
+static bool check_for_changes(struct kp_loaded_code *loaded, uint64_t time)
 {
-	if (census->records_lost && !refresh_programs(census))
+	if (loaded->records_lost && !refresh_programs(loaded))
 		return false;
-	if (time < census->uevents_read_at)
+	if (time < loaded->uevents_read_at)
 		return true;
-	long before = census->uevents;
-	census->uevents_read_at = kp_now();
-	census->uevents = kp_read_sysctl("/sys/kernel/uevent_seqnum", 0);
-	return census->uevents == before || kp_loaded_code_refresh(census);
+	long before = loaded->uevents;
+	loaded->uevents_read_at = kp_now();
+	loaded->uevents = kp_read_sysctl("/sys/kernel/uevent_seqnum", 0);
+	return loaded->uevents == before || kp_loaded_code_refresh(loaded);
 }
 
-static bool refresh_if_due(struct kp_loaded_code *census)
+static bool refresh_if_due(struct kp_loaded_code *loaded)
 {
-	return kp_now() < census->modules_listed_at + module_search_interval ||
-	       kp_loaded_code_refresh(census);
+	return kp_now() < loaded->modules_listed_at + module_search_interval ||
+	       kp_loaded_code_refresh(loaded);
 }
 
-static bool search(struct kp_loaded_code *census, uint64_t time)
+static bool search(struct kp_loaded_code *loaded, uint64_t time)
 {
-	if (time > census->modules_listed_at && !refresh_if_due(census))
+	if (time > loaded->modules_listed_at && !refresh_if_due(loaded))
 		return false;
-	return kp_now() < census->programs_listed_at + program_search_interval ||
-	       refresh_programs(census);
+	return kp_now() < loaded->programs_listed_at + program_search_interval ||
+	       refresh_programs(loaded);
 }
 
-/* Reading kallsyms takes long enough for modules to come and go, so they are watched meanwhile.
- * What cannot be read is left out. NULL if memory ran out. */
-static char *read_kallsyms_watching(struct kp_loaded_code *census)
+/* Reading kallsyms is slow enough for modules to come and go, so this polls /proc/modules
+ * meanwhile. After a read error it returns the text so far. NULL if memory ran out. */
+static char *read_kallsyms_polling(struct kp_loaded_code *loaded)
 {
 	KP_AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
 	KP_AUTO_VEC KP_VEC(char) text = { 0 };
 	for (ssize_t got = 1; got > 0; text.count += got > 0 ? (size_t)got : 0) {
-		if (!kp_vec_reserve(&text, READ_SIZE + 1) || !refresh_if_due(census))
+		if (!kp_vec_reserve(&text, READ_SIZE + 1) || !refresh_if_due(loaded))
 			return NULL;
 		got = TEMP_FAILURE_RETRY(read(fd, text.items + text.count, READ_SIZE));
 	}
@@ -150,7 +150,7 @@ static char *read_kallsyms_watching(struct kp_loaded_code *census)
 }
 
 /* Only a line with a module's name has a tab. */
-static const char *past_core(const char *text)
+static const char *skip_core_symbols(const char *text)
 {
 	const char *line = strchrnul(text, '\t');
 	while (line > text && line[-1] != '\n')
@@ -158,41 +158,42 @@ static const char *past_core(const char *text)
 	return line;
 }
 
-/* Modules come last in kallsyms, so it has those that are still there when it has been read. */
-static bool reread_symbols(struct kp_loaded_code *census)
+/* Modules come last in kallsyms, so it includes every module that is still loaded after the
+ * read. */
+static bool reread_symbols(struct kp_loaded_code *loaded)
 {
-	KP_EACH(region, &census->regions.present)
+	KP_EACH(region, &loaded->regions.present)
 		region->in_symbols = true;
-	KP_AUTO_FREE char *all = read_kallsyms_watching(census);
-	char *text = all ? strdup(past_core(all)) : NULL;
+	KP_AUTO_FREE char *all = read_kallsyms_polling(loaded);
+	char *text = all ? strdup(skip_core_symbols(all)) : NULL;
 	if (!text)
 		return false;
 	struct kp_error ignored;
 	struct kp_kallsyms *symbols = kp_kallsyms_parse(text, &ignored);
 	if (symbols) {
-		kp_kallsyms_destroy(census->newer);
-		census->newer = symbols;
+		kp_kallsyms_destroy(loaded->newer);
+		loaded->newer = symbols;
 	}
-	bool ok = kp_loaded_code_refresh(census);
-	KP_EACH(region, &census->regions.gone)
+	bool ok = kp_loaded_code_refresh(loaded);
+	KP_EACH(region, &loaded->regions.unloaded)
 		region->in_symbols = false;
 	return ok;
 }
 
-static bool find_known(struct kp_loaded_code *census, uint64_t time, uint64_t address,
+static bool find_known(struct kp_loaded_code *loaded, uint64_t time, uint64_t address,
 		       struct kp_region **found)
 {
-	struct kp_region *region = kp_regions_find(&census->regions, address, time);
+	struct kp_region *region = kp_regions_find(&loaded->regions, address, time);
 	if (region && region->kind == KP_REGION_MODULE && !region->in_symbols &&
 	    region->until == UINT64_MAX) {
-		if (!reread_symbols(census))
+		if (!reread_symbols(loaded))
 			return false;
-		region = kp_regions_find(&census->regions, address, time);
+		region = kp_regions_find(&loaded->regions, address, time);
 	}
-	/* A module's size takes in its data, which may lie elsewhere and leave the room to others.
-	 */
+	/* A module's size includes its data, which may lie elsewhere, so it can overlap other
+	 * code. */
 	if (region && region->kind == KP_REGION_MODULE && region->in_symbols && !region->trimmed) {
-		region->code.end = kp_kallsyms_code_end(kp_loaded_code_symbols(census),
+		region->code.end = kp_kallsyms_code_end(kp_loaded_code_symbols(loaded),
 							region->name, region->code);
 		region->trimmed = true;
 	}
@@ -200,13 +201,13 @@ static bool find_known(struct kp_loaded_code *census, uint64_t time, uint64_t ad
 	return true;
 }
 
-bool kp_loaded_code_find(struct kp_loaded_code *census, uint64_t time, uint64_t address,
+bool kp_loaded_code_find(struct kp_loaded_code *loaded, uint64_t time, uint64_t address,
 			 struct kp_region **region)
 {
 	*region = NULL;
-	if (!census->symbols)
+	if (!loaded->symbols)
 		return true;
-	if (!catch_up(census, time) || !find_known(census, time, address, region))
+	if (!check_for_changes(loaded, time) || !find_known(loaded, time, address, region))
 		return false;
-	return *region || (search(census, time) && find_known(census, time, address, region));
+	return *region || (search(loaded, time) && find_known(loaded, time, address, region));
 }

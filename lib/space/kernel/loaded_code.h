@@ -1,8 +1,8 @@
-/* loaded_code.h - keep up with the code that comes and goes in the running kernel.
+/* loaded_code.h - track the kernel modules, BPF programs and trampolines of the running kernel.
  *
- * Records tell of BPF programs and trampolines, but not of loadable modules, and not of what was
- * there before sampling began. So the kernel's lists are read again, as seldom as will do. Times
- * are those of records. A function here returns false if memory ran out.
+ * Ksymbol records report BPF programs and trampolines, but not kernel modules, and not code that
+ * was loaded before sampling began. So the kernel's lists are reread, as seldom as possible. Times
+ * are on the clock of the records. A function that returns false has run out of memory.
  */
 #ifndef KP_SPACE_KERNEL_LOADED_CODE_H
 #define KP_SPACE_KERNEL_LOADED_CODE_H
@@ -12,35 +12,36 @@
 #include "code/symbols/kallsyms.h"
 #include "space/kernel/regions.h"
 
-/* Set `strings`, and zero the rest. For a recording, set the symbols and the regions from that. */
+/* Set `strings`, and zero the rest. For a recording, also set `symbols` and `regions`. */
 struct kp_loaded_code {
 	struct kp_strings *strings;  /* for the names of regions */
 	struct kp_kallsyms *symbols; /* as at the start; NULL if they are hidden */
-	struct kp_kallsyms *newer;   /* those outside the core, if they have been read again */
+	struct kp_kallsyms
+		*newer; /* the symbols outside the core kernel, if they have been reread */
 	struct kp_regions regions;
 	uint64_t modules_listed_at, programs_listed_at;
-	long uevents; /* how many the kernel had sent at `uevents_read_at` */
+	long uevents; /* /sys/kernel/uevent_seqnum at `uevents_read_at` */
 	uint64_t uevents_read_at;
-	bool has_modules;  /* the kernel was built to load them */
+	bool has_modules;  /* the kernel supports loadable modules */
 	bool records_lost; /* since the programs were listed */
 };
 
 /* Reads the symbols and the lists. If the symbols are hidden, *problem says why. */
-bool kp_loaded_code_begin(struct kp_loaded_code *census, struct kp_error *problem);
-void kp_loaded_code_deinit(struct kp_loaded_code *census);
+bool kp_loaded_code_begin(struct kp_loaded_code *loaded, struct kp_error *problem);
+void kp_loaded_code_deinit(struct kp_loaded_code *loaded);
 
-/* The latest that have been read, which may lack those of the core. */
-const struct kp_kallsyms *kp_loaded_code_symbols(const struct kp_loaded_code *census);
+/* Returns the most recently read symbols, which may lack the core kernel's. */
+const struct kp_kallsyms *kp_loaded_code_symbols(const struct kp_loaded_code *loaded);
 
-/* Notices modules that have been loaded or unloaded. */
-bool kp_loaded_code_refresh(struct kp_loaded_code *census);
+/* Rereads the list of kernel modules. */
+bool kp_loaded_code_refresh(struct kp_loaded_code *loaded);
 
-/* Takes in a record other than a sample. */
-bool kp_loaded_code_apply(struct kp_loaded_code *census, const struct kp_record *record);
+/* Applies a record other than a sample. */
+bool kp_loaded_code_apply(struct kp_loaded_code *loaded, const struct kp_record *record);
 
-/* Finds what held an address outside the core kernel, or sets *region to NULL. The region is valid
- * until the next call on the census. */
-bool kp_loaded_code_find(struct kp_loaded_code *census, uint64_t time, uint64_t address,
+/* Finds the region that contained an address outside the core kernel, or sets *region to NULL. The
+ * region is valid until the next call on `loaded`. */
+bool kp_loaded_code_find(struct kp_loaded_code *loaded, uint64_t time, uint64_t address,
 			 struct kp_region **region);
 
 #endif

@@ -3,17 +3,17 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
-/* Longer than a sample waits in a ring. */
-static const uint64_t remembered_for = 5 * KP_SECOND;
+/* How long an unloaded region is kept: longer than a sample waits in a ring buffer. */
+static const uint64_t keep_unloaded = 5 * KP_SECOND;
 
-/* A list vouches for no more than this on either side of it. Further off, there has been time for
- * something else to come and go unseen. */
-static const uint64_t list_reach = 250 * KP_MILLISECOND;
+/* A listing is trusted for this long before and after it. Over a longer time, other code could have
+ * been loaded and unloaded unseen. */
+static const uint64_t trust_margin = 250 * KP_MILLISECOND;
 
 void kp_regions_deinit(struct kp_regions *regions)
 {
 	kp_vec_deinit(&regions->present);
-	kp_vec_deinit(&regions->gone);
+	kp_vec_deinit(&regions->unloaded);
 }
 
 static void remove_from(kp_region_list *list, struct kp_range code)
@@ -31,7 +31,7 @@ static void remove_from(kp_region_list *list, struct kp_range code)
 void kp_regions_remove(struct kp_regions *regions, struct kp_range code)
 {
 	remove_from(&regions->present, code);
-	remove_from(&regions->gone, code);
+	remove_from(&regions->unloaded, code);
 }
 
 bool kp_regions_add(struct kp_regions *regions, struct kp_region region)
@@ -45,7 +45,7 @@ bool kp_regions_add(struct kp_regions *regions, struct kp_region region)
 	return true;
 }
 
-/* A program's name starts with a hash of its code, and what follows depends on who is asked. */
+/* A BPF program's name starts with a hash of its code. The rest differs between sources. */
 static bool is_same(const struct kp_region *a, const struct kp_region *b)
 {
 	if (a->kind != b->kind || a->code.start != b->code.start || a->since > b->found_at ||
@@ -72,17 +72,17 @@ static int by_start(const void *a, const void *b)
 			  ((const struct kp_region *)b)->code.start);
 }
 
-static void forget_old(kp_region_list *gone, uint64_t now)
+static void forget_old(kp_region_list *unloaded, uint64_t now)
 {
 	size_t kept = 0;
-	KP_EACH(region, gone) {
-		if (region->until + remembered_for > now)
-			gone->items[kept++] = *region;
+	KP_EACH(region, unloaded) {
+		if (region->until + keep_unloaded > now)
+			unloaded->items[kept++] = *region;
 	}
-	gone->count = kept;
+	unloaded->count = kept;
 }
 
-static bool retire_unlisted(struct kp_regions *regions, const struct kp_region_listing *listing)
+static bool unload_unlisted(struct kp_regions *regions, const struct kp_region_listing *listing)
 {
 	size_t kept = 0;
 	bool ok = true;
@@ -93,9 +93,9 @@ static bool retire_unlisted(struct kp_regions *regions, const struct kp_region_l
 		}
 		region->until = listing->time;
 		region->awaits_record = listing->ends_are_recorded;
-		region->vouched.end =
-			region->awaits_record ? listing->time : listing->previous + list_reach;
-		ok = ok && kp_vec_push(&regions->gone, *region);
+		region->trusted.end =
+			region->awaits_record ? listing->time : listing->previous + trust_margin;
+		ok = ok && kp_vec_push(&regions->unloaded, *region);
 	}
 	regions->present.count = kept;
 	return ok;
@@ -106,15 +106,15 @@ bool kp_regions_update(struct kp_regions *regions, struct kp_region_listing list
 	kp_vec_sort(listing.list, by_start);
 	KP_EACH(region, listing.list)
 		region->found_at = listing.time;
-	forget_old(&regions->gone, listing.time);
-	if (!retire_unlisted(regions, &listing))
+	forget_old(&regions->unloaded, listing.time);
+	if (!unload_unlisted(regions, &listing))
 		return false;
 	KP_EACH(region, listing.list) {
 		if (is_in(&regions->present, region))
 			continue;
 		if (!region->since) {
 			region->since = listing.previous;
-			region->vouched.start = kp_sub_sat(listing.time, list_reach);
+			region->trusted.start = kp_sub_sat(listing.time, trust_margin);
 		}
 		if (!kp_regions_add(regions, *region))
 			return false;
@@ -124,14 +124,14 @@ bool kp_regions_update(struct kp_regions *regions, struct kp_region_listing list
 
 void kp_regions_stop_waiting(struct kp_regions *regions, uint64_t time)
 {
-	KP_EACH(region, &regions->gone) {
+	KP_EACH(region, &regions->unloaded) {
 		if (region->awaits_record)
-			region->vouched.end = time;
+			region->trusted.end = time;
 		region->awaits_record = false;
 	}
 }
 
-static bool may_have_held(const struct kp_region *region, uint64_t address, uint64_t time)
+static bool may_contain(const struct kp_region *region, uint64_t address, uint64_t time)
 {
 	return kp_range_has(region->code, address) && time >= region->since && time < region->until;
 }
@@ -139,21 +139,22 @@ static bool may_have_held(const struct kp_region *region, uint64_t address, uint
 struct kp_region *kp_regions_find(const struct kp_regions *regions, uint64_t address, uint64_t time)
 {
 	struct kp_region *found = kp_vec_floor(&regions->present, code.start, address);
-	if (found && !may_have_held(found, address, time))
+	if (found && !may_contain(found, address, time))
 		found = NULL;
-	KP_EACH(region, &regions->gone) {
-		if (!may_have_held(region, address, time))
+	KP_EACH(region, &regions->unloaded) {
+		if (!may_contain(region, address, time))
 			continue;
-		if (region->awaits_record && kp_range_has(region->vouched, time))
+		if (region->awaits_record && kp_range_has(region->trusted, time))
 			return region;
-		/* One that was there all along shows that the other's end is overstated. */
+		/* A region that was inside this one all along shows that this one's end is
+		 * wrong. */
 		if (found && found->code.start > region->code.start &&
 		    found->since <= region->since)
 			continue;
 		if (found && found->name != region->name)
 			return NULL;
-		if (!found || !kp_range_has(found->vouched, time))
+		if (!found || !kp_range_has(found->trusted, time))
 			found = region;
 	}
-	return found && kp_range_has(found->vouched, time) ? found : NULL;
+	return found && kp_range_has(found->trusted, time) ? found : NULL;
 }

@@ -1,6 +1,9 @@
-/* The guess at who owns built-in code. The linker keeps the functions of a file together, and the
- * files of a directory, so where names with one subsystem's clues come thick and fast, the
- * functions between them are its too. A name alone proves nothing. */
+/* subsystem_by_name.c - guess the address range of each subsystem from the names in kallsyms.
+ *
+ * The linker keeps together the functions of a file, and the files of a directory. So where many
+ * nearby names have one subsystem's prefixes, the functions between them belong to it too. Such a
+ * group of matches is a cluster. A single match proves nothing.
+ */
 #include <limits.h>
 
 #include "base/containers/hash.h"
@@ -11,25 +14,25 @@
 #include "space/kernel/subsystems.h"
 
 enum {
-	FEWEST_SEEDS = 3,  /* in a run */
-	MOST_STRAYS = 3,   /* seeds of others, between two of a run */
-	MOST_BETWEEN = 32, /* functions of any kind, between two seeds of a run */
+	MIN_MATCHES = 3,  /* in a cluster */
+	MAX_STRAYS = 3,   /* matches of other subsystems, between two of a cluster */
+	MAX_BETWEEN = 32, /* functions of any kind, between two matches of a cluster */
 };
 
-/* Clues are kept by the hash of their words. */
-struct clue {
-	const char *name; /* NULL if these words only start a longer clue */
+/* Prefixes are stored under a hash of their text. */
+struct prefix {
+	const char *name; /* the subsystem; NULL if this is only the start of a longer prefix */
 	enum kp_role role;
 };
 
-/* A function whose name has a clue. */
-struct seed {
+/* A function whose name starts with a known prefix. */
+struct match {
 	const struct kp_kernel_symbol *symbol;
 	size_t rank; /* among all functions */
-	struct clue clue;
+	struct prefix prefix;
 };
 
-typedef KP_VEC(struct seed) seeds;
+typedef KP_VEC(struct match) matches;
 
 static bool add_name(const char *name, struct kp_strings *pool, kp_words *names)
 {
@@ -53,7 +56,7 @@ static bool add_drivers_of(const char *bus, struct kp_strings *pool, kp_words *n
 	return true;
 }
 
-/* Only a module that was loaded has a state. */
+/* A built-in module has no initstate file. */
 static bool add_built_in_modules(struct kp_strings *pool, kp_words *names)
 {
 	KP_AUTO_CLOSEDIR DIR *modules = opendir("/sys/module");
@@ -82,70 +85,73 @@ bool kp_read_driver_names(struct kp_strings *pool, kp_words *names)
 	return add_built_in_modules(pool, names);
 }
 
-/* The clue that fits the most words at the start of a name, or NULL. */
-static const struct clue *find_clue(const struct kp_idmap *clues, const char *name)
+/* Returns the prefix that matches the most whole words of a name, or NULL. */
+static const struct prefix *find_prefix(const struct kp_idmap *prefixes, const char *name)
 {
-	const struct clue *found = NULL;
+	const struct prefix *found = NULL;
 	uint64_t hash = 0;
 	for (;; name++) {
 		if (*name == '_' || *name == '.' || !*name) {
-			const struct clue *clue = kp_idmap_find(clues, hash);
-			found = clue && clue->name ? clue : found;
-			if (!clue || *name != '_')
+			const struct prefix *prefix = kp_idmap_find(prefixes, hash);
+			found = prefix && prefix->name ? prefix : found;
+			if (!prefix || *name != '_')
 				return found;
 		}
 		hash = kp_hash_mix(hash, (uint8_t)*name);
 	}
 }
 
-static bool add_clue(struct kp_idmap *clues, const char *word, size_t length, struct clue clue)
+static bool add_prefix(struct kp_idmap *prefixes, const char *word, size_t length,
+		       struct prefix prefix)
 {
 	uint64_t hash = 0;
 	for (size_t i = 0; i < length; i++) {
-		if (word[i] == '_' && !kp_idmap_insert(clues, hash))
+		if (word[i] == '_' && !kp_idmap_insert(prefixes, hash))
 			return false;
 		hash = kp_hash_mix(hash, (uint8_t)word[i]);
 	}
-	struct clue *entry = kp_idmap_insert(clues, hash);
+	struct prefix *entry = kp_idmap_insert(prefixes, hash);
 	if (entry)
-		*entry = clue;
+		*entry = prefix;
 	return entry;
 }
 
-/* A name such as page_alloc or acpi_ec is a part of what the table has already. A virtio device's
- * driver is not part of the bus. */
-static bool is_new_name(const struct kp_idmap *clues, const char *name)
+/* A name such as page_alloc or acpi_ec belongs to a subsystem that the table already has. But the
+ * driver of a virtio device is not part of the virtio bus. */
+static bool is_new_name(const struct kp_idmap *prefixes, const char *name)
 {
-	const struct clue *known = find_clue(clues, name);
+	const struct prefix *known = find_prefix(prefixes, name);
 	return !known || (strcmp(known->name, "virtio") == 0 && !strstr(name, "_pci"));
 }
 
-static bool gather_clues(struct kp_idmap *clues, const kp_words *names)
+static bool collect_prefixes(struct kp_idmap *prefixes, const kp_words *names)
 {
 	for (const struct kp_subsystem *row = kp_subsystems; row->name; row++) {
 		for (const char *word = row->clues; *word; word += strspn(word, " ")) {
 			size_t length = strcspn(word, " ");
-			if (!add_clue(clues, word, length, (struct clue){ row->name, row->role }))
+			if (!add_prefix(prefixes, word, length,
+					(struct prefix){ row->name, row->role }))
 				return false;
 			word += length;
 		}
 	}
 	KP_EACH(name, names) {
-		struct clue clue = { *name, KP_ROLE_DRIVER };
+		struct prefix prefix = { *name, KP_ROLE_DRIVER };
 		for (const struct kp_subsystem *row = kp_subsystems; row->name; row++) {
 			if (strcmp(row->name, *name) == 0)
-				clue = (struct clue){ row->name, row->role };
+				prefix = (struct prefix){ row->name, row->role };
 		}
-		if (is_new_name(clues, *name) && !add_clue(clues, *name, strlen(*name), clue))
+		if (is_new_name(prefixes, *name) &&
+		    !add_prefix(prefixes, *name, strlen(*name), prefix))
 			return false;
 	}
 	return true;
 }
 
-/* Macros make functions for each system call and tracepoint, and put their own words first. */
+/* Strips the words that macros put before the name of a system call or tracepoint. */
 static const char *without_decoration(const char *name)
 {
-	static const char *const prefixes[] = {
+	static const char *const decorations[] = {
 		"x64_sys_",
 		"ia32_sys_",
 		"ia32_compat_sys_",
@@ -160,17 +166,17 @@ static const char *without_decoration(const char *name)
 	};
 	while (*name == '_')
 		name++;
-	for (size_t i = 0; i < KP_COUNT(prefixes); i++) {
-		if (name[0] == prefixes[i][0] && name[1] == prefixes[i][1] &&
-		    kp_starts_with(name, prefixes[i]))
-			return name + strlen(prefixes[i]);
+	for (size_t i = 0; i < KP_COUNT(decorations); i++) {
+		if (name[0] == decorations[i][0] && name[1] == decorations[i][1] &&
+		    kp_starts_with(name, decorations[i]))
+			return name + strlen(decorations[i]);
 	}
 	return name;
 }
 
-/* Entry code, locks and the like are gathered from all files into sections of their own, where
- * neighbours have nothing in common. Returns 1 at the start of such a section, and -1 at its end.
- */
+/* The linker gathers entry code, locks and the like from all files into special sections, where
+ * neighbours are unrelated. Returns 1 for a symbol that starts such a section, and -1 for its
+ * end. */
 static int section_edge(const char *marker)
 {
 	if (!*marker)
@@ -178,7 +184,8 @@ static int section_edge(const char *marker)
 	return kp_ends_with(marker, "_text_start") - kp_ends_with(marker, "_text_end");
 }
 
-static bool find_seeds(struct kp_kernel_symbols symbols, const struct kp_idmap *clues, seeds *list)
+static bool find_matches(struct kp_kernel_symbols symbols, const struct kp_idmap *prefixes,
+			 matches *list)
 {
 	size_t rank = 0;
 	int sections = 0;
@@ -187,25 +194,27 @@ static bool find_seeds(struct kp_kernel_symbols symbols, const struct kp_idmap *
 			sections += section_edge(symbol->name);
 			continue;
 		}
-		const struct clue *clue =
-			sections > 0 ? NULL : find_clue(clues, without_decoration(symbol->name));
-		if (clue && !kp_vec_push(list, (struct seed){ symbol, rank, *clue }))
+		const struct prefix *prefix =
+			sections > 0 ? NULL
+				     : find_prefix(prefixes, without_decoration(symbol->name));
+		if (prefix && !kp_vec_push(list, (struct match){ symbol, rank, *prefix }))
 			return false;
 		rank++;
 	}
 	return true;
 }
 
-/* The seed that continues the run that `last` ends, or NULL. */
-static const struct seed *next_of_run(const seeds *list, const struct seed *last)
+/* Returns the match that continues the cluster after `last`, or NULL. */
+static const struct match *next_in_cluster(const matches *list, const struct match *last)
 {
 	size_t left = (size_t)(kp_vec_last(list) - last);
-	for (size_t step = 1; step <= left && step <= MOST_STRAYS + 1; step++) {
-		const struct seed *seed = last + step;
-		if (seed->rank - last->rank > MOST_BETWEEN + 1)
+	for (size_t step = 1; step <= left && step <= MAX_STRAYS + 1; step++) {
+		const struct match *match = last + step;
+		if (match->rank - last->rank > MAX_BETWEEN + 1)
 			break;
-		if (seed->clue.name == last->clue.name && seed->clue.role == last->clue.role)
-			return seed;
+		if (match->prefix.name == last->prefix.name &&
+		    match->prefix.role == last->prefix.role)
+			return match;
 	}
 	return NULL;
 }
@@ -218,28 +227,31 @@ static uint64_t end_of(struct kp_kernel_symbols symbols, const struct kp_kernel_
 }
 
 bool kp_subsystems_by_name(const struct kp_kallsyms *symbols, struct kp_range text,
-			   const kp_words *names, kp_subsystem_ranges *owners)
+			   const kp_words *names, kp_subsystem_ranges *ranges)
 {
 	struct kp_kernel_symbols in_text = kp_kallsyms_in(symbols, text);
-	KP_AUTO(kp_idmap_destroy_p) struct kp_idmap *clues = kp_idmap_create(sizeof(struct clue));
-	KP_AUTO_VEC seeds list = { 0 };
-	if (!clues || !gather_clues(clues, names) || !find_seeds(in_text, clues, &list))
+	KP_AUTO(kp_idmap_destroy_p)
+	struct kp_idmap *prefixes = kp_idmap_create(sizeof(struct prefix));
+	KP_AUTO_VEC matches list = { 0 };
+	if (!prefixes || !collect_prefixes(prefixes, names) ||
+	    !find_matches(in_text, prefixes, &list))
 		return false;
 
 	for (size_t i = 0; i < list.count; i++) {
-		const struct seed *first = &list.items[i];
-		const struct seed *last = first;
+		const struct match *first = &list.items[i];
+		const struct match *last = first;
 		size_t count = 1;
-		for (const struct seed *next; (next = next_of_run(&list, last)); count++)
+		for (const struct match *next; (next = next_in_cluster(&list, last)); count++)
 			last = next;
-		if (count < FEWEST_SEEDS)
+		if (count < MIN_MATCHES)
 			continue;
 		i += (size_t)(last - first);
 		struct kp_range code = { first->symbol->address,
 					 end_of(in_text, last->symbol, text.end) };
-		if (first->clue.role != KP_ROLE_HELPER &&
-		    !kp_vec_push(owners, (struct kp_subsystem_range){ code, first->clue.name,
-								      first->clue.role, KP_NONE }))
+		if (first->prefix.role != KP_ROLE_HELPER &&
+		    !kp_vec_push(ranges,
+				 (struct kp_subsystem_range){ code, first->prefix.name,
+							      first->prefix.role, KP_NONE }))
 			return false;
 	}
 	return true;

@@ -1,8 +1,8 @@
-/* The table of subsystems. The longest path or clue that fits decides. */
+/* subsystems.c - the table of subsystems. The longest matching prefix decides. */
 #include "space/kernel/subsystems.h"
 
 const struct kp_subsystem kp_subsystems[] = {
-	/* Parts that would otherwise pass for the service around them, or for a driver. */
+	/* Helpers that would otherwise be taken for the service around them, or for a driver. */
 	{ "slab", KP_ROLE_HELPER, "mm/slub mm/slab mm/util mm/usercopy mm/maccess",
 	  "kmem_cache kmalloc kfree slab kvmalloc kmemdup" },
 	{ "clock", KP_ROLE_HELPER,

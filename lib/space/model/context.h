@@ -1,7 +1,7 @@
-/* context.h - what a CPU was doing when it was sampled.
+/* context.h - whether a sampled CPU was in user code, the kernel, an interrupt, a guest or idle.
  *
- * A sample names only the task that was interrupted. Whether the kernel was working for that
- * task, serving an interrupt or idling is read from its stack.
+ * A sample identifies only the interrupted task. Its kernel callchain shows whether the kernel was
+ * working for that task, handling an interrupt or idling.
  */
 #ifndef KP_SPACE_MODEL_CONTEXT_H
 #define KP_SPACE_MODEL_CONTEXT_H
@@ -19,31 +19,30 @@ enum kp_context {
 	KP_CONTEXT_COUNT,
 };
 
-/* Code whose presence on a stack shows the context. */
+/* The kernel functions whose presence in a callchain shows the context. */
 struct kp_context_symbols {
 	KP_VEC(struct kp_context_symbol {
 		struct kp_range code;
 		enum kp_context context;
-		bool is_entry; /* the first frame of an interrupt */
-	}) marks;              /* by address */
-	bool pid_zero_is_idle; /* false in a pid namespace, where outsiders have that pid too */
+		bool is_entry; /* the outermost frame of an interrupt */
+	}) list;               /* by address */
+	bool pid_zero_is_idle; /* false in a pid namespace, where outside tasks have pid 0 too */
 };
 
-/* `symbols` may be NULL: then interrupts count as part of what they interrupted.
- * False if memory ran out. */
-bool kp_context_symbols_init(struct kp_context_symbols *landmarks,
-			     const struct kp_kallsyms *symbols, bool sees_all_pids);
-void kp_context_symbols_deinit(struct kp_context_symbols *landmarks);
+/* If `kallsyms` is NULL, interrupts count as part of what they interrupted. False for no memory. */
+bool kp_context_symbols_init(struct kp_context_symbols *symbols, const struct kp_kallsyms *kallsyms,
+			     bool sees_all_pids);
+void kp_context_symbols_deinit(struct kp_context_symbols *symbols);
 
-/* False if samples of an idle CPU could not be told from those of a task in another namespace. */
-bool kp_context_symbols_know_idle(const struct kp_context_symbols *landmarks);
+/* False if an idle CPU cannot be told from a task in another pid namespace. */
+bool kp_context_symbols_know_idle(const struct kp_context_symbols *symbols);
 
-/* True if the frames beyond this one are those that an interrupt broke in on. */
-bool kp_context_symbols_is_entry(const struct kp_context_symbols *landmarks, uint64_t address);
+/* True if the frames beyond this address belong to the code that was interrupted. */
+bool kp_context_symbols_is_entry(const struct kp_context_symbols *symbols, uint64_t address);
 
-/* Sets *depth to the number of entries of the sample's chain that are in that context. The rest
- * are whatever it interrupted. */
-enum kp_context kp_context_of(const struct kp_context_symbols *landmarks,
+/* Returns a sample's context, and sets *depth to the number of callchain entries in that context.
+ * The remaining entries belong to the code that it interrupted. */
+enum kp_context kp_context_of(const struct kp_context_symbols *symbols,
 			      const struct kp_record *sample, size_t *depth);
 
 const char *kp_context_name(enum kp_context context);

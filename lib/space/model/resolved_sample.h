@@ -1,4 +1,4 @@
-/* resolved_sample.h - a sample after kp_machine_resolve(): who ran, where, and for how much. */
+/* resolved_sample.h - a sample after kp_machine_resolve(): its task, site, stack and weight. */
 #ifndef KP_SPACE_MODEL_RESOLVED_SAMPLE_H
 #define KP_SPACE_MODEL_RESOLVED_SAMPLE_H
 
@@ -25,8 +25,7 @@ struct kp_resolved_sample {
 	kp_sites callers; /* innermost first; borrowed until the next sample */
 };
 
-/* Receives every resolved sample, in the target or not, in order of time. A failure ends the run.
- */
+/* Receives every resolved sample, in the target or not, in time order. A failure ends the run. */
 struct kp_sample_consumer {
 	int (*consume)(void *context, const struct kp_resolved_sample *sample,
 		       struct kp_error *err);

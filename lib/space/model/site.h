@@ -1,21 +1,21 @@
-/* site.h - a place in the code: where a hit fell, or where a call on its stack was made. */
+/* site.h - a module and an address in it: the location of a hit, or of a call on its stack. */
 #ifndef KP_SPACE_MODEL_SITE_H
 #define KP_SPACE_MODEL_SITE_H
 
 #include "base/containers/vec.h"
 
-/* The address of a site that has given it up, to save memory. */
+/* The address of a site whose exact address was dropped to save memory. */
 #define KP_ANY_ADDRESS UINT64_MAX
 
-/* That of a site in a part of a file that no segment covers. */
+/* The address of a site at a file offset that no ELF segment covers. */
 #define KP_NO_ADDRESS (UINT64_MAX - 1)
 
-/* Why a stack could not be followed further. It is the address of the site in the module [cut], and
- * so is part of the saved format. */
+/* Why a stack is truncated. The value is the address of a site in the marker module [cut], and so
+ * is part of the saved format. */
 enum kp_truncation {
 	KP_NOT_TRUNCATED,
-	KP_TRUNCATED_DEEP,       /* it goes on beyond the size that is copied */
-	KP_TRUNCATED_SHORT_COPY, /* the kernel could not copy as much as that */
+	KP_TRUNCATED_DEEP,       /* the stack is larger than the copy */
+	KP_TRUNCATED_SHORT_COPY, /* the kernel copied less than was requested */
 	KP_TRUNCATED_NO_CFI,
 	KP_TRUNCATED_UNREADABLE,
 	KP_TRUNCATED_FOREIGN,    /* another processor's code, or a 32-bit process */
@@ -25,12 +25,12 @@ enum kp_truncation {
 };
 
 struct kp_site {
-	uint64_t address;  /* in the module: see file_offsets there; a call's is its last byte */
-	uint64_t epoch;    /* in generated code: see code/symbols/jit.h */
+	uint64_t address;  /* see kp_module.file_offsets; for a caller, the last byte of the call */
+	uint64_t epoch;    /* the generation of JIT code: see code/symbols/jit.h */
 	uint32_t module;   /* an index in the catalog, or KP_NONE */
-	uint32_t function; /* an index in the profile; KP_NONE until naming has found one */
+	uint32_t function; /* an index in the profile; KP_NONE until symbolized */
 	uint32_t line;     /* an id in the profile's lines, or 0: see profile/data/code_excerpt.h */
-	uint32_t host;     /* if `function` is an inlined one, that which holds its code; else 0 */
+	uint32_t host;     /* if `function` is inlined, the function that contains it; else 0 */
 };
 
 typedef KP_VEC(struct kp_site) kp_sites;

@@ -35,10 +35,10 @@ bool kp_target_has_pid(const struct kp_target *target, pid_t pid)
 bool kp_target_has_name(const struct kp_target *target, const char *name)
 {
 	/* The kernel keeps only the start of a long name. */
-	bool may_be_cut = strlen(name) == KP_COMM_LENGTH;
+	bool may_be_truncated = strlen(name) == KP_COMM_LENGTH;
 	KP_EACH(pattern, &target->names) {
 		if (strcmp(*pattern, name) == 0 || fnmatch(*pattern, name, 0) == 0 ||
-		    (may_be_cut && strncmp(*pattern, name, KP_COMM_LENGTH) == 0))
+		    (may_be_truncated && strncmp(*pattern, name, KP_COMM_LENGTH) == 0))
 			return true;
 	}
 	return false;

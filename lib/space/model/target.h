@@ -1,15 +1,15 @@
-/* target.h - which processes the user asked about.
+/* target.h - the processes that the user asked to profile.
  *
- * The command and the pids stand for themselves and for what they start during the run. A name
- * stands for each process while it runs a program of that name. These add up; a cgroup narrows
- * them, or if none is given, narrows the whole system.
+ * A command or a pid includes the descendants that it starts during the run. A name includes each
+ * process while it runs a program of that name. The target is the union of these, or the whole
+ * system if there are none. A cgroup then restricts it.
  */
 #ifndef KP_SPACE_MODEL_TARGET_H
 #define KP_SPACE_MODEL_TARGET_H
 
 #include "capture/sys/procfs.h"
 
-/* The main way in which a target was chosen. These numbers are saved, so a new type goes last. */
+/* How a target was mainly specified. These numbers are saved, so a new type goes last. */
 enum kp_target_type {
 	KP_TARGET_UNKNOWN, /* a recording, or merged runs with different targets */
 	KP_TARGET_SYSTEM,
@@ -23,7 +23,7 @@ enum kp_target_type {
 
 /* A zeroed target is the whole system. */
 struct kp_target {
-	pid_t command; /* from when it runs its program; 0 for none */
+	pid_t command; /* in the target from its exec on; 0 for none */
 	kp_pids pids;
 	KP_VEC(const char *) names; /* globs */
 	const char *cgroup;         /* as the user gave it, or NULL */
@@ -32,7 +32,7 @@ struct kp_target {
 void kp_target_deinit(struct kp_target *target);
 enum kp_target_type kp_target_type(const struct kp_target *target);
 
-/* True if it singles out processes by descent or by name. */
+/* True if the target has a command, pids or names. */
 bool kp_target_is_selective(const struct kp_target *target);
 bool kp_target_is_whole_system(const struct kp_target *target);
 

@@ -13,9 +13,9 @@
 struct kp_cgroups {
 	struct kp_catalog *catalog;
 	char *mount;               /* of the hierarchy, or NULL */
-	char *chosen;              /* without a final slash, so the root is ""; or NULL */
+	char *target;              /* without a final slash, so the root is ""; or NULL */
 	struct kp_idmap *by_id;    /* indices in the catalog */
-	struct kp_idmap *recorded; /* interned paths by id; NULL unless it is of a recording */
+	struct kp_idmap *recorded; /* interned paths by id; NULL except for a recording */
 	bool ids_usable;
 };
 
@@ -49,7 +49,7 @@ static bool is_cgroup_directory(const struct kp_cgroups *cgroups, const char *pa
 	       stat(resolved, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static int choose(struct kp_cgroups *cgroups, const char *given, struct kp_error *err)
+static int set_target(struct kp_cgroups *cgroups, const char *given, struct kp_error *err)
 {
 	if (!cgroups->mount)
 		return kp_fail(err, 0, "cannot find cgroup %s: no cgroup2 file system is mounted",
@@ -64,20 +64,20 @@ static int choose(struct kp_cgroups *cgroups, const char *given, struct kp_error
 			     "supported.");
 		return -1;
 	}
-	cgroups->chosen = strdup(resolved + strlen(cgroups->mount));
-	return cgroups->chosen ? 0 : kp_no_memory(err);
+	cgroups->target = strdup(resolved + strlen(cgroups->mount));
+	return cgroups->target ? 0 : kp_no_memory(err);
 }
 
-/* On Linux 6.1, perf events take every task to be in the root cgroup until some controller has been
- * enabled there, which systemd does at boot. Only the true root has no type. */
-static bool is_dormant(const char *mount)
+/* On Linux 6.1, perf events put every task in the root cgroup until a controller is enabled there,
+ * which systemd does at boot. Only the real root cgroup has no cgroup.type file. */
+static bool ids_are_all_root(const char *mount)
 {
 	KP_AUTO_FREE char *type = kp_read_text("%s/cgroup.type", mount);
 	KP_AUTO_FREE char *controllers = kp_read_text("%s/cgroup.subtree_control", mount);
 	return !type && controllers && !*kp_trim(controllers);
 }
 
-struct kp_cgroups *kp_cgroups_create(const char *chosen, struct kp_catalog *catalog,
+struct kp_cgroups *kp_cgroups_create(const char *target, struct kp_catalog *catalog,
 				     struct kp_error *err)
 {
 	KP_AUTO(kp_cgroups_destroy_p) struct kp_cgroups *cgroups = calloc(1, sizeof *cgroups);
@@ -91,8 +91,8 @@ struct kp_cgroups *kp_cgroups_create(const char *chosen, struct kp_catalog *cata
 
 	KP_AUTO_FREE char *own = kp_read_text("/proc/self/cgroup");
 	cgroups->ids_usable = own && cgroups->mount && !strstr(own, "perf_event:") &&
-			      !strstr(own, "perf_event,") && !is_dormant(cgroups->mount);
-	if (chosen && choose(cgroups, chosen, err))
+			      !strstr(own, "perf_event,") && !ids_are_all_root(cgroups->mount);
+	if (target && set_target(cgroups, target, err))
 		return NULL;
 	return KP_TAKE(cgroups);
 }
@@ -125,7 +125,7 @@ void kp_cgroups_destroy(struct kp_cgroups *cgroups)
 	if (!cgroups)
 		return;
 	free(cgroups->mount);
-	free(cgroups->chosen);
+	free(cgroups->target);
 	kp_idmap_destroy(cgroups->by_id);
 	kp_idmap_destroy(cgroups->recorded);
 	free(cgroups);
@@ -134,7 +134,7 @@ void kp_cgroups_destroy(struct kp_cgroups *cgroups)
 int kp_cgroups_open_target(const struct kp_cgroups *cgroups)
 {
 	char directory[2 * PATH_MAX];
-	snprintf(directory, sizeof directory, "%s%s", cgroups->mount, cgroups->chosen);
+	snprintf(directory, sizeof directory, "%s%s", cgroups->mount, cgroups->target);
 	return open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
@@ -186,26 +186,25 @@ static bool search_hierarchy(const struct kp_cgroups *cgroups, uint64_t id, char
 	return found;
 }
 
-static bool find_path(const struct kp_cgroups *cgroups, uint64_t id, pid_t member_tid,
-		      char path[PATH_MAX])
+static bool find_path(const struct kp_cgroups *cgroups, uint64_t id, pid_t tid, char path[PATH_MAX])
 {
 	if (cgroups->recorded) {
 		const char **recorded = kp_idmap_find(cgroups->recorded, id);
 		return recorded && snprintf(path, PATH_MAX, "%s", *recorded) > 0;
 	}
-	/* Asking the thread is quick, but it may have ended or moved. */
-	return (read_path(member_tid, path) && has_id(cgroups, path, id)) ||
+	/* Reading the thread's cgroup is quick, but the thread may have exited or moved. */
+	return (read_path(tid, path) && has_id(cgroups, path, id)) ||
 	       search_hierarchy(cgroups, id, path);
 }
 
-uint32_t kp_cgroups_of_id(struct kp_cgroups *cgroups, uint64_t id, pid_t member_tid)
+uint32_t kp_cgroups_of_id(struct kp_cgroups *cgroups, uint64_t id, pid_t tid)
 {
 	uint32_t *known = kp_idmap_find(cgroups->by_id, id);
 	if (known)
 		return *known;
 
 	char path[PATH_MAX];
-	bool found = find_path(cgroups, id, member_tid, path);
+	bool found = find_path(cgroups, id, tid, path);
 	uint32_t cgroup = found ? kp_catalog_add_cgroup(cgroups->catalog, path) : KP_NONE;
 	known = kp_idmap_insert(cgroups->by_id, id);
 	if (known)
@@ -215,10 +214,10 @@ uint32_t kp_cgroups_of_id(struct kp_cgroups *cgroups, uint64_t id, pid_t member_
 
 bool kp_cgroups_in_target(const struct kp_cgroups *cgroups, uint32_t cgroup)
 {
-	if (!cgroups->chosen || !*cgroups->chosen)
+	if (!cgroups->target || !*cgroups->target)
 		return true;
 	return cgroup != KP_NONE &&
-	       is_within(cgroups->catalog->cgroups.items[cgroup], cgroups->chosen);
+	       is_within(cgroups->catalog->cgroups.items[cgroup], cgroups->target);
 }
 
 bool kp_cgroups_forget(struct kp_cgroups *cgroups)

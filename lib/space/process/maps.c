@@ -8,8 +8,8 @@ struct kp_maps {
 	void *tree; /* of struct kp_mapping, which never overlap */
 	size_t references;
 
-	/* An array is much faster to search, and is made once the tree has been searched for as
-	 * long as that takes. Any change drops it. */
+	/* A sorted array is much faster to search. It is built once there have been enough searches
+	 * to repay the cost, and any change discards it. */
 	KP_VEC(struct indexed {
 		uint64_t start;
 		const struct kp_mapping *mapping;
@@ -22,13 +22,12 @@ struct copy {
 	bool ok;
 };
 
-struct search {
-	bool (*test)(const struct kp_mapping *mapping, const void *context);
-	const void *context;
-	const struct kp_mapping *found;
+struct walk {
+	kp_mapping_visitor *visit;
+	void *context;
 };
 
-/* Mappings that overlap compare equal, so a search finds one that is in the way. */
+/* Overlapping mappings compare equal, so searching for a range finds a mapping that overlaps it. */
 static int compare(const void *first, const void *second)
 {
 	const struct kp_mapping *a = first;
@@ -58,7 +57,7 @@ void kp_maps_release(struct kp_maps *maps)
 	free(maps);
 }
 
-/* Inserts a copy, with a reference of its own, where nothing is in the way. */
+/* Inserts a copy, with its own reference to the file. It must not overlap any mapping. */
 static bool insert(struct kp_maps *maps, struct kp_mapping mapping)
 {
 	struct kp_mapping *copy = malloc(sizeof *copy);
@@ -74,11 +73,23 @@ static bool insert(struct kp_maps *maps, struct kp_mapping mapping)
 	return true;
 }
 
-static void copy_node(const void *node, VISIT visit, void *context)
+static void visit_node(const void *node, VISIT order, void *context)
+{
+	const struct walk *walk = context;
+	if (order == postorder || order == leaf)
+		walk->visit(*(struct kp_mapping *const *)node, walk->context);
+}
+
+void kp_maps_each(const struct kp_maps *maps, kp_mapping_visitor *visit, void *context)
+{
+	if (maps)
+		twalk_r(maps->tree, visit_node, &(struct walk){ visit, context });
+}
+
+static void copy_mapping(const struct kp_mapping *mapping, void *context)
 {
 	struct copy *copy = context;
-	if (visit == postorder || visit == leaf)
-		copy->ok = copy->ok && insert(copy->to, **(struct kp_mapping *const *)node);
+	copy->ok = copy->ok && insert(copy->to, *mapping);
 }
 
 static bool unshare_table(struct kp_maps **maps)
@@ -89,8 +100,7 @@ static bool unshare_table(struct kp_maps **maps)
 	if (!copy.to)
 		return false;
 	copy.to->references = 1;
-	if (*maps)
-		twalk_r((*maps)->tree, copy_node, &copy);
+	kp_maps_each(*maps, copy_mapping, &copy);
 	kp_maps_release(*maps);
 	*maps = copy.to;
 	return copy.ok;
@@ -126,32 +136,10 @@ bool kp_maps_add(struct kp_maps **maps, struct kp_mapping mapping)
 	return ok;
 }
 
-static void test_node(const void *node, VISIT visit, void *context)
-{
-	struct search *search = context;
-	const struct kp_mapping *mapping = *(struct kp_mapping *const *)node;
-	if ((visit == postorder || visit == leaf) && search->test(mapping, search->context))
-		search->found = mapping;
-}
-
-const struct kp_mapping *kp_maps_search(const struct kp_maps *maps,
-					bool (*test)(const struct kp_mapping *mapping,
-						     const void *context),
-					const void *context)
-{
-	struct search search = { test, context, NULL };
-	if (maps)
-		twalk_r(maps->tree, test_node, &search);
-	return search.found;
-}
-
-static void index_node(const void *node, VISIT visit, void *context)
+static void index_mapping(const struct kp_mapping *mapping, void *context)
 {
 	struct kp_maps *maps = context;
-	const struct kp_mapping *mapping = *(struct kp_mapping *const *)node;
-	if (visit == postorder || visit == leaf)
-		maps->index.items[maps->index.count++] =
-			(struct indexed){ mapping->start, mapping };
+	maps->index.items[maps->index.count++] = (struct indexed){ mapping->start, mapping };
 }
 
 const struct kp_mapping *kp_maps_find(struct kp_maps *maps, uint64_t address)
@@ -160,7 +148,7 @@ const struct kp_mapping *kp_maps_find(struct kp_maps *maps, uint64_t address)
 		return NULL;
 	if (!maps->index.count && maps->searches++ > maps->count &&
 	    kp_vec_reserve(&maps->index, maps->count))
-		twalk_r(maps->tree, index_node, maps);
+		kp_maps_each(maps, index_mapping, maps);
 	if (maps->index.count) {
 		const struct indexed *entry = kp_vec_floor(&maps->index, start, address);
 		return entry && address < entry->mapping->end ? entry->mapping : NULL;

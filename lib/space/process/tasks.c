@@ -4,17 +4,17 @@
 #include "base/containers/idmap.h"
 #include "base/macros.h"
 
-/* A thread runs on in the kernel after the record of its end, and is still sampled there. */
-static const uint64_t lingering = KP_SECOND;
+/* A thread runs on in the kernel after its exit record, and is still sampled there. */
+static const uint64_t keep_exited = KP_SECOND;
 
-/* /proc is asked about one process at most this often. */
+/* The mappings of one process are read from /proc at most this often. */
 static const uint64_t reread_interval = 100 * KP_MILLISECOND;
 
 enum {
-	MOST_UNSEEN_ANCESTORS = 32
+	MAX_UNSEEN_ANCESTORS = 32
 };
 
-struct ending {
+struct thread_exit {
 	uint32_t tid;
 	uint64_t time;
 };
@@ -23,10 +23,10 @@ struct kp_tasks {
 	const struct kp_target *target;
 	struct kp_mapped_files *files;
 	struct kp_catalog *catalog;
-	struct kp_idmap *processes;  /* pointers, by pid */
-	struct kp_idmap *threads;    /* by tid */
-	struct kp_idmap *last_ended; /* a tid, by CPU */
-	KP_VEC(struct ending) endings;
+	struct kp_idmap *processes;   /* pointers, by pid */
+	struct kp_idmap *threads;     /* by tid */
+	struct kp_idmap *last_exited; /* a tid, by CPU */
+	KP_VEC(struct thread_exit) exits;
 	uint64_t started; /* on CLOCK_BOOTTIME */
 	uint32_t losses;
 	bool live, follows_all, command_started, found_name;
@@ -44,11 +44,11 @@ struct kp_tasks *kp_tasks_create(const struct kp_target *target, struct kp_mappe
 		.catalog = catalog,
 		.processes = kp_idmap_create(sizeof(struct kp_live_process *)),
 		.threads = kp_idmap_create(sizeof(struct kp_live_thread)),
-		.last_ended = kp_idmap_create(sizeof(uint32_t)),
+		.last_exited = kp_idmap_create(sizeof(uint32_t)),
 		.started = kp_clock_read(CLOCK_BOOTTIME),
 		.live = kp_mapped_files_are_live(files),
 	};
-	if (tasks->processes && tasks->threads && tasks->last_ended)
+	if (tasks->processes && tasks->threads && tasks->last_exited)
 		return tasks;
 	kp_tasks_destroy(tasks);
 	return NULL;
@@ -60,8 +60,8 @@ static struct kp_live_process *find_process(const struct kp_tasks *tasks, uint32
 	return found ? *found : NULL;
 }
 
-/* A process lives as long as any thread refers to it, though its pid may have passed on. */
-static void leave_process(void *value, void *context)
+/* Threads hold the references to a process. Its pid may already belong to a new process. */
+static void release_process(void *value, void *context)
 {
 	struct kp_tasks *tasks = context;
 	struct kp_live_process *process = KP_TAKE(((struct kp_live_thread *)value)->process);
@@ -78,25 +78,24 @@ void kp_tasks_destroy(struct kp_tasks *tasks)
 	if (!tasks)
 		return;
 	if (tasks->threads)
-		kp_idmap_each(tasks->threads, leave_process, tasks);
+		kp_idmap_each(tasks->threads, release_process, tasks);
 	kp_idmap_destroy(tasks->processes);
 	kp_idmap_destroy(tasks->threads);
-	kp_idmap_destroy(tasks->last_ended);
-	kp_vec_deinit(&tasks->endings);
+	kp_idmap_destroy(tasks->last_exited);
+	kp_vec_deinit(&tasks->exits);
 	free(tasks);
 }
 
 bool kp_tasks_in_target(const struct kp_tasks *tasks, const struct kp_live_process *process)
 {
-	return process->descendant || process->named || !kp_target_is_selective(tasks->target);
+	return process->descendant || process->name_matched ||
+	       !kp_target_is_selective(tasks->target);
 }
 
-/* As a test that nothing passes, this is put to every mapping. */
-static bool forget_module(const struct kp_mapping *mapping, const void *unused)
+static void forget_module(const struct kp_mapping *mapping, void *unused)
 {
 	(void)unused;
 	kp_mapped_file_forget_module(mapping->file);
-	return false;
 }
 
 static void forget_entries(void *value, void *unused)
@@ -106,7 +105,7 @@ static void forget_entries(void *value, void *unused)
 	struct kp_live_process *process = thread->process;
 	thread->entry = process->entry = process->jit_module = process->cgroup = KP_NONE;
 	process->cgroup_known = false;
-	kp_maps_search(process->maps, forget_module, NULL);
+	kp_maps_each(process->maps, forget_module, NULL);
 }
 
 void kp_tasks_forget_entries(struct kp_tasks *tasks)
@@ -140,10 +139,10 @@ static void rename_thread(struct kp_tasks *tasks, struct kp_live_thread *thread,
 	memcpy(process->name, thread->name, sizeof process->name);
 	kp_catalog_rename_task(&tasks->catalog->processes, process->entry, name);
 	if (process->pid && kp_target_has_name(tasks->target, name))
-		process->named = tasks->found_name = true;
+		process->name_matched = tasks->found_name = true;
 }
 
-/* Adds a thread, in place of any that had its number. The name must not be that one's. */
+/* Adds a thread, replacing any with the same tid. `name` must not point into the old thread. */
 static struct kp_live_thread *add_thread(struct kp_tasks *tasks, struct kp_live_process *process,
 					 uint32_t tid, const char *name)
 {
@@ -151,13 +150,13 @@ static struct kp_live_thread *add_thread(struct kp_tasks *tasks, struct kp_live_
 	if (!thread)
 		return NULL;
 	process->threads++;
-	leave_process(thread, tasks);
+	release_process(thread, tasks);
 	*thread = (struct kp_live_thread){ .tid = tid, .process = process, .entry = KP_NONE };
 	rename_thread(tasks, thread, name);
 	return thread;
 }
 
-/* Adds a process and its first thread, in place of any that had their number. */
+/* Adds a process and its leader, replacing any with the same pid. */
 static struct kp_live_process *add_process(struct kp_tasks *tasks, uint32_t pid, const char *name)
 {
 	KP_AUTO_FREE struct kp_live_process *process = malloc(sizeof *process);
@@ -177,18 +176,19 @@ static struct kp_live_process *add_process(struct kp_tasks *tasks, uint32_t pid,
 	return slot ? *slot : NULL;
 }
 
-static bool is_newborn(const struct kp_tasks *tasks, const struct kp_proc_stat *stat)
+static bool started_during_run(const struct kp_tasks *tasks, const struct kp_proc_stat *stat)
 {
 	return stat->started + kp_proc_tick() > tasks->started;
 }
 
-/* For a process whose birth was not seen: looks through /proc for an ancestor that is known. */
+/* For a process whose fork was not seen: searches /proc for an ancestor that is in the table. */
 static bool is_descendant(const struct kp_tasks *tasks, pid_t pid, struct kp_proc_stat stat)
 {
 	if (kp_target_has_pid(tasks->target, pid))
 		return true;
 	for (int step = 0;
-	     step < MOST_UNSEEN_ANCESTORS && tasks->losses && is_newborn(tasks, &stat); step++) {
+	     step < MAX_UNSEEN_ANCESTORS && tasks->losses && started_during_run(tasks, &stat);
+	     step++) {
 		const struct kp_live_process *parent = find_process(tasks, (uint32_t)stat.parent);
 		if (parent)
 			return parent->descendant;
@@ -198,7 +198,7 @@ static bool is_descendant(const struct kp_tasks *tasks, pid_t pid, struct kp_pro
 	return false;
 }
 
-static struct kp_live_process *need_process(struct kp_tasks *tasks, uint32_t pid)
+static struct kp_live_process *get_process(struct kp_tasks *tasks, uint32_t pid)
 {
 	struct kp_live_process *process = find_process(tasks, pid);
 	if (process)
@@ -213,16 +213,16 @@ static struct kp_live_process *need_process(struct kp_tasks *tasks, uint32_t pid
 	if (!process)
 		return NULL;
 	process->descendant = alive && is_descendant(tasks, (pid_t)pid, stat);
-	process->birth_lost = tasks->losses && pid && (!alive || is_newborn(tasks, &stat));
+	process->birth_lost = tasks->losses && pid && (!alive || started_during_run(tasks, &stat));
 	return process;
 }
 
-static struct kp_live_thread *need_thread(struct kp_tasks *tasks, uint32_t pid, uint32_t tid)
+static struct kp_live_thread *get_thread(struct kp_tasks *tasks, uint32_t pid, uint32_t tid)
 {
 	struct kp_live_thread *thread = kp_idmap_find(tasks->threads, tid);
 	if (thread && thread->process->pid == pid)
 		return thread;
-	struct kp_live_process *process = need_process(tasks, pid);
+	struct kp_live_process *process = get_process(tasks, pid);
 	if (!process)
 		return NULL;
 	thread = kp_idmap_find(tasks->threads, tid);
@@ -235,10 +235,10 @@ static struct kp_live_thread *need_thread(struct kp_tasks *tasks, uint32_t pid, 
 }
 
 static bool add_mapping(struct kp_tasks *tasks, const struct kp_live_thread *thread,
-			const struct kp_mmap_event *mapped, uint64_t time)
+			const struct kp_mmap_event *map, uint64_t time)
 {
 	struct kp_mapping mapping;
-	if (!kp_mapped_files_resolve(tasks->files, mapped, time, &mapping))
+	if (!kp_mapped_files_resolve(tasks->files, map, time, &mapping))
 		return false;
 	/* For the whole system this would open thousands of files that never get a hit. */
 	if (kp_target_is_selective(tasks->target) && kp_tasks_in_target(tasks, thread->process))
@@ -246,22 +246,22 @@ static bool add_mapping(struct kp_tasks *tasks, const struct kp_live_thread *thr
 	return kp_maps_add(&thread->process->maps, mapping);
 }
 
-/* Reads the mappings from /proc: all of them anew, or only the one that holds `only`. A process
- * that has gone keeps what it had. */
+/* Rereads the mappings from /proc: all, or only the one that contains the address *only. A process
+ * that has exited keeps its old mappings. */
 static bool read_maps(struct kp_tasks *tasks, const struct kp_live_thread *thread,
 		      const uint64_t *only)
 {
 	struct kp_live_process *process = thread->process;
-	process->read_at = kp_now();
+	process->maps_read_at = kp_now();
 	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
 	if (!kp_proc_maps_init(&maps, (pid_t)process->pid, (pid_t)thread->tid))
 		return true;
 
 	struct kp_maps *old = only ? NULL : KP_TAKE(process->maps); /* keeps its files open */
 	bool ok = true;
-	for (struct kp_mmap_event mapped; ok && kp_proc_maps_next(&maps, &mapped);) {
-		if (!only || (*only >= mapped.start && *only < mapped.end))
-			ok = add_mapping(tasks, thread, &mapped, kp_now());
+	for (struct kp_mmap_event map; ok && kp_proc_maps_next(&maps, &map);) {
+		if (!only || (*only >= map.start && *only < map.end))
+			ok = add_mapping(tasks, thread, &map, kp_now());
 	}
 	kp_maps_release(old);
 	process->maps_complete |= !only;
@@ -271,14 +271,14 @@ static bool read_maps(struct kp_tasks *tasks, const struct kp_live_thread *threa
 bool kp_tasks_scan(struct kp_tasks *tasks, pid_t pid)
 {
 	KP_AUTO_VEC kp_pids tids = { 0 };
-	const struct kp_live_process *process = need_process(tasks, (uint32_t)pid);
+	const struct kp_live_process *process = get_process(tasks, (uint32_t)pid);
 	if (!process)
 		return false;
 	if (!is_followed(tasks, process) || !kp_proc_list_threads(pid, &tids))
 		return true;
 	KP_EACH(tid, &tids) {
 		const struct kp_live_thread *thread =
-			need_thread(tasks, (uint32_t)pid, (uint32_t)*tid);
+			get_thread(tasks, (uint32_t)pid, (uint32_t)*tid);
 		if (!thread || (!thread->process->maps_complete && !read_maps(tasks, thread, NULL)))
 			return false;
 	}
@@ -288,7 +288,7 @@ bool kp_tasks_scan(struct kp_tasks *tasks, pid_t pid)
 static bool apply_fork(struct kp_tasks *tasks, const struct kp_record *record)
 {
 	const struct kp_live_thread *found =
-		need_thread(tasks, record->fork.parent_pid, record->fork.parent_tid);
+		get_thread(tasks, record->fork.parent_pid, record->fork.parent_tid);
 	if (!found)
 		return false;
 	const struct kp_live_thread parent = *found;
@@ -309,13 +309,13 @@ static bool apply_fork(struct kp_tasks *tasks, const struct kp_record *record)
 	child->losses_seen = inherited.losses_seen;
 	child->descendant = inherited.descendant;
 	child->birth_lost = inherited.birth_lost;
-	child->named |= inherited.named;
+	child->name_matched |= inherited.name_matched;
 	return true;
 }
 
 static bool apply_exec(struct kp_tasks *tasks, const struct kp_record *record)
 {
-	const struct kp_live_process *old = need_process(tasks, record->pid);
+	const struct kp_live_process *old = get_process(tasks, record->pid);
 	if (!old)
 		return false;
 	bool is_command = (pid_t)record->pid == tasks->target->command && !tasks->command_started;
@@ -324,7 +324,7 @@ static bool apply_exec(struct kp_tasks *tasks, const struct kp_record *record)
 	uint32_t parent = old->parent;
 	tasks->command_started |= is_command;
 
-	/* A program that runs itself again stays one row. */
+	/* A program that execs itself keeps its catalog entries, and so stays one row. */
 	const struct kp_live_thread *leader = kp_idmap_find(tasks->threads, record->pid);
 	bool same = leader && strcmp(old->name, record->comm.text) == 0;
 	uint32_t entry = same ? old->entry : KP_NONE;
@@ -342,39 +342,39 @@ static bool apply_exec(struct kp_tasks *tasks, const struct kp_record *record)
 	return true;
 }
 
-static void forget_ended(struct kp_tasks *tasks, uint64_t now)
+static void remove_exited(struct kp_tasks *tasks, uint64_t now)
 {
-	/* Waiting for twice the time makes the move below rare. */
-	if (!tasks->endings.count || tasks->endings.items[0].time + 2 * lingering > now)
+	/* Waiting twice as long makes the compaction below rare. */
+	if (!tasks->exits.count || tasks->exits.items[0].time + 2 * keep_exited > now)
 		return;
 	size_t kept = 0;
-	KP_EACH(ending, &tasks->endings) {
-		struct kp_live_thread *thread = kp_idmap_find(tasks->threads, ending->tid);
-		if (ending->time + lingering > now) {
-			tasks->endings.items[kept++] = *ending;
-		} else if (thread && thread->ended_at == ending->time) {
-			leave_process(thread, tasks);
-			kp_idmap_remove(tasks->threads, ending->tid);
+	KP_EACH(thread_exit, &tasks->exits) {
+		struct kp_live_thread *thread = kp_idmap_find(tasks->threads, thread_exit->tid);
+		if (thread_exit->time + keep_exited > now) {
+			tasks->exits.items[kept++] = *thread_exit;
+		} else if (thread && thread->exited_at == thread_exit->time) {
+			release_process(thread, tasks);
+			kp_idmap_remove(tasks->threads, thread_exit->tid);
 		}
 	}
-	tasks->endings.count = kept;
+	tasks->exits.count = kept;
 }
 
 static bool apply_exit(struct kp_tasks *tasks, const struct kp_record *record)
 {
-	forget_ended(tasks, record->time);
-	struct kp_live_thread *thread = need_thread(tasks, record->pid, record->tid);
-	uint32_t *last = kp_idmap_insert(tasks->last_ended, record->cpu);
+	remove_exited(tasks, record->time);
+	struct kp_live_thread *thread = get_thread(tasks, record->pid, record->tid);
+	uint32_t *last = kp_idmap_insert(tasks->last_exited, record->cpu);
 	if (!thread || !last)
 		return false;
 	*last = record->tid;
-	thread->ended_at = record->time;
-	return kp_vec_push(&tasks->endings, (struct ending){ record->tid, record->time });
+	thread->exited_at = record->time;
+	return kp_vec_push(&tasks->exits, (struct thread_exit){ record->tid, record->time });
 }
 
 static bool apply_change(struct kp_tasks *tasks, const struct kp_record *record)
 {
-	struct kp_live_thread *thread = need_thread(tasks, record->pid, record->tid);
+	struct kp_live_thread *thread = get_thread(tasks, record->pid, record->tid);
 	if (!thread)
 		return false;
 	if (record->kind == KP_RECORD_COMM)
@@ -392,7 +392,7 @@ bool kp_tasks_apply(struct kp_tasks *tasks, const struct kp_record *record)
 		tasks->losses++;
 		return true;
 	}
-	/* Tasks outside the pid namespace all have the number 0, and cannot be told apart. */
+	/* Tasks outside the pid namespace all have pid 0, and cannot be told apart. */
 	if (record->pid == 0 || record->pid == KP_DYING_TASK || record->tid == KP_DYING_TASK)
 		return true;
 
@@ -410,7 +410,7 @@ bool kp_tasks_apply(struct kp_tasks *tasks, const struct kp_record *record)
 	}
 }
 
-/* After a loss, the process may have run another program or mapped other code unseen. */
+/* The lost records may have included an exec or an mmap by this process. */
 static void recover_from_loss(struct kp_tasks *tasks, struct kp_live_thread *thread)
 {
 	struct kp_live_process *process = thread->process;
@@ -426,13 +426,13 @@ static void recover_from_loss(struct kp_tasks *tasks, struct kp_live_thread *thr
 struct kp_live_thread *kp_tasks_thread(struct kp_tasks *tasks, const struct kp_record *sample)
 {
 	if (sample->tid == KP_DYING_TASK) {
-		const uint32_t *last = kp_idmap_find(tasks->last_ended, sample->cpu);
+		const uint32_t *last = kp_idmap_find(tasks->last_exited, sample->cpu);
 		struct kp_live_thread *dying = last ? kp_idmap_find(tasks->threads, *last) : NULL;
-		if (dying && dying->ended_at &&
+		if (dying && dying->exited_at &&
 		    (sample->pid == KP_DYING_TASK || sample->pid == dying->process->pid))
 			return dying;
 	}
-	struct kp_live_thread *thread = need_thread(tasks, sample->pid, sample->tid);
+	struct kp_live_thread *thread = get_thread(tasks, sample->pid, sample->tid);
 	if (thread && tasks->live && thread->process->losses_seen != tasks->losses)
 		recover_from_loss(tasks, thread);
 	return thread;
@@ -444,7 +444,7 @@ bool kp_tasks_find_mapping(struct kp_tasks *tasks, const struct kp_live_thread *
 	const struct kp_live_process *process = thread->process;
 	*mapping = kp_maps_find(process->maps, address);
 	if (!tasks->live || !process->pid || (*mapping && process->maps_complete) ||
-	    kp_now() < process->read_at + reread_interval)
+	    kp_now() < process->maps_read_at + reread_interval)
 		return true;
 	/* Even a complete table has holes, because mremap() leaves no record. */
 	if (!read_maps(tasks, thread, process->maps_complete ? &address : NULL))

@@ -1,7 +1,7 @@
-/* tasks.h - the live processes and threads, as the records have shaped them so far.
+/* tasks.h - the live processes and threads, as of the latest record.
  *
- * Follows fork, exec, exit and the reuse of numbers. What began before the records did, or was in
- * records that were lost, is filled in from /proc; unless the files are those of a recording.
+ * The table follows fork, exec, exit and pid reuse. Tasks and mappings that are older than the
+ * records, or whose records were lost, are read from /proc, except for a recording.
  */
 #ifndef KP_SPACE_PROCESS_TASKS_H
 #define KP_SPACE_PROCESS_TASKS_H
@@ -11,30 +11,31 @@
 
 struct kp_tasks;
 
-/* One program run by one process: exec replaces this. */
+/* A process from one exec to the next. */
 struct kp_live_process {
 	uint32_t pid;
-	uint32_t parent; /* 0 if its birth was not seen */
+	uint32_t parent; /* 0 if its fork was not seen */
 	char name[KP_NAME_SIZE];
-	bool descendant; /* it is, or was started by, the command or one of the pids */
-	bool named;      /* it has had one of the target's names */
-	bool birth_lost; /* so it may be a descendant that has been orphaned */
+	bool descendant;   /* it is the command or one of the pids, or descends from one */
+	bool name_matched; /* it has had one of the target's names */
+	bool birth_lost;   /* its fork record may be lost, so it may be an orphaned descendant */
 	struct kp_maps *maps;
-	bool maps_complete;   /* no mapping has been missed */
-	uint32_t losses_seen; /* the losses that it has been checked against /proc for */
-	uint64_t read_at;     /* when /proc was last asked for its mappings */
+	bool maps_complete;    /* no mapping has been missed */
+	uint32_t losses_seen;  /* the count of KP_RECORD_LOST when it was last checked against /proc
+				*/
+	uint64_t maps_read_at; /* when its mappings were last read from /proc */
 	size_t threads;
 
 	/* Indices in the catalog; KP_NONE until they are needed. */
 	uint32_t entry, jit_module, cgroup;
-	bool cgroup_known; /* /proc has been asked; only where samples do not carry the cgroup */
+	bool cgroup_known; /* it was read from /proc, which is done only if samples lack it */
 };
 
 struct kp_live_thread {
 	uint32_t tid;
 	char name[KP_NAME_SIZE];
 	struct kp_live_process *process;
-	uint64_t ended_at; /* 0 while it runs */
+	uint64_t exited_at; /* 0 while it runs */
 	uint32_t entry;
 };
 
@@ -43,10 +44,10 @@ struct kp_tasks *kp_tasks_create(const struct kp_target *target, struct kp_mappe
 				 struct kp_catalog *catalog);
 void kp_tasks_destroy(struct kp_tasks *tasks); /* accepts NULL */
 
-/* Has the mappings of every process kept, and not only those of the target. */
+/* Tracks the mappings of every process, and not only of those in the target. */
 void kp_tasks_follow_all(struct kp_tasks *tasks);
 
-/* For a new catalog: has each task, and each file that it maps, forget its entries in the old. */
+/* Call this when the catalog is emptied: clears the indices in all tasks and mapped files. */
 void kp_tasks_forget_entries(struct kp_tasks *tasks);
 
 /* Each of these returns false, or NULL, if memory ran out. */
@@ -64,7 +65,7 @@ struct kp_live_thread *kp_tasks_thread(struct kp_tasks *tasks, const struct kp_r
 bool kp_tasks_find_mapping(struct kp_tasks *tasks, const struct kp_live_thread *thread,
 			   uint64_t address, const struct kp_mapping **mapping);
 
-/* True if the target's command, pids and names let the process through. */
+/* True if the process matches the target's command, pids or names. Ignores the cgroup. */
 bool kp_tasks_in_target(const struct kp_tasks *tasks, const struct kp_live_process *process);
 
 /* True if any process has had one of the target's names. */

@@ -7,49 +7,50 @@
 #include "base/macros.h"
 
 enum {
-	/* Touching stacks may take one part in this many of a CPU. */
+	/* Touching stacks may take 1/TOUCH_SHARE of a CPU. */
 	TOUCH_SHARE = 100,
 	TOUCHED_SIZE = 64 << 10,
 };
 
-bool kp_callchain_builder_init(struct kp_callchain_builder *tracer,
-			       struct kp_address_resolver *locator,
-			       const struct kp_context_symbols *landmarks,
+bool kp_callchain_builder_init(struct kp_callchain_builder *builder,
+			       struct kp_address_resolver *resolver,
+			       const struct kp_context_symbols *context_symbols,
 			       struct kp_mapped_files *files, bool live)
 {
-	long longest =
+	long max_stack =
 		live ? kp_read_sysctl("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH)
 		     : PERF_MAX_STACK_DEPTH;
-	*tracer = (struct kp_callchain_builder){ .locator = locator,
-						 .landmarks = landmarks,
-						 .rows = kp_cfi_cache_create(files),
-						 .live = live,
-						 .longest_chain = (size_t)longest };
-	return tracer->rows;
+	*builder = (struct kp_callchain_builder){ .resolver = resolver,
+						  .context_symbols = context_symbols,
+						  .rows = kp_cfi_cache_create(files),
+						  .live = live,
+						  .max_stack = (size_t)max_stack };
+	return builder->rows;
 }
 
-void kp_callchain_builder_deinit(struct kp_callchain_builder *tracer)
+void kp_callchain_builder_deinit(struct kp_callchain_builder *builder)
 {
-	kp_cfi_cache_destroy(KP_TAKE(tracer->rows));
-	kp_vec_deinit(&tracer->sites);
+	kp_cfi_cache_destroy(KP_TAKE(builder->rows));
+	kp_vec_deinit(&builder->sites);
 }
 
-/* What has been found of one stack, besides its sites. */
+/* The state of the stack that is being built, apart from its sites. */
 struct progress {
-	bool starts_at_hit; /* its first site is the place of the hit, and no caller */
-	bool whole;         /* nothing is to follow */
-	enum kp_truncation cut;
+	bool starts_at_hit; /* the first site is the sampled address, and not a caller */
+	bool complete;      /* no more frames are to be added */
+	enum kp_truncation truncation;
 };
 
-/* Appends the frames that the kernel found by itself. */
-static bool follow_chain(struct kp_callchain_builder *tracer, struct kp_thread_sample occasion,
-			 bool in_interrupt, struct progress *stack)
+/* Appends the frames of the callchain that the kernel recorded. */
+static bool add_perf_callchain(struct kp_callchain_builder *builder,
+			       struct kp_thread_sample sampled, bool in_interrupt,
+			       struct progress *stack)
 {
-	const struct kp_sample *sample = &occasion.sample->sample;
+	const struct kp_sample *sample = &sampled.sample->sample;
 	enum kp_mode mode = sample->mode;
 	bool returning = false;
 	size_t user_frames = 0;
-	for (size_t i = 0; i < sample->callchain_length && !stack->whole; i++) {
+	for (size_t i = 0; i < sample->callchain_length && !stack->complete; i++) {
 		uint64_t address = sample->callchain[i];
 		if (address >= PERF_CONTEXT_MAX) {
 			mode = address == PERF_CONTEXT_USER     ? KP_MODE_USER
@@ -60,73 +61,74 @@ static bool follow_chain(struct kp_callchain_builder *tracer, struct kp_thread_s
 		}
 		if (mode == KP_MODE_USER && sample->user.stack_size)
 			break;
-		/* A precise hit in user code may be written down only once the kernel has been
-		 * entered, which has not called that code. */
+		/* A precise sample of user code may be recorded only after entry to the kernel.
+		 * Those kernel frames did not call the user code. */
 		if (mode == KP_MODE_KERNEL && sample->mode == KP_MODE_USER)
 			continue;
 		stack->starts_at_hit |= mode == sample->mode;
 		struct kp_site site;
-		if (!kp_resolve_address(tracer->locator, occasion, mode, address - returning,
+		if (!kp_resolve_address(builder->resolver, sampled, mode, address - returning,
 					&site))
 			return false;
-		/* A recording's user frames come from frame pointers, which nothing has checked. */
+		/* A recording's user frames come from frame pointers, and may be garbage. */
 		if (mode == KP_MODE_USER && returning &&
-		    kp_site_module_kind(tracer->locator, &site) == KP_MODULE_UNKNOWN) {
-			stack->cut = KP_TRUNCATED_NO_CFI;
-			stack->whole = true;
+		    kp_site_module_kind(builder->resolver, &site) == KP_MODULE_UNKNOWN) {
+			stack->truncation = KP_TRUNCATED_NO_CFI;
+			stack->complete = true;
 			break;
 		}
-		if (!kp_vec_push(&tracer->sites, site))
+		if (!kp_vec_push(&builder->sites, site))
 			return false;
 		user_frames += mode == KP_MODE_USER;
-		stack->whole = in_interrupt && mode == KP_MODE_KERNEL &&
-			       kp_context_symbols_is_entry(tracer->landmarks, address);
+		stack->complete = in_interrupt && mode == KP_MODE_KERNEL &&
+				  kp_context_symbols_is_entry(builder->context_symbols, address);
 		returning = true;
 	}
-	if (!stack->whole && tracer->sites.count == tracer->longest_chain) {
-		stack->cut = KP_TRUNCATED_MAX_STACK;
-		stack->whole = true;
+	if (!stack->complete && builder->sites.count == builder->max_stack) {
+		stack->truncation = KP_TRUNCATED_MAX_STACK;
+		stack->complete = true;
 	} else if (user_frames == 1) {
-		/* All user code has a caller, but for the few instructions that start a thread. */
-		stack->cut = KP_TRUNCATED_NO_CFI;
+		/* All user code has a caller, except the few instructions that start a thread. */
+		stack->truncation = KP_TRUNCATED_NO_CFI;
 	}
 	return true;
 }
 
-/* The kernel stops copying a stack at a page that has never been touched, as those of a large
- * buffer often have not. Reading such a page maps the shared page of zeros there, which costs the
- * process no memory, and later copies are whole. */
-static void touch_stack(struct kp_callchain_builder *tracer, const struct kp_record *sample)
+/* The kernel stops copying a stack at a page that has never been touched, which is common in a
+ * large buffer. Reading the page maps the shared zero page there. That costs the process no memory,
+ * and makes later copies complete. */
+static void touch_stack(struct kp_callchain_builder *builder, const struct kp_record *sample)
 {
 	uint64_t start = kp_now();
-	if (!tracer->live || start < tracer->next_touch || !sample->sample.user.stack_size)
+	if (!builder->live || start < builder->next_touch || !sample->sample.user.stack_size)
 		return;
 	kp_proc_touch((pid_t)sample->tid, kp_stack_copy_end(&sample->sample.user), TOUCHED_SIZE);
-	tracer->next_touch = start + (kp_now() - start) * TOUCH_SHARE;
+	builder->next_touch = start + (kp_now() - start) * TOUCH_SHARE;
 }
 
-bool kp_build_callchain(struct kp_callchain_builder *tracer, struct kp_thread_sample occasion,
+bool kp_build_callchain(struct kp_callchain_builder *builder, struct kp_thread_sample sampled,
 			enum kp_context context, kp_sites *callers)
 {
-	const struct kp_sample *sample = &occasion.sample->sample;
+	const struct kp_sample *sample = &sampled.sample->sample;
 	bool in_interrupt = context == KP_CONTEXT_SOFTIRQ || context == KP_CONTEXT_IRQ;
 	struct progress stack = { .starts_at_hit = sample->mode == KP_MODE_USER,
-				  .whole = context == KP_CONTEXT_GUEST };
-	kp_sites *sites = &tracer->sites;
+				  .complete = context == KP_CONTEXT_GUEST };
+	kp_sites *sites = &builder->sites;
 	sites->count = 0;
-	if (!follow_chain(tracer, occasion, in_interrupt, &stack))
+	if (!add_perf_callchain(builder, sampled, in_interrupt, &stack))
 		return false;
-	if (!stack.whole && sample->user.registers &&
-	    !kp_unwind(tracer->locator, tracer->rows, occasion, sites, &stack.cut))
+	if (!stack.complete && sample->user.registers &&
+	    !kp_unwind(builder->resolver, builder->rows, sampled, sites, &stack.truncation))
 		return false;
 	size_t first = stack.starts_at_hit && sites->count;
-	if (stack.cut == KP_TRUNCATED_SHORT_COPY)
-		touch_stack(tracer, occasion.sample);
+	if (stack.truncation == KP_TRUNCATED_SHORT_COPY)
+		touch_stack(builder, sampled.sample);
 
-	struct kp_site mark;
-	if (stack.cut != KP_NOT_TRUNCATED &&
-	    (!kp_resolve_pseudo(tracer->locator, KP_PSEUDO_TRUNCATED, stack.cut, &mark) ||
-	     !kp_vec_push(sites, mark)))
+	struct kp_site marker;
+	if (stack.truncation != KP_NOT_TRUNCATED &&
+	    (!kp_resolve_pseudo(builder->resolver, KP_PSEUDO_TRUNCATED, stack.truncation,
+				&marker) ||
+	     !kp_vec_push(sites, marker)))
 		return false;
 	*callers =
 		(kp_sites){ sites->count ? sites->items + first : NULL, sites->count - first, 0 };

@@ -17,62 +17,62 @@ static struct kp_site make_site(uint32_t module, uint64_t address)
 	};
 }
 
-bool kp_resolve_pseudo(struct kp_address_resolver *locator, enum kp_pseudo_module which,
+bool kp_resolve_pseudo(struct kp_address_resolver *resolver, enum kp_pseudo_module which,
 		       uint64_t address, struct kp_site *site)
 {
-	if (!locator->pseudo[which]) {
+	if (!resolver->pseudo[which]) {
 		const struct kp_module *model = &pseudo_modules[which];
 		uint32_t module =
-			kp_catalog_add_module(locator->catalog, model->kind, model->name, "");
+			kp_catalog_add_module(resolver->catalog, model->kind, model->name, "");
 		if (module == KP_NONE)
 			return false;
-		locator->catalog->modules.items[module].problem = model->problem;
-		locator->pseudo[which] = module + 1;
+		resolver->catalog->modules.items[module].problem = model->problem;
+		resolver->pseudo[which] = module + 1;
 	}
-	*site = make_site(locator->pseudo[which] - 1, address);
+	*site = make_site(resolver->pseudo[which] - 1, address);
 	return true;
 }
 
 /* Leaves the module as KP_NONE if the address is in no mapping. */
-static bool locate_user_code(struct kp_address_resolver *locator, struct kp_thread_sample occasion,
-			     struct kp_site *site)
+static bool resolve_user_address(struct kp_address_resolver *resolver,
+				 struct kp_thread_sample sampled, struct kp_site *site)
 {
-	const struct kp_live_thread *thread = occasion.thread;
+	const struct kp_live_thread *thread = sampled.thread;
 	struct kp_live_process *process = thread->process;
 	const struct kp_mapping *mapping;
-	if (!kp_tasks_find_mapping(locator->tasks, thread, site->address, &mapping))
+	if (!kp_tasks_find_mapping(resolver->tasks, thread, site->address, &mapping))
 		return false;
 	if (!mapping)
 		return true;
 
 	if (kp_mapped_files_is_generated(mapping, (pid_t)thread->tid)) {
 		if (process->jit_module == KP_NONE)
-			process->jit_module =
-				kp_catalog_add_module(locator->catalog, KP_MODULE_JIT, "[jit]", "");
+			process->jit_module = kp_catalog_add_module(resolver->catalog,
+								    KP_MODULE_JIT, "[jit]", "");
 		site->module = process->jit_module;
 		return site->module != KP_NONE &&
-		       kp_jit_files_epoch(locator->runtimes, site->module, process->maps,
-					  occasion.sample, &site->epoch);
+		       kp_jit_files_epoch(resolver->runtimes, site->module, process->maps,
+					  sampled.sample, &site->epoch);
 	}
 	site->module = kp_mapped_files_module(mapping, (pid_t)process->pid, (pid_t)thread->tid);
 	site->address += mapping->offset - mapping->start;
 	return site->module != KP_NONE;
 }
 
-bool kp_resolve_address(struct kp_address_resolver *locator, struct kp_thread_sample occasion,
+bool kp_resolve_address(struct kp_address_resolver *resolver, struct kp_thread_sample sampled,
 			enum kp_mode mode, uint64_t address, struct kp_site *site)
 {
 	*site = make_site(KP_NONE, address);
-	if (mode == KP_MODE_USER && !locate_user_code(locator, occasion, site))
+	if (mode == KP_MODE_USER && !resolve_user_address(resolver, sampled, site))
 		return false;
-	if (mode == KP_MODE_KERNEL && locator->kernel &&
-	    !kp_kernel_resolve(locator->kernel, occasion.sample->time, &site->address,
+	if (mode == KP_MODE_KERNEL && resolver->kernel &&
+	    !kp_kernel_resolve(resolver->kernel, sampled.sample->time, &site->address,
 			       &site->module))
 		return false;
 	if (site->module != KP_NONE)
 		return true;
-	bool skidded = mode == KP_MODE_KERNEL && !locator->kernel;
-	return kp_resolve_pseudo(locator,
+	bool skidded = mode == KP_MODE_KERNEL && !resolver->kernel;
+	return kp_resolve_pseudo(resolver,
 				 mode == KP_MODE_GUEST ? KP_PSEUDO_GUEST
 				 : skidded             ? KP_PSEUDO_SKID
 						       : KP_PSEUDO_UNKNOWN,

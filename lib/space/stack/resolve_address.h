@@ -1,4 +1,4 @@
-/* resolve_address.h - turn a run-time address into a site. */
+/* resolve_address.h - turn a run-time address into a site: a module and an offset or address. */
 #ifndef KP_SPACE_STACK_RESOLVE_ADDRESS_H
 #define KP_SPACE_STACK_RESOLVE_ADDRESS_H
 
@@ -7,7 +7,7 @@
 #include "space/process/jit_files.h"
 #include "space/process/tasks.h"
 
-/* The pseudo-modules, which are entered in the catalog when they are first needed. */
+/* Modules for sites that are in no real module. Each is added to the catalog on first use. */
 enum kp_pseudo_module {
 	KP_PSEUDO_UNKNOWN,
 	KP_PSEUDO_GUEST,
@@ -16,12 +16,12 @@ enum kp_pseudo_module {
 	KP_PSEUDO_COUNT,
 };
 
-/* It borrows all that it points to, and is otherwise zeroed. */
+/* Set the pointers, which are borrowed, and zero the rest. */
 struct kp_address_resolver {
 	struct kp_catalog *catalog;
 	struct kp_tasks *tasks;
 	struct kp_jit_files *runtimes;
-	struct kp_kernel *kernel;         /* NULL if it is not sampled */
+	struct kp_kernel *kernel;         /* NULL if the kernel is not sampled */
 	uint32_t pseudo[KP_PSEUDO_COUNT]; /* an index in the catalog plus one, or 0 */
 };
 
@@ -34,16 +34,16 @@ struct kp_thread_sample {
 /* Each returns false if memory ran out. */
 
 /* An address that is in no module gives a site in [unknown]. */
-bool kp_resolve_address(struct kp_address_resolver *locator, struct kp_thread_sample occasion,
+bool kp_resolve_address(struct kp_address_resolver *resolver, struct kp_thread_sample sampled,
 			enum kp_mode mode, uint64_t address, struct kp_site *site);
 
-bool kp_resolve_pseudo(struct kp_address_resolver *locator, enum kp_pseudo_module which,
+bool kp_resolve_pseudo(struct kp_address_resolver *resolver, enum kp_pseudo_module which,
 		       uint64_t address, struct kp_site *site);
 
-static inline enum kp_module_kind kp_site_module_kind(const struct kp_address_resolver *locator,
+static inline enum kp_module_kind kp_site_module_kind(const struct kp_address_resolver *resolver,
 						      const struct kp_site *site)
 {
-	return locator->catalog->modules.items[site->module].kind;
+	return resolver->catalog->modules.items[site->module].kind;
 }
 
 #endif

@@ -14,7 +14,7 @@ enum {
 static enum kp_context classify(bool sees_all_pids, uint32_t tid, const uint64_t *chain)
 {
 	struct kp_error err;
-	struct kp_kallsyms *symbols =
+	struct kp_kallsyms *kallsyms =
 		kp_kallsyms_parse(strdup("100 T work\n"
 					 "200 t handle_softirqs\n"
 					 "300 T asm_exc_page_fault\n"
@@ -23,21 +23,21 @@ static enum kp_context classify(bool sees_all_pids, uint32_t tid, const uint64_t
 					 "600 t do_idle\n"
 					 "700 T _etext\n"),
 				  &err);
-	KP_AUTO(kp_context_symbols_deinit) struct kp_context_symbols landmarks;
-	assert_true(kp_context_symbols_init(&landmarks, symbols, sees_all_pids));
-	kp_kallsyms_destroy(symbols);
+	KP_AUTO(kp_context_symbols_deinit) struct kp_context_symbols symbols;
+	assert_true(kp_context_symbols_init(&symbols, kallsyms, sees_all_pids));
+	kp_kallsyms_destroy(kallsyms);
 
 	struct kp_record record = { .tid = tid,
 				    .sample = { .mode = KP_MODE_KERNEL, .callchain = chain } };
 	while (chain[record.sample.callchain_length])
 		record.sample.callchain_length++;
 	size_t depth;
-	return kp_context_of(&landmarks, &record, &depth);
+	return kp_context_of(&symbols, &record, &depth);
 }
 
 #define CHAIN(...) ((const uint64_t[]){ __VA_ARGS__, 0 })
 
-TEST(the_innermost_landmark_decides)
+TEST(the_innermost_context_symbol_decides)
 {
 	assert_int_equal(classify(true, 9, CHAIN(WORK, FAULT)), KP_CONTEXT_KERNEL);
 	assert_int_equal(classify(true, 9, CHAIN(WORK, SOFTIRQ, TIMER)), KP_CONTEXT_SOFTIRQ);
@@ -57,6 +57,6 @@ TEST(pid_zero_in_a_namespace_need_not_be_idle)
 	assert_int_equal(classify(false, 0, CHAIN(WORK, IDLE)), KP_CONTEXT_IDLE);
 }
 
-RUN_TESTS(cmocka_unit_test(the_innermost_landmark_decides),
+RUN_TESTS(cmocka_unit_test(the_innermost_context_symbol_decides),
 	  cmocka_unit_test(an_idle_cpu_can_be_busy),
 	  cmocka_unit_test(pid_zero_in_a_namespace_need_not_be_idle))

@@ -1,4 +1,5 @@
-/* The kernel's list of BPF programs is read ahead of the samples and records that are waiting. */
+/* loaded_code.c - the kernel's list of BPF programs is newer than the queued samples and records.
+ */
 #include "unit.h"
 
 #include "base/clock.h"
@@ -11,82 +12,82 @@
 static const char older[] = "bpf_prog_0123456789abcdef_older";
 static const char newer[] = "bpf_prog_0123456789abcdef_newer";
 
-/* The kernel puts each program at a random offset in the room that it gets. */
+/* The kernel puts each program at a random offset in its allocation. */
 static const struct kp_range room = { 0x1000, 0x1020 };
 static const struct kp_range shifted = { 0x1004, 0x1024 };
 static const uint64_t in_both = 0x1010;
 static const uint64_t in_neither = 0x9000;
 
-static struct kp_region loaded;
+static struct kp_region listed;
 
 MOCK(kp_list_programs, bool)
 (const struct kp_kallsyms *symbols, struct kp_strings *names, kp_region_list *list)
 {
 	(void)symbols, (void)names;
-	return kp_vec_push(list, loaded);
+	return kp_vec_push(list, listed);
 }
 
 struct scene {
-	struct kp_loaded_code census;
+	struct kp_loaded_code loaded;
 	uint64_t start; /* from which the tests count their times; two seconds ago */
 };
 
 static void scene_deinit(struct scene *scene)
 {
-	kp_loaded_code_deinit(&scene->census);
-	kp_strings_destroy(scene->census.strings);
+	kp_loaded_code_deinit(&scene->loaded);
+	kp_strings_destroy(scene->loaded.strings);
 }
 
-static void announce(struct scene *scene, const char *name, struct kp_range code, uint64_t time,
-		     bool freed)
+static void send_ksymbol(struct scene *scene, const char *name, struct kp_range code, uint64_t time,
+			 bool freed)
 {
 	struct kp_record record = {
 		.kind = KP_RECORD_KSYMBOL,
 		.time = scene->start + time,
 		.ksymbol = { .start = code.start, .end = code.end, .name = name, .freed = freed },
 	};
-	require(kp_loaded_code_apply(&scene->census, &record));
+	require(kp_loaded_code_apply(&scene->loaded, &record));
 }
 
-/* A record has told of the older program, and by now the newer has taken its place. */
+/* A record has reported the older program, and the newer one has since replaced it. */
 static void scene_init(struct scene *scene, struct kp_range new_code, uint64_t new_since)
 {
 	struct kp_error err;
 	*scene = (struct scene){ .start = kp_now() - 2 * KP_SECOND };
-	scene->census.programs_listed_at = scene->start;
-	scene->census.strings = kp_strings_create();
-	scene->census.symbols = kp_kallsyms_parse(strdup("ffffffff81000000 T _stext\n"), &err);
-	require(scene->census.strings && scene->census.symbols);
-	announce(scene, older, room, 100 * MS, false);
-	loaded = kp_region_make(KP_REGION_PROGRAM, newer, new_code);
-	loaded.since = scene->start + new_since;
+	scene->loaded.programs_listed_at = scene->start;
+	scene->loaded.strings = kp_strings_create();
+	scene->loaded.symbols = kp_kallsyms_parse(strdup("ffffffff81000000 T _stext\n"), &err);
+	require(scene->loaded.strings && scene->loaded.symbols);
+	send_ksymbol(scene, older, room, 100 * MS, false);
+	listed = kp_region_make(KP_REGION_PROGRAM, newer, new_code);
+	listed.since = scene->start + new_since;
 }
 
 static void lose_records(struct scene *scene, uint64_t time)
 {
 	struct kp_record record = { .kind = KP_RECORD_LOST, .time = scene->start + time };
-	require(kp_loaded_code_apply(&scene->census, &record));
+	require(kp_loaded_code_apply(&scene->loaded, &record));
 }
 
 static const char *name_at(struct scene *scene, uint64_t address, uint64_t time)
 {
 	struct kp_region *region;
-	require(kp_loaded_code_find(&scene->census, scene->start + time, address, &region));
+	require(kp_loaded_code_find(&scene->loaded, scene->start + time, address, &region));
 	return region ? region->name : "none";
 }
 
 TEST(a_list_does_not_overrule_the_records)
 {
 	KP_AUTO(scene_deinit) struct scene scene;
-	scene_init(&scene, shifted, 1500 * MS); /* it is long in the verifier */
+	scene_init(&scene, shifted, 1500 * MS); /* the verifier takes a long time */
 	assert_string_equal(name_at(&scene, in_neither, 200 * MS), "none");
-	assert_int_equal(scene.census.regions.gone.count, 1);
+	assert_int_equal(scene.loaded.regions.unloaded.count, 1);
 
 	assert_string_equal(name_at(&scene, in_both, 1000 * MS), older);
 	assert_string_equal(name_at(&scene, in_both, 1970 * MS), older);
-	announce(&scene, older, room, 1980 * MS, true);
+	send_ksymbol(&scene, older, room, 1980 * MS, true);
 	assert_string_not_equal(name_at(&scene, in_both, 1985 * MS), older);
-	announce(&scene, newer, shifted, 1991 * MS, false);
+	send_ksymbol(&scene, newer, shifted, 1991 * MS, false);
 	assert_string_equal(name_at(&scene, in_both, 1995 * MS), newer);
 }
 
@@ -112,12 +113,12 @@ TEST(a_loss_ends_the_wait_for_a_record)
 	assert_string_equal(name_at(&scene, in_both, 500 * MS), "none");
 }
 
-TEST(so_does_the_record_of_a_successor)
+TEST(the_record_of_a_successor_ends_the_wait)
 {
 	KP_AUTO(scene_deinit) struct scene scene;
 	scene_init(&scene, shifted, 1500 * MS);
 	assert_string_equal(name_at(&scene, in_neither, 200 * MS), "none");
-	announce(&scene, newer, shifted, 1501 * MS, false);
+	send_ksymbol(&scene, newer, shifted, 1501 * MS, false);
 	assert_string_equal(name_at(&scene, in_both, 1600 * MS), newer);
 }
 
@@ -125,14 +126,14 @@ TEST(a_program_that_is_listed_under_a_shorter_name_is_the_same)
 {
 	KP_AUTO(scene_deinit) struct scene scene;
 	scene_init(&scene, room, 99 * MS);
-	loaded.name = "bpf_prog_0123456789abcdef_old";
+	listed.name = "bpf_prog_0123456789abcdef_old";
 	lose_records(&scene, 200 * MS);
 	assert_string_equal(name_at(&scene, in_both, 1000 * MS), older);
-	assert_int_equal(scene.census.regions.gone.count, 0);
+	assert_int_equal(scene.loaded.regions.unloaded.count, 0);
 }
 
 RUN_TESTS(cmocka_unit_test(a_list_does_not_overrule_the_records),
 	  cmocka_unit_test(after_a_loss_neither_program_gets_the_others_hits),
 	  cmocka_unit_test(a_loss_ends_the_wait_for_a_record),
-	  cmocka_unit_test(so_does_the_record_of_a_successor),
+	  cmocka_unit_test(the_record_of_a_successor_ends_the_wait),
 	  cmocka_unit_test(a_program_that_is_listed_under_a_shorter_name_is_the_same))

@@ -8,7 +8,8 @@ enum {
 	SPACING = 0x10
 };
 
-/* Lays functions out in the order given, and lists each run as "name first last", by position. */
+/* Lays functions out in the order given. Expects "name first last;" for each cluster, by
+ * position. */
 static void check_guess(const char *functions, const char *expected)
 {
 	char *text;
@@ -22,21 +23,21 @@ static void check_guess(const char *functions, const char *expected)
 	struct kp_kallsyms *symbols = kp_kallsyms_parse(kp_finish_text(out, &text), &err);
 
 	KP_AUTO_VEC kp_words names = { 0 };
-	KP_AUTO_VEC kp_subsystem_ranges owners = { 0 };
+	KP_AUTO_VEC kp_subsystem_ranges ranges = { 0 };
 	require(kp_vec_push(&names, "acme") && kp_vec_push(&names, "page_alloc") &&
-		kp_subsystems_by_name(symbols, (struct kp_range){ SPACING, end }, &names, &owners));
+		kp_subsystems_by_name(symbols, (struct kp_range){ SPACING, end }, &names, &ranges));
 	kp_kallsyms_destroy(symbols);
 
-	KP_AUTO_FREE char *runs = NULL;
-	out = open_memstream(&runs, &size);
-	KP_EACH(owner, &owners)
-		fprintf(out, "%s %d %d;", owner->name, (int)(owner->code.start / SPACING),
-			(int)(owner->code.end / SPACING - 1));
-	require(kp_finish_text(out, &runs));
-	assert_string_equal(runs, expected);
+	KP_AUTO_FREE char *clusters = NULL;
+	out = open_memstream(&clusters, &size);
+	KP_EACH(range, &ranges)
+		fprintf(out, "%s %d %d;", range->name, (int)(range->code.start / SPACING),
+			(int)(range->code.end / SPACING - 1));
+	require(kp_finish_text(out, &clusters));
+	assert_string_equal(clusters, expected);
 }
 
-TEST(a_run_takes_in_what_lies_between_its_clues)
+TEST(a_cluster_includes_the_functions_between_its_matches)
 {
 	check_guess("first acme_open helper __acme_read tcp_stray acme_close.cold last",
 		    "acme 2 6;");
@@ -56,7 +57,7 @@ TEST(the_table_outranks_the_names_in_sys)
 	check_guess("kmem_cache_alloc kmem_cache_free kfree", "");
 }
 
-TEST(paths_name_their_owners)
+TEST(a_source_path_gives_its_subsystem)
 {
 	static const struct {
 		const char *path, *name;
@@ -76,14 +77,14 @@ TEST(paths_name_their_owners)
 	};
 	struct kp_strings *pool = kp_strings_create();
 	for (size_t i = 0; i < KP_COUNT(cases); i++) {
-		struct kp_subsystem_range owner = kp_subsystem_of_path(cases[i].path, pool);
-		assert_string_equal(owner.name, cases[i].name);
-		assert_int_equal(owner.role, cases[i].role);
+		struct kp_subsystem_range range = kp_subsystem_of_path(cases[i].path, pool);
+		assert_string_equal(range.name, cases[i].name);
+		assert_int_equal(range.role, cases[i].role);
 	}
 	kp_strings_destroy(pool);
 }
 
-RUN_TESTS(cmocka_unit_test(a_run_takes_in_what_lies_between_its_clues),
+RUN_TESTS(cmocka_unit_test(a_cluster_includes_the_functions_between_its_matches),
 	  cmocka_unit_test(a_name_alone_proves_nothing),
 	  cmocka_unit_test(the_table_outranks_the_names_in_sys),
-	  cmocka_unit_test(paths_name_their_owners))
+	  cmocka_unit_test(a_source_path_gives_its_subsystem))
