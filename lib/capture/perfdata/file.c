@@ -30,8 +30,7 @@ struct section {
 struct header {
 	char magic[KP_PERF_MAGIC_SIZE];
 	uint64_t size;
-	uint64_t event_size; /* of one perf_event_attr, with the struct section that locates its ids
-			      */
+	uint64_t event_size; /* of a perf_event_attr and the struct section of its ids */
 	struct section events, records, event_types;
 	uint64_t features[FEATURE_WORDS]; /* a bit for each feature that has a section */
 };
@@ -68,7 +67,7 @@ bool kp_is_perfdata(struct kp_cursor head)
 }
 
 /* Reads from input->head first, and then from the stream. Returns the number of bytes read. */
-static size_t read_bytes(struct kp_input *input, void *to, size_t size)
+static size_t fetch(struct kp_input *input, void *to, size_t size)
 {
 	size_t early = KP_MIN(size, input->head.left);
 	if (early)
@@ -85,7 +84,7 @@ static int read_header(struct reader *reader, struct kp_error *err)
 {
 	struct header *header = &reader->header;
 	struct kp_cursor start =
-		kp_cursor_make(header, read_bytes(&reader->input, header, PIPE_HEADER_SIZE));
+		kp_cursor_make(header, fetch(&reader->input, header, PIPE_HEADER_SIZE));
 	if (check_stream(reader, err))
 		return -1;
 	if (!kp_is_perfdata(start))
@@ -104,7 +103,7 @@ static int read_header(struct reader *reader, struct kp_error *err)
 	if (header->size < offsetof(struct header, features) || header->size > MAX_HEADER_SIZE)
 		return kp_fail(err, 0, "its header is damaged");
 	size_t rest = KP_MIN(header->size, sizeof *header) - PIPE_HEADER_SIZE;
-	if (read_bytes(&reader->input, &header->event_size, rest) < rest)
+	if (fetch(&reader->input, &header->event_size, rest) < rest)
 		return kp_fail(err, 0, "it is cut short in its header");
 	return 0;
 }
@@ -131,7 +130,7 @@ static int copy_input(struct reader *reader, size_t header_size, struct kp_error
 {
 	reader->copy = create_temporary();
 	bool ok = reader->copy && fwrite(&reader->header, header_size, 1, reader->copy);
-	for (size_t got; ok && (got = read_bytes(&reader->input, reader->chunk, CHUNK_SIZE));)
+	for (size_t got; ok && (got = fetch(&reader->input, reader->chunk, CHUNK_SIZE));)
 		ok = fwrite(reader->chunk, got, 1, reader->copy);
 	if (!ok || fflush(reader->copy)) {
 		kp_describe(err, errno, "it cannot be copied to a temporary file");
@@ -167,8 +166,8 @@ static bool seek(const struct reader *reader, uint64_t offset)
 }
 
 /* Returns a section's bytes, for the caller to free. `what` names the section in errors. */
-static uint8_t *read_section(struct reader *reader, struct section section, const char *what,
-			     struct kp_error *err)
+static uint8_t *load(struct reader *reader, struct section section, const char *what,
+		     struct kp_error *err)
 {
 	if (!seek(reader, section.size ? section.offset : 0) ||
 	    section.size > kp_sub_sat(reader->size, section.offset))
@@ -179,7 +178,7 @@ static uint8_t *read_section(struct reader *reader, struct section section, cons
 	KP_AUTO_FREE uint8_t *bytes = malloc(section.size + 1);
 	if (!bytes)
 		return kp_no_memory_null(err);
-	if (read_bytes(&reader->input, bytes, section.size) < section.size)
+	if (fetch(&reader->input, bytes, section.size) < section.size)
 		return kp_fail_null(err, errno, "%s cannot be read", what);
 	return KP_TAKE(bytes);
 }
@@ -189,7 +188,7 @@ static int read_events(struct reader *reader, struct kp_error *err)
 	const struct header *header = &reader->header;
 	if (header->event_size <= sizeof(struct section))
 		return kp_fail(err, 0, "its header is damaged");
-	KP_AUTO_FREE uint8_t *table = read_section(reader, header->events, "its events", err);
+	KP_AUTO_FREE uint8_t *table = load(reader, header->events, "its events", err);
 	if (!table)
 		return -1;
 	size_t attr_size = header->event_size - sizeof(struct section);
@@ -198,18 +197,18 @@ static int read_events(struct reader *reader, struct kp_error *err)
 		struct kp_cursor attr = kp_cursor_make(kp_cursor_take(&in, attr_size), attr_size);
 		struct section where = { 0 };
 		kp_cursor_read(&in, &where, sizeof where);
-		KP_AUTO_FREE uint8_t *ids =
-			read_section(reader, where, "the ids of its events", err);
+		KP_AUTO_FREE uint8_t *ids = load(reader, where, "the ids of its events", err);
 		if (!ids || kp_perfdata_stream_add_event(reader->stream, attr,
 							 kp_cursor_make(ids, where.size), err))
 			return -1;
 	}
 
 	struct kp_error ignored;
-	KP_AUTO_FREE uint8_t *types = read_section(reader, header->event_types, "", &ignored);
+	KP_AUTO_FREE uint8_t *types = load(reader, header->event_types, "", &ignored);
 	in = kp_cursor_make(types, header->event_types.size);
-	return !types || kp_recording_add_event_types(reader->recording, in) ? 0
-									     : kp_no_memory(err);
+	if (types && !kp_recording_add_event_types(reader->recording, in))
+		return kp_no_memory(err);
+	return 0;
 }
 
 /* A table after the records locates the section of each feature. False if memory ran out. */
@@ -221,14 +220,13 @@ static bool read_features(struct reader *reader)
 		if (!(header->features[0] >> number & 1))
 			continue;
 		struct section section;
-		bool listed = seek(reader, entry) && read_bytes(&reader->input, &section,
-								sizeof section) == sizeof section;
+		bool listed = seek(reader, entry) &&
+			      fetch(&reader->input, &section, sizeof section) == sizeof section;
 		entry += sizeof section;
 		if (!kp_recording_wants_feature(number))
 			continue;
 		struct kp_error ignored;
-		KP_AUTO_FREE uint8_t *bytes =
-			listed ? read_section(reader, section, "", &ignored) : NULL;
+		KP_AUTO_FREE uint8_t *bytes = listed ? load(reader, section, "", &ignored) : NULL;
 		reader->lacks_sections |= !bytes;
 		if (bytes && !kp_recording_add_feature(reader->recording, number,
 						       kp_cursor_make(bytes, section.size)))
@@ -241,8 +239,8 @@ static bool read_features(struct reader *reader)
 static int read_records(struct reader *reader, uint64_t size, struct kp_error *err)
 {
 	while (size && !kp_perfdata_stream_damage(reader->stream)) {
-		size_t got = read_bytes(&reader->input, reader->chunk,
-					KP_MIN(size, (uint64_t)CHUNK_SIZE));
+		size_t got =
+			fetch(&reader->input, reader->chunk, KP_MIN(size, (uint64_t)CHUNK_SIZE));
 		size = got ? size - got : 0;
 		if (kp_perfdata_stream_feed(reader->stream, kp_cursor_make(reader->chunk, got),
 					    err))

@@ -163,8 +163,7 @@ bool kp_recording_add_kernel_map(struct kp_recording *recording, const struct kp
 		return false;
 
 	if (kp_starts_with(map->path, KP_RECORDED_KERNEL)) {
-		/* Old versions of perf give any start, but the offset is always the symbol's
-		 * address. */
+		/* Old perf gives any start, but the offset is always the symbol's address. */
 		kernel->anchor =
 			kp_intern(recording->strings, map->path + strlen(KP_RECORDED_KERNEL));
 		kernel->start = map->offset;

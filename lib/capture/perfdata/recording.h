@@ -74,8 +74,7 @@ void kp_recording_deinit(struct kp_recording *recording); /* accepts a zeroed re
 /* The build id of a mapped path. It is empty if perf gave none, or two that differ. */
 struct kp_build_id kp_recording_build_id(const struct kp_recording *recording, const char *path);
 
-/* Perf's name for an event, or else a name made from its type and config. NULL if memory ran
- * out. */
+/* Perf's name for an event, or else a name made from its attributes. NULL if memory ran out. */
 const char *kp_recording_name_event(const struct kp_recording *recording, size_t event);
 
 /* True unless the recording names a different host. */

@@ -16,8 +16,7 @@ enum {
 
 struct kp_perfdata_stream;
 
-/* The recording must outlive the stream, and record->event indexes its events. NULL if memory ran
- * out. */
+/* record->event will index the recording, which must outlive the stream. NULL for no memory. */
 struct kp_perfdata_stream *kp_perfdata_stream_create(struct kp_recording *recording,
 						     struct kp_record_sink sink);
 void kp_perfdata_stream_destroy(struct kp_perfdata_stream *stream); /* accepts NULL */

@@ -61,8 +61,7 @@ struct kp_syscall_entry {
 /* Call this at a syscall-stop. Returns false, and saves nothing, at a syscall-exit-stop. */
 bool kp_regs_save_entry(const struct kp_regs *regs, struct kp_syscall_entry *entry);
 
-/* Gets the system call that has just returned. False if there is none, or it cannot be
- * recovered. */
+/* Gets the system call that has just returned. False if there is none, or it is unknown. */
 bool kp_regs_get_syscall(const struct kp_regs *regs, const struct kp_syscall_entry *entry,
 			 struct kp_syscall *call);
 

@@ -94,8 +94,7 @@ static bool advance(uint64_t buffer[2], uint64_t done)
 	return true;
 }
 
-/* Replaces the address and length of an iovec array with the rest of its first unfinished
- * buffer. */
+/* `buffer` locates an iovec array. Replaces it with the rest of the first unfinished element. */
 static bool advance_iovec(const struct kp_regs *regs, uint64_t buffer[2], uint64_t done)
 {
 	uint64_t iov[IOV_MAX][2];

@@ -14,8 +14,7 @@ int kp_tracees_seize(struct kp_tracer *tracer, pid_t tid);
 void kp_tracees_set_sampling(struct kp_tracer *tracer, bool on);
 void kp_tracees_tick(struct kp_tracer *tracer);
 
-/* Handles one ptrace-stop or exit, and restarts the tracee. False if there was nothing to
- * handle. */
+/* Handles one ptrace-stop or exit, and restarts the tracee. False if there is none. */
 bool kp_tracees_handle_stop(struct kp_tracer *tracer);
 
 /* False while a tracee would get EINTR or a wrong result if the tracer exited. */

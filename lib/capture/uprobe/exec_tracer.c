@@ -18,16 +18,14 @@ enum {
 	OPTIONS =
 		PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC,
 	OPTIONS_WITH_EXIT = OPTIONS | PTRACE_O_TRACEEXIT,
+	WATCH_ALL_EXITS = -1,
 };
 
+/* From kprof to the tracer. */
 struct request {
-	enum {
-		SEIZE,
-		RESUME,
-		WATCH_ALL_EXITS,
-	} kind;
+	int op; /* PTRACE_SEIZE, PTRACE_CONT, PTRACE_DETACH or WATCH_ALL_EXITS */
 	pid_t tid;
-	int detail; /* PTRACE_O_* options, or an enum kp_resume_action */
+	int data; /* as for ptrace(): the options, or the signal to deliver */
 };
 
 /* The code that runs in the tracer process. */
@@ -67,17 +65,15 @@ static int seize(pid_t tid, int options)
 	return strchr("ZX", *(kp_labelled_value(status, "State:") ?: "X")) ? ESRCH : errnum;
 }
 
-static void serve_request(struct child *child, const struct request *request)
+static void serve_request(struct child *child, struct request request)
 {
-	if (request->kind == SEIZE)
-		report(child, KP_STOP_REPLY, request->tid,
-		       (uint64_t)seize(request->tid, request->detail));
-	else if (request->kind == WATCH_ALL_EXITS)
+	if (request.op == PTRACE_SEIZE)
+		report(child, KP_STOP_REPLY, request.tid,
+		       (uint64_t)seize(request.tid, request.data));
+	else if (request.op == WATCH_ALL_EXITS)
 		child->all_exits = true;
 	else
-		trace(request->detail == KP_RESUME_DETACH ? PTRACE_DETACH : PTRACE_CONT,
-		      request->tid, 0,
-		      request->detail == KP_RESUME_WITH_SIGNAL ? KP_LOADER_SIGNAL : 0);
+		trace(request.op, request.tid, 0, (uintptr_t)request.data);
 }
 
 static bool may_be_loader_probe(pid_t tid, int signal)
@@ -100,8 +96,7 @@ static void handle_stop(const struct child *child, pid_t tid, int status)
 	waitid(P_PID, (id_t)tid, &info, WSTOPPED | WNOHANG | __WALL);
 	if (!info.si_pid)
 		return;
-	/* Read the event again: the tracee may have been killed, or exec may have reused its
-	 * tid. */
+	/* The event may have changed, if the tracee was killed or exec reused its tid. */
 	event = info.si_status >> EVENT_SHIFT;
 
 	if (!event) {
@@ -133,8 +128,7 @@ static bool handle_next_stop(const struct child *child)
 	if (tid && (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)) {
 		handle_stop(child, tid, info.si_status);
 	} else if (tid) {
-		/* Report first: the tid cannot be reused until it is reaped, so events stay in
-		 * order. */
+		/* Report before reaping frees the tid for reuse, so that events stay in order. */
 		if (is_leader(tid))
 			report(child, KP_STOP_EXITED, tid, 0);
 		waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | __WALL);
@@ -162,7 +156,7 @@ static _Noreturn void run_child(int channel, pid_t parent)
 		struct request request;
 		ssize_t got;
 		while ((got = recv(child.channel, &request, sizeof request, MSG_DONTWAIT)) > 0)
-			serve_request(&child, &request);
+			serve_request(&child, request);
 		if (got == 0)
 			break;
 		struct signalfd_siginfo ignored;
@@ -217,8 +211,9 @@ static bool receive(struct kp_exec_tracer *tracer, int flags)
 	return tracer->pid;
 }
 
-static void send_request(struct kp_exec_tracer *tracer, struct request request)
+static void send_request(struct kp_exec_tracer *tracer, int op, pid_t tid, int data)
 {
+	struct request request = { op, tid, data };
 	/* Read first: if both sides blocked in send(), they would deadlock. */
 	while (receive(tracer, MSG_DONTWAIT))
 		;
@@ -228,8 +223,7 @@ static void send_request(struct kp_exec_tracer *tracer, struct request request)
 
 int kp_exec_tracer_seize(struct kp_exec_tracer *tracer, pid_t tid, bool is_unstarted)
 {
-	send_request(tracer,
-		     (struct request){ SEIZE, tid, is_unstarted ? OPTIONS : OPTIONS_WITH_EXIT });
+	send_request(tracer, PTRACE_SEIZE, tid, is_unstarted ? OPTIONS : OPTIONS_WITH_EXIT);
 	while (receive(tracer, 0)) {
 		if (kp_vec_last(&tracer->events)->kind == KP_STOP_REPLY)
 			return (int)tracer->events.items[--tracer->events.count].detail;
@@ -245,7 +239,7 @@ uint64_t kp_exec_tracer_cpu_time(const struct kp_exec_tracer *tracer)
 
 void kp_exec_tracer_watch_all_exits(struct kp_exec_tracer *tracer)
 {
-	send_request(tracer, (struct request){ .kind = WATCH_ALL_EXITS });
+	send_request(tracer, WATCH_ALL_EXITS, 0, 0);
 }
 
 bool kp_exec_tracer_next(struct kp_exec_tracer *tracer, struct kp_stop_event *event)
@@ -261,5 +255,6 @@ bool kp_exec_tracer_next(struct kp_exec_tracer *tracer, struct kp_stop_event *ev
 
 void kp_exec_tracer_resume(struct kp_exec_tracer *tracer, pid_t tid, enum kp_resume_action action)
 {
-	send_request(tracer, (struct request){ RESUME, tid, (int)action });
+	send_request(tracer, action == KP_RESUME_DETACH ? PTRACE_DETACH : PTRACE_CONT, tid,
+		     action == KP_RESUME_WITH_SIGNAL ? KP_LOADER_SIGNAL : 0);
 }

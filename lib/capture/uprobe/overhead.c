@@ -24,14 +24,6 @@ __asm__(".pushsection .text\n"
 	"kp_uprobe_overhead_emulated: b 1f; 1: ret\n"
 	"kp_uprobe_overhead_stepped: mov x0, xzr; ret\n"
 	".popsection");
-#else
-void kp_uprobe_overhead_emulated(void)
-{
-}
-
-void kp_uprobe_overhead_stepped(void)
-{
-}
 #endif
 
 static bool find_own_offset(uintptr_t address, uint64_t *offset)

@@ -10,7 +10,7 @@
 #include "capture/uprobe/bpf_program.h"
 
 enum {
-	COOKIE_PID_SHIFT = 32
+	PID_SHIFT = 32 /* in a cookie */
 };
 
 struct kp_uprobes {
@@ -64,8 +64,8 @@ struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t ring_capacity, s
 	KP_AUTO(kp_uprobes_destroy_p) struct kp_uprobes *uprobes = malloc(sizeof *uprobes);
 	if (!uprobes)
 		return kp_no_memory_null(err);
-	/* Throttling starts a little above the level at which the ring buffer wakes kprof. */
 	uint32_t cpu_count = (uint32_t)get_nprocs_conf();
+	/* Throttling starts a little above the level at which the ring buffer wakes kprof. */
 	uint32_t eighth = (uint32_t)(ring_capacity / 8);
 	*uprobes = (struct kp_uprobes){ .pmu = (uint32_t)pmu, .multi = -1, .single = -1 };
 	struct kp_bpf_settings *settings = &uprobes->settings;
@@ -130,8 +130,7 @@ int kp_uprobes_connect(struct kp_uprobes *uprobes, uint32_t event, uint32_t cpu,
 
 static uint64_t cookie_of(struct kp_probe_tag tag)
 {
-	return (uint64_t)tag.pid << COOKIE_PID_SHIFT | tag.event << KP_COOKIE_EVENT_SHIFT |
-	       tag.point;
+	return (uint64_t)tag.pid << PID_SHIFT | tag.event << KP_COOKIE_EVENT_SHIFT | tag.point;
 }
 
 bool kp_uprobes_read_tag(const struct kp_sample *sample, struct kp_probe_tag *tag)
@@ -140,13 +139,13 @@ bool kp_uprobes_read_tag(const struct kp_sample *sample, struct kp_probe_tag *ta
 	if (sample->raw_size < sizeof cookie)
 		return false;
 	memcpy(&cookie, sample->raw, sizeof cookie);
-	*tag = (struct kp_probe_tag){ (uint32_t)(cookie >> COOKIE_PID_SHIFT),
+	*tag = (struct kp_probe_tag){ (uint32_t)(cookie >> PID_SHIFT),
 				      (uint8_t)(cookie >> KP_COOKIE_EVENT_SHIFT),
 				      (uint32_t)(cookie % KP_MAX_POINTS) };
 	return true;
 }
 
-static int link_single(struct kp_uprobes *uprobes, pid_t owner_tid, const char *path,
+static int link_single(struct kp_uprobes *uprobes, pid_t owner, const char *path,
 		       const struct kp_uprobe *probe)
 {
 	if (uprobes->single < 0)
@@ -155,7 +154,7 @@ static int link_single(struct kp_uprobes *uprobes, pid_t owner_tid, const char *
 					.type = uprobes->pmu,
 					.uprobe_path = (uintptr_t)path,
 					.probe_offset = probe->offset };
-	KP_AUTO_CLOSE int event = uprobes->single < 0 ? -1 : kp_perf_open(&attr, owner_tid, -1);
+	KP_AUTO_CLOSE int event = uprobes->single < 0 ? -1 : kp_perf_open(&attr, owner, -1);
 	return event < 0 ? -1 : kp_bpf_link_single(uprobes->single, event, cookie_of(probe->tag));
 }
 
@@ -173,7 +172,7 @@ static int link_multi(const struct kp_uprobes *uprobes, pid_t pid, const char *p
 	return kp_bpf_link_multi(uprobes->multi, pid, path, offsets, cookies, (uint32_t)count);
 }
 
-bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t owner_tid, int file,
+bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t owner, int file,
 		       kp_uprobe_list *list, kp_links *links)
 {
 	char path[32];
@@ -185,11 +184,11 @@ bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t owner_tid, i
 	size_t count = list->count;
 	for (size_t done = 0; done < list->count;) {
 		struct kp_uprobe *first = &list->items[done];
-		bool multi = uprobes->multi >= 0 && owner_tid == pid;
+		bool multi = uprobes->multi >= 0 && owner == pid;
 		count = multi ? count : 1;
-		int link = kp_keep_fd_if_spare(
-			multi ? link_multi(uprobes, owner_tid, path, first, count)
-			      : link_single(uprobes, owner_tid, path, first));
+		int link =
+			kp_keep_fd_if_spare(multi ? link_multi(uprobes, owner, path, first, count)
+						  : link_single(uprobes, owner, path, first));
 		if (link < 0 && count > 1) {
 			count /= 2;
 			continue;

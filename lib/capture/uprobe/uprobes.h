@@ -44,8 +44,7 @@ struct kp_uprobe {
 typedef KP_VEC(struct kp_uprobe) kp_uprobe_list;
 typedef KP_VEC(int) kp_links; /* BPF link descriptors; closing one detaches its probes */
 
-/* `ring_capacity` is in samples. Fails, with the remedy, if this kernel or user cannot use
- * probes. */
+/* `ring_capacity` is in samples. Fails, with the remedy, if probes are unavailable. */
 struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t ring_capacity,
 				     struct kp_error *err);
 void kp_uprobes_destroy(struct kp_uprobes *uprobes); /* accepts NULL */
@@ -58,8 +57,8 @@ int kp_uprobes_connect(struct kp_uprobes *uprobes, uint32_t event, uint32_t cpu,
 		       struct kp_error *err);
 
 /* Attaches probes in a mapped file, for all threads of a process, and appends their links. The
- * probes stop working when the thread `owner_tid` exits. False if memory ran out. */
-bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t owner_tid, int file,
+ * probes stop working when the thread `owner` exits. False if memory ran out. */
+bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t owner, int file,
 		       kp_uprobe_list *list, kp_links *links);
 
 /* Both detach probes and empty the list. The kernel may take tens of milliseconds for each link, so

@@ -1,7 +1,5 @@
 #include "session/probes/discovery.h"
 
-#include "base/macros.h"
-
 /* Threads that start during one pass over a process are seized in the next pass. */
 enum {
 	MAX_PASSES = 8
@@ -62,7 +60,7 @@ static int attach_process(struct kp_process_table *table, struct kp_pending_proc
 	return kp_process_table_update(table, process, false, err);
 }
 
-static int attach_if_in_target(void *context, pid_t pid, struct kp_error *err)
+static int try_attach(void *context, pid_t pid, struct kp_error *err)
 {
 	struct kp_process_table *table = context;
 	struct kp_pending_process pending = { .pid = pid };
@@ -72,11 +70,10 @@ static int attach_if_in_target(void *context, pid_t pid, struct kp_error *err)
 static int scan_proc(struct kp_discovery *discovery, struct kp_error *err)
 {
 	struct kp_process_table *table = discovery->table;
-	if (kp_target_needs_scan(table->target) &&
-	    kp_process_scan_continue(&discovery->scan, UINT64_MAX, attach_if_in_target, table,
-				     err) < 0)
-		return -1;
-	return 0;
+	if (!kp_target_needs_scan(table->target))
+		return 0;
+	int status = kp_process_scan_continue(&discovery->scan, UINT64_MAX, try_attach, table, err);
+	return status < 0 ? -1 : 0;
 }
 
 int kp_discovery_start(struct kp_discovery *discovery, struct kp_error *err)

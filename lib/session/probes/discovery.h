@@ -31,11 +31,6 @@ int kp_discovery_on_record(struct kp_discovery *discovery, const struct kp_recor
 			   struct kp_error *err);
 int kp_discovery_attach_pending(struct kp_discovery *discovery, struct kp_error *err);
 
-static inline bool kp_discovery_is_behind(const struct kp_discovery *discovery)
-{
-	return discovery->pending.count || discovery->need_update.count;
-}
-
 /* Checks each known process, and scans /proc for new processes within a CPU budget. */
 int kp_discovery_rescan(struct kp_discovery *discovery, struct kp_error *err);
 

@@ -14,8 +14,7 @@ enum {
 	KP_MAX_NESTING = 6
 };
 
-/* The allocators that one thread's latest allocation passed through, outermost first. Starts
- * zeroed. */
+/* The allocator calls of one thread's latest allocation, outermost first. Starts zeroed. */
 struct kp_alloc_nesting {
 	struct kp_allocator_call {
 		struct kp_probe_point point;
@@ -26,8 +25,7 @@ struct kp_alloc_nesting {
 	size_t depth;
 };
 
-/* Takes a sample from an allocator, and sets sample->value.bytes. True if it is a new
- * allocation. */
+/* Takes a sample of an allocator, and sets its bytes. True if it is a new allocation. */
 bool kp_alloc_nesting_enter(struct kp_alloc_nesting *nesting, const struct kp_probe_point *point,
 			    const struct kp_user_state *user, struct kp_resolved_sample *sample);
 

@@ -71,8 +71,8 @@ bool kp_probes_is_behind(const struct kp_probes *probes)
 	if (!probes)
 		return false;
 	const struct kp_exec_tracer *tracer = &probes->table.tracer;
-	return tracer->next_event < tracer->events.count ||
-	       kp_discovery_is_behind(&probes->discovery);
+	return tracer->next_event < tracer->events.count || probes->discovery.pending.count ||
+	       probes->discovery.need_update.count;
 }
 
 int kp_probes_service(struct kp_probes *probes, struct kp_error *err)

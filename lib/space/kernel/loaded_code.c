@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/macros.h"
 #include "space/kernel/list_loaded.h"
 
 enum {
@@ -158,8 +157,7 @@ static const char *skip_core_symbols(const char *text)
 	return line;
 }
 
-/* Modules come last in kallsyms, so it includes every module that is still loaded after the
- * read. */
+/* Modules come last in kallsyms, so it has every module that is still loaded after the read. */
 static bool reread_symbols(struct kp_loaded_code *loaded)
 {
 	KP_EACH(region, &loaded->regions.present)
@@ -190,8 +188,7 @@ static bool find_known(struct kp_loaded_code *loaded, uint64_t time, uint64_t ad
 			return false;
 		region = kp_regions_find(&loaded->regions, address, time);
 	}
-	/* A module's size includes its data, which may lie elsewhere, so it can overlap other
-	 * code. */
+	/* A module's size includes data that may lie elsewhere, so it can overlap other code. */
 	if (region && region->kind == KP_REGION_MODULE && region->in_symbols && !region->trimmed) {
 		region->code.end = kp_kallsyms_code_end(kp_loaded_code_symbols(loaded),
 							region->name, region->code);

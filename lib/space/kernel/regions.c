@@ -146,8 +146,7 @@ struct kp_region *kp_regions_find(const struct kp_regions *regions, uint64_t add
 			continue;
 		if (region->awaits_record && kp_range_has(region->trusted, time))
 			return region;
-		/* A region that was inside this one all along shows that this one's end is
-		 * wrong. */
+		/* If `found` was inside `region` all along, the end of `region` is too high. */
 		if (found && found->code.start > region->code.start &&
 		    found->since <= region->since)
 			continue;

@@ -86,13 +86,13 @@ bool kp_read_driver_names(struct kp_strings *pool, kp_words *names)
 }
 
 /* Returns the prefix that matches the most whole words of a name, or NULL. */
-static const struct prefix *find_prefix(const struct kp_idmap *prefixes, const char *name)
+static const struct prefix *find_prefix(const struct kp_idmap *map, const char *name)
 {
 	const struct prefix *found = NULL;
 	uint64_t hash = 0;
 	for (;; name++) {
 		if (*name == '_' || *name == '.' || !*name) {
-			const struct prefix *prefix = kp_idmap_find(prefixes, hash);
+			const struct prefix *prefix = kp_idmap_find(map, hash);
 			found = prefix && prefix->name ? prefix : found;
 			if (!prefix || *name != '_')
 				return found;
@@ -101,16 +101,15 @@ static const struct prefix *find_prefix(const struct kp_idmap *prefixes, const c
 	}
 }
 
-static bool add_prefix(struct kp_idmap *prefixes, const char *word, size_t length,
-		       struct prefix prefix)
+static bool add_prefix(struct kp_idmap *map, const char *word, size_t length, struct prefix prefix)
 {
 	uint64_t hash = 0;
 	for (size_t i = 0; i < length; i++) {
-		if (word[i] == '_' && !kp_idmap_insert(prefixes, hash))
+		if (word[i] == '_' && !kp_idmap_insert(map, hash))
 			return false;
 		hash = kp_hash_mix(hash, (uint8_t)word[i]);
 	}
-	struct prefix *entry = kp_idmap_insert(prefixes, hash);
+	struct prefix *entry = kp_idmap_insert(map, hash);
 	if (entry)
 		*entry = prefix;
 	return entry;
@@ -118,19 +117,18 @@ static bool add_prefix(struct kp_idmap *prefixes, const char *word, size_t lengt
 
 /* A name such as page_alloc or acpi_ec belongs to a subsystem that the table already has. But the
  * driver of a virtio device is not part of the virtio bus. */
-static bool is_new_name(const struct kp_idmap *prefixes, const char *name)
+static bool is_new_name(const struct kp_idmap *map, const char *name)
 {
-	const struct prefix *known = find_prefix(prefixes, name);
+	const struct prefix *known = find_prefix(map, name);
 	return !known || (strcmp(known->name, "virtio") == 0 && !strstr(name, "_pci"));
 }
 
-static bool collect_prefixes(struct kp_idmap *prefixes, const kp_words *names)
+static bool collect_prefixes(struct kp_idmap *map, const kp_words *names)
 {
 	for (const struct kp_subsystem *row = kp_subsystems; row->name; row++) {
-		for (const char *word = row->clues; *word; word += strspn(word, " ")) {
+		for (const char *word = row->prefixes; *word; word += strspn(word, " ")) {
 			size_t length = strcspn(word, " ");
-			if (!add_prefix(prefixes, word, length,
-					(struct prefix){ row->name, row->role }))
+			if (!add_prefix(map, word, length, (struct prefix){ row->name, row->role }))
 				return false;
 			word += length;
 		}
@@ -141,8 +139,7 @@ static bool collect_prefixes(struct kp_idmap *prefixes, const kp_words *names)
 			if (strcmp(row->name, *name) == 0)
 				prefix = (struct prefix){ row->name, row->role };
 		}
-		if (is_new_name(prefixes, *name) &&
-		    !add_prefix(prefixes, *name, strlen(*name), prefix))
+		if (is_new_name(map, *name) && !add_prefix(map, *name, strlen(*name), prefix))
 			return false;
 	}
 	return true;
@@ -151,7 +148,7 @@ static bool collect_prefixes(struct kp_idmap *prefixes, const kp_words *names)
 /* Strips the words that macros put before the name of a system call or tracepoint. */
 static const char *without_decoration(const char *name)
 {
-	static const char *const decorations[] = {
+	static const char *const words[] = {
 		"x64_sys_",
 		"ia32_sys_",
 		"ia32_compat_sys_",
@@ -166,17 +163,16 @@ static const char *without_decoration(const char *name)
 	};
 	while (*name == '_')
 		name++;
-	for (size_t i = 0; i < KP_COUNT(decorations); i++) {
-		if (name[0] == decorations[i][0] && name[1] == decorations[i][1] &&
-		    kp_starts_with(name, decorations[i]))
-			return name + strlen(decorations[i]);
+	for (size_t i = 0; i < KP_COUNT(words); i++) {
+		if (name[0] == words[i][0] && name[1] == words[i][1] &&
+		    kp_starts_with(name, words[i]))
+			return name + strlen(words[i]);
 	}
 	return name;
 }
 
 /* The linker gathers entry code, locks and the like from all files into special sections, where
- * neighbours are unrelated. Returns 1 for a symbol that starts such a section, and -1 for its
- * end. */
+ * neighbours are unrelated. Returns 1 at the start of such a section, and -1 at its end. */
 static int section_edge(const char *marker)
 {
 	if (!*marker)
@@ -184,7 +180,7 @@ static int section_edge(const char *marker)
 	return kp_ends_with(marker, "_text_start") - kp_ends_with(marker, "_text_end");
 }
 
-static bool find_matches(struct kp_kernel_symbols symbols, const struct kp_idmap *prefixes,
+static bool find_matches(struct kp_kernel_symbols symbols, const struct kp_idmap *map,
 			 matches *list)
 {
 	size_t rank = 0;
@@ -195,8 +191,7 @@ static bool find_matches(struct kp_kernel_symbols symbols, const struct kp_idmap
 			continue;
 		}
 		const struct prefix *prefix =
-			sections > 0 ? NULL
-				     : find_prefix(prefixes, without_decoration(symbol->name));
+			sections > 0 ? NULL : find_prefix(map, without_decoration(symbol->name));
 		if (prefix && !kp_vec_push(list, (struct match){ symbol, rank, *prefix }))
 			return false;
 		rank++;
@@ -231,10 +226,9 @@ bool kp_subsystems_by_name(const struct kp_kallsyms *symbols, struct kp_range te
 {
 	struct kp_kernel_symbols in_text = kp_kallsyms_in(symbols, text);
 	KP_AUTO(kp_idmap_destroy_p)
-	struct kp_idmap *prefixes = kp_idmap_create(sizeof(struct prefix));
+	struct kp_idmap *map = kp_idmap_create(sizeof(struct prefix));
 	KP_AUTO_VEC matches list = { 0 };
-	if (!prefixes || !collect_prefixes(prefixes, names) ||
-	    !find_matches(in_text, prefixes, &list))
+	if (!map || !collect_prefixes(map, names) || !find_matches(in_text, map, &list))
 		return false;
 
 	for (size_t i = 0; i < list.count; i++) {
@@ -248,10 +242,9 @@ bool kp_subsystems_by_name(const struct kp_kallsyms *symbols, struct kp_range te
 		i += (size_t)(last - first);
 		struct kp_range code = { first->symbol->address,
 					 end_of(in_text, last->symbol, text.end) };
-		if (first->prefix.role != KP_ROLE_HELPER &&
-		    !kp_vec_push(ranges,
-				 (struct kp_subsystem_range){ code, first->prefix.name,
-							      first->prefix.role, KP_NONE }))
+		struct kp_subsystem_range range = { code, first->prefix.name, first->prefix.role,
+						    KP_NONE };
+		if (range.role != KP_ROLE_HELPER && !kp_vec_push(ranges, range))
 			return false;
 	}
 	return true;

@@ -18,8 +18,8 @@ enum kp_role {
 struct kp_subsystem {
 	const char *name;
 	enum kp_role role;
-	const char *paths; /* prefixes of its source paths, separated by spaces */
-	const char *clues; /* prefixes of its function names, in whole words */
+	const char *paths;    /* prefixes of its source paths, separated by spaces */
+	const char *prefixes; /* prefixes of its function names, in whole words */
 };
 
 /* A row with no name ends the table. A driver or file system needs no row to get its own name. */

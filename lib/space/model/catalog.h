@@ -51,9 +51,8 @@ struct kp_module {
 	uint32_t author;
 };
 
-/* True if a frame in `module` should be skipped when looking for the caller of a function in
- * `probed`: it is the same shared library or, for an allocation, the C or C++ runtime. Accepts
- * NULL. */
+/* True if a frame in `module` is skipped to find the caller of a function in `probed`: it is in the
+ * same shared library or, for an allocation, the C or C++ runtime. Either may be NULL. */
 bool kp_module_is_wrapper(const struct kp_module *module, const struct kp_module *probed,
 			  bool allocation);
 

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/containers/idmap.h"
-#include "base/macros.h"
 
 /* A thread runs on in the kernel after its exit record, and is still sampled there. */
 static const uint64_t keep_exited = KP_SECOND;

@@ -21,8 +21,7 @@ struct kp_live_process {
 	bool birth_lost;   /* its fork record may be lost, so it may be an orphaned descendant */
 	struct kp_maps *maps;
 	bool maps_complete;    /* no mapping has been missed */
-	uint32_t losses_seen;  /* the count of KP_RECORD_LOST when it was last checked against /proc
-				*/
+	uint32_t losses_seen;  /* the KP_RECORD_LOST count at its last check against /proc */
 	uint64_t maps_read_at; /* when its mappings were last read from /proc */
 	size_t threads;
 

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/macros.h"
 
 enum {
 	/* Touching stacks may take 1/TOUCH_SHARE of a CPU. */
@@ -14,14 +13,14 @@ enum {
 
 bool kp_callchain_builder_init(struct kp_callchain_builder *builder,
 			       struct kp_address_resolver *resolver,
-			       const struct kp_context_symbols *context_symbols,
+			       const struct kp_context_symbols *symbols,
 			       struct kp_mapped_files *files, bool live)
 {
-	long max_stack =
-		live ? kp_read_sysctl("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH)
-		     : PERF_MAX_STACK_DEPTH;
+	long max_stack = PERF_MAX_STACK_DEPTH;
+	if (live)
+		max_stack = kp_read_sysctl("/proc/sys/kernel/perf_event_max_stack", max_stack);
 	*builder = (struct kp_callchain_builder){ .resolver = resolver,
-						  .context_symbols = context_symbols,
+						  .symbols = symbols,
 						  .rows = kp_cfi_cache_create(files),
 						  .live = live,
 						  .max_stack = (size_t)max_stack };
@@ -81,7 +80,7 @@ static bool add_perf_callchain(struct kp_callchain_builder *builder,
 			return false;
 		user_frames += mode == KP_MODE_USER;
 		stack->complete = in_interrupt && mode == KP_MODE_KERNEL &&
-				  kp_context_symbols_is_entry(builder->context_symbols, address);
+				  kp_context_symbols_is_entry(builder->symbols, address);
 		returning = true;
 	}
 	if (!stack->complete && builder->sites.count == builder->max_stack) {
@@ -124,11 +123,10 @@ bool kp_build_callchain(struct kp_callchain_builder *builder, struct kp_thread_s
 	if (stack.truncation == KP_TRUNCATED_SHORT_COPY)
 		touch_stack(builder, sampled.sample);
 
-	struct kp_site marker;
+	struct kp_site site;
 	if (stack.truncation != KP_NOT_TRUNCATED &&
-	    (!kp_resolve_pseudo(builder->resolver, KP_PSEUDO_TRUNCATED, stack.truncation,
-				&marker) ||
-	     !kp_vec_push(sites, marker)))
+	    (!kp_resolve_pseudo(builder->resolver, KP_PSEUDO_TRUNCATED, stack.truncation, &site) ||
+	     !kp_vec_push(sites, site)))
 		return false;
 	*callers =
 		(kp_sites){ sites->count ? sites->items + first : NULL, sites->count - first, 0 };

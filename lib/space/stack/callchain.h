@@ -11,7 +11,7 @@
 
 struct kp_callchain_builder {
 	struct kp_address_resolver *resolver;
-	const struct kp_context_symbols *context_symbols;
+	const struct kp_context_symbols *symbols;
 	struct kp_cfi_cache *rows;
 	kp_sites sites;
 	bool live;           /* the sampled threads are running on this machine now */
@@ -22,10 +22,9 @@ struct kp_callchain_builder {
 /* The arguments must outlive the builder. False if memory ran out. */
 bool kp_callchain_builder_init(struct kp_callchain_builder *builder,
 			       struct kp_address_resolver *resolver,
-			       const struct kp_context_symbols *context_symbols,
+			       const struct kp_context_symbols *symbols,
 			       struct kp_mapped_files *files, bool live);
-void kp_callchain_builder_deinit(
-	struct kp_callchain_builder *builder); /* accepts a zeroed builder */
+void kp_callchain_builder_deinit(struct kp_callchain_builder *builder); /* may be zeroed */
 
 /* *callers is innermost first, and is borrowed until the next call. False if memory ran out. */
 bool kp_build_callchain(struct kp_callchain_builder *builder, struct kp_thread_sample sampled,

@@ -56,11 +56,6 @@ uint64_t kp_stack_copy_end(const struct kp_user_state *user)
 	return load_registers(user, &state) ? state.registers[state.abi->sp] + user->stack_size : 0;
 }
 
-static uint64_t pc_of(const struct frame *frame)
-{
-	return frame->state.registers[frame->state.abi->pc];
-}
-
 static bool is_signal_return(const struct frame *frame)
 {
 	return frame->row.facts.has_rules && frame->row.list.signal_frame;
@@ -70,9 +65,10 @@ static bool is_signal_return(const struct frame *frame)
 static bool resolve(struct walk *walk, struct frame *frame)
 {
 	bool returning = frame->state.returning;
+	uint64_t pc = frame->state.registers[frame->state.abi->pc];
 	frame->code = NOWHERE;
 	walk->failed |= !kp_resolve_address(walk->resolver, walk->sampled, KP_MODE_USER,
-					    pc_of(frame) - returning, &frame->site);
+					    pc - returning, &frame->site);
 	if (walk->failed || kp_site_module_kind(walk->resolver, &frame->site) == KP_MODULE_UNKNOWN)
 		return false;
 
@@ -136,16 +132,17 @@ static enum kp_step_outcome step(struct walk *walk, const struct frame *frame,
 	}
 	if (frame->code == UNREADABLE)
 		return KP_STEP_FAILED;
+	/* A null frame pointer ends a chain of frame pointers. */
 	if (by_frame_pointer && !state->registers[state->abi->fp] &&
 	    (frame->code != KNOWN || frame->row.facts.call == KP_CALL_NONE))
 		return KP_STEP_OUTERMOST;
 	if (kp_step_frameless(state, &walk->stack, &caller->state) && resolve(walk, caller) &&
 	    was_called_from(frame, caller))
 		return KP_STEP_TAKEN;
-	return kp_step_by_frame_pointer(state, &walk->stack, &caller->state) &&
-			       resolve(walk, caller) && owns_frame_record(frame, caller)
-		       ? KP_STEP_TAKEN
-		       : KP_STEP_FAILED;
+	if (kp_step_by_frame_pointer(state, &walk->stack, &caller->state) &&
+	    resolve(walk, caller) && owns_frame_record(frame, caller))
+		return KP_STEP_TAKEN;
+	return KP_STEP_FAILED;
 }
 
 static enum kp_truncation truncation_cause(const struct walk *walk, const struct frame *frame)
@@ -180,8 +177,7 @@ bool kp_unwind(struct kp_address_resolver *resolver, struct kp_cfi_cache *cfi,
 	if (!resolve(&walk, frame))
 		return !walk.failed;
 
-	/* Every frame takes at least a word, except the innermost and one interrupted by a
-	 * signal. */
+	/* A frame takes at least a word, unless it is innermost or a signal interrupted it. */
 	bool by_frame_pointer = false;
 	for (size_t left = user->stack_size / sizeof sp + 2; left; left--) {
 		struct frame *caller = &frames[frame == frames];

@@ -10,8 +10,7 @@
 #include "space/stack/cfi_cache.h"
 #include "space/stack/resolve_address.h"
 
-/* Appends the sites of the user stack, innermost first, and sets *truncation. False for no
- * memory. */
+/* Appends the stack's sites, innermost first, and sets *truncation. False if memory ran out. */
 bool kp_unwind(struct kp_address_resolver *resolver, struct kp_cfi_cache *cfi,
 	       struct kp_thread_sample sampled, kp_sites *sites, enum kp_truncation *truncation);
 
