@@ -16,7 +16,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SHARED REQUIRED IMPORTED_TARGET
-  capstone libdw libelf libtraceevent json-c smartcols libprotobuf-c liblzma libzstd zlib)
+  capstone libdw libelf libtraceevent json-c libprotobuf-c liblzma libzstd zlib)
 find_package(Threads REQUIRED)
 find_library(PFM_LIBRARY pfm REQUIRED)
 

@@ -54,11 +54,8 @@ static int present(const struct kp_options *options, struct kp_comparison *compa
 		return -1;
 	if (options->quiet || kp_report_is_full(&options->report))
 		return 0;
-	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
-	if (kp_notes_on_changes(&notes, comparison, err))
-		return -1;
-	kp_print_notes(&notes);
-	return 0;
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_diff(comparison);
+	return kp_print_notes(&notes, err);
 }
 
 static int run(struct kp_options *options)
@@ -104,6 +101,6 @@ const struct kp_subcommand kp_diff_subcommand = {
 	.files = 2,
 	.groups = KP_GROUP_FILTER | KP_GROUP_BINS | KP_GROUP_REPORT | KP_GROUP_DIFF |
 		  KP_GROUP_SYMBOLS | KP_GROUP_OUTPUT,
-	.result = KP_RESULT_TWO_VIEWS,
+	.formats = KP_FORMAT_DIFF,
 	.run = run,
 };

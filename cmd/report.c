@@ -40,6 +40,6 @@ const struct kp_subcommand kp_report_subcommand = {
 	.files = SIZE_MAX,
 	.groups = KP_GROUP_FILTER | KP_GROUP_BINS | KP_GROUP_REPORT | KP_GROUP_CODE |
 		  KP_GROUP_SYMBOLS | KP_GROUP_SAVE | KP_GROUP_OUTPUT,
-	.result = KP_RESULT_VIEW,
+	.formats = KP_FORMAT_VIEW,
 	.run = run,
 };

@@ -100,6 +100,6 @@ const struct kp_subcommand kp_sample_subcommand = {
 	.groups = KP_GROUP_TARGET | KP_GROUP_SCOPE | KP_GROUP_TIME | KP_GROUP_MEASURE |
 		  KP_GROUP_SAMPLING | KP_GROUP_BINS | KP_GROUP_REPORT | KP_GROUP_CODE |
 		  KP_GROUP_SYMBOLS | KP_GROUP_INTERVAL | KP_GROUP_SAVE | KP_GROUP_OUTPUT,
-	.result = KP_RESULT_VIEW,
+	.formats = KP_FORMAT_VIEW,
 	.run = run,
 };

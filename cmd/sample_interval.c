@@ -70,8 +70,8 @@ static int print_notes(const struct repetition *repetition, const struct kp_view
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = { 0 };
 	if (repetition->stream->intervals > 1)
 		kp_notes_on_losses(&notes, view->profile);
-	else if (kp_notes_init(&notes, view, err))
-		return -1;
+	else
+		notes = kp_notes_of_view(view);
 	KP_EACH(note, &notes.list) {
 		char *text;
 		if (asprintf(&text, "at %s: %s",
@@ -218,8 +218,9 @@ static int init(struct repetition *repetition, struct kp_error *err)
 	repetition->stream = shared;
 	if (kp_output_open(&repetition->output, repetition->options, err))
 		return -1;
-	repetition->on_screen = repetition->options->report.format->for_people &&
-				kp_is_screen(repetition->output.stream);
+	repetition->on_screen =
+		kp_format_has(repetition->options->report.format, KP_FORMAT_HUMAN) &&
+		kp_is_screen(repetition->output.stream);
 	return kp_profile_init(&repetition->profile, err);
 }
 

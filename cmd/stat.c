@@ -10,8 +10,9 @@ static const uint64_t shortest_interval = 100 * KP_MICROSECOND;
 
 struct writer {
 	const struct kp_options *options;
-	struct kp_output output;
+	struct kp_output *output;
 	struct kp_writer page; /* has no stream until the first rows */
+	bool last;             /* the run is over */
 };
 
 static int check_options(struct kp_options *options, struct kp_error *err)
@@ -21,7 +22,7 @@ static int check_options(struct kp_options *options, struct kp_error *err)
 		return -1;
 	if (options->interval && options->interval < shortest_interval)
 		return kp_fail(err, 0, "-I: the shortest interval is 100us");
-	if (!format->write && !options->interval)
+	if (kp_format_has(format, KP_FORMAT_PLOT) && !options->interval)
 		return kp_fail(err, 0, "a plot needs an interval: give -I");
 	for (size_t i = 0; i < options->request.sampling.event_count; i++) {
 		const char *name = options->request.sampling.events[i].name;
@@ -40,10 +41,11 @@ static int check_options(struct kp_options *options, struct kp_error *err)
 static int write_rows(void *context, const struct kp_series *series, struct kp_error *err)
 {
 	struct writer *writer = context;
-	if (!writer->page.out && kp_output_begin(&writer->output, &writer->page, err))
+	if (!writer->page.out && kp_output_begin(writer->output, &writer->page, err))
 		return -1;
-	return kp_write_readings(series, writer->options->report.format, &writer->page, err)
-		       ?: kp_output_flush(&writer->output, err);
+	return kp_write_readings(series, writer->options->report.format, writer->last,
+				 &writer->page, err)
+		       ?: kp_output_flush(writer->output, err);
 }
 
 static int count(struct writer *writer, struct kp_series *series, enum kp_ending *ending,
@@ -51,13 +53,15 @@ static int count(struct writer *writer, struct kp_series *series, enum kp_ending
 {
 	const struct kp_options *options = writer->options;
 	const struct kp_request *request = &options->request;
-	bool streams = options->interval && kp_format_streams(options->report.format);
+	/* A plot needs all the readings. So does a summary, which stat puts before the rows. */
+	bool streams = options->interval &&
+		       !kp_format_has(options->report.format, KP_FORMAT_PLOT | KP_FORMAT_SUMMARY);
 	KP_AUTO(kp_progress_line_erase)
 	struct kp_progress_line line = kp_progress_line_for(options);
 	/* Rows show progress by themselves, unless they go to a file. */
-	line.enabled &= !streams || writer->output.path;
+	line.enabled &= !streams || writer->output->path;
 	line.activity = "Counting";
-	struct kp_run_hooks observer = kp_run_hooks_make(&writer->output, &line, err);
+	struct kp_run_hooks observer = kp_run_hooks_make(writer->output, &line, err);
 	struct kp_series_sink sink = { streams ? write_rows : NULL, writer };
 	kp_output_defer_sigpipe();
 	if (observer.stop_fd < 0)
@@ -76,26 +80,19 @@ static int present(struct writer *writer, const struct kp_series *series, enum k
 		   struct kp_error *err)
 {
 	const struct kp_options *options = writer->options;
-	bool for_people = options->report.format->for_people;
-	kp_redirect_unread_result(&writer->output, ending);
+	bool for_people = kp_format_has(options->report.format, KP_FORMAT_HUMAN);
+	writer->last = true;
+	kp_redirect_unread_result(writer->output, ending);
 	if (writer->page.out)
-		writer->page = kp_writer_for(writer->output.stream);
+		writer->page = kp_writer_for(writer->output->stream);
 	if ((write_rows(writer, series, err) && err->errnum != EPIPE) ||
 	    (for_people && kp_write_totals(series, &writer->page, err)) ||
-	    kp_output_end(&writer->output, err))
+	    kp_output_end(writer->output, err))
 		return -1;
 	if (for_people || options->quiet)
 		return 0;
-	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
-	if (kp_notes_of_series(&notes, series, err))
-		return -1;
-	kp_print_notes(&notes);
-	return 0;
-}
-
-static void writer_deinit(struct writer *writer)
-{
-	kp_output_deinit(&writer->output);
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_series(series);
+	return kp_print_notes(&notes, err);
 }
 
 static int run(struct kp_options *options)
@@ -104,14 +101,15 @@ static int run(struct kp_options *options)
 	if (check_options(options, &err))
 		return kp_print_misuse(&err);
 
-	KP_AUTO(writer_deinit) struct writer writer = { .options = options };
+	KP_AUTO(kp_output_deinit) struct kp_output output = { 0 };
+	struct writer writer = { options, .output = &output };
 	KP_AUTO(kp_command_deinit) struct kp_command command = { 0 };
 	KP_AUTO(kp_series_deinit) struct kp_series series = { 0 };
 	struct kp_series_options layout = { options->interval, options->clock, options->per_cpu };
 	enum kp_ending ending = KP_ENDING_TIME_UP;
-	bool failed = kp_output_open(&writer.output, options, &err) ||
+	bool failed = kp_output_open(&output, options, &err) ||
 		      kp_series_init(&series, &options->request.sampling, layout, &err) ||
-		      kp_fork_command(options, &writer.output, &command, &err) ||
+		      kp_fork_command(options, &output, &command, &err) ||
 		      count(&writer, &series, &ending, &err) ||
 		      present(&writer, &series, ending, &err);
 	return kp_run_status(&command, ending, failed ? &err : NULL);
@@ -128,6 +126,6 @@ const struct kp_subcommand kp_stat_subcommand = {
 		    "  kprof stat -I 10ms -t 5 -e cs --per-cpu -f svg -o switches.svg\n",
 	.groups = KP_GROUP_TARGET | KP_GROUP_SCOPE | KP_GROUP_TIME | KP_GROUP_INTERVAL |
 		  KP_GROUP_MEASURE | KP_GROUP_SERIES | KP_GROUP_OUTPUT,
-	.drawings = "svg",
+	.formats = KP_FORMAT_PLOT,
 	.run = run,
 };

@@ -117,7 +117,8 @@ static int list(const struct kp_options *options, struct kp_lookup *lookup,
 	    kp_output_begin(&output, &page, err))
 		return -1;
 	struct kp_rows sheet = kp_symbols_rows(&listing);
-	if (options->report.format->write(&sheet, &page, err) || kp_output_end(&output, err))
+	if (kp_write_rows(options->report.format, &sheet, &page, err) ||
+	    kp_output_end(&output, err))
 		return -1;
 
 	if (lookup->problem && !options->quiet) {

@@ -16,8 +16,10 @@ static int check_options(struct kp_options *options, struct kp_error *err)
 	if (kp_complete_target(options, err))
 		return -1;
 	uint64_t top = options->report.view.top;
-	options->waits.stacks = kp_format_shows_wait_stacks(options->report.format);
-	if (options->waits.stacks && !options->report.format->draw)
+	const struct kp_format *format = options->report.format;
+	bool lists_waits = kp_format_has(format, KP_FORMAT_HUMAN | KP_FORMAT_SUMMARY);
+	options->waits.stacks = lists_waits || kp_format_has(format, KP_FORMAT_STACKS);
+	if (lists_waits)
 		options->waits.examples = top > MOST_EXAMPLES ? MOST_EXAMPLES : top ?: USUAL_EXAMPLES;
 	if (options->command || options->waits.tids.count ||
 	    !kp_target_is_whole_system(&options->request.target))
@@ -65,13 +67,17 @@ static int present(const struct kp_options *options, const struct kp_waits *wait
 		   struct kp_output *output, struct kp_error *err)
 {
 	kp_redirect_unread_result(output, ending);
-	KP_AUTO(kp_wakeups_deinit) struct kp_wakeups wakeups;
-	if (kp_wakeups_init(&wakeups, waits, profile, &options->report.view, err) ||
-	    kp_write_result(options, write_wakeups, &wakeups, output, err))
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes = { 0 };
+	kp_notes_on_waits(&notes, waits, profile);
+	if (notes.failed)
+		return kp_no_memory(err);
+	struct kp_wakeups wakeups = { waits, .notes = &notes };
+	kp_view_init(&wakeups.view, profile, &options->report.view);
+	if (kp_write_result(options, write_wakeups, &wakeups, output, err))
 		return -1;
-	if (!options->quiet && !options->report.format->for_people)
-		kp_print_notes(&wakeups.notes);
-	return 0;
+	return options->quiet || kp_format_has(options->report.format, KP_FORMAT_HUMAN)
+		       ? 0
+		       : kp_print_notes(&notes, err);
 }
 
 static int run(struct kp_options *options)
@@ -105,6 +111,6 @@ const struct kp_subcommand kp_wakeups_subcommand = {
 		    "  kprof wakeups -f svg -o blocked.svg -- git status\n",
 	.groups = KP_GROUP_TARGET | KP_GROUP_TIME | KP_GROUP_WAITS | KP_GROUP_SYMBOLS |
 		  KP_GROUP_OUTPUT,
-	.drawings = "folded svg",
+	.formats = KP_FORMAT_STACKS,
 	.run = run,
 };

@@ -6,8 +6,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck disable=SC2034 # used by the scripts that source this
 build_packages=(
 	gcc libc6-dev make cmake pkg-config binutils-dev libiberty-dev libpfm4-dev libelf-dev
-	libdw-dev libcapstone-dev libdebuginfod-dev libjson-c-dev libsmartcols-dev liblzma-dev
-	libzstd-dev zlib1g-dev libprotobuf-c-dev protobuf-c-compiler libtraceevent-dev
+	libdw-dev libcapstone-dev libdebuginfod-dev libjson-c-dev liblzma-dev libzstd-dev
+	zlib1g-dev libprotobuf-c-dev protobuf-c-compiler libtraceevent-dev
 )
 
 as_root() {

@@ -37,8 +37,9 @@ int kp_fork_command(struct kp_options *options, const struct kp_output *output,
 	struct kp_request *request = &options->request;
 	if (!options->command)
 		return 0;
-	bool keep_stdout_clean = (!output->path && !options->report.format->for_people) ||
-				 (options->save && kp_is_stdout(options->save));
+	bool keep_stdout_clean =
+		(!output->path && !kp_format_has(options->report.format, KP_FORMAT_HUMAN)) ||
+		(options->save && kp_is_stdout(options->save));
 	if (kp_command_init(command, options->command, keep_stdout_clean, err))
 		return -1;
 	kp_survive_file_limit();

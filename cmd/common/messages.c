@@ -15,10 +15,11 @@ void kp_print_note(const char *text, const char *advice)
 		kp_writer_advise(&page, 2, advice);
 }
 
-void kp_print_notes(const struct kp_notes *notes)
+int kp_print_notes(const struct kp_notes *notes, struct kp_error *err)
 {
 	KP_EACH(note, &notes->list)
 		kp_print_note(note->text, note->advice);
+	return notes->failed ? kp_no_memory(err) : 0;
 }
 
 int kp_print_failure(const struct kp_error *err)

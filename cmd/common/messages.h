@@ -6,7 +6,9 @@
 
 /* `advice` may be NULL. */
 void kp_print_note(const char *text, const char *advice);
-void kp_print_notes(const struct kp_notes *notes);
+
+/* Fails if the notes are incomplete, because memory ran out. */
+int kp_print_notes(const struct kp_notes *notes, struct kp_error *err);
 
 /* Each prints the error with its remedy, and returns the exit status. */
 int kp_print_failure(const struct kp_error *err);

@@ -155,7 +155,8 @@ static int set_stack_size(struct kp_options *options, const char *value, struct 
 static int add_keys(struct kp_options *options, const char *value, struct kp_error *err)
 {
 	if (kp_grouping_add(&options->report.grouping, value, err) == 0) {
-		options->report.view.by_line = kp_grouping_has(&options->report.grouping, "line");
+		options->report.view.by_line =
+			kp_grouping_has(&options->report.grouping, &kp_line_field);
 		return 0;
 	}
 	kp_hint(err, "The keys are:");
@@ -202,37 +203,14 @@ static int add_debug_directory(struct kp_options *options, const char *value, st
 									     : kp_no_memory(err);
 }
 
-static int set_sysroot(struct kp_options *options, const char *value, struct kp_error *err)
-{
-	(void)err;
-	options->request.debug_paths.sysroot = value;
-	return 0;
-}
-
 static int set_format(struct kp_options *options, const char *value, struct kp_error *err)
 {
 	options->report.format = kp_format_find(value);
 	if (options->report.format)
 		return 0;
 	kp_describe(err, 0, "'%s' is not a format", value);
-	kp_hint(err, "The formats are:");
-	for (const struct kp_format *format = kp_formats; format->name; format++)
-		kp_hint_word(err, format->name);
+	kp_hint_formats(err, "The formats are:", KP_FORMAT_ROWS | KP_FORMAT_VIEW);
 	return -1;
-}
-
-static int set_output(struct kp_options *options, const char *value, struct kp_error *err)
-{
-	(void)err;
-	options->output = value;
-	return 0;
-}
-
-static int set_save(struct kp_options *options, const char *value, struct kp_error *err)
-{
-	(void)err;
-	options->save = value;
-	return 0;
 }
 
 static int set_fail_above(struct kp_options *options, const char *value, struct kp_error *err)
@@ -241,11 +219,11 @@ static int set_fail_above(struct kp_options *options, const char *value, struct 
 	return kp_parse_percent(value, &options->fail_above, err);
 }
 
-#define FLAG(member) .flag = offsetof(struct kp_options, member)
+#define STORE(member) .offset = offsetof(struct kp_options, member)
 
 /* clang-format off */
 const struct kp_option kp_option_table[] = {
-	{ "system", 'a', KP_GROUP_SCOPE, FLAG(whole_system),
+	{ "system", 'a', KP_GROUP_SCOPE, STORE(whole_system),
 	  .help = "the whole system, even if there is a COMMAND" },
 	{ "pid", 'p', KP_GROUP_TARGET | KP_GROUP_FILTER, "PID,...", .set = add_pids,
 	  .help = "these processes, and those that they start",
@@ -257,9 +235,9 @@ const struct kp_option kp_option_table[] = {
 	  .help = "this cgroup, and those below it" },
 	{ "cpu", 'C', KP_GROUP_SCOPE | KP_GROUP_FILTER, "CPUS", .set = add_cpus,
 	  .help = "only these CPUs, such as 0-3,8" },
-	{ "kernel", 'k', KP_GROUP_SCOPE | KP_GROUP_FILTER, FLAG(kernel_only),
+	{ "kernel", 'k', KP_GROUP_SCOPE | KP_GROUP_FILTER, STORE(kernel_only),
 	  .help = "kernel mode only" },
-	{ "user", 'u', KP_GROUP_SCOPE | KP_GROUP_FILTER, FLAG(user_only),
+	{ "user", 'u', KP_GROUP_SCOPE | KP_GROUP_FILTER, STORE(user_only),
 	  .help = "user mode only" },
 
 	{ "time", 't', KP_GROUP_TIME, "D", .set = set_time,
@@ -275,7 +253,7 @@ const struct kp_option kp_option_table[] = {
 	  .help = "hits a second on each busy CPU; default 997" },
 	{ "period", 'c', KP_GROUP_SAMPLING, "N", .set = set_period,
 	  .help = "one hit every N events; for a clock, nanoseconds" },
-	{ "stacks", 'g', KP_GROUP_SAMPLING, FLAG(request.sampling.stacks),
+	{ "stacks", 'g', KP_GROUP_SAMPLING, STORE(request.sampling.stacks),
 	  .help = "take call stacks; frame pointers are not needed" },
 	{ "stack-size", 0, KP_GROUP_SAMPLING | KP_GROUP_WAITS, "SIZE", .set = set_stack_size,
 	  .help = "how much of each stack to copy; default 32K" },
@@ -286,7 +264,7 @@ const struct kp_option kp_option_table[] = {
 
 	{ "clock", 0, KP_GROUP_INTERVAL, "CLOCK", .set = set_clock,
 	  .help = "absolute times: realtime, monotonic or boottime" },
-	{ "per-cpu", 0, KP_GROUP_SERIES, FLAG(per_cpu),
+	{ "per-cpu", 0, KP_GROUP_SERIES, STORE(per_cpu),
 	  .help = "a row for each CPU" },
 
 	{ "tid", 0, KP_GROUP_WAITS, "TID,...", .set = add_tids,
@@ -298,9 +276,9 @@ const struct kp_option kp_option_table[] = {
 	  .help = "one table, grouped by these keys" },
 	{ "zoom", 'z', KP_GROUP_REPORT, "MODULE[:FUNC]", .set = add_zoom,
 	  .help = "functions and address buckets; repeatable; globs" },
-	{ "annotate", 0, KP_GROUP_CODE, FLAG(report.view.annotate),
+	{ "annotate", 0, KP_GROUP_CODE, STORE(report.view.annotate),
 	  .help = "the instructions of the zoomed functions" },
-	{ "inline", 0, KP_GROUP_REPORT, FLAG(report.view.inlined),
+	{ "inline", 0, KP_GROUP_REPORT, STORE(report.view.inlined),
 	  .help = "show inlined functions, in tables and stacks" },
 	{ "bucket-size", 'b', KP_GROUP_REPORT, "BYTES", .set = set_bucket_size,
 	  .help = "a power of two; default 16" },
@@ -308,7 +286,7 @@ const struct kp_option kp_option_table[] = {
 	  .help = "keep N rows of each table" },
 	{ "min-hits", 0, KP_GROUP_REPORT, "N", .set = set_min_hits,
 	  .help = "keep the rows that have N hits or more" },
-	{ "idle", 0, KP_GROUP_REPORT, FLAG(report.view.idle),
+	{ "idle", 0, KP_GROUP_REPORT, STORE(report.view.idle),
 	  .help = "count idle time as a row, and in percentages" },
 	{ "fail-above", 0, KP_GROUP_DIFF, "POINTS", .set = set_fail_above,
 	  .help = "exit 3 if a row grew, beyond noise, by more" },
@@ -317,23 +295,23 @@ const struct kp_option kp_option_table[] = {
 	  .help = "a debug file, or an unstripped copy; repeatable" },
 	{ "debug-dir", 0, KP_GROUP_SYMBOLS, "DIR", .set = add_debug_directory,
 	  .help = "a directory of those; repeatable" },
-	{ "sysroot", 0, KP_GROUP_SYMBOLS, "DIR", .set = set_sysroot,
+	{ "sysroot", 0, KP_GROUP_SYMBOLS, "DIR", STORE(request.debug_paths.sysroot),
 	  .help = "the root of another system to find them in" },
 
-	{ "all", 0, KP_GROUP_EVENTS, FLAG(all_events),
+	{ "all", 0, KP_GROUP_EVENTS, STORE(all_events),
 	  .help = "also those that cannot be sampled here" },
 
 	{ "format", 'f', KP_GROUP_OUTPUT, "FORMAT", .set = set_format,
 	  .help = "default text" },
-	{ "output", 'o', KP_GROUP_OUTPUT, "FILE", .set = set_output,
+	{ "output", 'o', KP_GROUP_OUTPUT, "FILE", STORE(output),
 	  .help = "write there instead of to stdout" },
-	{ "save", 'w', KP_GROUP_SAVE, "FILE", .set = set_save,
+	{ "save", 'w', KP_GROUP_SAVE, "FILE", STORE(save),
 	  .help = "also save the profile, for kprof report" },
-	{ "quiet", 'q', KP_GROUP_OUTPUT, FLAG(quiet),
+	{ "quiet", 'q', KP_GROUP_OUTPUT, STORE(quiet),
 	  .help = "no progress, and no notes on stderr" },
-	{ "help", 'h', KP_GROUP_OUTPUT | KP_GROUP_ABOUT, FLAG(help),
+	{ "help", 'h', KP_GROUP_OUTPUT | KP_GROUP_ABOUT, STORE(help),
 	  .help = "print this help" },
-	{ "version", 'V', KP_GROUP_OUTPUT | KP_GROUP_ABOUT, FLAG(version),
+	{ "version", 'V', KP_GROUP_OUTPUT | KP_GROUP_ABOUT, STORE(version),
 	  .help = "print the version" },
 	{ 0 },
 };

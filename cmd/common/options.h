@@ -53,7 +53,7 @@ struct kp_option {
 	const char *help;
 	const char *help_for_files; /* if it means less as a filter */
 	int (*set)(struct kp_options *options, const char *value, struct kp_error *err);
-	size_t flag; /* where `set` is NULL: the offset of the bool that it sets */
+	size_t offset; /* without `set`: of the bool that a flag sets, or the string to store in */
 };
 
 /* A row with no name ends them. */

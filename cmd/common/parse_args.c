@@ -77,13 +77,16 @@ static int apply(struct kp_options *options, int code, const char *word, struct 
 		kp_hint(err, "Did you mean %s?", spell(code).text);
 		return -1;
 	}
-	if (!option->set) {
-		*(bool *)((char *)options + option->flag) = true;
-		return 0;
-	}
-	if (!*optarg || strcmp(optarg, "--") == 0)
+	void *member = (char *)options + option->offset;
+	if (!option->value)
+		*(bool *)member = true;
+	else if (!*optarg || strcmp(optarg, "--") == 0)
 		return kp_fail(err, 0, "%s needs a value: %s", spell(code).text, option->value);
-	return option->set(options, optarg, err) ? kp_fail_about(err, "%s", spell(code).text) : 0;
+	else if (!option->set)
+		*(const char **)member = optarg;
+	else if (option->set(options, optarg, err))
+		return kp_fail_about(err, "%s", spell(code).text);
+	return 0;
 }
 
 static int add_operand(struct kp_options *options, const char *word, struct kp_error *err)
@@ -136,9 +139,7 @@ static bool remember(struct kp_options *options, int code)
 
 bool kp_subcommand_takes(const struct kp_subcommand *subcommand, const struct kp_format *format)
 {
-	return format->write || subcommand->result == KP_RESULT_VIEW ||
-	       (subcommand->result == KP_RESULT_TWO_VIEWS && format->compares) ||
-	       (subcommand->drawings && strstr(subcommand->drawings, format->name));
+	return kp_format_has(format, KP_FORMAT_ROWS | subcommand->formats);
 }
 
 static int check_format(const struct kp_options *options, struct kp_error *err)
@@ -147,11 +148,7 @@ static int check_format(const struct kp_options *options, struct kp_error *err)
 		return 0;
 	kp_describe(err, 0, "kprof %s cannot write %s", options->subcommand->name,
 		    options->report.format->name);
-	kp_hint(err, "Its formats are:");
-	for (const struct kp_format *format = kp_formats; format->name; format++) {
-		if (kp_subcommand_takes(options->subcommand, format))
-			kp_hint_word(err, format->name);
-	}
+	kp_hint_formats(err, "Its formats are:", KP_FORMAT_ROWS | options->subcommand->formats);
 	return -1;
 }
 

@@ -35,20 +35,12 @@ enum kp_option_group {
 	KP_GROUP_ABOUT = 1 << 17, /* of the options for output, those that need no result */
 };
 
-/* What a subcommand has to show, which decides the formats that it takes. All have a sheet. */
-enum kp_result {
-	KP_RESULT_SHEET,
-	KP_RESULT_VIEW,
-	KP_RESULT_TWO_VIEWS,
-};
-
 struct kp_subcommand {
 	const char *name; /* "" for the one that needs none */
 	const char *operands, *summary, *examples;
 	size_t files; /* this many of its first operands, at most, are files that it reads */
 	unsigned int groups;
-	enum kp_result result;
-	const char *drawings;                   /* the names of any other formats that it takes */
+	unsigned int formats; /* it takes row formats, and formats with these capabilities */
 	int (*run)(struct kp_options *options); /* returns the exit status */
 };
 

@@ -1,7 +1,6 @@
 #include "common/write_result.h"
 
 #include "common/messages.h"
-#include "report/notes/notes.h"
 
 static int write_to(const struct kp_options *options, kp_result_writer *write, const void *result,
 		    struct kp_output *output, struct kp_error *err)
@@ -36,23 +35,18 @@ static int write_report(const struct kp_options *options, const void *view, stru
 	return kp_report_write(&options->report, view, page, err);
 }
 
-static int print_notes(const struct kp_view *view, struct kp_error *err)
-{
-	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
-	if (kp_notes_init(&notes, view, err))
-		return -1;
-	kp_print_notes(&notes);
-	return 0;
-}
-
-int kp_write_report(const struct kp_options *options, const struct kp_profile *profile,
-		    struct kp_output *output, struct kp_error *err)
+static int write_report_and_notes(const struct kp_options *options,
+				  const struct kp_profile *profile, struct kp_output *output,
+				  struct kp_error *err)
 {
 	struct kp_view view;
 	kp_view_init(&view, profile, &options->report.view);
 	if (kp_write_result(options, write_report, &view, output, err))
 		return -1;
-	return options->quiet || kp_report_is_full(&options->report) ? 0 : print_notes(&view, err);
+	if (options->quiet || kp_report_is_full(&options->report))
+		return 0;
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_view(&view);
+	return kp_print_notes(&notes, err);
 }
 
 int kp_save_and_write_report(const struct kp_options *options, struct kp_profile *profile,
@@ -64,9 +58,9 @@ int kp_save_and_write_report(const struct kp_options *options, struct kp_profile
 	struct kp_options shown = *options;
 	if (unsaved && !options->operands.count)
 		shown.report.view.rerun = (struct kp_rerun){ 0 };
-	bool unshown =
-		(unsaved || !output->unwanted) && (kp_report_prepare(&shown.report, profile, err) ||
-						   kp_write_report(&shown, profile, output, err));
+	bool unshown = (unsaved || !output->unwanted) &&
+		       (kp_report_prepare(&shown.report, profile, err) ||
+			write_report_and_notes(&shown, profile, output, err));
 	if (unsaved && unshown)
 		kp_print_failure(&trouble);
 	else if (unsaved)

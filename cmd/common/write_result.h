@@ -13,8 +13,6 @@ typedef int kp_result_writer(const struct kp_options *options, const void *resul
  * the saved profile has that. */
 int kp_write_result(const struct kp_options *options, kp_result_writer *write, const void *result,
 		    struct kp_output *output, struct kp_error *err);
-int kp_write_report(const struct kp_options *options, const struct kp_profile *profile,
-		    struct kp_output *output, struct kp_error *err);
 
 /* Saves the profile if that was asked for, and then does the same. A failure to save is returned
  * once the report is out. */

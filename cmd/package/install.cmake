@@ -6,7 +6,7 @@ foreach(section 1 5 7)
   install(DIRECTORY man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section}
     FILES_MATCHING PATTERN "*.${section}")
 endforeach()
-install(FILES README lib/profile/saved/profile.proto TYPE DOC)
+install(FILES README lib/profile/pprof/profile.proto TYPE DOC)
 
 # The scripts are written by kprof itself, which a cross build cannot run.
 if(NOT CMAKE_CROSSCOMPILING)

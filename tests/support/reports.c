@@ -93,11 +93,11 @@ static void check_written(const struct kp_report *report, const struct kp_profil
 	kp_view_init(&view, profile, &report->view);
 	insist(page.out && kp_report_write(report, &view, &page, &err) == 0);
 	insist(kp_finish_text(page.out, &text));
-	for (const char *at = text; report->format->write && at < text + size;) {
+	for (const char *at = text; report->format->ops && at < text + size;) {
 		uint32_t character;
 		size_t length = *at ? kp_utf8_decode(at, &character) : 0;
 		insist(length);
-		insist(!report->format->for_people || character == '\n' ||
+		insist(!kp_format_has(report->format, KP_FORMAT_HUMAN) || character == '\n' ||
 		       !kp_is_control(character));
 		at += length;
 	}

@@ -8,7 +8,7 @@
 #define KP_REPORT_ANNOTATE_LISTING_H
 
 #include "code/isa/instruction.h"
-#include "report/query/keys.h"
+#include "profile/data/profile.h"
 
 struct kp_listed_insn {
 	uint64_t address;
@@ -43,18 +43,6 @@ struct kp_listing {
 	const char *problem;          /* why none of its code is known; or NULL */
 };
 
-struct kp_listings {
-	KP_VEC(struct kp_listing) list;
-	struct kp_strings *strings;
-};
-
-/* Makes a listing for each of `count` indices in the profile's functions, in their order, with the
- * hits of one event. With --inline, those are what kp_site_host() gives. Whatever the outcome,
- * *listings must be given to kp_listings_deinit(). */
-int kp_listings_init(struct kp_listings *listings, const struct kp_view *view, uint8_t event,
-		     const uint32_t *functions, size_t count, struct kp_error *err);
-void kp_listings_deinit(struct kp_listings *listings); /* accepts zeroed listings */
-
 /* True if code that was not kept lies between this instruction and the next. */
 static inline bool kp_listed_insn_ends_piece(const struct kp_listing *listing,
 					     const struct kp_listed_insn *listed)
@@ -63,20 +51,11 @@ static inline bool kp_listed_insn_ends_piece(const struct kp_listing *listing,
 	       listed[1].address != listed->address + listed->size;
 }
 
+/* loops.c: fills in `loops`, in the listing and in each instruction, from the instructions' `flow`,
+ * `jumps_to` and hits. False if memory ran out. */
+bool kp_find_loops(struct kp_listing *listing);
+
 /* The innermost of the loops that have about the most hits; NULL if none has any. */
 const struct kp_loop *kp_hottest_loop(const struct kp_listing *listing);
-
-typedef KP_VEC(uint32_t) kp_function_indices;
-
-/* Adds the function to be listed for a bin, unless it is there. For an inlined one, these are the
- * `most` in which it has the most hits. False if memory ran out. */
-bool kp_add_hosts(const struct kp_view *view, const struct kp_bin *bin, size_t most,
-		  kp_function_indices *functions);
-
-/* Groups bins by the function that holds their code; they must have one. */
-extern const struct kp_grouping kp_by_host;
-
-/* One sentence, to go with any annotation. */
-extern const char kp_skid_explanation[];
 
 #endif

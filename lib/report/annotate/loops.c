@@ -1,6 +1,6 @@
-#include "report/annotate/loops.h"
-
+/* loops.c - find the loops of a listing. */
 #include "base/macros.h"
+#include "report/annotate/listing.h"
 
 static const double most_of = 0.8;
 

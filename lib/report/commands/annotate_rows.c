@@ -4,9 +4,8 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "report/annotate/listing.h"
-#include "report/commands/summary_json.h"
-#include "report/query/group_by.h"
+#include "report/annotate/annotate.h"
+#include "report/summary_json.h"
 
 enum column {
 	HITS,
@@ -68,10 +67,8 @@ static struct kp_cell cell_at(const void *context, size_t index, size_t column)
 	case HITS:
 		return kp_number_cell(KP_CELL_COUNT, listed->value.hits);
 	case PERCENT:
-		return (struct kp_cell){ KP_CELL_PERCENT,
-					 .percent = kp_percent(
-						 listed->value.weight,
-						 source->view->totals[row->event].weight) };
+		return kp_percent_cell(
+			kp_percent(listed->value.weight, source->view->totals[row->event].weight));
 	case MODULE:
 		return kp_text_cell(row->listing->module->name);
 	case FUNCTION:
@@ -133,18 +130,12 @@ static bool add_rows(struct source *source, uint8_t event)
 	return true;
 }
 
-static bool is_wanted(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
-{
-	return kp_has_function(view, bin, unused) && kp_view_is_zoomed(view, bin);
-}
-
 static int add_event(struct source *source, uint8_t event, struct kp_error *err)
 {
 	KP_AUTO(kp_groups_deinit) struct kp_groups table;
-	if (kp_groups_init(
-		    &table, source->view, &kp_by_host,
-		    (struct kp_selection){ .test = is_wanted, .one_event = true, .event = event },
-		    err))
+	struct kp_selection selection = { kp_is_zoomed_function, .one_event = true,
+					  .event = event };
+	if (kp_groups_init(&table, source->view, &kp_by_host, selection, err))
 		return -1;
 	kp_groups_limit(&table, 0);
 	KP_AUTO_VEC kp_function_indices functions = { 0 };
@@ -166,13 +157,10 @@ int kp_write_instructions(const struct kp_format *format, const struct kp_view *
 		if (add_event(&source, (uint8_t)event, err))
 			return -1;
 	}
-	struct kp_rows sheet = { .column_count =
-					 view->profile->event_count > 1 ? COLUMN_COUNT : EVENT,
-				 .row_count = source.rows.count,
+	struct kp_rows sheet = { .row_count = source.rows.count,
 				 .source = &source,
 				 .cell = cell_at,
 				 .summarise = summarise };
-	for (size_t i = 0; i < sheet.column_count; i++)
-		sheet.columns[i] = &columns[i];
-	return format->write(&sheet, page, err);
+	kp_rows_add_columns(&sheet, columns, view->profile->event_count > 1 ? COLUMN_COUNT : EVENT);
+	return kp_write_rows(format, &sheet, page, err);
 }

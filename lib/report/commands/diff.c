@@ -4,9 +4,8 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "report/commands/summary_json.h"
-#include "report/notes/event_notes.h"
 #include "report/output/text_table.h"
+#include "report/summary_json.h"
 
 enum {
 	USUAL_ROWS = 15
@@ -39,36 +38,35 @@ static void note_lone_events(struct kp_notes *notes, const struct kp_profile *pr
 	for (size_t i = 0; i < profile->event_count; i++) {
 		uint8_t ignored;
 		if (!kp_find_event(other, profile->events[i].name, &ignored))
-			kp_notes_add(notes, (struct kp_note){ 0 },
+			kp_notes_add(notes, NULL,
 				     "%s is in only one of the profiles, and is left out.",
 				     profile->events[i].name);
 	}
 }
 
-int kp_notes_on_changes(struct kp_notes *notes, const struct kp_comparison *comparison,
-			struct kp_error *err)
+struct kp_notes kp_notes_of_diff(const struct kp_comparison *comparison)
 {
-	*notes = (struct kp_notes){ 0 };
+	struct kp_notes notes = { 0 };
 	if (comparison->lumped)
-		kp_notes_add(notes, (struct kp_note){ 0 },
+		kp_notes_add(&notes, NULL,
 			     KP_UNNAMED " is all of a module's functions that have no name: it was "
 					"built anew, so their addresses cannot be matched.");
 	for (int side = KP_SIDE_COUNT; side--;) {
 		const struct kp_view *view = comparison->views[side];
-		note_lone_events(notes, view->profile, comparison->views[!side]->profile);
+		note_lone_events(&notes, view->profile, comparison->views[!side]->profile);
 		KP_AUTO(kp_notes_deinit) struct kp_notes own = { 0 };
 		KP_AUTO(kp_notes_deinit) struct kp_notes others = { 0 };
-		if (kp_notes_on_sampling(&own, view, err) ||
-		    kp_notes_on_sampling(&others, comparison->views[!side], err))
-			return -1;
+		kp_notes_on_sampling(&own, view);
+		kp_notes_on_sampling(&others, comparison->views[!side]);
+		notes.failed |= own.failed || others.failed;
 		KP_EACH(note, &own.list) {
 			bool shared = has_note(&others, note->text);
 			if (!shared || side == KP_SIDE_NEW)
-				kp_notes_add(notes, *note, "%s: %s",
-					     shared ? "Both" : side_names[side], note->text);
+				kp_notes_push(&notes, note->urgent, note->advice, "%s: %s",
+					      shared ? "Both" : side_names[side], note->text);
 		}
 	}
-	return notes->failed ? kp_no_memory(err) : 0;
+	return notes;
 }
 
 char *kp_describe_change(const struct kp_comparison *comparison, const struct kp_change *change)
@@ -80,11 +78,12 @@ char *kp_describe_change(const struct kp_comparison *comparison, const struct kp
 		return NULL;
 	const char *separator = "";
 	for (size_t i = 0; i < comparison->grouping.count; i++) {
-		const struct kp_column *column = &comparison->grouping.fields[i]->column;
+		const struct kp_field *field = comparison->grouping.fields[i];
 		struct kp_cell cell = kp_change_cell(comparison, change, i);
-		if (column->minor || cell.type == KP_CELL_EMPTY || !strcmp(column->name, "origin"))
+		if (field->column.minor || field->match == KP_MATCH_BOUNDS ||
+		    cell.type == KP_CELL_EMPTY)
 			continue;
-		fprintf(out, "%s%s %s", separator, column->name,
+		fprintf(out, "%s%s %s", separator, field->column.name,
 			cell.type == KP_CELL_TEXT ? cell.text : kp_format_cell(cell).text);
 		separator = ", ";
 	}
@@ -103,11 +102,11 @@ static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 	const struct kp_change *change = &comparison->rows.items[row];
 	switch (column) {
 	case OLD_COLUMN:
-		return (struct kp_cell){ KP_CELL_PERCENT, .percent = change->percent[KP_SIDE_OLD] };
+		return kp_percent_cell(change->percent[KP_SIDE_OLD]);
 	case NEW_COLUMN:
-		return (struct kp_cell){ KP_CELL_PERCENT, .percent = change->percent[KP_SIDE_NEW] };
+		return kp_percent_cell(change->percent[KP_SIDE_NEW]);
 	case DELTA_COLUMN:
-		return (struct kp_cell){ KP_CELL_PERCENT, .percent = delta_of(change, 0.001) };
+		return kp_percent_cell(delta_of(change, 0.001));
 	case SIGNIFICANT_COLUMN:
 		return kp_text_cell(change->significant ? "yes" : "no");
 	default:
@@ -118,15 +117,12 @@ static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 static struct json_object *summarise(const void *source)
 {
 	const struct kp_comparison *comparison = source;
-	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
-	struct kp_error ignored;
-	if (kp_notes_on_changes(&notes, comparison, &ignored))
-		return NULL;
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_diff(comparison);
 	struct kp_json json = kp_json_object();
 	kp_json_add(&json, "old", kp_summary(comparison->views[KP_SIDE_OLD]));
 	kp_json_add(&json, "new", kp_summary(comparison->views[KP_SIDE_NEW]));
-	kp_json_add(&json, "compared", json_object_new_uint64(comparison->compared));
-	kp_json_add(&json, "significant", json_object_new_uint64(comparison->significant));
+	kp_json_add_count(&json, "compared", comparison->compared);
+	kp_json_add_count(&json, "significant", comparison->significant);
 	kp_json_add(&json, "notes", kp_summarise_notes(&notes));
 	return json.value;
 }
@@ -143,8 +139,7 @@ static struct kp_rows sheet_of(const struct kp_comparison *comparison)
 				 .source = comparison,
 				 .cell = cell_at,
 				 .summarise = summarise };
-	for (size_t i = 0; i < FIRST_FIELD_COLUMN; i++)
-		sheet.columns[sheet.column_count++] = &figures[i];
+	kp_rows_add_columns(&sheet, figures, FIRST_FIELD_COLUMN);
 	for (size_t i = 0; i < comparison->grouping.count; i++)
 		sheet.columns[sheet.column_count++] = &comparison->grouping.fields[i]->column;
 	return sheet;
@@ -157,12 +152,15 @@ static void write_side(const struct kp_comparison *comparison, enum kp_side side
 	const struct kp_run *run = &view->profile->run;
 	KP_AUTO_FREE char *events = kp_describe_events(view->profile);
 	page->failed |= !events;
-	kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 5 },
-			    "%s: %s%s%s, %s, %s, %s busy hit%s", side_names[side], run->target,
-			    *run->host ? " on " : "", run->host, events ?: "",
-			    kp_format_time(run->duration).text,
-			    kp_format_count((double)view->busy_hits).text,
-			    kp_plural(view->busy_hits));
+	kp_writer_paragraph(
+		page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 5 }, "%s: %s%s%s, %s, %s, %s",
+		side_names[side], run->target, *run->host ? " on " : "", run->host, events ?: "",
+		kp_format_time(run->duration).text, kp_counted(view->busy_hits, "busy hit").text);
+}
+
+static struct kp_number_text format_weight(const struct kp_profile_event *event, uint64_t weight)
+{
+	return kp_measures_time(event) ? kp_format_time(weight) : kp_format_count((double)weight);
 }
 
 /* Shares add up to 100, so they cannot show that everything became faster. */
@@ -181,73 +179,68 @@ static void write_totals(const struct kp_comparison *comparison, struct kp_write
 		if (before)
 			snprintf(change, sizeof change, " (%+.1f%%)",
 				 kp_percent(after, before) - 100);
-		kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 2 },
-				    "In all, %s went from %s to %s%s.",
-				    event->kind == KP_EVENT_CPU_TIME &&
-						    new->profile->event_count == 1
-					    ? "CPU time"
-					    : event->name,
-				    (kp_measures_time(event) ? kp_format_time(before)
-							     : kp_format_count((double)before))
-					    .text,
-				    (kp_measures_time(event) ? kp_format_time(after)
-							     : kp_format_count((double)after))
-					    .text,
-				    change);
+		bool is_cpu_time =
+			event->kind == KP_EVENT_CPU_TIME && new->profile->event_count == 1;
+		kp_writer_line(page, KP_STYLE_PLAIN, "In all, %s went from %s to %s%s.",
+			       is_cpu_time ? "CPU time" : event->name,
+			       format_weight(event, before).text, format_weight(event, after).text,
+			       change);
 	}
 }
 
 static const char *text_in(const struct kp_comparison *comparison, const struct kp_change *change,
-			   const char *column)
+			   const struct kp_field *field)
 {
 	for (size_t i = 0; i < comparison->grouping.count; i++) {
 		struct kp_cell cell = kp_change_cell(comparison, change, i);
-		if (cell.type == KP_CELL_TEXT &&
-		    !strcmp(comparison->grouping.fields[i]->column.name, column))
+		if (comparison->grouping.fields[i] == field && cell.type == KP_CELL_TEXT)
 			return cell.text;
 	}
 	return "";
 }
 
-/* See kp_view_name_is_in_doubt(). */
-static bool is_in_doubt(const struct kp_comparison *comparison, const struct kp_change *change)
+/* As kp_view_assumed_suffix(), for a row that may stand for several functions. */
+static const char *assumed_suffix(const struct kp_comparison *comparison,
+				  const struct kp_change *change)
 {
-	return strcmp(text_in(comparison, change, "origin"), "assumed") == 0 &&
-	       strcmp(text_in(comparison, change, "module"), "[kernel]") != 0;
+	bool assumed = strcmp(text_in(comparison, change, &kp_origin_field), "assumed") == 0 &&
+		       strcmp(text_in(comparison, change, &kp_module_field), "[kernel]") != 0;
+	return assumed ? " (assumed)" : "";
 }
 
 static void write_functions(const struct kp_comparison *comparison, struct kp_writer *page)
 {
-	static const struct kp_text_table_column columns[] = {
-		{ "Old", KP_COLUMN_NUMBER, false },     { "New", KP_COLUMN_NUMBER, false },
-		{ "Change", KP_COLUMN_NUMBER, false },  { "", KP_COLUMN_LABEL, false },
-		{ "Old hits", KP_COLUMN_NUMBER, true }, { "New hits", KP_COLUMN_NUMBER, true },
-		{ "Module", KP_COLUMN_NAME, false },    { "Function", KP_COLUMN_NAME, false },
-		{ "Event", KP_COLUMN_NAME, false },
+	static const struct kp_text_column columns[] = {
+		{ "Old", KP_COLUMN_NUMBER },
+		{ "New", KP_COLUMN_NUMBER },
+		{ "Change", KP_COLUMN_NUMBER },
+		{ "", KP_COLUMN_LABEL },
+		{ "Old hits", KP_COLUMN_NUMBER | KP_COLUMN_MINOR },
+		{ "New hits", KP_COLUMN_NUMBER | KP_COLUMN_MINOR },
+		{ "Module", KP_COLUMN_NAME },
+		{ "Function", KP_COLUMN_NAME },
+		{ "Event", KP_COLUMN_NAME },
 	};
-	bool with_event = kp_grouping_has(&comparison->grouping, "event");
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, page, columns, KP_COUNT(columns) - !with_event);
+	bool with_event = kp_grouping_has(&comparison->grouping, &kp_event_field);
+	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
+	grid.column_count -= !with_event;
 	KP_EACH(change, &comparison->rows) {
 		struct kp_number_text delta;
 		double points = delta_of(change, 0.1);
 		snprintf(delta.text, sizeof delta.text, points != 0 ? "%+.1f" : "%.1f", points);
-		kp_text_table_number(&grid, kp_format_percent(change->percent[KP_SIDE_OLD]));
-		kp_text_table_number(&grid, kp_format_percent(change->percent[KP_SIDE_NEW]));
+		kp_text_table_percent(&grid, change->percent[KP_SIDE_OLD]);
+		kp_text_table_percent(&grid, change->percent[KP_SIDE_NEW]);
 		kp_text_table_number(&grid, delta);
-		kp_text_table_printf(&grid, "%s",
-				     !change->significant          ? "noise"
-				     : kp_change_delta(change) > 0 ? "GREW"
-								   : "SHRANK");
-		kp_text_table_number(&grid,
-				     kp_format_count((double)change->value[KP_SIDE_OLD].hits));
-		kp_text_table_number(&grid,
-				     kp_format_count((double)change->value[KP_SIDE_NEW].hits));
-		kp_text_table_printf(&grid, "%s", text_in(comparison, change, "module"));
-		kp_text_table_printf(&grid, "%s%s", text_in(comparison, change, "function"),
-				     is_in_doubt(comparison, change) ? " (assumed)" : "");
+		kp_text_table_text(&grid, !change->significant          ? "noise"
+					  : kp_change_delta(change) > 0 ? "GREW"
+									: "SHRANK");
+		kp_text_table_count(&grid, change->value[KP_SIDE_OLD].hits);
+		kp_text_table_count(&grid, change->value[KP_SIDE_NEW].hits);
+		kp_text_table_text(&grid, text_in(comparison, change, &kp_module_field));
+		kp_text_table_printf(&grid, "%s%s", text_in(comparison, change, &kp_function_field),
+				     assumed_suffix(comparison, change));
 		if (with_event)
-			kp_text_table_printf(&grid, "%s", text_in(comparison, change, "event"));
+			kp_text_table_text(&grid, text_in(comparison, change, &kp_event_field));
 	}
 	kp_text_table_finish(&grid);
 }
@@ -262,9 +255,7 @@ static void write_rest(const struct kp_comparison *comparison, struct kp_writer 
 static int write_full(const struct kp_comparison *comparison, struct kp_writer *page,
 		      struct kp_error *err)
 {
-	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
-	if (kp_notes_on_changes(&notes, comparison, err))
-		return -1;
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_diff(comparison);
 	write_side(comparison, KP_SIDE_OLD, page);
 	write_side(comparison, KP_SIDE_NEW, page);
 	write_totals(comparison, page);
@@ -275,18 +266,18 @@ static int write_full(const struct kp_comparison *comparison, struct kp_writer *
 	write_functions(comparison, page);
 	write_rest(comparison, page);
 	kp_write_notes(&notes, false, page);
-	return page->failed ? kp_no_memory(err) : 0;
+	return kp_writer_check(page, err);
 }
 
 int kp_write_diff(const struct kp_report *report, struct kp_comparison *comparison,
 		  struct kp_writer *page, struct kp_error *err)
 {
-	if (report->format->draw)
-		return report->format->draw(
-			&(struct kp_format_input){ .view = comparison->views[KP_SIDE_NEW],
-						   .old = comparison->views[KP_SIDE_OLD],
-						   .grouping = &report->grouping },
-			page, err);
+	struct kp_format_input input = { comparison->views[KP_SIDE_NEW],
+					 comparison->views[KP_SIDE_OLD],
+					 .grouping = &report->grouping };
+	if (kp_format_has(report->format, KP_FORMAT_VIEW))
+		return report->format->draw(&input, page, err);
+
 	/* No change that is beyond noise is cut unasked. */
 	size_t usual = USUAL_ROWS;
 	for (size_t i = 0; i < comparison->rows.count; i++)
@@ -295,9 +286,9 @@ int kp_write_diff(const struct kp_report *report, struct kp_comparison *comparis
 	if (kp_report_is_full(report))
 		return write_full(comparison, page, err);
 	struct kp_rows sheet = sheet_of(comparison);
-	if (report->format->write(&sheet, page, err))
+	if (kp_write_rows(report->format, &sheet, page, err))
 		return -1;
-	if (report->format->for_people)
+	if (kp_format_has(report->format, KP_FORMAT_HUMAN))
 		write_rest(comparison, page);
 	return 0;
 }

@@ -10,8 +10,7 @@ int kp_write_diff(const struct kp_report *report, struct kp_comparison *comparis
 		  struct kp_writer *page, struct kp_error *err);
 
 /* The notes on both profiles, each saying which it is about. */
-int kp_notes_on_changes(struct kp_notes *notes, const struct kp_comparison *comparison,
-			struct kp_error *err);
+struct kp_notes kp_notes_of_diff(const struct kp_comparison *comparison);
 
 /* The main cells of a row, for a message. The caller frees it; NULL if memory ran out. */
 char *kp_describe_change(const struct kp_comparison *comparison, const struct kp_change *change);

@@ -43,23 +43,22 @@ static struct json_object *summarise(const void *source)
 	for (size_t i = 0; i < KP_CHECK_COUNT; i++)
 		working += checkup->checks[i].works;
 	struct kp_json json = kp_json_object();
-	kp_json_add(&json, "working", json_object_new_uint64(working));
-	kp_json_add(&json, "failing", json_object_new_uint64(KP_CHECK_COUNT - working));
+	kp_json_add_count(&json, "working", working);
+	kp_json_add_count(&json, "failing", KP_CHECK_COUNT - working);
 	return json.value;
 }
 
 static void write_overview(const struct kp_checks *checkup, struct kp_writer *page)
 {
-	static const struct kp_text_table_column titles[] = {
-		[CHECK_COLUMN] = { "Check", KP_COLUMN_LABEL, false },
-		[WORKS_COLUMN] = { "Works", KP_COLUMN_LABEL, false },
-		[PURPOSE_COLUMN] = { "Needed for", KP_COLUMN_LABEL, true },
+	static const struct kp_text_column titles[] = {
+		[CHECK_COLUMN] = { "Check", KP_COLUMN_LABEL },
+		[WORKS_COLUMN] = { "Works", KP_COLUMN_LABEL },
+		[PURPOSE_COLUMN] = { "Needed for", KP_COLUMN_LABEL | KP_COLUMN_MINOR },
 	};
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, page, titles, KP_COUNT(titles));
+	struct kp_text_table grid = KP_TEXT_TABLE(page, titles);
 	for (size_t row = 0; row < KP_CHECK_COUNT; row++) {
 		for (size_t column = 0; column < KP_COUNT(titles); column++)
-			kp_text_table_printf(&grid, "%s", cell_at(checkup, row, column).text);
+			kp_text_table_text(&grid, cell_at(checkup, row, column).text);
 	}
 	kp_text_table_finish(&grid);
 }
@@ -100,17 +99,15 @@ static void write_failures(const struct kp_checks *checkup, struct kp_writer *pa
 int kp_write_doctor(const struct kp_checks *checkup, const struct kp_format *format,
 		    struct kp_writer *page, struct kp_error *err)
 {
-	if (format->write == kp_write_columns) {
+	if (kp_format_has(format, KP_FORMAT_HUMAN)) {
 		write_overview(checkup, page);
 		write_failures(checkup, page);
-		return page->failed ? kp_no_memory(err) : 0;
+		return kp_writer_check(page, err);
 	}
-	struct kp_rows sheet = { .column_count = COLUMN_COUNT,
-				 .row_count = KP_CHECK_COUNT,
+	struct kp_rows sheet = { .row_count = KP_CHECK_COUNT,
 				 .source = checkup,
 				 .cell = cell_at,
 				 .summarise = summarise };
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		sheet.columns[i] = &columns[i];
-	return format->write(&sheet, page, err);
+	kp_rows_add_columns(&sheet, columns, COLUMN_COUNT);
+	return kp_write_rows(format, &sheet, page, err);
 }

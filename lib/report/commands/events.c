@@ -38,8 +38,8 @@ static struct json_object *summarise(const void *source)
 {
 	const struct kp_usable_events *survey = source;
 	struct kp_json json = kp_json_object();
-	kp_json_add(&json, "available", json_object_new_uint64(survey->available));
-	kp_json_add(&json, "unavailable", json_object_new_uint64(survey->unavailable));
+	kp_json_add_count(&json, "available", survey->available);
+	kp_json_add_count(&json, "unavailable", survey->unavailable);
 	return json.value;
 }
 
@@ -79,16 +79,14 @@ static void write_for_people(const struct kp_usable_events *survey, struct kp_wr
 int kp_write_event_list(const struct kp_usable_events *survey, const struct kp_format *format,
 			struct kp_writer *page, struct kp_error *err)
 {
-	if (format->write == kp_write_columns) {
+	if (kp_format_has(format, KP_FORMAT_HUMAN)) {
 		write_for_people(survey, page);
-		return page->failed ? kp_no_memory(err) : 0;
+		return kp_writer_check(page, err);
 	}
-	struct kp_rows sheet = { .column_count = COLUMN_COUNT,
-				 .row_count = survey->findings.count,
+	struct kp_rows sheet = { .row_count = survey->findings.count,
 				 .source = survey,
 				 .cell = cell_at,
 				 .summarise = summarise };
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		sheet.columns[i] = &columns[i];
-	return format->write(&sheet, page, err);
+	kp_rows_add_columns(&sheet, columns, COLUMN_COUNT);
+	return kp_write_rows(format, &sheet, page, err);
 }

@@ -3,7 +3,7 @@
 #define KP_REPORT_COMMANDS_EVENTS_H
 
 #include "capture/events/usable_events.h"
-#include "report/output/format.h"
+#include "report/formats.h"
 
 /* Fails only if memory runs out; a failure to write shows in the stream. */
 int kp_write_event_list(const struct kp_usable_events *survey, const struct kp_format *format,

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "report/commands/summary_json.h"
+#include "report/summary_json.h"
 
 /* The text format keeps its columns from one interval to the next, so their widths are set. */
 enum {
@@ -25,15 +25,11 @@ int kp_interval_output_check(const struct kp_report *report, struct kp_error *er
 {
 	if (report->view.annotate)
 		return kp_fail(err, 0, "-I cannot go with --annotate");
-	if (report->format->write)
+	if (kp_format_has(report->format, KP_FORMAT_ROWS))
 		return 0;
 	kp_describe(err, 0, "-I cannot go with --format %s, which has no rows",
 		    report->format->name);
-	kp_hint(err, "The formats that repeat are:");
-	for (const struct kp_format *format = kp_formats; format->name; format++) {
-		if (format->write)
-			kp_hint_word(err, format->name);
-	}
+	kp_hint_formats(err, "The formats that repeat are:", KP_FORMAT_ROWS);
 	return -1;
 }
 
@@ -41,13 +37,15 @@ uint64_t kp_interval_output_fewest_hits(const struct kp_report *report,
 					const struct kp_profile *profile)
 {
 	const struct kp_grouping *grouping = &report->grouping;
-	if (kp_grouping_has(grouping, "caller"))
+	if (kp_grouping_has(grouping, &kp_caller_field))
 		return 0;
-	if (grouping->count && !kp_grouping_has(grouping, "function") && !report->view.zooms.count)
+	if (grouping->count && !kp_grouping_has(grouping, &kp_function_field) &&
+	    !report->view.zooms.count)
 		return UINT64_MAX;
 	/* The text format says how many rows it cut. */
-	bool by_function = !grouping->count || kp_grouping_has(grouping, "function");
-	return by_function && !profile->has_stacks && !report->format->for_people
+	bool by_function = !grouping->count || kp_grouping_has(grouping, &kp_function_field);
+	return by_function && !profile->has_stacks &&
+			       !kp_format_has(report->format, KP_FORMAT_HUMAN)
 		       ? report->view.min_hits
 		       : 0;
 }
@@ -66,7 +64,7 @@ static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 	if (row < table->row_count)
 		return table->cell(table->source, row, stamped->columns[column]);
 	const struct kp_cell rest[] = { kp_number_cell(KP_CELL_COUNT, table->omitted.hits),
-					{ KP_CELL_PERCENT, .percent = table->omitted.percent },
+					kp_percent_cell(table->omitted.percent),
 					kp_text_cell(stamped->rest.text) };
 	return column < KP_COUNT(rest) ? rest[column] : kp_empty_cell();
 }
@@ -77,7 +75,7 @@ static uint8_t width_of(const struct kp_column *column)
 		return ADDRESS_WIDTH;
 	if (column->type != KP_CELL_TEXT || column->minor)
 		return FIGURE_WIDTH;
-	return strcmp(column->name, "function") == 0 ? FUNCTION_WIDTH : NAME_WIDTH;
+	return column == &kp_function_field.column ? FUNCTION_WIDTH : NAME_WIDTH;
 }
 
 /* People are spared the minor columns. */
@@ -104,16 +102,6 @@ static struct kp_rows stamp(struct stamped *stamped, bool for_people)
 	return sheet;
 }
 
-static int write_sheet(const struct kp_interval_output *stream, const struct kp_format *format,
-		       const struct kp_rows *sheet, struct kp_writer *page, struct kp_error *err)
-{
-	if (format->write != kp_write_json)
-		return format->write(sheet, page, err);
-	if (!stream->intervals)
-		kp_json_begin_stream(page);
-	return kp_json_write_rows(sheet, stream->rows, page, err);
-}
-
 int kp_interval_output_write(struct kp_interval_output *stream, const struct kp_report *report,
 			     const struct kp_view *view, uint64_t time, struct kp_writer *page,
 			     struct kp_error *err)
@@ -121,12 +109,15 @@ int kp_interval_output_write(struct kp_interval_output *stream, const struct kp_
 	KP_AUTO(kp_groups_deinit) struct kp_groups table = { 0 };
 	if (kp_report_groups(report, view, &table, err))
 		return -1;
-	kp_groups_limit(&table, report->format->for_people ? USUAL_ROWS : 0);
+	bool human = kp_format_has(report->format, KP_FORMAT_HUMAN);
+	kp_groups_limit(&table, human ? USUAL_ROWS : 0);
 
 	struct stamped stamped = { .table = kp_groups_rows(&table), .time = time };
-	struct kp_rows sheet = stamp(&stamped, report->format->for_people);
+	struct kp_rows sheet = stamp(&stamped, human);
 	sheet.continued = stream->intervals;
-	if (write_sheet(stream, report->format, &sheet, page, err))
+	sheet.unfinished = true;
+	sheet.earlier_rows = stream->rows;
+	if (kp_write_rows(report->format, &sheet, page, err))
 		return -1;
 
 	const struct kp_profile *profile = view->profile;
@@ -141,18 +132,28 @@ int kp_interval_output_write(struct kp_interval_output *stream, const struct kp_
 	return 0;
 }
 
+struct totals {
+	const struct kp_interval_output *stream;
+	struct kp_run run;
+};
+
+static struct json_object *summarise(const void *source)
+{
+	const struct totals *totals = source;
+	struct kp_json json = kp_summarise_run(&totals->run);
+	kp_json_add_count(&json, "intervals", totals->stream->intervals);
+	kp_json_add_count(&json, "hits", totals->stream->hits);
+	kp_json_add_count(&json, "lost", totals->stream->lost);
+	kp_json_add_ms(&json, "unsampled_ms", totals->stream->unsampled);
+	return json.value;
+}
+
 int kp_interval_output_end(const struct kp_interval_output *stream, const struct kp_report *report,
 			   const struct kp_run *run, struct kp_writer *page, struct kp_error *err)
 {
-	if (report->format->write != kp_write_json)
-		return 0;
-	struct kp_run whole = *run;
-	whole.started = stream->started;
-	whole.duration = stream->duration;
-	struct kp_json json = kp_summarise_run(&whole);
-	kp_json_add(&json, "intervals", json_object_new_uint64(stream->intervals));
-	kp_json_add(&json, "hits", json_object_new_uint64(stream->hits));
-	kp_json_add(&json, "lost", json_object_new_uint64(stream->lost));
-	kp_json_add(&json, "unsampled_ms", kp_json_decimal(kp_milliseconds(stream->unsampled)));
-	return kp_json_end_stream(json.value, page, err);
+	struct totals totals = { stream, *run };
+	totals.run.started = stream->started;
+	totals.run.duration = stream->duration;
+	struct kp_rows empty = { .source = &totals, .summarise = summarise, .continued = true };
+	return kp_write_rows(report->format, &empty, page, err);
 }

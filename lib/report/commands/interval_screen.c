@@ -48,8 +48,7 @@ static void write_top(const struct kp_view *view, const char *advice, struct kp_
 	char clock[sizeof "23:59:59"] = "";
 	if (localtime_r(&seconds, &parts))
 		strftime(clock, sizeof clock, "%T", &parts);
-	kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_STRONG, 0, 2 },
-			    "kprof: %s at %s; %s", run->host, clock, advice);
+	kp_writer_line(page, KP_STYLE_STRONG, "kprof: %s at %s; %s", run->host, clock, advice);
 	kp_write_sampled(view, page);
 	kp_write_cpu_summary(view->profile, page);
 
@@ -60,21 +59,7 @@ static void write_top(const struct kp_view *view, const char *advice, struct kp_
 	kp_notes_on_warnings(&notes, view->profile);
 	page->failed |= notes.failed;
 	KP_EACH(note, &notes.list)
-		kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_WARNING, 0, 2 }, "%s",
-				    note->text);
-}
-
-static void write_table(struct draft *draft, const struct kp_report *report)
-{
-	struct kp_error ignored;
-	KP_AUTO(kp_groups_deinit) struct kp_groups table = { 0 };
-	draft->page.failed |= kp_report_groups(report, &draft->view, &table, &ignored) != 0;
-	if (draft->page.failed)
-		return;
-	kp_groups_limit(&table, 0);
-	struct kp_rows sheet = kp_groups_rows(&table);
-	fputc('\n', draft->page.out);
-	kp_write_columns(&sheet, &draft->page, &ignored);
+		kp_writer_line(page, KP_STYLE_WARNING, "%s", note->text);
 }
 
 static void write_body(struct draft *draft, const struct kp_report *report,
@@ -83,7 +68,10 @@ static void write_body(struct draft *draft, const struct kp_report *report,
 	size_t events = view->profile->event_count;
 	if (report->grouping.count || report->view.zooms.count || events > 1) {
 		allow_rows(draft, view, kp_sub_sat(lines_left(draft), TABLE_FRAME) / events);
-		write_table(draft, report);
+		struct kp_error ignored;
+		fputc('\n', draft->page.out);
+		draft->page.failed |=
+			kp_report_write_table(report, &draft->view, &draft->page, &ignored) != 0;
 		return;
 	}
 	struct kp_section section = { .view = &draft->view, .page = &draft->page };

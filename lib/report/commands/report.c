@@ -1,32 +1,27 @@
 #include "report/commands/report.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "profile/transform/expand_inlined.h"
 #include "report/commands/annotate_rows.h"
-#include "report/notes/event_notes.h"
-#include "report/text/merged_runs.h"
+#include "report/summary_json.h"
 #include "report/text/section.h"
-#include "report/text/system_stats.h"
 
 enum {
 	CODE_FOR_ANNOTATING = 8 << 20
 };
 
-static const struct kp_paragraph hanging = { KP_STYLE_PLAIN, 0, 2 };
-
 bool kp_report_needs_stacks(const struct kp_report *report, bool only_probes)
 {
-	return report->format->needs_stacks ||
-	       (!only_probes && kp_grouping_has(&report->grouping, "caller"));
+	return kp_format_has(report->format, KP_FORMAT_STACKS) ||
+	       (!only_probes && kp_grouping_has(&report->grouping, &kp_caller_field));
 }
 
 int kp_report_check(const struct kp_report *report, struct kp_error *err)
 {
-	if (!report->view.annotate || report->format->annotates)
+	if (!report->view.annotate || kp_format_has(report->format, KP_FORMAT_CODE))
 		return 0;
-	if (!report->format->write)
+	if (!kp_format_has(report->format, KP_FORMAT_ROWS))
 		return kp_fail(err, 0, "--annotate cannot go with --format %s",
 			       report->format->name);
 	return report->grouping.count
@@ -47,7 +42,7 @@ static bool is_zoomed_module(const struct kp_module *module, const void *context
 
 static double percent_for_clues(const struct kp_report *report)
 {
-	if (report->format->annotates)
+	if (kp_format_has(report->format, KP_FORMAT_CODE))
 		return 0;
 	if (!kp_report_is_full(report))
 		return INFINITY;
@@ -58,9 +53,9 @@ static double percent_for_clues(const struct kp_report *report)
 struct kp_symbolize_extras kp_report_extras(const struct kp_report *report)
 {
 	const struct kp_view_options *options = &report->view;
-	bool code = options->annotate || report->format->annotates;
+	bool code = options->annotate || kp_format_has(report->format, KP_FORMAT_CODE);
 	/* Whatever is zoomed, these show other modules too. */
-	bool everywhere = options->inlined || report->format->draw;
+	bool everywhere = options->inlined || kp_format_has(report->format, KP_FORMAT_VIEW);
 	return (struct kp_symbolize_extras){ .lines = code || options->inlined || options->by_line,
 					     .code = code ? CODE_FOR_ANNOTATING : 0,
 					     .percent_for_clues = percent_for_clues(report),
@@ -76,111 +71,7 @@ int kp_report_prepare(const struct kp_report *report, struct kp_profile *profile
 
 bool kp_report_is_full(const struct kp_report *report)
 {
-	return report->format->for_people && !report->grouping.count;
-}
-
-void kp_write_title(const struct kp_run *run, struct kp_writer *page)
-{
-	struct kp_paragraph strong = { KP_STYLE_STRONG, 0, 2 };
-	if (run->imported && !*run->kernel)
-		kp_writer_paragraph(page, strong,
-				    "kprof: a machine that the recording does not describe");
-	else
-		kp_writer_paragraph(page, strong, "kprof: %s, Linux %s %s, %" PRIu32 " CPU%s",
-				    run->host, run->kernel, run->machine, run->cpu_count,
-				    kp_plural(run->cpu_count));
-	if (*run->command_line)
-		kp_writer_paragraph(page, hanging, "Command line: %s", run->command_line);
-}
-
-static void write_merged_title(const struct kp_profile *profile, struct kp_writer *page)
-{
-	const char *host = profile->run.host;
-	kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_STRONG, 0, 2 },
-			    "kprof: %zu runs%s%s, merged", profile->parts.count,
-			    *host ? " on " : "", host);
-	if (*profile->run.command_line)
-		kp_writer_paragraph(page, hanging, "Command line: %s", profile->run.command_line);
-}
-
-void kp_write_sampled(const struct kp_view *view, struct kp_writer *page)
-{
-	const struct kp_run *run = &view->profile->run;
-	KP_AUTO_FREE char *events = kp_describe_events(view->profile);
-	page->failed |= !events;
-	kp_writer_paragraph(
-		page, hanging, "Sampled: %s, %s, %s%s, %s busy hit%s", run->target, events ?: "",
-		kp_format_time(run->duration).text, view->profile->parts.count ? " in all" : "",
-		kp_format_count((double)view->busy_hits).text, kp_plural(view->busy_hits));
-}
-
-void kp_write_heading(const struct kp_view *view, struct kp_writer *page)
-{
-	if (view->profile->parts.count)
-		write_merged_title(view->profile, page);
-	else
-		kp_write_title(&view->profile->run, page);
-	kp_write_sampled(view, page);
-}
-
-void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_writer *page)
-{
-	bool first = true;
-	KP_EACH(note, &notes->list) {
-		if (note->urgent != urgent)
-			continue;
-		if (first && !urgent)
-			kp_writer_section(page, "Notes");
-		first = false;
-		kp_writer_paragraph(
-			page,
-			(struct kp_paragraph){ urgent ? KP_STYLE_WARNING : KP_STYLE_PLAIN, 0, 2 },
-			"%s%s", urgent ? "" : "- ", note->text);
-		if (note->advice)
-			kp_writer_advise(page, 2, note->advice);
-	}
-}
-
-static void write_hits(const struct kp_section *section)
-{
-	const struct kp_view *view = section->view;
-	uint64_t hits = view->totals[section->event].hits;
-	if (!hits)
-		return;
-	if (view->profile->event_count > 1)
-		kp_writer_section(section->page, "Event %s: %s hit%s",
-				  view->profile->events[section->event].name,
-				  kp_format_count((double)hits).text, kp_plural(hits));
-	kp_write_processes(section);
-	if (kp_is_probe(&view->profile->events[section->event])) {
-		kp_write_calls(section);
-	} else {
-		kp_write_drivers(section);
-		kp_write_modules(section);
-		kp_write_hottest_functions(section);
-	}
-	kp_write_callers(section);
-	KP_EACH(zoom, &view->options->zooms)
-		kp_write_zoom(section, zoom);
-	if (view->options->annotate && !view->options->zooms.count)
-		kp_write_hottest_annotations(section);
-}
-
-static int write_full(const struct kp_view *view, struct kp_writer *page, struct kp_error *err)
-{
-	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
-	if (kp_notes_init(&notes, view, err))
-		return -1;
-	kp_write_heading(view, page);
-	kp_write_notes(&notes, true, page);
-	kp_write_runs(view, page);
-	kp_write_system_stats(view->profile, page);
-	kp_write_multi_event(view, page);
-	for (size_t event = 0; event < view->profile->event_count; event++)
-		write_hits(&(struct kp_section){ view, page, (uint8_t)event });
-	kp_write_notes(&notes, false, page);
-	kp_write_next(&(struct kp_section){ view, page, 0 });
-	return page->failed ? kp_no_memory(err) : 0;
+	return kp_format_has(report->format, KP_FORMAT_HUMAN) && !report->grouping.count;
 }
 
 int kp_report_groups(const struct kp_report *report, const struct kp_view *view,
@@ -195,23 +86,33 @@ int kp_report_groups(const struct kp_report *report, const struct kp_view *view,
 	return kp_groups_init(table, view, &grouping, selection, err);
 }
 
-int kp_report_write(const struct kp_report *report, const struct kp_view *view,
-		    struct kp_writer *page, struct kp_error *err)
+static struct json_object *summarise(const void *groups)
 {
-	if (kp_report_is_full(report))
-		return write_full(view, page, err);
-	if (report->format->draw)
-		return report->format->draw(
-			&(struct kp_format_input){ .view = view, .grouping = &report->grouping },
-			page, err);
+	return kp_summary(((const struct kp_groups *)groups)->view);
+}
 
-	if (view->options->annotate)
-		return kp_write_instructions(report->format, view, page, err);
-
+int kp_report_write_table(const struct kp_report *report, const struct kp_view *view,
+			  struct kp_writer *page, struct kp_error *err)
+{
 	KP_AUTO(kp_groups_deinit) struct kp_groups table = { 0 };
 	if (kp_report_groups(report, view, &table, err))
 		return -1;
 	kp_groups_limit(&table, 0);
 	struct kp_rows sheet = kp_groups_rows(&table);
-	return report->format->write(&sheet, page, err);
+	sheet.summarise = summarise;
+	return kp_write_rows(report->format, &sheet, page, err);
+}
+
+int kp_report_write(const struct kp_report *report, const struct kp_view *view,
+		    struct kp_writer *page, struct kp_error *err)
+{
+	if (kp_report_is_full(report)) {
+		kp_write_full_report(view, page);
+		return kp_writer_check(page, err);
+	}
+	struct kp_format_input input = { view, .grouping = &report->grouping };
+	if (kp_format_has(report->format, KP_FORMAT_VIEW))
+		return report->format->draw(&input, page, err);
+	return view->options->annotate ? kp_write_instructions(report->format, view, page, err)
+				       : kp_report_write_table(report, view, page, err);
 }

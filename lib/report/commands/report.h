@@ -2,10 +2,8 @@
 #ifndef KP_REPORT_COMMANDS_REPORT_H
 #define KP_REPORT_COMMANDS_REPORT_H
 
-#include "report/notes/notes.h"
-#include "report/output/format.h"
+#include "report/formats.h"
 #include "report/query/group_by.h"
-#include "report/query/keys.h"
 
 struct kp_report {
 	const struct kp_format *format;
@@ -37,12 +35,8 @@ int kp_report_groups(const struct kp_report *report, const struct kp_view *view,
 int kp_report_write(const struct kp_report *report, const struct kp_view *view,
 		    struct kp_writer *page, struct kp_error *err);
 
-/* Parts of any report for people: its first two lines, and its urgent notes or its other ones. */
-void kp_write_title(const struct kp_run *run, struct kp_writer *page);
-void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_writer *page);
-
-/* The title, and a line on what was sampled. */
-void kp_write_heading(const struct kp_view *view, struct kp_writer *page);
-void kp_write_sampled(const struct kp_view *view, struct kp_writer *page); /* that line alone */
+/* Writes kp_report_groups() in the report's row format. */
+int kp_report_write_table(const struct kp_report *report, const struct kp_view *view,
+			  struct kp_writer *page, struct kp_error *err);
 
 #endif

@@ -30,11 +30,11 @@ static struct json_object *summarise(const void *source)
 	const struct kp_symbols_listing *listing = source;
 	struct kp_json notes = kp_json_array();
 	if (listing->lookup->problem)
-		kp_json_add(&notes, NULL, kp_json_text(listing->lookup->problem));
+		kp_json_add_text(&notes, NULL, listing->lookup->problem);
 
 	struct kp_json json = kp_json_object();
-	kp_json_add(&json, "path", kp_json_text(listing->path));
-	kp_json_add(&json, "build_id", kp_json_text(kp_build_id_format(&listing->build_id).hex));
+	kp_json_add_text(&json, "path", listing->path);
+	kp_json_add_text(&json, "build_id", kp_build_id_format(&listing->build_id).hex);
 	kp_json_add(&json, "stripped", json_object_new_boolean(listing->lookup->stripped));
 	kp_json_add(&json, "notes", notes.value);
 	return json.value;
@@ -49,13 +49,13 @@ struct kp_rows kp_symbols_rows(const struct kp_symbols_listing *listing)
 		[ORIGIN] = { "origin", KP_CELL_TEXT, false },
 	};
 	const struct kp_lookup *lookup = listing->lookup;
-	return (struct kp_rows){
-		.columns = { &columns[START], &columns[END], &columns[FUNCTION], &columns[ORIGIN] },
-		.column_count = COLUMN_COUNT,
+	struct kp_rows sheet = {
 		.row_count = lookup->whole ? lookup->functions.count : lookup->queries.count,
 		.source = listing,
 		.cell = cell_at,
 		.summarise = summarise,
 		.verbatim = true,
 	};
+	kp_rows_add_columns(&sheet, columns, COLUMN_COUNT);
+	return sheet;
 }

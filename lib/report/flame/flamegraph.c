@@ -65,11 +65,6 @@ struct painter {
 	struct kp_writer *page;
 };
 
-static void put_text(const struct painter *painter, const char *text)
-{
-	painter->page->failed |= !kp_put_markup(text, painter->page->out);
-}
-
 static void put_amount(const struct painter *painter, struct kp_count count)
 {
 	FILE *out = painter->page->out;
@@ -82,8 +77,8 @@ static void put_amount(const struct painter *painter, struct kp_count count)
 		fprintf(out, "%.3f ms in ", kp_milliseconds(count.units));
 	else if (unit == KP_UNIT_NANOSECONDS)
 		fprintf(out, "%s in ", kp_format_time(count.units).text);
-	fprintf(out, "%s %s%s", kp_format_count((double)count.hits).text,
-		kp_calltree_has_waits(painter->tree) ? "wait" : "hit", kp_plural(count.hits));
+	fputs(kp_counted(count.hits, kp_calltree_has_waits(painter->tree) ? "wait" : "hit").text,
+	      out);
 }
 
 static double percent_of(const struct painter *painter, const struct kp_count *counts,
@@ -170,13 +165,13 @@ static void put_fitted(const struct painter *painter, const char *name, char *br
 	if (room < SHORTEST_TEXT)
 		return;
 	if (kp_text_width(name) <= room) {
-		put_text(painter, name);
+		kp_put_markup(name, painter->page);
 		return;
 	}
 	bool cut = kp_text_width(brief) > room;
 	if (cut)
 		brief[kp_fitting_length(brief, room - 1)] = '\0';
-	put_text(painter, brief);
+	kp_put_markup(brief, painter->page);
 	fputs(cut ? "…" : "", painter->page->out);
 }
 
@@ -201,14 +196,14 @@ static void put_box(struct painter *painter, const struct kp_flame_box *box)
 		box->width);
 	if (strcmp(name, brief) != 0) {
 		fputs(" data-brief=\"", out);
-		put_text(painter, brief);
+		kp_put_markup(brief, painter->page);
 		fputc('"', out);
 	}
 	fputs("><title>", out);
-	put_text(painter, name);
+	kp_put_markup(name, painter->page);
 	if (box->call && box->call->label.module) {
 		fputs("\nin ", out);
-		put_text(painter, box->call->label.module);
+		kp_put_markup(box->call->label.module, painter->page);
 	}
 	put_figures(painter, box);
 
@@ -230,7 +225,7 @@ static void put_caption(const struct painter *painter)
 	const struct kp_count *total = tree->calls.items[0].total;
 	FILE *out = painter->page->out;
 	fprintf(out, "<text class=\"caption\" x=\"%d\" y=\"%d\">", KP_FLAME_MARGIN, CAPTION_Y);
-	put_text(painter, kp_calltree_event(tree));
+	kp_put_markup(kp_calltree_event(tree), painter->page);
 	fputs(": ", out);
 	if (kp_calltree_compares(tree)) {
 		put_amount(painter, total[KP_SIDE_OLD]);
@@ -242,7 +237,7 @@ static void put_caption(const struct painter *painter)
 	const char *lead = ", in stacks through ";
 	KP_EACH(zoom, &tree->source.views[KP_SIDE_NEW]->options->zooms) {
 		fputs(lead, out);
-		put_text(painter, zoom->text);
+		kp_put_markup(zoom->text, painter->page);
 		lead = " or ";
 	}
 	fputs("</text>\n", out);

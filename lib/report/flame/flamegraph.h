@@ -11,7 +11,7 @@
 #ifndef KP_REPORT_FLAME_FLAMEGRAPH_H
 #define KP_REPORT_FLAME_FLAMEGRAPH_H
 
-#include "report/output/writer.h"
+#include "report/format_input.h"
 #include "report/query/calltree.h"
 
 enum {
@@ -21,5 +21,11 @@ enum {
 
 /* Draws at `top`, in pixels, and returns the height. The page fails if memory runs out. */
 size_t kp_draw_flame(const struct kp_calltree *tree, size_t top, struct kp_writer *page);
+
+/* The formats of svg.c and folded.c. */
+int kp_draw_svg(const struct kp_format_input *drawing, struct kp_writer *page,
+		struct kp_error *err);
+int kp_draw_folded(const struct kp_format_input *drawing, struct kp_writer *page,
+		   struct kp_error *err);
 
 #endif

@@ -5,8 +5,7 @@
 #include "base/containers/idmap.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "report/output/format.h"
-#include "report/query/calltree.h"
+#include "report/flame/flamegraph.h"
 
 typedef KP_VEC(const struct kp_call *) call_list;
 

@@ -1,10 +1,7 @@
 /* The svg format: the heading of the text report, a flame graph for each event, and the notes. */
 #include "base/file.h"
 #include "base/text.h"
-#include "report/commands/report.h"
 #include "report/flame/flamegraph.h"
-#include "report/notes/notes.h"
-#include "report/output/format.h"
 #include "report/output/markup.h"
 
 enum {
@@ -20,29 +17,23 @@ enum passage {
 
 struct canvas {
 	struct kp_writer page;
-	const struct kp_heading *prose;
+	const struct kp_format_input *drawing;
 	size_t height; /* of what has been drawn */
 };
 
-static void write_prose(const struct kp_heading *prose, enum passage passage,
-			struct kp_writer *page)
+static void write_passage(const struct kp_format_input *drawing, const struct kp_view *view,
+			  enum passage passage, struct kp_writer *page)
 {
-	if (passage == HEADING)
-		prose->write_heading(prose->source, page);
-	else
-		kp_write_notes(prose->notes, passage == WARNINGS, page);
-}
-
-static void write_passage(const struct kp_view *view, enum passage passage, struct kp_writer *page)
-{
-	KP_AUTO(kp_notes_deinit) struct kp_notes notes = { 0 };
-	struct kp_error ignored;
-	if (passage == HEADING)
+	if (passage == HEADING && drawing->write_heading) {
+		drawing->write_heading(drawing->source, page);
+	} else if (passage == HEADING) {
 		kp_write_heading(view, page);
-	else if (kp_notes_init(&notes, view, &ignored))
-		page->failed = true;
-	else
+	} else if (drawing->notes) {
+		kp_write_notes(drawing->notes, passage == WARNINGS, page);
+	} else {
+		KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_view(view);
 		kp_write_notes(&notes, passage == WARNINGS, page);
+	}
 }
 
 /* SVG cannot wrap text, so this takes the lines that a terminal would get. */
@@ -55,10 +46,8 @@ static void draw_passage(struct canvas *canvas, const struct kp_view *view, cons
 	KP_AUTO_FREE char *text = NULL;
 	size_t size;
 	struct kp_writer lines = { .out = open_memstream(&text, &size), .width = LINE_LENGTH };
-	if (lines.out && canvas->prose)
-		write_prose(canvas->prose, passage, &lines);
-	else if (lines.out)
-		write_passage(view, passage, &lines);
+	if (lines.out)
+		write_passage(canvas->drawing, view, passage, &lines);
 	canvas->page.failed |= !lines.out || !kp_finish_text(lines.out, &text) || lines.failed;
 
 	FILE *out = canvas->page.out;
@@ -68,28 +57,27 @@ static void draw_passage(struct canvas *canvas, const struct kp_view *view, cons
 		canvas->height += LINE_HEIGHT;
 		fprintf(out, "<text class=\"prose %s\" x=\"%d\" y=\"%zu\">%s", classes[passage],
 			KP_FLAME_MARGIN, canvas->height, lead);
-		canvas->page.failed |= !kp_put_markup(line, out);
+		kp_put_markup(line, &canvas->page);
 		fputs("</text>\n", out);
 	}
 }
 
-static void draw_passages(struct canvas *canvas, const struct kp_format_input *drawing,
-			  enum passage passage)
+static void draw_passages(struct canvas *canvas, enum passage passage)
 {
+	const struct kp_format_input *drawing = canvas->drawing;
 	if (drawing->old)
 		draw_passage(canvas, drawing->old, "Old  ", passage);
 	draw_passage(canvas, drawing->view, drawing->old ? "New  " : "", passage);
 }
 
-static void draw_body(struct canvas *canvas, const struct kp_format_input *drawing,
-		      const kp_calltrees *forest)
+static void draw_body(struct canvas *canvas, const kp_calltrees *forest)
 {
-	draw_passages(canvas, drawing, HEADING);
-	draw_passages(canvas, drawing, WARNINGS);
+	draw_passages(canvas, HEADING);
+	draw_passages(canvas, WARNINGS);
 	canvas->height += KP_FLAME_MARGIN;
 	KP_EACH(tree, forest)
 		canvas->height += kp_draw_flame(tree, canvas->height, &canvas->page);
-	draw_passages(canvas, drawing, NOTES);
+	draw_passages(canvas, NOTES);
 	canvas->height += KP_FLAME_MARGIN;
 }
 
@@ -103,11 +91,11 @@ int kp_draw_svg(const struct kp_format_input *drawing, struct kp_writer *page, s
 	KP_AUTO_FREE char *body = NULL;
 	size_t size;
 	struct canvas canvas = { { .out = open_memstream(&body, &size) },
-				 drawing->prose,
+				 drawing,
 				 KP_FLAME_MARGIN / 2 };
 	if (!canvas.page.out)
 		return kp_no_memory(err);
-	draw_body(&canvas, drawing, &forest);
+	draw_body(&canvas, &forest);
 	if (!kp_finish_text(canvas.page.out, &body) || canvas.page.failed)
 		return kp_no_memory(err);
 

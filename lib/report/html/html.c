@@ -1,10 +1,10 @@
 /* The html format: web/page.html, with each {{slot}} filled. Its script makes the tables from the
  * data, a screenful at a time, so a large profile opens as fast as its JSON can be parsed. */
+#include "report/html/html.h"
+
 #include "base/macros.h"
 #include "base/text.h"
-#include "report/commands/report.h"
 #include "report/flame/flamegraph.h"
-#include "report/html/tables_json.h"
 #include "report/output/markup.h"
 
 enum {
@@ -44,27 +44,26 @@ static void put_scripts(const struct kp_format_input *drawing, struct kp_writer 
 static void put_title(const struct kp_format_input *drawing, struct kp_writer *page)
 {
 	const struct kp_run *run = &drawing->view->profile->run;
-	page->failed |= !kp_put_markup(run->target, page->out);
+	kp_put_markup(run->target, page);
 	fputs(*run->host ? " on " : "", page->out);
-	page->failed |= !kp_put_markup(run->host, page->out);
+	kp_put_markup(run->host, page);
 }
 
 static void put_command(const struct kp_format_input *drawing, struct kp_writer *page)
 {
-	page->failed |= !kp_put_markup(drawing->view->profile->run.command_line, page->out);
+	kp_put_markup(drawing->view->profile->run.command_line, page);
 }
 
 static void put_text_report(const struct kp_format_input *drawing, struct kp_writer *page)
 {
 	KP_AUTO_FREE char *text = NULL;
 	size_t size;
-	struct kp_error ignored;
 	struct kp_writer lines = { .out = open_memstream(&text, &size), .width = TEXT_WIDTH };
-	struct kp_report report = { .format = kp_format_find("text") };
-	page->failed |= !lines.out || kp_report_write(&report, drawing->view, &lines, &ignored);
-	page->failed |= lines.out && !kp_finish_text(lines.out, &text);
+	if (lines.out)
+		kp_write_full_report(drawing->view, &lines);
+	page->failed |= !lines.out || !kp_finish_text(lines.out, &text) || lines.failed;
 	for (char *rest = text; rest && *rest;) {
-		page->failed |= !kp_put_markup(strsep(&rest, "\n"), page->out);
+		kp_put_markup(strsep(&rest, "\n"), page);
 		fputc('\n', page->out);
 	}
 }
@@ -105,5 +104,5 @@ int kp_draw_html(const struct kp_format_input *drawing, struct kp_writer *page,
 			at += strlen(slot->name);
 		}
 	}
-	return page->failed ? kp_no_memory(err) : 0;
+	return kp_writer_check(page, err);
 }

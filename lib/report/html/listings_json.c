@@ -1,10 +1,9 @@
 /* The disassembly in the data of the html format. */
 #include <inttypes.h>
 
-#include "report/annotate/listing.h"
 #include "report/annotate/source_files.h"
 #include "report/annotate/source_location.h"
-#include "report/html/tables_json.h"
+#include "report/html/html.h"
 
 /* These bound the size of the page, for each event. */
 enum {

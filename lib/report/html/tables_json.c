@@ -1,15 +1,13 @@
-#include "report/html/tables_json.h"
-
+/* tables_json.c - the data from which the script of the html format makes its tables. */
 #include <inttypes.h>
 
 #include "base/containers/idmap.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "report/annotate/listing.h"
-#include "report/commands/summary_json.h"
-#include "report/notes/event_notes.h"
+#include "report/html/html.h"
 #include "report/output/shorten.h"
 #include "report/query/frame_label.h"
+#include "report/summary_json.h"
 
 enum {
 	LONGEST_NAME = 84
@@ -21,7 +19,7 @@ void kp_put_html_string(const char *text, struct kp_writer *page)
 	if (!text)
 		fputs("null", page->out);
 	else
-		page->failed |= !shown || !kp_json_put_in_script(kp_json_text(shown), page->out);
+		kp_json_put(shown ? kp_json_text(shown) : NULL, true, page);
 }
 
 void kp_put_html_brief(const char *text, struct kp_writer *page)
@@ -29,13 +27,7 @@ void kp_put_html_brief(const char *text, struct kp_writer *page)
 	KP_AUTO_FREE char *brief = kp_escaped(text, KP_ESCAPE_CONTROLS);
 	if (brief)
 		kp_shorten_name(brief, LONGEST_NAME);
-	page->failed |= !brief || !kp_json_put_in_script(kp_json_text(brief), page->out);
-}
-
-/* For kprof's own text, in which a newline is meant. */
-static void put_paragraphs(const char *text, struct kp_writer *page)
-{
-	page->failed |= !kp_json_put_in_script(kp_json_text(text), page->out);
+	kp_json_put(brief ? kp_json_text(brief) : NULL, true, page);
 }
 
 static void put_cell(struct kp_cell cell, struct kp_writer *page)
@@ -52,7 +44,7 @@ static void put_cell(struct kp_cell cell, struct kp_writer *page)
 /* A path is given once, with its module, and not again with each function. */
 static bool is_wanted(const struct kp_column *column, bool paths)
 {
-	return paths || strcmp(column->name, "path") != 0;
+	return paths || column != &kp_path_field.column;
 }
 
 static void put_table(struct kp_groups *table, bool paths, struct kp_writer *page)
@@ -102,7 +94,7 @@ static void put_links(const struct kp_section *section, const struct kp_groups *
 		fprintf(page->out, "%s[%" PRId32 ",%td,\"%s\",%d", i ? "," : "",
 			(int32_t)kp_bin_site(view->profile, bin)->function, module ? *module : -1,
 			kp_frame_kind_name(kp_frame_kind_of(view, bin)),
-			kp_view_name_is_in_doubt(view, bin));
+			*kp_view_assumed_suffix(view, bin) != '\0');
 		const char *name = kp_view_function_name(view, bin);
 		if (name && strlen(name) > LONGEST_NAME) {
 			fputc(',', page->out);
@@ -141,7 +133,7 @@ static void put_hints(const struct kp_section *section, const struct kp_groups *
 			continue;
 		fprintf(section->page->out, "%s\"%" PRIu32 "\":", lead,
 			kp_bin_site(section->view->profile, row->bin)->function);
-		put_paragraphs(hint, section->page);
+		kp_json_put(kp_json_text(hint), true, section->page);
 		lead = ",";
 	}
 }
@@ -201,26 +193,22 @@ static void put_breakdowns(const struct kp_section *section, const struct kp_gro
 	if (!asked || !asked->count)
 		return;
 	KP_AUTO(kp_groups_deinit) struct kp_groups table;
-	struct kp_error ignored;
-	struct kp_selection selection = { kp_is_zoomed, .one_event = true,
-					  .event = section->event };
-	page->failed |= kp_groups_init(&table, section->view, asked, selection, &ignored) != 0;
+	kp_section_groups_by(section, asked, (struct kp_selection){ .test = kp_is_zoomed }, &table);
 	fputs(",\n\"asked\":", page->out);
 	put_table(&table, true, page);
 }
 
 static void put_notes(const struct kp_view *view, struct kp_writer *page)
 {
-	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
-	struct kp_error ignored;
-	page->failed |= kp_notes_init(&notes, view, &ignored) != 0;
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_view(view);
+	page->failed |= notes.failed;
 	KP_EACH(note, &notes.list) {
 		fprintf(page->out,
 			"%s{\"urgent\":%s,\"text\":", note == notes.list.items ? "" : ",",
 			note->urgent ? "true" : "false");
 		kp_put_html_string(note->text, page);
 		fputs(",\"advice\":", page->out);
-		put_paragraphs(note->advice ?: "", page);
+		kp_json_put(kp_json_text(note->advice ?: ""), true, page);
 		fputc('}', page->out);
 	}
 }
@@ -230,7 +218,8 @@ void kp_put_html_data(const struct kp_format_input *drawing, struct kp_writer *p
 	const struct kp_view *view = drawing->view;
 	KP_AUTO_FREE char *sampled = kp_describe_events(view->profile);
 	fputs("{\"summary\":", page->out);
-	page->failed |= !sampled || !kp_json_put_in_script(kp_summary(view), page->out);
+	page->failed |= !sampled;
+	kp_json_put(kp_summary(view), true, page);
 	fputs(",\n\"sampled\":", page->out);
 	kp_put_html_string(sampled, page);
 	fputs(",\n\"skid\":", page->out);

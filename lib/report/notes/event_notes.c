@@ -1,56 +1,24 @@
-#include "report/notes/event_notes.h"
-
+/* event_notes.c - notes on multiplexed counters, and on what probes missed and cost. */
 #include <inttypes.h>
 
-#include "base/text.h"
+#include "base/clock.h"
+#include "report/notes/notes.h"
 
-static void put_rate(const struct kp_profile_event *event, FILE *out)
-{
-	if (event->rate.frequency)
-		fprintf(out, " at %" PRIu64 " Hz", event->rate.frequency);
-	else if (event->rate.period == 1)
-		fputs(" every time", out);
-	else
-		fprintf(out, " every %s %s", kp_format_count((double)event->rate.period).text,
-			kp_measures_time(event) ? "ns" : "events");
-}
-
-static bool have_one_rate(const struct kp_profile_event *a, const struct kp_profile_event *b)
-{
-	return a->rate.frequency == b->rate.frequency && a->rate.period == b->rate.period &&
-	       (a->rate.frequency || kp_measures_time(a) == kp_measures_time(b));
-}
-
-char *kp_describe_events(const struct kp_profile *profile)
-{
-	char *text;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		return NULL;
-	for (size_t i = 0; i < profile->event_count; i++) {
-		const struct kp_profile_event *event = &profile->events[i];
-		fprintf(out, "%s%s", i ? ", " : "", event->name);
-		if (i + 1 == profile->event_count || !have_one_rate(event, event + 1))
-			put_rate(event, out);
-	}
-	return kp_finish_text(out, &text);
-}
+/* The least share of allocations, hidden behind a library, that gets a note. */
+static const double hidden_percent = 10;
 
 void kp_notes_on_counter(struct kp_notes *notes, const struct kp_profile *profile, size_t index)
 {
 	const struct kp_profile_event *event = &profile->events[index];
 	if (event->multiplexed >= 1)
-		kp_notes_add(notes,
-			     (struct kp_note){ .advice =
-						       "Sample fewer events or for longer, or free "
-						       "the watchdog's counter with:\n"
-						       "  sudo sysctl kernel.nmi_watchdog=0",
-					       .urgent = true },
-			     "%s never got a counter, so nothing is known of it.", event->name);
+		kp_notes_alert(notes,
+			       "Sample fewer events or for longer, or free "
+			       "the watchdog's counter with:\n"
+			       "  sudo sysctl kernel.nmi_watchdog=0",
+			       "%s never got a counter, so nothing is known of it.", event->name);
 	else if (event->multiplexed > 0)
 		kp_notes_add(
-			notes, (struct kp_note){ 0 },
+			notes, NULL,
 			"%s was multiplexed: it had a counter %s of the time, so its counts are "
 			"estimates, scaled by %.2f.",
 			event->name, kp_format_percent(100 * (1 - event->multiplexed)).text,
@@ -58,8 +26,61 @@ void kp_notes_on_counter(struct kp_notes *notes, const struct kp_profile *profil
 
 	uint32_t cpus = event->scope.cpu_count;
 	if (cpus && cpus < profile->run.cpu_count)
-		kp_notes_add(notes, (struct kp_note){ 0 },
+		kp_notes_add(notes, NULL,
 			     "Only %" PRIu32 " of the %" PRIu32
 			     " CPUs have %s; it saw nothing of what ran on the other kind of core.",
 			     cpus, profile->run.cpu_count, event->name);
+}
+
+/* Without stacks, only enough is copied to get out of a shallow call such as strdup(). */
+static void note_inner_callers(struct kp_notes *notes, const struct kp_view *view)
+{
+	const struct kp_profile *profile = view->profile;
+	uint64_t all = 0;
+	uint64_t inner = 0;
+	KP_EACH(bin, &profile->bins) {
+		struct kp_bin caller = *bin;
+		if (profile->events[bin->key.event].kind != KP_EVENT_ALLOC)
+			continue;
+		all += bin->value.hits;
+		if (kp_view_to_caller(view, &caller) &&
+		    kp_module_is_wrapper(kp_bin_module(profile, &caller),
+					 kp_bin_module(profile, bin), true))
+			inner += bin->value.hits;
+	}
+	if (inner && kp_percent(inner, all) >= hidden_percent)
+		kp_notes_add(
+			notes,
+			"With -g, they are charged to the code that "
+			"called the library.",
+			"%s of allocations come from too deep in a library to see who called it.",
+			kp_format_percent(kp_percent(inner, all)).text);
+}
+
+void kp_notes_on_probes(struct kp_notes *notes, const struct kp_view *view)
+{
+	const struct kp_probe_stats *probing = &view->profile->probe_stats;
+	if (probing->calls && !view->profile->has_stacks)
+		note_inner_callers(notes, view);
+	if (probing->late_threads)
+		kp_notes_alert(notes,
+			       "kprof-probes(7) says what cannot be held "
+			       "until it is probed.",
+			       "%s of %s process%s %s picked up late, so calls may be missing.",
+			       kp_counted(probing->late_threads, "thread").text,
+			       kp_format_count((double)probing->late_processes).text,
+			       probing->late_processes == 1 ? "" : "es",
+			       probing->late_threads == 1 ? "was" : "were");
+	if (!probing->calls && probing->stopped)
+		kp_notes_add(notes, NULL,
+			     "Overhead: the target waited %s for kprof to place probes.",
+			     kp_format_time(probing->stopped).text);
+	else if (probing->calls)
+		kp_notes_add(notes, NULL,
+			     "Overhead: probes cost the target about %s: %.1f us at each of %s, "
+			     "and %s of waiting for kprof.",
+			     kp_format_time(probing->overhead + probing->stopped).text,
+			     (double)probing->overhead / (double)(probing->calls * KP_MICROSECOND),
+			     kp_counted(probing->calls, "call").text,
+			     kp_format_time(probing->stopped).text);
 }

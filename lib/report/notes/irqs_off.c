@@ -3,7 +3,6 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "report/notes/notes.h"
-#include "report/output/writer.h"
 
 enum {
 	PILE_PERCENT = 10,
@@ -54,8 +53,7 @@ static struct pile measure(const struct kp_profile *profile, size_t event)
 		const struct kp_function *function = kp_bin_function(profile, bin);
 		if (!function || !(enables_interrupts(function) || is_unmasked_at(profile, bin)))
 			continue;
-		pile.amount.hits += bin->value.hits;
-		pile.amount.weight += bin->value.weight;
+		kp_sample_value_add(&pile.amount, bin->value);
 		if (bin->value.hits > most) {
 			most = bin->value.hits;
 			pile.tallest = function->name;
@@ -94,7 +92,7 @@ static void note_pile(struct kp_notes *notes, const struct kp_profile *profile, 
 				     ? "Run it again with -e cycles, which sees inside such code."
 				     : NULL;
 	kp_notes_add(
-		notes, (struct kp_note){ .advice = advice },
+		notes, advice,
 		"%s of hits are where interrupts are turned back on, such as %s. The timer "
 		"cannot fire while they are off, so that time was spent in the code before, or "
 		"in interrupt handlers, and may be longer than it shows.%s",

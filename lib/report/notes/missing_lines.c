@@ -1,6 +1,5 @@
 /* The notes on hits that have no source line, in a report that asked for lines. */
 #include "report/notes/notes.h"
-#include "report/output/writer.h"
 #include "report/query/group_by.h"
 
 enum {
@@ -11,7 +10,7 @@ static const double worth_a_note = 0.5;
 
 static bool lacks_line(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
 {
-	return kp_has_function(view, bin, unused) && kp_view_is_zoomed(view, bin) &&
+	return kp_is_zoomed_function(view, bin, unused) &&
 	       kp_bin_site(view->profile, bin)->line == KP_NO_LINE;
 }
 
@@ -40,8 +39,7 @@ void kp_notes_on_lines(struct kp_notes *notes, const struct kp_view *view)
 		const struct kp_group *row = &modules.rows.items[i];
 		const struct kp_module *module = kp_bin_module(view->profile, row->bin);
 		if (row->percent >= worth_a_note)
-			kp_notes_add(notes, (struct kp_note){ .advice = remedy(module) },
-				     "%s of hits have no source line in %s.",
+			kp_notes_add(notes, remedy(module), "%s of hits have no source line in %s.",
 				     kp_format_percent(row->percent).text, module->name);
 	}
 }

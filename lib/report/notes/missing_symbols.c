@@ -1,7 +1,6 @@
 /* The notes on hits that have no name: why, and what would give one. */
 #include "base/macros.h"
 #include "report/notes/notes.h"
-#include "report/output/writer.h"
 
 enum {
 	MOST_PROBLEMS_LISTED = 5,
@@ -60,13 +59,12 @@ static void note_problems(struct kp_notes *notes, const shares *list)
 		if (++count > MOST_PROBLEMS_LISTED)
 			rest += share->unnamed;
 		else
-			kp_notes_add(notes, (struct kp_note){ .advice = module->remedy },
-				     "%s of hits have no name in %s: %s.",
+			kp_notes_add(notes, module->remedy, "%s of hits have no name in %s: %s.",
 				     kp_format_percent(share->unnamed).text,
 				     *module->path ? module->path : module->name, module->problem);
 	}
 	if (count > MOST_PROBLEMS_LISTED)
-		kp_notes_add(notes, (struct kp_note){ 0 },
+		kp_notes_add(notes, NULL,
 			     "%s of hits have no name in %zu more modules that could not be read.",
 			     kp_format_percent(rest).text, count - MOST_PROBLEMS_LISTED);
 }
@@ -82,13 +80,13 @@ static void note_stripped(struct kp_notes *notes, const shares *list)
 		struct kp_number_text percent = kp_format_percent(share->unnamed);
 		const char *state = module->stripped ? "is stripped" : "lacks some symbols";
 		if (module->package)
-			kp_notes_add(notes, (struct kp_note){ 0 },
+			kp_notes_add(notes, NULL,
 				     "%s %s, so %s of hits have no name. For names, install "
 				     "%s-dbgsym or %s-dbg, or set DEBUGINFOD_URLS.",
 				     module->name, state, percent.text, module->package,
 				     module->package);
 		else
-			kp_notes_add(notes, (struct kp_note){ 0 },
+			kp_notes_add(notes, NULL,
 				     "%s %s, so %s of hits have no name. For names, give "
 				     "--debug-file or --debug-dir, or set DEBUGINFOD_URLS.",
 				     module->name, state, percent.text);
@@ -109,7 +107,7 @@ static struct share sum_of_kind(const shares *list, enum kp_module_kind kind)
 
 void kp_note_assumed_kernel(struct kp_notes *notes)
 {
-	kp_notes_add(notes, (struct kp_note){ 0 },
+	kp_notes_add(notes, NULL,
 		     "[kernel] names are assumed: there is no /proc/kcore or vmlinux to check them "
 		     "by.");
 }
@@ -119,17 +117,17 @@ static void note_kinds(struct kp_notes *notes, const shares *list)
 	double generated = sum_of_kind(list, KP_MODULE_JIT).unnamed;
 	if (generated >= KP_NOTABLE_PERCENT)
 		kp_notes_add(notes,
-			     (struct kp_note){ .advice = "Runtimes name it in a perf map:\n"
-							 "  node --perf-basic-prof\n"
-							 "  java -XX:+UnlockDiagnosticVMOptions "
-							 "-XX:+DumpPerfMapAtExit\n"
-							 "  jcmd PID Compiler.perfmap" },
+			     "Runtimes name it in a perf map:\n"
+			     "  node --perf-basic-prof\n"
+			     "  java -XX:+UnlockDiagnosticVMOptions "
+			     "-XX:+DumpPerfMapAtExit\n"
+			     "  jcmd PID Compiler.perfmap",
 			     "%s of hits are in generated code, [jit], that has no names.",
 			     kp_format_percent(generated).text);
 
 	double unplaced = sum_of_kind(list, KP_MODULE_UNKNOWN).unnamed;
 	if (unplaced >= KP_NOTABLE_PERCENT)
-		kp_notes_add(notes, (struct kp_note){ 0 },
+		kp_notes_add(notes, NULL,
 			     "%s of hits are in no module that kprof could see: in a guest, in "
 			     "another pid namespace, or in code whose mapping was missed.",
 			     kp_format_percent(unplaced).text);
@@ -138,13 +136,13 @@ static void note_kinds(struct kp_notes *notes, const shares *list)
 		kp_note_assumed_kernel(notes);
 	double hidden = sum_of_kind(list, KP_MODULE_DRIVER).unnamed;
 	if (hidden >= KP_NOTABLE_PERCENT)
-		kp_notes_add(notes, (struct kp_note){ 0 },
+		kp_notes_add(notes, NULL,
 			     "%s of hits are in code of loadable modules that has no symbol. For "
 			     "names, give the unstripped .ko to --debug-file.",
 			     kp_format_percent(hidden).text);
 	if (sum_of_kind(list, KP_MODULE_DRIVER).assumed >= KP_NOTABLE_PERCENT)
 		kp_notes_add(
-			notes, (struct kp_note){ 0 },
+			notes, NULL,
 			"Names in loadable modules are assumed, and marked so: if the module was "
 			"stripped, the hits may be in an unnamed function that follows.");
 }

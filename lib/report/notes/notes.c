@@ -7,9 +7,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "report/notes/event_notes.h"
 #include "report/output/shorten.h"
-#include "report/output/writer.h"
 #include "report/query/group_by.h"
 
 enum {
@@ -20,8 +18,9 @@ enum {
 	LONGEST_NAME = 48,
 };
 
-void kp_notes_add(struct kp_notes *notes, struct kp_note note, const char *format, ...)
+void kp_notes_push(struct kp_notes *notes, bool urgent, const char *advice, const char *format, ...)
 {
+	struct kp_note note = { .advice = advice, .urgent = urgent };
 	va_list arguments;
 	va_start(arguments, format);
 	int length = vasprintf(&note.text, format, arguments);
@@ -53,46 +52,41 @@ static const char *unsampled_cause(const struct kp_coverage *coverage)
 static void note_tracing(struct kp_notes *notes, const struct kp_view *view)
 {
 	const struct kp_coverage *coverage = &view->profile->coverage;
-	kp_notes_add(notes, (struct kp_note){ .advice = coverage->remedy, .urgent = true },
-		     "Sampled with ptrace: kernel time shows only as the call that entered the "
-		     "kernel, and counts as user mode.");
+	kp_notes_alert(notes, coverage->remedy,
+		       "Sampled with ptrace: kernel time shows only as the call that entered the "
+		       "kernel, and counts as user mode.");
 	uint64_t used = coverage->unsampled + coverage->sampled;
 	double percent = kp_percent(coverage->unsampled, used);
 	if (coverage->unsampled >= 20 * KP_MILLISECOND &&
 	    percent >= KP_MAX(5.0, 300 / sqrt((double)view->busy_hits + 10)))
-		kp_notes_add(
+		kp_notes_alert(
 			notes,
-			(struct kp_note){
-				.advice = "Threads that switch often are missed most, and their "
-					  "system calls can get more than their share.",
-				.urgent = true },
+			"Threads that switch often are missed most, and their "
+			"system calls can get more than their share.",
 			"Unsampled: %s of %s of CPU time (%s); ptrace misses the start and end "
 			"of a process, what it may not trace, and ticks while it has no CPU.",
 			kp_format_time(coverage->unsampled).text, kp_format_time(used).text,
 			kp_format_percent(percent).text);
 	if (coverage->others_denied)
-		kp_notes_add(notes,
-			     (struct kp_note){ .advice = "kprof -p PID says why.", .urgent = true },
-			     "Some processes of the target could not be traced.");
+		kp_notes_alert(notes, "kprof -p PID says why.",
+			       "Some processes of the target could not be traced.");
 }
 
 static void note_perf_events(struct kp_notes *notes, const struct kp_coverage *coverage)
 {
-	struct kp_note note = { .advice = coverage->remedy, .urgent = true };
 	uint64_t used = coverage->unsampled + coverage->sampled;
 	double percent = kp_percent(coverage->unsampled, used);
 	bool denied = coverage->others_denied || coverage->kernel_mode_denied;
 	if (used && (denied || percent >= 1))
-		kp_notes_add(notes, note, "Unsampled: %s of %s of CPU time (%s); %s.",
-			     kp_format_time(coverage->unsampled).text, kp_format_time(used).text,
-			     kp_format_percent(percent).text, unsampled_cause(coverage));
+		kp_notes_alert(notes, coverage->remedy, "Unsampled: %s of %s of CPU time (%s); %s.",
+			       kp_format_time(coverage->unsampled).text, kp_format_time(used).text,
+			       kp_format_percent(percent).text, unsampled_cause(coverage));
 	else if (denied)
-		kp_notes_add(notes, note, "Unsampled: %s.", unsampled_cause(coverage));
+		kp_notes_alert(notes, coverage->remedy, "Unsampled: %s.",
+			       unsampled_cause(coverage));
 	if (coverage->out_of_descriptors)
-		kp_notes_add(notes,
-			     (struct kp_note){ .advice = "Raise the limit with ulimit -n.",
-					       .urgent = true },
-			     "There were too few descriptors to attach to every thread.");
+		kp_notes_alert(notes, "Raise the limit with ulimit -n.",
+			       "There were too few descriptors to attach to every thread.");
 }
 
 void kp_notes_on_unsampled(struct kp_notes *notes, const struct kp_view *view)
@@ -106,43 +100,33 @@ void kp_notes_on_unsampled(struct kp_notes *notes, const struct kp_view *view)
 void kp_notes_on_warnings(struct kp_notes *notes, const struct kp_profile *profile)
 {
 	KP_EACH(warning, &profile->warnings)
-		kp_notes_add(notes, (struct kp_note){ 0 }, "%s.", *warning);
+		kp_notes_add(notes, NULL, "%s.", *warning);
 }
 
 static void note_losses(struct kp_notes *notes, const struct kp_profile *profile, size_t index)
 {
 	const struct kp_profile_event *event = &profile->events[index];
-	bool is_probe = kp_is_probe(&profile->events[index]);
+	const char *noun = kp_is_probe(event) ? "call" : "sample";
+	const char *verb = event->lost == 1 ? "was" : "were";
+	const char *advice =
+		kp_is_probe(event)
+			? "Give kprof a higher priority with nice, or copy less with --stack-size."
+			: "Lower -F or raise -c, or give kprof a higher priority with nice.";
 	if (event->lost && profile->run.imported)
-		kp_notes_add(notes, (struct kp_note){ 0 },
-			     "%s sample%s of %s %s lost while perf recorded.",
-			     kp_format_count((double)event->lost).text, kp_plural(event->lost),
-			     event->name, event->lost == 1 ? "was" : "were");
+		kp_notes_add(notes, NULL, "%s of %s %s lost while perf recorded.",
+			     kp_counted(event->lost, "sample").text, event->name, verb);
 	else if (event->lost && profile->coverage.kept_up)
-		kp_notes_add(notes, (struct kp_note){ 0 },
-			     "The kernel dropped %s %s%s of %s, though no buffer was full.",
-			     kp_format_count((double)event->lost).text,
-			     is_probe ? "call" : "sample", kp_plural(event->lost), event->name);
-	else if (event->lost && is_probe)
-		kp_notes_add(notes,
-			     (struct kp_note){ .advice = "Give kprof a higher priority with nice, "
-							 "or copy less with --stack-size.",
-					       .urgent = true },
-			     "%s call%s of %s %s lost, because kprof could not keep up.",
-			     kp_format_count((double)event->lost).text, kp_plural(event->lost),
-			     event->name, event->lost == 1 ? "was" : "were");
+		kp_notes_add(notes, NULL, "The kernel dropped %s of %s, though no buffer was full.",
+			     kp_counted(event->lost, noun).text, event->name);
 	else if (event->lost)
-		kp_notes_add(notes,
-			     (struct kp_note){ .advice = "Lower -F or raise -c, or give kprof a "
-							 "higher priority with nice." },
-			     "%s sample%s of %s %s lost, because kprof could not keep up.",
-			     kp_format_count((double)event->lost).text, kp_plural(event->lost),
-			     event->name, event->lost == 1 ? "was" : "were");
+		kp_notes_push(notes, kp_is_probe(event), advice,
+			      "%s of %s %s lost, because kprof could not keep up.",
+			      kp_counted(event->lost, noun).text, event->name, verb);
 	if (event->throttles)
-		kp_notes_add(notes, (struct kp_note){ .advice = "Sample less often." },
-			     "The kernel throttled %s %s time%s, which left %s unsampled.",
-			     event->name, kp_format_count((double)event->throttles).text,
-			     kp_plural(event->throttles), kp_format_time(event->throttled).text);
+		kp_notes_add(notes, "Sample less often.",
+			     "The kernel throttled %s %s, which left %s unsampled.", event->name,
+			     kp_counted(event->throttles, "time").text,
+			     kp_format_time(event->throttled).text);
 }
 
 void kp_notes_on_losses(struct kp_notes *notes, const struct kp_profile *profile)
@@ -163,13 +147,12 @@ static void note_event(struct kp_notes *notes, const struct kp_view *view, size_
 {
 	const struct kp_profile_event *event = &view->profile->events[index];
 	uint64_t hits = view->busy_hits_of[index];
-	bool is_probe = kp_is_probe(&view->profile->events[index]);
 	kp_notes_on_counter(notes, view->profile, index);
 	note_losses(notes, view->profile, index);
 
 	/* Twice the standard error of a share of one half. */
 	if (hits && hits < ENOUGH_HITS && event->rate.period != 1)
-		kp_notes_add(notes, (struct kp_note){ 0 },
+		kp_notes_add(notes, NULL,
 			     "Only %" PRIu64
 			     " hit%s of %s: too few to trust, as a share may be %.0f "
 			     "points out. Sample for longer, or raise -F.",
@@ -179,19 +162,18 @@ static void note_event(struct kp_notes *notes, const struct kp_view *view, size_
 			 coverage->others_denied || coverage->unsampled >= KP_MILLISECOND ||
 			 !view->profile->run.duration;
 	if (!hits && coverage->narrowed)
-		kp_notes_add(notes, (struct kp_note){ 0 },
-			     "The filters let no busy hits of %s through.", event->name);
-	else if (!hits && view->profile->run.imported)
-		kp_notes_add(notes, (struct kp_note){ 0 }, "The recording has no busy hits of %s.",
+		kp_notes_add(notes, NULL, "The filters let no busy hits of %s through.",
 			     event->name);
+	else if (!hits && view->profile->run.imported)
+		kp_notes_add(notes, NULL, "The recording has no busy hits of %s.", event->name);
 	else if (!hits && !explained)
-		kp_notes_add(notes,
-			     (struct kp_note){ .advice = advice_for_no_hits(&view->profile->run) },
+		kp_notes_add(notes, advice_for_no_hits(&view->profile->run),
 			     "No hits of %s: the target %s.", event->name,
 			     event->kind == KP_EVENT_CPU_TIME
 				     ? "was idle, or ran too briefly to be sampled"
-			     : is_probe ? "made no such call"
-					: "caused too few in the modes that were sampled");
+			     : kp_is_probe(event)
+				     ? "made no such call"
+				     : "caused too few in the modes that were sampled");
 }
 
 void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_coverage *coverage)
@@ -206,17 +188,15 @@ void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_coverage *cove
 	};
 	if (coverage->name_not_found)
 		kp_notes_add(notes,
-			     (struct kp_note){
-				     .advice = "It takes a whole name, or a glob. ps -e -o comm "
-					       "lists the names, which are cut to 15 bytes." },
+			     "It takes a whole name, or a glob. ps -e -o comm "
+			     "lists the names, which are cut to 15 bytes.",
 			     "No process had a name that -n matches.");
 	if (coverage->resumed_cpus)
-		kp_notes_add(notes, (struct kp_note){ 0 },
+		kp_notes_add(notes, NULL,
 			     "A CPU came online %u time%s; sampling resumed on it within 0.3 s.",
 			     coverage->resumed_cpus, kp_plural(coverage->resumed_cpus));
 	if (coverage->least_detail != KP_DETAIL_ALL)
-		kp_notes_add(notes,
-			     (struct kp_note){ .advice = "Raise --bin-memory to keep them." },
+		kp_notes_add(notes, "Raise --bin-memory to keep them.",
 			     "The bins reached their cap, so the rarest hits gave up their %s, and "
 			     "show as [other]. No hit was dropped.",
 			     given_up[coverage->least_detail]);
@@ -285,47 +265,43 @@ static void note_zoom(struct kp_notes *notes, const struct kp_view *view,
 	}
 	KP_AUTO_FREE char *text = describe_empty_zoom(view, zoom);
 	if (text)
-		kp_notes_add(notes, (struct kp_note){ 0 }, "%s", text);
+		kp_notes_add(notes, NULL, "%s", text);
 	notes->failed |= !text;
 }
 
-int kp_notes_on_sampling(struct kp_notes *notes, const struct kp_view *view, struct kp_error *err)
+void kp_notes_on_sampling(struct kp_notes *notes, const struct kp_view *view)
 {
-	*notes = (struct kp_notes){ 0 };
+	const struct kp_coverage *coverage = &view->profile->coverage;
 	kp_notes_on_unsampled(notes, view);
 	KP_EACH(zoom, &view->options->zooms)
 		note_zoom(notes, view, zoom);
 	for (size_t i = 0; i < view->profile->event_count; i++)
 		note_event(notes, view, i);
-	kp_notes_on_coverage(notes, &view->profile->coverage);
-	if (view->profile->coverage.lost_of_others && !view->profile->coverage.kept_up)
-		kp_notes_add(notes, (struct kp_note){ 0 },
-			     "Left out: %s lost sample%s that, by the target's CPU time, belonged "
+	kp_notes_on_coverage(notes, coverage);
+	if (coverage->lost_of_others && !coverage->kept_up)
+		kp_notes_add(notes, NULL,
+			     "Left out: %s that, by the target's CPU time, belonged "
 			     "to other tasks.",
-			     kp_format_count((double)view->profile->coverage.lost_of_others).text,
-			     kp_plural(view->profile->coverage.lost_of_others));
+			     kp_counted(coverage->lost_of_others, "lost sample").text);
 	if (!view->profile->run.duration && !view->profile->run.imported)
-		kp_notes_add(notes, (struct kp_note){ 0 },
-			     "The run ended during the delay, before sampling began.");
-	if (view->options->idle &&
-	    (view->profile->coverage.filtered || view->profile->coverage.remedy))
-		kp_notes_add(notes, (struct kp_note){ 0 },
+		kp_notes_add(notes, NULL, "The run ended during the delay, before sampling began.");
+	if (view->options->idle && (coverage->filtered || coverage->remedy))
+		kp_notes_add(notes, NULL,
 			     "Busy time that was not sampled is in no row, so [idle] has more than "
 			     "its share of the machine.");
 	kp_notes_on_warnings(notes, view->profile);
-	return notes->failed ? kp_no_memory(err) : 0;
 }
 
-int kp_notes_init(struct kp_notes *notes, const struct kp_view *view, struct kp_error *err)
+struct kp_notes kp_notes_of_view(const struct kp_view *view)
 {
-	if (kp_notes_on_sampling(notes, view, err))
-		return -1;
-	kp_notes_on_interrupts(notes, view);
-	kp_notes_on_names(notes, view);
-	kp_notes_on_lines(notes, view);
-	kp_notes_on_stacks(notes, view);
-	kp_notes_on_probes(notes, view);
-	return notes->failed ? kp_no_memory(err) : 0;
+	struct kp_notes notes = { 0 };
+	kp_notes_on_sampling(&notes, view);
+	kp_notes_on_interrupts(&notes, view);
+	kp_notes_on_names(&notes, view);
+	kp_notes_on_lines(&notes, view);
+	kp_notes_on_stacks(&notes, view);
+	kp_notes_on_probes(&notes, view);
+	return notes;
 }
 
 void kp_notes_deinit(struct kp_notes *notes)
@@ -333,4 +309,21 @@ void kp_notes_deinit(struct kp_notes *notes)
 	KP_EACH(note, &notes->list)
 		free(note->text);
 	kp_vec_deinit(&notes->list);
+}
+
+void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_writer *page)
+{
+	page->failed |= notes->failed;
+	bool first = true;
+	KP_EACH(note, &notes->list) {
+		if (note->urgent != urgent)
+			continue;
+		if (first && !urgent)
+			kp_writer_section(page, "Notes");
+		first = false;
+		kp_writer_line(page, urgent ? KP_STYLE_WARNING : KP_STYLE_PLAIN, "%s%s",
+			       urgent ? "" : "- ", note->text);
+		if (note->advice)
+			kp_writer_advise(page, 2, note->advice);
+	}
 }

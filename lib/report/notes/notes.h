@@ -3,6 +3,7 @@
 #ifndef KP_REPORT_NOTES_NOTES_H
 #define KP_REPORT_NOTES_NOTES_H
 
+#include "report/output/writer.h"
 #include "report/query/view.h"
 
 struct kp_note {
@@ -16,24 +17,36 @@ struct kp_notes {
 	bool failed; /* memory ran out while adding */
 };
 
-int kp_notes_init(struct kp_notes *notes, const struct kp_view *view, struct kp_error *err);
-
-/* The same, with only those on how far the hits can be trusted. */
-int kp_notes_on_sampling(struct kp_notes *notes, const struct kp_view *view, struct kp_error *err);
+/* notes.c */
+struct kp_notes kp_notes_of_view(const struct kp_view *view); /* every note that applies */
 void kp_notes_deinit(struct kp_notes *notes);
 
-/* For the files that contribute notes. Takes its flags and advice from `note`. */
-void kp_notes_add(struct kp_notes *notes, struct kp_note note, const char *format, ...)
-	KP_PRINTF(3, 4);
-void kp_note_assumed_kernel(struct kp_notes *notes);
+/* Writes either the urgent notes or the others. Fails the writer if the notes have failed. */
+void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_writer *page);
+
+/* The arguments after `notes` are the advice, which is not copied, and the text in printf style. */
+#define kp_notes_add(notes, ...) kp_notes_push(notes, false, __VA_ARGS__)
+#define kp_notes_alert(notes, ...) kp_notes_push(notes, true, __VA_ARGS__)
+void kp_notes_push(struct kp_notes *notes, bool urgent, const char *advice, const char *format, ...)
+	KP_PRINTF(4, 5);
+
+/* Each of the following adds the notes on one topic. */
+void kp_notes_on_sampling(struct kp_notes *notes, const struct kp_view *view);
 void kp_notes_on_unsampled(struct kp_notes *notes, const struct kp_view *view);
 void kp_notes_on_warnings(struct kp_notes *notes, const struct kp_profile *profile);
 void kp_notes_on_losses(struct kp_notes *notes, const struct kp_profile *profile);
 void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_coverage *coverage);
-void kp_notes_on_interrupts(struct kp_notes *notes, const struct kp_view *view);
-void kp_notes_on_names(struct kp_notes *notes, const struct kp_view *view);
-void kp_notes_on_lines(struct kp_notes *notes, const struct kp_view *view);
+/* event_notes.c */
+void kp_notes_on_counter(struct kp_notes *notes, const struct kp_profile *profile, size_t index);
 void kp_notes_on_probes(struct kp_notes *notes, const struct kp_view *view);
+/* irqs_off.c */
+void kp_notes_on_interrupts(struct kp_notes *notes, const struct kp_view *view);
+/* missing_symbols.c */
+void kp_notes_on_names(struct kp_notes *notes, const struct kp_view *view);
+void kp_note_assumed_kernel(struct kp_notes *notes);
+/* missing_lines.c */
+void kp_notes_on_lines(struct kp_notes *notes, const struct kp_view *view);
+/* truncated_stacks.c */
 void kp_notes_on_stacks(struct kp_notes *notes, const struct kp_view *view);
 
 /* The hits whose stacks were cut. */
@@ -42,5 +55,13 @@ struct kp_truncation_counts {
 };
 
 struct kp_truncation_counts kp_count_truncations(const struct kp_view *view);
+
+/* heading.c: the title says where and how kprof ran, and the next line says what was sampled. */
+void kp_write_title(const struct kp_run *run, struct kp_writer *page);
+void kp_write_sampled(const struct kp_view *view, struct kp_writer *page);
+void kp_write_heading(const struct kp_view *view, struct kp_writer *page); /* both */
+
+/* The events and their rates, in words. The caller frees the text. NULL if memory ran out. */
+char *kp_describe_events(const struct kp_profile *profile);
 
 #endif

@@ -1,6 +1,5 @@
 /* The notes on stacks that could not be followed to their end. */
 #include "report/notes/notes.h"
-#include "report/output/writer.h"
 
 struct cause {
 	const char *place, *advice;
@@ -73,9 +72,8 @@ void kp_notes_on_stacks(struct kp_notes *notes, const struct kp_view *view)
 					    ? &recorded_causes[commonest]
 					    : &causes[commonest];
 	bool notable = kp_percent(cuts.of[commonest], view->busy_hits) >= notable_percent;
-	kp_notes_add(notes, (struct kp_note){ .advice = notable ? cause->advice : NULL },
-		     "%s stack%s (%s) %s cut, and marked [cut]%s %s.",
-		     kp_format_count((double)cuts.total).text, kp_plural(cuts.total),
+	kp_notes_add(notes, notable ? cause->advice : NULL,
+		     "%s (%s) %s cut, and marked [cut]%s %s.", kp_counted(cuts.total, "stack").text,
 		     kp_format_percent(kp_percent(cuts.total, view->busy_hits)).text,
 		     cuts.total == 1 ? "was" : "were",
 		     cuts.of[commonest] == cuts.total ? "," : "; most often", cause->place);

@@ -1,18 +1,7 @@
 /* The tsv and csv formats: a line of names, then one line for each row, and nothing else. */
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "report/output/format.h"
-
-struct dialect {
-	char separator;
-	bool (*put_text)(const char *text, FILE *out);
-};
-
-static bool put_tsv_text(const char *text, FILE *out)
-{
-	kp_put_escaped(text, KP_ESCAPE_REVERSIBLY, out);
-	return true;
-}
+#include "report/output/writer.h"
 
 static bool put_csv_text(const char *text, FILE *out)
 {
@@ -36,35 +25,52 @@ static bool put_csv_text(const char *text, FILE *out)
 	return true;
 }
 
-static int write_delimited(const struct kp_rows *sheet, struct dialect dialect, FILE *out,
-			   struct kp_error *err)
+static void put_cell(struct kp_cell cell, bool last, char separator, struct kp_writer *page)
 {
-	size_t last = sheet->column_count - 1;
-	for (size_t column = 0; column <= last && !sheet->continued; column++) {
-		if (!dialect.put_text(sheet->columns[column]->name, out))
-			return kp_no_memory(err);
-		fputc(column < last ? dialect.separator : '\n', out);
+	if (cell.type != KP_CELL_TEXT)
+		fputs(kp_format_cell(cell).text, page->out);
+	else if (separator == '\t')
+		kp_put_escaped(cell.text, KP_ESCAPE_REVERSIBLY, page->out);
+	else
+		page->failed |= !put_csv_text(cell.text, page->out);
+	fputc(last ? '\n' : separator, page->out);
+}
+
+static void put_names(const struct kp_rows *sheet, char separator, struct kp_writer *page)
+{
+	for (size_t i = 0; i < sheet->column_count; i++)
+		put_cell(kp_text_cell(sheet->columns[i]->name), i + 1 == sheet->column_count,
+			 separator, page);
+}
+
+static void put_rows(const struct kp_rows *sheet, char separator, struct kp_writer *page)
+{
+	for (size_t row = 0; row < sheet->row_count && !ferror(page->out); row++) {
+		for (size_t i = 0; i < sheet->column_count; i++)
+			put_cell(sheet->cell(sheet->source, row, i), i + 1 == sheet->column_count,
+				 separator, page);
 	}
-
-	for (size_t row = 0; row < sheet->row_count && !ferror(out); row++) {
-		for (size_t column = 0; column <= last; column++) {
-			struct kp_cell cell = sheet->cell(sheet->source, row, column);
-			if (cell.type != KP_CELL_TEXT)
-				fputs(kp_format_cell(cell).text, out);
-			else if (!dialect.put_text(cell.text, out))
-				return kp_no_memory(err);
-			fputc(column < last ? dialect.separator : '\n', out);
-		}
-	}
-	return 0;
 }
 
-int kp_write_tsv(const struct kp_rows *sheet, struct kp_writer *page, struct kp_error *err)
+static void tsv_begin(const struct kp_rows *sheet, struct kp_writer *page)
 {
-	return write_delimited(sheet, (struct dialect){ '\t', put_tsv_text }, page->out, err);
+	put_names(sheet, '\t', page);
 }
 
-int kp_write_csv(const struct kp_rows *sheet, struct kp_writer *page, struct kp_error *err)
+static void tsv_rows(const struct kp_rows *sheet, struct kp_writer *page)
 {
-	return write_delimited(sheet, (struct dialect){ ',', put_csv_text }, page->out, err);
+	put_rows(sheet, '\t', page);
 }
+
+static void csv_begin(const struct kp_rows *sheet, struct kp_writer *page)
+{
+	put_names(sheet, ',', page);
+}
+
+static void csv_rows(const struct kp_rows *sheet, struct kp_writer *page)
+{
+	put_rows(sheet, ',', page);
+}
+
+const struct kp_row_ops kp_tsv_ops = { tsv_begin, tsv_rows, NULL };
+const struct kp_row_ops kp_csv_ops = { csv_begin, csv_rows, NULL };

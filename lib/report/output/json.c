@@ -3,7 +3,6 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "report/output/format.h"
 
 /* Raised only by a change that would break a reader; adding a member is not one. */
 enum {
@@ -30,8 +29,7 @@ struct json_object *kp_json_text(const char *text)
 
 struct json_object *kp_json_decimal(double number)
 {
-	struct kp_cell cell = { KP_CELL_PERCENT, .percent = number };
-	return json_object_new_double_s(number, kp_format_cell(cell).text);
+	return json_object_new_double_s(number, kp_format_cell(kp_percent_cell(number)).text);
 }
 
 static struct json_object *cell_value(struct kp_cell cell)
@@ -70,7 +68,7 @@ static struct json_object *row_value(const struct kp_rows *sheet, size_t row)
 }
 
 /* Writes and releases a value. json-c escapes only the controls that JSON forbids. */
-static bool put_escaped(struct json_object *value, bool in_script, FILE *out)
+void kp_json_put(struct json_object *value, bool in_script, struct kp_writer *page)
 {
 	KP_AUTO(json_object_put_p) struct json_object *owned = value;
 	const char *text =
@@ -80,66 +78,50 @@ static bool put_escaped(struct json_object *value, bool in_script, FILE *out)
 		uint32_t character;
 		length = kp_utf8_decode(text, &character);
 		if (kp_is_control(character) || (in_script && character == '<'))
-			fprintf(out, "\\u%04x", character);
+			fprintf(page->out, "\\u%04x", character);
 		else
-			fwrite(text, 1, length, out);
+			fwrite(text, 1, length, page->out);
 	}
-	return text;
+	page->failed |= !text;
 }
 
-static bool put_value(struct json_object *value, FILE *out)
+/* The summary comes first in a whole table. In a stream it is not known until the end. */
+static void json_begin(const struct kp_rows *sheet, struct kp_writer *page)
 {
-	return put_escaped(value, false, out);
+	fprintf(page->out, "{\"schema\":%d,\n", SCHEMA);
+	if (!sheet->unfinished) {
+		fputs("\"summary\":", page->out);
+		kp_json_put(sheet->summarise(sheet->source), false, page);
+		fputs(",\n", page->out);
+	}
+	fputs("\"rows\":[", page->out);
 }
 
-bool kp_json_put_in_script(struct json_object *value, FILE *out)
-{
-	return put_escaped(value, true, out);
-}
-
-int kp_json_write_rows(const struct kp_rows *sheet, uint64_t earlier, struct kp_writer *page,
-		       struct kp_error *err)
+static void json_rows(const struct kp_rows *sheet, struct kp_writer *page)
 {
 	for (size_t row = 0; row < sheet->row_count && !ferror(page->out); row++) {
-		fputs(earlier + row ? ",\n" : "\n", page->out);
-		if (!put_value(row_value(sheet, row), page->out))
-			return kp_no_memory(err);
+		fputs(sheet->earlier_rows + row ? ",\n" : "\n", page->out);
+		kp_json_put(row_value(sheet, row), false, page);
 	}
-	return 0;
 }
 
-int kp_write_json(const struct kp_rows *sheet, struct kp_writer *page, struct kp_error *err)
+static void json_end(const struct kp_rows *sheet, struct kp_writer *page)
 {
-	fprintf(page->out, "{\"schema\":%d,\n\"summary\":", SCHEMA);
-	if (!put_value(sheet->summarise(sheet->source), page->out))
-		return kp_no_memory(err);
-	fputs(",\n\"rows\":[", page->out);
-	if (kp_json_write_rows(sheet, 0, page, err))
-		return -1;
-	fputs("\n]}\n", page->out);
-	return 0;
-}
-
-void kp_json_begin_stream(struct kp_writer *page)
-{
-	fprintf(page->out, "{\"schema\":%d,\n\"rows\":[", SCHEMA);
-}
-
-int kp_json_end_stream(struct json_object *summary, struct kp_writer *page, struct kp_error *err)
-{
-	fputs("\n],\n\"summary\":", page->out);
-	if (!put_value(summary, page->out))
-		return kp_no_memory(err);
+	fputs("\n]", page->out);
+	if (sheet->continued) {
+		fputs(",\n\"summary\":", page->out);
+		kp_json_put(sheet->summarise(sheet->source), false, page);
+	}
 	fputs("}\n", page->out);
-	return 0;
 }
 
-int kp_write_jsonl(const struct kp_rows *sheet, struct kp_writer *page, struct kp_error *err)
+static void jsonl_rows(const struct kp_rows *sheet, struct kp_writer *page)
 {
 	for (size_t row = 0; row < sheet->row_count && !ferror(page->out); row++) {
-		if (!put_value(row_value(sheet, row), page->out))
-			return kp_no_memory(err);
+		kp_json_put(row_value(sheet, row), false, page);
 		fputc('\n', page->out);
 	}
-	return 0;
 }
+
+const struct kp_row_ops kp_json_ops = { json_begin, json_rows, json_end };
+const struct kp_row_ops kp_jsonl_ops = { .rows = jsonl_rows };

@@ -6,9 +6,8 @@
 #define KP_REPORT_OUTPUT_JSON_H
 
 #include <json-c/json_object.h>
-#include <stdbool.h>
-#include <stdio.h>
 
+#include "base/clock.h"
 #include "report/output/writer.h"
 
 struct kp_json {
@@ -31,20 +30,17 @@ void kp_json_add(struct kp_json *json, const char *name, struct json_object *val
 /* Adds a member to an object; an empty cell is null. */
 void kp_json_add_cell(struct kp_json *json, const char *name, struct kp_cell cell);
 
+#define kp_json_add_count(json, name, n) kp_json_add(json, name, json_object_new_uint64(n))
+#define kp_json_add_text(json, name, text) kp_json_add(json, name, kp_json_text(text))
+#define kp_json_add_ms(json, name, ns) kp_json_add(json, name, kp_json_decimal(kp_milliseconds(ns)))
+
 struct json_object *kp_json_text(const char *text);
 
 /* A number with three decimal places. */
 struct json_object *kp_json_decimal(double number);
 
-/* Writes and releases a value, so that nothing in it can end HTML's <script> element. False if it
- * is NULL, or memory ran out. */
-bool kp_json_put_in_script(struct json_object *value, FILE *out);
-
-/* The json format in parts, for rows that come over time; its summary is then last. `earlier` is
- * the number of rows so far. The summary is released. */
-void kp_json_begin_stream(struct kp_writer *page);
-int kp_json_write_rows(const struct kp_rows *sheet, uint64_t earlier, struct kp_writer *page,
-		       struct kp_error *err);
-int kp_json_end_stream(struct json_object *summary, struct kp_writer *page, struct kp_error *err);
+/* Writes and releases a value. A NULL value fails the writer. With `in_script`, nothing in the
+ * value can end an HTML <script> element. */
+void kp_json_put(struct json_object *value, bool in_script, struct kp_writer *page);
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
-bool kp_put_markup(const char *text, FILE *out)
+void kp_put_markup(const char *text, struct kp_writer *page)
 {
 	KP_AUTO_FREE char *valid = kp_escaped(text, KP_ESCAPE_CONTROLS);
 	for (const char *at = valid; at && *at;) {
@@ -11,12 +11,12 @@ bool kp_put_markup(const char *text, FILE *out)
 		size_t length = kp_utf8_decode(at, &character);
 		/* These two are valid UTF-8, but XML has no way to write them. */
 		if (character == 0xfffe || character == 0xffff)
-			fprintf(out, "\\u%04x", character);
+			fprintf(page->out, "\\u%04x", character);
 		else if (strchr("<>&\"'", *at))
-			fprintf(out, "&#%d;", *at);
+			fprintf(page->out, "&#%d;", *at);
 		else
-			fwrite(at, 1, length, out);
+			fwrite(at, 1, length, page->out);
 		at += length;
 	}
-	return valid;
+	page->failed |= !valid;
 }

@@ -6,23 +6,22 @@
 
 #include "base/macros.h"
 
-static struct kp_number_text decimal_figure(struct kp_cell cell)
+void kp_rows_add_columns(struct kp_rows *rows, const struct kp_column *columns, size_t count)
 {
-	uint64_t one = 1;
-	for (int i = 0; i < cell.places; i++)
-		one *= 10;
-	struct kp_number_text figure;
-	snprintf(figure.text, sizeof figure.text, "%" PRIu64 ".%0*" PRIu64, cell.number / one,
-		 cell.places, cell.number % one);
-	return figure;
+	for (size_t i = 0; i < count; i++)
+		rows->columns[rows->column_count++] = &columns[i];
 }
 
 struct kp_number_text kp_format_cell(struct kp_cell cell)
 {
-	if (cell.type == KP_CELL_DECIMAL)
-		return decimal_figure(cell);
+	uint64_t one = 1;
+	for (int i = 0; i < cell.places; i++)
+		one *= 10;
 	struct kp_number_text figure = { "" };
-	if (cell.type == KP_CELL_COUNT || cell.type == KP_CELL_ID)
+	if (cell.type == KP_CELL_DECIMAL)
+		snprintf(figure.text, sizeof figure.text, "%" PRIu64 ".%0*" PRIu64,
+			 cell.number / one, cell.places, cell.number % one);
+	else if (cell.type == KP_CELL_COUNT || cell.type == KP_CELL_ID)
 		snprintf(figure.text, sizeof figure.text, "%" PRIu64, cell.number);
 	else if (cell.type == KP_CELL_ADDRESS)
 		snprintf(figure.text, sizeof figure.text, "0x%" PRIx64, cell.number);

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 struct json_object;
+struct kp_writer;
 
 enum {
 	KP_MAX_COLUMNS = 40
@@ -47,13 +48,16 @@ struct kp_rows {
 	const void *source;
 	struct kp_cell (*cell)(const void *source, size_t row, size_t column);
 
-	/* Returns the figures that go with the rows, for the caller to release; NULL for no memory.
-	 */
+	/* Builds the JSON summary, which the caller releases. NULL if memory ran out. */
 	struct json_object *(*summarise)(const void *source);
 
-	bool verbatim;                  /* text must not shorten its names */
-	uint8_t widths[KP_MAX_COLUMNS]; /* if so, that of each column; or 0 to go by its cells */
-	bool continued; /* its rows follow those of an earlier sheet, and need no header */
+	/* Rows that come over time are written in batches. A whole table leaves these zeroed. */
+	bool continued, unfinished; /* a batch came before this one; a batch will follow */
+	uint64_t earlier_rows;
+
+	/* Text is not shortened, so that each line can be searched and compared. */
+	bool verbatim;
+	uint8_t widths[KP_MAX_COLUMNS]; /* of verbatim columns; 0 to measure the cells */
 
 	/* A last row that stands for those that were cut; text shows it. `count` may be 0. */
 	struct kp_omitted {
@@ -62,6 +66,20 @@ struct kp_rows {
 		double percent;
 	} omitted;
 };
+
+/* A row format. kp_write_rows() calls `begin` for the first batch, `rows` for each batch, and `end`
+ * for the last batch. `begin` and `end` may be NULL. */
+struct kp_row_ops {
+	void (*begin)(const struct kp_rows *rows, struct kp_writer *writer);
+	void (*rows)(const struct kp_rows *rows, struct kp_writer *writer);
+	void (*end)(const struct kp_rows *rows, struct kp_writer *writer);
+};
+
+extern const struct kp_row_ops kp_text_ops;               /* aligned.c */
+extern const struct kp_row_ops kp_tsv_ops, kp_csv_ops;    /* csv.c */
+extern const struct kp_row_ops kp_json_ops, kp_jsonl_ops; /* json.c */
+
+void kp_rows_add_columns(struct kp_rows *rows, const struct kp_column *columns, size_t count);
 
 static inline struct kp_cell kp_empty_cell(void)
 {
@@ -77,6 +95,11 @@ static inline struct kp_cell kp_text_cell(const char *text)
 static inline struct kp_cell kp_number_cell(enum kp_cell_type type, uint64_t number)
 {
 	return (struct kp_cell){ type, .number = number };
+}
+
+static inline struct kp_cell kp_percent_cell(double percent)
+{
+	return (struct kp_cell){ KP_CELL_PERCENT, .percent = percent };
 }
 
 static inline struct kp_cell kp_decimal_cell(uint64_t number, uint8_t places)

@@ -14,12 +14,17 @@ enum {
 	DEEPEST_KEPT = 3,
 };
 
-/* Steps over one character, and returns its width. */
-static size_t step(const char **text)
+/* Steps over one character, and returns its wcwidth(). */
+static int next_wcwidth(const char **text)
 {
 	uint32_t character;
 	*text += kp_utf8_decode(*text, &character) ?: 1;
-	int width = wcwidth((wchar_t)character);
+	return wcwidth((wchar_t)character);
+}
+
+static size_t step(const char **text)
+{
+	int width = next_wcwidth(text);
 	return width < 0 ? 1 : (size_t)width;
 }
 
@@ -28,6 +33,14 @@ size_t kp_text_width(const char *text)
 	size_t width = 0;
 	while (*text)
 		width += step(&text);
+	return width;
+}
+
+size_t kp_printable_width(const char *text)
+{
+	size_t width = 0;
+	while (*text)
+		width += (size_t)KP_MAX(next_wcwidth(&text), 0);
 	return width;
 }
 

@@ -7,7 +7,10 @@
 
 #include <stdio.h>
 
+/* A character that the locale does not know counts as one column in the first, and none in the
+ * second. */
 size_t kp_text_width(const char *text);
+size_t kp_printable_width(const char *text);
 
 /* The length in bytes of the longest start of the text that fits. */
 size_t kp_fitting_length(const char *text, size_t width);

@@ -1,58 +1,69 @@
-/* text_table.h - a table for people, fitted to the width of a page.
+/* text_table.h - lay out and pad the columns of every table that people read.
  *
- * Add cells from left to right and from top to bottom. When room is short, bars shrink first, then
- * minor columns go, then the widest names are shortened; figures never are. A column with no
- * title and only blanks takes no room.
+ * Add cells from left to right and from top to bottom, and then call kp_text_table_finish(). The
+ * table is fitted to the writer's width: bars shrink first, then minor columns are dropped, then
+ * the widest names are shortened. Numbers are never shortened. A column with no title and only
+ * blank cells takes no room. Cells are escaped here; running out of memory fails the writer.
  */
 #ifndef KP_REPORT_OUTPUT_TEXT_TABLE_H
 #define KP_REPORT_OUTPUT_TEXT_TABLE_H
 
 #include "base/containers/vec.h"
+#include "base/macros.h"
 #include "report/output/writer.h"
 
-enum kp_text_table_kind {
-	KP_COLUMN_NUMBER, /* to the right */
-	KP_COLUMN_LABEL,  /* to the left */
-	KP_COLUMN_NAME,   /* to the left, and may be shortened */
-	KP_COLUMN_BAR,
+enum {
+	KP_COLUMN_NUMBER = 1 << 0, /* aligned right */
+	KP_COLUMN_LABEL = 1 << 1,  /* aligned left */
+	KP_COLUMN_NAME = 1 << 2,   /* aligned left, and may be shortened */
+	KP_COLUMN_BAR = 1 << 3,
+	KP_COLUMN_MINOR = 1 << 4, /* add this to one of the above if the column may be dropped */
 };
 
-struct kp_text_table_column {
+struct kp_text_column {
 	const char *title;
-	enum kp_text_table_kind kind;
-	bool minor;
+	unsigned int flags;
 };
 
 struct kp_text_table {
-	struct kp_writer *page;
-	struct kp_text_table_column columns[KP_MAX_COLUMNS];
+	struct kp_writer *writer;
+	const struct kp_text_column *columns; /* borrowed */
 	size_t column_count;
 	size_t indent;
-	bool untitled;
-	KP_VEC(struct kp_text_table_cell {
+	bool untitled, streams;
+	size_t widths[KP_MAX_COLUMNS]; /* 0 hides a column */
+	KP_VEC(struct kp_text_cell {
 		char *text;
-		double share; /* of a bar */
-		char *remark; /* to go under its row, or NULL */
+		double share; /* the part of its column that a bar fills */
+		char *remark; /* text to go under the row, or NULL */
 	}) cells;
 };
 
-void kp_text_table_init(struct kp_text_table *grid, struct kp_writer *page,
-			const struct kp_text_table_column *columns, size_t column_count);
+/* An empty table with an array of columns. */
+#define KP_TEXT_TABLE(writer, array) \
+	((struct kp_text_table){ writer, array, .column_count = KP_COUNT(array) })
 
-/* Writes the grid, and frees it. */
-void kp_text_table_finish(struct kp_text_table *grid);
+/* For rows that must be written before later rows are known. Set `widths` first, and then call this
+ * to write the titles. kp_text_table_end_row() then writes each row at once. Nothing is fitted: a
+ * column widens only for its title, and a cell that is too wide pushes the rest of its row right.
+ */
+void kp_text_table_stream(struct kp_text_table *table, enum kp_style title_style);
 
-void kp_text_table_printf(struct kp_text_table *grid, const char *format, ...) KP_PRINTF(2, 3);
-void kp_text_table_number(struct kp_text_table *grid, struct kp_number_text figure);
-void kp_text_table_blank(struct kp_text_table *grid);
+/* Writes the table, unless it streams or has no rows, and frees it. */
+void kp_text_table_finish(struct kp_text_table *table);
 
-/* A bar whose length is this percentage of its column. */
-void kp_text_table_bar(struct kp_text_table *grid, double percent);
+/* Each adds one cell. */
+void kp_text_table_text(struct kp_text_table *table, const char *text);
+void kp_text_table_printf(struct kp_text_table *table, const char *format, ...) KP_PRINTF(2, 3);
+void kp_text_table_number(struct kp_text_table *table, struct kp_number_text number);
+void kp_text_table_bar(struct kp_text_table *table, double percent); /* of the column's width */
+#define kp_text_table_count(table, n) kp_text_table_number(table, kp_format_count((double)(n)))
+#define kp_text_table_percent(table, p) kp_text_table_number(table, kp_format_percent(p))
 
-/* Puts text under the row that has just been added. Each of its lines is a paragraph. */
-void kp_text_table_remark(struct kp_text_table *grid, const char *text);
+/* Puts text under the row that has just been completed. Each line of the text is a paragraph. */
+void kp_text_table_remark(struct kp_text_table *table, const char *text);
 
 /* Leaves the rest of the row blank. */
-void kp_text_table_end_row(struct kp_text_table *grid);
+void kp_text_table_end_row(struct kp_text_table *table);
 
 #endif

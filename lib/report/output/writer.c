@@ -1,7 +1,6 @@
 #include "report/output/writer.h"
 
 #include <math.h>
-#include <stdarg.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -20,34 +19,49 @@ const char *kp_writer_style(const struct kp_writer *page, enum kp_style tone)
 	return page->colour ? sequences[tone] : NULL;
 }
 
-static void put_line(struct kp_writer *page, enum kp_style tone, size_t indent, const char *text,
-		     size_t length)
+void kp_writer_put(struct kp_writer *page, enum kp_style tone, size_t blanks, const char *text,
+		   size_t length)
 {
 	const char *sequence = kp_writer_style(page, tone);
-	fprintf(page->out, "%*s%s%.*s%s\n", (int)indent, "", sequence ?: "", (int)length, text,
+	fprintf(page->out, "%*s%s%.*s%s", (int)blanks, "", sequence ?: "", (int)length, text,
 		sequence ? KP_STYLE_RESET : "");
+}
+
+char *kp_writer_vformat(struct kp_writer *page, const char *format, va_list arguments)
+{
+	char *text;
+	if (vasprintf(&text, format, arguments) >= 0)
+		return text;
+	page->failed = true;
+	return NULL;
+}
+
+char *kp_writer_format(struct kp_writer *page, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	char *text = kp_writer_vformat(page, format, arguments);
+	va_end(arguments);
+	return text;
 }
 
 void kp_writer_paragraph(struct kp_writer *page, struct kp_paragraph layout, const char *format,
 			 ...)
 {
-	enum {
-		NARROWEST = 16
-	};
-	char *raw;
+	const uint64_t min_width = 16;
 	va_list arguments;
 	va_start(arguments, format);
-	int length = vasprintf(&raw, format, arguments);
+	KP_AUTO_FREE char *raw = kp_writer_vformat(page, format, arguments);
 	va_end(arguments);
-	KP_AUTO_FREE char *owned = length < 0 ? NULL : raw;
-	KP_AUTO_FREE char *text = owned ? kp_escaped(owned, KP_ESCAPE_CONTROLS) : NULL;
+	KP_AUTO_FREE char *text = kp_escaped(raw ?: "", KP_ESCAPE_CONTROLS);
 	page->failed |= !text;
 
 	size_t indent = layout.indent;
 	for (const char *rest = text; rest && *rest; indent = layout.hanging) {
-		size_t line = kp_wrapped_length(
-			rest, KP_MAX(kp_sub_sat(page->width, indent), (uint64_t)NARROWEST));
-		put_line(page, layout.tone, indent, rest, line);
+		size_t line =
+			kp_wrapped_length(rest, KP_MAX(kp_sub_sat(page->width, indent), min_width));
+		kp_writer_put(page, layout.tone, indent, rest, line);
+		fputc('\n', page->out);
 		rest += line + strspn(rest + line, " ");
 	}
 }
@@ -78,6 +92,14 @@ struct kp_number_text kp_format_count(double count)
 			*to++ = ',';
 		*to++ = digits[i];
 	}
+	return figure;
+}
+
+struct kp_number_text kp_counted(uint64_t count, const char *noun)
+{
+	struct kp_number_text figure;
+	snprintf(figure.text, sizeof figure.text, "%s %s%s", kp_format_count((double)count).text,
+		 noun, kp_plural(count));
 	return figure;
 }
 

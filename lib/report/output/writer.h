@@ -6,6 +6,7 @@
 #ifndef KP_REPORT_OUTPUT_WRITER_H
 #define KP_REPORT_OUTPUT_WRITER_H
 
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -22,6 +23,16 @@ struct kp_writer {
 	bool failed;
 };
 
+static inline int kp_writer_check(const struct kp_writer *page, struct kp_error *err)
+{
+	return page->failed ? kp_no_memory(err) : 0;
+}
+
+/* As asprintf(). The caller frees the text. If memory runs out, returns NULL and sets `failed`. */
+char *kp_writer_format(struct kp_writer *page, const char *format, ...) KP_PRINTF(2, 3);
+char *kp_writer_vformat(struct kp_writer *page, const char *format, va_list arguments)
+	KP_PRINTF(2, 0);
+
 enum kp_style {
 	KP_STYLE_PLAIN,
 	KP_STYLE_STRONG,
@@ -34,6 +45,10 @@ enum kp_style {
 
 /* The escape sequence that starts a tone; NULL if the page needs none. */
 const char *kp_writer_style(const struct kp_writer *page, enum kp_style tone);
+
+/* Writes some blanks, and then `length` bytes of text that is already escaped. */
+void kp_writer_put(struct kp_writer *page, enum kp_style tone, size_t blanks, const char *text,
+		   size_t length);
 
 struct kp_paragraph {
 	enum kp_style tone;
@@ -49,16 +64,20 @@ void kp_writer_paragraph(struct kp_writer *page, struct kp_paragraph layout, con
  * is a command that must not be wrapped. */
 void kp_writer_advise(struct kp_writer *page, size_t indent, const char *advice);
 
+/* The usual paragraph, whose wrapped lines are indented by two. */
+#define kp_writer_line(page, tone, ...) \
+	kp_writer_paragraph(page, (struct kp_paragraph){ tone, 0, 2 }, __VA_ARGS__)
+
 /* Starts a section: an empty line, then a title. */
 #define kp_writer_section(page, ...) \
-	(fputc('\n', (page)->out),   \
-	 kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_STRONG, 0, 2 }, __VA_ARGS__))
+	(fputc('\n', (page)->out), kp_writer_line(page, KP_STYLE_STRONG, __VA_ARGS__))
 
-struct kp_number_text kp_format_count(double count);              /* 12,345 */
-struct kp_number_text kp_format_fixed(double number, int places); /* 1,234.567; not negative */
-struct kp_number_text kp_format_percent(double percent);          /* 12.3% */
-struct kp_number_text kp_format_bytes(double bytes);              /* 1.5 MiB */
-struct kp_number_text kp_format_time(uint64_t nanoseconds);       /* 250 ms, 30.0 s */
+struct kp_number_text kp_counted(uint64_t count, const char *noun); /* 1 hit, 12,345 hits */
+struct kp_number_text kp_format_count(double count);                /* 12,345 */
+struct kp_number_text kp_format_fixed(double number, int places);   /* 1,234.567; not negative */
+struct kp_number_text kp_format_percent(double percent);            /* 12.3% */
+struct kp_number_text kp_format_bytes(double bytes);                /* 1.5 MiB */
+struct kp_number_text kp_format_time(uint64_t nanoseconds);         /* 250 ms, 30.0 s */
 struct kp_number_text kp_format_date(uint64_t realtime); /* 2026-01-31T23:59:59Z; "" for 0 */
 
 /* "s" unless the count is one. */

@@ -6,42 +6,14 @@
 #include "base/macros.h"
 #include "report/query/significance.h"
 
-enum matching {
-	BY_VALUE,
-	NOT_AT_ALL,
-	BY_ADDRESS, /* of the function; it is not shown for a lump */
-	AS_FUNCTION,
-	AS_CALLER,
-	AS_BUCKET,
-	AS_FILE,
-};
-
-static enum matching matching_of(const struct kp_field *field)
-{
-	static const struct {
-		const char *column;
-		enum matching matching;
-	} exceptions[] = {
-		{ "path", NOT_AT_ALL },    { "pid", NOT_AT_ALL },       { "tid", NOT_AT_ALL },
-		{ "guessed", NOT_AT_ALL }, { "start", BY_ADDRESS },     { "end", BY_ADDRESS },
-		{ "origin", BY_ADDRESS },  { "function", AS_FUNCTION }, { "caller", AS_CALLER },
-		{ "bucket", AS_BUCKET },   { "file", AS_FILE },
-	};
-	for (size_t i = 0; i < KP_COUNT(exceptions); i++) {
-		if (strcmp(exceptions[i].column, field->column.name) == 0)
-			return exceptions[i].matching;
-	}
-	return BY_VALUE;
-}
-
 /* The matching of one side's rows to those that there are. */
 struct matcher {
 	struct kp_comparison *comparison;
-	enum matching matchings[KP_MAX_COLUMNS];
 	struct kp_strings *strings;
 	struct kp_dense_map index; /* the event and a word for each field; then the row's id */
 	enum kp_side side;
-	KP_VEC(bool) rebuilt; /* for each of the side's modules */
+	const struct kp_view *view; /* of that side */
+	KP_VEC(bool) rebuilt;       /* for each of the side's modules */
 	bool out_of_memory;
 };
 
@@ -52,20 +24,15 @@ static void matcher_deinit(struct matcher *matcher)
 	kp_vec_deinit(&matcher->rebuilt);
 }
 
-static const struct kp_view *view_of(const struct matcher *matcher)
-{
-	return matcher->comparison->views[matcher->side];
-}
-
 static bool is_rebuilt(const struct matcher *matcher, const struct kp_bin *bin)
 {
-	uint32_t module = kp_bin_site(view_of(matcher)->profile, bin)->module;
+	uint32_t module = kp_bin_site(matcher->view->profile, bin)->module;
 	return module < matcher->rebuilt.count && matcher->rebuilt.items[module];
 }
 
 static bool is_unnamed(const struct matcher *matcher, const struct kp_bin *bin)
 {
-	const struct kp_function *function = kp_bin_function(view_of(matcher)->profile, bin);
+	const struct kp_function *function = kp_bin_function(matcher->view->profile, bin);
 	return function && !kp_function_is_named(function);
 }
 
@@ -89,7 +56,7 @@ static uint64_t match_function(struct matcher *matcher, const struct kp_bin *bin
 		*cell = kp_text_cell(KP_UNNAMED);
 		return word_for(matcher, *cell);
 	}
-	const struct kp_build_id *id = &kp_bin_module(view_of(matcher)->profile, bin)->build_id;
+	const struct kp_build_id *id = &kp_bin_module(matcher->view->profile, bin)->build_id;
 	const char *word =
 		kp_internf(matcher->strings, "%s %s", cell->text, kp_build_id_format(id).hex);
 	matcher->out_of_memory |= !word;
@@ -97,28 +64,28 @@ static uint64_t match_function(struct matcher *matcher, const struct kp_bin *bin
 }
 
 /* Returns the field's word in the key, and leaves in *cell what is to be shown. */
-static uint64_t match(struct matcher *matcher, enum matching matching, const struct kp_bin *bin,
+static uint64_t match(struct matcher *matcher, enum kp_match how, const struct kp_bin *bin,
 		      struct kp_cell *cell)
 {
 	struct kp_bin caller = *bin;
-	switch (matching) {
-	case NOT_AT_ALL:
+	switch (how) {
+	case KP_MATCH_IGNORE:
 		return 0;
-	case BY_ADDRESS:
+	case KP_MATCH_BOUNDS:
 		if (is_rebuilt(matcher, bin) && is_unnamed(matcher, bin))
 			*cell = kp_empty_cell();
 		return 0;
-	case AS_FUNCTION:
+	case KP_MATCH_FUNCTION:
 		return match_function(matcher, bin, cell);
-	case AS_CALLER:
-		return kp_view_to_caller(view_of(matcher), &caller)
+	case KP_MATCH_CALLER:
+		return kp_view_to_caller(matcher->view, &caller)
 			       ? match_function(matcher, &caller, cell)
 			       : word_for(matcher, *cell);
-	case AS_BUCKET:
+	case KP_MATCH_ADDRESS:
 		if (is_rebuilt(matcher, bin))
 			*cell = kp_empty_cell();
 		return word_for(matcher, *cell);
-	case AS_FILE:
+	case KP_MATCH_BASE_NAME:
 		return word_for(matcher, cell->type == KP_CELL_TEXT
 						 ? kp_text_cell(kp_base_name(cell->text))
 						 : *cell);
@@ -132,12 +99,13 @@ static uint64_t match(struct matcher *matcher, enum matching matching, const str
 static bool add_row(struct matcher *matcher, const struct kp_group *row, const uint8_t *events)
 {
 	struct kp_comparison *comparison = matcher->comparison;
+	const struct kp_field *const *field = comparison->grouping.fields;
 	size_t fields = comparison->grouping.count;
 	uint64_t key[KP_MAX_COLUMNS + 1] = { events[KP_SIDE_NEW] };
 	struct kp_cell cells[KP_MAX_COLUMNS];
 	for (size_t i = 0; i < fields; i++) {
-		cells[i] = comparison->grouping.fields[i]->cell(view_of(matcher), row->bin);
-		key[i + 1] = match(matcher, matcher->matchings[i], row->bin, &cells[i]);
+		cells[i] = field[i]->cell(matcher->view, row->bin);
+		key[i + 1] = match(matcher, field[i]->match, row->bin, &cells[i]);
 	}
 	uint64_t *record = kp_dense_map_insert(&matcher->index, key);
 	if (!record || matcher->out_of_memory)
@@ -157,7 +125,7 @@ static bool add_row(struct matcher *matcher, const struct kp_group *row, const u
 	bool is_shown = matcher->side == KP_SIDE_NEW || !change->value[KP_SIDE_NEW].hits;
 	for (size_t i = 0; is_shown && i < fields; i++) {
 		struct kp_cell *shown = &comparison->cells.items[change->first_cell + i];
-		if (matcher->matchings[i] != AS_FILE && kp_cell_compare(*shown, cells[i]))
+		if (field[i]->match != KP_MATCH_BASE_NAME && kp_cell_compare(*shown, cells[i]))
 			*shown = kp_empty_cell();
 	}
 	change->percent[matcher->side] += row->percent;
@@ -167,7 +135,7 @@ static bool add_row(struct matcher *matcher, const struct kp_group *row, const u
 
 static int add_side(struct matcher *matcher, enum kp_side side, struct kp_error *err)
 {
-	const struct kp_view *view = matcher->comparison->views[side];
+	const struct kp_view *view = matcher->view = matcher->comparison->views[side];
 	const struct kp_profile *other = matcher->comparison->views[!side]->profile;
 	matcher->side = side;
 	matcher->rebuilt.count = 0;
@@ -241,8 +209,6 @@ int kp_comparison_init(struct kp_comparison *comparison, const struct kp_view *o
 							      key_size + sizeof(uint64_t)) };
 	if (!matcher.strings)
 		return kp_no_memory(err);
-	for (size_t i = 0; i < comparison->grouping.count; i++)
-		matcher.matchings[i] = matching_of(comparison->grouping.fields[i]);
 	if (add_side(&matcher, KP_SIDE_NEW, err) || add_side(&matcher, KP_SIDE_OLD, err))
 		return -1;
 	judge(comparison);

@@ -63,7 +63,7 @@ bool kp_label_site(const struct kp_view *view, const struct kp_bin *bin,
 	if (function && kp_function_is_named(function)) {
 		label->name =
 			kp_internf(pool, "%s%s", *function->name ? function->name : KP_UNKNOWN,
-				   kp_view_name_is_in_doubt(view, bin) ? " (assumed)" : "");
+				   kp_view_assumed_suffix(view, bin));
 		label->module = kp_intern(pool, module);
 		return label->name && label->module;
 	}

@@ -1,7 +1,6 @@
 #include "report/query/group_by.h"
 
 #include "base/macros.h"
-#include "report/commands/summary_json.h"
 #include "report/output/writer.h"
 
 enum {
@@ -40,6 +39,11 @@ bool kp_is_zoomed(const struct kp_view *view, const struct kp_bin *bin, const vo
 {
 	(void)unused;
 	return kp_view_is_zoomed(view, bin);
+}
+
+bool kp_is_zoomed_function(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
+{
+	return kp_has_function(view, bin, unused) && kp_view_is_zoomed(view, bin);
 }
 
 bool kp_is_busy(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
@@ -112,7 +116,7 @@ static bool add_stacks(struct kp_groups *table, struct kp_dense_map *index, cons
 		       const struct kp_selection *selection)
 {
 	/* Whoever asks for callers asks about the hits themselves. */
-	bool may_add_rows = !kp_grouping_has(&table->grouping, "caller");
+	bool may_add_rows = !kp_grouping_has(&table->grouping, &kp_caller_field);
 	size_t first_added = table->rows.count;
 	for (size_t i = 0; i < bins->count; i++) {
 		struct kp_bin frame = bins->items[i];
@@ -228,10 +232,14 @@ struct kp_group kp_groups_total(const struct kp_groups *table)
 	return total;
 }
 
-/* The columns that follow the keys, in this order, where they apply. */
-static const struct kp_column inclusive_hits = { "inclusive_hits", KP_CELL_COUNT, true };
-static const struct kp_column inclusive_percent = { "inclusive_percent", KP_CELL_PERCENT, false };
-static const struct kp_column bytes = { "bytes", KP_CELL_COUNT, false };
+static const struct kp_column leading_columns[] = { { "hits", KP_CELL_COUNT, false },
+						    { "percent", KP_CELL_PERCENT, false } };
+
+/* These follow the fields, where they apply. */
+static const struct kp_column inclusive_columns[] = {
+	{ "inclusive_hits", KP_CELL_COUNT, true }, { "inclusive_percent", KP_CELL_PERCENT, false }
+};
+static const struct kp_column bytes_column = { "bytes", KP_CELL_COUNT, false };
 
 static struct kp_cell bytes_cell(const struct kp_groups *table, const struct kp_group *row)
 {
@@ -247,7 +255,7 @@ static struct kp_cell cell_at(const void *source, size_t row_index, size_t colum
 	if (column == HITS_COLUMN)
 		return kp_number_cell(KP_CELL_COUNT, row->value.hits);
 	if (column == PERCENT_COLUMN)
-		return (struct kp_cell){ KP_CELL_PERCENT, .percent = row->percent };
+		return kp_percent_cell(row->percent);
 	size_t field = column - FIRST_FIELD_COLUMN;
 	if (field < table->grouping.count)
 		return table->grouping.fields[field]->cell(table->view, row->bin);
@@ -255,34 +263,23 @@ static struct kp_cell cell_at(const void *source, size_t row_index, size_t colum
 		return bytes_cell(table, row);
 	if (field == table->grouping.count)
 		return kp_number_cell(KP_CELL_COUNT, row->inclusive.hits);
-	return (struct kp_cell){ KP_CELL_PERCENT, .percent = row->inclusive_percent };
-}
-
-static struct json_object *summarise(const void *source)
-{
-	return kp_summary(((const struct kp_groups *)source)->view);
+	return kp_percent_cell(row->inclusive_percent);
 }
 
 struct kp_rows kp_groups_rows(const struct kp_groups *table)
 {
-	static const struct kp_column hits = { "hits", KP_CELL_COUNT, false };
-	static const struct kp_column percent = { "percent", KP_CELL_PERCENT, false };
 	struct kp_rows sheet = {
-		.columns = { [HITS_COLUMN] = &hits, [PERCENT_COLUMN] = &percent },
-		.column_count = FIRST_FIELD_COLUMN,
 		.row_count = table->rows.count,
 		.source = table,
 		.cell = cell_at,
-		.summarise = summarise,
 		.omitted = { table->rest_count, table->rest.value.hits, table->rest.percent },
 	};
+	kp_rows_add_columns(&sheet, leading_columns, FIRST_FIELD_COLUMN);
 	for (size_t i = 0; i < table->grouping.count; i++)
 		sheet.columns[sheet.column_count++] = &table->grouping.fields[i]->column;
-	if (table->inclusive) {
-		sheet.columns[sheet.column_count++] = &inclusive_hits;
-		sheet.columns[sheet.column_count++] = &inclusive_percent;
-	}
+	if (table->inclusive)
+		kp_rows_add_columns(&sheet, inclusive_columns, KP_COUNT(inclusive_columns));
 	if (kp_profile_has_kind(table->view->profile, KP_EVENT_ALLOC))
-		sheet.columns[sheet.column_count++] = &bytes;
+		sheet.columns[sheet.column_count++] = &bytes_column;
 	return sheet;
 }

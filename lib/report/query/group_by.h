@@ -38,6 +38,8 @@ struct kp_groups {
 bool kp_is_zoomed(const struct kp_view *view, const struct kp_bin *bin, const void *unused);
 bool kp_is_busy(const struct kp_view *view, const struct kp_bin *bin, const void *unused);
 bool kp_has_function(const struct kp_view *view, const struct kp_bin *bin, const void *unused);
+bool kp_is_zoomed_function(const struct kp_view *view, const struct kp_bin *bin,
+			   const void *unused);
 
 /* On failure *table is empty. */
 int kp_groups_init(struct kp_groups *table, const struct kp_view *view,

@@ -96,7 +96,7 @@ static uint64_t line_identity(const struct kp_view *view, const struct kp_bin *b
 	return line_cell(view, bin).number;
 }
 
-static struct kp_cell task_id_cell(const kp_task_list *list, uint32_t index)
+struct kp_cell kp_task_id_cell(const kp_task_list *list, uint32_t index)
 {
 	if (index == KP_NONE || list->items[index].id == KP_DYING_TASK)
 		return kp_empty_cell();
@@ -105,12 +105,12 @@ static struct kp_cell task_id_cell(const kp_task_list *list, uint32_t index)
 
 static uint64_t pid_identity(const struct kp_view *view, const struct kp_bin *bin)
 {
-	return task_id_cell(&view->profile->catalog.processes, bin->key.process).number;
+	return kp_task_id_cell(&view->profile->catalog.processes, bin->key.process).number;
 }
 
 static struct kp_cell pid_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
-	return task_id_cell(&view->profile->catalog.processes, bin->key.process);
+	return kp_task_id_cell(&view->profile->catalog.processes, bin->key.process);
 }
 
 static uint64_t process_identity(const struct kp_view *view, const struct kp_bin *bin)
@@ -126,7 +126,7 @@ static struct kp_cell process_cell(const struct kp_view *view, const struct kp_b
 
 static struct kp_cell tid_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
-	return task_id_cell(&view->profile->catalog.threads, bin->key.thread);
+	return kp_task_id_cell(&view->profile->catalog.threads, bin->key.thread);
 }
 
 static uint64_t thread_identity(const struct kp_view *view, const struct kp_bin *bin)
@@ -244,65 +244,60 @@ enum {
 	MINOR
 };
 
-#define FIELD(name, type, rank, identity) \
-	static const struct kp_field name##_field = { { #name, type, rank }, name##_cell, identity }
+/* Defines kp_NAME_field, whose cells come from NAME_cell(). */
+#define FIELD(name, type, rank, identity, match)                    \
+	const struct kp_field kp_##name##_field = {                 \
+		{ #name, type, rank }, name##_cell, identity, match \
+	}
 
-FIELD(module, KP_CELL_TEXT, MAJOR, kp_view_module_identity);
-FIELD(path, KP_CELL_TEXT, MINOR, NULL);
-FIELD(function, KP_CELL_TEXT, MAJOR, kp_view_function_identity);
-FIELD(start, KP_CELL_ADDRESS, MINOR, NULL);
-FIELD(end, KP_CELL_ADDRESS, MINOR, NULL);
-FIELD(origin, KP_CELL_TEXT, MAJOR, NULL);
-FIELD(bucket, KP_CELL_ADDRESS, MAJOR, bucket_identity);
-FIELD(file, KP_CELL_TEXT, MAJOR, file_identity);
-FIELD(line, KP_CELL_ID, MAJOR, line_identity);
-FIELD(pid, KP_CELL_ID, MAJOR, pid_identity);
-FIELD(process, KP_CELL_TEXT, MAJOR, process_identity);
-FIELD(tid, KP_CELL_ID, MAJOR, NULL);
-FIELD(thread, KP_CELL_TEXT, MAJOR, thread_identity);
-FIELD(cpu, KP_CELL_ID, MAJOR, cpu_identity);
-FIELD(event, KP_CELL_TEXT, MAJOR, NULL); /* no row ever mixes events */
-FIELD(cgroup, KP_CELL_TEXT, MAJOR, cgroup_identity);
-FIELD(host, KP_CELL_TEXT, MAJOR, host_identity);
-FIELD(context, KP_CELL_TEXT, MAJOR, context_identity);
-FIELD(driver, KP_CELL_TEXT, MAJOR, driver_identity);
-FIELD(guessed, KP_CELL_TEXT, MAJOR, NULL);
-FIELD(caller, KP_CELL_TEXT, MAJOR, caller_identity);
-FIELD(caller_module, KP_CELL_TEXT, MAJOR, NULL);
+FIELD(module, KP_CELL_TEXT, MAJOR, kp_view_module_identity, KP_MATCH_VALUE);
+FIELD(path, KP_CELL_TEXT, MINOR, NULL, KP_MATCH_IGNORE);
+FIELD(function, KP_CELL_TEXT, MAJOR, kp_view_function_identity, KP_MATCH_FUNCTION);
+static FIELD(start, KP_CELL_ADDRESS, MINOR, NULL, KP_MATCH_BOUNDS);
+static FIELD(end, KP_CELL_ADDRESS, MINOR, NULL, KP_MATCH_BOUNDS);
+FIELD(origin, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_BOUNDS);
+static FIELD(bucket, KP_CELL_ADDRESS, MAJOR, bucket_identity, KP_MATCH_ADDRESS);
+static FIELD(file, KP_CELL_TEXT, MAJOR, file_identity, KP_MATCH_BASE_NAME);
+FIELD(line, KP_CELL_ID, MAJOR, line_identity, KP_MATCH_VALUE);
+static FIELD(pid, KP_CELL_ID, MAJOR, pid_identity, KP_MATCH_IGNORE);
+static FIELD(process, KP_CELL_TEXT, MAJOR, process_identity, KP_MATCH_VALUE);
+static FIELD(tid, KP_CELL_ID, MAJOR, NULL, KP_MATCH_IGNORE);
+static FIELD(thread, KP_CELL_TEXT, MAJOR, thread_identity, KP_MATCH_VALUE);
+static FIELD(cpu, KP_CELL_ID, MAJOR, cpu_identity, KP_MATCH_VALUE);
+FIELD(event, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_VALUE); /* no row ever mixes events */
+static FIELD(cgroup, KP_CELL_TEXT, MAJOR, cgroup_identity, KP_MATCH_VALUE);
+static FIELD(host, KP_CELL_TEXT, MAJOR, host_identity, KP_MATCH_VALUE);
+static FIELD(context, KP_CELL_TEXT, MAJOR, context_identity, KP_MATCH_VALUE);
+static FIELD(driver, KP_CELL_TEXT, MAJOR, driver_identity, KP_MATCH_VALUE);
+static FIELD(guessed, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_IGNORE);
+FIELD(caller, KP_CELL_TEXT, MAJOR, caller_identity, KP_MATCH_CALLER);
+static FIELD(caller_module, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_VALUE);
 
-#define FUNCTION_FIELDS \
-	&module_field, &function_field, &start_field, &end_field, &origin_field, &path_field
+#define FUNCTION_FIELDS                                                                         \
+	&kp_module_field, &kp_function_field, &kp_start_field, &kp_end_field, &kp_origin_field, \
+		&kp_path_field
 
 const struct kp_key kp_keys[] = {
-	{ "module", { &module_field, &path_field } },
+	{ "module", { &kp_module_field, &kp_path_field } },
 	{ "function", { FUNCTION_FIELDS } },
-	{ "bucket", { FUNCTION_FIELDS, &bucket_field } },
-	{ "line", { &module_field, &function_field, &file_field, &line_field } },
-	{ "process", { &pid_field, &process_field } },
-	{ "thread", { &pid_field, &tid_field, &thread_field } },
-	{ "cpu", { &cpu_field } },
-	{ "event", { &event_field } },
-	{ "cgroup", { &cgroup_field } },
-	{ "host", { &host_field } },
-	{ "context", { &context_field } },
-	{ "driver", { &driver_field, &guessed_field } },
-	{ "caller", { &caller_field, &caller_module_field } },
+	{ "bucket", { FUNCTION_FIELDS, &kp_bucket_field } },
+	{ "line", { &kp_module_field, &kp_function_field, &kp_file_field, &kp_line_field } },
+	{ "process", { &kp_pid_field, &kp_process_field } },
+	{ "thread", { &kp_pid_field, &kp_tid_field, &kp_thread_field } },
+	{ "cpu", { &kp_cpu_field } },
+	{ "event", { &kp_event_field } },
+	{ "cgroup", { &kp_cgroup_field } },
+	{ "host", { &kp_host_field } },
+	{ "context", { &kp_context_field } },
+	{ "driver", { &kp_driver_field, &kp_guessed_field } },
+	{ "caller", { &kp_caller_field, &kp_caller_module_field } },
 	{ 0 },
 };
 
-static void add_field(struct kp_grouping *grouping, const struct kp_field *field)
+bool kp_grouping_has(const struct kp_grouping *grouping, const struct kp_field *field)
 {
 	for (size_t i = 0; i < grouping->count; i++) {
 		if (grouping->fields[i] == field)
-			return;
-	}
-	grouping->fields[grouping->count++] = field;
-}
-
-bool kp_grouping_has(const struct kp_grouping *grouping, const char *column)
-{
-	for (size_t i = 0; i < grouping->count; i++) {
-		if (strcmp(grouping->fields[i]->column.name, column) == 0)
 			return true;
 	}
 	return false;
@@ -320,8 +315,10 @@ int kp_grouping_add(struct kp_grouping *grouping, const char *list, struct kp_er
 			key++;
 		if (!key->name)
 			return kp_fail(err, 0, "'%s' is not a key", name);
-		for (const struct kp_field *const *field = key->fields; *field; field++)
-			add_field(grouping, *field);
+		for (const struct kp_field *const *field = key->fields; *field; field++) {
+			if (!kp_grouping_has(grouping, *field))
+				grouping->fields[grouping->count++] = *field;
+		}
 	}
 	return 0;
 }

@@ -9,12 +9,28 @@
 #include "report/output/rows.h"
 #include "report/query/view.h"
 
+/* How kprof diff matches a field between two profiles. */
+enum kp_match {
+	KP_MATCH_VALUE,
+	KP_MATCH_IGNORE,   /* it changes from run to run, as a pid does */
+	KP_MATCH_BOUNDS,   /* ignored too, and empty for unnamed code in a rebuilt module */
+	KP_MATCH_FUNCTION, /* by name; an unnamed function by address, within one build */
+	KP_MATCH_CALLER,   /* as KP_MATCH_FUNCTION, for the calling frame */
+	KP_MATCH_ADDRESS,  /* by value, but only within one build */
+	KP_MATCH_BASE_NAME,
+};
+
 struct kp_field {
 	struct kp_column column;
 	struct kp_cell (*cell)(const struct kp_view *view, const struct kp_bin *bin);
 	/* NULL if another field of the same key decides this one. */
 	uint64_t (*identity)(const struct kp_view *view, const struct kp_bin *bin);
+	enum kp_match match;
 };
+
+/* The fields that some reports treat specially. */
+extern const struct kp_field kp_module_field, kp_path_field, kp_function_field, kp_origin_field,
+	kp_line_field, kp_event_field, kp_caller_field;
 
 struct kp_key {
 	const char *name;
@@ -23,6 +39,9 @@ struct kp_key {
 
 /* A row with no name ends them. */
 extern const struct kp_key kp_keys[];
+
+/* The pid or tid of a task in the list; empty if it is not known. */
+struct kp_cell kp_task_id_cell(const kp_task_list *list, uint32_t index);
 
 /* Each accepts NULL. */
 struct kp_cell kp_file_cell(const struct kp_line *line);
@@ -37,6 +56,6 @@ struct kp_grouping {
 /* Adds the keys in a list such as "module,process". */
 int kp_grouping_add(struct kp_grouping *grouping, const char *list, struct kp_error *err);
 
-bool kp_grouping_has(const struct kp_grouping *grouping, const char *column);
+bool kp_grouping_has(const struct kp_grouping *grouping, const struct kp_field *field);
 
 #endif

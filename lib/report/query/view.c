@@ -98,12 +98,13 @@ const char *kp_view_function_name(const struct kp_view *view, const struct kp_bi
 	return kp_bin_site(view->profile, bin)->address == KP_ANY_ADDRESS ? OTHER : KP_UNKNOWN;
 }
 
-bool kp_view_name_is_in_doubt(const struct kp_view *view, const struct kp_bin *bin)
+const char *kp_view_assumed_suffix(const struct kp_view *view, const struct kp_bin *bin)
 {
 	const struct kp_function *function = kp_bin_function(view->profile, bin);
 	/* The core kernel's table is nearly complete, so one note is enough for it. */
-	return function && function->bounded_by == KP_BOUNDS_ASSUMED &&
-	       kp_bin_module(view->profile, bin)->kind != KP_MODULE_KERNEL;
+	bool assumed = function && function->bounded_by == KP_BOUNDS_ASSUMED &&
+		       kp_bin_module(view->profile, bin)->kind != KP_MODULE_KERNEL;
+	return assumed ? " (assumed)" : "";
 }
 
 const char *kp_view_task_name(const kp_task_list *list, uint32_t index)

@@ -62,7 +62,7 @@ const char *kp_view_module_name(const struct kp_view *view, const struct kp_bin 
 const char *kp_view_function_name(const struct kp_view *view, const struct kp_bin *bin);
 
 /* True if the name of its function must be marked as assumed. */
-bool kp_view_name_is_in_doubt(const struct kp_view *view, const struct kp_bin *bin);
+const char *kp_view_assumed_suffix(const struct kp_view *view, const struct kp_bin *bin);
 
 /* The name of a task of `list`, or one in brackets. */
 const char *kp_view_task_name(const kp_task_list *list, uint32_t index);

@@ -18,11 +18,6 @@ void kp_zoom_deinit(struct kp_zoom *zoom)
 	free(KP_TAKE(zoom->module));
 }
 
-void kp_zoom_short_name(const struct kp_module *module, char *name, size_t size)
-{
-	kp_short_module_name(module->name, name, size);
-}
-
 bool kp_zoom_has_module(const struct kp_zoom *zoom, const struct kp_module *module)
 {
 	return kp_pattern_has_module(zoom->module, module->name, module->path);

@@ -20,7 +20,4 @@ bool kp_zoom_has_module(const struct kp_zoom *zoom, const struct kp_module *modu
 bool kp_zoom_has_bin(const struct kp_zoom *zoom, const struct kp_profile *profile,
 		     const struct kp_bin *bin);
 
-/* The shortest name that matches a module. */
-void kp_zoom_short_name(const struct kp_module *module, char *name, size_t size);
-
 #endif

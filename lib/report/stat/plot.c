@@ -41,7 +41,7 @@ static void put_text(struct kp_writer *page, const char *class, double x, double
 		     const char *text)
 {
 	fprintf(page->out, "<text class=\"%s\" x=\"%.1f\" y=\"%.1f\">", class, x, y);
-	page->failed |= !kp_put_markup(text, page->out);
+	kp_put_markup(text, page);
 	fputs("</text>\n", page->out);
 }
 
@@ -208,9 +208,8 @@ static void draw_heading(const struct kp_series *series, struct kp_writer *page)
 
 int kp_plot_series(const struct kp_series *series, struct kp_writer *page, struct kp_error *err)
 {
-	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
-	if (kp_notes_of_series(&notes, series, err))
-		return -1;
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_series(series);
+	page->failed |= notes.failed;
 	int bottom = TOP + (int)series->wanted->event_count * PANEL_HEIGHT;
 	int height = bottom + (int)(notes.list.count + 1) * LINE_HEIGHT;
 	fprintf(page->out,
@@ -232,5 +231,5 @@ int kp_plot_series(const struct kp_series *series, struct kp_writer *page, struc
 	KP_EACH(note, &notes.list)
 		put_text(page, "plain", LEFT, bottom += LINE_HEIGHT, note->text);
 	fputs("</svg>\n", page->out);
-	return page->failed ? kp_no_memory(err) : 0;
+	return kp_writer_check(page, err);
 }

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "report/commands/summary_json.h"
+#include "report/summary_json.h"
 
 enum {
 	TIME,
@@ -27,11 +27,6 @@ struct table {
 	struct kp_column events[KP_MAX_EVENTS];
 	char *scaled; /* the text of the latest such cell; it has room for every name */
 };
-
-bool kp_format_streams(const struct kp_format *format)
-{
-	return format->write && format->write != kp_write_json;
-}
 
 bool kp_is_reading_column(const char *name)
 {
@@ -91,8 +86,8 @@ static struct json_object *summarise_event(const struct kp_series *series, size_
 	const struct kp_event *event = &series->wanted->events[index];
 	struct kp_count_delta total = kp_series_total(series, index);
 	struct kp_json json = kp_json_object();
-	kp_json_add(&json, "event", kp_json_text(event->name));
-	kp_json_add(&json, "unit", kp_json_text(kp_event_is_clock(event) ? "ns" : event->unit));
+	kp_json_add_text(&json, "event", event->name);
+	kp_json_add_text(&json, "unit", kp_event_is_clock(event) ? "ns" : event->unit);
 	kp_json_add_cell(&json, "total", count_cell(event, &total));
 	kp_json_add(&json, "running_percent",
 		    kp_json_decimal(100 * (1 - series->profile.events[index].multiplexed)));
@@ -103,35 +98,30 @@ static struct json_object *summarise(const void *source)
 {
 	const struct kp_series *series = ((const struct table *)source)->series;
 	const struct kp_clock *clock = series->options.clock;
-	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
-	struct kp_error ignored;
-	if (kp_notes_of_series(&notes, series, &ignored))
-		return NULL;
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_series(series);
 	struct kp_json events = kp_json_array();
 	for (size_t i = 0; i < series->wanted->event_count; i++)
 		kp_json_add(&events, NULL, summarise_event(series, i));
 
 	struct kp_json json = kp_summarise_run(&series->profile.run);
-	kp_json_add(&json, "interval_ms",
-		    kp_json_decimal(kp_milliseconds(series->options.interval)));
+	kp_json_add_ms(&json, "interval_ms", series->options.interval);
 	kp_json_add_cell(&json, "clock", kp_text_cell(clock ? clock->name : NULL));
-	kp_json_add(&json, "readings", json_object_new_uint64(series->readings));
-	kp_json_add(&json, "missed", json_object_new_uint64(series->missed));
-	kp_json_add(&json, "slowest_reading_ms",
-		    kp_json_decimal(kp_milliseconds(series->slowest_reading)));
+	kp_json_add_count(&json, "readings", series->readings);
+	kp_json_add_count(&json, "missed", series->missed);
+	kp_json_add_ms(&json, "slowest_reading_ms", series->slowest_reading);
 	kp_json_add(&json, "events", events.value);
 	kp_json_add(&json, "notes", kp_summarise_notes(&notes));
 	return json.value;
 }
 
-int kp_write_readings(const struct kp_series *series, const struct kp_format *format,
+int kp_write_readings(const struct kp_series *series, const struct kp_format *format, bool last,
 		      struct kp_writer *page, struct kp_error *err)
 {
-	if (!format->write)
+	if (kp_format_has(format, KP_FORMAT_PLOT))
 		return kp_plot_series(series, page, err);
-	if (format->for_people) {
+	if (kp_format_has(format, KP_FORMAT_HUMAN)) {
 		kp_write_readings_text(series, page);
-		return page->failed ? kp_no_memory(err) : 0;
+		return kp_writer_check(page, err);
 	}
 
 	char scaled[KP_MAX_EVENTS * KP_EVENT_NAME_SIZE];
@@ -141,9 +131,11 @@ int kp_write_readings(const struct kp_series *series, const struct kp_format *fo
 				   .source = &table,
 				   .cell = cell_at,
 				   .summarise = summarise,
-				   .continued = !kp_series_is_at_start(series) };
-	for (size_t i = 0; i < FIRST_EVENT; i++)
-		sheet->columns[sheet->column_count++] = &fixed_columns[i];
+				   .continued = !kp_series_is_at_start(series),
+				   .unfinished = !last,
+				   .earlier_rows = (series->readings - series->ticks.count) *
+						   series->cpus.count };
+	kp_rows_add_columns(sheet, fixed_columns, FIRST_EVENT);
 	for (size_t i = 0; i < series->wanted->event_count; i++) {
 		const struct kp_event *event = &series->wanted->events[i];
 		table.events[i] = (struct kp_column){ .name = event->name,
@@ -155,5 +147,5 @@ int kp_write_readings(const struct kp_series *series, const struct kp_format *fo
 		sheet->columns[sheet->column_count++] = &cpu_column;
 	if (series->may_be_scaled)
 		sheet->columns[sheet->column_count++] = &scaled_column;
-	return format->write(sheet, page, err);
+	return kp_write_rows(format, sheet, page, err);
 }

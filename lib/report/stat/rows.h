@@ -3,18 +3,14 @@
 #define KP_REPORT_STAT_ROWS_H
 
 #include "profile/data/series.h"
-#include "report/notes/notes.h"
-#include "report/output/format.h"
-
-/* True if the format can be written a few readings at a time. */
-bool kp_format_streams(const struct kp_format *format);
+#include "report/formats.h"
 
 /* True if a column other than an event's has this name. */
 bool kp_is_reading_column(const char *name);
 
 /* Writes the readings that the series holds now; before the first of all, the header. A format that
  * does not stream must be given them all at once. */
-int kp_write_readings(const struct kp_series *series, const struct kp_format *format,
+int kp_write_readings(const struct kp_series *series, const struct kp_format *format, bool last,
 		      struct kp_writer *page, struct kp_error *err);
 
 /* What ends the text format: the totals and the notes. */
@@ -23,8 +19,7 @@ int kp_write_totals(const struct kp_series *series, struct kp_writer *page, stru
 /* A panel for each event, of its rate against time. */
 int kp_plot_series(const struct kp_series *series, struct kp_writer *page, struct kp_error *err);
 
-int kp_notes_of_series(struct kp_notes *notes, const struct kp_series *series,
-		       struct kp_error *err);
+struct kp_notes kp_notes_of_series(const struct kp_series *series);
 
 /* A count as people see it, and its unit, which may be "". A clock's is milliseconds. */
 double kp_event_quantity(const struct kp_event *event, uint64_t count);

@@ -1,12 +1,6 @@
 /* A series for people: its rows, its totals and its notes. */
 #include <inttypes.h>
-#include <math.h>
 
-#include "base/macros.h"
-#include "base/text.h"
-#include "report/commands/report.h"
-#include "report/notes/event_notes.h"
-#include "report/output/shorten.h"
 #include "report/output/text_table.h"
 #include "report/query/event_ratios.h"
 #include "report/stat/rows.h"
@@ -15,6 +9,7 @@
 enum {
 	TIME_WIDTH = 11,
 	ABSOLUTE_TIME_WIDTH = 17,
+	CPU_WIDTH = 4,
 	COUNT_WIDTH = 15,
 };
 
@@ -60,64 +55,58 @@ static struct kp_number_text count_figure(const struct kp_event *event,
 	return figure;
 }
 
-/* Returns the width of an event's column, and writes its title if there is a page. */
-static int put_title(const struct kp_event *event, struct kp_writer *page)
+static void add_column(struct kp_text_table *grid, struct kp_text_column *columns,
+		       const char *title, size_t width)
 {
-	const char *unit = kp_event_unit(event);
-	char title[sizeof event->name + sizeof event->unit + sizeof " ()"];
-	snprintf(title, sizeof title, *unit ? "%s (%s)" : "%s", event->name, unit);
-	KP_AUTO_FREE char *safe = kp_escaped(title, KP_ESCAPE_CONTROLS);
-	int width = (int)kp_text_width(safe ?: "");
-	if (page)
-		fprintf(page->out, "  %*s%s", KP_MAX(COUNT_WIDTH - width, 0), "", safe ?: "");
-	return KP_MAX(width, (int)COUNT_WIDTH);
+	columns[grid->column_count] = (struct kp_text_column){ title, KP_COLUMN_NUMBER };
+	grid->widths[grid->column_count++] = width;
 }
 
-static int time_width(const struct kp_series *series)
+static void add_reading(struct kp_text_table *grid, const struct kp_series *series, size_t index,
+			size_t lane)
 {
-	return series->options.clock ? ABSOLUTE_TIME_WIDTH : TIME_WIDTH;
-}
-
-static void write_header(const struct kp_series *series, struct kp_writer *page)
-{
-	const char *strong = kp_writer_style(page, KP_STYLE_STRONG);
-	kp_write_title(&series->profile.run, page);
-	if (!series->options.interval)
-		return;
-	fprintf(page->out, "\n%s%*s  %*s  Missed%s", strong ?: "", time_width(series), "Time",
-		TIME_WIDTH, "Interval", series->options.per_cpu ? "   CPU" : "");
+	const struct kp_tick *tick = &series->ticks.items[index];
+	const struct kp_count_delta *counts = kp_series_counts(series, index, lane);
+	kp_text_table_number(grid, kp_format_cell(kp_decimal_cell(tick->time / KP_MICROSECOND, 6)));
+	kp_text_table_number(grid,
+			     kp_format_cell(kp_decimal_cell(tick->length / KP_MICROSECOND, 6)));
+	kp_text_table_number(grid, kp_format_cell(kp_number_cell(KP_CELL_COUNT, tick->missed)));
+	if (series->options.per_cpu)
+		kp_text_table_printf(grid, "%" PRIu32, series->cpus.items[lane]);
 	for (size_t i = 0; i < series->wanted->event_count; i++)
-		put_title(&series->wanted->events[i], page);
-	fprintf(page->out, "%s\n", strong ? KP_STYLE_RESET : "");
+		kp_text_table_number(grid, count_figure(&series->wanted->events[i], &counts[i]));
+	kp_text_table_end_row(grid);
 }
 
 void kp_write_readings_text(const struct kp_series *series, struct kp_writer *page)
 {
-	const struct kp_sampling *wanted = series->wanted;
-	if (kp_series_is_at_start(series))
-		write_header(series, page);
-	int widths[KP_MAX_EVENTS];
-	for (size_t i = 0; i < wanted->event_count; i++)
-		widths[i] = put_title(&wanted->events[i], NULL);
+	bool first = kp_series_is_at_start(series);
+	if (first)
+		kp_write_title(&series->profile.run, page);
+	if (!series->options.interval)
+		return;
 
-	size_t rows = series->options.interval ? series->ticks.count * series->cpus.count : 0;
-	for (size_t row = 0; row < rows; row++) {
-		size_t lane = row % series->cpus.count;
-		const struct kp_tick *tick = &series->ticks.items[row / series->cpus.count];
-		const struct kp_count_delta *counts =
-			kp_series_counts(series, row / series->cpus.count, lane);
-		fprintf(page->out, "%*s  %*s  %6" PRIu64, time_width(series),
-			kp_format_cell(kp_decimal_cell(tick->time / KP_MICROSECOND, 6)).text,
-			TIME_WIDTH,
-			kp_format_cell(kp_decimal_cell(tick->length / KP_MICROSECOND, 6)).text,
-			tick->missed);
-		if (series->options.per_cpu)
-			fprintf(page->out, "  %4" PRIu32, series->cpus.items[lane]);
-		for (size_t i = 0; i < wanted->event_count; i++)
-			fprintf(page->out, "  %*s", widths[i],
-				count_figure(&wanted->events[i], &counts[i]).text);
-		fputc('\n', page->out);
+	struct kp_text_column columns[KP_MAX_COLUMNS];
+	struct kp_text_table grid = { page, columns, .untitled = !first };
+	add_column(&grid, columns, "Time",
+		   series->options.clock ? ABSOLUTE_TIME_WIDTH : TIME_WIDTH);
+	add_column(&grid, columns, "Interval", TIME_WIDTH);
+	add_column(&grid, columns, "Missed", 0);
+	if (series->options.per_cpu)
+		add_column(&grid, columns, "CPU", CPU_WIDTH);
+	const struct kp_event *event = series->wanted->events;
+	char titles[KP_MAX_EVENTS][sizeof event->name + sizeof event->unit + sizeof " ()"];
+	for (size_t i = 0; i < series->wanted->event_count; i++, event++) {
+		const char *unit = kp_event_unit(event);
+		snprintf(titles[i], sizeof titles[i], *unit ? "%s (%s)" : "%s", event->name, unit);
+		add_column(&grid, columns, titles[i], COUNT_WIDTH);
 	}
+
+	fputs(first ? "\n" : "", page->out);
+	kp_text_table_stream(&grid, KP_STYLE_STRONG);
+	for (size_t row = 0; row < series->ticks.count * series->cpus.count; row++)
+		add_reading(&grid, series, row / series->cpus.count, row % series->cpus.count);
+	kp_text_table_finish(&grid);
 }
 
 static void add_total(struct kp_text_table *grid, const struct kp_series *series, size_t index,
@@ -126,11 +115,11 @@ static void add_total(struct kp_text_table *grid, const struct kp_series *series
 	const struct kp_event *event = &series->wanted->events[index];
 	double pace = kp_event_count_rate(event, total->value, series->profile.run.duration);
 	kp_text_table_number(grid, count_figure(event, total));
-	kp_text_table_printf(grid, "%s", kp_event_unit(event));
+	kp_text_table_text(grid, kp_event_unit(event));
 	if (!total->known)
 		return;
 	kp_text_table_number(grid, kp_format_fixed(pace, pace < 1000 ? 3 : 0));
-	kp_text_table_printf(grid, "%s", kp_event_count_rate_unit(event).text);
+	kp_text_table_text(grid, kp_event_count_rate_unit(event).text);
 }
 
 static void add_ratio(struct kp_text_table *grid, const struct kp_series *series, size_t index)
@@ -153,17 +142,16 @@ static void add_ratio(struct kp_text_table *grid, const struct kp_series *series
 
 static void write_event_totals(const struct kp_series *series, struct kp_writer *page)
 {
-	static const struct kp_text_table_column columns[] = {
-		{ "Event", KP_COLUMN_NAME, false }, { "Total", KP_COLUMN_NUMBER, false },
-		{ "", KP_COLUMN_LABEL, false },     { "Rate", KP_COLUMN_NUMBER, false },
-		{ "", KP_COLUMN_LABEL, false },     { "", KP_COLUMN_LABEL, true },
+	static const struct kp_text_column columns[] = {
+		{ "Event", KP_COLUMN_NAME }, { "Total", KP_COLUMN_NUMBER },
+		{ "", KP_COLUMN_LABEL },     { "Rate", KP_COLUMN_NUMBER },
+		{ "", KP_COLUMN_LABEL },     { "", KP_COLUMN_LABEL | KP_COLUMN_MINOR },
 	};
 	size_t events = series->wanted->event_count;
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
 	for (size_t i = 0; i < events; i++) {
 		struct kp_count_delta total = kp_series_total(series, i);
-		kp_text_table_printf(&grid, "%s", series->wanted->events[i].name);
+		kp_text_table_text(&grid, series->wanted->events[i].name);
 		add_total(&grid, series, i, &total);
 		add_ratio(&grid, series, i);
 		kp_text_table_end_row(&grid);
@@ -184,65 +172,60 @@ static void write_event_totals(const struct kp_series *series, struct kp_writer 
 int kp_write_totals(const struct kp_series *series, struct kp_writer *page, struct kp_error *err)
 {
 	const struct kp_run *run = &series->profile.run;
-	KP_AUTO(kp_notes_deinit) struct kp_notes notes;
-	if (kp_notes_of_series(&notes, series, err))
-		return -1;
+	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_series(series);
 	if (series->options.interval)
-		kp_writer_section(page, "Totals: %s, %s, %s reading%s", run->target,
+		kp_writer_section(page, "Totals: %s, %s, %s", run->target,
 				  kp_format_time(run->duration).text,
-				  kp_format_count((double)series->readings).text,
-				  kp_plural(series->readings));
+				  kp_counted(series->readings, "reading").text);
 	else
 		kp_writer_section(page, "Totals: %s, %s", run->target,
 				  kp_format_time(run->duration).text);
 	kp_write_notes(&notes, true, page);
 	write_event_totals(series, page);
 	kp_write_notes(&notes, false, page);
-	return page->failed ? kp_no_memory(err) : 0;
+	return kp_writer_check(page, err);
 }
 
 static void note_gaps(struct kp_notes *notes, const struct kp_series_gaps *gaps)
 {
-	const struct kp_note urgent = { .urgent = true };
 	if (gaps->kernel_mode_denied)
-		kp_notes_add(notes,
-			     (struct kp_note){ .advice = gaps->others_denied ? NULL : gaps->remedy,
-					       .urgent = true },
-			     "This user may not count kernel mode, so events there are left out, "
-			     "such as all context switches. Clocks still cover both modes.");
+		kp_notes_alert(notes, gaps->others_denied ? NULL : gaps->remedy,
+			       "This user may not count kernel mode, so events there are left out, "
+			       "such as all context switches. Clocks still cover both modes.");
 	if (gaps->others_denied)
-		kp_notes_add(notes, (struct kp_note){ .advice = gaps->remedy, .urgent = true },
-			     "Some processes were not counted: they belong to other users, or "
-			     "descriptors ran out.");
+		kp_notes_alert(notes, gaps->remedy,
+			       "Some processes were not counted: they belong to other users, or "
+			       "descriptors ran out.");
 	if (gaps->name_not_found)
-		kp_notes_add(notes, urgent, "No process of that name was found.");
+		kp_notes_alert(notes, NULL, "No process of that name was found.");
 	if (gaps->threads_missed)
-		kp_notes_add(notes, urgent,
-			     "Threads started faster than counters could be given to them, and "
-			     "some may not have been counted.");
+		kp_notes_alert(notes, NULL,
+			       "Threads started faster than counters could be given to them, and "
+			       "some may not have been counted.");
 	if (gaps->cannot_rescan)
-		kp_notes_add(notes, urgent,
-			     "Before Linux 5.13, only the processes that were running at the start "
-			     "are counted, with all that they start.");
+		kp_notes_alert(
+			notes, NULL,
+			"Before Linux 5.13, only the processes that were running at the start "
+			"are counted, with all that they start.");
 	if (gaps->cpus_changed)
-		kp_notes_add(notes, urgent,
-			     "CPUs went offline or came online, and were not counted after that.");
+		kp_notes_alert(
+			notes, NULL,
+			"CPUs went offline or came online, and were not counted after that.");
 	if (gaps->late_processes)
-		kp_notes_add(notes, (struct kp_note){ 0 },
+		kp_notes_add(notes, NULL,
 			     "%" PRIu32 " process%s began during the run, and counted only once "
 			     "found. Briefer ones may have been missed.",
 			     gaps->late_processes, gaps->late_processes == 1 ? "" : "es");
 }
 
-int kp_notes_of_series(struct kp_notes *notes, const struct kp_series *series, struct kp_error *err)
+struct kp_notes kp_notes_of_series(const struct kp_series *series)
 {
 	const struct kp_sampling *wanted = series->wanted;
-	const struct kp_note plain = { 0 };
-	*notes = (struct kp_notes){ 0 };
-	note_gaps(notes, &series->gaps);
+	struct kp_notes notes = { 0 };
+	note_gaps(&notes, &series->gaps);
 	if (series->missed)
 		kp_notes_add(
-			notes, plain,
+			&notes, NULL,
 			"%s of %s ticks were missed; the reading after a gap holds its counts.",
 			kp_format_count((double)series->missed).text,
 			kp_format_count((double)(series->missed + series->readings)).text);
@@ -250,14 +233,14 @@ int kp_notes_of_series(struct kp_notes *notes, const struct kp_series *series, s
 		const struct kp_event *event = &wanted->events[i];
 		bool one_mode = !wanted->user_mode || !wanted->kernel_mode ||
 				event->attr.exclude_user || event->attr.exclude_kernel;
-		kp_notes_on_counter(notes, &series->profile, i);
+		kp_notes_on_counter(&notes, &series->profile, i);
 		if (kp_event_is_of_machine(event) && series->narrowed)
-			kp_notes_add(notes, plain, "%s is of the whole machine, not of the target.",
+			kp_notes_add(&notes, NULL, "%s is of the whole machine, not of the target.",
 				     event->name);
 		else if (kp_event_is_clock(event) && one_mode)
-			kp_notes_add(notes, plain,
+			kp_notes_add(&notes, NULL,
 				     "%s covers both modes: the kernel cannot count it in one.",
 				     event->name);
 	}
-	return notes->failed ? kp_no_memory(err) : 0;
+	return notes;
 }

@@ -59,9 +59,8 @@ static void put_row(const struct annotator *annotator, const char *margin, struc
 		    enum kp_style tone, const char *text)
 {
 	struct kp_writer *page = annotator->page;
-	fprintf(page->out, "%*s", (int)kp_sub_sat(margin_width(annotator), kp_text_width(margin)),
-		"");
-	put_toned(page, *margin ? tone : KP_STYLE_PLAIN, margin, SIZE_MAX);
+	size_t blanks = kp_sub_sat(margin_width(annotator), kp_text_width(margin));
+	kp_writer_put(page, *margin ? tone : KP_STYLE_PLAIN, blanks, margin, strlen(margin));
 	fprintf(page->out, "  %s", gutter.text);
 	put_toned(page, tone, text, room_beside(annotator, gutter));
 }
@@ -129,13 +128,10 @@ static void put_instruction(struct annotator *annotator, uint32_t index)
 	struct kp_gutter gutter = kp_gutter_beside(&annotator->lanes, index);
 	size_t room = room_beside(annotator, gutter);
 	bool comments = listed->target && !listed->shows_target;
-	char *raw;
-	KP_AUTO_FREE char *owned =
-		asprintf(&raw, "  %s%s%s", listed->size ? listed->text : "?",
-			 comments ? "  ; " : "", comments ? listed->target : "") < 0
-			? NULL
-			: raw;
-	KP_AUTO_FREE char *text = owned ? kp_escaped(owned, KP_ESCAPE_CONTROLS) : NULL;
+	KP_AUTO_FREE char *raw =
+		kp_writer_format(annotator->page, "  %s%s%s", listed->size ? listed->text : "?",
+				 comments ? "  ; " : "", comments ? listed->target : "");
+	KP_AUTO_FREE char *text = kp_escaped(raw ?: "", KP_ESCAPE_CONTROLS);
 	annotator->page->failed |= !text;
 	if (!text)
 		return;
@@ -151,10 +147,9 @@ static void put_instruction(struct annotator *annotator, uint32_t index)
 		kp_percent(listed->value.weight, annotator->listing->value.weight) >= HOT_PERCENT;
 	put_row(annotator, figures(annotator, listed->value, kp_format_cell(address).text).text,
 		gutter, hot ? KP_STYLE_STRONG : KP_STYLE_PLAIN, text);
-	if (beside) {
-		fprintf(annotator->page->out, "%*s", (int)(left - kp_text_width(place)), "");
-		put_toned(annotator->page, KP_STYLE_BAR, place, left);
-	}
+	if (beside)
+		kp_writer_put(annotator->page, KP_STYLE_BAR, left - kp_text_width(place), place,
+			      strlen(place));
 	fputc('\n', annotator->page->out);
 }
 
@@ -214,7 +209,6 @@ static void put_instructions(struct annotator *annotator)
 /* Says which source files are there but are not shown, or may no longer match. */
 static void put_source_caveats(struct annotator *annotator)
 {
-	static const struct kp_paragraph layout = { KP_STYLE_WARNING, 0, 2 };
 	const struct kp_listing *listing = annotator->listing;
 	KP_EACH(listed, &listing->instructions) {
 		size_t known = annotator->sources.files.count;
@@ -226,43 +220,38 @@ static void put_source_caveats(struct annotator *annotator)
 		if (!file || annotator->sources.files.count == known)
 			continue;
 		if (file->withheld)
-			kp_writer_paragraph(annotator->page, layout,
-					    "%s is not shown, as it is private: see kprof-zoom(7).",
-					    file->path);
+			kp_writer_line(annotator->page, KP_STYLE_WARNING,
+				       "%s is not shown, as it is private: see kprof-zoom(7).",
+				       file->path);
 		else if (file->text && annotator->profile->run.started &&
 			 file->modified > annotator->profile->run.started)
-			kp_writer_paragraph(
-				annotator->page, layout,
-				"%s has changed since the run, so its lines may not match.",
-				file->path);
+			kp_writer_line(annotator->page, KP_STYLE_WARNING,
+				       "%s has changed since the run, so its lines may not match.",
+				       file->path);
 	}
 }
 
 static void put_heading(struct annotator *annotator, const struct kp_section *section)
 {
-	static const struct kp_paragraph hanging = { KP_STYLE_PLAIN, 0, 2 };
 	const struct kp_listing *listing = annotator->listing;
 	const struct kp_function *function = listing->function;
-	kp_writer_section(
-		annotator->page, "%s in %s: %s hit%s, %s; %s bytes", function->name,
-		listing->module->name, kp_format_count((double)listing->value.hits).text,
-		kp_plural(listing->value.hits),
-		kp_format_percent(kp_percent(listing->value.weight,
-					     section->view->totals[section->event].weight))
-			.text,
-		kp_format_count((double)(function->end - function->start)).text);
+	uint64_t whole = section->view->totals[section->event].weight;
+	kp_writer_section(annotator->page, "%s in %s: %s, %s; %s bytes", function->name,
+			  listing->module->name, kp_counted(listing->value.hits, "hit").text,
+			  kp_format_percent(kp_percent(listing->value.weight, whole)).text,
+			  kp_format_count((double)(function->end - function->start)).text);
 	if (listing->problem)
-		kp_writer_paragraph(annotator->page, hanging,
-				    "There are no instructions to show: %s.", listing->problem);
+		kp_writer_line(annotator->page, KP_STYLE_PLAIN,
+			       "There are no instructions to show: %s.", listing->problem);
 	const struct kp_loop *loop = kp_hottest_loop(listing);
 	double share = loop ? kp_percent(loop->value.weight, listing->value.weight) : 0;
 	if (loop && share >= HOT_PERCENT)
-		kp_writer_paragraph(annotator->page, hanging,
-				    "Hottest loop: 0x%" PRIx64 " to 0x%" PRIx64
-				    ", with %s of these hits",
-				    listing->instructions.items[loop->first].address,
-				    listing->instructions.items[loop->last].address,
-				    kp_format_percent(share).text);
+		kp_writer_line(annotator->page, KP_STYLE_PLAIN,
+			       "Hottest loop: 0x%" PRIx64 " to 0x%" PRIx64
+			       ", with %s of these hits",
+			       listing->instructions.items[loop->first].address,
+			       listing->instructions.items[loop->last].address,
+			       kp_format_percent(share).text);
 	put_source_caveats(annotator);
 }
 
@@ -291,8 +280,7 @@ void kp_write_annotations(const struct kp_section *section, const kp_function_in
 	}
 	kp_source_texts_deinit(&annotator.sources);
 	if (listings.list.count)
-		kp_writer_paragraph(section->page, (struct kp_paragraph){ KP_STYLE_FAINT, 0, 2 },
-				    "%s", kp_skid_explanation);
+		kp_writer_line(section->page, KP_STYLE_FAINT, "%s", kp_skid_explanation);
 }
 
 void kp_write_hottest_annotations(const struct kp_section *section)

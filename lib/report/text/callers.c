@@ -1,6 +1,5 @@
 /* The sections that stacks add: who calls the hottest functions, and by which paths. */
 #include "base/containers/hash.h"
-#include "base/macros.h"
 #include "base/text.h"
 #include "report/output/shorten.h"
 #include "report/text/section.h"
@@ -61,13 +60,11 @@ static void add_line(const struct kp_section *section, struct kp_text_table *gri
 		     const struct kp_group *row, const char *lead)
 {
 	bool is_head = !*lead;
-	kp_text_table_number(grid,
-			     kp_format_count((double)(is_head ? row->inclusive : row->value).hits));
-	kp_text_table_number(grid,
-			     kp_format_percent(is_head ? row->inclusive_percent : row->percent));
-	kp_text_table_printf(grid, "%s", kp_section_module_label(section, row->bin).text);
+	kp_text_table_count(grid, (is_head ? row->inclusive : row->value).hits);
+	kp_text_table_percent(grid, is_head ? row->inclusive_percent : row->percent);
+	kp_text_table_text(grid, kp_section_module_label(section, row->bin).text);
 	kp_text_table_printf(grid, "%s%s%s", lead, kp_view_function_name(section->view, row->bin),
-			     kp_section_doubt(section, row->bin));
+			     kp_view_assumed_suffix(section->view, row->bin));
 }
 
 static void add_neighbours(const struct kp_section *section, struct kp_text_table *grid,
@@ -83,11 +80,11 @@ static void add_neighbours(const struct kp_section *section, struct kp_text_tabl
 
 static void write_neighbours(const struct kp_section *section)
 {
-	static const struct kp_text_table_column columns[] = {
-		{ "Hits", KP_COLUMN_NUMBER, false },
-		{ "Inclusive", KP_COLUMN_NUMBER, false },
-		{ "Module", KP_COLUMN_NAME, false },
-		{ "Function", KP_COLUMN_NAME, false },
+	static const struct kp_text_column columns[] = {
+		{ "Hits", KP_COLUMN_NUMBER },
+		{ "Inclusive", KP_COLUMN_NUMBER },
+		{ "Module", KP_COLUMN_NAME },
+		{ "Function", KP_COLUMN_NAME },
 	};
 	KP_AUTO(kp_groups_deinit) struct kp_groups table;
 	kp_section_groups(section, "function",
@@ -96,8 +93,7 @@ static void write_neighbours(const struct kp_section *section)
 		return;
 	kp_writer_section(section->page, "Callers (<) and callees (>) of the hottest functions");
 
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, section->page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
 	for (size_t i = 0; i < table.rows.count && i < MOST_FUNCTIONS; i++) {
 		const struct kp_group *row = &table.rows.items[i];
 		if (i && row->percent < least_percent)
@@ -164,7 +160,7 @@ static char *describe_path(const struct kp_section *section, const struct kp_bin
 		fputs(i ? " < " : "", out);
 		kp_put_shortened(kp_view_function_name(section->view, &path.steps[i]),
 				 kp_shorten_name, LONGEST_NAME, out);
-		fputs(kp_section_doubt(section, &path.steps[i]), out);
+		fputs(kp_view_assumed_suffix(section->view, &path.steps[i]), out);
 		fputs(path.skips_after[i] ? " < ..." : "", out);
 	}
 	return kp_finish_text(out, &text);
@@ -172,17 +168,10 @@ static char *describe_path(const struct kp_section *section, const struct kp_bin
 
 static void write_paths(const struct kp_section *section)
 {
-	static const struct kp_field path_field = { { "path", KP_CELL_TEXT, false },
-						    path_cell,
-						    path_identity };
-	struct kp_selection busy = { .test = kp_is_busy,
-				     .one_event = true,
-				     .event = section->event };
-	struct kp_error ignored;
+	static const struct kp_field path_field = { .cell = path_cell, .identity = path_identity };
 	KP_AUTO(kp_groups_deinit) struct kp_groups table;
-	section->page->failed |=
-		kp_groups_init(&table, section->view, &(struct kp_grouping){ { &path_field }, 1 },
-			       busy, &ignored) != 0;
+	kp_section_groups_by(section, &(struct kp_grouping){ { &path_field }, 1 },
+			     (struct kp_selection){ .test = kp_is_busy }, &table);
 	kp_groups_limit(&table, USUAL_PATHS);
 	if (table.rows.count)
 		kp_writer_section(section->page, "Hottest paths, from the inside out");

@@ -54,8 +54,7 @@ static void put_hint(const struct kp_profile *profile, const struct kp_bin *bin,
 		put_list(clues, KP_CLUE_BEFORE, "; lies before ", out);
 		return;
 	}
-	fprintf(out, "\n%s byte%s after ", kp_format_count((double)neighbour->number).text,
-		kp_plural(neighbour->number));
+	fprintf(out, "\n%s after ", kp_counted(neighbour->number, "byte").text);
 	kp_put_shortened(neighbour->text, kp_shorten_name, LONGEST_NAME, out);
 	fputs(", which nearest-name profilers blame", out);
 	if (!has_hits(profile, kp_bin_site(profile, bin)->module, neighbour->text))

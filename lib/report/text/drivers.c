@@ -1,4 +1,5 @@
 /* The section of the text report that says whom kernel time was spent for, and in which process. */
+#include "base/containers/hash.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "report/text/section.h"
@@ -12,14 +13,6 @@ enum {
 	/* Of a driver's hits, for a context or a further process to be listed. */
 	WORTH_LISTING_PERCENT = 5,
 };
-
-/* A driver's weight in all the processes of one name. */
-struct host {
-	const char *name;
-	uint64_t weight;
-};
-
-typedef KP_VEC(struct host) hosts;
 
 struct label {
 	const char *name, *mark;
@@ -48,14 +41,9 @@ static void condense(const struct kp_section *section, kp_bin_list *bins)
 			!kp_vec_push(bins, (struct kp_bin){ row->bin->key, row->value });
 }
 
-static void split_driver(const struct kp_section *section, const kp_bin_list *bins,
-			 const struct kp_group *row, const char *key, struct kp_groups *table)
+static struct kp_selection select_driver(const kp_bin_list *bins, const struct kp_group *driver)
 {
-	kp_section_groups(section, key,
-			  (struct kp_selection){ .test = has_driver,
-						 .context = &row->bin->key.driver,
-						 .bins = bins },
-			  table);
+	return (struct kp_selection){ has_driver, &driver->bin->key.driver, .bins = bins };
 }
 
 static bool is_worth_listing(uint64_t weight, const struct kp_group *driver)
@@ -67,7 +55,7 @@ static void add_contexts(const struct kp_section *section, struct kp_text_table 
 			 const kp_bin_list *bins, const struct kp_group *driver)
 {
 	KP_AUTO(kp_groups_deinit) struct kp_groups contexts;
-	split_driver(section, bins, driver, "context", &contexts);
+	kp_section_groups(section, "context", select_driver(bins, driver), &contexts);
 	char text[sizeof "kernel, softirq, irq"] = "";
 	KP_EACH(row, &contexts.rows) {
 		size_t used = strlen(text);
@@ -75,47 +63,26 @@ static void add_contexts(const struct kp_section *section, struct kp_text_table 
 			snprintf(text + used, sizeof text - used, "%s%s", used ? ", " : "",
 				 kp_context_name(row->bin->key.context));
 	}
-	kp_text_table_printf(grid, "%s", text);
+	kp_text_table_text(grid, text);
 }
 
-static int by_name(const void *a, const void *b)
+static struct kp_cell comm_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
-	return strcmp(((const struct host *)a)->name, ((const struct host *)b)->name);
+	const char *name = kp_view_task_name(&view->profile->catalog.processes, bin->key.process);
+	return (struct kp_cell){ KP_CELL_TEXT, .text = name };
 }
 
-static int by_weight(const void *first, const void *second)
+static uint64_t comm_identity(const struct kp_view *view, const struct kp_bin *bin)
 {
-	const struct host *a = first;
-	const struct host *b = second;
-	return KP_COMPARE(b->weight, a->weight) ?: by_name(a, b);
+	uint64_t hash = 0;
+	for (const char *at = comm_cell(view, bin).text; *at; at++)
+		hash = kp_hash_mix(hash, (unsigned char)*at);
+	return hash;
 }
 
-/* A server's many workers have one name, and are one answer. */
-static void find_hosts(const struct kp_section *section, const kp_bin_list *bins,
-		       const struct kp_group *driver, hosts *list)
-{
-	const kp_task_list *names = &section->view->profile->catalog.processes;
-	KP_AUTO(kp_groups_deinit) struct kp_groups processes;
-	split_driver(section, bins, driver, "process", &processes);
-	KP_EACH(row, &processes.rows) {
-		struct host host = { kp_view_task_name(names, row->bin->key.process),
-				     row->value.weight };
-		section->page->failed |= !kp_vec_push(list, host);
-	}
-	kp_vec_sort(list, by_name);
-	size_t kept = 0;
-	KP_EACH(host, list) {
-		if (kept && by_name(&list->items[kept - 1], host) == 0)
-			list->items[kept - 1].weight += host->weight;
-		else
-			list->items[kept++] = *host;
-	}
-	list->count = kept;
-	kp_vec_sort(list, by_weight);
-}
-
-/* Lists as many as fit, since a name that has been shortened is of little use. */
-static char *describe_hosts(const hosts *list, const struct kp_group *driver, size_t room)
+/* Lists as many comms as fit, since a shortened comm is of little use. */
+static char *describe_comms(const struct kp_groups *comms, const struct kp_group *driver,
+			    size_t room)
 {
 	char *text;
 	size_t size;
@@ -123,27 +90,32 @@ static char *describe_hosts(const hosts *list, const struct kp_group *driver, si
 	if (!out)
 		return NULL;
 	size_t listed = 0;
-	KP_EACH(host, list) {
-		size_t width = (size_t)ftell(out) + strlen(host->name) + strlen(",  50%, +10");
-		if (listed && (width > room || !is_worth_listing(host->weight, driver)))
+	KP_EACH(row, &comms->rows) {
+		const char *name = comm_cell(comms->view, row->bin).text;
+		size_t width = (size_t)ftell(out) + strlen(name) + strlen(",  50%, +10");
+		if (listed && (width > room || !is_worth_listing(row->value.weight, driver)))
 			break;
-		fprintf(out, "%s%s", listed++ ? ", " : "", host->name);
-		if (list->count > 1)
-			fprintf(out, " %.0f%%", kp_percent(host->weight, driver->value.weight));
+		fprintf(out, "%s%s", listed++ ? ", " : "", name);
+		if (comms->rows.count > 1)
+			fprintf(out, " %.0f%%",
+				kp_percent(row->value.weight, driver->value.weight));
 	}
-	if (listed < list->count)
-		fprintf(out, ", +%zu", list->count - listed);
+	if (listed < comms->rows.count)
+		fprintf(out, ", +%zu", comms->rows.count - listed);
 	return kp_finish_text(out, &text);
 }
 
+/* Processes are grouped by comm, so that a server's many workers count as one. */
 static void add_processes(const struct kp_section *section, struct kp_text_table *grid,
 			  const kp_bin_list *bins, const struct kp_group *driver, size_t room)
 {
-	KP_AUTO_VEC hosts list = { 0 };
-	find_hosts(section, bins, driver, &list);
-	KP_AUTO_FREE char *text = describe_hosts(&list, driver, room);
+	static const struct kp_field comm_field = { .cell = comm_cell, .identity = comm_identity };
+	KP_AUTO(kp_groups_deinit) struct kp_groups comms;
+	kp_section_groups_by(section, &(struct kp_grouping){ { &comm_field }, 1 },
+			     select_driver(bins, driver), &comms);
+	KP_AUTO_FREE char *text = describe_comms(&comms, driver, room);
 	section->page->failed |= !text;
-	kp_text_table_printf(grid, "%s", text ?: "");
+	kp_text_table_text(grid, text ?: "");
 }
 
 static struct label label_of(const struct kp_view *view, const struct kp_bin *bin)
@@ -165,10 +137,10 @@ static size_t room_for_processes(const struct kp_section *section, const struct 
 
 void kp_write_drivers(const struct kp_section *section)
 {
-	static const struct kp_text_table_column columns[] = {
-		{ "Driver", KP_COLUMN_NAME, false },  { "Hits", KP_COLUMN_NUMBER, false },
-		{ "Total", KP_COLUMN_NUMBER, false }, { "Context", KP_COLUMN_LABEL, false },
-		{ "Ran in", KP_COLUMN_NAME, false },
+	static const struct kp_text_column columns[] = {
+		{ "Driver", KP_COLUMN_NAME },  { "Hits", KP_COLUMN_NUMBER },
+		{ "Total", KP_COLUMN_NUMBER }, { "Context", KP_COLUMN_LABEL },
+		{ "Ran in", KP_COLUMN_NAME },
 	};
 	KP_AUTO_VEC kp_bin_list bins = { 0 };
 	condense(section, &bins);
@@ -180,8 +152,7 @@ void kp_write_drivers(const struct kp_section *section)
 
 	kp_writer_section(section->page,
 			  "Kernel mode, by the driver or subsystem that asked for it");
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, section->page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
 	KP_EACH_GROUP(row, &table) {
 		if (row->bin) {
 			struct label label = label_of(section->view, row->bin);
@@ -189,8 +160,8 @@ void kp_write_drivers(const struct kp_section *section)
 		} else {
 			kp_text_table_printf(&grid, "(%zu more)", table.rest_count);
 		}
-		kp_text_table_number(&grid, kp_format_count((double)row->value.hits));
-		kp_text_table_number(&grid, kp_format_percent(row->percent));
+		kp_text_table_count(&grid, row->value.hits);
+		kp_text_table_percent(&grid, row->percent);
 		if (row->bin) {
 			add_contexts(section, &grid, &bins, row);
 			add_processes(section, &grid, &bins, row,

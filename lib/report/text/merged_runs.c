@@ -1,8 +1,5 @@
-#include "report/text/merged_runs.h"
-
-#include "base/macros.h"
-#include "report/commands/summary_json.h"
-#include "report/output/text_table.h"
+/* merged_runs.c - the section that lists the runs of a merged profile, and the hits of each. */
+#include "report/text/section.h"
 
 enum {
 	USUAL_RUNS_LISTED = 10
@@ -10,7 +7,6 @@ enum {
 
 struct share {
 	const struct kp_run *run;
-	uint64_t all_hits;
 	uint64_t hits, weight, kernel_weight; /* of the first event */
 };
 
@@ -24,12 +20,9 @@ static bool count(const struct kp_view *view, shares *list)
 			return false;
 	}
 	KP_EACH(bin, &view->profile->bins) {
-		if (!kp_view_has_bin(view, bin) || bin->key.run >= list->count)
+		if (!kp_view_has_bin(view, bin) || bin->key.event || bin->key.run >= list->count)
 			continue;
 		struct share *share = &list->items[bin->key.run];
-		share->all_hits += bin->value.hits;
-		if (bin->key.event)
-			continue;
 		uint64_t weight = bin->value.weight;
 		share->hits += bin->value.hits;
 		share->weight += weight;
@@ -47,11 +40,11 @@ static int by_weight(const void *first, const void *second)
 
 void kp_write_runs(const struct kp_view *view, struct kp_writer *page)
 {
-	static const struct kp_text_table_column columns[] = {
-		{ "Host", KP_COLUMN_NAME, false },    { "Linux", KP_COLUMN_NAME, true },
-		{ "CPUs", KP_COLUMN_NUMBER, false },  { "Started", KP_COLUMN_LABEL, false },
-		{ "Time", KP_COLUMN_NUMBER, false },  { "Hits", KP_COLUMN_NUMBER, false },
-		{ "Total", KP_COLUMN_NUMBER, false }, { "Kernel", KP_COLUMN_NUMBER, false },
+	static const struct kp_text_column columns[] = {
+		{ "Host", KP_COLUMN_NAME },    { "Linux", KP_COLUMN_NAME | KP_COLUMN_MINOR },
+		{ "CPUs", KP_COLUMN_NUMBER },  { "Started", KP_COLUMN_LABEL },
+		{ "Time", KP_COLUMN_NUMBER },  { "Hits", KP_COLUMN_NUMBER },
+		{ "Total", KP_COLUMN_NUMBER }, { "Kernel", KP_COLUMN_NUMBER },
 	};
 	KP_AUTO_VEC shares list = { 0 };
 	page->failed |= !count(view, &list);
@@ -60,21 +53,18 @@ void kp_write_runs(const struct kp_view *view, struct kp_writer *page)
 	kp_vec_sort(&list, by_weight);
 	size_t listed = KP_MIN(list.count, view->options->top ?: USUAL_RUNS_LISTED);
 
-	struct kp_text_table grid;
+	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
 	fputc('\n', page->out);
-	kp_text_table_init(&grid, page, columns, KP_COUNT(columns));
 	uint64_t whole = view->totals[0].weight;
 	for (const struct share *share = list.items; share < list.items + listed; share++) {
-		kp_text_table_printf(&grid, "%s",
-				     *share->run->host ? share->run->host : KP_UNKNOWN);
-		kp_text_table_printf(&grid, "%s", share->run->kernel);
-		kp_text_table_number(&grid, kp_format_count(share->run->cpu_count));
+		kp_text_table_text(&grid, *share->run->host ? share->run->host : KP_UNKNOWN);
+		kp_text_table_text(&grid, share->run->kernel);
+		kp_text_table_count(&grid, share->run->cpu_count);
 		kp_text_table_number(&grid, kp_format_date(share->run->started));
 		kp_text_table_number(&grid, kp_format_time(share->run->duration));
-		kp_text_table_number(&grid, kp_format_count((double)share->hits));
-		kp_text_table_number(&grid, kp_format_percent(kp_percent(share->weight, whole)));
-		kp_text_table_number(&grid,
-				     kp_format_percent(kp_percent(share->kernel_weight, whole)));
+		kp_text_table_count(&grid, share->hits);
+		kp_text_table_percent(&grid, kp_percent(share->weight, whole));
+		kp_text_table_percent(&grid, kp_percent(share->kernel_weight, whole));
 	}
 	if (listed < list.count) {
 		kp_text_table_printf(&grid, "(%zu more)", list.count - listed);
@@ -84,18 +74,4 @@ void kp_write_runs(const struct kp_view *view, struct kp_writer *page)
 	if (view->profile->event_count > 1)
 		kp_writer_paragraph(page, (struct kp_paragraph){ 0 }, "These hits are of %s.",
 				    view->profile->events[0].name);
-}
-
-struct json_object *kp_summarise_runs(const struct kp_view *view)
-{
-	KP_AUTO_VEC shares list = { 0 };
-	if (!count(view, &list))
-		return NULL;
-	struct kp_json runs = kp_json_array();
-	KP_EACH(share, &list) {
-		struct kp_json json = kp_summarise_run(share->run);
-		kp_json_add(&json, "hits", json_object_new_uint64(share->all_hits));
-		kp_json_add(&runs, NULL, json.value);
-	}
-	return runs.value;
 }

@@ -2,7 +2,6 @@
  * Columns that do not fit on the page continue below, in another band. */
 #include "base/macros.h"
 #include "base/text.h"
-#include "report/notes/event_notes.h"
 #include "report/query/event_ratios.h"
 #include "report/text/section.h"
 
@@ -58,12 +57,6 @@ static void comparison_deinit(struct comparison *comparison)
 		free(comparison->columns[i].title);
 }
 
-static void add_bin(struct line *line, const struct kp_bin *bin)
-{
-	line->amounts[bin->key.event].hits += bin->value.hits;
-	line->amounts[bin->key.event].weight += bin->value.weight;
-}
-
 static bool gather_lines(struct comparison *comparison)
 {
 	const struct kp_view *view = comparison->section.view;
@@ -77,8 +70,8 @@ static bool gather_lines(struct comparison *comparison)
 		if (!line)
 			return false;
 		line->bin = bin;
-		add_bin(line, bin);
-		add_bin(&comparison->total, bin);
+		kp_sample_value_add(&line->amounts[bin->key.event], bin->value);
+		kp_sample_value_add(&comparison->total.amounts[bin->key.event], bin->value);
 	}
 	return true;
 }
@@ -122,7 +115,7 @@ static void add_ratio(struct comparison *comparison, struct kp_text_table *grid,
 	struct kp_sample_value count = line->amounts[ratio->event];
 	struct kp_sample_value base = line->amounts[ratio->base];
 	if (!count.hits || base.hits < FEWEST_HITS) {
-		kp_text_table_blank(grid);
+		kp_text_table_text(grid, "");
 		return;
 	}
 	bool count_is_exact = event->rate.period == 1 && !event->lost;
@@ -144,17 +137,16 @@ static void add_line(struct comparison *comparison, struct kp_text_table *grid,
 		if (columns[i].is_ratio)
 			add_ratio(comparison, grid, &columns[i].ratio, line);
 		else if (line->amounts[event].hits)
-			kp_text_table_number(grid,
-					     kp_format_percent(share_of(comparison, line, event)));
+			kp_text_table_percent(grid, share_of(comparison, line, event));
 		else
-			kp_text_table_printf(grid, "-");
+			kp_text_table_text(grid, "-");
 	}
-	kp_text_table_printf(grid, "%s", kp_section_module_label(section, line->bin).text);
+	kp_text_table_text(grid, kp_section_module_label(section, line->bin).text);
 	if (line->bin)
-		kp_section_add_function(section, grid, &(struct kp_groups){ .view = section->view },
+		kp_section_add_function(section, grid, NULL,
 					&(struct kp_group){ .bin = line->bin });
 	else
-		kp_text_table_printf(grid, "(all)");
+		kp_text_table_text(grid, "(all)");
 }
 
 static int by_largest_share(const void *first, const void *second, void *context)
@@ -188,17 +180,16 @@ static void rank_lines(struct comparison *comparison, const struct column *colum
 
 static void write_band(struct comparison *comparison, const struct column *columns, size_t count)
 {
-	struct kp_text_table_column titles[KP_MAX_COLUMNS];
+	struct kp_text_column titles[KP_MAX_COLUMNS];
 	for (size_t i = 0; i < count; i++)
-		titles[i] =
-			(struct kp_text_table_column){ columns[i].title, KP_COLUMN_NUMBER, false };
-	titles[count] = (struct kp_text_table_column){ "Module", KP_COLUMN_NAME, false };
-	titles[count + 1] = (struct kp_text_table_column){ "Function", KP_COLUMN_NAME, false };
+		titles[i] = (struct kp_text_column){ columns[i].title, KP_COLUMN_NUMBER };
+	titles[count] = (struct kp_text_column){ "Module", KP_COLUMN_NAME };
+	titles[count + 1] = (struct kp_text_column){ "Function", KP_COLUMN_NAME };
 
 	const struct kp_view_options *options = comparison->section.view->options;
 	uint64_t room = options->top ?: options->min_hits ? UINT64_MAX : USUAL_FUNCTIONS;
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, comparison->section.page, titles, count + NAME_COLUMNS);
+	struct kp_text_table grid = { comparison->section.page, titles,
+				      .column_count = count + NAME_COLUMNS };
 	for (size_t i = 0; i < comparison->lines.count && room; i++) {
 		const struct line *line = kp_dense_map_at(&comparison->lines, i);
 		if (!line->most_hits || line->most_hits < options->min_hits)

@@ -2,18 +2,16 @@
 #include <limits.h>
 
 #include "base/text.h"
-#include "report/output/format.h"
+#include "code/symbols/name_match.h"
 #include "report/output/shorten.h"
 #include "report/text/section.h"
 
 static void suggest(struct kp_writer *page, const struct kp_rerun *rerun, const char *more)
 {
-	KP_AUTO_FREE char *line = NULL;
-	if (asprintf(&line, "Next: %s %s%s", rerun->head ?: "", more, rerun->tail ?: "") < 0) {
-		line = NULL;
-		page->failed = true;
+	KP_AUTO_FREE char *line =
+		kp_writer_format(page, "Next: %s %s%s", rerun->head ?: "", more, rerun->tail ?: "");
+	if (!line)
 		return;
-	}
 	fputc('\n', page->out);
 	/* A command that was wrapped could not be pasted. */
 	size_t width = page->width;
@@ -22,8 +20,7 @@ static void suggest(struct kp_writer *page, const struct kp_rerun *rerun, const 
 		kp_writer_paragraph(page, (struct kp_paragraph){ 0 }, "%s", line);
 		page->width = width;
 	} else {
-		kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 2 },
-				    "Next: run it again with %s", more);
+		kp_writer_line(page, KP_STYLE_PLAIN, "Next: run it again with %s", more);
 	}
 }
 
@@ -58,17 +55,13 @@ static void suggest_zoom(const struct kp_section *section, const struct kp_modul
 			 const char *function)
 {
 	char name[NAME_MAX + 1];
-	kp_zoom_short_name(module, name, sizeof name);
+	kp_short_module_name(module->name, name, sizeof name);
 	for (char *colon; (colon = strchr(name, ':'));)
 		*colon = '?';
-	char *zoom;
-	KP_AUTO_FREE char *owned =
-		asprintf(&zoom, "%s%s%s", name, function ? ":" : "", function ?: "") < 0 ? NULL
-											 : zoom;
-	KP_AUTO_FREE char *more =
-		owned ? kp_shell_join((const char *[]){ "-z", owned, "--annotate" },
-				      function ? 3 : 2)
-		      : NULL;
+	KP_AUTO_FREE char *zoom = kp_writer_format(section->page, "%s%s%s", name,
+						   function ? ":" : "", function ?: "");
+	const char *words[] = { "-z", zoom ?: "", "--annotate" };
+	KP_AUTO_FREE char *more = kp_shell_join(words, function ? 3 : 2);
 	if (more)
 		suggest(section->page, &section->view->options->rerun, more);
 	section->page->failed |= !more;
@@ -77,11 +70,10 @@ static void suggest_zoom(const struct kp_section *section, const struct kp_modul
 static bool can_be_annotated(const struct kp_view *view, const struct kp_bin *bin,
 			     const void *unused)
 {
-	const struct kp_profile *profile = view->profile;
-	if (!kp_has_function(view, bin, unused) || !kp_view_is_zoomed(view, bin))
+	if (!kp_is_zoomed_function(view, bin, unused))
 		return false;
 	/* A name is assumed when its code cannot be had, and few runtimes give theirs. */
-	const struct kp_function *function = kp_bin_function(profile, bin);
+	const struct kp_function *function = kp_bin_function(view->profile, bin);
 	return function->bounded_by != KP_BOUNDS_ASSUMED && function->named_by != KP_NAME_JIT;
 }
 

@@ -1,9 +1,5 @@
 /* The sections that every text report has: processes, modules and the hottest functions. */
-#include <inttypes.h>
-
 #include "base/clock.h"
-#include "base/macros.h"
-#include "capture/sys/record.h"
 #include "report/text/section.h"
 
 enum {
@@ -21,13 +17,10 @@ static void add_process(const struct kp_section *section, struct kp_text_table *
 	const kp_task_list *processes = &section->view->profile->catalog.processes;
 	uint32_t index = row->bin ? row->bin->key.process : KP_NONE;
 	if (row->bin)
-		kp_text_table_printf(grid, "%s", kp_view_task_name(processes, index));
+		kp_text_table_text(grid, kp_view_task_name(processes, index));
 	else
 		kp_text_table_printf(grid, "(%zu more)", table->rest_count);
-	if (index != KP_NONE && processes->items[index].id != KP_DYING_TASK)
-		kp_text_table_printf(grid, "%" PRIu32, processes->items[index].id);
-	else
-		kp_text_table_blank(grid);
+	kp_text_table_number(grid, kp_format_cell(kp_task_id_cell(processes, index)));
 }
 
 static int by_name(const void *first, const void *second, void *processes)
@@ -49,21 +42,20 @@ static void write_crowds(const struct kp_section *section, struct kp_groups *tab
 		     end++)
 			percent += rows[end].percent;
 		if (end - first >= SMALLEST_CROWD && percent >= CROWD_PERCENT)
-			kp_writer_paragraph(
-				section->page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 2 },
-				"The %s processes named %s have %s together.",
-				kp_format_count((double)(end - first)).text,
-				kp_view_task_name(&processes, rows[first].bin->key.process),
-				kp_format_percent(percent).text);
+			kp_writer_line(section->page, KP_STYLE_PLAIN,
+				       "The %s processes named %s have %s together.",
+				       kp_format_count((double)(end - first)).text,
+				       kp_view_task_name(&processes, rows[first].bin->key.process),
+				       kp_format_percent(percent).text);
 	}
 }
 
 void kp_write_processes(const struct kp_section *section)
 {
-	static const struct kp_text_table_column columns[] = {
-		{ "Process", KP_COLUMN_NAME, false }, { "PID", KP_COLUMN_NUMBER, false },
-		{ "Hits", KP_COLUMN_NUMBER, false },  { "Total", KP_COLUMN_NUMBER, false },
-		{ "User", KP_COLUMN_NUMBER, false },  { "Kernel", KP_COLUMN_NUMBER, false },
+	static const struct kp_text_column columns[] = {
+		{ "Process", KP_COLUMN_NAME }, { "PID", KP_COLUMN_NUMBER },
+		{ "Hits", KP_COLUMN_NUMBER },  { "Total", KP_COLUMN_NUMBER },
+		{ "User", KP_COLUMN_NUMBER },  { "Kernel", KP_COLUMN_NUMBER },
 	};
 	KP_AUTO(kp_groups_deinit) struct kp_groups table;
 	kp_section_groups(section, "process", (struct kp_selection){ 0 }, &table);
@@ -73,18 +65,15 @@ void kp_write_processes(const struct kp_section *section)
 	kp_groups_limit(&table, USUAL_PROCESSES);
 
 	uint64_t whole = section->view->totals[section->event].weight;
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, section->page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
 	KP_EACH_GROUP(row, &table) {
 		add_process(section, &grid, &table, row);
-		kp_text_table_number(&grid, kp_format_count((double)row->value.hits));
-		kp_text_table_number(&grid, kp_format_percent(row->percent));
+		kp_text_table_count(&grid, row->value.hits);
+		kp_text_table_percent(&grid, row->percent);
 		if (!row->bin || row->bin->key.context != KP_CONTEXT_IDLE) {
 			uint64_t user_weight = row->value.weight - row->kernel_weight;
-			kp_text_table_number(&grid,
-					     kp_format_percent(kp_percent(user_weight, whole)));
-			kp_text_table_number(
-				&grid, kp_format_percent(kp_percent(row->kernel_weight, whole)));
+			kp_text_table_percent(&grid, kp_percent(user_weight, whole));
+			kp_text_table_percent(&grid, kp_percent(row->kernel_weight, whole));
 		}
 		kp_text_table_end_row(&grid);
 	}
@@ -103,13 +92,13 @@ static bool is_in_mode(const struct kp_view *view, const struct kp_bin *bin,
 static void write_mode(const struct kp_section *section, bool kernel_mode)
 {
 	bool is_clock = kp_section_is_clock(section);
-	const struct kp_text_table_column columns[] = {
-		{ "Module", KP_COLUMN_NAME, false },
-		{ "Hits", KP_COLUMN_NUMBER, false },
-		{ kp_section_weight_title(section), KP_COLUMN_NUMBER, false },
-		{ "Total", KP_COLUMN_NUMBER, false },
-		{ is_clock ? "Hits/s" : "Events/s", KP_COLUMN_NUMBER, false },
-		{ "", KP_COLUMN_BAR, false },
+	const struct kp_text_column columns[] = {
+		{ "Module", KP_COLUMN_NAME },
+		{ "Hits", KP_COLUMN_NUMBER },
+		{ kp_section_weight_title(section), KP_COLUMN_NUMBER },
+		{ "Total", KP_COLUMN_NUMBER },
+		{ is_clock ? "Hits/s" : "Events/s", KP_COLUMN_NUMBER },
+		{ "", KP_COLUMN_BAR },
 	};
 	KP_AUTO(kp_groups_deinit) struct kp_groups table;
 	kp_section_groups(section, "module",
@@ -120,27 +109,25 @@ static void write_mode(const struct kp_section *section, bool kernel_mode)
 	kp_groups_limit(&table, USUAL_MODULES);
 
 	struct kp_group total = kp_groups_total(&table);
-	kp_writer_section(section->page, "%s mode: %s hit%s, %s", kernel_mode ? "Kernel" : "User",
-			  kp_format_count((double)total.value.hits).text,
-			  kp_plural(total.value.hits), kp_format_percent(total.percent).text);
+	kp_writer_section(section->page, "%s mode: %s, %s", kernel_mode ? "Kernel" : "User",
+			  kp_counted(total.value.hits, "hit").text,
+			  kp_format_percent(total.percent).text);
 
 	double seconds = kp_seconds(section->view->profile->run.duration);
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, section->page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
 	KP_EACH_GROUP(row, &table) {
 		if (row->bin)
-			kp_text_table_printf(&grid, "%s",
-					     kp_section_module_label(section, row->bin).text);
+			kp_text_table_text(&grid, kp_section_module_label(section, row->bin).text);
 		else
 			kp_text_table_printf(&grid, "(%zu more)", table.rest_count);
 		uint64_t events = is_clock ? row->value.hits : row->value.weight;
-		kp_text_table_number(&grid, kp_format_count((double)row->value.hits));
+		kp_text_table_count(&grid, row->value.hits);
 		kp_text_table_number(&grid, kp_section_weight(section, row));
-		kp_text_table_number(&grid, kp_format_percent(row->percent));
+		kp_text_table_percent(&grid, row->percent);
 		if (seconds > 0)
-			kp_text_table_number(&grid, kp_format_count((double)events / seconds));
+			kp_text_table_count(&grid, (double)events / seconds);
 		else
-			kp_text_table_blank(&grid);
+			kp_text_table_text(&grid, "");
 		kp_text_table_bar(&grid, row->percent);
 	}
 	kp_text_table_finish(&grid);
@@ -155,12 +142,12 @@ void kp_write_modules(const struct kp_section *section)
 void kp_write_hottest_functions(const struct kp_section *section)
 {
 	bool inclusive = section->view->profile->has_stacks;
-	const struct kp_text_table_column columns[] = {
-		{ "Hits", KP_COLUMN_NUMBER, false },
-		{ "Total", KP_COLUMN_NUMBER, false },
-		{ inclusive ? "Inclusive" : "", KP_COLUMN_NUMBER, false },
-		{ "Module", KP_COLUMN_NAME, false },
-		{ "Function", KP_COLUMN_NAME, false },
+	const struct kp_text_column columns[] = {
+		{ "Hits", KP_COLUMN_NUMBER },
+		{ "Total", KP_COLUMN_NUMBER },
+		{ inclusive ? "Inclusive" : "", KP_COLUMN_NUMBER },
+		{ "Module", KP_COLUMN_NAME },
+		{ "Function", KP_COLUMN_NAME },
 	};
 	KP_AUTO(kp_groups_deinit) struct kp_groups table;
 	kp_section_groups(section, "function",
@@ -172,13 +159,12 @@ void kp_write_hottest_functions(const struct kp_section *section)
 
 	kp_writer_section(section->page, "Hottest functions");
 	size_t hints = 0;
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, section->page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
 	KP_EACH_GROUP(row, &table) {
-		kp_text_table_number(&grid, kp_format_count((double)row->value.hits));
-		kp_text_table_number(&grid, kp_format_percent(row->percent));
+		kp_text_table_count(&grid, row->value.hits);
+		kp_text_table_percent(&grid, row->percent);
 		kp_section_add_inclusive(&grid, &table, row);
-		kp_text_table_printf(&grid, "%s", kp_section_module_label(section, row->bin).text);
+		kp_text_table_text(&grid, kp_section_module_label(section, row->bin).text);
 		kp_section_add_function(section, &grid, &table, row);
 		if (hints < MOST_HINTS && row->percent >= KP_CLUE_PERCENT)
 			hints += kp_section_add_clues(section, &grid, row);

@@ -10,6 +10,16 @@ void kp_section_groups(const struct kp_section *section, const char *keys,
 		section->page->failed = true;
 }
 
+void kp_section_groups_by(const struct kp_section *section, const struct kp_grouping *grouping,
+			  struct kp_selection selection, struct kp_groups *table)
+{
+	struct kp_error ignored;
+	selection.one_event = true;
+	selection.event = section->event;
+	section->page->failed |=
+		kp_groups_init(table, section->view, grouping, selection, &ignored) != 0;
+}
+
 bool kp_section_is_clock(const struct kp_section *section)
 {
 	return kp_measures_time(&section->view->profile->events[section->event]);
@@ -54,18 +64,13 @@ struct kp_module_label kp_section_module_label(const struct kp_section *section,
 	return label;
 }
 
-const char *kp_section_doubt(const struct kp_section *section, const struct kp_bin *bin)
-{
-	return kp_view_name_is_in_doubt(section->view, bin) ? " (assumed)" : "";
-}
-
 void kp_section_add_inclusive(struct kp_text_table *grid, const struct kp_groups *table,
 			      const struct kp_group *row)
 {
 	if (table->inclusive && row->bin)
-		kp_text_table_number(grid, kp_format_percent(row->inclusive_percent));
+		kp_text_table_percent(grid, row->inclusive_percent);
 	else
-		kp_text_table_blank(grid);
+		kp_text_table_text(grid, "");
 }
 
 void kp_section_add_function(const struct kp_section *section, struct kp_text_table *grid,
@@ -73,7 +78,7 @@ void kp_section_add_function(const struct kp_section *section, struct kp_text_ta
 {
 	if (row->bin)
 		kp_text_table_printf(grid, "%s%s", kp_view_function_name(section->view, row->bin),
-				     kp_section_doubt(section, row->bin));
+				     kp_view_assumed_suffix(section->view, row->bin));
 	else
 		kp_text_table_printf(grid, "(%zu more)", table->rest_count);
 }

@@ -4,9 +4,8 @@
 
 #include <limits.h>
 
-#include "report/annotate/listing.h"
+#include "report/annotate/annotate.h"
 #include "report/output/text_table.h"
-#include "report/query/group_by.h"
 
 enum {
 	KP_CLUE_PERCENT = 3 /* the least share of a function that gets a hint, outside a zoom */
@@ -19,21 +18,32 @@ struct kp_section {
 	uint8_t event;
 };
 
-void kp_write_processes(const struct kp_section *section);
-void kp_write_drivers(const struct kp_section *section);
-void kp_write_modules(const struct kp_section *section);
-void kp_write_hottest_functions(const struct kp_section *section);
-void kp_write_calls(const struct kp_section *section); /* of a probe, for the three before */
-void kp_write_callers(const struct kp_section *section);
-void kp_write_zoom(const struct kp_section *section, const struct kp_zoom *zoom);
+void kp_write_full_report(const struct kp_view *view, struct kp_writer *page); /* full_report.c */
+
+/* These write nothing unless the profile is merged, or has several events. */
+void kp_write_runs(const struct kp_view *view, struct kp_writer *page);        /* merged_runs.c */
+void kp_write_multi_event(const struct kp_view *view, struct kp_writer *page); /* multi_event.c */
+
+void kp_write_processes(const struct kp_section *section);         /* overview.c */
+void kp_write_modules(const struct kp_section *section);           /* overview.c */
+void kp_write_hottest_functions(const struct kp_section *section); /* overview.c */
+void kp_write_drivers(const struct kp_section *section);           /* drivers.c */
+void kp_write_calls(const struct kp_section *section);             /* probes.c */
+void kp_write_callers(const struct kp_section *section);           /* callers.c */
+void kp_write_next(const struct kp_section *section);              /* next_command.c */
+void kp_write_zoom(const struct kp_section *section,
+		   const struct kp_zoom *zoom); /* zoom_section.c */
+
+/* annotation.c */
 void kp_write_annotations(const struct kp_section *section, const kp_function_indices *functions);
 void kp_write_hottest_annotations(const struct kp_section *section);
-void kp_write_next(const struct kp_section *section);
 
 /* Groups the event's bins by a list of keys. If memory runs out, the table is empty and the page
  * has failed. */
 void kp_section_groups(const struct kp_section *section, const char *keys,
 		       struct kp_selection selection, struct kp_groups *table);
+void kp_section_groups_by(const struct kp_section *section, const struct kp_grouping *grouping,
+			  struct kp_selection selection, struct kp_groups *table);
 
 bool kp_section_is_clock(const struct kp_section *section);
 
@@ -50,9 +60,6 @@ struct kp_module_label {
  * if another has the same path. Empty for a row with no bin. */
 struct kp_module_label kp_section_module_label(const struct kp_section *section,
 					       const struct kp_bin *bin);
-
-/* What to put after the name of a bin's function: a mark if it is in doubt, else "". */
-const char *kp_section_doubt(const struct kp_section *section, const struct kp_bin *bin);
 
 /* Adds a row's inclusive share, or a blank. Those of the rows that were cut cannot be added up. */
 void kp_section_add_inclusive(struct kp_text_table *grid, const struct kp_groups *table,

@@ -11,20 +11,14 @@ enum {
 	BUSIEST_CPUS_LISTED = 8, /* on a machine with more than that */
 };
 
-static const struct {
-	const char *title, *member;
-} states[KP_CPU_STATE_COUNT] = {
+const struct kp_cpu_state_name kp_cpu_state_names[KP_CPU_STATE_COUNT] = {
 	[KP_CPU_USER] = { "User", "user" },          [KP_CPU_KERNEL] = { "Kernel", "kernel" },
 	[KP_CPU_SOFTIRQ] = { "Softirq", "softirq" }, [KP_CPU_IRQ] = { "Irq", "irq" },
 	[KP_CPU_STEAL] = { "Steal", "steal" },       [KP_CPU_IDLE] = { "Idle", "idle" },
 };
 
 /* In the order of the text: two to a row. */
-static const struct counter {
-	enum kp_system_counter index;
-	bool bytes;
-	const char *title, *member;
-} counters[KP_STAT_COUNT] = {
+const struct kp_counter_name kp_counter_names[KP_STAT_COUNT] = {
 	{ KP_STAT_CONTEXT_SWITCHES, false, "Context switches", "context_switches" },
 	{ KP_STAT_DISK_READS, false, "Disk reads", "disk_reads" },
 	{ KP_STAT_FORKS, false, "New tasks", "forks" },
@@ -42,17 +36,12 @@ static double per_second(const struct kp_profile *profile, double amount)
 	return profile->run.duration ? amount / kp_seconds(profile->run.duration) : 0;
 }
 
-static double state_percent(const struct kp_cpu_stats *cpu, int state)
-{
-	return kp_percent(cpu->time[state], kp_cpu_stats_elapsed(cpu));
-}
-
 static void add_cpu_figures(struct kp_text_table *grid, const struct kp_profile *profile,
 			    const struct kp_cpu_stats *cpu)
 {
 	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
-		kp_text_table_number(grid, kp_format_percent(state_percent(cpu, state)));
-	kp_text_table_number(grid, kp_format_count(per_second(profile, (double)cpu->interrupts)));
+		kp_text_table_percent(grid, kp_cpu_state_percent(cpu, state));
+	kp_text_table_count(grid, per_second(profile, (double)cpu->interrupts));
 }
 
 static int by_idleness(const void *first, const void *second)
@@ -66,7 +55,7 @@ static void add_cpu_rows(struct kp_text_table *grid, const struct kp_profile *pr
 {
 	KP_AUTO(kp_system_stats_deinit) struct kp_system_stats load = { 0 };
 	KP_EACH(cpu, &profile->system.cpus)
-		grid->page->failed |= !kp_vec_push(&load.cpus, *cpu);
+		grid->writer->failed |= !kp_vec_push(&load.cpus, *cpu);
 	size_t listed = load.cpus.count;
 	if (listed > MOST_CPUS_LISTED) {
 		kp_vec_sort(&load.cpus, by_idleness);
@@ -87,39 +76,39 @@ static void add_cpu_rows(struct kp_text_table *grid, const struct kp_profile *pr
 
 static void write_cpus(const struct kp_profile *profile, struct kp_writer *page)
 {
-	struct kp_text_table_column columns[KP_CPU_STATE_COUNT + 2] = { { "CPU", KP_COLUMN_LABEL,
-									  false } };
+	struct kp_text_column columns[KP_CPU_STATE_COUNT + 2] = { { "CPU", KP_COLUMN_LABEL } };
 	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
-		columns[1 + state].title = states[state].title;
-	columns[1 + KP_CPU_STATE_COUNT].title = "Interrupts/s";
+		columns[1 + state] = (struct kp_text_column){ kp_cpu_state_names[state].title,
+							      KP_COLUMN_NUMBER };
+	columns[1 + KP_CPU_STATE_COUNT] =
+		(struct kp_text_column){ "Interrupts/s", KP_COLUMN_NUMBER };
 
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
 	/* One CPU's number on several hosts makes no row. */
 	if (!profile->parts.count || *profile->run.host)
 		add_cpu_rows(&grid, profile);
 	struct kp_cpu_stats total = kp_system_stats_total(&profile->system);
-	kp_text_table_printf(&grid, "Total");
+	kp_text_table_text(&grid, "Total");
 	add_cpu_figures(&grid, profile, &total);
 	kp_text_table_finish(&grid);
 }
 
 static void write_counters(const struct kp_profile *profile, struct kp_writer *page)
 {
-	static const struct kp_text_table_column columns[] = {
-		{ "Machine", KP_COLUMN_LABEL, false }, { "Total", KP_COLUMN_NUMBER, false },
-		{ "Rate/s", KP_COLUMN_NUMBER, false }, { "", KP_COLUMN_LABEL, false },
-		{ "Total", KP_COLUMN_NUMBER, false },  { "Rate/s", KP_COLUMN_NUMBER, false },
+	static const struct kp_text_column columns[] = {
+		{ "Machine", KP_COLUMN_LABEL }, { "Total", KP_COLUMN_NUMBER },
+		{ "Rate/s", KP_COLUMN_NUMBER }, { "", KP_COLUMN_LABEL },
+		{ "Total", KP_COLUMN_NUMBER },  { "Rate/s", KP_COLUMN_NUMBER },
 	};
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, page, columns,
-			   page->width < KP_DEFAULT_WIDTH ? 3 : KP_COUNT(columns));
-	for (const struct counter *counter = counters; counter < counters + KP_STAT_COUNT;
-	     counter++) {
+	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
+	if (page->width < KP_DEFAULT_WIDTH)
+		grid.column_count /= 2;
+	for (size_t i = 0; i < KP_STAT_COUNT; i++) {
+		const struct kp_counter_name *counter = &kp_counter_names[i];
 		struct kp_number_text (*figure)(double) =
 			counter->bytes ? kp_format_bytes : kp_format_count;
 		double total = (double)profile->system.counters[counter->index];
-		kp_text_table_printf(&grid, "%s", counter->title);
+		kp_text_table_text(&grid, counter->title);
 		kp_text_table_number(&grid, figure(total));
 		kp_text_table_number(&grid, figure(per_second(profile, total)));
 	}
@@ -143,48 +132,7 @@ void kp_write_cpu_summary(const struct kp_profile *profile, struct kp_writer *pa
 	char *end = text;
 	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
 		end += snprintf(end, sizeof(struct kp_number_text), "%s %.1f %s", state ? "," : "",
-				state_percent(&total, state), states[state].member);
-	kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 2 }, "CPU %%:%s", text);
-}
-
-static struct json_object *summarise_cpu(const struct kp_cpu_stats *cpu, bool numbered)
-{
-	struct kp_json json = kp_json_object();
-	if (numbered)
-		kp_json_add(&json, "cpu", json_object_new_uint64(cpu->cpu));
-	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
-		kp_json_add(&json, states[state].member,
-			    kp_json_decimal(state_percent(cpu, state)));
-	kp_json_add(&json, "interrupts", json_object_new_uint64(cpu->interrupts));
-	return json.value;
-}
-
-static struct json_object *summarise_sources(const struct kp_system_stats *load)
-{
-	struct kp_json sources = kp_json_array();
-	KP_EACH(source, &load->sources) {
-		struct kp_json json = kp_json_object();
-		kp_json_add(&json, "device", kp_json_text(source->device));
-		kp_json_add(&json, "interrupts", json_object_new_uint64(source->count));
-		kp_json_add(&sources, NULL, json.value);
-	}
-	return sources.value;
-}
-
-void kp_summarise_system_stats(const struct kp_profile *profile, struct kp_json *summary)
-{
-	if (profile->run.imported)
-		return;
-	struct kp_json cpus = kp_json_array();
-	KP_EACH(cpu, &profile->system.cpus)
-		kp_json_add(&cpus, NULL, summarise_cpu(cpu, true));
-	kp_json_add(summary, "cpus", cpus.value);
-	struct kp_cpu_stats total = kp_system_stats_total(&profile->system);
-	kp_json_add(summary, "cpu_total", summarise_cpu(&total, false));
-	kp_json_add(summary, "interrupt_sources", summarise_sources(&profile->system));
-
-	for (const struct counter *counter = counters; counter < counters + KP_STAT_COUNT;
-	     counter++)
-		kp_json_add(summary, counter->member,
-			    json_object_new_int64(profile->system.counters[counter->index]));
+				kp_cpu_state_percent(&total, state),
+				kp_cpu_state_names[state].member);
+	kp_writer_line(page, KP_STYLE_PLAIN, "CPU %%:%s", text);
 }

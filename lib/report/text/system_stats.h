@@ -3,7 +3,6 @@
 #define KP_REPORT_TEXT_SYSTEM_STATS_H
 
 #include "profile/data/profile.h"
-#include "report/output/json.h"
 #include "report/output/writer.h"
 
 /* The table of CPUs, and that of the other counters. */
@@ -12,7 +11,20 @@ void kp_write_system_stats(const struct kp_profile *profile, struct kp_writer *p
 /* The total of the first, in a line. */
 void kp_write_cpu_summary(const struct kp_profile *profile, struct kp_writer *page);
 
-/* Adds the same figures to a JSON summary. */
-void kp_summarise_system_stats(const struct kp_profile *profile, struct kp_json *summary);
+/* Each statistic has a title in the text report, and a member in the JSON summary. */
+extern const struct kp_cpu_state_name {
+	const char *title, *member;
+} kp_cpu_state_names[KP_CPU_STATE_COUNT];
+
+extern const struct kp_counter_name {
+	enum kp_system_counter index;
+	bool bytes;
+	const char *title, *member;
+} kp_counter_names[KP_STAT_COUNT];
+
+static inline double kp_cpu_state_percent(const struct kp_cpu_stats *cpu, int state)
+{
+	return kp_percent(cpu->time[state], kp_cpu_stats_elapsed(cpu));
+}
 
 #endif

@@ -48,10 +48,10 @@ static int by_address(const void *a, const void *b, void *profile)
 
 static void write_histogram(const struct kp_section *section, const struct kp_group *of)
 {
-	static const struct kp_text_table_column columns[] = {
-		{ "Bucket", KP_COLUMN_NAME, false }, { "Address", KP_COLUMN_NUMBER, true },
-		{ "Hits", KP_COLUMN_NUMBER, false }, { "Share", KP_COLUMN_NUMBER, false },
-		{ "", KP_COLUMN_BAR, false },
+	static const struct kp_text_column columns[] = {
+		{ "Bucket", KP_COLUMN_NAME }, { "Address", KP_COLUMN_NUMBER | KP_COLUMN_MINOR },
+		{ "Hits", KP_COLUMN_NUMBER }, { "Share", KP_COLUMN_NUMBER },
+		{ "", KP_COLUMN_BAR },
 	};
 	KP_AUTO(kp_groups_deinit) struct kp_groups table;
 	group_focus(section, "bucket", (struct focus){ .function = of->bin }, &table);
@@ -59,8 +59,7 @@ static void write_histogram(const struct kp_section *section, const struct kp_gr
 	kp_groups_limit(&table, USUAL_BUCKETS);
 	kp_vec_sort_with(&table.rows, by_address, section->view->profile);
 
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, section->page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
 	grid.indent = 2;
 	KP_EACH_GROUP(row, &table) {
 		uint64_t bucket;
@@ -72,11 +71,10 @@ static void write_histogram(const struct kp_section *section, const struct kp_gr
 			kp_text_table_printf(&grid, "0x%" PRIx64, bucket);
 		} else {
 			kp_text_table_printf(&grid, "(%zu more)", table.rest_count);
-			kp_text_table_blank(&grid);
+			kp_text_table_text(&grid, "");
 		}
-		kp_text_table_number(&grid, kp_format_count((double)row->value.hits));
-		kp_text_table_number(
-			&grid, kp_format_percent(kp_percent(row->value.weight, of->value.weight)));
+		kp_text_table_count(&grid, row->value.hits);
+		kp_text_table_percent(&grid, kp_percent(row->value.weight, of->value.weight));
 		kp_text_table_bar(&grid, row->bin ? kp_percent(row->value.weight, tallest) : 0);
 	}
 	fputc('\n', section->page->out);
@@ -85,36 +83,35 @@ static void write_histogram(const struct kp_section *section, const struct kp_gr
 
 static void write_functions(const struct kp_section *section, const struct kp_groups *table)
 {
-	const struct kp_text_table_column columns[] = {
-		{ "Hits", KP_COLUMN_NUMBER, false },
-		{ kp_section_weight_title(section), KP_COLUMN_NUMBER, false },
-		{ "Total", KP_COLUMN_NUMBER, false },
-		{ table->inclusive ? "Inclusive" : "", KP_COLUMN_NUMBER, false },
-		{ "Size", KP_COLUMN_NUMBER, false },
-		{ "Hits/KiB", KP_COLUMN_NUMBER, false },
-		{ "Function", KP_COLUMN_NAME, false },
+	const struct kp_text_column columns[] = {
+		{ "Hits", KP_COLUMN_NUMBER },
+		{ kp_section_weight_title(section), KP_COLUMN_NUMBER },
+		{ "Total", KP_COLUMN_NUMBER },
+		{ table->inclusive ? "Inclusive" : "", KP_COLUMN_NUMBER },
+		{ "Size", KP_COLUMN_NUMBER },
+		{ "Hits/KiB", KP_COLUMN_NUMBER },
+		{ "Function", KP_COLUMN_NAME },
 	};
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, section->page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
 	uint64_t whole = kp_groups_total(table).value.weight;
 	KP_EACH_GROUP(row, table) {
 		const struct kp_function *function =
 			row->bin ? kp_bin_function(section->view->profile, row->bin) : NULL;
-		kp_text_table_number(&grid, kp_format_count((double)row->value.hits));
+		kp_text_table_count(&grid, row->value.hits);
 		kp_text_table_number(&grid, kp_section_weight(section, row));
-		kp_text_table_number(&grid, kp_format_percent(row->percent));
+		kp_text_table_percent(&grid, row->percent);
 		kp_section_add_inclusive(&grid, table, row);
 		if (function && function->named_by != KP_NAME_INLINED) {
 			double size = (double)(function->end - function->start);
-			kp_text_table_number(&grid, kp_format_count(size));
+			kp_text_table_count(&grid, size);
 			double density = (double)row->value.hits * KIB / size;
 			if (density < 10)
 				kp_text_table_printf(&grid, "%.1f", density);
 			else
-				kp_text_table_number(&grid, kp_format_count(density));
+				kp_text_table_count(&grid, density);
 		} else {
-			kp_text_table_blank(&grid);
-			kp_text_table_blank(&grid);
+			kp_text_table_text(&grid, "");
+			kp_text_table_text(&grid, "");
 		}
 		kp_section_add_function(section, &grid, table, row);
 		if (kp_percent(row->value.weight, whole) >= HOT_PERCENT)
@@ -135,11 +132,11 @@ static void write_module(const struct kp_section *section, const struct kp_zoom 
 	if (!section->view->options->annotate)
 		snprintf(buckets, sizeof buckets, "; buckets of %" PRIu64 " byte%s", bucket_size,
 			 kp_plural(bucket_size));
-	kp_writer_section(
-		section->page, "Zoom %s%s%s: %s hit%s, %s%s",
-		kp_section_module_label(section, module->bin).text, zoom->function ? ":" : "",
-		zoom->function ?: "", kp_format_count((double)module->value.hits).text,
-		kp_plural(module->value.hits), kp_format_percent(module->percent).text, buckets);
+	kp_writer_section(section->page, "Zoom %s%s%s: %s, %s%s",
+			  kp_section_module_label(section, module->bin).text,
+			  zoom->function ? ":" : "", zoom->function ?: "",
+			  kp_counted(module->value.hits, "hit").text,
+			  kp_format_percent(module->percent).text, buckets);
 	write_functions(section, &table);
 
 	KP_AUTO_VEC kp_function_indices annotated = { 0 };

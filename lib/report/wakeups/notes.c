@@ -7,45 +7,38 @@ enum {
 
 static void note_losses(struct kp_notes *notes, const struct kp_waits *waits)
 {
+	struct kp_number_text lost = kp_counted(waits->lost, "wait");
+	const char *verb = waits->lost == 1 ? "was" : "were";
 	if (waits->gaps)
-		kp_notes_add(notes,
-			     (struct kp_note){ .advice = "Choose threads with --tid, or give kprof "
-							 "a higher priority with nice.",
-					       .urgent = true },
-			     "%s wait%s lost, because kprof could not keep up. A wait that spans "
-			     "a loss counts only from its end.",
-			     kp_format_count((double)waits->lost).text,
-			     waits->lost == 1 ? " was" : "s were");
+		kp_notes_alert(
+			notes,
+			"Choose threads with --tid, or give kprof a higher priority with nice.",
+			"%s %s lost, because kprof could not keep up. A wait that spans "
+			"a loss counts only from its end.",
+			lost.text, verb);
 	else if (waits->lost)
-		kp_notes_add(notes, (struct kp_note){ .urgent = true },
-			     "%s wait%s lost, though no buffer was full.",
-			     kp_format_count((double)waits->lost).text,
-			     waits->lost == 1 ? " was" : "s were");
+		kp_notes_alert(notes, NULL, "%s %s lost, though no buffer was full.", lost.text,
+			       verb);
 	if (waits->partial && !waits->gaps)
-		kp_notes_add(
-			notes, (struct kp_note){ 0 },
-			"%s wait%s began before kprof was watching, and count%s only from then.",
-			kp_format_count((double)waits->partial).text, kp_plural(waits->partial),
-			waits->partial == 1 ? "s" : "");
+		kp_notes_add(notes, NULL,
+			     "%s began before kprof was watching, and count%s only from then.",
+			     kp_counted(waits->partial, "wait").text,
+			     waits->partial == 1 ? "s" : "");
 	if (waits->inferred)
-		kp_notes_add(notes, (struct kp_note){ 0 },
-			     "The kernel did not record %s wakeup%s. A time-out was due, so each "
+		kp_notes_add(notes, NULL,
+			     "The kernel did not record %s. A time-out was due, so each "
 			     "counts as [timer], from that moment.",
-			     kp_format_count((double)waits->inferred).text,
-			     kp_plural(waits->inferred));
+			     kp_counted(waits->inferred, "wakeup").text);
 	if (waits->unexplained)
-		kp_notes_add(notes, (struct kp_note){ 0 },
-			     "The waker of %s wait%s was not seen, and shows as " KP_UNKNOWN ".",
-			     kp_format_count((double)waits->unexplained).text,
-			     kp_plural(waits->unexplained));
+		kp_notes_add(notes, NULL,
+			     "The waker of %s was not seen, and shows as " KP_UNKNOWN ".",
+			     kp_counted(waits->unexplained, "wait").text);
 	if (waits->stackless)
-		kp_notes_add(
-			notes, (struct kp_note){ 0 },
-			"In %s wait%s a user stack was not copied, and is marked " KP_TRUNCATED_NAME
-			": the wait began before the run, its thread was new, or wakeups came "
-			"too fast. The counts are not affected.",
-			kp_format_count((double)waits->stackless).text,
-			kp_plural(waits->stackless));
+		kp_notes_add(notes, NULL,
+			     "In %s a user stack was not copied, and is marked " KP_TRUNCATED_NAME
+			     ": the wait began before the run, its thread was new, or wakeups came "
+			     "too fast. The counts are not affected.",
+			     kp_counted(waits->stackless, "wait").text);
 }
 
 static void note_emptiness(struct kp_notes *notes, const struct kp_waits *waits,
@@ -53,22 +46,18 @@ static void note_emptiness(struct kp_notes *notes, const struct kp_waits *waits,
 {
 	const struct kp_coverage *coverage = &profile->coverage;
 	if (coverage->others_denied)
-		kp_notes_add(notes,
-			     (struct kp_note){ .advice = "Run kprof with sudo.", .urgent = true },
-			     "Some processes of the target may not be watched by this user.");
+		kp_notes_alert(notes, "Run kprof with sudo.",
+			       "Some processes of the target may not be watched by this user.");
 	if (coverage->out_of_descriptors)
-		kp_notes_add(notes,
-			     (struct kp_note){ .advice =
-						       "Raise the limit with ulimit -n, or choose "
-						       "threads with --tid.",
-					       .urgent = true },
-			     "There were too few descriptors to watch every thread.");
+		kp_notes_alert(notes,
+			       "Raise the limit with ulimit -n, or choose "
+			       "threads with --tid.",
+			       "There were too few descriptors to watch every thread.");
 	if (!profile->run.duration)
-		kp_notes_add(notes, (struct kp_note){ 0 },
-			     "The run ended during the delay, before watching began.");
+		kp_notes_add(notes, NULL, "The run ended during the delay, before watching began.");
 	else if (!waits->rows.count && !waits->too_short && !waits->gaps &&
 		 !coverage->name_not_found)
-		kp_notes_add(notes, (struct kp_note){ 0 }, "No thread of the target blocked.");
+		kp_notes_add(notes, NULL, "No thread of the target blocked.");
 }
 
 /* Returns true if all that is wrong with the module is that some of its frames have no symbol. */
@@ -88,8 +77,7 @@ static bool note_module(struct kp_notes *notes, const struct kp_profile *profile
 	if (module->kind == KP_MODULE_KERNEL && assumed)
 		kp_note_assumed_kernel(notes);
 	else if (module->problem && ++*noted <= MOST_MODULES_NOTED)
-		kp_notes_add(notes, (struct kp_note){ .advice = module->remedy },
-			     "Frames in %s have no name: %s.",
+		kp_notes_add(notes, module->remedy, "Frames in %s have no name: %s.",
 			     *module->path ? module->path : module->name, module->problem);
 	return module->kind == KP_MODULE_FILE && !module->problem && unnamed;
 }
@@ -108,7 +96,7 @@ static void note_modules(struct kp_notes *notes, const struct kp_profile *profil
 		snprintf(others, sizeof others, " and %zu other module%s", stripped - 1,
 			 kp_plural(stripped - 1));
 	if (stripped)
-		kp_notes_add(notes, (struct kp_note){ 0 },
+		kp_notes_add(notes, NULL,
 			     "Some frames in %s%s have no symbol. For names, give --debug-file or "
 			     "--debug-dir, or set DEBUGINFOD_URLS.",
 			     first, others);
@@ -120,8 +108,7 @@ void kp_notes_on_waits(struct kp_notes *notes, const struct kp_waits *waits,
 	note_losses(notes, waits);
 	note_emptiness(notes, waits, profile);
 	kp_notes_on_coverage(notes, &profile->coverage);
-	KP_EACH(warning, &profile->warnings)
-		kp_notes_add(notes, (struct kp_note){ 0 }, "%s.", *warning);
+	kp_notes_on_warnings(notes, profile);
 	if (waits->options->stacks)
 		note_modules(notes, profile);
 }

@@ -27,33 +27,12 @@ static const struct kp_column columns[COLUMN_COUNT] = {
 	[DELAY_MAX] = { "delay_max_ms", KP_CELL_DECIMAL, false },
 };
 
-int kp_wakeups_init(struct kp_wakeups *wakeups, const struct kp_waits *waits,
-		    const struct kp_profile *profile, const struct kp_view_options *options,
-		    struct kp_error *err)
-{
-	*wakeups = (struct kp_wakeups){ .waits = waits };
-	kp_view_init(&wakeups->view, profile, options);
-	kp_notes_on_waits(&wakeups->notes, waits, profile);
-	return wakeups->notes.failed ? kp_no_memory(err) : 0;
-}
-
-void kp_wakeups_deinit(struct kp_wakeups *wakeups)
-{
-	kp_notes_deinit(&wakeups->notes);
-}
-
-bool kp_format_shows_wait_stacks(const struct kp_format *format)
-{
-	return format->for_people || format->draw || format->write == kp_write_json;
-}
-
 static struct kp_wait_end party_of(const struct kp_wakeups *wakeups, uint32_t thread)
 {
 	const kp_task_list *threads = &wakeups->view.profile->catalog.threads;
-	uint32_t tid = thread == KP_NONE ? 0 : threads->items[thread].id;
+	struct kp_cell tid = kp_task_id_cell(threads, thread);
 	return (struct kp_wait_end){ kp_view_task_name(threads, thread),
-				     tid && tid != KP_DYING_TASK ? kp_number_cell(KP_CELL_ID, tid)
-								 : kp_empty_cell() };
+				     tid.number ? tid : kp_empty_cell() };
 }
 
 struct kp_wait_end kp_sleeper_of(const struct kp_wakeups *wakeups, const struct kp_wait_pair *pair)
@@ -92,36 +71,22 @@ static struct kp_cell cell_at(const void *source, size_t index, size_t column)
 	}
 }
 
-static struct json_object *summarise(const void *source)
-{
-	return kp_summarise_wakeups(source);
-}
-
-static void write_heading(const void *source, struct kp_writer *page)
-{
-	kp_write_wakeups_heading(source, page);
-}
-
 int kp_wakeups_write(const struct kp_wakeups *wakeups, const struct kp_format *format,
 		     struct kp_writer *page, struct kp_error *err)
 {
-	if (format->draw) {
-		struct kp_heading prose = { write_heading, wakeups, &wakeups->notes };
-		return format->draw(
-			&(struct kp_format_input){ .view = &wakeups->view, .prose = &prose }, page,
-			err);
-	}
-	if (format->for_people) {
+	struct kp_format_input input = { &wakeups->view, .write_heading = kp_write_wakeups_heading,
+					 .source = wakeups, .notes = wakeups->notes };
+	if (kp_format_has(format, KP_FORMAT_VIEW))
+		return format->draw(&input, page, err);
+	if (kp_format_has(format, KP_FORMAT_HUMAN)) {
 		kp_write_wakeups_text(wakeups, page);
-		return page->failed ? kp_no_memory(err) : 0;
+		return kp_writer_check(page, err);
 	}
 	uint64_t top = wakeups->view.options->top ?: UINT64_MAX;
-	struct kp_rows sheet = { .column_count = COLUMN_COUNT,
-				 .row_count = KP_MIN(wakeups->waits->rows.count, top),
+	struct kp_rows sheet = { .row_count = KP_MIN(wakeups->waits->rows.count, top),
 				 .source = wakeups,
 				 .cell = cell_at,
-				 .summarise = summarise };
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		sheet.columns[i] = &columns[i];
-	return format->write(&sheet, page, err);
+				 .summarise = kp_summarise_wakeups };
+	kp_rows_add_columns(&sheet, columns, COLUMN_COUNT);
+	return kp_write_rows(format, &sheet, page, err);
 }

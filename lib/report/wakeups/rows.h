@@ -3,23 +3,13 @@
 #define KP_REPORT_WAKEUPS_ROWS_H
 
 #include "profile/data/waits.h"
-#include "report/notes/notes.h"
-#include "report/output/format.h"
+#include "report/formats.h"
 
 struct kp_wakeups {
 	const struct kp_waits *waits;
 	struct kp_view view; /* of their profile; of its options, only `top` applies */
-	struct kp_notes notes;
+	const struct kp_notes *notes;
 };
-
-/* The arguments must outlive it. On failure it must still be given to kp_wakeups_deinit(). */
-int kp_wakeups_init(struct kp_wakeups *wakeups, const struct kp_waits *waits,
-		    const struct kp_profile *profile, const struct kp_view_options *options,
-		    struct kp_error *err);
-void kp_wakeups_deinit(struct kp_wakeups *wakeups);
-
-/* False if the format has only the rows. */
-bool kp_format_shows_wait_stacks(const struct kp_format *format);
 
 /* Fails only if memory runs out; a failure to write shows in the stream. */
 int kp_wakeups_write(const struct kp_wakeups *wakeups, const struct kp_format *format,
@@ -29,9 +19,9 @@ int kp_wakeups_write(const struct kp_wakeups *wakeups, const struct kp_format *f
 
 void kp_notes_on_waits(struct kp_notes *notes, const struct kp_waits *waits,
 		       const struct kp_profile *profile);
-void kp_write_wakeups_heading(const struct kp_wakeups *wakeups, struct kp_writer *page);
+void kp_write_wakeups_heading(const void *wakeups, struct kp_writer *page);
 void kp_write_wakeups_text(const struct kp_wakeups *wakeups, struct kp_writer *page);
-struct json_object *kp_summarise_wakeups(const struct kp_wakeups *wakeups);
+struct json_object *kp_summarise_wakeups(const void *wakeups);
 
 /* One end of a wait. The tid is empty if that is no thread, or one that has no number here. */
 struct kp_wait_end {

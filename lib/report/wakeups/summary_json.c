@@ -1,6 +1,5 @@
 /* What the json format has of the waits, besides their rows. */
-#include "report/commands/summary_json.h"
-
+#include "report/summary_json.h"
 #include "report/wakeups/rows.h"
 
 static struct json_object *summarise_stack(const struct kp_wakeups *wakeups, const kp_sites *stack)
@@ -11,8 +10,8 @@ static struct json_object *summarise_stack(const struct kp_wakeups *wakeups, con
 		struct kp_bin bin = kp_wait_frame(wakeups, site);
 		const struct kp_function *function = kp_bin_function(view->profile, &bin);
 		struct kp_json frame = kp_json_object();
-		kp_json_add(&frame, "module", kp_json_text(kp_view_module_name(view, &bin)));
-		kp_json_add(&frame, "function", kp_json_text(kp_view_function_name(view, &bin)));
+		kp_json_add_text(&frame, "module", kp_view_module_name(view, &bin));
+		kp_json_add_text(&frame, "function", kp_view_function_name(view, &bin));
 		kp_json_add_cell(
 			&frame, "origin",
 			kp_text_cell(function ? kp_function_origin(function)->word : NULL));
@@ -28,8 +27,8 @@ static struct json_object *summarise_wait(const struct kp_wakeups *wakeups,
 	struct kp_wait_end waker = kp_waker_of(wakeups, &wait->pair);
 	struct kp_json json = kp_json_object();
 	kp_json_add_cell(&json, "tid", sleeper.tid);
-	kp_json_add(&json, "thread", kp_json_text(sleeper.name));
-	kp_json_add(&json, "waker", kp_json_text(waker.name));
+	kp_json_add_text(&json, "thread", sleeper.name);
+	kp_json_add_text(&json, "waker", waker.name);
 	kp_json_add_cell(&json, "waker_tid", waker.tid);
 	kp_json_add_cell(&json, "began_ms", kp_wait_cell(wait->began));
 	kp_json_add_cell(&json, "blocked_ms", kp_wait_cell(wait->blocked));
@@ -59,24 +58,25 @@ static struct json_object *summarise_histogram(const struct kp_waits *waits)
 		struct kp_json json = kp_json_object();
 		kp_json_add_cell(&json, "from_ms", kp_wait_cell(kp_wait_class_start(i)));
 		kp_json_add_cell(&json, "to_ms", kp_wait_cell(kp_wait_class_start(i + 1)));
-		kp_json_add(&json, "blocked", json_object_new_uint64(waits->blocked_histogram[i]));
-		kp_json_add(&json, "delay", json_object_new_uint64(waits->delay_histogram[i]));
+		kp_json_add_count(&json, "blocked", waits->blocked_histogram[i]);
+		kp_json_add_count(&json, "delay", waits->delay_histogram[i]);
 		kp_json_add(&classes, NULL, json.value);
 	}
 	return classes.value;
 }
 
-struct json_object *kp_summarise_wakeups(const struct kp_wakeups *wakeups)
+struct json_object *kp_summarise_wakeups(const void *source)
 {
+	const struct kp_wakeups *wakeups = source;
 	const struct kp_waits *waits = wakeups->waits;
 	struct kp_json json = kp_summarise_run(&wakeups->view.profile->run);
-	kp_json_add(&json, "wakeups", json_object_new_uint64(waits->wakeups));
-	kp_json_add(&json, "still_blocked", json_object_new_uint64(waits->still_blocked));
-	kp_json_add(&json, "too_short", json_object_new_uint64(waits->too_short));
-	kp_json_add(&json, "lost", json_object_new_uint64(waits->lost));
+	kp_json_add_count(&json, "wakeups", waits->wakeups);
+	kp_json_add_count(&json, "still_blocked", waits->still_blocked);
+	kp_json_add_count(&json, "too_short", waits->too_short);
+	kp_json_add_count(&json, "lost", waits->lost);
 	kp_json_add(&json, "histogram", summarise_histogram(waits));
 	kp_json_add(&json, "longest", summarise_waits(wakeups, &waits->longest));
 	kp_json_add(&json, "unfinished", summarise_waits(wakeups, &waits->unfinished));
-	kp_json_add(&json, "notes", kp_summarise_notes(&wakeups->notes));
+	kp_json_add(&json, "notes", kp_summarise_notes(wakeups->notes));
 	return json.value;
 }

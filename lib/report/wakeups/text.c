@@ -1,6 +1,5 @@
 /* The report on waits that people read. */
 #include "base/macros.h"
-#include "report/commands/report.h"
 #include "report/output/text_table.h"
 #include "report/wakeups/rows.h"
 
@@ -9,8 +8,6 @@ enum {
 	MOST_FRAMES = 32,
 	STACK_INDENT = 4,
 };
-
-static const struct kp_paragraph hanging = { KP_STYLE_PLAIN, 0, 2 };
 
 /* To three figures, since a wait may be microseconds or hours. */
 static struct kp_number_text figure_span(uint64_t time)
@@ -29,25 +26,24 @@ static struct kp_number_text figure_span(uint64_t time)
 	return figure;
 }
 
-void kp_write_wakeups_heading(const struct kp_wakeups *wakeups, struct kp_writer *page)
+void kp_write_wakeups_heading(const void *source, struct kp_writer *page)
 {
+	const struct kp_wakeups *wakeups = source;
 	const struct kp_waits *waits = wakeups->waits;
 	const struct kp_run *run = &wakeups->view.profile->run;
 	kp_write_title(run, page);
-	kp_writer_paragraph(page, hanging, "Watched: %s, %s, %s wakeup%s", run->target,
-			    kp_format_time(run->duration).text,
-			    kp_format_count((double)waits->wakeups).text,
-			    kp_plural(waits->wakeups));
+	kp_writer_line(page, KP_STYLE_PLAIN, "Watched: %s, %s, %s", run->target,
+		       kp_format_time(run->duration).text,
+		       kp_counted(waits->wakeups, "wakeup").text);
 	if (waits->options->shortest)
-		kp_writer_paragraph(page, hanging, "Left out: %s wait%s under %s",
-				    kp_format_count((double)waits->too_short).text,
-				    kp_plural(waits->too_short),
-				    figure_span(waits->options->shortest).text);
+		kp_writer_line(page, KP_STYLE_PLAIN, "Left out: %s under %s",
+			       kp_counted(waits->too_short, "wait").text,
+			       figure_span(waits->options->shortest).text);
 }
 
 static void add_party(struct kp_text_table *grid, struct kp_wait_end party)
 {
-	kp_text_table_printf(grid, "%s", party.name);
+	kp_text_table_text(grid, party.name);
 	kp_text_table_number(grid, kp_format_cell(party.tid));
 }
 
@@ -74,16 +70,16 @@ static void add_rows(struct kp_text_table *grid, const struct kp_wakeups *wakeup
 			kp_wait_row_add(&rest, row);
 			continue;
 		}
-		kp_text_table_number(grid, kp_format_count((double)row->wakeups));
+		kp_text_table_count(grid, row->wakeups);
 		add_party(grid, kp_sleeper_of(wakeups, &row->pair));
 		add_party(grid, kp_waker_of(wakeups, &row->pair));
 		add_times(grid, row);
 	}
 	if (shown == end)
 		return;
-	kp_text_table_number(grid, kp_format_count((double)rest.wakeups));
+	kp_text_table_count(grid, rest.wakeups);
 	kp_text_table_printf(grid, "(%zu more)", end - shown);
-	kp_text_table_blank(grid);
+	kp_text_table_text(grid, "");
 	add_party(grid,
 		  (struct kp_wait_end){ rest.wakeups ? "" : KP_STILL_BLOCKED, kp_empty_cell() });
 	add_times(grid, &rest);
@@ -91,12 +87,12 @@ static void add_rows(struct kp_text_table *grid, const struct kp_wakeups *wakeup
 
 static void write_rows(const struct kp_wakeups *wakeups, struct kp_writer *page)
 {
-	static const struct kp_text_table_column columns[] = {
-		{ "Count", KP_COLUMN_NUMBER, false },     { "Thread", KP_COLUMN_NAME, false },
-		{ "TID", KP_COLUMN_NUMBER, false },       { "Waker", KP_COLUMN_LABEL, false },
-		{ "TID", KP_COLUMN_NUMBER, false },       { "Blocked", KP_COLUMN_NUMBER, false },
-		{ "Max", KP_COLUMN_NUMBER, false },       { "Delay", KP_COLUMN_NUMBER, true },
-		{ "Max delay", KP_COLUMN_NUMBER, false },
+	static const struct kp_text_column columns[] = {
+		{ "Count", KP_COLUMN_NUMBER },     { "Thread", KP_COLUMN_NAME },
+		{ "TID", KP_COLUMN_NUMBER },       { "Waker", KP_COLUMN_LABEL },
+		{ "TID", KP_COLUMN_NUMBER },       { "Blocked", KP_COLUMN_NUMBER },
+		{ "Max", KP_COLUMN_NUMBER },       { "Delay", KP_COLUMN_NUMBER | KP_COLUMN_MINOR },
+		{ "Max delay", KP_COLUMN_NUMBER },
 	};
 	const struct kp_waits *waits = wakeups->waits;
 	if (!waits->rows.count)
@@ -104,8 +100,7 @@ static void write_rows(const struct kp_wakeups *wakeups, struct kp_writer *page)
 	size_t woken = 0;
 	while (woken < waits->rows.count && kp_waits_row(waits, woken)->wakeups)
 		woken++;
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
 	add_rows(&grid, wakeups, 0, woken);
 	add_rows(&grid, wakeups, woken, waits->rows.count);
 	fputc('\n', page->out);
@@ -116,23 +111,22 @@ static void write_rows(const struct kp_wakeups *wakeups, struct kp_writer *page)
 static void write_histogram(const char *title, const uint64_t *counts, uint64_t total,
 			    struct kp_writer *page)
 {
-	static const struct kp_text_table_column columns[] = {
-		{ "From", KP_COLUMN_NUMBER, false },
-		{ "To", KP_COLUMN_NUMBER, false },
-		{ "Waits", KP_COLUMN_NUMBER, false },
-		{ "", KP_COLUMN_BAR, false },
+	static const struct kp_text_column columns[] = {
+		{ "From", KP_COLUMN_NUMBER },
+		{ "To", KP_COLUMN_NUMBER },
+		{ "Waits", KP_COLUMN_NUMBER },
+		{ "", KP_COLUMN_BAR },
 	};
 	if (!total)
 		return;
 	kp_writer_section(page, "%s", title);
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
 	for (size_t i = 0; i < KP_WAIT_CLASSES; i++) {
 		if (!counts[i])
 			continue;
 		kp_text_table_number(&grid, figure_span(kp_wait_class_start(i)));
 		kp_text_table_number(&grid, figure_span(kp_wait_class_start(i + 1)));
-		kp_text_table_number(&grid, kp_format_count((double)counts[i]));
+		kp_text_table_count(&grid, counts[i]);
 		kp_text_table_bar(&grid, kp_percent(counts[i], total));
 	}
 	kp_text_table_finish(&grid);
@@ -141,28 +135,25 @@ static void write_histogram(const char *title, const uint64_t *counts, uint64_t 
 static void write_stack(const struct kp_wakeups *wakeups, const char *title, const kp_sites *stack,
 			struct kp_writer *page)
 {
-	static const struct kp_text_table_column columns[] = {
-		{ "Module", KP_COLUMN_NAME, false }, { "Function", KP_COLUMN_NAME, false }
-	};
+	static const struct kp_text_column columns[] = { { "Module", KP_COLUMN_NAME },
+							 { "Function", KP_COLUMN_NAME } };
 	const struct kp_view *view = &wakeups->view;
 	if (!stack->count)
 		return;
 	kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_FAINT, 2, 2 }, "%s", title);
-	struct kp_text_table grid;
-	kp_text_table_init(&grid, page, columns, KP_COUNT(columns));
+	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
 	grid.indent = STACK_INDENT;
 	grid.untitled = true;
 	for (size_t i = 0; i < stack->count && i < MOST_FRAMES; i++) {
 		struct kp_bin bin = kp_wait_frame(wakeups, &stack->items[i]);
-		kp_text_table_printf(&grid, "%s",
-				     kp_bin_is_marker(view->profile, &bin)
-					     ? ""
-					     : kp_view_module_name(view, &bin));
+		kp_text_table_text(&grid, kp_bin_is_marker(view->profile, &bin)
+						  ? ""
+						  : kp_view_module_name(view, &bin));
 		kp_text_table_printf(&grid, "%s%s", kp_view_function_name(view, &bin),
-				     kp_view_name_is_in_doubt(view, &bin) ? " (assumed)" : "");
+				     kp_view_assumed_suffix(view, &bin));
 	}
 	if (stack->count > MOST_FRAMES) {
-		kp_text_table_blank(&grid);
+		kp_text_table_text(&grid, "");
 		kp_text_table_printf(&grid, "(%zu more)", stack->count - MOST_FRAMES);
 	}
 	kp_text_table_finish(&grid);
@@ -188,18 +179,17 @@ static void write_wait(const struct kp_wakeups *wakeups, const struct kp_long_wa
 	struct mention sleeper = mention(kp_sleeper_of(wakeups, &wait->pair));
 	const char *bound = wait->partial ? "at least " : "";
 	if (wait->ended)
-		kp_writer_paragraph(page, hanging, "At %.3f s, %s: %s%s until %s, ran %s later",
-				    kp_seconds(wait->began), sleeper.text, bound,
-				    figure_span(wait->blocked).text,
-				    mention(kp_waker_of(wakeups, &wait->pair)).text,
-				    figure_span(wait->delay).text);
+		kp_writer_line(page, KP_STYLE_PLAIN, "At %.3f s, %s: %s%s until %s, ran %s later",
+			       kp_seconds(wait->began), sleeper.text, bound,
+			       figure_span(wait->blocked).text,
+			       mention(kp_waker_of(wakeups, &wait->pair)).text,
+			       figure_span(wait->delay).text);
 	else if (kept->others)
-		kp_writer_paragraph(page, hanging, "%s: %s%s; and %zu more at the same place",
-				    sleeper.text, bound, figure_span(wait->blocked).text,
-				    kept->others);
+		kp_writer_line(page, KP_STYLE_PLAIN, "%s: %s%s; and %zu more at the same place",
+			       sleeper.text, bound, figure_span(wait->blocked).text, kept->others);
 	else
-		kp_writer_paragraph(page, hanging, "%s: %s%s", sleeper.text, bound,
-				    figure_span(wait->blocked).text);
+		kp_writer_line(page, KP_STYLE_PLAIN, "%s: %s%s", sleeper.text, bound,
+			       figure_span(wait->blocked).text);
 	write_stack(wakeups, "Slept in", &wait->sleeper_stack, page);
 	write_stack(wakeups, "Woken from", &wait->waker_stack, page);
 }
@@ -220,12 +210,12 @@ void kp_write_wakeups_text(const struct kp_wakeups *wakeups, struct kp_writer *p
 {
 	const struct kp_waits *waits = wakeups->waits;
 	kp_write_wakeups_heading(wakeups, page);
-	kp_write_notes(&wakeups->notes, true, page);
+	kp_write_notes(wakeups->notes, true, page);
 	write_rows(wakeups, page);
 	write_histogram("Time blocked", waits->blocked_histogram, waits->wakeups, page);
 	write_histogram("Delay from wakeup to running", waits->delay_histogram, waits->wakeups,
 			page);
 	write_waits(wakeups, "Longest waits of each kind", &waits->longest, page);
 	write_waits(wakeups, "Still blocked at the end", &waits->unfinished, page);
-	kp_write_notes(&wakeups->notes, false, page);
+	kp_write_notes(wakeups->notes, false, page);
 }

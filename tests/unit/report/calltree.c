@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "report/flame/layout.h"
-#include "report/output/format.h"
+#include "report/formats.h"
 
 enum {
 	PERIOD = 1000
@@ -104,7 +104,7 @@ static char *draw(const char *format, struct subject *old, struct subject *new, 
 	struct kp_grouping grouping = { 0 };
 	require(!keys || kp_grouping_add(&grouping, keys, &err) == 0);
 	struct kp_writer page = { .out = open_memstream(&text, &size) };
-	struct kp_format_input drawing = { view_of(new), view_of(old), &grouping, NULL };
+	struct kp_format_input drawing = { view_of(new), view_of(old), .grouping = &grouping };
 	require(kp_format_find(format)->draw(&drawing, &page, &err) == 0);
 	require(kp_finish_text(page.out, &text));
 	return text;

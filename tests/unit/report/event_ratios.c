@@ -2,8 +2,9 @@
 #include "unit.h"
 
 #include "base/text.h"
-#include "report/notes/event_notes.h"
+#include "report/notes/notes.h"
 #include "report/query/event_ratios.h"
+#include "report/text/section.h"
 #include "session/sample/coverage.h"
 
 static void start(struct kp_profile *profile, const char *const *names)

@@ -41,8 +41,9 @@ static char *written(const struct kp_series *series, const char *name)
 	struct kp_error err;
 	const struct kp_format *format = kp_format_find(name);
 	struct kp_writer page = { .out = open_memstream(&text, &size), .width = KP_DEFAULT_WIDTH };
-	require(page.out && kp_write_readings(series, format, &page, &err) == 0);
-	require(!format->for_people || kp_write_totals(series, &page, &err) == 0);
+	require(page.out && kp_write_readings(series, format, true, &page, &err) == 0);
+	require(!kp_format_has(format, KP_FORMAT_HUMAN) ||
+		kp_write_totals(series, &page, &err) == 0);
 	require(kp_finish_text(page.out, &text));
 	return text;
 }

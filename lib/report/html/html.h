@@ -2,11 +2,14 @@
  *
  * Its shape is given by the types in the scripts of lib/report/web. It is no public interface.
  */
-#ifndef KP_REPORT_HTML_TABLES_JSON_H
-#define KP_REPORT_HTML_TABLES_JSON_H
+#ifndef KP_REPORT_HTML_HTML_H
+#define KP_REPORT_HTML_HTML_H
 
-#include "report/output/format.h"
+#include "report/format_input.h"
 #include "report/text/section.h"
+
+int kp_draw_html(const struct kp_format_input *drawing, struct kp_writer *page,
+		 struct kp_error *err);
 
 /* These make the page fail if memory runs out. */
 void kp_put_html_data(const struct kp_format_input *drawing, struct kp_writer *page);

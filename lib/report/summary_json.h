@@ -1,6 +1,6 @@
 /* summary_json.h - the figures of a report other than its rows, for the json format. */
-#ifndef KP_REPORT_COMMANDS_SUMMARY_JSON_H
-#define KP_REPORT_COMMANDS_SUMMARY_JSON_H
+#ifndef KP_REPORT_SUMMARY_JSON_H
+#define KP_REPORT_SUMMARY_JSON_H
 
 #include "report/notes/notes.h"
 #include "report/output/json.h"

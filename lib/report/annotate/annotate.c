@@ -1,9 +1,7 @@
-#include "report/annotate/listing.h"
+#include "report/annotate/annotate.h"
 
 #include "base/macros.h"
 #include "report/annotate/disassemble.h"
-#include "report/annotate/loops.h"
-#include "report/query/group_by.h"
 
 /* In instructions. */
 enum {
@@ -246,7 +244,7 @@ static struct kp_cell host_cell(const struct kp_view *view, const struct kp_bin 
 
 static const struct kp_field host_field = { { "start", KP_CELL_ADDRESS, false },
 					    host_cell,
-					    host_identity };
+					    .identity = host_identity };
 
 const struct kp_grouping kp_by_host = { { &host_field }, 1 };
 
