@@ -26,9 +26,10 @@ static int fail_tracer_died(struct kp_error *err)
 	return kp_fail(err, 0, "the process that traced the target was killed");
 }
 
-static struct kp_tracer_reply call_tracer(const struct ptrace_sampler *sampler, int kind, pid_t tid)
+static struct kp_tracer_reply call_tracer(const struct ptrace_sampler *sampler,
+					  enum kp_tracer_op op, pid_t tid)
 {
-	struct kp_tracer_request request = { kind, tid };
+	struct kp_tracer_request request = { op, tid };
 	struct kp_tracer_reply reply;
 	if (TEMP_FAILURE_RETRY(send(sampler->socket, &request, sizeof request, MSG_NOSIGNAL)) < 0 ||
 	    TEMP_FAILURE_RETRY(recv(sampler->socket, &reply, sizeof reply, 0)) != sizeof reply)

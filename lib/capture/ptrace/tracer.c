@@ -48,20 +48,20 @@ static void serve_request(struct kp_tracer *tracer)
 {
 	struct kp_tracer_request request;
 	if (recv(tracer->socket, &request, sizeof request, 0) != sizeof request)
-		request.kind = KP_TRACER_QUIT;
+		request.op = KP_TRACER_QUIT;
 
 	struct kp_tracer_reply reply = { 0 };
-	if (request.kind == KP_TRACER_FIND)
+	if (request.op == KP_TRACER_FIND)
 		reply.errnum = kp_tracees_find(tracer, request.tid) ? 0 : ESRCH;
-	else if (request.kind == KP_TRACER_SEIZE)
+	else if (request.op == KP_TRACER_SEIZE)
 		reply.errnum = kp_tracees_seize(tracer, request.tid);
 	else
-		kp_tracees_set_sampling(tracer, request.kind == KP_TRACER_START);
+		kp_tracees_set_sampling(tracer, request.op == KP_TRACER_START);
 	reply.totals.events[0].reading.count = tracer->cpu_time;
 	reply.totals.events[0].reading.lost = tracer->lost;
 	memcpy(reply.totals.demoted, tracer->demoted, sizeof tracer->demoted);
 	send(tracer->socket, &reply, sizeof reply, MSG_NOSIGNAL);
-	if (request.kind == KP_TRACER_QUIT)
+	if (request.op == KP_TRACER_QUIT)
 		kp_close(&tracer->socket);
 }
 

@@ -10,13 +10,13 @@
 #include "capture/sampler/sampler.h"
 
 struct kp_tracer_request {
-	enum {
+	enum kp_tracer_op {
 		KP_TRACER_FIND, /* is this thread traced? */
 		KP_TRACER_SEIZE,
 		KP_TRACER_START,
 		KP_TRACER_STOP,
 		KP_TRACER_QUIT, /* flush the last records and exit; closing the socket does too */
-	} kind;
+	} op;
 	pid_t tid;
 };
 
