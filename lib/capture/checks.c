@@ -7,7 +7,7 @@
 #include "capture/events/pmu.h"
 #include "capture/events/tracepoint.h"
 #include "capture/events/try_open.h"
-#include "capture/ring/mmap_ring.h"
+#include "capture/ring/ring_set.h"
 #include "capture/sampler/plan.h"
 #include "capture/sys/perf_event_open.h"
 #include "capture/sys/ptrace_access.h"
@@ -77,9 +77,7 @@ static int try_event(const struct patient *patient, const char *name, struct kp_
 		return -1;
 	struct perf_event_attr attr = kp_plan_trial_attr(&event, &patient->access);
 	int errnum = kp_event_try(&event, &attr, &patient->access);
-	if (errnum)
-		kp_event_explain(&event, &attr, &patient->access, errnum, err);
-	return errnum ? -1 : 0;
+	return errnum ? kp_event_explain(&event, &attr, &patient->access, errnum, err) : 0;
 }
 
 static int check_pmu(const struct patient *patient, struct kp_error *err)
@@ -97,9 +95,9 @@ static int check_pmu(const struct patient *patient, struct kp_error *err)
 static int check_tracepoints(const struct patient *patient, struct kp_error *err)
 {
 	KP_AUTO_CLOSE int directory = kp_tracepoint_directory(err);
-	return directory < 0 ? -1
-			     : check_kernel_mode(patient, err)
-				       ?: try_event(patient, "sched:sched_switch", err);
+	if (directory < 0 || check_kernel_mode(patient, err))
+		return -1;
+	return try_event(patient, "sched:sched_switch", err);
 }
 
 static int check_probes(const struct patient *patient, struct kp_error *err)
@@ -117,18 +115,8 @@ static int check_locked_memory(const struct patient *patient, struct kp_error *e
 	    kp_event_parse(usual.events, KP_DEFAULT_EVENT, err) ||
 	    kp_plan_init(&plan, &usual, &patient->access, KP_INTEREST_TARGET, err))
 		return -1;
-	KP_AUTO_VEC KP_VEC(struct kp_ring) rings = { 0 };
-	if (!kp_vec_reserve(&rings, kp_cpuset_count(&online)))
-		return kp_no_memory(err);
-	int status = 0;
-	KP_EACH_CPU(cpu, &online) {
-		status =
-			status ?: kp_ring_init(&rings.items[rings.count], cpu, plan.ring_size, err);
-		rings.count += status == 0;
-	}
-	KP_EACH(ring, &rings)
-		kp_ring_deinit(ring);
-	return status;
+	KP_AUTO(kp_ring_set_deinit) struct kp_ring_set set;
+	return kp_ring_set_init(&set, &online, false, plan.ring_size, plan.ring_size, err);
 }
 
 static int check_tracing(const struct patient *patient, struct kp_error *err)

@@ -106,12 +106,28 @@ static int resolve_name(struct search *search, const char *name, struct kp_error
 	return known ?: resolve_kernel_name(search, name, err);
 }
 
+int kp_event_list_known(struct kp_known_events *known, const char *devices, struct kp_error *err)
+{
+	*known = (struct kp_known_events){ .strings = kp_strings_create() };
+	if (!known->strings)
+		return kp_no_memory(err);
+	kp_generic_list(known);
+	kp_known_events_add(known, "Every allocation by the malloc family, with its bytes",
+			    "alloc");
+	kp_known_events_add(known, "Every call of a function in user mode", "call:MODULE:FUNCTION");
+	kp_pmu_list(devices, known);
+	kp_pfm_list(known);
+	known->first_tracepoint = known->list.count;
+	kp_tracepoint_list(known);
+	return known->failed ? kp_no_memory(err) : 0;
+}
+
 /* Sets the hint, if some name is close. */
 static bool suggest(const struct search *search, const char *typed, struct kp_error *err)
 {
 	struct kp_error ignored;
 	KP_AUTO(kp_known_events_deinit) struct kp_known_events glossary;
-	const char *nearest = kp_known_events_init(&glossary, search->devices, &ignored)
+	const char *nearest = kp_event_list_known(&glossary, search->devices, &ignored)
 				      ? NULL
 				      : kp_known_events_nearest(&glossary, typed);
 	if (!nearest || strcasecmp(nearest, typed) == 0)

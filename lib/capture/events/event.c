@@ -32,6 +32,12 @@ bool kp_event_needs_counter(const struct kp_event *event)
 	return event->attr.type != PERF_TYPE_SOFTWARE && event->attr.type != PERF_TYPE_TRACEPOINT;
 }
 
+bool kp_event_is_core(const struct kp_event *event)
+{
+	uint32_t type = event->attr.type;
+	return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
+}
+
 bool kp_event_adapt(const struct kp_event *event, uint32_t cpu, struct perf_event_attr *attr)
 {
 	for (size_t i = 0; i < event->variant_count; i++) {

@@ -130,6 +130,9 @@ bool kp_attr_is_clock(const struct perf_event_attr *attr);
 /* False for the events that the kernel counts by itself, which never have to share a counter. */
 bool kp_event_needs_counter(const struct kp_event *event);
 
+/* True for the generic hardware events and the raw events, which all use the core PMU. */
+bool kp_event_is_core(const struct kp_event *event);
+
 /* True for the events that cannot be told apart by task, such as energy. */
 static inline bool kp_event_is_of_machine(const struct kp_event *event)
 {

@@ -4,34 +4,13 @@
 #include <stdarg.h>
 
 #include "base/macros.h"
-#include "capture/events/generic.h"
-#include "capture/events/pfm.h"
-#include "capture/events/pmu.h"
-#include "capture/events/tracepoint.h"
+#include "capture/events/event.h"
 
 enum {
 	/* A name is close if no more than about one of its letters in this many is wrong. */
 	LETTERS_FOR_A_SLIP = 4,
 	MOST_SLIPS = 4,
 };
-
-int kp_known_events_init(struct kp_known_events *glossary, const char *devices,
-			 struct kp_error *err)
-{
-	*glossary = (struct kp_known_events){ .strings = kp_strings_create() };
-	if (!glossary->strings)
-		return kp_no_memory(err);
-	kp_generic_list(glossary);
-	kp_known_events_add(glossary, "Every allocation by the malloc family, with its bytes",
-			    "alloc");
-	kp_known_events_add(glossary, "Every call of a function in user mode",
-			    "call:MODULE:FUNCTION");
-	kp_pmu_list(devices, glossary);
-	kp_pfm_list(glossary);
-	glossary->first_tracepoint = glossary->list.count;
-	kp_tracepoint_list(glossary);
-	return glossary->failed ? kp_no_memory(err) : 0;
-}
 
 void kp_known_events_deinit(struct kp_known_events *glossary)
 {

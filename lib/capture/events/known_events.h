@@ -13,15 +13,12 @@ struct kp_known_event {
 
 struct kp_known_events {
 	KP_VEC(struct kp_known_event)
-		list; /* perf's names, the kernel's, the vendor's, tracepoints */
+	list; /* perf's names, the kernel's, the vendor's, tracepoints */
 	size_t first_tracepoint;
 	struct kp_strings *strings;
 	bool failed; /* memory ran out while adding */
 };
 
-/* `devices` describes the kernel's PMUs. Whatever the outcome, the glossary must be released. */
-int kp_known_events_init(struct kp_known_events *glossary, const char *devices,
-			 struct kp_error *err);
 void kp_known_events_deinit(struct kp_known_events *glossary);
 
 /* The name that `typed` is most likely a slip for, or NULL if none is close. */

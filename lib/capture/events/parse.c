@@ -187,7 +187,7 @@ static int add_matches(struct kp_event *events, size_t *count, const char *patte
 {
 	struct parts parts;
 	KP_AUTO(kp_known_events_deinit) struct kp_known_events glossary = { 0 };
-	if (split(&parts, pattern, err) || kp_known_events_init(&glossary, KP_PMU_DEVICES, err))
+	if (split(&parts, pattern, err) || kp_event_list_known(&glossary, KP_PMU_DEVICES, err))
 		return -1;
 	bool matched = false;
 	KP_EACH(gloss, &glossary.list) {

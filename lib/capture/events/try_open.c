@@ -99,17 +99,11 @@ static bool explain_by_asking_less(const struct kp_event *event, struct perf_eve
 	return true;
 }
 
-static bool is_core_event(const struct kp_event *event)
-{
-	return event->attr.type == PERF_TYPE_HARDWARE || event->attr.type == PERF_TYPE_HW_CACHE ||
-	       event->attr.type == PERF_TYPE_RAW;
-}
-
 static void explain_absence(const struct kp_event *event, const struct perf_event_attr *attr,
 			    const struct kp_access *access, int errnum, struct kp_error *err)
 {
 	uint32_t cpu;
-	const char *no_counters = is_core_event(event) ? kp_why_no_counters() : NULL;
+	const char *no_counters = kp_event_is_core(event) ? kp_why_no_counters() : NULL;
 	if (no_counters) {
 		kp_describe(err, 0, "this machine cannot %s %s: %s", verb_of(attr), event->name,
 			    no_counters);
@@ -121,15 +115,15 @@ static void explain_absence(const struct kp_event *event, const struct perf_even
 		kp_hint(err, "If another kind of core has it, name that one's PMU: PMU/EVENT/.");
 	} else {
 		kp_describe(err, 0, "this machine cannot %s %s: %s", verb_of(attr), event->name,
-			    errnum == ENOENT && is_core_event(event)
+			    errnum == ENOENT && kp_event_is_core(event)
 				    ? "its CPU has no such counter"
 				    : "the kernel does not accept it");
 		kp_hint(err, "kprof events lists what works here.");
 	}
 }
 
-void kp_event_explain(const struct kp_event *event, const struct perf_event_attr *attr,
-		      const struct kp_access *access, int errnum, struct kp_error *err)
+int kp_event_explain(const struct kp_event *event, const struct perf_event_attr *attr,
+		     const struct kp_access *access, int errnum, struct kp_error *err)
 {
 	/* If a trial works, the fault was not the event's. */
 	bool refused = (errnum == ENOENT || errnum == EOPNOTSUPP || errnum == EINVAL) &&
@@ -146,4 +140,5 @@ void kp_event_explain(const struct kp_event *event, const struct perf_event_attr
 		else if (errnum == EBUSY)
 			kp_hint(err, "Another profiler has the counters to itself.");
 	}
+	return -1;
 }

@@ -15,8 +15,8 @@ int kp_event_try(const struct kp_event *event, const struct perf_event_attr *att
 		 const struct kp_access *access);
 
 /* Describes why that, or perf_event_open itself, gave errnum. */
-void kp_event_explain(const struct kp_event *event, const struct perf_event_attr *attr,
-		      const struct kp_access *access, int errnum, struct kp_error *err);
+int kp_event_explain(const struct kp_event *event, const struct perf_event_attr *attr,
+		     const struct kp_access *access, int errnum, struct kp_error *err);
 
 /* Why no hardware event at all can be sampled, as a clause; NULL if some may be. */
 const char *kp_why_no_counters(void);

@@ -37,16 +37,12 @@ static int check_event(const struct kp_counter_plan *plan, size_t index, struct 
 		return -1;
 	}
 	int errnum = kp_event_needs_counter(event) ? kp_event_try(event, attr, &plan->access) : 0;
-	if (errnum)
-		kp_event_explain(event, attr, &plan->access, errnum, err);
-	return errnum ? -1 : 0;
+	return errnum ? kp_event_explain(event, attr, &plan->access, errnum, err) : 0;
 }
 
-/* The generic events and the raw ones are all the core's. */
 static uint32_t pmu_of(const struct kp_event *event)
 {
-	uint32_t type = event->attr.type;
-	return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE ? PERF_TYPE_RAW : type;
+	return kp_event_is_core(event) ? PERF_TYPE_RAW : event->attr.type;
 }
 
 static int trial_cpu(const struct kp_event *event)

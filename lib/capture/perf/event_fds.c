@@ -1,153 +1,131 @@
 #include "capture/perf/event_fds.h"
 
-#include <poll.h>
-#include <sys/ioctl.h>
-
 #include "base/file.h"
 #include "base/macros.h"
 #include "capture/events/try_open.h"
 #include "capture/sys/perf_event_open.h"
 
-static bool is_tracker(const struct kp_event_fds *source, uint32_t event)
+static bool is_tracker(const struct kp_event_fds *source, uint32_t index)
 {
-	return event == source->plan->sampling.event_count;
+	return index == source->plan->sampling.event_count;
 }
 
-/* The sampled files must be held open too, so threads after the first leave them a quarter of the
- * descriptors. */
-static int keep_if_affordable(const struct kp_event_fds *source, int fd)
+/* Improves the error of kp_ring_set_connect(). */
+static int explain(const struct kp_event_fds *source, uint32_t index, struct kp_error *err)
 {
-	bool is_essential = source->tid < 0 || source->number == 1;
-	return is_essential ? kp_keep_fd_if_spare(fd) : kp_keep_fd_if_plentiful(fd);
-}
-
-static int explain(const struct kp_event_fds *source, uint32_t event, int errnum,
-		   struct kp_error *err)
-{
-	if (errnum == EMFILE) {
-		kp_describe(err, errnum, "cannot open a perf event");
+	const struct kp_plan *plan = source->plan;
+	if (err->errnum == EMFILE)
 		kp_hint(err, "Raise the limit with ulimit -n.");
-	} else if (is_tracker(source, event)) {
-		kp_describe(err, errnum, "cannot follow processes");
-	} else {
-		const struct kp_plan *plan = source->plan;
-		kp_event_explain(&plan->sampling.events[event], &plan->attrs[event], &plan->access,
-				 errnum, err);
-	}
+	else if (is_tracker(source, index))
+		kp_describe(err, err->errnum, "cannot follow processes");
+	else
+		kp_event_explain(&plan->sampling.events[index], &plan->attrs[index], &plan->access,
+				 err->errnum, err);
 	return -1;
 }
 
-static int open_event(struct kp_event_fds *source, uint32_t event, uint32_t cpu,
-		      const struct kp_ring *ring, bool start, struct kp_error *err)
+static int open_event(struct kp_event_fds *source, uint32_t index, const struct kp_ring *ring,
+		      bool start, struct kp_error *err)
 {
-	struct perf_event_attr attr = source->plan->attrs[event];
-	bool is_probe = !is_tracker(source, event) &&
-			kp_event_is_probe(&source->plan->sampling.events[event]);
-	/* Where the other events are on tasks, a CPU's source is there for the probes alone. */
-	bool only_probes = source->tid < 0 && !source->plan->access.every_task;
-	if (is_tracker(source, event) && only_probes)
+	const struct kp_plan *plan = source->plan;
+	const struct kp_event *event =
+		is_tracker(source, index) ? NULL : &plan->sampling.events[index];
+	struct perf_event_attr attr = plan->attrs[index];
+	bool is_probe = event && kp_event_is_probe(event);
+	/* If the other events are per-task, a CPU-wide source exists only for the probes. */
+	bool only_probes = source->tid < 0 && !plan->access.every_task;
+	if (!event && only_probes)
 		attr.mmap = attr.mmap2 = attr.build_id = attr.comm = attr.task = attr.ksymbol = 0;
-	if (!is_tracker(source, event) &&
-	    ((is_probe ? source->tid >= 0 : only_probes) ||
-	     !kp_event_adapt(&source->plan->sampling.events[event], cpu, &attr)))
+	bool is_misplaced = is_probe ? source->tid >= 0 : only_probes;
+	if (event && (is_misplaced || !kp_event_adapt(event, ring->cpu, &attr)))
 		return 0;
-	KP_AUTO_CLOSE int fd =
-		keep_if_affordable(source, kp_perf_open(&attr, source->tid, (int)cpu));
-	struct kp_event_fd descriptor = { .fd = fd, .event = event, .until = UINT64_MAX };
-	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &descriptor.id) ||
-	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
-		return explain(source, event, errno, err);
-	if (is_probe && kp_uprobes_connect(source->plan->uprobes, event, cpu, fd, err))
-		return -1;
-
-	if (!kp_decoder_add(source->decoder, descriptor.id, &attr, event, source->number) ||
-	    !kp_vec_push(&source->descriptors, descriptor))
+	if (!kp_vec_reserve(&source->fds, 1))
 		return kp_no_memory(err);
-	kp_take_fd(&fd);
+
+	/* The sampled files must be held open too, so threads after the first leave a quarter of
+	 * the descriptors free. */
+	bool is_essential = source->tid < 0 || source->number == 1;
+	int fd = kp_perf_open(&attr, source->tid, (int)ring->cpu);
+	fd = is_essential ? kp_keep_fd_if_spare(fd) : kp_keep_fd_if_plentiful(fd);
+	struct kp_event_fd opened = { { .fd = fd, .index = index }, .until = UINT64_MAX };
+	if (kp_ring_set_connect(source->set, ring, &opened.event, &attr, source->number, err))
+		return err->errnum ? explain(source, index, err) : -1;
+	source->fds.items[source->fds.count++] = opened;
+
+	if (is_probe && kp_uprobes_connect(plan->uprobes, index, ring->cpu, fd, err))
+		return -1;
 	if (start)
-		ioctl(descriptor.fd, PERF_EVENT_IOC_ENABLE, 0);
+		kp_ring_event_enable(&opened.event, true);
 	return 0;
 }
 
-int kp_event_fds_open(struct kp_event_fds *source, uint32_t cpu, const struct kp_ring *ring,
-		      bool start, struct kp_error *err)
+int kp_event_fds_open(struct kp_event_fds *source, bool start, struct kp_error *err)
 {
-	/* Every CPU gets a tracker: what is mapped on one may be run on another. */
 	uint32_t tracker = (uint32_t)source->plan->sampling.event_count;
-	for (uint32_t event = 0; event < tracker && kp_plan_samples_cpu(source->plan, cpu);
-	     event++) {
-		if (open_event(source, event, cpu, ring, start, err))
-			return -1;
+	size_t end = source->tid < 0 ? source->ring + 1 : source->set->rings.count;
+	for (size_t i = source->ring; i < end; i++) {
+		const struct kp_ring *ring = &source->set->rings.items[i];
+		/* Every CPU gets a tracker: code that is mapped on one CPU may run on another. */
+		uint32_t first = kp_plan_samples_cpu(source->plan, ring->cpu) ? 0 : tracker;
+		for (uint32_t index = first; index <= tracker; index++) {
+			if (open_event(source, index, ring, start || index == tracker, err))
+				return -1;
+		}
 	}
-	return open_event(source, tracker, cpu, ring, true, err);
+	return 0;
 }
 
 void kp_event_fds_deinit(struct kp_event_fds *source)
 {
-	KP_EACH(descriptor, &source->descriptors) {
-		kp_decoder_remove(source->decoder, descriptor->id);
-		close(descriptor->fd);
-	}
-	kp_vec_deinit(&source->descriptors);
+	KP_EACH(fd, &source->fds)
+		kp_ring_set_disconnect(source->set, &fd->event);
+	kp_vec_deinit(&source->fds);
 }
 
-static struct kp_event_count read_descriptor(int fd)
+static void read_trackers(struct kp_event_fds *source, bool start)
 {
-	/* Its fields are in the kernel's order, and an older kernel leaves the last at zero. */
-	struct kp_event_count reading = { 0 };
-	return read(fd, &reading, sizeof reading) > 0 ? reading : (struct kp_event_count){ 0 };
-}
-
-static void mark_trackers(struct kp_event_fds *source, bool start)
-{
-	KP_EACH(descriptor, &source->descriptors) {
-		if (source->tid >= 0 && is_tracker(source, descriptor->event))
-			*(start ? &descriptor->since : &descriptor->until) =
-				read_descriptor(descriptor->fd).running;
+	KP_EACH(fd, &source->fds) {
+		if (source->tid >= 0 && is_tracker(source, fd->event.index))
+			*(start ? &fd->since : &fd->until) = kp_ring_event_read(&fd->event).running;
 	}
 }
 
 void kp_event_fds_set_sampling(struct kp_event_fds *source, bool on)
 {
-	/* The marks lie within the time that the events are on, or these would seem to have been
-	 * waiting for a counter. */
+	/* Read the trackers only while the events are enabled, or the events seem multiplexed. */
 	if (!on)
-		mark_trackers(source, false);
-	KP_EACH(descriptor, &source->descriptors) {
-		if (!is_tracker(source, descriptor->event))
-			ioctl(descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
-			      0);
+		read_trackers(source, false);
+	KP_EACH(fd, &source->fds) {
+		if (!is_tracker(source, fd->event.index))
+			kp_ring_event_enable(&fd->event, on);
 	}
 	if (on)
-		mark_trackers(source, true);
+		read_trackers(source, true);
 }
 
 /* The kernel counts a thread's event as enabled wherever the thread runs, though the event is for
- * one CPU. That CPU's tracker, which needs no counter, tells how long the thread was there. */
-static uint64_t time_on_its_cpu(const struct kp_event_fds *source, const struct kp_event_fd *event)
+ * one CPU. That CPU's tracker is never multiplexed, so it shows how long the thread ran there. */
+static uint64_t time_on_cpu(const struct kp_event_fds *source, const struct kp_event_fd *fd)
 {
-	const struct kp_event_fd *tracker = event;
-	while (!is_tracker(source, tracker->event))
-		tracker++;
-	return kp_sub_sat(KP_MIN(read_descriptor(tracker->fd).running, tracker->until),
-			  tracker->since);
+	while (!is_tracker(source, fd->event.index))
+		fd++;
+	return kp_sub_sat(KP_MIN(kp_ring_event_read(&fd->event).running, fd->until), fd->since);
 }
 
-void kp_event_fds_read(const struct kp_event_fds *source, struct kp_event_count *readings)
+void kp_event_fds_read(const struct kp_event_fds *source, struct kp_event_totals *totals)
 {
-	KP_EACH(descriptor, &source->descriptors) {
-		if (is_tracker(source, descriptor->event))
+	KP_EACH(fd, &source->fds) {
+		uint32_t index = fd->event.index;
+		if (is_tracker(source, index))
 			continue;
-		struct kp_event_count reading = read_descriptor(descriptor->fd);
-		if (!kp_event_needs_counter(&source->plan->sampling.events[descriptor->event]))
+		struct kp_event_count reading = kp_ring_event_read(&fd->event);
+		if (!kp_event_needs_counter(&source->plan->sampling.events[index]))
 			reading.enabled = reading.running;
 		else if (source->tid >= 0)
-			reading.enabled =
-				KP_MIN(reading.enabled, time_on_its_cpu(source, descriptor));
-		reading.enabled = KP_MAX(reading.enabled, reading.running);
-		struct kp_event_count *sum = &readings[descriptor->event];
+			reading.enabled = KP_MIN(reading.enabled, time_on_cpu(source, fd));
+		struct kp_event_count *sum = &totals[index].reading;
 		sum->count += reading.count;
-		sum->enabled += reading.enabled;
+		sum->enabled += KP_MAX(reading.enabled, reading.running);
 		sum->running += reading.running;
 		sum->lost += reading.lost;
 	}
@@ -155,15 +133,13 @@ void kp_event_fds_read(const struct kp_event_fds *source, struct kp_event_count 
 
 bool kp_event_fds_are_dead(struct kp_event_fds *source)
 {
-	if (!source->descriptors.count)
+	if (!source->fds.count)
 		return true;
-	int tracker = kp_vec_last(&source->descriptors)->fd;
-	if (source->tid < 0) {
-		/* Going offline ends a CPU's events for good. The one sign is a stopped clock. */
-		uint64_t before = source->clock;
-		source->clock = read_descriptor(tracker).enabled;
-		return before && source->clock == before;
-	}
-	struct pollfd state = { .fd = tracker };
-	return poll(&state, 1, 0) == 1 && (state.revents & POLLHUP);
+	const struct kp_ring_event *tracker = &kp_vec_last(&source->fds)->event;
+	if (source->tid >= 0)
+		return kp_ring_event_has_ended(tracker);
+	/* Going offline ends a CPU's events for good. The only sign is that their time stops. */
+	uint64_t before = source->time_enabled;
+	source->time_enabled = kp_ring_event_read(tracker).enabled;
+	return before && source->time_enabled == before;
 }

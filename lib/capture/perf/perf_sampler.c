@@ -1,9 +1,3 @@
-/* The sampler that uses perf events.
- *
- * Where the kernel allows it, it watches every task on every CPU and leaves the choosing to its
- * caller: events on single tasks miss short processes, and need a descriptor for each thread on
- * each CPU. Otherwise it sees only the threads it is attached to, and what they start.
- */
 #include "capture/perf/perf_sampler.h"
 
 #include "base/clock.h"
@@ -11,119 +5,59 @@
 #include "base/macros.h"
 #include "capture/perf/event_fds.h"
 
-struct cpu {
-	uint32_t number;
-	struct kp_ring ring;
-	bool watched; /* it has a live CPU-wide source */
-	bool heard;   /* it has written something since the last maintenance */
-};
-
-struct source {
-	struct kp_event_fds events;
-	size_t cpu; /* of a CPU-wide source: an index into cpus */
-	bool dead;
-};
-
 struct perf_sampler {
 	struct kp_sampler base;
 	const struct kp_plan *plan;
 	struct kp_record_sink sink;
-	struct kp_decoder *decoder;
-	struct kp_ordered_events queue;
+	struct kp_ring_set set;
 	struct kp_cpuset online; /* when last read */
-	KP_VEC(struct cpu) cpus;
-	KP_VEC(struct source) sources;
+	KP_VEC(struct kp_event_fds) sources;
 	size_t possible_cpus;
 	uint32_t sources_opened;
 	bool sampling;
 
-	/* For each watched thread, the source whose samples count; 0 until one is heard from. A
-	 * thread born while its parent is being attached can have two. */
+	/* By tid: the number of the source whose records count, or 0 until the first record. A
+	 * thread that starts while kprof is attaching to its parent can have two sources. */
 	struct kp_idmap *owners;
 	struct kp_idmap *throttled_since; /* by CPU and event */
-	struct kp_event_count readings[KP_MAX_EVENTS];
 	uint64_t lost_records;
-	struct kp_totals totals;
+	struct kp_totals totals; /* its readings are those of the sources that were closed */
 };
 
-static void close_rings(struct perf_sampler *sampler)
+static int add_source(struct perf_sampler *sampler, pid_t tid, size_t ring, struct kp_error *err)
 {
-	KP_EACH(cpu, &sampler->cpus)
-		kp_ring_deinit(&cpu->ring);
-	sampler->cpus.count = 0;
-}
-
-static int add_cpu(struct perf_sampler *sampler, uint32_t number, struct kp_error *err)
-{
-	struct cpu cpu = { .number = number };
-	if (kp_ring_init(&cpu.ring, number, sampler->totals.ring_size, err))
-		return -1;
-	if (!kp_vec_push(&sampler->cpus, cpu)) {
-		kp_ring_deinit(&cpu.ring);
-		return kp_no_memory(err);
-	}
-	return 0;
-}
-
-/* Halves the rings until they all fit in the memory that this user may lock. */
-static int open_rings(struct perf_sampler *sampler, struct kp_error *err)
-{
-	if (kp_cpuset_online(&sampler->online, err))
-		return -1;
-
-	size_t *size = &sampler->totals.ring_size;
-	for (*size = sampler->plan->ring_size; *size >= (size_t)sysconf(_SC_PAGESIZE); *size /= 2) {
-		int status = 0;
-		KP_EACH_CPU(cpu, &sampler->online)
-			status = status ?: add_cpu(sampler, cpu, err);
-		if (status == 0 || (err->errnum != EPERM && err->errnum != ENOMEM))
-			return status;
-		close_rings(sampler);
-	}
-	return -1;
-}
-
-/* Opens a source on cpus[first] to cpus[last]. */
-static int add_source(struct perf_sampler *sampler, pid_t tid, size_t first, size_t last,
-		      struct kp_error *err)
-{
-	struct source source = {
-		.events = { .plan = sampler->plan,
-			    .decoder = sampler->decoder,
-			    .number = ++sampler->sources_opened,
-			    .tid = tid },
-		.cpu = first,
-	};
-	int status = 0;
-	for (size_t i = first; i <= last && !status; i++) {
-		const struct cpu *cpu = &sampler->cpus.items[i];
-		status = kp_event_fds_open(&source.events, cpu->number, &cpu->ring,
-					   sampler->sampling, err);
-	}
+	struct kp_event_fds source = { sampler->plan, &sampler->set, ++sampler->sources_opened,
+				       .tid = tid, .ring = ring };
+	int status = kp_event_fds_open(&source, sampler->sampling, err);
 	if (!status && !kp_vec_push(&sampler->sources, source))
 		status = kp_no_memory(err);
 	if (status)
-		kp_event_fds_deinit(&source.events);
+		kp_event_fds_deinit(&source);
 	return status;
 }
 
-static bool watches_cpus(const struct kp_plan *plan)
+static bool needs_cpu_sources(const struct kp_plan *plan)
 {
 	return plan->access.every_task || plan->uprobes;
 }
 
-/* Gives a source to each CPU that has none, unless it is offline. */
-static int watch_cpus(struct perf_sampler *sampler, struct kp_error *err)
+/* Gives a CPU-wide source to each online CPU that has none. A CPU that is still coming online must
+ * be skipped, because it accepts events that will never run. */
+static int add_cpu_sources(struct perf_sampler *sampler, struct kp_error *err)
 {
-	for (size_t i = 0; i < sampler->cpus.count; i++) {
-		struct cpu *cpu = &sampler->cpus.items[i];
-		/* Half-way up, a CPU accepts events that will never run. */
-		if (cpu->watched || !kp_cpuset_has(&sampler->online, cpu->number))
+	struct kp_cpuset lacking = sampler->online;
+	const struct kp_ring *rings = sampler->set.rings.items;
+	KP_EACH(source, &sampler->sources) {
+		if (source->tid < 0)
+			kp_cpuset_remove(&lacking, rings[source->ring].cpu);
+	}
+	for (size_t i = 0; i < sampler->set.rings.count; i++) {
+		if (!kp_cpuset_has(&lacking, rings[i].cpu))
 			continue;
-		cpu->watched = add_source(sampler, -1, i, i, err) == 0;
-		if (!cpu->watched && err->errnum != ENODEV && !sampler->sampling)
+		if (add_source(sampler, -1, i, err) == 0)
+			sampler->totals.resumed_cpus += sampler->sampling;
+		else if (err->errnum != ENODEV && !sampler->sampling)
 			return -1;
-		sampler->totals.resumed_cpus += cpu->watched && sampler->sampling;
 	}
 	return 0;
 }
@@ -134,14 +68,11 @@ static void destroy(void *self)
 	if (!sampler)
 		return;
 	KP_EACH(source, &sampler->sources)
-		kp_event_fds_deinit(&source->events);
-	close_rings(sampler);
+		kp_event_fds_deinit(source);
 	kp_vec_deinit(&sampler->sources);
-	kp_vec_deinit(&sampler->cpus);
-	kp_ordered_events_deinit(&sampler->queue);
+	kp_ring_set_deinit(&sampler->set);
 	kp_idmap_destroy(sampler->owners);
 	kp_idmap_destroy(sampler->throttled_since);
-	kp_decoder_destroy(sampler->decoder);
 	free(sampler);
 }
 
@@ -156,7 +87,7 @@ static int attach(void *self, pid_t tid, struct kp_error *err)
 	struct perf_sampler *sampler = self;
 	if (covers(sampler, tid))
 		return 0;
-	if (add_source(sampler, tid, 0, sampler->cpus.count - 1, err))
+	if (add_source(sampler, tid, 0, err))
 		return -1;
 	uint32_t *owner = kp_idmap_insert(sampler->owners, (uint64_t)tid);
 	if (!owner)
@@ -170,21 +101,16 @@ static void set_sampling(void *self, bool on)
 	struct perf_sampler *sampler = self;
 	sampler->sampling = on;
 	KP_EACH(source, &sampler->sources)
-		kp_event_fds_set_sampling(&source->events, on);
+		kp_event_fds_set_sampling(source, on);
 }
 
 static bool add_descriptors(void *self, kp_pollfds *polled)
 {
 	const struct perf_sampler *sampler = self;
-	KP_EACH(cpu, &sampler->cpus) {
-		if (!kp_vec_push(polled, (struct pollfd){ cpu->ring.fd, POLLIN, 0 }))
-			return false;
-	}
-	return true;
+	return kp_ring_set_add_descriptors(&sampler->set, false, polled);
 }
 
-/* Returns 1 if the record is to be passed on, 0 if another source gives it too, -1 for no memory.
- */
+/* Returns 1 to pass the record on, 0 if another source gives it too, or -1 if memory ran out. */
 static int follow_threads(struct perf_sampler *sampler, const struct kp_record *record)
 {
 	if (record->kind == KP_RECORD_FORK)
@@ -222,8 +148,8 @@ static int observe(void *context, const struct kp_record *record, struct kp_erro
 	struct perf_sampler *sampler = context;
 	bool is_probe = record->kind == KP_RECORD_SAMPLE &&
 			kp_event_is_probe(&sampler->plan->sampling.events[record->event]);
-	int fresh =
-		sampler->plan->access.every_task || is_probe ? 1 : follow_threads(sampler, record);
+	bool is_cpu_wide = sampler->plan->access.every_task || is_probe;
+	int fresh = is_cpu_wide ? 1 : follow_threads(sampler, record);
 	if (fresh < 0)
 		return kp_no_memory(err);
 
@@ -237,48 +163,43 @@ static int observe(void *context, const struct kp_record *record, struct kp_erro
 
 static int drain_until(struct perf_sampler *sampler, uint64_t horizon, struct kp_error *err)
 {
-	KP_EACH(cpu, &sampler->cpus) {
-		uint64_t calls = kp_uprobes_backlog(sampler->plan->uprobes, cpu->number);
-		long bytes = kp_ring_drain(&cpu->ring, sampler->decoder, &sampler->queue);
+	struct kp_ring_set *set = &sampler->set;
+	KP_EACH(ring, &set->rings) {
+		uint64_t calls = kp_uprobes_backlog(sampler->plan->uprobes, ring->cpu);
+		long bytes = kp_ring_set_drain(set, ring);
 		if (bytes < 0)
 			return kp_no_memory(err);
-		kp_uprobes_ack(sampler->plan->uprobes, cpu->number, calls);
-		cpu->heard |= bytes > 0;
-		/* A loss is told only with the next record, and no record is longer than this. */
-		sampler->totals.overflowed |= bytes && (size_t)bytes + UINT16_MAX > cpu->ring.size;
+		kp_uprobes_ack(sampler->plan->uprobes, ring->cpu, calls);
+		if (bytes && kp_ring_set_may_overflow(set, (size_t)bytes, UINT16_MAX))
+			sampler->totals.overflowed = true;
 	}
-	return kp_ordered_events_flush(&sampler->queue, sampler->decoder, horizon,
-				       (struct kp_record_sink){ observe, sampler }, err);
+	return kp_ring_set_flush(set, horizon, (struct kp_record_sink){ observe, sampler }, err);
 }
 
 static int drain(void *self, struct kp_error *err)
 {
-	struct perf_sampler *sampler = self;
-	return drain_until(sampler, kp_now(), err);
+	return drain_until(self, kp_now(), err);
 }
 
 static int close_dead_sources(struct perf_sampler *sampler, struct kp_error *err)
 {
 	KP_EACH(source, &sampler->sources) {
-		bool cpu_wide = source->events.tid < 0;
-		struct cpu *cpu = &sampler->cpus.items[source->cpu];
-		/* Asking interrupts the CPU, so one that has written something is not asked. */
-		bool heard = cpu_wide && (cpu->heard || kp_ring_used(&cpu->ring));
-		source->dead = !heard && kp_event_fds_are_dead(&source->events);
-		if (cpu_wide)
-			cpu->watched = !source->dead;
+		const struct kp_ring *ring = &sampler->set.rings.items[source->ring];
+		/* The check interrupts the CPU, so skip a CPU that has written records. */
+		bool is_active = source->tid < 0 && (ring->had_records || kp_ring_used(ring));
+		source->dead = !is_active && kp_event_fds_are_dead(source);
 	}
-	/* Their last records must be decoded before they are forgotten. */
+	/* The last records of a source must be decoded before it is closed. */
 	if (drain(sampler, err))
 		return -1;
-	KP_EACH(cpu, &sampler->cpus)
-		cpu->heard = false;
+	KP_EACH(ring, &sampler->set.rings)
+		ring->had_records = false;
 
 	size_t kept = 0;
 	KP_EACH(source, &sampler->sources) {
 		if (source->dead) {
-			kp_event_fds_read(&source->events, sampler->readings);
-			kp_event_fds_deinit(&source->events);
+			kp_event_fds_read(source, sampler->totals.events);
+			kp_event_fds_deinit(source);
 		} else {
 			sampler->sources.items[kept++] = *source;
 		}
@@ -287,7 +208,7 @@ static int close_dead_sources(struct perf_sampler *sampler, struct kp_error *err
 	return 0;
 }
 
-/* A CPU that cannot be given a ring now is tried again at the next call. */
+/* A CPU that cannot get a ring buffer now is tried again at the next call. */
 static void add_new_cpus(struct perf_sampler *sampler)
 {
 	struct kp_cpuset online;
@@ -295,18 +216,10 @@ static void add_new_cpus(struct perf_sampler *sampler)
 	if (kp_cpuset_online(&online, &ignored))
 		return;
 	sampler->online = online;
-	KP_EACH(cpu, &sampler->cpus)
-		kp_cpuset_remove(&online, cpu->number);
-	KP_EACH_CPU(number, &online)
-		add_cpu(sampler, number, &ignored);
-}
-
-static bool watches_every_cpu(const struct perf_sampler *sampler)
-{
-	size_t watched = 0;
-	KP_EACH(cpu, &sampler->cpus)
-		watched += cpu->watched;
-	return watched == sampler->possible_cpus;
+	KP_EACH(ring, &sampler->set.rings)
+		kp_cpuset_remove(&online, ring->cpu);
+	KP_EACH_CPU(cpu, &online)
+		kp_ring_set_add(&sampler->set, cpu, false, &ignored);
 }
 
 static int maintain(void *self, struct kp_error *err)
@@ -314,26 +227,25 @@ static int maintain(void *self, struct kp_error *err)
 	struct perf_sampler *sampler = self;
 	if (close_dead_sources(sampler, err))
 		return -1;
-	if (!watches_cpus(sampler->plan) || watches_every_cpu(sampler))
+
+	size_t cpu_sources = 0;
+	KP_EACH(source, &sampler->sources)
+		cpu_sources += source->tid < 0;
+	if (!needs_cpu_sources(sampler->plan) || cpu_sources == sampler->possible_cpus)
 		return 0;
 	add_new_cpus(sampler);
-	return watch_cpus(sampler, err);
+	return add_cpu_sources(sampler, err);
 }
 
 static void read_totals(void *self, struct kp_totals *totals)
 {
 	struct perf_sampler *sampler = self;
-	struct kp_event_count readings[KP_MAX_EVENTS];
-	memcpy(readings, sampler->readings, sizeof readings);
-	KP_EACH(source, &sampler->sources)
-		kp_event_fds_read(&source->events, readings);
-
 	*totals = sampler->totals;
 	sampler->totals.overflowed = false;
-	for (size_t i = 0; i < sampler->plan->sampling.event_count; i++)
-		totals->events[i].reading = readings[i];
-	/* The kernel's own count is the better one: a LOST record waits for a record that fits,
-	 * and counts records of every kind. */
+	KP_EACH(source, &sampler->sources)
+		kp_event_fds_read(source, totals->events);
+	/* The kernel's own count is better, where there is one: a LOST record waits for a record
+	 * that fits, and it counts records of every kind. */
 	if (!sampler->plan->access.lost_count)
 		totals->events[0].reading.lost = sampler->lost_records;
 }
@@ -363,13 +275,16 @@ struct kp_sampler *kp_perf_sampler_create(const struct kp_plan *plan, struct kp_
 	sampler->plan = plan;
 	sampler->sink = sink;
 	sampler->possible_cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF);
-	sampler->decoder = kp_decoder_create();
 	sampler->owners = kp_idmap_create(sizeof(uint32_t));
 	sampler->throttled_since = kp_idmap_create(sizeof(uint64_t));
-	if (!sampler->decoder || !sampler->owners || !sampler->throttled_since)
+	if (!sampler->owners || !sampler->throttled_since)
 		return kp_no_memory_null(err);
 
-	if (open_rings(sampler, err) || (watches_cpus(plan) && watch_cpus(sampler, err)))
+	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+	if (kp_cpuset_online(&sampler->online, err) ||
+	    kp_ring_set_init(&sampler->set, &sampler->online, false, plan->ring_size, page_size,
+			     err) ||
+	    (needs_cpu_sources(plan) && add_cpu_sources(sampler, err)))
 		return NULL;
 	return &KP_TAKE(sampler)->base;
 }

@@ -21,16 +21,14 @@ enum {
 	PROBE_SAMPLE_SIZE = 384, /* at most, besides its stack */
 };
 
-static const uint64_t common_fields =
-	PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
-
 struct perf_event_attr kp_plan_common_attr(struct perf_event_attr attr,
 					   const struct kp_access *access)
 {
 	attr.size = sizeof attr;
 	attr.disabled = 1;
 	attr.inherit = !access->every_task;
-	attr.sample_type |= common_fields;
+	attr.sample_type |=
+		PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
 	attr.sample_id_all = 1;
 	attr.use_clockid = 1;
 	attr.clockid = CLOCK_MONOTONIC;
@@ -46,6 +44,13 @@ struct perf_event_attr kp_plan_tracker_attr(const struct kp_access *access)
 	attr.build_id = access->build_ids;
 	attr.ksymbol = access->ksymbols;
 	return attr;
+}
+
+void kp_plan_add_user_stack(struct perf_event_attr *attr, uint32_t stack_size)
+{
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = KP_USER_REGISTERS;
+	attr->sample_stack_user = stack_size;
 }
 
 static void set_rate(struct perf_event_attr *attr, const struct kp_event *event,
@@ -82,11 +87,8 @@ static struct perf_event_attr sampling_attr(const struct kp_plan *plan,
 		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr.exclude_callchain_user = 1;
 	}
-	if (sampling->stacks && KP_NATIVE_MACHINE != EM_NONE) {
-		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr.sample_regs_user = KP_USER_REGISTERS;
-		attr.sample_stack_user = sampling->stack_size;
-	}
+	if (sampling->stacks && KP_NATIVE_MACHINE != EM_NONE)
+		kp_plan_add_user_stack(&attr, sampling->stack_size);
 	return attr;
 }
 
@@ -99,9 +101,8 @@ static uint32_t probe_stack_size(const struct kp_sampling *sampling)
 static void make_outlet(struct perf_event_attr *attr, const struct kp_sampling *sampling)
 {
 	attr->inherit = attr->exclude_idle = 0;
-	attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr->sample_regs_user = KP_USER_REGISTERS;
-	attr->sample_stack_user = probe_stack_size(sampling);
+	attr->sample_type |= PERF_SAMPLE_RAW;
+	kp_plan_add_user_stack(attr, probe_stack_size(sampling));
 }
 
 size_t kp_sampling_probes(const struct kp_sampling *sampling)
@@ -146,35 +147,28 @@ static size_t wanted_ring_size(const struct kp_sampling *sampling)
 	return size;
 }
 
-static int check_modes(const struct kp_event *event, const struct perf_event_attr *attr,
-		       const struct kp_access *access, struct kp_error *err)
-{
-	if (!attr->exclude_user || !attr->exclude_kernel)
-		return 0;
-	if (access->kernel_mode)
-		return kp_fail(err, 0, "%s leaves out the one mode asked for", event->name);
-	return kp_access_require(access, false, err);
-}
-
-static int check_cpus(const struct kp_sampling *wanted, const struct kp_event *event,
-		      struct kp_error *err)
+static bool has_sampled_cpu(const struct kp_sampling *wanted, const struct kp_event *event)
 {
 	for (size_t i = 0; i < event->variant_count; i++) {
 		KP_EACH_CPU(cpu, &event->variants[i].cpus) {
 			if (kp_sampling_has_cpu(wanted, cpu))
-				return 0;
+				return true;
 		}
 	}
-	return event->variant_count
-		       ? kp_fail(err, 0, "none of the CPUs to be sampled has %s", event->name)
-		       : 0;
+	return !event->variant_count;
 }
 
 int kp_plan_check_event(const struct kp_sampling *wanted, const struct kp_event *event,
 			const struct perf_event_attr *attr, const struct kp_access *access,
 			struct kp_error *err)
 {
-	return check_modes(event, attr, access, err) ?: check_cpus(wanted, event, err);
+	if (attr->exclude_user && attr->exclude_kernel)
+		return access->kernel_mode ? kp_fail(err, 0, "%s leaves out the one mode asked for",
+						     event->name)
+					   : kp_access_require(access, false, err);
+	if (!has_sampled_cpu(wanted, event))
+		return kp_fail(err, 0, "none of the CPUs to be sampled has %s", event->name);
+	return 0;
 }
 
 /* Later on, a refusal could be taken for a CPU that is offline or a process that is forbidden. */
@@ -190,9 +184,7 @@ static int check_counter(struct kp_plan *plan, size_t index, struct kp_error *er
 	while ((errnum = kp_event_try(event, attr, &plan->access)) && event->most_precise &&
 	       attr->precise_ip)
 		attr->precise_ip--;
-	if (errnum)
-		kp_event_explain(event, attr, &plan->access, errnum, err);
-	return errnum ? -1 : 0;
+	return errnum ? kp_event_explain(event, attr, &plan->access, errnum, err) : 0;
 }
 
 struct perf_event_attr kp_plan_trial_attr(const struct kp_event *event,

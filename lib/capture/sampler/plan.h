@@ -64,6 +64,9 @@ struct perf_event_attr kp_plan_common_attr(struct perf_event_attr attr,
 					   const struct kp_access *access);
 struct perf_event_attr kp_plan_tracker_attr(const struct kp_access *access);
 
+/* Makes each sample hold the user registers and a copy of the user stack. */
+void kp_plan_add_user_stack(struct perf_event_attr *attr, uint32_t stack_size);
+
 /* Settings for a trial: the event's usual rate, in all the modes that this user may sample. */
 struct perf_event_attr kp_plan_trial_attr(const struct kp_event *event,
 					  const struct kp_access *access);

@@ -8,16 +8,14 @@
 #include "capture/sched/pid_filter.h"
 #include "capture/sched/watched_threads.h"
 
-/* Renewing the filter may take one part in this many of a CPU, and run this far into debt. */
-enum {
-	RENEWAL_SHARE = 20
-};
+/* Renewing the filters may use 1/20 of a CPU, and may run this far ahead of that budget. */
+static const uint64_t renewal_share = 20;
 static const uint64_t renewal_credit = 200 * KP_MILLISECOND;
 
 static const uint64_t decade = KP_SECOND * 3600 * 24 * 365 * 10;
 
 struct attachment {
-	kp_tracepoint_fds taps;
+	kp_tracepoint_fds fds;
 	bool enabled, dead;
 };
 
@@ -25,7 +23,7 @@ struct sched_sampler {
 	struct kp_sampler base;
 	struct kp_record_sink records;
 	struct kp_sched_event_sink turns;
-	struct kp_sched_tracepoints board;
+	struct kp_tracepoints tp;
 	struct kp_watched_threads watched;
 	struct kp_idmap *serving; /* by CPU */
 
@@ -49,13 +47,13 @@ static void destroy(void *self)
 	if (!sampler)
 		return;
 	KP_EACH(attachment, &sampler->attachments)
-		kp_tracepoint_fds_close(&sampler->board, &attachment->taps);
+		kp_tracepoints_close(&sampler->tp, &attachment->fds);
 	kp_vec_deinit(&sampler->attachments);
-	kp_tracepoint_fds_close(&sampler->board, &sampler->trackers);
-	kp_tracepoint_fds_close(&sampler->board, &sampler->interrupts);
-	kp_tracepoint_fds_close(&sampler->board, &sampler->wakers);
-	kp_tracepoint_fds_close(&sampler->board, &sampler->retired_wakers);
-	kp_sched_tracepoints_deinit(&sampler->board);
+	kp_tracepoints_close(&sampler->tp, &sampler->trackers);
+	kp_tracepoints_close(&sampler->tp, &sampler->interrupts);
+	kp_tracepoints_close(&sampler->tp, &sampler->wakers);
+	kp_tracepoints_close(&sampler->tp, &sampler->retired_wakers);
+	kp_ring_set_deinit(&sampler->tp.set);
 	kp_watched_threads_deinit(&sampler->watched);
 	kp_idmap_destroy(sampler->serving);
 	free(sampler);
@@ -70,26 +68,25 @@ static bool covers(void *self, pid_t tid)
 static int attach(void *self, pid_t tid, struct kp_error *err)
 {
 	struct sched_sampler *sampler = self;
-	struct kp_sched_tracepoints *board = &sampler->board;
+	struct kp_tracepoints *tp = &sampler->tp;
 	struct attachment attachment = { 0 };
-	kp_tracepoint_fds *taps = &attachment.taps;
-	int status =
-		kp_tracepoint_fds_open(board, KP_TP_BLOCK, tid, NULL, taps, err)
-			?: kp_tracepoint_fds_open(board, KP_TP_SLEEPER_STACK, tid, NULL, taps, err);
-	if (!status && board->settings.timeout_function) {
+	kp_tracepoint_fds *fds = &attachment.fds;
+	int status = kp_tracepoints_open(tp, KP_TP_BLOCK, tid, NULL, fds, err)
+			     ?: kp_tracepoints_open(tp, KP_TP_SLEEPER_STACK, tid, NULL, fds, err);
+	if (!status && tp->settings.timeout_function) {
 		char filter[64];
 		snprintf(filter, sizeof filter, "function == %#" PRIx64,
-			 board->settings.timeout_function);
-		status = kp_tracepoint_fds_open(board, KP_TP_TIMEOUT, tid, filter, taps, err);
+			 tp->settings.timeout_function);
+		status = kp_tracepoints_open(tp, KP_TP_TIMEOUT, tid, filter, fds, err);
 	}
-	if (!status && board->settings.wakers == KP_WAKER_STACKS_ON_THREADS)
-		status = kp_tracepoint_fds_open(board, KP_TP_WAKER_STACK, tid, NULL, taps, err);
+	if (!status && tp->settings.wakers == KP_WAKER_STACKS_ON_THREADS)
+		status = kp_tracepoints_open(tp, KP_TP_WAKER_STACK, tid, NULL, fds, err);
 	struct kp_watched_thread thread = { .tid = (uint32_t)tid, .since = kp_now() };
 	if (!status && (!kp_watched_threads_add(&sampler->watched, thread) ||
 			!kp_vec_push(&sampler->attachments, attachment)))
 		status = kp_no_memory(err);
 	if (status)
-		kp_tracepoint_fds_close(board, &attachment.taps);
+		kp_tracepoints_close(tp, &attachment.fds);
 	sampler->waiting |= !status;
 	return status;
 }
@@ -99,18 +96,18 @@ static void set_sampling(void *self, bool on)
 	struct sched_sampler *sampler = self;
 	sampler->on = sampler->waiting = on;
 	sampler->blind_from = sampler->stopped_at = on ? UINT64_MAX : kp_now();
-	kp_tracepoint_fds_enable(&sampler->interrupts, on);
+	kp_tracepoints_enable(&sampler->interrupts, on);
 	if (on)
 		return;
 	KP_EACH(attachment, &sampler->attachments)
-		kp_tracepoint_fds_enable(&attachment->taps, false);
-	kp_tracepoint_fds_enable(&sampler->wakers, false);
+		kp_tracepoints_enable(&attachment->fds, false);
+	kp_tracepoints_enable(&sampler->wakers, false);
 }
 
 static bool add_descriptors(void *self, kp_pollfds *polled)
 {
 	const struct sched_sampler *sampler = self;
-	return kp_sched_tracepoints_add_descriptors(&sampler->board, polled);
+	return kp_tracepoints_add_descriptors(&sampler->tp, polled);
 }
 
 static int tell(const struct sched_sampler *sampler, struct kp_sched_event turn,
@@ -126,39 +123,34 @@ static int observe_block(struct sched_sampler *sampler, const struct kp_record *
 			 struct kp_error *err)
 {
 	uint64_t kernel_id =
-		kp_trace_number(&record->sample, sampler->board.formats[record->event].task);
-	struct kp_watched_thread *thread = kp_watched_threads_add(
-		&sampler->watched, (struct kp_watched_thread){ .tid = record->tid,
-							       .since = record->time,
-							       .announced = true });
+		kp_trace_number(&record->sample, sampler->tp.formats[record->event].task);
+	struct kp_watched_thread seen = { record->tid, .since = record->time, .announced = true };
+	struct kp_watched_thread *thread = kp_watched_threads_add(&sampler->watched, seen);
 	if (!thread || !kp_watched_threads_learn(&sampler->watched, thread, (uint32_t)kernel_id))
 		return kp_no_memory(err);
-	sampler->late_blocks += record->event == KP_TP_BLOCK && record->time >= sampler->stopped_at;
-	return tell(sampler,
-		    (struct kp_sched_event){ record->event == KP_TP_BLOCK ? KP_SCHED_BLOCKS
-									  : KP_SCHED_SLEEPER_STACK,
-					     record->time, record->tid, .sample = record },
-		    err);
+	bool is_block = record->event == KP_TP_BLOCK;
+	sampler->late_blocks += is_block && record->time >= sampler->stopped_at;
+	struct kp_sched_event event = { is_block ? KP_SCHED_BLOCKS : KP_SCHED_SLEEPER_STACK,
+					record->time, record->tid, .sample = record };
+	return tell(sampler, event, err);
 }
 
 /* The record does not say which clock the timer is on, but the calendar's is decades ahead. */
 static int observe_alarm(const struct sched_sampler *sampler, const struct kp_record *record,
 			 struct kp_error *err)
 {
-	uint64_t due =
-		kp_trace_number(&record->sample, sampler->board.formats[KP_TP_TIMEOUT].subject);
-	if (due > record->time + decade)
-		due -= kp_clock_offset(CLOCK_REALTIME);
-	return tell(sampler,
-		    (struct kp_sched_event){ KP_SCHED_SETS_TIMEOUT, record->time, record->tid,
-					     .expires = due },
-		    err);
+	struct kp_sched_event event = { KP_SCHED_SETS_TIMEOUT, record->time, .tid = record->tid };
+	event.expires =
+		kp_trace_number(&record->sample, sampler->tp.formats[KP_TP_TIMEOUT].subject);
+	if (event.expires > record->time + decade)
+		event.expires -= kp_clock_offset(CLOCK_REALTIME);
+	return tell(sampler, event, err);
 }
 
 static int observe_cpu(struct sched_sampler *sampler, const struct kp_record *record,
 		       struct kp_error *err)
 {
-	const struct kp_trace_format *format = &sampler->board.formats[record->event];
+	const struct kp_trace_format *format = &sampler->tp.formats[record->event];
 	struct kp_irq_state *serving = kp_idmap_insert(sampler->serving, record->cpu);
 	if (!serving)
 		return kp_no_memory(err);
@@ -179,12 +171,10 @@ static bool follow_birth(struct sched_sampler *sampler, const struct kp_record *
 {
 	const struct kp_watched_thread *parent =
 		kp_watched_threads_find(&sampler->watched, record->fork.parent_tid);
-	if (!sampler->board.settings.inherit || !parent || record->time < parent->since)
+	if (!sampler->tp.settings.inherit || !parent || record->time < parent->since)
 		return true;
-	return kp_watched_threads_add(&sampler->watched,
-				      (struct kp_watched_thread){ .tid = record->tid,
-								  .since = parent->since,
-								  .announced = parent->announced });
+	struct kp_watched_thread child = { record->tid, 0, parent->since, parent->announced };
+	return kp_watched_threads_add(&sampler->watched, child);
 }
 
 static int observe(void *context, const struct kp_record *record, struct kp_error *err)
@@ -195,8 +185,8 @@ static int observe(void *context, const struct kp_record *record, struct kp_erro
 	case KP_RECORD_SAMPLE:
 		if (record->event == KP_TP_TIMEOUT)
 			return observe_alarm(sampler, record, err);
-		return (record->event < KP_TP_WAKE ? observe_block : observe_cpu)(sampler, record,
-										  err);
+		return record->event < KP_TP_WAKE ? observe_block(sampler, record, err)
+						  : observe_cpu(sampler, record, err);
 	case KP_RECORD_SWITCH:
 		turn.kind = record->switched_out ? KP_SCHED_LEAVES : KP_SCHED_RUNS;
 		return tell(sampler, turn, err);
@@ -227,38 +217,36 @@ static void forget_serving(void *serving, void *unused)
 
 static int take_records(struct sched_sampler *sampler, struct kp_error *err)
 {
-	struct kp_sched_tracepoints *board = &sampler->board;
+	struct kp_tracepoints *tp = &sampler->tp;
 	uint64_t horizon = kp_now();
-	uint64_t whole_until = UINT64_MAX;
-	bool ok = kp_sched_tracepoints_drain(board, &whole_until);
-	bool gap = whole_until != UINT64_MAX;
+	uint64_t complete_until = UINT64_MAX;
+	bool ok = kp_tracepoints_drain(tp, &complete_until);
+	bool gap = complete_until != UINT64_MAX;
 	/* The gap ends now that there is room, and a second pass gets all that lies before. */
 	if (gap) {
 		horizon = kp_now();
-		ok = ok && kp_sched_tracepoints_drain(board, &whole_until);
+		ok = ok && kp_tracepoints_drain(tp, &complete_until);
 	}
 	if (!ok)
 		return kp_no_memory(err);
 
 	uint64_t stopped = sampler->stopped_at;
-	sampler->blind_from = KP_MIN(stopped, whole_until);
-	if (kp_ordered_events_flush(&board->queue, board->decoder, horizon,
-				    (struct kp_record_sink){ observe, sampler }, err))
+	sampler->blind_from = KP_MIN(stopped, complete_until);
+	if (kp_ring_set_flush(&tp->set, horizon, (struct kp_record_sink){ observe, sampler }, err))
 		return -1;
 	sampler->blind_from = stopped;
-	if (whole_until >= stopped)
+	if (complete_until >= stopped)
 		return 0;
 	kp_idmap_each(sampler->serving, forget_serving, NULL);
-	return tell(sampler,
-		    (struct kp_sched_event){ KP_SCHED_GAP, .time = KP_MIN(horizon, stopped - 1) },
-		    err);
+	struct kp_sched_event event = { KP_SCHED_GAP, .time = KP_MIN(horizon, stopped - 1) };
+	return tell(sampler, event, err);
 }
 
 /* A stranger's stack is copied only if it wakes a thread that is known to be watched. */
 static char *filter_for_stacks(const struct sched_sampler *sampler, const kp_pids *ids)
 {
 	KP_AUTO_FREE char *woken = kp_pid_filter("pid", ids, (struct kp_pid_counter){ 0 });
-	if (sampler->board.settings.wakers != KP_WAKER_STACKS_ON_THREADS)
+	if (sampler->tp.settings.wakers != KP_WAKER_STACKS_ON_THREADS)
 		return KP_TAKE(woken);
 	KP_AUTO_FREE char *tapped = kp_pid_filter("common_pid", ids, (struct kp_pid_counter){ 0 });
 	char *both;
@@ -277,22 +265,22 @@ static int renew_wakers(struct sched_sampler *sampler, struct kp_error *err)
 	if (!known || !possible)
 		return kp_no_memory(err);
 
-	bool first = !sampler->wakers.count;
-	sampler->retired_wakers = sampler->wakers;
-	sampler->wakers = (kp_tracepoint_fds){ 0 };
+	struct kp_tracepoints *tp = &sampler->tp;
+	kp_tracepoint_fds *wakers = &sampler->wakers;
+	bool first = !wakers->count;
+	sampler->retired_wakers = *wakers;
+	*wakers = (kp_tracepoint_fds){ 0 };
 	const char *woken = sampler->watched.same_numbers ? possible : NULL;
-	if (kp_tracepoint_fds_open(&sampler->board, KP_TP_WAKE, -1, woken, &sampler->wakers, err) ||
-	    kp_tracepoint_fds_open(&sampler->board, KP_TP_IRQ_WAKE, -1, woken, &sampler->wakers,
-				   err) ||
-	    kp_tracepoint_fds_open(&sampler->board, KP_TP_WAKER_STACK, -1, known, &sampler->wakers,
-				   err))
+	if (kp_tracepoints_open(tp, KP_TP_WAKE, -1, woken, wakers, err) ||
+	    kp_tracepoints_open(tp, KP_TP_IRQ_WAKE, -1, woken, wakers, err) ||
+	    kp_tracepoints_open(tp, KP_TP_WAKER_STACK, -1, known, wakers, err))
 		return -1;
-	kp_tracepoint_fds_enable(&sampler->wakers, true);
-	kp_tracepoint_fds_enable(&sampler->retired_wakers, false);
+	kp_tracepoints_enable(wakers, true);
+	kp_tracepoints_enable(&sampler->retired_wakers, false);
 	sampler->watched.changed = false;
 	uint64_t cost = first ? 0 : kp_clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
 	sampler->renewals_paid_at =
-		KP_MAX(sampler->renewals_paid_at, kp_now()) + cost * RENEWAL_SHARE;
+		KP_MAX(sampler->renewals_paid_at, kp_now()) + cost * renewal_share;
 	return 0;
 }
 
@@ -300,7 +288,7 @@ static int enable_waiting(struct sched_sampler *sampler, struct kp_error *err)
 {
 	KP_EACH(attachment, &sampler->attachments) {
 		if (!attachment->enabled)
-			kp_tracepoint_fds_enable(&attachment->taps, true);
+			kp_tracepoints_enable(&attachment->fds, true);
 		attachment->enabled = true;
 	}
 	sampler->waiting = false;
@@ -310,9 +298,8 @@ static int enable_waiting(struct sched_sampler *sampler, struct kp_error *err)
 	if (!kp_watched_threads_announce(&sampler->watched, &tids))
 		return kp_no_memory(err);
 	KP_EACH(tid, &tids) {
-		if (tell(sampler,
-			 (struct kp_sched_event){ KP_SCHED_WATCHED, now, .tid = (uint32_t)*tid },
-			 err))
+		struct kp_sched_event event = { KP_SCHED_WATCHED, now, .tid = (uint32_t)*tid };
+		if (tell(sampler, event, err))
 			return -1;
 	}
 	return 0;
@@ -323,7 +310,7 @@ static int drain(void *self, struct kp_error *err)
 	struct sched_sampler *sampler = self;
 	if (take_records(sampler, err))
 		return -1;
-	kp_tracepoint_fds_close(&sampler->board, &sampler->retired_wakers);
+	kp_tracepoints_close(&sampler->tp, &sampler->retired_wakers);
 	if (!sampler->on)
 		return 0;
 	/* The filter must know a thread before its first wait is seen. */
@@ -334,26 +321,29 @@ static int drain(void *self, struct kp_error *err)
 	return due ? renew_wakers(sampler, err) : 0;
 }
 
-/* True once its thread, and all that inherited from it, have ended. */
-static bool is_dead(const struct attachment *attachment)
+/* The number of times that the attachment's threads have blocked, including lost records. */
+static uint64_t count_blocks(const struct attachment *attachment)
 {
-	struct pollfd state = { .fd = attachment->taps.count ? attachment->taps.items->fd : -1 };
-	return poll(&state, 1, 0) == 1 && (state.revents & POLLHUP);
+	uint64_t count = 0;
+	KP_EACH(event, &attachment->fds)
+		count += event->index == KP_TP_BLOCK ? kp_ring_event_read(event).count : 0;
+	return count;
 }
 
 static int maintain(void *self, struct kp_error *err)
 {
 	struct sched_sampler *sampler = self;
 	KP_EACH(attachment, &sampler->attachments)
-		attachment->dead = is_dead(attachment);
+		attachment->dead =
+			attachment->fds.count && kp_ring_event_has_ended(attachment->fds.items);
 	/* Their last records must be decoded before they are forgotten. */
 	if (drain(sampler, err))
 		return -1;
 	size_t kept = 0;
 	KP_EACH(attachment, &sampler->attachments) {
 		if (attachment->dead) {
-			sampler->blocks += kp_tracepoint_fds_count(&attachment->taps, KP_TP_BLOCK);
-			kp_tracepoint_fds_close(&sampler->board, &attachment->taps);
+			sampler->blocks += count_blocks(attachment);
+			kp_tracepoints_close(&sampler->tp, &attachment->fds);
 		} else {
 			sampler->attachments.items[kept++] = *attachment;
 		}
@@ -371,11 +361,10 @@ static int maintain(void *self, struct kp_error *err)
 static void read_totals(void *self, struct kp_totals *totals)
 {
 	const struct sched_sampler *sampler = self;
-	*totals = (struct kp_totals){ .events[0].reading.count =
-					      sampler->blocks - sampler->late_blocks };
+	uint64_t blocks = sampler->blocks - sampler->late_blocks;
 	KP_EACH(attachment, &sampler->attachments)
-		totals->events[0].reading.count +=
-			kp_tracepoint_fds_count(&attachment->taps, KP_TP_BLOCK);
+		blocks += count_blocks(attachment);
+	*totals = (struct kp_totals){ .events[0].reading.count = blocks };
 }
 
 static int finish(void *self, struct kp_totals *totals, struct kp_error *err)
@@ -397,29 +386,26 @@ struct kp_sampler *kp_sched_sampler_create(const struct kp_sched_settings *setti
 					   struct kp_record_sink records,
 					   struct kp_sched_event_sink turns, struct kp_error *err)
 {
-	KP_AUTO(destroy_p) struct sched_sampler *sampler = malloc(sizeof *sampler);
+	KP_AUTO(destroy_p) struct sched_sampler *sampler = calloc(1, sizeof *sampler);
 	if (!sampler)
 		return kp_no_memory_null(err);
-	*sampler =
-		(struct sched_sampler){ .base.methods = &methods,
-					.records = records,
-					.turns = turns,
-					.serving = kp_idmap_create(sizeof(struct kp_irq_state)) };
+	sampler->base.methods = &methods;
+	sampler->records = records;
+	sampler->turns = turns;
+	sampler->serving = kp_idmap_create(sizeof(struct kp_irq_state));
 	if (!sampler->serving || !kp_watched_threads_init(&sampler->watched))
 		return kp_no_memory_null(err);
 	if (settings->inherit && sampler->watched.same_numbers)
 		sampler->settled = sampler->latest = kp_pid_counter_read();
 
-	if (kp_sched_tracepoints_init(&sampler->board, settings, err) ||
-	    kp_tracepoint_fds_open(&sampler->board, KP_TP_TRACKER, -1, NULL, &sampler->trackers,
-				   err))
+	if (kp_tracepoints_init(&sampler->tp, settings, err) ||
+	    kp_tracepoints_open(&sampler->tp, KP_TP_TRACKER, -1, NULL, &sampler->trackers, err))
 		return NULL;
 	for (enum kp_tracepoint_kind kind = KP_TP_IRQ_ENTRY; kind < KP_TP_TRACKER; kind++) {
-		if (kp_tracepoint_fds_open(&sampler->board, kind, -1, NULL, &sampler->interrupts,
-					   err))
+		if (kp_tracepoints_open(&sampler->tp, kind, -1, NULL, &sampler->interrupts, err))
 			return NULL;
 	}
-	kp_tracepoint_fds_enable(&sampler->trackers, true);
+	kp_tracepoints_enable(&sampler->trackers, true);
 	return &KP_TAKE(sampler)->base;
 }
 

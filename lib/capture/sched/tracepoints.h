@@ -1,14 +1,13 @@
-/* tracepoints.h - the perf events through which the scheduler is watched, and the rings that they
- * fill.
+/* tracepoints.h - the tracepoint events that the scheduler sampler opens, and their ring buffers.
  *
- * A copy of a user stack is a hundred times the size of any other record, so the copies have events
- * and rings of their own. When threads wake too often it is they that are lost, and not the count.
+ * A copy of a user stack is a hundred times the size of any other record, so stacks have their own
+ * events, which write to the extra ring buffers. When threads wake too often, kprof then loses
+ * stacks and not scheduler events.
  */
 #ifndef KP_CAPTURE_SCHED_TRACEPOINTS_H
 #define KP_CAPTURE_SCHED_TRACEPOINTS_H
 
-#include "capture/ring/mmap_ring.h"
-#include "capture/sampler/sampler.h"
+#include "capture/ring/ring_set.h"
 #include "capture/sched/trace_format.h"
 
 /* A record's `event` is one of these. */
@@ -31,13 +30,7 @@ enum kp_tracepoint_kind {
 	KP_TP_KIND_COUNT,
 };
 
-struct kp_tracepoint_fd {
-	int fd;
-	enum kp_tracepoint_kind kind;
-	uint64_t id;
-};
-
-typedef KP_VEC(struct kp_tracepoint_fd) kp_tracepoint_fds;
+typedef KP_VEC(struct kp_ring_event) kp_tracepoint_fds; /* each `index` is a kind */
 
 struct kp_sched_settings {
 	struct kp_access access;
@@ -52,46 +45,30 @@ struct kp_sched_settings {
 	bool inherit;              /* a tap on a thread passes to what that starts */
 };
 
-/* A zeroed board has no rings. */
-struct kp_sched_tracepoints {
+struct kp_tracepoints {
 	struct kp_sched_settings settings;
 	struct kp_trace_format formats[KP_TP_KIND_COUNT];
-	KP_VEC(struct kp_sched_cpu {
-		uint32_t number;
-		struct kp_ring turns;
-		struct kp_ring stacks;
-	}) cpus;
-	struct kp_decoder *decoder;
-	struct kp_ordered_events queue;
-	uint64_t stacks_paid_at; /* when those taken so far will have fitted their budget */
+	struct kp_ring_set set;
+	uint64_t stacks_paid_at; /* when the byte budget will have covered the stacks so far */
 };
 
-/* On failure the board must still be given to kp_sched_tracepoints_deinit(). */
-int kp_sched_tracepoints_init(struct kp_sched_tracepoints *board,
-			      const struct kp_sched_settings *settings, struct kp_error *err);
-void kp_sched_tracepoints_deinit(struct kp_sched_tracepoints *board);
+/* `tp` must be zeroed. Call kp_ring_set_deinit() on tp->set afterwards, even after a failure. */
+int kp_tracepoints_init(struct kp_tracepoints *tp, const struct kp_sched_settings *settings,
+			struct kp_error *err);
 
-/* Appends a disabled tap for each CPU; or none, if it is for stacks that are not wanted. `tid` is
- * -1 for every task, and `filter`, which may be NULL, narrows the tap's own. On failure, errnum is
- * that of the system call. */
-int kp_tracepoint_fds_open(struct kp_sched_tracepoints *board, enum kp_tracepoint_kind kind,
-			   pid_t tid, const char *filter, kp_tracepoint_fds *taps,
-			   struct kp_error *err);
+/* Appends a disabled event for each CPU, unless the kind is for stacks that are not wanted. `tid`
+ * is -1 for every task. `filter`, which may be NULL, narrows the kind's own filter. On failure,
+ * errnum is that of the system call. */
+int kp_tracepoints_open(struct kp_tracepoints *tp, enum kp_tracepoint_kind kind, pid_t tid,
+			const char *filter, kp_tracepoint_fds *fds, struct kp_error *err);
+void kp_tracepoints_close(struct kp_tracepoints *tp, kp_tracepoint_fds *fds);
+void kp_tracepoints_enable(const kp_tracepoint_fds *fds, bool on);
 
-/* Their records that are still queued can no longer be decoded. */
-void kp_tracepoint_fds_close(struct kp_sched_tracepoints *board, kp_tracepoint_fds *taps);
+/* The ring buffers for stacks are left out while they are over budget. False if memory ran out. */
+bool kp_tracepoints_add_descriptors(const struct kp_tracepoints *tp, kp_pollfds *polled);
 
-void kp_tracepoint_fds_enable(const kp_tracepoint_fds *taps, bool on);
-
-/* The times that the taps of this kind have fired, whether or not there was room for a record. */
-uint64_t kp_tracepoint_fds_count(const kp_tracepoint_fds *taps, enum kp_tracepoint_kind kind);
-
-/* Appends the rings that are to be drained when half full. False if memory ran out. */
-bool kp_sched_tracepoints_add_descriptors(const struct kp_sched_tracepoints *board,
-					  kp_pollfds *polled);
-
-/* Moves what the rings hold to the queue. If any but stacks may have been lost, it lowers
- * *whole_until to a time before which none were. False if memory ran out. */
-bool kp_sched_tracepoints_drain(struct kp_sched_tracepoints *board, uint64_t *whole_until);
+/* Drains all the ring buffers. If records other than stacks may have been lost, it lowers
+ * *complete_until to a time before which none were. False if memory ran out. */
+bool kp_tracepoints_drain(struct kp_tracepoints *tp, uint64_t *complete_until);
 
 #endif

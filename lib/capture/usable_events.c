@@ -1,7 +1,8 @@
-#include "capture/events/usable_events.h"
+#include "capture/usable_events.h"
 
 #include <fnmatch.h>
 
+#include "capture/events/encode.h"
 #include "capture/events/pmu.h"
 #include "capture/events/try_open.h"
 #include "capture/sampler/plan.h"
@@ -50,7 +51,7 @@ int kp_usable_events_init(struct kp_usable_events *survey, const char *pattern, 
 	struct surveyor surveyor = { 0 };
 	surveyor.may_sample = kp_access_detect(&surveyor.access, err) == 0;
 	if ((!surveyor.may_sample && !all) ||
-	    kp_known_events_init(&survey->glossary, KP_PMU_DEVICES, err))
+	    kp_event_list_known(&survey->glossary, KP_PMU_DEVICES, err))
 		return -1;
 
 	KP_EACH(gloss, &survey->glossary.list) {
