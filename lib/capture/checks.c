@@ -1,138 +1,133 @@
 #include "capture/checks.h"
 
-#include <fcntl.h>
-
-#include "base/file.h"
 #include "base/macros.h"
-#include "capture/events/pmu.h"
 #include "capture/events/tracepoint.h"
 #include "capture/events/try_open.h"
 #include "capture/ring/ring_set.h"
 #include "capture/sampler/plan.h"
-#include "capture/sys/perf_event_open.h"
 #include "capture/sys/ptrace_access.h"
 #include "code/funcmap/from_kernel.h"
 #include "code/symbols/kallsyms.h"
 
-/* What is found out once, for all the checks. */
-struct patient {
+/* Facts that are read once and shared by all the checks. */
+struct host {
 	bool may_sample;
 	struct kp_access access;
 	struct kp_error refusal;
 	struct kp_kallsyms *symbols;
-	struct kp_error no_symbols;
+	struct kp_error symbols_error;
 };
 
-static int need_sampling(const struct patient *patient, struct kp_error *err)
+static int need_sampling(const struct host *host, struct kp_error *err)
 {
-	*err = patient->refusal;
-	return patient->may_sample ? 0 : -1;
+	*err = host->refusal;
+	return host->may_sample ? 0 : -1;
 }
 
-static int check_sampling(const struct patient *patient, struct kp_error *err)
+static int check_sampling(const struct host *host, struct kp_error *err)
 {
-	if (need_sampling(patient, err) == 0)
+	if (need_sampling(host, err) == 0)
 		return 0;
 	kp_ptrace_suggest(err);
 	return -1;
 }
 
-static int check_kernel_mode(const struct patient *patient, struct kp_error *err)
+static int check_kernel_mode(const struct host *host, struct kp_error *err)
 {
-	return kp_access_require(&patient->access, false, err);
+	return kp_access_require(&host->access, false, err);
 }
 
-static int check_whole_system(const struct patient *patient, struct kp_error *err)
+static int check_whole_system(const struct host *host, struct kp_error *err)
 {
-	return kp_access_require(&patient->access, true, err);
+	return kp_access_require(&host->access, true, err);
 }
 
-static int check_kernel_names(const struct patient *patient, struct kp_error *err)
+static int check_kernel_names(const struct host *host, struct kp_error *err)
 {
-	*err = patient->no_symbols;
-	return patient->symbols ? 0 : -1;
+	*err = host->symbols_error;
+	return host->symbols ? 0 : -1;
 }
 
-static int check_kernel_bytes(const struct patient *patient, struct kp_error *err)
+static int check_kernel_bytes(const struct host *host, struct kp_error *err)
 {
 	KP_AUTO_CLOSE int kcore = kp_kcore_open(err);
-	if (kcore < 0 || check_kernel_names(patient, err))
+	if (kcore < 0 || check_kernel_names(host, err))
 		return -1;
-	KP_AUTO(kp_kernel_image_deinit) struct kp_kernel_image part = { .fd = -1 };
-	uint64_t start = kp_kallsyms_between(patient->symbols, "_stext", "_etext").start;
-	if (!kp_vec_push(&part.code,
+	KP_AUTO(kp_kernel_image_deinit) struct kp_kernel_image image = { .fd = -1 };
+	uint64_t start = kp_kallsyms_between(host->symbols, "_stext", "_etext").start;
+	if (!kp_vec_push(&image.code,
 			 (struct kp_range){ start, start + (uint64_t)sysconf(_SC_PAGESIZE) }))
 		return kp_no_memory(err);
-	if (kp_kernel_image_copy(&part, kcore, 0))
+	if (kp_kernel_image_copy(&image, kcore, 0))
 		return 0;
 	kp_describe(err, 0, "/proc/kcore does not hold the kernel's code");
 	kp_hint(err, KP_VMLINUX_REMEDY);
 	return -1;
 }
 
-static int try_event(const struct patient *patient, const char *name, struct kp_error *err)
+static int try_event(const struct host *host, const char *name, struct kp_error *err)
 {
 	struct kp_event event;
-	if (need_sampling(patient, err) || kp_event_parse(&event, name, err))
+	if (need_sampling(host, err) || kp_event_parse(&event, name, err))
 		return -1;
-	struct perf_event_attr attr = kp_plan_trial_attr(&event, &patient->access);
-	int errnum = kp_event_try(&event, &attr, &patient->access);
-	return errnum ? kp_event_explain(&event, &attr, &patient->access, errnum, err) : 0;
+	struct perf_event_attr attr = kp_plan_trial_attr(&event, &host->access);
+	int errnum = kp_event_try(&event, &attr, &host->access);
+	return errnum ? kp_event_explain(&event, &attr, &host->access, errnum, err) : 0;
 }
 
-static int check_pmu(const struct patient *patient, struct kp_error *err)
+static int check_pmu(const struct host *host, struct kp_error *err)
 {
-	/* No privilege would help with that, so it is the cause even if sampling is denied. */
+	/* No privilege helps without counters, so this is the cause even if sampling is denied. */
 	const char *reason = kp_why_no_counters();
 	if (!reason)
-		return try_event(patient, "cycles", err);
+		return try_event(host, "cycles", err);
 	kp_describe(err, 0, "this machine cannot sample hardware events: %s", reason);
 	kp_hint(err, "The default event, " KP_DEFAULT_EVENT ", needs none.\n"
 		     "A virtual machine gets them from its host. For QEMU: -cpu host,pmu=on.");
 	return -1;
 }
 
-static int check_tracepoints(const struct patient *patient, struct kp_error *err)
+static int check_tracepoints(const struct host *host, struct kp_error *err)
 {
 	KP_AUTO_CLOSE int directory = kp_tracepoint_directory(err);
-	if (directory < 0 || check_kernel_mode(patient, err))
+	if (directory < 0 || check_kernel_mode(host, err))
 		return -1;
-	return try_event(patient, "sched:sched_switch", err);
+	return try_event(host, "sched:sched_switch", err);
 }
 
-static int check_probes(const struct patient *patient, struct kp_error *err)
+static int check_probes(const struct host *host, struct kp_error *err)
 {
-	return need_sampling(patient, err) ?: kp_uprobes_try(err);
+	return need_sampling(host, err) ?: kp_uprobes_try(err);
 }
 
-/* A run makes do with smaller rings, and is then the likelier to lose samples. */
-static int check_locked_memory(const struct patient *patient, struct kp_error *err)
+/* A real run falls back to smaller ring buffers, and is then more likely to lose samples. */
+static int check_locked_memory(const struct host *host, struct kp_error *err)
 {
 	struct kp_cpuset online;
-	struct kp_sampling usual = { .event_count = 1, .user_mode = true };
+	struct kp_sampling sampling = { .event_count = 1, .user_mode = true };
 	struct kp_plan plan;
-	if (need_sampling(patient, err) || kp_cpuset_online(&online, err) ||
-	    kp_event_parse(usual.events, KP_DEFAULT_EVENT, err) ||
-	    kp_plan_init(&plan, &usual, &patient->access, KP_INTEREST_TARGET, err))
+	if (need_sampling(host, err) || kp_cpuset_online(&online, err) ||
+	    kp_event_parse(sampling.events, KP_DEFAULT_EVENT, err) ||
+	    kp_plan_init(&plan, &sampling, &host->access, KP_INTEREST_TARGET, err))
 		return -1;
 	KP_AUTO(kp_ring_set_deinit) struct kp_ring_set set;
 	return kp_ring_set_init(&set, &online, false, plan.ring_size, plan.ring_size, err);
 }
 
-static int check_tracing(const struct patient *patient, struct kp_error *err)
+static int check_ptrace(const struct host *host, struct kp_error *err)
 {
-	(void)patient;
+	(void)host;
 	return kp_ptrace_check(err);
 }
 
-static int check_attaching(const struct patient *patient, struct kp_error *err)
+static int check_ptrace_attach(const struct host *host, struct kp_error *err)
 {
-	return check_tracing(patient, err) ?: kp_ptrace_check_scope(err);
+	return check_ptrace(host, err) ?: kp_ptrace_check_scope(err);
 }
 
 static const struct {
 	const char *name, *purpose;
-	int (*run)(const struct patient *patient, struct kp_error *err);
+	int (*run)(const struct host *host, struct kp_error *err);
 } checks[] = {
 	{ "sampling", "perf events on your own processes", check_sampling },
 	{ "kernel mode", "where the time goes inside the kernel", check_kernel_mode },
@@ -143,20 +138,20 @@ static const struct {
 	{ "tracepoints", "-e sched:sched_switch, and kprof wakeups", check_tracepoints },
 	{ "probes", "-e call:MODULE:FUNCTION and -e alloc", check_probes },
 	{ "locked memory", "buffers large enough to lose no samples", check_locked_memory },
-	{ "ptrace", "--sampler ptrace, on a command", check_tracing },
-	{ "ptrace attach", "--sampler ptrace, with -p or -n", check_attaching },
+	{ "ptrace", "--sampler ptrace, on a command", check_ptrace },
+	{ "ptrace attach", "--sampler ptrace, with -p or -n", check_ptrace_attach },
 };
-_Static_assert(KP_COUNT(checks) == KP_CHECK_COUNT, "a checkup has room for each check");
+_Static_assert(KP_COUNT(checks) == KP_CHECK_COUNT, "struct kp_checks has room for each check");
 
-void kp_checks_run(struct kp_checks *checkup)
+void kp_checks_run(struct kp_checks *result)
 {
-	struct patient patient = { 0 };
-	patient.may_sample = kp_access_detect(&patient.access, &patient.refusal) == 0;
-	patient.symbols = kp_kallsyms_read(&patient.no_symbols);
+	struct host host = { 0 };
+	host.may_sample = kp_access_detect(&host.access, &host.refusal) == 0;
+	host.symbols = kp_kallsyms_read(&host.symbols_error);
 	for (size_t i = 0; i < KP_COUNT(checks); i++) {
-		struct kp_check *check = &checkup->checks[i];
+		struct kp_check *check = &result->checks[i];
 		*check = (struct kp_check){ .name = checks[i].name, .purpose = checks[i].purpose };
-		check->works = checks[i].run(&patient, &check->failure) == 0;
+		check->works = checks[i].run(&host, &check->failure) == 0;
 	}
-	kp_kallsyms_destroy(patient.symbols);
+	kp_kallsyms_destroy(host.symbols);
 }

@@ -1,7 +1,7 @@
-/* checks.h - try each thing that kprof can ask of the kernel, as this user on this machine.
+/* checks.h - the checks of kprof doctor: try each kernel feature that kprof uses, as this user.
  *
- * A check runs the code that a real run would, so its cause and remedy are those of that run's
- * error. Nothing is changed.
+ * A check calls the same code as a real run, so it gives the same error and the same remedy. No
+ * check changes the system.
  */
 #ifndef KP_CAPTURE_CHECKS_H
 #define KP_CAPTURE_CHECKS_H
@@ -18,13 +18,13 @@ struct kp_check {
 	const char *name;
 	const char *purpose; /* what depends on it */
 	bool works;
-	struct kp_error failure; /* if it does not */
+	struct kp_error failure; /* set if it does not work */
 };
 
 struct kp_checks {
 	struct kp_check checks[KP_CHECK_COUNT];
 };
 
-void kp_checks_run(struct kp_checks *checkup);
+void kp_checks_run(struct kp_checks *result);
 
 #endif

@@ -1,5 +1,4 @@
-/* usable_events.h - which of the known events this user can sample on this machine, found by trial.
- */
+/* usable_events.h - find which known events this user can sample, by opening each event. */
 #ifndef KP_CAPTURE_USABLE_EVENTS_H
 #define KP_CAPTURE_USABLE_EVENTS_H
 
@@ -12,16 +11,16 @@ struct kp_event_status {
 
 struct kp_usable_events {
 	KP_VEC(struct kp_event_status) findings;
-	size_t available, unavailable;   /* among those that match, kept or not */
+	size_t available, unavailable;   /* of the events that match, listed or not */
 	bool lacks_counters;             /* a hardware event is among the unavailable */
 	struct kp_known_events glossary; /* holds the strings */
 };
 
-/* `pattern` is a part of a name or a glob, in any case of letters; NULL matches every name. Events
- * that do not work are kept only with `all`. Without that, it fails if nothing can be sampled.
- * Whatever the outcome, the survey must be released. */
-int kp_usable_events_init(struct kp_usable_events *survey, const char *pattern, bool all,
+/* `pattern` is a substring or a glob, in any case; NULL matches every name. With `all`, events that
+ * do not work are listed too; without it, the call fails if this user can sample nothing. Call
+ * kp_usable_events_deinit() even after a failure. */
+int kp_usable_events_init(struct kp_usable_events *usable, const char *pattern, bool all,
 			  struct kp_error *err);
-void kp_usable_events_deinit(struct kp_usable_events *survey);
+void kp_usable_events_deinit(struct kp_usable_events *usable);
 
 #endif

@@ -1,4 +1,4 @@
-/* The decoder. An input is the attributes of an event, and then one record. */
+/* records.c - fuzz the decoder. An input is the attributes of an event, and then one record. */
 #include "capture/ring/decode.h"
 #include "fuzz.h"
 
@@ -67,7 +67,7 @@ FUZZ(in)
 	if (flags >> 3 & 1)
 		kp_decoder_assume(decoder, &attr, flags >> 4 & 1);
 
-	/* A copy is aligned, and ends where the record does. */
+	/* Copy the record, so that it is aligned and ASan catches a read past its end. */
 	size_t size = in.left;
 	KP_AUTO_FREE void *bytes = malloc(size ?: 1);
 	insist(bytes);

@@ -1,5 +1,4 @@
-/* What users type: lists of events, and the other values of options. The machine is the one in
- * pmus/, and has one tracepoint. */
+/* syntax.c - fuzz event lists and option values, with the PMUs in pmus/ and one tracepoint. */
 #include "base/parse.h"
 #include "capture/events/pfm.h"
 #include "capture/events/pmu.h"
@@ -15,10 +14,10 @@ MOCK(kp_pmus_read, bool)(const char *devices, kp_pmu_set *pmus)
 	return __real_kp_pmus_read(FUZZ_SOURCE "/pmus", pmus);
 }
 
-MOCK(kp_pmu_list, void)(const char *devices, struct kp_known_events *glossary)
+MOCK(kp_pmu_list, void)(const char *devices, struct kp_known_events *known)
 {
 	(void)devices;
-	__real_kp_pmu_list(FUZZ_SOURCE "/pmus", glossary);
+	__real_kp_pmu_list(FUZZ_SOURCE "/pmus", known);
 }
 
 MOCK(kp_tracepoint_directory, int)(struct kp_error *err)
@@ -34,22 +33,22 @@ MOCK(kp_tracepoint_encode, bool)(const char *name, struct perf_event_attr *attr)
 	return true;
 }
 
-MOCK(kp_tracepoint_list, void)(struct kp_known_events *glossary)
+MOCK(kp_tracepoint_list, void)(struct kp_known_events *known)
 {
-	kp_known_events_add(glossary, "A tracepoint", TRACEPOINT);
+	kp_known_events_add(known, "A tracepoint", TRACEPOINT);
 }
 
-/* These three go through long lists, and would take most of the time if they always ran. */
+/* These three search long lists, and would take most of the time if they always ran. */
 MOCK(kp_known_events_nearest, const char *)
-(const struct kp_known_events *glossary, const char *typed)
+(const struct kp_known_events *known, const char *typed)
 {
 	return digest(typed, strlen(typed)) % 64 ? NULL
-						 : __real_kp_known_events_nearest(glossary, typed);
+						 : __real_kp_known_events_nearest(known, typed);
 }
 
-MOCK(kp_pfm_list, void)(struct kp_known_events *glossary)
+MOCK(kp_pfm_list, void)(struct kp_known_events *known)
 {
-	(void)glossary;
+	(void)known;
 }
 
 MOCK(kp_pfm_other_model, const char *)(const char *name)

@@ -20,7 +20,7 @@ static bool is_generic(const struct perf_event_attr *attr)
 	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 }
 
-/* On a hybrid CPU, records the event's present numbers as those for one kind of core. */
+/* On a hybrid CPU, saves the event's current type and config as the variant for one core PMU. */
 static void add_variant(struct search *search, const struct kp_pmu *pmu)
 {
 	struct kp_event *event = search->event;
@@ -28,17 +28,17 @@ static void add_variant(struct search *search, const struct kp_pmu *pmu)
 	    event->variant_count == KP_MAX_CORE_KINDS)
 		return;
 	const struct perf_event_attr *attr = &event->attr;
-	struct kp_variant *variant = &event->variants[event->variant_count++];
-	*variant = (struct kp_variant){ is_generic(attr) ? attr->type : pmu->type,
-					{ attr->config, attr->config1, attr->config2 },
-					pmu->cpus };
-	/* Intel's PMUs must be named in a generic event. Arm's are found by the CPU, and before
-	 * Linux 6.6 refuse to be named. */
+	struct kp_core_variant *variant = &event->variants[event->variant_count++];
+	*variant = (struct kp_core_variant){ is_generic(attr) ? attr->type : pmu->type,
+					     { attr->config, attr->config1, attr->config2 },
+					     pmu->cpus };
+	/* A generic event must name its PMU on Intel. On Arm the CPU selects the PMU, and kernels
+	 * before Linux 6.6 refuse an event that names it. */
 	if (is_generic(attr) && kp_starts_with(pmu->name, "cpu_"))
 		variant->config[0] |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;
 }
 
-/* A vendor's numbers hold only for the kind of core that they were made for. */
+/* A vendor's encoding is valid only for the kind of core that it was made for. */
 static void add_variants(struct search *search, bool for_every_kind)
 {
 	KP_EACH(pmu, &search->pmus) {
@@ -47,8 +47,8 @@ static void add_variants(struct search *search, bool for_every_kind)
 	}
 }
 
-static int resolve_in_pmu(struct search *search, const struct kp_pmu *pmu, char *terms,
-			  struct kp_error *err)
+static int encode_in_pmu(struct search *search, const struct kp_pmu *pmu, char *terms,
+			 struct kp_error *err)
 {
 	struct perf_event_attr *attr = &search->event->attr;
 	*attr = (struct perf_event_attr){ .type = pmu->type };
@@ -61,7 +61,7 @@ static int resolve_in_pmu(struct search *search, const struct kp_pmu *pmu, char 
 }
 
 /* Returns 1 if a PMU has an event of this name, 0 if none has, or -1. */
-static int resolve_kernel_name(struct search *search, const char *name, struct kp_error *err)
+static int encode_sysfs_name(struct search *search, const char *name, struct kp_error *err)
 {
 	const struct kp_pmu *found = NULL;
 	KP_EACH(pmu, &search->pmus) {
@@ -76,7 +76,7 @@ static int resolve_kernel_name(struct search *search, const char *name, struct k
 		}
 		char term[KP_EVENT_NAME_SIZE];
 		snprintf(term, sizeof term, "%s", name);
-		if (resolve_in_pmu(search, pmu, term, err))
+		if (encode_in_pmu(search, pmu, term, err))
 			return -1;
 		found = pmu;
 	}
@@ -84,7 +84,7 @@ static int resolve_kernel_name(struct search *search, const char *name, struct k
 }
 
 /* Returns 1 if the name is known, 0 if it is not, or -1. */
-static int resolve_name(struct search *search, const char *name, struct kp_error *err)
+static int encode_name(struct search *search, const char *name, struct kp_error *err)
 {
 	struct perf_event_attr *attr = &search->event->attr;
 	if (kp_generic_encode(name, attr) || kp_tracepoint_encode(name, attr)) {
@@ -96,14 +96,14 @@ static int resolve_name(struct search *search, const char *name, struct kp_error
 		add_variants(search, true);
 		return 1;
 	}
-	int known = kp_pfm_encode(name, search->event, err);
-	if (known > 0)
+	int found = kp_pfm_encode(name, search->event, err);
+	if (found > 0)
 		add_variants(search, is_generic(attr));
 	KP_EACH(pmu, &search->pmus) {
-		if (known > 0 && pmu->type == attr->type)
+		if (found > 0 && pmu->type == attr->type)
 			search->event->cpumask = pmu->cpumask;
 	}
-	return known ?: resolve_kernel_name(search, name, err);
+	return found ?: encode_sysfs_name(search, name, err);
 }
 
 int kp_event_list_known(struct kp_known_events *known, const char *devices, struct kp_error *err)
@@ -122,21 +122,21 @@ int kp_event_list_known(struct kp_known_events *known, const char *devices, stru
 	return known->failed ? kp_no_memory(err) : 0;
 }
 
-/* Sets the hint, if some name is close. */
+/* Sets the hint, and returns true, if a known name is close to the typed name. */
 static bool suggest(const struct search *search, const char *typed, struct kp_error *err)
 {
 	struct kp_error ignored;
-	KP_AUTO(kp_known_events_deinit) struct kp_known_events glossary;
-	const char *nearest = kp_event_list_known(&glossary, search->devices, &ignored)
-				      ? NULL
-				      : kp_known_events_nearest(&glossary, typed);
+	KP_AUTO(kp_known_events_deinit) struct kp_known_events known;
+	if (kp_event_list_known(&known, search->devices, &ignored))
+		return false;
+	const char *nearest = kp_known_events_nearest(&known, typed);
 	if (!nearest || strcasecmp(nearest, typed) == 0)
 		return false;
 	kp_hint(err, "Did you mean %s?", nearest);
 	return true;
 }
 
-static int obstruct(struct kp_event *event, const char *reason, const char *hint)
+static int mark_unsupported(struct kp_event *event, const char *reason, const char *hint)
 {
 	kp_describe(&event->unsupported, 0, "cannot sample %s: %s", event->name, reason);
 	kp_hint(&event->unsupported, "%s", hint);
@@ -145,12 +145,12 @@ static int obstruct(struct kp_event *event, const char *reason, const char *hint
 	return 0;
 }
 
-static int obstruct_by_model(struct kp_event *event, const char *other)
+static int mark_other_model(struct kp_event *event, const char *other)
 {
 	char reason[256];
 	snprintf(reason, sizeof reason, "it is an event of other CPUs, such as %s, and this is %s",
 		 other, kp_pfm_model() ?: "one that libpfm4 does not know");
-	return obstruct(event, reason, "kprof events lists what works here.");
+	return mark_unsupported(event, reason, "kprof events lists what works here.");
 }
 
 static bool looks_like_tracepoint(const char *name)
@@ -163,7 +163,7 @@ static int reject_name(const struct search *search, const char *name, struct kp_
 {
 	const char *other = kp_pfm_other_model(name);
 	if (other)
-		return obstruct_by_model(search->event, other);
+		return mark_other_model(search->event, other);
 
 	kp_describe(err, 0, "there is no event named '%s'", name);
 	bool suggested = suggest(search, name, err);
@@ -178,7 +178,7 @@ static int reject_name(const struct search *search, const char *name, struct kp_
 		return -1;
 	char hint[sizeof cause.hint + sizeof err->hint];
 	snprintf(hint, sizeof hint, "%s\n%s", cause.hint, suggested ? err->hint : "");
-	return obstruct(search->event, cause.text, hint);
+	return mark_unsupported(search->event, cause.text, hint);
 }
 
 static int reject_pmu(const struct search *search, const char *name, struct kp_error *err)
@@ -187,27 +187,27 @@ static int reject_pmu(const struct search *search, const char *name, struct kp_e
 	kp_hint(err, "Its PMUs are:");
 	KP_EACH(pmu, &search->pmus)
 		kp_hint_word(err, pmu->name);
-	/* These are the names of x86 cores, so it is the machine that falls short. */
+	/* These are x86 core PMUs, so the name is valid and the hardware is missing. */
 	bool is_core = strcmp(name, "cpu") == 0 || kp_starts_with(name, "cpu_");
-	return is_core ? obstruct(search->event, err->text, err->hint) : -1;
+	return is_core ? mark_unsupported(search->event, err->text, err->hint) : -1;
 }
 
-static int resolve(struct search *search, const char *name, char *terms, struct kp_error *err)
+static int encode(struct search *search, const char *name, char *terms, struct kp_error *err)
 {
 	const struct kp_pmu *pmu = terms ? kp_pmus_find(&search->pmus, name) : NULL;
 	if (pmu) {
 		char typed[KP_EVENT_NAME_SIZE];
 		snprintf(typed, sizeof typed, "%s/%s/", name, terms);
-		int status = resolve_in_pmu(search, pmu, terms, err);
+		int status = encode_in_pmu(search, pmu, terms, err);
 		if (status && !strchr(typed, '='))
 			suggest(search, typed, err);
 		return status;
 	}
 
-	int known = resolve_name(search, name, err);
-	if (known > 0)
+	int found = encode_name(search, name, err);
+	if (found > 0)
 		return terms ? kp_terms_apply(search->event, NULL, terms, err) : 0;
-	if (known < 0) {
+	if (found < 0) {
 		if (!*err->hint && !suggest(search, name, err))
 			kp_hint(err, "kprof events lists the names, with their unit masks. The "
 				     "modifiers are: u k p pp ppp P G H");
@@ -220,11 +220,11 @@ static int resolve(struct search *search, const char *name, char *terms, struct 
 int kp_event_encode(struct kp_event *event, const char *devices, const char *name, char *terms,
 		    struct kp_error *err)
 {
-	/* The default event is found without a look at the machine. */
+	/* Software events, including the default event, are encoded without reading sysfs. */
 	if (!terms && kp_generic_encode(name, &event->attr) && !kp_event_needs_counter(event))
 		return 0;
 	struct search search = { .event = event, .devices = devices };
-	int status = kp_pmus_read(devices, &search.pmus) ? resolve(&search, name, terms, err)
+	int status = kp_pmus_read(devices, &search.pmus) ? encode(&search, name, terms, err)
 							 : kp_no_memory(err);
 	kp_vec_deinit(&search.pmus);
 	return status;

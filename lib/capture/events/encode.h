@@ -1,7 +1,7 @@
-/* encode.h - find which event a name stands for, once its modifiers are off.
+/* encode.h - translate an event's name, without its modifiers, into a perf_event_attr.
  *
- * The sources are asked in turn: perf's generic names, raw codes, tracepoints, libpfm4, and the
- * events that the kernel names in sysfs.
+ * The sources of names are tried in this order: perf's generic names, tracepoints, raw codes,
+ * libpfm4, and the events that PMUs list in sysfs.
  */
 #ifndef KP_CAPTURE_EVENTS_ENCODE_H
 #define KP_CAPTURE_EVENTS_ENCODE_H
@@ -9,13 +9,12 @@
 #include "capture/events/event.h"
 #include "capture/events/known_events.h"
 
-/* `name` is an event or a PMU. `terms` is what stood between slashes after it, or NULL; it is cut
- * up. A name that is good on some other machine succeeds, with an obstacle. */
+/* `name` is an event or a PMU. `terms` is the text between the slashes after it, or NULL, and is
+ * modified. A name that is valid only on other hardware succeeds, and sets event->unsupported. */
 int kp_event_encode(struct kp_event *event, const char *devices, const char *name, char *terms,
 		    struct kp_error *err);
 
-/* Lists the names that the same sources know. Call kp_known_events_deinit() even after a failure.
- */
+/* Lists the names from all sources. Call kp_known_events_deinit() even after a failure. */
 int kp_event_list_known(struct kp_known_events *known, const char *devices, struct kp_error *err);
 
 #endif

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-/* The kernel lengthens a shorter timer period to this, and does not say so. */
-static const uint64_t shortest_timer_period = 10 * KP_MICROSECOND;
+/* The kernel silently raises a shorter timer period to this. */
+static const uint64_t min_timer_period = 10 * KP_MICROSECOND;
 
 const struct kp_event_traits kp_event_traits[KP_EVENT_KIND_COUNT] = {
 	[KP_EVENT_COUNTER] = { KP_WEIGHT_EVENTS },
@@ -38,10 +38,11 @@ bool kp_event_is_core(const struct kp_event *event)
 	return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
 }
 
-bool kp_event_adapt(const struct kp_event *event, uint32_t cpu, struct perf_event_attr *attr)
+bool kp_event_config_for_cpu(const struct kp_event *event, uint32_t cpu,
+			     struct perf_event_attr *attr)
 {
 	for (size_t i = 0; i < event->variant_count; i++) {
-		const struct kp_variant *variant = &event->variants[i];
+		const struct kp_core_variant *variant = &event->variants[i];
 		if (kp_cpuset_has(&variant->cpus, cpu)) {
 			attr->type = variant->type;
 			attr->config = variant->config[0];
@@ -87,11 +88,11 @@ uint64_t kp_event_period(const struct kp_event *event, struct kp_rate asked)
 int kp_event_check_rate(const struct kp_event *event, struct kp_rate asked, struct kp_error *err)
 {
 	struct kp_rate rate = kp_event_rate(event, asked);
-	if (kp_event_is_clock(event) && kp_event_period(event, rate) < shortest_timer_period)
-		return kp_fail(
-			err, 0,
-			"%s cannot fire more often than every %" PRIu64 " ns (%" PRIu64 " Hz)",
-			event->name, shortest_timer_period, KP_SECOND / shortest_timer_period);
+	if (kp_event_is_clock(event) && kp_event_period(event, rate) < min_timer_period)
+		return kp_fail(err, 0,
+			       "%s cannot fire more often than every %" PRIu64 " ns (%" PRIu64
+			       " Hz)",
+			       event->name, min_timer_period, KP_SECOND / min_timer_period);
 	return 0;
 }
 
@@ -102,7 +103,7 @@ int kp_event_fit_rate(struct kp_event *event, struct kp_rate asked, struct kp_er
 	if (limit <= 0 || frequency <= (uint64_t)limit)
 		return 0;
 	if (!asked.frequency && !event->rate.frequency) {
-		/* The limit is a multiple of the tick's rate, and would be in step with it. */
+		/* The limit is a multiple of the tick rate, so avoid sampling in step with it. */
 		event->rate.frequency = ((uint64_t)limit - 1) | 1;
 		return 0;
 	}

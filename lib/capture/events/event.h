@@ -1,6 +1,6 @@
-/* event.h - the things that can be sampled, by the names that perf gives them.
+/* event.h - the events that kprof can sample or count, with the names and syntax of perf.
  *
- * Parsing a name says which event it is. Only the kernel can say whether it works: see trial.h.
+ * Parsing a name gives the event's attributes. Only the kernel knows if they work: see try_open.h.
  */
 #ifndef KP_CAPTURE_EVENTS_EVENT_H
 #define KP_CAPTURE_EVENTS_EVENT_H
@@ -19,20 +19,20 @@ enum {
 	KP_UNIT_SIZE = 24,
 	KP_MAX_CORE_KINDS = 4,
 	KP_MAX_PRECISE_IP = 3, /* the highest precise_ip, written ppp */
-	/* A prime, so that work on a round period is not always caught in the same phase. */
+	/* A prime, so that periodic work is not always sampled in the same phase. */
 	KP_DEFAULT_FREQUENCY = 997,
 };
 
 #define KP_DEFAULT_EVENT "cpu-clock"
 
-/* At most one of the two is nonzero. Neither is, if the rate was left open. */
+/* At most one member is nonzero. Both are zero if no rate was given. */
 struct kp_rate {
-	uint64_t frequency; /* hits a second, on a busy CPU */
-	uint64_t period;    /* events for each hit */
+	uint64_t frequency; /* samples per second, on a busy CPU */
+	uint64_t period;    /* events per sample */
 };
 
-/* A hybrid CPU has a PMU for each kind of core, and each knows an event by other numbers. */
-struct kp_variant {
+/* A hybrid CPU has a PMU for each kind of core, and each PMU encodes an event differently. */
+struct kp_core_variant {
 	uint32_t type;
 	uint64_t config[3];
 	struct kp_cpuset cpus;
@@ -65,47 +65,48 @@ struct kp_call_name {
 
 struct kp_event {
 	char name[KP_EVENT_NAME_SIZE];
-	struct perf_event_attr attr; /* which event, in which modes and how precisely */
+	struct perf_event_attr attr; /* only the type, config, modes and precision */
 	enum kp_event_kind kind;
-	bool most_precise;   /* attr.precise_ip is to be the highest that works */
+	bool max_precise;    /* attr.precise_ip is to be the highest that works */
 	struct kp_rate rate; /* if the name gives one */
 
-	/* With none, attr is right for every CPU. Otherwise only these CPUs have the event. */
-	struct kp_variant variants[KP_MAX_CORE_KINDS];
+	/* If there are no variants, attr is valid on every CPU. Otherwise the event exists only on
+	 * the CPUs of its variants. */
+	struct kp_core_variant variants[KP_MAX_CORE_KINDS];
 	size_t variant_count;
 
-	/* What its PMU says of it. */
-	double scale; /* a count times this is in the unit; 0 if it has none */
+	/* From the PMU's directory in sysfs. */
+	double scale; /* converts a count to `unit`; 0 if there is no scale */
 	char unit[KP_UNIT_SIZE];
-	struct kp_cpuset cpumask; /* if it belongs to a package and not to a task: a CPU of each */
-	bool free_running;        /* it is always counting, so it never waits for a counter */
+	struct kp_cpuset cpumask; /* for an uncore event: one CPU of each package */
+	bool free_running;        /* it always counts, so it is never multiplexed */
 
-	/* If its errnum is set, the name is good but means nothing here, and attr cannot open. */
+	/* If errnum is set, the name is valid but this system lacks the event; attr cannot open. */
 	struct kp_error unsupported;
 };
 
-/* Where an event is counted. Two counts make a ratio only if this is the same for both. */
+/* The modes and CPUs in which an event counts. A ratio needs two events of the same scope. */
 struct kp_event_scope {
 	bool no_user_mode, no_kernel_mode;
-	uint32_t first_cpu, cpu_count; /* of a hybrid CPU's kinds of core; both 0 otherwise */
+	uint32_t first_cpu, cpu_count; /* of the variants; both 0 if there are none */
 };
 
-/* Takes one name, with its terms and modifiers. Fails only if the name is at fault. */
+/* Parses one name, with its terms and modifiers. Fails only if the name is invalid. */
 int kp_event_parse(struct kp_event *event, const char *name, struct kp_error *err);
 
-/* The same, with the kernel's PMUs described in `devices`, in place of sysfs. */
+/* Like kp_event_parse(), but reads the PMUs from the directory `devices` and not from sysfs. */
 int kp_event_parse_at(struct kp_event *event, const char *devices, const char *name,
 		      struct kp_error *err);
 
-/* As they were given to -e, each perhaps a list. */
+/* The arguments of -e. Each may be a comma-separated list. */
 typedef KP_VEC(const char *) kp_event_lists;
 
-/* Cuts the next name off a list, and sets *list to NULL after the last. A comma between slashes
- * separates terms instead. */
+/* Removes the first name from *list, in place, and returns it. Sets *list to NULL after the last
+ * name. A comma between slashes separates terms, not names. */
 char *kp_events_next(char **list);
 
-/* Appends the events of a list such as "cycles:u,sched:sched_wak*" to an array that has room for
- * KP_MAX_EVENTS, leaving out those that it has already. */
+/* Appends the events of a list such as "cycles:u,sched:sched_wak*" to an array of KP_MAX_EVENTS.
+ * Events that are already in the array are skipped. */
 int kp_events_add(struct kp_event *events, size_t *count, const char *list, struct kp_error *err);
 
 /* Returns KP_EVENT_CALL or KP_EVENT_ALLOC for the name of a probe, and 0 for any other name. */
@@ -123,40 +124,40 @@ bool kp_call_name_split(const char *name, struct kp_call_name *call);
  * to "inst_retired:any". A name with terms that change what is counted gives "". */
 void kp_event_bare_name(const char *name, char bare[KP_EVENT_NAME_SIZE]);
 
-/* True if what the event counts is nanoseconds of CPU time. */
+/* True if the event counts nanoseconds of CPU time. */
 bool kp_event_is_clock(const struct kp_event *event);
 bool kp_attr_is_clock(const struct perf_event_attr *attr);
 
-/* False for the events that the kernel counts by itself, which never have to share a counter. */
+/* False for software events and tracepoints, which use no PMU and are never multiplexed. */
 bool kp_event_needs_counter(const struct kp_event *event);
 
 /* True for the generic hardware events and the raw events, which all use the core PMU. */
 bool kp_event_is_core(const struct kp_event *event);
 
-/* True for the events that cannot be told apart by task, such as energy. */
+/* True for uncore events, such as energy, which belong to a package and not to a task. */
 static inline bool kp_event_is_of_machine(const struct kp_event *event)
 {
 	return kp_cpuset_next(&event->cpumask, 0) < KP_MAX_CPUS;
 }
 
-/* Gives *attr the numbers by which this CPU knows the event. False if it does not have it. */
-bool kp_event_adapt(const struct kp_event *event, uint32_t cpu, struct perf_event_attr *attr);
+/* Sets the type and config in *attr for one CPU. False if that CPU does not have the event. */
+bool kp_event_config_for_cpu(const struct kp_event *event, uint32_t cpu,
+			     struct perf_event_attr *attr);
 
 struct kp_event_scope kp_event_scope(const struct kp_event *event);
 
-/* Every hit of a probe; else the event's own rate; else the one asked for; else every hit of a
- * tracepoint, and the default frequency for any other event. The functions after this apply it
- * themselves. */
+/* Returns the first that applies: period 1 for a probe, the rate in the event's name, `asked`,
+ * period 1 for a tracepoint, the default frequency. The functions below call this themselves. */
 struct kp_rate kp_event_rate(const struct kp_event *event, struct kp_rate asked);
 
-/* Fails if any kernel would quietly use another rate. */
+/* Fails if the rate is so high that any kernel would silently lower it. */
 int kp_event_check_rate(const struct kp_event *event, struct kp_rate asked, struct kp_error *err);
 
-/* This kernel has a highest frequency, which it lowers by itself when samples take long. The
- * default gives way to that; a frequency that was asked for fails. */
+/* Applies kernel.perf_event_max_sample_rate, which the kernel lowers when samples take too long.
+ * The default frequency is lowered to fit. A frequency that the user gave fails instead. */
 int kp_event_fit_rate(struct kp_event *event, struct kp_rate asked, struct kp_error *err);
 
-/* The events for each hit, or 0 if the kernel will vary that to hold a frequency. */
+/* The events per sample, or 0 if the kernel will vary the period to keep a frequency. */
 uint64_t kp_event_period(const struct kp_event *event, struct kp_rate asked);
 
 #endif

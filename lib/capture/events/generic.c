@@ -113,7 +113,7 @@ bool kp_generic_encode(const char *name, struct perf_event_attr *attr)
 
 bool kp_generic_name(const struct perf_event_attr *attr, char *name, size_t size)
 {
-	/* The upper half chooses among the kinds of core of a hybrid CPU. */
+	/* The upper 32 bits select the PMU of a hybrid CPU. */
 	uint32_t config = (uint32_t)attr->config;
 	for (size_t i = 0; i < KP_COUNT(simple_events); i++) {
 		if (simple_events[i].type == attr->type && simple_events[i].config == config)
@@ -129,7 +129,7 @@ bool kp_generic_name(const struct perf_event_attr *attr, char *name, size_t size
 	return false;
 }
 
-static void list_cache(const struct cache *cache, struct kp_known_events *glossary)
+static void list_cache(const struct cache *cache, struct kp_known_events *known)
 {
 	for (size_t i = 0; i < KP_COUNT(accesses); i++) {
 		const struct access *access = &accesses[i];
@@ -138,21 +138,21 @@ static void list_cache(const struct cache *cache, struct kp_known_events *glossa
 		char description[80];
 		snprintf(description, sizeof description, "%s %s", access->description,
 			 cache->description);
-		kp_known_events_add(glossary, description, "%s-%s", cache->name, access->name);
+		kp_known_events_add(known, description, "%s-%s", cache->name, access->name);
 	}
 }
 
-void kp_generic_list(struct kp_known_events *glossary)
+void kp_generic_list(struct kp_known_events *known)
 {
 	for (size_t i = 0; i < KP_COUNT(simple_events); i++) {
 		const struct simple_event *event = &simple_events[i];
 		char description[120];
 		snprintf(description, sizeof description, event->alias ? "%s (also %s)" : "%s",
 			 event->description, event->alias);
-		kp_known_events_add(glossary, description, "%s", event->name);
+		kp_known_events_add(known, description, "%s", event->name);
 		if (event->alias)
-			kp_known_events_add(glossary, NULL, "%s", event->alias);
+			kp_known_events_add(known, NULL, "%s", event->alias);
 	}
 	for (size_t i = 0; i < KP_COUNT(caches); i++)
-		list_cache(&caches[i], glossary);
+		list_cache(&caches[i], known);
 }

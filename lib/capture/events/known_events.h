@@ -1,5 +1,4 @@
-/* known_events.h - the name of every event that is known on this machine, whether it works or not.
- */
+/* known_events.h - a list of event names, working or not. kp_event_list_known() fills it. */
 #ifndef KP_CAPTURE_EVENTS_KNOWN_EVENTS_H
 #define KP_CAPTURE_EVENTS_KNOWN_EVENTS_H
 
@@ -8,27 +7,26 @@
 
 struct kp_known_event {
 	const char *name;        /* as kp_event_parse() takes it */
-	const char *description; /* NULL for a second name of an event that is listed already */
+	const char *description; /* NULL for an alias of an event that is already listed */
 };
 
 struct kp_known_events {
-	KP_VEC(struct kp_known_event)
-	list; /* perf's names, the kernel's, the vendor's, tracepoints */
+	KP_VEC(struct kp_known_event) list; /* generic, probes, sysfs, libpfm4, then tracepoints */
 	size_t first_tracepoint;
 	struct kp_strings *strings;
 	bool failed; /* memory ran out while adding */
 };
 
-void kp_known_events_deinit(struct kp_known_events *glossary);
+void kp_known_events_deinit(struct kp_known_events *known);
 
-/* The name that `typed` is most likely a slip for, or NULL if none is close. */
-const char *kp_known_events_nearest(const struct kp_known_events *glossary, const char *typed);
+/* Returns the name of which `typed` is most likely a misspelling, or NULL if no name is close. */
+const char *kp_known_events_nearest(const struct kp_known_events *known, const char *typed);
 
-/* For the files that contribute names. Both strings are copied. */
-void kp_known_events_add(struct kp_known_events *glossary, const char *description,
+/* Appends an entry, with copies of both strings. Sets `failed` if memory runs out. */
+void kp_known_events_add(struct kp_known_events *known, const char *description,
 			 const char *name_format, ...) KP_PRINTF(3, 4);
 
-/* Puts the entries from `first` on in the order of their names. */
-void kp_known_events_sort_from(struct kp_known_events *glossary, size_t first);
+/* Sorts the entries from `first` onwards by name. */
+void kp_known_events_sort_from(struct kp_known_events *known, size_t first);
 
 #endif

@@ -1,4 +1,4 @@
-/* Takes apart what -e is given: a list, each member NAME[:MODIFIERS] or NAME/TERMS/[MODIFIERS]. */
+/* parse.c - parse the argument of -e: a list of NAME[:MODIFIERS] or NAME/TERMS/[MODIFIERS]. */
 #include <fnmatch.h>
 
 #include "base/text.h"
@@ -44,7 +44,7 @@ static int split(struct parts *parts, const char *text, struct kp_error *err)
 	if (strchr(text, '/'))
 		return split_at_slashes(parts, text, err);
 
-	/* A colon also comes before a unit mask or a tracepoint, so only the letters can tell. */
+	/* A colon also precedes a unit mask or a tracepoint, so check the letters after it. */
 	for (char *colon; (colon = strrchr(parts->name, ':')) && are_modifiers(colon + 1);)
 		*colon = '\0';
 	snprintf(parts->modifiers, sizeof parts->modifiers, "%s", text + strlen(parts->name));
@@ -63,7 +63,7 @@ static int apply_modifiers(struct kp_event *event, const char *letters, struct k
 		attr->exclude_guest = !strchr(letters, 'G');
 		attr->exclude_host = !strchr(letters, 'H');
 	}
-	event->most_precise = strchr(letters, 'P');
+	event->max_precise = strchr(letters, 'P');
 	for (; (letters = strchr(letters, 'p')); letters++) {
 		if (attr->precise_ip == KP_MAX_PRECISE_IP)
 			return kp_fail(err, 0, "'%s' asks for more precision than ppp",
@@ -86,7 +86,7 @@ bool kp_call_name_split(const char *name, struct kp_call_name *call)
 		return false;
 	const char *module = name + strlen(CALL_PREFIX);
 	const char *colon = strchr(module, ':');
-	/* Two colons are in the name of a C++ function, and its module was left out. */
+	/* "::" is part of a C++ function's name, so the module was left out. */
 	if (!colon || !colon[1] || colon[1] == ':')
 		return false;
 	snprintf(call->module, sizeof call->module, "%.*s", (int)(colon - module), module);
@@ -147,10 +147,10 @@ void kp_event_bare_name(const char *name, char bare[KP_EVENT_NAME_SIZE])
 
 	const char *colons = strstr(parts.name, "::");
 	const char *word = colons ? colons + 2 : parts.name;
-	size_t telling_terms = 0;
+	size_t event_terms = 0;
 	for (char *term; parts.terms && (term = strtok_r(parts.terms, ", ", &parts.terms));) {
 		if (!kp_terms_is_rate(term))
-			word = telling_terms++ ? "" : term;
+			word = event_terms++ ? "" : term;
 	}
 	snprintf(bare, KP_EVENT_NAME_SIZE, "%s", word);
 	for (char *dot = bare; (dot = strchr(dot, '.'));)
@@ -171,7 +171,7 @@ static int add_one(struct kp_event *events, size_t *count, const char *name, str
 	for (size_t i = 0; i < *count; i++) {
 		if (strcmp(events[i].name, event.name) != 0)
 			continue;
-		/* One that was given its name may differ in any way. */
+		/* An event renamed with name= may differ in any way, so it is never a duplicate. */
 		return strcmp(name, event.name) == 0 && is_same(&events[i], &event)
 			       ? 0
 			       : kp_fail(err, 0, "two events are named '%s'", event.name);
@@ -186,25 +186,25 @@ static int add_matches(struct kp_event *events, size_t *count, const char *patte
 		       struct kp_error *err)
 {
 	struct parts parts;
-	KP_AUTO(kp_known_events_deinit) struct kp_known_events glossary = { 0 };
-	if (split(&parts, pattern, err) || kp_event_list_known(&glossary, KP_PMU_DEVICES, err))
+	KP_AUTO(kp_known_events_deinit) struct kp_known_events known = { 0 };
+	if (split(&parts, pattern, err) || kp_event_list_known(&known, KP_PMU_DEVICES, err))
 		return -1;
 	bool matched = false;
-	KP_EACH(gloss, &glossary.list) {
-		if (!gloss->description || kp_probe_kind_of(gloss->name) ||
-		    fnmatch(parts.name, gloss->name, FNM_PATHNAME) != 0)
+	KP_EACH(entry, &known.list) {
+		if (!entry->description || kp_probe_kind_of(entry->name) ||
+		    fnmatch(parts.name, entry->name, FNM_PATHNAME) != 0)
 			continue;
 		char name[2 * KP_EVENT_NAME_SIZE];
-		snprintf(name, sizeof name, "%s%s", gloss->name, pattern + strlen(parts.name));
+		snprintf(name, sizeof name, "%s%s", entry->name, pattern + strlen(parts.name));
 		if (add_one(events, count, name, err))
 			return -1;
 		matched = true;
 	}
-	/* Taken as a name, it gets the reason why nothing matched. */
+	/* Parsing the pattern as a name gives the reason why nothing matched. */
 	return matched ? 0 : add_one(events, count, pattern, err);
 }
 
-/* The name of a C++ function has commas of its own, between brackets. */
+/* Finds the comma that ends a call: event. Commas within the brackets of a C++ name do not. */
 static char *end_of_call(char *text)
 {
 	char *end = text;

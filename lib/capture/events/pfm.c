@@ -9,14 +9,13 @@ int kp_pfm_encode(const char *name, struct kp_event *event, struct kp_error *err
 	pfm_perf_encode_arg_t request = { .attr = &attr, .size = sizeof request };
 	if (pfm_initialize() != PFM_SUCCESS)
 		return 0;
-	int status = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT,
-					       &request);
-	/* Intel's manuals name the event of a fixed counter; libpfm4 has only its programmable
-	 * twin. */
-	char twin[KP_EVENT_NAME_SIZE + sizeof "_P"];
-	snprintf(twin, sizeof twin, "%s_P", name);
+	const int modes = PFM_PLM0 | PFM_PLM3;
+	int status = pfm_get_os_event_encoding(name, modes, PFM_OS_PERF_EVENT_EXT, &request);
+	/* For a fixed counter's event, libpfm4 has only the programmable equivalent, NAME_P. */
+	char alternative[KP_EVENT_NAME_SIZE + sizeof "_P"];
+	snprintf(alternative, sizeof alternative, "%s_P", name);
 	if (status == PFM_ERR_ATTR &&
-	    pfm_get_os_event_encoding(twin, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &request) ==
+	    pfm_get_os_event_encoding(alternative, modes, PFM_OS_PERF_EVENT_EXT, &request) ==
 		    PFM_SUCCESS)
 		status = PFM_SUCCESS;
 	if (status == PFM_ERR_NOTFOUND)
@@ -24,7 +23,7 @@ int kp_pfm_encode(const char *name, struct kp_event *event, struct kp_error *err
 	if (status != PFM_SUCCESS)
 		return kp_fail(err, 0, "cannot use the event '%s': %s", name, pfm_strerror(status));
 
-	/* libpfm4 also leaves out guests, which would set these counts apart from all others. */
+	/* Do not copy exclude_guest, which libpfm4 sets: no other event excludes guests. */
 	event->attr = (struct perf_event_attr){ .type = attr.type,
 						.config = attr.config,
 						.config1 = attr.config1,
@@ -37,8 +36,8 @@ int kp_pfm_encode(const char *name, struct kp_event *event, struct kp_error *err
 	return 1;
 }
 
-/* Moves on to the next model; a zeroed one comes before the first. libpfm4 has perf's generic
- * names for a model too, and that one is skipped. */
+/* Advances to the next model; start with a zeroed *model. Skips the pseudo-model in which libpfm4
+ * keeps perf's generic names. */
 static bool next_model(pfm_pmu_info_t *model)
 {
 	for (int id = (int)model->pmu + 1; id < PFM_PMU_MAX && pfm_initialize() == PFM_SUCCESS;
@@ -80,7 +79,7 @@ static bool has_attribute(const pfm_event_info_t *event, const char *text)
 	return false;
 }
 
-/* What follows the name must fit too: some subsystems of tracepoints are named as events are. */
+/* The unit mask must match too, because some tracepoint subsystems have the name of an event. */
 static bool has_event(const pfm_pmu_info_t *model, const char *name)
 {
 	const char *colons = strstr(name, "::");
@@ -98,7 +97,7 @@ static bool has_event(const pfm_pmu_info_t *model, const char *name)
 
 const char *kp_pfm_other_model(const char *name)
 {
-	/* Newer models come later, and are more likely the one that the user has in mind. */
+	/* Newer models come later, and the user more likely means a newer model. */
 	const char *newest = NULL;
 	for (pfm_pmu_info_t model = { 0 }; next_model(&model);) {
 		if (!model.is_present && has_event(&model, name))
@@ -111,7 +110,7 @@ const char *kp_pfm_other_model(const char *name)
 static pfm_pmu_info_t own_model(void)
 {
 	for (pfm_pmu_info_t model = { 0 }; next_model(&model);) {
-		/* The default is not a model, but what all of a vendor's have in common. */
+		/* The default PMU is not a model: it has the events common to a vendor's CPUs. */
 		if (model.is_present && model.type == PFM_PMU_TYPE_CORE && !model.is_dfl)
 			return model;
 	}
@@ -124,29 +123,28 @@ const char *kp_pfm_model(void)
 }
 
 static void list_event(const char *prefix, const pfm_event_info_t *event,
-		       struct kp_known_events *glossary)
+		       struct kp_known_events *known)
 {
 	bool has_masks = false;
 	for (int i = 0; i < event->nattrs; i++) {
 		pfm_event_attr_info_t mask;
 		if (!read_attribute(event, i, &mask) || mask.type != PFM_ATTR_UMASK)
 			continue;
-		/* The words for a mask seldom make sense without those for its event. */
+		/* A unit mask's description seldom makes sense without the event's description. */
 		char description[1024];
 		int length = (int)strlen(event->desc);
 		length -= length && event->desc[length - 1] == '.';
 		snprintf(description, sizeof description, "%.*s: %s", length, event->desc,
 			 mask.desc);
-		kp_known_events_add(glossary, description, "%s%s:%s", prefix, event->name,
-				    mask.name);
+		kp_known_events_add(known, description, "%s%s:%s", prefix, event->name, mask.name);
 		has_masks = true;
 	}
-	kp_known_events_add(glossary, has_masks ? NULL : event->desc, "%s%s", prefix, event->name);
+	kp_known_events_add(known, has_masks ? NULL : event->desc, "%s%s", prefix, event->name);
 }
 
-void kp_pfm_list(struct kp_known_events *glossary)
+void kp_pfm_list(struct kp_known_events *known)
 {
-	size_t first = glossary->list.count;
+	size_t first = known->list.count;
 	pfm_pmu_t own = own_model().pmu;
 	for (pfm_pmu_info_t model = { 0 }; next_model(&model);) {
 		if (!model.is_present)
@@ -157,7 +155,7 @@ void kp_pfm_list(struct kp_known_events *glossary)
 		pfm_event_info_t event;
 		for (int at = model.first_event; read_event(at, &event);
 		     at = pfm_get_event_next(at))
-			list_event(prefix, &event, glossary);
+			list_event(prefix, &event, known);
 	}
-	kp_known_events_sort_from(glossary, first);
+	kp_known_events_sort_from(known, first);
 }

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-static DIR *open_part(const struct kp_pmu *pmu, const char *part)
+static DIR *open_subdirectory(const struct kp_pmu *pmu, const char *part)
 {
 	char path[PATH_MAX];
 	snprintf(path, sizeof path, "%s/%s/%s", pmu->devices, pmu->name, part);
@@ -21,15 +21,15 @@ static bool read_pmu(const char *devices, const char *name, struct kp_pmu *pmu)
 	*pmu = (struct kp_pmu){ .devices = devices, .type = (uint32_t)strtoul(type, NULL, 10) };
 	snprintf(pmu->name, sizeof pmu->name, "%s", name);
 
-	/* The list is empty, which is no fault, while all the cores of its kind are offline. */
+	/* An empty list is not an error: all the cores of this kind may be offline. */
 	struct kp_error ignored;
 	KP_AUTO_FREE char *cpus = kp_read_text("%s/%s/cpus", devices, name);
 	if (cpus)
 		kp_cpuset_parse(&pmu->cpus, kp_trim(cpus), &ignored);
 	pmu->in_core = cpus || pmu->type == PERF_TYPE_RAW;
-	KP_AUTO_FREE char *readers = kp_read_text("%s/%s/cpumask", devices, name);
-	if (readers && !pmu->in_core)
-		kp_cpuset_parse(&pmu->cpumask, kp_trim(readers), &ignored);
+	KP_AUTO_FREE char *cpumask = kp_read_text("%s/%s/cpumask", devices, name);
+	if (cpumask && !pmu->in_core)
+		kp_cpuset_parse(&pmu->cpumask, kp_trim(cpumask), &ignored);
 	return true;
 }
 
@@ -69,7 +69,7 @@ size_t kp_pmus_core_kinds(const kp_pmu_set *pmus)
 
 char *kp_pmu_definition(const struct kp_pmu *pmu, const char *event)
 {
-	/* A name with a dot is a remark on an event, such as its unit. */
+	/* A file with a dot in its name holds a property of an event, such as its unit. */
 	if (strpbrk(event, "./"))
 		return NULL;
 	return kp_read_text("%s/%s/events/%s", pmu->devices, pmu->name, event);
@@ -95,7 +95,7 @@ static __u64 *config_word(struct perf_event_attr *attr, const char *name)
 	return strcmp(name, "config2") == 0 ? &attr->config2 : NULL;
 }
 
-/* Deals a value out to the bits of a list, lowest first. Returns what found no room. */
+/* Stores a value in the given bits of *word, lowest first. Returns the part that did not fit. */
 static uint64_t deposit(uint64_t value, const struct kp_cpuset *bits, __u64 *word)
 {
 	for (uint32_t bit = 0; bit < 64; bit++) {
@@ -111,7 +111,7 @@ static int reject_term(const struct kp_pmu *pmu, const char *term, struct kp_err
 {
 	kp_describe(err, 0, "%s has no event or term named '%s'", pmu->name, term);
 	kp_hint(err, "kprof events --all %s/ lists its events. Its terms are: config", pmu->name);
-	KP_AUTO_CLOSEDIR DIR *directory = open_part(pmu, "format");
+	KP_AUTO_CLOSEDIR DIR *directory = open_subdirectory(pmu, "format");
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
 		if (entry->d_name[0] != '.')
 			kp_hint_word(err, entry->d_name);
@@ -144,9 +144,9 @@ int kp_pmu_set_term(const struct kp_pmu *pmu, const char *term, uint64_t value,
 	return 0;
 }
 
-static void list_events(const struct kp_pmu *pmu, struct kp_known_events *glossary)
+static void list_events(const struct kp_pmu *pmu, struct kp_known_events *known)
 {
-	KP_AUTO_CLOSEDIR DIR *directory = open_part(pmu, "events");
+	KP_AUTO_CLOSEDIR DIR *directory = open_subdirectory(pmu, "events");
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
 		KP_AUTO_FREE char *terms = kp_pmu_definition(pmu, entry->d_name);
 		if (!terms)
@@ -154,16 +154,16 @@ static void list_events(const struct kp_pmu *pmu, struct kp_known_events *glossa
 		char description[KP_EVENT_NAME_SIZE];
 		snprintf(description, sizeof description, "The kernel's name for %s/%s/", pmu->name,
 			 kp_trim(terms));
-		kp_known_events_add(glossary, description, "%s/%s/", pmu->name, entry->d_name);
+		kp_known_events_add(known, description, "%s/%s/", pmu->name, entry->d_name);
 	}
 }
 
-void kp_pmu_list(const char *devices, struct kp_known_events *glossary)
+void kp_pmu_list(const char *devices, struct kp_known_events *known)
 {
-	size_t first = glossary->list.count;
+	size_t first = known->list.count;
 	KP_AUTO_VEC kp_pmu_set pmus = { 0 };
-	glossary->failed |= !kp_pmus_read(devices, &pmus);
+	known->failed |= !kp_pmus_read(devices, &pmus);
 	KP_EACH(pmu, &pmus)
-		list_events(pmu, glossary);
-	kp_known_events_sort_from(glossary, first);
+		list_events(pmu, known);
+	kp_known_events_sort_from(known, first);
 }

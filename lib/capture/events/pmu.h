@@ -1,8 +1,8 @@
-/* pmu.h - the kernel's sources of events, or PMUs, as sysfs describes them.
+/* pmu.h - the kernel's PMUs (its sources of events), as sysfs describes them.
  *
- * Each is a directory. `type` is its number; format/ says which bits of an event's three config
- * words each term sets; events/ gives names to lists of terms. A PMU that is part of the CPU's
- * cores is named "cpu", or else has `cpus`, a list of those that it serves.
+ * Each PMU is a directory. `type` holds its number, format/ maps each term to bits of the three
+ * config words, and events/ has named lists of terms. A core PMU is either named "cpu" or has a
+ * file `cpus`, which lists the CPUs that it serves. Any other PMU may have a file `cpumask`.
  */
 #ifndef KP_CAPTURE_EVENTS_PMU_H
 #define KP_CAPTURE_EVENTS_PMU_H
@@ -19,32 +19,32 @@ struct kp_pmu {
 	char name[NAME_MAX + 1];
 	uint32_t type;
 	bool in_core;
-	struct kp_cpuset cpus;    /* empty if it does not say */
-	struct kp_cpuset cpumask; /* outside the cores: the CPUs on which its events are opened */
+	struct kp_cpuset cpus;    /* empty if there is no such file */
+	struct kp_cpuset cpumask; /* of an uncore PMU: the CPUs on which to open its events */
 };
 
 typedef KP_VEC(struct kp_pmu) kp_pmu_set;
 
-/* Fills an empty set, in the order of their names. False if memory ran out. */
+/* Fills an empty set, sorted by name. False if memory ran out. */
 bool kp_pmus_read(const char *devices, kp_pmu_set *pmus);
 
-/* NULL if there is none of that name. */
+/* Returns NULL if no PMU has the name. */
 const struct kp_pmu *kp_pmus_find(const kp_pmu_set *pmus, const char *name);
 
-/* 0 on a machine without hardware counters, and more than 1 on a hybrid CPU. */
+/* The number of core PMUs: 0 without hardware counters, and more than 1 on a hybrid CPU. */
 size_t kp_pmus_core_kinds(const kp_pmu_set *pmus);
 
-/* The terms behind one of its named events, for the caller to free; or NULL. */
+/* Returns the terms that define a named event, for the caller to free; or NULL. */
 char *kp_pmu_definition(const struct kp_pmu *pmu, const char *event);
 
-/* Gives an event the scale and the unit of one of its named events. */
+/* Copies the scale and the unit of the PMU's event `name` to *event. */
 void kp_pmu_read_unit(const struct kp_pmu *pmu, const char *name, struct kp_event *event);
 
-/* Puts a value in the bits that a term stands for. */
+/* Stores a value in the config bits of a term. */
 int kp_pmu_set_term(const struct kp_pmu *pmu, const char *term, uint64_t value,
 		    struct perf_event_attr *attr, struct kp_error *err);
 
 /* Adds the named events of every PMU, as "pmu/event/". */
-void kp_pmu_list(const char *devices, struct kp_known_events *glossary);
+void kp_pmu_list(const char *devices, struct kp_known_events *known);
 
 #endif

@@ -66,21 +66,11 @@ static int apply_definition(struct kp_event *event, const struct kp_pmu *pmu, ch
 			    struct kp_error *err)
 {
 	for (char *term; (term = strtok_r(list, ", \n", &list));) {
-		/* The kernel leaves such a term for the user to give. */
+		/* In sysfs, "term=?" means that the user must give the value. */
 		if (!kp_ends_with(term, "=?") && apply_plain_term(event, pmu, term, err))
 			return -1;
 	}
 	return 0;
-}
-
-static bool apply_generic_name(struct kp_event *event, const char *name)
-{
-	struct perf_event_attr generic = { 0 };
-	if (!kp_generic_encode(name, &generic) || generic.type == PERF_TYPE_SOFTWARE)
-		return false;
-	event->attr.type = generic.type;
-	event->attr.config = generic.config;
-	return true;
 }
 
 static int apply_term(struct kp_event *event, const struct kp_pmu *pmu, char *term,
@@ -91,8 +81,13 @@ static int apply_term(struct kp_event *event, const struct kp_pmu *pmu, char *te
 		kp_pmu_read_unit(pmu, term, event);
 		return apply_definition(event, pmu, definition, err);
 	}
-	if (pmu && pmu->in_core &&
-	    (apply_generic_name(event, term) || kp_terms_raw_code(term, &event->attr.config)))
+	bool is_core = pmu && pmu->in_core;
+	struct perf_event_attr generic = event->attr;
+	if (is_core && kp_generic_encode(term, &generic) && generic.type != PERF_TYPE_SOFTWARE) {
+		event->attr = generic;
+		return 0;
+	}
+	if (is_core && kp_terms_raw_code(term, &event->attr.config))
 		return 0;
 	return apply_plain_term(event, pmu, term, err);
 }

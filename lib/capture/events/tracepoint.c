@@ -25,7 +25,7 @@ int kp_tracepoint_directory(struct kp_error *err)
 	if (fd < 0)
 		fd = open_in_detached_mount();
 	int errnum = errno;
-	/* Last, because a mere look in there makes the kernel mount tracefs and leave it. */
+	/* Try this path last: looking it up makes the kernel mount tracefs and leave it mounted. */
 	if (fd < 0)
 		fd = open("/sys/kernel/debug/tracing/events", directory_flags);
 	if (fd >= 0)
@@ -68,7 +68,7 @@ static DIR *open_directory_at(int parent, const char *name)
 	return directory;
 }
 
-static void list_subsystem(int events, const char *subsystem, struct kp_known_events *glossary)
+static void list_subsystem(int events, const char *subsystem, struct kp_known_events *known)
 {
 	char description[NAME_MAX + 32];
 	snprintf(description, sizeof description, "A tracepoint of the %s subsystem", subsystem);
@@ -77,22 +77,21 @@ static void list_subsystem(int events, const char *subsystem, struct kp_known_ev
 		char id[NAME_MAX + sizeof "/id"];
 		snprintf(id, sizeof id, "%s/id", entry->d_name);
 		if (faccessat(dirfd(directory), id, F_OK, 0) == 0)
-			kp_known_events_add(glossary, description, "%s:%s", subsystem,
-					    entry->d_name);
+			kp_known_events_add(known, description, "%s:%s", subsystem, entry->d_name);
 	}
 }
 
-void kp_tracepoint_list(struct kp_known_events *glossary)
+void kp_tracepoint_list(struct kp_known_events *known)
 {
 	struct kp_error ignored;
-	size_t first = glossary->list.count;
+	size_t first = known->list.count;
 	KP_AUTO_CLOSE int events = kp_tracepoint_directory(&ignored);
 	KP_AUTO_CLOSEDIR DIR *directory = events < 0 ? NULL : open_directory_at(events, ".");
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-		/* In ftrace are the tracer's own records. Even to try one can rewrite the start of
-		 * every function in the kernel. */
+		/* The ftrace subsystem holds the tracer's own records. Merely opening such an event
+		 * can patch the start of every function in the kernel. */
 		if (entry->d_name[0] != '.' && strcmp(entry->d_name, "ftrace") != 0)
-			list_subsystem(events, entry->d_name, glossary);
+			list_subsystem(events, entry->d_name, known);
 	}
-	kp_known_events_sort_from(glossary, first);
+	kp_known_events_sort_from(known, first);
 }

@@ -10,13 +10,13 @@
 
 #include "capture/events/known_events.h"
 
-/* Returns a descriptor of the directory of subsystems, or -1 with the cause and the remedy. */
+/* Opens the events/ directory of tracefs. Returns a descriptor, or -1 with the cause and remedy. */
 int kp_tracepoint_directory(struct kp_error *err);
 
-/* Sets the type and the config. False if there is no such tracepoint, or no way to tell. */
+/* Sets the type and the config. False if there is no such tracepoint or tracefs is unreadable. */
 bool kp_tracepoint_encode(const char *name, struct perf_event_attr *attr);
 
-/* Adds none if tracefs cannot be read. */
-void kp_tracepoint_list(struct kp_known_events *glossary);
+/* Adds every tracepoint, or nothing if tracefs cannot be read. */
+void kp_tracepoint_list(struct kp_known_events *known);
 
 #endif

@@ -10,11 +10,11 @@
 static int try_on(const struct kp_event *event, struct perf_event_attr attr,
 		  const struct kp_access *access, uint32_t cpu)
 {
-	kp_event_adapt(event, cpu, &attr);
+	kp_event_config_for_cpu(event, cpu, &attr);
 	return kp_perf_try(&attr, access->every_task ? -1 : 0, (int)cpu);
 }
 
-/* Returns 0, or an errno value with the CPU that gave it. */
+/* Returns 0 or an errno value, and sets *cpu to the last CPU that was tried. */
 static int try_each_kind(const struct kp_event *event, const struct perf_event_attr *attr,
 			 const struct kp_access *access, uint32_t *cpu)
 {
@@ -61,9 +61,9 @@ static const char *verb_of(const struct perf_event_attr *attr)
 	return attr->sample_period ? "sample" : "count";
 }
 
-/* Takes away one demand after another. Returns false if the kernel refuses all the same. */
-static bool explain_by_asking_less(const struct kp_event *event, struct perf_event_attr attr,
-				   const struct kp_access *access, struct kp_error *err)
+/* Drops precision, then mode filters, then sampling. False if the kernel still refuses. */
+static bool explain_by_retrying(const struct kp_event *event, struct perf_event_attr attr,
+				const struct kp_access *access, struct kp_error *err)
 {
 	while (attr.precise_ip) {
 		attr.precise_ip--;
@@ -99,8 +99,8 @@ static bool explain_by_asking_less(const struct kp_event *event, struct perf_eve
 	return true;
 }
 
-static void explain_absence(const struct kp_event *event, const struct perf_event_attr *attr,
-			    const struct kp_access *access, int errnum, struct kp_error *err)
+static void explain_unsupported(const struct kp_event *event, const struct perf_event_attr *attr,
+				const struct kp_access *access, int errnum, struct kp_error *err)
 {
 	uint32_t cpu;
 	const char *no_counters = kp_event_is_core(event) ? kp_why_no_counters() : NULL;
@@ -125,14 +125,14 @@ static void explain_absence(const struct kp_event *event, const struct perf_even
 int kp_event_explain(const struct kp_event *event, const struct perf_event_attr *attr,
 		     const struct kp_access *access, int errnum, struct kp_error *err)
 {
-	/* If a trial works, the fault was not the event's. */
+	/* If the event opens now, the event was not the cause. */
 	bool refused = (errnum == ENOENT || errnum == EOPNOTSUPP || errnum == EINVAL) &&
 		       kp_event_try(event, attr, access);
 	if (event->unsupported.errnum) {
 		*err = event->unsupported;
 	} else if (refused) {
-		if (!explain_by_asking_less(event, *attr, access, err))
-			explain_absence(event, attr, access, errnum, err);
+		if (!explain_by_retrying(event, *attr, access, err))
+			explain_unsupported(event, attr, access, errnum, err);
 	} else {
 		kp_describe(err, errnum, "cannot %s %s", verb_of(attr), event->name);
 		if ((errnum == EACCES || errnum == EPERM) && !access->every_task)

@@ -1,7 +1,7 @@
-/* try_open.h - ask the kernel whether an event can be sampled here, and find out why not.
+/* try_open.h - ask the kernel whether an event can be opened, and find out why not.
  *
- * A refusal is one errno value for many causes, so the cause is found by asking again for less.
- * The lesser event is only ever tried: what the user named is sampled, or nothing is.
+ * The kernel gives one errno value for many causes, so the cause is found by retrying with fewer
+ * demands. The reduced event is only a diagnosis: kprof samples what the user named, or nothing.
  */
 #ifndef KP_CAPTURE_EVENTS_TRY_OPEN_H
 #define KP_CAPTURE_EVENTS_TRY_OPEN_H
@@ -14,11 +14,11 @@
 int kp_event_try(const struct kp_event *event, const struct perf_event_attr *attr,
 		 const struct kp_access *access);
 
-/* Describes why that, or perf_event_open itself, gave errnum. */
+/* Describes why kp_event_try() or perf_event_open() gave errnum. Returns -1. */
 int kp_event_explain(const struct kp_event *event, const struct perf_event_attr *attr,
 		     const struct kp_access *access, int errnum, struct kp_error *err);
 
-/* Why no hardware event at all can be sampled, as a clause; NULL if some may be. */
+/* Returns a clause that says why there are no hardware events at all; NULL if there may be some. */
 const char *kp_why_no_counters(void);
 
 #endif

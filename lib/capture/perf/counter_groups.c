@@ -1,4 +1,4 @@
-/* Plans counters: finds by trial which events can be counted, and which of them together. */
+/* counter_groups.c - find by trial which events can be counted, and which can share a group. */
 #include <sched.h>
 #include <sys/ioctl.h>
 
@@ -53,8 +53,8 @@ static int trial_cpu(const struct kp_event *event)
 				    : KP_MAX(sched_getcpu(), 0);
 }
 
-/* The kernel accepts a group that fits the PMU, though it will never run if the watchdog holds one
- * of the counters that it needs. So the group is run. */
+/* The kernel accepts any group that fits the PMU, but the group never runs if the NMI watchdog
+ * holds a counter that it needs. So enable the group, and check that it runs. */
 static bool group_runs(const struct kp_counter_plan *plan, size_t last)
 {
 	const struct kp_event *events = plan->wanted->events;
@@ -65,7 +65,7 @@ static bool group_runs(const struct kp_counter_plan *plan, size_t last)
 	for (size_t i = 0; i <= last && ok; i++) {
 		struct perf_event_attr attr = plan->attrs[i];
 		if (plan->group_of[i] != plan->group_of[last] ||
-		    !kp_event_adapt(&events[i], (uint32_t)cpu, &attr))
+		    !kp_event_config_for_cpu(&events[i], (uint32_t)cpu, &attr))
 			continue;
 		attr.disabled = count == 0;
 		bool cpu_wide = plan->access.every_task;
@@ -87,7 +87,7 @@ static void choose_group(struct kp_counter_plan *plan, size_t index)
 	const struct kp_event *events = plan->wanted->events;
 	if (!kp_event_needs_counter(&events[index]) || events[index].free_running)
 		return;
-	/* Only the latest group of its PMU is tried, since the earlier ones were found full. */
+	/* Try only the PMU's latest group, because its earlier groups are full. */
 	for (size_t i = index; i-- > 0;) {
 		if (!plan->group_of[i] || pmu_of(&events[i]) != pmu_of(&events[index]))
 			continue;

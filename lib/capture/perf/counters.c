@@ -10,25 +10,25 @@
 #include "capture/sys/perf_event_open.h"
 
 enum {
-	/* In place of an event: a counter that is there only for its running time. */
-	STOPWATCH = KP_MAX_EVENTS,
-	MOST_READS = 3,
+	/* In place of an event index: a dummy counter, opened only for its running time. */
+	TIME_ONLY = KP_MAX_EVENTS,
+	MAX_READS = 3,
 };
 
-/* Two groups are read one after the other, so their times may differ by this much for no reason. */
+/* Groups are read in sequence, so their times may differ by this much without multiplexing. */
 static const uint64_t reading_skew = 50 * KP_MICROSECOND;
 
-static bool is_on_thread(struct kp_counter_target vantage)
+static bool is_on_thread(struct kp_counter_target target)
 {
-	return vantage.reach == KP_COUNT_DESCENDANTS || vantage.reach == KP_COUNT_COMMAND ||
-	       vantage.reach == KP_COUNT_THREADS;
+	return target.scope == KP_COUNT_DESCENDANTS || target.scope == KP_COUNT_COMMAND ||
+	       target.scope == KP_COUNT_THREADS;
 }
 
 /* The kernel counts a thread's event as enabled wherever the thread runs, though the event is for
- * one CPU. The first group, which never waits, tells how long the thread was there. */
-static bool needs_stopwatch(const struct kp_counters *counters)
+ * one CPU. Group 0 is never multiplexed, so it shows how long the thread ran on that CPU. */
+static bool needs_time_counter(const struct kp_counters *counters)
 {
-	return is_on_thread(counters->vantage) && counters->vantage.cpu >= 0 &&
+	return is_on_thread(counters->target) && counters->target.cpu >= 0 &&
 	       counters->plan->group_count > 1;
 }
 
@@ -36,35 +36,32 @@ static int explain(const struct kp_counters *counters, uint32_t event, int errnu
 		   struct kp_error *err)
 {
 	const struct kp_counter_plan *plan = counters->plan;
-	if (errnum == EMFILE) {
-		kp_describe(err, errnum, "cannot open a counter");
+	if (errnum != EMFILE && errnum != ESRCH && event != TIME_ONLY)
+		return kp_event_explain(&plan->wanted->events[event], &plan->attrs[event],
+					&plan->access, errnum, err);
+	kp_describe(err, errnum, "cannot open a counter");
+	if (errnum == EMFILE)
 		kp_hint(err, "Raise the limit with ulimit -n, count fewer events, or use --cgroup, "
 			     "which needs no descriptors for each thread.");
-	} else if (event == STOPWATCH || errnum == ESRCH) {
-		kp_describe(err, errnum, "cannot open a counter");
-	} else {
-		kp_event_explain(&plan->wanted->events[event], &plan->attrs[event], &plan->access,
-				 errnum, err);
-	}
 	return -1;
 }
 
-/* The group's leader is list[first], which is this counter if the list ends before that. */
+/* Adds a counter to the group that starts at list[first]. The first counter is the leader. */
 static int add_counter(struct kp_counters *counters, size_t first, uint32_t event,
 		       struct perf_event_attr attr, struct kp_error *err)
 {
-	struct kp_counter_target vantage = counters->vantage;
+	struct kp_counter_target target = counters->target;
 	bool leads = first == counters->list.count;
 	attr.disabled = leads;
-	attr.enable_on_exec = leads && vantage.reach == KP_COUNT_COMMAND;
-	attr.inherit = is_on_thread(vantage);
-	attr.inherit_thread = vantage.reach == KP_COUNT_THREADS;
+	attr.enable_on_exec = leads && target.scope == KP_COUNT_COMMAND;
+	attr.inherit = is_on_thread(target);
+	attr.inherit_thread = target.scope == KP_COUNT_THREADS;
 	KP_AUTO_CLOSE int fd = kp_keep_fd_if_spare(kp_perf_open_in(
-		&attr, vantage.id, vantage.cpu, leads ? -1 : counters->list.items[first].fd,
-		vantage.reach == KP_COUNT_CGROUP ? PERF_FLAG_PID_CGROUP : 0));
+		&attr, target.id, target.cpu, leads ? -1 : counters->list.items[first].fd,
+		target.scope == KP_COUNT_CGROUP ? PERF_FLAG_PID_CGROUP : 0));
 	/* A thread that has just forked may have swapped its events for its child's copies. */
 	if (fd < 0 && errno == EINVAL && !leads && attr.inherit)
-		return kp_fail(err, EAGAIN, "cannot count thread %d", vantage.id);
+		return kp_fail(err, EAGAIN, "cannot count thread %d", target.id);
 	if (fd < 0)
 		return explain(counters, event, errno, err);
 	if (!kp_vec_push(&counters->list,
@@ -75,18 +72,19 @@ static int add_counter(struct kp_counters *counters, size_t first, uint32_t even
 	return 0;
 }
 
-static bool belongs_at(const struct kp_event *event, struct kp_counter_target vantage,
+static bool applies_to(const struct kp_event *event, struct kp_counter_target target,
 		       struct perf_event_attr *attr)
 {
-	if (vantage.reach == KP_COUNT_MACHINE)
-		return kp_cpuset_has(&event->cpumask, (uint32_t)vantage.cpu);
-	return !kp_event_is_of_machine(event) && kp_event_adapt(event, (uint32_t)vantage.cpu, attr);
+	if (target.scope == KP_COUNT_MACHINE)
+		return kp_cpuset_has(&event->cpumask, (uint32_t)target.cpu);
+	return !kp_event_is_of_machine(event) &&
+	       kp_event_config_for_cpu(event, (uint32_t)target.cpu, attr);
 }
 
-/* The kernel refuses while a task that has inherited the group has only a part of it. */
+/* read() fails while a task that is inheriting the group has only a part of it, so retry. */
 static bool read_group(const struct kp_counter *leader, struct kp_group_reading *reading)
 {
-	for (int attempt = 0; attempt < MOST_READS; attempt++) {
+	for (int attempt = 0; attempt < MAX_READS; attempt++) {
 		if (read(leader->fd, reading, sizeof *reading) > 0)
 			return reading->members == leader->members;
 	}
@@ -100,17 +98,17 @@ static int open_group(struct kp_counters *counters, uint8_t group, struct kp_err
 	for (uint32_t event = 0; event < plan->wanted->event_count; event++) {
 		struct perf_event_attr attr = plan->attrs[event];
 		if (plan->group_of[event] == group &&
-		    belongs_at(&plan->wanted->events[event], counters->vantage, &attr) &&
+		    applies_to(&plan->wanted->events[event], counters->target, &attr) &&
 		    add_counter(counters, first, event, attr, err))
 			return -1;
 	}
-	if (!counters->list.count && needs_stopwatch(counters)) {
+	if (!counters->list.count && needs_time_counter(counters)) {
 		struct perf_event_attr attr = kp_perf_dummy();
 		attr.read_format = plan->attrs[0].read_format;
-		if (add_counter(counters, first, STOPWATCH, attr, err))
+		if (add_counter(counters, first, TIME_ONLY, attr, err))
 			return -1;
 	}
-	if (first == counters->list.count || counters->vantage.reach == KP_COUNT_COMMAND)
+	if (first == counters->list.count || counters->target.scope == KP_COUNT_COMMAND)
 		return 0;
 
 	const struct kp_counter *leader = &counters->list.items[first];
@@ -121,9 +119,9 @@ static int open_group(struct kp_counters *counters, uint8_t group, struct kp_err
 }
 
 int kp_counters_init(struct kp_counters *counters, const struct kp_counter_plan *plan,
-		     struct kp_counter_target vantage, struct kp_error *err)
+		     struct kp_counter_target target, struct kp_error *err)
 {
-	*counters = (struct kp_counters){ .plan = plan, .vantage = vantage };
+	*counters = (struct kp_counters){ .plan = plan, .target = target };
 	for (uint8_t group = 0; group < plan->group_count; group++) {
 		if (open_group(counters, group, err)) {
 			kp_counters_deinit(counters);
@@ -143,34 +141,34 @@ void kp_counters_deinit(struct kp_counters *counters)
 struct kp_count_delta kp_counter_advance(struct kp_counter *counter, uint64_t count,
 					 uint64_t enabled, uint64_t running)
 {
-	/* A count can seem to go back while an ending child hands its share to its parent. */
-	uint64_t growth = kp_sub_sat(count, counter->count);
-	counter->count += growth;
+	/* A count can seem to decrease while an exiting child's count moves to its parent. */
+	uint64_t delta = kp_sub_sat(count, counter->count);
+	counter->count += delta;
 	if (running)
-		counter->pace = (double)growth / (double)running;
-	uint64_t waited = kp_sub_sat(enabled, running);
+		counter->pace = (double)delta / (double)running;
+	uint64_t multiplexed = kp_sub_sat(enabled, running);
 	return (struct kp_count_delta){
-		.value = growth + (uint64_t)round(KP_MAX(counter->pace, 0.0) * (double)waited),
-		.enabled = running + waited,
+		.value = delta + (uint64_t)round(KP_MAX(counter->pace, 0.0) * (double)multiplexed),
+		.enabled = running + multiplexed,
 		.running = running,
-		.known = !waited || counter->pace >= 0,
+		.known = !multiplexed || counter->pace >= 0,
 	};
 }
 
-/* Adds a group's counts to the sums, and returns how long it ran. `most` limits its time enabled.
- */
-static uint64_t advance_group(struct kp_counter *leader, uint64_t most, struct kp_count_delta *sums)
+/* Adds a group's deltas to the sums, and returns how long the group ran. */
+static uint64_t advance_group(struct kp_counter *leader, uint64_t max_enabled,
+			      struct kp_count_delta *sums)
 {
 	struct kp_group_reading now;
 	if (!read_group(leader, &now))
-		return 0; /* and its counts go to the next reading */
+		return 0; /* the next reading will include these counts */
 	uint64_t enabled = kp_sub_sat(now.enabled, leader->enabled);
 	uint64_t running = kp_sub_sat(now.running, leader->running);
 	leader->enabled += enabled;
 	leader->running += running;
-	if (most < enabled)
-		enabled = most < running + reading_skew ? running : most;
-	for (size_t i = 0; i < leader->members && leader->event != STOPWATCH; i++)
+	if (max_enabled < enabled)
+		enabled = max_enabled < running + reading_skew ? running : max_enabled;
+	for (size_t i = 0; i < leader->members && leader->event != TIME_ONLY; i++)
 		kp_count_delta_add(&sums[leader[i].event],
 				   kp_counter_advance(&leader[i], now.counts[i], enabled, running));
 	return running;
@@ -178,14 +176,14 @@ static uint64_t advance_group(struct kp_counter *leader, uint64_t most, struct k
 
 void kp_counters_read(struct kp_counters *counters, struct kp_count_delta *sums)
 {
-	uint64_t most = UINT64_MAX;
+	uint64_t max_enabled = UINT64_MAX;
 	KP_EACH(leader, &counters->list) {
 		if (!leader->members)
 			continue;
-		bool never_waits =
-			leader->event == STOPWATCH || !counters->plan->group_of[leader->event];
-		uint64_t ran = advance_group(leader, never_waits ? 0 : most, sums);
-		if (never_waits && needs_stopwatch(counters))
-			most = ran;
+		bool never_multiplexed =
+			leader->event == TIME_ONLY || !counters->plan->group_of[leader->event];
+		uint64_t ran = advance_group(leader, never_multiplexed ? 0 : max_enabled, sums);
+		if (never_multiplexed && needs_time_counter(counters))
+			max_enabled = ran;
 	}
 }

@@ -37,7 +37,7 @@ static int open_event(struct kp_event_fds *source, uint32_t index, const struct 
 	if (!event && only_probes)
 		attr.mmap = attr.mmap2 = attr.build_id = attr.comm = attr.task = attr.ksymbol = 0;
 	bool is_misplaced = is_probe ? source->tid >= 0 : only_probes;
-	if (event && (is_misplaced || !kp_event_adapt(event, ring->cpu, &attr)))
+	if (event && (is_misplaced || !kp_event_config_for_cpu(event, ring->cpu, &attr)))
 		return 0;
 	if (!kp_vec_reserve(&source->fds, 1))
 		return kp_no_memory(err);

@@ -111,7 +111,7 @@ static bool add_descriptors(void *self, kp_pollfds *polled)
 }
 
 /* Returns 1 to pass the record on, 0 if another source gives it too, or -1 if memory ran out. */
-static int follow_threads(struct perf_sampler *sampler, const struct kp_record *record)
+static int check_owner(struct perf_sampler *sampler, const struct kp_record *record)
 {
 	if (record->kind == KP_RECORD_FORK)
 		return kp_idmap_insert(sampler->owners, record->tid) ? 1 : -1;
@@ -128,8 +128,8 @@ static int follow_threads(struct perf_sampler *sampler, const struct kp_record *
 	return *owner == record->source;
 }
 
-/* An idle CPU is throttled as a matter of course, because its tick stops; nothing is missed. */
-static bool follow_throttling(struct perf_sampler *sampler, const struct kp_record *record)
+/* An idle CPU is often throttled, because its tick stops. No samples are missed, so ignore that. */
+static bool track_throttling(struct perf_sampler *sampler, const struct kp_record *record)
 {
 	struct kp_event_totals *totals = &sampler->totals.events[record->event];
 	uint64_t *since = kp_idmap_insert(sampler->throttled_since,
@@ -143,22 +143,22 @@ static bool follow_throttling(struct perf_sampler *sampler, const struct kp_reco
 	return true;
 }
 
-static int observe(void *context, const struct kp_record *record, struct kp_error *err)
+static int handle_record(void *context, const struct kp_record *record, struct kp_error *err)
 {
 	struct perf_sampler *sampler = context;
 	bool is_probe = record->kind == KP_RECORD_SAMPLE &&
 			kp_event_is_probe(&sampler->plan->sampling.events[record->event]);
 	bool is_cpu_wide = sampler->plan->access.every_task || is_probe;
-	int fresh = is_cpu_wide ? 1 : follow_threads(sampler, record);
-	if (fresh < 0)
+	int keep = is_cpu_wide ? 1 : check_owner(sampler, record);
+	if (keep < 0)
 		return kp_no_memory(err);
 
 	sampler->totals.overflowed |= record->kind == KP_RECORD_LOST;
 	if (record->kind == KP_RECORD_LOST)
 		sampler->lost_records += record->lost;
 	else if (record->kind == KP_RECORD_THROTTLE || record->kind == KP_RECORD_UNTHROTTLE)
-		return follow_throttling(sampler, record) ? 0 : kp_no_memory(err);
-	return fresh ? sampler->sink.handle(sampler->sink.context, record, err) : 0;
+		return track_throttling(sampler, record) ? 0 : kp_no_memory(err);
+	return keep ? sampler->sink.handle(sampler->sink.context, record, err) : 0;
 }
 
 static int drain_until(struct perf_sampler *sampler, uint64_t horizon, struct kp_error *err)
@@ -173,7 +173,8 @@ static int drain_until(struct perf_sampler *sampler, uint64_t horizon, struct kp
 		if (bytes && kp_ring_set_may_overflow(set, (size_t)bytes, UINT16_MAX))
 			sampler->totals.overflowed = true;
 	}
-	return kp_ring_set_flush(set, horizon, (struct kp_record_sink){ observe, sampler }, err);
+	return kp_ring_set_flush(set, horizon, (struct kp_record_sink){ handle_record, sampler },
+				 err);
 }
 
 static int drain(void *self, struct kp_error *err)
@@ -258,7 +259,7 @@ static int finish(void *self, struct kp_totals *totals, struct kp_error *err)
 	return 0;
 }
 
-static const struct kp_sampler_ops methods = {
+static const struct kp_sampler_ops ops = {
 	destroy, covers,   attach,      set_sampling, add_descriptors,
 	drain,   maintain, read_totals, finish,
 };
@@ -271,7 +272,7 @@ struct kp_sampler *kp_perf_sampler_create(const struct kp_plan *plan, struct kp_
 	KP_AUTO(destroy_p) struct perf_sampler *sampler = calloc(1, sizeof *sampler);
 	if (!sampler)
 		return kp_no_memory_null(err);
-	sampler->base.methods = &methods;
+	sampler->base.methods = &ops;
 	sampler->plan = plan;
 	sampler->sink = sink;
 	sampler->possible_cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF);
@@ -280,10 +281,9 @@ struct kp_sampler *kp_perf_sampler_create(const struct kp_plan *plan, struct kp_
 	if (!sampler->owners || !sampler->throttled_since)
 		return kp_no_memory_null(err);
 
-	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 	if (kp_cpuset_online(&sampler->online, err) ||
-	    kp_ring_set_init(&sampler->set, &sampler->online, false, plan->ring_size, page_size,
-			     err) ||
+	    kp_ring_set_init(&sampler->set, &sampler->online, false, plan->ring_size, page, err) ||
 	    (needs_cpu_sources(plan) && add_cpu_sources(sampler, err)))
 		return NULL;
 	return &KP_TAKE(sampler)->base;

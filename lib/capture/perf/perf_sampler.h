@@ -1,4 +1,8 @@
-/* perf_sampler.h - the sampler that opens perf events and drains their ring buffers. */
+/* perf_sampler.h - the sampler that opens perf events and drains their ring buffers.
+ *
+ * Where the kernel allows, it samples every task on every CPU, and the caller picks out the target:
+ * per-task events miss short processes, and need a descriptor for each thread on each CPU.
+ */
 #ifndef KP_CAPTURE_PERF_PERF_SAMPLER_H
 #define KP_CAPTURE_PERF_PERF_SAMPLER_H
 

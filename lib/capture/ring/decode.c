@@ -8,22 +8,22 @@
 
 enum {
 	MMAP_BUILD_ID_SIZE = 20,
-	MISC_FILTERED = 1 << 15, /* of lost samples: the user's own filter dropped them */
+	MISC_FILTERED = 1 << 15, /* in LOST_SAMPLES: the user's own filter dropped the samples */
 };
 
 struct kp_decoder {
-	struct kp_idmap *layouts;
+	struct kp_idmap *formats;
 	struct kp_field_index id;
-	bool build_ids; /* some event asks for them */
+	bool build_ids; /* some event has attr.build_id */
 	struct kp_sample_format assumed;
 	bool assumes, alone;
 };
 
-/* A record whose event has been found. */
-struct opened {
+/* An undecoded record, and the format of the event that wrote it. */
+struct raw_record {
 	struct perf_event_header header;
 	struct kp_cursor body;
-	const struct kp_sample_format *layout;
+	const struct kp_sample_format *format;
 };
 
 struct kp_decoder *kp_decoder_create(void)
@@ -31,15 +31,15 @@ struct kp_decoder *kp_decoder_create(void)
 	KP_AUTO_FREE struct kp_decoder *decoder = calloc(1, sizeof *decoder);
 	if (!decoder)
 		return NULL;
-	decoder->layouts = kp_idmap_create(sizeof(struct kp_sample_format));
-	return decoder->layouts ? KP_TAKE(decoder) : NULL;
+	decoder->formats = kp_idmap_create(sizeof(struct kp_sample_format));
+	return decoder->formats ? KP_TAKE(decoder) : NULL;
 }
 
 void kp_decoder_destroy(struct kp_decoder *decoder)
 {
 	if (!decoder)
 		return;
-	kp_idmap_destroy(decoder->layouts);
+	kp_idmap_destroy(decoder->formats);
 	free(decoder);
 }
 
@@ -54,18 +54,18 @@ bool kp_events_can_mix(const struct perf_event_attr *a, const struct perf_event_
 bool kp_decoder_add(struct kp_decoder *decoder, uint64_t id, const struct perf_event_attr *attr,
 		    uint32_t event, uint32_t source)
 {
-	struct kp_sample_format *layout = kp_idmap_insert(decoder->layouts, id);
-	if (!layout)
+	struct kp_sample_format *format = kp_idmap_insert(decoder->formats, id);
+	if (!format)
 		return false;
-	*layout = kp_sample_format_make(attr, event, source);
-	decoder->id = layout->id;
+	*format = kp_sample_format_make(attr, event, source);
+	decoder->id = format->id;
 	decoder->build_ids |= attr->build_id;
 	return true;
 }
 
 void kp_decoder_remove(struct kp_decoder *decoder, uint64_t id)
 {
-	kp_idmap_remove(decoder->layouts, id);
+	kp_idmap_remove(decoder->formats, id);
 }
 
 void kp_decoder_assume(struct kp_decoder *decoder, const struct perf_event_attr *attr, bool alone)
@@ -79,38 +79,37 @@ void kp_decoder_assume(struct kp_decoder *decoder, const struct perf_event_attr 
 
 bool kp_decoder_event_of(const struct kp_decoder *decoder, uint64_t id, uint32_t *event)
 {
-	const struct kp_sample_format *layout = kp_idmap_find(decoder->layouts, id);
-	if (layout)
-		*event = layout->event;
-	return layout;
+	const struct kp_sample_format *format = kp_idmap_find(decoder->formats, id);
+	if (format)
+		*event = format->event;
+	return format;
 }
 
-/* 0 if the record has no such field. */
-static uint64_t peek(const struct opened *record, struct kp_field_index place)
+/* Returns one word of a record without advancing, or 0 if the record has no such field. */
+static uint64_t peek_field(const struct raw_record *record, struct kp_field_index index)
 {
 	bool is_sample = record->header.type == PERF_RECORD_SAMPLE;
 	uint64_t word = 0;
-	size_t reach = (is_sample ? place.in_sample : place.in_trailer) * sizeof word;
-	if (reach && reach <= record->body.left)
-		memcpy(&word,
-		       record->body.at +
-			       (is_sample ? reach - sizeof word : record->body.left - reach),
+	size_t distance = (is_sample ? index.in_sample : index.in_trailer) * sizeof word;
+	const struct kp_cursor *in = &record->body;
+	if (distance && distance <= in->left)
+		memcpy(&word, in->at + (is_sample ? distance - sizeof word : in->left - distance),
 		       sizeof word);
 	return word;
 }
 
-static inline bool open_record(const struct kp_decoder *decoder, const void *bytes, size_t size,
-			       struct opened *record)
+static inline bool find_format(const struct kp_decoder *decoder, const void *bytes, size_t size,
+			       struct raw_record *record)
 {
 	record->body = kp_cursor_make(bytes, size);
 	if (!kp_cursor_read(&record->body, &record->header, sizeof record->header))
 		return false;
-	record->layout = decoder->alone
+	record->format = decoder->alone
 				 ? &decoder->assumed
-				 : kp_idmap_find(decoder->layouts, peek(record, decoder->id));
-	if (!record->layout && decoder->assumes && record->header.type != PERF_RECORD_SAMPLE)
-		record->layout = &decoder->assumed;
-	return record->layout;
+				 : kp_idmap_find(decoder->formats, peek_field(record, decoder->id));
+	if (!record->format && decoder->assumes && record->header.type != PERF_RECORD_SAMPLE)
+		record->format = &decoder->assumed;
+	return record->format;
 }
 
 static enum kp_mode mode_of(uint16_t misc)
@@ -131,9 +130,10 @@ static void read_task(struct kp_cursor *in, struct kp_record *record)
 	record->tid = kp_cursor_u32(in);
 }
 
-/* Some kernels leak the flag from another profiler's record into one that has a device. But perf
- * adds build ids that no event asked for, and no disk has their usual size for its major number. */
-static bool has_build_id(const struct kp_decoder *decoder, const struct opened *record)
+/* Some kernels leak the build id flag from another profiler's record into a record that holds a
+ * device. But perf also adds build ids that no event asked for. The first byte tells them apart: it
+ * is 20 for the usual build id, and no disk has that major number. */
+static bool has_build_id(const struct kp_decoder *decoder, const struct raw_record *record)
 {
 	struct kp_cursor ahead = record->body;
 	return record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID &&
@@ -156,39 +156,37 @@ static void read_file_id(struct kp_cursor *in, bool is_build_id, struct kp_file_
 	}
 }
 
-static bool decode_map(const struct kp_decoder *decoder, struct opened *opened,
-		       struct kp_record *record)
+static bool decode_mmap(const struct kp_decoder *decoder, struct raw_record *raw,
+			struct kp_record *record)
 {
-	struct kp_cursor *in = &opened->body;
+	struct kp_cursor *in = &raw->body;
 	struct kp_mmap_event *map = &record->mmap;
 	read_task(in, record);
 	*map = (struct kp_mmap_event){ .start = kp_cursor_u64(in) };
 	map->end = map->start + kp_cursor_u64(in);
 	map->offset = kp_cursor_u64(in);
-	if (opened->header.type == PERF_RECORD_MMAP2) {
-		read_file_id(in, has_build_id(decoder, opened), &map->file);
+	if (raw->header.type == PERF_RECORD_MMAP2) {
+		read_file_id(in, has_build_id(decoder, raw), &map->file);
 		/* The protection and flags, which perf does not always fill in. */
 		kp_cursor_u64(in);
 	}
 	map->path = kp_cursor_string(in);
 
-	switch (opened->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	switch (raw->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) {
 	case PERF_RECORD_MISC_KERNEL:
 		record->kind = KP_RECORD_KERNEL_MMAP;
 		return true;
 	case PERF_RECORD_MISC_USER:
 	case PERF_RECORD_MISC_CPUMODE_UNKNOWN:
 		record->kind = KP_RECORD_MMAP;
-		return !(opened->header.misc & PERF_RECORD_MISC_MMAP_DATA) && map->start < map->end;
+		return !(raw->header.misc & PERF_RECORD_MISC_MMAP_DATA) && map->start < map->end;
 	default:
 		return false;
 	}
 }
 
-static void decode_task_change(struct kp_cursor *in, enum kp_record_kind kind,
-			       struct kp_record *record)
+static void read_fork_or_exit(struct kp_cursor *in, struct kp_record *record)
 {
-	record->kind = kind;
 	record->pid = kp_cursor_u32(in);
 	record->fork.parent_pid = kp_cursor_u32(in);
 	record->tid = kp_cursor_u32(in);
@@ -196,7 +194,7 @@ static void decode_task_change(struct kp_cursor *in, enum kp_record_kind kind,
 	record->fork.long_ago = kp_cursor_u64(in) == 0;
 }
 
-static bool decode_kernel_code(struct kp_cursor *in, struct kp_record *record)
+static bool decode_ksymbol(struct kp_cursor *in, struct kp_record *record)
 {
 	struct kp_ksymbol_event *code = &record->ksymbol;
 	record->kind = KP_RECORD_KSYMBOL;
@@ -208,32 +206,34 @@ static bool decode_kernel_code(struct kp_cursor *in, struct kp_record *record)
 	return code->start < code->end;
 }
 
-static bool decode_other(const struct kp_decoder *decoder, struct opened *opened,
+static bool decode_other(const struct kp_decoder *decoder, struct raw_record *raw,
 			 struct kp_record *record)
 {
-	struct kp_cursor *in = &opened->body;
-	size_t trailer_size = opened->layout->trailer_size;
+	struct kp_cursor *in = &raw->body;
+	size_t trailer_size = raw->format->trailer_size;
 	if (trailer_size > in->left)
 		return false;
 	in->left -= trailer_size;
 	struct kp_cursor trailer = kp_cursor_make(in->at + in->left, trailer_size);
-	kp_read_sample_id(&trailer, opened->layout->trailer, record);
+	kp_sample_format_read_id(&trailer, raw->format->trailer, record);
 
-	switch (opened->header.type) {
+	switch (raw->header.type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		return decode_map(decoder, opened, record);
+		return decode_mmap(decoder, raw, record);
 	case PERF_RECORD_COMM:
 		record->kind = KP_RECORD_COMM;
 		read_task(in, record);
 		record->comm.text = kp_cursor_string(in);
-		record->comm.exec = opened->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+		record->comm.exec = raw->header.misc & PERF_RECORD_MISC_COMM_EXEC;
 		return true;
 	case PERF_RECORD_FORK:
-		decode_task_change(in, KP_RECORD_FORK, record);
+		record->kind = KP_RECORD_FORK;
+		read_fork_or_exit(in, record);
 		return true;
 	case PERF_RECORD_EXIT:
-		decode_task_change(in, KP_RECORD_EXIT, record);
+		record->kind = KP_RECORD_EXIT;
+		read_fork_or_exit(in, record);
 		return true;
 	case PERF_RECORD_LOST:
 		record->kind = KP_RECORD_LOST;
@@ -243,9 +243,9 @@ static bool decode_other(const struct kp_decoder *decoder, struct opened *opened
 	case PERF_RECORD_LOST_SAMPLES:
 		record->kind = KP_RECORD_LOST_SAMPLES;
 		record->lost = kp_cursor_u64(in);
-		return !(opened->header.misc & MISC_FILTERED);
+		return !(raw->header.misc & MISC_FILTERED);
 	case PERF_RECORD_KSYMBOL:
-		return decode_kernel_code(in, record);
+		return decode_ksymbol(in, record);
 	case PERF_RECORD_CGROUP:
 		record->kind = KP_RECORD_CGROUP;
 		record->cgroup.id = kp_cursor_u64(in);
@@ -253,7 +253,7 @@ static bool decode_other(const struct kp_decoder *decoder, struct opened *opened
 		return true;
 	case PERF_RECORD_SWITCH:
 		record->kind = KP_RECORD_SWITCH;
-		record->switched_out = opened->header.misc & PERF_RECORD_MISC_SWITCH_OUT;
+		record->switched_out = raw->header.misc & PERF_RECORD_MISC_SWITCH_OUT;
 		return true;
 	case PERF_RECORD_THROTTLE:
 		record->kind = KP_RECORD_THROTTLE;
@@ -269,26 +269,26 @@ static bool decode_other(const struct kp_decoder *decoder, struct opened *opened
 bool kp_decode(const struct kp_decoder *decoder, const void *bytes, size_t size,
 	       struct kp_record *record)
 {
-	struct opened opened;
-	if (!open_record(decoder, bytes, size, &opened))
+	struct raw_record raw;
+	if (!find_format(decoder, bytes, size, &raw))
 		return false;
-	record->event = opened.layout->event;
-	record->source = opened.layout->source;
-	if (opened.header.type != PERF_RECORD_SAMPLE)
-		return decode_other(decoder, &opened, record) && !opened.body.failed;
+	record->event = raw.format->event;
+	record->source = raw.format->source;
+	if (raw.header.type != PERF_RECORD_SAMPLE)
+		return decode_other(decoder, &raw, record) && !raw.body.failed;
 
 	record->kind = KP_RECORD_SAMPLE;
-	kp_read_sample(&opened.body, opened.layout, record);
-	record->sample.mode = mode_of(opened.header.misc);
-	return !opened.body.failed;
+	kp_sample_format_read(&raw.body, raw.format, record);
+	record->sample.mode = mode_of(raw.header.misc);
+	return !raw.body.failed;
 }
 
 bool kp_decode_time(const struct kp_decoder *decoder, const void *bytes, size_t size,
 		    uint64_t *time)
 {
-	struct opened opened;
-	if (!open_record(decoder, bytes, size, &opened))
+	struct raw_record raw;
+	if (!find_format(decoder, bytes, size, &raw))
 		return false;
-	*time = peek(&opened, opened.layout->time);
+	*time = peek_field(&raw, raw.format->time);
 	return true;
 }

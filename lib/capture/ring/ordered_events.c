@@ -2,9 +2,8 @@
 
 #include "base/macros.h"
 
-enum {
-	SMALLEST_WORTH_DECODING = 4096
-};
+/* In a smaller record, finding the unused stack space costs more than copying it. */
+static const size_t min_size_to_decode = 4096;
 
 void kp_ordered_events_deinit(struct kp_ordered_events *queue)
 {
@@ -31,14 +30,14 @@ bool kp_ordered_events_append_record(struct kp_ordered_events *queue,
 				     size_t size)
 {
 	struct kp_record record;
-	if (size < SMALLEST_WORTH_DECODING || !kp_decode(decoder, bytes, size, &record) ||
+	if (size < min_size_to_decode || !kp_decode(decoder, bytes, size, &record) ||
 	    record.kind != KP_RECORD_SAMPLE || !record.sample.user.stack)
 		return kp_ordered_events_append(queue, bytes, size);
 	if (!kp_vec_reserve(&queue->words, size / sizeof(uint64_t)))
 		return false;
 	const struct kp_user_state *user = &record.sample.user;
 	size_t stack_at = (size_t)(user->stack - (const uint8_t *)bytes);
-	size_t rest_at = stack_at + user->stack_room;
+	size_t rest_at = stack_at + user->stack_capacity;
 	uint8_t *copy = (uint8_t *)(queue->words.items + queue->words.count);
 	memcpy(copy, bytes, stack_at + user->stack_size);
 	memcpy(copy + rest_at, (const uint8_t *)bytes + rest_at, size - rest_at);
@@ -53,7 +52,7 @@ static struct perf_event_header header_at(const struct kp_ordered_events *queue,
 	return header;
 }
 
-/* The length in words of the record at `at`, or 0 if no record can be there. */
+/* The length in words of the record at `at`, or 0 if no whole record is there. */
 static size_t length_at(const struct kp_ordered_events *queue, size_t at)
 {
 	if (at >= queue->words.count)
@@ -62,8 +61,8 @@ static size_t length_at(const struct kp_ordered_events *queue, size_t at)
 	return words <= queue->words.count - at ? words : 0;
 }
 
-/* Finds the time of each record that has come since the last release. */
-static bool admit(struct kp_ordered_events *queue, const struct kp_decoder *decoder)
+/* Adds the records that were appended since the last call to `waiting`, with their times. */
+static bool index_new(struct kp_ordered_events *queue, const struct kp_decoder *decoder)
 {
 	bool after_loss = false;
 	for (size_t length; (length = length_at(queue, queue->admitted));
@@ -72,12 +71,12 @@ static bool admit(struct kp_ordered_events *queue, const struct kp_decoder *deco
 		if (!kp_decode_time(decoder, &queue->words.items[queued.at],
 				    length * sizeof(uint64_t), &queued.time))
 			continue;
-		/* The kernel stamps a loss later than the record that it is written ahead of. */
+		/* The kernel gives a LOST record a later time than the record that follows it. */
 		if (after_loss)
 			kp_vec_last(&queue->waiting)->time =
 				KP_MIN(kp_vec_last(&queue->waiting)->time, queued.time);
 		after_loss = header_at(queue, queued.at).type == PERF_RECORD_LOST;
-		/* Perf has two ways to say that a record has no time. */
+		/* perf writes either 0 or UINT64_MAX for a record that has no time. */
 		if (queued.time == UINT64_MAX)
 			queued.time = 0;
 		queue->newest = KP_MAX(queue->newest, queued.time);
@@ -90,7 +89,7 @@ static bool admit(struct kp_ordered_events *queue, const struct kp_decoder *deco
 bool kp_ordered_events_last_time(struct kp_ordered_events *queue, const struct kp_decoder *decoder,
 				 uint64_t *time)
 {
-	if (!admit(queue, decoder))
+	if (!index_new(queue, decoder))
 		return false;
 	*time = queue->waiting.count ? kp_vec_last(&queue->waiting)->time : 0;
 	return true;
@@ -98,9 +97,7 @@ bool kp_ordered_events_last_time(struct kp_ordered_events *queue, const struct k
 
 static int by_time(const void *first, const void *second)
 {
-	const struct kp_ordered_event *a = first;
-	const struct kp_ordered_event *b = second;
-	return KP_COMPARE(a->time, b->time) ?: KP_COMPARE(a->at, b->at);
+	return KP_COMPARE(*(const uint64_t *)first, *(const uint64_t *)second);
 }
 
 static const struct kp_ordered_event *end_of_run(const struct kp_ordered_event *run,
@@ -111,7 +108,7 @@ static const struct kp_ordered_event *end_of_run(const struct kp_ordered_event *
 	return run;
 }
 
-/* Merges neighbouring runs in pairs. True if that left only one. */
+/* Merges neighbouring sorted runs in pairs. True if the result is a single run. */
 static bool merge_runs(const kp_ordered_event_list *from, struct kp_ordered_event *to)
 {
 	const struct kp_ordered_event *end = from->items + from->count;
@@ -133,7 +130,7 @@ static bool merge_runs(const kp_ordered_event_list *from, struct kp_ordered_even
 	return pairs <= 1;
 }
 
-/* Each ring gives a run that is in order, or nearly. Records of one time stay as they came. */
+/* A stable natural merge sort, which is fast because each ring buffer is nearly sorted. */
 static bool sort_due(struct kp_ordered_events *queue)
 {
 	if (!kp_vec_reserve(&queue->spare, queue->due.count))
@@ -148,7 +145,7 @@ static bool sort_due(struct kp_ordered_events *queue)
 	return true;
 }
 
-static bool pick_due(struct kp_ordered_events *queue, uint64_t horizon)
+static bool select_due(struct kp_ordered_events *queue, uint64_t horizon)
 {
 	queue->due.count = 0;
 	if (!kp_vec_reserve(&queue->due, queue->waiting.count))
@@ -164,7 +161,7 @@ static bool pick_due(struct kp_ordered_events *queue, uint64_t horizon)
 	return sort_due(queue);
 }
 
-static void close_up(struct kp_ordered_events *queue)
+static void compact(struct kp_ordered_events *queue)
 {
 	size_t kept = 0;
 	KP_EACH(queued, &queue->waiting) {
@@ -181,7 +178,7 @@ static void close_up(struct kp_ordered_events *queue)
 int kp_ordered_events_flush(struct kp_ordered_events *queue, const struct kp_decoder *decoder,
 			    uint64_t horizon, struct kp_record_sink sink, struct kp_error *err)
 {
-	if (!admit(queue, decoder) || !pick_due(queue, horizon))
+	if (!index_new(queue, decoder) || !select_due(queue, horizon))
 		return kp_no_memory(err);
 	int status = 0;
 	KP_EACH(queued, &queue->due) {
@@ -190,7 +187,7 @@ int kp_ordered_events_flush(struct kp_ordered_events *queue, const struct kp_dec
 					 header_at(queue, queued->at).size, &record))
 			status = sink.handle(sink.context, &record, err);
 	}
-	close_up(queue);
+	compact(queue);
 	return status;
 }
 
@@ -199,13 +196,12 @@ int kp_ordered_events_flush_half(struct kp_ordered_events *queue, const struct k
 {
 	if (kp_ordered_events_flush(queue, decoder, 0, sink, err))
 		return -1;
-	/* A few evenly spaced records tell the median well enough. */
-	struct kp_ordered_event picked[63];
+	/* Estimate the median time from a few evenly spaced records. */
+	uint64_t times[63];
 	if (!queue->waiting.count)
 		return 0;
-	for (size_t i = 0; i < KP_COUNT(picked); i++)
-		picked[i] = queue->waiting.items[i * queue->waiting.count / KP_COUNT(picked)];
-	qsort(picked, KP_COUNT(picked), sizeof *picked, by_time);
-	return kp_ordered_events_flush(queue, decoder, picked[KP_COUNT(picked) / 2].time + 1, sink,
-				       err);
+	for (size_t i = 0; i < KP_COUNT(times); i++)
+		times[i] = queue->waiting.items[i * queue->waiting.count / KP_COUNT(times)].time;
+	qsort(times, KP_COUNT(times), sizeof *times, by_time);
+	return kp_ordered_events_flush(queue, decoder, times[KP_COUNT(times) / 2] + 1, sink, err);
 }

@@ -7,19 +7,17 @@
 #define BRANCH_COUNTERS (UINT64_C(1) << 19)
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
-enum {
-	WORDS_IN_BRANCH = 3 /* from, to and flags */
-};
+static const uint64_t branch_words = 3; /* from, to and flags */
 
 static uint8_t count_bits(uint64_t bits)
 {
 	return (uint8_t)__builtin_popcountll(bits);
 }
 
-/* The word of a field that the fields in `nearer` are counted before. */
-static uint8_t place_of(uint64_t fields, uint64_t field, uint64_t nearer)
+/* The 1-based u64 index of `field`, or 0. `preceding` masks the fields counted before it. */
+static uint8_t index_of(uint64_t fields, uint64_t field, uint64_t preceding)
 {
-	return fields & field ? count_bits(fields & (nearer | field)) : 0;
+	return fields & field ? count_bits(fields & (preceding | field)) : 0;
 }
 
 struct kp_sample_format kp_sample_format_make(const struct perf_event_attr *attr, uint32_t event,
@@ -32,7 +30,7 @@ struct kp_sample_format kp_sample_format_make(const struct perf_event_attr *attr
 	uint64_t fields = attr->sample_type;
 	uint64_t trailer = attr->sample_id_all ? fields & in_trailer : 0;
 
-	struct kp_sample_format layout = {
+	struct kp_sample_format format = {
 		.fields = fields,
 		.trailer = trailer,
 		.read_format = attr->read_format,
@@ -43,14 +41,14 @@ struct kp_sample_format kp_sample_format_make(const struct perf_event_attr *attr
 		.event = event,
 		.source = source,
 		.trailer_size = (uint8_t)(count_bits(trailer) * sizeof(uint64_t)),
-		.id = { place_of(fields, PERF_SAMPLE_ID, before_id),
-			place_of(trailer, PERF_SAMPLE_ID, after_id) },
-		.time = { place_of(fields, PERF_SAMPLE_TIME, before_time),
-			  place_of(trailer, PERF_SAMPLE_TIME, after_id | PERF_SAMPLE_ID) },
+		.id = { index_of(fields, PERF_SAMPLE_ID, before_id),
+			index_of(trailer, PERF_SAMPLE_ID, after_id) },
+		.time = { index_of(fields, PERF_SAMPLE_TIME, before_time),
+			  index_of(trailer, PERF_SAMPLE_TIME, after_id | PERF_SAMPLE_ID) },
 	};
 	if (fields & PERF_SAMPLE_IDENTIFIER)
-		layout.id = (struct kp_field_index){ 1, trailer != 0 };
-	return layout;
+		format.id = (struct kp_field_index){ 1, trailer != 0 };
+	return format;
 }
 
 static inline uint64_t read_field(struct kp_cursor *in, uint64_t fields, uint64_t field)
@@ -58,14 +56,14 @@ static inline uint64_t read_field(struct kp_cursor *in, uint64_t fields, uint64_
 	return fields & field ? kp_cursor_u64(in) : 0;
 }
 
-/* Steps over `count` things of `width` words each. */
+/* Consumes `count` items of `width` words each, and returns the first word. */
 static const uint64_t *take_words(struct kp_cursor *in, uint64_t count, uint64_t width)
 {
 	uint64_t size = count <= UINT16_MAX ? count * width * sizeof(uint64_t) : UINT64_MAX;
 	return (const void *)kp_cursor_take(in, size);
 }
 
-void kp_read_sample_id(struct kp_cursor *in, uint64_t fields, struct kp_record *record)
+void kp_sample_format_read_id(struct kp_cursor *in, uint64_t fields, struct kp_record *record)
 {
 	record->pid = fields & PERF_SAMPLE_TID ? kp_cursor_u32(in) : KP_DYING_TASK;
 	record->tid = fields & PERF_SAMPLE_TID ? kp_cursor_u32(in) : KP_DYING_TASK;
@@ -80,7 +78,7 @@ void kp_read_sample_id(struct kp_cursor *in, uint64_t fields, struct kp_record *
 	}
 }
 
-/* A group has its times before its members, and a lone event between its value and its id. */
+/* A group's times precede its members. A single event's times lie between its value and its id. */
 static void read_counters(struct kp_cursor *in, uint64_t format, struct kp_counter_values *values)
 {
 	uint8_t times = count_bits(
@@ -97,11 +95,11 @@ static void read_counters(struct kp_cursor *in, uint64_t format, struct kp_count
 	values->count = format & PERF_FORMAT_ID ? (uint16_t)count : 0;
 }
 
-static void read_chain(struct kp_cursor *in, struct kp_sample *sample)
+static void read_callchain(struct kp_cursor *in, struct kp_sample *sample)
 {
 	uint64_t length = kp_cursor_u64(in);
 	sample->callchain = take_words(in, length, 1);
-	/* What follows this marker is no address, but the name of a later record. */
+	/* The word after this marker is not an address; it identifies a later record. */
 	if (sample->callchain && length >= 2 &&
 	    sample->callchain[length - 2] == CONTEXT_USER_DEFERRED)
 		length -= 2;
@@ -112,7 +110,7 @@ static void read_raw(struct kp_cursor *in, struct kp_sample *sample)
 {
 	sample->raw_size = kp_cursor_u32(in);
 	sample->raw = kp_cursor_take(in, sample->raw_size);
-	/* Old kernels did not pad it, which matters only if more follows. */
+	/* Old kernels did not pad the raw data, which matters only if more fields follow. */
 	in->failed |= in->left >= sizeof(uint64_t) &&
 		      (sizeof sample->raw_size + sample->raw_size) % sizeof(uint64_t);
 }
@@ -121,61 +119,61 @@ static void skip_branches(struct kp_cursor *in, uint64_t format)
 {
 	uint64_t count = kp_cursor_u64(in);
 	read_field(in, format, BRANCH_HW_INDEX);
-	take_words(in, count, format & BRANCH_COUNTERS ? WORDS_IN_BRANCH + 1 : WORDS_IN_BRANCH);
+	take_words(in, count, format & BRANCH_COUNTERS ? branch_words + 1 : branch_words);
 }
 
-static void read_user_state(struct kp_cursor *in, const struct kp_sample_format *layout,
+static void read_user_state(struct kp_cursor *in, const struct kp_sample_format *format,
 			    struct kp_user_state *user)
 {
-	uint64_t abi = read_field(in, layout->fields, PERF_SAMPLE_REGS_USER);
+	uint64_t abi = read_field(in, format->fields, PERF_SAMPLE_REGS_USER);
 	if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
-		user->register_mask = layout->user_registers;
+		user->register_mask = format->user_registers;
 		user->registers = take_words(in, count_bits(user->register_mask), 1);
 		user->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
 	}
-	uint64_t room = read_field(in, layout->fields, PERF_SAMPLE_STACK_USER);
-	if (room) {
-		user->stack = kp_cursor_take(in, room);
-		user->stack_size = KP_MIN(kp_cursor_u64(in), room);
-		user->stack_room = (uint32_t)room;
-		user->stack_ended = user->stack_size < room;
-		in->failed |= room % sizeof room != 0;
+	uint64_t capacity = read_field(in, format->fields, PERF_SAMPLE_STACK_USER);
+	if (capacity) {
+		user->stack = kp_cursor_take(in, capacity);
+		user->stack_size = KP_MIN(kp_cursor_u64(in), capacity);
+		user->stack_capacity = (uint32_t)capacity;
+		user->stack_ended = user->stack_size < capacity;
+		in->failed |= capacity % sizeof capacity != 0;
 	}
 }
 
-static uint64_t read_cgroup(struct kp_cursor *in, const struct kp_sample_format *layout)
+static uint64_t read_cgroup(struct kp_cursor *in, const struct kp_sample_format *format)
 {
-	uint64_t fields = layout->fields;
+	uint64_t fields = format->fields;
 	read_field(in, fields, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
 	read_field(in, fields, PERF_SAMPLE_DATA_SRC);
 	read_field(in, fields, PERF_SAMPLE_TRANSACTION);
 	if (read_field(in, fields, PERF_SAMPLE_REGS_INTR) != PERF_SAMPLE_REGS_ABI_NONE)
-		take_words(in, count_bits(layout->interrupt_registers), 1);
+		take_words(in, count_bits(format->interrupt_registers), 1);
 	read_field(in, fields, PERF_SAMPLE_PHYS_ADDR);
 	return kp_cursor_u64(in);
 }
 
-void kp_read_sample(struct kp_cursor *in, const struct kp_sample_format *layout,
-		    struct kp_record *record)
+void kp_sample_format_read(struct kp_cursor *in, const struct kp_sample_format *format,
+			   struct kp_record *record)
 {
 	static const struct kp_sample empty;
-	uint64_t fields = layout->fields;
+	uint64_t fields = format->fields;
 	struct kp_sample *sample = &record->sample;
 	*sample = empty;
 
 	read_field(in, fields, PERF_SAMPLE_IDENTIFIER);
 	sample->address = read_field(in, fields, PERF_SAMPLE_IP);
-	kp_read_sample_id(in, fields, record);
-	sample->period = read_field(in, fields, PERF_SAMPLE_PERIOD) ?: layout->fixed_period;
+	kp_sample_format_read_id(in, fields, record);
+	sample->period = read_field(in, fields, PERF_SAMPLE_PERIOD) ?: format->fixed_period;
 	if (fields & PERF_SAMPLE_READ)
-		read_counters(in, layout->read_format, &sample->counters);
+		read_counters(in, format->read_format, &sample->counters);
 	if (fields & PERF_SAMPLE_CALLCHAIN)
-		read_chain(in, sample);
+		read_callchain(in, sample);
 	if (fields & PERF_SAMPLE_RAW)
 		read_raw(in, sample);
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
-		skip_branches(in, layout->branch_format);
-	read_user_state(in, layout, &sample->user);
+		skip_branches(in, format->branch_format);
+	read_user_state(in, format, &sample->user);
 	if (fields & PERF_SAMPLE_CGROUP)
-		sample->cgroup = read_cgroup(in, layout);
+		sample->cgroup = read_cgroup(in, format);
 }

@@ -9,14 +9,13 @@
 #include "capture/sys/perf_regs.h"
 
 enum {
-	SMALLEST_WANTED_RING = 512 << 10, /* what an ordinary user may lock for each CPU */
-	LARGEST_RING = 4 << 20,
+	MIN_RING_SIZE = 512 << 10, /* what an ordinary user may lock for each CPU */
+	MAX_RING_SIZE = 4 << 20,
 	TYPICAL_SAMPLE_SIZE = 160,
-	RING_WITH_STACKS = 8 << 20,         /* a quarter of a second at the default rate */
-	RING_WITH_PROBES_STACKS = 32 << 20, /* a thousand calls */
-	ALL_RINGS_WITH_STACKS = 256 << 20,
-	/* Enough to get out of strdup, fopen or a C++ string, and to see one allocator in another.
-	 */
+	STACK_RING_SIZE = 8 << 20,  /* a quarter of a second at the default rate */
+	PROBE_RING_SIZE = 32 << 20, /* a thousand calls */
+	MAX_TOTAL_SIZE = 256 << 20,
+	/* Enough to unwind out of strdup, fopen or a C++ string, and to see nested allocators. */
 	PROBE_STACK_SIZE = 512,
 	PROBE_SAMPLE_SIZE = 384, /* at most, besides its stack */
 };
@@ -57,9 +56,9 @@ static void set_rate(struct perf_event_attr *attr, const struct kp_event *event,
 		     struct kp_rate asked)
 {
 	attr->sample_period = kp_event_period(event, asked);
-	/* Asking for the period of a software event whose period is fixed makes every event a
-	 * sample, so it is asked for only when it varies. It does at a period of one, since a
-	 * tracepoint may count many at a time. */
+	/* With PERF_SAMPLE_PERIOD, a software event with a fixed period samples every event. So ask
+	 * for the period only when it varies: with a frequency, and with a period of 1, because a
+	 * tracepoint may count many events at once. */
 	if (attr->sample_period <= 1)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (!attr->sample_period) {
@@ -83,7 +82,7 @@ static struct perf_event_attr sampling_attr(const struct kp_plan *plan,
 	attr.exclude_hv |= attr.exclude_kernel;
 	attr.exclude_idle = !want_idle && attr.type == PERF_TYPE_SOFTWARE;
 	if (!attr.exclude_kernel) {
-		/* The kernel's stack tells its own work from interrupts, and both from idling. */
+		/* The kernel callchain distinguishes a task's work, interrupts and idling. */
 		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr.exclude_callchain_user = 1;
 	}
@@ -97,8 +96,8 @@ static uint32_t probe_stack_size(const struct kp_sampling *sampling)
 	return KP_MAX(sampling->stacks ? sampling->stack_size : 0, (uint32_t)PROBE_STACK_SIZE);
 }
 
-/* Only the target has probes, so an outlet is CPU-wide even where stacks are confined to it. */
-static void make_outlet(struct perf_event_attr *attr, const struct kp_sampling *sampling)
+/* Only the target has probes, so a BPF output event is CPU-wide even if the plan is per-task. */
+static void make_output_event(struct perf_event_attr *attr, const struct kp_sampling *sampling)
 {
 	attr->inherit = attr->exclude_idle = 0;
 	attr->sample_type |= PERF_SAMPLE_RAW;
@@ -120,29 +119,29 @@ size_t kp_plan_probe_room(const struct kp_plan *plan)
 
 static size_t ring_size_for_stacks(const struct kp_sampling *sampling)
 {
-	size_t size = sampling->stacks && kp_sampling_probes(sampling) ? RING_WITH_PROBES_STACKS
-								       : RING_WITH_STACKS;
-	while (size > SMALLEST_WANTED_RING &&
-	       size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > ALL_RINGS_WITH_STACKS)
+	size_t size = sampling->stacks && kp_sampling_probes(sampling) ? PROBE_RING_SIZE
+								       : STACK_RING_SIZE;
+	while (size > MIN_RING_SIZE &&
+	       size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > MAX_TOTAL_SIZE)
 		size /= 2;
 	return size;
 }
 
-/* Room for a second of samples, so that kprof can be kept waiting that long on a busy machine. */
-static size_t wanted_ring_size(const struct kp_sampling *sampling)
+/* Room for a second of samples, because a busy system may keep kprof from running for that long. */
+static size_t ring_size_for_rate(const struct kp_sampling *sampling)
 {
-	uint64_t hits_a_second = 0;
+	uint64_t frequency = 0;
 	for (size_t i = 0; i < sampling->event_count; i++) {
 		struct kp_rate rate = kp_event_rate(&sampling->events[i], sampling->rate);
 		if (rate.frequency)
-			hits_a_second += rate.frequency;
+			frequency += rate.frequency;
 		else if (kp_event_is_clock(&sampling->events[i]))
-			hits_a_second += KP_SECOND / rate.period;
+			frequency += KP_SECOND / rate.period;
 		else
-			return LARGEST_RING;
+			return MAX_RING_SIZE;
 	}
-	size_t size = SMALLEST_WANTED_RING;
-	while (size < LARGEST_RING && size < hits_a_second * TYPICAL_SAMPLE_SIZE)
+	size_t size = MIN_RING_SIZE;
+	while (size < MAX_RING_SIZE && size < frequency * TYPICAL_SAMPLE_SIZE)
 		size *= 2;
 	return size;
 }
@@ -171,17 +170,17 @@ int kp_plan_check_event(const struct kp_sampling *wanted, const struct kp_event 
 	return 0;
 }
 
-/* Later on, a refusal could be taken for a CPU that is offline or a process that is forbidden. */
+/* Try the event now: later, a refusal could be mistaken for an offline CPU or a forbidden task. */
 static int check_counter(struct kp_plan *plan, size_t index, struct kp_error *err)
 {
 	const struct kp_event *event = &plan->sampling.events[index];
 	struct perf_event_attr *attr = &plan->attrs[index];
 	if (!kp_event_needs_counter(event))
 		return 0;
-	if (event->most_precise)
+	if (event->max_precise)
 		attr->precise_ip = KP_MAX_PRECISE_IP;
 	int errnum;
-	while ((errnum = kp_event_try(event, attr, &plan->access)) && event->most_precise &&
+	while ((errnum = kp_event_try(event, attr, &plan->access)) && event->max_precise &&
 	       attr->precise_ip)
 		attr->precise_ip--;
 	return errnum ? kp_event_explain(event, attr, &plan->access, errnum, err) : 0;
@@ -211,13 +210,13 @@ int kp_plan_init(struct kp_plan *plan, const struct kp_sampling *wanted,
 		const struct kp_event *event = &wanted->events[i];
 		plan->attrs[i] = sampling_attr(plan, event, interest == KP_INTEREST_ALL);
 		if (kp_event_is_probe(event))
-			make_outlet(&plan->attrs[i], wanted);
+			make_output_event(&plan->attrs[i], wanted);
 		if (kp_plan_check_event(wanted, event, &plan->attrs[i], access, err) ||
 		    check_counter(plan, i, err))
 			return -1;
 	}
 	plan->attrs[wanted->event_count] = kp_plan_tracker_attr(&plan->access);
-	plan->ring_size =
-		wanted->stacks || probes ? ring_size_for_stacks(wanted) : wanted_ring_size(wanted);
+	plan->ring_size = wanted->stacks || probes ? ring_size_for_stacks(wanted)
+						   : ring_size_for_rate(wanted);
 	return 0;
 }

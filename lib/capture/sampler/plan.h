@@ -1,9 +1,8 @@
-/* plan.h - decide which perf events to open for what the user asked.
+/* plan.h - turn what the user asked to sample into perf event attributes and a ring buffer size.
  *
- * Wherever it samples, kprof opens the same set: one event for each that was asked for, and last a
- * tracker, which takes no samples and reports forks, exits, names and mappings. The tracker is
- * separate so that it can run before sampling starts, and so that lost samples are counted apart
- * from other lost records.
+ * On each CPU or thread, kprof opens the requested events and then a tracker: a dummy event that
+ * gives the FORK, EXIT, COMM and MMAP records. The tracker is separate so that it can run before
+ * sampling starts, and so that lost samples are counted apart from other lost records.
  */
 #ifndef KP_CAPTURE_SAMPLER_PLAN_H
 #define KP_CAPTURE_SAMPLER_PLAN_H
@@ -21,45 +20,45 @@ enum {
 	KP_MAX_STACK_SIZE = 63 << 10, /* a whole record must be under 64 KiB */
 };
 
+/* What the user asked to sample. */
 struct kp_sampling {
-
 	struct kp_event events[KP_MAX_EVENTS];
 	size_t event_count;
 	struct kp_rate rate;         /* as asked for; kp_event_rate() gives each event's */
 	bool user_mode, kernel_mode; /* the modes wanted; at least one */
 	struct kp_cpuset cpus;       /* empty: all */
 	bool stacks;
-	uint32_t stack_size; /* the bytes of user stack to copy for them; a multiple of 8 */
+	uint32_t stack_size; /* the bytes of user stack to copy; a multiple of 8 */
 };
 
 struct kp_plan {
-	struct kp_sampling sampling; /* less what the kernel does not allow */
+	struct kp_sampling sampling; /* without kernel mode, if the kernel denies it */
 	struct kp_access access;
-	bool forced_per_task; /* access.every_task was given up, so as to copy no other task's stack
-			       */
+	bool forced_per_task; /* every_task was cleared, to copy only the target's stacks */
 	struct perf_event_attr attrs[KP_MAX_EVENTS + 1]; /* the tracker follows the events */
-	struct kp_uprobes *uprobes; /* that the outlets of probes connect to; NULL with no probes */
-	size_t ring_size;           /* the size to try first */
+	struct kp_uprobes
+		*uprobes; /* to connect the output events to; NULL if there are no probes */
+	size_t ring_size; /* in bytes; the size to try first */
 };
 
 /* Which samples will be kept. */
 enum kp_interest {
 	KP_INTEREST_TARGET,
-	KP_INTEREST_BUSY, /* those of every task */
-	KP_INTEREST_ALL,  /* and those of an idle CPU */
+	KP_INTEREST_BUSY, /* the samples of every task */
+	KP_INTEREST_ALL,  /* the samples of idle CPUs too */
 };
 
-/* Fails, with the reason, if the machine lacks the counter for an event. */
+/* Fails, with the cause, if an event cannot be sampled in the requested modes and on these CPUs. */
 int kp_plan_init(struct kp_plan *plan, const struct kp_sampling *wanted,
 		 const struct kp_access *access, enum kp_interest interest, struct kp_error *err);
 
 /* How many of the events are probes. */
 size_t kp_sampling_probes(const struct kp_sampling *sampling);
 
-/* How many samples of probes fill a ring. */
+/* How many probe samples fit in a ring buffer. */
 size_t kp_plan_probe_room(const struct kp_plan *plan);
 
-/* Adds the settings that let an event share a ring, and a decoder, with any other. */
+/* Adds the attributes that let an event share a ring buffer and a decoder with any other event. */
 struct perf_event_attr kp_plan_common_attr(struct perf_event_attr attr,
 					   const struct kp_access *access);
 struct perf_event_attr kp_plan_tracker_attr(const struct kp_access *access);
@@ -67,11 +66,11 @@ struct perf_event_attr kp_plan_tracker_attr(const struct kp_access *access);
 /* Makes each sample hold the user registers and a copy of the user stack. */
 void kp_plan_add_user_stack(struct perf_event_attr *attr, uint32_t stack_size);
 
-/* Settings for a trial: the event's usual rate, in all the modes that this user may sample. */
+/* Attributes for kp_event_try(): the default rate, in all the modes that this user may sample. */
 struct perf_event_attr kp_plan_trial_attr(const struct kp_event *event,
 					  const struct kp_access *access);
 
-/* Fails if `attr` leaves the event no mode, or none of the CPUs that are wanted has it. */
+/* Fails if `attr` excludes both modes, or if none of the wanted CPUs has the event. */
 int kp_plan_check_event(const struct kp_sampling *wanted, const struct kp_event *event,
 			const struct perf_event_attr *attr, const struct kp_access *access,
 			struct kp_error *err);

@@ -1,7 +1,16 @@
-/* sampler.h - what every kind of sampler does: it gives one ordered stream of records.
+/* sampler.h - the interface of a sampler, which gives a sink one ordered stream of records.
  *
- * Unless its plan has access to every task, a sampler sees only the threads that it is attached
- * to, and what they start.
+ * To add a sampler, implement struct kp_sampler_ops and add a row to session/sample/samplers.c.
+ *
+ * Records are in order of time, in nanoseconds of CLOCK_MONOTONIC. From its creation, a sampler
+ * gives FORK, EXIT, COMM and MMAP records, each before any sample that depends on it; the session
+ * reads the earlier state from /proc. If it drops any of these, it gives a LOST record. While
+ * sampling is on it also gives samples, in which `event` indexes the plan's events.
+ *
+ * A sampler must follow the plan's CPUs, and the period, modes and stack size in its attrs. It may
+ * ignore the other attributes, the tracker and ring_size; and also uprobes and all events but the
+ * first, unless it has KP_SAMPLES_ANY_EVENT. With access.every_task it must see every task, and
+ * otherwise the threads that it is attached to and all that they start.
  */
 #ifndef KP_CAPTURE_SAMPLER_SAMPLER_H
 #define KP_CAPTURE_SAMPLER_SAMPLER_H
@@ -12,44 +21,53 @@
 #include "capture/sys/procfs.h"
 #include "capture/sys/record.h"
 
-/* What the kernel counted for one event, whether or not it was sampled. */
+/* What was counted for one event, whether or not it was sampled. */
 struct kp_event_count {
-	uint64_t count;
-	uint64_t enabled, running; /* running is the shorter if it had to share a counter */
-	uint64_t lost;             /* samples that found the ring full */
+	uint64_t count;            /* for a CPU-time event, in nanoseconds */
+	uint64_t enabled, running; /* in nanoseconds; running is less if it was multiplexed */
+	uint64_t lost;             /* samples that were dropped because a buffer was full */
 };
 
-/* What became of one event. */
 struct kp_event_totals {
 	struct kp_event_count reading;
-	uint64_t throttles; /* times that the kernel paused it on a busy CPU */
-	uint64_t throttled; /* and for how long in all */
+	uint64_t throttles, throttled; /* on busy CPUs: how often, and for how long in all */
 };
 
+/* Totals since the sampler was created. Every sampler must set each event's `count` and `lost`,
+ * from which unsampled time is computed. Members that do not apply to it are zero. */
 struct kp_totals {
 	struct kp_event_totals events[KP_MAX_EVENTS];
-	size_t ring_size;
-	bool overflowed;            /* some ring may have been full, since the last reading */
+	bool overflowed;            /* a ring buffer may have been full since the last read() */
 	uint32_t resumed_cpus;      /* times that sampling began on a CPU that had come online */
-	char demoted[KP_NAME_SIZE]; /* a program that tracing kept from its privileges, or "" */
+	char demoted[KP_NAME_SIZE]; /* a set-id program that lost its privileges to ptrace, or "" */
 };
 
 typedef KP_VEC(struct pollfd) kp_pollfds;
 
-/* Each is given the sampler, and is described at the function that calls it. */
+/* All are required. Only drain(), maintain() and finish() call the sink. */
 struct kp_sampler_ops {
 	void (*destroy)(void *self);
+	/* True if the sampler already sees the thread, as of the last drain. */
 	bool (*covers)(void *self, pid_t tid);
+	/* Follows a thread and all that it starts from now on. Fails with errnum ESRCH if it has
+	 * exited, EACCES or EPERM if it is forbidden, and EMFILE if descriptors have run out. */
 	int (*attach)(void *self, pid_t tid, struct kp_error *err);
+	/* Starts or stops the samples; they are off at first. Other records are not affected. */
 	void (*set_sampling)(void *self, bool on);
-	bool (*add_descriptors)(void *self, kp_pollfds *polled); /* false for no memory */
+	/* Appends descriptors that become readable as records pile up. False if memory ran out. */
+	bool (*add_descriptors)(void *self, kp_pollfds *polled);
+	/* Gives the sink all the records whose order is certain by now. */
 	int (*drain)(void *self, struct kp_error *err);
+	/* Called in place of drain() a few times a second. Drains, and does the slower work, such
+	 * as releasing threads that have exited and resuming on CPUs that have come online. */
 	int (*maintain)(void *self, struct kp_error *err);
+	/* Fills all of *totals, while sampling continues. */
 	void (*read)(void *self, struct kp_totals *totals);
+	/* Called once, after sampling stops. Gives the sink the last records, and fills *totals. */
 	int (*finish)(void *self, struct kp_totals *totals, struct kp_error *err);
 };
 
-/* The first member of each kind's own struct. */
+/* The first member of each sampler's own struct, which is the `self` of its operations. */
 struct kp_sampler {
 	const struct kp_sampler_ops *methods;
 };
@@ -61,14 +79,11 @@ static inline void kp_sampler_destroy(struct kp_sampler *sampler)
 		sampler->methods->destroy(sampler);
 }
 
-/* True if the thread is watched already. */
 static inline bool kp_sampler_covers(struct kp_sampler *sampler, pid_t tid)
 {
 	return sampler->methods->covers(sampler, tid);
 }
 
-/* Watches a thread and whatever it starts from now on. Fails with errnum ESRCH if it has gone, and
- * EACCES or EPERM if it is forbidden. */
 static inline int kp_sampler_attach(struct kp_sampler *sampler, pid_t tid, struct kp_error *err)
 {
 	return sampler->methods->attach(sampler, tid, err);
@@ -84,32 +99,26 @@ static inline void kp_sampler_stop(struct kp_sampler *sampler)
 	sampler->methods->set_sampling(sampler, false);
 }
 
-/* Appends descriptors that become readable when records pile up. False if memory ran out. */
 static inline bool kp_sampler_add_descriptors(struct kp_sampler *sampler, kp_pollfds *polled)
 {
 	return sampler->methods->add_descriptors(sampler, polled);
 }
 
-/* Hands the sink all the records that can be put in order by now. */
 static inline int kp_sampler_drain(struct kp_sampler *sampler, struct kp_error *err)
 {
 	return sampler->methods->drain(sampler, err);
 }
 
-/* Lets go of threads that have ended, and resumes on CPUs that have come online. Call it a few
- * times a second. */
 static inline int kp_sampler_maintain(struct kp_sampler *sampler, struct kp_error *err)
 {
 	return sampler->methods->maintain(sampler, err);
 }
 
-/* Gives the totals so far, while sampling goes on. */
 static inline void kp_sampler_read(struct kp_sampler *sampler, struct kp_totals *totals)
 {
 	sampler->methods->read(sampler, totals);
 }
 
-/* Once sampling has stopped, hands over the last records. */
 static inline int kp_sampler_finish(struct kp_sampler *sampler, struct kp_totals *totals,
 				    struct kp_error *err)
 {

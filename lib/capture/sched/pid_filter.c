@@ -4,21 +4,20 @@
 
 #include "base/containers/range.h"
 #include "base/file.h"
-#include "base/macros.h"
 #include "base/text.h"
 
 enum {
-	RESERVED_PIDS = 300, /* the kernel starts again from here */
-	USUAL_PID_LIMIT = 32768,
+	RESERVED_PIDS = 300, /* the allocator wraps around to this pid */
+	DEFAULT_PID_MAX = 32768,
 };
 
 struct kp_pid_counter kp_pid_counter_read(void)
 {
-	KP_AUTO_FREE char *load = kp_read_text("/proc/loadavg");
-	const char *last = load ? strrchr(load, ' ') : NULL;
+	KP_AUTO_FREE char *loadavg = kp_read_text("/proc/loadavg");
+	const char *last = loadavg ? strrchr(loadavg, ' ') : NULL;
 	return (struct kp_pid_counter){
 		last ? (pid_t)strtol(last, NULL, 10) : 0,
-		(pid_t)kp_read_sysctl("/proc/sys/kernel/pid_max", USUAL_PID_LIMIT),
+		(pid_t)kp_read_sysctl("/proc/sys/kernel/pid_max", DEFAULT_PID_MAX),
 	};
 }
 
@@ -28,7 +27,7 @@ static bool add_range(kp_ranges *ranges, pid_t first, pid_t count)
 	       kp_vec_push(ranges, (struct kp_range){ (uint64_t)first, (uint64_t)(first + count) });
 }
 
-/* The first pass joins the ranges that touch, and each other those twice as far apart. */
+/* The first pass joins ranges that touch. Each later pass doubles the gap that it joins across. */
 static void join_closest(kp_ranges *ranges)
 {
 	uint64_t slack = 0;
@@ -45,12 +44,12 @@ static void join_closest(kp_ranges *ranges)
 	} while (ranges->count > KP_MAX_FILTER_RANGES);
 }
 
-char *kp_pid_filter(const char *field, const kp_pids *tids, struct kp_pid_counter unborn)
+char *kp_pid_filter(const char *field, const kp_pids *tids, struct kp_pid_counter future)
 {
 	KP_AUTO_VEC kp_ranges ranges = { 0 };
-	bool ok = !unborn.limit ||
-		  (add_range(&ranges, unborn.last + 1, KP_FUTURE_TIDS) &&
-		   add_range(&ranges, RESERVED_PIDS, unborn.last + KP_FUTURE_TIDS - unborn.limit));
+	bool ok = !future.limit ||
+		  (add_range(&ranges, future.last + 1, KP_FUTURE_TIDS) &&
+		   add_range(&ranges, RESERVED_PIDS, future.last + KP_FUTURE_TIDS - future.limit));
 	KP_EACH(tid, tids)
 		ok = ok && add_range(&ranges, *tid, 1);
 	kp_ranges_normalise(&ranges);

@@ -1,7 +1,7 @@
-/* pid_filter.h - the expressions by which the kernel picks the wakeups of some threads.
+/* pid_filter.h - build the tracepoint filters that select the wakeups of a set of threads.
  *
- * A filter cannot be changed once it is set, and a new thread may be woken before kprof has heard
- * of it. So a filter can also let through the numbers that the kernel will give out next.
+ * A filter cannot be changed once it is set, and a new thread may be woken before kprof sees its
+ * FORK record. So a filter can also accept the tids that the kernel will allocate next.
  */
 #ifndef KP_CAPTURE_SCHED_PID_FILTER_H
 #define KP_CAPTURE_SCHED_PID_FILTER_H
@@ -9,21 +9,21 @@
 #include "capture/sys/procfs.h"
 
 enum {
-	/* Two filters must fit a page of text, and each range is tested at every wakeup. */
+	/* Two filters must fit in a page of text, and each range is tested at every wakeup. */
 	KP_MAX_FILTER_RANGES = 40,
 	KP_FUTURE_TIDS = 16384,
 };
 
-/* Where the kernel is in giving out numbers. Zeroed, it stands for no unborn threads. */
+/* The state of the kernel's pid allocator. Zeroed, it makes a filter accept no future tids. */
 struct kp_pid_counter {
 	pid_t last;
-	pid_t limit; /* at which it starts again from the bottom */
+	pid_t limit; /* pid_max, at which the allocator wraps around */
 };
 
 struct kp_pid_counter kp_pid_counter_read(void);
 
-/* Returns a test of a field, for the caller to free; NULL if memory ran out. If the threads
- * make too many ranges, those that are closest are joined, and it lets others through too. */
-char *kp_pid_filter(const char *field, const kp_pids *tids, struct kp_pid_counter unborn);
+/* Returns a filter on `field`, for the caller to free; NULL if memory ran out. If the tids form too
+ * many ranges, the closest ranges are joined, so the filter accepts some other threads too. */
+char *kp_pid_filter(const char *field, const kp_pids *tids, struct kp_pid_counter future);
 
 #endif

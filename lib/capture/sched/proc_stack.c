@@ -4,15 +4,13 @@
 
 #include "base/containers/hash.h"
 #include "base/file.h"
-#include "base/macros.h"
 #include "capture/sys/perf_regs.h"
-#include "capture/sys/procfs.h"
 
-void kp_proc_stack_deinit(struct kp_proc_stack *peeker)
+void kp_proc_stack_deinit(struct kp_proc_stack *reader)
 {
-	kp_idmap_destroy(KP_TAKE(peeker->addresses));
-	kp_vec_deinit(&peeker->chain);
-	free(KP_TAKE(peeker->stack));
+	kp_idmap_destroy(KP_TAKE(reader->addresses));
+	kp_vec_deinit(&reader->callchain);
+	free(KP_TAKE(reader->stack));
 }
 
 bool kp_thread_is_blocked(pid_t tid)
@@ -22,7 +20,7 @@ bool kp_thread_is_blocked(pid_t tid)
 	return state && !strchr("RZX", *state);
 }
 
-/* Static functions share names, so the size must be right too. 0 if there is none. */
+/* The address of "name+offset/size", or 0. The size tells static functions of one name apart. */
 static uint64_t find_frame(const struct kp_kallsyms *symbols, char *frame)
 {
 	char *plus = strchr(frame, '+');
@@ -44,7 +42,7 @@ static uint64_t find_frame(const struct kp_kallsyms *symbols, char *frame)
 	return found;
 }
 
-static uint64_t hash_of(const char *text)
+static uint64_t hash_string(const char *text)
 {
 	uint64_t hash = 0;
 	while (*text)
@@ -53,29 +51,29 @@ static uint64_t hash_of(const char *text)
 }
 
 /* Each line is like "[<0>] ep_poll+0x2f1/0x4a0". */
-bool kp_proc_stack_read_kernel(struct kp_proc_stack *peeker, pid_t tid, struct kp_sample *sample)
+bool kp_proc_stack_read_kernel(struct kp_proc_stack *reader, pid_t tid, struct kp_sample *sample)
 {
-	KP_AUTO_FREE char *text = peeker->symbols ? kp_read_text("/proc/%d/stack", tid) : NULL;
-	peeker->addresses = peeker->addresses ?: kp_idmap_create(sizeof(uint64_t));
-	peeker->chain.count = 0;
-	if (!peeker->addresses || !kp_vec_push(&peeker->chain, PERF_CONTEXT_KERNEL))
+	KP_AUTO_FREE char *text = reader->symbols ? kp_read_text("/proc/%d/stack", tid) : NULL;
+	reader->addresses = reader->addresses ?: kp_idmap_create(sizeof(uint64_t));
+	reader->callchain.count = 0;
+	if (!reader->addresses || !kp_vec_push(&reader->callchain, PERF_CONTEXT_KERNEL))
 		return false;
 	for (char *rest = text, *line; text && (line = kp_next_line(&rest));) {
 		kp_next_word(&line);
 		char *frame = kp_next_word(&line);
-		uint64_t *address = kp_idmap_insert(peeker->addresses, hash_of(frame));
+		uint64_t *address = kp_idmap_insert(reader->addresses, hash_string(frame));
 		if (!address)
 			return false;
-		*address = *address ?: find_frame(peeker->symbols, frame);
-		if (!kp_vec_push(&peeker->chain, *address))
+		*address = *address ?: find_frame(reader->symbols, frame);
+		if (!kp_vec_push(&reader->callchain, *address))
 			return false;
 	}
-	sample->callchain = peeker->chain.items;
-	sample->callchain_length = peeker->chain.count;
+	sample->callchain = reader->callchain.items;
+	sample->callchain_length = reader->callchain.count;
 	return true;
 }
 
-/* The file ends with the two registers, which are 0 for a thread of the kernel's own. */
+/* The file ends with the stack pointer and the program counter, which are 0 for a kernel thread. */
 static bool read_registers(pid_t tid, uint64_t registers[2])
 {
 	KP_AUTO_FREE char *text = kp_read_text("/proc/%d/syscall", tid);
@@ -87,18 +85,18 @@ static bool read_registers(pid_t tid, uint64_t registers[2])
 	return words > 2 && registers[0];
 }
 
-bool kp_proc_stack_read_user(struct kp_proc_stack *peeker, pid_t tid, struct kp_sample *sample)
+bool kp_proc_stack_read_user(struct kp_proc_stack *reader, pid_t tid, struct kp_sample *sample)
 {
-	if (!KP_SP_AND_PC || !read_registers(tid, peeker->registers))
+	if (!KP_SP_AND_PC || !read_registers(tid, reader->registers))
 		return true;
-	peeker->stack = peeker->stack ?: malloc(peeker->stack_size);
-	if (!peeker->stack)
+	reader->stack = reader->stack ?: malloc(reader->stack_size);
+	if (!reader->stack)
 		return false;
-	size_t got = kp_proc_copy(tid, peeker->registers[0], peeker->stack, peeker->stack_size);
+	size_t got = kp_proc_copy(tid, reader->registers[0], reader->stack, reader->stack_size);
 	if (got)
-		sample->user = (struct kp_user_state){ .registers = peeker->registers,
+		sample->user = (struct kp_user_state){ .registers = reader->registers,
 						       .register_mask = KP_SP_AND_PC,
-						       .stack = peeker->stack,
+						       .stack = reader->stack,
 						       .stack_size = got };
 	return true;
 }

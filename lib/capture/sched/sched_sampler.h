@@ -1,12 +1,12 @@
-/* sched_sampler.h - a sampler whose samples are the scheduler's turns with some threads.
+/* sched_sampler.h - a sampler that reports when watched threads block, are woken and run.
  *
- * Blocking is seen by taps on the threads that it is attached to, which pass to what they start.
- * Waking happens in whatever task or interrupt does it, so that is seen by taps on every CPU, with
- * a filter that is renewed as threads come and go. The records of births, names and mappings are
- * those of the whole machine, since any task may turn out to be a waker.
+ * Blocking is seen by tracepoints on the attached threads, which their children inherit. A wakeup
+ * happens in the waker, which may be any task or interrupt, so it is seen by CPU-wide tracepoints,
+ * with a filter that is renewed as threads start and exit. For the same reason, the FORK, COMM and
+ * MMAP records cover the whole system.
  *
- * Turns begin at the first drain after kp_sampler_start(). In its totals, the count of the first
- * event is the number of times that the threads blocked, lost or not.
+ * Scheduler events begin at the first drain after kp_sampler_start(). In the totals, the count of
+ * event 0 is the number of times that the threads blocked, including lost records.
  */
 #ifndef KP_CAPTURE_SCHED_SCHED_SAMPLER_H
 #define KP_CAPTURE_SCHED_SCHED_SAMPLER_H
@@ -14,12 +14,12 @@
 #include "capture/sched/sched_event.h"
 #include "capture/sched/tracepoints.h"
 
-/* `records` gets all that are not turns. */
+/* `events` gets the scheduler events, and `records` gets the other records. */
 struct kp_sampler *kp_sched_sampler_create(const struct kp_sched_settings *settings,
 					   struct kp_record_sink records,
-					   struct kp_sched_event_sink turns, struct kp_error *err);
+					   struct kp_sched_event_sink events, struct kp_error *err);
 
-/* The watched threads that have not ended. */
+/* The number of watched threads that have not exited. */
 size_t kp_sched_sampler_threads(const struct kp_sampler *sampler);
 
 #endif

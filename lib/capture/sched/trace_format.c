@@ -24,7 +24,7 @@ static int find_field(struct tep_event *event, const char *name, struct kp_trace
 }
 
 int kp_trace_format_read(struct kp_trace_format *format, int directory, const char *tracepoint,
-			 const char *subject, struct kp_error *err)
+			 const char *extra, struct kp_error *err)
 {
 	KP_AUTO_FREE char *text = kp_read_text("/proc/self/fd/%d/%s/format", directory, tracepoint);
 	if (!text)
@@ -33,8 +33,8 @@ int kp_trace_format_read(struct kp_trace_format *format, int directory, const ch
 	if (!parser)
 		return kp_no_memory(err);
 
-	/* A newer kernel may print a record in ways that the library does not know. The fields come
-	 * before that, and are kept. */
+	/* A newer kernel may have a print format that libtraceevent cannot parse. The fields come
+	 * before it and are kept, so the status is ignored. */
 	struct tep_event *event = NULL;
 	tep_set_loglevel(TEP_LOG_NONE);
 	tep_set_long_size(parser, sizeof(long));
@@ -46,7 +46,7 @@ int kp_trace_format_read(struct kp_trace_format *format, int directory, const ch
 	if (find_field(event, "common_flags", &format->context, err) ||
 	    find_field(event, "common_pid", &format->task, err))
 		return -1;
-	return subject ? find_field(event, subject, &format->subject, err) : 0;
+	return extra ? find_field(event, extra, &format->extra, err) : 0;
 }
 
 static struct kp_cursor cursor_at(const struct kp_sample *sample, uint64_t offset)

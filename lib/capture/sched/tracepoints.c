@@ -13,8 +13,8 @@ enum {
 	MAX_RING_SIZE = 8 << 20, /* a tenth of a second at 100,000 wakeups a second */
 	MIN_RING_SIZE = 128 << 10,
 	MAX_TOTAL_SIZE = 256 << 20,
-	MAX_RECORD_SIZE = 8 << 10,          /* of any but a stack */
-	STACK_BYTES_PER_SECOND = 256 << 20, /* beyond this, their rings are left to fill */
+	MAX_RECORD_SIZE = 8 << 10,          /* of any record but a stack */
+	STACK_BYTES_PER_SECOND = 256 << 20, /* above this, their ring buffers are left to fill */
 };
 
 static const uint64_t max_stack_burst = 200 * KP_MILLISECOND;
@@ -26,7 +26,7 @@ static const uint64_t max_stack_burst = 200 * KP_MILLISECOND;
 #define BLOCKING "prev_state & 0xff"
 
 static const struct {
-	const char *tracepoint, *subject, *filter;
+	const char *tracepoint, *extra, *filter;
 	bool copies_stack;
 } kinds[KP_TP_KIND_COUNT] = {
 	[KP_TP_BLOCK] = { "sched/sched_switch", NULL, BLOCKING, false },
@@ -49,7 +49,7 @@ static int read_formats(struct kp_trace_format *formats, struct kp_error *err)
 		return -1;
 	for (size_t kind = 0; kind < KP_TP_TRACKER; kind++) {
 		if (kp_trace_format_read(&formats[kind], directory, kinds[kind].tracepoint,
-					 kinds[kind].subject, err))
+					 kinds[kind].extra, err))
 			return -1;
 	}
 	return 0;
@@ -76,12 +76,11 @@ static struct perf_event_attr attr_of(const struct kp_tracepoints *tp, enum kp_t
 	if (kind == KP_TP_TRACKER)
 		return kp_plan_tracker_attr(&settings->access);
 
-	struct perf_event_attr attr = kp_plan_common_attr(
-		(struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
-					  .config = tp->formats[kind].id,
-					  .sample_period = 1,
-					  .sample_type = PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD },
-		&settings->access);
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
+					.config = tp->formats[kind].id,
+					.sample_period = 1,
+					.sample_type = PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD };
+	attr = kp_plan_common_attr(attr, &settings->access);
 	attr.inherit = settings->inherit && on_thread;
 	attr.context_switch = kind == KP_TP_BLOCK;
 	if (kind == KP_TP_IRQ_WAKE ||
@@ -131,8 +130,8 @@ int kp_tracepoints_open(struct kp_tracepoints *tp, enum kp_tracepoint_kind kind,
 		int fd = kp_perf_open(&attr, tid, (int)ring->cpu);
 		if (fd < 0 && errno == ENODEV) /* the CPU has gone offline */
 			continue;
-		struct kp_ring_event event = { tid < 0 ? fd : kp_keep_fd_if_plentiful(fd), kind,
-					       0 };
+		fd = tid < 0 ? fd : kp_keep_fd_if_plentiful(fd);
+		struct kp_ring_event event = { .fd = fd, .index = kind };
 		if (kp_ring_set_connect(&tp->set, ring, &event, &attr, 0, err))
 			return err->errnum ? explain(kind, err->errnum, err) : -1;
 		fds->items[fds->count++] = event;

@@ -12,14 +12,14 @@
 
 /* A record's `event` is one of these. */
 enum kp_tracepoint_kind {
-	/* On a thread. The first also tells when it gets a CPU, and when it leaves one. */
+	/* Per-thread. KP_TP_BLOCK also gives the thread's SWITCH records. */
 	KP_TP_BLOCK,
 	KP_TP_SLEEPER_STACK,
 	KP_TP_TIMEOUT,
 
-	/* On every task; a waker's stack may be taken on a thread too. */
+	/* CPU-wide. KP_TP_WAKER_STACK may be per-thread too. */
 	KP_TP_WAKE,
-	KP_TP_IRQ_WAKE, /* it always has a kernel stack, which names some interrupts */
+	KP_TP_IRQ_WAKE, /* always has a kernel callchain, which identifies some interrupts */
 	KP_TP_WAKER_STACK,
 	KP_TP_IRQ_ENTRY,
 	KP_TP_IRQ_EXIT,
@@ -38,11 +38,11 @@ struct kp_sched_settings {
 	enum {
 		KP_NO_WAKER_STACKS,
 		KP_WAKER_STACKS,
-		/* Also by a tap on each thread, which needs no filter and so is never late. */
+		/* Also through a per-thread event, which does not wait for a filter's renewal. */
 		KP_WAKER_STACKS_ON_THREADS,
 	} wakers;
-	uint64_t timeout_function; /* what the timer of a time-out calls; 0 if that is not known */
-	bool inherit;              /* a tap on a thread passes to what that starts */
+	uint64_t timeout_function; /* the callback of a timeout's hrtimer; 0 if it is unknown */
+	bool inherit;              /* children inherit the per-thread events */
 };
 
 struct kp_tracepoints {

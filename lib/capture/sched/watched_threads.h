@@ -1,7 +1,7 @@
-/* watched_threads.h - the threads whose turns are told.
+/* watched_threads.h - the set of threads whose scheduler events are reported.
  *
- * A tracepoint knows a thread by the kernel's own number. Inside a pid namespace that is not its
- * tid, and is learned only when the thread first blocks.
+ * A tracepoint identifies a thread by its kernel id, which is its tid in the initial pid namespace.
+ * In any other namespace the kernel id differs from the tid, and is learned when the thread blocks.
  */
 #ifndef KP_CAPTURE_SCHED_WATCHED_THREADS_H
 #define KP_CAPTURE_SCHED_WATCHED_THREADS_H
@@ -12,44 +12,43 @@
 struct kp_watched_thread {
 	uint32_t tid;
 	uint32_t kernel_id; /* 0 until it is known */
-	uint64_t since;     /* what it starts after this has inherited its taps */
-	bool announced;     /* its taps are on, and the sink has been told so */
+	uint64_t since;     /* children that start after this time inherit its events */
+	bool announced;     /* its events are enabled, and KP_SCHED_WATCHED has been sent */
 };
 
 struct kp_watched_threads {
 	struct kp_idmap *threads; /* by tid */
-	struct kp_idmap *tids;    /* by the kernel's number */
+	struct kp_idmap *tids;    /* by kernel id */
 	size_t count;
-	bool same_numbers; /* kprof is in the first pid namespace */
-	bool changed;      /* the kernel's numbers have, since this was last cleared */
+	bool same_ids; /* kprof is in the initial pid namespace */
+	bool changed;  /* the kernel ids have changed since the caller cleared this */
 };
 
-/* The functions that return bool, or a thread to add, give false or NULL if memory ran out. */
+/* If memory runs out, the functions that return bool give false, and _add() gives NULL. */
 
-bool kp_watched_threads_init(struct kp_watched_threads *list);
-void kp_watched_threads_deinit(struct kp_watched_threads *list); /* accepts a zeroed list */
+bool kp_watched_threads_init(struct kp_watched_threads *set);   /* the set must be zeroed */
+void kp_watched_threads_deinit(struct kp_watched_threads *set); /* accepts a zeroed set */
 
 static inline struct kp_watched_thread *
-kp_watched_threads_find(const struct kp_watched_threads *list, uint32_t tid)
+kp_watched_threads_find(const struct kp_watched_threads *set, uint32_t tid)
 {
-	return kp_idmap_find(list->threads, tid);
+	return kp_idmap_find(set->threads, tid);
 }
 
-/* Leaves a thread that is there already as it is. */
-struct kp_watched_thread *kp_watched_threads_add(struct kp_watched_threads *list,
+/* Returns the thread's entry. An existing entry is left unchanged. */
+struct kp_watched_thread *kp_watched_threads_add(struct kp_watched_threads *set,
 						 struct kp_watched_thread thread);
-void kp_watched_threads_remove(struct kp_watched_threads *list,
-			       uint32_t tid); /* accepts an absent one */
+void kp_watched_threads_remove(struct kp_watched_threads *set, uint32_t tid); /* if present */
 
-bool kp_watched_threads_learn(struct kp_watched_threads *list, struct kp_watched_thread *thread,
-			      uint32_t kernel_id);
+bool kp_watched_threads_set_id(struct kp_watched_threads *set, struct kp_watched_thread *thread,
+			       uint32_t kernel_id);
 
-/* 0 if no watched thread is known to have that number. */
-uint32_t kp_watched_threads_tid(const struct kp_watched_threads *list, uint32_t kernel_id);
+/* Returns 0 if no watched thread is known to have the kernel id. */
+uint32_t kp_watched_threads_tid(const struct kp_watched_threads *set, uint32_t kernel_id);
 
-bool kp_watched_threads_kernel_ids(const struct kp_watched_threads *list, kp_pids *ids);
+bool kp_watched_threads_kernel_ids(const struct kp_watched_threads *set, kp_pids *ids);
 
-/* Appends the tids that have not been announced, and marks them so. */
-bool kp_watched_threads_announce(struct kp_watched_threads *list, kp_pids *tids);
+/* Appends the tids that have not been announced, and marks them as announced. */
+bool kp_watched_threads_announce(struct kp_watched_threads *set, kp_pids *tids);
 
 #endif

@@ -7,21 +7,20 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 
 enum {
 	SIGNAL_STATUS_BASE = 128,
 	GRACE_MILLISECONDS = 50,
 };
 
-/* Waits for a byte at the gate, then runs the command; a failure goes back through the gate. */
-static _Noreturn void run_child(int gate, char *const *argv, bool stdout_to_stderr)
+/* Waits for a byte on the socket, then execs the command. Sends errno back if the exec fails. */
+static _Noreturn void run_child(int control_fd, char *const *argv, bool stdout_to_stderr)
 {
-	/* Yama lets only ancestors trace, and kprof's tracer is a sibling. It attaches at the gate.
-	 */
+	/* Yama allows only ancestors to trace; kprof's tracer is a sibling, and attaches here. */
 	prctl(PR_SET_PTRACER, getppid());
 	char go;
-	if (send(gate, "", 1, MSG_NOSIGNAL) != 1 || TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
+	if (send(control_fd, "", 1, MSG_NOSIGNAL) != 1 ||
+	    TEMP_FAILURE_RETRY(read(control_fd, &go, 1)) != 1)
 		_exit(EXIT_FAILURE);
 	prctl(PR_SET_PTRACER, 0);
 	if (stdout_to_stderr)
@@ -29,7 +28,7 @@ static _Noreturn void run_child(int gate, char *const *argv, bool stdout_to_stde
 	execvp(argv[0], argv);
 
 	int errnum = errno;
-	send(gate, &errnum, sizeof errnum, MSG_NOSIGNAL);
+	send(control_fd, &errnum, sizeof errnum, MSG_NOSIGNAL);
 	_exit(errnum == ENOENT ? KP_STATUS_NOT_FOUND : KP_STATUS_CANNOT_RUN);
 }
 
@@ -52,7 +51,8 @@ int kp_command_init(struct kp_command *command, char *const *argv, bool stdout_t
 	kp_close(&theirs);
 	char ready;
 	TEMP_FAILURE_RETRY(read(ours, &ready, 1));
-	*command = (struct kp_command){ .name = argv[0], .pid = pid, .gate = kp_take_fd(&ours) };
+	*command =
+		(struct kp_command){ .name = argv[0], .pid = pid, .control_fd = kp_take_fd(&ours) };
 	return 0;
 }
 
@@ -79,9 +79,9 @@ static bool reap(struct kp_command *command, int options)
 int kp_command_release(struct kp_command *command, struct kp_error *err)
 {
 	int errnum = 0;
-	send(command->gate, "", 1, MSG_NOSIGNAL);
-	ssize_t got = TEMP_FAILURE_RETRY(read(command->gate, &errnum, sizeof errnum));
-	kp_close(&command->gate);
+	send(command->control_fd, "", 1, MSG_NOSIGNAL);
+	ssize_t got = TEMP_FAILURE_RETRY(read(command->control_fd, &errnum, sizeof errnum));
+	kp_close(&command->control_fd);
 	if (got != sizeof errnum)
 		return 0;
 	reap(command, 0);
@@ -109,6 +109,6 @@ void kp_command_deinit(struct kp_command *command)
 {
 	if (!command->pid)
 		return;
-	kp_close(&command->gate);
+	kp_close(&command->control_fd);
 	kp_command_terminate(command);
 }

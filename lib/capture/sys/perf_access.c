@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -31,7 +30,7 @@ static uint64_t own_status(const char *label, int base)
 	return value ? strtoull(value, NULL, base) : 0;
 }
 
-/* Root in a user namespace has every capability, and none that perf events respect. */
+/* Root in a user namespace has every capability, but perf events ignore those capabilities. */
 static bool in_user_namespace(void)
 {
 	KP_AUTO_FREE char *map = kp_read_text("/proc/self/uid_map");
@@ -45,8 +44,7 @@ bool kp_access_is_capable(int capability)
 
 int kp_access_try_in_child(int (*attempt)(void))
 {
-	/* If SIGCHLD is ignored there is no status to be had, so the answer comes through a pipe.
-	 */
+	/* The result comes through a pipe: if SIGCHLD is ignored, there is no exit status. */
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC))
 		return 0;
@@ -66,8 +64,7 @@ int kp_access_try_in_child(int (*attempt)(void))
 	return got == sizeof answer ? answer : EPERM;
 }
 
-/* The kernel rejects unknown flags before it checks anything else, so any other answer to them is
- * a filter's. */
+/* The kernel checks the flags first, so any result but EINVAL comes from a seccomp filter. */
 static int open_with_unknown_flags(void)
 {
 	syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL);
@@ -87,13 +84,13 @@ static void suggest_level(long level, enum paranoid_level needed, struct kp_erro
 		level, needed, last);
 }
 
-static bool is_paranoia(const struct kp_perf_refusal *refusal)
+static bool is_due_to_paranoid(const struct kp_perf_refusal *refusal)
 {
 	return (refusal->errnum == EACCES || refusal->errnum == EPERM) && !refusal->filtered &&
 	       refusal->paranoid > PARANOID_OWN_USER_MODE && !refusal->sys_admin;
 }
 
-void kp_access_explain(const struct kp_perf_refusal *refusal, struct kp_error *err)
+int kp_access_explain(const struct kp_perf_refusal *refusal, struct kp_error *err)
 {
 	int errnum = refusal->errnum;
 	bool denied = errnum == EACCES || errnum == EPERM;
@@ -106,7 +103,7 @@ void kp_access_explain(const struct kp_perf_refusal *refusal, struct kp_error *e
 	} else if (errnum == ENOSYS) {
 		kp_describe(err, 0, "cannot sample: this kernel has no perf events");
 		kp_hint(err, "It needs CONFIG_PERF_EVENTS, which sandboxes such as gVisor lack.");
-	} else if (is_paranoia(refusal)) {
+	} else if (is_due_to_paranoid(refusal)) {
 		kp_describe(err, 0,
 			    "cannot sample: kernel.perf_event_paranoid is %ld, which leaves perf "
 			    "events to root (CAP_SYS_ADMIN)",
@@ -120,24 +117,24 @@ void kp_access_explain(const struct kp_perf_refusal *refusal, struct kp_error *e
 		if (errnum == EINVAL || errnum == ENOENT || errnum == E2BIG)
 			kp_hint(err, "kprof needs Linux 4.1 or later.");
 	}
+	return -1;
 }
 
 void kp_access_suggest(bool every_task, struct kp_error *err)
 {
 	long level = paranoid_level();
 	enum paranoid_level needed = every_task ? PARANOID_EVERY_TASK : PARANOID_KERNEL_MODE;
-	if (level <= needed) {
+	if (level > needed)
+		suggest_level(level, needed, err);
+	else
 		kp_hint(err,
 			"Run kprof with sudo. kernel.perf_event_paranoid (%ld) is not the "
 			"obstacle; a security module or kernel lockdown may be.",
 			level);
-		return;
-	}
-	suggest_level(level, needed, err);
 }
 
-/* Returns what is known of the refusal of the least event; its errnum is 0 if there is none. */
-static struct kp_perf_refusal try_least(void)
+/* Tries to open a dummy event. The result's errnum is 0 if the kernel did not refuse. */
+static struct kp_perf_refusal try_dummy(void)
 {
 	struct perf_event_attr attr = kp_perf_dummy();
 	struct kp_perf_refusal refusal = { .seccomp = own_status("Seccomp:", 10) != 0 };
@@ -156,18 +153,16 @@ int kp_access_require(const struct kp_access *access, bool every_task, struct kp
 {
 	if (every_task ? access->every_task : access->kernel_mode)
 		return 0;
-	struct kp_perf_refusal refusal = try_least();
-	if (refusal.errnum && !is_paranoia(&refusal)) {
-		kp_access_explain(&refusal, err);
-		return -1;
-	}
+	struct kp_perf_refusal refusal = try_dummy();
+	if (refusal.errnum && !is_due_to_paranoid(&refusal))
+		return kp_access_explain(&refusal, err);
 	kp_describe(err, 0, "this user may not sample %s",
 		    every_task ? "the whole system" : "kernel mode");
 	kp_access_suggest(every_task, err);
 	return -1;
 }
 
-static void probe_features(struct kp_access *access)
+static void detect_features(struct kp_access *access)
 {
 	struct perf_event_attr attr = kp_perf_dummy();
 	attr.sample_type = PERF_SAMPLE_CGROUP;
@@ -195,16 +190,14 @@ static void probe_features(struct kp_access *access)
 
 int kp_access_detect(struct kp_access *access, struct kp_error *err)
 {
-	struct kp_perf_refusal refusal = try_least();
-	if (refusal.errnum) {
-		kp_access_explain(&refusal, err);
-		return -1;
-	}
+	struct kp_perf_refusal refusal = try_dummy();
+	if (refusal.errnum)
+		return kp_access_explain(&refusal, err);
 
 	struct perf_event_attr attr = kp_perf_dummy();
 	access->every_task = kp_perf_try(&attr, -1, KP_MAX(sched_getcpu(), 0)) == 0;
 	attr.exclude_kernel = 0;
 	access->kernel_mode = kp_perf_try(&attr, 0, -1) == 0;
-	probe_features(access);
+	detect_features(access);
 	return 0;
 }

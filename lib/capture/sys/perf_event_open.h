@@ -3,20 +3,19 @@
 #define KP_CAPTURE_SYS_PERF_EVENT_OPEN_H
 
 #include <linux/perf_event.h>
-#include <stdbool.h>
 #include <sys/types.h>
 
-/* An event that counts nothing, is disabled, and is allowed wherever any event is. */
+/* A disabled event that counts nothing, and is allowed wherever any event is allowed. */
 struct perf_event_attr kp_perf_dummy(void);
 
 /* pid is 0 for kprof itself and -1 for every task. Returns a descriptor, or -1 with errno set. */
 int kp_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu);
 
-/* The same, in the group that `leader` leads, unless that is -1, and with PERF_FLAG_* flags. */
+/* Like kp_perf_open(), with a group leader's descriptor (or -1) and PERF_FLAG_* flags. */
 int kp_perf_open_in(const struct perf_event_attr *attr, pid_t pid, int cpu, int leader,
 		    unsigned long flags);
 
-/* Opens and closes. Returns 0 or an errno value. */
+/* Opens an event and closes it. Returns 0 or an errno value. */
 int kp_perf_try(const struct perf_event_attr *attr, pid_t pid, int cpu);
 
 #endif

@@ -1,6 +1,6 @@
-/* perf_regs.h - the user registers that a sample holds, on the processor that kprof is built for.
+/* perf_regs.h - the masks of user registers to sample, for the architecture of this build.
  *
- * A callee's unwind rules may name any general register, so all of them are copied.
+ * CFI may refer to any general register, so KP_USER_REGISTERS has all of them.
  */
 #ifndef KP_CAPTURE_SYS_PERF_REGS_H
 #define KP_CAPTURE_SYS_PERF_REGS_H

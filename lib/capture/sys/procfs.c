@@ -5,10 +5,9 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 
-/* A constant of the kernel that is fixed, but in no installed header. */
+/* The kernel's PROC_PID_INIT_INO, which never changes but is in no installed header. */
 #define FIRST_PID_NAMESPACE_INODE UINT64_C(0xeffffffc)
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
@@ -65,7 +64,7 @@ uint64_t kp_proc_tick(void)
 
 static bool parse_stat(char *text, bool whole_process, struct kp_proc_stat *stat)
 {
-	/* The name stands in brackets, and may hold brackets, blanks and newlines itself. */
+	/* The comm is in parentheses, and may itself hold parentheses, blanks and newlines. */
 	const char *open = text ? strchr(text, '(') : NULL;
 	char *rest = open ? strrchr(open, ')') : NULL;
 	if (!rest)
@@ -77,17 +76,17 @@ static bool parse_stat(char *text, bool whole_process, struct kp_proc_stat *stat
 	uint64_t fields[STAT_CPU + 1];
 	for (int i = STAT_PARENT; i <= STAT_CPU; i++)
 		fields[i] = strtoull(kp_next_word(&rest), NULL, 10);
+	uint64_t tick = kp_proc_tick();
 	stat->parent = (pid_t)fields[STAT_PARENT];
 	stat->ended =
 		(state == 'Z' || state == 'X') && (!whole_process || fields[STAT_THREADS] <= 1);
 	stat->runnable = state == 'R';
 	stat->cpu = (uint32_t)fields[STAT_CPU];
-	stat->cpu_time = (struct kp_cpu_time){ fields[STAT_USER_TIME] * kp_proc_tick(),
-					       fields[STAT_KERNEL_TIME] * kp_proc_tick() };
-	stat->reaped_time =
-		(struct kp_cpu_time){ fields[STAT_CHILDREN_USER_TIME] * kp_proc_tick(),
-				      fields[STAT_CHILDREN_KERNEL_TIME] * kp_proc_tick() };
-	stat->started = fields[STAT_STARTED] * kp_proc_tick();
+	stat->cpu_time = (struct kp_cpu_time){ fields[STAT_USER_TIME] * tick,
+					       fields[STAT_KERNEL_TIME] * tick };
+	stat->reaped_time = (struct kp_cpu_time){ fields[STAT_CHILDREN_USER_TIME] * tick,
+						  fields[STAT_CHILDREN_KERNEL_TIME] * tick };
+	stat->started = fields[STAT_STARTED] * tick;
 	return true;
 }
 
@@ -121,12 +120,12 @@ static long last_number(const char *status, const char *label, long otherwise)
 	return otherwise;
 }
 
-bool kp_proc_read_status(pid_t tid, struct kp_proc_status *kin)
+bool kp_proc_read_status(pid_t tid, struct kp_proc_status *ids)
 {
 	KP_AUTO_FREE char *status = kp_read_text("/proc/%d/status", tid);
 	if (!status)
 		return false;
-	*kin = (struct kp_proc_status){ (pid_t)last_number(status, "Tgid:", 0),
+	*ids = (struct kp_proc_status){ (pid_t)last_number(status, "Tgid:", 0),
 					(pid_t)last_number(status, "PPid:", 0),
 					(pid_t)last_number(status, "TracerPid:", 0) };
 	return true;
@@ -134,8 +133,8 @@ bool kp_proc_read_status(pid_t tid, struct kp_proc_status *kin)
 
 pid_t kp_proc_leader(pid_t tid)
 {
-	struct kp_proc_status kin;
-	return kp_proc_read_status(tid, &kin) ? kin.leader : 0;
+	struct kp_proc_status ids;
+	return kp_proc_read_status(tid, &ids) ? ids.leader : 0;
 }
 
 bool kp_proc_catches(pid_t tid, int signal)
@@ -158,11 +157,16 @@ void kp_proc_read_identity(pid_t pid, pid_t *inner_pid, uid_t *user)
 	*user = (uid_t)last_number(status, "Uid:", *user);
 }
 
-int kp_proc_open_root(pid_t tid)
+static int open_entry(pid_t tid, const char *name, int flags)
 {
 	char path[32];
-	snprintf(path, sizeof path, "/proc/%d/root", tid);
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	snprintf(path, sizeof path, "/proc/%d/%s", tid, name);
+	return open(path, flags | O_CLOEXEC);
+}
+
+int kp_proc_open_root(pid_t tid)
+{
+	return open_entry(tid, "root", O_PATH | O_DIRECTORY);
 }
 
 bool kp_proc_is_own(pid_t pid)
@@ -181,7 +185,7 @@ bool kp_proc_is_readable(pid_t tid)
 
 bool kp_proc_maps_init(struct kp_proc_maps *maps, pid_t pid, pid_t tid)
 {
-	/* A thread that has ended has no mappings, though the rest of its process runs on. */
+	/* Use the thread's file: an exited leader has no mappings, though its process runs on. */
 	maps->text = maps->rest = kp_read_text("/proc/%d/task/%d/maps", pid, tid);
 	return maps->text && *maps->text;
 }
@@ -248,16 +252,9 @@ static uint64_t anonymous_end(pid_t tid, uint64_t address)
 	return 0;
 }
 
-static int open_memory(pid_t tid)
-{
-	char path[32];
-	snprintf(path, sizeof path, "/proc/%d/mem", tid);
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 size_t kp_proc_copy(pid_t tid, uint64_t address, void *to, size_t size)
 {
-	KP_AUTO_CLOSE int fd = open_memory(tid);
+	KP_AUTO_CLOSE int fd = open_entry(tid, "mem", O_RDONLY);
 	ssize_t got = fd < 0 ? -1 : pread(fd, to, size, (off_t)address);
 	return got < 0 ? 0 : (size_t)got;
 }
@@ -265,7 +262,7 @@ size_t kp_proc_copy(pid_t tid, uint64_t address, void *to, size_t size)
 void kp_proc_touch(pid_t tid, uint64_t start, uint64_t size)
 {
 	uint64_t end = anonymous_end(tid, start);
-	KP_AUTO_CLOSE int fd = end ? open_memory(tid) : -1;
+	KP_AUTO_CLOSE int fd = end ? open_entry(tid, "mem", O_RDONLY) : -1;
 	char byte;
 	for (uint64_t at = start;
 	     at < end && at - start < size && pread(fd, &byte, 1, (off_t)at) == 1;)

@@ -1,6 +1,6 @@
-/* procfs.h - what /proc says about processes.
+/* procfs.h - read processes and threads from /proc. Times are in nanoseconds.
  *
- * A process can end at any moment, so each reader returns false for "gone or forbidden".
+ * A process can exit at any moment, so a reader returns false if the task is gone or is forbidden.
  */
 #ifndef KP_CAPTURE_SYS_PROCFS_H
 #define KP_CAPTURE_SYS_PROCFS_H
@@ -11,7 +11,7 @@
 #include "base/containers/vec.h"
 #include "capture/sys/record.h"
 
-/* A task's name is at most 15 bytes, but /proc gives longer ones for the kernel's workers. */
+/* A comm is at most 15 bytes, but /proc gives longer names for kernel workers. */
 enum {
 	KP_COMM_LENGTH = 15,
 	KP_NAME_SIZE = 64,
@@ -24,9 +24,9 @@ bool kp_pids_have(const kp_pids *ids, pid_t id);
 struct kp_proc_stat {
 	char name[KP_NAME_SIZE];
 	pid_t parent;
-	bool ended;    /* no thread of it still runs */
+	bool ended;    /* none of its threads is still running */
 	bool runnable; /* on a CPU, or waiting for one */
-	uint32_t cpu;  /* that one, or the last that it was on */
+	uint32_t cpu;  /* that CPU, or the last CPU that it ran on */
 	struct kp_cpu_time cpu_time;
 	struct kp_cpu_time reaped_time; /* of the descendants that have been waited for */
 	uint64_t started;               /* on CLOCK_BOOTTIME, rounded down to a tick */
@@ -46,7 +46,7 @@ struct kp_proc_status {
 	pid_t tracer; /* 0 for none */
 };
 
-bool kp_proc_read_status(pid_t tid, struct kp_proc_status *kin);
+bool kp_proc_read_status(pid_t tid, struct kp_proc_status *ids);
 
 /* The process that a thread belongs to, or 0. */
 pid_t kp_proc_leader(pid_t tid);
@@ -54,11 +54,11 @@ pid_t kp_proc_leader(pid_t tid);
 /* True if a thread's process has a handler for the signal. */
 bool kp_proc_catches(pid_t tid, int signal);
 
-/* The times that a thread has lost its CPU while it could still run. */
+/* The number of involuntary context switches of a thread. */
 uint64_t kp_proc_preemptions(pid_t tid);
 
-/* The pid that a process has in its own namespace, and the user whose files it creates. Leaves them
- * alone if it has gone. */
+/* Reads a process's pid in its own namespace, and its filesystem uid. Leaves both unchanged if the
+ * process has exited. */
 void kp_proc_read_identity(pid_t pid, pid_t *inner_pid, uid_t *user);
 
 /* An O_PATH descriptor of a thread's root directory, or -1. */
@@ -67,10 +67,10 @@ int kp_proc_open_root(pid_t tid);
 /* True if the process runs as kprof's own user. */
 bool kp_proc_is_own(pid_t pid);
 
-/* True if kprof's credentials let it look into a thread's memory map. */
+/* True if kprof's credentials let it read a thread's memory map. */
 bool kp_proc_is_readable(pid_t tid);
 
-/* The executable mappings of a process, in the text of its maps file. */
+/* An iterator over the executable mappings in a process's maps file. */
 struct kp_proc_maps {
 	char *text, *rest;
 };
@@ -82,15 +82,15 @@ bool kp_proc_maps_next(struct kp_proc_maps *maps, struct kp_mmap_event *mapped);
 /* Parses one line of a maps file in place, whether or not the mapping is executable. */
 bool kp_proc_parse_mapping(char *line, struct kp_mmap_event *mapped, bool *executable);
 
-/* Copies from a thread's memory, and returns how many bytes there were. Unlike process_vm_readv(),
+/* Copies from a thread's memory, and returns the number of bytes copied. Unlike process_vm_readv(),
  * this works in every sandbox that allows ptrace. */
 size_t kp_proc_copy(pid_t tid, uint64_t address, void *to, size_t size);
 
-/* Reads a byte of each page in a range of a thread's memory, if that is anonymous: reading a file
- * could take any time. */
+/* Faults in a range of a thread's memory, by reading a byte of each page. It reads only anonymous
+ * memory, because reading a file could block for any length of time. */
 void kp_proc_touch(pid_t tid, uint64_t start, uint64_t size);
 
-/* False in a container that cannot see every process of the machine. */
+/* False in a pid namespace other than the initial namespace, where some processes are hidden. */
 bool kp_proc_sees_all_pids(void);
 
 /* Fails unless /proc is mounted, and numbers processes as kprof's own pid namespace does. */

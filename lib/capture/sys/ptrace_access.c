@@ -5,7 +5,6 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/process/child.h"
 #include "capture/sys/perf_access.h"
@@ -18,7 +17,7 @@ static enum kp_ptrace_scope read_scope(void)
 						    KP_SCOPE_OWN_PROCESSES);
 }
 
-/* No process has the number 0, so any other answer is a filter's. */
+/* No process has pid 0, so any result but ESRCH comes from a seccomp filter. */
 static int seize_nothing(void)
 {
 	return ptrace(PTRACE_SEIZE, 0, NULL, NULL) && errno != ESRCH ? errno : 0;
@@ -73,7 +72,7 @@ static bool scope_forbids(const struct kp_ptrace_refusal *refusal)
 	return refusal->scope > highest && refusal->scope <= KP_SCOPE_NOBODY;
 }
 
-void kp_ptrace_explain(const struct kp_ptrace_refusal *refusal, struct kp_error *err)
+int kp_ptrace_explain(const struct kp_ptrace_refusal *refusal, struct kp_error *err)
 {
 	char object[32] = "a command";
 	if (refusal->pid > 0)
@@ -109,6 +108,7 @@ void kp_ptrace_explain(const struct kp_ptrace_refusal *refusal, struct kp_error 
 		kp_hint(err, "Look in the audit log for an SELinux or AppArmor denial.");
 	}
 	err->errnum = refusal->errnum;
+	return -1;
 }
 
 static struct kp_ptrace_refusal refusal_of(pid_t pid, int errnum)
@@ -121,10 +121,10 @@ static struct kp_ptrace_refusal refusal_of(pid_t pid, int errnum)
 
 void kp_ptrace_diagnose(pid_t tid, int errnum, struct kp_error *err)
 {
-	struct kp_proc_status kin = { .leader = tid };
-	kp_proc_read_status(tid, &kin);
-	struct kp_ptrace_refusal refusal = refusal_of(kin.leader, errnum);
-	refusal.tracer = kin.tracer;
+	struct kp_proc_status ids = { .leader = tid };
+	kp_proc_read_status(tid, &ids);
+	struct kp_ptrace_refusal refusal = refusal_of(ids.leader, errnum);
+	refusal.tracer = ids.tracer;
 	refusal.foreign = !kp_proc_is_readable(tid);
 	kp_ptrace_explain(&refusal, err);
 }
@@ -139,21 +139,17 @@ int kp_ptrace_check(struct kp_error *err)
 		refusal.errnum = kp_access_try_in_child(seize_a_child);
 	if (!refusal.errnum)
 		return 0;
-	/* A tracer that follows forks has every child of kprof's before kprof can. */
-	struct kp_proc_status kin = { 0 };
-	kp_proc_read_status(getpid(), &kin);
-	refusal.tracer = kin.tracer;
-	kp_ptrace_explain(&refusal, err);
-	return -1;
+	/* If kprof's own tracer follows forks, it traces each child before kprof can. */
+	struct kp_proc_status ids = { 0 };
+	kp_proc_read_status(getpid(), &ids);
+	refusal.tracer = ids.tracer;
+	return kp_ptrace_explain(&refusal, err);
 }
 
 int kp_ptrace_check_scope(struct kp_error *err)
 {
 	struct kp_ptrace_refusal refusal = refusal_of(-1, EPERM);
-	if (!scope_forbids(&refusal))
-		return 0;
-	kp_ptrace_explain(&refusal, err);
-	return -1;
+	return scope_forbids(&refusal) ? kp_ptrace_explain(&refusal, err) : 0;
 }
 
 void kp_ptrace_suggest(struct kp_error *err)

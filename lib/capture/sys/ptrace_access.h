@@ -1,4 +1,4 @@
-/* ptrace_access.h - whether kprof may trace processes, and why not. As in access.h, it is tried. */
+/* ptrace_access.h - find by trying whether kprof may trace processes, and explain a refusal. */
 #ifndef KP_CAPTURE_SYS_PTRACE_ACCESS_H
 #define KP_CAPTURE_SYS_PTRACE_ACCESS_H
 
@@ -15,13 +15,13 @@ enum kp_ptrace_scope {
 	KP_SCOPE_NOBODY,
 };
 
-/* What is known when ptrace has refused a process. */
+/* The facts that explain why ptrace refused a process. */
 struct kp_ptrace_refusal {
-	pid_t pid; /* 0 for a child of kprof's own; -1 for any that is running already */
+	pid_t pid; /* 0 for a child of kprof; -1 for any running process */
 	int errnum;
 	bool filtered;   /* a seccomp filter answered */
-	pid_t tracer;    /* that it has already, or 0 */
-	bool foreign;    /* it is another user's, or keeps its memory to itself */
+	pid_t tracer;    /* its existing tracer, or 0 */
+	bool foreign;    /* it belongs to another user, or is not dumpable */
 	bool sys_ptrace; /* kprof has CAP_SYS_PTRACE */
 	enum kp_ptrace_scope scope;
 };
@@ -29,14 +29,15 @@ struct kp_ptrace_refusal {
 /* Fails, with the cause and the remedy, unless a command that kprof starts can be traced. */
 int kp_ptrace_check(struct kp_error *err);
 
-/* Fails if Yama would refuse this user's processes that are running already. */
+/* Fails if Yama forbids attaching to this user's running processes. */
 int kp_ptrace_check_scope(struct kp_error *err);
 
-/* Describes why attaching to a thread gave errnum, and leaves that in err->errnum. */
+/* Describe a refusal and its remedy, keeping its errnum in err->errnum. The first gathers the facts
+ * for a thread that could not be attached to. The second returns -1. */
 void kp_ptrace_diagnose(pid_t tid, int errnum, struct kp_error *err);
-void kp_ptrace_explain(const struct kp_ptrace_refusal *refusal, struct kp_error *err);
+int kp_ptrace_explain(const struct kp_ptrace_refusal *refusal, struct kp_error *err);
 
-/* Where perf events are denied and tracing is not, puts that before err's other remedies. */
+/* For an error that denies perf events: if ptrace works, offers it as the first remedy. */
 void kp_ptrace_suggest(struct kp_error *err);
 
 #endif

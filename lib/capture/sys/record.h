@@ -1,6 +1,7 @@
-/* record.h - what a sampler observes: one stream of records, in order of time.
+/* record.h - the decoded records that a sampler or a recording gives, in order of time.
  *
- * Pointers in a record are valid only while it is being handled.
+ * Most kinds are the PERF_RECORD_* of the same name. Times are in nanoseconds. Pointers in a record
+ * are valid only while it is being handled.
  */
 #ifndef KP_CAPTURE_SYS_RECORD_H
 #define KP_CAPTURE_SYS_RECORD_H
@@ -11,16 +12,16 @@
 #include "base/buildid.h"
 #include "base/error.h"
 
-/* The pid or tid of a task so near its end that it has given its number back. */
+/* The pid or tid of an exiting task that has already released its pid. */
 #define KP_DYING_TASK UINT32_MAX
 
-/* The CPU of a record that does not say. */
+/* The CPU of a record that has no CPU field. */
 #define KP_UNKNOWN_CPU UINT32_MAX
 
 enum kp_record_kind {
 	KP_RECORD_SAMPLE,
-	KP_RECORD_MMAP, /* code was mapped; nothing tells when it is unmapped */
-	KP_RECORD_COMM, /* a thread was renamed, or ran a new program */
+	KP_RECORD_MMAP, /* code was mapped; no record reports an unmapping */
+	KP_RECORD_COMM, /* a thread was renamed, or called exec */
 	KP_RECORD_FORK, /* a process or a thread began */
 	KP_RECORD_EXIT, /* a thread ended */
 	KP_RECORD_LOST, /* records of any kind are missing before this one */
@@ -39,34 +40,32 @@ enum kp_mode {
 	KP_MODE_GUEST, /* inside a virtual machine, or in the hypervisor */
 };
 
-/* Where a thread was in user mode, from which its stack is unwound. Zeroed if it was not copied, or
- * the thread is the kernel's own. */
+/* A thread's user registers and stack, from which its stack is unwound. Zeroed if they were not
+ * copied, or for a kernel thread. */
 struct kp_user_state {
 	const uint64_t *registers; /* one for each bit of the mask, lowest first */
 	uint64_t register_mask;    /* bits by the numbers in <asm/perf_regs.h> */
 	bool is_32_bit;
 	const uint8_t *stack; /* upwards from the stack pointer */
 	uint64_t stack_size;
-	uint32_t stack_room; /* that it has in a perf record */
-	bool stack_ended;    /* the copy is shorter than was asked for */
+	uint32_t stack_capacity; /* the space for the stack in the perf record */
+	bool stack_ended;        /* the copy is shorter than was asked for */
 };
 
-/* What the counters of a group stood at. Each has `stride` words, of which the first is its value.
- */
+/* The values of a group of counters. Each has `stride` words, and the first is its value. */
 struct kp_counter_values {
 	const uint64_t *words;
 	uint16_t count;
 	uint8_t stride;
-	uint8_t id_at; /* the word with the id of its descriptor */
+	uint8_t id_at; /* the index of the word that holds the event's id */
 };
 
 struct kp_sample {
 	uint64_t address; /* at run time */
 	uint64_t period;  /* the events that this sample stands for */
 	enum kp_mode mode;
-	uint64_t cgroup; /* its id, or 0 if that was not recorded */
-	const uint64_t
-		*callchain; /* return addresses, innermost first, among PERF_CONTEXT_* markers */
+	uint64_t cgroup;           /* its id, or 0 if that was not recorded */
+	const uint64_t *callchain; /* innermost address first, with PERF_CONTEXT_* markers */
 	uint64_t callchain_length;
 	struct kp_user_state user;
 	struct kp_counter_values counters;
@@ -79,7 +78,7 @@ struct kp_sample {
 struct kp_file_id {
 	struct kp_build_id build_id;
 	uint64_t device, inode;
-	uint64_t generation; /* tells files apart that had one inode in turn; 0 if unknown */
+	uint64_t generation; /* distinguishes files that reused an inode; 0 if unknown */
 };
 
 struct kp_mmap_event {
@@ -100,7 +99,7 @@ struct kp_record {
 	uint32_t pid, tid; /* 0 for the idle task, and for tasks outside kprof's pid namespace */
 	uint32_t cpu;
 	uint32_t event;  /* the index of the event that wrote it */
-	uint32_t source; /* the sampler's own number for the descriptor behind it */
+	uint32_t source; /* the sampler's own number for the set of events that wrote it */
 	union {
 		struct kp_sample sample;
 		struct kp_mmap_event mmap;
@@ -111,7 +110,7 @@ struct kp_record {
 		} comm;
 		struct {
 			uint32_t parent_pid, parent_tid;
-			bool long_ago; /* before the records began; its mappings are told next */
+			bool long_ago; /* it predates the records; its mappings follow */
 		} fork;
 		struct {
 			uint64_t id;

@@ -1,4 +1,4 @@
-/* The names of events, on machines that exist only as directories. */
+/* event_parse.c - parse event names against fake sysfs directories of PMUs. */
 #include "unit.h"
 
 #include <ftw.h>
@@ -47,7 +47,7 @@ static const struct file files[] = {
 	{ "arm/armv8_cortex_a72/cpus", "4-5" },
 };
 
-static char machines[] = "/tmp/kprof-test-XXXXXX";
+static char sysfs_root[] = "/tmp/kprof-test-XXXXXX";
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
@@ -57,16 +57,16 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 	return remove(path);
 }
 
-static void remove_machines(void)
+static void remove_sysfs(void)
 {
-	nftw(machines, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+	nftw(sysfs_root, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 static void make_file(const struct file *file)
 {
 	char path[PATH_MAX];
-	snprintf(path, sizeof path, "%s/%s", machines, file->path);
-	for (char *slash = path + sizeof machines; (slash = strchr(slash, '/')); *slash++ = '/') {
+	snprintf(path, sizeof path, "%s/%s", sysfs_root, file->path);
+	for (char *slash = path + sizeof sysfs_root; (slash = strchr(slash, '/')); *slash++ = '/') {
 		*slash = '\0';
 		mkdir(path, S_IRWXU);
 	}
@@ -78,13 +78,13 @@ static void make_file(const struct file *file)
 static int parse(const char *machine, const char *name, struct kp_event *event,
 		 struct kp_error *err)
 {
-	if (strstr(machines, "XXXXXX")) {
-		require(mkdtemp(machines) && atexit(remove_machines) == 0);
+	if (strstr(sysfs_root, "XXXXXX")) {
+		require(mkdtemp(sysfs_root) && atexit(remove_sysfs) == 0);
 		for (size_t i = 0; i < KP_COUNT(files); i++)
 			make_file(&files[i]);
 	}
 	char devices[PATH_MAX];
-	snprintf(devices, sizeof devices, "%s/%s", machines, machine);
+	snprintf(devices, sizeof devices, "%s/%s", sysfs_root, machine);
 	return kp_event_parse_at(event, devices, name, err);
 }
 
@@ -102,7 +102,7 @@ static void check_on(const char *machine, uint32_t cpu, const char *name, uint32
 {
 	struct kp_event event = parsed(machine, name);
 	struct perf_event_attr attr = event.attr;
-	assert_true(kp_event_adapt(&event, cpu, &attr));
+	assert_true(kp_event_config_for_cpu(&event, cpu, &attr));
 	assert_int_equal(attr.type, type);
 	assert_int_equal(attr.config, config);
 }
@@ -124,7 +124,7 @@ static void check_refused(const char *name, const char *cause, const char *hint)
 static bool is_on(const char *machine, uint32_t cpu, const char *name)
 {
 	struct kp_event event = parsed(machine, name);
-	return kp_event_adapt(&event, cpu, &event.attr);
+	return kp_event_config_for_cpu(&event, cpu, &event.attr);
 }
 
 TEST(generic_names)
@@ -175,7 +175,7 @@ TEST(modifiers)
 	check_modifiers("r00c0:ppp", true, true, 3);
 	check_modifiers("cpu/event=0xc0/upp", true, false, 2);
 	check_modifiers("cpu/slow-loads/:k", false, true, 0);
-	assert_true(parsed("plain", "cycles:P").most_precise);
+	assert_true(parsed("plain", "cycles:P").max_precise);
 	assert_true(parsed("plain", "cycles:H").attr.exclude_guest);
 }
 
@@ -192,7 +192,7 @@ TEST(rates)
 	assert_int_equal(kp_event_rate(&event, asked).frequency, 99);
 }
 
-TEST(mistakes)
+TEST(errors_name_the_cause_and_remedy)
 {
 	check_refused("cylces:u", "no event named 'cylces'", "Did you mean cycles?");
 	check_refused("qqqqqq", "no event named", "kprof events");
@@ -284,6 +284,6 @@ TEST(energy_has_a_unit_and_belongs_to_packages)
 
 RUN_TESTS(cmocka_unit_test(energy_has_a_unit_and_belongs_to_packages),
 	  cmocka_unit_test(generic_names), cmocka_unit_test(terms), cmocka_unit_test(modifiers),
-	  cmocka_unit_test(rates), cmocka_unit_test(mistakes), cmocka_unit_test(lists),
-	  cmocka_unit_test(hybrid_intel), cmocka_unit_test(hybrid_arm),
+	  cmocka_unit_test(rates), cmocka_unit_test(errors_name_the_cause_and_remedy),
+	  cmocka_unit_test(lists), cmocka_unit_test(hybrid_intel), cmocka_unit_test(hybrid_arm),
 	  cmocka_unit_test(cpus_of_the_wrong_kind_are_refused))

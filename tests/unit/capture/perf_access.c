@@ -1,3 +1,4 @@
+/* perf_access.c - check the cause and the remedy that are given for each kind of refusal. */
 #include "unit.h"
 
 #include <errno.h>
@@ -13,7 +14,7 @@ static void check(struct kp_perf_refusal refusal, const char *cause)
 	assert_true(err.hint[0]);
 }
 
-TEST(the_true_cause_is_named)
+TEST(perf_refusals_name_their_cause)
 {
 	check((struct kp_perf_refusal){ .errnum = EACCES, .paranoid = 3 }, "paranoid is 3");
 	check((struct kp_perf_refusal){ .errnum = EACCES, .paranoid = 4, .seccomp = true },
@@ -39,7 +40,7 @@ static void check_tracing(struct kp_ptrace_refusal refusal, const char *cause, c
 	assert_contains(err.hint, remedy);
 }
 
-TEST(so_is_that_of_a_refusal_to_trace)
+TEST(ptrace_refusals_name_their_cause)
 {
 	check_tracing((struct kp_ptrace_refusal){ .filtered = true, .scope = 3 }, "seccomp",
 		      "SYS_PTRACE");
@@ -59,5 +60,5 @@ TEST(so_is_that_of_a_refusal_to_trace)
 		"security module", "audit");
 }
 
-RUN_TESTS(cmocka_unit_test(the_true_cause_is_named),
-	  cmocka_unit_test(so_is_that_of_a_refusal_to_trace))
+RUN_TESTS(cmocka_unit_test(perf_refusals_name_their_cause),
+	  cmocka_unit_test(ptrace_refusals_name_their_cause))

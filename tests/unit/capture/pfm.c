@@ -1,4 +1,4 @@
-/* Intel's and AMD's names, against their event selects and unit masks. */
+/* pfm.c - check Intel's and AMD's event names against their event selects and unit masks. */
 #include "unit.h"
 
 #include <stdlib.h>
