@@ -6,14 +6,14 @@
 /* More than twice the keys that remain of one run when all detail is gone: one for each event and
  * context. */
 enum {
-	SMALLEST_CAPACITY = 512
+	MIN_CAPACITY = 512
 };
 
 /* What needs a site or a frame, during a sweep. */
 enum use {
 	UNUSED,
 	RARE_BINS,
-	OTHERS,
+	KEPT_WHOLE,
 };
 
 /* For each site and each frame: first its use, and then its new index. */
@@ -25,27 +25,27 @@ _Static_assert(sizeof(struct kp_bin_key) == 32, "a key is compared as bytes, so 
 
 static size_t capacity(size_t record_size, size_t memory)
 {
-	return KP_MAX(kp_dense_map_fit(record_size, memory), (size_t)SMALLEST_CAPACITY);
+	return KP_MAX(kp_dense_map_fit(record_size, memory), (size_t)MIN_CAPACITY);
 }
 
 bool kp_bins_init(struct kp_bins *bins, size_t memory)
 {
 	*bins = (struct kp_bins){
-		.set = kp_dense_map_make(sizeof(struct kp_bin_key), sizeof(struct kp_bin)),
-		.most_bins = capacity(sizeof(struct kp_bin), memory / 2),
-		.most_sites = capacity(sizeof(struct kp_site), memory / 4),
-		.most_frames = capacity(sizeof(struct kp_frame), memory / 4),
+		.map = kp_dense_map_make(sizeof(struct kp_bin_key), sizeof(struct kp_bin)),
+		.max_bins = capacity(sizeof(struct kp_bin), memory / 2),
+		.max_sites = capacity(sizeof(struct kp_site), memory / 4),
+		.max_frames = capacity(sizeof(struct kp_frame), memory / 4),
 	};
 	return kp_stacks_init(&bins->stacks);
 }
 
 void kp_bins_deinit(struct kp_bins *bins)
 {
-	kp_dense_map_deinit(&bins->set);
+	kp_dense_map_deinit(&bins->map);
 	kp_stacks_deinit(&bins->stacks);
 }
 
-static void merge(void *into, const void *from)
+static void merge_bins(void *into, const void *from)
 {
 	kp_sample_value_add(&((struct kp_bin *)into)->value, ((const struct kp_bin *)from)->value);
 }
@@ -77,17 +77,17 @@ static void reduce_site(struct kp_site *site, enum kp_detail detail)
 }
 
 /* A number of hits, a power of two, that at least three bins in four stay below. */
-static uint64_t rarity_limit(const struct kp_dense_map *set)
+static uint64_t rarity_limit(const struct kp_dense_map *map)
 {
 	size_t by_magnitude[64] = { 0 };
-	for (size_t i = 0; i < set->count; i++) {
-		const struct kp_bin *bin = kp_dense_map_at(set, i);
+	for (size_t i = 0; i < map->count; i++) {
+		const struct kp_bin *bin = kp_dense_map_at(map, i);
 		by_magnitude[63 - __builtin_clzll(bin->value.hits | 1)]++;
 	}
 	size_t below = 0;
 	for (int magnitude = 0; magnitude < 63; magnitude++) {
 		below += by_magnitude[magnitude];
-		if (below >= set->count / 4 * 3)
+		if (below >= map->count / 4 * 3)
 			return UINT64_C(2) << magnitude;
 	}
 	return UINT64_MAX;
@@ -98,26 +98,26 @@ static bool reduce_rare_bins(struct kp_bins *bins, enum kp_detail detail, uint64
 			     struct sweep uses)
 {
 	bool changed = false;
-	uses.frames[KP_OTHER_CALLERS] = OTHERS;
-	for (size_t i = 0; i < bins->set.count; i++) {
-		struct kp_bin *bin = kp_dense_map_at(&bins->set, i);
+	uses.frames[KP_OTHER_CALLERS] = KEPT_WHOLE;
+	for (size_t i = 0; i < bins->map.count; i++) {
+		struct kp_bin *bin = kp_dense_map_at(&bins->map, i);
 		bool rare = bin->value.hits < limit;
 		struct kp_bin_key before = bin->key;
 		if (rare)
 			reduce_key(&bin->key, detail);
 		changed = changed || memcmp(&before, &bin->key, sizeof before) != 0;
-		uses.sites[bin->key.site] =
-			KP_MAX(uses.sites[bin->key.site], (uint32_t)(rare ? RARE_BINS : OTHERS));
+		uses.sites[bin->key.site] = KP_MAX(uses.sites[bin->key.site],
+						   (uint32_t)(rare ? RARE_BINS : KEPT_WHOLE));
 		if (bin->key.callers != KP_NONE)
-			uses.frames[bin->key.callers] = OTHERS;
+			uses.frames[bin->key.callers] = KEPT_WHOLE;
 	}
 	for (size_t i = bins->stacks.frames.count; i--;) {
 		const struct kp_frame *frame = kp_dense_map_at(&bins->stacks.frames, i);
 		if (uses.frames[i] == UNUSED)
 			continue;
-		uses.sites[frame->site] = OTHERS;
+		uses.sites[frame->site] = KEPT_WHOLE;
 		if (frame->caller != KP_NONE)
-			uses.frames[frame->caller] = OTHERS;
+			uses.frames[frame->caller] = KEPT_WHOLE;
 	}
 	return changed;
 }
@@ -139,13 +139,13 @@ static bool would_change(const struct kp_stacks *stacks, enum kp_detail detail, 
 	return false;
 }
 
-static uint32_t moved(const uint32_t *indices, uint32_t index)
+static uint32_t renumber(const uint32_t *indices, uint32_t index)
 {
 	return index == KP_NONE ? KP_NONE : indices[index];
 }
 
 /* Each table is refilled in place, which takes no memory: no record moves to a later index. */
-static void close_up(struct kp_bins *bins, enum kp_detail detail, struct sweep sweep)
+static void compact(struct kp_bins *bins, enum kp_detail detail, struct sweep sweep)
 {
 	struct kp_stacks *stacks = &bins->stacks;
 	for (size_t i = 0, count = kp_dense_map_clear(&stacks->sites); i < count; i++) {
@@ -158,19 +158,20 @@ static void close_up(struct kp_bins *bins, enum kp_detail detail, struct sweep s
 	for (size_t i = 0, count = kp_dense_map_clear(&stacks->frames); i < count; i++) {
 		const struct kp_frame *frame = kp_dense_map_at(&stacks->frames, i);
 		if (sweep.frames[i] != UNUSED)
-			kp_stacks_add_frame(stacks,
-					    (struct kp_frame){ sweep.sites[frame->site],
-							       moved(sweep.frames, frame->caller) },
-					    &sweep.frames[i]);
+			kp_stacks_add_frame(
+				stacks,
+				(struct kp_frame){ sweep.sites[frame->site],
+						   renumber(sweep.frames, frame->caller) },
+				&sweep.frames[i]);
 	}
-	for (size_t i = 0; i < bins->set.count; i++) {
-		struct kp_bin_key *key = kp_dense_map_at(&bins->set, i);
+	for (size_t i = 0; i < bins->map.count; i++) {
+		struct kp_bin_key *key = kp_dense_map_at(&bins->map, i);
 		key->site = sweep.sites[key->site];
-		key->callers = moved(sweep.frames, key->callers);
+		key->callers = renumber(sweep.frames, key->callers);
 	}
 }
 
-static bool give_up(struct kp_bins *bins, enum kp_detail detail, uint64_t limit)
+static bool drop_detail(struct kp_bins *bins, enum kp_detail detail, uint64_t limit)
 {
 	KP_AUTO_FREE uint32_t *sites = calloc(bins->stacks.sites.count, sizeof *sites);
 	KP_AUTO_FREE uint32_t *frames = calloc(bins->stacks.frames.count, sizeof *frames);
@@ -178,18 +179,18 @@ static bool give_up(struct kp_bins *bins, enum kp_detail detail, uint64_t limit)
 		return false;
 	struct sweep sweep = { sites, frames };
 	bool keys_changed = reduce_rare_bins(bins, detail, limit, sweep);
-	bool stacks_change = would_change(&bins->stacks, detail, sweep);
-	if (stacks_change)
-		close_up(bins, detail, sweep);
-	if (keys_changed || stacks_change)
-		kp_dense_map_reindex(&bins->set, merge);
+	bool stacks_changed = would_change(&bins->stacks, detail, sweep);
+	if (stacks_changed)
+		compact(bins, detail, sweep);
+	if (keys_changed || stacks_changed)
+		kp_dense_map_reindex(&bins->map, merge_bins);
 	bins->least_detail = KP_MAX(bins->least_detail, detail);
 	return true;
 }
 
-static bool is_crowded(const struct kp_dense_map *set, size_t most)
+static bool is_crowded(const struct kp_dense_map *map, size_t max)
 {
-	return set->count > most / 4 * 3;
+	return map->count > max / 4 * 3;
 }
 
 /* Frees at least a quarter of each table, so that the cost is spread over many hits. */
@@ -197,82 +198,82 @@ static bool coarsen(struct kp_bins *bins)
 {
 	const struct kp_stacks *stacks = &bins->stacks;
 	bool ok = true;
-	for (uint64_t limit = 2; ok && limit && is_crowded(&stacks->frames, bins->most_frames);
+	for (uint64_t limit = 2; ok && limit && is_crowded(&stacks->frames, bins->max_frames);
 	     limit *= 2)
-		ok = give_up(bins, KP_DETAIL_NO_STACK, limit);
+		ok = drop_detail(bins, KP_DETAIL_NO_STACK, limit);
 	for (enum kp_detail detail = KP_DETAIL_NO_STACK;
 	     ok && detail <= KP_DETAIL_NONE &&
-	     (is_crowded(&bins->set, bins->most_bins) ||
-	      is_crowded(&stacks->sites, bins->most_sites));
+	     (is_crowded(&bins->map, bins->max_bins) ||
+	      is_crowded(&stacks->sites, bins->max_sites));
 	     detail++)
-		ok = give_up(bins, detail, rarity_limit(&bins->set));
+		ok = drop_detail(bins, detail, rarity_limit(&bins->map));
 	/* Merged runs are always told apart, so very many leave nothing to give up. */
-	if (is_crowded(&bins->set, bins->most_bins))
-		bins->most_bins *= 2;
+	if (is_crowded(&bins->map, bins->max_bins))
+		bins->max_bins *= 2;
 	return ok;
 }
 
 static bool has_room(const struct kp_bins *bins, size_t depth)
 {
-	return bins->set.count + bins->waiting_count < bins->most_bins &&
-	       bins->stacks.sites.count + bins->waiting_count + depth < bins->most_sites &&
-	       bins->stacks.frames.count + depth <= bins->most_frames;
+	return bins->map.count + bins->pending_count < bins->max_bins &&
+	       bins->stacks.sites.count + bins->pending_count + depth < bins->max_sites &&
+	       bins->stacks.frames.count + depth <= bins->max_frames;
 }
 
-static bool enter_waiting(struct kp_bins *bins)
+static bool flush_pending(struct kp_bins *bins)
 {
-	struct kp_pending_hit *waiting = bins->waiting;
+	struct kp_pending_hit *pending = bins->pending;
 	uint32_t hashes[KP_MAX_PENDING_HITS];
-	size_t count = bins->waiting_count;
-	bins->waiting_count = 0;
+	size_t count = bins->pending_count;
+	bins->pending_count = 0;
 	for (size_t i = 0; i < count; i++)
-		hashes[i] = kp_dense_map_prefetch_slot(&bins->stacks.sites, &waiting[i].site);
+		hashes[i] = kp_dense_map_prefetch_slot(&bins->stacks.sites, &pending[i].site);
 	for (size_t i = 0; i < count; i++)
 		kp_dense_map_prefetch_record(&bins->stacks.sites, hashes[i]);
 	for (size_t i = 0; i < count; i++) {
-		struct kp_bin_key *key = &waiting[i].hits.key;
-		if (!kp_stacks_add_hashed_site(&bins->stacks, &waiting[i].site, hashes[i],
+		struct kp_bin_key *key = &pending[i].bin.key;
+		if (!kp_stacks_add_hashed_site(&bins->stacks, &pending[i].site, hashes[i],
 					       &key->site))
 			return false;
 	}
 
 	for (size_t i = 0; i < count; i++)
-		hashes[i] = kp_dense_map_prefetch_slot(&bins->set, &waiting[i].hits.key);
+		hashes[i] = kp_dense_map_prefetch_slot(&bins->map, &pending[i].bin.key);
 	for (size_t i = 0; i < count; i++)
-		kp_dense_map_prefetch_record(&bins->set, hashes[i]);
+		kp_dense_map_prefetch_record(&bins->map, hashes[i]);
 	for (size_t i = 0; i < count; i++) {
 		struct kp_bin *bin =
-			kp_dense_map_insert_hashed(&bins->set, &waiting[i].hits.key, hashes[i]);
+			kp_dense_map_insert_hashed(&bins->map, &pending[i].bin.key, hashes[i]);
 		if (!bin)
 			return false;
-		kp_sample_value_add(&bin->value, waiting[i].hits.value);
+		kp_sample_value_add(&bin->value, pending[i].bin.value);
 	}
 	return true;
 }
 
-bool kp_bins_add(struct kp_bins *bins, struct kp_bin hits, const struct kp_site *site,
+bool kp_bins_add(struct kp_bins *bins, struct kp_bin bin, const struct kp_site *site,
 		 const kp_sites *callers)
 {
-	if ((bins->waiting_count == KP_MAX_PENDING_HITS || !has_room(bins, callers->count)) &&
-	    (!enter_waiting(bins) || (!has_room(bins, callers->count) && !coarsen(bins))))
+	if ((bins->pending_count == KP_MAX_PENDING_HITS || !has_room(bins, callers->count)) &&
+	    (!flush_pending(bins) || (!has_room(bins, callers->count) && !coarsen(bins))))
 		return false;
-	struct kp_pending_hit *entry = &bins->waiting[bins->waiting_count];
-	*entry = (struct kp_pending_hit){ hits, *site };
+	struct kp_pending_hit *entry = &bins->pending[bins->pending_count];
+	*entry = (struct kp_pending_hit){ bin, *site };
 	if (callers->count && !has_room(bins, callers->count)) {
-		entry->hits.key.callers = KP_OTHER_CALLERS;
+		entry->bin.key.callers = KP_OTHER_CALLERS;
 		bins->least_detail = KP_MAX(bins->least_detail, (enum kp_detail)KP_DETAIL_NO_STACK);
-	} else if (!kp_stacks_add_callers(&bins->stacks, callers, &entry->hits.key.callers)) {
+	} else if (!kp_stacks_add_callers(&bins->stacks, callers, &entry->bin.key.callers)) {
 		return false;
 	}
-	bins->waiting_count++;
+	bins->pending_count++;
 	return true;
 }
 
 bool kp_bins_take(struct kp_bins *bins, kp_bin_list *list)
 {
-	if (!enter_waiting(bins))
+	if (!flush_pending(bins))
 		return false;
-	*list = (kp_bin_list){ KP_TAKE(bins->set.records), bins->set.count, bins->set.count };
-	kp_dense_map_deinit(&bins->set);
+	*list = (kp_bin_list){ KP_TAKE(bins->map.records), bins->map.count, bins->map.count };
+	kp_dense_map_deinit(&bins->map);
 	return true;
 }

@@ -47,17 +47,17 @@ enum {
 };
 
 struct kp_bins {
-	struct kp_dense_map set;
+	struct kp_dense_map map;
 	struct kp_stacks stacks;
-	size_t most_bins, most_sites, most_frames;
+	size_t max_bins, max_sites, max_frames;
 	enum kp_detail least_detail; /* that any bin has been left with */
 
 	/* Hits are entered in batches: see kp_dense_map_prefetch_slot(). */
 	struct kp_pending_hit {
-		struct kp_bin hits;
+		struct kp_bin bin;
 		struct kp_site site;
-	} waiting[KP_MAX_PENDING_HITS];
-	size_t waiting_count;
+	} pending[KP_MAX_PENDING_HITS];
+	size_t pending_count;
 };
 
 typedef KP_VEC(struct kp_bin) kp_bin_list;
@@ -76,7 +76,7 @@ void kp_bins_deinit(struct kp_bins *bins); /* accepts zeroed bins */
 
 /* Counts hits at a site, under its callers; these two take the place of those in the key. False if
  * memory ran out. */
-bool kp_bins_add(struct kp_bins *bins, struct kp_bin hits, const struct kp_site *site,
+bool kp_bins_add(struct kp_bins *bins, struct kp_bin bin, const struct kp_site *site,
 		 const kp_sites *callers);
 
 /* Hands the bins over, and leaves none. The stacks stay. False if memory ran out. */

@@ -35,8 +35,19 @@ struct kp_excerpt {
 
 typedef KP_VEC(struct kp_excerpt) kp_excerpts;
 
-void kp_excerpt_deinit(struct kp_excerpt *excerpt);
-void kp_excerpts_deinit(kp_excerpts *excerpts);
+static inline void kp_excerpt_deinit(struct kp_excerpt *excerpt)
+{
+	kp_vec_deinit(&excerpt->bytes);
+	kp_vec_deinit(&excerpt->labels);
+	kp_vec_deinit(&excerpt->marks);
+}
+
+static inline void kp_excerpts_deinit(kp_excerpts *excerpts)
+{
+	KP_EACH(excerpt, excerpts)
+		kp_excerpt_deinit(excerpt);
+	kp_vec_deinit(excerpts);
+}
 
 /* What naming is to gather besides names. A zeroed one asks for nothing, and costs nothing. */
 struct kp_symbolize_extras {
@@ -54,10 +65,10 @@ struct kp_symbolize_extras {
 	const void *context;
 };
 
-static inline bool kp_extras_apply_to(const struct kp_symbolize_extras *wants,
+static inline bool kp_extras_apply_to(const struct kp_symbolize_extras *extras,
 				      const struct kp_module *module)
 {
-	return !wants->wants_module || wants->wants_module(module, wants->context);
+	return !extras->wants_module || extras->wants_module(module, extras->context);
 }
 
 enum {

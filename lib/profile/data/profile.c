@@ -1,7 +1,8 @@
 #include "profile/data/profile.h"
 
 #include <stdarg.h>
-#include <stdio.h>
+
+#include "base/macros.h"
 
 int kp_profile_init(struct kp_profile *profile, struct kp_error *err)
 {
@@ -27,6 +28,15 @@ void kp_profile_deinit(struct kp_profile *profile)
 	kp_vec_deinit(&profile->clues);
 	kp_vec_deinit(&profile->lines);
 	kp_excerpts_deinit(&profile->excerpts);
+}
+
+bool kp_profile_take_bins(struct kp_profile *profile, struct kp_bins *bins)
+{
+	profile->coverage.least_detail = KP_MAX(profile->coverage.least_detail, bins->least_detail);
+	if (!kp_bins_take(bins, &profile->bins))
+		return false;
+	kp_stacks_take(&bins->stacks, &profile->sites, &profile->frames);
+	return true;
 }
 
 bool kp_profile_warn(struct kp_profile *profile, const char *format, ...)
@@ -134,6 +144,25 @@ uint64_t kp_profile_lost(const struct kp_profile *profile)
 	for (size_t i = 0; i < profile->event_count; i++)
 		lost += profile->events[i].lost;
 	return lost;
+}
+
+void kp_put_target(const struct kp_target *target, const char *prefix,
+		   void (*put_comm)(pid_t pid, FILE *out), FILE *out)
+{
+	const char *separator = prefix;
+	KP_EACH(pid, &target->pids) {
+		fprintf(out, "%spid %d", separator, *pid);
+		if (put_comm)
+			put_comm(*pid, out);
+		separator = ", ";
+	}
+	KP_EACH(name, &target->names) {
+		fprintf(out, "%sprocesses named %s", separator, *name);
+		separator = ", ";
+	}
+	bool listed = target->pids.count || target->names.count;
+	if (target->cgroup)
+		fprintf(out, "%scgroup %s", listed ? " in " : prefix, target->cgroup);
 }
 
 void kp_put_scope(const struct kp_cpuset *cpus, bool user_mode, bool kernel_mode, FILE *out)

@@ -99,6 +99,10 @@ void kp_profile_deinit(struct kp_profile *profile); /* accepts a zeroed profile 
 /* Removes all that counting has put in it, for another interval to be counted. */
 void kp_profile_clear(struct kp_profile *profile);
 
+/* Moves the bins, with their sites and frames, to a profile that has none. False if memory ran out.
+ */
+bool kp_profile_take_bins(struct kp_profile *profile, struct kp_bins *bins);
+
 /* Adds a warning, unless it has that one or very many. False if memory ran out. */
 bool kp_profile_warn(struct kp_profile *profile, const char *format, ...) KP_PRINTF(2, 3);
 
@@ -172,6 +176,11 @@ bool kp_find_event(const struct kp_profile *profile, const char *name, uint8_t *
 /* If that is none, *err says which each has. */
 size_t kp_count_common_events(const struct kp_profile *old, const struct kp_profile *new,
 			      struct kp_error *err);
+
+/* Writes `prefix` and the target's pids, names and cgroup, if it has any. put_comm() may be NULL;
+ * it is called after each pid. */
+void kp_put_target(const struct kp_target *target, const char *prefix,
+		   void (*put_comm)(pid_t pid, FILE *out), FILE *out);
 
 /* The words that follow a target, such as " on CPUs 0-3, user mode"; often none. */
 void kp_put_scope(const struct kp_cpuset *cpus, bool user_mode, bool kernel_mode, FILE *out);

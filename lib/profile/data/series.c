@@ -9,7 +9,7 @@ const struct kp_clock kp_clocks[] = {
 	{ 0 },
 };
 
-static bool has_lane(const struct kp_sampling *wanted, uint32_t cpu)
+static bool is_counted_on(const struct kp_sampling *wanted, uint32_t cpu)
 {
 	bool has = kp_sampling_has_cpu(wanted, cpu);
 	for (size_t i = 0; i < wanted->event_count; i++)
@@ -26,7 +26,7 @@ int kp_series_init(struct kp_series *series, const struct kp_sampling *wanted,
 		return -1;
 	bool ok = true;
 	KP_EACH_CPU(cpu, &online) {
-		if (options.per_cpu ? has_lane(wanted, cpu) : !series->cpus.count)
+		if (options.per_cpu ? is_counted_on(wanted, cpu) : !series->cpus.count)
 			ok = ok && kp_vec_push(&series->cpus, cpu);
 	}
 	for (size_t i = 0; i < kp_series_width(series); i++)

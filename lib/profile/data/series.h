@@ -72,10 +72,10 @@ static inline size_t kp_series_width(const struct kp_series *series)
 }
 
 static inline const struct kp_count_delta *kp_series_counts(const struct kp_series *series,
-							    size_t tick, size_t lane)
+							    size_t tick, size_t column)
 {
 	return &series->counts
-			.items[(tick * series->cpus.count + lane) * series->wanted->event_count];
+			.items[(tick * series->cpus.count + column) * series->wanted->event_count];
 }
 
 /* Appends the reading made at `elapsed`, which is `time` on the clock that was asked for. False if

@@ -1,61 +1,25 @@
 #include "profile/data/system_stats.h"
 
 #include <ctype.h>
-#include <limits.h>
 
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "capture/sys/procfs.h"
 
-enum {
-	KIB = 1024
-};
-
-void kp_system_stats_deinit(struct kp_system_stats *load)
+void kp_system_stats_deinit(struct kp_system_stats *stats)
 {
-	kp_vec_deinit(&load->cpus);
-	kp_vec_deinit(&load->sources);
+	kp_vec_deinit(&stats->cpus);
+	kp_vec_deinit(&stats->sources);
 }
 
-static int64_t labelled_number(const char *text, const char *label)
+static struct kp_cpu_stats *find_cpu(const struct kp_system_stats *stats, uint64_t number)
 {
-	const char *value = kp_labelled_value(text, label);
-	return value ? strtoll(value, NULL, 10) : 0;
-}
-
-static struct kp_cpu_stats *find_cpu(const struct kp_system_stats *load, uint64_t number)
-{
-	struct kp_cpu_stats *cpu = kp_vec_floor(&load->cpus, cpu, number);
+	struct kp_cpu_stats *cpu = kp_vec_floor(&stats->cpus, cpu, number);
 	return cpu && cpu->cpu == number ? cpu : NULL;
 }
 
-static bool read_cpu_times(struct kp_system_stats *load, const struct kp_cpuset *wanted)
-{
-	/* user nice system idle iowait irq softirq steal */
-	static const enum kp_cpu_state columns[] = { KP_CPU_USER,    KP_CPU_USER, KP_CPU_KERNEL,
-						     KP_CPU_IDLE,    KP_CPU_IDLE, KP_CPU_IRQ,
-						     KP_CPU_SOFTIRQ, KP_CPU_STEAL };
-	KP_AUTO_FREE char *text = kp_read_text("/proc/stat");
-	load->counters[KP_STAT_CONTEXT_SWITCHES] = labelled_number(text, "ctxt ");
-	load->counters[KP_STAT_FORKS] = labelled_number(text, "processes ");
-
-	bool all = kp_cpuset_count(wanted) == 0;
-	for (char *rest = text, *line; (line = kp_next_line(&rest));) {
-		if (!kp_starts_with(line, "cpu") || kp_starts_with(line, "cpu "))
-			continue;
-		struct kp_cpu_stats cpu = { .cpu = strtoul(line + strlen("cpu"), &line, 10) };
-		for (size_t i = 0; i < KP_COUNT(columns); i++)
-			cpu.time[columns[i]] += strtoull(line, &line, 10) * kp_proc_tick();
-		if ((all || kp_cpuset_has(wanted, (uint32_t)cpu.cpu)) &&
-		    !kp_vec_push(&load->cpus, cpu))
-			return false;
-	}
-	return true;
-}
-
 /* "eth0-TxRx-3", "virtio1-req.0" and "nvme0q2" end with the number of a queue. */
-static void cut_queue_number(char *device)
+static void strip_queue_number(char *device)
 {
 	size_t end = strlen(device);
 	while (end && isdigit((unsigned char)device[end - 1]))
@@ -67,22 +31,23 @@ static void cut_queue_number(char *device)
 }
 
 /* The handlers' names come last, after the controller and the trigger, and after two blanks. */
-static void name_device(struct kp_interrupt_source *source, char *description)
+static void set_device_name(struct kp_interrupt_source *source, char *description)
 {
 	description = kp_trim(description);
 	for (char *gap; (gap = strstr(description, "  "));)
 		description = kp_trim(gap);
 	snprintf(source->device, sizeof source->device, "%s",
 		 *description ? description : source->line);
-	cut_queue_number(source->device);
+	strip_queue_number(source->device);
 }
 
-bool kp_system_stats_parse_interrupts(struct kp_system_stats *load, char *text)
+bool kp_system_stats_parse_interrupts(struct kp_system_stats *stats, char *text)
 {
 	char *header = kp_next_line(&text);
 	KP_AUTO_VEC KP_VEC(struct kp_cpu_stats *) columns = { 0 };
 	for (const char *word; header && kp_starts_with(word = kp_next_word(&header), "CPU");) {
-		if (!kp_vec_push(&columns, find_cpu(load, strtoul(word + strlen("CPU"), NULL, 10))))
+		if (!kp_vec_push(&columns,
+				 find_cpu(stats, strtoul(word + strlen("CPU"), NULL, 10))))
 			return false;
 	}
 	for (char *line; (line = kp_next_line(&text));) {
@@ -96,61 +61,10 @@ bool kp_system_stats_parse_interrupts(struct kp_system_stats *load, char *text)
 				source.count += count;
 			}
 		}
-		name_device(&source, line);
-		if (source.count && !kp_vec_push(&load->sources, source))
+		set_device_name(&source, line);
+		if (source.count && !kp_vec_push(&stats->sources, source))
 			return false;
 	}
-	return true;
-}
-
-/* Partitions and stacked devices repeat the requests of a real disk, and have no device link. */
-static void read_disks(struct kp_system_stats *load)
-{
-	enum {
-		READS,
-		WRITES = 4
-	};
-	KP_AUTO_FREE char *text = kp_read_text("/proc/diskstats");
-	for (char *rest = text, *line; (line = kp_next_line(&rest));) {
-		kp_next_word(&line);
-		kp_next_word(&line);
-		char link[PATH_MAX];
-		snprintf(link, sizeof link, "/sys/block/%s/device", kp_next_word(&line));
-		int64_t fields[WRITES + 1];
-		for (size_t i = 0; i < KP_COUNT(fields); i++)
-			fields[i] = strtoll(line, &line, 10);
-		if ((fields[READS] || fields[WRITES]) && access(link, F_OK) == 0) {
-			load->counters[KP_STAT_DISK_READS] += fields[READS];
-			load->counters[KP_STAT_DISK_WRITES] += fields[WRITES];
-		}
-	}
-}
-
-static void read_memory(struct kp_system_stats *load)
-{
-	int64_t *counters = load->counters;
-	KP_AUTO_FREE char *events = kp_read_text("/proc/vmstat");
-	counters[KP_STAT_PAGE_FAULTS] = labelled_number(events, "pgfault ");
-	counters[KP_STAT_MAJOR_FAULTS] = labelled_number(events, "pgmajfault ");
-	counters[KP_STAT_BYTES_READ] = labelled_number(events, "pgpgin ") * KIB;
-	counters[KP_STAT_BYTES_WRITTEN] = labelled_number(events, "pgpgout ") * KIB;
-	counters[KP_STAT_BYTES_SWAPPED] =
-		(labelled_number(events, "pswpin ") + labelled_number(events, "pswpout ")) *
-		sysconf(_SC_PAGESIZE);
-
-	KP_AUTO_FREE char *levels = kp_read_text("/proc/meminfo");
-	counters[KP_STAT_MEMORY_USED] =
-		(labelled_number(levels, "MemTotal:") - labelled_number(levels, "MemAvailable:")) *
-		KIB;
-}
-
-bool kp_system_stats_read(struct kp_system_stats *load, const struct kp_cpuset *cpus)
-{
-	KP_AUTO_FREE char *interrupts = kp_read_text("/proc/interrupts");
-	if (!read_cpu_times(load, cpus) || !kp_system_stats_parse_interrupts(load, interrupts))
-		return false;
-	read_disks(load);
-	read_memory(load);
 	return true;
 }
 
@@ -163,7 +77,7 @@ uint64_t kp_cpu_stats_elapsed(const struct kp_cpu_stats *cpu)
 }
 
 /* Scales the states other than idle to fill `busy`, and gives the rest of `elapsed` to idle. */
-static void fit(struct kp_cpu_stats *cpu, uint64_t busy, uint64_t elapsed)
+static void scale_busy_time(struct kp_cpu_stats *cpu, uint64_t busy, uint64_t elapsed)
 {
 	cpu->time[KP_CPU_IDLE] = 0;
 	uint64_t counted = kp_cpu_stats_elapsed(cpu);
@@ -186,36 +100,36 @@ static int by_count(const void *first, const void *second)
 	return KP_COMPARE(b->count, a->count) ?: by_device(a, b);
 }
 
-static uint64_t count_on_line(const struct kp_system_stats *load, const char *line)
+static uint64_t count_on_line(const struct kp_system_stats *stats, const char *line)
 {
-	KP_EACH(source, &load->sources) {
+	KP_EACH(source, &stats->sources) {
 		if (strcmp(source->line, line) == 0)
 			return source->count;
 	}
 	return 0;
 }
 
-static void subtract_sources(struct kp_system_stats *load, const struct kp_system_stats *before)
+static void subtract_sources(struct kp_system_stats *stats, const struct kp_system_stats *before)
 {
-	struct kp_interrupt_source *kept = load->sources.items;
+	struct kp_interrupt_source *kept = stats->sources.items;
 	size_t count = 0;
-	kp_vec_sort(&load->sources, by_device);
-	KP_EACH(source, &load->sources) {
+	kp_vec_sort(&stats->sources, by_device);
+	KP_EACH(source, &stats->sources) {
 		source->count = kp_sub_sat(source->count, count_on_line(before, source->line));
 		if (count && by_device(&kept[count - 1], source) == 0)
 			kept[count - 1].count += source->count;
 		else if (source->count)
 			kept[count++] = *source;
 	}
-	load->sources.count = count;
-	kp_vec_sort(&load->sources, by_count);
+	stats->sources.count = count;
+	kp_vec_sort(&stats->sources, by_count);
 }
 
-void kp_system_stats_subtract(struct kp_system_stats *load, const struct kp_system_stats *before,
+void kp_system_stats_subtract(struct kp_system_stats *stats, const struct kp_system_stats *before,
 			      uint64_t elapsed)
 {
 	size_t kept = 0;
-	KP_EACH(cpu, &load->cpus) {
+	KP_EACH(cpu, &stats->cpus) {
 		const struct kp_cpu_stats *earlier = find_cpu(before, cpu->cpu);
 		if (!earlier)
 			continue;
@@ -223,13 +137,13 @@ void kp_system_stats_subtract(struct kp_system_stats *load, const struct kp_syst
 			cpu->time[state] = kp_sub_sat(cpu->time[state], earlier->time[state]);
 		cpu->interrupts = kp_sub_sat(cpu->interrupts, earlier->interrupts);
 		/* Idle time is measured, but the rest is only counted at each tick. */
-		fit(cpu, kp_sub_sat(elapsed, cpu->time[KP_CPU_IDLE]), elapsed);
-		load->cpus.items[kept++] = *cpu;
+		scale_busy_time(cpu, kp_sub_sat(elapsed, cpu->time[KP_CPU_IDLE]), elapsed);
+		stats->cpus.items[kept++] = *cpu;
 	}
-	load->cpus.count = kept;
-	subtract_sources(load, before);
+	stats->cpus.count = kept;
+	subtract_sources(stats, before);
 	for (int counter = 0; counter < KP_STAT_COUNT; counter++)
-		load->counters[counter] -= before->counters[counter];
+		stats->counters[counter] -= before->counters[counter];
 }
 
 static void add_cpu(struct kp_cpu_stats *sum, const struct kp_cpu_stats *cpu)
@@ -278,13 +192,13 @@ void kp_cpu_stats_refine(struct kp_cpu_stats *cpu, const uint64_t sampled[KP_CPU
 	cpu->time[KP_CPU_SOFTIRQ] = sampled[KP_CPU_SOFTIRQ];
 	cpu->time[KP_CPU_IRQ] = KP_MAX(cpu->time[KP_CPU_IRQ], sampled[KP_CPU_IRQ]);
 	cpu->time[KP_CPU_IDLE] = 0;
-	fit(cpu, kp_cpu_stats_elapsed(cpu), elapsed);
+	scale_busy_time(cpu, kp_cpu_stats_elapsed(cpu), elapsed);
 }
 
-struct kp_cpu_stats kp_system_stats_total(const struct kp_system_stats *load)
+struct kp_cpu_stats kp_system_stats_total(const struct kp_system_stats *stats)
 {
 	struct kp_cpu_stats total = { 0 };
-	KP_EACH(cpu, &load->cpus)
+	KP_EACH(cpu, &stats->cpus)
 		add_cpu(&total, cpu);
 	return total;
 }

@@ -51,19 +51,15 @@ struct kp_system_stats {
 	int64_t counters[KP_STAT_COUNT];
 };
 
-void kp_system_stats_deinit(struct kp_system_stats *load);
-
-/* Reads the totals since boot into a zeroed load, for these CPUs, or for all if the set is empty.
- * False if memory ran out. */
-bool kp_system_stats_read(struct kp_system_stats *load, const struct kp_cpuset *cpus);
+void kp_system_stats_deinit(struct kp_system_stats *stats);
 
 /* The part of that which takes in the text of /proc/interrupts, for the CPUs that the load has.
  * Overwrites the text, which may be NULL. False if memory ran out. */
-bool kp_system_stats_parse_interrupts(struct kp_system_stats *load, char *text);
+bool kp_system_stats_parse_interrupts(struct kp_system_stats *stats, char *text);
 
 /* Turns totals into the change since `before`. Each CPU's states then add up to `elapsed`, and
  * there is one source for each device that interrupted, the busiest first. */
-void kp_system_stats_subtract(struct kp_system_stats *load, const struct kp_system_stats *before,
+void kp_system_stats_subtract(struct kp_system_stats *stats, const struct kp_system_stats *before,
 			      uint64_t elapsed);
 
 /* Adds one change to another: CPUs by number, and sources by device. False if memory ran out. */
@@ -74,7 +70,7 @@ bool kp_system_stats_add(struct kp_system_stats *sum, const struct kp_system_sta
 void kp_cpu_stats_refine(struct kp_cpu_stats *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT]);
 
 /* The sum over all its CPUs. */
-struct kp_cpu_stats kp_system_stats_total(const struct kp_system_stats *load);
+struct kp_cpu_stats kp_system_stats_total(const struct kp_system_stats *stats);
 
 uint64_t kp_cpu_stats_elapsed(const struct kp_cpu_stats *cpu);
 

@@ -4,7 +4,7 @@
 
 /* Beyond this many rows, new wakers are not told apart. */
 enum {
-	MOST_ROWS = 1 << 18
+	MAX_ROWS = 1 << 18
 };
 
 _Static_assert(sizeof(struct kp_wait_pair) == 2 * sizeof(uint32_t) + sizeof(const char *),
@@ -20,19 +20,23 @@ int kp_waits_init(struct kp_waits *waits, const struct kp_wait_options *options,
 	return kp_bins_init(&waits->bins, bin_memory) ? 0 : kp_no_memory(err);
 }
 
-static void free_stacks(const kp_long_waits *list)
+static void free_stacks(struct kp_wait *wait)
 {
-	KP_EACH(kept, list) {
-		kp_vec_deinit(&kept->wait.sleeper_stack);
-		kp_vec_deinit(&kept->wait.waker_stack);
-	}
+	kp_vec_deinit(&wait->sleeper_stack);
+	kp_vec_deinit(&wait->waker_stack);
+}
+
+static void truncate_list(kp_long_waits *list, size_t count)
+{
+	while (list->count > count)
+		free_stacks(&list->items[--list->count].wait);
 }
 
 void kp_waits_deinit(struct kp_waits *waits)
 {
 	if (!waits->finished) {
-		free_stacks(&waits->longest);
-		free_stacks(&waits->unfinished);
+		truncate_list(&waits->longest, 0);
+		truncate_list(&waits->unfinished, 0);
 	}
 	kp_vec_deinit(&waits->longest);
 	kp_vec_deinit(&waits->unfinished);
@@ -71,9 +75,9 @@ void kp_wait_row_add(struct kp_wait_row *sum, const struct kp_wait_row *part)
 static bool add_to_row(struct kp_waits *waits, const struct kp_wait *wait)
 {
 	struct kp_wait_pair other = { wait->pair.sleeper, KP_NONE, NULL };
-	bool crowded = wait->ended && waits->rows.count >= MOST_ROWS &&
-		       !kp_dense_map_find(&waits->rows, &wait->pair);
-	struct kp_wait_row *row = kp_dense_map_insert(&waits->rows, crowded ? &other : &wait->pair);
+	bool full = wait->ended && waits->rows.count >= MAX_ROWS &&
+		    !kp_dense_map_find(&waits->rows, &wait->pair);
+	struct kp_wait_row *row = kp_dense_map_insert(&waits->rows, full ? &other : &wait->pair);
 	if (row)
 		kp_wait_row_add(row, &(struct kp_wait_row){ .wakeups = wait->ended,
 							    .blocked = wait->blocked,
@@ -99,7 +103,7 @@ static bool add_to_bin(struct kp_waits *waits, const struct kp_wait *wait)
 			   &(kp_sites){ stack->items + 1, stack->count - 1, 0 });
 }
 
-static bool replace(struct kp_long_wait *kept, const struct kp_wait *wait)
+static bool copy_wait(struct kp_long_wait *kept, const struct kp_wait *wait)
 {
 	struct kp_wait old = kept->wait;
 	kept->wait = *wait;
@@ -112,7 +116,7 @@ static bool replace(struct kp_long_wait *kept, const struct kp_wait *wait)
 
 static bool add_example(kp_long_waits *list, const struct kp_wait *wait)
 {
-	return kp_vec_push(list, (struct kp_long_wait){ 0 }) && replace(kp_vec_last(list), wait);
+	return kp_vec_push(list, (struct kp_long_wait){ 0 }) && copy_wait(kp_vec_last(list), wait);
 }
 
 static bool is_same_stack(const kp_sites *a, const kp_sites *b)
@@ -147,7 +151,7 @@ static bool keep_if_long(struct kp_waits *waits, const struct kp_wait *wait)
 	size_t count = 0;
 	KP_EACH(kept, list) {
 		if (are_alike(&kept->wait, wait))
-			free_stacks(&(kp_long_waits){ kept, 1, 0 });
+			free_stacks(&kept->wait);
 		else
 			list->items[count++] = *kept;
 	}
@@ -161,7 +165,7 @@ static bool keep_if_long(struct kp_waits *waits, const struct kp_wait *wait)
 			shortest = kept;
 	}
 	return !shortest || kp_wait_length(wait) <= kp_wait_length(&shortest->wait) ||
-	       replace(shortest, wait);
+	       copy_wait(shortest, wait);
 }
 
 static bool keep_unfinished(struct kp_waits *waits, const struct kp_wait *wait)
@@ -169,7 +173,7 @@ static bool keep_unfinished(struct kp_waits *waits, const struct kp_wait *wait)
 	KP_EACH(kept, &waits->unfinished) {
 		if (is_same_stack(&kept->wait.sleeper_stack, &wait->sleeper_stack)) {
 			kept->others++;
-			return wait->blocked <= kept->wait.blocked || replace(kept, wait);
+			return wait->blocked <= kept->wait.blocked || copy_wait(kept, wait);
 		}
 	}
 	return add_example(&waits->unfinished, wait);
@@ -192,7 +196,8 @@ bool kp_waits_add(struct kp_waits *waits, const struct kp_wait *wait)
 
 static int compare_pairs(const struct kp_wait_pair *a, const struct kp_wait_pair *b)
 {
-	return KP_COMPARE(a->sleeper, b->sleeper) ?: KP_COMPARE(a->waker, b->waker) ?: strcmp(a->cause ?: "", b->cause ?: "");
+	int order = KP_COMPARE(a->sleeper, b->sleeper) ?: KP_COMPARE(a->waker, b->waker);
+	return order ?: strcmp(a->cause ?: "", b->cause ?: "");
 }
 
 /* An idle thread has waited the longest of all, and tells the least. */
@@ -213,31 +218,23 @@ static int by_length(const void *first, const void *second)
 		       ?: compare_pairs(&a->pair, &b->pair);
 }
 
-static void keep_longest(kp_long_waits *list, size_t most)
+/* Sorts a list, keeps its `max` longest waits, and adds the number of their frames to *frames. */
+static void keep_longest(kp_long_waits *list, size_t max, size_t *frames)
 {
 	kp_vec_sort(list, by_length);
-	if (list->count <= most)
-		return;
-	free_stacks(&(kp_long_waits){ list->items + most, list->count - most, 0 });
-	list->count = most;
-}
-
-static size_t count_sites(const kp_long_waits *list)
-{
-	size_t count = 0;
+	truncate_list(list, max);
 	KP_EACH(kept, list)
-		count += kept->wait.sleeper_stack.count + kept->wait.waker_stack.count;
-	return count;
+		*frames += kept->wait.sleeper_stack.count + kept->wait.waker_stack.count;
 }
 
-/* There is room for it, so that the sites do not move. */
+/* Makes a stack a slice of `sites`, which must have room for it, so that earlier slices stay valid.
+ */
 static void move_stack(kp_sites *stack, kp_sites *sites)
 {
-	kp_sites moved = { sites->items + sites->count, stack->count, 0 };
-	KP_EACH(site, stack)
-		sites->items[sites->count++] = *site;
+	kp_sites slice = { sites->items + sites->count, stack->count, 0 };
+	kp_sites_append(sites, stack);
 	kp_vec_deinit(stack);
-	*stack = moved;
+	*stack = slice;
 }
 
 static void move_stacks(const kp_long_waits *list, kp_sites *sites)
@@ -252,15 +249,12 @@ bool kp_waits_finish(struct kp_waits *waits, struct kp_profile *profile)
 {
 	if (waits->rows.count)
 		qsort(waits->rows.records, waits->rows.count, waits->rows.record_size, by_row_time);
-	keep_longest(&waits->longest, waits->options->examples);
-	keep_longest(&waits->unfinished, waits->options->examples);
+	size_t frames = 0;
+	keep_longest(&waits->longest, waits->options->examples, &frames);
+	keep_longest(&waits->unfinished, waits->options->examples, &frames);
 
-	profile->coverage.least_detail = waits->bins.least_detail;
-	if (!kp_bins_take(&waits->bins, &profile->bins))
-		return false;
-	kp_stacks_take(&waits->bins.stacks, &profile->sites, &profile->frames);
-	size_t more = count_sites(&waits->longest) + count_sites(&waits->unfinished);
-	if (!kp_vec_reserve(&profile->sites, more))
+	if (!kp_profile_take_bins(profile, &waits->bins) ||
+	    !kp_vec_reserve(&profile->sites, frames))
 		return false;
 	move_stacks(&waits->longest, &profile->sites);
 	move_stacks(&waits->unfinished, &profile->sites);

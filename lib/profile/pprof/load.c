@@ -30,21 +30,27 @@ void kp_loader_destroy(struct kp_loader *loader)
 	free(loader);
 }
 
-static int explain(const struct kp_wire_reader *reader, enum kp_read_result outcome,
+static int explain(const struct kp_wire_reader *reader, enum kp_read_result result,
 		   struct kp_error *err)
 {
 	const char *name = reader->input.name;
-	if (outcome == KP_READ_ERROR)
+	if (result == KP_READ_ERROR)
 		return kp_fail(err, reader->errnum ?: ENOMEM, "cannot read %s", name);
-	if (outcome == KP_READ_TOO_MUCH)
+	/* The second profile's indices would be taken to refer to the first profile's tables. */
+	if (result == KP_READ_SECOND) {
+		kp_describe(err, 0, "%s holds several profiles that were compressed as one", name);
+		kp_hint(err, "Compress each by itself; they may then be joined.");
+		return -1;
+	}
+	if (result == KP_READ_TOO_MUCH)
 		return kp_fail(err, 0, "%s is beyond the limits that kprof-limits(7) gives", name);
 	return kp_fail(err, 0, "%s is %s", name,
-		       outcome == KP_READ_TRUNCATED ? "cut short, before any of its hits"
-						    : "damaged");
+		       result == KP_READ_TRUNCATED ? "cut short, before any of its hits"
+						   : "damaged");
 }
 
-static int name_other_kind(const struct kp_wire_reader *reader, const struct kp_wire_field *first,
-			   struct kp_error *err)
+static int explain_other_format(const struct kp_wire_reader *reader,
+				const struct kp_wire_field *first, struct kp_error *err)
 {
 	const char *name = reader->input.name;
 	if (kp_is_perfdata(kp_cursor_make(reader->window.items, reader->window.count))) {
@@ -67,13 +73,13 @@ static int check_version(struct kp_wire_reader *reader, struct kp_error *err)
 {
 	const char *name = reader->input.name;
 	struct kp_wire_field field;
-	enum kp_read_result outcome = kp_wire_reader_next(reader, &field);
-	if (outcome == KP_READ_TRUNCATED || outcome == KP_READ_ERROR ||
-	    (outcome == KP_READ_DAMAGE && !reader->window.count))
-		return explain(reader, outcome, err);
-	if (outcome != KP_READ_FIELD || field.id != kp_top_field("version")->id ||
+	enum kp_read_result result = kp_wire_reader_next(reader, &field);
+	if (result == KP_READ_TRUNCATED || result == KP_READ_ERROR ||
+	    (result == KP_READ_DAMAGE && !reader->window.count))
+		return explain(reader, result, err);
+	if (result != KP_READ_FIELD || field.id != kp_top_field("version")->id ||
 	    field.type != KP_WIRE_NUMBER || !field.number)
-		return name_other_kind(reader, outcome == KP_READ_FIELD ? &field : NULL, err);
+		return explain_other_format(reader, result == KP_READ_FIELD ? &field : NULL, err);
 	if (field.number <= KP_FORMAT_VERSION)
 		return 0;
 	kp_describe(err, 0,
@@ -84,7 +90,8 @@ static int check_version(struct kp_wire_reader *reader, struct kp_error *err)
 }
 
 /* A login script may print something after a profile that came by ssh. */
-static int look_beyond(struct kp_loader *loader, struct kp_profile *profile, struct kp_error *err)
+static int check_trailing_data(struct kp_loader *loader, struct kp_profile *profile,
+			       struct kp_error *err)
 {
 	struct kp_wire_reader *reader = &loader->reader;
 	if (!kp_wire_reader_restart(reader))
@@ -98,14 +105,6 @@ static int look_beyond(struct kp_loader *loader, struct kp_profile *profile, str
 	return kp_no_memory(err);
 }
 
-/* The second's references would be taken to be to the strings and entries of the first. */
-static int refuse_second(const char *name, struct kp_error *err)
-{
-	kp_describe(err, 0, "%s holds several profiles that were compressed as one", name);
-	kp_hint(err, "Compress each by itself; they may then be joined.");
-	return -1;
-}
-
 int kp_loader_next(struct kp_loader *loader, struct kp_profile *profile, struct kp_error *err)
 {
 	struct kp_wire_reader *reader = &loader->reader;
@@ -114,30 +113,15 @@ int kp_loader_next(struct kp_loader *loader, struct kp_profile *profile, struct 
 	if (check_version(reader, err))
 		return -1;
 
-	KP_AUTO(kp_field_loader_deinit)
-	struct kp_field_loader builder = kp_field_loader_make(profile);
-	const uint64_t first_id = kp_top_field("version")->id;
-	struct kp_wire_field field;
-	enum kp_read_result outcome;
-	do {
-		outcome = kp_wire_reader_next(reader, &field);
-		if (outcome == KP_READ_FIELD && field.id == first_id)
-			return refuse_second(name, err);
-		if (outcome == KP_READ_FIELD)
-			outcome = kp_field_loader_add(&builder, &field);
-	} while (outcome == KP_READ_FIELD);
-
-	if (outcome == KP_READ_END && !builder.ended)
-		outcome = KP_READ_TRUNCATED;
-	if (outcome != KP_READ_END && (outcome != KP_READ_TRUNCATED || !profile->bins.count))
-		return explain(reader, outcome, err);
-	if (!kp_field_loader_finish(&builder))
-		return explain(reader, KP_READ_DAMAGE, err);
-	if (outcome == KP_READ_END)
-		return look_beyond(loader, profile, err);
+	bool complete;
+	enum kp_read_result result = kp_load_fields(reader, profile, &complete);
+	if (result == KP_READ_END)
+		return check_trailing_data(loader, profile, err);
+	if (result != KP_READ_TRUNCATED || !profile->bins.count)
+		return explain(reader, result, err);
 	const char *loss =
-		builder.ended ? "and lacks its checksum"
-			      : "so the hits of some threads are missing, and shares are wrong";
+		complete ? "and lacks its checksum"
+			 : "so the hits of some threads are missing, and shares are wrong";
 	return kp_profile_warn(profile, "%s is cut short, %s", name, loss) ? 0 : kp_no_memory(err);
 }
 

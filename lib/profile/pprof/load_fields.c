@@ -5,124 +5,125 @@
 
 /* The functions here give false if the field is unsound, or with errno ENOMEM if memory ran out. */
 
-struct kp_field_loader kp_field_loader_make(struct kp_profile *profile)
+struct loader {
+	struct kp_profile *profile;
+	KP_VEC(const char *) strings; /* the string table, interned in the profile */
+	struct kp_stacks stacks;      /* only the frames are used */
+	uint64_t text, entries;       /* totals, for KP_MAX_TEXT and KP_MAX_ENTRIES */
+	KP_VEC(uint32_t) depths;      /* the inlining depth of each line */
+	bool too_deep;
+	bool complete; /* the `end` field has been read */
+};
+
+static void loader_deinit(struct loader *loader)
 {
-	return (struct kp_field_loader){
-		.profile = profile,
-		.stacks.frames =
-			kp_dense_map_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
-	};
+	kp_vec_deinit(&loader->strings);
+	kp_vec_deinit(&loader->depths);
+	kp_stacks_deinit(&loader->stacks);
 }
 
-void kp_field_loader_deinit(struct kp_field_loader *builder)
+static const char *text_at(const struct loader *loader, uint64_t index)
 {
-	kp_vec_deinit(&builder->strings);
-	kp_vec_deinit(&builder->depths);
-	kp_stacks_deinit(&builder->stacks);
+	return index < loader->strings.count ? loader->strings.items[index] : NULL;
 }
 
-static const char *text_at(const struct kp_field_loader *builder, uint64_t index)
-{
-	return index < builder->strings.count ? builder->strings.items[index] : NULL;
-}
-
-static bool add_string(struct kp_field_loader *builder, struct kp_cursor bytes)
+static bool add_string(struct loader *loader, struct kp_cursor bytes)
 {
 	KP_AUTO_FREE char *copy = strndup(bytes.left ? (const char *)bytes.at : "", bytes.left);
 	const char *pooled =
-		copy ? kp_intern(builder->profile->catalog.strings, kp_cap_length(copy)) : NULL;
-	builder->text += bytes.left;
-	return pooled && kp_vec_push(&builder->strings, pooled);
+		copy ? kp_intern(loader->profile->catalog.strings, kp_cap_length(copy)) : NULL;
+	loader->text += bytes.left;
+	return pooled && kp_vec_push(&loader->strings, pooled);
 }
 
-static bool store_number(void *place, size_t size, uint64_t number)
+static bool store_number(void *address, size_t size, uint64_t number)
 {
 	if (size == sizeof(uint8_t))
-		*(uint8_t *)place = (uint8_t)number;
+		*(uint8_t *)address = (uint8_t)number;
 	else if (size == sizeof(uint16_t))
-		*(uint16_t *)place = (uint16_t)number;
+		*(uint16_t *)address = (uint16_t)number;
 	else if (size == sizeof(uint32_t))
-		*(uint32_t *)place = (uint32_t)number;
+		*(uint32_t *)address = (uint32_t)number;
 	else
-		*(uint64_t *)place = number;
+		*(uint64_t *)address = number;
 	return size == sizeof number || number >> 8 * size == 0;
 }
 
-static bool store_text(struct kp_field_loader *builder, const struct kp_member *member, void *place,
+static bool store_text(struct loader *loader, const struct kp_member *member, void *address,
 		       const char *text)
 {
 	if (member->kind == KP_MEMBER_CHARACTERS)
-		return snprintf(place, member->size, "%s", text) >= 0;
+		return snprintf(address, member->size, "%s", text) >= 0;
 	if (member->kind == KP_MEMBER_OWNED_TEXT) {
-		builder->text += strlen(text);
-		return (*(char **)place = strdup(text));
+		loader->text += strlen(text);
+		return (*(char **)address = strdup(text));
 	}
-	*(const char **)place = *text || member->kind == KP_MEMBER_TEXT ? text : NULL;
+	*(const char **)address = *text || member->kind == KP_MEMBER_TEXT ? text : NULL;
 	return true;
 }
 
-static bool store(struct kp_field_loader *builder, const struct kp_member *member,
-		  const void *field, void *place)
+static bool store(struct loader *loader, const struct kp_member *member, const void *field,
+		  void *address)
 {
 	if (member->kind == KP_MEMBER_SHARE) {
-		*(double *)place = *(const double *)field;
-		return *(double *)place >= 0 && *(double *)place <= 1;
+		*(double *)address = *(const double *)field;
+		return *(double *)address >= 0 && *(double *)address <= 1;
 	}
 	uint64_t value = *(const uint64_t *)field;
 	if (member->kind == KP_MEMBER_NUMBER)
 		return (!member->bound || value < member->bound) &&
-		       store_number(place, member->size, value);
+		       store_number(address, member->size, value);
 	if (member->kind < KP_MEMBER_INDEX)
-		return text_at(builder, value) &&
-		       store_text(builder, member, place, text_at(builder, value));
+		return text_at(loader, value) &&
+		       store_text(loader, member, address, text_at(loader, value));
 
-	size_t count = *(const size_t *)((const char *)builder->profile + member->bound);
+	size_t count = *(const size_t *)((const char *)loader->profile + member->bound);
 	return value < count + (member->kind != KP_MEMBER_INDEX) &&
-	       store_number(place, member->size,
+	       store_number(address, member->size,
 			    (uint32_t)(value - (member->kind == KP_MEMBER_OPTIONAL_INDEX)));
 }
 
-static bool fill(struct kp_field_loader *builder, const struct kp_member *members,
+static bool fill(struct loader *loader, const struct kp_member *members,
 		 const ProtobufCMessage *message, void *object)
 {
 	for (const struct kp_member *member = members; member->size; member++) {
-		if (!store(builder, member, (const char *)message + member->field,
+		if (!store(loader, member, (const char *)message + member->field,
 			   (char *)object + member->offset))
 			return false;
 	}
 	return true;
 }
 
-static bool add_plain(struct kp_field_loader *builder, const struct kp_part *part,
+static bool add_plain(struct loader *loader, const struct kp_part *part,
 		      const ProtobufCMessage *message)
 {
-	char *place = (char *)builder->profile + part->list;
+	char *address = (char *)loader->profile + part->offset;
 	if (!part->item_size)
-		return fill(builder, part->members, message, place);
+		return fill(loader, part->members, message, address);
 
 	KP_VEC(char) list;
-	memcpy(&list, place, sizeof list);
+	memcpy(&list, address, sizeof list);
 	if (list.count == list.capacity &&
 	    !kp_vec_grow(&list.items, &list.capacity, list.count, 1, part->item_size))
 		return false;
-	memcpy(place, &list, sizeof list);
+	memcpy(address, &list, sizeof list);
 	void *item = memset(list.items + list.count * part->item_size, 0, part->item_size);
-	if (!fill(builder, part->members, message, item))
+	if (!fill(loader, part->members, message, item))
 		return false;
 	list.count++;
-	memcpy(place, &list, sizeof list);
+	memcpy(address, &list, sizeof list);
 	return true;
 }
 
-static bool add_event(struct kp_field_loader *builder, const void *message)
+static bool add_event(struct loader *loader, const void *message)
 {
-	struct kp_profile *profile = builder->profile;
+	struct kp_profile *profile = loader->profile;
 	const Kprof__Event *saved = message;
 	if (profile->event_count == KP_MAX_EVENTS || saved->kind > KP_EVENT_KIND_COUNT ||
 	    saved->is_clock > 1)
 		return false;
 	struct kp_profile_event *event = &profile->events[profile->event_count++];
-	if (!fill(builder, kp_event_members, message, event))
+	if (!fill(loader, kp_event_members, message, event))
 		return false;
 	/* The first release did not save the kind. */
 	event->kind = saved->kind       ? (enum kp_event_kind)(saved->kind - 1)
@@ -131,96 +132,89 @@ static bool add_event(struct kp_field_loader *builder, const void *message)
 	return true;
 }
 
-static bool add_module(struct kp_field_loader *builder, const void *message)
+static bool add_module(struct loader *loader, const void *message)
 {
-	const char *build_id = text_at(builder, ((const Kprof__Mapping *)message)->build_id);
+	const char *build_id = text_at(loader, ((const Kprof__Mapping *)message)->build_id);
 	struct kp_module module = { 0 };
 	return build_id && kp_build_id_parse(build_id, &module.build_id) &&
-	       fill(builder, kp_module_members, message, &module) &&
-	       kp_vec_push(&builder->profile->catalog.modules, module);
+	       fill(loader, kp_module_members, message, &module) &&
+	       kp_vec_push(&loader->profile->catalog.modules, module);
 }
 
-static bool add_function(struct kp_field_loader *builder, const void *message)
+static bool add_function(struct loader *loader, const void *message)
 {
 	const Kprof__Function *saved = message;
 	struct kp_function function = { .end = saved->start + saved->size };
 	return !saved->origin ||
 	       (kp_function_set_origin(&function, saved->origin) && function.end > saved->start &&
-		fill(builder, kp_function_members, message, &function) &&
-		kp_vec_push(&builder->profile->functions, function));
+		fill(loader, kp_function_members, message, &function) &&
+		kp_vec_push(&loader->profile->functions, function));
 }
 
-static bool add_site(struct kp_field_loader *builder, const void *message)
+static bool add_site(struct loader *loader, const void *message)
 {
 	struct kp_site site = { 0 };
-	if (!fill(builder, kp_site_members, message, &site))
+	if (!fill(loader, kp_site_members, message, &site))
 		return false;
 	const struct kp_function *function =
-		site.function == KP_NONE ? NULL : &builder->profile->functions.items[site.function];
+		site.function == KP_NONE ? NULL : &loader->profile->functions.items[site.function];
 	return (!function || (site.module != KP_NONE && site.address >= function->start &&
 			      site.address < function->end)) &&
-	       kp_vec_push(&builder->profile->sites, site);
+	       kp_vec_push(&loader->profile->sites, site);
 }
 
-static bool add_clue(struct kp_field_loader *builder, const void *message)
-{
-	struct kp_clue clue = { 0 };
-	return fill(builder, kp_clue_members, message, &clue) &&
-	       kp_vec_push(&builder->profile->clues, clue);
-}
-
-static bool add_excerpt(struct kp_field_loader *builder, const void *message)
+static bool add_excerpt(struct loader *loader, const void *message)
 {
 	const Kprof__Excerpt *saved = message;
-	kp_excerpts *excerpts = &builder->profile->excerpts;
+	kp_excerpts *excerpts = &loader->profile->excerpts;
 	if (saved->n_label_step != saved->n_label_name ||
 	    saved->n_mark_step != saved->n_mark_line ||
 	    saved->start + saved->code.len <= saved->start ||
 	    !kp_vec_push(excerpts, (struct kp_excerpt){ 0 }))
 		return false;
 	struct kp_excerpt *excerpt = kp_vec_last(excerpts);
-	if (!fill(builder, kp_excerpt_members, message, excerpt) ||
+	if (!fill(loader, kp_excerpt_members, message, excerpt) ||
 	    !kp_vec_reserve(&excerpt->bytes, saved->code.len))
 		return false;
 	memcpy(excerpt->bytes.items, saved->code.data, saved->code.len);
 	excerpt->bytes.count = saved->code.len;
-	builder->text += saved->code.len;
-	builder->entries += saved->n_label_step + saved->n_mark_step;
+	loader->text += saved->code.len;
+	loader->entries += saved->n_label_step + saved->n_mark_step;
 
 	bool ok = true;
 	struct kp_operand_label label = { excerpt->start, NULL };
 	for (size_t i = 0; ok && i < saved->n_label_step; i++) {
 		label.address += saved->label_step[i];
-		label.name = text_at(builder, saved->label_name[i]);
+		label.name = text_at(loader, saved->label_name[i]);
 		ok = label.name && kp_vec_push(&excerpt->labels, label);
 	}
 	struct kp_line_mark mark = { excerpt->start, KP_NO_LINE };
 	for (size_t i = 0; ok && i < saved->n_mark_step; i++) {
 		mark.address += saved->mark_step[i];
 		mark.line = (uint32_t)saved->mark_line[i];
-		ok = saved->mark_line[i] <= builder->profile->lines.count &&
+		ok = saved->mark_line[i] <= loader->profile->lines.count &&
 		     kp_vec_push(&excerpt->marks, mark);
 	}
 	return ok;
 }
 
-static bool add_bin(struct kp_field_loader *builder, const void *message)
+static bool add_bin(struct loader *loader, const void *message)
 {
 	const Kprof__Sample *saved = message;
-	struct kp_profile *profile = builder->profile;
+	struct kp_profile *profile = loader->profile;
 	size_t values = 2 * profile->event_count;
 	struct kp_bin bin = { .key.callers = KP_NONE };
-	if (!fill(builder, kp_key_members, message, &bin.key) || saved->n_value < values ||
+	if (!fill(loader, kp_key_members, message, &bin.key) || saved->n_value < values ||
 	    !saved->n_location_id || bin.key.run >= KP_MAX(profile->parts.count, (size_t)1))
 		return false;
-	builder->too_deep |= saved->n_location_id > KP_MAX_STACK_DEPTH;
+	loader->too_deep |= saved->n_location_id > KP_MAX_STACK_DEPTH;
 	bin.value = (struct kp_sample_value){ saved->value[2 * saved->event],
 					      saved->value[2 * saved->event + 1],
 					      saved->n_value > values ? saved->value[values] : 0 };
 	for (size_t i = saved->n_location_id; i--;) {
 		bin.key.site = (uint32_t)saved->location_id[i] - 1;
 		if (saved->location_id[i] - 1 >= profile->sites.count ||
-		    (i && !kp_stacks_add_frame(&builder->stacks,
+		    (i && !kp_stacks_add_frame(&loader->stacks,
 					       (struct kp_frame){ bin.key.site, bin.key.callers },
 					       &bin.key.callers)))
 			return false;
@@ -230,73 +224,70 @@ static bool add_bin(struct kp_field_loader *builder, const void *message)
 
 static const struct {
 	const char *field;
-	bool (*add)(struct kp_field_loader *builder, const void *message);
-} other_parts[] = {
+	bool (*add)(struct loader *loader, const void *message);
+} special_parts[] = {
 	{ "sample", add_bin },      { "location", add_site },   { "function", add_function },
 	{ "idle_sample", add_bin }, { "excerpt", add_excerpt }, { "mapping", add_module },
-	{ "clue", add_clue },       { "event", add_event },
+	{ "event", add_event },
 };
 
-static bool add_message(struct kp_field_loader *builder, const char *field,
-			const ProtobufCMessage *message)
+static bool add_message(struct loader *loader, const char *field, const ProtobufCMessage *message)
 {
-	for (size_t i = 0; i < KP_COUNT(other_parts); i++) {
-		if (strcmp(other_parts[i].field, field) == 0)
-			return other_parts[i].add(builder, message);
+	for (size_t i = 0; i < KP_COUNT(special_parts); i++) {
+		if (strcmp(special_parts[i].field, field) == 0)
+			return special_parts[i].add(loader, message);
 	}
 	for (const struct kp_part *part = kp_plain_parts; part->field; part++) {
 		if (strcmp(part->field, field) == 0)
-			return add_plain(builder, part, message);
+			return add_plain(loader, part, message);
 	}
 	return true;
 }
 
-static bool add_field(struct kp_field_loader *builder, const ProtobufCFieldDescriptor *known,
+static bool add_field(struct loader *loader, const ProtobufCFieldDescriptor *descriptor,
 		      const struct kp_wire_field *field)
 {
-	if (known->type == PROTOBUF_C_TYPE_UINT64) {
-		builder->ended |= strcmp(known->name, "end") == 0;
+	if (descriptor->type == PROTOBUF_C_TYPE_UINT64) {
+		loader->complete |= strcmp(descriptor->name, "end") == 0;
 		return field->type == KP_WIRE_NUMBER;
 	}
 	if (field->type != KP_WIRE_BYTES)
 		return false;
-	if (known->type == PROTOBUF_C_TYPE_BYTES)
-		return add_string(builder, field->bytes);
+	if (descriptor->type == PROTOBUF_C_TYPE_BYTES)
+		return add_string(loader, field->bytes);
 
-	ProtobufCMessage *message = protobuf_c_message_unpack(known->descriptor, NULL,
+	ProtobufCMessage *message = protobuf_c_message_unpack(descriptor->descriptor, NULL,
 							      field->bytes.left, field->bytes.at);
-	bool ok = message && add_message(builder, known->name, message);
+	bool ok = message && add_message(loader, descriptor->name, message);
 	protobuf_c_message_free_unpacked(message, NULL);
 	return ok;
 }
 
 /* If a line has just been added, finds how deeply it is inlined. */
-static bool measure_line(struct kp_field_loader *builder)
+static bool check_inline_depth(struct loader *loader)
 {
-	const kp_lines *lines = &builder->profile->lines;
-	if (builder->depths.count == lines->count)
+	const kp_lines *lines = &loader->profile->lines;
+	if (loader->depths.count == lines->count)
 		return true;
 	uint32_t caller = kp_vec_last(lines)->caller;
-	uint32_t depth = caller == KP_NO_LINE ? 0 : builder->depths.items[caller - 1] + 1;
-	builder->too_deep |= depth > KP_MAX_INLINE_DEPTH;
-	return kp_vec_push(&builder->depths, depth);
+	uint32_t depth = caller == KP_NO_LINE ? 0 : loader->depths.items[caller - 1] + 1;
+	loader->too_deep |= depth > KP_MAX_INLINE_DEPTH;
+	return kp_vec_push(&loader->depths, depth);
 }
 
-enum kp_read_result kp_field_loader_add(struct kp_field_loader *builder,
-					const struct kp_wire_field *field)
+static enum kp_read_result load_field(struct loader *loader, const struct kp_wire_field *field)
 {
-	const ProtobufCFieldDescriptor *known =
+	const ProtobufCFieldDescriptor *descriptor =
 		field->id > INT32_MAX
 			? NULL
 			: protobuf_c_message_descriptor_get_field(&kprof__profile__descriptor,
 								  (unsigned int)field->id);
 	errno = 0;
-	if (known && !(add_field(builder, known, field) && measure_line(builder)))
+	if (descriptor && !(add_field(loader, descriptor, field) && check_inline_depth(loader)))
 		return errno == ENOMEM ? KP_READ_ERROR : KP_READ_DAMAGE;
-	return ++builder->entries + builder->stacks.frames.count > KP_MAX_ENTRIES ||
-			       builder->too_deep || builder->text > KP_MAX_TEXT
-		       ? KP_READ_TOO_MUCH
-		       : KP_READ_FIELD;
+	bool too_many = ++loader->entries + loader->stacks.frames.count > KP_MAX_ENTRIES;
+	bool too_much = too_many || loader->too_deep || loader->text > KP_MAX_TEXT;
+	return too_much ? KP_READ_TOO_MUCH : KP_READ_FIELD;
 }
 
 /* The first release saved the target only in words. */
@@ -313,11 +304,10 @@ static void infer_target_type(struct kp_run *run)
 	}
 }
 
-bool kp_field_loader_finish(struct kp_field_loader *builder)
+static bool finish(struct loader *loader)
 {
-	struct kp_profile *profile = builder->profile;
-	kp_sites none;
-	kp_stacks_take(&builder->stacks, &none, &profile->frames);
+	struct kp_profile *profile = loader->profile;
+	kp_stacks_take(&loader->stacks, &(kp_sites){ 0 }, &profile->frames);
 	profile->warnings.count = KP_MIN(profile->warnings.count, (size_t)KP_MAX_WARNINGS);
 	KP_EACH(line, &profile->lines) {
 		if (!line->inlined != (line->caller == KP_NO_LINE))
@@ -332,4 +322,26 @@ bool kp_field_loader_finish(struct kp_field_loader *builder)
 	if (!profile->coverage.sampler)
 		profile->coverage.sampler = profile->coverage.traced ? "ptrace" : "perf";
 	return true;
+}
+
+enum kp_read_result kp_load_fields(struct kp_wire_reader *reader, struct kp_profile *profile,
+				   bool *complete)
+{
+	KP_AUTO(loader_deinit) struct loader loader = { .profile = profile };
+	loader.stacks.frames = kp_dense_map_make(sizeof(struct kp_frame), sizeof(struct kp_frame));
+	const uint64_t version_id = kp_top_field("version")->id;
+	struct kp_wire_field field;
+	enum kp_read_result result;
+	do {
+		result = kp_wire_reader_next(reader, &field);
+		if (result == KP_READ_FIELD)
+			result = field.id == version_id ? KP_READ_SECOND
+							: load_field(&loader, &field);
+	} while (result == KP_READ_FIELD);
+
+	*complete = loader.complete;
+	if (result == KP_READ_END && !loader.complete)
+		result = KP_READ_TRUNCATED;
+	bool usable = result == KP_READ_END || (result == KP_READ_TRUNCATED && profile->bins.count);
+	return usable && !finish(&loader) ? KP_READ_DAMAGE : result;
 }

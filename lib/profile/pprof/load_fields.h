@@ -1,30 +1,17 @@
-/* load_fields.h - add the fields of a saved message to a profile, checking each.
+/* load_fields.h - read the fields of one saved message into a profile, validating each.
  *
- * A field may refer only to those before it, so the profile is sound after every one.
+ * A field may refer only to earlier fields, so the profile is consistent after every field, and a
+ * truncated file is still usable.
  */
 #ifndef KP_PROFILE_PPROF_LOAD_FIELDS_H
 #define KP_PROFILE_PPROF_LOAD_FIELDS_H
 
 #include "profile/pprof/wire_reader.h"
 
-struct kp_field_loader {
-	struct kp_profile *profile;
-	KP_VEC(const char *) strings;
-	struct kp_stacks stacks;
-	uint64_t text, entries;  /* so far, for the limits */
-	KP_VEC(uint32_t) depths; /* of each line */
-	bool too_deep;
-	bool ended; /* the last field has been seen */
-};
-
-struct kp_field_loader kp_field_loader_make(struct kp_profile *profile);
-void kp_field_loader_deinit(struct kp_field_loader *builder);
-
-/* Gives KP_READ_FIELD, or what is wrong. Fields that it does not know are passed over. */
-enum kp_read_result kp_field_loader_add(struct kp_field_loader *builder,
-					const struct kp_wire_field *field);
-
-/* False if the profile lacks what every report needs. */
-bool kp_field_loader_finish(struct kp_field_loader *builder);
+/* Reads the fields that follow the version, and skips unknown ones. The profile is usable after
+ * KP_READ_END, and after KP_READ_TRUNCATED if it has bins. Sets *complete if the `end` field was
+ * read. */
+enum kp_read_result kp_load_fields(struct kp_wire_reader *reader, struct kp_profile *profile,
+				   bool *complete);
 
 #endif

@@ -5,26 +5,34 @@
 #include "profile/pprof/wire_writer.h"
 
 enum {
-	MOST_INLINED = 64, /* frames at one site, for other readers */
+	MAX_INLINED = 64, /* frames at one site, for other readers */
 	LABEL_COUNT = 4,
 };
 
 typedef KP_VEC(uint64_t) numbers;
 
-static void push(struct kp_wire_writer *writer, numbers *list, uint64_t number)
+static void write_object(struct kp_wire_writer *writer, const struct kp_part *part,
+			 const void *object)
 {
-	writer->out_of_memory |= !kp_vec_push(list, number);
+	const ProtobufCMessageDescriptor *type = kp_top_field(part->field)->descriptor;
+	KP_AUTO_FREE ProtobufCMessage *message = malloc(type->sizeof_message);
+	writer->out_of_memory |= !message;
+	if (!message)
+		return;
+	protobuf_c_message_init(type, message);
+	kp_wire_writer_fill(writer, part->members, object, message);
+	kp_write_message(writer, part->field, message);
 }
 
-static void write_plain_parts(struct kp_wire_writer *writer, const struct kp_profile *profile)
+static void write_plain_parts(struct kp_wire_writer *writer, const struct kp_profile *profile,
+			      bool after_sites)
 {
 	for (const struct kp_part *part = kp_plain_parts; part->field; part++) {
-		KP_VEC(const char) list = { (const char *)profile + part->list, 1, 0 };
+		KP_VEC(const char) list = { (const char *)profile + part->offset, 1, 0 };
 		if (part->item_size)
 			memcpy(&list, list.items, sizeof list);
-		for (size_t i = 0; i < list.count; i++)
-			kp_write_object(writer, part->field, part->members,
-					list.items + i * part->item_size);
+		for (size_t i = 0; part->after_sites == after_sites && i < list.count; i++)
+			write_object(writer, part, list.items + i * part->item_size);
 	}
 }
 
@@ -140,14 +148,14 @@ static void write_site(struct kp_wire_writer *writer, const struct kp_profile *p
 		       size_t index)
 {
 	const struct kp_site *site = &profile->sites.items[index];
-	Kprof__Line lines[MOST_INLINED];
-	Kprof__Line *pointers[MOST_INLINED];
+	Kprof__Line lines[MAX_INLINED];
+	Kprof__Line *pointers[MAX_INLINED];
 	Kprof__Location message = KPROF__LOCATION__INIT;
 	kp_wire_writer_fill(writer, kp_site_members, site, &message.base);
 	message.id = index + 1;
 	message.line = pointers;
 
-	for (uint32_t id = site->line; message.function && message.n_line < MOST_INLINED;) {
+	for (uint32_t id = site->line; message.function && message.n_line < MAX_INLINED;) {
 		const struct kp_line *line = kp_lines_at(&profile->lines, id);
 		Kprof__Line *entry = pointers[message.n_line] = &lines[message.n_line];
 		bool inlined = line && line->inlined;
@@ -195,7 +203,7 @@ static void write_excerpt(struct kp_wire_writer *writer, const struct kp_excerpt
 	kp_write_message(writer, "excerpt", &message.base);
 }
 
-static const char *name_of(const kp_task_list *tasks, uint32_t index)
+static const char *comm_of(const kp_task_list *tasks, uint32_t index)
 {
 	return index == KP_NONE ? NULL : tasks->items[index].name;
 }
@@ -204,8 +212,8 @@ static void write_bin(struct kp_wire_writer *writer, const struct kp_profile *pr
 		      const struct kp_bin *bin, bool with_bytes, numbers *stack)
 {
 	const char *const texts[LABEL_COUNT][2] = {
-		{ "process", name_of(&profile->catalog.processes, bin->key.process) },
-		{ "thread", name_of(&profile->catalog.threads, bin->key.thread) },
+		{ "process", comm_of(&profile->catalog.processes, bin->key.process) },
+		{ "thread", comm_of(&profile->catalog.threads, bin->key.thread) },
 		{ "context", kp_context_name(bin->key.context) },
 		{ "host", kp_bin_run(profile, bin)->host },
 	};
@@ -232,7 +240,7 @@ static void write_bin(struct kp_wire_writer *writer, const struct kp_profile *pr
 	struct kp_bin frame = *bin;
 	stack->count = 0;
 	do
-		push(writer, stack, (uint64_t)frame.key.site + 1);
+		writer->out_of_memory |= !kp_vec_push(stack, (uint64_t)frame.key.site + 1);
 	while (kp_bin_to_caller(profile, &frame));
 	message.location_id = stack->items;
 	message.n_location_id = stack->count;
@@ -241,7 +249,7 @@ static void write_bin(struct kp_wire_writer *writer, const struct kp_profile *pr
 			 &message.base);
 }
 
-static int by_likeness(const void *first, const void *second)
+static int by_key(const void *first, const void *second)
 {
 	const struct kp_bin_key *a = first;
 	const struct kp_bin_key *b = second;
@@ -262,21 +270,20 @@ int kp_profile_save(struct kp_profile *profile, int fd, struct kp_error *err)
 	KP_AUTO(kp_wire_writer_deinit) struct kp_wire_writer writer;
 	if (kp_wire_writer_init(&writer, fd, err))
 		return -1;
-	write_plain_parts(&writer, profile);
+	write_plain_parts(&writer, profile, false);
 	write_events(&writer, profile);
 	write_modules(&writer, &profile->catalog);
 	write_functions(&writer, profile);
 	for (size_t i = 0; i < profile->sites.count; i++)
 		write_site(&writer, profile, i);
-	KP_EACH(clue, &profile->clues)
-		kp_write_object(&writer, "clue", kp_clue_members, clue);
+	write_plain_parts(&writer, profile, true);
 	KP_EACH(excerpt, &profile->excerpts)
 		write_excerpt(&writer, excerpt);
 
 	KP_AUTO_VEC numbers stack = { 0 };
 	bool with_bytes = has_bytes(profile);
 	writer.entries += profile->frames.count;
-	kp_vec_sort(&profile->bins, by_likeness);
+	kp_vec_sort(&profile->bins, by_key);
 	KP_EACH(bin, &profile->bins)
 		write_bin(&writer, profile, bin, with_bytes, &stack);
 	return kp_wire_writer_finish(&writer, err);

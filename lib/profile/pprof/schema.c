@@ -6,12 +6,14 @@ _Static_assert(KP_CONTEXT_IDLE == 5 && KP_MODULE_MARKER == 6 && KP_EVENT_ALLOC =
 		       KP_TRUNCATED_MAX_STACK == 6,
 	       "a new value goes last");
 
-/* Each table says which message and which object it joins, by defining MESSAGE and OBJECT. */
-#define MEMBER(kind, field, member, bound)                                \
+/* Each table first defines TYPES as its protobuf message and the struct that the message holds. */
+#define DESCRIBE(message, object, kind, field, member, bound)             \
 	{                                                                 \
-		kind, offsetof(MESSAGE, field), offsetof(OBJECT, member), \
-			sizeof(((OBJECT *)0)->member), bound              \
+		kind, offsetof(message, field), offsetof(object, member), \
+			sizeof(((object *)0)->member), bound              \
 	}
+#define EXPAND(...) DESCRIBE(__VA_ARGS__)
+#define MEMBER(kind, field, member, bound) EXPAND(TYPES, kind, field, member, bound)
 #define BELOW(field, member, bound) MEMBER(KP_MEMBER_NUMBER, field, member, bound)
 #define NUMBER(field, member) BELOW(field, member, 0)
 #define FLAG(field, member) BELOW(field, member, 2)
@@ -19,13 +21,8 @@ _Static_assert(KP_CONTEXT_IDLE == 5 && KP_MODULE_MARKER == 6 && KP_EVENT_ALLOC =
 #define OPTIONAL_TEXT(field, member) MEMBER(KP_MEMBER_OPTIONAL_TEXT, field, member, 0)
 #define REFERENCE(kind, field, member, count) \
 	MEMBER(KP_MEMBER_##kind, field, member, offsetof(struct kp_profile, count))
-#define END       \
-	{         \
-		0 \
-	}
 
-#define MESSAGE Kprof__Run
-#define OBJECT struct kp_run
+#define TYPES Kprof__Run, struct kp_run
 static const struct kp_member run_members[] = {
 	TEXT(host, host),
 	TEXT(kernel, kernel),
@@ -37,18 +34,15 @@ static const struct kp_member run_members[] = {
 	NUMBER(duration, duration),
 	FLAG(imported, imported),
 	BELOW(target_type, target_type, KP_TARGET_TYPE_COUNT),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Event
-#define OBJECT struct kp_profile_event
+#define TYPES Kprof__Event, struct kp_profile_event
 const struct kp_member kp_event_members[] = {
 	TEXT(name, name),
 	NUMBER(frequency, rate.frequency),
 	NUMBER(period, rate.period),
-
 	NUMBER(lost, lost),
 	NUMBER(throttles, throttles),
 	NUMBER(throttled, throttled),
@@ -57,13 +51,11 @@ const struct kp_member kp_event_members[] = {
 	NUMBER(first_cpu, scope.first_cpu),
 	NUMBER(cpu_count, scope.cpu_count),
 	MEMBER(KP_MEMBER_SHARE, waiting, multiplexed, 0),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Coverage
-#define OBJECT struct kp_profile
+#define TYPES Kprof__Coverage, struct kp_profile
 static const struct kp_member coverage_members[] = {
 	FLAG(has_stacks, has_stacks),
 	FLAG(kernel_mode_denied, coverage.kernel_mode_denied),
@@ -83,26 +75,22 @@ static const struct kp_member coverage_members[] = {
 	FLAG(kept_up, coverage.kept_up),
 	NUMBER(resumed_cpus, coverage.resumed_cpus),
 	BELOW(least_detail, coverage.least_detail, KP_DETAIL_NONE + 1),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Probing
-#define OBJECT struct kp_probe_stats
+#define TYPES Kprof__Probing, struct kp_probe_stats
 static const struct kp_member probing_members[] = {
 	NUMBER(late_processes, late_processes),
 	NUMBER(late_threads, late_threads),
 	NUMBER(calls, calls),
 	NUMBER(toll, overhead),
 	NUMBER(held, stopped),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__CpuLoad
-#define OBJECT struct kp_cpu_stats
+#define TYPES Kprof__CpuLoad, struct kp_cpu_stats
 static const struct kp_member cpu_members[] = {
 	NUMBER(cpu, cpu),
 	NUMBER(user, time[KP_CPU_USER]),
@@ -112,24 +100,20 @@ static const struct kp_member cpu_members[] = {
 	NUMBER(steal, time[KP_CPU_STEAL]),
 	NUMBER(idle, time[KP_CPU_IDLE]),
 	NUMBER(interrupts, interrupts),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__InterruptSource
-#define OBJECT struct kp_interrupt_source
+#define TYPES Kprof__InterruptSource, struct kp_interrupt_source
 static const struct kp_member source_members[] = {
 	MEMBER(KP_MEMBER_CHARACTERS, line, line, 0),
 	MEMBER(KP_MEMBER_CHARACTERS, device, device, 0),
 	NUMBER(count, count),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Counters
-#define OBJECT struct kp_system_stats
+#define TYPES Kprof__Counters, struct kp_system_stats
 static const struct kp_member counter_members[] = {
 	NUMBER(context_switches, counters[KP_STAT_CONTEXT_SWITCHES]),
 	NUMBER(forks, counters[KP_STAT_FORKS]),
@@ -141,45 +125,37 @@ static const struct kp_member counter_members[] = {
 	NUMBER(bytes_written, counters[KP_STAT_BYTES_WRITTEN]),
 	NUMBER(bytes_swapped, counters[KP_STAT_BYTES_SWAPPED]),
 	NUMBER(memory_change, counters[KP_STAT_MEMORY_USED]),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Driver
-#define OBJECT struct kp_driver
+#define TYPES Kprof__Driver, struct kp_driver
 static const struct kp_member driver_members[] = {
 	TEXT(name, name),
 	FLAG(guessed, guessed),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Task
-#define OBJECT struct kp_task
+#define TYPES Kprof__Task, struct kp_task
 static const struct kp_member task_members[] = {
 	NUMBER(id, id),
 	MEMBER(KP_MEMBER_OWNED_TEXT, name, name, 0),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__SourceLine
-#define OBJECT struct kp_line
+#define TYPES Kprof__SourceLine, struct kp_line
 static const struct kp_member line_members[] = {
 	TEXT(file, file),
 	NUMBER(number, number),
 	OPTIONAL_TEXT(inlined, inlined),
 	REFERENCE(ID, caller, caller, lines.count),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Mapping
-#define OBJECT struct kp_module
+#define TYPES Kprof__Mapping, struct kp_module
 const struct kp_member kp_module_members[] = {
 	BELOW(kind, kind, KP_MODULE_MARKER + 1),
 	TEXT(name, name),
@@ -192,58 +168,48 @@ const struct kp_member kp_module_members[] = {
 	NUMBER(mapped_offset, mapped_offset),
 	NUMBER(mapped_size, mapped_size),
 	NUMBER(text_start, text_start),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Function
-#define OBJECT struct kp_function
+#define TYPES Kprof__Function, struct kp_function
 const struct kp_member kp_function_members[] = {
 	TEXT(name, name),
 	NUMBER(start, start),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Location
-#define OBJECT struct kp_site
+#define TYPES Kprof__Location, struct kp_site
 const struct kp_member kp_site_members[] = {
 	NUMBER(address, address),
 	REFERENCE(OPTIONAL_INDEX, mapping_id, module, catalog.modules.count),
 	REFERENCE(OPTIONAL_INDEX, function, function, functions.count),
 	REFERENCE(ID, source_line, line, lines.count),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Clue
-#define OBJECT struct kp_clue
-const struct kp_member kp_clue_members[] = {
+#define TYPES Kprof__Clue, struct kp_clue
+static const struct kp_member clue_members[] = {
 	REFERENCE(INDEX, function, function, functions.count),
 	BELOW(kind, kind, KP_CLUE_KIND_COUNT),
 	TEXT(text, text),
 	NUMBER(number, number),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Excerpt
-#define OBJECT struct kp_excerpt
+#define TYPES Kprof__Excerpt, struct kp_excerpt
 const struct kp_member kp_excerpt_members[] = {
 	REFERENCE(INDEX, function, function, functions.count),
 	NUMBER(machine, machine),
 	NUMBER(start, start),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
-#define MESSAGE Kprof__Sample
-#define OBJECT struct kp_bin_key
+#define TYPES Kprof__Sample, struct kp_bin_key
 const struct kp_member kp_key_members[] = {
 	REFERENCE(INDEX, event, event, event_count),
 	BELOW(context, context, KP_CONTEXT_COUNT),
@@ -253,33 +219,34 @@ const struct kp_member kp_key_members[] = {
 	REFERENCE(OPTIONAL_INDEX, cgroup, cgroup, catalog.cgroups.count),
 	REFERENCE(OPTIONAL_INDEX, driver, driver, catalog.drivers.count),
 	NUMBER(part, run),
-	END,
+	{ 0 },
 };
-#undef MESSAGE
-#undef OBJECT
+#undef TYPES
 
 static const struct kp_member text_members[] = {
 	{ KP_MEMBER_TEXT, offsetof(Kprof__Text, text), 0, sizeof(const char *), 0 },
-	END,
+	{ 0 },
 };
 
-#define LIST(list) offsetof(struct kp_profile, list), sizeof(*((struct kp_profile *)0)->list.items)
+#define ONE(member) .offset = offsetof(struct kp_profile, member)
+#define LIST(list) ONE(list), .item_size = sizeof(*((struct kp_profile *)0)->list.items)
 
 const struct kp_part kp_plain_parts[] = {
-	{ "run", run_members, offsetof(struct kp_profile, run), 0 },
+	{ "run", run_members, ONE(run) },
 	{ "part", run_members, LIST(parts) },
-	{ "coverage", coverage_members, 0, 0 },
-	{ "probing", probing_members, offsetof(struct kp_profile, probe_stats), 0 },
+	{ "coverage", coverage_members, .offset = 0 },
+	{ "probing", probing_members, ONE(probe_stats) },
 	{ "cpu", cpu_members, LIST(system.cpus) },
 	{ "interrupt_source", source_members, LIST(system.sources) },
-	{ "counters", counter_members, offsetof(struct kp_profile, system), 0 },
+	{ "counters", counter_members, ONE(system) },
 	{ "driver", driver_members, LIST(catalog.drivers) },
 	{ "process", task_members, LIST(catalog.processes) },
 	{ "thread", task_members, LIST(catalog.threads) },
 	{ "cgroup", text_members, LIST(catalog.cgroups) },
 	{ "warning", text_members, LIST(warnings) },
 	{ "source_line", line_members, LIST(lines) },
-	END,
+	{ "clue", clue_members, LIST(clues), .after_sites = true },
+	{ 0 },
 };
 
 const ProtobufCFieldDescriptor *kp_top_field(const char *name)

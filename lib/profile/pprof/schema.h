@@ -54,8 +54,9 @@ struct kp_member {
 struct kp_part {
 	const char *field;
 	const struct kp_member *members; /* ended by one with no size */
-	size_t list;      /* the offset in the profile of its vector; or of its one object, */
-	size_t item_size; /* if this is 0 */
+	size_t offset;                   /* in the profile: of a vector, or of a single object */
+	size_t item_size;                /* 0 for a single object */
+	bool after_sites; /* saved after the functions and sites, because it refers to them */
 };
 
 /* The parts that are no more than their members, in the order in which they are saved. A row with
@@ -64,7 +65,7 @@ extern const struct kp_part kp_plain_parts[];
 
 /* The members of the others. */
 extern const struct kp_member kp_event_members[], kp_module_members[], kp_function_members[],
-	kp_site_members[], kp_clue_members[], kp_excerpt_members[], kp_key_members[];
+	kp_site_members[], kp_excerpt_members[], kp_key_members[];
 
 /* The field of the Profile message with this name. */
 const ProtobufCFieldDescriptor *kp_top_field(const char *name);

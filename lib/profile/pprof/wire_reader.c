@@ -5,7 +5,7 @@
 enum {
 	GZIP_ONLY = 16, /* added to zlib's window bits */
 	CHUNK_SIZE = 64 << 10,
-	LONGEST_HEADER = 20, /* of a field: two varints */
+	MAX_HEADER_SIZE = 20, /* of a field: two varints */
 };
 
 bool kp_wire_reader_init(struct kp_wire_reader *reader, struct kp_input input)
@@ -58,7 +58,7 @@ static enum kp_read_result decompress(struct kp_wire_reader *reader)
 }
 
 /* The bytes that have not been used: at least `size` of them, unless there are no more. */
-static struct kp_cursor look_ahead(struct kp_wire_reader *reader, size_t size)
+static struct kp_cursor peek(struct kp_wire_reader *reader, size_t size)
 {
 	if (reader->window.count - reader->used < size && reader->used) {
 		reader->window.count -= reader->used;
@@ -73,14 +73,14 @@ static struct kp_cursor look_ahead(struct kp_wire_reader *reader, size_t size)
 }
 
 /* A message that ends inside a field is damaged, however sound its compression. */
-static enum kp_read_result broken_off(const struct kp_wire_reader *reader)
+static enum kp_read_result partial_field_result(const struct kp_wire_reader *reader)
 {
 	return reader->stop == KP_READ_END ? KP_READ_DAMAGE : reader->stop;
 }
 
 enum kp_read_result kp_wire_reader_next(struct kp_wire_reader *reader, struct kp_wire_field *field)
 {
-	struct kp_cursor in = look_ahead(reader, LONGEST_HEADER);
+	struct kp_cursor in = peek(reader, MAX_HEADER_SIZE);
 	size_t available = in.left;
 	if (!available)
 		return reader->stop;
@@ -94,16 +94,16 @@ enum kp_read_result kp_wire_reader_next(struct kp_wire_reader *reader, struct kp
 	else
 		return KP_READ_DAMAGE;
 	if (in.failed)
-		return broken_off(reader);
+		return partial_field_result(reader);
 	reader->used += available - in.left;
 	if (field->type != KP_WIRE_BYTES)
 		return KP_READ_FIELD;
 
 	if (field->number > KP_MAX_FIELD_SIZE)
 		return KP_READ_TOO_MUCH;
-	in = look_ahead(reader, field->number);
+	in = peek(reader, field->number);
 	if (in.left < field->number)
-		return broken_off(reader);
+		return partial_field_result(reader);
 	field->bytes = kp_cursor_make(in.at, field->number);
 	reader->used += field->number;
 	return KP_READ_FIELD;

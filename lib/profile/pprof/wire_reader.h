@@ -12,8 +12,9 @@ enum kp_read_result {
 	KP_READ_END, /* of one gzip member, whose checksum is right */
 	KP_READ_TRUNCATED,
 	KP_READ_DAMAGE,
-	KP_READ_TOO_MUCH,
-	KP_READ_ERROR, /* of reading, if the reader has an errnum; or else of memory */
+	KP_READ_TOO_MUCH, /* beyond a limit in schema.h */
+	KP_READ_SECOND,   /* a second profile starts in the same gzip member */
+	KP_READ_ERROR,    /* of reading, if the reader has an errnum; or else of memory */
 };
 
 struct kp_wire_field {

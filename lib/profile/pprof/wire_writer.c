@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 enum {
-	LONGEST_VARINT = 10
+	MAX_VARINT_SIZE = 10
 };
 
 /* After a failure zlib drops what it is given, and may yet close the file as if it were whole. */
@@ -28,7 +28,7 @@ static void put_bytes(struct kp_wire_writer *writer, const void *bytes, size_t s
 
 static void put_varint(struct kp_wire_writer *writer, uint64_t number)
 {
-	uint8_t bytes[LONGEST_VARINT];
+	uint8_t bytes[MAX_VARINT_SIZE];
 	size_t size = 0;
 	for (; number >= 0x80; number >>= 7)
 		bytes[size++] = (uint8_t)(number | 0x80);
@@ -83,36 +83,36 @@ uint64_t kp_wire_writer_text(struct kp_wire_writer *writer, const char *text)
 	return id ? *id - 1 : 0;
 }
 
-static uint64_t read_number(const void *place, size_t size)
+static uint64_t read_number(const void *address, size_t size)
 {
 	switch (size) {
 	case sizeof(uint8_t):
-		return *(const uint8_t *)place;
+		return *(const uint8_t *)address;
 	case sizeof(uint16_t):
-		return *(const uint16_t *)place;
+		return *(const uint16_t *)address;
 	case sizeof(uint32_t):
-		return *(const uint32_t *)place;
+		return *(const uint32_t *)address;
 	default:
-		return *(const uint64_t *)place;
+		return *(const uint64_t *)address;
 	}
 }
 
 static uint64_t value_of(struct kp_wire_writer *writer, const struct kp_member *member,
-			 const void *place)
+			 const void *address)
 {
 	switch (member->kind) {
 	case KP_MEMBER_TEXT:
 	case KP_MEMBER_OPTIONAL_TEXT:
-		return kp_wire_writer_text(writer, *(const char *const *)place);
+		return kp_wire_writer_text(writer, *(const char *const *)address);
 	case KP_MEMBER_OWNED_TEXT:
-		kp_wire_writer_count_text(writer, strlen(*(const char *const *)place));
-		return kp_wire_writer_text(writer, *(const char *const *)place);
+		kp_wire_writer_count_text(writer, strlen(*(const char *const *)address));
+		return kp_wire_writer_text(writer, *(const char *const *)address);
 	case KP_MEMBER_CHARACTERS:
-		return kp_wire_writer_text(writer, place);
+		return kp_wire_writer_text(writer, address);
 	case KP_MEMBER_OPTIONAL_INDEX:
-		return (uint32_t)(read_number(place, member->size) + 1);
+		return (uint32_t)(read_number(address, member->size) + 1);
 	default:
-		return read_number(place, member->size);
+		return read_number(address, member->size);
 	}
 }
 
@@ -120,26 +120,13 @@ void kp_wire_writer_fill(struct kp_wire_writer *writer, const struct kp_member *
 			 const void *object, ProtobufCMessage *message)
 {
 	for (const struct kp_member *member = members; member->size; member++) {
-		const void *place = (const char *)object + member->offset;
+		const void *address = (const char *)object + member->offset;
 		void *field = (char *)message + member->field;
 		if (member->kind == KP_MEMBER_SHARE)
-			*(double *)field = *(const double *)place;
+			*(double *)field = *(const double *)address;
 		else
-			*(uint64_t *)field = value_of(writer, member, place);
+			*(uint64_t *)field = value_of(writer, member, address);
 	}
-}
-
-void kp_write_object(struct kp_wire_writer *writer, const char *field,
-		     const struct kp_member *members, const void *object)
-{
-	const ProtobufCMessageDescriptor *kind = kp_top_field(field)->descriptor;
-	KP_AUTO_FREE ProtobufCMessage *message = malloc(kind->sizeof_message);
-	writer->out_of_memory |= !message;
-	if (!message)
-		return;
-	protobuf_c_message_init(kind, message);
-	kp_wire_writer_fill(writer, members, object, message);
-	kp_write_message(writer, field, message);
 }
 
 int kp_wire_writer_init(struct kp_wire_writer *writer, int fd, struct kp_error *err)

@@ -40,8 +40,4 @@ void kp_write_number(struct kp_wire_writer *writer, const char *field, uint64_t 
 void kp_write_message(struct kp_wire_writer *writer, const char *field,
 		      const ProtobufCMessage *message);
 
-/* A message that is no more than the members of an object. */
-void kp_write_object(struct kp_wire_writer *writer, const char *field,
-		     const struct kp_member *members, const void *object);
-
 #endif

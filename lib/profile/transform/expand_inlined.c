@@ -3,19 +3,19 @@
 #include "base/macros.h"
 
 enum {
-	MOST_PLACES = 1 << 23 /* sites and frames together */
+	MAX_ENTRIES = 1 << 23 /* sites and frames together */
 };
 
-struct known_function {
+struct inlined_function {
 	const char *name;
 	uint64_t module;
-	uint64_t number; /* its index plus one */
+	uint64_t id; /* its index plus one */
 };
 
 struct expansion {
 	struct kp_profile *profile;
 	struct kp_dense_map functions;
-	struct kp_dense_map frames; /* the new ones */
+	struct kp_stacks stacks; /* the new frames; its sites are not used */
 
 	/* Of each old site: where the sites of its inlined calls start, innermost first. */
 	KP_VEC(size_t) first_call;
@@ -25,36 +25,36 @@ struct expansion {
 static void expansion_deinit(struct expansion *expansion)
 {
 	kp_dense_map_deinit(&expansion->functions);
-	kp_dense_map_deinit(&expansion->frames);
+	kp_stacks_deinit(&expansion->stacks);
 	kp_vec_deinit(&expansion->first_call);
 	kp_vec_deinit(&expansion->new_frame);
 }
 
 static bool is_full(const struct expansion *expansion)
 {
-	return expansion->profile->sites.count + expansion->frames.count > MOST_PLACES;
+	return expansion->profile->sites.count + expansion->stacks.frames.count > MAX_ENTRIES;
 }
 
 /* Moves a site from its host to the function that its line is in, if that is another. */
-static bool settle(struct expansion *expansion, struct kp_site *site)
+static bool move_to_inlined(struct expansion *expansion, struct kp_site *site)
 {
 	kp_functions *functions = &expansion->profile->functions;
 	const char *name = kp_lines_at(&expansion->profile->lines, site->line)->inlined;
 	if (!name)
 		return true;
-	struct known_function *known = kp_dense_map_insert(
-		&expansion->functions, &(struct known_function){ name, site->module, 0 });
+	struct inlined_function *record = kp_dense_map_insert(
+		&expansion->functions, &(struct inlined_function){ name, site->module, 0 });
 	struct kp_function first = { site->address, site->address, name, KP_NAME_INLINED,
 				     KP_BOUNDS_SYMBOL };
-	if (!known || (!known->number && !kp_vec_push(functions, first)))
+	if (!record || (!record->id && !kp_vec_push(functions, first)))
 		return false;
-	known->number = known->number ?: functions->count;
+	record->id = record->id ?: functions->count;
 
-	struct kp_function *function = &functions->items[known->number - 1];
+	struct kp_function *function = &functions->items[record->id - 1];
 	function->start = KP_MIN(function->start, site->address);
 	function->end = KP_MAX(function->end, site->address + 1);
 	site->host = site->function;
-	site->function = (uint32_t)known->number - 1;
+	site->function = (uint32_t)record->id - 1;
 	return true;
 }
 
@@ -68,20 +68,17 @@ static bool expand_site(struct expansion *expansion, size_t index)
 		return true;
 	while ((site.line = kp_lines_at(&profile->lines, site.line)->caller) != KP_NO_LINE) {
 		if (!kp_vec_push(&profile->sites, site) ||
-		    !settle(expansion, kp_vec_last(&profile->sites)))
+		    !move_to_inlined(expansion, kp_vec_last(&profile->sites)))
 			return false;
 	}
-	return settle(expansion, &profile->sites.items[index]);
+	return move_to_inlined(expansion, &profile->sites.items[index]);
 }
 
 /* Makes *frame the new frame of a site that it has called. */
 static bool add_frame(struct expansion *expansion, size_t site, uint32_t *frame)
 {
-	const struct kp_frame *added = kp_dense_map_insert(
-		&expansion->frames, &(struct kp_frame){ (uint32_t)site, *frame });
-	if (added)
-		*frame = (uint32_t)(added - (const struct kp_frame *)expansion->frames.records);
-	return added && !is_full(expansion);
+	struct kp_frame callee = { (uint32_t)site, *frame };
+	return kp_stacks_add_frame(&expansion->stacks, callee, frame) && !is_full(expansion);
 }
 
 /* Turns the old callers of a site into the new, which end with its inlined calls. */
@@ -102,9 +99,10 @@ int kp_expand_inlined(struct kp_profile *profile, struct kp_error *err)
 	KP_AUTO(expansion_deinit)
 	struct expansion expansion = {
 		.profile = profile,
-		.functions = kp_dense_map_make(offsetof(struct known_function, number),
-					       sizeof(struct known_function)),
-		.frames = kp_dense_map_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
+		.functions = kp_dense_map_make(offsetof(struct inlined_function, id),
+					       sizeof(struct inlined_function)),
+		.stacks.frames =
+			kp_dense_map_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
 	};
 	bool ok = kp_vec_push(&expansion.first_call, profile->sites.count);
 	for (size_t i = 0, count = profile->sites.count; ok && i < count; i++)
@@ -120,7 +118,7 @@ int kp_expand_inlined(struct kp_profile *profile, struct kp_error *err)
 		ok = ok && expand_callers(&expansion, bin->key.site, &bin->key.callers);
 	if (is_full(&expansion)) {
 		kp_describe(err, 0, "with its inlined calls, the profile has more than %d frames",
-			    MOST_PLACES);
+			    MAX_ENTRIES);
 		kp_hint(err, "Leave --inline out.");
 		return -1;
 	}
@@ -128,7 +126,6 @@ int kp_expand_inlined(struct kp_profile *profile, struct kp_error *err)
 		return kp_no_memory(err);
 
 	kp_vec_deinit(&profile->frames);
-	profile->frames = (kp_frames){ KP_TAKE(expansion.frames.records), expansion.frames.count,
-				       expansion.frames.count };
+	kp_stacks_take(&expansion.stacks, &(kp_sites){ 0 }, &profile->frames);
 	return 0;
 }

@@ -22,7 +22,7 @@ static bool event_matches(const char *pattern, const char *name)
 	       (kp_starts_with(name, pattern) && name[strlen(pattern)] == ':');
 }
 
-static int choose_events(const struct kp_profile *profile, const char *list, bool *chosen,
+static int select_events(const struct kp_profile *profile, const char *list, bool *selected,
 			 struct kp_error *err)
 {
 	KP_AUTO_FREE char *copy = strdup(list);
@@ -33,7 +33,7 @@ static int choose_events(const struct kp_profile *profile, const char *list, boo
 		bool found = false;
 		for (size_t i = 0; i < profile->event_count; i++) {
 			if (event_matches(pattern, profile->events[i].name))
-				found = chosen[i] = true;
+				found = selected[i] = true;
 		}
 		if (found)
 			continue;
@@ -49,25 +49,25 @@ static int choose_events(const struct kp_profile *profile, const char *list, boo
 static int keep_events(const kp_event_lists *lists, struct kp_profile *profile,
 		       struct kp_error *err)
 {
-	bool chosen[KP_MAX_EVENTS] = { false };
+	bool selected[KP_MAX_EVENTS] = { false };
 	KP_EACH(list, lists) {
-		if (choose_events(profile, *list, chosen, err))
+		if (select_events(profile, *list, selected, err))
 			return -1;
 	}
-	uint8_t moved[KP_MAX_EVENTS];
+	uint8_t new_index[KP_MAX_EVENTS];
 	uint8_t events = 0;
 	for (size_t i = 0; i < profile->event_count; i++) {
-		moved[i] = events;
-		if (chosen[i])
+		new_index[i] = events;
+		if (selected[i])
 			profile->events[events++] = profile->events[i];
 	}
 	profile->event_count = events;
 
 	size_t kept = 0;
 	KP_EACH(bin, &profile->bins) {
-		if (!chosen[bin->key.event])
+		if (!selected[bin->key.event])
 			continue;
-		bin->key.event = moved[bin->key.event];
+		bin->key.event = new_index[bin->key.event];
 		profile->bins.items[kept++] = *bin;
 	}
 	profile->bins.count = kept;
@@ -102,14 +102,15 @@ static enum match match_process(const struct kp_target *target, const struct kp_
 	if (index == KP_NONE)
 		return UNKNOWN;
 	const struct kp_task *process = &catalog->processes.items[index];
-	bool chosen = kp_target_has_pid(target, (pid_t)process->id) ||
-		      kp_target_has_name(target, process->name);
-	return chosen ? PASSES : FAILS;
+	bool selected = kp_target_has_pid(target, (pid_t)process->id) ||
+			kp_target_has_name(target, process->name);
+	return selected ? PASSES : FAILS;
 }
 
 /* Idle time is nobody's, so only its CPU counts. */
-static enum match match_work(const struct kp_filter *filter, const struct kp_catalog *catalog,
-			     const struct kp_bin_key *key)
+static enum match match_task_and_mode(const struct kp_filter *filter,
+				      const struct kp_catalog *catalog,
+				      const struct kp_bin_key *key)
 {
 	if (key->context == KP_CONTEXT_IDLE)
 		return PASSES;
@@ -130,15 +131,15 @@ static enum match match_cpu(const struct kp_cpuset *cpus, uint64_t cpu)
 static uint64_t keep_bins(const struct kp_filter *filter, struct kp_profile *profile)
 {
 	bool any_cpu = !kp_cpuset_count(filter->cpus);
-	uint64_t doubtful = 0;
+	uint64_t unknown = 0;
 	size_t kept = 0;
 	KP_EACH(bin, &profile->bins) {
-		enum match match = match_work(filter, &profile->catalog, &bin->key);
+		enum match match = match_task_and_mode(filter, &profile->catalog, &bin->key);
 		profile->coverage.filtered |= match != PASSES;
 		if (!any_cpu)
 			match = KP_MIN(match, match_cpu(filter->cpus, bin->key.cpu));
 		if (match == UNKNOWN && bin->key.context != KP_CONTEXT_IDLE)
-			doubtful += bin->value.hits;
+			unknown += bin->value.hits;
 		/* Since the fork for naming, each page that is written to costs a fault. */
 		if (match == PASSES && bin != &profile->bins.items[kept])
 			profile->bins.items[kept] = *bin;
@@ -153,10 +154,10 @@ static uint64_t keep_bins(const struct kp_filter *filter, struct kp_profile *pro
 			profile->system.cpus.items[kept++] = *cpu;
 	}
 	profile->system.cpus.count = kept;
-	return doubtful;
+	return unknown;
 }
 
-static bool describe(const struct kp_filter *filter, struct kp_profile *profile)
+static bool describe_filter(const struct kp_filter *filter, struct kp_profile *profile)
 {
 	char *text;
 	size_t size;
@@ -164,19 +165,7 @@ static bool describe(const struct kp_filter *filter, struct kp_profile *profile)
 	if (!out)
 		return false;
 	fputs(profile->run.target, out);
-	const char *separator = ", narrowed to ";
-	KP_EACH(pid, &filter->target->pids) {
-		fprintf(out, "%spid %d", separator, *pid);
-		separator = ", ";
-	}
-	KP_EACH(name, &filter->target->names) {
-		fprintf(out, "%sprocesses named %s", separator, *name);
-		separator = ", ";
-	}
-	if (filter->target->cgroup)
-		fprintf(out, "%scgroup %s",
-			kp_target_is_selective(filter->target) ? " in " : separator,
-			filter->target->cgroup);
+	kp_put_target(filter->target, ", narrowed to ", NULL, out);
 	kp_put_scope(filter->cpus, !filter->kernel_only, !filter->user_only, out);
 	KP_AUTO_FREE char *whole = kp_finish_text(out, &text);
 	profile->run.target = whole ? kp_intern(profile->catalog.strings, whole) : NULL;
@@ -189,12 +178,12 @@ int kp_filter_apply(const struct kp_filter *filter, struct kp_profile *profile,
 	size_t before = profile->bins.count;
 	if (filter->events->count && keep_events(filter->events, profile, err))
 		return -1;
-	uint64_t doubtful = keep_bins(filter, profile);
-	if (doubtful && !kp_profile_warn(profile,
-					 "The filters left out %" PRIu64
-					 " hit%s whose process, cgroup or CPU is not known",
-					 doubtful, doubtful == 1 ? "" : "s"))
+	uint64_t unknown = keep_bins(filter, profile);
+	if (unknown && !kp_profile_warn(profile,
+					"The filters left out %" PRIu64
+					" hit%s whose process, cgroup or CPU is not known",
+					unknown, unknown == 1 ? "" : "s"))
 		return kp_no_memory(err);
 	bool ok = profile->bins.count == before || kp_profile_prune(profile);
-	return ok && describe(filter, profile) ? 0 : kp_no_memory(err);
+	return ok && describe_filter(filter, profile) ? 0 : kp_no_memory(err);
 }

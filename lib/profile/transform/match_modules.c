@@ -9,11 +9,11 @@
 #include "profile/transform/upgrade_names.h"
 
 enum {
-	MOST_MODULES = 30000, /* each is held against all those of the other profile */
-	MOST_SEARCHES = 100,  /* for a function, each of which walks the sites */
+	MAX_MODULES = 30000, /* each is held against all those of the other profile */
+	MAX_SEARCHES = 100,  /* for a function, each of which walks the sites */
 };
 
-static uint32_t find_build(const struct kp_profile *profile, const struct kp_module *module)
+static uint32_t find_by_build_id(const struct kp_profile *profile, const struct kp_module *module)
 {
 	KP_EACH(each, &profile->catalog.modules) {
 		if (module->build_id.size &&
@@ -25,9 +25,9 @@ static uint32_t find_build(const struct kp_profile *profile, const struct kp_mod
 	return KP_NONE;
 }
 
-static bool is_orphan(const struct kp_module *module, const struct kp_profile *other)
+static bool is_unmatched(const struct kp_module *module, const struct kp_profile *other)
 {
-	if (module->kind != KP_MODULE_FILE || find_build(other, module) != KP_NONE)
+	if (module->kind != KP_MODULE_FILE || find_by_build_id(other, module) != KP_NONE)
 		return false;
 	KP_EACH(each, &other->catalog.modules) {
 		if (strcmp(each->name, module->name) == 0)
@@ -40,14 +40,14 @@ static const struct kp_module *find_other_version(const struct kp_profile *old,
 						  const struct kp_profile *new,
 						  const struct kp_module *module)
 {
-	char wanted[NAME_MAX + 1];
+	char base[NAME_MAX + 1];
 	char name[NAME_MAX + 1];
-	kp_short_module_name(module->name, wanted, sizeof wanted);
+	kp_short_module_name(module->name, base, sizeof base);
 	KP_EACH(each, &new->catalog.modules) {
-		if (!kp_starts_with(each->name, wanted))
+		if (!kp_starts_with(each->name, base))
 			continue;
 		kp_short_module_name(each->name, name, sizeof name);
-		if (strcmp(name, wanted) == 0 && is_orphan(each, old))
+		if (strcmp(name, base) == 0 && is_unmatched(each, old))
 			return each;
 	}
 	return NULL;
@@ -71,15 +71,15 @@ static const char *hottest_name(const struct kp_profile *profile, uint32_t modul
 static const struct kp_module *find_by_function(const struct kp_profile *old,
 						const struct kp_profile *new, const char *name)
 {
-	const struct kp_module *refused = NULL;
+	const struct kp_module *rejected = NULL;
 	KP_EACH(site, &new->sites) {
 		if (!name || site->function == KP_NONE ||
 		    strcmp(new->functions.items[site->function].name, name) != 0)
 			continue;
 		const struct kp_module *module = &new->catalog.modules.items[site->module];
-		if (module != refused && is_orphan(module, old))
+		if (module != rejected && is_unmatched(module, old))
 			return module;
-		refused = module;
+		rejected = module;
 	}
 	return NULL;
 }
@@ -110,14 +110,14 @@ static bool match_modules(struct kp_profile *old, struct kp_profile *new)
 	unsigned int searches = 0;
 	for (uint32_t i = 0; i < old->catalog.modules.count; i++) {
 		struct kp_module *module = &old->catalog.modules.items[i];
-		uint32_t twin = find_build(new, module);
+		uint32_t same_build = find_by_build_id(new, module);
 		const struct kp_module *match =
-			twin == KP_NONE ? NULL : &new->catalog.modules.items[twin];
+			same_build == KP_NONE ? NULL : &new->catalog.modules.items[same_build];
 		if (match && match->text_start && !kp_move_kernel(old, i, match->text_start))
 			return false;
-		if (is_orphan(module, new)) {
+		if (is_unmatched(module, new)) {
 			match = find_other_version(old, new, module);
-			if (!match && searches++ < MOST_SEARCHES)
+			if (!match && searches++ < MAX_SEARCHES)
 				match = find_by_function(old, new, hottest_name(old, i));
 			if (match &&
 			    !kp_profile_warn(new, "%s is compared with the old profile's %s",
@@ -131,35 +131,34 @@ static bool match_modules(struct kp_profile *old, struct kp_profile *new)
 }
 
 /* Gives the borrower a site, with no hits, in each function that the lender has a name for. */
-static bool lend_names(const struct kp_profile *lender, struct kp_profile *borrower)
+static bool copy_names(const struct kp_profile *from, struct kp_profile *to)
 {
-	KP_AUTO_VEC KP_VEC(uint32_t) twins = { 0 };
-	KP_AUTO_FREE bool *lent = calloc(lender->functions.count + 1, sizeof *lent);
-	bool ok = lent;
-	KP_EACH(module, &lender->catalog.modules)
-		ok = ok && kp_vec_push(&twins, find_build(borrower, module));
-	KP_EACH(site, &lender->sites) {
-		if (!ok || !kp_has_checked_name(lender, site) || site->module >= twins.count ||
-		    twins.items[site->module] == KP_NONE || lent[site->function])
+	KP_AUTO_VEC KP_VEC(uint32_t) same_build = { 0 };
+	KP_AUTO_FREE bool *copied = calloc(from->functions.count + 1, sizeof *copied);
+	bool ok = copied;
+	KP_EACH(module, &from->catalog.modules)
+		ok = ok && kp_vec_push(&same_build, find_by_build_id(to, module));
+	KP_EACH(site, &from->sites) {
+		if (!ok || !kp_has_checked_name(from, site) || site->module >= same_build.count ||
+		    same_build.items[site->module] == KP_NONE || copied[site->function])
 			continue;
-		lent[site->function] = true;
-		struct kp_function function = lender->functions.items[site->function];
+		copied[site->function] = true;
+		struct kp_function function = from->functions.items[site->function];
 		struct kp_site copy = { .address = site->address,
-					.module = twins.items[site->module],
-					.function = (uint32_t)borrower->functions.count };
-		ok = kp_reintern(borrower->catalog.strings, &function.name) &&
-		     kp_vec_push(&borrower->functions, function) &&
-		     kp_vec_push(&borrower->sites, copy);
+					.module = same_build.items[site->module],
+					.function = (uint32_t)to->functions.count };
+		ok = kp_reintern(to->catalog.strings, &function.name) &&
+		     kp_vec_push(&to->functions, function) && kp_vec_push(&to->sites, copy);
 	}
-	return ok && kp_share_names(borrower);
+	return ok && kp_share_names(to);
 }
 
 int kp_match_modules(struct kp_profile *old, struct kp_profile *new, struct kp_error *err)
 {
-	if (KP_MAX(old->catalog.modules.count, new->catalog.modules.count) > MOST_MODULES)
+	if (KP_MAX(old->catalog.modules.count, new->catalog.modules.count) > MAX_MODULES)
 		return kp_fail(err, 0, "a profile with more than %d modules cannot be compared",
-			       MOST_MODULES);
-	return match_modules(old, new) && lend_names(old, new) && lend_names(new, old)
+			       MAX_MODULES);
+	return match_modules(old, new) && copy_names(old, new) && copy_names(new, old)
 		       ? 0
 		       : kp_no_memory(err);
 }

@@ -4,55 +4,54 @@
 #include "profile/transform/merge_metadata.h"
 #include "profile/transform/upgrade_names.h"
 
-/* The records of the merger's sets. Each is its key, and then what it stands for in the sum. */
+/* The tables whose entries are deduplicated. The merger has a dense map for each, whose records are
+ * in the same order as the entries of the sum; so the position of a key is the index of its entry.
+ */
+enum table {
+	MODULES,
+	DRIVERS,
+	CGROUPS,
+	FUNCTIONS,
+	LINES,
+	EXCERPTS,
+	IRQ_CLUES,
+	TABLE_COUNT,
+};
 
-struct module_record {
+struct module_key {
 	const char *name, *path; /* NULL if there is a build id */
-	uint64_t alone;          /* the number of the run, for a module that joins no other */
+	uint64_t unique; /* for JIT code, which is never merged: the input's number and the index */
 	struct kp_build_id build_id;
-	uint8_t kind, file_offsets, is_placed, unused[4];
-	uint64_t id;
+	uint8_t kind, file_offsets, has_text_start, unused[4];
 };
 
 struct function_record {
 	uint64_t module, start, end;
-	const char *name; /* NULL if its module has a build id */
-	uint64_t id;
-	uint64_t clues_from; /* whose clues it has: the number of a profile, and an index there */
-};
-
-/* The catalog would search all its drivers, or all its cgroups, for each. */
-struct name_record {
-	const char *name;
-	uint64_t guessed;
-	uint64_t id;
+	const char *name;    /* NULL if its module has a build id */
+	uint64_t clues_from; /* not part of the key: the input's number, and the index in that input
+			      */
 };
 
 struct kp_merger {
-	size_t count;
-	struct kp_profile first; /* until there is a second */
+	size_t count;            /* of inputs that have been added to the sum */
+	struct kp_profile first; /* kept unchanged until there is a second input */
 	struct kp_profile sum;
 	struct kp_bins bins;
-	struct kp_dense_map modules, drivers, cgroups, functions, lines, excerpts, clues;
+	struct kp_dense_map keys[TABLE_COUNT];
 };
 
-typedef KP_VEC(uint32_t) indices;
-
-/* Where the things of one profile are in the sum. */
-struct addend {
+/* One profile that is being added, and the translation of its indices to those of the sum. */
+struct input {
 	struct kp_profile *profile;
 	uint8_t events[KP_MAX_EVENTS];
 	uint32_t first_run, first_process, first_thread;
-	indices modules, functions, lines, drivers, cgroups;
+	KP_VEC(uint32_t) indices[TABLE_COUNT];
 };
 
-static void addend_deinit(struct addend *addend)
+static void input_deinit(struct input *input)
 {
-	kp_vec_deinit(&addend->modules);
-	kp_vec_deinit(&addend->functions);
-	kp_vec_deinit(&addend->lines);
-	kp_vec_deinit(&addend->drivers);
-	kp_vec_deinit(&addend->cgroups);
+	for (enum table table = 0; table < TABLE_COUNT; table++)
+		kp_vec_deinit(&input->indices[table]);
 }
 
 struct kp_merger *kp_merger_create(size_t bin_memory)
@@ -60,24 +59,25 @@ struct kp_merger *kp_merger_create(size_t bin_memory)
 	KP_AUTO(kp_merger_destroy_p) struct kp_merger *merger = malloc(sizeof *merger);
 	if (!merger)
 		return NULL;
-	*merger = (struct kp_merger){
-		.modules = kp_dense_map_make(offsetof(struct module_record, id),
-					     sizeof(struct module_record)),
-		.drivers = kp_dense_map_make(offsetof(struct name_record, id),
-					     sizeof(struct name_record)),
-		.cgroups = kp_dense_map_make(offsetof(struct name_record, id),
-					     sizeof(struct name_record)),
-		.functions = kp_dense_map_make(offsetof(struct function_record, id),
-					       sizeof(struct function_record)),
-		.lines = kp_dense_map_make(sizeof(struct kp_line), sizeof(struct kp_line)),
-		.excerpts = kp_dense_map_make(3 * sizeof(uint64_t), 3 * sizeof(uint64_t)),
-		.clues = kp_dense_map_make(2 * sizeof(uint64_t), 2 * sizeof(uint64_t)),
-	};
+	const size_t word = sizeof(uint64_t);
+	*merger = (struct kp_merger){ .keys = {
+					      [MODULES] =
+						      kp_dense_map_make(sizeof(struct module_key),
+									sizeof(struct module_key)),
+					      [DRIVERS] = kp_dense_map_make(2 * word, 2 * word),
+					      [CGROUPS] = kp_dense_map_make(word, word),
+					      [FUNCTIONS] = kp_dense_map_make(
+						      offsetof(struct function_record, clues_from),
+						      sizeof(struct function_record)),
+					      [LINES] = kp_dense_map_make(sizeof(struct kp_line),
+									  sizeof(struct kp_line)),
+					      [EXCERPTS] = kp_dense_map_make(3 * word, 3 * word),
+					      [IRQ_CLUES] = kp_dense_map_make(2 * word, 2 * word),
+				      } };
 	struct kp_error ignored;
-	return kp_profile_init(&merger->sum, &ignored) == 0 &&
-			       kp_bins_init(&merger->bins, bin_memory)
-		       ? KP_TAKE(merger)
-		       : NULL;
+	bool ok = kp_profile_init(&merger->sum, &ignored) == 0 &&
+		  kp_bins_init(&merger->bins, bin_memory);
+	return ok ? KP_TAKE(merger) : NULL;
 }
 
 void kp_merger_destroy(struct kp_merger *merger)
@@ -87,56 +87,70 @@ void kp_merger_destroy(struct kp_merger *merger)
 	kp_profile_deinit(&merger->first);
 	kp_profile_deinit(&merger->sum);
 	kp_bins_deinit(&merger->bins);
-	kp_dense_map_deinit(&merger->modules);
-	kp_dense_map_deinit(&merger->drivers);
-	kp_dense_map_deinit(&merger->cgroups);
-	kp_dense_map_deinit(&merger->functions);
-	kp_dense_map_deinit(&merger->lines);
-	kp_dense_map_deinit(&merger->excerpts);
-	kp_dense_map_deinit(&merger->clues);
+	for (enum table table = 0; table < TABLE_COUNT; table++)
+		kp_dense_map_deinit(&merger->keys[table]);
 	free(merger);
 }
 
 /* The functions that return bool give false if memory ran out. */
 
-static bool pool(struct kp_merger *merger, const char **text)
+static bool intern(struct kp_merger *merger, const char **text)
 {
 	return kp_reintern(merger->sum.catalog.strings, text);
 }
 
-static uint32_t moved(const indices *list, uint32_t index)
+/* Returns the index in the sum of the entry with this key, or KP_NONE if memory ran out. A new key
+ * gets the next index, and the caller must then append the entry. */
+static uint32_t index_of(struct kp_merger *merger, enum table table, const void *key)
 {
-	return index == KP_NONE ? KP_NONE : list->items[index];
+	struct kp_dense_map *keys = &merger->keys[table];
+	const char *record = kp_dense_map_insert(keys, key);
+	return record ? (uint32_t)((size_t)(record - (char *)keys->records) / keys->record_size)
+		      : KP_NONE;
 }
 
-static uint32_t moved_line(const struct addend *addend, uint32_t id)
+/* Records that the input's next entry in a table has this key, and sets *index as index_of() does.
+ */
+static bool map_next(struct kp_merger *merger, struct input *input, enum table table,
+		     const void *key, uint32_t *index)
 {
-	return id == KP_NO_LINE ? KP_NO_LINE : addend->lines.items[id - 1];
+	*index = index_of(merger, table, key);
+	return *index != KP_NONE && kp_vec_push(&input->indices[table], *index);
 }
 
-static bool add_module(struct kp_merger *merger, struct addend *addend, uint32_t index)
+static uint32_t translate(const struct input *input, enum table table, uint32_t index)
 {
-	struct kp_module module = addend->profile->catalog.modules.items[index];
-	if (!pool(merger, &module.name) || !pool(merger, &module.path) ||
-	    !pool(merger, &module.problem) || !pool(merger, &module.remedy) ||
-	    !pool(merger, &module.package))
+	return index == KP_NONE ? KP_NONE : input->indices[table].items[index];
+}
+
+static uint32_t translate_line(const struct input *input, uint32_t id)
+{
+	return translate(input, LINES, id - 1) + 1; /* KP_NO_LINE - 1 is KP_NONE */
+}
+
+static bool add_module(struct kp_merger *merger, struct input *input, uint32_t index)
+{
+	struct kp_module module = input->profile->catalog.modules.items[index];
+	if (!intern(merger, &module.name) || !intern(merger, &module.path) ||
+	    !intern(merger, &module.problem) || !intern(merger, &module.remedy) ||
+	    !intern(merger, &module.package))
 		return false;
-	bool is_kernel = module.kind == KP_MODULE_KERNEL;
-	struct module_record key = {
+	struct module_key key = {
 		.name = module.build_id.size ? NULL : module.name,
 		.path = module.build_id.size ? NULL : module.path,
-		.alone = module.kind == KP_MODULE_JIT ? (uint64_t)merger->count << 32 | index : 0,
+		.unique = module.kind == KP_MODULE_JIT ? (uint64_t)merger->count << 32 | index : 0,
 		.build_id = module.build_id,
 		.kind = (uint8_t)module.kind,
 		.file_offsets = module.file_offsets,
-		.is_placed = is_kernel && module.text_start,
+		.has_text_start = module.kind == KP_MODULE_KERNEL && module.text_start,
 	};
-	struct module_record *record = kp_dense_map_insert(&merger->modules, &key);
-	if (!record || (!record->id && !kp_vec_push(&merger->sum.catalog.modules, module)))
+	struct kp_catalog *sum = &merger->sum.catalog;
+	uint32_t at;
+	if (!map_next(merger, input, MODULES, &key, &at) ||
+	    (at == sum->modules.count && !kp_vec_push(&sum->modules, module)))
 		return false;
-	record->id = record->id ?: merger->sum.catalog.modules.count;
 
-	struct kp_module *entry = &merger->sum.catalog.modules.items[record->id - 1];
+	struct kp_module *entry = &sum->modules.items[at];
 	entry->has_author &= module.has_author && module.author == entry->author;
 	entry->stripped &= module.stripped;
 	entry->package = entry->package ?: module.package;
@@ -144,32 +158,7 @@ static bool add_module(struct kp_merger *merger, struct addend *addend, uint32_t
 		entry->problem = module.problem;
 		entry->remedy = module.remedy;
 	}
-	return kp_vec_push(&addend->modules, (uint32_t)record->id - 1) &&
-	       (!key.is_placed || kp_move_kernel(addend->profile, index, entry->text_start));
-}
-
-static bool add_driver(struct kp_merger *merger, struct addend *addend, struct kp_driver driver)
-{
-	if (!pool(merger, &driver.name))
-		return false;
-	struct name_record *record = kp_dense_map_insert(
-		&merger->drivers, &(struct name_record){ driver.name, driver.guessed, 0 });
-	if (!record || (!record->id && !kp_vec_push(&merger->sum.catalog.drivers, driver)))
-		return false;
-	record->id = record->id ?: merger->sum.catalog.drivers.count;
-	return kp_vec_push(&addend->drivers, (uint32_t)record->id - 1);
-}
-
-static bool add_cgroup(struct kp_merger *merger, struct addend *addend, const char *path)
-{
-	if (!pool(merger, &path))
-		return false;
-	struct name_record *record =
-		kp_dense_map_insert(&merger->cgroups, &(struct name_record){ .name = path });
-	if (!record || (!record->id && !kp_vec_push(&merger->sum.catalog.cgroups, path)))
-		return false;
-	record->id = record->id ?: merger->sum.catalog.cgroups.count;
-	return kp_vec_push(&addend->cgroups, (uint32_t)record->id - 1);
+	return !key.has_text_start || kp_move_kernel(input->profile, index, entry->text_start);
 }
 
 static bool add_tasks(kp_task_list *sum, const kp_task_list *tasks)
@@ -181,130 +170,129 @@ static bool add_tasks(kp_task_list *sum, const kp_task_list *tasks)
 	return true;
 }
 
-static bool add_catalog(struct kp_merger *merger, struct addend *addend)
+static bool add_catalog(struct kp_merger *merger, struct input *input)
 {
-	const struct kp_catalog *catalog = &addend->profile->catalog;
+	const struct kp_catalog *catalog = &input->profile->catalog;
 	struct kp_catalog *sum = &merger->sum.catalog;
 	bool ok = true;
 	for (uint32_t i = 0; i < catalog->modules.count; i++)
-		ok = ok && add_module(merger, addend, i);
-	KP_EACH(driver, &catalog->drivers)
-		ok = ok && add_driver(merger, addend, *driver);
-	KP_EACH(cgroup, &catalog->cgroups)
-		ok = ok && add_cgroup(merger, addend, *cgroup);
-	addend->first_process = (uint32_t)sum->processes.count;
-	addend->first_thread = (uint32_t)sum->threads.count;
+		ok = ok && add_module(merger, input, i);
+	/* kp_catalog_add_driver() and kp_catalog_add_cgroup() search linearly, which is too slow
+	 * here. */
+	uint32_t at;
+	KP_EACH(driver, &catalog->drivers) {
+		ok = ok && intern(merger, &driver->name) &&
+		     map_next(merger, input, DRIVERS,
+			      (uint64_t[]){ (uintptr_t)driver->name, driver->guessed }, &at) &&
+		     (at < sum->drivers.count || kp_vec_push(&sum->drivers, *driver));
+	}
+	KP_EACH(path, &catalog->cgroups) {
+		ok = ok && intern(merger, path) &&
+		     map_next(merger, input, CGROUPS, (uint64_t[]){ (uintptr_t)*path }, &at) &&
+		     (at < sum->cgroups.count || kp_vec_push(&sum->cgroups, *path));
+	}
+	input->first_process = (uint32_t)sum->processes.count;
+	input->first_thread = (uint32_t)sum->threads.count;
 	return ok && add_tasks(&sum->processes, &catalog->processes) &&
 	       add_tasks(&sum->threads, &catalog->threads);
 }
 
-static bool add_lines(struct kp_merger *merger, struct addend *addend)
+static bool add_lines(struct kp_merger *merger, struct input *input)
 {
-	KP_EACH(each, &addend->profile->lines) {
-		struct kp_line line = *each;
-		line.caller = moved_line(addend, line.caller);
-		const struct kp_line *copy = pool(merger, &line.file) && pool(merger, &line.inlined)
-						     ? kp_dense_map_insert(&merger->lines, &line)
-						     : NULL;
-		if (!copy ||
-		    !kp_vec_push(&addend->lines,
-				 (uint32_t)(copy - (struct kp_line *)merger->lines.records) + 1))
+	KP_EACH(line, &input->profile->lines) {
+		uint32_t at;
+		line->caller = translate_line(input, line->caller);
+		if (!intern(merger, &line->file) || !intern(merger, &line->inlined) ||
+		    !map_next(merger, input, LINES, line, &at))
 			return false;
 	}
 	return true;
 }
 
-static bool add_function(struct kp_merger *merger, struct addend *addend, uint32_t module,
+static bool add_function(struct kp_merger *merger, struct input *input, uint32_t module,
 			 uint32_t index)
 {
-	struct kp_function function = addend->profile->functions.items[index];
-	if (!pool(merger, &function.name))
+	kp_functions *sum = &merger->sum.functions;
+	struct kp_function function = input->profile->functions.items[index];
+	if (!intern(merger, &function.name))
 		return false;
-	bool one_build = merger->sum.catalog.modules.items[module].build_id.size;
-	struct function_record *record = kp_dense_map_insert(
-		&merger->functions,
-		&(struct function_record){ module, function.start, function.end,
-					   .name = one_build ? NULL : function.name });
-	if (!record || (!record->id && !kp_vec_push(&merger->sum.functions, function)))
+	bool has_build_id = merger->sum.catalog.modules.items[module].build_id.size;
+	struct function_record key = { module, function.start, function.end,
+				       .name = has_build_id ? NULL : function.name };
+	uint32_t at = index_of(merger, FUNCTIONS, &key);
+	if (at == KP_NONE || (at == sum->count && !kp_vec_push(sum, function)))
 		return false;
-	record->id = record->id ?: merger->sum.functions.count;
-	struct kp_function *entry = &merger->sum.functions.items[record->id - 1];
-	if (kp_function_outranks(&function, entry))
-		*entry = function;
-	addend->functions.items[index] = (uint32_t)record->id - 1;
+	if (kp_function_outranks(&function, &sum->items[at]))
+		sum->items[at] = function;
+	input->indices[FUNCTIONS].items[index] = at;
 	return true;
 }
 
-/* Rewrites the sites in place, in the terms of the sum. */
-static bool add_sites(struct kp_merger *merger, struct addend *addend)
+/* Rewrites the input's sites to use the indices of the sum. Only a site says which module a
+ * function is in, so functions are added here. */
+static bool add_sites(struct kp_merger *merger, struct input *input)
 {
-	while (addend->functions.count < addend->profile->functions.count) {
-		if (!kp_vec_push(&addend->functions, KP_NONE))
+	while (input->indices[FUNCTIONS].count < input->profile->functions.count) {
+		if (!kp_vec_push(&input->indices[FUNCTIONS], KP_NONE))
 			return false;
 	}
-	KP_EACH(site, &addend->profile->sites) {
-		site->module = moved(&addend->modules, site->module);
+	KP_EACH(site, &input->profile->sites) {
+		site->module = translate(input, MODULES, site->module);
 		if (site->function != KP_NONE &&
-		    moved(&addend->functions, site->function) == KP_NONE &&
-		    !add_function(merger, addend, site->module, site->function))
+		    translate(input, FUNCTIONS, site->function) == KP_NONE &&
+		    !add_function(merger, input, site->module, site->function))
 			return false;
-		site->function = moved(&addend->functions, site->function);
-		site->line = moved_line(addend, site->line);
+		site->function = translate(input, FUNCTIONS, site->function);
+		site->line = translate_line(input, site->line);
 		site->epoch = 0;
 	}
 	return true;
 }
 
-/* Sets *is_new if the set did not have the key. */
-static bool remember(struct kp_dense_map *set, const uint64_t *key, bool *is_new)
+static bool add_clues(struct kp_merger *merger, const struct input *input)
 {
-	size_t count = set->count;
-	bool ok = kp_dense_map_insert(set, key);
-	*is_new = set->count > count;
-	return ok;
-}
-
-static bool add_clues(struct kp_merger *merger, const struct addend *addend)
-{
-	KP_EACH(each, &addend->profile->clues) {
-		struct kp_clue clue = *each;
-		clue.function = moved(&addend->functions, clue.function);
-		if (clue.function == KP_NONE)
+	KP_EACH(clue, &input->profile->clues) {
+		/* An input has a function twice if it has two copies of the file. */
+		uint64_t source = (uint64_t)merger->count << 32 | clue->function;
+		clue->function = translate(input, FUNCTIONS, clue->function);
+		if (clue->function == KP_NONE)
 			continue;
-		bool wanted;
-		if (clue.kind == KP_CLUE_IRQ_ENABLE) {
-			if (!remember(&merger->clues, (uint64_t[]){ clue.function, clue.number },
-				      &wanted))
+		bool keep;
+		if (clue->kind == KP_CLUE_IRQ_ENABLE) {
+			size_t known = merger->keys[IRQ_CLUES].count;
+			uint32_t at = index_of(merger, IRQ_CLUES,
+					       (uint64_t[]){ clue->function, clue->number });
+			if (at == KP_NONE)
 				return false;
+			keep = at == known;
 		} else {
 			struct function_record *record =
-				kp_dense_map_at(&merger->functions, clue.function);
-			/* One profile has the function twice if it has two copies of the file. */
-			uint64_t source = (uint64_t)merger->count << 32 | each->function;
+				kp_dense_map_at(&merger->keys[FUNCTIONS], clue->function);
 			record->clues_from = record->clues_from ?: source;
-			wanted = record->clues_from == source;
+			keep = record->clues_from == source;
 		}
-		if (wanted && !(pool(merger, &clue.text) && kp_vec_push(&merger->sum.clues, clue)))
+		if (keep &&
+		    !(intern(merger, &clue->text) && kp_vec_push(&merger->sum.clues, *clue)))
 			return false;
 	}
 	return true;
 }
 
-static bool add_excerpts(struct kp_merger *merger, const struct addend *addend)
+static bool add_excerpts(struct kp_merger *merger, const struct input *input)
 {
-	KP_EACH(excerpt, &addend->profile->excerpts) {
-		excerpt->function = moved(&addend->functions, excerpt->function);
-		bool is_new;
-		bool ok = remember(
-			&merger->excerpts,
-			(uint64_t[]){ excerpt->function, excerpt->start, excerpt->bytes.count },
-			&is_new);
-		if (ok && (!is_new || excerpt->function == KP_NONE))
+	KP_EACH(excerpt, &input->profile->excerpts) {
+		excerpt->function = translate(input, FUNCTIONS, excerpt->function);
+		if (excerpt->function == KP_NONE)
 			continue;
+		const uint64_t key[] = { excerpt->function, excerpt->start, excerpt->bytes.count };
+		uint32_t at = index_of(merger, EXCERPTS, key);
+		if (at < merger->sum.excerpts.count)
+			continue;
+		bool ok = at != KP_NONE;
 		KP_EACH(label, &excerpt->labels)
-			ok = ok && pool(merger, &label->name);
+			ok = ok && intern(merger, &label->name);
 		KP_EACH(mark, &excerpt->marks)
-			mark->line = moved_line(addend, mark->line);
+			mark->line = translate_line(input, mark->line);
 		if (!ok || !kp_vec_push(&merger->sum.excerpts, *excerpt))
 			return false;
 		*excerpt = (struct kp_excerpt){ 0 };
@@ -312,14 +300,14 @@ static bool add_excerpts(struct kp_merger *merger, const struct addend *addend)
 	return true;
 }
 
-static uint32_t moved_task(const kp_task_list *sum, uint32_t first, uint32_t index)
+static uint32_t translate_task(const kp_task_list *sum, uint32_t first, uint32_t index)
 {
 	return index != KP_NONE && first + index < sum->count ? first + index : KP_NONE;
 }
 
-static bool add_bins(struct kp_merger *merger, const struct addend *addend)
+static bool add_bins(struct kp_merger *merger, const struct input *input)
 {
-	const struct kp_profile *profile = addend->profile;
+	const struct kp_profile *profile = input->profile;
 	const struct kp_catalog *sum = &merger->sum.catalog;
 	KP_AUTO_VEC kp_sites callers = { 0 };
 	KP_EACH(each, &profile->bins) {
@@ -330,35 +318,29 @@ static bool add_bins(struct kp_merger *merger, const struct addend *addend)
 		}
 		struct kp_bin bin = *each;
 		struct kp_bin_key *key = &bin.key;
-		key->process = moved_task(&sum->processes, addend->first_process, key->process);
-		key->thread = moved_task(&sum->threads, addend->first_thread, key->thread);
-		key->cgroup = moved(&addend->cgroups, key->cgroup);
-		key->driver = moved(&addend->drivers, key->driver);
-		key->run += addend->first_run;
-		key->event = addend->events[key->event];
+		key->process = translate_task(&sum->processes, input->first_process, key->process);
+		key->thread = translate_task(&sum->threads, input->first_thread, key->thread);
+		key->cgroup = translate(input, CGROUPS, key->cgroup);
+		key->driver = translate(input, DRIVERS, key->driver);
+		key->run += input->first_run;
+		key->event = input->events[key->event];
 		if (!kp_bins_add(&merger->bins, bin, kp_bin_site(profile, each), &callers))
 			return false;
 	}
 	return true;
 }
 
-static int add(struct kp_merger *merger, struct kp_profile *profile, struct kp_error *err)
+static int add_input(struct kp_merger *merger, struct kp_profile *profile, struct kp_error *err)
 {
-	KP_AUTO(addend_deinit)
-	struct addend addend = { .profile = profile,
-				 .first_run = (uint32_t)merger->sum.parts.count };
+	KP_AUTO(input_deinit)
+	struct input input = { .profile = profile, .first_run = (uint32_t)merger->sum.parts.count };
 	merger->count++;
-	if (kp_merge_metadata(&merger->sum, profile, addend.events, err))
+	if (kp_merge_metadata(&merger->sum, profile, input.events, err))
 		return -1;
-	bool ok = add_catalog(merger, &addend) && add_lines(merger, &addend) &&
-		  add_sites(merger, &addend) && add_clues(merger, &addend) &&
-		  add_excerpts(merger, &addend) && add_bins(merger, &addend);
+	bool ok = add_catalog(merger, &input) && add_lines(merger, &input) &&
+		  add_sites(merger, &input) && add_clues(merger, &input) &&
+		  add_excerpts(merger, &input) && add_bins(merger, &input);
 	return ok ? 0 : kp_no_memory(err);
-}
-
-static bool holds_first(const struct kp_merger *merger)
-{
-	return merger->first.event_count;
 }
 
 static struct kp_profile take(struct kp_profile *profile)
@@ -370,24 +352,23 @@ static struct kp_profile take(struct kp_profile *profile)
 
 int kp_merger_add(struct kp_merger *merger, struct kp_profile *profile, struct kp_error *err)
 {
-	if (!merger->count && !holds_first(merger)) {
+	if (!merger->count && !merger->first.event_count) {
 		merger->first = take(profile);
 		return 0;
 	}
 	KP_AUTO(kp_profile_deinit) struct kp_profile first = take(&merger->first);
-	return (merger->count ? 0 : add(merger, &first, err)) ?: add(merger, profile, err);
+	return (merger->count ? 0 : add_input(merger, &first, err))
+		       ?: add_input(merger, profile, err);
 }
 
 int kp_merger_finish(struct kp_merger *merger, struct kp_profile *sum, struct kp_error *err)
 {
-	*sum = take(holds_first(merger) ? &merger->first : &merger->sum);
+	*sum = take(merger->first.event_count ? &merger->first : &merger->sum);
 	if (!merger->count)
 		return 0;
-	sum->coverage.least_detail = KP_MAX(sum->coverage.least_detail, merger->bins.least_detail);
-	if (!kp_bins_take(&merger->bins, &sum->bins))
-		return kp_no_memory(err);
-	kp_stacks_take(&merger->bins.stacks, &sum->sites, &sum->frames);
-	sum->lines = (kp_lines){ KP_TAKE(merger->lines.records), merger->lines.count,
-				 merger->lines.count };
-	return kp_merge_metadata_finish(sum) && kp_share_names(sum) ? 0 : kp_no_memory(err);
+	struct kp_dense_map *lines = &merger->keys[LINES];
+	sum->lines = (kp_lines){ KP_TAKE(lines->records), lines->count, lines->count };
+	bool ok = kp_profile_take_bins(sum, &merger->bins) && kp_merge_metadata_finish(sum) &&
+		  kp_share_names(sum);
+	return ok ? 0 : kp_no_memory(err);
 }

@@ -11,8 +11,8 @@ static bool add_run(struct kp_profile *sum, struct kp_run run)
 }
 
 /* `share` is that of the event's run in the time of all so far. */
-static bool add_figures(struct kp_profile *sum, struct kp_profile_event *entry,
-			const struct kp_profile_event *event, double share)
+static bool add_event_totals(struct kp_profile *sum, struct kp_profile_event *entry,
+			     const struct kp_profile_event *event, double share)
 {
 	entry->lost += event->lost;
 	entry->throttles += event->throttles;
@@ -34,8 +34,9 @@ static int add_event(struct kp_profile *sum, struct kp_profile_event event, doub
 	if (!kp_reintern(sum->catalog.strings, &event.name))
 		return kp_no_memory(err);
 	if (kp_find_event(sum, event.name, index))
-		return add_figures(sum, &sum->events[*index], &event, share) ? 0
-									     : kp_no_memory(err);
+		return add_event_totals(sum, &sum->events[*index], &event, share)
+			       ? 0
+			       : kp_no_memory(err);
 	if (sum->event_count == KP_MAX_EVENTS)
 		return kp_fail(err, 0, "the profiles have more than %d events between them",
 			       KP_MAX_EVENTS);
@@ -44,13 +45,13 @@ static int add_event(struct kp_profile *sum, struct kp_profile_event event, doub
 	return 0;
 }
 
-static bool warn_of_lone_events(struct kp_profile *sum, const struct kp_profile *these,
-				const struct kp_profile *others)
+static bool warn_of_missing_events(struct kp_profile *sum, const struct kp_profile *profile,
+				   const struct kp_profile *others)
 {
 	bool ok = true;
 	uint8_t ignored;
-	for (size_t i = 0; i < these->event_count; i++) {
-		const char *name = these->events[i].name;
+	for (size_t i = 0; i < profile->event_count; i++) {
+		const char *name = profile->events[i].name;
 		if (others->event_count && !kp_find_event(others, name, &ignored))
 			ok = ok &&
 			     kp_profile_warn(sum,
@@ -87,19 +88,11 @@ static bool add_coverage(struct kp_profile *sum, const struct kp_coverage *part)
 	       kp_reintern(sum->catalog.strings, &coverage->sampler);
 }
 
-static void add_probing(struct kp_probe_stats *sum, const struct kp_probe_stats *part)
-{
-	sum->late_processes += part->late_processes;
-	sum->late_threads += part->late_threads;
-	sum->calls += part->calls;
-	sum->overhead += part->overhead;
-	sum->stopped += part->stopped;
-}
-
 int kp_merge_metadata(struct kp_profile *sum, const struct kp_profile *profile, uint8_t *events,
 		      struct kp_error *err)
 {
-	if (!warn_of_lone_events(sum, sum, profile) || !warn_of_lone_events(sum, profile, sum))
+	if (!warn_of_missing_events(sum, sum, profile) ||
+	    !warn_of_missing_events(sum, profile, sum))
 		return kp_no_memory(err);
 	double time = (double)profile->run.duration;
 	double share = time > 0 ? time / (time + (double)sum->run.duration) : 0;
@@ -108,7 +101,11 @@ int kp_merge_metadata(struct kp_profile *sum, const struct kp_profile *profile, 
 		if (add_event(sum, profile->events[i], share, &events[i], err))
 			return -1;
 	}
-	add_probing(&sum->probe_stats, &profile->probe_stats);
+	sum->probe_stats.late_processes += profile->probe_stats.late_processes;
+	sum->probe_stats.late_threads += profile->probe_stats.late_threads;
+	sum->probe_stats.calls += profile->probe_stats.calls;
+	sum->probe_stats.overhead += profile->probe_stats.overhead;
+	sum->probe_stats.stopped += profile->probe_stats.stopped;
 	bool ok = add_coverage(sum, &profile->coverage) &&
 		  kp_system_stats_add(&sum->system, &profile->system);
 	if (sum->parts.count && sum->has_stacks != profile->has_stacks)

@@ -80,7 +80,7 @@ static void follow_all(struct pruning *pruning, struct kp_profile *profile)
 }
 
 /* Clues and excerpts go where their functions do. */
-static void close_up_dependents(struct kp_profile *profile, const uint32_t *function_ids)
+static void compact_clues_and_excerpts(struct kp_profile *profile, const uint32_t *function_ids)
 {
 	size_t kept = 0;
 	KP_EACH(clue, &profile->clues) {
@@ -118,14 +118,14 @@ struct table {
 
 #define TABLE(vec) ((struct table){ (vec).items, &(vec).count, sizeof *(vec).items })
 
-static void number(struct table table, uint32_t *ids)
+static void assign_ids(struct table table, uint32_t *ids)
 {
 	uint32_t used = 0;
 	for (size_t i = 0; i < *table.count; i++)
 		ids[i] = ids[i] ? ++used : 0;
 }
 
-static void close_up(struct table table, const uint32_t *ids)
+static void compact(struct table table, const uint32_t *ids)
 {
 	char *items = table.items;
 	size_t kept = 0;
@@ -155,14 +155,14 @@ bool kp_profile_prune(struct kp_profile *profile)
 	}
 	follow_all(&pruning, profile);
 	for (enum list list = 0; list < LIST_COUNT; list++)
-		number(tables[list], pruning.ids[list]);
+		assign_ids(tables[list], pruning.ids[list]);
 	pruning.renumbering = true;
 	follow_all(&pruning, profile);
 
-	close_up_dependents(profile, pruning.ids[FUNCTIONS]);
+	compact_clues_and_excerpts(profile, pruning.ids[FUNCTIONS]);
 	free_unused_names(&catalog->processes, pruning.ids[PROCESSES]);
 	free_unused_names(&catalog->threads, pruning.ids[THREADS]);
 	for (enum list list = 0; list < LIST_COUNT; list++)
-		close_up(tables[list], pruning.ids[list]);
+		compact(tables[list], pruning.ids[list]);
 	return true;
 }

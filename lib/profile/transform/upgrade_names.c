@@ -21,7 +21,7 @@ bool kp_has_checked_name(const struct kp_profile *profile, const struct kp_site 
 	return is_checked_name(profile, site->function);
 }
 
-static int by_place(const void *first, const void *second)
+static int by_address(const void *first, const void *second)
 {
 	const struct candidate *a = first;
 	const struct candidate *b = second;
@@ -35,7 +35,7 @@ static const struct candidate *find_candidate(const candidates *list, const stru
 	size_t low = 0;
 	for (size_t high = list->count; low < high;) {
 		size_t middle = low + (high - low) / 2;
-		if (by_place(&list->items[middle], &key) <= 0)
+		if (by_address(&list->items[middle], &key) <= 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -46,7 +46,8 @@ static const struct candidate *find_candidate(const candidates *list, const stru
 bool kp_share_names(struct kp_profile *profile)
 {
 	KP_AUTO_VEC candidates list = { 0 };
-	KP_AUTO_FREE uint32_t *heirs = calloc(profile->functions.count + 1, sizeof *heirs);
+	KP_AUTO_FREE uint32_t *replacements =
+		calloc(profile->functions.count + 1, sizeof *replacements);
 	KP_EACH(site, &profile->sites) {
 		if (is_checked_name(profile, site->function) &&
 		    profile->catalog.modules.items[site->module].build_id.size &&
@@ -55,49 +56,49 @@ bool kp_share_names(struct kp_profile *profile)
 						profile->functions.items[site->function].start }))
 			return false;
 	}
-	if (!heirs)
+	if (!replacements)
 		return false;
-	kp_vec_sort(&list, by_place);
+	kp_vec_sort(&list, by_address);
 	KP_EACH(site, &profile->sites) {
 		const struct candidate *found = find_candidate(&list, site);
 		if (found && site->address < profile->functions.items[found->function].end)
-			kp_upgrade_function(profile, site, found->function, heirs);
+			kp_upgrade_function(profile, site, found->function, replacements);
 	}
-	kp_remap_function_data(profile, heirs);
+	kp_remap_function_data(profile, replacements);
 	return true;
 }
 
 void kp_upgrade_function(const struct kp_profile *profile, struct kp_site *site, uint32_t function,
-			 uint32_t *heirs)
+			 uint32_t *replacements)
 {
 	const struct kp_function *functions = profile->functions.items;
 	if (site->function != KP_NONE) {
 		if (is_checked_name(profile, site->function) ||
 		    !kp_function_outranks(&functions[function], &functions[site->function]))
 			return;
-		heirs[site->function] = function + 1;
+		replacements[site->function] = function + 1;
 	}
 	site->function = function;
 }
 
-void kp_remap_function_data(struct kp_profile *profile, const uint32_t *heirs)
+void kp_remap_function_data(struct kp_profile *profile, const uint32_t *replacements)
 {
 	KP_EACH(excerpt, &profile->excerpts) {
-		uint32_t id = heirs[excerpt->function];
+		uint32_t id = replacements[excerpt->function];
 		if (!id)
 			continue;
-		const struct kp_function *heir = &profile->functions.items[id - 1];
+		const struct kp_function *replacement = &profile->functions.items[id - 1];
 		/* The old function may have been taken to have padding at its end. */
-		if (excerpt->start >= heir->start && excerpt->start < heir->end) {
+		if (excerpt->start >= replacement->start && excerpt->start < replacement->end) {
 			excerpt->function = id - 1;
 			excerpt->bytes.count =
-				KP_MIN(excerpt->bytes.count, heir->end - excerpt->start);
+				KP_MIN(excerpt->bytes.count, replacement->end - excerpt->start);
 		}
 	}
 	size_t kept = 0;
 	KP_EACH(clue, &profile->clues) {
-		if (clue->kind == KP_CLUE_IRQ_ENABLE && heirs[clue->function])
-			clue->function = heirs[clue->function] - 1;
+		if (clue->kind == KP_CLUE_IRQ_ENABLE && replacements[clue->function])
+			clue->function = replacements[clue->function] - 1;
 		if (clue->kind == KP_CLUE_IRQ_ENABLE || !is_checked_name(profile, clue->function))
 			profile->clues.items[kept++] = *clue;
 	}

@@ -14,14 +14,14 @@ bool kp_has_checked_name(const struct kp_profile *profile, const struct kp_site 
  * memory ran out. */
 bool kp_share_names(struct kp_profile *profile);
 
-/* Moves a site to a function, if that is surer than its own. `heirs` has a place for each function
- * of the profile, and starts as zeros; it notes the move, for kp_remap_function_data(). */
+/* Moves a site to a function, if that is surer than its own. `replacements` has a place for each
+ * function of the profile, and starts as zeros; it notes the move, for kp_remap_function_data(). */
 void kp_upgrade_function(const struct kp_profile *profile, struct kp_site *site, uint32_t function,
-			 uint32_t *heirs);
+			 uint32_t *replacements);
 
 /* Hands the excerpts of functions to those that took their sites, where they fit; and drops the
  * clues about what now has a name. */
-void kp_remap_function_data(struct kp_profile *profile, const uint32_t *heirs);
+void kp_remap_function_data(struct kp_profile *profile, const uint32_t *replacements);
 
 /* Where a kernel's addresses are not known to be those that it was linked at, they differ from boot
  * to boot. This moves them all, so that its text starts at `text_start`. False if memory ran out.

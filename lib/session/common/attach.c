@@ -5,19 +5,19 @@
 
 /* Threads that start during one pass over a process are caught by the next pass. */
 enum {
-	MOST_PASSES = 4
+	MAX_PASSES = 4
 };
 
 struct ranked {
 	pid_t tid;
-	uint64_t merit;
+	uint64_t priority;
 };
 
-static int by_merit(const void *first, const void *second)
+static int by_priority(const void *first, const void *second)
 {
 	const struct ranked *a = first;
 	const struct ranked *b = second;
-	return KP_COMPARE(b->merit, a->merit) ?: KP_COMPARE(a->tid, b->tid);
+	return KP_COMPARE(b->priority, a->priority) ?: KP_COMPARE(a->tid, b->tid);
 }
 
 /* For when descriptors may run out: the first thread, which most often starts the others; then
@@ -31,12 +31,12 @@ static void put_busiest_first(pid_t pid, kp_pids *tids)
 		struct kp_proc_stat stat;
 		ranks[i].tid = tids->items[i];
 		if (ranks[i].tid == pid)
-			ranks[i].merit = UINT64_MAX;
+			ranks[i].priority = UINT64_MAX;
 		else if (kp_proc_read_thread(pid, ranks[i].tid, &stat))
-			ranks[i].merit = (stat.runnable ? UINT64_MAX / 2 : 0) + stat.cpu_time.user +
-					 stat.cpu_time.kernel;
+			ranks[i].priority = (stat.runnable ? UINT64_MAX / 2 : 0) +
+					    stat.cpu_time.user + stat.cpu_time.kernel;
 	}
-	qsort(ranks, tids->count, sizeof *ranks, by_merit);
+	qsort(ranks, tids->count, sizeof *ranks, by_priority);
 	for (size_t i = 0; i < tids->count; i++)
 		tids->items[i] = ranks[i].tid;
 }
@@ -68,17 +68,22 @@ static int attach_threads(struct kp_attacher *attacher, pid_t pid, bool first_pa
 static int attach_process(struct kp_attacher *attacher, pid_t pid, struct kp_error *err)
 {
 	int attached = attach_threads(attacher, pid, true, err);
-	for (int pass = 1; pass < MOST_PASSES && attached > 0; pass++)
+	for (int pass = 1; pass < MAX_PASSES && attached > 0; pass++)
 		attached = attach_threads(attacher, pid, false, err);
 	return attached < 0 ? -1 : 0;
 }
 
-static bool is_refusal(const struct kp_error *err)
+void kp_explain_denial(const char *verb, pid_t pid, struct kp_error *err)
 {
-	return err->errnum == EACCES || err->errnum == EPERM;
+	if (!kp_is_denial(err))
+		return;
+	kp_describe(err, 0,
+		    "cannot %s process %d: it belongs to another user, or has more privileges",
+		    verb, pid);
+	kp_access_suggest(true, err);
 }
 
-static int enlist_given(struct kp_attacher *attacher, pid_t pid, struct kp_error *err)
+static int attach_given(struct kp_attacher *attacher, pid_t pid, struct kp_error *err)
 {
 	if (attacher->access->every_task || attach_process(attacher, pid, err) == 0)
 		return kp_machine_scan(attacher->machine, pid, err);
@@ -87,17 +92,12 @@ static int enlist_given(struct kp_attacher *attacher, pid_t pid, struct kp_error
 		attacher->out_of_descriptors = true;
 		return kp_machine_scan(attacher->machine, pid, err);
 	}
-	if (is_refusal(err) && !attacher->may_attach_to_all) {
-		kp_describe(err, 0,
-			    "cannot sample process %d: it belongs to another user, or has "
-			    "more privileges",
-			    pid);
-		kp_access_suggest(true, err);
-	}
+	if (!attacher->may_attach_to_all)
+		kp_explain_denial("sample", pid, err);
 	return -1;
 }
 
-static int enlist_found(void *context, pid_t pid, struct kp_error *err)
+static int attach_if_wanted(void *context, pid_t pid, struct kp_error *err)
 {
 	struct kp_attacher *attacher = context;
 	bool per_task = !attacher->access->every_task;
@@ -112,9 +112,9 @@ static int enlist_found(void *context, pid_t pid, struct kp_error *err)
 		return 0;
 	}
 	if (per_task && attach_process(attacher, pid, err)) {
-		if (!is_refusal(err) && err->errnum != EMFILE)
+		if (!kp_is_denial(err) && err->errnum != EMFILE)
 			return -1;
-		attacher->refused |= is_refusal(err);
+		attacher->refused |= kp_is_denial(err);
 		attacher->out_of_descriptors |= err->errnum == EMFILE;
 	}
 	if (kp_machine_scan(attacher->machine, pid, err))
@@ -123,10 +123,11 @@ static int enlist_found(void *context, pid_t pid, struct kp_error *err)
 	return kp_sampler_drain(attacher->sampler, err);
 }
 
-static int search(struct kp_attacher *attacher, struct kp_error *err)
+static int scan_processes(struct kp_attacher *attacher, struct kp_error *err)
 {
-	return kp_target_needs_scan(attacher->target) ? kp_each_process(enlist_found, attacher, err)
-						      : 0;
+	return kp_target_needs_scan(attacher->target)
+		       ? kp_each_process(attach_if_wanted, attacher, err)
+		       : 0;
 }
 
 void kp_attacher_deinit(struct kp_attacher *attacher)
@@ -141,20 +142,19 @@ int kp_attach_running(struct kp_attacher *attacher, struct kp_error *err)
 	if (target->command && kp_sampler_attach(attacher->sampler, target->command, err))
 		return -1;
 	KP_EACH(pid, &target->pids) {
-		if (enlist_given(attacher, *pid, err))
+		if (attach_given(attacher, *pid, err))
 			return -1;
 	}
-	return search(attacher, err);
+	return scan_processes(attacher, err);
 }
 
 int kp_attach_new(struct kp_attacher *attacher, struct kp_error *err)
 {
 	if (attacher->access->every_task || !kp_target_needs_scan(attacher->target))
 		return 0;
-	return kp_process_scan_continue(&attacher->scan, UINT64_MAX, enlist_found, attacher, err) <
-			       0
-		       ? -1
-		       : 0;
+	struct kp_process_scan *scan = &attacher->scan;
+	return kp_process_scan_continue(scan, UINT64_MAX, attach_if_wanted, attacher, err) < 0 ? -1
+											       : 0;
 }
 
 int kp_attacher_read_cpu_time(struct kp_attacher *attacher, struct kp_error *err)
@@ -168,5 +168,5 @@ int kp_attacher_read_cpu_time(struct kp_attacher *attacher, struct kp_error *err
 		attacher->unmetered |= !kp_cpu_meter_read(&attacher->meter, target->command);
 	KP_EACH(pid, &target->pids)
 		attacher->unmetered |= !kp_cpu_meter_read(&attacher->meter, *pid);
-	return attacher->access->every_task ? 0 : search(attacher, err);
+	return attacher->access->every_task ? 0 : scan_processes(attacher, err);
 }

@@ -37,4 +37,12 @@ int kp_attach_new(struct kp_attacher *attacher, struct kp_error *err);
 /* Reads the meter, and starts it the first time. Call it when sampling starts and when it stops. */
 int kp_attacher_read_cpu_time(struct kp_attacher *attacher, struct kp_error *err);
 
+static inline bool kp_is_denial(const struct kp_error *err)
+{
+	return err->errnum == EACCES || err->errnum == EPERM;
+}
+
+/* If *err is a denial, rewrites it as "cannot VERB process PID", with the cause and the remedy. */
+void kp_explain_denial(const char *verb, pid_t pid, struct kp_error *err);
+
 #endif

@@ -5,7 +5,7 @@
 struct reading {
 	uint64_t started; /* tells one owner of the pid from the next */
 	struct kp_cpu_time time, reaped;
-	bool taken;
+	bool valid;
 };
 
 bool kp_cpu_meter_start(struct kp_cpu_meter *meter)
@@ -25,7 +25,7 @@ void kp_cpu_meter_zero(struct kp_cpu_meter *meter)
 	meter->used = meter->reaped = (struct kp_cpu_time){ 0 };
 }
 
-static void add_growth(struct kp_cpu_time *sum, struct kp_cpu_time now, struct kp_cpu_time before)
+static void add_delta(struct kp_cpu_time *sum, struct kp_cpu_time now, struct kp_cpu_time before)
 {
 	sum->user += kp_sub_sat(now.user, before.user);
 	sum->kernel += kp_sub_sat(now.kernel, before.kernel);
@@ -39,13 +39,13 @@ bool kp_cpu_meter_read(struct kp_cpu_meter *meter, pid_t pid)
 	struct reading *last = kp_idmap_insert(meter->readings, (uint64_t)pid);
 	if (!last)
 		return false;
-	if (!last->taken || last->started != stat.started) {
-		bool newborn = stat.started + kp_proc_tick() > meter->since;
-		last->time = newborn ? (struct kp_cpu_time){ 0 } : stat.cpu_time;
-		last->reaped = newborn ? (struct kp_cpu_time){ 0 } : stat.reaped_time;
+	if (!last->valid || last->started != stat.started) {
+		bool is_new = stat.started + kp_proc_tick() > meter->since;
+		last->time = is_new ? (struct kp_cpu_time){ 0 } : stat.cpu_time;
+		last->reaped = is_new ? (struct kp_cpu_time){ 0 } : stat.reaped_time;
 	}
-	add_growth(&meter->used, stat.cpu_time, last->time);
-	add_growth(&meter->reaped, stat.reaped_time, last->reaped);
+	add_delta(&meter->used, stat.cpu_time, last->time);
+	add_delta(&meter->reaped, stat.reaped_time, last->reaped);
 	*last = (struct reading){ stat.started, stat.cpu_time, stat.reaped_time, true };
 	return true;
 }

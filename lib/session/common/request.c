@@ -19,26 +19,11 @@ int kp_request_check(const struct kp_request *request, struct kp_error *err)
 	return 0;
 }
 
-static void put_processes(const struct kp_request *request, FILE *out)
+static void put_comm(pid_t pid, FILE *out)
 {
-	const struct kp_target *target = &request->target;
-	const char *separator = "";
-	if (target->command)
-		fprintf(out, "command %s", kp_base_name(request->command->name));
-	KP_EACH(pid, &target->pids) {
-		char name[KP_NAME_SIZE] = KP_UNKNOWN;
-		kp_proc_read_name(*pid, *pid, name);
-		fprintf(out, "%spid %d (%s)", separator, *pid, name);
-		separator = ", ";
-	}
-	KP_EACH(name, &target->names) {
-		fprintf(out, "%sprocesses named %s", separator, *name);
-		separator = ", ";
-	}
-	if (target->cgroup)
-		fprintf(out, "%scgroup %s", *separator ? " in " : "", target->cgroup);
-	if (kp_target_is_whole_system(target))
-		fputs("whole system", out);
+	char comm[KP_NAME_SIZE] = KP_UNKNOWN;
+	kp_proc_read_name(pid, pid, comm);
+	fprintf(out, " (%s)", comm);
 }
 
 static char *describe_target(const struct kp_request *request)
@@ -48,15 +33,21 @@ static char *describe_target(const struct kp_request *request)
 	FILE *out = open_memstream(&text, &size);
 	if (!out)
 		return NULL;
-	put_processes(request, out);
+	if (request->target.command)
+		fprintf(out, "command %s", kp_base_name(request->command->name));
+	if (kp_target_is_whole_system(&request->target))
+		fputs("whole system", out);
+	kp_put_target(&request->target, "", put_comm, out);
 	const struct kp_sampling *sampling = &request->sampling;
 	kp_put_scope(&sampling->cpus, sampling->user_mode, sampling->kernel_mode, out);
 	return kp_finish_text(out, &text);
 }
 
-static int describe_run(const struct kp_request *request, struct kp_strings *strings,
-			struct kp_run *run, struct kp_error *err)
+int kp_request_describe(const struct kp_request *request, struct kp_profile *profile,
+			struct kp_error *err)
 {
+	struct kp_strings *strings = profile->catalog.strings;
+	struct kp_run *run = &profile->run;
 	struct kp_cpuset online;
 	struct utsname system;
 	if (kp_cpuset_online(&online, err))
@@ -72,17 +63,7 @@ static int describe_run(const struct kp_request *request, struct kp_strings *str
 				.target = target ? kp_intern(strings, target) : NULL,
 				.target_type = kp_target_type(&request->target) };
 	bool ok = run->host && run->kernel && run->machine && run->command_line && run->target;
-	return ok ? 0 : kp_no_memory(err);
-}
 
-int kp_request_describe(const struct kp_request *request, struct kp_profile *profile,
-			struct kp_error *err)
-{
-	struct kp_strings *strings = profile->catalog.strings;
-	if (describe_run(request, strings, &profile->run, err))
-		return -1;
-
-	bool ok = true;
 	profile->has_stacks = request->sampling.stacks;
 	profile->event_count = request->sampling.event_count;
 	for (size_t i = 0; i < profile->event_count; i++) {

@@ -10,15 +10,15 @@
 struct import {
 	struct kp_profile *profile;
 	struct kp_recording recording;
-	struct kp_recorded_files archive;
-	struct kp_target everything;
+	struct kp_recorded_files files;
+	struct kp_target whole_system;
 	struct kp_machine *machine;
 	struct kp_aggregator aggregator;
 	struct kp_pipeline pipeline;
 
 	/* A profile has room for fewer events than a recording, so each has a slot. */
-	KP_VEC(uint32_t) slots;        /* by recorded event; KP_NONE until it is given one */
-	size_t holders[KP_MAX_EVENTS]; /* the first recorded event in each */
+	KP_VEC(uint32_t) slots;            /* by recorded event; KP_NONE until it is given one */
+	size_t first_event[KP_MAX_EVENTS]; /* the first recorded event in each */
 	bool last_is_shared;
 };
 
@@ -30,18 +30,18 @@ static void import_deinit(struct import *import)
 	kp_recording_deinit(&import->recording);
 }
 
-static void give_slot(struct import *import, size_t event)
+static void assign_slot(struct import *import, size_t event)
 {
 	size_t *count = &import->profile->event_count;
 	if (*count < KP_MAX_EVENTS)
-		import->holders[(*count)++] = event;
+		import->first_event[(*count)++] = event;
 	else
 		import->last_is_shared = true;
 	import->slots.items[event] = (uint32_t)*count - 1;
 }
 
 /* If all the events fit, they keep their order. If not, they wait until they have samples. */
-static int meet_events(struct import *import, struct kp_error *err)
+static int add_new_events(struct import *import, struct kp_error *err)
 {
 	const struct kp_recording *recording = &import->recording;
 	bool had_stacks = import->profile->has_stacks;
@@ -52,7 +52,7 @@ static int meet_events(struct import *import, struct kp_error *err)
 		if (kp_recorded_event_is_dummy(event))
 			continue;
 		if (recording->events.count <= KP_MAX_EVENTS)
-			give_slot(import, i);
+			assign_slot(import, i);
 		import->profile->has_stacks |=
 			(event->attr.sample_type &
 			 (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) != 0;
@@ -62,23 +62,17 @@ static int meet_events(struct import *import, struct kp_error *err)
 		       : 0;
 }
 
-static int handle(void *context, const struct kp_record *record, struct kp_error *err)
+static int handle_record(void *context, const struct kp_record *record, struct kp_error *err)
 {
 	struct import *import = context;
 	if (record->kind != KP_RECORD_SAMPLE)
 		return kp_machine_apply(import->machine, record, err);
-	if (record->event >= import->slots.count && meet_events(import, err))
+	if (record->event >= import->slots.count && add_new_events(import, err))
 		return -1;
 	if (import->slots.items[record->event] == KP_NONE)
-		give_slot(import, record->event);
+		assign_slot(import, record->event);
 	return kp_pipeline_sample(&import->pipeline, record, import->slots.items[record->event],
 				  err);
-}
-
-static struct kp_rate rate_of(const struct perf_event_attr *attr)
-{
-	return attr->freq ? (struct kp_rate){ .frequency = attr->sample_freq }
-			  : (struct kp_rate){ .period = attr->sample_period };
 }
 
 static bool describe_events(struct import *import)
@@ -87,15 +81,16 @@ static bool describe_events(struct import *import)
 	struct kp_profile *profile = import->profile;
 	for (size_t slot = 0; slot < profile->event_count; slot++) {
 		const struct perf_event_attr *attr =
-			&recording->events.items[import->holders[slot]].attr;
+			&recording->events.items[import->first_event[slot]].attr;
 		bool shared = import->last_is_shared && slot == KP_MAX_EVENTS - 1;
 		const char *name =
 			shared ? OTHER_EVENTS
-			       : kp_recording_name_event(recording, import->holders[slot]);
+			       : kp_recording_name_event(recording, import->first_event[slot]);
 		struct kp_profile_event *event = &profile->events[slot];
 		*event = (struct kp_profile_event){
 			.name = name ? kp_intern(profile->catalog.strings, name) : NULL,
-			.rate = rate_of(attr),
+			.rate.frequency = attr->freq ? attr->sample_freq : 0,
+			.rate.period = attr->freq ? 0 : attr->sample_period,
 			.kind = !shared && kp_attr_is_clock(attr) ? KP_EVENT_CPU_TIME
 								  : KP_EVENT_COUNTER,
 			.scope = { .no_user_mode = attr->exclude_user,
@@ -151,7 +146,7 @@ static bool has_callers_in_branches(const struct kp_recording *recording)
 	return false;
 }
 
-static bool pass_on_warnings(struct import *import)
+static bool copy_warnings(struct import *import)
 {
 	struct kp_recording *recording = &import->recording;
 	struct kp_profile *profile = import->profile;
@@ -176,26 +171,25 @@ int kp_import_perfdata(struct kp_input input, const struct kp_symbolize_options 
 		       size_t bin_memory, struct kp_profile *profile, struct kp_error *err)
 {
 	KP_AUTO(import_deinit) struct import import = { .profile = profile };
-	import.archive = (struct kp_recorded_files){ &import.recording, options->search };
+	import.files = (struct kp_recorded_files){ &import.recording, options->search };
 	if (!kp_recording_init(&import.recording))
 		return kp_no_memory(err);
 	import.machine =
-		kp_machine_create_recorded(&import.everything, &import.archive, &profile->catalog);
+		kp_machine_create_recorded(&import.whole_system, &import.files, &profile->catalog);
 	if (!import.machine || !kp_aggregator_init(&import.aggregator, bin_memory) ||
 	    !kp_aggregator_keep_idle(&import.aggregator, &profile->catalog))
 		return kp_no_memory(err);
 
-	import.pipeline = (struct kp_pipeline){ import.machine, .consumers = {
-						       kp_aggregator_consumer(&import.aggregator)
-					       } };
-	if (kp_perfdata_read(input, &import.recording, (struct kp_record_sink){ handle, &import },
-			     err) ||
-	    meet_events(&import, err))
+	import.pipeline.machine = import.machine;
+	import.pipeline.consumers[0] = kp_aggregator_consumer(&import.aggregator);
+	if (kp_perfdata_read(input, &import.recording,
+			     (struct kp_record_sink){ handle_record, &import }, err) ||
+	    add_new_events(&import, err))
 		return -1;
 	if (!profile->event_count)
-		give_slot(&import, 0);
+		assign_slot(&import, 0);
 	if (!describe_run(&import.recording, input.name, profile) || !describe_events(&import) ||
-	    !pass_on_warnings(&import))
+	    !copy_warnings(&import))
 		return kp_no_memory(err);
 	return kp_aggregator_finish(&import.aggregator, profile, err)
 		       ?: kp_symbolize(profile, import.machine, options, err);

@@ -8,7 +8,7 @@
 #include "session/import/perf_data.h"
 
 /* See report/annotate/source_files.h: whoever wrote the file chose the paths in it. */
-static void note_author(FILE *stream, struct kp_profile *profile)
+static void set_author(FILE *stream, struct kp_profile *profile)
 {
 	struct stat status;
 	uint32_t author = 0;
@@ -20,7 +20,7 @@ static void note_author(FILE *stream, struct kp_profile *profile)
 	}
 }
 
-static int gather_saved(struct kp_input input, struct kp_merger *merger, struct kp_error *err)
+static int read_saved(struct kp_input input, struct kp_merger *merger, struct kp_error *err)
 {
 	KP_AUTO(kp_loader_destroy_p) struct kp_loader *loader = kp_loader_create(input);
 	if (!loader)
@@ -29,14 +29,14 @@ static int gather_saved(struct kp_input input, struct kp_merger *merger, struct 
 		KP_AUTO(kp_profile_deinit) struct kp_profile profile;
 		if (kp_profile_init(&profile, err) || kp_loader_next(loader, &profile, err))
 			return -1;
-		note_author(input.stream, &profile);
+		set_author(input.stream, &profile);
 		if (kp_merger_add(merger, &profile, err))
 			return -1;
 	} while (kp_loader_has_more(loader));
 	return 0;
 }
 
-static int name_other_kind(struct kp_input input, struct kp_error *err)
+static int explain_other_format(struct kp_input input, struct kp_error *err)
 {
 	static const struct {
 		const char *magic, *kind, *remedy;
@@ -78,12 +78,13 @@ int kp_read_input(struct kp_input input, const struct kp_symbolize_options *opti
 		return kp_fail(err, errno, "cannot read %s", input.name);
 	if (kp_is_saved_profile(input.head)) {
 		*any_saved = true;
-		return gather_saved(input, merger, err);
+		return read_saved(input, merger, err);
 	}
 	if (!kp_is_perfdata(input.head))
-		return name_other_kind(input, err);
+		return explain_other_format(input, err);
 	KP_AUTO(kp_profile_deinit) struct kp_profile profile;
-	return kp_profile_init(&profile, err)			   ?:
-	       kp_import_perfdata(input, options, bin_memory, &profile, err) ?:
-	       kp_merger_add(merger, &profile, err);
+	if (kp_profile_init(&profile, err) ||
+	    kp_import_perfdata(input, options, bin_memory, &profile, err))
+		return -1;
+	return kp_merger_add(merger, &profile, err);
 }

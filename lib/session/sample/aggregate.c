@@ -84,10 +84,8 @@ static bool add_idle_time(const struct kp_resolved_sample *idle, struct kp_profi
 int kp_aggregator_finish(struct kp_aggregator *aggregator, struct kp_profile *profile,
 			 struct kp_error *err)
 {
-	profile->coverage.least_detail = aggregator->bins.least_detail;
-	if (!kp_bins_take(&aggregator->bins, &profile->bins))
+	if (!kp_profile_take_bins(profile, &aggregator->bins))
 		return kp_no_memory(err);
-	kp_stacks_take(&aggregator->bins.stacks, &profile->sites, &profile->frames);
 	bool ok = aggregator->idle.in_target ||
 		  (kp_aggregator_keep_idle(aggregator, &profile->catalog) &&
 		   add_idle_time(&aggregator->idle, profile));

@@ -6,7 +6,7 @@
 #include "session/sample/samplers.h"
 
 /* With a longer period, the kernel's tick gives the better picture of a CPU. */
-static const uint64_t longest_useful_period = 4 * KP_MILLISECOND;
+static const uint64_t max_useful_period = 4 * KP_MILLISECOND;
 
 /* An event that has a counter to itself is still off it for a moment at the start. */
 static const double min_multiplexed = 0.005;
@@ -52,14 +52,14 @@ struct kp_sample_consumer kp_sampled_time_consumer(struct kp_sampled_time *sampl
 	return (struct kp_sample_consumer){ add_sample, sampled };
 }
 
-static uint64_t in_modes(struct kp_cpu_time time, const struct kp_sampling *wanted)
+static uint64_t in_modes(struct kp_cpu_time time, const struct kp_sampling *sampling)
 {
-	return (wanted->user_mode ? time.user : 0) + (wanted->kernel_mode ? time.kernel : 0);
+	return (sampling->user_mode ? time.user : 0) + (sampling->kernel_mode ? time.kernel : 0);
 }
 
-static struct kp_cpu_time machine_busy_time(const struct kp_system_stats *load)
+static struct kp_cpu_time system_busy_time(const struct kp_system_stats *stats)
 {
-	struct kp_cpu_stats total = kp_system_stats_total(load);
+	struct kp_cpu_stats total = kp_system_stats_total(stats);
 	return (struct kp_cpu_time){ total.time[KP_CPU_USER], total.time[KP_CPU_KERNEL] +
 								      total.time[KP_CPU_SOFTIRQ] +
 								      total.time[KP_CPU_IRQ] };
@@ -86,8 +86,8 @@ static uint64_t target_cpu_time(const struct kp_coverage_inputs *inputs, uint64_
 
 /* The CPU time of a target that is some processes and their descendants. False if it is not
  * known. That of orphans is counted only if they had hits and are still there. */
-static bool family_cpu_time(const struct kp_coverage_inputs *inputs,
-			    const struct kp_profile *profile, uint64_t *time)
+static bool process_tree_cpu_time(const struct kp_coverage_inputs *inputs,
+				  const struct kp_profile *profile, uint64_t *time)
 {
 	const struct kp_request *request = inputs->request;
 	const struct kp_target *target = &request->target;
@@ -114,7 +114,7 @@ static void apportion_loss(const struct kp_coverage_inputs *inputs, struct kp_pr
 	uint64_t *lost = &profile->events[event].lost;
 	uint64_t used;
 	/* With clearly more hits than time, some of the family has escaped the count. */
-	if (!*lost || !period || !family_cpu_time(inputs, profile, &used) ||
+	if (!*lost || !period || !process_tree_cpu_time(inputs, profile, &used) ||
 	    sampled > used + used / 10 + 2 * kp_proc_tick())
 		return;
 	profile->coverage.lost_of_others = kp_sub_sat(*lost, kp_sub_sat(used, sampled) / period);
@@ -136,9 +136,9 @@ static void account_for_time(const struct kp_coverage_inputs *inputs, struct kp_
 		inputs->sampled->in_target + profile->events[event].lost * attr->sample_period;
 	coverage->sampled = explained;
 	if (whole_system && (coverage->per_task || coverage->kernel_mode_denied))
-		coverage->unsampled = kp_sub_sat(
-			in_modes(machine_busy_time(&profile->system), &request->sampling),
-			explained);
+		coverage->unsampled =
+			kp_sub_sat(in_modes(system_busy_time(&profile->system), &request->sampling),
+				   explained);
 	else if (coverage->per_task)
 		coverage->unsampled =
 			kp_sub_sat(target_cpu_time(inputs, clock->reading.count), explained);
@@ -147,7 +147,7 @@ static void account_for_time(const struct kp_coverage_inputs *inputs, struct kp_
 
 	bool saw_everything = whole_system && !coverage->per_task && !attr->exclude_user &&
 			      !attr->exclude_kernel && !clock->reading.lost && !clock->throttles;
-	if (!saw_everything || attr->sample_period > longest_useful_period)
+	if (!saw_everything || attr->sample_period > max_useful_period)
 		return;
 	static const uint64_t never_sampled[KP_CPU_STATE_COUNT];
 	KP_EACH(cpu, &profile->system.cpus)

@@ -2,10 +2,11 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "session/sample/read_stats.h"
 
 bool kp_interval_begin(struct kp_interval *interval, const struct kp_cpuset *cpus)
 {
-	bool ok = kp_system_stats_read(&interval->load, cpus);
+	bool ok = kp_read_stats(&interval->stats, cpus);
 	interval->started = kp_clock_read(CLOCK_REALTIME);
 	interval->start = kp_now();
 	return ok;
@@ -13,17 +14,17 @@ bool kp_interval_begin(struct kp_interval *interval, const struct kp_cpuset *cpu
 
 void kp_interval_deinit(struct kp_interval *interval)
 {
-	kp_system_stats_deinit(&interval->load);
+	kp_system_stats_deinit(&interval->stats);
 }
 
-static bool copy_load(struct kp_system_stats *copy, const struct kp_system_stats *load)
+static bool copy_stats(struct kp_system_stats *copy, const struct kp_system_stats *stats)
 {
 	bool ok = true;
-	KP_EACH(cpu, &load->cpus)
+	KP_EACH(cpu, &stats->cpus)
 		ok = ok && kp_vec_push(&copy->cpus, *cpu);
-	KP_EACH(source, &load->sources)
+	KP_EACH(source, &stats->sources)
 		ok = ok && kp_vec_push(&copy->sources, *source);
-	memcpy(copy->counters, load->counters, sizeof copy->counters);
+	memcpy(copy->counters, stats->counters, sizeof copy->counters);
 	return ok;
 }
 
@@ -31,15 +32,15 @@ bool kp_interval_end(struct kp_interval *interval, const struct kp_cpuset *cpus,
 		     struct kp_profile *profile)
 {
 	KP_AUTO(kp_interval_deinit) struct kp_interval ended = *interval;
-	interval->load = (struct kp_system_stats){ 0 };
+	interval->stats = (struct kp_system_stats){ 0 };
 	interval->started = kp_clock_read(CLOCK_REALTIME);
 	interval->start = kp_now();
-	if (!kp_system_stats_read(&interval->load, cpus) ||
-	    !copy_load(&profile->system, &interval->load))
+	if (!kp_read_stats(&interval->stats, cpus) ||
+	    !copy_stats(&profile->system, &interval->stats))
 		return false;
 	profile->run.started = ended.start ? ended.started : interval->started;
 	profile->run.duration = ended.start ? interval->start - ended.start : 0;
-	kp_system_stats_subtract(&profile->system, ended.start ? &ended.load : &interval->load,
+	kp_system_stats_subtract(&profile->system, ended.start ? &ended.stats : &interval->stats,
 				 profile->run.duration);
 	return true;
 }

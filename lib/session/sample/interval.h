@@ -12,7 +12,7 @@
 struct kp_interval {
 	uint64_t start; /* on the clock of records, and then on CLOCK_REALTIME */
 	uint64_t started;
-	struct kp_system_stats load;
+	struct kp_system_stats stats;
 	struct kp_totals totals;
 };
 

@@ -1,21 +1,19 @@
 #include "session/stat/counter_set.h"
 
-#include "base/containers/idmap.h"
 #include "base/macros.h"
 #include "capture/sys/perf_event_open.h"
-#include "session/common/process_scan.h"
-#include "space/machine.h"
+#include "session/common/attach.h"
 #include "space/process/cgroups.h"
 
 enum {
-	MOST_PASSES = 8
+	MAX_PASSES = 8
 };
 
-struct post {
+struct instance {
 	struct kp_counters counters;
-	size_t lane;
+	size_t column;
 	pid_t found; /* the process, if a search found it */
-	bool ended;  /* it is closed after the next reading */
+	bool exited; /* it is closed after the next reading */
 };
 
 struct kp_counter_set {
@@ -25,48 +23,49 @@ struct kp_counter_set {
 	struct kp_machine *machine;
 	struct kp_cpuset cpus;
 	bool by_cpu; /* a thread needs counters for each CPU */
-	KP_VEC(struct post) posts;
+	KP_VEC(struct instance) instances;
 	struct kp_count_delta *counts;
 
-	bool searching;
-	enum kp_counter_scope found_as;
+	bool scanning;
+	enum kp_counter_scope found_scope;
 	struct kp_idmap *found; /* by pid, the last search that saw it */
 	struct kp_process_scan scan;
 };
 
-static int add_post(struct kp_counter_set *set, struct kp_counter_target vantage, pid_t found,
-		    struct kp_error *err)
+static int add_instance(struct kp_counter_set *set, struct kp_counter_target target, pid_t found,
+			struct kp_error *err)
 {
-	struct post post = { .found = found };
+	struct instance instance = { .found = found };
 	KP_EACH(cpu, &set->series->cpus) {
-		if ((int)*cpu == vantage.cpu)
-			post.lane = (size_t)(cpu - set->series->cpus.items);
+		if ((int)*cpu == target.cpu)
+			instance.column = (size_t)(cpu - set->series->cpus.items);
 	}
-	if (!kp_vec_reserve(&set->posts, 1))
+	if (!kp_vec_reserve(&set->instances, 1))
 		return kp_no_memory(err);
-	if (kp_counters_init(&post.counters, set->plan, vantage, err))
+	if (kp_counters_init(&instance.counters, set->plan, target, err))
 		return -1;
-	if (post.counters.list.count)
-		set->posts.items[set->posts.count++] = post;
+	if (instance.counters.list.count)
+		set->instances.items[set->instances.count++] = instance;
 	return 0;
 }
 
-static int add_posts(struct kp_counter_set *set, enum kp_counter_scope reach, int id, pid_t found,
-		     struct kp_error *err)
+static int add_instances(struct kp_counter_set *set, enum kp_counter_scope scope, int id,
+			 pid_t found, struct kp_error *err)
 {
-	if (reach != KP_COUNT_CPU && reach != KP_COUNT_CGROUP && !set->by_cpu)
-		return add_post(set, (struct kp_counter_target){ reach, id, -1 }, found, err);
+	if (scope != KP_COUNT_CPU && scope != KP_COUNT_CGROUP && !set->by_cpu)
+		return add_instance(set, (struct kp_counter_target){ scope, id, -1 }, found, err);
 	KP_EACH_CPU(cpu, &set->cpus) {
-		if (add_post(set, (struct kp_counter_target){ reach, id, (int)cpu }, found, err))
+		if (add_instance(set, (struct kp_counter_target){ scope, id, (int)cpu }, found,
+				 err))
 			return -1;
 	}
 	return 0;
 }
 
-static void drop_posts_from(struct kp_counter_set *set, size_t first)
+static void close_instances_from(struct kp_counter_set *set, size_t first)
 {
-	while (set->posts.count > first)
-		kp_counters_deinit(&set->posts.items[--set->posts.count].counters);
+	while (set->instances.count > first)
+		kp_counters_deinit(&set->instances.items[--set->instances.count].counters);
 }
 
 static bool has_new_thread(pid_t pid, const kp_pids *old)
@@ -85,43 +84,29 @@ static bool has_new_thread(pid_t pid, const kp_pids *old)
  * the work is undone, and done again. */
 static int attach(struct kp_counter_set *set, pid_t pid, bool found, struct kp_error *err)
 {
-	size_t first = set->posts.count;
+	size_t first = set->instances.count;
 	KP_AUTO_VEC kp_pids tids = { 0 };
 	for (int pass = 1; kp_proc_list_threads(pid, &tids); pass++) {
-		bool settled = true;
+		bool stable = true;
 		KP_EACH(tid, &tids) {
-			if (add_posts(set, found ? set->found_as : KP_COUNT_DESCENDANTS, *tid,
-				      found ? pid : 0, err) == 0 ||
+			if (add_instances(set, found ? set->found_scope : KP_COUNT_DESCENDANTS,
+					  *tid, found ? pid : 0, err) == 0 ||
 			    err->errnum == ESRCH)
 				continue;
-			settled = false;
+			stable = false;
 			if (err->errnum != EAGAIN) {
-				drop_posts_from(set, first);
+				close_instances_from(set, first);
 				return -1;
 			}
 		}
-		settled = settled && !has_new_thread(pid, &tids);
-		if (settled || pass == MOST_PASSES) {
-			set->series->gaps.threads_missed |= !settled;
+		stable = stable && !has_new_thread(pid, &tids);
+		if (stable || pass == MAX_PASSES) {
+			set->series->gaps.threads_missed |= !stable;
 			break;
 		}
-		drop_posts_from(set, first);
+		close_instances_from(set, first);
 	}
 	return 0;
-}
-
-static int attach_given(struct kp_counter_set *set, pid_t pid, struct kp_error *err)
-{
-	if (attach(set, pid, false, err) == 0)
-		return 0;
-	if (err->errnum == EACCES || err->errnum == EPERM) {
-		kp_describe(err, 0,
-			    "cannot count process %d: it belongs to another user, or has more "
-			    "privileges",
-			    pid);
-		kp_access_suggest(true, err);
-	}
-	return -1;
 }
 
 static bool descends_from_given(const struct kp_target *target, pid_t pid)
@@ -134,7 +119,7 @@ static bool descends_from_given(const struct kp_target *target, pid_t pid)
 	return false;
 }
 
-static int examine(void *context, pid_t pid, struct kp_error *err)
+static int attach_if_new(void *context, pid_t pid, struct kp_error *err)
 {
 	struct kp_counter_set *set = context;
 	const struct kp_target *target = &set->request->target;
@@ -155,52 +140,52 @@ static int examine(void *context, pid_t pid, struct kp_error *err)
 
 	if (attach(set, pid, true, err) == 0)
 		gaps->late_processes += late;
-	else if (err->errnum == EACCES || err->errnum == EPERM || (late && err->errnum == EMFILE))
+	else if (kp_is_denial(err) || (late && err->errnum == EMFILE))
 		gaps->others_denied = true;
 	else
 		return -1;
 	return 0;
 }
 
-static void retire_ended(struct kp_counter_set *set)
+static void mark_exited(struct kp_counter_set *set)
 {
-	KP_EACH(post, &set->posts) {
-		const uint64_t *seen = kp_idmap_find(set->found, (uint64_t)post->found);
-		if (!post->found || post->ended || (seen && *seen == set->scan.passes))
+	KP_EACH(instance, &set->instances) {
+		const uint64_t *seen = kp_idmap_find(set->found, (uint64_t)instance->found);
+		if (!instance->found || instance->exited || (seen && *seen == set->scan.passes))
 			continue;
-		post->ended = true;
-		kp_idmap_remove(set->found, (uint64_t)post->found);
+		instance->exited = true;
+		kp_idmap_remove(set->found, (uint64_t)instance->found);
 	}
 }
 
-int kp_counter_set_search(struct kp_counter_set *set, uint64_t deadline, struct kp_error *err)
+int kp_counter_set_scan(struct kp_counter_set *set, uint64_t deadline, struct kp_error *err)
 {
-	int completed = set->searching
-				? kp_process_scan_continue(&set->scan, deadline, examine, set, err)
-				: 0;
+	int completed = set->scanning ? kp_process_scan_continue(&set->scan, deadline,
+								 attach_if_new, set, err)
+				      : 0;
 	if (completed > 0)
-		retire_ended(set);
+		mark_exited(set);
 	return completed < 0 ? -1 : 0;
 }
 
-static int start_searching(struct kp_counter_set *set, struct kp_error *err)
+static int start_scanning(struct kp_counter_set *set, struct kp_error *err)
 {
 	struct perf_event_attr attr = kp_perf_dummy();
 	attr.inherit = attr.inherit_thread = 1;
-	bool can_keep_apart = kp_perf_try(&attr, 0, -1) == 0;
-	set->found_as = can_keep_apart ? KP_COUNT_THREADS : KP_COUNT_DESCENDANTS;
+	bool has_inherit_thread = kp_perf_try(&attr, 0, -1) == 0;
+	set->found_scope = has_inherit_thread ? KP_COUNT_THREADS : KP_COUNT_DESCENDANTS;
 	set->series->gaps.name_not_found = set->request->target.names.count;
-	set->searching = true;
-	if (kp_counter_set_search(set, UINT64_MAX, err))
+	set->scanning = true;
+	if (kp_counter_set_scan(set, UINT64_MAX, err))
 		return -1;
 	/* Otherwise a process that is found later might have inherited counters already. */
-	set->searching = can_keep_apart;
-	set->series->gaps.cannot_rescan = !can_keep_apart;
+	set->scanning = has_inherit_thread;
+	set->series->gaps.cannot_rescan = !has_inherit_thread;
 	set->scan.next_pass = 0;
 	return 0;
 }
 
-static int cover_cgroup(struct kp_counter_set *set, struct kp_error *err)
+static int open_cgroup(struct kp_counter_set *set, struct kp_error *err)
 {
 	const char *path = set->request->target.cgroup;
 	struct kp_cgroups *cgroups = kp_cgroups_create(path, &set->series->profile.catalog, err);
@@ -210,33 +195,35 @@ static int cover_cgroup(struct kp_counter_set *set, struct kp_error *err)
 	KP_AUTO_CLOSE int directory = kp_cgroups_open_target(cgroups);
 	kp_cgroups_destroy(cgroups);
 	if (!usable)
-		return start_searching(set, err);
+		return start_scanning(set, err);
 	return directory < 0 ? kp_fail(err, errno, "cannot open cgroup %s", path)
-			     : add_posts(set, KP_COUNT_CGROUP, directory, 0, err);
+			     : add_instances(set, KP_COUNT_CGROUP, directory, 0, err);
 }
 
-static int cover_target(struct kp_counter_set *set, struct kp_error *err)
+static int open_target(struct kp_counter_set *set, struct kp_error *err)
 {
 	const struct kp_target *target = &set->request->target;
 	if (!kp_target_is_selective(target) && !set->plan->access.every_task)
-		return start_searching(set, err);
+		return start_scanning(set, err);
 	if (!kp_target_is_selective(target))
-		return target->cgroup ? cover_cgroup(set, err)
-				      : add_posts(set, KP_COUNT_CPU, -1, 0, err);
+		return target->cgroup ? open_cgroup(set, err)
+				      : add_instances(set, KP_COUNT_CPU, -1, 0, err);
 	if (target->command)
-		return add_posts(set, KP_COUNT_COMMAND, target->command, 0, err);
+		return add_instances(set, KP_COUNT_COMMAND, target->command, 0, err);
 	KP_EACH(pid, &target->pids) {
-		if (attach_given(set, *pid, err))
+		if (attach(set, *pid, false, err)) {
+			kp_explain_denial("count", *pid, err);
 			return -1;
+		}
 	}
-	return target->names.count ? start_searching(set, err) : 0;
+	return target->names.count ? start_scanning(set, err) : 0;
 }
 
 struct kp_counter_set *kp_counter_set_create(const struct kp_request *request,
 					     const struct kp_counter_plan *plan,
 					     struct kp_series *series, struct kp_error *err)
 {
-	const struct kp_sampling *wanted = &request->sampling;
+	const struct kp_sampling *sampling = &request->sampling;
 	KP_AUTO(kp_counter_set_destroy_p) struct kp_counter_set *set = malloc(sizeof *set);
 	if (!set)
 		return kp_no_memory_null(err);
@@ -244,36 +231,36 @@ struct kp_counter_set *kp_counter_set_create(const struct kp_request *request,
 		.request = request,
 		.plan = plan,
 		.series = series,
-		.by_cpu = series->options.per_cpu || kp_cpuset_count(&wanted->cpus),
+		.by_cpu = series->options.per_cpu || kp_cpuset_count(&sampling->cpus),
 		.counts = calloc(kp_series_width(series), sizeof *set->counts),
 		.found = kp_idmap_create(sizeof(uint64_t)),
 		.scan = { .min_interval = 100 * KP_MILLISECOND, .newest_first = true },
 	};
 	if (!set->counts || !set->found)
 		return kp_no_memory_null(err);
-	for (size_t i = 0; i < wanted->event_count; i++)
-		set->by_cpu |= wanted->events[i].variant_count > 0;
+	for (size_t i = 0; i < sampling->event_count; i++)
+		set->by_cpu |= sampling->events[i].variant_count > 0;
 	set->machine = kp_machine_create(&request->target, false, &request->debug_paths,
 					 &series->profile.catalog, err);
 	struct kp_cpuset online;
 	if (!set->machine || kp_cpuset_online(&online, err))
 		return NULL;
 
-	set->cpus = kp_cpuset_count(&wanted->cpus) ? wanted->cpus : online;
+	set->cpus = kp_cpuset_count(&sampling->cpus) ? sampling->cpus : online;
 	KP_EACH_CPU(cpu, &online) {
-		if (add_post(set, (struct kp_counter_target){ KP_COUNT_MACHINE, -1, (int)cpu }, 0,
-			     err))
+		if (add_instance(set, (struct kp_counter_target){ KP_COUNT_MACHINE, -1, (int)cpu },
+				 0, err))
 			return NULL;
 	}
-	return cover_target(set, err) ? NULL : KP_TAKE(set);
+	return open_target(set, err) ? NULL : KP_TAKE(set);
 }
 
 void kp_counter_set_destroy(struct kp_counter_set *set)
 {
 	if (!set)
 		return;
-	drop_posts_from(set, 0);
-	kp_vec_deinit(&set->posts);
+	close_instances_from(set, 0);
+	kp_vec_deinit(&set->instances);
 	kp_process_scan_deinit(&set->scan);
 	kp_idmap_destroy(set->found);
 	kp_machine_destroy(set->machine);
@@ -283,23 +270,24 @@ void kp_counter_set_destroy(struct kp_counter_set *set)
 
 const struct kp_count_delta *kp_counter_set_read(struct kp_counter_set *set)
 {
-	const struct kp_sampling *wanted = &set->request->sampling;
+	const struct kp_sampling *sampling = &set->request->sampling;
 	size_t width = kp_series_width(set->series);
 	memset(set->counts, 0, width * sizeof *set->counts);
 	size_t kept = 0;
-	KP_EACH(post, &set->posts) {
-		kp_counters_read(&post->counters, &set->counts[post->lane * wanted->event_count]);
-		if (post->ended)
-			kp_counters_deinit(&post->counters);
+	KP_EACH(instance, &set->instances) {
+		kp_counters_read(&instance->counters,
+				 &set->counts[instance->column * sampling->event_count]);
+		if (instance->exited)
+			kp_counters_deinit(&instance->counters);
 		else
-			set->posts.items[kept++] = *post;
+			set->instances.items[kept++] = *instance;
 	}
-	set->posts.count = kept;
+	set->instances.count = kept;
 
 	/* While a search has found nobody, the target is doing nothing. */
-	for (size_t i = 0; set->searching && i < width; i++)
+	for (size_t i = 0; set->scanning && i < width; i++)
 		set->counts[i].known |=
 			!set->counts[i].enabled &&
-			!kp_event_is_of_machine(&wanted->events[i % wanted->event_count]);
+			!kp_event_is_of_machine(&sampling->events[i % sampling->event_count]);
 	return set->counts;
 }

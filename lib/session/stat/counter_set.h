@@ -25,6 +25,6 @@ const struct kp_count_delta *kp_counter_set_read(struct kp_counter_set *set);
 
 /* Goes on looking for new processes, for as long as there is time before `deadline`. Limits its own
  * cost. */
-int kp_counter_set_search(struct kp_counter_set *set, uint64_t deadline, struct kp_error *err);
+int kp_counter_set_scan(struct kp_counter_set *set, uint64_t deadline, struct kp_error *err);
 
 #endif

@@ -87,7 +87,7 @@ static int service(void *context, bool maintain, struct kp_error *err)
 {
 	struct stat_session *session = context;
 	if (!session->loop.progress.sampling)
-		return kp_counter_set_search(session->set, session->loop.end, err);
+		return kp_counter_set_scan(session->set, session->loop.end, err);
 
 	bool batches = session->series->options.interval <= FLUSH_INTERVAL;
 	if ((kp_now() >= next_reading(session) && take_reading(session, err)) ||
@@ -96,7 +96,7 @@ static int service(void *context, bool maintain, struct kp_error *err)
 	/* Scanning /proc must not delay the next reading. */
 	uint64_t now = kp_now();
 	uint64_t spare = KP_MIN(kp_sub_sat(next_reading(session), now), FLUSH_INTERVAL);
-	return kp_counter_set_search(session->set, now + spare / 2, err);
+	return kp_counter_set_scan(session->set, now + spare / 2, err);
 }
 
 static int finish(void *context, struct kp_error *err)
@@ -127,9 +127,9 @@ static int describe_gaps(const struct kp_counter_plan *plan, const struct kp_cpu
 	gaps->kernel_mode_denied = plan->wanted->kernel_mode && !plan->access.kernel_mode;
 	if (!gaps->kernel_mode_denied && (!gaps->others_denied || plan->access.every_task))
 		return 0;
-	struct kp_error refusal;
-	kp_access_suggest(gaps->others_denied, &refusal);
-	gaps->remedy = kp_intern(series->profile.catalog.strings, refusal.hint);
+	struct kp_error advice;
+	kp_access_suggest(gaps->others_denied, &advice);
+	gaps->remedy = kp_intern(series->profile.catalog.strings, advice.hint);
 	return gaps->remedy ? 0 : kp_no_memory(err);
 }
 

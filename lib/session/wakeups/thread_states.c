@@ -1,36 +1,50 @@
 #include "session/wakeups/thread_states.h"
 
 #include "base/macros.h"
-#include "session/wakeups/waker.h"
+#include "base/text.h"
+#include "session/wakeups/split_stack.h"
+
+#define TIMER "[timer]"
 
 /* A wait that has lost its user stack is worth a look at /proc once it is this long. */
-static const uint64_t worth_a_peek = 20 * KP_MILLISECOND;
+static const uint64_t min_wait_for_proc = 20 * KP_MILLISECOND;
 
 /* Thousands of threads may be waiting for one, and the rings must not fill meanwhile. */
-static const uint64_t longest_peeking = 5 * KP_MILLISECOND;
+static const uint64_t max_proc_time = 5 * KP_MILLISECOND;
+
+/* The two records of one wakeup are a microsecond apart, unless a hypervisor preempts the waker. */
+static const uint64_t max_record_skew = 20 * KP_MILLISECOND;
+
+/* The latest wakeup of a thread. */
+struct waker {
+	uint64_t time;   /* 0 if there has been none */
+	uint32_t thread; /* this and `cause` are as in struct kp_wait_pair */
+	const char *cause;
+	struct kp_split_stack stack;
+};
 
 struct sleeper {
 	uint32_t pid, tid;
 	uint32_t process, thread; /* in the catalog */
-	bool chosen;
+	bool in_target;
 	enum {
 		AWAKE,
 		PRESUMED,
 		BLOCKED
 	} state;
-	bool uncounted; /* its wait began before the kernel was counting */
-	bool has_left;  /* its CPU, since it blocked */
-	bool peeked, found_blocked;
+	bool uncounted;                /* its wait began before the kernel was counting */
+	bool has_left;                 /* its CPU, since it blocked */
+	bool proc_read, found_blocked; /* /proc was read in this wait, and agreed */
 	uint64_t since;
-	uint64_t alarm; /* when its time-out is due, or 0 */
+	uint64_t timeout; /* when its time-out is due, or 0 */
 	struct kp_split_stack stack;
-	struct kp_waker waking;
+	struct waker waker;
 };
 
 /* For a walk over all sleepers, which ends at the first failure. */
 struct visit {
-	struct kp_thread_states *sleepers;
-	int (*act)(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t time,
+	struct kp_thread_states *states;
+	int (*act)(struct kp_thread_states *states, struct sleeper *sleeper, uint64_t time,
 		   struct kp_error *err);
 	uint64_t time;
 	struct kp_error *err;
@@ -41,27 +55,28 @@ static void visit_one(void *sleeper, void *context)
 {
 	struct visit *visit = context;
 	visit->status =
-		visit->status ?: visit->act(visit->sleepers, sleeper, visit->time, visit->err);
+		visit->status ?: visit->act(visit->states, sleeper, visit->time, visit->err);
 }
 
 static int visit_all(struct visit visit)
 {
-	kp_idmap_each(visit.sleepers->threads, visit_one, &visit);
+	kp_idmap_each(visit.states->threads, visit_one, &visit);
 	return visit.status;
 }
 
-int kp_thread_states_init(struct kp_thread_states *sleepers, struct kp_waits *waits,
-			  struct kp_machine *space, struct kp_catalog *catalog, uint32_t stack_size,
-			  struct kp_error *err)
+int kp_thread_states_init(struct kp_thread_states *states, struct kp_waits *waits,
+			  struct kp_machine *machine, struct kp_catalog *catalog,
+			  uint32_t stack_size, struct kp_error *err)
 {
-	*sleepers = (struct kp_thread_states){
+	*states = (struct kp_thread_states){
 		.waits = waits,
-		.space = space,
+		.machine = machine,
 		.catalog = catalog,
 		.threads = kp_idmap_create(sizeof(struct sleeper)),
-		.peeker = { .symbols = kp_machine_kernel_symbols(space), .stack_size = stack_size },
+		.proc_stack = { .symbols = kp_machine_kernel_symbols(machine),
+				.stack_size = stack_size },
 	};
-	return sleepers->threads ? 0 : kp_no_memory(err);
+	return states->threads ? 0 : kp_no_memory(err);
 }
 
 static void free_sleeper(void *value, void *unused)
@@ -69,35 +84,40 @@ static void free_sleeper(void *value, void *unused)
 	(void)unused;
 	struct sleeper *sleeper = value;
 	kp_split_stack_deinit(&sleeper->stack);
-	kp_split_stack_deinit(&sleeper->waking.stack);
+	kp_split_stack_deinit(&sleeper->waker.stack);
 }
 
-void kp_thread_states_deinit(struct kp_thread_states *sleepers)
+void kp_thread_states_deinit(struct kp_thread_states *states)
 {
-	if (sleepers->threads)
-		kp_idmap_each(sleepers->threads, free_sleeper, NULL);
-	kp_idmap_destroy(KP_TAKE(sleepers->threads));
-	kp_proc_stack_deinit(&sleepers->peeker);
-	kp_vec_deinit(&sleepers->sleeper_stack);
-	kp_vec_deinit(&sleepers->waker_stack);
+	if (states->threads)
+		kp_idmap_each(states->threads, free_sleeper, NULL);
+	kp_idmap_destroy(KP_TAKE(states->threads));
+	kp_proc_stack_deinit(&states->proc_stack);
+	kp_vec_deinit(&states->sleeper_stack);
+	kp_vec_deinit(&states->waker_stack);
 }
 
-static void forget_wait(struct sleeper *sleeper)
+static void clear_waker(struct waker *waker)
+{
+	waker->time = 0;
+	kp_split_stack_clear(&waker->stack);
+}
+
+static void reset_wait(struct sleeper *sleeper)
 {
 	sleeper->state = AWAKE;
-	sleeper->alarm = 0;
-	sleeper->uncounted = sleeper->peeked = sleeper->found_blocked = false;
-	kp_stack_half_clear(&sleeper->stack.kernel);
-	kp_stack_half_clear(&sleeper->stack.user);
-	kp_waker_clear(&sleeper->waking);
+	sleeper->timeout = 0;
+	sleeper->uncounted = sleeper->proc_read = sleeper->found_blocked = false;
+	kp_split_stack_clear(&sleeper->stack);
+	clear_waker(&sleeper->waker);
 }
 
 /* What /proc said after this time is not about the wait that is being counted. */
-static void forget_later_peeks(struct sleeper *sleeper, uint64_t time)
+static void drop_proc_stacks_after(struct sleeper *sleeper, uint64_t time)
 {
-	if (sleeper->stack.kernel.peeked && sleeper->stack.kernel.time > time)
+	if (sleeper->stack.kernel.from_proc && sleeper->stack.kernel.time > time)
 		kp_stack_half_clear(&sleeper->stack.kernel);
-	if (sleeper->stack.user.peeked && sleeper->stack.user.time > time)
+	if (sleeper->stack.user.from_proc && sleeper->stack.user.time > time)
 		kp_stack_half_clear(&sleeper->stack.user);
 }
 
@@ -110,82 +130,87 @@ static struct kp_record sample_of(const struct sleeper *sleeper, uint64_t time)
 				   .sample.mode = KP_MODE_KERNEL };
 }
 
-static int identify(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t time,
-		    struct kp_error *err)
+static int identify_thread(struct kp_thread_states *states, struct sleeper *sleeper, uint64_t time,
+			   struct kp_error *err)
 {
 	struct kp_record sample = sample_of(sleeper, time);
-	struct kp_resolved_sample place;
-	if (kp_machine_identify(sleepers->space, &sample, &place, err))
+	struct kp_resolved_sample resolved;
+	if (kp_machine_identify(states->machine, &sample, &resolved, err))
 		return -1;
-	sleeper->process = place.process;
-	sleeper->thread = place.thread;
-	sleeper->chosen = place.in_target;
+	sleeper->process = resolved.process;
+	sleeper->thread = resolved.thread;
+	sleeper->in_target = resolved.in_target;
 	sleeper->since = time;
 	return 0;
 }
 
-static int presume(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t time,
-		   struct kp_error *err)
+static int presume_blocked(struct kp_thread_states *states, struct sleeper *sleeper, uint64_t time,
+			   struct kp_error *err)
 {
 	bool uncounted = sleeper->uncounted;
-	forget_wait(sleeper);
+	reset_wait(sleeper);
 	sleeper->uncounted = uncounted;
 	sleeper->pid = sleeper->pid ?: (uint32_t)kp_proc_leader((pid_t)sleeper->tid);
 	if (!sleeper->pid)
 		return 0;
 	sleeper->state = PRESUMED;
-	return identify(sleepers, sleeper, time, err);
+	return identify_thread(states, sleeper, time, err);
 }
 
-static int join_stacks(struct kp_thread_states *sleepers, struct sleeper *sleeper,
+static int join_stacks(struct kp_thread_states *states, struct sleeper *sleeper,
 		       struct kp_wait *wait, struct kp_error *err)
 {
-	struct kp_waker *waking = &sleeper->waking;
-	kp_waker_drop_stale_stack(waking);
-	int sleeper_cut = kp_split_stack_join(&sleeper->stack, true, sleepers->space,
-					      sleepers->catalog, &sleepers->sleeper_stack, err);
-	bool by_task = !wait->pair.cause && sleepers->waits->options->examples;
-	int waker_cut = kp_split_stack_join(&waking->stack, by_task, sleepers->space,
-					    sleepers->catalog, &sleepers->waker_stack, err);
-	if (sleeper_cut < 0 || waker_cut < 0)
+	struct waker *waker = &sleeper->waker;
+	/* The waker's user stack may be left over from an earlier wakeup. */
+	struct kp_stack_half *user = &waker->stack.user;
+	uint64_t skew = KP_MAX(user->time, waker->time) - KP_MIN(user->time, waker->time);
+	if (user->tid != waker->stack.kernel.tid || skew > max_record_skew)
+		kp_stack_half_clear(user);
+
+	int sleeper_truncated = kp_split_stack_join(&sleeper->stack, true, states->machine,
+						    states->catalog, &states->sleeper_stack, err);
+	bool by_task = !wait->pair.cause && states->waits->options->examples;
+	int waker_truncated = kp_split_stack_join(&waker->stack, by_task, states->machine,
+						  states->catalog, &states->waker_stack, err);
+	if (sleeper_truncated < 0 || waker_truncated < 0)
 		return -1;
-	sleepers->waits->stackless += sleeper_cut || waker_cut;
-	wait->sleeper_stack = sleepers->sleeper_stack;
-	wait->waker_stack = sleepers->waker_stack;
+	states->waits->stackless += sleeper_truncated || waker_truncated;
+	wait->sleeper_stack = states->sleeper_stack;
+	wait->waker_stack = states->waker_stack;
 	return 0;
 }
 
 /* Some kernels now and then count a tracepoint in an interrupt, and write no record of it. */
-static bool infer_time_out(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t end)
+static bool infer_timeout(struct kp_thread_states *states, struct sleeper *sleeper, uint64_t end)
 {
-	struct kp_waker *waking = &sleeper->waking;
-	if (waking->time >= sleeper->since || sleeper->alarm < sleeper->since ||
-	    sleeper->alarm > end)
+	struct waker *waker = &sleeper->waker;
+	if (waker->time >= sleeper->since || sleeper->timeout < sleeper->since ||
+	    sleeper->timeout > end)
 		return true;
-	kp_waker_clear(waking);
-	waking->time = sleeper->alarm;
-	waking->thread = KP_NONE;
-	waking->cause = kp_intern(sleepers->catalog->strings, KP_TIMER);
-	sleepers->waits->inferred += sleeper->chosen;
-	return waking->cause;
+	clear_waker(waker);
+	waker->time = sleeper->timeout;
+	waker->thread = KP_NONE;
+	waker->cause = kp_intern(states->catalog->strings, TIMER);
+	states->waits->inferred += sleeper->in_target;
+	return waker->cause;
 }
 
-static int count_wait(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t end,
+static int count_wait(struct kp_thread_states *states, struct sleeper *sleeper, uint64_t end,
 		      bool ended, struct kp_error *err)
 {
-	struct kp_waits *waits = sleepers->waits;
-	const struct kp_waker *waking = &sleeper->waking;
+	struct kp_waits *waits = states->waits;
+	const struct waker *waker = &sleeper->waker;
 	if (sleeper->state == AWAKE ||
-	    (sleeper->state == PRESUMED && !waking->time && !sleeper->found_blocked))
+	    (sleeper->state == PRESUMED && !waker->time && !sleeper->found_blocked))
 		return 0;
-	sleepers->accounted += !sleeper->uncounted;
-	if (!sleeper->chosen)
+	states->accounted += !sleeper->uncounted;
+	if (!sleeper->in_target)
 		return 0;
 
-	uint64_t woken = waking->time ? KP_MAX(waking->time, sleeper->since) : end;
-	struct kp_wait wait = { .pair = { sleeper->thread, waking->thread, waking->cause },
+	uint64_t woken = waker->time ? KP_MAX(waker->time, sleeper->since) : end;
+	struct kp_wait wait = { .pair = { sleeper->thread, waker->thread, waker->cause },
 				.process = sleeper->process,
-				.began = kp_sub_sat(sleeper->since, sleepers->start),
+				.began = kp_sub_sat(sleeper->since, states->start),
 				.blocked = kp_sub_sat(woken, sleeper->since),
 				.delay = kp_sub_sat(end, woken),
 				.ended = ended,
@@ -194,160 +219,211 @@ static int count_wait(struct kp_thread_states *sleepers, struct sleeper *sleeper
 		waits->too_short++;
 		return 0;
 	}
-	if (!waking->time) {
+	if (!waker->time) {
 		wait.pair.waker = KP_NONE;
-		wait.pair.cause = kp_intern(sleepers->catalog->strings,
-					    ended ? KP_UNKNOWN : KP_STILL_BLOCKED);
+		wait.pair.cause =
+			kp_intern(states->catalog->strings, ended ? KP_UNKNOWN : KP_STILL_BLOCKED);
 		if (!wait.pair.cause)
 			return kp_no_memory(err);
 		waits->unexplained += ended;
 	}
 	if (ended)
-		forget_later_peeks(sleeper, woken);
-	if (waits->options->stacks && join_stacks(sleepers, sleeper, &wait, err))
+		drop_proc_stacks_after(sleeper, woken);
+	if (waits->options->stacks && join_stacks(states, sleeper, &wait, err))
 		return -1;
 	return kp_waits_add(waits, &wait) ? 0 : kp_no_memory(err);
 }
 
-static int block(struct kp_thread_states *sleepers, struct sleeper *sleeper,
-		 const struct kp_sched_event *turn, struct kp_error *err)
+static int begin_wait(struct kp_thread_states *states, struct sleeper *sleeper,
+		      const struct kp_sched_event *event, struct kp_error *err)
 {
 	/* A thread that was born as its parent was attached to has two taps, which both count. */
-	sleepers->accounted += sleeper->state == BLOCKED && !sleeper->has_left;
+	states->accounted += sleeper->state == BLOCKED && !sleeper->has_left;
 	sleeper->has_left = false;
-	forget_later_peeks(sleeper, 0);
+	drop_proc_stacks_after(sleeper, 0);
 	sleeper->state = BLOCKED;
-	sleeper->uncounted = sleeper->peeked = false;
-	sleeper->pid = turn->sample->pid;
-	if (identify(sleepers, sleeper, turn->time, err))
+	sleeper->uncounted = sleeper->proc_read = false;
+	sleeper->pid = event->sample->pid;
+	if (identify_thread(states, sleeper, event->time, err))
 		return -1;
-	return sleepers->waits->options->stacks && sleeper->chosen
-		       ? kp_stack_half_set(&sleeper->stack.kernel, sleepers->space, turn->sample,
+	return states->waits->options->stacks && sleeper->in_target
+		       ? kp_stack_half_set(&sleeper->stack.kernel, states->machine, event->sample,
 					   KP_CONTEXT_KERNEL, err)
 		       : 0;
 }
 
-static int take_turn(struct kp_thread_states *sleepers, struct sleeper *sleeper,
-		     const struct kp_sched_event *turn, struct kp_error *err)
+/* On x86 the interrupts that CPUs send each other have no handler with a name, but each has an
+ * entry point of its own. */
+static const char *vector_name(const struct kp_machine *machine, const struct kp_sample *sample)
+{
+	static const char *const prefixes[] = { "asm_sysvec_", "fred_sysvec_" };
+	const struct kp_kallsyms *symbols = kp_machine_kernel_symbols(machine);
+	for (size_t i = 0; symbols && i < sample->callchain_length; i++) {
+		struct kp_kernel_symbols found =
+			kp_kallsyms_in(symbols, kp_kallsyms_around(symbols, sample->callchain[i]));
+		for (size_t j = 0; found.count && j < KP_COUNT(prefixes); j++) {
+			if (kp_starts_with(found.items->name, prefixes[j]))
+				return found.items->name + strlen(prefixes[j]);
+		}
+	}
+	return "unknown";
+}
+
+static const char *cause_of(const struct kp_sched_event *event, const struct kp_machine *machine,
+			    struct kp_strings *strings)
+{
+	const char *name = event->interrupt;
+	switch (event->context) {
+	case KP_WAKEUP_TIMER:
+		return kp_intern(strings, TIMER);
+	case KP_WAKEUP_IRQ:
+		return kp_internf(strings, "[irq %s]",
+				  *name ? name : vector_name(machine, &event->sample->sample));
+	case KP_WAKEUP_SOFTIRQ:
+		return kp_internf(strings, "[softirq %s]", *name ? name : "unknown");
+	default:
+		return kp_intern(strings, "[idle]");
+	}
+}
+
+static int set_waker(struct kp_thread_states *states, struct waker *waker,
+		     const struct kp_sched_event *event, struct kp_error *err)
+{
+	bool by_task = event->context == KP_WAKEUP_TASK;
+	struct kp_resolved_sample resolved = { .thread = KP_NONE };
+	if (by_task && kp_machine_identify(states->machine, event->sample, &resolved, err))
+		return -1;
+	waker->time = event->time;
+	waker->thread = resolved.thread;
+	waker->cause = by_task ? NULL : cause_of(event, states->machine, states->catalog->strings);
+	if (!by_task && !waker->cause)
+		return kp_no_memory(err);
+	if (!states->waits->options->examples)
+		return 0;
+	return kp_stack_half_set(&waker->stack.kernel, states->machine, event->sample,
+				 by_task ? KP_CONTEXT_KERNEL : KP_CONTEXT_IRQ, err);
+}
+
+static int apply_event(struct kp_thread_states *states, struct sleeper *sleeper,
+		       const struct kp_sched_event *event, struct kp_error *err)
 {
 	/* The rings may still hold a little of what came before. */
-	if (sleeper->state == PRESUMED && turn->time < sleeper->since &&
-	    turn->kind == KP_SCHED_WOKEN)
+	if (sleeper->state == PRESUMED && event->time < sleeper->since &&
+	    event->kind == KP_SCHED_WOKEN)
 		return 0;
 	int status = 0;
-	switch (turn->kind) {
+	switch (event->kind) {
 	case KP_SCHED_WATCHED:
 		sleeper->uncounted = true;
-		return presume(sleepers, sleeper, turn->time, err);
+		return presume_blocked(states, sleeper, event->time, err);
 	case KP_SCHED_BLOCKS:
-		return block(sleepers, sleeper, turn, err);
+		return begin_wait(states, sleeper, event, err);
 	case KP_SCHED_WOKEN:
-		return kp_waker_set(&sleeper->waking, turn, sleepers->waits->options->examples,
-				    sleepers->space, sleepers->catalog->strings, err);
+		return set_waker(states, &sleeper->waker, event, err);
 	case KP_SCHED_SLEEPER_STACK:
 	case KP_SCHED_WAKER_STACK:
-		return kp_stack_half_set(turn->kind == KP_SCHED_WAKER_STACK
-						 ? &sleeper->waking.stack.user
+		return kp_stack_half_set(event->kind == KP_SCHED_WAKER_STACK
+						 ? &sleeper->waker.stack.user
 						 : &sleeper->stack.user,
-					 sleepers->space, turn->sample, KP_CONTEXT_KERNEL, err);
+					 states->machine, event->sample, KP_CONTEXT_KERNEL, err);
 	case KP_SCHED_SETS_TIMEOUT:
-		sleeper->alarm = turn->expires;
+		sleeper->timeout = event->expires;
 		return 0;
 	case KP_SCHED_RUNS:
-		if (sleeper->state == BLOCKED && !infer_time_out(sleepers, sleeper, turn->time))
+		if (sleeper->state == BLOCKED && !infer_timeout(states, sleeper, event->time))
 			return kp_no_memory(err);
-		if (turn->time >= sleeper->since)
-			status = count_wait(sleepers, sleeper, turn->time, true, err);
-		forget_wait(sleeper);
+		if (event->time >= sleeper->since)
+			status = count_wait(states, sleeper, event->time, true, err);
+		reset_wait(sleeper);
 		return status;
 	case KP_SCHED_LEAVES:
 		sleeper->has_left = true;
 		if (sleeper->state != BLOCKED)
-			forget_wait(sleeper);
+			reset_wait(sleeper);
 		return 0;
 	default:
 		free_sleeper(sleeper, NULL);
-		kp_idmap_remove(sleepers->threads, turn->tid);
+		kp_idmap_remove(states->threads, event->tid);
 		return 0;
 	}
 }
 
-static int handle(void *context, const struct kp_sched_event *turn, struct kp_error *err)
+static int handle_event(void *context, const struct kp_sched_event *event, struct kp_error *err)
 {
-	struct kp_thread_states *sleepers = context;
-	if (turn->kind == KP_SCHED_GAP) {
-		sleepers->waits->gaps++;
-		return visit_all((struct visit){ sleepers, presume, turn->time, err, 0 });
+	struct kp_thread_states *states = context;
+	if (event->kind == KP_SCHED_GAP) {
+		states->waits->gaps++;
+		return visit_all((struct visit){ states, presume_blocked, event->time, err, 0 });
 	}
-	struct sleeper *sleeper = kp_idmap_insert(sleepers->threads, turn->tid);
+	struct sleeper *sleeper = kp_idmap_insert(states->threads, event->tid);
 	if (!sleeper)
 		return kp_no_memory(err);
-	sleeper->tid = turn->tid;
-	return take_turn(sleepers, sleeper, turn, err);
+	sleeper->tid = event->tid;
+	return apply_event(states, sleeper, event, err);
 }
 
-struct kp_sched_event_sink kp_thread_states_sink(struct kp_thread_states *sleepers)
+struct kp_sched_event_sink kp_thread_states_sink(struct kp_thread_states *states)
 {
-	return (struct kp_sched_event_sink){ handle, sleepers };
+	return (struct kp_sched_event_sink){ handle_event, states };
 }
 
-static int peek_at_half(struct kp_thread_states *sleepers, struct sleeper *sleeper, bool user,
-			struct kp_error *err)
+static int read_half(struct kp_thread_states *states, struct sleeper *sleeper, bool user,
+		     struct kp_error *err)
 {
 	struct kp_stack_half *half = user ? &sleeper->stack.user : &sleeper->stack.kernel;
 	struct kp_record sample = sample_of(sleeper, 0);
 	if (half->time)
 		return 0;
 	if (!(user ? kp_proc_stack_read_user : kp_proc_stack_read_kernel)(
-		    &sleepers->peeker, (pid_t)sleeper->tid, &sample.sample))
+		    &states->proc_stack, (pid_t)sleeper->tid, &sample.sample))
 		return kp_no_memory(err);
 	if (user && !sample.sample.user.registers)
 		return 0;
 	sample.time = kp_now();
-	int status = kp_stack_half_set(half, sleepers->space, &sample, KP_CONTEXT_KERNEL, err);
-	half->peeked = true;
+	int status = kp_stack_half_set(half, states->machine, &sample, KP_CONTEXT_KERNEL, err);
+	half->from_proc = true;
 	return status;
 }
 
-static int peek(struct kp_thread_states *sleepers, struct sleeper *sleeper, uint64_t now,
-		struct kp_error *err)
+static int read_proc(struct kp_thread_states *states, struct sleeper *sleeper, uint64_t now,
+		     struct kp_error *err)
 {
-	bool stacks = sleepers->waits->options->stacks;
+	bool stacks = states->waits->options->stacks;
 	bool lacks_stack = sleeper->state == BLOCKED && stacks && !sleeper->stack.user.time &&
-			   now >= sleeper->since + worth_a_peek;
-	if (!sleeper->chosen || sleeper->peeked || !(lacks_stack || sleeper->state == PRESUMED))
+			   now >= sleeper->since + min_wait_for_proc;
+	if (!sleeper->in_target || sleeper->proc_read ||
+	    !(lacks_stack || sleeper->state == PRESUMED))
 		return 0;
-	sleepers->behind = kp_now() > now + longest_peeking;
-	if (sleepers->behind)
+	states->behind = kp_now() > now + max_proc_time;
+	if (states->behind)
 		return 0;
-	sleeper->peeked = true;
+	sleeper->proc_read = true;
 	sleeper->found_blocked = kp_thread_is_blocked((pid_t)sleeper->tid);
 	if (!sleeper->found_blocked || !stacks)
 		return 0;
-	return peek_at_half(sleepers, sleeper, false, err)
-		       ?: peek_at_half(sleepers, sleeper, true, err);
+	return read_half(states, sleeper, false, err) ?: read_half(states, sleeper, true, err);
 }
 
-int kp_thread_states_read_proc(struct kp_thread_states *sleepers, struct kp_error *err)
+int kp_thread_states_read_proc(struct kp_thread_states *states, struct kp_error *err)
 {
-	sleepers->behind = false;
-	return visit_all((struct visit){ sleepers, peek, kp_now(), err, 0 });
+	states->behind = false;
+	return visit_all((struct visit){ states, read_proc, kp_now(), err, 0 });
 }
 
 /* A waking from before it blocked would have had it running by now, so that was of no effect. */
-static int count_unfinished(struct kp_thread_states *sleepers, struct sleeper *sleeper,
-			    uint64_t end, struct kp_error *err)
-{
-	if (sleeper->waking.time < sleeper->since)
-		kp_waker_clear(&sleeper->waking);
-	return count_wait(sleepers, sleeper, end, sleeper->waking.time, err);
-}
-
-int kp_thread_states_finish(struct kp_thread_states *sleepers, uint64_t end, uint64_t blocks,
+static int count_unfinished(struct kp_thread_states *states, struct sleeper *sleeper, uint64_t end,
 			    struct kp_error *err)
 {
-	if (visit_all((struct visit){ sleepers, count_unfinished, end, err, 0 }))
+	if (sleeper->waker.time < sleeper->since)
+		clear_waker(&sleeper->waker);
+	return count_wait(states, sleeper, end, sleeper->waker.time, err);
+}
+
+int kp_thread_states_finish(struct kp_thread_states *states, uint64_t end, uint64_t blocks,
+			    struct kp_error *err)
+{
+	if (visit_all((struct visit){ states, count_unfinished, end, err, 0 }))
 		return -1;
-	sleepers->waits->lost = kp_sub_sat(blocks, sleepers->accounted);
+	states->waits->lost = kp_sub_sat(blocks, states->accounted);
 	return 0;
 }

@@ -18,14 +18,14 @@ struct kp_wakeups_session {
 	struct kp_machine *machine;
 	struct kp_thread_states threads;
 	struct kp_sampler *sampler;
-	struct kp_access by_thread; /* tells the enlister that each must be attached to */
+	struct kp_access per_thread; /* tells the enlister that each must be attached to */
 	struct kp_attacher attacher;
 	struct kp_run_loop loop;
 };
 
 int kp_target_take_threads(struct kp_target *target, const kp_pids *tids, struct kp_error *err)
 {
-	bool open = kp_target_is_whole_system(target);
+	bool no_target = kp_target_is_whole_system(target);
 	KP_EACH(tid, tids) {
 		pid_t pid = kp_proc_leader(*tid);
 		if (!pid) {
@@ -33,7 +33,8 @@ int kp_target_take_threads(struct kp_target *target, const kp_pids *tids, struct
 			kp_hint(err, "ps -eL -o pid,tid,comm lists the threads.");
 			return -1;
 		}
-		if (open && !kp_target_has_pid(target, pid) && !kp_vec_push(&target->pids, pid))
+		if (no_target && !kp_target_has_pid(target, pid) &&
+		    !kp_vec_push(&target->pids, pid))
 			return kp_no_memory(err);
 	}
 	return 0;
@@ -112,7 +113,7 @@ static int check_access(struct kp_access *access, struct kp_error *err)
 	return -1;
 }
 
-static uint64_t find_alarm_function(const struct kp_kallsyms *symbols)
+static uint64_t find_timeout_function(const struct kp_kallsyms *symbols)
 {
 	KP_AUTO_VEC kp_ranges found = { 0 };
 	return symbols && kp_kallsyms_find(symbols, "hrtimer_wakeup", &found) && found.count
@@ -156,12 +157,12 @@ struct kp_wakeups_session *kp_wakeups_session_open(const struct kp_request *requ
 		return NULL;
 
 	settings.timeout_function =
-		find_alarm_function(kp_machine_kernel_symbols(session->machine));
+		find_timeout_function(kp_machine_kernel_symbols(session->machine));
 	session->sampler =
 		kp_sched_sampler_create(&settings, (struct kp_record_sink){ apply_record, session },
 					kp_thread_states_sink(&session->threads), err);
 	session->attacher = (struct kp_attacher){ .target = &request->target,
-						  .access = &session->by_thread,
+						  .access = &session->per_thread,
 						  .may_attach_to_all = true,
 						  .sampler = session->sampler,
 						  .machine = session->machine };

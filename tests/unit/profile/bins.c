@@ -14,9 +14,9 @@ struct hit {
 	struct kp_site site, callers[3];
 };
 
-static size_t size_of(const struct kp_dense_map *set)
+static size_t size_of(const struct kp_dense_map *map)
 {
-	return set->slot_count * (set->record_size / 2 + sizeof *set->slots);
+	return map->slot_count * (map->record_size / 2 + sizeof *map->slots);
 }
 
 static bool is_intact(const struct kp_stacks *stacks, struct kp_bin_key key, const struct hit *hit)
@@ -51,7 +51,7 @@ static void check_cap(void (*vary)(struct hit *, uint32_t), enum kp_detail expec
 					&(kp_sites){ hit.callers, KP_COUNT(hit.callers), 0 }));
 	}
 	assert_int_equal(bins.least_detail, expected);
-	assert_true(size_of(&bins.set) + size_of(&bins.stacks.sites) +
+	assert_true(size_of(&bins.map) + size_of(&bins.stacks.sites) +
 			    size_of(&bins.stacks.frames) <=
 		    MEMORY);
 
@@ -90,11 +90,11 @@ TEST(many_runs)
 {
 	KP_AUTO(kp_bins_deinit) struct kp_bins bins;
 	require(kp_bins_init(&bins, 0));
-	const size_t runs = 4 * bins.most_bins;
+	const size_t runs = 4 * bins.max_bins;
 	for (uint32_t run = 0; run < runs; run++)
 		assert_true(kp_bins_add(&bins, (struct kp_bin){ { .run = run }, { .hits = 1 } },
 					&(struct kp_site){ 0 }, &(kp_sites){ 0 }));
-	assert_in_range(bins.most_bins, runs, 2 * runs);
+	assert_in_range(bins.max_bins, runs, 2 * runs);
 	KP_AUTO_VEC kp_bin_list list = { 0 };
 	require(kp_bins_take(&bins, &list));
 	assert_int_equal(list.count, runs);
