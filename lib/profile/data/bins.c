@@ -3,20 +3,19 @@
 #include "base/macros.h"
 #include "code/symbols/jit.h"
 
-/* More than twice the keys that remain of one run when all detail is gone: one for each event and
- * context. */
+/* More than twice the keys that one run has at KP_DETAIL_NONE: one for each event and context. */
 enum {
 	MIN_CAPACITY = 512
 };
 
-/* What needs a site or a frame, during a sweep. */
+/* What refers to a site or a frame, during a sweep. */
 enum use {
 	UNUSED,
 	RARE_BINS,
 	KEPT_WHOLE,
 };
 
-/* For each site and each frame: first its use, and then its new index. */
+/* For each site and each frame: first its enum use, and after compact() its new index. */
 struct sweep {
 	uint32_t *sites, *frames;
 };
@@ -76,7 +75,7 @@ static void reduce_site(struct kp_site *site, enum kp_detail detail)
 	}
 }
 
-/* A number of hits, a power of two, that at least three bins in four stay below. */
+/* Returns a power of two such that at least three bins in four have fewer hits. */
 static uint64_t rarity_limit(const struct kp_dense_map *map)
 {
 	size_t by_magnitude[64] = { 0 };
@@ -93,7 +92,8 @@ static uint64_t rarity_limit(const struct kp_dense_map *map)
 	return UINT64_MAX;
 }
 
-/* True if any key is changed by it. */
+/* Reduces the keys of bins with fewer than `limit` hits, and fills `uses`. True if any key
+ * changed. */
 static bool reduce_rare_bins(struct kp_bins *bins, enum kp_detail detail, uint64_t limit,
 			     struct sweep uses)
 {
@@ -144,7 +144,7 @@ static uint32_t renumber(const uint32_t *indices, uint32_t index)
 	return index == KP_NONE ? KP_NONE : indices[index];
 }
 
-/* Each table is refilled in place, which takes no memory: no record moves to a later index. */
+/* Refills each table in place, which needs no memory because no record moves to a later index. */
 static void compact(struct kp_bins *bins, enum kp_detail detail, struct sweep sweep)
 {
 	struct kp_stacks *stacks = &bins->stacks;
@@ -207,7 +207,7 @@ static bool coarsen(struct kp_bins *bins)
 	      is_crowded(&stacks->sites, bins->max_sites));
 	     detail++)
 		ok = drop_detail(bins, detail, rarity_limit(&bins->map));
-	/* Merged runs are always told apart, so very many leave nothing to give up. */
+	/* A key never loses its run, so a merge of very many runs has to exceed the cap. */
 	if (is_crowded(&bins->map, bins->max_bins))
 		bins->max_bins *= 2;
 	return ok;

@@ -1,7 +1,8 @@
 /* bins.h - count hits as they arrive, in bounded memory.
  *
- * Distinct keys keep coming even under a steady load, so the bins have a cap. At the cap the rarest
- * keys lose detail, one field at a time, until enough of them have become equal. No hit is dropped.
+ * A bin holds the totals of all hits with one key: site, callers, task, CPU and so on. New keys
+ * keep appearing even under a steady load, so the bins have a cap. At the cap the rarest keys lose
+ * one field at a time, until enough of them are equal and merge. No hit is dropped.
  */
 #ifndef KP_PROFILE_DATA_BINS_H
 #define KP_PROFILE_DATA_BINS_H
@@ -12,15 +13,15 @@
 
 #define KP_DEFAULT_BIN_MEMORY ((size_t)64 << 20)
 
-/* The CPU of a key that has given it up. An index in the catalog is then KP_NONE. */
+/* The CPU of a key that has lost that field. A lost index in the catalog is KP_NONE. */
 #define KP_ANY_CPU UINT16_MAX
 
 struct kp_bin_key {
 	uint32_t site;
-	uint32_t callers;                 /* the frame that called it, or KP_NONE */
+	uint32_t callers;                 /* the frame of the site's caller, or KP_NONE */
 	uint32_t process, thread, cgroup; /* indices in the catalog */
-	uint32_t driver;                  /* the same; it applies only in kernel mode */
-	uint32_t run;                     /* of a merged profile, which one it came from */
+	uint32_t driver;                  /* an index in the catalog; only for kernel mode */
+	uint32_t run;                     /* an index in the parts of a merged profile */
 	uint16_t cpu;
 	uint8_t event;
 	uint8_t context; /* enum kp_context */
@@ -31,7 +32,7 @@ struct kp_bin {
 	struct kp_sample_value value;
 };
 
-/* The order in which detail is given up. */
+/* The order in which keys lose their fields. */
 enum kp_detail {
 	KP_DETAIL_ALL,
 	KP_DETAIL_NO_STACK,
@@ -50,9 +51,9 @@ struct kp_bins {
 	struct kp_dense_map map;
 	struct kp_stacks stacks;
 	size_t max_bins, max_sites, max_frames;
-	enum kp_detail least_detail; /* that any bin has been left with */
+	enum kp_detail least_detail; /* the lowest level that any key has been reduced to */
 
-	/* Hits are entered in batches: see kp_dense_map_prefetch_slot(). */
+	/* Hits are inserted in batches, to overlap cache misses: see dense_map.h. */
 	struct kp_pending_hit {
 		struct kp_bin bin;
 		struct kp_site site;
@@ -69,17 +70,16 @@ static inline void kp_sample_value_add(struct kp_sample_value *sum, struct kp_sa
 	sum->bytes += part.bytes;
 }
 
-/* `memory` is the cap, in bytes; it is raised if it is too small to be of use. False if memory ran
- * out. */
+/* `memory` is the cap in bytes; a very small cap is raised. False if memory ran out. */
 bool kp_bins_init(struct kp_bins *bins, size_t memory);
 void kp_bins_deinit(struct kp_bins *bins); /* accepts zeroed bins */
 
-/* Counts hits at a site, under its callers; these two take the place of those in the key. False if
+/* Adds a bin's value. `site` and `callers` (innermost first) replace those in its key. False if
  * memory ran out. */
 bool kp_bins_add(struct kp_bins *bins, struct kp_bin bin, const struct kp_site *site,
 		 const kp_sites *callers);
 
-/* Hands the bins over, and leaves none. The stacks stay. False if memory ran out. */
+/* Moves the bins to a list; their sites and frames stay in `stacks`. False if memory ran out. */
 bool kp_bins_take(struct kp_bins *bins, kp_bin_list *list);
 
 #endif

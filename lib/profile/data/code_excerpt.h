@@ -1,7 +1,6 @@
-/* code_excerpt.h - source lines and pieces of code: what an annotation needs once the files are
- * gone.
+/* code_excerpt.h - machine code and line numbers, kept so that annotation needs no ELF file.
  *
- * There is no source text here. Strings live in the pool of whatever holds the lists.
+ * There is no source text here. Strings are interned in the pool of the excerpt's owner.
  */
 #ifndef KP_PROFILE_DATA_CODE_EXCERPT_H
 #define KP_PROFILE_DATA_CODE_EXCERPT_H
@@ -9,10 +8,10 @@
 #include "code/debuginfo/line.h"
 #include "space/model/catalog.h"
 
-/* The code from here to the next mark came from one line. */
+/* The code from this address to the next mark belongs to one source line. */
 struct kp_line_mark {
 	uint64_t address;
-	uint32_t line; /* an id, or KP_NO_LINE */
+	uint32_t line; /* an id in the profile's lines, or KP_NO_LINE */
 };
 
 /* The name of what an instruction calls, jumps to or refers to, outside its own function. */
@@ -21,11 +20,11 @@ struct kp_operand_label {
 	const char *name; /* ready to show */
 };
 
-/* Whole instructions of a function that has hits: all of them, or those around some hits.
- * A function may have several excerpts, in any order, and they may overlap; so profiles are merged
- * by keeping the excerpts of each, less those with the same function, start and size. */
+/* Whole instructions of a function that has hits: all of them, or only those near some hits. A
+ * function may have several excerpts, unordered and overlapping. So a merge keeps every excerpt,
+ * except duplicates with the same function, start and size. */
 struct kp_excerpt {
-	uint32_t function; /* an index */
+	uint32_t function; /* an index in the profile */
 	uint16_t machine;  /* EM_* */
 	uint64_t start;
 	KP_VEC(uint8_t) bytes;
@@ -49,18 +48,19 @@ static inline void kp_excerpts_deinit(kp_excerpts *excerpts)
 	kp_vec_deinit(excerpts);
 }
 
-/* What naming is to gather besides names. A zeroed one asks for nothing, and costs nothing. */
+/* What symbolization collects besides names. If zeroed, it collects nothing and costs nothing. */
 struct kp_symbolize_extras {
 	bool lines;
 
-	/* If not 0, every function with hits gets excerpts. The hottest are kept whole, until that
-	 * has taken about this many bytes; of the others, only the instructions around the hits. */
+	/* If not 0, every function with hits gets excerpts. The hottest functions are kept whole,
+	 * up to about this many bytes in all; the others keep only the instructions near their
+	 * hits. */
 	size_t code;
 
-	/* An unnamed function with a smaller share gets no clues, which cost a scan of its file. */
+	/* Clues cost a scan of the file, so an unnamed function below this share gets none. */
 	double percent_for_clues;
 
-	/* If not NULL, it says which modules lines and code are wanted for. */
+	/* If not NULL, selects the modules that get lines and code. */
 	bool (*wants_module)(const struct kp_module *module, const void *context);
 	const void *context;
 };

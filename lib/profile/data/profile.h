@@ -1,6 +1,8 @@
-/* profile.h - the result of a run: all that any report needs, and nothing that is still alive.
+/* profile.h - the result of a run: all that a report needs, with no descriptor or live process.
  *
- * Every string lives in the catalog.
+ * Hits are counted in bins. A bin refers by index to a site, to the frame of its caller, and to
+ * tasks in the catalog; a site refers to a module, a function and a line. Times are in nanoseconds.
+ * Strings are interned in the catalog, and live as long as the profile.
  */
 #ifndef KP_PROFILE_DATA_PROFILE_H
 #define KP_PROFILE_DATA_PROFILE_H
@@ -30,7 +32,7 @@ struct kp_run {
 	enum kp_target_type target_type;
 	uint64_t started; /* on CLOCK_REALTIME */
 	uint64_t duration;
-	bool imported; /* from perf, whose command line it has; what perf did not say is "" or 0 */
+	bool imported; /* from perf.data: the command line is perf's; missing facts are "" or 0 */
 };
 
 struct kp_profile_event {
@@ -40,25 +42,24 @@ struct kp_profile_event {
 	uint64_t lost;
 	uint64_t throttles, throttled;
 	struct kp_event_scope scope;
-	double multiplexed; /* the share of the time that it had no counter; weights allow for it */
+	double multiplexed; /* the share of time without a counter; weights are scaled for it */
 };
 
 /* What the profile could not see. */
 struct kp_coverage {
 	const char *sampler; /* its name, as --sampler takes it */
-	bool traced; /* the sampler cannot see into the kernel, and counts kernel time as user time
-		      */
+	bool traced;         /* the sampler counts kernel time as user time */
 	bool kernel_mode_denied;
 	bool per_task;           /* CPU-wide events were denied, so brief tasks were missed */
-	bool others_denied;      /* the target takes in processes that could not be attached to */
-	const char *remedy;      /* for those four; NULL if none applies */
+	bool others_denied;      /* some processes of the target could not be attached to */
+	const char *remedy;      /* for the four flags above, or NULL */
 	uint64_t unsampled;      /* CPU time of the target that is neither hits nor lost samples */
-	uint64_t sampled;        /* and the rest of it; both 0 with no clock event */
-	uint64_t lost_of_others; /* samples that no event counts as lost, not being the target's */
-	bool kept_up;            /* no buffer was ever full */
-	bool out_of_descriptors; /* that is why some were not attached to */
-	bool filtered;           /* some busy time is neither the target's nor wanted */
-	bool narrowed;           /* filters took hits out after the run */
+	uint64_t sampled;        /* the rest of that CPU time; both are 0 with no clock event */
+	uint64_t lost_of_others; /* lost samples of other tasks, left out of the events' `lost` */
+	bool kept_up;            /* no ring buffer was ever full */
+	bool out_of_descriptors; /* some threads were not attached to for this reason */
+	bool filtered;           /* the target or the modes exclude some busy time */
+	bool narrowed;           /* filters removed hits after the run */
 	bool name_not_found;
 	bool has_cycles; /* -e cycles would have worked */
 	uint32_t resumed_cpus;
@@ -67,15 +68,15 @@ struct kp_coverage {
 
 /* What probes missed, and what they cost the target. */
 struct kp_probe_stats {
-	uint64_t late_processes, late_threads; /* that may have made calls before they had probes */
-	uint64_t calls;    /* that met a probe; those from one allocator to another are no hits */
-	uint64_t overhead; /* the time that those lost to it, as estimated */
+	uint64_t late_processes, late_threads; /* may have made calls before their probes */
+	uint64_t calls;    /* that hit a probe, including nested allocations, which are not hits */
+	uint64_t overhead; /* the estimated time that probes added to those calls */
 	uint64_t stopped;  /* the time that threads waited for kprof */
 };
 
 struct kp_profile {
 	struct kp_run run;
-	KP_VEC(struct kp_run) parts; /* if it is merged, the runs that `run` sums up */
+	KP_VEC(struct kp_run) parts; /* the runs of a merged profile, which `run` summarises */
 	struct kp_profile_event events[KP_MAX_EVENTS];
 	size_t event_count;
 	struct kp_coverage coverage;
@@ -86,9 +87,9 @@ struct kp_profile {
 	kp_sites sites;
 	kp_frames frames;
 	bool has_stacks;
-	kp_functions functions; /* those with hits; each name is ready to show */
-	kp_clues clues;         /* about the hottest of those that have no real name */
-	kp_lines lines;         /* these two are there only if they were wanted */
+	kp_functions functions; /* those that sites refer to; names are ready to show */
+	kp_clues clues;         /* about the hottest unnamed functions */
+	kp_lines lines;         /* lines and excerpts: see struct kp_symbolize_extras */
 	kp_excerpts excerpts;
 	KP_VEC(const char *) warnings; /* sentences, without their full stops */
 };
@@ -96,14 +97,13 @@ struct kp_profile {
 int kp_profile_init(struct kp_profile *profile, struct kp_error *err);
 void kp_profile_deinit(struct kp_profile *profile); /* accepts a zeroed profile */
 
-/* Removes all that counting has put in it, for another interval to be counted. */
+/* Removes the hits, statistics and warnings, ready for the next interval. The catalog stays. */
 void kp_profile_clear(struct kp_profile *profile);
 
-/* Moves the bins, with their sites and frames, to a profile that has none. False if memory ran out.
- */
+/* Moves the bins, sites and frames to a profile that has none. False if memory ran out. */
 bool kp_profile_take_bins(struct kp_profile *profile, struct kp_bins *bins);
 
-/* Adds a warning, unless it has that one or very many. False if memory ran out. */
+/* Adds a warning, unless it is a duplicate or the list is full. False if memory ran out. */
 bool kp_profile_warn(struct kp_profile *profile, const char *format, ...) KP_PRINTF(2, 3);
 
 static inline const struct kp_site *kp_bin_site(const struct kp_profile *profile,
@@ -118,8 +118,7 @@ static inline const struct kp_run *kp_bin_run(const struct kp_profile *profile,
 	return profile->parts.count ? &profile->parts.items[bin->key.run] : &profile->run;
 }
 
-/* For a loop over many bins, whose sites lie all over memory: fetches one that it will soon need.
- */
+/* For a loop over many bins: prefetches the site of a later bin, since sites are scattered. */
 static inline void kp_bins_look_ahead(const struct kp_profile *profile, const kp_bin_list *bins,
 				      const struct kp_bin *bin)
 {
@@ -128,17 +127,18 @@ static inline void kp_bins_look_ahead(const struct kp_profile *profile, const kp
 		__builtin_prefetch(&kp_bin_site(profile, bin + distance)->module);
 }
 
-/* Moves a copy of a bin one frame up its stack, so that whatever is asked of the copy is answered
- * for its caller. False at the outermost frame. */
+/* Moves a copy of a bin one frame up its stack, so that the accessors below describe the caller.
+ * False at the outermost frame. */
 bool kp_bin_to_caller(const struct kp_profile *profile, struct kp_bin *bin);
 
-/* NULL if the bin has none. */
+/* Each returns NULL if the bin has no such thing. */
 const struct kp_module *kp_bin_module(const struct kp_profile *profile, const struct kp_bin *bin);
 const struct kp_driver *kp_bin_driver(const struct kp_profile *profile, const struct kp_bin *bin);
 const struct kp_function *kp_bin_function(const struct kp_profile *profile,
 					  const struct kp_bin *bin);
 
-/* The index of the function whose code it is in, which is its own unless that was inlined. */
+/* Returns the index of the site's function or, if that was inlined, of the function that contains
+ * the code. May be KP_NONE. */
 uint32_t kp_site_host(const struct kp_profile *profile, const struct kp_site *site);
 
 static inline uint32_t kp_bin_host(const struct kp_profile *profile, const struct kp_bin *bin)
@@ -153,7 +153,7 @@ static inline const struct kp_function *kp_bin_host_function(const struct kp_pro
 	return host == KP_NONE ? NULL : &profile->functions.items[host];
 }
 
-/* True for idle time, and for the frame that stands where a stack was cut. */
+/* True for the marker modules: [idle], and [cut] at the end of a truncated stack. */
 bool kp_bin_is_marker(const struct kp_profile *profile, const struct kp_bin *bin);
 
 /* True if the weights of the event are nanoseconds. */
@@ -170,10 +170,9 @@ static inline bool kp_is_probe(const struct kp_profile_event *event)
 bool kp_profile_has_kind(const struct kp_profile *profile, enum kp_event_kind kind);
 size_t kp_profile_probe_count(const struct kp_profile *profile);
 
-/* Finds an event by its name. */
 bool kp_find_event(const struct kp_profile *profile, const char *name, uint8_t *index);
 
-/* If that is none, *err says which each has. */
+/* Counts the event names that both profiles have. If there are none, *err says so. */
 size_t kp_count_common_events(const struct kp_profile *old, const struct kp_profile *new,
 			      struct kp_error *err);
 
@@ -182,10 +181,10 @@ size_t kp_count_common_events(const struct kp_profile *old, const struct kp_prof
 void kp_put_target(const struct kp_target *target, const char *prefix,
 		   void (*put_comm)(pid_t pid, FILE *out), FILE *out);
 
-/* The words that follow a target, such as " on CPUs 0-3, user mode"; often none. */
+/* Writes any limits on CPUs and modes, such as " on CPUs 0-3, user mode". */
 void kp_put_scope(const struct kp_cpuset *cpus, bool user_mode, bool kernel_mode, FILE *out);
 
-/* Over all events. */
+/* The lost samples of all events. */
 uint64_t kp_profile_lost(const struct kp_profile *profile);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "space/model/catalog.h"
 
-/* Keys are compared as bytes, so this must take in no padding. */
+/* Keys are compared as bytes, so the key must not include padding. */
 static const size_t site_key_size = offsetof(struct kp_site, function) + sizeof(uint32_t);
 
 bool kp_stacks_init(struct kp_stacks *stacks)
@@ -30,7 +30,7 @@ bool kp_stacks_add_hashed_site(struct kp_stacks *stacks, const struct kp_site *s
 	struct kp_site *copy = kp_dense_map_insert_hashed(&stacks->sites, site, hash);
 	if (!copy)
 		return false;
-	/* Of two profiles that are merged, only one may have lines. */
+	/* In a merge, one profile may have lines where another has none. */
 	uint32_t line = site->line ?: copy->line;
 	*copy = *site;
 	copy->line = site->address == KP_ANY_ADDRESS ? 0 : line;

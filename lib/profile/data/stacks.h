@@ -1,6 +1,7 @@
-/* stacks.h - keep one copy of each site, and of each chain of callers.
+/* stacks.h - deduplicate sites and stacks, so that a bin can refer to each by one index.
  *
- * The stacks form a tree, so those that begin alike share their outer frames.
+ * A frame is a site and the frame of its caller. The frames form a tree, in which stacks share
+ * their common outer part.
  */
 #ifndef KP_PROFILE_DATA_STACKS_H
 #define KP_PROFILE_DATA_STACKS_H
@@ -8,7 +9,7 @@
 #include "base/containers/dense_map.h"
 #include "space/model/site.h"
 
-/* Every table starts with these, which stand for what has been given up. */
+/* Index 0 of each table stands for the sites or callers that the bins have dropped at their cap. */
 enum {
 	KP_OTHER_SITE = 0,
 	KP_OTHER_CALLERS = 0,
@@ -30,16 +31,17 @@ struct kp_stacks {
 bool kp_stacks_init(struct kp_stacks *stacks);
 void kp_stacks_deinit(struct kp_stacks *stacks); /* accepts a zeroed table */
 
-/* Each sets *index to that of the one copy. */
+/* Each adds its argument unless it is there already, and sets *index to its index. */
 bool kp_stacks_add_site(struct kp_stacks *stacks, const struct kp_site *site, uint32_t *index);
 bool kp_stacks_add_hashed_site(struct kp_stacks *stacks, const struct kp_site *site, uint32_t hash,
 			       uint32_t *index);
 bool kp_stacks_add_frame(struct kp_stacks *stacks, struct kp_frame frame, uint32_t *index);
 
-/* The same for a chain, innermost first. That of no callers is KP_NONE. */
+/* Adds callers, innermost first. Sets *index to the innermost frame, or KP_NONE if there is
+ * none. */
 bool kp_stacks_add_callers(struct kp_stacks *stacks, const kp_sites *callers, uint32_t *index);
 
-/* Hands both tables over, and leaves none. */
+/* Moves both tables to vectors, and leaves `stacks` empty. */
 void kp_stacks_take(struct kp_stacks *stacks, kp_sites *sites, kp_frames *frames);
 
 #endif

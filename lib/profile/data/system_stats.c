@@ -30,7 +30,7 @@ static void strip_queue_number(char *device)
 		device[end - 1] = '\0';
 }
 
-/* The handlers' names come last, after the controller and the trigger, and after two blanks. */
+/* The handlers' names come last, after the controller, the trigger and two blanks. */
 static void set_device_name(struct kp_interrupt_source *source, char *description)
 {
 	description = kp_trim(description);
@@ -136,7 +136,7 @@ void kp_system_stats_subtract(struct kp_system_stats *stats, const struct kp_sys
 		for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
 			cpu->time[state] = kp_sub_sat(cpu->time[state], earlier->time[state]);
 		cpu->interrupts = kp_sub_sat(cpu->interrupts, earlier->interrupts);
-		/* Idle time is measured, but the rest is only counted at each tick. */
+		/* The kernel measures idle time exactly, but samples the rest at its tick. */
 		scale_busy_time(cpu, kp_sub_sat(elapsed, cpu->time[KP_CPU_IDLE]), elapsed);
 		stats->cpus.items[kept++] = *cpu;
 	}

@@ -1,5 +1,4 @@
-/* system_stats.h - what the whole machine did during the interval, from the kernel's own counters.
- */
+/* system_stats.h - what the whole machine did during a run, from the kernel's own counters. */
 #ifndef KP_PROFILE_DATA_SYSTEM_STATS_H
 #define KP_PROFILE_DATA_SYSTEM_STATS_H
 
@@ -40,36 +39,36 @@ enum kp_system_counter {
 /* A line of /proc/interrupts. */
 struct kp_interrupt_source {
 	char line[16];   /* its number, or a tag such as LOC */
-	char device[64]; /* the same for all the queues of a device */
-	uint64_t count;  /* on the CPUs of the load */
+	char device[64]; /* without a queue number, so a device's queues share it */
+	uint64_t count;  /* on the CPUs in the statistics */
 };
 
-/* Either the totals since boot, or their change over an interval. What /proc lacks is zero. */
+/* Totals since boot, or their change over an interval. A figure that /proc lacks is zero. */
 struct kp_system_stats {
-	KP_VEC(struct kp_cpu_stats) cpus; /* by number */
+	KP_VEC(struct kp_cpu_stats) cpus; /* sorted by number */
 	KP_VEC(struct kp_interrupt_source) sources;
 	int64_t counters[KP_STAT_COUNT];
 };
 
 void kp_system_stats_deinit(struct kp_system_stats *stats);
 
-/* The part of that which takes in the text of /proc/interrupts, for the CPUs that the load has.
- * Overwrites the text, which may be NULL. False if memory ran out. */
+/* Adds the text of /proc/interrupts, for the CPUs that `stats` has. Overwrites the text, which may
+ * be NULL. False if memory ran out. */
 bool kp_system_stats_parse_interrupts(struct kp_system_stats *stats, char *text);
 
-/* Turns totals into the change since `before`. Each CPU's states then add up to `elapsed`, and
- * there is one source for each device that interrupted, the busiest first. */
+/* Turns totals into the change since `before`. Each CPU's states then add up to `elapsed`, and the
+ * sources are one for each device that interrupted, busiest first. */
 void kp_system_stats_subtract(struct kp_system_stats *stats, const struct kp_system_stats *before,
 			      uint64_t elapsed);
 
 /* Adds one change to another: CPUs by number, and sources by device. False if memory ran out. */
 bool kp_system_stats_add(struct kp_system_stats *sum, const struct kp_system_stats *part);
 
-/* Replaces a CPU's user, kernel and softirq time with what sampling found; idle time is then what
- * remains. The kernel's own figures come from its tick, which periodic work can dodge. */
+/* Replaces a CPU's user, kernel and softirq time with the sampled time; the rest becomes idle. The
+ * kernel's own figures come from its timer tick, which can miss periodic work. */
 void kp_cpu_stats_refine(struct kp_cpu_stats *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT]);
 
-/* The sum over all its CPUs. */
+/* The sum over all CPUs. */
 struct kp_cpu_stats kp_system_stats_total(const struct kp_system_stats *stats);
 
 uint64_t kp_cpu_stats_elapsed(const struct kp_cpu_stats *cpu);

@@ -2,7 +2,7 @@
 
 #include "base/macros.h"
 
-/* Beyond this many rows, new wakers are not told apart. */
+/* Beyond this many rows, a sleeper's new wakers share one row. */
 enum {
 	MAX_ROWS = 1 << 18
 };
@@ -138,8 +138,8 @@ static bool are_alike(const struct kp_wait *a, const struct kp_wait *b)
 		is_same_stack(&a->waker_stack, &b->waker_stack));
 }
 
-/* Waits that are alike would crowd out those that tell something new. One may be like two that are
- * kept: it has the row of one, and the stacks of the other. */
+/* Keeps only the longest of similar waits, which would crowd out informative ones. A new wait may
+ * replace two: one with the same pair, and one with the same stacks. */
 static bool keep_if_long(struct kp_waits *waits, const struct kp_wait *wait)
 {
 	kp_long_waits *list = &waits->longest;
@@ -200,7 +200,7 @@ static int compare_pairs(const struct kp_wait_pair *a, const struct kp_wait_pair
 	return order ?: strcmp(a->cause ?: "", b->cause ?: "");
 }
 
-/* An idle thread has waited the longest of all, and tells the least. */
+/* Rows without wakeups go last: an idle thread has waited longest, but matters least. */
 static int by_row_time(const void *first, const void *second)
 {
 	const struct kp_wait_row *a = first;
@@ -227,8 +227,7 @@ static void keep_longest(kp_long_waits *list, size_t max, size_t *frames)
 		*frames += kept->wait.sleeper_stack.count + kept->wait.waker_stack.count;
 }
 
-/* Makes a stack a slice of `sites`, which must have room for it, so that earlier slices stay valid.
- */
+/* Makes a stack a slice of `sites`, which must have room, so that earlier slices stay valid. */
 static void move_stack(kp_sites *stack, kp_sites *sites)
 {
 	kp_sites slice = { sites->items + sites->count, stack->count, 0 };

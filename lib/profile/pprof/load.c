@@ -1,4 +1,4 @@
-/* Reads saved profiles, and says what is wrong with a file that is not one. */
+/* load.c - load saved profiles, and explain what is wrong with a file that cannot be loaded. */
 #include <inttypes.h>
 
 #include "profile/pprof/load_fields.h"

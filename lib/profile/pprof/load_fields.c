@@ -3,7 +3,8 @@
 #include "base/macros.h"
 #include "base/text.h"
 
-/* The functions here give false if the field is unsound, or with errno ENOMEM if memory ran out. */
+/* Functions that return bool give false if the field is invalid, or (errno ENOMEM) out of
+ * memory. */
 
 struct loader {
 	struct kp_profile *profile;
@@ -263,7 +264,7 @@ static bool add_field(struct loader *loader, const ProtobufCFieldDescriptor *des
 	return ok;
 }
 
-/* If a line has just been added, finds how deeply it is inlined. */
+/* If the last field added a line, computes how deeply the line is inlined. */
 static bool check_inline_depth(struct loader *loader)
 {
 	const kp_lines *lines = &loader->profile->lines;

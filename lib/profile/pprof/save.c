@@ -1,11 +1,11 @@
-/* Writes the parts of a profile, each before whatever refers to it. */
+/* save.c - write the parts of a profile, each before the parts that refer to it. */
 #include "base/clock.h"
 #include "base/macros.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/wire_writer.h"
 
 enum {
-	MAX_INLINED = 64, /* frames at one site, for other readers */
+	MAX_INLINED = 64, /* lines at one site; only other pprof readers use them */
 	LABEL_COUNT = 4,
 };
 
@@ -98,7 +98,7 @@ static void write_modules(struct kp_wire_writer *writer, const struct kp_catalog
 		message.filename = *module->path ? message.path : message.name;
 		message.build_id =
 			kp_wire_writer_text(writer, kp_build_id_format(&module->build_id).hex);
-		/* Or pprof would take names from whatever file has that path now. */
+		/* Otherwise pprof would symbolize from whatever file has that path now. */
 		message.has_functions = true;
 		kp_write_message(writer, "mapping", &message.base);
 	}
@@ -112,7 +112,7 @@ static const struct kp_line *outermost(const kp_lines *lines, uint32_t id)
 	return line;
 }
 
-/* pprof keeps the file with the function, and wants a function for code that was inlined. */
+/* pprof keeps the file name in the function, and needs a function for inlined code too. */
 static void write_functions(struct kp_wire_writer *writer, const struct kp_profile *profile)
 {
 	KP_AUTO_FREE const char **files = calloc(profile->functions.count + 1, sizeof *files);
@@ -244,7 +244,7 @@ static void write_bin(struct kp_wire_writer *writer, const struct kp_profile *pr
 	while (kp_bin_to_caller(profile, &frame));
 	message.location_id = stack->items;
 	message.n_location_id = stack->count;
-	/* Other readers are then given the totals that a report has by default. */
+	/* Other readers skip idle_sample, so their totals match kprof's default report. */
 	kp_write_message(writer, bin->key.context == KP_CONTEXT_IDLE ? "idle_sample" : "sample",
 			 &message.base);
 }

@@ -1,7 +1,7 @@
-/* schema.h - which member of a profile each field of the saved format holds.
+/* schema.h - tables that map the fields of profile.proto to the members of a profile.
  *
  * Saving and loading walk the same tables, so a new field is one line of profile.proto and one row
- * in schema.c. A field that an older release would be wrong to skip needs a new version too.
+ * in schema.c. If an older release would be wrong to skip the field, raise the version too.
  */
 #ifndef KP_PROFILE_PPROF_SCHEMA_H
 #define KP_PROFILE_PPROF_SCHEMA_H
@@ -12,13 +12,13 @@
 enum {
 	KP_FORMAT_VERSION = 1,
 
-	/* Limits, for loading and so for saving. */
+	/* The loader enforces these limits, so the writer does too. */
 	KP_MAX_MESSAGE_SIZE = 1 << 30, /* before it is compressed */
 	KP_MAX_FIELD_SIZE = 4 << 20,
 	KP_MAX_TEXT = 256 << 20,
 	KP_MAX_ENTRIES = 8 << 20,     /* bins, frames, sites, strings and so on, together */
-	KP_MAX_STACK_DEPTH = 1 << 14, /* twice what a record has room for */
-	KP_MAX_INLINE_DEPTH = 1000,   /* as deep as code/scopes.c goes */
+	KP_MAX_STACK_DEPTH = 1 << 14, /* twice what a perf record can hold */
+	KP_MAX_INLINE_DEPTH = 1000,   /* the limit of the DWARF reader */
 };
 
 enum kp_wire_type {
@@ -37,33 +37,34 @@ enum kp_member_kind {
 	KP_MEMBER_OWNED_TEXT,
 	KP_MEMBER_CHARACTERS,
 
-	/* For these, `bound` is the offset in the profile of the count of the list referred to. */
+	/* For these, `bound` is the offset in the profile of the count of the list that is referred
+	 * to. An id is an index plus one, or 0 for none. */
 	KP_MEMBER_INDEX,
-	KP_MEMBER_OPTIONAL_INDEX, /* saved as an id */
+	KP_MEMBER_OPTIONAL_INDEX, /* KP_NONE or an index, saved as an id */
 	KP_MEMBER_ID,
 };
 
 struct kp_member {
 	enum kp_member_kind kind;
-	size_t field;        /* its offset in the message */
-	size_t offset, size; /* in the object */
+	size_t field;        /* the offset in the protobuf message */
+	size_t offset, size; /* of the member in its struct */
 	size_t bound;
 };
 
-/* One kind of field at the top of the message. */
+/* A field of the Profile message, and where a profile keeps its contents. */
 struct kp_part {
 	const char *field;
-	const struct kp_member *members; /* ended by one with no size */
+	const struct kp_member *members; /* ended by a row whose size is 0 */
 	size_t offset;                   /* in the profile: of a vector, or of a single object */
 	size_t item_size;                /* 0 for a single object */
 	bool after_sites; /* saved after the functions and sites, because it refers to them */
 };
 
-/* The parts that are no more than their members, in the order in which they are saved. A row with
- * no field ends them. */
+/* The parts that their member tables describe completely, in the order in which they are saved. A
+ * row with no field ends the table. */
 extern const struct kp_part kp_plain_parts[];
 
-/* The members of the others. */
+/* The member tables of the other parts, which also need code in save.c and load_fields.c. */
 extern const struct kp_member kp_event_members[], kp_module_members[], kp_function_members[],
 	kp_site_members[], kp_excerpt_members[], kp_key_members[];
 

@@ -57,7 +57,7 @@ static enum kp_read_result decompress(struct kp_wire_reader *reader)
 					: KP_READ_DAMAGE;
 }
 
-/* The bytes that have not been used: at least `size` of them, unless there are no more. */
+/* Returns the unparsed bytes: at least `size` of them, unless decompression has stopped. */
 static struct kp_cursor peek(struct kp_wire_reader *reader, size_t size)
 {
 	if (reader->window.count - reader->used < size && reader->used) {
@@ -72,7 +72,7 @@ static struct kp_cursor peek(struct kp_wire_reader *reader, size_t size)
 			      reader->window.count - reader->used);
 }
 
-/* A message that ends inside a field is damaged, however sound its compression. */
+/* A message that ends inside a field is damaged, even if its gzip checksum is right. */
 static enum kp_read_result partial_field_result(const struct kp_wire_reader *reader)
 {
 	return reader->stop == KP_READ_END ? KP_READ_DAMAGE : reader->stop;

@@ -1,4 +1,7 @@
-/* wire_reader.h - decompress a message one field at a time, so that it is never whole in memory. */
+/* wire_reader.h - read the top-level fields of a gzipped protobuf message, one at a time.
+ *
+ * The message is never whole in memory: only a window of it is decompressed.
+ */
 #ifndef KP_PROFILE_PPROF_WIRE_READER_H
 #define KP_PROFILE_PPROF_WIRE_READER_H
 
@@ -14,7 +17,7 @@ enum kp_read_result {
 	KP_READ_DAMAGE,
 	KP_READ_TOO_MUCH, /* beyond a limit in schema.h */
 	KP_READ_SECOND,   /* a second profile starts in the same gzip member */
-	KP_READ_ERROR,    /* of reading, if the reader has an errnum; or else of memory */
+	KP_READ_ERROR,    /* a read failed, if the reader has an errnum; else memory ran out */
 };
 
 struct kp_wire_field {
@@ -29,19 +32,18 @@ struct kp_wire_reader {
 	z_stream stream;
 	uint8_t compressed[1 << 16];
 	KP_VEC(uint8_t) window;
-	size_t used;              /* of the window */
-	enum kp_read_result stop; /* why no more can be decompressed; KP_READ_FIELD if it can */
+	size_t used;              /* the bytes of the window that have been parsed */
+	enum kp_read_result stop; /* why decompression has stopped; KP_READ_FIELD until then */
 	int errnum;               /* of a read that failed, or 0 */
 };
 
-bool kp_wire_reader_init(struct kp_wire_reader *reader,
-			 struct kp_input input); /* false: no memory */
+/* False if memory ran out. */
+bool kp_wire_reader_init(struct kp_wire_reader *reader, struct kp_input input);
 void kp_wire_reader_deinit(struct kp_wire_reader *reader);
 
 enum kp_read_result kp_wire_reader_next(struct kp_wire_reader *reader, struct kp_wire_field *field);
 
-/* After KP_READ_END: moves on to the next member. False if the input has no more, or
- * errnum has been set. */
+/* After KP_READ_END, moves to the next gzip member. False at the end of the input, or on error. */
 bool kp_wire_reader_restart(struct kp_wire_reader *reader);
 
 #endif

@@ -6,7 +6,7 @@ enum {
 	MAX_VARINT_SIZE = 10
 };
 
-/* After a failure zlib drops what it is given, and may yet close the file as if it were whole. */
+/* After a failure zlib discards its input, and gzclose() may still succeed. */
 static void note_failure(struct kp_wire_writer *writer, int status)
 {
 	if (status != Z_ERRNO)

@@ -1,6 +1,7 @@
-/* wire_writer.h - compress a message one field at a time, so that it is never whole in memory.
+/* wire_writer.h - write a gzipped protobuf message, one top-level field at a time.
  *
- * A failure is remembered, and told at the end.
+ * The message is never whole in memory. A failure is remembered, and kp_wire_writer_finish()
+ * reports it. Fields are given by their names in profile.proto.
  */
 #ifndef KP_PROFILE_PPROF_WIRE_WRITER_H
 #define KP_PROFILE_PPROF_WIRE_WRITER_H
@@ -13,23 +14,23 @@
 struct kp_wire_writer {
 	gzFile file;
 	struct kp_strings *pool;
-	struct kp_idmap *indices; /* in the string table, by the address of a pooled string */
+	struct kp_idmap *indices; /* the id of each string, by its address in `pool` */
 	uint64_t strings;
-	uint64_t bytes, text, entries; /* so far, for the limits */
+	uint64_t bytes, text, entries; /* totals, for the limits in schema.h */
 	KP_VEC(uint8_t) packed;
 	bool out_of_memory, too_large;
 	int errnum; /* of the first write that failed, or 0 */
 };
 
-/* Writes the version. The descriptor stays the caller's. */
+/* Writes the version field. The caller still owns the descriptor. */
 int kp_wire_writer_init(struct kp_wire_writer *writer, int fd, struct kp_error *err);
 void kp_wire_writer_deinit(struct kp_wire_writer *writer);
 int kp_wire_writer_finish(struct kp_wire_writer *writer, struct kp_error *err);
 
-/* The index of a string, which is written now if it is new. NULL counts as "". */
+/* Returns a string's index in the string table, and writes it if it is new. NULL counts as "". */
 uint64_t kp_wire_writer_text(struct kp_wire_writer *writer, const char *text);
 
-/* Counts towards the limit some text or code that a loader will keep a copy of. */
+/* Counts text or code that a loader will copy against KP_MAX_TEXT. */
 void kp_wire_writer_count_text(struct kp_wire_writer *writer, size_t size);
 
 /* Sets the fields of a message from the members of an object. */

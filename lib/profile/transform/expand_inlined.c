@@ -17,9 +17,10 @@ struct expansion {
 	struct kp_dense_map functions;
 	struct kp_stacks stacks; /* the new frames; its sites are not used */
 
-	/* Of each old site: where the sites of its inlined calls start, innermost first. */
+	/* For each old site: the index of the first new site for its inlined calls, innermost
+	 * first. */
 	KP_VEC(size_t) first_call;
-	KP_VEC(uint32_t) new_frame; /* of each old one */
+	KP_VEC(uint32_t) new_frame; /* by the index of the old frame */
 };
 
 static void expansion_deinit(struct expansion *expansion)
@@ -35,7 +36,7 @@ static bool is_full(const struct expansion *expansion)
 	return expansion->profile->sites.count + expansion->stacks.frames.count > MAX_ENTRIES;
 }
 
-/* Moves a site from its host to the function that its line is in, if that is another. */
+/* If a site's line is in an inlined function, moves the site to that function. */
 static bool move_to_inlined(struct expansion *expansion, struct kp_site *site)
 {
 	kp_functions *functions = &expansion->profile->functions;
@@ -74,14 +75,14 @@ static bool expand_site(struct expansion *expansion, size_t index)
 	return move_to_inlined(expansion, &profile->sites.items[index]);
 }
 
-/* Makes *frame the new frame of a site that it has called. */
+/* Adds a frame for `site` whose caller is *frame, and sets *frame to the new frame. */
 static bool add_frame(struct expansion *expansion, size_t site, uint32_t *frame)
 {
 	struct kp_frame callee = { (uint32_t)site, *frame };
 	return kp_stacks_add_frame(&expansion->stacks, callee, frame) && !is_full(expansion);
 }
 
-/* Turns the old callers of a site into the new, which end with its inlined calls. */
+/* Turns a site's old callers into new frames, whose innermost are the site's inlined calls. */
 static bool expand_callers(struct expansion *expansion, uint32_t site, uint32_t *callers)
 {
 	if (*callers != KP_NONE)

@@ -9,10 +9,10 @@
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
-/* Whether a bin passes a test. It passes several as the least of these says. */
+/* The result of testing a bin. The result of several tests is their minimum. */
 enum match {
 	FAILS,
-	UNKNOWN, /* it does not have what is asked about */
+	UNKNOWN, /* the bin's key lacks the field */
 	PASSES,
 };
 
@@ -107,7 +107,7 @@ static enum match match_process(const struct kp_target *target, const struct kp_
 	return selected ? PASSES : FAILS;
 }
 
-/* Idle time is nobody's, so only its CPU counts. */
+/* Idle time belongs to no task, so only the CPU filter applies to it. */
 static enum match match_task_and_mode(const struct kp_filter *filter,
 				      const struct kp_catalog *catalog,
 				      const struct kp_bin_key *key)
@@ -127,7 +127,7 @@ static enum match match_cpu(const struct kp_cpuset *cpus, uint64_t cpu)
 	return cpu < KP_MAX_CPUS && kp_cpuset_has(cpus, (uint32_t)cpu) ? PASSES : FAILS;
 }
 
-/* Returns how many busy hits were left out that may have been wanted. */
+/* Returns the number of busy hits that were removed because their match is unknown. */
 static uint64_t keep_bins(const struct kp_filter *filter, struct kp_profile *profile)
 {
 	bool any_cpu = !kp_cpuset_count(filter->cpus);
@@ -140,7 +140,7 @@ static uint64_t keep_bins(const struct kp_filter *filter, struct kp_profile *pro
 			match = KP_MIN(match, match_cpu(filter->cpus, bin->key.cpu));
 		if (match == UNKNOWN && bin->key.context != KP_CONTEXT_IDLE)
 			unknown += bin->value.hits;
-		/* Since the fork for naming, each page that is written to costs a fault. */
+		/* Skip needless writes: after the worker's fork, each page costs a fault. */
 		if (match == PASSES && bin != &profile->bins.items[kept])
 			profile->bins.items[kept] = *bin;
 		kept += match == PASSES;

@@ -9,8 +9,8 @@
 #include "profile/transform/upgrade_names.h"
 
 enum {
-	MAX_MODULES = 30000, /* each is held against all those of the other profile */
-	MAX_SEARCHES = 100,  /* for a function, each of which walks the sites */
+	MAX_MODULES = 30000, /* matching takes quadratic time */
+	MAX_SEARCHES = 100,  /* by function name; each search walks all the sites */
 };
 
 static uint32_t find_by_build_id(const struct kp_profile *profile, const struct kp_module *module)
@@ -53,7 +53,8 @@ static const struct kp_module *find_other_version(const struct kp_profile *old,
 	return NULL;
 }
 
-/* Every program has a main(), so that one proves nothing. NULL if there is no other. */
+/* Returns the name of the module's hottest function, or NULL. Every program has main() and PLT
+ * entries, so they prove nothing and are skipped. */
 static const char *hottest_name(const struct kp_profile *profile, uint32_t module)
 {
 	const struct kp_bin *hottest = NULL;
@@ -84,7 +85,7 @@ static const struct kp_module *find_by_function(const struct kp_profile *old,
 	return NULL;
 }
 
-/* A task is named after its program, as far as the kernel has room. */
+/* A task's comm is the name of its program, truncated to KP_COMM_LENGTH. */
 static void rename_tasks(kp_task_list *tasks, const char *from, const char *to)
 {
 	char name[KP_COMM_LENGTH + 1];
@@ -130,7 +131,8 @@ static bool match_modules(struct kp_profile *old, struct kp_profile *new)
 	return true;
 }
 
-/* Gives the borrower a site, with no hits, in each function that the lender has a name for. */
+/* Copies each named function of a shared build to `to`, with a site that has no hits, so that
+ * kp_share_names() can use it. */
 static bool copy_names(const struct kp_profile *from, struct kp_profile *to)
 {
 	KP_AUTO_VEC KP_VEC(uint32_t) same_build = { 0 };

@@ -20,7 +20,7 @@ enum table {
 
 struct module_key {
 	const char *name, *path; /* NULL if there is a build id */
-	uint64_t unique; /* for JIT code, which is never merged: the input's number and the index */
+	uint64_t unique;         /* set for JIT code, which is never merged */
 	struct kp_build_id build_id;
 	uint8_t kind, file_offsets, has_text_start, unused[4];
 };
@@ -28,8 +28,7 @@ struct module_key {
 struct function_record {
 	uint64_t module, start, end;
 	const char *name;    /* NULL if its module has a build id */
-	uint64_t clues_from; /* not part of the key: the input's number, and the index in that input
-			      */
+	uint64_t clues_from; /* not in the key: the input, and its function, that gave the clues */
 };
 
 struct kp_merger {
@@ -109,8 +108,7 @@ static uint32_t index_of(struct kp_merger *merger, enum table table, const void 
 		      : KP_NONE;
 }
 
-/* Records that the input's next entry in a table has this key, and sets *index as index_of() does.
- */
+/* Maps the input's next entry in a table to the entry with this key, and sets *index to that. */
 static bool map_next(struct kp_merger *merger, struct input *input, enum table table,
 		     const void *key, uint32_t *index)
 {
@@ -177,8 +175,7 @@ static bool add_catalog(struct kp_merger *merger, struct input *input)
 	bool ok = true;
 	for (uint32_t i = 0; i < catalog->modules.count; i++)
 		ok = ok && add_module(merger, input, i);
-	/* kp_catalog_add_driver() and kp_catalog_add_cgroup() search linearly, which is too slow
-	 * here. */
+	/* The catalog's own functions search linearly, which is too slow for a merge. */
 	uint32_t at;
 	KP_EACH(driver, &catalog->drivers) {
 		ok = ok && intern(merger, &driver->name) &&
@@ -228,8 +225,8 @@ static bool add_function(struct kp_merger *merger, struct input *input, uint32_t
 	return true;
 }
 
-/* Rewrites the input's sites to use the indices of the sum. Only a site says which module a
- * function is in, so functions are added here. */
+/* Translates the input's sites in place, and adds their functions, whose modules only sites
+ * give. */
 static bool add_sites(struct kp_merger *merger, struct input *input)
 {
 	while (input->indices[FUNCTIONS].count < input->profile->functions.count) {

@@ -1,9 +1,9 @@
 /* merge.h - add profiles together.
  *
- * Modules with one build id become one, whatever their paths, and so do the hits at one address in
- * them; a name that any of the profiles has for an address then serves them all. Modules with no
- * build id become one by path, but share a function only if its name and bounds are the same.
- * Processes and threads stay apart, and each bin knows the run that it came from.
+ * Modules with the same build id are merged, whatever their paths, and a function name from any
+ * profile then applies to all. Modules with no build id are merged by path, and share a function
+ * only if its name and bounds are equal. Processes and threads stay apart, and each bin records its
+ * run.
  */
 #ifndef KP_PROFILE_TRANSFORM_MERGE_H
 #define KP_PROFILE_TRANSFORM_MERGE_H
@@ -17,10 +17,10 @@ struct kp_merger *kp_merger_create(size_t bin_memory);
 void kp_merger_destroy(struct kp_merger *merger); /* accepts NULL */
 KP_DEFINE_CLEANUP(struct kp_merger, kp_merger_destroy)
 
-/* Uses the profile up, and leaves it fit only for kp_profile_deinit(). */
+/* Consumes the profile: afterwards it can only be passed to kp_profile_deinit(). */
 int kp_merger_add(struct kp_merger *merger, struct kp_profile *profile, struct kp_error *err);
 
-/* Moves the sum of at least one profile into a zeroed one. The sum of one is that profile. */
+/* Moves the sum to a zeroed profile. It needs at least one input; a single input is unchanged. */
 int kp_merger_finish(struct kp_merger *merger, struct kp_profile *sum, struct kp_error *err);
 
 #endif

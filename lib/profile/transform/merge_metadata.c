@@ -10,7 +10,7 @@ static bool add_run(struct kp_profile *sum, struct kp_run run)
 	       kp_reintern(strings, &run.target) && kp_vec_push(&sum->parts, run);
 }
 
-/* `share` is that of the event's run in the time of all so far. */
+/* `share` is the duration of the event's run, as a fraction of all runs so far. */
 static bool add_event_totals(struct kp_profile *sum, struct kp_profile_event *entry,
 			     const struct kp_profile_event *event, double share)
 {
@@ -119,7 +119,7 @@ int kp_merge_metadata(struct kp_profile *sum, const struct kp_profile *profile, 
 	return ok && (profile->parts.count || add_run(sum, profile->run)) ? 0 : kp_no_memory(err);
 }
 
-/* Both are in one pool. */
+/* Both strings are interned in one pool. */
 static const char *common(const char *a, const char *b, const char *otherwise)
 {
 	return a == b ? a : otherwise;
@@ -145,7 +145,7 @@ bool kp_merge_metadata_finish(struct kp_profile *sum)
 		run->duration += part->duration;
 		run->imported |= part->imported;
 	}
-	/* The load of only some of the runs would pass for that of all. */
+	/* An imported run has no system statistics, and a partial sum would mislead. */
 	if (run->imported) {
 		kp_system_stats_deinit(&sum->system);
 		sum->system = (struct kp_system_stats){ 0 };

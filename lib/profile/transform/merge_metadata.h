@@ -1,16 +1,16 @@
-/* merge_metadata.h - the part of merging that concerns whole runs: their events, coverage and load.
- */
+/* merge_metadata.h - merge what describes whole runs: events, coverage and system statistics. */
 #ifndef KP_PROFILE_TRANSFORM_MERGE_METADATA_H
 #define KP_PROFILE_TRANSFORM_MERGE_METADATA_H
 
 #include "profile/data/profile.h"
 
-/* Events with one name become one; `events` gets the index in the sum of each of the profile's. */
+/* Adds a profile to the sum. Events are merged by name, and events[i] gets the index in the sum of
+ * the profile's event i. */
 int kp_merge_metadata(struct kp_profile *sum, const struct kp_profile *profile, uint8_t *events,
 		      struct kp_error *err);
 
-/* Describes the sum as one run, which has what its parts have in common and lasts as long as they
- * do together. False if memory ran out. */
+/* Sets sum->run to what the parts have in common, with their total duration. False if memory ran
+ * out. */
 bool kp_merge_metadata_finish(struct kp_profile *sum);
 
 #endif

@@ -13,10 +13,10 @@ enum list {
 	LIST_COUNT,
 };
 
-/* The references are followed twice: to mark what is used, and then to renumber them. */
+/* References are followed twice: to mark the entries in use, and then to renumber them. An entry's
+ * id is 0 if it is unused; otherwise 1 at first, and later its new index plus one. */
 struct pruning {
-	uint32_t *ids[LIST_COUNT]; /* of each item: 0 if unused; else 1, and then its new index plus
-				      one */
+	uint32_t *ids[LIST_COUNT];
 	bool renumbering;
 };
 
@@ -79,7 +79,7 @@ static void follow_all(struct pruning *pruning, struct kp_profile *profile)
 	}
 }
 
-/* Clues and excerpts go where their functions do. */
+/* Clues and excerpts are kept only if their function is. */
 static void compact_clues_and_excerpts(struct kp_profile *profile, const uint32_t *function_ids)
 {
 	size_t kept = 0;

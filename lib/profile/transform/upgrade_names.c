@@ -28,7 +28,7 @@ static int by_address(const void *first, const void *second)
 	return KP_COMPARE(a->module, b->module) ?: KP_COMPARE(a->start, b->start);
 }
 
-/* The last that starts at or before the site, or NULL. */
+/* Returns the last candidate in the site's module that starts at or before the site, or NULL. */
 static const struct candidate *find_candidate(const candidates *list, const struct kp_site *site)
 {
 	struct candidate key = { .module = site->module, .start = site->address };
@@ -88,7 +88,7 @@ void kp_remap_function_data(struct kp_profile *profile, const uint32_t *replacem
 		if (!id)
 			continue;
 		const struct kp_function *replacement = &profile->functions.items[id - 1];
-		/* The old function may have been taken to have padding at its end. */
+		/* The old function's bounds may have included trailing padding. */
 		if (excerpt->start >= replacement->start && excerpt->start < replacement->end) {
 			excerpt->function = id - 1;
 			excerpt->bytes.count =

@@ -20,8 +20,8 @@ static int by_priority(const void *first, const void *second)
 	return KP_COMPARE(b->priority, a->priority) ?: KP_COMPARE(a->tid, b->tid);
 }
 
-/* For when descriptors may run out: the first thread, which most often starts the others; then
- * those that are running; then those that have run the most. */
+/* Orders threads in case descriptors run out: the main thread, which usually starts the others;
+ * then runnable threads; then by CPU time. */
 static void put_busiest_first(pid_t pid, kp_pids *tids)
 {
 	KP_AUTO_FREE struct ranked *ranks = calloc(tids->count, sizeof *ranks);
@@ -49,7 +49,7 @@ static int attach_threads(struct kp_attacher *attacher, pid_t pid, bool first_pa
 	kp_proc_list_threads(pid, &tids);
 	if (first_pass && tids.count > 2)
 		put_busiest_first(pid, &tids);
-	/* The records say which of them have inherited the events already. */
+	/* Fork records show which threads have inherited the events already. */
 	if (kp_sampler_drain(attacher->sampler, err))
 		return -1;
 
@@ -87,7 +87,7 @@ static int attach_given(struct kp_attacher *attacher, pid_t pid, struct kp_error
 {
 	if (attacher->access->every_task || attach_process(attacher, pid, err) == 0)
 		return kp_machine_scan(attacher->machine, pid, err);
-	/* Some of the threads are better than none, and the rest are measured and reported. */
+	/* Go on with some of the threads. The CPU time of the rest is reported as unsampled. */
 	if (err->errnum == EMFILE && kp_sampler_covers(attacher->sampler, pid)) {
 		attacher->out_of_descriptors = true;
 		return kp_machine_scan(attacher->machine, pid, err);
@@ -119,7 +119,7 @@ static int attach_if_wanted(void *context, pid_t pid, struct kp_error *err)
 	}
 	if (kp_machine_scan(attacher->machine, pid, err))
 		return -1;
-	/* On a big machine the search is long enough for the rings to fill. */
+	/* On a large machine the scan takes long enough for the ring buffers to fill. */
 	return kp_sampler_drain(attacher->sampler, err);
 }
 

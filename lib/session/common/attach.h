@@ -1,7 +1,7 @@
-/* attach.h - bring the processes that are already running into a profile.
+/* attach.h - attach a sampler to the processes of the target that are already running.
  *
- * With CPU-wide events that means only reading their mappings. Without, each of their threads must
- * be attached to, and /proc searched again and again for new members of the target.
+ * With CPU-wide events, that only means reading their mappings. With per-task events, the sampler
+ * must attach to each thread, and /proc must be scanned repeatedly for new processes of the target.
  */
 #ifndef KP_SESSION_COMMON_ATTACH_H
 #define KP_SESSION_COMMON_ATTACH_H
@@ -11,7 +11,7 @@
 #include "session/common/process_scan.h"
 #include "space/machine.h"
 
-/* Starts zeroed but for its first five fields. */
+/* Set the first five members, and zero the rest. */
 struct kp_attacher {
 	const struct kp_target *target;
 	const struct kp_access *access;
@@ -20,9 +20,9 @@ struct kp_attacher {
 	struct kp_machine *machine;
 
 	struct kp_cpu_meter meter; /* of the target's processes, attached to or not */
-	bool unmetered; /* the command or one of the pids had gone when it was to be read */
+	bool unmetered; /* the command or a pid exited before its CPU time could be read */
 	struct kp_process_scan scan;
-	bool refused; /* some process of the target may not be attached to */
+	bool refused; /* permission was denied for some process of the target */
 	bool out_of_descriptors;
 };
 
@@ -31,10 +31,10 @@ void kp_attacher_deinit(struct kp_attacher *attacher);
 /* Fails if the command or one of the pids cannot be sampled. */
 int kp_attach_running(struct kp_attacher *attacher, struct kp_error *err);
 
-/* Looks for new members, where no record would announce them. Limits its own cost. */
+/* With per-task events, scans /proc for new processes of the target, within a CPU budget. */
 int kp_attach_new(struct kp_attacher *attacher, struct kp_error *err);
 
-/* Reads the meter, and starts it the first time. Call it when sampling starts and when it stops. */
+/* Updates the meter, and starts it the first time. Call it when sampling starts and stops. */
 int kp_attacher_read_cpu_time(struct kp_attacher *attacher, struct kp_error *err);
 
 static inline bool kp_is_denial(const struct kp_error *err)

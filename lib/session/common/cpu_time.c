@@ -3,7 +3,7 @@
 #include "base/macros.h"
 
 struct reading {
-	uint64_t started; /* tells one owner of the pid from the next */
+	uint64_t started; /* detects reuse of the pid */
 	struct kp_cpu_time time, reaped;
 	bool valid;
 };

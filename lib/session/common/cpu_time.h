@@ -1,6 +1,6 @@
-/* cpu_time.h - the CPU time that some processes use, from readings of /proc.
+/* cpu_time.h - add up the CPU time of some processes, from repeated readings of /proc.
  *
- * What a process uses between its last reading and its end is missed.
+ * The time that a process uses between its last reading and its exit is missed.
  */
 #ifndef KP_SESSION_COMMON_CPU_TIME_H
 #define KP_SESSION_COMMON_CPU_TIME_H
@@ -10,20 +10,20 @@
 
 /* A zeroed meter has not been started. */
 struct kp_cpu_meter {
-	struct kp_idmap *readings; /* the latest, by pid */
-	uint64_t since;            /* on CLOCK_BOOTTIME */
+	struct kp_idmap *readings; /* the latest reading of each pid */
+	uint64_t since;            /* when the meter started, on CLOCK_BOOTTIME */
 	struct kp_cpu_time used;
-	struct kp_cpu_time reaped; /* what the children that they waited for had used, ever */
+	struct kp_cpu_time reaped; /* the whole CPU time of the children that they reaped */
 };
 
 bool kp_cpu_meter_start(struct kp_cpu_meter *meter); /* false if memory ran out */
 void kp_cpu_meter_deinit(struct kp_cpu_meter *meter);
 
-/* Clears the sums, which then go on from the last readings. */
+/* Clears the sums. Counting continues from the latest readings. */
 void kp_cpu_meter_zero(struct kp_cpu_meter *meter);
 
-/* Adds what the process has used since its last reading, or since its birth if that was after the
- * start. False if it is gone, or before the start. */
+/* Adds a process's CPU time since its last reading, or since its start if it is newer than the
+ * meter. False if the process is gone, or the meter has not been started. */
 bool kp_cpu_meter_read(struct kp_cpu_meter *meter, pid_t pid);
 
 #endif

@@ -1,4 +1,4 @@
-/* request.h - what the user asked to have sampled. */
+/* request.h - what the user asked of a live run: the target, the events and the timing. */
 #ifndef KP_SESSION_COMMON_REQUEST_H
 #define KP_SESSION_COMMON_REQUEST_H
 
@@ -19,7 +19,7 @@ struct kp_request {
 	uint64_t delay;
 	uint64_t duration; /* 0: until told to stop, or the target ends */
 	size_t bin_memory;
-	struct kp_command *command; /* held, or NULL; the target says whether it is sampled */
+	struct kp_command *command; /* forked but not released, or NULL; see target.command */
 	const char *command_line;
 
 	/* For a sampling session: see kp_choose_sampler(). */
@@ -28,10 +28,10 @@ struct kp_request {
 	bool fell_back; /* the preferred sampler was denied */
 };
 
-/* Fails if the request names a process or a CPU that is not there. */
+/* Fails if the request names a process or a CPU that does not exist. */
 int kp_request_check(const struct kp_request *request, struct kp_error *err);
 
-/* Enters the machine, the target and the events in the profile. */
+/* Fills in the profile's run and events from the request and this host. */
 int kp_request_describe(const struct kp_request *request, struct kp_profile *profile,
 			struct kp_error *err);
 

@@ -16,9 +16,9 @@ struct import {
 	struct kp_aggregator aggregator;
 	struct kp_pipeline pipeline;
 
-	/* A profile has room for fewer events than a recording, so each has a slot. */
-	KP_VEC(uint32_t) slots;            /* by recorded event; KP_NONE until it is given one */
-	size_t first_event[KP_MAX_EVENTS]; /* the first recorded event in each */
+	/* A profile holds fewer events than a recording may. A slot is an event of the profile. */
+	KP_VEC(uint32_t) slots;            /* of each recorded event; KP_NONE until assigned */
+	size_t first_event[KP_MAX_EVENTS]; /* the first recorded event in each slot */
 	bool last_is_shared;
 };
 
@@ -40,7 +40,8 @@ static void assign_slot(struct import *import, size_t event)
 	import->slots.items[event] = (uint32_t)*count - 1;
 }
 
-/* If all the events fit, they keep their order. If not, they wait until they have samples. */
+/* Takes in the events that the recording has declared since the last call. If all fit, they keep
+ * their order; if not, each gets a slot at its first sample. */
 static int add_new_events(struct import *import, struct kp_error *err)
 {
 	const struct kp_recording *recording = &import->recording;
@@ -98,7 +99,7 @@ static bool describe_events(struct import *import)
 		};
 		if (!event->name)
 			return false;
-		/* A member of a group has no rate of its own, and is read at its leader's. */
+		/* A group member has no rate of its own: it is read at its leader's rate. */
 		if (!attr->sample_period)
 			event->rate = slot ? event[-1].rate : (struct kp_rate){ .period = 1 };
 	}

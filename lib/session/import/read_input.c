@@ -7,7 +7,7 @@
 #include "profile/pprof/pprof.h"
 #include "session/import/perf_data.h"
 
-/* See report/annotate/source_files.h: whoever wrote the file chose the paths in it. */
+/* Whoever wrote the file chose the source paths in it: see report/annotate/source_files.h. */
 static void set_author(FILE *stream, struct kp_profile *profile)
 {
 	struct stat status;

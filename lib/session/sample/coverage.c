@@ -8,7 +8,7 @@
 /* With a longer period, the kernel's tick gives the better picture of a CPU. */
 static const uint64_t max_useful_period = 4 * KP_MILLISECOND;
 
-/* An event that has a counter to itself is still off it for a moment at the start. */
+/* Even an event that is not multiplexed is briefly off its counter at the start. */
 static const double min_multiplexed = 0.005;
 
 bool kp_sampled_time_init(struct kp_sampled_time *sampled, const struct kp_profile *profile)
@@ -65,18 +65,19 @@ static struct kp_cpu_time system_busy_time(const struct kp_system_stats *stats)
 								      total.time[KP_CPU_IRQ] };
 }
 
-/* An event on a task counts all its CPU time and its children's, in both modes, sampled or not. */
+/* Returns the target's CPU time with per-task events. `counted` is the clock event's count: all CPU
+ * time of its tasks and their children, in both modes, sampled or not. */
 static uint64_t target_cpu_time(const struct kp_coverage_inputs *inputs, uint64_t counted)
 {
 	const struct kp_request *request = inputs->request;
 	const struct kp_target *target = &request->target;
 	bool on_all_cpus = !kp_cpuset_count(&request->sampling.cpus);
 	struct kp_cpu_time used = inputs->attacher->meter.used;
-	/* The events miss other users' processes, and follow children that leave the target. */
+	/* Per-task events miss other users' processes, and follow children out of the target. */
 	if ((target->names.count || target->cgroup) && on_all_cpus)
 		return in_modes(used, &request->sampling);
 
-	/* A set-uid program sheds its events, but its time still shows when it is waited for. */
+	/* A set-uid program loses its events, but wait() still reports its CPU time. */
 	if (target->command && request->command->ended && !request->delay && inputs->whole_run)
 		used = request->command->cpu_time;
 	uint64_t both = used.user + used.kernel;
@@ -84,8 +85,8 @@ static uint64_t target_cpu_time(const struct kp_coverage_inputs *inputs, uint64_
 	return (uint64_t)(share * (double)(on_all_cpus ? KP_MAX(counted, both) : counted));
 }
 
-/* The CPU time of a target that is some processes and their descendants. False if it is not
- * known. That of orphans is counted only if they had hits and are still there. */
+/* Finds the CPU time of a target made of processes and their descendants. False if it is unknown.
+ * An orphan is counted only if it had hits and is still running. */
 static bool process_tree_cpu_time(const struct kp_coverage_inputs *inputs,
 				  const struct kp_profile *profile, uint64_t *time)
 {
@@ -104,8 +105,8 @@ static bool process_tree_cpu_time(const struct kp_coverage_inputs *inputs,
 	return true;
 }
 
-/* A CPU-wide event loses the samples of whoever is running. The target cannot have lost more than
- * the CPU time that its hits leave unexplained. */
+/* A CPU-wide event loses samples of any task. The target cannot have lost more than the CPU time
+ * that its hits leave unexplained. */
 static void apportion_loss(const struct kp_coverage_inputs *inputs, struct kp_profile *profile)
 {
 	uint32_t event = inputs->sampled->event;
@@ -113,7 +114,7 @@ static void apportion_loss(const struct kp_coverage_inputs *inputs, struct kp_pr
 	uint64_t sampled = inputs->sampled->in_target;
 	uint64_t *lost = &profile->events[event].lost;
 	uint64_t used;
-	/* With clearly more hits than time, some of the family has escaped the count. */
+	/* Clearly more hits than CPU time means that some descendant was not measured. */
 	if (!*lost || !period || !process_tree_cpu_time(inputs, profile, &used) ||
 	    sampled > used + used / 10 + 2 * kp_proc_tick())
 		return;

@@ -41,7 +41,7 @@ static bool read_cpu_times(struct kp_system_stats *stats, const struct kp_cpuset
 	return true;
 }
 
-/* Partitions and stacked devices repeat the requests of a real disk, and have no device link. */
+/* Partitions and stacked devices repeat a real disk's requests; they have no device link. */
 static void read_disks(struct kp_system_stats *stats)
 {
 	enum {

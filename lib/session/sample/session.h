@@ -1,4 +1,4 @@
-/* session.h - one live run, from opening the events to a named profile. */
+/* session.h - one live sampling run, from opening the events to a symbolized profile. */
 #ifndef KP_SESSION_SAMPLE_SESSION_H
 #define KP_SESSION_SAMPLE_SESSION_H
 
@@ -7,25 +7,25 @@
 
 struct kp_session;
 
-/* Makes everything ready, and fails now if it is going to. Both arguments must outlive the
- * session, and the profile must be newly initialised. */
+/* Opens the events and attaches to the target, so that failures come before the command runs. Both
+ * arguments must outlive the session, and the profile must be newly initialised. */
 struct kp_session *kp_session_open(const struct kp_request *request, struct kp_profile *profile,
 				   struct kp_error *err);
 void kp_session_close(struct kp_session *session); /* accepts NULL */
 KP_DEFINE_CLEANUP(struct kp_session, kp_session_close)
 
-/* Takes the profile of each interval but the last, which is there after the run as usual. */
+/* For -I: takes the profile of each interval but the last, which stays in the profile after the
+ * run. */
 struct kp_interval_hooks {
 	uint64_t interval;
-	/* Asked at each tick. On 0 the interval goes on until the next; -1 is a failure. */
+	/* Called at each tick. Returns 1 to end the interval, 0 to extend it by a tick, or -1. */
 	int (*is_ready)(void *context, struct kp_error *err);
-	/* Sampling goes on meanwhile, so it must be brief. It may name the profile only in a copy
-	 * of the process. */
+	/* Must be brief, since sampling continues. It may symbolize only in a forked child. */
 	int (*take)(void *context, struct kp_error *err);
 	void *context;
 };
 
-/* Has the run cut into intervals. Call it before the run. */
+/* Divides the run into intervals. Call it before kp_session_run(). */
 void kp_session_repeat(struct kp_session *session, struct kp_interval_hooks intervals);
 
 /* From the start of sampling to the end of the profile's interval, on the clock of records. */
@@ -35,7 +35,7 @@ struct kp_range kp_session_span(const struct kp_session *session);
 int kp_session_run(struct kp_session *session, const struct kp_run_hooks *hooks,
 		   enum kp_ending *ending, struct kp_error *err);
 
-/* After the run, finds the function of every bin. */
+/* Call it after the run. */
 int kp_session_symbolize(struct kp_session *session, const struct kp_symbolize_options *options,
 			 struct kp_error *err);
 

@@ -9,11 +9,12 @@ enum {
 	MAX_PASSES = 8
 };
 
+/* The counters of one thread, CPU or cgroup. */
 struct instance {
 	struct kp_counters counters;
 	size_t column;
-	pid_t found; /* the process, if a search found it */
-	bool exited; /* it is closed after the next reading */
+	pid_t found; /* the pid, if a scan found the process; else 0 */
+	bool exited; /* the counters are closed after the next reading */
 };
 
 struct kp_counter_set {
@@ -28,7 +29,7 @@ struct kp_counter_set {
 
 	bool scanning;
 	enum kp_counter_scope found_scope;
-	struct kp_idmap *found; /* by pid, the last search that saw it */
+	struct kp_idmap *found; /* by pid: the last pass of the scan that saw the process */
 	struct kp_process_scan scan;
 };
 
@@ -72,7 +73,7 @@ static bool has_new_thread(pid_t pid, const kp_pids *old)
 {
 	KP_AUTO_VEC kp_pids tids = { 0 };
 	kp_proc_list_threads(pid, &tids);
-	/* /proc lists the threads in their order of birth. */
+	/* /proc lists threads in order of creation. */
 	KP_EACH(tid, old) {
 		if (tids.count && *tid == *kp_vec_last(&tids))
 			return false;
@@ -80,8 +81,8 @@ static bool has_new_thread(pid_t pid, const kp_pids *old)
 	return tids.count;
 }
 
-/* A thread that is born meanwhile may have inherited counters or not, and nothing tells which. So
- * the work is undone, and done again. */
+/* Opens counters on each thread of a process. A thread that starts meanwhile may or may not inherit
+ * them, and nothing shows which; so in that case all are closed and opened again. */
 static int attach(struct kp_counter_set *set, pid_t pid, bool found, struct kp_error *err)
 {
 	size_t first = set->instances.count;
@@ -178,7 +179,7 @@ static int start_scanning(struct kp_counter_set *set, struct kp_error *err)
 	set->scanning = true;
 	if (kp_counter_set_scan(set, UINT64_MAX, err))
 		return -1;
-	/* Otherwise a process that is found later might have inherited counters already. */
+	/* Without inherit_thread, a process found later might have inherited counters already. */
 	set->scanning = has_inherit_thread;
 	set->series->gaps.cannot_rescan = !has_inherit_thread;
 	set->scan.next_pass = 0;
@@ -284,7 +285,7 @@ const struct kp_count_delta *kp_counter_set_read(struct kp_counter_set *set)
 	}
 	set->instances.count = kept;
 
-	/* While a search has found nobody, the target is doing nothing. */
+	/* While a scan has found no process, the target's counts are known to be zero. */
 	for (size_t i = 0; set->scanning && i < width; i++)
 		set->counts[i].known |=
 			!set->counts[i].enabled &&

@@ -1,8 +1,8 @@
 /* counter_set.h - the counters that together cover a target, with nothing counted twice.
  *
- * The machine and a cgroup have counters on each CPU. A command or a pid has them on each thread,
- * and the kernel hands them down to whatever those start. Processes that are wanted for their name,
- * or because nothing wider is allowed, are searched for in /proc, and each is counted by itself.
+ * The whole system or a cgroup gets counters on each CPU. A command or a pid gets counters on each
+ * thread, and its descendants inherit them. With -n, or without permission for CPU-wide events,
+ * /proc is scanned, and each process found is counted without its children.
  */
 #ifndef KP_SESSION_STAT_COUNTER_SET_H
 #define KP_SESSION_STAT_COUNTER_SET_H
@@ -12,19 +12,18 @@
 
 struct kp_counter_set;
 
-/* Starts counting; for a held command, from when it runs. Says in the series what cannot be seen.
- * The arguments must outlive the roster. */
+/* Starts counting; a command is counted from its exec. What cannot be counted is recorded in
+ * series->gaps. The arguments must outlive the set. */
 struct kp_counter_set *kp_counter_set_create(const struct kp_request *request,
 					     const struct kp_counter_plan *plan,
 					     struct kp_series *series, struct kp_error *err);
 void kp_counter_set_destroy(struct kp_counter_set *set); /* accepts NULL */
 KP_DEFINE_CLEANUP(struct kp_counter_set, kp_counter_set_destroy)
 
-/* Returns the lanes of what has been counted since the last call; valid until the next. */
+/* Returns one reading: the counts since the last call, valid until the next call. */
 const struct kp_count_delta *kp_counter_set_read(struct kp_counter_set *set);
 
-/* Goes on looking for new processes, for as long as there is time before `deadline`. Limits its own
- * cost. */
+/* Continues the scan of /proc for new processes until `deadline`, within a CPU budget. */
 int kp_counter_set_scan(struct kp_counter_set *set, uint64_t deadline, struct kp_error *err);
 
 #endif

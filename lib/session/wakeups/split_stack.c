@@ -36,7 +36,7 @@ int kp_split_stack_join(const struct kp_split_stack *split, bool expected,
 	if (!kp_sites_append(stack, &split->user.sites))
 		return kp_no_memory(err);
 
-	/* /proc gives two registers, so it is most likely another that the unwinder lacked. */
+	/* /proc gives only two registers, so the unwinder most likely needed another. */
 	bool lacked_registers = split->user.from_proc && is_truncated(stack, catalog);
 	if (split->user.time && !lacked_registers)
 		return 0;

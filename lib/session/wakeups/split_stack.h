@@ -1,4 +1,4 @@
-/* split_stack.h - a stack whose kernel half and user half come in different records. */
+/* split_stack.h - a stack whose kernel half and user half arrive in different records. */
 #ifndef KP_SESSION_WAKEUPS_SPLIT_STACK_H
 #define KP_SESSION_WAKEUPS_SPLIT_STACK_H
 
@@ -6,12 +6,12 @@
 
 struct kp_stack_half {
 	kp_sites sites;
-	uint64_t time; /* 0 if it has not come */
+	uint64_t time; /* 0 if this half is missing */
 	uint32_t tid;
-	bool from_proc; /* it was read from /proc at that time, and not from a record */
+	bool from_proc; /* read from /proc at that time, not from a record */
 };
 
-/* Zeroed, it has neither. */
+/* A zeroed stack has neither half. */
 struct kp_split_stack {
 	struct kp_stack_half kernel, user;
 };
@@ -29,13 +29,14 @@ static inline void kp_split_stack_clear(struct kp_split_stack *split)
 	kp_stack_half_clear(&split->user);
 }
 
-/* Takes whatever stack the sample has. */
+/* Sets a half to the sample's callchain. */
 int kp_stack_half_set(struct kp_stack_half *half, struct kp_machine *machine,
 		      const struct kp_record *sample, enum kp_context context,
 		      struct kp_error *err);
 
-/* Puts both together in *stack. If a user half is `expected` and is missing, the stack is cut
- * there. Returns 1 if it is cut for want of a copy, 0 if not, and -1 on failure. */
+/* Joins the halves in *stack. If a user half is `expected` but missing, the stack ends with a
+ * truncation marker. Returns 1 if it is truncated for lack of a copy, 0 if not, and -1 on
+ * failure. */
 int kp_split_stack_join(const struct kp_split_stack *split, bool expected,
 			struct kp_machine *machine, const struct kp_catalog *catalog,
 			kp_sites *stack, struct kp_error *err);

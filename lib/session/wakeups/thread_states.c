@@ -6,10 +6,10 @@
 
 #define TIMER "[timer]"
 
-/* A wait that has lost its user stack is worth a look at /proc once it is this long. */
+/* A wait with no user stack gets one from /proc once it has lasted this long. */
 static const uint64_t min_wait_for_proc = 20 * KP_MILLISECOND;
 
-/* Thousands of threads may be waiting for one, and the rings must not fill meanwhile. */
+/* Limits one reading of /proc: with thousands of threads, the ring buffers could fill meanwhile. */
 static const uint64_t max_proc_time = 5 * KP_MILLISECOND;
 
 /* The two records of one wakeup are a microsecond apart, unless a hypervisor preempts the waker. */
@@ -23,6 +23,7 @@ struct waker {
 	struct kp_split_stack stack;
 };
 
+/* A watched thread, and its current wait. */
 struct sleeper {
 	uint32_t pid, tid;
 	uint32_t process, thread; /* in the catalog */
@@ -33,15 +34,15 @@ struct sleeper {
 		BLOCKED
 	} state;
 	bool uncounted;                /* its wait began before the kernel was counting */
-	bool has_left;                 /* its CPU, since it blocked */
+	bool has_left;                 /* it has left its CPU since it blocked */
 	bool proc_read, found_blocked; /* /proc was read in this wait, and agreed */
 	uint64_t since;
-	uint64_t timeout; /* when its time-out is due, or 0 */
+	uint64_t timeout; /* when its timeout expires, or 0 */
 	struct kp_split_stack stack;
 	struct waker waker;
 };
 
-/* For a walk over all sleepers, which ends at the first failure. */
+/* A walk over all threads, which stops acting at the first failure. */
 struct visit {
 	struct kp_thread_states *states;
 	int (*act)(struct kp_thread_states *states, struct sleeper *sleeper, uint64_t time,
@@ -112,7 +113,7 @@ static void reset_wait(struct sleeper *sleeper)
 	clear_waker(&sleeper->waker);
 }
 
-/* What /proc said after this time is not about the wait that is being counted. */
+/* A stack that was read from /proc after `time` does not belong to the current wait. */
 static void drop_proc_stacks_after(struct sleeper *sleeper, uint64_t time)
 {
 	if (sleeper->stack.kernel.from_proc && sleeper->stack.kernel.time > time)
@@ -180,7 +181,8 @@ static int join_stacks(struct kp_thread_states *states, struct sleeper *sleeper,
 	return 0;
 }
 
-/* Some kernels now and then count a tracepoint in an interrupt, and write no record of it. */
+/* Some kernels occasionally count a tracepoint in an interrupt but write no record. If no wakeup
+ * was seen and the timeout has expired, the timer is the waker. False if memory ran out. */
 static bool infer_timeout(struct kp_thread_states *states, struct sleeper *sleeper, uint64_t end)
 {
 	struct waker *waker = &sleeper->waker;
@@ -237,7 +239,7 @@ static int count_wait(struct kp_thread_states *states, struct sleeper *sleeper, 
 static int begin_wait(struct kp_thread_states *states, struct sleeper *sleeper,
 		      const struct kp_sched_event *event, struct kp_error *err)
 {
-	/* A thread that was born as its parent was attached to has two taps, which both count. */
+	/* A thread born while its parent was attached has two tracepoint events; both count. */
 	states->accounted += sleeper->state == BLOCKED && !sleeper->has_left;
 	sleeper->has_left = false;
 	drop_proc_stacks_after(sleeper, 0);
@@ -252,8 +254,7 @@ static int begin_wait(struct kp_thread_states *states, struct sleeper *sleeper,
 		       : 0;
 }
 
-/* On x86 the interrupts that CPUs send each other have no handler with a name, but each has an
- * entry point of its own. */
+/* On x86, inter-processor interrupts have no named handler, but each has its own entry point. */
 static const char *vector_name(const struct kp_machine *machine, const struct kp_sample *sample)
 {
 	static const char *const prefixes[] = { "asm_sysvec_", "fred_sysvec_" };
@@ -307,7 +308,7 @@ static int set_waker(struct kp_thread_states *states, struct waker *waker,
 static int apply_event(struct kp_thread_states *states, struct sleeper *sleeper,
 		       const struct kp_sched_event *event, struct kp_error *err)
 {
-	/* The rings may still hold a little of what came before. */
+	/* The ring buffers may still hold a few events from before the presumed wait. */
 	if (sleeper->state == PRESUMED && event->time < sleeper->since &&
 	    event->kind == KP_SCHED_WOKEN)
 		return 0;
@@ -410,7 +411,7 @@ int kp_thread_states_read_proc(struct kp_thread_states *states, struct kp_error 
 	return visit_all((struct visit){ states, read_proc, kp_now(), err, 0 });
 }
 
-/* A waking from before it blocked would have had it running by now, so that was of no effect. */
+/* A wakeup from before the thread blocked had no effect, or the thread would have run by now. */
 static int count_unfinished(struct kp_thread_states *states, struct sleeper *sleeper, uint64_t end,
 			    struct kp_error *err)
 {

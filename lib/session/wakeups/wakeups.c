@@ -7,7 +7,7 @@
 #include "session/common/attach.h"
 #include "session/wakeups/thread_states.h"
 
-/* Until kprof has heard of a new thread, the user stacks of its wakers are not copied. */
+/* Until a new thread's fork record is read, the user stacks of its wakers are not copied. */
 static const uint64_t drain_interval = 10 * KP_MILLISECOND;
 
 struct kp_wakeups_session {
@@ -18,7 +18,7 @@ struct kp_wakeups_session {
 	struct kp_machine *machine;
 	struct kp_thread_states threads;
 	struct kp_sampler *sampler;
-	struct kp_access per_thread; /* tells the enlister that each must be attached to */
+	struct kp_access per_thread; /* zeroed, so that the attacher attaches to each thread */
 	struct kp_attacher attacher;
 	struct kp_run_loop loop;
 };
@@ -137,7 +137,7 @@ struct kp_wakeups_session *kp_wakeups_session_open(const struct kp_request *requ
 
 	struct kp_sched_settings settings = {
 		.stack_size = waits->options->stacks ? request->sampling.stack_size : 0,
-		/* All of a command's threads are new, and may be woken before a filter has them. */
+		/* A command's threads are new, and may be woken before the pid filter has them. */
 		.wakers = !waits->options->examples ? KP_NO_WAKER_STACKS
 			  : request->target.command ? KP_WAKER_STACKS_ON_THREADS
 						    : KP_WAKER_STACKS,

@@ -1,4 +1,4 @@
-/* wakeups.h - one live run that counts waits, from opening the events to naming the stacks. */
+/* wakeups.h - one live run of kprof wakeups, from opening the tracepoints to symbolized waits. */
 #ifndef KP_SESSION_WAKEUPS_WAKEUPS_H
 #define KP_SESSION_WAKEUPS_WAKEUPS_H
 
@@ -8,12 +8,12 @@
 
 struct kp_wakeups_session;
 
-/* Fails unless each thread exists, and is in the target. If there is no target, their processes
- * become it. */
+/* Fails unless each thread exists. If the target is the whole system, the threads' processes become
+ * the target. */
 int kp_target_take_threads(struct kp_target *target, const kp_pids *tids, struct kp_error *err);
 
-/* These are as for a session: see session/sample/session.h. Of the request's sampling, only the
- * size of a stack applies. */
+/* These work like the functions in session/sample/session.h. Of request->sampling, only the stack
+ * size applies. */
 struct kp_wakeups_session *kp_wakeups_session_open(const struct kp_request *request,
 						   struct kp_waits *waits,
 						   struct kp_profile *profile,
