@@ -1,6 +1,6 @@
-# Each file here is a fuzz target. In any build it is also a test, which replays the inputs in
-# corpus/NAME.tar.xz, the fewest that reach all that fuzzing has, and those in findings/NAME, each
-# of which once showed a fault.
+# Each C file here is a fuzz target. In every build it is also a test, which replays two sets of
+# inputs: corpus/NAME.tar.xz, a minimal set with all the coverage that fuzzing has reached; and
+# findings/NAME, the inputs that have exposed faults.
 add_library(fuzz_support OBJECT support/closed.c support/pages.c)
 target_include_directories(fuzz_support PUBLIC support)
 target_compile_definitions(fuzz_support PUBLIC FUZZ_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -1,5 +1,7 @@
-/* Saved profiles: loaded, merged, saved again and reported on. An input is a byte of flags, and
- * then a file; or most often the message in one, since a changed file would only fail its checksum.
+/* saved.c - fuzz the loading, merging, saving and reporting of saved profiles.
+ *
+ * An input is a byte of flags and then, usually, an uncompressed message, because a mutated gzip
+ * file would only fail its checksum.
  */
 #include "profile/pprof/pprof.h"
 
@@ -9,13 +11,13 @@
 #include "profile/transform/merge.h"
 
 enum {
-	AS_IT_IS = 1,
+	ALREADY_GZIPPED = 1,
 	TWICE = 2,
 	SAVED_AGAIN = 4,
-	MOST_MERGED = 3,
+	MAX_MERGED = 3,
 };
 
-/* A gzip member of one block, which is not compressed. */
+/* Writes a gzip member with one uncompressed block. */
 static void put_member(struct kp_cursor message, FILE *out)
 {
 	static const uint8_t header[] = { 0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 0, 1 };
@@ -27,20 +29,28 @@ static void put_member(struct kp_cursor message, FILE *out)
 	       out);
 }
 
+struct merging {
+	struct kp_merger *merger;
+	int merged;
+};
+
+static int merge(void *context, struct kp_profile *profile, struct kp_error *err)
+{
+	struct merging *merging = context;
+	if (kp_merger_add(merging->merger, profile, err))
+		return -1;
+	return ++merging->merged < MAX_MERGED ? 0 : kp_fail(err, 0, "that is enough");
+}
+
 static bool load_all(FILE *file, struct kp_profile *sum)
 {
 	struct kp_error err;
-	KP_AUTO(kp_loader_destroy_p)
-	struct kp_loader *loader =
-		kp_loader_create((struct kp_input){ .stream = file, .name = "a" });
 	KP_AUTO(kp_merger_destroy_p) struct kp_merger *merger = kp_merger_create(0);
-	insist(loader && merger);
-	for (int i = 0; i < MOST_MERGED && (!i || kp_loader_has_more(loader)); i++) {
-		KP_AUTO(kp_profile_deinit) struct kp_profile profile = { 0 };
-		insist(kp_profile_init(&profile, &err) == 0);
-		if (kp_loader_next(loader, &profile, &err) || kp_merger_add(merger, &profile, &err))
-			return false;
-	}
+	insist(merger);
+	struct merging merging = { merger, 0 };
+	struct kp_input input = { .stream = file, .name = "a" };
+	if (kp_profile_load(input, merge, &merging, &err) && merging.merged < MAX_MERGED)
+		return false;
 	return kp_merger_finish(merger, sum, &err) == 0;
 }
 
@@ -54,7 +64,7 @@ FUZZ(in)
 		return;
 	FILE *out = open_memstream(&bytes, &size);
 	insist(out);
-	if (flags & AS_IT_IS)
+	if (flags & ALREADY_GZIPPED)
 		fwrite(in.at, 1, in.left, out);
 	else
 		put_member(in, out);

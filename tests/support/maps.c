@@ -1,3 +1,4 @@
+/* maps.c - the invariants of a function map: see properties.h. */
 #include "properties.h"
 
 void broken(const char *file, int line, const char *condition)

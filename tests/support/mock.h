@@ -1,7 +1,8 @@
-/* mock.h - put a function of a test in the place of one of the library's.
+/* mock.h - replace a library function with a test's own.
  *
- * MOCK(name, result)(parameters) { ... } defines what other files get when they call `name`, and
- * __real_name is the original. The build finds each use that starts a line, and tells the linker.
+ * MOCK(name, result)(parameters) { ... } defines the function that other files get when they call
+ * `name`; __real_name is the original. The build passes --wrap to the linker for each MOCK that
+ * starts a line.
  */
 #ifndef MOCK_H
 #define MOCK_H

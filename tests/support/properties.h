@@ -1,11 +1,12 @@
-/* properties.h - what must be true of any map and any profile, however it came about.
+/* properties.h - invariants of every function map and every profile.
  *
- * The unit tests check these on random input, and the fuzz targets on whatever they are given.
- * A check that fails says which it was, and aborts.
+ * The unit tests check them on random input, and the fuzz targets on the fuzzer's input. A failed
+ * check prints its condition and aborts.
  */
 #ifndef PROPERTIES_H
 #define PROPERTIES_H
 
+#include "capture/perfdata/file.h"
 #include "code/funcmap/funcmap.h"
 #include "profile/data/profile.h"
 
@@ -13,18 +14,21 @@
 
 _Noreturn void broken(const char *file, int line, const char *condition);
 
-/* Its ranges are in order, lie in the code and never overlap, and a search agrees with a walk.
- * Returns them, for the caller to free. */
+/* Checks that the functions are sorted, lie in the code and never overlap, and that a search agrees
+ * with a walk. Returns the functions, which the caller frees. */
 kp_functions check_map(struct kp_funcmap *map);
 
-/* Grouped by a list of keys, its rows add up to its total, whether or not some are cut. */
+/* Checks that the groups for a list of keys add up to the total, with and without a limit. */
 void check_grouping(const struct kp_profile *profile, const char *keys);
 
-/* Saved and loaded again, it is what it was. Its bins are sorted. */
+/* Loads an input that has a single profile into a zeroed profile. */
+int load_one(struct kp_input input, struct kp_profile *profile, struct kp_error *err);
+
+/* Checks that saving and loading leave the profile unchanged. Sorts the profile's bins. */
 void check_saving(struct kp_profile *profile);
 
-/* Writes one report of it, which must be valid UTF-8. The number picks the format, the options, the
- * locale and the grouping, which is checked too. The profile may be reshaped. */
+/* Checks that one report is valid UTF-8, and checks its grouping. `choice` picks the format,
+ * options, locale and grouping. Preparing the report may change the profile. */
 void check_some_report(struct kp_profile *profile, uint64_t choice);
 
 #endif

@@ -1,3 +1,4 @@
+/* reports.c - the invariants of groups and reports: see properties.h. */
 #include <locale.h>
 
 #include "base/text.h"
@@ -5,16 +6,16 @@
 #include "report/commands/report.h"
 #include "report/query/group_by.h"
 
-static void check_rows(const struct kp_groups *table, const struct kp_sample_value *total)
+static void check_rows(const struct kp_groups *groups, const struct kp_sample_value *total)
 {
-	struct kp_sample_value sum = table->rest.value;
-	KP_EACH(row, &table->rows)
+	struct kp_sample_value sum = groups->rest.value;
+	KP_EACH(row, &groups->rows)
 		kp_sample_value_add(&sum, row->value);
 	insist(memcmp(&sum, total, sizeof sum) == 0);
 }
 
-static void check_table(const struct kp_view *view, const struct kp_grouping *grouping,
-			uint8_t event)
+static void check_groups(const struct kp_view *view, const struct kp_grouping *grouping,
+			 uint8_t event)
 {
 	struct kp_sample_value total = { 0 };
 	KP_EACH(bin, &view->profile->bins) {
@@ -24,15 +25,15 @@ static void check_table(const struct kp_view *view, const struct kp_grouping *gr
 	}
 	insist(memcmp(&view->totals[event], &total, sizeof total) == 0);
 
-	KP_AUTO(kp_groups_deinit) struct kp_groups table = { 0 };
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups = { 0 };
 	struct kp_error err;
 	struct kp_selection selection = { .one_event = true,
 					  .event = event,
 					  .inclusive = view->profile->has_stacks };
-	insist(kp_groups_init(&table, view, grouping, selection, &err) == 0);
-	check_rows(&table, &total);
-	kp_groups_limit(&table, 2);
-	check_rows(&table, &total);
+	insist(kp_groups_init(&groups, view, grouping, selection, &err) == 0);
+	check_rows(&groups, &total);
+	kp_groups_limit(&groups, 2);
+	check_rows(&groups, &total);
 }
 
 void check_grouping(const struct kp_profile *profile, const char *keys)
@@ -46,11 +47,11 @@ void check_grouping(const struct kp_profile *profile, const char *keys)
 		struct kp_view view;
 		kp_view_init(&view, profile, &options);
 		for (size_t event = 0; event < profile->event_count; event++)
-			check_table(&view, &grouping, (uint8_t)event);
+			check_groups(&view, &grouping, (uint8_t)event);
 	}
 }
 
-/* Takes a number below `count` out of a choice. */
+/* Extracts a number below `count` from *choice. */
 static size_t pick(uint64_t *choice, size_t count)
 {
 	size_t picked = *choice % count;
@@ -58,7 +59,7 @@ static size_t pick(uint64_t *choice, size_t count)
 	return picked;
 }
 
-/* Half of all picks are of no key, and as many of the first format: together, the full report. */
+/* Half of the picks give no key, and half the first format; together they give the full report. */
 static const char *pick_key(uint64_t *choice)
 {
 	size_t count = 1;
@@ -87,12 +88,13 @@ static void check_written(const struct kp_report *report, const struct kp_profil
 {
 	KP_AUTO_FREE char *text = NULL;
 	size_t size;
-	struct kp_writer page = { .out = open_memstream(&text, &size), .width = KP_DEFAULT_WIDTH };
+	struct kp_writer writer = { .out = open_memstream(&text, &size),
+				    .width = KP_DEFAULT_WIDTH };
 	struct kp_view view;
 	struct kp_error err;
 	kp_view_init(&view, profile, &report->view);
-	insist(page.out && kp_report_write(report, &view, &page, &err) == 0);
-	insist(kp_finish_text(page.out, &text));
+	insist(writer.out && kp_report_write(report, &view, &writer, &err) == 0);
+	insist(kp_finish_text(writer.out, &text));
 	for (const char *at = text; report->format->ops && at < text + size;) {
 		uint32_t character;
 		size_t length = *at ? kp_utf8_decode(at, &character) : 0;

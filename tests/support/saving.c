@@ -1,5 +1,7 @@
-/* This compares profiles by itself, since a member that the format's own tables leave out would be
- * missed by anything that walked them. */
+/* saving.c - check that a profile survives saving and loading.
+ *
+ * The comparison lists the members itself, so that it catches a member that the schema leaves out.
+ */
 #include "base/file.h"
 #include "profile/pprof/pprof.h"
 #include "properties.h"
@@ -67,7 +69,7 @@ static void compare_code(const struct kp_profile *first, const struct kp_profile
 		  compare_excerpts(a, b));
 }
 
-/* Frames are numbered anew, so it is the sites on the stacks that must agree. */
+/* Loading renumbers the frames, so this compares the sites on the stacks. */
 static void compare_bins(const struct kp_profile *first, struct kp_bin a,
 			 const struct kp_profile *second, struct kp_bin b)
 {
@@ -97,6 +99,21 @@ static void compare_profiles(const struct kp_profile *first, const struct kp_pro
 	SAME_LIST(first, second, bins, compare_bins(first, *a, second, *b));
 }
 
+static int take_only(void *context, struct kp_profile *profile, struct kp_error *err)
+{
+	(void)err;
+	struct kp_profile *loaded = context;
+	insist(!loaded->event_count);
+	*loaded = *profile;
+	*profile = (struct kp_profile){ 0 };
+	return 0;
+}
+
+int load_one(struct kp_input input, struct kp_profile *profile, struct kp_error *err)
+{
+	return kp_profile_load(input, take_only, profile, err);
+}
+
 void check_saving(struct kp_profile *profile)
 {
 	struct kp_error err;
@@ -104,11 +121,7 @@ void check_saving(struct kp_profile *profile)
 	KP_AUTO_FCLOSE FILE *file = fdopen(fd, "r");
 	insist(file && kp_profile_save(profile, fd, &err) == 0 && lseek(fd, 0, SEEK_SET) == 0);
 
-	KP_AUTO(kp_loader_destroy_p)
-	struct kp_loader *loader =
-		kp_loader_create((struct kp_input){ .stream = file, .name = "" });
 	KP_AUTO(kp_profile_deinit) struct kp_profile loaded = { 0 };
-	insist(loader && kp_profile_init(&loaded, &err) == 0);
-	insist(kp_loader_next(loader, &loaded, &err) == 0 && !kp_loader_has_more(loader));
+	insist(load_one((struct kp_input){ .stream = file, .name = "" }, &loaded, &err) == 0);
 	compare_profiles(profile, &loaded);
 }

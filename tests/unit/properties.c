@@ -1,4 +1,4 @@
-/* What must hold of any input, tried on inputs that are random, but the same in every run. */
+/* properties.c - check invariants on random inputs, with fixed seeds. */
 #include "unit.h"
 
 #include <elf.h>
@@ -11,7 +11,7 @@
 enum {
 	CODE_START = 0x1000,
 	CODE_SIZE = 512,
-	MOST_CLAIMS = 24,
+	MAX_CANDIDATES = 24,
 };
 
 static unsigned short generator[3];
@@ -21,7 +21,7 @@ static uint32_t below(size_t bound)
 	return (uint32_t)((size_t)nrand48(generator) % bound);
 }
 
-/* An index into so many things, or sometimes none. */
+/* Returns an index below `count`, or sometimes KP_NONE. */
 static uint32_t index_or_none(size_t count)
 {
 	return count && below(8) ? below(count) : KP_NONE;
@@ -38,7 +38,7 @@ static const char *some_name(void)
 	return names[below(KP_COUNT(names))];
 }
 
-static struct kp_candidate some_claim(void)
+static struct kp_candidate some_candidate(void)
 {
 	/* symtab, dynsym, plt, assumed and unwind */
 	static const uint8_t origins[] = { 1, 2, 5, 8, 9 };
@@ -51,60 +51,60 @@ static struct kp_candidate some_claim(void)
 					      below(2) ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED };
 }
 
-static kp_functions map_of(const uint8_t *code, uint16_t machine, const struct kp_candidate *claims,
-			   size_t count, bool backwards)
+static kp_functions map_of(const uint8_t *code, uint16_t machine,
+			   const struct kp_candidate *candidates, size_t count, bool backwards)
 {
 	const uint64_t end = CODE_START + CODE_SIZE;
 	struct kp_image image = { .machine = machine };
-	struct kp_candidates evidence = { 0 };
+	struct kp_candidates collected = { 0 };
 	require(kp_vec_push(&image.spans, (struct kp_span){ { CODE_START, end }, code }) &&
 		kp_vec_push(&image.code, (struct kp_range){ CODE_START, CODE_START + 128 }) &&
 		kp_vec_push(&image.code, (struct kp_range){ CODE_START + 160, end }));
 	for (size_t i = 0; i < count; i++)
-		require(kp_vec_push(&evidence.list, claims[backwards ? count - 1 - i : i]));
+		require(kp_vec_push(&collected.list, candidates[backwards ? count - 1 - i : i]));
 	struct kp_error err;
 	KP_AUTO(kp_funcmap_destroy_p)
-	struct kp_funcmap *map = kp_funcmap_create(&evidence, &image, &err);
+	struct kp_funcmap *map = kp_funcmap_create(&collected, &image, &err);
 	require(map);
 	return check_map(map);
 }
 
-/* A name is never given to bytes outside all that was claimed for it. */
-static bool is_supported(const struct kp_function *function, const struct kp_candidate *claims,
+/* True if candidates with the function's name cover all its bytes, or one of them has no size. */
+static bool is_supported(const struct kp_function *function, const struct kp_candidate *candidates,
 			 size_t count)
 {
 	uint64_t done = function->start;
 	for (size_t pass = 0; pass < count; pass++) {
 		for (size_t i = 0; i < count; i++) {
-			const struct kp_function *claimed = &claims[i].function;
-			if (claimed->name != function->name || claimed->start > done)
+			const struct kp_function *candidate = &candidates[i].function;
+			if (candidate->name != function->name || candidate->start > done)
 				continue;
-			if (claimed->start == claimed->end)
+			if (candidate->start == candidate->end)
 				return true;
-			done = KP_MAX(done, claimed->end);
+			done = KP_MAX(done, candidate->end);
 		}
 	}
 	return !function->name || done >= function->end;
 }
 
-TEST(the_ranges_of_a_map_never_overlap_whatever_is_claimed_in_whatever_order)
+TEST(functions_never_overlap_for_any_candidates_in_any_order)
 {
 	static const uint16_t machines[] = { EM_NONE, EM_X86_64, EM_AARCH64 };
 	EACH_SEED(300) {
 		uint8_t code[CODE_SIZE];
-		struct kp_candidate claims[MOST_CLAIMS];
+		struct kp_candidate candidates[MAX_CANDIDATES];
 		uint16_t machine = machines[seed % KP_COUNT(machines)];
-		size_t count = below(MOST_CLAIMS);
+		size_t count = below(MAX_CANDIDATES);
 		for (size_t i = 0; i < sizeof code; i++)
 			code[i] = (uint8_t)below(256);
 		for (size_t i = 0; i < count; i++)
-			claims[i] = some_claim();
+			candidates[i] = some_candidate();
 
-		KP_AUTO_VEC kp_functions first = map_of(code, machine, claims, count, false);
-		KP_AUTO_VEC kp_functions second = map_of(code, machine, claims, count, true);
+		KP_AUTO_VEC kp_functions first = map_of(code, machine, candidates, count, false);
+		KP_AUTO_VEC kp_functions second = map_of(code, machine, candidates, count, true);
 		require(first.count && first.count == second.count);
 		for (size_t i = 0; i < first.count; i++) {
-			assert_true(is_supported(&first.items[i], claims, count));
+			assert_true(is_supported(&first.items[i], candidates, count));
 			assert_int_equal(first.items[i].start, second.items[i].start);
 			assert_int_equal(first.items[i].end, second.items[i].end);
 			assert_ptr_equal(first.items[i].name, second.items[i].name);
@@ -243,8 +243,8 @@ TEST(saving_and_then_loading_changes_nothing)
 	}
 }
 
-/* Every cell of every key, and the calls that were inlined. */
-static void spell_frame(const struct kp_view *view, const struct kp_bin *bin, FILE *out)
+/* Prints every field of every key, and the inlined calls. */
+static void print_frame(const struct kp_view *view, const struct kp_bin *bin, FILE *out)
 {
 	for (const struct kp_key *key = kp_keys; key->name; key++) {
 		for (const struct kp_field *const *field = key->fields; *field; field++) {
@@ -259,7 +259,7 @@ static void spell_frame(const struct kp_view *view, const struct kp_bin *bin, FI
 		fprintf(out, "%s:%u ", line->file, line->number);
 }
 
-static char *spell_out(const struct kp_profile *profile)
+static char *print_bins(const struct kp_profile *profile)
 {
 	struct kp_view view;
 	const struct kp_view_options options = { .bucket_size = 1 };
@@ -271,7 +271,7 @@ static char *spell_out(const struct kp_profile *profile)
 	KP_EACH(each, &profile->bins) {
 		struct kp_bin bin = *each;
 		do
-			spell_frame(&view, &bin, out);
+			print_frame(&view, &bin, out);
 		while (kp_bin_to_caller(profile, &bin));
 	}
 	return kp_finish_text(out, &text);
@@ -283,9 +283,9 @@ TEST(pruning_changes_nothing_that_a_bin_refers_to)
 		KP_AUTO(kp_profile_deinit) struct kp_profile profile = { 0 };
 		make_profile(&profile);
 		profile.bins.count /= 10;
-		KP_AUTO_FREE char *before = spell_out(&profile);
+		KP_AUTO_FREE char *before = print_bins(&profile);
 		require(before && kp_profile_prune(&profile));
-		KP_AUTO_FREE char *after = spell_out(&profile);
+		KP_AUTO_FREE char *after = print_bins(&profile);
 		assert_string_equal(after, before);
 		assert_true(profile.sites.count <= profile.bins.count + profile.frames.count);
 		assert_true(profile.catalog.threads.count <= profile.bins.count);
@@ -296,6 +296,6 @@ TEST(pruning_changes_nothing_that_a_bin_refers_to)
 
 RUN_TESTS(cmocka_unit_test(pruning_changes_nothing_that_a_bin_refers_to),
 	  cmocka_unit_test(saving_and_then_loading_changes_nothing),
-	  cmocka_unit_test(the_ranges_of_a_map_never_overlap_whatever_is_claimed_in_whatever_order),
+	  cmocka_unit_test(functions_never_overlap_for_any_candidates_in_any_order),
 	  cmocka_unit_test(every_grouping_adds_up_to_the_total),
 	  cmocka_unit_test(every_report_is_text))

@@ -92,8 +92,7 @@ static uint64_t rarity_limit(const struct kp_dense_map *map)
 	return UINT64_MAX;
 }
 
-/* Reduces the keys of bins with fewer than `limit` hits, and fills `uses`. True if any key
- * changed. */
+/* Reduces the keys of bins with under `limit` hits, and fills `uses`. True if a key changed. */
 static bool reduce_rare_bins(struct kp_bins *bins, enum kp_detail detail, uint64_t limit,
 			     struct sweep uses)
 {

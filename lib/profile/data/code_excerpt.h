@@ -53,8 +53,7 @@ struct kp_symbolize_extras {
 	bool lines;
 
 	/* If not 0, every function with hits gets excerpts. The hottest functions are kept whole,
-	 * up to about this many bytes in all; the others keep only the instructions near their
-	 * hits. */
+	 * up to about this many bytes in all; the others keep only the code near their hits. */
 	size_t code;
 
 	/* Clues cost a scan of the file, so an unnamed function below this share gets none. */

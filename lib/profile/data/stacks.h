@@ -37,8 +37,7 @@ bool kp_stacks_add_hashed_site(struct kp_stacks *stacks, const struct kp_site *s
 			       uint32_t *index);
 bool kp_stacks_add_frame(struct kp_stacks *stacks, struct kp_frame frame, uint32_t *index);
 
-/* Adds callers, innermost first. Sets *index to the innermost frame, or KP_NONE if there is
- * none. */
+/* Adds callers, innermost first. Sets *index to the innermost frame, or to KP_NONE if empty. */
 bool kp_stacks_add_callers(struct kp_stacks *stacks, const kp_sites *callers, uint32_t *index);
 
 /* Moves both tables to vectors, and leaves `stacks` empty. */

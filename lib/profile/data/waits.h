@@ -13,8 +13,7 @@
 
 #define KP_STILL_BLOCKED "[still blocked]"
 
-/* The classes of a histogram. Class 0 is under 1 us; the others start at 1, 2, 5, 10, 20 us,
- * etc. */
+/* Histogram classes: class 0 is under 1 us, and the others start at 1, 2, 5, 10 us and so on. */
 enum {
 	KP_WAIT_CLASSES = 40
 };

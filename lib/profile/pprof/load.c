@@ -6,28 +6,10 @@
 
 static const uint8_t gzip_magic[] = { 0x1f, 0x8b };
 
-struct kp_loader {
-	struct kp_wire_reader reader;
-	bool has_more;
-};
-
 bool kp_is_saved_profile(struct kp_cursor head)
 {
 	return head.left >= sizeof gzip_magic &&
 	       memcmp(head.at, gzip_magic, sizeof gzip_magic) == 0;
-}
-
-struct kp_loader *kp_loader_create(struct kp_input input)
-{
-	KP_AUTO_FREE struct kp_loader *loader = malloc(sizeof *loader);
-	return loader && kp_wire_reader_init(&loader->reader, input) ? KP_TAKE(loader) : NULL;
-}
-
-void kp_loader_destroy(struct kp_loader *loader)
-{
-	if (loader)
-		kp_wire_reader_deinit(&loader->reader);
-	free(loader);
 }
 
 static int explain(const struct kp_wire_reader *reader, enum kp_read_result result,
@@ -89,15 +71,15 @@ static int check_version(struct kp_wire_reader *reader, struct kp_error *err)
 	return -1;
 }
 
-/* A login script may print something after a profile that came by ssh. */
-static int check_trailing_data(struct kp_loader *loader, struct kp_profile *profile,
-			       struct kp_error *err)
+/* Sets *more if another profile follows. Other data is only a warning, because a login script may
+ * print something after a profile that came by ssh. */
+static int check_trailing_data(struct kp_wire_reader *reader, struct kp_profile *profile,
+			       bool *more, struct kp_error *err)
 {
-	struct kp_wire_reader *reader = &loader->reader;
 	if (!kp_wire_reader_restart(reader))
 		return reader->errnum ? explain(reader, KP_READ_ERROR, err) : 0;
-	loader->has_more = reader->stream.next_in[0] == gzip_magic[0];
-	if (loader->has_more ||
+	*more = reader->stream.next_in[0] == gzip_magic[0];
+	if (*more ||
 	    kp_profile_warn(profile,
 			    "The profile in %s is followed by other data, which was skipped",
 			    reader->input.name))
@@ -105,18 +87,18 @@ static int check_trailing_data(struct kp_loader *loader, struct kp_profile *prof
 	return kp_no_memory(err);
 }
 
-int kp_loader_next(struct kp_loader *loader, struct kp_profile *profile, struct kp_error *err)
+static int load_next(struct kp_wire_reader *reader, struct kp_profile *profile, bool *more,
+		     struct kp_error *err)
 {
-	struct kp_wire_reader *reader = &loader->reader;
 	const char *name = reader->input.name;
-	loader->has_more = false;
+	*more = false;
 	if (check_version(reader, err))
 		return -1;
 
 	bool complete;
 	enum kp_read_result result = kp_load_fields(reader, profile, &complete);
 	if (result == KP_READ_END)
-		return check_trailing_data(loader, profile, err);
+		return check_trailing_data(reader, profile, more, err);
 	if (result != KP_READ_TRUNCATED || !profile->bins.count)
 		return explain(reader, result, err);
 	const char *loss =
@@ -125,7 +107,17 @@ int kp_loader_next(struct kp_loader *loader, struct kp_profile *profile, struct 
 	return kp_profile_warn(profile, "%s is cut short, %s", name, loss) ? 0 : kp_no_memory(err);
 }
 
-bool kp_loader_has_more(const struct kp_loader *loader)
+int kp_profile_load(struct kp_input input, kp_profile_visitor *visit, void *context,
+		    struct kp_error *err)
 {
-	return loader->has_more;
+	KP_AUTO(kp_wire_reader_deinit) struct kp_wire_reader reader;
+	if (!kp_wire_reader_init(&reader, input))
+		return kp_no_memory(err);
+	for (bool more = true; more;) {
+		KP_AUTO(kp_profile_deinit) struct kp_profile profile;
+		if (kp_profile_init(&profile, err) || load_next(&reader, &profile, &more, err) ||
+		    visit(context, &profile, err))
+			return -1;
+	}
+	return 0;
 }

@@ -3,8 +3,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 
-/* Functions that return bool give false if the field is invalid, or (errno ENOMEM) out of
- * memory. */
+/* The bool functions fail if the field is invalid, or with errno ENOMEM if memory ran out. */
 
 struct loader {
 	struct kp_profile *profile;
@@ -271,7 +270,8 @@ static bool check_inline_depth(struct loader *loader)
 	if (loader->depths.count == lines->count)
 		return true;
 	uint32_t caller = kp_vec_last(lines)->caller;
-	uint32_t depth = caller == KP_NO_LINE ? 0 : loader->depths.items[caller - 1] + 1;
+	bool has_caller = caller != KP_NO_LINE && caller <= loader->depths.count;
+	uint32_t depth = has_caller ? loader->depths.items[caller - 1] + 1 : 0;
 	loader->too_deep |= depth > KP_MAX_INLINE_DEPTH;
 	return kp_vec_push(&loader->depths, depth);
 }

@@ -8,9 +8,8 @@
 
 #include "profile/pprof/wire_reader.h"
 
-/* Reads the fields that follow the version, and skips unknown ones. The profile is usable after
- * KP_READ_END, and after KP_READ_TRUNCATED if it has bins. Sets *complete if the `end` field was
- * read. */
+/* Reads the fields after the version, and skips unknown ones. The profile is usable after
+ * KP_READ_END, or KP_READ_TRUNCATED if it has bins. *complete says whether `end` was read. */
 enum kp_read_result kp_load_fields(struct kp_wire_reader *reader, struct kp_profile *profile,
 				   bool *complete);
 

@@ -17,8 +17,7 @@ struct expansion {
 	struct kp_dense_map functions;
 	struct kp_stacks stacks; /* the new frames; its sites are not used */
 
-	/* For each old site: the index of the first new site for its inlined calls, innermost
-	 * first. */
+	/* By old site: where the new sites for its inlined calls start, innermost first. */
 	KP_VEC(size_t) first_call;
 	KP_VEC(uint32_t) new_frame; /* by the index of the old frame */
 };

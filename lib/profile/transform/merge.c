@@ -4,9 +4,8 @@
 #include "profile/transform/merge_metadata.h"
 #include "profile/transform/upgrade_names.h"
 
-/* The tables whose entries are deduplicated. The merger has a dense map for each, whose records are
- * in the same order as the entries of the sum; so the position of a key is the index of its entry.
- */
+/* The tables that are deduplicated. For each, the merger keeps a dense map of keys in the same
+ * order as the sum's entries, so the position of a key is the index of its entry. */
 enum table {
 	MODULES,
 	DRIVERS,
@@ -29,6 +28,16 @@ struct function_record {
 	uint64_t module, start, end;
 	const char *name;    /* NULL if its module has a build id */
 	uint64_t clues_from; /* not in the key: the input, and its function, that gave the clues */
+};
+
+static const size_t key_sizes[TABLE_COUNT] = {
+	[MODULES] = sizeof(struct module_key),
+	[DRIVERS] = 2 * sizeof(uint64_t), /* name, guessed */
+	[CGROUPS] = sizeof(uint64_t),     /* path */
+	[FUNCTIONS] = offsetof(struct function_record, clues_from),
+	[LINES] = sizeof(struct kp_line),
+	[EXCERPTS] = 3 * sizeof(uint64_t),  /* function, start, size */
+	[IRQ_CLUES] = 2 * sizeof(uint64_t), /* function, address */
 };
 
 struct kp_merger {
@@ -55,24 +64,12 @@ static void input_deinit(struct input *input)
 
 struct kp_merger *kp_merger_create(size_t bin_memory)
 {
-	KP_AUTO(kp_merger_destroy_p) struct kp_merger *merger = malloc(sizeof *merger);
+	KP_AUTO(kp_merger_destroy_p) struct kp_merger *merger = calloc(1, sizeof *merger);
 	if (!merger)
 		return NULL;
-	const size_t word = sizeof(uint64_t);
-	*merger = (struct kp_merger){ .keys = {
-					      [MODULES] =
-						      kp_dense_map_make(sizeof(struct module_key),
-									sizeof(struct module_key)),
-					      [DRIVERS] = kp_dense_map_make(2 * word, 2 * word),
-					      [CGROUPS] = kp_dense_map_make(word, word),
-					      [FUNCTIONS] = kp_dense_map_make(
-						      offsetof(struct function_record, clues_from),
-						      sizeof(struct function_record)),
-					      [LINES] = kp_dense_map_make(sizeof(struct kp_line),
-									  sizeof(struct kp_line)),
-					      [EXCERPTS] = kp_dense_map_make(3 * word, 3 * word),
-					      [IRQ_CLUES] = kp_dense_map_make(2 * word, 2 * word),
-				      } };
+	for (enum table table = 0; table < TABLE_COUNT; table++)
+		merger->keys[table] = kp_dense_map_make(key_sizes[table], key_sizes[table]);
+	merger->keys[FUNCTIONS].record_size = sizeof(struct function_record);
 	struct kp_error ignored;
 	bool ok = kp_profile_init(&merger->sum, &ignored) == 0 &&
 		  kp_bins_init(&merger->bins, bin_memory);
@@ -225,8 +222,7 @@ static bool add_function(struct kp_merger *merger, struct input *input, uint32_t
 	return true;
 }
 
-/* Translates the input's sites in place, and adds their functions, whose modules only sites
- * give. */
+/* Translates the input's sites in place. Adds functions too, since a site gives their module. */
 static bool add_sites(struct kp_merger *merger, struct input *input)
 {
 	while (input->indices[FUNCTIONS].count < input->profile->functions.count) {

@@ -2,8 +2,7 @@
  *
  * Modules with the same build id are merged, whatever their paths, and a function name from any
  * profile then applies to all. Modules with no build id are merged by path, and share a function
- * only if its name and bounds are equal. Processes and threads stay apart, and each bin records its
- * run.
+ * only if its name and bounds are equal. Tasks stay apart, and each bin records its run.
  */
 #ifndef KP_PROFILE_TRANSFORM_MERGE_H
 #define KP_PROFILE_TRANSFORM_MERGE_H

@@ -11,8 +11,8 @@ static bool add_run(struct kp_profile *sum, struct kp_run run)
 }
 
 /* `share` is the duration of the event's run, as a fraction of all runs so far. */
-static bool add_event_totals(struct kp_profile *sum, struct kp_profile_event *entry,
-			     const struct kp_profile_event *event, double share)
+static bool add_totals(struct kp_profile *sum, struct kp_profile_event *entry,
+		       const struct kp_profile_event *event, double share)
 {
 	entry->lost += event->lost;
 	entry->throttles += event->throttles;
@@ -34,9 +34,7 @@ static int add_event(struct kp_profile *sum, struct kp_profile_event event, doub
 	if (!kp_reintern(sum->catalog.strings, &event.name))
 		return kp_no_memory(err);
 	if (kp_find_event(sum, event.name, index))
-		return add_event_totals(sum, &sum->events[*index], &event, share)
-			       ? 0
-			       : kp_no_memory(err);
+		return add_totals(sum, &sum->events[*index], &event, share) ? 0 : kp_no_memory(err);
 	if (sum->event_count == KP_MAX_EVENTS)
 		return kp_fail(err, 0, "the profiles have more than %d events between them",
 			       KP_MAX_EVENTS);

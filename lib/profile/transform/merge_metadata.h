@@ -9,8 +9,7 @@
 int kp_merge_metadata(struct kp_profile *sum, const struct kp_profile *profile, uint8_t *events,
 		      struct kp_error *err);
 
-/* Sets sum->run to what the parts have in common, with their total duration. False if memory ran
- * out. */
+/* Sets sum->run to what the parts share, with their total duration. False if memory ran out. */
 bool kp_merge_metadata_finish(struct kp_profile *sum);
 
 #endif

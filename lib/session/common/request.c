@@ -19,7 +19,7 @@ int kp_request_check(const struct kp_request *request, struct kp_error *err)
 	return 0;
 }
 
-static void put_comm(pid_t pid, FILE *out)
+void kp_put_comm(pid_t pid, FILE *out)
 {
 	char comm[KP_NAME_SIZE] = KP_UNKNOWN;
 	kp_proc_read_name(pid, pid, comm);
@@ -37,7 +37,7 @@ static char *describe_target(const struct kp_request *request)
 		fprintf(out, "command %s", kp_base_name(request->command->name));
 	if (kp_target_is_whole_system(&request->target))
 		fputs("whole system", out);
-	kp_put_target(&request->target, "", put_comm, out);
+	kp_put_target(&request->target, "", kp_put_comm, out);
 	const struct kp_sampling *sampling = &request->sampling;
 	kp_put_scope(&sampling->cpus, sampling->user_mode, sampling->kernel_mode, out);
 	return kp_finish_text(out, &text);

@@ -35,4 +35,7 @@ int kp_request_check(const struct kp_request *request, struct kp_error *err);
 int kp_request_describe(const struct kp_request *request, struct kp_profile *profile,
 			struct kp_error *err);
 
+/* Writes " (COMM)" for a running process or thread. */
+void kp_put_comm(pid_t pid, FILE *out);
+
 #endif

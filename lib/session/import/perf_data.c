@@ -120,7 +120,6 @@ static bool describe_run(const struct kp_recording *recording, const char *name,
 {
 	struct kp_strings *strings = profile->catalog.strings;
 	struct kp_run *run = &profile->run;
-
 	*run = (struct kp_run){
 		.host = kp_intern(strings, recording->host ?: ""),
 		.kernel = kp_intern(strings, recording->release ?: ""),
@@ -137,16 +136,6 @@ static bool describe_run(const struct kp_recording *recording, const char *name,
 	return run->host && run->kernel && run->machine && run->command_line && run->target;
 }
 
-static bool has_callers_in_branches(const struct kp_recording *recording)
-{
-	KP_EACH(event, &recording->events) {
-		if (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
-		    event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
-			return true;
-	}
-	return false;
-}
-
 static bool copy_warnings(struct import *import)
 {
 	struct kp_recording *recording = &import->recording;
@@ -154,7 +143,11 @@ static bool copy_warnings(struct import *import)
 	bool ok = !recording->has_trace ||
 		  kp_recording_warn(recording, "The recording's processor trace was skipped; "
 					       "perf inject --itrace turns one into samples");
-	if (ok && has_callers_in_branches(recording))
+	bool has_lbr = false;
+	KP_EACH(event, &recording->events)
+		has_lbr |= event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
+			   event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+	if (ok && has_lbr)
 		ok = kp_recording_warn(recording, "The callers in the processor's branch records, "
 						  "from --call-graph lbr, were skipped");
 	if (ok && import->last_is_shared)

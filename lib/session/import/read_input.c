@@ -7,33 +7,24 @@
 #include "profile/pprof/pprof.h"
 #include "session/import/perf_data.h"
 
-/* Whoever wrote the file chose the source paths in it: see report/annotate/source_files.h. */
-static void set_author(FILE *stream, struct kp_profile *profile)
+struct saved_file {
+	int fd;
+	struct kp_merger *merger;
+};
+
+static int add_saved(void *context, struct kp_profile *profile, struct kp_error *err)
 {
+	const struct saved_file *file = context;
+	/* The file's author chose the source paths in it: see report/annotate/source_files.h. */
 	struct stat status;
 	uint32_t author = 0;
-	bool known = fstat(fileno(stream), &status) == 0 && S_ISREG(status.st_mode) &&
-		     kp_file_sole_writer(fileno(stream), &author);
+	bool known = fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode) &&
+		     kp_file_sole_writer(file->fd, &author);
 	KP_EACH(module, &profile->catalog.modules) {
 		module->has_author = known;
 		module->author = author;
 	}
-}
-
-static int read_saved(struct kp_input input, struct kp_merger *merger, struct kp_error *err)
-{
-	KP_AUTO(kp_loader_destroy_p) struct kp_loader *loader = kp_loader_create(input);
-	if (!loader)
-		return kp_no_memory(err);
-	do {
-		KP_AUTO(kp_profile_deinit) struct kp_profile profile;
-		if (kp_profile_init(&profile, err) || kp_loader_next(loader, &profile, err))
-			return -1;
-		set_author(input.stream, &profile);
-		if (kp_merger_add(merger, &profile, err))
-			return -1;
-	} while (kp_loader_has_more(loader));
-	return 0;
+	return kp_merger_add(file->merger, profile, err);
 }
 
 static int explain_other_format(struct kp_input input, struct kp_error *err)
@@ -78,7 +69,8 @@ int kp_read_input(struct kp_input input, const struct kp_symbolize_options *opti
 		return kp_fail(err, errno, "cannot read %s", input.name);
 	if (kp_is_saved_profile(input.head)) {
 		*any_saved = true;
-		return read_saved(input, merger, err);
+		struct saved_file file = { fileno(input.stream), merger };
+		return kp_profile_load(input, add_saved, &file, err);
 	}
 	if (!kp_is_perfdata(input.head))
 		return explain_other_format(input, err);

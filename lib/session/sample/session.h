@@ -14,8 +14,7 @@ struct kp_session *kp_session_open(const struct kp_request *request, struct kp_p
 void kp_session_close(struct kp_session *session); /* accepts NULL */
 KP_DEFINE_CLEANUP(struct kp_session, kp_session_close)
 
-/* For -I: takes the profile of each interval but the last, which stays in the profile after the
- * run. */
+/* For -I: takes the profile of each interval but the last, which is left in place at the end. */
 struct kp_interval_hooks {
 	uint64_t interval;
 	/* Called at each tick. Returns 1 to end the interval, 0 to extend it by a tick, or -1. */

@@ -34,9 +34,8 @@ int kp_stack_half_set(struct kp_stack_half *half, struct kp_machine *machine,
 		      const struct kp_record *sample, enum kp_context context,
 		      struct kp_error *err);
 
-/* Joins the halves in *stack. If a user half is `expected` but missing, the stack ends with a
- * truncation marker. Returns 1 if it is truncated for lack of a copy, 0 if not, and -1 on
- * failure. */
+/* Joins the halves in *stack. If an `expected` user half is missing, a truncation marker ends the
+ * stack. Returns 1 if it is truncated for lack of a copy, 0 if not, and -1 on failure. */
 int kp_split_stack_join(const struct kp_split_stack *split, bool expected,
 			struct kp_machine *machine, const struct kp_catalog *catalog,
 			kp_sites *stack, struct kp_error *err);

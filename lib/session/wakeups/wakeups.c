@@ -60,10 +60,8 @@ static int describe(const struct kp_wakeups_session *session, struct kp_error *e
 	if (!out)
 		return kp_no_memory(err);
 	KP_EACH(tid, session->tids) {
-		char name[KP_NAME_SIZE] = KP_UNKNOWN;
-		kp_proc_read_name(*tid, *tid, name);
-		fprintf(out, "%sthread %d (%s)", tid == session->tids->items ? "" : ", ", *tid,
-			name);
+		fprintf(out, "%sthread %d", tid == session->tids->items ? "" : ", ", *tid);
+		kp_put_comm(*tid, out);
 	}
 	profile->run.target =
 		kp_finish_text(out, &text) ? kp_intern(profile->catalog.strings, text) : NULL;

@@ -1,9 +1,9 @@
-/* stream SAMPLES CPUS PROCESSES MAPPINGS ADDRESSES DEPTH: writes a made-up perf.data.
+/* stream SAMPLES CPUS PROCESSES MAPPINGS ADDRESSES DEPTH: writes a synthetic perf.data.
  *
- * Each CPU runs one process at a time and is sampled every millisecond. The processes are forked
- * from one that has all the mappings, and end when their share of the samples is taken; if there
- * are few, they take turns instead. As in real code, a few of the addresses get most of the hits. A
- * sample has DEPTH callers, drawn in the same way.
+ * Each CPU runs one process at a time, and is sampled every millisecond. All processes are forked
+ * from a parent that has the mappings. Each exits after its share of the samples; if there are few,
+ * they are time-sliced instead. As in real code, a few addresses get most of the hits. A sample has
+ * DEPTH callers, drawn from the same distribution.
  */
 #include <linux/perf_event.h>
 #include <math.h>
@@ -22,11 +22,11 @@ enum {
 	RECORD_FINISHED_ROUND = 68,
 	PARENT = 100,
 	MAPPING_SIZE = 1 << 24,
-	MOST_FILES = 64,
-	MOST_DEPTH = 64,
+	MAX_FILES = 64,
+	MAX_DEPTH = 64,
 	TICKS_IN_ROUND = 100,
-	TICKS_IN_TURN = 10,
-	MOST_TAKING_TURNS = 1000,
+	TICKS_IN_SLICE = 10,
+	MAX_TIME_SLICED = 1000,
 };
 
 static const uint64_t first_mapping = UINT64_C(1) << 40;
@@ -35,11 +35,11 @@ struct shape {
 	uint64_t samples, cpus, processes, mappings, addresses, depth;
 };
 
-struct moment {
+struct sample_id {
 	uint64_t pid, time, cpu;
 };
 
-static void put(uint32_t type, const void *body, size_t size, const struct moment *trailer)
+static void put(uint32_t type, const void *body, size_t size, const struct sample_id *trailer)
 {
 	struct perf_event_header header = { type, PERF_RECORD_MISC_USER,
 					    (uint16_t)(sizeof header + size +
@@ -75,16 +75,16 @@ static void put_header(const struct shape *shape)
 			char path[24];
 		} map = { pair(PARENT, PARENT), first_mapping + i * MAPPING_SIZE, MAPPING_SIZE, 0,
 			  "" };
-		snprintf(map.path, sizeof map.path, "/made/up/lib%d.so", (int)(i % MOST_FILES));
-		put(PERF_RECORD_MMAP, &map, sizeof map, &(struct moment){ map.task, 0, 0 });
+		snprintf(map.path, sizeof map.path, "/made/up/lib%d.so", (int)(i % MAX_FILES));
+		put(PERF_RECORD_MMAP, &map, sizeof map, &(struct sample_id){ map.task, 0, 0 });
 	}
 }
 
-static void put_life(uint32_t type, struct moment moment)
+static void put_task_record(uint32_t type, struct sample_id sample_id)
 {
-	uint64_t body[] = { pair((uint32_t)moment.pid, PARENT), pair((uint32_t)moment.pid, PARENT),
-			    moment.time };
-	put(type, body, sizeof body, &moment);
+	uint64_t body[] = { pair((uint32_t)sample_id.pid, PARENT),
+			    pair((uint32_t)sample_id.pid, PARENT), sample_id.time };
+	put(type, body, sizeof body, &sample_id);
 }
 
 /* The chance of the nth address is about 1/n. */
@@ -92,14 +92,14 @@ static uint64_t draw_address(const struct shape *shape, uint64_t *state)
 {
 	*state = kp_hash_mix(*state, 1);
 	uint64_t rank = (uint64_t)pow((double)shape->addresses, ldexp((double)*state, -64));
-	uint64_t place = kp_hash_mix(kp_hash_mix(0, rank), 0);
-	return first_mapping + place % (shape->mappings * MAPPING_SIZE - 1) + 1;
+	uint64_t offset = kp_hash_mix(kp_hash_mix(0, rank), 0);
+	return first_mapping + offset % (shape->mappings * MAPPING_SIZE - 1) + 1;
 }
 
-static void put_sample(const struct shape *shape, struct moment moment, uint64_t *state)
+static void put_sample(const struct shape *shape, struct sample_id sample_id, uint64_t *state)
 {
-	uint64_t words[7 + MOST_DEPTH] = {
-		draw_address(shape, state), moment.pid,       moment.time, moment.cpu,
+	uint64_t words[7 + MAX_DEPTH] = {
+		draw_address(shape, state), sample_id.pid,    sample_id.time, sample_id.cpu,
 		shape->depth + 2,           PERF_CONTEXT_USER
 	};
 	words[6] = words[0];
@@ -108,28 +108,28 @@ static void put_sample(const struct shape *shape, struct moment moment, uint64_t
 	put(PERF_RECORD_SAMPLE, words, (shape->depth ? 7 + shape->depth : 4) * sizeof *words, NULL);
 }
 
-static struct moment moment_of(const struct shape *shape, uint64_t cpu, uint64_t tick)
+static struct sample_id sample_id_of(const struct shape *shape, uint64_t cpu, uint64_t tick)
 {
 	uint64_t ticks = shape->samples / shape->cpus + 1;
 	uint64_t each = KP_MAX(shape->processes / shape->cpus, UINT64_C(1));
-	uint64_t turn = shape->processes > MOST_TAKING_TURNS ? tick * each / ticks
-							     : tick / TICKS_IN_TURN % each;
-	uint64_t pid = PARENT + 1 + turn * shape->cpus + cpu;
-	return (struct moment){ pair(pid, pid), (tick + 1) * KP_MILLISECOND + cpu, cpu };
+	uint64_t process = shape->processes > MAX_TIME_SLICED ? tick * each / ticks
+							      : tick / TICKS_IN_SLICE % each;
+	uint64_t pid = PARENT + 1 + process * shape->cpus + cpu;
+	return (struct sample_id){ pair(pid, pid), (tick + 1) * KP_MILLISECOND + cpu, cpu };
 }
 
 static void put_tick(const struct shape *shape, uint64_t cpu, uint64_t tick, uint64_t *state)
 {
-	bool take_turns = shape->processes <= MOST_TAKING_TURNS;
-	struct moment now = moment_of(shape, cpu, tick);
-	struct moment before = moment_of(shape, cpu, kp_sub_sat(tick, 1));
+	bool time_sliced = shape->processes <= MAX_TIME_SLICED;
+	struct sample_id now = sample_id_of(shape, cpu, tick);
+	struct sample_id before = sample_id_of(shape, cpu, kp_sub_sat(tick, 1));
 	bool is_new =
 		!tick || (now.pid > before.pid &&
-			  (!take_turns || tick < shape->processes / shape->cpus * TICKS_IN_TURN));
-	if (is_new && tick && !take_turns)
-		put_life(PERF_RECORD_EXIT, (struct moment){ before.pid, now.time, cpu });
+			  (!time_sliced || tick < shape->processes / shape->cpus * TICKS_IN_SLICE));
+	if (is_new && tick && !time_sliced)
+		put_task_record(PERF_RECORD_EXIT, (struct sample_id){ before.pid, now.time, cpu });
 	if (is_new)
-		put_life(PERF_RECORD_FORK, now);
+		put_task_record(PERF_RECORD_FORK, now);
 	put_sample(shape, now, state);
 }
 
@@ -140,12 +140,12 @@ int main(int count, char **words)
 		numbers[i] = strtoull(words[i + 1], NULL, 10);
 	struct shape shape;
 	memcpy(&shape, numbers, sizeof shape);
-	if (!shape.cpus || !shape.mappings || !shape.addresses || shape.depth > MOST_DEPTH) {
+	if (!shape.cpus || !shape.mappings || !shape.addresses || shape.depth > MAX_DEPTH) {
 		fputs("usage: stream SAMPLES CPUS PROCESSES MAPPINGS ADDRESSES DEPTH\n", stderr);
 		return 2;
 	}
 
-	/* Like perf, it writes out one CPU after another. */
+	/* Like perf, each round writes one CPU after another. */
 	put_header(&shape);
 	uint64_t state = 0;
 	for (uint64_t first = 0; first * shape.cpus < shape.samples; first += TICKS_IN_ROUND) {

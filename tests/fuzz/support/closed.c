@@ -1,5 +1,5 @@
-/* An input may name any path. To a fuzz target none exists, and no server does either, so that an
- * input does the same on every machine. */
+/* closed.c - hide all files and debuginfod servers from fuzz targets. An input may name any path,
+ * and must behave the same on every machine. */
 #include "base/file.h"
 #include "fuzz.h"
 

@@ -1,7 +1,7 @@
 /* fuzz.h - what every fuzz target includes.
  *
- * A target is one function, which libFuzzer calls with inputs of its own making, and replay.c with
- * those that have been kept. No input can make it open a file: see closed.c.
+ * A target is one function. libFuzzer calls it with generated inputs, and replay.c with stored
+ * inputs. No input can make it open a file: see closed.c.
  */
 #ifndef FUZZ_H
 #define FUZZ_H
@@ -38,7 +38,7 @@ static inline void touch_text(const char *text)
 	digest(text, text ? strlen(text) : 0);
 }
 
-/* A terminated copy, for the caller to free. */
+/* Returns a NUL-terminated copy, which the caller frees. */
 static inline char *text_of(struct kp_cursor in)
 {
 	char *text = strndup(in.left ? (const char *)in.at : "", in.left);

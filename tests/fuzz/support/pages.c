@@ -1,5 +1,5 @@
-/* A read that passes the end of a mapped file, but stays in its last page, succeeds. This makes
- * AddressSanitizer object to it. */
+/* pages.c - poison the rest of a mapped file's last page, so that AddressSanitizer catches a read
+ * past the end of the file, which would otherwise succeed. */
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
@@ -10,9 +10,9 @@ static size_t rest_of_page(size_t size)
 	return -size % (size_t)getpagesize();
 }
 
-MOCK(mmap64, void *)(void *place, size_t size, int protection, int flags, int fd, off64_t offset)
+MOCK(mmap64, void *)(void *address, size_t size, int protection, int flags, int fd, off64_t offset)
 {
-	char *bytes = __real_mmap64(place, size, protection, flags, fd, offset);
+	char *bytes = __real_mmap64(address, size, protection, flags, fd, offset);
 	if (bytes != MAP_FAILED && fd >= 0)
 		ASAN_POISON_MEMORY_REGION(bytes + size, rest_of_page(size));
 	return bytes;

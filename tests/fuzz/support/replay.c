@@ -1,4 +1,5 @@
-/* Stands in for libFuzzer in an ordinary build: gives a target each file of some directories. */
+/* replay.c - replaces libFuzzer in an ordinary build: runs a target on each file in some
+ * folders. */
 #include <ftw.h>
 
 #include "fuzz.h"
@@ -21,11 +22,11 @@ static int replay(const char *path, const struct stat *status, int kind)
 	return LLVMFuzzerTestOneInput(bytes, size);
 }
 
-int main(int count, char **words)
+int main(int argc, char **argv)
 {
-	for (int i = 1; i < count; i++) {
-		if (ftw(words[i], replay, 4)) {
-			perror(words[i]);
+	for (int i = 1; i < argc; i++) {
+		if (ftw(argv[i], replay, 4)) {
+			perror(argv[i]);
 			return EXIT_FAILURE;
 		}
 	}

@@ -1,3 +1,4 @@
+/* bins.c - at the memory cap, rare keys lose detail, but hot keys and the totals are unchanged. */
 #include "unit.h"
 
 #include "base/macros.h"
@@ -34,7 +35,7 @@ static bool is_intact(const struct kp_stacks *stacks, struct kp_bin_key key, con
 	return same && key.callers == KP_NONE;
 }
 
-/* Every tenth hit is the same hot one, and the rest are made distinct by `vary`. */
+/* Every tenth hit has the same hot key, and vary() makes the other keys distinct. */
 static void check_cap(void (*vary)(struct hit *, uint32_t), enum kp_detail expected)
 {
 	const struct hit hot = { { .process = 1, .thread = 1 },
@@ -85,7 +86,7 @@ VARYING(addresses, site.address, KP_DETAIL_NO_ADDRESS)
 VARYING(modules, site.module, KP_DETAIL_NONE)
 VARYING(drivers, key.driver, KP_DETAIL_NONE)
 
-/* With no room left, every further hit would cost a sweep of all the bins. */
+/* The cap must grow, or every further hit would cost a sweep of all the bins. */
 TEST(many_runs)
 {
 	KP_AUTO(kp_bins_deinit) struct kp_bins bins;

@@ -1,10 +1,10 @@
-/* A small file can describe stacks, inlined calls and names that would take for ever to go through.
- */
+/* limits.c - a small file can describe stacks, inlining and names too large to process. */
 #include "unit.h"
 
 #include "base/file.h"
 #include "profile/pprof/pprof.h"
 #include "profile/transform/expand_inlined.h"
+#include "properties.h"
 #include "report/annotate/source_files.h"
 
 struct shape {
@@ -43,12 +43,8 @@ static bool can_be_loaded(struct shape shape)
 	struct kp_error err;
 	make_profile(&saved, shape);
 	require(file && kp_profile_save(&saved, fileno(file), &err) == 0);
-	require(lseek(fileno(file), 0, SEEK_SET) == 0 && kp_profile_init(&loaded, &err) == 0);
-	KP_AUTO(kp_loader_destroy_p)
-	struct kp_loader *loader =
-		kp_loader_create((struct kp_input){ .stream = file, .name = "it" });
-	require(loader);
-	if (kp_loader_next(loader, &loaded, &err) == 0)
+	require(lseek(fileno(file), 0, SEEK_SET) == 0);
+	if (load_one((struct kp_input){ .stream = file, .name = "it" }, &loaded, &err) == 0)
 		return true;
 	assert_contains(err.text, "beyond the limits");
 	return false;
@@ -60,7 +56,7 @@ TEST(a_stack_may_be_as_deep_as_the_manual_says)
 	assert_false(can_be_loaded((struct shape){ .frames = 16385, .sites = 1 }));
 }
 
-TEST(and_so_may_inlined_calls)
+TEST(inlining_may_be_as_deep_as_the_manual_says)
 {
 	assert_true(can_be_loaded((struct shape){ .inlined_calls = 1000, .sites = 1 }));
 	assert_false(can_be_loaded((struct shape){ .inlined_calls = 1001, .sites = 1 }));
@@ -75,7 +71,7 @@ TEST(expanding_inlined_calls_has_a_cap)
 	assert_contains(err.text, "more than 8388608 frames");
 }
 
-TEST(a_name_has_a_greatest_length)
+TEST(a_long_name_is_truncated)
 {
 	static char name[100000];
 	memset(name, 'a', sizeof name - 1);
@@ -84,7 +80,7 @@ TEST(a_name_has_a_greatest_length)
 	assert_string_equal(strchr(label, '.'), "...");
 }
 
-TEST(only_so_many_source_files_are_sought)
+TEST(the_number_of_source_files_is_capped)
 {
 	static const char paths[5000]; /* each is "", and they differ by address */
 	KP_AUTO(kp_source_texts_deinit) struct kp_source_texts texts = { 0 };
@@ -93,8 +89,8 @@ TEST(only_so_many_source_files_are_sought)
 	assert_int_equal(texts.files.count, 4096);
 }
 
-RUN_TESTS(cmocka_unit_test(only_so_many_source_files_are_sought),
-	  cmocka_unit_test(a_name_has_a_greatest_length),
+RUN_TESTS(cmocka_unit_test(the_number_of_source_files_is_capped),
+	  cmocka_unit_test(a_long_name_is_truncated),
 	  cmocka_unit_test(a_stack_may_be_as_deep_as_the_manual_says),
-	  cmocka_unit_test(and_so_may_inlined_calls),
+	  cmocka_unit_test(inlining_may_be_as_deep_as_the_manual_says),
 	  cmocka_unit_test(expanding_inlined_calls_has_a_cap))

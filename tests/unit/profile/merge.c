@@ -1,8 +1,10 @@
+/* merge.c - what two profiles share when they are merged. */
 #include "unit.h"
 
 #include "profile/transform/merge.h"
 
-/* One hit in each of a named and an unnamed function, of a kernel whose text starts there. */
+/* Adds a profile of a kernel at `text_start`, with one hit in a named function and one in an
+ * unnamed function. */
 static void add_boot(struct kp_merger *merger, uint64_t text_start, const char *unnamed)
 {
 	struct kp_error err;
@@ -28,7 +30,7 @@ static void add_boot(struct kp_merger *merger, uint64_t text_start, const char *
 	require(kp_merger_add(merger, &profile, &err) == 0);
 }
 
-TEST(one_kernel_at_two_addresses_is_one)
+TEST(a_kernel_at_two_addresses_is_one_module)
 {
 	struct kp_error err;
 	KP_AUTO(kp_merger_destroy_p)
@@ -59,7 +61,7 @@ static struct kp_profile make_run(const char *event, uint64_t duration)
 	return profile;
 }
 
-/* Uses both up. */
+/* Consumes both profiles. */
 static struct kp_profile sum_of(struct kp_profile *first, struct kp_profile *second)
 {
 	struct kp_error err;
@@ -73,7 +75,7 @@ static struct kp_profile sum_of(struct kp_profile *first, struct kp_profile *sec
 	return sum;
 }
 
-/* A copy of one build, with one unnamed function and a clue about that. */
+/* Adds a module that always has the same build id, with one unnamed function and its clue. */
 static struct kp_module *add_copy(struct kp_profile *profile, const char *path)
 {
 	uint32_t index = kp_catalog_add_module(&profile->catalog, KP_MODULE_FILE, "job", path);
@@ -86,7 +88,7 @@ static struct kp_module *add_copy(struct kp_profile *profile, const char *path)
 	return &profile->catalog.modules.items[index];
 }
 
-TEST(copies_of_a_file_have_one_set_of_clues_and_what_any_knows_of_its_names)
+TEST(copies_of_a_file_share_clues_problem_and_package)
 {
 	struct kp_profile first = make_run("cycles", 1);
 	struct kp_profile second = make_run("cycles", 1);
@@ -102,7 +104,7 @@ TEST(copies_of_a_file_have_one_set_of_clues_and_what_any_knows_of_its_names)
 	assert_string_equal(sum.catalog.modules.items->package ?: "", "jobs");
 }
 
-TEST(an_event_that_had_a_counter_in_one_run_is_not_unknown)
+TEST(multiplexing_is_averaged_by_duration)
 {
 	struct kp_profile first = make_run("cycles", 1);
 	struct kp_profile second = make_run("cycles", 3);
@@ -113,7 +115,7 @@ TEST(an_event_that_had_a_counter_in_one_run_is_not_unknown)
 	assert_int_equal(sum.warnings.count, 0);
 }
 
-TEST(an_event_that_some_run_lacks_is_told)
+TEST(an_event_that_some_run_lacks_gets_a_warning)
 {
 	struct kp_profile first = make_run("cycles", 1);
 	struct kp_profile second = make_run("instructions", 1);
@@ -142,8 +144,8 @@ TEST(drivers_and_cgroups_are_joined_by_name)
 	assert_int_equal(sum.bins.items->key.cgroup, 1);
 }
 
-RUN_TESTS(cmocka_unit_test(one_kernel_at_two_addresses_is_one),
-	  cmocka_unit_test(copies_of_a_file_have_one_set_of_clues_and_what_any_knows_of_its_names),
-	  cmocka_unit_test(an_event_that_had_a_counter_in_one_run_is_not_unknown),
-	  cmocka_unit_test(an_event_that_some_run_lacks_is_told),
+RUN_TESTS(cmocka_unit_test(a_kernel_at_two_addresses_is_one_module),
+	  cmocka_unit_test(copies_of_a_file_share_clues_problem_and_package),
+	  cmocka_unit_test(multiplexing_is_averaged_by_duration),
+	  cmocka_unit_test(an_event_that_some_run_lacks_gets_a_warning),
 	  cmocka_unit_test(drivers_and_cgroups_are_joined_by_name))

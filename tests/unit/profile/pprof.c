@@ -1,4 +1,4 @@
-/* A profile that was not saved whole, or cannot be read whole, must not pass for one that was. */
+/* pprof.c - failures to save or load are reported, and files of the first release still load. */
 #include "unit.h"
 
 #include <signal.h>
@@ -9,14 +9,15 @@
 #include "mock.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/wire_writer.h"
+#include "properties.h"
 
-static struct rlimit usual_size_limit;
+static struct rlimit old_size_limit;
 
-/* Whatever stopped the writes is over by the time that the file is closed. */
+/* Lifts the file size limit, so that the last writes succeed. */
 MOCK(gzclose, int)(gzFile file)
 {
-	if (usual_size_limit.rlim_cur)
-		setrlimit(RLIMIT_FSIZE, &usual_size_limit);
+	if (old_size_limit.rlim_cur)
+		setrlimit(RLIMIT_FSIZE, &old_size_limit);
 	return __real_gzclose(file);
 }
 
@@ -30,7 +31,7 @@ MOCK(kp_write_message, void)
 	__real_kp_write_message(writer, field, message);
 }
 
-/* The addresses of its sites do not compress. */
+/* The addresses of the sites are random, so that they do not compress. */
 static void make_profile(struct kp_profile *profile, uint64_t sites)
 {
 	struct kp_error err;
@@ -42,15 +43,15 @@ static void make_profile(struct kp_profile *profile, uint64_t sites)
 	}
 }
 
-TEST(a_write_that_failed_is_told_though_the_last_ones_work)
+TEST(a_failed_write_is_reported_though_later_writes_succeed)
 {
 	KP_AUTO(kp_profile_deinit) struct kp_profile profile = { 0 };
 	KP_AUTO_CLOSE int fd = kp_memfd_from(NULL, 0);
 	struct kp_error err;
 	make_profile(&profile, 20000);
 	require(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
-	require(getrlimit(RLIMIT_FSIZE, &usual_size_limit) == 0);
-	require(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 100, usual_size_limit.rlim_max }) == 0);
+	require(getrlimit(RLIMIT_FSIZE, &old_size_limit) == 0);
+	require(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 100, old_size_limit.rlim_max }) == 0);
 	assert_int_equal(kp_profile_save(&profile, fd, &err), -1);
 	assert_int_equal(err.errnum, EFBIG);
 }
@@ -78,18 +79,17 @@ TEST(a_read_that_fails_after_one_profile_is_not_the_end_of_the_file)
 	KP_AUTO_CLOSE int fd = kp_memfd_from(NULL, 0);
 	struct kp_error err;
 	make_profile(&saved, 0);
-	require(kp_profile_save(&saved, fd, &err) == 0 && kp_profile_init(&loaded, &err) == 0);
+	require(kp_profile_save(&saved, fd, &err) == 0);
 
-	/* The whole of the profile is in the head, and the stream gives only an error. */
+	/* The whole profile is in the head, and reading the stream fails. */
 	uint8_t head[1024];
 	ssize_t size = pread(fd, head, sizeof head, 0);
 	KP_AUTO_FCLOSE FILE *directory = fopen("/", "re");
 	require(size > 0 && directory);
-	KP_AUTO(kp_loader_destroy_p)
-	struct kp_loader *loader = kp_loader_create((struct kp_input){
-		.stream = directory, .name = "it", .head = kp_cursor_make(head, (size_t)size) });
-	require(loader);
-	assert_int_equal(kp_loader_next(loader, &loaded, &err), -1);
+	struct kp_input input = { .stream = directory,
+				  .name = "it",
+				  .head = kp_cursor_make(head, (size_t)size) };
+	assert_int_equal(load_one(input, &loaded, &err), -1);
 	assert_int_equal(err.errnum, EISDIR);
 }
 
@@ -99,11 +99,7 @@ static void save_and_load(struct kp_profile *saved, struct kp_profile *loaded)
 	KP_AUTO_FCLOSE FILE *file = tmpfile();
 	require(file && kp_profile_save(saved, fileno(file), &err) == 0);
 	rewind(file);
-	KP_AUTO(kp_loader_destroy_p)
-	struct kp_loader *loader =
-		kp_loader_create((struct kp_input){ .stream = file, .name = "it" });
-	require(loader && kp_profile_init(loaded, &err) == 0 &&
-		kp_loader_next(loader, loaded, &err) == 0);
+	require(load_one((struct kp_input){ .stream = file, .name = "it" }, loaded, &err) == 0);
 }
 
 TEST(what_the_first_release_did_not_save_is_inferred)
@@ -146,6 +142,6 @@ TEST(what_was_saved_is_not_inferred_from_words)
 
 RUN_TESTS(cmocka_unit_test(what_the_first_release_did_not_save_is_inferred),
 	  cmocka_unit_test(what_was_saved_is_not_inferred_from_words),
-	  cmocka_unit_test(a_write_that_failed_is_told_though_the_last_ones_work),
+	  cmocka_unit_test(a_failed_write_is_reported_though_later_writes_succeed),
 	  cmocka_unit_test(more_code_than_could_be_loaded_is_not_saved),
 	  cmocka_unit_test(a_read_that_fails_after_one_profile_is_not_the_end_of_the_file))

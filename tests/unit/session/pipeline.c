@@ -1,5 +1,5 @@
-/* Feeds the bytes of perf records through the queue, the decoder and the space, as a run does.
- * The pids are above any that Linux gives, so /proc has nothing to add. */
+/* pipeline.c - feed raw perf records through ordering, decoding and the pipeline, as a run does.
+ * The pids are above Linux's maximum, so /proc has nothing to add. */
 #include "unit.h"
 
 #include <sys/mman.h>
@@ -14,13 +14,14 @@ enum {
 	CHILD = 5000002,
 	OTHER = 5000003,
 	TEXT_WORDS = 2,
+	PERIOD = 7,
 };
 
 struct replay {
 	struct kp_target target;
 	struct kp_profile profile;
-	struct kp_machine *space;
-	struct kp_aggregator tally;
+	struct kp_machine *machine;
+	struct kp_aggregator aggregator;
 	struct kp_pipeline pipeline;
 	struct kp_decoder *decoder;
 	struct kp_ordered_events queue;
@@ -33,18 +34,18 @@ static int set_up(void **state)
 	const struct perf_event_attr attr = {
 		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
 			       PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
-		.sample_period = 1,
+		.sample_period = PERIOD,
 		.sample_id_all = 1,
 	};
 	require(replay && kp_profile_init(&replay->profile, &err) == 0);
-	replay->space = kp_machine_create(&replay->target, false, &(struct kp_debug_paths){ 0 },
-					  &replay->profile.catalog, &err);
+	replay->machine = kp_machine_create(&replay->target, false, &(struct kp_debug_paths){ 0 },
+					    &replay->profile.catalog, &err);
 	replay->decoder = kp_decoder_create();
-	require(replay->space && kp_decoder_add(replay->decoder, EVENT_ID, &attr, 0, 0) &&
-		kp_aggregator_init(&replay->tally, KP_DEFAULT_BIN_MEMORY));
-	replay->pipeline =
-		(struct kp_pipeline){ replay->space,
-				      .consumers = { kp_aggregator_consumer(&replay->tally) } };
+	require(replay->machine && kp_decoder_add(replay->decoder, EVENT_ID, &attr, 0, 0) &&
+		kp_aggregator_init(&replay->aggregator, KP_DEFAULT_BIN_MEMORY));
+	replay->pipeline = (struct kp_pipeline){
+		replay->machine, .consumers = { kp_aggregator_consumer(&replay->aggregator) }
+	};
 	*state = replay;
 	return 0;
 }
@@ -54,8 +55,8 @@ static int tear_down(void **state)
 	struct replay *replay = *state;
 	kp_ordered_events_deinit(&replay->queue);
 	kp_decoder_destroy(replay->decoder);
-	kp_aggregator_deinit(&replay->tally);
-	kp_machine_destroy(replay->space);
+	kp_aggregator_deinit(&replay->aggregator);
+	kp_machine_destroy(replay->machine);
 	kp_profile_deinit(&replay->profile);
 	kp_target_deinit(&replay->target);
 	free(replay);
@@ -118,24 +119,24 @@ static void put_map(struct replay *replay, uint64_t time, uint32_t pid, struct k
 	put(replay, PERF_RECORD_MMAP2, 0, body, sizeof body);
 }
 
-static void release(struct replay *replay, uint64_t horizon)
+static void flush(struct replay *replay, uint64_t horizon)
 {
 	struct kp_error err;
 	require(kp_ordered_events_flush(&replay->queue, replay->decoder, horizon,
 					kp_pipeline_sink(&replay->pipeline), &err) == 0);
 }
 
-/* Each bin, in the order of its first hit, as "process/module+offset*hits ". */
+/* Compares the bins, in the order of their first hits, with "process/module+offset*hits ...". */
 static void check_bins(struct replay *replay, const char *expected)
 {
-	release(replay, UINT64_MAX);
+	flush(replay, UINT64_MAX);
 	const struct kp_catalog *catalog = &replay->profile.catalog;
 	KP_AUTO_VEC kp_bin_list bins = { 0 };
-	require(kp_bins_take(&replay->tally.bins, &bins));
+	require(kp_bins_take(&replay->aggregator.bins, &bins));
 	char found[512] = "";
 	KP_EACH(bin, &bins) {
 		const struct kp_site *site =
-			kp_dense_map_at(&replay->tally.bins.stacks.sites, bin->key.site);
+			kp_dense_map_at(&replay->aggregator.bins.stacks.sites, bin->key.site);
 		snprintf(found + strlen(found), sizeof found - strlen(found), "%s/%s+%x*%d ",
 			 catalog->processes.items[bin->key.process].name,
 			 catalog->modules.items[site->module].name, (unsigned int)site->address,
@@ -155,7 +156,7 @@ TEST(records_of_different_cpus_are_put_in_order)
 {
 	struct replay *replay = with_shell(state);
 	put_sample(replay, 30, CHILD, 0x1010);
-	release(replay, 10);
+	flush(replay, 10);
 	put_task(replay, PERF_RECORD_FORK, 20, CHILD, PARENT);
 	check_bins(replay, "shell/sh+10*1 ");
 }
@@ -172,7 +173,7 @@ TEST(a_mapping_splits_what_it_overlaps)
 	check_bins(replay, "shell/sh+fff*1 shell/lib+0*1 shell/sh+2000*1 shell/sh+1000*1 ");
 }
 
-TEST(many_runs_are_merged_and_ties_keep_their_order)
+TEST(records_with_equal_times_keep_their_order)
 {
 	struct replay *replay = with_shell(state);
 	for (uint64_t run = 0; run < 7; run++) {
@@ -188,7 +189,7 @@ TEST(many_runs_are_merged_and_ties_keep_their_order)
 			   "shell/sh+4*1 shell/lib+0*1 ");
 }
 
-TEST(a_table_that_was_much_searched_still_follows_changes)
+TEST(a_cached_mapping_is_replaced_by_a_new_one)
 {
 	struct replay *replay = with_shell(state);
 	for (uint64_t time = 10; time < 50; time++) {
@@ -253,12 +254,66 @@ TEST(malformed_records_are_skipped)
 	check_bins(replay, "shell/sh+0*1 ");
 }
 
+struct sample_log {
+	struct kp_resolved_sample samples[4];
+	size_t count;
+};
+
+static int log_sample(void *context, const struct kp_resolved_sample *sample, struct kp_error *err)
+{
+	struct sample_log *log = context;
+	if (log->count == KP_COUNT(log->samples))
+		return kp_fail(err, 0, "the log is full");
+	log->samples[log->count++] = *sample;
+	return 0;
+}
+
+TEST(a_second_consumer_gets_each_resolved_sample)
+{
+	struct replay *replay = with_shell(state);
+	struct sample_log log = { 0 };
+	replay->pipeline.consumers[1] = (struct kp_sample_consumer){ log_sample, &log };
+	put_task(replay, PERF_RECORD_FORK, 3, CHILD, PARENT);
+	put_sample(replay, 20, CHILD, 0x1020);
+	put_sample(replay, 10, PARENT, 0x1010);
+	check_bins(replay, "shell/sh+10*1 shell/sh+20*1 ");
+
+	const struct kp_catalog *catalog = &replay->profile.catalog;
+	require(log.count == 2);
+	for (size_t i = 0; i < log.count; i++) {
+		const struct kp_resolved_sample *sample = &log.samples[i];
+		require(sample->in_target);
+		assert_int_equal(sample->time, i ? 20 : 10);
+		assert_int_equal(catalog->processes.items[sample->process].id, i ? CHILD : PARENT);
+		assert_int_equal(catalog->threads.items[sample->thread].id, i ? CHILD : PARENT);
+		assert_string_equal(catalog->modules.items[sample->site.module].name, "sh");
+		assert_int_equal(sample->site.address, i ? 0x20 : 0x10);
+		assert_int_equal(sample->value.hits, 1);
+		assert_int_equal(sample->value.weight, PERIOD);
+	}
+}
+
+TEST(a_consumer_also_gets_samples_outside_the_target)
+{
+	struct replay *replay = with_shell(state);
+	struct sample_log log = { 0 };
+	replay->target.command = PARENT;
+	replay->pipeline.consumers[1] = (struct kp_sample_consumer){ log_sample, &log };
+	put_exec(replay, 3, OTHER, "stranger");
+	put_sample(replay, 4, OTHER, 0x1000);
+	check_bins(replay, "");
+	require(log.count == 1);
+	assert_false(log.samples[0].in_target);
+	assert_int_equal(log.samples[0].value.weight, PERIOD);
+}
+
 #define REPLAY(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 RUN_TESTS(REPLAY(records_of_different_cpus_are_put_in_order),
 	  REPLAY(a_mapping_splits_what_it_overlaps), REPLAY(exec_forgets_the_mappings),
 	  REPLAY(a_reused_pid_is_a_new_process), REPLAY(a_dying_task_keeps_its_hits),
 	  REPLAY(a_sample_may_skid_into_a_kernel_that_is_not_sampled),
-	  REPLAY(many_runs_are_merged_and_ties_keep_their_order),
-	  REPLAY(a_table_that_was_much_searched_still_follows_changes),
-	  REPLAY(malformed_records_are_skipped))
+	  REPLAY(records_with_equal_times_keep_their_order),
+	  REPLAY(a_cached_mapping_is_replaced_by_a_new_one), REPLAY(malformed_records_are_skipped),
+	  REPLAY(a_second_consumer_gets_each_resolved_sample),
+	  REPLAY(a_consumer_also_gets_samples_outside_the_target))

@@ -1,11 +1,11 @@
-/* The orders in which turns can come that no workload brings about at will; and the filter. */
+/* thread_states.c - orders of scheduler events that no workload can force; and the pid filter. */
 #include "unit.h"
 
 #include "capture/sched/pid_filter.h"
 #include "session/wakeups/thread_states.h"
 
 enum {
-	TIME_OUT = 100
+	TIMEOUT = 100
 };
 
 struct step {
@@ -18,7 +18,7 @@ struct outcome {
 	uint64_t lost, partial;
 };
 
-/* The sleeper is this thread, which /proc says is running; and every waker is a timer. */
+/* The sleeper is this thread, which /proc shows as running. Every waker is a timer. */
 static struct outcome play(uint64_t blocks, const struct step *steps)
 {
 	struct kp_error err;
@@ -26,28 +26,28 @@ static struct outcome play(uint64_t blocks, const struct step *steps)
 	KP_AUTO(kp_waits_deinit) struct kp_waits waits = { 0 };
 	struct kp_wait_options options = { 0 };
 	struct kp_target target = { 0 };
-	struct kp_debug_paths places = { 0 };
+	struct kp_debug_paths debug_paths = { 0 };
 	require(kp_profile_init(&profile, &err) == 0 &&
 		kp_waits_init(&waits, &options, 0, &err) == 0);
-	struct kp_machine *space =
-		kp_machine_create(&target, false, &places, &profile.catalog, &err);
-	struct kp_thread_states sleepers;
-	require(space &&
-		kp_thread_states_init(&sleepers, &waits, space, &profile.catalog, 0, &err) == 0);
+	struct kp_machine *machine =
+		kp_machine_create(&target, false, &debug_paths, &profile.catalog, &err);
+	struct kp_thread_states states;
+	require(machine &&
+		kp_thread_states_init(&states, &waits, machine, &profile.catalog, 0, &err) == 0);
 
-	struct kp_sched_event_sink sink = kp_thread_states_sink(&sleepers);
+	struct kp_sched_event_sink sink = kp_thread_states_sink(&states);
 	struct kp_record sample = { .pid = (uint32_t)getpid(), .tid = (uint32_t)getpid() };
 	for (; steps->time; steps++) {
-		struct kp_sched_event turn = {
-			steps->kind, steps->time,           sample.tid, &sample, KP_WAKEUP_TIMER,
-			"",          steps->time + TIME_OUT
-		};
-		assert_int_equal(sink.handle(sink.context, &turn, &err), 0);
-		assert_int_equal(kp_thread_states_read_proc(&sleepers, &err), 0);
+		struct kp_sched_event event = { steps->kind,          steps->time,
+						sample.tid,           &sample,
+						KP_WAKEUP_TIMER,      "",
+						steps->time + TIMEOUT };
+		assert_int_equal(sink.handle(sink.context, &event, &err), 0);
+		assert_int_equal(kp_thread_states_read_proc(&states, &err), 0);
 	}
-	assert_int_equal(kp_thread_states_finish(&sleepers, 1000, blocks, &err), 0);
-	kp_thread_states_deinit(&sleepers);
-	kp_machine_destroy(space);
+	assert_int_equal(kp_thread_states_finish(&states, 1000, blocks, &err), 0);
+	kp_thread_states_deinit(&states);
+	kp_machine_destroy(machine);
 
 	struct outcome outcome = { .lost = waits.lost, .partial = waits.partial };
 	for (size_t i = 0; i < waits.rows.count; i++) {
@@ -70,7 +70,7 @@ static void assert_woken(struct outcome outcome, uint64_t wakeups, uint64_t bloc
 	assert_int_equal(outcome.woken.delay, delay);
 }
 
-TEST(a_turn_that_comes_twice_counts_once)
+TEST(a_duplicate_event_counts_once)
 {
 	struct outcome outcome = PLAY(2, AT(10, BLOCKS), AT(10, BLOCKS), AT(11, LEAVES),
 				      AT(50, WOKEN), AT(50, WOKEN), AT(57, RUNS), AT(57, RUNS));
@@ -91,7 +91,7 @@ TEST(a_thread_can_be_woken_on_its_way_to_sleep)
 	assert_woken(PLAY(1, AT(9, WOKEN), AT(10, BLOCKS), AT(11, LEAVES), AT(15, RUNS)), 1, 0, 5);
 }
 
-TEST(a_waking_of_a_thread_that_did_not_block_is_no_wakeup)
+TEST(waking_a_thread_that_did_not_block_is_not_counted)
 {
 	assert_woken(PLAY(0, AT(1, WATCHED), AT(9, WOKEN), AT(20, LEAVES), AT(30, RUNS)), 0, 0, 0);
 
@@ -100,7 +100,7 @@ TEST(a_waking_of_a_thread_that_did_not_block_is_no_wakeup)
 	assert_int_equal(outcome.still_blocked.blocked, 600);
 }
 
-TEST(a_wait_from_before_the_run_needs_a_waking)
+TEST(a_wait_from_before_the_run_needs_a_wakeup)
 {
 	struct outcome outcome = PLAY(0, AT(5, WATCHED), AT(50, WOKEN), AT(52, RUNS));
 	assert_woken(outcome, 1, 45, 2);
@@ -114,7 +114,7 @@ TEST(a_thread_that_has_yet_to_run_is_delayed_to_the_end)
 	assert_woken(PLAY(1, AT(10, BLOCKS), AT(900, WOKEN)), 1, 890, 100);
 }
 
-TEST(an_unseen_waking_is_a_time_out_only_if_one_was_due)
+TEST(an_unseen_wakeup_is_a_timeout_only_if_that_expired)
 {
 	assert_woken(PLAY(1, AT(8, SETS_TIMEOUT), AT(10, BLOCKS), AT(111, RUNS)), 1, 98, 3);
 	assert_woken(PLAY(1, AT(8, SETS_TIMEOUT), AT(10, BLOCKS), AT(60, RUNS)), 1, 50, 0);
@@ -122,7 +122,7 @@ TEST(an_unseen_waking_is_a_time_out_only_if_one_was_due)
 		     10, 91);
 }
 
-TEST(no_wait_reaches_across_a_gap)
+TEST(no_wait_spans_lost_records)
 {
 	struct outcome outcome =
 		PLAY(8, AT(10, BLOCKS), AT(500, GAP), AT(520, WOKEN), AT(523, RUNS));
@@ -130,16 +130,16 @@ TEST(no_wait_reaches_across_a_gap)
 	assert_int_equal(outcome.lost, 7);
 }
 
-static void add_wait(struct kp_waits *waits, uint32_t sleeper, uint64_t place, uint64_t blocked)
+static void add_wait(struct kp_waits *waits, uint32_t sleeper, uint64_t address, uint64_t blocked)
 {
-	struct kp_site site = { .address = place };
+	struct kp_site site = { .address = address };
 	require(kp_waits_add(waits, &(struct kp_wait){ .pair.sleeper = sleeper,
 						       .blocked = blocked,
 						       .ended = true,
 						       .sleeper_stack = { &site, 1, 0 } }));
 }
 
-TEST(no_long_wait_has_the_row_or_the_stacks_of_a_longer_one)
+TEST(only_the_longest_of_similar_waits_is_kept)
 {
 	struct kp_error err;
 	const struct kp_wait_options options = { .stacks = true, .examples = 3 };
@@ -155,13 +155,13 @@ TEST(no_long_wait_has_the_row_or_the_stacks_of_a_longer_one)
 	assert_int_equal(waits.longest.items[0].wait.blocked, 20);
 }
 
-static void assert_filter(kp_pids tids, struct kp_pid_counter unborn, const char *expected)
+static void assert_filter(kp_pids tids, struct kp_pid_counter counter, const char *expected)
 {
-	KP_AUTO_FREE char *filter = kp_pid_filter("pid", &tids, unborn);
+	KP_AUTO_FREE char *filter = kp_pid_filter("pid", &tids, counter);
 	assert_string_equal(filter, expected);
 }
 
-TEST(a_filter_has_the_threads_and_the_next_numbers)
+TEST(a_pid_filter_has_the_threads_and_the_next_pids)
 {
 	kp_pids tids = { (pid_t[]){ 9000, 12, 11, 13 }, 4, 0 };
 	assert_filter((kp_pids){ 0 }, (struct kp_pid_counter){ 0 }, "pid < 0");
@@ -172,7 +172,7 @@ TEST(a_filter_has_the_threads_and_the_next_numbers)
 		      "(pid >= 300 && pid < 15916) || (pid >= 32001 && pid < 48385)");
 }
 
-TEST(a_filter_of_any_threads_is_short)
+TEST(a_pid_filter_is_short_for_any_threads)
 {
 	KP_AUTO_VEC kp_pids tids = { 0 };
 	for (pid_t i = 0; i < 2000; i++)
@@ -184,14 +184,14 @@ TEST(a_filter_of_any_threads_is_short)
 	assert_contains(filter, "pid < 2950148)");
 }
 
-RUN_TESTS(cmocka_unit_test(no_long_wait_has_the_row_or_the_stacks_of_a_longer_one),
-	  cmocka_unit_test(a_turn_that_comes_twice_counts_once),
+RUN_TESTS(cmocka_unit_test(only_the_longest_of_similar_waits_is_kept),
+	  cmocka_unit_test(a_duplicate_event_counts_once),
 	  cmocka_unit_test(a_wait_whose_end_is_missing_is_lost),
 	  cmocka_unit_test(a_thread_can_be_woken_on_its_way_to_sleep),
-	  cmocka_unit_test(a_waking_of_a_thread_that_did_not_block_is_no_wakeup),
-	  cmocka_unit_test(a_wait_from_before_the_run_needs_a_waking),
+	  cmocka_unit_test(waking_a_thread_that_did_not_block_is_not_counted),
+	  cmocka_unit_test(a_wait_from_before_the_run_needs_a_wakeup),
 	  cmocka_unit_test(a_thread_that_has_yet_to_run_is_delayed_to_the_end),
-	  cmocka_unit_test(an_unseen_waking_is_a_time_out_only_if_one_was_due),
-	  cmocka_unit_test(no_wait_reaches_across_a_gap),
-	  cmocka_unit_test(a_filter_has_the_threads_and_the_next_numbers),
-	  cmocka_unit_test(a_filter_of_any_threads_is_short))
+	  cmocka_unit_test(an_unseen_wakeup_is_a_timeout_only_if_that_expired),
+	  cmocka_unit_test(no_wait_spans_lost_records),
+	  cmocka_unit_test(a_pid_filter_has_the_threads_and_the_next_pids),
+	  cmocka_unit_test(a_pid_filter_is_short_for_any_threads))
