@@ -1,13 +1,14 @@
-/* kprof symbols FILE [ADDR...]: the function map of a binary, or the function at each address. */
-#include <limits.h>
+/* symbols.c - kprof symbols FILE [ADDR...]: list the function map, or the function at each
+ * address. */
 
+#include "report/commands/symbols.h"
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "common/messages.h"
 #include "common/options.h"
 #include "common/output.h"
-#include "report/commands/symbols.h"
+#include "symbolize/client.h"
 #include "terminal/progress.h"
 
 #define SEPARATORS " \t\r\n,;"
@@ -16,10 +17,10 @@
 static int add_addresses(struct kp_lookup *lookup, char *text, struct kp_error *err)
 {
 	for (const char *word; (word = strtok_r(text, SEPARATORS, &text));) {
-		struct kp_address_query probe = { 0 };
-		if (kp_parse_address(word, &probe.address, err))
+		struct kp_address_query query = { 0 };
+		if (kp_parse_address(word, &query.address, err))
 			return -1;
-		if (!kp_vec_push(&lookup->queries, probe))
+		if (!kp_vec_push(&lookup->queries, query))
 			return kp_no_memory(err);
 	}
 	return 0;
@@ -59,26 +60,25 @@ static int read_operands(const struct kp_options *options, struct kp_lookup *loo
 	return 0;
 }
 
-/* A debug file that the user gave and that does not belong is an error. One that was only come
- * across is worth a note. */
-static int find_debug_file(const struct kp_options *options, const struct kp_debug_owner *subject,
+/* A mismatched --debug-file is an error. A mismatched file that the search found is only a note. */
+static int find_debug_file(const struct kp_options *options, const char *path,
 			   struct kp_lookup *lookup, struct kp_error *err)
 {
 	KP_AUTO(kp_debug_search_deinit) struct kp_debug_search search;
 	if (kp_debug_search_init(&search, &options->request.debug_paths, err))
 		return -1;
-	struct kp_error refusal;
-	lookup->debug_fd = kp_debug_find(&search, subject, &refusal);
-	if (lookup->debug_fd < 0 && refusal.text[0] && !options->quiet)
-		kp_print_note(refusal.text, NULL);
+	struct kp_error warning;
+	lookup->debug = kp_debug_find(&search, lookup->elf, path, NULL, &warning);
+	if (!lookup->debug && warning.text[0] && !options->quiet)
+		kp_print_note(warning.text, NULL);
 
 	bool any_used = false;
 	KP_EACH(given, &search.given)
 		any_used |= given->used;
 	if (any_used || !search.given.count)
 		return 0;
-	kp_debug_refuse(search.given.items->path, &search.given.items->build_id, subject->path,
-			&subject->elf->build_id, err);
+	kp_debug_mismatch(search.given.items->path, &search.given.items->build_id, path,
+			  &lookup->elf->build_id, err);
 	return -1;
 }
 
@@ -86,23 +86,20 @@ static int look_up(const struct kp_options *options, struct kp_lookup *lookup,
 		   struct kp_strings *strings, struct kp_symbols_listing *listing,
 		   struct kp_error *err)
 {
-	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
-	KP_AUTO_CLOSE int fd = kp_elf_open(listing->path, &elf, err);
 	char resolved[PATH_MAX];
-	struct kp_debug_owner subject = { realpath(listing->path, resolved) ?: listing->path, fd,
-					  &elf, NULL };
-	if (fd < 0 || find_debug_file(options, &subject, lookup, err))
+	const char *path = realpath(listing->path, resolved) ?: listing->path;
+	lookup->elf = kp_elf_open(listing->path, err);
+	if (!lookup->elf || find_debug_file(options, path, lookup, err))
 		return -1;
-	listing->build_id = elf.build_id;
+	listing->build_id = lookup->elf->build_id;
 	lookup->name = kp_base_name(listing->path);
-	lookup->fd = fd;
 
 	KP_AUTO(kp_progress_line_erase)
 	struct kp_progress_line line = kp_progress_line_make(!options->quiet);
 	kp_lookups_run(lookup, 1, strings, (struct kp_lookup_progress){ kp_show_lookup, &line });
-	return lookup->failed
-		       ? kp_fail(err, 0, "cannot list %s: %s", listing->path, lookup->problem)
-		       : 0;
+	if (lookup->failed)
+		return kp_fail(err, 0, "cannot list %s: %s", listing->path, lookup->problem);
+	return 0;
 }
 
 static int list(const struct kp_options *options, struct kp_lookup *lookup,
@@ -111,13 +108,13 @@ static int list(const struct kp_options *options, struct kp_lookup *lookup,
 	struct kp_symbols_listing listing = { .path = options->operands.items[0],
 					      .lookup = lookup };
 	KP_AUTO(kp_output_deinit) struct kp_output output;
-	struct kp_writer page;
+	struct kp_writer writer;
 	if (kp_output_open(&output, options, err) ||
 	    look_up(options, lookup, strings, &listing, err) ||
-	    kp_output_begin(&output, &page, err))
+	    kp_output_begin(&output, &writer, err))
 		return -1;
-	struct kp_rows sheet = kp_symbols_rows(&listing);
-	if (kp_write_rows(options->report.format, &sheet, &page, err) ||
+	struct kp_rows rows = kp_symbols_rows(&listing);
+	if (kp_write_rows(options->report.format, &rows, &writer, err) ||
 	    kp_output_end(&output, err))
 		return -1;
 
@@ -134,7 +131,7 @@ static int run(struct kp_options *options)
 {
 	struct kp_error err;
 	KP_AUTO(kp_lookup_deinit)
-	struct kp_lookup lookup = kp_lookup_make(KP_LOOKUP_BINARY);
+	struct kp_lookup lookup = { .kind = KP_LOOKUP_BINARY };
 	if (read_operands(options, &lookup, &err))
 		return kp_print_misuse(&err);
 

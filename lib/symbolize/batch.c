@@ -4,15 +4,18 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "space/kernel/find_vmlinux.h"
-#include "symbolize/lines.h"
 
-void kp_batch_deinit(struct kp_batch *inquiry)
+enum {
+	MIN_CODE_BUDGET = 4 << 10 /* bytes for each module */
+};
+
+void kp_batch_deinit(struct kp_batch *batch)
 {
-	KP_EACH(lookup, &inquiry->lookups)
+	KP_EACH(lookup, &batch->lookups)
 		kp_lookup_deinit(lookup);
-	kp_vec_deinit(&inquiry->lookups);
-	kp_vec_deinit(&inquiry->queries);
-	kp_vec_deinit(&inquiry->asked);
+	kp_vec_deinit(&batch->lookups);
+	kp_vec_deinit(&batch->refs);
+	kp_vec_deinit(&batch->slices);
 }
 
 static int by_order(const void *first, const void *second)
@@ -22,12 +25,12 @@ static int by_order(const void *first, const void *second)
 	return KP_COMPARE(a->order, b->order) ?: KP_COMPARE(a->site, b->site);
 }
 
-static bool list_queries(struct kp_batch *inquiry)
+static bool list_refs(struct kp_batch *batch)
 {
-	struct kp_profile *profile = inquiry->profile;
+	struct kp_profile *profile = batch->profile;
 	KP_EACH(site, &profile->sites) {
 		uint64_t order = (uint64_t)site->module << 32 | (uint32_t)site->address;
-		if (!kp_vec_push(&inquiry->queries,
+		if (!kp_vec_push(&batch->refs,
 				 (struct kp_site_ref){ .site = site, .order = order }))
 			return false;
 	}
@@ -36,97 +39,170 @@ static bool list_queries(struct kp_batch *inquiry)
 		busy[bin->key.event] +=
 			bin->key.context == KP_CONTEXT_IDLE ? 0 : (double)bin->value.weight;
 	KP_EACH(bin, &profile->bins) {
-		struct kp_site_ref *query = &inquiry->queries.items[bin->key.site];
-		query->hits += bin->value.hits;
-		query->percent +=
-			100 * (double)bin->value.weight / KP_MAX(busy[bin->key.event], 1.0);
+		struct kp_site_ref *ref = &batch->refs.items[bin->key.site];
+		ref->hits += bin->value.hits;
+		ref->percent += 100 * (double)bin->value.weight / KP_MAX(busy[bin->key.event], 1.0);
 	}
-	kp_vec_sort_on(&inquiry->queries, order, by_order);
+	kp_vec_sort_on(&batch->refs, order, by_order);
 	return true;
 }
 
-bool kp_batch_open_binary(const struct kp_batch *inquiry, struct kp_lookup *lookup,
-			  kp_site_refs queries)
+bool kp_batch_open_binary(const struct kp_batch *batch, struct kp_lookup *lookup, kp_site_refs refs)
 {
-	struct kp_catalog *catalog = &inquiry->profile->catalog;
+	struct kp_catalog *catalog = &batch->profile->catalog;
 	struct kp_module *module = &catalog->modules.items[lookup->module];
-	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
 	struct kp_error problem;
-	if (kp_elf_init(&elf, lookup->fd, &problem)) {
+	if (kp_elf_load(lookup->elf, &problem)) {
 		kp_catalog_set_problem(catalog, lookup->module, &problem);
 		return false;
 	}
 
-	kp_elf_restore_code(&elf, module->mapped_offset, module->mapped_size);
-	KP_EACH(query, &queries) {
-		uint64_t *address = &query->site->address;
+	/* In a debug file, the offsets of the other segments are meaningless. */
+	struct kp_segment code;
+	const struct kp_elf restored = { .segments = { &code, 1, 0 } };
+	bool is_debug =
+		kp_elf_restore_code(lookup->elf, module->mapped_offset, module->mapped_size, &code);
+	KP_EACH(ref, &refs) {
+		uint64_t *address = &ref->site->address;
 		if (module->file_offsets && *address != KP_ANY_ADDRESS &&
-		    !kp_elf_address_at(&elf, *address, address))
+		    !kp_elf_address_at(is_debug ? &restored : lookup->elf, *address, address))
 			*address = KP_NO_ADDRESS;
 	}
 	module->file_offsets = false;
-	struct kp_debug_owner subject = { *module->path ? module->path : module->name, lookup->fd,
-					  &elf, lookup->root };
-	lookup->debug_fd =
-		kp_keep_fd_if_spare(kp_debug_find(inquiry->naming->search, &subject, &problem));
-	if (lookup->debug_fd < 0 && problem.text[0])
-		(void)kp_profile_warn(inquiry->profile, "%s", problem.text);
+	const char *path = *module->path ? module->path : module->name;
+	lookup->debug = kp_elf_keep_if_spare(
+		kp_debug_find(batch->options->search, lookup->elf, path, lookup->root, &problem));
+	if (!lookup->debug && problem.text[0])
+		(void)kp_profile_warn(batch->profile, "%s", problem.text);
 	return true;
 }
 
-/* Whatever probes `prepare` adds go after those of the queries. */
-static bool add_lookup(struct kp_batch *inquiry, kp_site_refs queries)
+static bool add_lookup(struct kp_batch *batch, kp_site_refs refs)
 {
-	struct kp_lookup lookup = kp_lookup_make(KP_LOOKUP_BINARY);
-	lookup.module = queries.items[0].site->module;
+	struct kp_lookup lookup = { .module = refs.items[0].site->module };
 	uint64_t hits = 0;
-	KP_EACH(query, &queries)
-		hits += query->hits;
-	if (lookup.module == KP_NONE || hits < inquiry->naming->min_hits)
+	KP_EACH(ref, &refs)
+		hits += ref->hits;
+	if (lookup.module == KP_NONE || hits < batch->options->min_hits)
 		return true;
-	if (!kp_vec_reserve(&lookup.queries, queries.count))
+	if (!kp_vec_reserve(&lookup.queries, refs.count))
 		return false;
-	lookup.queries.count = queries.count;
-	lookup.name = inquiry->profile->catalog.modules.items[lookup.module].name;
-	bool wanted = inquiry->prepare(inquiry, &lookup, queries);
-	for (size_t i = 0; i < queries.count; i++) {
-		const struct kp_site_ref *query = &queries.items[i];
+	lookup.queries.count = refs.count;
+	lookup.name = batch->profile->catalog.modules.items[lookup.module].name;
+	bool wanted = batch->prepare(batch, &lookup, refs);
+	kp_lookup_trim(&lookup);
+	for (size_t i = 0; i < refs.count; i++) {
+		const struct kp_site_ref *ref = &refs.items[i];
 		lookup.queries.items[i] =
-			(struct kp_address_query){ query->site->address,
-						   query->site->epoch,
-						   inquiry->naming->brief ? 0 : query->hits,
-						   KP_NONE,
-						   KP_NO_LINE,
-						   query->percent };
+			(struct kp_address_query){ ref->site->address, ref->site->epoch,
+						   batch->options->brief ? 0 : ref->hits,
+						   .function = KP_NONE, .percent = ref->percent };
 	}
-	if (wanted && kp_vec_push(&inquiry->asked, queries) &&
-	    kp_vec_push(&inquiry->lookups, lookup))
+	if (wanted && kp_vec_push(&batch->slices, refs) && kp_vec_push(&batch->lookups, lookup))
 		return true;
 	kp_lookup_deinit(&lookup);
 	return !wanted;
 }
 
-static bool take_answer(struct kp_batch *inquiry, struct kp_lookup *lookup, kp_site_refs queries)
+/* Uses `elf` for source lines. False if it is NULL or has no line table. */
+static bool try_dwarf(struct kp_batch *batch, struct kp_lookup *lookup, struct kp_elf *elf)
 {
-	struct kp_profile *profile = inquiry->profile;
-	uint32_t first = (uint32_t)profile->functions.count;
-	bool ok = kp_lines_take(profile, lookup, first);
+	struct kp_error problem;
+	if (!elf || kp_elf_load(elf, &problem) ||
+	    !(kp_elf_section(elf, ".debug_line") || kp_elf_section(elf, ".zdebug_line")))
+		return false;
+
+	/* libdw would search for the dwz file itself, and accept a file of another build. */
+	struct kp_catalog *catalog = &batch->profile->catalog;
+	struct kp_module *module = &catalog->modules.items[lookup->module];
+	if (kp_debug_find_alt(batch->options->search, elf, module->path, lookup->root, &lookup->alt,
+			      &problem))
+		lookup->no_lines = kp_intern(catalog->strings, problem.text);
+	else
+		lookup->dwarf = elf;
+	/* The root user of a container must not choose which of the host's files are shown. */
+	module->has_author = !lookup->root && kp_file_sole_writer(elf->fd, &module->author);
+	return true;
+}
+
+static uint64_t hits_of(const struct kp_lookup *lookup)
+{
+	uint64_t hits = 0;
+	KP_EACH(query, &lookup->queries)
+		hits += query->hits;
+	return hits;
+}
+
+/* Requests lines and code. The budget for code is divided among the modules by their hits. */
+static void request_extras(struct kp_batch *batch)
+{
+	const struct kp_symbolize_extras *extras = &batch->options->extras;
+	const struct kp_module *modules = batch->profile->catalog.modules.items;
+	double total = 1;
+	KP_EACH(lookup, &batch->lookups) {
+		lookup->extras.percent_for_clues = extras->percent_for_clues;
+		if (!kp_extras_apply_to(extras, &modules[lookup->module]))
+			continue;
+		lookup->extras = *extras;
+		total += (double)hits_of(lookup);
+		if (extras->lines && !try_dwarf(batch, lookup, lookup->debug))
+			try_dwarf(batch, lookup, lookup->elf ?: lookup->kernel.elf);
+		kp_lookup_trim(lookup);
+	}
+	KP_EACH(lookup, &batch->lookups) {
+		if (lookup->extras.code)
+			lookup->extras.code =
+				MIN_CODE_BUDGET +
+				(size_t)((double)extras->code * (double)hits_of(lookup) / total);
+	}
+}
+
+static void shift_line(uint32_t *id, uint32_t by)
+{
+	if (*id != KP_NO_LINE)
+		*id += by;
+}
+
+bool kp_batch_merge_reply(struct kp_profile *profile, struct kp_lookup *lookup)
+{
+	if (!kp_vec_reserve(&profile->excerpts, lookup->excerpts.count))
+		return false;
+	uint32_t functions = (uint32_t)profile->functions.count;
+	uint32_t lines = (uint32_t)profile->lines.count;
+	KP_EACH(excerpt, &lookup->excerpts) {
+		excerpt->function += functions;
+		KP_EACH(mark, &excerpt->marks)
+			shift_line(&mark->line, lines);
+		profile->excerpts.items[profile->excerpts.count++] = *excerpt;
+	}
+	lookup->excerpts.count = 0;
+
+	bool ok = kp_vec_reserve(&profile->lines, lookup->lines.count);
+	KP_EACH(query, &lookup->queries)
+		shift_line(&query->line, lines);
+	KP_EACH(line, &lookup->lines) {
+		shift_line(&line->caller, lines);
+		ok = ok && kp_vec_push(&profile->lines, *line);
+	}
 	KP_EACH(function, &lookup->functions)
 		ok = ok && kp_vec_push(&profile->functions, *function);
 	KP_EACH(clue, &lookup->clues) {
-		clue->function += first;
+		clue->function += functions;
 		ok = ok && kp_vec_push(&profile->clues, *clue);
 	}
-	return ok && inquiry->take(inquiry, lookup, queries, first);
+	if (ok && lookup->no_lines && !lookup->failed)
+		return kp_profile_warn(profile, "%s has no source lines: %s", lookup->name,
+				       lookup->no_lines);
+	return ok;
 }
 
 static double unnamed_percent(const struct kp_lookup *lookup)
 {
 	double percent = 0;
-	KP_EACH(probe, &lookup->queries) {
-		if (probe->function == KP_NONE ||
-		    !kp_function_is_named(&lookup->functions.items[probe->function]))
-			percent += probe->percent;
+	KP_EACH(query, &lookup->queries) {
+		if (query->function == KP_NONE ||
+		    !kp_function_is_named(&lookup->functions.items[query->function]))
+			percent += query->percent;
 	}
 	return lookup->kind == KP_LOOKUP_BINARY ? percent : 0;
 }
@@ -137,35 +213,35 @@ static int by_unnamed(const void *a, const void *b)
 			  ((const struct kp_lookup *)a)->unnamed_percent);
 }
 
-static bool is_namesake(const char *file, const struct kp_module *module)
+static bool is_named_like(const char *file, const struct kp_module *module)
 {
 	if (module->kind == KP_MODULE_DRIVER)
 		return strncmp(file, module->name + 1, strlen(module->name) - strlen("[]")) == 0;
 	return kp_starts_with(file, module->kind == KP_MODULE_KERNEL ? "vmlinux" : module->name);
 }
 
-/* A file that matched nothing was meant for the module of its name, or else for the one that most
- * lacks names. NULL if there is neither. */
-static const struct kp_module *meant_for(const struct kp_batch *inquiry,
-					 const struct kp_given_file *given)
+/* Guesses the module that an unmatched --debug-file was meant for: a module with a similar name, or
+ * else the file with the most unnamed hits. NULL if there is neither. */
+static const struct kp_module *intended_module(const struct kp_batch *batch,
+					       const struct kp_given_file *given)
 {
-	const struct kp_catalog *catalog = &inquiry->profile->catalog;
+	const struct kp_catalog *catalog = &batch->profile->catalog;
 	KP_EACH(module, &catalog->modules) {
-		if (is_namesake(kp_base_name(given->path), module))
+		if (is_named_like(kp_base_name(given->path), module))
 			return module;
 	}
-	KP_EACH(lookup, &inquiry->lookups) {
+	KP_EACH(lookup, &batch->lookups) {
 		if (catalog->modules.items[lookup->module].kind == KP_MODULE_FILE)
 			return &catalog->modules.items[lookup->module];
 	}
 	return NULL;
 }
 
-static bool belongs(const struct kp_batch *inquiry, const struct kp_given_file *given)
+static bool is_matched(const struct kp_batch *batch, const struct kp_given_file *given)
 {
 	if (given->used || !given->build_id.size)
 		return given->used;
-	KP_EACH(module, &inquiry->profile->catalog.modules) {
+	KP_EACH(module, &batch->profile->catalog.modules) {
 		if (kp_build_id_equal(&given->build_id, &module->build_id))
 			return true;
 	}
@@ -173,44 +249,47 @@ static bool belongs(const struct kp_batch *inquiry, const struct kp_given_file *
 	return kp_build_id_equal(&given->build_id, &running);
 }
 
-static bool refuse_unused(const struct kp_batch *inquiry, const struct kp_given_file *given)
+static bool warn_unmatched(const struct kp_batch *batch, const struct kp_given_file *given)
 {
-	const struct kp_module *meant = meant_for(inquiry, given);
-	if (!meant)
-		return kp_profile_warn(inquiry->profile,
+	const struct kp_module *module = intended_module(batch, given);
+	if (!module)
+		return kp_profile_warn(batch->profile,
 				       "%s was not used: no file that it could belong to had hits",
 				       given->path);
-	struct kp_error refusal;
-	kp_debug_refuse(given->path, &given->build_id, *meant->path ? meant->path : meant->name,
-			&meant->build_id, &refusal);
-	return kp_profile_warn(inquiry->profile, "%s", refusal.text);
+	struct kp_error warning;
+	kp_debug_mismatch(given->path, &given->build_id,
+			  *module->path ? module->path : module->name, &module->build_id, &warning);
+	return kp_profile_warn(batch->profile, "%s", warning.text);
 }
 
-bool kp_batch_run(struct kp_batch *inquiry)
+bool kp_batch_run(struct kp_batch *batch)
 {
-	struct kp_profile *profile = inquiry->profile;
-	const struct kp_symbolize_options *naming = inquiry->naming;
-	bool ok = list_queries(inquiry);
-	struct kp_site_ref *queries = inquiry->queries.items;
-	for (size_t first = 0, end = 0; ok && first < inquiry->queries.count; first = end) {
-		while (end < inquiry->queries.count &&
-		       queries[end].site->module == queries[first].site->module)
+	struct kp_profile *profile = batch->profile;
+	const struct kp_symbolize_options *options = batch->options;
+	bool ok = list_refs(batch);
+	struct kp_site_ref *refs = batch->refs.items;
+	for (size_t first = 0, end = 0; ok && first < batch->refs.count; first = end) {
+		while (end < batch->refs.count &&
+		       refs[end].site->module == refs[first].site->module)
 			end++;
-		ok = add_lookup(inquiry, (kp_site_refs){ &queries[first], end - first, 0 });
+		ok = add_lookup(batch, (kp_site_refs){ &refs[first], end - first, 0 });
 	}
 	if (!ok)
 		return false;
 
-	struct kp_lookup *lookups = inquiry->lookups.items;
-	kp_lines_prepare(profile, naming, lookups, inquiry->lookups.count);
-	kp_lookups_run(lookups, inquiry->lookups.count, profile->catalog.strings, naming->progress);
-	for (size_t i = 0; i < inquiry->lookups.count; i++)
-		ok = ok && take_answer(inquiry, &lookups[i], inquiry->asked.items[i]);
+	struct kp_lookup *lookups = batch->lookups.items;
+	request_extras(batch);
+	kp_lookups_run(lookups, batch->lookups.count, profile->catalog.strings, options->progress);
+	for (size_t i = 0; i < batch->lookups.count; i++) {
+		uint32_t first = (uint32_t)profile->functions.count;
+		ok = ok && kp_batch_merge_reply(profile, &lookups[i]) &&
+		     batch->apply(batch, &lookups[i], batch->slices.items[i], first);
+	}
 
-	KP_EACH(lookup, &inquiry->lookups)
+	KP_EACH(lookup, &batch->lookups)
 		lookup->unnamed_percent = unnamed_percent(lookup);
-	kp_vec_sort(&inquiry->lookups, by_unnamed);
-	KP_EACH(given, &naming->search->given)
-		ok = ok && (belongs(inquiry, given) || refuse_unused(inquiry, given));
+	kp_vec_sort(&batch->lookups, by_unnamed);
+	KP_EACH(given, &options->search->given)
+		ok = ok && (is_matched(batch, given) || warn_unmatched(batch, given));
 	return ok;
 }

@@ -1,22 +1,10 @@
-/* The parent's half of a lookup. An answer is made by a process that has parsed untrusted files,
- * so it is checked as those files would be. */
 #include "symbolize/lookup.h"
 
-#include "base/clock.h"
-#include "base/macros.h"
-
-#include "symbolize/worker.h"
-
-struct lookups {
-	struct kp_lookup *items;
-	struct kp_lookup_progress progress;
-};
-
-static void forget_answer(struct kp_lookup *lookup)
+void kp_lookup_clear_reply(struct kp_lookup *lookup)
 {
-	KP_EACH(probe, &lookup->queries) {
-		probe->function = KP_NONE;
-		probe->line = KP_NO_LINE;
+	KP_EACH(query, &lookup->queries) {
+		query->function = KP_NONE;
+		query->line = KP_NO_LINE;
 	}
 	kp_vec_deinit(&lookup->functions);
 	kp_vec_deinit(&lookup->clues);
@@ -27,225 +15,18 @@ static void forget_answer(struct kp_lookup *lookup)
 
 void kp_lookup_deinit(struct kp_lookup *lookup)
 {
-	forget_answer(lookup);
-	kp_close(&lookup->debug_fd);
-	kp_close(&lookup->shared_dwarf_fd);
+	kp_lookup_clear_reply(lookup);
+	kp_elf_release(KP_TAKE(lookup->elf));
+	kp_elf_release(KP_TAKE(lookup->debug));
+	kp_elf_release(KP_TAKE(lookup->alt));
 	kp_kernel_image_deinit(&lookup->kernel);
 	kp_vec_deinit(&lookup->queries);
 }
 
-static const char *read_string(struct kp_cursor *in, struct kp_strings *strings)
+void kp_lookup_trim(const struct kp_lookup *lookup)
 {
-	const char *text = kp_cursor_string(in);
-	return text ? kp_intern(strings, text) : NULL;
-}
-
-static bool accept_function(struct kp_lookup *lookup, struct kp_cursor *in,
-			    struct kp_strings *strings)
-{
-	struct kp_function function;
-	function.start = kp_cursor_u64(in);
-	function.end = kp_cursor_u64(in);
-	bool has_origin = kp_function_set_origin(&function, kp_cursor_u64(in) + 1);
-	function.name = read_string(in, strings);
-	return function.name && has_origin && kp_vec_push(&lookup->functions, function);
-}
-
-static bool accept_probe(struct kp_lookup *lookup, struct kp_cursor *in)
-{
-	uint64_t probe_index = kp_cursor_u64(in);
-	uint64_t function_index = kp_cursor_u64(in);
-	if (probe_index >= lookup->queries.count || function_index >= lookup->functions.count)
-		return false;
-	struct kp_address_query *probe = &lookup->queries.items[probe_index];
-	const struct kp_function *function = &lookup->functions.items[function_index];
-	if (probe->address < function->start || probe->address >= function->end)
-		return false;
-	probe->function = (uint32_t)function_index;
-	return true;
-}
-
-static bool accept_clue(struct kp_lookup *lookup, struct kp_cursor *in, struct kp_strings *strings)
-{
-	uint64_t function = kp_cursor_u64(in);
-	uint64_t kind = kp_cursor_u64(in);
-	struct kp_clue clue = { (uint32_t)function, (enum kp_clue_kind)kind, NULL,
-				kp_cursor_u64(in) };
-	clue.text = read_string(in, strings);
-	return clue.text && function < lookup->functions.count && kind < KP_CLUE_KIND_COUNT &&
-	       kp_vec_push(&lookup->clues, clue);
-}
-
-static bool accept_line(struct kp_lookup *lookup, struct kp_cursor *in, struct kp_strings *strings)
-{
-	struct kp_line line;
-	line.number = (uint32_t)kp_cursor_u64(in);
-	line.caller = (uint32_t)kp_cursor_u64(in);
-	line.file = read_string(in, strings);
-	const char *inlined = read_string(in, strings);
-	line.inlined = line.caller == KP_NO_LINE ? NULL : inlined;
-	return line.file && inlined && line.caller <= lookup->lines.count &&
-	       kp_vec_push(&lookup->lines, line);
-}
-
-static bool accept_probe_line(struct kp_lookup *lookup, struct kp_cursor *in)
-{
-	uint64_t probe = kp_cursor_u64(in);
-	uint64_t line = kp_cursor_u64(in);
-	if (probe >= lookup->queries.count || line > lookup->lines.count)
-		return false;
-	lookup->queries.items[probe].line = (uint32_t)line;
-	return true;
-}
-
-static bool accept_excerpt(struct kp_lookup *lookup, struct kp_cursor *in)
-{
-	uint64_t index = kp_cursor_u64(in);
-	struct kp_excerpt excerpt = { .function = (uint32_t)index };
-	excerpt.machine = (uint16_t)kp_cursor_u64(in);
-	excerpt.start = kp_cursor_u64(in);
-	uint64_t size = kp_cursor_u64(in);
-	const uint8_t *bytes = kp_cursor_take(in, size);
-	if (!bytes || !size || index >= lookup->functions.count)
-		return false;
-	const struct kp_function *function = &lookup->functions.items[index];
-	if (excerpt.start < function->start || size > kp_sub_sat(function->end, excerpt.start) ||
-	    !kp_vec_reserve(&lookup->excerpts, 1) || !kp_vec_reserve(&excerpt.bytes, size))
-		return false;
-	memcpy(excerpt.bytes.items, bytes, size);
-	excerpt.bytes.count = size;
-	lookup->excerpts.items[lookup->excerpts.count++] = excerpt;
-	return true;
-}
-
-/* Labels and marks are only searched, so it does no harm if they are out of order. */
-static bool accept_label(struct kp_lookup *lookup, struct kp_cursor *in, struct kp_strings *strings)
-{
-	struct kp_operand_label label;
-	label.address = kp_cursor_u64(in);
-	label.name = read_string(in, strings);
-	return label.name && lookup->excerpts.count &&
-	       kp_vec_push(&kp_vec_last(&lookup->excerpts)->labels, label);
-}
-
-static bool accept_mark(struct kp_lookup *lookup, struct kp_cursor *in)
-{
-	struct kp_line_mark mark;
-	mark.address = kp_cursor_u64(in);
-	mark.line = (uint32_t)kp_cursor_u64(in);
-	return mark.line <= lookup->lines.count && lookup->excerpts.count &&
-	       kp_vec_push(&kp_vec_last(&lookup->excerpts)->marks, mark);
-}
-
-static int accept_answer(struct kp_lookup *lookup, struct kp_cursor *in, struct kp_strings *strings,
-			 struct kp_error *err)
-{
-	bool ok = true;
-	while (ok && in->left) {
-		switch (kp_cursor_u8(in)) {
-		case KP_TAG_FAILURE:
-			return kp_fail(err, 0, "%s", kp_cursor_string(in) ?: "it cannot be read");
-		case KP_TAG_DAMAGE:
-			lookup->problem = read_string(in, strings);
-			break;
-		case KP_TAG_STRIPPED:
-			lookup->stripped = true;
-			break;
-		case KP_TAG_FUNCTION:
-			ok = accept_function(lookup, in, strings);
-			break;
-		case KP_TAG_PROBE:
-			ok = accept_probe(lookup, in);
-			break;
-		case KP_TAG_CLUE:
-			ok = accept_clue(lookup, in, strings);
-			break;
-		case KP_TAG_NO_LINES:
-			lookup->no_lines = read_string(in, strings);
-			break;
-		case KP_TAG_LINE:
-			ok = accept_line(lookup, in, strings);
-			break;
-		case KP_TAG_PROBE_LINE:
-			ok = accept_probe_line(lookup, in);
-			break;
-		case KP_TAG_EXCERPT:
-			ok = accept_excerpt(lookup, in);
-			break;
-		case KP_TAG_LABEL:
-			ok = accept_label(lookup, in, strings);
-			break;
-		case KP_TAG_MARK:
-			ok = accept_mark(lookup, in);
-			break;
-		default:
-			ok = false;
-		}
-	}
-	return ok && !in->failed ? 0 : kp_fail(err, 0, "reading it gave a garbled answer");
-}
-
-static void serve(void *context, size_t index, struct kp_reply *reply)
-{
-	const struct lookups *lookups = context;
-	kp_worker_serve(&lookups->items[index], reply);
-}
-
-static void show_progress(void *context, size_t index, uint64_t bytes)
-{
-	const struct lookups *lookups = context;
-	if (lookups->progress.progress)
-		lookups->progress.progress(lookups->progress.context, lookups->items[index].name,
-					   bytes);
-}
-
-/* Whatever goes wrong with lines or with code must not cost the names. False if there is nothing
- * left to do without. */
-static bool want_less(struct kp_lookup *lookup)
-{
-	if (lookup->extras.lines && lookup->dwarf_fd >= 0) {
-		lookup->extras.lines = false;
-		lookup->no_lines = lookup->problem;
-		return true;
-	}
-	bool wanted_code = lookup->extras.code;
-	lookup->extras.code = 0;
-	return wanted_code;
-}
-
-void kp_lookups_run(struct kp_lookup *lookups, size_t count, struct kp_strings *strings,
-		    struct kp_lookup_progress watcher)
-{
-	KP_AUTO_VEC KP_VEC(int) files = { 0 };
-	bool has_files = true;
-	for (const struct kp_lookup *lookup = lookups; lookup < lookups + count; lookup++) {
-		const int needed[] = { lookup->fd, lookup->debug_fd, lookup->kernel.fd,
-				       lookup->shared_dwarf_fd };
-		for (size_t i = 0; i < KP_COUNT(needed); i++)
-			has_files = has_files && kp_vec_push(&files, needed[i]);
-	}
-	struct lookups context = { lookups, watcher };
-	KP_AUTO(kp_rpc_stop)
-	struct kp_rpc rpc = { serve,
-			      &context,
-			      count,
-			      30 * KP_SECOND,
-			      files.items,
-			      files.count,
-			      .progress = show_progress };
-	for (size_t i = 0; i < count;) {
-		struct kp_lookup *lookup = &lookups[i];
-		struct kp_cursor answer;
-		struct kp_error problem;
-		forget_answer(lookup);
-		lookup->failed = (has_files ? kp_rpc_call(&rpc, i, &answer, &problem)
-					    : kp_no_memory(&problem)) ||
-				 accept_answer(lookup, &answer, strings, &problem);
-		if (lookup->failed)
-			lookup->problem = kp_intern(strings, problem.text) ?: "out of memory";
-		if (lookup->failed && want_less(lookup))
-			kp_rpc_stop(&rpc);
-		else
-			i++;
-	}
+	kp_elf_trim(lookup->elf);
+	kp_elf_trim(lookup->debug);
+	kp_elf_trim(lookup->alt);
+	kp_elf_trim(lookup->kernel.elf);
 }

@@ -1,23 +1,21 @@
-/* symbolize.h - find the function of every site. */
+/* symbolize.h - give each site of a profile its function, and optionally its line and code.
+ *
+ * This is the entry point after a run or an import; resymbolize.h is the entry point for a saved
+ * profile. Both use batch.h, which makes one lookup (lookup.h) for each module. client.h sends the
+ * lookups to an unprivileged worker, worker.h, which builds a function map of each module with
+ * code/funcmap/from_elf.h or from_kernel.h, or reads JIT names with code/symbols/jit.h.
+ */
 #ifndef KP_SYMBOLIZE_SYMBOLIZE_H
 #define KP_SYMBOLIZE_SYMBOLIZE_H
 
-#include "code/debuginfo/debugfile.h"
 #include "profile/data/profile.h"
 #include "space/machine.h"
-#include "symbolize/lookup.h"
+#include "symbolize/options.h"
 
-struct kp_symbolize_options {
-	struct kp_debug_search *search;
-	struct kp_lookup_progress progress;
-	struct kp_symbolize_extras extras;
-	bool brief;        /* names are enough: no clues, and no packages */
-	uint64_t min_hits; /* a module that has fewer is not read at all */
-};
-
-/* Turns file offsets into addresses, and fills in the profile's functions and clues.
- * A module that cannot be named is no failure: its entry says why. */
-int kp_symbolize(struct kp_profile *profile, struct kp_machine *space,
-		 const struct kp_symbolize_options *naming, struct kp_error *err);
+/* Converts file offsets to link-time addresses, and fills in the profile's functions and clues from
+ * the files that `machine` kept open. An unreadable module is not a failure: its `problem` in the
+ * catalog says why it has no names. */
+int kp_symbolize(struct kp_profile *profile, struct kp_machine *machine,
+		 const struct kp_symbolize_options *options, struct kp_error *err);
 
 #endif

@@ -3,37 +3,36 @@
 #include "base/containers/hash.h"
 #include "base/containers/idmap.h"
 #include "base/macros.h"
-
-#include "base/text.h"
 #include "code/funcmap/from_elf.h"
 #include "code/funcmap/irq_enable_sites.h"
+#include "symbolize/protocol.h"
 #include "symbolize/worker_code.h"
 
 enum {
-	MOST_WITH_CLUES = 12,
-	FEWEST_HITS_FOR_CLUES = 3,
+	MAX_WITH_CLUES = 12,
+	MIN_HITS_FOR_CLUES = 3,
 };
 
+/* A function that contains a queried address. */
 struct found {
 	struct kp_function function;
-	uint32_t index;
+	uint32_t index; /* in the reply */
 	uint64_t hits;
 	double percent;
 };
 
-struct answer {
+struct worker {
 	const struct kp_lookup *lookup;
 	struct kp_reply *reply;
 	FILE *out;
 	KP_VEC(struct found) functions;
-	struct kp_idmap *indices; /* plus one, by a function's identity */
-	uint32_t *function_of;    /* each probe */
+	struct kp_idmap *indices; /* 1 + an index in `functions`, by a hash of the function */
+	uint32_t *function_of;    /* for each query: an index in `functions`, or KP_NONE */
 };
 
-static void send_progress(void *context, uint64_t bytes)
+static void send_progress(void *reply, uint64_t bytes)
 {
-	struct answer *answer = context;
-	kp_reply_progress(answer->reply, bytes);
+	kp_reply_progress(reply, bytes);
 }
 
 static bool put_function(const struct kp_function *function, FILE *out)
@@ -41,53 +40,51 @@ static bool put_function(const struct kp_function *function, FILE *out)
 	KP_AUTO_FREE char *label = kp_function_label(function);
 	if (!label)
 		return false;
-	fputc(KP_TAG_FUNCTION, out);
-	kp_put_number(function->start, out);
-	kp_put_number(function->end, out);
-	kp_put_number(kp_function_origin(function)->number - 1U, out);
+	KP_PUT_ITEM(out, KP_TAG_FUNCTION, function->start, function->end,
+		    kp_function_origin(function)->number - 1U);
 	kp_put_string(label, out);
 	return true;
 }
 
-/* Generated code has several functions at one address, and may list one several times. */
-static bool put_probe(struct answer *answer, const struct kp_address_query *probe,
+/* JIT code may have several functions at one address, and may list a function several times. So a
+ * function is identified by its name and its bounds. */
+static bool put_query(struct worker *worker, const struct kp_address_query *query,
 		      const struct kp_function *function)
 {
 	uint64_t identity = kp_hash_mix(kp_hash_mix(0, (uintptr_t)function->name), function->end) +
 			    function->start;
-	size_t *number = kp_idmap_insert(answer->indices, identity);
+	size_t *number = kp_idmap_insert(worker->indices, identity);
 	if (!number)
 		return false;
 	if (!*number) {
-		struct found found = { *function, (uint32_t)answer->functions.count, 0, 0 };
-		if (!kp_vec_push(&answer->functions, found) || !put_function(function, answer->out))
+		struct found added = { *function, (uint32_t)worker->functions.count, 0, 0 };
+		if (!kp_vec_push(&worker->functions, added) || !put_function(function, worker->out))
 			return false;
-		*number = answer->functions.count;
+		*number = worker->functions.count;
 	}
-	answer->functions.items[*number - 1].hits += probe->hits;
-	answer->functions.items[*number - 1].percent += probe->percent;
-	answer->function_of[probe - answer->lookup->queries.items] = (uint32_t)*number - 1;
-	fputc(KP_TAG_PROBE, answer->out);
-	kp_put_number((uint64_t)(probe - answer->lookup->queries.items), answer->out);
-	kp_put_number(*number - 1, answer->out);
+	size_t index = (size_t)(query - worker->lookup->queries.items);
+	struct found *found = &worker->functions.items[*number - 1];
+	found->hits += query->hits;
+	found->percent += query->percent;
+	worker->function_of[index] = found->index;
+	KP_PUT_ITEM(worker->out, KP_TAG_QUERY, index, found->index);
 	return true;
 }
 
 static void put_clue(void *context, const struct kp_clue *clue)
 {
-	const struct answer *answer = context;
-	fputc(KP_TAG_CLUE, answer->out);
-	kp_put_number(answer->functions.items[clue->function].index, answer->out);
-	kp_put_number(clue->kind, answer->out);
-	kp_put_number(clue->number, answer->out);
-	kp_put_string(clue->text, answer->out);
+	const struct worker *worker = context;
+	KP_PUT_ITEM(worker->out, KP_TAG_CLUE, worker->functions.items[clue->function].index,
+		    clue->kind, clue->number);
+	kp_put_string(clue->text, worker->out);
 }
 
-static int by_need_of_clues(const void *first, const void *second)
+static int by_clue_priority(const void *first, const void *second)
 {
 	const struct found *a = first;
 	const struct found *b = second;
-	return KP_COMPARE(!!a->function.name, !!b->function.name) ?: KP_COMPARE(b->hits, a->hits) ?: KP_COMPARE(a->index, b->index);
+	int order = KP_COMPARE(!!a->function.name, !!b->function.name);
+	return order ?: KP_COMPARE(b->hits, a->hits) ?: KP_COMPARE(a->index, b->index);
 }
 
 static int by_start(const void *a, const void *b)
@@ -96,130 +93,133 @@ static int by_start(const void *a, const void *b)
 			  ((const struct found *)b)->function.start);
 }
 
-/* Leaves in answer->functions only those that it found clues for. */
-static bool put_clues(struct answer *answer, struct kp_funcmap *map)
+static bool list_functions(const struct worker *worker, kp_functions *functions)
 {
-	kp_vec_sort(&answer->functions, by_need_of_clues);
-	size_t needy = 0;
-	KP_EACH(found, &answer->functions)
-		needy += !found->function.name && found->hits >= FEWEST_HITS_FOR_CLUES;
-	answer->functions.count = 0;
-	for (size_t i = 0; i < needy && i < MOST_WITH_CLUES; i++) {
-		if (answer->functions.items[i].percent >= answer->lookup->extras.percent_for_clues)
-			answer->functions.items[answer->functions.count++] =
-				answer->functions.items[i];
-	}
-	kp_vec_sort(&answer->functions, by_start);
-
-	KP_AUTO_VEC kp_functions functions = { 0 };
-	KP_EACH(found, &answer->functions) {
-		if (!kp_vec_push(&functions, found->function))
+	KP_EACH(found, &worker->functions) {
+		if (!kp_vec_push(functions, found->function))
 			return false;
 	}
-	return kp_find_clues(map, &functions, put_clue, answer);
+	return true;
 }
 
-static void put_unmasking(struct answer *answer, const struct kp_image *image)
+/* Call this last: it reduces worker->functions to the hottest unnamed functions. */
+static bool put_clues(struct worker *worker, struct kp_funcmap *map)
+{
+	kp_vec_sort(&worker->functions, by_clue_priority);
+	size_t eligible = 0;
+	KP_EACH(found, &worker->functions)
+		eligible += !found->function.name && found->hits >= MIN_HITS_FOR_CLUES;
+	worker->functions.count = 0;
+	for (size_t i = 0; i < eligible && i < MAX_WITH_CLUES; i++) {
+		if (worker->functions.items[i].percent >= worker->lookup->extras.percent_for_clues)
+			worker->functions.items[worker->functions.count++] =
+				worker->functions.items[i];
+	}
+	kp_vec_sort(&worker->functions, by_start);
+
+	KP_AUTO_VEC kp_functions functions = { 0 };
+	return list_functions(worker, &functions) &&
+	       kp_find_clues(map, &functions, put_clue, worker);
+}
+
+static void put_irq_enable_sites(struct worker *worker, const struct kp_image *image)
 {
 	struct kp_disassembler *disassembler =
 		image->privileged ? kp_disassembler_create(image) : NULL;
-	for (uint32_t i = 0; disassembler && i < answer->functions.count; i++) {
-		const struct found *found = &answer->functions.items[i];
-		if (found->hits >= FEWEST_HITS_FOR_CLUES &&
+	for (uint32_t i = 0; disassembler && i < worker->functions.count; i++) {
+		const struct found *found = &worker->functions.items[i];
+		if (found->hits >= MIN_HITS_FOR_CLUES &&
 		    found->function.bounded_by != KP_BOUNDS_GAP)
 			kp_find_irq_enable_sites(disassembler, &found->function, i, put_clue,
-						 answer);
+						 worker);
 	}
 	kp_disassembler_destroy(disassembler);
 }
 
-static bool put_extracts(struct answer *answer, struct kp_funcmap *map, const struct kp_jit *jit)
+static bool put_extras(struct worker *worker, struct kp_funcmap *map, const struct kp_jit *jit)
 {
-	if (!answer->lookup->extras.lines && !answer->lookup->extras.code)
+	if (!worker->lookup->extras.lines && !worker->lookup->extras.code)
 		return true;
 	KP_AUTO_VEC kp_functions functions = { 0 };
-	KP_EACH(found, &answer->functions) {
-		if (!kp_vec_push(&functions, found->function))
-			return false;
-	}
-	return kp_worker_put_code(&(struct kp_worker_state){ answer->lookup, functions,
-							     answer->function_of, map, jit,
-							     send_progress, answer },
-				  answer->out);
+	struct kp_worker_state state = { worker->lookup, &functions, worker->function_of, map,
+					 jit };
+	return list_functions(worker, &functions) && kp_worker_put_code(&state, worker->reply);
 }
 
-static int answer_from_map(struct answer *answer, struct kp_funcmap *map, struct kp_error *err)
+static int serve_funcmap(struct worker *worker, struct kp_funcmap *map, struct kp_error *err)
 {
 	struct kp_function function = { 0 };
 	bool ok = true;
-	kp_funcmap_set_progress(map, send_progress, answer);
-	while (ok && answer->lookup->whole && kp_funcmap_next(map, function.end, &function))
-		ok = put_function(&function, answer->out);
+	kp_funcmap_set_progress(map, send_progress, worker->reply);
+	while (ok && worker->lookup->whole && kp_funcmap_next(map, function.end, &function))
+		ok = put_function(&function, worker->out);
 	function = (struct kp_function){ 0 };
-	KP_EACH(probe, &answer->lookup->queries) {
-		bool as_before = probe->address >= function.start && probe->address < function.end;
-		if (ok && (as_before || kp_funcmap_find(map, probe->address, &function)))
-			ok = put_probe(answer, probe, &function);
+	KP_EACH(query, &worker->lookup->queries) {
+		bool same_function =
+			query->address >= function.start && query->address < function.end;
+		if (ok && (same_function || kp_funcmap_find(map, query->address, &function)))
+			ok = put_query(worker, query, &function);
 	}
-	put_unmasking(answer, kp_funcmap_image(map));
-	return ok && put_extracts(answer, map, NULL) && put_clues(answer, map) ? 0
-									       : kp_no_memory(err);
+	put_irq_enable_sites(worker, kp_funcmap_image(map));
+	ok = ok && put_extras(worker, map, NULL) && put_clues(worker, map);
+	return ok ? 0 : kp_no_memory(err);
 }
 
-static int answer_for_binary(struct answer *answer, struct kp_error *err)
+static int serve_binary(struct worker *worker, struct kp_error *err)
 {
 	KP_AUTO(kp_binary_deinit) struct kp_binary binary;
-	if (kp_binary_init(&binary, answer->lookup->fd, answer->lookup->debug_fd, err))
+	if (kp_binary_init(&binary, worker->lookup->elf, worker->lookup->debug, NULL, err))
 		return -1;
 	if (binary.stripped)
-		fputc(KP_TAG_STRIPPED, answer->out);
+		fputc(KP_TAG_STRIPPED, worker->out);
 	if (binary.damage) {
-		fputc(KP_TAG_DAMAGE, answer->out);
-		kp_put_string(binary.damage, answer->out);
+		fputc(KP_TAG_DAMAGE, worker->out);
+		kp_put_string(binary.damage, worker->out);
 	}
-	return answer_from_map(answer, binary.map, err);
+	return serve_funcmap(worker, binary.map, err);
 }
 
-static int answer_for_kernel(struct answer *answer, struct kp_error *err)
+static int serve_kernel(struct worker *worker, struct kp_error *err)
 {
 	KP_AUTO(kp_funcmap_destroy_p)
-	struct kp_funcmap *map = kp_kernel_image_funcmap(&answer->lookup->kernel, err);
-	return map ? answer_from_map(answer, map, err) : -1;
+	struct kp_funcmap *map = kp_kernel_image_funcmap(&worker->lookup->kernel, err);
+	return map ? serve_funcmap(worker, map, err) : -1;
 }
 
-static int answer_for_jit(struct answer *answer, struct kp_error *err)
+static int serve_jit(struct worker *worker, struct kp_error *err)
 {
 	KP_AUTO(kp_jit_destroy_p)
-	struct kp_jit *jit = kp_jit_read(answer->lookup->fd, answer->lookup->format, err);
+	struct kp_jit *jit = kp_jit_read(worker->lookup->jit_fd, worker->lookup->format, err);
 	if (!jit)
 		return -1;
-	KP_EACH(probe, &answer->lookup->queries) {
-		const struct kp_function *function = kp_jit_find(jit, probe->address, probe->epoch);
-		if (function && !put_probe(answer, probe, function))
+	KP_EACH(query, &worker->lookup->queries) {
+		const struct kp_function *function = kp_jit_find(jit, query->address, query->epoch);
+		if (function && !put_query(worker, query, function))
 			return kp_no_memory(err);
 	}
-	return put_extracts(answer, NULL, jit) ? 0 : kp_no_memory(err);
+	return put_extras(worker, NULL, jit) ? 0 : kp_no_memory(err);
 }
 
 void kp_worker_serve(const struct kp_lookup *lookup, struct kp_reply *reply)
 {
-	static int (*const ways[])(struct answer *, struct kp_error *) = {
-		[KP_LOOKUP_BINARY] = answer_for_binary,
-		[KP_LOOKUP_KERNEL] = answer_for_kernel,
-		[KP_LOOKUP_JIT] = answer_for_jit,
+	static int (*const servers[])(struct worker *, struct kp_error *) = {
+		[KP_LOOKUP_BINARY] = serve_binary,
+		[KP_LOOKUP_KERNEL] = serve_kernel,
+		[KP_LOOKUP_JIT] = serve_jit,
 	};
-	struct answer answer = { lookup, reply, .out = reply->out };
+	struct worker worker = { lookup, reply, .out = reply->out };
 	struct kp_error err;
-	answer.indices = kp_idmap_create(sizeof(size_t));
+	worker.indices = kp_idmap_create(sizeof(size_t));
 	KP_AUTO_FREE uint32_t *function_of = calloc(lookup->queries.count + 1, sizeof *function_of);
-	answer.function_of = function_of;
+	worker.function_of = function_of;
 	for (size_t i = 0; function_of && i < lookup->queries.count; i++)
 		function_of[i] = KP_NONE;
-	if (answer.indices && function_of ? ways[lookup->kind](&answer, &err)
+	if (worker.indices && function_of ? servers[lookup->kind](&worker, &err)
 					  : kp_no_memory(&err)) {
-		fputc(KP_TAG_FAILURE, answer.out);
-		kp_put_string(err.text, answer.out);
+		fputc(KP_TAG_FAILURE, worker.out);
+		kp_put_string(err.text, worker.out);
 	}
-	kp_idmap_destroy(answer.indices);
-	kp_vec_deinit(&answer.functions);
+	kp_idmap_destroy(worker.indices);
+	kp_vec_deinit(&worker.functions);
+	kp_lookup_trim(lookup);
 }

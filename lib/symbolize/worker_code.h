@@ -1,24 +1,20 @@
-/* worker_code.h - the part of the worker's answer that has source lines and excerpts of code. */
+/* worker_code.h - add source lines and code excerpts to the worker's reply. */
 #ifndef KP_SYMBOLIZE_WORKER_CODE_H
 #define KP_SYMBOLIZE_WORKER_CODE_H
 
+#include "base/process/rpc.h"
 #include "symbolize/lookup.h"
 
-/* What the worker has found so far. */
+/* What worker.c has found for a lookup. */
 struct kp_worker_state {
 	const struct kp_lookup *lookup;
-	kp_functions functions; /* as the answer numbers them */
-	uint32_t *function_of;  /* each probe: an index in those, or KP_NONE */
-
-	struct kp_funcmap *map; /* it has one of these two */
-	const struct kp_jit *jit;
-
-	/* To be called now and then, as a sign of life. */
-	void (*progress)(void *context, uint64_t bytes);
-	void *context;
+	const kp_functions *functions; /* in the order of the reply */
+	uint32_t *function_of;         /* for each query: an index in `functions`, or KP_NONE */
+	struct kp_funcmap *map;        /* NULL for JIT code */
+	const struct kp_jit *jit;      /* NULL for other code */
 };
 
-/* Writes the items that the lookup's wants ask for. False if memory ran out. */
-bool kp_worker_put_code(const struct kp_worker_state *findings, FILE *out);
+/* Writes the items that lookup->extras asks for. False if memory ran out. */
+bool kp_worker_put_code(const struct kp_worker_state *state, struct kp_reply *reply);
 
 #endif

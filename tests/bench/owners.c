@@ -1,13 +1,11 @@
-/* owners: prints who kprof guesses to own the running kernel's code.
- * owners VMLINUX: prints who owns it by its source paths, and the path.
+/* owners: prints the subsystem of each range of the running kernel's code, guessed from kallsyms.
+ * owners VMLINUX: prints the subsystem by source path, and the path.
  *
- * Each line is a start and an end, as offsets in the kernel's text, then a name.
+ * Each line is a start and an end, as offsets in the kernel's text, and then a name.
  */
 #include <inttypes.h>
 
-#include "base/file.h"
-#include "code/debuginfo/cu_ranges.h"
-#include "code/elf/elf.h"
+#include "code/debuginfo/dwarf.h"
 #include "space/kernel/subsystems.h"
 
 struct listing {
@@ -36,15 +34,14 @@ static void print_unit(const char *path, struct kp_range code, void *context)
 
 static int list_sources(struct listing *listing, const char *path, struct kp_error *err)
 {
-	KP_AUTO_CLOSE int fd = kp_open_regular(path);
-	KP_AUTO(kp_elf_deinit) struct kp_elf elf;
-	if (kp_elf_init(&elf, fd, err))
+	KP_AUTO_ELF struct kp_elf *elf = kp_elf_open(path, err);
+	if (!elf)
 		return -1;
-	const struct kp_elf_section *text = kp_elf_section(&elf, ".text");
+	const struct kp_elf_section *text = kp_elf_section(elf, ".text");
 	if (!text)
 		return kp_fail(err, 0, "it has no code");
 	listing->text = (struct kp_range){ text->address, text->address + text->size };
-	return kp_cu_ranges_each(fd, print_unit, listing, err);
+	return kp_dwarf_each_unit(elf, print_unit, listing, err);
 }
 
 static int list_guesses(struct listing *listing, struct kp_error *err)

@@ -1,7 +1,7 @@
-/* What a worker sends back, if a file has taken it over. An input is its one message. */
+/* The reply of a worker that a hostile file has compromised. An input is one reply. */
 #include "base/process/rpc.h"
 #include "fuzz.h"
-#include "symbolize/lines.h"
+#include "symbolize/batch.h"
 
 static struct kp_cursor unsent;
 
@@ -13,18 +13,18 @@ MOCK(kp_rpc_call, int)
 	return KP_TAKE(unsent.at) ? 0 : kp_fail(err, 0, "it ended");
 }
 
-/* Makes a profile of the answer, with a hit at each probe. */
-static void take_answer(struct kp_profile *profile, struct kp_lookup *lookup)
+/* Makes a profile from the reply, with hits at each queried address. */
+static void build_profile(struct kp_profile *profile, struct kp_lookup *lookup)
 {
 	uint32_t module = kp_catalog_add_module(&profile->catalog, KP_MODULE_FILE, "a", "/a");
 	insist(module != KP_NONE);
 	profile->catalog.modules.items[module].problem = lookup->problem;
 	profile->catalog.modules.items[module].stripped = lookup->stripped;
-	KP_EACH(probe, &lookup->queries) {
-		struct kp_site site = { .address = probe->address,
+	KP_EACH(query, &lookup->queries) {
+		struct kp_site site = { .address = query->address,
 					.module = module,
-					.function = probe->function,
-					.line = probe->line };
+					.function = query->function,
+					.line = query->line };
 		struct kp_bin bin = { { .site = (uint32_t)profile->sites.count,
 					.callers = KP_NONE,
 					.process = KP_NONE,
@@ -34,17 +34,13 @@ static void take_answer(struct kp_profile *profile, struct kp_lookup *lookup)
 				      { .hits = 100, .weight = 100 } };
 		insist(kp_vec_push(&profile->sites, site) && kp_vec_push(&profile->bins, bin));
 	}
-	KP_EACH(function, &lookup->functions)
-		insist(kp_vec_push(&profile->functions, *function));
-	KP_EACH(clue, &lookup->clues)
-		insist(kp_vec_push(&profile->clues, *clue));
-	insist(kp_lines_take(profile, lookup, 0));
+	insist(kp_batch_merge_reply(profile, lookup));
 }
 
 FUZZ(in)
 {
 	KP_AUTO(kp_profile_deinit) struct kp_profile profile = { 0 };
-	KP_AUTO(kp_lookup_deinit) struct kp_lookup lookup = kp_lookup_make(KP_LOOKUP_BINARY);
+	KP_AUTO(kp_lookup_deinit) struct kp_lookup lookup = { .kind = KP_LOOKUP_BINARY };
 	struct kp_error err;
 	insist(kp_profile_init(&profile, &err) == 0);
 	profile.run = (struct kp_run){
@@ -59,6 +55,6 @@ FUZZ(in)
 
 	unsent = in;
 	kp_lookups_run(&lookup, 1, profile.catalog.strings, (struct kp_lookup_progress){ 0 });
-	take_answer(&profile, &lookup);
+	build_profile(&profile, &lookup);
 	check_some_report(&profile, digest(in.at, in.left));
 }

@@ -1,17 +1,17 @@
-/* Unwind records, as they are read while sampling. An input is an ELF file, and also the stack. */
+/* FDEs and CIEs, as they are read during sampling. An input is an ELF file, and also the stack. */
 #include "base/file.h"
 #include "code/unwind/fde_table.h"
 #include "code/unwind/step.h"
 #include "fuzz.h"
 
 enum {
-	MOST_OFFSETS = 96,
+	MAX_OFFSETS = 96,
 	STACK_START = 0x7000,
 };
 
 KP_DEFINE_CLEANUP(struct kp_fde_table, kp_fde_table_destroy)
 
-static void step(const struct kp_fde_table *table, const struct kp_frame_info *facts,
+static void step(const struct kp_fde_table *table, const struct kp_frame_info *info,
 		 const struct kp_cfi_rules *rules, struct kp_cursor bytes)
 {
 	struct kp_stack_copy stack = { STACK_START, bytes.at, bytes.left, false };
@@ -19,8 +19,8 @@ static void step(const struct kp_fde_table *table, const struct kp_frame_info *f
 	struct kp_frame_state caller;
 	for (uint8_t i = 0; i < (uint8_t)KP_UNWOUND_REGISTERS; i++)
 		kp_state_set(&state, i, STACK_START + i * sizeof(uint64_t));
-	kp_state_set(&state, state.abi->pc, facts->address);
-	if (!facts->has_rules) {
+	kp_state_set(&state, state.abi->pc, info->address);
+	if (!info->has_rules) {
 		kp_step_frameless(&state, &stack, &caller);
 		kp_step_by_frame_pointer(&state, &stack, &caller);
 		return;
@@ -43,15 +43,16 @@ static void step(const struct kp_fde_table *table, const struct kp_frame_info *f
 
 FUZZ(in)
 {
-	KP_AUTO_CLOSE int fd = kp_memfd_from(in.at, in.left);
+	KP_AUTO_ELF struct kp_elf *elf = kp_elf_create(kp_memfd_from(in.at, in.left));
+	insist(elf);
 	KP_AUTO(kp_fde_table_destroy_p)
-	struct kp_fde_table *table = kp_fde_table_create(fd);
-	/* An odd stride meets every place within an instruction. */
-	size_t stride = in.left / MOST_OFFSETS | 1;
+	struct kp_fde_table *table = kp_fde_table_create(elf);
+	/* An odd stride reaches every alignment within an instruction. */
+	size_t stride = in.left / MAX_OFFSETS | 1;
 	for (uint64_t offset = 1; table && offset < in.left; offset += stride) {
-		struct kp_frame_info facts;
+		struct kp_frame_info info;
 		struct kp_cfi_rules rules;
-		kp_fde_table_find(table, fd, offset, offset % 3 == 0, &facts, &rules);
-		step(table, &facts, &rules, in);
+		kp_fde_table_find(table, offset, offset % 3 == 0, &info, &rules);
+		step(table, &info, &rules, in);
 	}
 }

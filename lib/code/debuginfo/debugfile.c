@@ -1,12 +1,8 @@
 #include "code/debuginfo/debugfile.h"
 
-#include <elf.h>
-#include <limits.h>
 #include <stdarg.h>
-#include <sys/stat.h>
 #include <zlib.h>
 
-#include "base/cursor.h"
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
@@ -17,25 +13,27 @@ enum {
 	CHUNK_SIZE = 1 << 16
 };
 
-/* A huge sparse file must not hold kprof up, and nor must many. */
-static const uint64_t largest_checked = UINT64_C(4) << 30;
-static const uint64_t most_checked = UINT64_C(16) << 30;
+/* Limits for one file and for the whole search, so that huge sparse files cannot stall kprof. */
+static const uint64_t max_checksum_size = UINT64_C(4) << 30;
+static const uint64_t max_checksum_total = UINT64_C(16) << 30;
 
-struct hunt {
+/* The search for one file. */
+struct query {
 	struct kp_debug_search *search;
-	const struct kp_debug_owner *subject;
-	char link[NAME_MAX + 1]; /* the name in its debug link, or "" */
-	uint32_t link_checksum;
-	bool for_shared;              /* such a file has no symbols */
-	const struct kp_root *within; /* what paths are confined to for now, or NULL */
-	int found;
-	struct kp_error *refusal;
+	const struct kp_elf *elf; /* the result must be of the same build as this file */
+	const char *path;
+	struct kp_error *warning;
+	bool for_alt;            /* an alt file needs no .symtab */
+	char link[NAME_MAX + 1]; /* the name in .gnu_debuglink, or "" */
+	uint32_t link_crc;
+	const struct kp_root *root; /* while set, try_path() is confined to this root */
+	struct kp_elf *found;
 };
 
-void kp_debug_paths_deinit(struct kp_debug_paths *places)
+void kp_debug_paths_deinit(struct kp_debug_paths *paths)
 {
-	kp_vec_deinit(&places->files);
-	kp_vec_deinit(&places->directories);
+	kp_vec_deinit(&paths->files);
+	kp_vec_deinit(&paths->directories);
 }
 
 static int open_cached(const char *root, const char *cache, const struct kp_build_id *id,
@@ -48,16 +46,16 @@ static int open_cached(const char *root, const char *cache, const struct kp_buil
 	return root ? kp_open_regular(path) : -1;
 }
 
-int kp_perf_cache_open(const struct kp_debug_paths *places, const struct kp_build_id *id,
+int kp_perf_cache_open(const struct kp_debug_paths *paths, const struct kp_build_id *id,
 		       const char *what)
 {
-	if (!places->perf_cache || !id->size)
+	if (!paths->perf_cache || !id->size)
 		return -1;
-	const char *moved = getenv("PERF_BUILDID_DIR");
-	int fd = open_cached(moved, "", id, what);
-	KP_EACH(directory, &places->directories)
+	const char *override = getenv("PERF_BUILDID_DIR");
+	int fd = open_cached(override, "", id, what);
+	KP_EACH(directory, &paths->directories)
 		fd = fd < 0 ? open_cached(*directory, "", id, what) : fd;
-	return fd < 0 && !moved ? open_cached(getenv("HOME"), "/.debug", id, what) : fd;
+	return fd < 0 && !override ? open_cached(getenv("HOME"), "/.debug", id, what) : fd;
 }
 
 static int check_directory(const char *path, struct kp_error *err)
@@ -68,27 +66,27 @@ static int check_directory(const char *path, struct kp_error *err)
 
 static int add_given(struct kp_debug_search *search, const char *path, struct kp_error *err)
 {
-	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
-	KP_AUTO_CLOSE int fd = kp_elf_open(path, &elf, err);
-	if (fd < 0)
+	KP_AUTO_ELF struct kp_elf *elf = kp_elf_open(path, err);
+	if (!elf)
 		return -1;
-	/* A program with no section headers still has its code to give. */
-	if (elf.damage && strcmp(elf.damage, KP_NO_SECTIONS) != 0)
-		return kp_fail(err, 0, "cannot use %s: %s", path, elf.damage);
-	if (!kp_vec_push(&search->given, (struct kp_given_file){ path, fd, elf.build_id, false }))
+	/* A program with no section headers is still useful for its code. */
+	if (elf->damage && strcmp(elf->damage, KP_NO_SECTIONS) != 0)
+		return kp_fail(err, 0, "cannot use %s: %s", path, elf->damage);
+	struct kp_given_file given = { path, elf, elf->build_id, false };
+	if (!kp_vec_push(&search->given, given))
 		return kp_no_memory(err);
-	kp_take_fd(&fd);
+	elf = NULL; /* the search owns the file now */
 	return 0;
 }
 
-int kp_debug_search_init(struct kp_debug_search *search, const struct kp_debug_paths *places,
+int kp_debug_search_init(struct kp_debug_search *search, const struct kp_debug_paths *paths,
 			 struct kp_error *err)
 {
-	*search = (struct kp_debug_search){ .places = places };
-	int status = places->sysroot ? check_directory(places->sysroot, err) : 0;
-	KP_EACH(directory, &places->directories)
+	*search = (struct kp_debug_search){ .paths = paths };
+	int status = paths->sysroot ? check_directory(paths->sysroot, err) : 0;
+	KP_EACH(directory, &paths->directories)
 		status = status ?: check_directory(*directory, err);
-	KP_EACH(path, &places->files)
+	KP_EACH(path, &paths->files)
 		status = status ?: add_given(search, *path, err);
 	return status;
 }
@@ -96,35 +94,34 @@ int kp_debug_search_init(struct kp_debug_search *search, const struct kp_debug_p
 void kp_debug_search_deinit(struct kp_debug_search *search)
 {
 	KP_EACH(given, &search->given)
-		close(given->fd);
+		kp_elf_release(given->elf);
 	kp_vec_deinit(&search->given);
 	kp_debuginfod_deinit(&search->debuginfod);
 }
 
-/* A name, padding to four bytes, and the checksum of the file that it names. */
-static void read_link(struct hunt *hunt)
+/* .gnu_debuglink holds a file name, padding to four bytes, and the CRC-32 of the named file. */
+static void read_debuglink(struct query *query)
 {
-	const struct kp_elf_section *section = kp_elf_section(hunt->subject->elf, ".gnu_debuglink");
-	char bytes[sizeof hunt->link + 2 * sizeof hunt->link_checksum];
-	if (!section || section->size > sizeof bytes ||
-	    section->size <= sizeof hunt->link_checksum ||
-	    pread(hunt->subject->fd, bytes, section->size, (off_t)section->offset) !=
+	const struct kp_elf_section *section = kp_elf_section(query->elf, ".gnu_debuglink");
+	char bytes[sizeof query->link + 2 * sizeof query->link_crc];
+	if (!section || section->size > sizeof bytes || section->size <= sizeof query->link_crc ||
+	    pread(query->elf->fd, bytes, section->size, (off_t)section->offset) !=
 		    (ssize_t)section->size)
 		return;
-	size_t name_size = section->size - sizeof hunt->link_checksum;
-	memcpy(&hunt->link_checksum, bytes + name_size, sizeof hunt->link_checksum);
-	if (!hunt->subject->elf->native_order)
-		hunt->link_checksum = __builtin_bswap32(hunt->link_checksum);
+	size_t name_size = section->size - sizeof query->link_crc;
+	memcpy(&query->link_crc, bytes + name_size, sizeof query->link_crc);
+	if (!query->elf->native_order)
+		query->link_crc = __builtin_bswap32(query->link_crc);
 	if (!memchr(bytes, '/', name_size))
-		snprintf(hunt->link, sizeof hunt->link, "%.*s", (int)name_size, bytes);
+		snprintf(query->link, sizeof query->link, "%.*s", (int)name_size, bytes);
 }
 
-/* The CRC-32 of part of a file, with bit 32 set to show that it could be read. */
-static uint64_t checksum(const struct hunt *hunt, int fd, uint64_t offset, uint64_t size)
+/* Returns the CRC-32 of part of a file with bit 32 set, or 0 if the part was not read. */
+static uint64_t checksum(const struct query *query, int fd, uint64_t offset, uint64_t size)
 {
-	if (size > KP_MIN(largest_checked, most_checked - hunt->search->checksummed))
+	if (size > KP_MIN(max_checksum_size, max_checksum_total - query->search->checksummed))
 		return 0;
-	hunt->search->checksummed += size;
+	query->search->checksummed += size;
 	uLong sum = 0;
 	while (size) {
 		uint8_t chunk[CHUNK_SIZE];
@@ -138,44 +135,41 @@ static uint64_t checksum(const struct hunt *hunt, int fd, uint64_t offset, uint6
 	return size ? 0 : sum | UINT64_C(1) << 32;
 }
 
-static bool is_same_build(const struct hunt *hunt, int fd, const struct kp_elf *candidate)
+static bool is_same_build(const struct query *query, const struct kp_elf *other)
 {
-	const struct kp_debug_owner *subject = hunt->subject;
-	if (subject->elf->build_id.size || candidate->build_id.size)
-		return kp_build_id_equal(&subject->elf->build_id, &candidate->build_id);
-	if (hunt->link[0] && checksum(hunt, fd, 0, candidate->file_size) ==
-				     (hunt->link_checksum | UINT64_C(1) << 32))
+	const struct kp_elf *elf = query->elf;
+	if (elf->build_id.size || other->build_id.size)
+		return kp_build_id_equal(&elf->build_id, &other->build_id);
+	if (query->link[0] && checksum(query, other->fd, 0, other->file_size) ==
+				      (query->link_crc | UINT64_C(1) << 32))
 		return true;
 
-	const struct kp_elf_section *ours = kp_elf_section(subject->elf, ".text");
-	const struct kp_elf_section *theirs = kp_elf_section(candidate, ".text");
-	uint64_t sum =
-		ours && theirs && ours->address == theirs->address && ours->size == theirs->size
-			? checksum(hunt, fd, theirs->offset, theirs->size)
-			: 0;
-	return sum && sum == checksum(hunt, subject->fd, ours->offset, ours->size);
+	const struct kp_elf_section *ours = kp_elf_section(elf, ".text");
+	const struct kp_elf_section *theirs = kp_elf_section(other, ".text");
+	if (!ours || !theirs || ours->address != theirs->address || ours->size != theirs->size)
+		return false;
+	uint64_t sum = checksum(query, other->fd, theirs->offset, theirs->size);
+	return sum && sum == checksum(query, elf->fd, ours->offset, ours->size);
 }
 
-void kp_debug_refuse(const char *path, const struct kp_build_id *its_id, const char *subject_path,
-		     const struct kp_build_id *subject_id, struct kp_error *refusal)
+void kp_debug_mismatch(const char *debug_path, const struct kp_build_id *debug_id, const char *path,
+		       const struct kp_build_id *id, struct kp_error *err)
 {
-	if (!its_id->size && !subject_id->size)
-		kp_describe(refusal, 0,
+	if (!debug_id->size && !id->size)
+		kp_describe(err, 0,
 			    "%s was not used: neither it nor %s has a build id, and nothing "
 			    "else shows them to be of one build",
-			    path, subject_path);
+			    debug_path, path);
 	else
-		kp_describe(refusal, 0, "%s was not used: its build id is %s, and that of %s is %s",
-			    path, its_id->size ? kp_build_id_format(its_id).hex : "missing",
-			    subject_path,
-			    subject_id->size ? kp_build_id_format(subject_id).hex : "missing");
+		kp_describe(err, 0, "%s was not used: its build id is %s, and that of %s is %s",
+			    debug_path,
+			    debug_id->size ? kp_build_id_format(debug_id).hex : "missing", path,
+			    id->size ? kp_build_id_format(id).hex : "missing");
 }
 
-static void try_path(struct hunt *hunt, const char *format, ...) KP_PRINTF(2, 3);
-
-static void try_path(struct hunt *hunt, const char *format, ...)
+KP_PRINTF(2, 3) static void try_path(struct query *query, const char *format, ...)
 {
-	if (hunt->found >= 0)
+	if (query->found)
 		return;
 	char path[PATH_MAX];
 	va_list arguments;
@@ -183,194 +177,186 @@ static void try_path(struct hunt *hunt, const char *format, ...)
 	vsnprintf(path, sizeof path, format, arguments);
 	va_end(arguments);
 
-	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
-	struct kp_error ignored;
-	KP_AUTO_CLOSE int fd =
-		hunt->within ? kp_open_regular_in(hunt->within->fd, path) : kp_open_regular(path);
-	if (fd < 0 || kp_elf_init(&elf, fd, &ignored) ||
-	    (!hunt->for_shared && !kp_elf_section(&elf, ".symtab")))
+	int fd = query->root ? kp_open_regular_in(query->root->fd, path) : kp_open_regular(path);
+	KP_AUTO_ELF struct kp_elf *elf = kp_elf_from_fd(fd);
+	if (!elf || (!query->for_alt && !kp_elf_section(elf, ".symtab")))
 		return;
-	if (is_same_build(hunt, fd, &elf))
-		hunt->found = kp_take_fd(&fd);
-	else if (!hunt->refusal->text[0])
-		kp_debug_refuse(path, &elf.build_id, hunt->subject->path,
-				&hunt->subject->elf->build_id, hunt->refusal);
+	if (is_same_build(query, elf))
+		query->found = KP_TAKE(elf);
+	else if (!query->warning->text[0])
+		kp_debug_mismatch(path, &elf->build_id, query->path, &query->elf->build_id,
+				  query->warning);
 }
 
 /* Tries the layout of /usr/lib/debug, in the directory `root` followed by `tree`. */
-static void try_tree(struct hunt *hunt, const char *root, const char *tree)
+static void try_tree(struct query *query, const char *root, const char *tree)
 {
-	const char *path = hunt->subject->path;
-	struct kp_build_id_text id = kp_build_id_format(&hunt->subject->elf->build_id);
+	const char *path = query->path;
+	struct kp_build_id_text id = kp_build_id_format(&query->elf->build_id);
 	if (id.hex[0])
-		try_path(hunt, "%s%s/.build-id/%.2s/%s.debug", root, tree, id.hex, id.hex + 2);
-	if (hunt->link[0])
-		try_path(hunt, "%s%s/%.*s%s", root, tree, (int)(kp_base_name(path) - path), path,
-			 hunt->link);
+		try_path(query, "%s%s/.build-id/%.2s/%s.debug", root, tree, id.hex, id.hex + 2);
+	if (query->link[0])
+		try_path(query, "%s%s/%.*s%s", root, tree, (int)(kp_base_name(path) - path), path,
+			 query->link);
 }
 
-static void try_beside(struct hunt *hunt, const char *root)
+static void try_beside(struct query *query, const char *root)
 {
-	const char *path = hunt->subject->path;
+	const char *path = query->path;
 	int directory_length = (int)(kp_base_name(path) - path);
-	if (!hunt->link[0])
+	if (!query->link[0])
 		return;
-	try_path(hunt, "%s%.*s%s", root, directory_length, path, hunt->link);
-	try_path(hunt, "%s%.*s.debug/%s", root, directory_length, path, hunt->link);
+	try_path(query, "%s%.*s%s", root, directory_length, path, query->link);
+	try_path(query, "%s%.*s.debug/%s", root, directory_length, path, query->link);
 }
 
-/* A path in a chroot may have been given as it is seen from outside. */
-static const char *path_within(const struct kp_root *root, const char *path)
+/* A path in a chroot may be spelled as seen from outside. Returns the path as seen from inside. */
+static const char *path_in_root(const struct kp_root *root, const char *path)
 {
 	struct kp_path outside = kp_path_of(root ? root->fd : -1);
 	size_t length = strlen(outside.text);
 	return kp_starts_with(path, outside.text) && path[length] == '/' ? path + length : path;
 }
 
-/* Tries the places that the subject's own process would. */
-static void try_at_home(struct hunt *hunt)
+/* Tries the paths that a debugger would try in the process's own root. */
+static void try_in_root(struct query *query, const struct kp_root *root)
 {
-	const struct kp_debug_owner *subject = hunt->subject;
-	struct kp_debug_owner inside = *subject;
-	inside.path = path_within(subject->root, subject->path);
-	hunt->subject = &inside;
-	hunt->within = subject->root;
-	if (hunt->within)
-		try_tree(hunt, "", SYSTEM_DIRECTORY);
-	try_beside(hunt, "");
-	hunt->within = NULL;
-	hunt->subject = subject;
+	const char *path = query->path;
+	query->path = path_in_root(root, path);
+	query->root = root;
+	if (root)
+		try_tree(query, "", SYSTEM_DIRECTORY);
+	try_beside(query, "");
+	query->root = NULL;
+	query->path = path;
 }
 
-static void try_cached(struct hunt *hunt, const struct kp_debug_paths *places, const char *what)
+static void try_cached(struct query *query, const char *what)
 {
-	KP_AUTO_CLOSE int fd = kp_perf_cache_open(places, &hunt->subject->elf->build_id, what);
+	KP_AUTO_CLOSE int fd =
+		kp_perf_cache_open(query->search->paths, &query->elf->build_id, what);
 	if (fd >= 0)
-		try_path(hunt, "/proc/self/fd/%d", fd);
+		try_path(query, "/proc/self/fd/%d", fd);
 }
 
-static void try_given(struct hunt *hunt, struct kp_given_file *given)
+static void try_given(struct query *query, struct kp_given_file *given)
 {
-	KP_AUTO(kp_elf_deinit) struct kp_elf elf;
 	struct kp_error ignored;
-	if (kp_elf_init(&elf, given->fd, &ignored) || !is_same_build(hunt, given->fd, &elf))
+	if (kp_elf_load(given->elf, &ignored) || !is_same_build(query, given->elf))
 		return;
 	given->used = true;
-	if (!hunt->for_shared && !kp_elf_section(&elf, ".symtab"))
-		kp_describe(hunt->refusal, 0, "%s was not used: %s", given->path,
-			    elf.damage ?: "it has no symbols");
-	else if (hunt->found < 0)
-		hunt->found = dup(given->fd);
+	if (!query->for_alt && !kp_elf_section(given->elf, ".symtab"))
+		kp_describe(query->warning, 0, "%s was not used: %s", given->path,
+			    given->elf->damage ?: "it has no symbols");
+	else if (!query->found)
+		query->found = kp_elf_retain(given->elf);
 }
 
-static void try_server(struct hunt *hunt)
+static void try_server(struct query *query)
 {
-	struct kp_debuginfod *debuginfod = &hunt->search->debuginfod;
-	const struct kp_build_id *id = &hunt->subject->elf->build_id;
-	if (hunt->found >= 0 || !id->size || debuginfod->failure.text[0])
+	struct kp_debuginfod *debuginfod = &query->search->debuginfod;
+	const struct kp_build_id *id = &query->elf->build_id;
+	if (query->found || !id->size || debuginfod->failure.text[0])
 		return;
-	KP_AUTO_FREE char *fetched = kp_debuginfod_fetch(debuginfod, id);
+	KP_AUTO_FREE char *fetched = kp_debuginfod_fetch(debuginfod, id, KP_DEBUGINFOD_DEBUGINFO);
 	if (fetched)
-		try_path(hunt, "%s", fetched);
+		try_path(query, "%s", fetched);
 	else if (debuginfod->failure.text[0])
-		*hunt->refusal = debuginfod->failure;
+		*query->warning = debuginfod->failure;
 }
 
-int kp_debug_find(struct kp_debug_search *search, const struct kp_debug_owner *subject,
-		  struct kp_error *refusal)
+struct kp_elf *kp_debug_find(struct kp_debug_search *search, const struct kp_elf *elf,
+			     const char *path, const struct kp_root *root, struct kp_error *warning)
 {
-	struct hunt hunt = { search, subject, .found = -1, .refusal = refusal };
-	const char *name = kp_base_name(subject->path);
-	const char *sysroot = search->places->sysroot;
-	refusal->text[0] = '\0';
-	read_link(&hunt);
+	struct query query = { search, elf, path, .warning = warning };
+	const char *name = kp_base_name(path);
+	const char *sysroot = search->paths->sysroot;
+	warning->text[0] = '\0';
+	read_debuglink(&query);
 
 	KP_EACH(given, &search->given)
-		try_given(&hunt, given);
-	KP_EACH(directory, &search->places->directories) {
-		try_tree(&hunt, *directory, "");
-		try_path(&hunt, "%s/%s", *directory, hunt.link[0] ? hunt.link : name);
-		try_path(&hunt, "%s/%s.debug", *directory, name);
-		try_path(&hunt, "%s/%s", *directory, name);
+		try_given(&query, given);
+	KP_EACH(directory, &search->paths->directories) {
+		try_tree(&query, *directory, "");
+		try_path(&query, "%s/%s", *directory, query.link[0] ? query.link : name);
+		try_path(&query, "%s/%s.debug", *directory, name);
+		try_path(&query, "%s/%s", *directory, name);
 	}
 	if (sysroot) {
-		try_tree(&hunt, sysroot, SYSTEM_DIRECTORY);
-		try_beside(&hunt, sysroot);
-		try_path(&hunt, "%s/%s", sysroot, subject->path);
+		try_tree(&query, sysroot, SYSTEM_DIRECTORY);
+		try_beside(&query, sysroot);
+		try_path(&query, "%s/%s", sysroot, path);
 	}
-	try_tree(&hunt, "", SYSTEM_DIRECTORY);
-	try_at_home(&hunt);
-	if (!kp_elf_section(subject->elf, ".symtab")) {
-		try_cached(&hunt, search->places, "debug");
-		try_cached(&hunt, search->places, "elf");
-		try_server(&hunt);
+	try_tree(&query, "", SYSTEM_DIRECTORY);
+	try_in_root(&query, root);
+	if (!kp_elf_section(elf, ".symtab")) {
+		try_cached(&query, "debug");
+		try_cached(&query, "elf");
+		try_server(&query);
 	}
-	return hunt.found;
+	return query.found;
 }
 
-static void try_from(struct hunt *hunt, const struct kp_root *root, const char *user_path)
+/* Tries the path inside `root`. A relative path starts in the directory of the file `from`. */
+static void try_from(struct query *query, const struct kp_root *root, const char *from)
 {
-	const char *path = hunt->subject->path;
-	const char *beside = path_within(root, user_path);
-	hunt->within = root;
-	try_path(hunt, "%.*s%s", path[0] == '/' ? 0 : (int)(kp_base_name(beside) - beside), beside,
-		 path);
-	hunt->within = NULL;
+	from = path_in_root(root, from);
+	int directory_length = query->path[0] == '/' ? 0 : (int)(kp_base_name(from) - from);
+	query->root = root;
+	try_path(query, "%.*s%s", directory_length, from, query->path);
+	query->root = NULL;
 }
 
-/* `user` is the file that names it. */
-static void try_shared(struct hunt *hunt, const struct kp_debug_owner *user)
+static void try_alt_directories(struct query *query, const struct kp_root *root)
 {
-	struct kp_debug_search *search = hunt->search;
-	const char *path = hunt->subject->path;
-	const char *sysroot = search->places->sysroot;
-	bool climbs = strstr(path, "../");
-	bool is_of_system = kp_starts_with(path, SYSTEM_DIRECTORY "/") && !climbs;
+	struct kp_debug_search *search = query->search;
+	const char *path = query->path;
+	const char *sysroot = search->paths->sysroot;
+	bool has_dotdot = strstr(path, "../");
+	bool is_system = kp_starts_with(path, SYSTEM_DIRECTORY "/") && !has_dotdot;
 	KP_EACH(given, &search->given)
-		try_given(hunt, given);
-	KP_EACH(directory, &search->places->directories) {
-		try_tree(hunt, *directory, "");
-		try_path(hunt, "%s/%s", *directory, kp_base_name(path));
-		if (is_of_system)
-			try_path(hunt, "%s%s", *directory, path + strlen(SYSTEM_DIRECTORY));
+		try_given(query, given);
+	KP_EACH(directory, &search->paths->directories) {
+		try_tree(query, *directory, "");
+		try_path(query, "%s/%s", *directory, kp_base_name(path));
+		if (is_system)
+			try_path(query, "%s%s", *directory, path + strlen(SYSTEM_DIRECTORY));
 	}
 	if (sysroot)
-		try_tree(hunt, sysroot, SYSTEM_DIRECTORY);
-	if (sysroot && !climbs)
-		try_path(hunt, "%s/%s", sysroot, path);
-	try_tree(hunt, "", SYSTEM_DIRECTORY);
-	if (is_of_system && user->root)
-		try_path(hunt, "%s", path);
-	try_from(hunt, user->root, kp_path_of(user->fd).text);
-	try_from(hunt, user->root, user->path); /* the descriptor may be that of a copy in memory */
-	try_server(hunt);
+		try_tree(query, sysroot, SYSTEM_DIRECTORY);
+	if (sysroot && !has_dotdot)
+		try_path(query, "%s/%s", sysroot, path);
+	try_tree(query, "", SYSTEM_DIRECTORY);
+	if (is_system && root)
+		try_path(query, "%s", path);
 }
 
-int kp_debug_find_alt(struct kp_debug_search *search, const struct kp_debug_owner *subject,
-		      int *shared, struct kp_error *err)
+int kp_debug_find_alt(struct kp_debug_search *search, const struct kp_elf *elf, const char *path,
+		      const struct kp_root *root, struct kp_elf **alt, struct kp_error *err)
 {
-	*shared = -1;
-	const struct kp_elf_section *section = kp_elf_section(subject->elf, ".gnu_debugaltlink");
+	*alt = NULL;
+	const struct kp_elf_section *section = kp_elf_section(elf, ".gnu_debugaltlink");
 	if (!section)
 		return 0;
 
-	/* A path, and then a build id. */
+	/* The section holds a path, and then a build id. */
 	char link[PATH_MAX];
-	ssize_t got = pread(subject->fd, link, KP_MIN(section->size, sizeof link),
-			    (off_t)section->offset);
+	ssize_t got =
+		pread(elf->fd, link, KP_MIN(section->size, sizeof link), (off_t)section->offset);
 	struct kp_cursor in = kp_cursor_make(link, got > 0 ? (size_t)got : 0);
-	const char *path = kp_cursor_string(&in);
+	const char *alt_path = kp_cursor_string(&in);
 	if (!in.left)
 		return kp_fail(err, 0, "its link to a dwz file is damaged");
-	struct kp_elf wanted = { .build_id = kp_build_id_make(in.at, in.left) };
+	struct kp_elf wanted = { .fd = -1, .build_id = kp_build_id_make(in.at, in.left) };
 
-	struct kp_error refusal = { 0 };
-	struct kp_debug_owner sought = { path, -1, &wanted, NULL };
-	struct hunt hunt = { search, &sought, .for_shared = true, .found = -1,
-			     .refusal = &refusal };
-	try_shared(&hunt, subject);
-	*shared = hunt.found;
-	return *shared >= 0 ? 0
-			    : kp_fail(err, 0, "part of its DWARF is in %s, which %s", path,
-				      refusal.text[0] ? "is of another build" : "was not found");
+	struct kp_error warning = { 0 };
+	struct query query = { search, &wanted, alt_path, &warning, .for_alt = true };
+	try_alt_directories(&query, root);
+	try_from(&query, root, kp_path_of(elf->fd).text);
+	try_from(&query, root, path); /* the descriptor may refer to a copy in memory */
+	try_server(&query);
+	*alt = query.found;
+	return *alt ? 0
+		    : kp_fail(err, 0, "part of its DWARF is in %s, which %s", alt_path,
+			      warning.text[0] ? "is of another build" : "was not found");
 }

@@ -9,14 +9,14 @@
 #define CALL(debuginfod, function) \
 	((__typeof__(&(function)))dlsym((debuginfod)->library, #function))
 
-/* Seconds to wait for a server to start sending, and for one whole file. The library's own
- * defaults are 90, and for ever. */
+/* Seconds to wait for a server to start sending, and for a whole file. The library's defaults are
+ * 90 and no limit. */
 #define STALL_LIMIT "5"
 #define FILE_LIMIT "120"
 
 void kp_debuginfod_deinit(struct kp_debuginfod *debuginfod)
 {
-	/* The library stays loaded: those that it brings do not all survive being unloaded. */
+	/* Never call dlclose(): some of the library's dependencies cannot be unloaded safely. */
 	if (debuginfod->client)
 		CALL(debuginfod, debuginfod_end)(KP_TAKE(debuginfod->client));
 }
@@ -35,7 +35,8 @@ static bool start(struct kp_debuginfod *debuginfod)
 	return debuginfod->client;
 }
 
-static char *fetch(struct kp_debuginfod *debuginfod, const struct kp_build_id *id, bool program)
+char *kp_debuginfod_fetch(struct kp_debuginfod *debuginfod, const struct kp_build_id *id,
+			  enum kp_debuginfod_file file)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS");
 	if (!urls || !urls[strspn(urls, " ")] || debuginfod->failure.text[0] ||
@@ -43,22 +44,13 @@ static char *fetch(struct kp_debuginfod *debuginfod, const struct kp_build_id *i
 		return NULL;
 
 	char *path = NULL;
-	__auto_type find = program ? CALL(debuginfod, debuginfod_find_executable)
+	__auto_type find = file == KP_DEBUGINFOD_EXECUTABLE
+				   ? CALL(debuginfod, debuginfod_find_executable)
 				   : CALL(debuginfod, debuginfod_find_debuginfo);
 	KP_AUTO_CLOSE int fd = find(debuginfod->client, id->bytes, id->size, &path);
 	if (fd < 0 && fd != -ENOENT)
 		kp_describe(&debuginfod->failure, -fd, "debuginfod was given up on");
 	return fd < 0 ? NULL : path;
-}
-
-char *kp_debuginfod_fetch(struct kp_debuginfod *debuginfod, const struct kp_build_id *id)
-{
-	return fetch(debuginfod, id, false);
-}
-
-char *kp_debuginfod_fetch_program(struct kp_debuginfod *debuginfod, const struct kp_build_id *id)
-{
-	return fetch(debuginfod, id, true);
 }
 
 void kp_debuginfod_explain(const struct kp_debuginfod *debuginfod, struct kp_error *problem)

@@ -11,10 +11,10 @@
 #define SUFFIX ".list"
 
 enum {
-	MOST_LIKELY = 8
+	MIN_PACKAGES_READ = 8
 };
 
-static const uint64_t patience = 30 * KP_MILLISECOND;
+static const uint64_t timeout = 30 * KP_MILLISECOND;
 
 void kp_packages_deinit(struct kp_packages *packages)
 {
@@ -23,8 +23,8 @@ void kp_packages_deinit(struct kp_packages *packages)
 	kp_vec_deinit(&packages->all);
 }
 
-/* A package may list /bin/x for what is /usr/bin/x on a system with a merged /usr. */
-static bool lists(const char *package, const char *path)
+/* With a merged /usr, a package may list /bin/x for the file /usr/bin/x. */
+static bool package_has_file(const char *package, const char *path)
 {
 	KP_AUTO_FREE char *text = kp_read_text(LISTS "/%s" SUFFIX, package);
 	const char *tail = kp_starts_with(path, "/usr/") ? path + strlen("/usr") : path;
@@ -42,9 +42,9 @@ static const char *without_lib(const char *name)
 	return kp_starts_with(name, "lib") ? name + strlen("lib") : name;
 }
 
-/* Most packages start like their files, and go on with a number, as libc6 does, or not at all.
- * Some have the "lib" last, as zlib1g does. */
-static size_t likeness(const char *package, const char *file)
+/* A package name usually starts like its file's name, followed by a number (libc6) or by nothing.
+ * Some names put "lib" last (zlib1g). */
+static size_t similarity(const char *package, const char *file)
 {
 	const char *a = without_lib(package);
 	const char *b = without_lib(file);
@@ -57,23 +57,22 @@ static size_t likeness(const char *package, const char *file)
 	return common ? 2 * common + same_kind + !isalpha((unsigned char)a[common]) : 0;
 }
 
-static int by_likeness(const void *first, const void *second)
+static int by_similarity(const void *first, const void *second)
 {
 	const struct kp_package *a = first;
 	const struct kp_package *b = second;
-	return KP_COMPARE(b->likeness, a->likeness)	    ?:
+	return KP_COMPARE(b->similarity, a->similarity)	    ?:
 	       KP_COMPARE(strlen(a->name), strlen(b->name)) ?: strcmp(a->name, b->name);
 }
 
-/* What there is no memory for is left out. */
+/* If memory runs out, packages are left out. */
 static void list_packages(struct kp_packages *packages)
 {
 	KP_AUTO_CLOSEDIR DIR *directory = opendir(LISTS);
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-		char *name =
-			kp_ends_with(entry->d_name, SUFFIX)
-				? strndup(entry->d_name, strlen(entry->d_name) - strlen(SUFFIX))
-				: NULL;
+		if (!kp_ends_with(entry->d_name, SUFFIX))
+			continue;
+		char *name = strndup(entry->d_name, strlen(entry->d_name) - strlen(SUFFIX));
 		if (name && !kp_vec_push(&packages->all, (struct kp_package){ name, 0 }))
 			free(name);
 	}
@@ -88,14 +87,14 @@ bool kp_package_of(struct kp_packages *packages, const char *path, bool thorough
 	if (!packages->all.count)
 		list_packages(packages);
 	KP_EACH(package, &packages->all)
-		package->likeness = likeness(package->name, kp_base_name(path));
-	kp_vec_sort(&packages->all, by_likeness);
+		package->similarity = similarity(package->name, kp_base_name(path));
+	kp_vec_sort(&packages->all, by_similarity);
 
-	uint64_t deadline = thorough ? kp_now() + patience : 0;
-	for (size_t i = 0; i < packages->all.count && (i < MOST_LIKELY || kp_now() < deadline);
-	     i++) {
+	uint64_t deadline = thorough ? kp_now() + timeout : 0;
+	for (size_t i = 0;
+	     i < packages->all.count && (i < MIN_PACKAGES_READ || kp_now() < deadline); i++) {
 		const char *package = packages->all.items[i].name;
-		if (lists(package, path)) {
+		if (package_has_file(package, path)) {
 			snprintf(name, size, "%.*s", (int)strcspn(package, ":"), package);
 			return true;
 		}

@@ -1,21 +1,21 @@
-/* dpkg.h - which of Debian's packages a file came from, so that its symbols can be named. */
+/* dpkg.h - find the Debian package that owns a file, so that a note can name its debug package. */
 #ifndef KP_CODE_DEBUGINFO_DPKG_H
 #define KP_CODE_DEBUGINFO_DPKG_H
 
 #include "base/containers/vec.h"
 
-/* Those that are installed. It starts zeroed, and is filled when it is first needed. */
+/* The installed packages. Start with a zeroed struct; the first search fills it. */
 struct kp_packages {
 	KP_VEC(struct kp_package {
 		char *name;
-		size_t likeness; /* to the file in hand */
+		size_t similarity; /* of its name to the file being searched for */
 	}) all;
 };
 
 void kp_packages_deinit(struct kp_packages *packages);
 
-/* False if the file is in none, or if the search would hold the report up. Only a `thorough` one
- * goes beyond the packages that are named like the file. */
+/* False if no package has the file, or the search would delay the report. Only a `thorough` search
+ * goes beyond the packages whose names resemble the file's. */
 bool kp_package_of(struct kp_packages *packages, const char *path, bool thorough, char *name,
 		   size_t size);
 

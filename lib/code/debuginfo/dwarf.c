@@ -9,14 +9,14 @@ enum {
 	COMPRESSED_BY_ZSTD = 2 /* ELFCOMPRESS_ZSTD, which libelf knows from 0.189 */
 };
 
-static const uint64_t largest_section = UINT64_C(4) << 30;
+static const uint64_t max_section_size = UINT64_C(4) << 30;
 
 static int unreadable(const char *reason, struct kp_error *err)
 {
 	return kp_fail(err, 0, "its DWARF cannot be read: %s", reason);
 }
 
-static bool says_nothing_of_lines(const char *name)
+static bool is_unused_section(const char *name)
 {
 	static const char *const prefixes[] = { ".debug_loc", ".debug_mac", ".debug_frame",
 						".debug_pub", ".debug_aranges" };
@@ -27,38 +27,37 @@ static bool says_nothing_of_lines(const char *name)
 	return false;
 }
 
-static bool unpack_zstd(struct kp_dwarf_file *file, Elf_Scn *section, const GElf_Chdr *packing)
+static bool decompress_zstd(struct kp_dwarf_file *file, Elf_Scn *section, const GElf_Chdr *chdr)
 {
 	Elf_Data *data = elf_getdata(section, NULL);
 	size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-	KP_AUTO_FREE void *bytes =
-		packing->ch_size <= largest_section ? malloc(packing->ch_size) : NULL;
+	KP_AUTO_FREE void *bytes = chdr->ch_size <= max_section_size ? malloc(chdr->ch_size) : NULL;
 	if (!bytes || !data || data->d_size < skipped ||
-	    ZSTD_decompress(bytes, packing->ch_size, (char *)data->d_buf + skipped,
-			    data->d_size - skipped) != packing->ch_size ||
-	    !kp_vec_push(&file->unpacked, bytes))
+	    ZSTD_decompress(bytes, chdr->ch_size, (char *)data->d_buf + skipped,
+			    data->d_size - skipped) != chdr->ch_size ||
+	    !kp_vec_push(&file->decompressed, bytes))
 		return false;
 	data->d_buf = KP_TAKE(bytes);
-	data->d_size = packing->ch_size;
+	data->d_size = chdr->ch_size;
 	data->d_type = ELF_T_BYTE;
 	return true;
 }
 
-/* libdw unpacks every section that it knows as soon as it opens a file, and that is most of what
- * lines cost. So those that are of no use are hidden from it. */
+/* libdw decompresses every section that it knows when it opens a file, which is most of the cost of
+ * finding lines. So hide the compressed sections that are not needed. */
 static void prepare_sections(struct kp_dwarf_file *file)
 {
 	size_t names = 0;
 	elf_getshdrstrndx(file->elf, &names);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		GElf_Shdr header;
-		GElf_Chdr packing;
-		if (!gelf_getshdr(section, &header) || !gelf_getchdr(section, &packing))
+		GElf_Chdr chdr;
+		if (!gelf_getshdr(section, &header) || !gelf_getchdr(section, &chdr))
 			continue;
-		if (says_nothing_of_lines(elf_strptr(file->elf, names, header.sh_name) ?: ""))
+		if (is_unused_section(elf_strptr(file->elf, names, header.sh_name) ?: ""))
 			header.sh_type = SHT_NOBITS;
-		else if (packing.ch_type == COMPRESSED_BY_ZSTD &&
-			 unpack_zstd(file, section, &packing))
+		else if (chdr.ch_type == COMPRESSED_BY_ZSTD &&
+			 decompress_zstd(file, section, &chdr))
 			header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
 		gelf_update_shdr(section, &header);
 	}
@@ -78,59 +77,52 @@ static void close_file(struct kp_dwarf_file *file)
 {
 	dwarf_end(file->dwarf);
 	elf_end(file->elf);
-	KP_EACH(bytes, &file->unpacked)
+	KP_EACH(bytes, &file->decompressed)
 		free(*bytes);
-	kp_vec_deinit(&file->unpacked);
+	kp_vec_deinit(&file->decompressed);
 }
 
-static int link_object(struct kp_dwarf *dwarf, int fd, struct kp_error *err)
+static int open_object(struct kp_dwarf *dwarf, int fd, struct kp_error *err)
 {
 	static const Dwfl_Callbacks callbacks = { .find_debuginfo = dwfl_build_id_find_debuginfo,
 						  .section_address = dwfl_offline_section_address };
-	dwarf->linker = dwfl_begin(&callbacks);
+	dwarf->dwfl = dwfl_begin(&callbacks);
 	KP_AUTO_CLOSE int copy = dup(fd);
-	Dwfl_Module *module = dwarf->linker && copy >= 0
-				      ? dwfl_report_offline(dwarf->linker, "object", "object", copy)
+	Dwfl_Module *module = dwarf->dwfl && copy >= 0
+				      ? dwfl_report_offline(dwarf->dwfl, "object", "object", copy)
 				      : NULL;
 	if (!module)
 		return unreadable(dwfl_errmsg(-1), err);
 	kp_take_fd(&copy);
-	dwfl_report_end(dwarf->linker, NULL, NULL);
+	dwfl_report_end(dwarf->dwfl, NULL, NULL);
 	Dwarf_Addr bias;
 	dwarf->dwarf = dwfl_module_getdwarf(module, &bias);
 	dwarf->object = dwarf_getelf(dwarf->dwarf);
 	return dwarf->dwarf ? 0 : unreadable(dwfl_errmsg(-1), err);
 }
 
-static bool is_object(int fd)
-{
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	GElf_Ehdr header;
-	bool is = gelf_getehdr(elf, &header) && header.e_type == ET_REL;
-	elf_end(elf);
-	return is;
-}
-
-int kp_dwarf_init(struct kp_dwarf *dwarf, int fd, int shared_fd, struct kp_error *err)
+int kp_dwarf_init(struct kp_dwarf *dwarf, struct kp_elf *elf, const struct kp_elf *alt,
+		  struct kp_error *err)
 {
 	*dwarf = (struct kp_dwarf){ 0 };
 	elf_version(EV_CURRENT);
-	if (is_object(fd))
-		return link_object(dwarf, fd, err);
-	if (open_file(&dwarf->own, fd, err) ||
-	    (shared_fd >= 0 && open_file(&dwarf->shared, shared_fd, err)))
+	if (kp_elf_load(elf, err))
+		return -1;
+	if (elf->type == ET_REL)
+		return open_object(dwarf, elf->fd, err);
+	if (open_file(&dwarf->own, elf->fd, err) || (alt && open_file(&dwarf->alt, alt->fd, err)))
 		return -1;
 	dwarf->dwarf = dwarf->own.dwarf;
-	if (shared_fd >= 0)
-		dwarf_setalt(dwarf->dwarf, dwarf->shared.dwarf);
+	if (alt)
+		dwarf_setalt(dwarf->dwarf, dwarf->alt.dwarf);
 	return 0;
 }
 
 void kp_dwarf_deinit(struct kp_dwarf *dwarf)
 {
-	dwfl_end(dwarf->linker);
+	dwfl_end(dwarf->dwfl);
 	close_file(&dwarf->own);
-	close_file(&dwarf->shared);
+	close_file(&dwarf->alt);
 }
 
 bool kp_dwarf_section_address(const struct kp_dwarf *dwarf, size_t section, uint64_t *address)
@@ -142,9 +134,26 @@ bool kp_dwarf_section_address(const struct kp_dwarf *dwarf, size_t section, uint
 	return true;
 }
 
-bool kp_dwarf_next_range(Dwarf_Die *entry, struct kp_dwarf_ranges *ranges)
+bool kp_dwarf_next_range(Dwarf_Die *die, struct kp_dwarf_ranges *ranges)
 {
-	ranges->at = dwarf_ranges(entry, ranges->at, &ranges->base, &ranges->range.start,
+	ranges->at = dwarf_ranges(die, ranges->at, &ranges->base, &ranges->range.start,
 				  &ranges->range.end);
 	return ranges->at > 0;
+}
+
+int kp_dwarf_each_unit(struct kp_elf *elf,
+		       void (*visit)(const char *path, struct kp_range code, void *context),
+		       void *context, struct kp_error *err)
+{
+	KP_AUTO(kp_dwarf_deinit) struct kp_dwarf file;
+	if (kp_dwarf_init(&file, elf, NULL, err))
+		return -1;
+	Dwarf_Die die;
+	Dwarf_CU *unit = NULL;
+	while (dwarf_get_units(file.dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0) {
+		const char *path = dwarf_diename(&die);
+		for (struct kp_dwarf_ranges each = { 0 }; path && kp_dwarf_next_range(&die, &each);)
+			visit(path, each.range, context);
+	}
+	return 0;
 }

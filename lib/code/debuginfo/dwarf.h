@@ -1,43 +1,49 @@
-/* dwarf.h - open the DWARF of a file for its units and lines. This is for a worker. */
+/* dwarf.h - open the DWARF of a file with libdw, and list address ranges. Only for the worker. */
 #ifndef KP_CODE_DEBUGINFO_DWARF_H
 #define KP_CODE_DEBUGINFO_DWARF_H
 
 #include <elfutils/libdwfl.h>
 
-#include "base/containers/range.h"
-#include "base/error.h"
+#include "code/elf/elf.h"
 
 struct kp_dwarf_file {
 	Elf *elf;
 	Dwarf *dwarf;
-	KP_VEC(void *) unpacked; /* sections that libelf could not unpack itself */
+	KP_VEC(void *) decompressed; /* sections that libelf could not decompress itself */
 };
 
 struct kp_dwarf {
 	Dwarf *dwarf;
-	struct kp_dwarf_file own, shared;
+	struct kp_dwarf_file own, alt;
 
-	/* An object file, such as a .ko, is laid out and relocated by libdwfl, which then owns it.
-	 */
-	Dwfl *linker;
+	/* For an object file such as a .ko, which libdwfl lays out, relocates and owns. */
+	Dwfl *dwfl;
 	Elf *object;
 };
 
-/* `shared_fd` is the file into which dwz has moved part of it, or -1. Both are borrowed. Whatever
- * the outcome, *dwarf must be given to kp_dwarf_deinit(). */
-int kp_dwarf_init(struct kp_dwarf *dwarf, int fd, int shared_fd, struct kp_error *err);
+/* `alt` is the dwz file (see kp_debug_find_alt()), or NULL. Both files are borrowed. Call
+ * kp_dwarf_deinit() even after a failure. */
+int kp_dwarf_init(struct kp_dwarf *dwarf, struct kp_elf *elf, const struct kp_elf *alt,
+		  struct kp_error *err);
 void kp_dwarf_deinit(struct kp_dwarf *dwarf);
 
-/* Where the DWARF of an object file has one of its sections. */
+/* Finds the address that libdwfl assigned to a section of an object file. */
 bool kp_dwarf_section_address(const struct kp_dwarf *dwarf, size_t section, uint64_t *address);
 
-/* A walk through the runs of code of a unit or a scope, which starts zeroed. */
+/* An iterator over the address ranges of a unit or a scope. Start with a zeroed iterator. */
 struct kp_dwarf_ranges {
 	struct kp_range range;
 	ptrdiff_t at;
 	Dwarf_Addr base;
 };
 
-bool kp_dwarf_next_range(Dwarf_Die *entry, struct kp_dwarf_ranges *ranges);
+bool kp_dwarf_next_range(Dwarf_Die *die, struct kp_dwarf_ranges *ranges);
+
+/* Calls visit() with the source path and each address range of every compilation unit, in no
+ * particular order. The path is DW_AT_name, valid during the call. Only the unit DIEs are read, so
+ * this is fast even for a vmlinux. Fails if the file has no DWARF. */
+int kp_dwarf_each_unit(struct kp_elf *elf,
+		       void (*visit)(const char *path, struct kp_range code, void *context),
+		       void *context, struct kp_error *err);
 
 #endif

@@ -5,17 +5,17 @@
 #include "base/macros.h"
 
 enum {
-	DEEPEST = 1000
+	MAX_DEPTH = 1000
 };
 
-static bool add_call(struct kp_inlined_scopes *scopes, Dwarf_Die *entry, uint32_t outer)
+static bool add_scope(struct kp_inlined_scopes *scopes, Dwarf_Die *die, uint32_t outer)
 {
 	uint32_t index = (uint32_t)scopes->list.count;
-	bool ok = kp_vec_push(&scopes->list,
-			      (struct kp_inlined_scope){ .entry = *entry, .outer = outer });
-	for (struct kp_dwarf_ranges each = { 0 }; ok && kp_dwarf_next_range(entry, &each);)
+	bool ok = kp_vec_push(&scopes->list, (struct kp_inlined_scope){ *die, .outer = outer });
+	for (struct kp_dwarf_ranges each = { 0 }; ok && kp_dwarf_next_range(die, &each);)
 		ok = each.range.start >= each.range.end ||
-		     kp_vec_push(&scopes->runs, (struct kp_inlined_range){ each.range, index, 0 });
+		     kp_vec_push(&scopes->ranges,
+				 (struct kp_inlined_range){ each.range, index, 0 });
 	return ok;
 }
 
@@ -52,25 +52,24 @@ static bool may_hold_code(int tag)
 static bool walk(struct kp_inlined_scopes *scopes, Dwarf_Die *parent, uint32_t outer,
 		 unsigned int depth)
 {
-	Dwarf_Die entry;
-	if (depth == DEEPEST || dwarf_child(parent, &entry))
+	Dwarf_Die die;
+	if (depth == MAX_DEPTH || dwarf_child(parent, &die))
 		return true;
 	do {
-		int tag = dwarf_tag(&entry);
+		int tag = dwarf_tag(&die);
 		uint32_t inner = outer;
-		if (!may_hold_code(tag) ||
-		    (tag == DW_TAG_subprogram && is_discarded(scopes, &entry)))
+		if (!may_hold_code(tag) || (tag == DW_TAG_subprogram && is_discarded(scopes, &die)))
 			continue;
 		if (tag == DW_TAG_subprogram) {
 			inner = KP_NO_SCOPE;
 		} else if (tag == DW_TAG_inlined_subroutine) {
 			inner = (uint32_t)scopes->list.count;
-			if (!add_call(scopes, &entry, outer))
+			if (!add_scope(scopes, &die, outer))
 				return false;
 		}
-		if (!walk(scopes, &entry, inner, depth + 1))
+		if (!walk(scopes, &die, inner, depth + 1))
 			return false;
-	} while (dwarf_siblingof(&entry, &entry) == 0);
+	} while (dwarf_siblingof(&die, &die) == 0);
 	return true;
 }
 
@@ -86,13 +85,14 @@ bool kp_inlined_scopes_init(struct kp_inlined_scopes *scopes, Dwarf_Die *unit)
 	*scopes = (struct kp_inlined_scopes){ 0 };
 	if (!walk(scopes, unit, KP_NO_SCOPE, 0))
 		return false;
-	kp_vec_sort_on(&scopes->runs, code.start, by_start);
-	struct kp_inlined_range *runs = scopes->runs.items;
-	for (uint32_t i = 0; i < scopes->runs.count; i++) {
-		uint32_t under = i ? i - 1 : KP_NO_SCOPE;
-		while (under != KP_NO_SCOPE && runs[under].code.end <= runs[i].code.start)
-			under = runs[under].under;
-		runs[i].under = under;
+	kp_vec_sort_on(&scopes->ranges, code.start, by_start);
+	struct kp_inlined_range *ranges = scopes->ranges.items;
+	for (uint32_t i = 0; i < scopes->ranges.count; i++) {
+		uint32_t overlapped = i ? i - 1 : KP_NO_SCOPE;
+		while (overlapped != KP_NO_SCOPE &&
+		       ranges[overlapped].code.end <= ranges[i].code.start)
+			overlapped = ranges[overlapped].overlapped;
+		ranges[i].overlapped = overlapped;
 	}
 	return true;
 }
@@ -100,19 +100,19 @@ bool kp_inlined_scopes_init(struct kp_inlined_scopes *scopes, Dwarf_Die *unit)
 void kp_inlined_scopes_deinit(struct kp_inlined_scopes *scopes)
 {
 	kp_vec_deinit(&scopes->list);
-	kp_vec_deinit(&scopes->runs);
+	kp_vec_deinit(&scopes->ranges);
 }
 
-/* Of the calls that hold an address, each is inside those before it. */
+/* Among the scopes that contain an address, the innermost has the highest index. */
 uint32_t kp_inlined_scopes_find(const struct kp_inlined_scopes *scopes, uint64_t address)
 {
 	uint32_t found = KP_NO_SCOPE;
-	size_t rank = kp_vec_rank(&scopes->runs, code.start, address);
+	size_t rank = kp_vec_rank(&scopes->ranges, code.start, address);
 	for (uint32_t i = rank ? (uint32_t)rank - 1 : KP_NO_SCOPE; i != KP_NO_SCOPE;
-	     i = scopes->runs.items[i].under) {
-		const struct kp_inlined_range *run = &scopes->runs.items[i];
-		if (address < run->code.end && (found == KP_NO_SCOPE || run->scope > found))
-			found = run->scope;
+	     i = scopes->ranges.items[i].overlapped) {
+		const struct kp_inlined_range *range = &scopes->ranges.items[i];
+		if (address < range->code.end && (found == KP_NO_SCOPE || range->scope > found))
+			found = range->scope;
 	}
 	return found;
 }

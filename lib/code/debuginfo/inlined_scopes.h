@@ -1,7 +1,7 @@
-/* inlined_scopes.h - which inlined call each address of one compilation unit is in.
+/* inlined_scopes.h - find the inlined call that contains an address, in one compilation unit.
  *
- * libdw's own search walks the unit for each address, and misses functions that are nested in
- * others, as lambdas are. This walks it once.
+ * libdw's dwarf_getscopes() walks the unit for each address, and misses nested functions such as
+ * lambdas. This module walks the unit once.
  */
 #ifndef KP_CODE_DEBUGINFO_INLINED_SCOPES_H
 #define KP_CODE_DEBUGINFO_INLINED_SCOPES_H
@@ -10,12 +10,12 @@
 
 #define KP_NO_SCOPE UINT32_MAX
 
-/* One inlined call. */
+/* One DW_TAG_inlined_subroutine. */
 struct kp_inlined_scope {
-	Dwarf_Die entry;
-	uint32_t outer; /* the call that it was inlined into: an earlier one, or KP_NO_SCOPE */
+	Dwarf_Die die;
+	uint32_t outer; /* the index of the enclosing scope, which is lower; or KP_NO_SCOPE */
 
-	/* For the caller to keep what it has worked out. */
+	/* A cache for linetable.c: the inlined function's name, and the line id of the call. */
 	const char *name;
 	uint32_t call;
 };
@@ -25,19 +25,19 @@ struct kp_inlined_scopes {
 	KP_VEC(struct kp_inlined_range {
 		struct kp_range code;
 		uint32_t scope;
-		uint32_t under; /* the last run before it that reaches into it, or KP_NO_SCOPE */
-	}) runs;                /* by start */
+		uint32_t overlapped; /* the last earlier range that overlaps it, or KP_NO_SCOPE */
+	}) ranges;                   /* by start */
 
-	/* A linker moves the functions that it discards to address 0, where their lines lie among
-	 * those of any real code. This is where the longest ends. */
+	/* A linker moves discarded functions to address 0, where their line rows mix with those of
+	 * real code. This is the end of the longest discarded function. */
 	uint64_t discarded_end;
 };
 
-/* False if memory ran out. A damaged unit gives what could be read of it. */
+/* False if memory ran out. A damaged unit yields the scopes that could be read. */
 bool kp_inlined_scopes_init(struct kp_inlined_scopes *scopes, Dwarf_Die *unit);
 void kp_inlined_scopes_deinit(struct kp_inlined_scopes *scopes); /* accepts zeroed scopes */
 
-/* The innermost at an address, or KP_NO_SCOPE. */
+/* Returns the index of the innermost scope at an address, or KP_NO_SCOPE. */
 uint32_t kp_inlined_scopes_find(const struct kp_inlined_scopes *scopes, uint64_t address);
 
 #endif

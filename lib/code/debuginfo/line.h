@@ -1,7 +1,6 @@
-/* line.h - a line of source code, and the calls through which it was inlined.
+/* line.h - a source line, and the chain of calls through which its code was inlined.
  *
- * A line is referred to by its id, which is its index plus one, so that whatever is zeroed has
- * none.
+ * The id of a line is its index plus one, so that a zeroed struct refers to no line.
  */
 #ifndef KP_CODE_DEBUGINFO_LINE_H
 #define KP_CODE_DEBUGINFO_LINE_H
@@ -12,14 +11,13 @@ enum {
 	KP_NO_LINE = 0
 };
 
-/* Lines form a tree, as frames do. Code that was inlined has the line in the inlined function,
- * whose `caller` is the line of the call, and so on out to a line of the function that holds the
- * code. */
+/* Lines form a tree. Inlined code has a line in the inlined function, whose `caller` is the line of
+ * the call. The chain ends at a line of the function that contains the code. */
 struct kp_line {
 	const char *file;    /* "" if it is not known */
-	const char *inlined; /* the function that it is in, ready to show; NULL for the outermost */
+	const char *inlined; /* the inlined function, demangled; NULL for the outermost line */
 	uint32_t number;     /* 0 if it is not known */
-	uint32_t caller; /* the id of an earlier line; KP_NO_LINE exactly if `inlined` is NULL */
+	uint32_t caller;     /* a lower id; KP_NO_LINE if and only if `inlined` is NULL */
 };
 
 typedef KP_VEC(struct kp_line) kp_lines;

@@ -1,10 +1,8 @@
 #include "code/elf/dynamic.h"
 
-#include <elf.h>
-
 #include "base/macros.h"
 
-/* The values of the dynamic section, by tag; 0 where it has none. */
+/* The values in the dynamic section, by tag. An absent tag has the value 0. */
 struct tags {
 	uint64_t of[DT_NUM];
 	uint64_t gnu_hash;
@@ -44,8 +42,8 @@ static bool binds_symbol(uint64_t type)
 	       type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
 }
 
-static bool add_table(struct kp_image *image, const struct tags *tags, uint64_t address,
-		      uint64_t size, bool lazy)
+static bool add_relocations(struct kp_image *image, const struct tags *tags, uint64_t address,
+			    uint64_t size, bool lazy)
 {
 	struct kp_cursor in = kp_image_bytes(image, (struct kp_range){ address, address + size });
 	if (!kp_vec_push(&image->relocations, in))
@@ -54,15 +52,14 @@ static bool add_table(struct kp_image *image, const struct tags *tags, uint64_t 
 	Elf64_Rela entry;
 	for (uint64_t index = 0; kp_cursor_read(&in, &entry, sizeof entry); index++) {
 		uint64_t type = ELF64_R_TYPE(entry.r_info);
-		struct kp_got_entry slot = { .address = entry.r_offset,
-					     .index = lazy ? index : UINT64_MAX };
+		struct kp_got_entry got = { .address = entry.r_offset,
+					    .index = lazy ? index : UINT64_MAX };
 		if (binds_symbol(type))
-			slot.name = read_symbol(image, tags, ELF64_R_SYM(entry.r_info),
-						&(Elf64_Sym){ 0 });
+			got.name = read_symbol(image, tags, ELF64_R_SYM(entry.r_info),
+					       &(Elf64_Sym){ 0 });
 		else if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE)
-			slot.resolver = (uint64_t)entry.r_addend;
-		if (((slot.name && *slot.name) || slot.resolver) &&
-		    !kp_vec_push(&image->slots, slot))
+			got.resolver = (uint64_t)entry.r_addend;
+		if (((got.name && *got.name) || got.resolver) && !kp_vec_push(&image->slots, got))
 			return false;
 	}
 	return true;
@@ -77,25 +74,29 @@ static int by_address(const void *first, const void *second)
 
 bool kp_dynamic_read(const struct kp_elf *elf, struct kp_image *image)
 {
+	if (image->machine == EM_NONE)
+		return true;
 	struct tags tags = read_tags(elf, image);
 	image->interposable = elf->type == ET_DYN && !kp_elf_segment(elf, PT_INTERP);
 	image->bare_pointers |= tags.of[DT_RELR] != 0;
-	bool ok = add_table(image, &tags, tags.of[DT_RELA], tags.of[DT_RELASZ], false) &&
-		  add_table(image, &tags, tags.of[DT_JMPREL], tags.of[DT_PLTRELSZ], true) &&
+	bool ok = add_relocations(image, &tags, tags.of[DT_RELA], tags.of[DT_RELASZ], false) &&
+		  add_relocations(image, &tags, tags.of[DT_JMPREL], tags.of[DT_PLTRELSZ], true) &&
 		  (!tags.of[DT_INIT] || kp_vec_push(&image->entries, tags.of[DT_INIT])) &&
 		  (!tags.of[DT_FINI] || kp_vec_push(&image->entries, tags.of[DT_FINI]));
 
-	/* A static program applies its own relocations, and only a section says where they are. */
+	/* A static program applies its own relocations, and only its section headers locate
+	 * them. */
 	bool is_static = !kp_elf_segment(elf, PT_DYNAMIC);
 	KP_EACH(section, &elf->sections) {
 		if (is_static && section->type == SHT_RELA && (section->flags & SHF_ALLOC))
-			ok = ok && add_table(image, &tags, section->address, section->size, false);
+			ok = ok &&
+			     add_relocations(image, &tags, section->address, section->size, false);
 	}
 	kp_vec_sort(&image->slots, by_address);
 	return ok;
 }
 
-/* Nothing gives the length of the symbol table but the hash table that indexes it. */
+/* Only the hash table reveals the length of the symbol table. */
 static uint64_t count_symbols(const struct kp_image *image, const struct tags *tags)
 {
 	struct kp_cursor in = kp_image_at(image, tags->of[DT_HASH] ?: tags->gnu_hash);
@@ -118,23 +119,16 @@ static uint64_t count_symbols(const struct kp_image *image, const struct tags *t
 	return in.failed ? 0 : last + 1;
 }
 
-bool kp_dynsym_collect(const struct kp_elf *elf, const struct kp_image *image,
-		       struct kp_candidates *evidence)
+bool kp_dynamic_each_symbol(const struct kp_elf *elf, const struct kp_image *image,
+			    bool (*visit)(void *context, const Elf64_Sym *symbol, const char *name),
+			    void *context)
 {
 	struct tags tags = read_tags(elf, image);
 	uint64_t count = KP_MIN(count_symbols(image, &tags), elf->file_size / sizeof(Elf64_Sym));
 	for (uint64_t i = 1; i < count; i++) {
 		Elf64_Sym symbol;
 		const char *name = read_symbol(image, &tags, i, &symbol);
-		if (!name || !*name || symbol.st_shndx == SHN_UNDEF)
-			continue;
-		int type = ELF64_ST_TYPE(symbol.st_info);
-		struct kp_function function = { symbol.st_value, symbol.st_value + symbol.st_size,
-						name, KP_NAME_DYNSYM, KP_BOUNDS_SYMBOL };
-		if ((type == STT_FUNC || type == STT_GNU_IFUNC) &&
-		    !kp_vec_push(&evidence->list,
-				 (struct kp_candidate){ function, KP_BINDING_EXPORTED,
-							type == STT_GNU_IFUNC }))
+		if (name && *name && symbol.st_shndx != SHN_UNDEF && !visit(context, &symbol, name))
 			return false;
 	}
 	return true;

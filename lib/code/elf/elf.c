@@ -4,24 +4,24 @@
 #include <endian.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
 
 enum {
-	MOST_SEGMENTS = 1 << 12, /* Linux itself runs no program with over 1,170 */
-	MOST_SECTIONS = 1 << 16,
-	MOST_NOTE_AREAS = 64,
-	LARGEST_NOTES = 1 << 16,
-	NAMES_READ_AT_ONCE = 4096,
+	MAX_SEGMENTS = 1 << 12, /* Linux itself runs no program with over 1,170 */
+	MAX_SECTIONS = 1 << 16,
+	MAX_NOTE_AREAS = 64,
+	MAX_NOTES_SIZE = 1 << 16,
+	NAMES_PREFIX_SIZE = 4096,
+	MAX_KEPT_HEADERS = 256, /* see kp_elf_trim() */
 };
 
 struct reader {
 	struct kp_elf *elf;
-	int fd;
 	bool big_endian;
-	uint64_t segments_at, sections_at;
-	uint64_t segment_count, section_count, names_index;
-	size_t note_areas; /* that have been searched */
+	uint64_t phoff, shoff, phnum, shnum, shstrndx;
+	size_t note_areas; /* searched so far */
 };
 
 struct section_header {
@@ -35,17 +35,17 @@ static void note_damage(struct kp_elf *elf, const char *damage)
 		elf->damage = damage;
 }
 
-static bool lies_in_file(const struct kp_elf *elf, uint64_t offset, uint64_t size)
+static bool is_in_file(const struct kp_elf *elf, uint64_t offset, uint64_t size)
 {
 	return offset <= elf->file_size && size <= elf->file_size - offset;
 }
 
-/* Returns the bytes for the caller to free, or NULL if they cannot all be had. */
-static uint8_t *load(const struct reader *reader, uint64_t offset, uint64_t size)
+/* The caller frees the result. NULL unless all the bytes could be read. */
+static uint8_t *read_bytes(const struct reader *reader, uint64_t offset, uint64_t size)
 {
 	KP_AUTO_FREE uint8_t *bytes =
-		lies_in_file(reader->elf, offset, size) ? malloc(size + 1) : NULL;
-	return bytes && pread(reader->fd, bytes, size, (off_t)offset) == (ssize_t)size
+		is_in_file(reader->elf, offset, size) ? malloc(size + 1) : NULL;
+	return bytes && pread(reader->elf->fd, bytes, size, (off_t)offset) == (ssize_t)size
 		       ? KP_TAKE(bytes)
 		       : NULL;
 }
@@ -65,7 +65,7 @@ static uint64_t take_word(const struct reader *reader, struct kp_cursor *in)
 	return take(reader, in, reader->elf->word_size);
 }
 
-static bool is_wide(const struct reader *reader)
+static bool is_64_bit(const struct reader *reader)
 {
 	return reader->elf->word_size == sizeof(uint64_t);
 }
@@ -92,9 +92,9 @@ struct kp_build_id kp_build_id_in_notes(struct kp_cursor notes, uint64_t alignme
 static void find_build_id(struct reader *reader, uint64_t offset, uint64_t size, uint64_t alignment)
 {
 	struct kp_build_id *id = &reader->elf->build_id;
-	if (id->size || size > LARGEST_NOTES || reader->note_areas++ >= MOST_NOTE_AREAS)
+	if (id->size || size > MAX_NOTES_SIZE || reader->note_areas++ >= MAX_NOTE_AREAS)
 		return;
-	KP_AUTO_FREE uint8_t *notes = load(reader, offset, size);
+	KP_AUTO_FREE uint8_t *notes = read_bytes(reader, offset, size);
 	*id = kp_build_id_in_notes(kp_cursor_make(notes, size), alignment, reader->big_endian);
 }
 
@@ -102,7 +102,7 @@ static bool read_header(struct reader *reader)
 {
 	struct kp_elf *elf = reader->elf;
 	uint8_t bytes[sizeof(Elf64_Ehdr)];
-	ssize_t got = pread(reader->fd, bytes, KP_MIN(sizeof bytes, elf->file_size), 0);
+	ssize_t got = pread(reader->elf->fd, bytes, KP_MIN(sizeof bytes, elf->file_size), 0);
 	struct kp_cursor in = kp_cursor_make(bytes, got > 0 ? (size_t)got : 0);
 	if (!kp_cursor_take(&in, EI_NIDENT) || memcmp(bytes, ELFMAG, SELFMAG) != 0 ||
 	    (bytes[EI_CLASS] != ELFCLASS32 && bytes[EI_CLASS] != ELFCLASS64) ||
@@ -113,15 +113,15 @@ static bool read_header(struct reader *reader)
 	elf->word_size = bytes[EI_CLASS] == ELFCLASS64 ? 8 : 4;
 	elf->type = (uint16_t)take(reader, &in, sizeof elf->type);
 	elf->machine = (uint16_t)take(reader, &in, sizeof elf->machine);
-	kp_cursor_u32(&in); /* the version */
+	kp_cursor_u32(&in); /* e_version */
 	elf->entry = take_word(reader, &in);
-	reader->segments_at = take_word(reader, &in);
-	reader->sections_at = take_word(reader, &in);
-	kp_cursor_u64(&in); /* flags, and two sizes that the class decides */
-	reader->segment_count = take(reader, &in, sizeof(uint16_t));
-	kp_cursor_u16(&in); /* and a third */
-	reader->section_count = take(reader, &in, sizeof(uint16_t));
-	reader->names_index = take(reader, &in, sizeof(uint16_t));
+	reader->phoff = take_word(reader, &in);
+	reader->shoff = take_word(reader, &in);
+	kp_cursor_u64(&in); /* e_flags, e_ehsize, e_phentsize */
+	reader->phnum = take(reader, &in, sizeof(uint16_t));
+	kp_cursor_u16(&in); /* e_shentsize */
+	reader->shnum = take(reader, &in, sizeof(uint16_t));
+	reader->shstrndx = take(reader, &in, sizeof(uint16_t));
 	return !in.failed;
 }
 
@@ -129,14 +129,14 @@ static struct kp_segment take_segment(const struct reader *reader, struct kp_cur
 				      uint64_t *alignment)
 {
 	struct kp_segment segment = { .type = take_u32(reader, in) };
-	if (is_wide(reader))
+	if (is_64_bit(reader))
 		segment.flags = take_u32(reader, in);
 	segment.offset = take_word(reader, in);
 	segment.address = take_word(reader, in);
-	take_word(reader, in); /* its physical address */
+	take_word(reader, in); /* p_paddr */
 	segment.size = take_word(reader, in);
 	segment.memory_size = take_word(reader, in);
-	if (!is_wide(reader))
+	if (!is_64_bit(reader))
 		segment.flags = take_u32(reader, in);
 	*alignment = take_word(reader, in);
 	return segment;
@@ -146,10 +146,10 @@ static bool read_segments(struct reader *reader)
 {
 	struct kp_elf *elf = reader->elf;
 	uint64_t size =
-		reader->segment_count * (is_wide(reader) ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
-	bool plausible = reader->segments_at && reader->segment_count <= MOST_SEGMENTS;
-	KP_AUTO_FREE uint8_t *table = plausible ? load(reader, reader->segments_at, size) : NULL;
-	if (reader->segment_count > MOST_SEGMENTS)
+		reader->phnum * (is_64_bit(reader) ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
+	bool plausible = reader->phoff && reader->phnum <= MAX_SEGMENTS;
+	KP_AUTO_FREE uint8_t *table = plausible ? read_bytes(reader, reader->phoff, size) : NULL;
+	if (reader->phnum > MAX_SEGMENTS)
 		note_damage(elf, "it claims more than 4,096 program headers");
 	else if (size && !table)
 		note_damage(elf, "its program headers cannot be read");
@@ -161,7 +161,7 @@ static bool read_segments(struct reader *reader)
 			continue;
 		}
 		if (segment.type == PT_LOAD && segment.size &&
-		    !lies_in_file(elf, segment.offset, segment.size))
+		    !is_in_file(elf, segment.offset, segment.size))
 			note_damage(elf, "it is cut short");
 		if (segment.type == PT_NOTE)
 			find_build_id(reader, segment.offset, segment.size, alignment);
@@ -173,7 +173,7 @@ static bool read_segments(struct reader *reader)
 
 static size_t section_header_size(const struct reader *reader)
 {
-	return is_wide(reader) ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
+	return is_64_bit(reader) ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
 }
 
 static struct section_header section_at(const struct reader *reader, const uint8_t *table,
@@ -188,44 +188,45 @@ static struct section_header section_at(const struct reader *reader, const uint8
 	header.section.offset = take_word(reader, &in);
 	header.section.size = take_word(reader, &in);
 	header.link = take_u32(reader, &in);
-	kp_cursor_u32(&in); /* a number whose meaning depends on the type */
+	kp_cursor_u32(&in); /* sh_info */
 	header.alignment = take_word(reader, &in);
 	return header;
 }
 
-/* Returns the table for the caller to free; or NULL, having noted why. */
+/* The caller frees the result. NULL if the table is missing or damaged. */
 static uint8_t *load_section_headers(struct reader *reader)
 {
-	/* Numbers too large for the file's header are in the first of these. */
+	/* Section header 0 holds the values that overflow e_shnum and e_shstrndx. */
 	KP_AUTO_FREE uint8_t *first =
-		load(reader, reader->sections_at, section_header_size(reader));
-	if (first && !reader->section_count)
-		reader->section_count = section_at(reader, first, 0).section.size;
-	if (first && reader->names_index == SHN_XINDEX)
-		reader->names_index = section_at(reader, first, 0).link;
+		read_bytes(reader, reader->shoff, section_header_size(reader));
+	if (first && !reader->shnum)
+		reader->shnum = section_at(reader, first, 0).section.size;
+	if (first && reader->shstrndx == SHN_XINDEX)
+		reader->shstrndx = section_at(reader, first, 0).link;
 
-	uint64_t size = reader->section_count * section_header_size(reader);
-	if (!reader->sections_at)
+	uint64_t size = reader->shnum * section_header_size(reader);
+	if (!reader->shoff)
 		note_damage(reader->elf, KP_NO_SECTIONS);
-	else if (reader->section_count > MOST_SECTIONS)
+	else if (reader->shnum > MAX_SECTIONS)
 		note_damage(reader->elf, "it claims more than 65,536 sections");
-	else if (!lies_in_file(reader->elf, reader->sections_at, size))
+	else if (!is_in_file(reader->elf, reader->shoff, size))
 		note_damage(reader->elf, "its section headers lie past its end");
-	else if (reader->names_index < reader->section_count)
-		return load(reader, reader->sections_at, size);
+	else if (reader->shstrndx < reader->shnum)
+		return read_bytes(reader, reader->shoff, size);
 	return NULL;
 }
 
-/* `early` is the start of the table of names, which is most often all of it. */
+/* `prefix` is the start of the section name table, and usually the whole table. */
 static bool read_name(const struct reader *reader, const struct kp_elf_section *names,
-		      const uint8_t *early, struct section_header *header)
+		      const uint8_t *prefix, struct section_header *header)
 {
 	char *name = header->section.name;
 	size_t size =
 		KP_MIN(sizeof header->section.name - 1, kp_sub_sat(names->size, header->name));
-	if (size && header->name + size <= NAMES_READ_AT_ONCE)
-		return memcpy(name, early + header->name, size);
-	return size && pread(reader->fd, name, size, (off_t)(names->offset + header->name)) > 0;
+	if (size && header->name + size <= NAMES_PREFIX_SIZE)
+		return memcpy(name, prefix + header->name, size);
+	return size &&
+	       pread(reader->elf->fd, name, size, (off_t)(names->offset + header->name)) > 0;
 }
 
 static bool read_sections(struct reader *reader)
@@ -234,20 +235,21 @@ static bool read_sections(struct reader *reader)
 	KP_AUTO_FREE uint8_t *table = load_section_headers(reader);
 	struct kp_elf_section names = { 0 };
 	if (table)
-		names = section_at(reader, table, reader->names_index).section;
-	KP_AUTO_FREE uint8_t *early =
-		names.type == SHT_STRTAB ? load(reader, names.offset,
-						KP_MIN(names.size, (uint64_t)NAMES_READ_AT_ONCE))
-					 : NULL;
+		names = section_at(reader, table, reader->shstrndx).section;
+	KP_AUTO_FREE uint8_t *prefix =
+		names.type == SHT_STRTAB
+			? read_bytes(reader, names.offset,
+				     KP_MIN(names.size, (uint64_t)NAMES_PREFIX_SIZE))
+			: NULL;
 
-	for (uint64_t i = 1; early && i < reader->section_count; i++) {
+	for (uint64_t i = 1; prefix && i < reader->shnum; i++) {
 		struct section_header header = section_at(reader, table, i);
 		const struct kp_elf_section *section = &header.section;
-		if (!read_name(reader, &names, early, &header) ||
+		if (!read_name(reader, &names, prefix, &header) ||
 		    section->address + section->size < section->address ||
 		    (section->type != SHT_NOBITS &&
-		     !lies_in_file(elf, section->offset, section->size))) {
-			/* One bad header discredits the rest, and the segments say enough. */
+		     !is_in_file(elf, section->offset, section->size))) {
+			/* After one bad section header, trust only the program headers. */
 			elf->sections.count = 0;
 			break;
 		}
@@ -261,63 +263,115 @@ static bool read_sections(struct reader *reader)
 	return true;
 }
 
-int kp_elf_init(struct kp_elf *elf, int fd, struct kp_error *err)
+void kp_elf_unload(struct kp_elf *elf)
 {
-	*elf = (struct kp_elf){ 0 };
-	struct stat status;
-	if (fstat(fd, &status))
-		return kp_fail(err, errno, "it cannot be read");
+	free(elf->segments.items);
+	free(elf->sections.items);
+	*elf = (struct kp_elf){ .fd = elf->fd, .references = elf->references };
+}
 
-	struct reader reader = { .elf = elf, .fd = fd };
-	elf->file_size = (uint64_t)status.st_size;
-	bool is_elf = read_header(&reader);
-	if (is_elf && read_segments(&reader) && read_sections(&reader))
+int kp_elf_load(struct kp_elf *elf, struct kp_error *err)
+{
+	struct stat status;
+	if (fstat(elf->fd, &status))
+		return kp_fail(err, errno, "it cannot be read");
+	if (elf->loaded && elf->file_size == (uint64_t)status.st_size &&
+	    elf->ctime == kp_nanoseconds(status.st_ctim))
 		return 0;
-	kp_elf_deinit(elf);
+
+	kp_elf_unload(elf);
+	elf->file_size = (uint64_t)status.st_size;
+	elf->ctime = kp_nanoseconds(status.st_ctim);
+	struct reader reader = { .elf = elf };
+	bool is_elf = read_header(&reader);
+	elf->loaded = is_elf && read_segments(&reader) && read_sections(&reader);
+	if (elf->loaded)
+		return 0;
+	kp_elf_unload(elf);
 	return is_elf ? kp_no_memory(err) : kp_fail(err, 0, "it is not an ELF file");
 }
 
-void kp_elf_deinit(struct kp_elf *elf)
+void kp_elf_trim(struct kp_elf *elf)
 {
-	kp_vec_deinit(&elf->segments);
-	kp_vec_deinit(&elf->sections);
-	*elf = (struct kp_elf){ 0 };
+	if (elf && elf->segments.capacity + elf->sections.capacity > MAX_KEPT_HEADERS)
+		kp_elf_unload(elf);
 }
 
-int kp_elf_open(const char *path, struct kp_elf *elf, struct kp_error *err)
+struct kp_elf *kp_elf_create(int fd)
 {
-	KP_AUTO_CLOSE int fd = kp_open_regular(path);
+	struct kp_elf *elf = fd < 0 ? NULL : malloc(sizeof *elf);
+	if (elf)
+		*elf = (struct kp_elf){ .fd = kp_take_fd(&fd), .references = 1 };
+	kp_close(&fd);
+	return elf;
+}
+
+struct kp_elf *kp_elf_from_fd(int fd)
+{
+	KP_AUTO_ELF struct kp_elf *elf = kp_elf_create(fd);
+	struct kp_error ignored;
+	return elf && kp_elf_load(elf, &ignored) == 0 ? KP_TAKE(elf) : NULL;
+}
+
+struct kp_elf *kp_elf_open(const char *path, struct kp_error *err)
+{
+	KP_AUTO_ELF struct kp_elf *elf = kp_elf_create(kp_open_regular(path));
 	struct kp_error cause;
-	if (fd < 0 && errno == EINVAL)
-		return kp_fail(err, 0, "cannot read %s: it is not a regular file", path);
-	if (fd < 0)
-		return kp_fail(err, errno, "cannot read %s", path);
-	if (kp_elf_init(elf, fd, &cause))
-		return kp_fail(err, 0, "cannot read %s: %s", path, cause.text);
-	return kp_take_fd(&fd);
+	if (!elf && errno == EINVAL)
+		return kp_fail_null(err, 0, "cannot read %s: it is not a regular file", path);
+	if (!elf)
+		return kp_fail_null(err, errno, "cannot read %s", path);
+	if (kp_elf_load(elf, &cause))
+		return kp_fail_null(err, 0, "cannot read %s: %s", path, cause.text);
+	return KP_TAKE(elf);
+}
+
+struct kp_elf *kp_elf_retain(struct kp_elf *elf)
+{
+	if (elf)
+		elf->references++;
+	return elf;
+}
+
+void kp_elf_release(struct kp_elf *elf)
+{
+	if (!elf || --elf->references)
+		return;
+	kp_elf_unload(elf);
+	kp_close(&elf->fd);
+	free(elf);
+}
+
+struct kp_elf *kp_elf_keep_if_spare(struct kp_elf *elf)
+{
+	/* Another reference to a shared file costs no descriptor. */
+	if (elf && elf->references == 1 && (elf->fd = kp_keep_fd_if_spare(elf->fd)) < 0)
+		kp_elf_release(KP_TAKE(elf));
+	return elf;
 }
 
 struct kp_build_id kp_elf_build_id(int fd)
 {
-	KP_AUTO(kp_elf_deinit) struct kp_elf elf;
-	struct kp_error ignored;
-	kp_elf_init(&elf, fd, &ignored);
+	struct stat status;
+	KP_AUTO(kp_elf_unload) struct kp_elf elf = { .fd = fd };
+	elf.file_size = fstat(fd, &status) ? 0 : (uint64_t)status.st_size;
+	struct reader reader = { .elf = &elf };
+	if (read_header(&reader) && read_segments(&reader) && !elf.build_id.size)
+		read_sections(&reader);
 	return elf.build_id;
 }
 
-void kp_elf_restore_code(struct kp_elf *elf, uint64_t mapped_offset, uint64_t mapped_size)
+bool kp_elf_restore_code(const struct kp_elf *elf, uint64_t mapped_offset, uint64_t mapped_size,
+			 struct kp_segment *code)
 {
-	struct kp_segment *code = NULL;
 	size_t count = 0;
 	KP_EACH(segment, &elf->segments) {
 		if (segment->type == PT_LOAD && segment->flags & PF_X && count++ == 0)
-			code = segment;
+			*code = *segment;
 	}
 	if (count != 1 || code->size >= code->memory_size || kp_elf_section(elf, ".text"))
-		return;
-	/* What it says of the offsets of its other segments is of no use either. */
-	KP_EACH(segment, &elf->segments)
-		segment->size = segment->type == PT_LOAD ? 0 : segment->size;
+		return false;
+	code->size = 0;
 	for (uint64_t page = 4 << 10; page <= 64 << 10 && !code->size; page *= 4) {
 		uint64_t lead = code->address % page;
 		if ((lead + code->memory_size + page - 1) / page * page == mapped_size) {
@@ -325,11 +379,12 @@ void kp_elf_restore_code(struct kp_elf *elf, uint64_t mapped_offset, uint64_t ma
 			code->size = code->memory_size;
 		}
 	}
+	return true;
 }
 
 bool kp_elf_address_at(const struct kp_elf *elf, uint64_t offset, uint64_t *address)
 {
-	/* Two segments may share bytes of the file; it is the executable one that was running. */
+	/* Segments may overlap in the file. Prefer the executable segment, since code ran there. */
 	const struct kp_segment *best = NULL;
 	KP_EACH(segment, &elf->segments) {
 		if (segment->type == PT_LOAD && offset - segment->offset < segment->size &&

@@ -1,15 +1,15 @@
-/* elf.h - the headers of an ELF file: where its parts lie, and which build it is.
+/* elf.h - an open ELF file: its descriptor, with its program and section headers.
  *
- * This is all of a file that kprof reads while it has privileges. It is read with pread(), so a
- * file that shrinks meanwhile gives an error and not a signal. A damaged file gives what is left.
- * libelf is not used here because it believes the counts and sizes in a file, and a sparse file
- * that takes no room on disk can make it allocate all the memory there is.
+ * kp_elf_load() parses the headers when they are first needed. Later users share the result, and
+ * the worker, which is a fork, inherits it.
+ *
+ * This parser runs with kprof's privileges. It uses pread(), so a file that shrinks gives an error
+ * and not SIGBUS. A damaged file yields the headers that can still be read. libelf is not used here
+ * because it trusts the counts and sizes in a file: a sparse file that takes no disk space can make
+ * libelf allocate all memory.
  */
 #ifndef KP_CODE_ELF_ELF_H
 #define KP_CODE_ELF_ELF_H
-
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "base/buildid.h"
 #include "base/containers/range.h"
@@ -19,7 +19,7 @@
 struct kp_segment {
 	uint32_t type, flags; /* PT_*, PF_* */
 	uint64_t address, offset;
-	uint64_t size; /* bytes that the file claims to hold; it may be cut short */
+	uint64_t size; /* p_filesz; a truncated file holds less */
 	uint64_t memory_size;
 };
 
@@ -33,46 +33,74 @@ struct kp_elf_section {
 #define KP_NO_SECTIONS "it has no section headers"
 
 struct kp_elf {
-	uint16_t type, machine; /* ET_*, EM_* */
-	uint8_t word_size;      /* 4 or 8 */
-	bool native_order;      /* its byte order is this machine's */
-	uint64_t entry, file_size;
+	int fd;
+	size_t references;
+
+	/* kp_elf_load() sets the rest. */
+	bool loaded;
+	uint64_t file_size, ctime; /* at the time of parsing */
+	uint16_t type, machine;    /* ET_*, EM_* */
+	uint8_t word_size;         /* 4 or 8 */
+	bool native_order;         /* the file has this machine's byte order */
+	uint64_t entry;
 	struct kp_build_id build_id;
 	KP_VEC(struct kp_segment) segments;
 	KP_VEC(struct kp_elf_section) sections;
 	const char *damage; /* what is wrong with the file, or NULL */
 };
 
-/* On failure *elf is left zeroed. */
-int kp_elf_init(struct kp_elf *elf, int fd, struct kp_error *err);
-void kp_elf_deinit(struct kp_elf *elf);
+/* Takes ownership of `fd`, and reads nothing yet. NULL if `fd` is -1 or memory ran out. */
+struct kp_elf *kp_elf_create(int fd);
 
-/* Opens a file that the user named, and reads its headers. Returns a descriptor, or -1. */
-int kp_elf_open(const char *path, struct kp_elf *elf, struct kp_error *err);
+/* kp_elf_create() and then kp_elf_load(). Also NULL if the file is not ELF. */
+struct kp_elf *kp_elf_from_fd(int fd);
 
-/* The build id of a file; none if it has none, or is not ELF. */
+/* Opens and loads a file that the user named. */
+struct kp_elf *kp_elf_open(const char *path, struct kp_error *err);
+
+/* Both accept NULL. The last release closes the descriptor. */
+struct kp_elf *kp_elf_retain(struct kp_elf *elf);
+void kp_elf_release(struct kp_elf *elf);
+KP_DEFINE_CLEANUP(struct kp_elf, kp_elf_release)
+#define KP_AUTO_ELF KP_AUTO(kp_elf_release_p)
+
+/* kp_keep_fd_if_spare() for an ELF file: returns `elf`, or releases it and returns NULL. */
+struct kp_elf *kp_elf_keep_if_spare(struct kp_elf *elf);
+
+/* Parses the headers, unless they are loaded and the file has not changed since. */
+int kp_elf_load(struct kp_elf *elf, struct kp_error *err);
+
+/* Frees the headers until the next kp_elf_load(). */
+void kp_elf_unload(struct kp_elf *elf);
+
+/* Unloads the headers if they are unusually large. Call this on a file that stays open, since a
+ * hostile file can have megabytes of headers. Accepts NULL. */
+void kp_elf_trim(struct kp_elf *elf);
+
+/* Reads only the build id, to check a file's identity. Empty if the file has none, or is not
+ * ELF. */
 struct kp_build_id kp_elf_build_id(int fd);
 
-/* The same, from the bytes of a segment or a section of notes. */
+/* Finds the build id in the contents of a note segment or a note section. */
 struct kp_build_id kp_build_id_in_notes(struct kp_cursor notes, uint64_t alignment,
 					bool big_endian);
 
-/* A debug file has no code, and so does not say at what offset its program has it. If it has one
- * executable segment, and a mapping of the program is of just that size, this takes the offset from
- * the mapping, for kp_elf_address_at() to use. */
-void kp_elf_restore_code(struct kp_elf *elf, uint64_t mapped_offset, uint64_t mapped_size);
+/* A debug file has no code, so its headers lack the code's file offset in the original program. For
+ * a debug file with one executable segment, this returns true and rebuilds the segment from a
+ * mapping of the program. code->size is 0 if the mapping does not have the segment's size. */
+bool kp_elf_restore_code(const struct kp_elf *elf, uint64_t mapped_offset, uint64_t mapped_size,
+			 struct kp_segment *code);
 
-/* Finds the link-time address of the code at a file offset. */
+/* Convert between the file offset and the link-time address of code. False if no segment contains
+ * the code. kp_elf_offset_of() accepts only executable segments. */
 bool kp_elf_address_at(const struct kp_elf *elf, uint64_t offset, uint64_t *address);
-
-/* The reverse. False if the address is not in a segment of code. */
 bool kp_elf_offset_of(const struct kp_elf *elf, uint64_t address, uint64_t *offset);
 
-/* The first section of this name that has bytes in the file, or NULL. */
+/* The first section of this name that has contents in the file, or NULL. */
 const struct kp_elf_section *kp_elf_section(const struct kp_elf *elf, const char *name);
 
-/* The addresses of a section, which a debug file has too, though not its bytes. Zeroed if there is
- * no such section. */
+/* The addresses of a section, even if it has no contents, as in a debug file. Empty if there is no
+ * such section. */
 struct kp_range kp_elf_section_range(const struct kp_elf *elf, const char *name);
 
 /* The first segment of this type, or NULL. */

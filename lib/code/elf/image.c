@@ -4,13 +4,12 @@
 #include <sys/mman.h>
 
 #include "base/macros.h"
-#include "code/elf/dynamic.h"
 
 enum {
-	SMALLEST_WORTH_SHEDDING = 8 << 20
+	MIN_SIZE_TO_DROP = 8 << 20
 };
 
-/* Sections tell code from the read-only data that often shares its segment. */
+/* Prefer sections to segments, since read-only data often shares a segment with code. */
 static bool find_ranges(struct kp_image *image, const struct kp_elf *elf)
 {
 	bool ok = true;
@@ -48,7 +47,7 @@ void kp_image_sort_spans(struct kp_image *image)
 	kp_vec_sort(&image->spans, by_start);
 }
 
-/* A separate debug file has the headers of the code, and none of its bytes. */
+/* A separate debug file has the section headers of the code, but not its contents. */
 static bool has_code_bytes(const struct kp_elf *elf)
 {
 	KP_EACH(section, &elf->sections) {
@@ -73,9 +72,9 @@ static bool find_spans(struct kp_image *image, const struct kp_elf *elf)
 	return true;
 }
 
-int kp_image_load(struct kp_image *image, const struct kp_elf *elf, int fd, struct kp_error *err)
+int kp_image_load(struct kp_image *image, const struct kp_elf *elf, struct kp_error *err)
 {
-	void *mapping = mmap(NULL, elf->file_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	void *mapping = mmap(NULL, elf->file_size, PROT_READ, MAP_PRIVATE, elf->fd, 0);
 	if (mapping == MAP_FAILED)
 		return kp_fail(err, errno, "it cannot be read");
 	image->mapping = mapping;
@@ -91,10 +90,7 @@ int kp_image_load(struct kp_image *image, const struct kp_elf *elf, int fd, stru
 
 	image->machine = elf->machine;
 	image->fixed = image->bare_pointers = elf->type == ET_EXEC;
-	if ((elf->entry && !kp_vec_push(&image->entries, elf->entry)) ||
-	    !kp_dynamic_read(elf, image))
-		return kp_no_memory(err);
-	return 0;
+	return !elf->entry || kp_vec_push(&image->entries, elf->entry) ? 0 : kp_no_memory(err);
 }
 
 void kp_image_deinit(struct kp_image *image)
@@ -112,7 +108,7 @@ void kp_image_deinit(struct kp_image *image)
 
 void kp_image_drop_pages(const struct kp_image *image)
 {
-	if (image->mapping_size >= SMALLEST_WORTH_SHEDDING)
+	if (image->mapping_size >= MIN_SIZE_TO_DROP)
 		madvise(image->mapping, image->mapping_size, MADV_DONTNEED);
 }
 
@@ -142,12 +138,12 @@ struct kp_cursor kp_image_section(const struct kp_image *image,
 
 const struct kp_got_entry *kp_image_got_entry(const struct kp_image *image, uint64_t address)
 {
-	const struct kp_got_entry *slot = kp_vec_floor(&image->slots, address, address);
-	return slot && slot->address == address ? slot : NULL;
+	const struct kp_got_entry *entry = kp_vec_floor(&image->slots, address, address);
+	return entry && entry->address == address ? entry : NULL;
 }
 
 bool kp_image_each_pointer(const struct kp_image *image,
-			   bool (*visit)(void *context, uint64_t place, uint64_t value),
+			   bool (*visit)(void *context, uint64_t address, uint64_t value),
 			   void *context)
 {
 	KP_EACH(table, &image->relocations) {
@@ -162,8 +158,9 @@ bool kp_image_each_pointer(const struct kp_image *image,
 		struct kp_range range = image->data.items[i];
 		range.start += -range.start % sizeof(uint64_t);
 		struct kp_cursor in = kp_image_bytes(image, range);
-		for (uint64_t place = range.start; in.left >= sizeof place; place += sizeof place) {
-			if (!visit(context, place, kp_cursor_u64(&in)))
+		for (uint64_t address = range.start; in.left >= sizeof address;
+		     address += sizeof address) {
+			if (!visit(context, address, kp_cursor_u64(&in)))
 				return false;
 		}
 	}

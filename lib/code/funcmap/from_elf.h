@@ -1,4 +1,6 @@
-/* from_elf.h - gather the evidence about one ELF file into its function map. This is for a worker.
+/* from_elf.h - build the function map of one ELF file. Call this only in the worker.
+ *
+ * It collects candidates from each source in code/symbols/, and passes them to funcmap.h.
  */
 #ifndef KP_CODE_FUNCMAP_FROM_ELF_H
 #define KP_CODE_FUNCMAP_FROM_ELF_H
@@ -7,18 +9,15 @@
 
 struct kp_binary {
 	struct kp_funcmap *map;
-	bool stripped;      /* no full table of its functions was found */
+	bool stripped;      /* no full table of functions was found */
 	const char *damage; /* what is wrong with the file, or NULL */
 };
 
-/* `debug_fd` is a separate debug file that is known to be of the same build, or -1.
- * On failure *binary is left zeroed. */
-int kp_binary_init(struct kp_binary *binary, int fd, int debug_fd, struct kp_error *err);
+/* `debug` is a debug file of the same build, or NULL. The map keeps one name for each function; if
+ * `symbols` is not NULL, every alias is appended to it. The names live as long as the map. On
+ * failure *binary is zeroed. */
+int kp_binary_init(struct kp_binary *binary, struct kp_elf *elf, const struct kp_elf *debug,
+		   kp_candidate_list *symbols, struct kp_error *err);
 void kp_binary_deinit(struct kp_binary *binary);
-
-/* The same, and appends to *symbols every name that was found, where the map keeps one for each
- * function. The names live as long as the map. */
-int kp_binary_init_listing(struct kp_binary *binary, int fd, int debug_fd,
-			   kp_candidate_list *symbols, struct kp_error *err);
 
 #endif

@@ -7,28 +7,27 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "code/isa/disassembler.h"
-#include "code/symbols/kallsyms.h"
 #include "code/symbols/kmod.h"
 #include "code/symbols/symtab.h"
 
 #if defined(__x86_64__)
-#define OWN_MACHINE EM_X86_64
+#define NATIVE_MACHINE EM_X86_64
 #elif defined(__aarch64__)
-#define OWN_MACHINE EM_AARCH64
+#define NATIVE_MACHINE EM_AARCH64
 #else
-#define OWN_MACHINE EM_NONE
+#define NATIVE_MACHINE EM_NONE
 #endif
 
 enum {
-	MOST_BYTES = 64 << 20
+	MAX_CODE_SIZE = 64 << 20
 };
 
-void kp_kernel_image_deinit(struct kp_kernel_image *part)
+void kp_kernel_image_deinit(struct kp_kernel_image *kernel)
 {
-	kp_candidates_deinit(&part->names);
-	kp_vec_deinit(&part->code);
-	free(KP_TAKE(part->bytes));
-	kp_close(&part->fd);
+	kp_candidates_deinit(&kernel->names);
+	kp_vec_deinit(&kernel->code);
+	free(KP_TAKE(kernel->bytes));
+	kp_elf_release(KP_TAKE(kernel->elf));
 }
 
 int kp_kcore_open(struct kp_error *err)
@@ -57,49 +56,58 @@ int kp_kcore_open(struct kp_error *err)
 	return -1;
 }
 
-static bool read_range(int fd, const struct kp_elf *elf, uint64_t address, uint8_t *to,
-		       uint64_t size)
+static bool read_range(const struct kp_elf *elf, uint64_t address, uint8_t *to, uint64_t size)
 {
 	KP_EACH(segment, &elf->segments) {
 		uint64_t offset = address - segment->address;
 		if (segment->type == PT_LOAD && offset < segment->size &&
 		    size <= segment->size - offset)
-			return pread(fd, to, size, (off_t)(segment->offset + offset)) ==
+			return pread(elf->fd, to, size, (off_t)(segment->offset + offset)) ==
 			       (ssize_t)size;
 	}
 	return false;
 }
 
-bool kp_kernel_image_copy(struct kp_kernel_image *part, int fd, uint64_t bias)
+static bool copy_code(struct kp_kernel_image *kernel, struct kp_elf *elf, uint64_t bias)
 {
 	uint64_t total = 0;
-	KP_EACH(range, &part->code)
+	KP_EACH(range, &kernel->code)
 		total += range->end - range->start;
-	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
 	KP_AUTO_FREE uint8_t *bytes =
-		fd >= 0 && total && total <= MOST_BYTES ? calloc(total, 1) : NULL;
+		elf && total && total <= MAX_CODE_SIZE ? calloc(total, 1) : NULL;
 	struct kp_error ignored;
-	if (!bytes || kp_elf_init(&elf, fd, &ignored) ||
-	    (elf.sections.count && !kp_elf_section(&elf, ".text")))
+	if (!bytes || kp_elf_load(elf, &ignored) ||
+	    (elf->sections.count && !kp_elf_section(elf, ".text")))
 		return false;
 
 	uint8_t *to = bytes;
-	KP_EACH(range, &part->code) {
-		if (!read_range(fd, &elf, range->start + bias, to, range->end - range->start))
+	KP_EACH(range, &kernel->code) {
+		if (!read_range(elf, range->start + bias, to, range->end - range->start))
 			return false;
 		to += range->end - range->start;
 	}
 	/* Memory that has been freed, or may not be read, reads as zeros. */
 	if (!bytes[0] && memcmp(bytes, bytes + 1, total - 1) == 0)
 		return false;
-	part->bytes = KP_TAKE(bytes);
+	kernel->bytes = KP_TAKE(bytes);
 	return true;
 }
 
-static bool add_spans(const struct kp_kernel_image *part, struct kp_image *image)
+bool kp_kernel_image_copy(struct kp_kernel_image *kernel, int kcore, uint64_t bias)
 {
-	const uint8_t *bytes = part->bytes;
-	KP_EACH(range, &part->code) {
+	KP_AUTO_ELF struct kp_elf *elf = kp_elf_create(fcntl(kcore, F_DUPFD_CLOEXEC, 0));
+	return copy_code(kernel, elf, bias);
+}
+
+bool kp_kernel_image_copy_vmlinux(struct kp_kernel_image *kernel)
+{
+	return copy_code(kernel, kernel->elf, 0);
+}
+
+static bool add_spans(const struct kp_kernel_image *kernel, struct kp_image *image)
+{
+	const uint8_t *bytes = kernel->bytes;
+	KP_EACH(range, &kernel->code) {
 		if (!kp_vec_push(&image->spans, (struct kp_span){ *range, bytes }))
 			return false;
 		bytes += range->end - range->start;
@@ -107,31 +115,31 @@ static bool add_spans(const struct kp_kernel_image *part, struct kp_image *image
 	return true;
 }
 
-/* Adds the symbols of the file, with its code if there is none yet. */
-static bool read_file(const struct kp_kernel_image *part, struct kp_candidates *sized,
+/* Adds the symbols of the vmlinux or .ko, and the code of a .ko if the image has none yet. */
+static bool read_file(const struct kp_kernel_image *kernel, struct kp_candidates *sized,
 		      struct kp_image *image)
 {
-	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
+	struct kp_elf *elf = kernel->elf;
 	struct kp_error ignored;
-	if (part->fd < 0 || kp_elf_init(&elf, part->fd, &ignored))
+	if (!elf || kp_elf_load(elf, &ignored))
 		return true;
-	image->machine = elf.machine;
-	if (elf.type == ET_REL)
-		return kp_kmod_read(part->fd, &part->names, sized, image);
-	return kp_symtab_collect(part->fd, KP_NAME_DEBUG, sized, &(struct kp_symbol_tables){ 0 });
+	image->machine = elf->machine;
+	if (elf->type == ET_REL)
+		return kp_kmod_read(elf->fd, &kernel->names, sized, image);
+	return kp_symtab_collect(elf->fd, KP_NAME_DEBUG, sized, &(struct kp_symbol_tables){ 0 });
 }
 
-/* Even a symbol that names nothing ends the function before it, so the code is cut at each. */
-static bool divide_code(const struct kp_kernel_image *part, struct kp_image *image)
+/* Splits the code ranges at each symbol. Even a marker symbol ends the function before it. */
+static bool split_code(const struct kp_kernel_image *kernel, struct kp_image *image)
 {
 	KP_AUTO_VEC kp_ranges pieces = { 0 };
 	bool ok = true;
-	KP_EACH(claim, &part->names.list)
-		ok = ok && kp_vec_push(&pieces, (struct kp_range){ claim->function.start,
-								   claim->function.end });
+	KP_EACH(candidate, &kernel->names.list)
+		ok = ok && kp_vec_push(&pieces, (struct kp_range){ candidate->function.start,
+								   candidate->function.end });
 	kp_ranges_normalise(&pieces);
 
-	KP_EACH(range, &part->code) {
+	KP_EACH(range, &kernel->code) {
 		kp_ranges inside = kp_vec_slice(&pieces, start, range->start, range->end);
 		uint64_t done = range->start;
 		KP_EACH(piece, &inside) {
@@ -146,48 +154,51 @@ static bool divide_code(const struct kp_kernel_image *part, struct kp_image *ima
 	return ok;
 }
 
-/* Puts each name from kallsyms beside those with sizes, in the form that the evidence allows. */
-static bool add_names(const struct kp_kernel_image *part, const struct kp_image *image,
-		      struct kp_candidates *evidence)
+/* Filters the sized symbols from the file, and adds each kallsyms name that they do not cover. If
+ * the code can be disassembled, the name is added with no size, so that the finder bounds it. */
+static bool add_names(const struct kp_kernel_image *kernel, const struct kp_image *image,
+		      struct kp_candidates *candidates)
 {
 	size_t kept = 0;
 	KP_AUTO_VEC kp_ranges covered = { 0 };
-	KP_EACH(claim, &evidence->list) {
-		struct kp_range range = { claim->function.start, claim->function.end };
+	KP_EACH(candidate, &candidates->list) {
+		struct kp_range range = { candidate->function.start, candidate->function.end };
 		if (range.start == range.end || !kp_ranges_find(&image->code, range.start) ||
-		    kp_kernel_name_is_marker(claim->function.name))
+		    kp_kernel_name_is_marker(candidate->function.name))
 			continue;
 		if (!kp_vec_push(&covered, range))
 			return false;
-		evidence->list.items[kept++] = *claim;
+		candidates->list.items[kept++] = *candidate;
 	}
-	evidence->list.count = kept;
+	candidates->list.count = kept;
 	kp_ranges_normalise(&covered);
 
-	KP_EACH(claim, &part->names.list) {
-		struct kp_function function = claim->function;
-		bool checkable =
+	KP_EACH(candidate, &kernel->names.list) {
+		struct kp_function function = candidate->function;
+		bool can_decode =
 			kp_can_disassemble(image) && kp_image_at(image, function.start).left;
-		if (function.bounded_by == KP_BOUNDS_ASSUMED && checkable)
+		if (function.bounded_by == KP_BOUNDS_ASSUMED && can_decode)
 			function =
 				(struct kp_function){ function.start, function.start, function.name,
 						      KP_NAME_KALLSYMS, KP_BOUNDS_SYMBOL };
 		if (!kp_ranges_find(&covered, function.start) &&
-		    !kp_candidates_add(evidence, function, claim->binding))
+		    !kp_candidates_add(candidates, function, candidate->binding))
 			return false;
 	}
 	return true;
 }
 
-struct kp_funcmap *kp_kernel_image_funcmap(const struct kp_kernel_image *part, struct kp_error *err)
+struct kp_funcmap *kp_kernel_image_funcmap(const struct kp_kernel_image *kernel,
+					   struct kp_error *err)
 {
 	KP_AUTO(kp_image_deinit)
-	struct kp_image image = { .machine = OWN_MACHINE,
+	struct kp_image image = { .machine = NATIVE_MACHINE,
 				  .privileged = true,
-				  .well_named = part->is_core };
-	KP_AUTO(kp_candidates_deinit) struct kp_candidates evidence = { 0 };
-	if ((part->bytes && !add_spans(part, &image)) || !read_file(part, &evidence, &image) ||
-	    !divide_code(part, &image) || !add_names(part, &image, &evidence))
+				  .well_named = kernel->is_core };
+	KP_AUTO(kp_candidates_deinit) struct kp_candidates candidates = { 0 };
+	if ((kernel->bytes && !add_spans(kernel, &image)) ||
+	    !read_file(kernel, &candidates, &image) || !split_code(kernel, &image) ||
+	    !add_names(kernel, &image, &candidates))
 		return kp_no_memory_null(err);
-	return kp_funcmap_create(&evidence, &image, err);
+	return kp_funcmap_create(&candidates, &image, err);
 }

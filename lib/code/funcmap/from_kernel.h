@@ -1,8 +1,8 @@
-/* from_kernel.h - what is known of the code of the running kernel, or of one of its modules.
+/* from_kernel.h - build the function map of the core kernel or of a driver.
  *
- * kallsyms gives only starts. Where the code can be had, each name ends where disassembly says that
- * its function does, and what follows has none. Where it cannot, the name is assumed to run up to
- * the next symbol. Addresses are those of the profile: see space/kernel/kernel.h.
+ * kallsyms gives only the start of each function. If the code is available, disassembly finds the
+ * end, and any code after that is unnamed. Otherwise a function is assumed to extend to the next
+ * symbol. Addresses are those of sites: see space/kernel/kernel.h.
  */
 #ifndef KP_CODE_FUNCMAP_FROM_KERNEL_H
 #define KP_CODE_FUNCMAP_FROM_KERNEL_H
@@ -11,30 +11,32 @@
 #include "code/symbols/kallsyms.h"
 
 struct kp_kernel_image {
-	struct kp_candidates names; /* each assumed to run up to the next symbol */
-	kp_ranges code;             /* normalised; of the core kernel, only what had hits */
-	uint8_t *bytes;             /* those of each range, end to end; or NULL */
-	bool is_core;               /* which, unlike a module, cannot have been stripped */
-	int fd;                     /* its vmlinux or .ko, or -1 */
+	struct kp_candidates names; /* from kallsyms; each extends to the next symbol */
+	kp_ranges code;             /* normalised; for the core, only the sampled functions */
+	uint8_t *bytes;             /* the contents of `code`, concatenated; or NULL */
+	bool is_core;               /* the core kernel, whose symbols cannot have been stripped */
+	struct kp_elf *elf;         /* the vmlinux or .ko, owned; or NULL */
+	int fd;                     /* unused */
 
-	/* For the names of what it calls: borrowed, or NULL. Their addresses are `bias` higher. */
+	/* Names the targets of calls. Borrowed, or NULL. A kallsyms address is `bias` higher. */
 	const struct kp_kallsyms *symbols;
 	uint64_t bias;
 };
 
-void kp_kernel_image_deinit(struct kp_kernel_image *part);
+void kp_kernel_image_deinit(struct kp_kernel_image *kernel);
 
 #define KP_VMLINUX_REMEDY "Install the kernel's debug package, or give its vmlinux to --debug-file."
 
 /* Returns a descriptor of /proc/kcore, or -1 with the cause and the remedy. */
 int kp_kcore_open(struct kp_error *err);
 
-/* Copies its code out of /proc/kcore or a vmlinux, where each address is `bias` higher. False if
- * any of it is not there. */
-bool kp_kernel_image_copy(struct kp_kernel_image *part, int fd, uint64_t bias);
+/* Sets `bytes` from /proc/kcore, in which each address is `bias` higher, or from the vmlinux in
+ * `elf`. False if any of the code is missing. */
+bool kp_kernel_image_copy(struct kp_kernel_image *kernel, int kcore, uint64_t bias);
+bool kp_kernel_image_copy_vmlinux(struct kp_kernel_image *kernel);
 
-/* This is for a worker. The map refers to the part. */
-struct kp_funcmap *kp_kernel_image_funcmap(const struct kp_kernel_image *part,
+/* Call this only in the worker. The map borrows from `kernel`. */
+struct kp_funcmap *kp_kernel_image_funcmap(const struct kp_kernel_image *kernel,
 					   struct kp_error *err);
 
 #endif

@@ -9,19 +9,19 @@
 
 enum {
 	CALL_SIZE = 5,
-	/* A distance that is outside any module, and that a branch can still express. */
-	FAR_AWAY = -(1 << 26),
+	/* A branch distance that leads outside any module, but can still be encoded. */
+	EXTERNAL_DISTANCE = -(1 << 26),
 };
 
 struct ko {
 	Elf *file;
 	Elf_Data *symbols;
-	size_t names;     /* the section of the symbols' names */
-	uint64_t *places; /* of each section */
+	size_t names;        /* the index of the string table */
+	uint64_t *addresses; /* of each section */
 	size_t section_count;
 };
 
-/* Returns its name, or NULL past the last. */
+/* Returns the symbol's name, or NULL past the last symbol. */
 static const char *read_symbol(const struct ko *ko, size_t index, GElf_Sym *symbol)
 {
 	if (index > INT32_MAX || !gelf_getsym(ko->symbols, (int)index, symbol))
@@ -29,9 +29,9 @@ static const char *read_symbol(const struct ko *ko, size_t index, GElf_Sym *symb
 	return elf_strptr(ko->file, ko->names, symbol->st_name) ?: "";
 }
 
-static uint64_t place_of(const struct ko *ko, size_t section)
+static uint64_t section_address(const struct ko *ko, size_t section)
 {
-	return section < ko->section_count ? ko->places[section] : NOT_PLACED;
+	return section < ko->section_count ? ko->addresses[section] : NOT_PLACED;
 }
 
 static int by_name(const void *a, const void *b)
@@ -40,7 +40,7 @@ static int by_name(const void *a, const void *b)
 		      ((const struct kp_candidate *)b)->function.name);
 }
 
-/* Static functions of different files may share a name, and such a one places nothing. */
+/* Static functions of different source files may share a name, which is then ambiguous. */
 static const struct kp_candidate *find_unique(const kp_candidate_list *sorted, const char *name)
 {
 	struct kp_candidate key = { .function.name = name };
@@ -61,80 +61,80 @@ static void place_first_code(const struct ko *ko)
 			continue;
 		const char *name = elf_strptr(ko->file, names, header.sh_name) ?: "";
 		if (strcmp(name, ".text") == 0 && elf_ndxscn(each) < ko->section_count)
-			ko->places[elf_ndxscn(each)] = 0;
+			ko->addresses[elf_ndxscn(each)] = 0;
 		if (!kp_starts_with(name, ".init"))
 			return;
 	}
 }
 
-/* The claim from kallsyms that has the name of a function of the file, or NULL. */
-static const struct kp_candidate *counterpart(const kp_candidate_list *sorted, const char *name,
+/* The kallsyms candidate for a function symbol of the file, or NULL. */
+static const struct kp_candidate *find_loaded(const kp_candidate_list *sorted, const char *name,
 					      const GElf_Sym *symbol)
 {
 	return GELF_ST_TYPE(symbol->st_info) == STT_FUNC ? find_unique(sorted, name) : NULL;
 }
 
-/* A name that kallsyms has once may be in the file twice, since init code is freed. */
+/* A name that is unique in kallsyms may occur twice in the file, because init code is freed. */
 static bool place_by_names(const struct ko *ko, const kp_candidate_list *sorted)
 {
-	KP_AUTO_FREE size_t *namesakes = calloc(sorted->count, sizeof *namesakes);
+	KP_AUTO_FREE size_t *matches = calloc(sorted->count, sizeof *matches);
 	GElf_Sym symbol;
 	const char *name;
-	for (size_t i = 0; namesakes && (name = read_symbol(ko, i, &symbol)); i++) {
-		const struct kp_candidate *claim = counterpart(sorted, name, &symbol);
-		if (claim)
-			namesakes[claim - sorted->items]++;
+	for (size_t i = 0; matches && (name = read_symbol(ko, i, &symbol)); i++) {
+		const struct kp_candidate *candidate = find_loaded(sorted, name, &symbol);
+		if (candidate)
+			matches[candidate - sorted->items]++;
 	}
-	for (size_t i = 0; namesakes && (name = read_symbol(ko, i, &symbol)); i++) {
-		const struct kp_candidate *claim = counterpart(sorted, name, &symbol);
-		if (claim && namesakes[claim - sorted->items] == 1 &&
-		    symbol.st_shndx < ko->section_count && claim->function.start >= symbol.st_value)
-			ko->places[symbol.st_shndx] = claim->function.start - symbol.st_value;
+	for (size_t i = 0; matches && (name = read_symbol(ko, i, &symbol)); i++) {
+		const struct kp_candidate *candidate = find_loaded(sorted, name, &symbol);
+		if (candidate && matches[candidate - sorted->items] == 1 &&
+		    symbol.st_shndx < ko->section_count &&
+		    candidate->function.start >= symbol.st_value)
+			ko->addresses[symbol.st_shndx] =
+				candidate->function.start - symbol.st_value;
 	}
-	return namesakes;
+	return matches;
 }
 
 static bool place_sections(const struct ko *ko, const struct kp_candidates *loaded)
 {
 	KP_AUTO_VEC kp_candidate_list sorted = { 0 };
-	KP_EACH(claim, &loaded->list) {
-		if (!kp_vec_push(&sorted, *claim))
+	KP_EACH(candidate, &loaded->list) {
+		if (!kp_vec_push(&sorted, *candidate))
 			return false;
 	}
 	kp_vec_sort(&sorted, by_name);
 
 	for (size_t i = 0; i < ko->section_count; i++)
-		ko->places[i] = NOT_PLACED;
+		ko->addresses[i] = NOT_PLACED;
 	if (sorted.count)
 		return place_by_names(ko, &sorted);
 	place_first_code(ko);
 	return true;
 }
 
-static bool claim_symbols(const struct ko *ko, struct kp_candidates *sized)
+static bool add_symbols(const struct ko *ko, struct kp_candidates *sized)
 {
 	GElf_Sym symbol;
 	const char *name;
 	for (size_t i = 0; (name = read_symbol(ko, i, &symbol)); i++) {
-		uint64_t place = place_of(ko, symbol.st_shndx);
-		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || place == NOT_PLACED || !*name)
+		uint64_t base = section_address(ko, symbol.st_shndx);
+		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || base == NOT_PLACED || !*name)
 			continue;
 		char *copy = kp_candidates_allocate(sized, strlen(name) + 1);
-		uint64_t start = place + symbol.st_value;
-		if (!copy ||
-		    !kp_candidates_add(sized,
-				       (struct kp_function){ start, start + symbol.st_size,
-							     memcpy(copy, name, strlen(name) + 1),
-							     KP_NAME_DEBUG, KP_BOUNDS_SYMBOL },
-				       GELF_ST_BIND(symbol.st_info) == STB_LOCAL
-					       ? KP_BINDING_LOCAL
-					       : KP_BINDING_EXPORTED))
+		uint64_t start = base + symbol.st_value;
+		bool local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
+		struct kp_function function = { start, start + symbol.st_size, copy, KP_NAME_DEBUG,
+						KP_BOUNDS_SYMBOL };
+		if (!copy || !kp_candidates_add(sized, function,
+						local ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED))
 			return false;
+		memcpy(copy, name, strlen(name) + 1);
 	}
 	return true;
 }
 
-/* Only what changes the flow of control is applied. */
+/* Applies only the relocations that affect control flow. */
 static void relocate(const struct ko *ko, const GElf_Rela *entry, struct kp_range range,
 		     uint8_t *bytes)
 {
@@ -146,11 +146,11 @@ static void relocate(const struct ko *ko, const GElf_Rela *entry, struct kp_rang
 	if (!name || entry->r_offset >= kp_sub_sat(range.end - range.start + 1, sizeof word))
 		return;
 	uint8_t *at = bytes + entry->r_offset;
-	uint64_t place = place_of(ko, symbol.st_shndx);
-	uint32_t distance = place == NOT_PLACED ? (uint32_t)FAR_AWAY
-						: (uint32_t)(place + symbol.st_value +
-							     (uint64_t)entry->r_addend -
-							     (range.start + entry->r_offset));
+	uint64_t base = section_address(ko, symbol.st_shndx);
+	uint64_t target = base + symbol.st_value + (uint64_t)entry->r_addend;
+	uint32_t distance = base == NOT_PLACED
+				    ? (uint32_t)EXTERNAL_DISTANCE
+				    : (uint32_t)(target - (range.start + entry->r_offset));
 
 	memcpy(&word, at, sizeof word);
 	uint64_t type = GELF_R_TYPE(entry->r_info);
@@ -166,7 +166,7 @@ static void relocate(const struct ko *ko, const GElf_Rela *entry, struct kp_rang
 		memcpy(at - 1, ret, sizeof ret);
 }
 
-/* NULL if it has none. */
+/* NULL if the section has no relocations. */
 static Elf_Data *relocations_of(const struct ko *ko, size_t section)
 {
 	for (Elf_Scn *each = NULL; (each = elf_nextscn(ko->file, each));) {
@@ -181,12 +181,12 @@ static Elf_Data *relocations_of(const struct ko *ko, size_t section)
 static bool load_code(const struct ko *ko, struct kp_candidates *storage, struct kp_image *image)
 {
 	for (size_t i = 0; i < ko->section_count; i++) {
-		const Elf_Data *data = ko->places[i] == NOT_PLACED
+		const Elf_Data *data = ko->addresses[i] == NOT_PLACED
 					       ? NULL
 					       : elf_getdata(elf_getscn(ko->file, i), NULL);
 		if (!data || !data->d_buf)
 			continue;
-		struct kp_range range = { ko->places[i], ko->places[i] + data->d_size };
+		struct kp_range range = { ko->addresses[i], ko->addresses[i] + data->d_size };
 		uint8_t *bytes = kp_candidates_allocate(storage, data->d_size);
 		if (!bytes || !kp_vec_push(&image->spans, (struct kp_span){ range, bytes }))
 			return false;
@@ -200,7 +200,7 @@ static bool load_code(const struct ko *ko, struct kp_candidates *storage, struct
 	return true;
 }
 
-/* A file without symbols is left with no sections. */
+/* A file without a symbol table is treated as having no sections. */
 static bool ko_init(struct ko *ko, int fd, const struct kp_candidates *loaded)
 {
 	elf_version(EV_CURRENT);
@@ -214,13 +214,13 @@ static bool ko_init(struct ko *ko, int fd, const struct kp_candidates *loaded)
 	}
 	if (!ko->symbols || elf_getshdrnum(ko->file, &ko->section_count))
 		return true;
-	ko->places = calloc(ko->section_count, sizeof *ko->places);
-	return ko->places && place_sections(ko, loaded);
+	ko->addresses = calloc(ko->section_count, sizeof *ko->addresses);
+	return ko->addresses && place_sections(ko, loaded);
 }
 
 static void ko_deinit(struct ko *ko)
 {
-	free(ko->places);
+	free(ko->addresses);
 	elf_end(ko->file);
 }
 
@@ -228,7 +228,7 @@ bool kp_kmod_read(int fd, const struct kp_candidates *loaded, struct kp_candidat
 		  struct kp_image *image)
 {
 	KP_AUTO(ko_deinit) struct ko ko;
-	return ko_init(&ko, fd, loaded) && claim_symbols(&ko, sized) &&
+	return ko_init(&ko, fd, loaded) && add_symbols(&ko, sized) &&
 	       (image->spans.count || load_code(&ko, sized, image));
 }
 
@@ -239,9 +239,9 @@ static bool add_imports(const struct ko *ko, size_t section, struct kp_kmod_layo
 	for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
 		GElf_Sym symbol;
 		const char *name = read_symbol(ko, GELF_R_SYM(entry.r_info), &symbol);
-		if (!name || !*name || place_of(ko, symbol.st_shndx) != NOT_PLACED)
+		if (!name || !*name || section_address(ko, symbol.st_shndx) != NOT_PLACED)
 			continue;
-		struct kp_kmod_import import = { ko->places[section] + entry.r_offset,
+		struct kp_kmod_import import = { ko->addresses[section] + entry.r_offset,
 						 kp_intern(layout->names, name) };
 		if (!import.name || !kp_vec_push(&layout->imports, import))
 			return false;
@@ -249,7 +249,7 @@ static bool add_imports(const struct ko *ko, size_t section, struct kp_kmod_layo
 	return true;
 }
 
-static int by_place(const void *a, const void *b)
+static int by_address(const void *a, const void *b)
 {
 	return KP_COMPARE(((const struct kp_kmod_import *)a)->place,
 			  ((const struct kp_kmod_import *)b)->place);
@@ -262,14 +262,14 @@ bool kp_kmod_layout_init(struct kp_kmod_layout *layout, int fd, const struct kp_
 	bool ok = ko_init(&ko, fd, loaded) && layout->names;
 	for (size_t i = 0; ok && i < ko.section_count; i++) {
 		GElf_Shdr header;
-		if (ko.places[i] == NOT_PLACED || !gelf_getshdr(elf_getscn(ko.file, i), &header))
+		if (ko.addresses[i] == NOT_PLACED || !gelf_getshdr(elf_getscn(ko.file, i), &header))
 			continue;
 		struct kp_kmod_section section = {
-			i, { ko.places[i], ko.places[i] + header.sh_size }
+			i, { ko.addresses[i], ko.addresses[i] + header.sh_size }
 		};
 		ok = kp_vec_push(&layout->sections, section) && add_imports(&ko, i, layout);
 	}
-	kp_vec_sort(&layout->imports, by_place);
+	kp_vec_sort(&layout->imports, by_address);
 	return ok;
 }
 

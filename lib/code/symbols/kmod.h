@@ -1,8 +1,8 @@
-/* kmod.h - the file of a loadable module, laid out as the kernel has loaded it.
+/* kmod.h - symbols and code from a .ko file, laid out as the kernel loaded the module.
  *
- * Its sections have no addresses. Each is placed by a symbol that kallsyms has too, so a section
- * with no such symbol is left out. With no symbols at all, only .text is placed, and only if no
- * other code comes before it in the file: the kernel lays sections out in that order.
+ * The sections of a .ko have no addresses. Each section gets its address from a symbol that is in
+ * kallsyms too, so a section with no such symbol is left out. If kallsyms has no symbols, only
+ * .text is placed, and only if it is the first code in the file: the kernel keeps the file's order.
  */
 #ifndef KP_CODE_SYMBOLS_KMOD_H
 #define KP_CODE_SYMBOLS_KMOD_H
@@ -11,13 +11,13 @@
 #include "code/elf/image.h"
 #include "code/symbols/candidates.h"
 
-/* Adds its symbols to `sized`, given the claims from kallsyms. If the image has no bytes, it gets
- * those of the file, with calls and jumps patched as the kernel would; they lie in the storage of
- * `sized`. False if memory ran out. */
+/* Adds the file's symbols to `sized`. `loaded` holds the candidates from kallsyms. An image with no
+ * bytes gets the file's code, with calls and jumps patched as the kernel would patch them. `sized`
+ * owns that code. False if memory ran out. */
 bool kp_kmod_read(int fd, const struct kp_candidates *loaded, struct kp_candidates *sized,
 		  struct kp_image *image);
 
-/* A reference to something outside the module's code, which the kernel fills in. */
+/* A relocation against a symbol outside the module's code. */
 struct kp_kmod_import {
 	uint64_t place;
 	const char *name;
@@ -32,7 +32,7 @@ struct kp_kmod_layout {
 	struct kp_strings *names;
 };
 
-/* Says where its sections are, and what their code refers to. False if memory ran out. */
+/* Finds the address of each section, and the imports. False if memory ran out. */
 bool kp_kmod_layout_init(struct kp_kmod_layout *layout, int fd, const struct kp_candidates *loaded);
 void kp_kmod_layout_deinit(struct kp_kmod_layout *layout); /* accepts a zeroed layout */
 

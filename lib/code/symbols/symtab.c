@@ -7,6 +7,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "code/elf/dynamic.h"
 
 /* libbfd has no accessor for a symbol's size. Each asymbol of an ELF file is the head of this
  * private structure; linking the library statically fixes the layout, and a test checks it. */
@@ -15,7 +16,7 @@ struct elf_symbol {
 	bfd_vma value, size;
 };
 
-static void ignore_complaint(const char *format, va_list arguments)
+static void ignore_error(const char *format, va_list arguments)
 {
 	(void)format;
 	(void)arguments;
@@ -27,8 +28,8 @@ static void close_bfd(bfd **file)
 		bfd_close(*file);
 }
 
-/* Given a name, libbfd may close the file and open it again later, when it may be another file.
- * These let it read a descriptor instead. */
+/* If libbfd is given a path, it may close the file and later reopen a different file at that path.
+ * These callbacks make libbfd read a descriptor instead. */
 static void *stream_open(bfd *file, void *fd)
 {
 	(void)file;
@@ -47,9 +48,9 @@ static int stream_stat(bfd *file, void *fd, struct stat *status)
 	return fstat(*(int *)fd, status);
 }
 
-/* $x and $d mark code and data on Arm and RISC-V, .L is an assembler's own label, and the rest are
- * the linker's marks for the edges of sections. */
-static bool is_landmark(const char *name)
+/* $x and $d mark code and data on Arm and RISC-V, and .L starts a local assembler label. The linker
+ * defines the other names at section boundaries. */
+static bool is_marker(const char *name)
 {
 	static const char *const prefixes[] = {
 		"$", ".L", "__start_", "__stop_", "__executable_start", "__ehdr_start"
@@ -61,17 +62,17 @@ static bool is_landmark(const char *name)
 	return strcmp(name + strspn(name, "_"), "etext") == 0;
 }
 
-static bool names_code(const asymbol *symbol)
+static bool is_code_symbol(const asymbol *symbol)
 {
 	const flagword not_code = BSF_OBJECT | BSF_SECTION_SYM | BSF_FILE | BSF_THREAD_LOCAL |
 				  BSF_DEBUGGING | BSF_SYNTHETIC;
 	if (!symbol->name || !symbol->name[0] || (symbol->flags & not_code))
 		return false;
 	bool typed = symbol->flags & (BSF_FUNCTION | BSF_GNU_INDIRECT_FUNCTION);
-	if (!typed && is_landmark(symbol->name))
+	if (!typed && is_marker(symbol->name))
 		return false;
-	/* Removing a section leaves the dynamic symbols with the numbers of the wrong ones, so the
-	 * address of a function is left to say whether it is in code. */
+	/* After a section is removed from a file, dynamic symbols have wrong section indices. So
+	 * for a function symbol, only its address decides whether it is in code. */
 	return symbol->section && !bfd_is_und_section(symbol->section) &&
 	       !bfd_is_abs_section(symbol->section) &&
 	       (typed || (symbol->section->flags & SEC_CODE));
@@ -84,17 +85,17 @@ static size_t name_length(const asymbol *symbol)
 }
 
 static bool add_symbols(asymbol **symbols, long count, enum kp_name_source source,
-			struct kp_candidates *evidence)
+			struct kp_candidates *candidates)
 {
 	size_t names_size = 0;
 	long kept = 0;
 	for (long i = 0; i < count; i++) {
-		if (names_code(symbols[i])) {
+		if (is_code_symbol(symbols[i])) {
 			names_size += name_length(symbols[i]) + 1;
 			symbols[kept++] = symbols[i];
 		}
 	}
-	char *names = kp_candidates_allocate(evidence, names_size);
+	char *names = kp_candidates_allocate(candidates, names_size);
 	if (!names)
 		return false;
 
@@ -106,17 +107,18 @@ static bool add_symbols(asymbol **symbols, long count, enum kp_name_source sourc
 						KP_BOUNDS_SYMBOL };
 		names = mempcpy(names, symbol->name, name_length(symbol));
 		*names++ = '\0';
-		if (!kp_candidates_add(evidence, function,
+		if (!kp_candidates_add(candidates, function,
 				       symbol->flags & BSF_LOCAL ? KP_BINDING_LOCAL
 								 : KP_BINDING_EXPORTED))
 			return false;
-		kp_vec_last(&evidence->list)->is_ifunc = symbol->flags & BSF_GNU_INDIRECT_FUNCTION;
+		kp_vec_last(&candidates->list)->is_ifunc =
+			symbol->flags & BSF_GNU_INDIRECT_FUNCTION;
 	}
 	return true;
 }
 
 /* Returns the number of symbols in the table, or -1 if memory ran out. */
-static long read_table(bfd *file, enum kp_name_source source, struct kp_candidates *evidence)
+static long read_table(bfd *file, enum kp_name_source source, struct kp_candidates *candidates)
 {
 	bool dynamic = source == KP_NAME_DYNSYM;
 	long size = dynamic ? bfd_get_dynamic_symtab_upper_bound(file)
@@ -130,14 +132,14 @@ static long read_table(bfd *file, enum kp_name_source source, struct kp_candidat
 			     : bfd_canonicalize_symtab(file, symbols);
 	if (count <= 0)
 		return 0;
-	return add_symbols(symbols, count, source, evidence) ? count : -1;
+	return add_symbols(symbols, count, source, candidates) ? count : -1;
 }
 
-/* The descriptor must stay where it is until the result is closed. */
+/* *fd must stay valid until the result is closed. */
 static bfd *open_elf(int *fd)
 {
 	bfd_init();
-	bfd_set_error_handler(ignore_complaint);
+	bfd_set_error_handler(ignore_error);
 	KP_AUTO(close_bfd)
 	bfd *file = bfd_openr_iovec("image", NULL, stream_open, fd, stream_read, NULL, stream_stat);
 	if (!file)
@@ -148,14 +150,32 @@ static bfd *open_elf(int *fd)
 	return is_elf ? KP_TAKE(file) : NULL;
 }
 
-bool kp_symtab_collect(int fd, enum kp_name_source source, struct kp_candidates *evidence,
+bool kp_symtab_collect(int fd, enum kp_name_source source, struct kp_candidates *candidates,
 		       struct kp_symbol_tables *found)
 {
 	KP_AUTO(close_bfd) bfd *file = open_elf(&fd);
-	long in_symtab = file ? read_table(file, source, evidence) : 0;
-	long in_dynsym = file ? read_table(file, KP_NAME_DYNSYM, evidence) : 0;
+	long in_symtab = file ? read_table(file, source, candidates) : 0;
+	long in_dynsym = file ? read_table(file, KP_NAME_DYNSYM, candidates) : 0;
 	*found = (struct kp_symbol_tables){ file, in_symtab > 0, in_dynsym > 0 };
 	return in_symtab >= 0 && in_dynsym >= 0;
+}
+
+static bool add_dynamic_symbol(void *context, const Elf64_Sym *symbol, const char *name)
+{
+	struct kp_candidates *candidates = context;
+	int type = ELF64_ST_TYPE(symbol->st_info);
+	struct kp_candidate candidate = { { symbol->st_value, symbol->st_value + symbol->st_size,
+					    name, KP_NAME_DYNSYM, KP_BOUNDS_SYMBOL },
+					  KP_BINDING_EXPORTED,
+					  type == STT_GNU_IFUNC };
+	return (type != STT_FUNC && !candidate.is_ifunc) ||
+	       kp_vec_push(&candidates->list, candidate);
+}
+
+bool kp_dynsym_collect(const struct kp_elf *elf, const struct kp_image *image,
+		       struct kp_candidates *candidates)
+{
+	return kp_dynamic_each_symbol(elf, image, add_dynamic_symbol, candidates);
 }
 
 void *kp_read_section(int fd, const char *name, size_t *size)

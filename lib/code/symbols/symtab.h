@@ -1,24 +1,29 @@
-/* symtab.h - evidence from the symbol tables of an ELF file, read through libbfd.
+/* symtab.h - candidates from the symbol tables of an ELF file: .symtab and .dynsym.
  *
- * libbfd is not thread-safe, even on separate files.
+ * The tables are read through libbfd, which is not thread-safe, even on separate files.
  */
 #ifndef KP_CODE_SYMBOLS_SYMTAB_H
 #define KP_CODE_SYMBOLS_SYMTAB_H
 
+#include "code/elf/image.h"
 #include "code/symbols/candidates.h"
 
 struct kp_symbol_tables {
-	bool readable;   /* libbfd accepted the file */
-	bool has_symtab; /* it has not been stripped */
-	bool has_dynsym;
+	bool readable; /* libbfd accepted the file */
+	bool has_symtab, has_dynsym;
 };
 
-/* Adds a claim for each symbol that names code. Those of the full table get the origin given.
+/* Adds a candidate for each code symbol. `source` is the name source for symbols from .symtab.
  * False if memory ran out. */
-bool kp_symtab_collect(int fd, enum kp_name_source source, struct kp_candidates *evidence,
+bool kp_symtab_collect(int fd, enum kp_name_source source, struct kp_candidates *candidates,
 		       struct kp_symbol_tables *found);
 
-/* Returns the contents of a section, decompressed, for the caller to free; or NULL. */
+/* Adds the exported functions through PT_DYNAMIC, for a file in which libbfd finds no .dynsym. The
+ * names point into the image. False if memory ran out. */
+bool kp_dynsym_collect(const struct kp_elf *elf, const struct kp_image *image,
+		       struct kp_candidates *candidates);
+
+/* Returns the decompressed contents of a section, for the caller to free; or NULL. */
 void *kp_read_section(int fd, const char *name, size_t *size);
 
 #endif

@@ -7,11 +7,11 @@
 #include "code/unwind/heuristics.h"
 
 enum {
-	LARGEST_SECTION = 128 << 20,
-	INDEX_START_SIZE = 16,
-	NEAR = 32,        /* bytes on each side of an address that any idiom fits in */
-	FAR = 16 << 10,   /* how far back a prologue is looked for */
-	ENTRY_SIZE = 128, /* of a dynamic linker's first code, which has no record */
+	MAX_SECTION_SIZE = 128 << 20,
+	HDR_PREFIX_SIZE = 16,
+	SNIPPET_REACH = 32,        /* bytes on each side of an address; every heuristic fits */
+	PROLOGUE_REACH = 16 << 10, /* how far back to search for a prologue */
+	ENTRY_SIZE = 128,          /* the dynamic linker's entry code, which has no FDE */
 };
 
 enum {
@@ -22,16 +22,16 @@ enum {
 
 struct entry {
 	uint64_t start;
-	uint32_t size, offset; /* of the code, and of the record in the table's bytes */
+	uint32_t size, offset; /* the size of the code, and the FDE's offset in `bytes` */
 };
 
 struct kp_fde_table {
-	struct kp_elf elf;
-	const struct kp_heuristics *idioms;
-	KP_VEC(uint8_t) bytes; /* both sections, end to end */
+	struct kp_elf *elf;
+	const struct kp_heuristics *heuristics;
+	KP_VEC(uint8_t) bytes; /* both sections, concatenated */
 	struct kp_frame_section sections[SECTION_COUNT];
 	KP_VEC(struct entry) entries; /* by start */
-	size_t indexing;              /* the section whose records are being entered */
+	size_t indexing;              /* the section whose FDEs are being added */
 };
 
 KP_DEFINE_CLEANUP(struct kp_fde_table, kp_fde_table_destroy)
@@ -49,22 +49,22 @@ static struct kp_elf_section rest_of_segment(const struct kp_elf *elf, uint64_t 
 	return (struct kp_elf_section){ 0 };
 }
 
-static struct kp_elf_section locate(const struct kp_elf *elf, int fd, size_t which)
+static struct kp_elf_section find_section(const struct kp_elf *elf, size_t which)
 {
 	const struct kp_elf_section *named =
 		kp_elf_section(elf, which == EH_FRAME ? ".eh_frame" : ".debug_frame");
 	if (named && !(named->flags & SHF_COMPRESSED))
 		return *named;
 
-	const struct kp_segment *index = kp_elf_segment(elf, PT_GNU_EH_FRAME);
-	uint8_t start[INDEX_START_SIZE];
-	ssize_t got = index && which == EH_FRAME
-			      ? pread(fd, start, sizeof start, (off_t)index->offset)
+	const struct kp_segment *hdr = kp_elf_segment(elf, PT_GNU_EH_FRAME);
+	uint8_t start[HDR_PREFIX_SIZE];
+	ssize_t got = hdr && which == EH_FRAME
+			      ? pread(elf->fd, start, sizeof start, (off_t)hdr->offset)
 			      : -1;
-	return rest_of_segment(
-		elf, got > 0 ? kp_eh_frame_address(elf, kp_cursor_make(start, (size_t)got),
-						   index->address)
-			     : 0);
+	if (got <= 0)
+		return (struct kp_elf_section){ 0 };
+	struct kp_cursor in = kp_cursor_make(start, (size_t)got);
+	return rest_of_segment(elf, kp_eh_frame_address(elf, in, hdr->address));
 }
 
 static size_t start_of(const struct kp_fde_table *table, size_t which)
@@ -72,19 +72,19 @@ static size_t start_of(const struct kp_fde_table *table, size_t which)
 	return which == EH_FRAME ? 0 : table->sections[EH_FRAME].bytes.left;
 }
 
-static bool read_sections(struct kp_fde_table *table, int fd)
+static bool read_sections(struct kp_fde_table *table)
 {
 	for (size_t which = 0; which < SECTION_COUNT; which++) {
-		struct kp_elf_section found = locate(&table->elf, fd, which);
-		size_t size = KP_MIN(found.size, table->elf.file_size);
-		size = KP_MIN(size, (size_t)LARGEST_SECTION);
+		struct kp_elf_section found = find_section(table->elf, which);
+		size_t size = KP_MIN(found.size, table->elf->file_size);
+		size = KP_MIN(size, (size_t)MAX_SECTION_SIZE);
 		if (!kp_vec_reserve(&table->bytes, size + 1))
 			return false;
-		ssize_t got = pread(fd, table->bytes.items + table->bytes.count, size,
+		ssize_t got = pread(table->elf->fd, table->bytes.items + table->bytes.count, size,
 				    (off_t)found.offset);
 		size = got > 0 ? (size_t)got : 0;
 		table->sections[which] = (struct kp_frame_section){
-			&table->elf, { .left = size }, found.address, which == EH_FRAME
+			table->elf, { .left = size }, found.address, which == EH_FRAME
 		};
 		table->bytes.count += size;
 	}
@@ -93,15 +93,15 @@ static bool read_sections(struct kp_fde_table *table, int fd)
 	return true;
 }
 
-static bool enter(void *context, const struct kp_fde *record)
+static bool add_entry(void *context, const struct kp_fde *fde)
 {
 	struct kp_fde_table *table = context;
-	uint64_t size = record->code.end - record->code.start;
-	uint64_t offset = start_of(table, table->indexing) + record->offset;
-	/* A linker leaves the records of code that it has dropped at address zero. */
-	return !record->code.start || size > UINT32_MAX ||
+	uint64_t size = fde->code.end - fde->code.start;
+	uint64_t offset = start_of(table, table->indexing) + fde->offset;
+	/* A linker leaves the FDEs of discarded code at address zero. */
+	return !fde->code.start || size > UINT32_MAX ||
 	       kp_vec_push(&table->entries,
-			   (struct entry){ record->code.start, (uint32_t)size, (uint32_t)offset });
+			   (struct entry){ fde->code.start, (uint32_t)size, (uint32_t)offset });
 }
 
 static int by_start(const void *first, const void *second)
@@ -111,17 +111,18 @@ static int by_start(const void *first, const void *second)
 	return KP_COMPARE(a->start, b->start) ?: KP_COMPARE(b->offset, a->offset);
 }
 
-struct kp_fde_table *kp_fde_table_create(int fd)
+struct kp_fde_table *kp_fde_table_create(struct kp_elf *elf)
 {
 	KP_AUTO(kp_fde_table_destroy_p) struct kp_fde_table *table = calloc(1, sizeof *table);
 	struct kp_error ignored;
-	if (!table || kp_elf_init(&table->elf, fd, &ignored))
+	if (!table || kp_elf_load(elf, &ignored))
 		return NULL;
-	table->idioms = kp_heuristics_of(table->elf.machine);
-	if (!table->idioms || !table->elf.native_order || !read_sections(table, fd))
+	table->elf = kp_elf_retain(elf);
+	table->heuristics = kp_heuristics_of(elf->machine);
+	if (!table->heuristics || !elf->native_order || !read_sections(table))
 		return NULL;
 	for (; table->indexing < SECTION_COUNT; table->indexing++) {
-		if (!kp_each_fde(&table->sections[table->indexing], enter, table))
+		if (!kp_each_fde(&table->sections[table->indexing], add_entry, table))
 			return NULL;
 	}
 	kp_vec_sort_on(&table->entries, start, by_start);
@@ -132,7 +133,8 @@ void kp_fde_table_destroy(struct kp_fde_table *table)
 {
 	if (!table)
 		return;
-	kp_elf_deinit(&table->elf);
+	kp_elf_trim(table->elf);
+	kp_elf_release(table->elf);
 	kp_vec_deinit(&table->bytes);
 	kp_vec_deinit(&table->entries);
 	free(table);
@@ -140,14 +142,14 @@ void kp_fde_table_destroy(struct kp_fde_table *table)
 
 const struct kp_abi *kp_fde_table_abi(const struct kp_fde_table *table)
 {
-	return table->idioms->abi;
+	return table->heuristics->abi;
 }
 
 size_t kp_fde_table_size(const struct kp_fde_table *table)
 {
 	return table->bytes.count + table->entries.count * sizeof *table->entries.items +
-	       table->elf.sections.count * sizeof *table->elf.sections.items +
-	       table->elf.segments.count * sizeof *table->elf.segments.items;
+	       table->elf->sections.count * sizeof *table->elf->sections.items +
+	       table->elf->segments.count * sizeof *table->elf->segments.items;
 }
 
 struct kp_cursor kp_fde_table_bytes(const struct kp_fde_table *table)
@@ -161,17 +163,16 @@ static const struct entry *find_entry(const struct kp_fde_table *table, uint64_t
 	return entry && address - entry->start < entry->size ? entry : NULL;
 }
 
-static bool follow_record(const struct kp_fde_table *table, const struct entry *entry,
-			  uint64_t address, struct kp_cfi_rules *rules)
+static bool run_fde(const struct kp_fde_table *table, const struct entry *entry, uint64_t address,
+		    struct kp_cfi_rules *rules)
 {
 	size_t which = entry->offset < start_of(table, DEBUG_FRAME) ? EH_FRAME : DEBUG_FRAME;
-	struct kp_fde record;
-	return kp_fde_at(&table->sections[which], entry->offset - start_of(table, which),
-			 &record) &&
-	       kp_cfi_rules_at(&record, table->bytes.items, address, rules);
+	struct kp_fde fde;
+	return kp_fde_at(&table->sections[which], entry->offset - start_of(table, which), &fde) &&
+	       kp_cfi_rules_at(&fde, table->bytes.items, address, rules);
 }
 
-static const struct kp_elf_section *find_stubs(const struct kp_elf *elf, uint64_t address)
+static const struct kp_elf_section *find_plt(const struct kp_elf *elf, uint64_t address)
 {
 	KP_EACH(section, &elf->sections) {
 		if (address - section->address < section->size &&
@@ -184,83 +185,84 @@ static const struct kp_elf_section *find_stubs(const struct kp_elf *elf, uint64_
 static enum kp_call_kind classify_call(const struct kp_fde_table *table,
 				       const struct kp_snippet *code, uint64_t *target)
 {
-	if (!table->idioms->call(code, target))
+	if (!table->heuristics->call(code, target))
 		return KP_CALL_NONE;
-	if (!*target || find_stubs(&table->elf, *target))
+	if (!*target || find_plt(table->elf, *target))
 		return KP_CALL_INDIRECT;
 	if (find_entry(table, *target))
 		return KP_CALL_HAS_FDE;
-	/* The end of an indirect call can look like a direct one, to nowhere. */
-	return rest_of_segment(&table->elf, *target).size ? KP_CALL_NO_FDE : KP_CALL_INDIRECT;
+	/* The last bytes of an indirect call can decode as a direct call to an unmapped address. */
+	return rest_of_segment(table->elf, *target).size ? KP_CALL_NO_FDE : KP_CALL_INDIRECT;
 }
 
-static struct kp_snippet read_excerpt(int fd, uint64_t offset, uint64_t address, size_t before,
+static struct kp_snippet read_snippet(int fd, uint64_t offset, uint64_t address, size_t before,
 				      uint8_t *buffer)
 {
 	before = KP_MIN(before, offset);
-	ssize_t got = pread(fd, buffer, before + NEAR, (off_t)(offset - before));
+	ssize_t got = pread(fd, buffer, before + SNIPPET_REACH, (off_t)(offset - before));
 	if (got < (ssize_t)before)
 		return (struct kp_snippet){ address, buffer, 0, 0 };
 	return (struct kp_snippet){ address, buffer + before, before, (size_t)got - before };
 }
 
-static void survey_bare_code(const struct kp_fde_table *table, int fd, uint64_t offset,
-			     struct kp_frame_info *facts)
+static void find_prologue(const struct kp_fde_table *table, uint64_t offset,
+			  struct kp_frame_info *info)
 {
-	const struct entry *below = kp_vec_floor(&table->entries, start, facts->address - 1);
-	facts->bare_start = KP_MIN(below ? below->start + below->size : 0, facts->address);
-	uint64_t length = facts->address - facts->bare_start;
+	const struct entry *below = kp_vec_floor(&table->entries, start, info->address - 1);
+	info->bare_start = KP_MIN(below ? below->start + below->size : 0, info->address);
+	uint64_t length = info->address - info->bare_start;
 
-	uint8_t buffer[FAR + NEAR];
-	struct kp_snippet code =
-		read_excerpt(fd, offset, facts->address, KP_MIN(length, (uint64_t)FAR), buffer);
-	facts->prologue = table->idioms->prologue(&code);
-	if (!facts->prologue && length > FAR && offset > FAR)
-		facts->prologue = facts->address - FAR;
+	uint8_t buffer[PROLOGUE_REACH + SNIPPET_REACH];
+	struct kp_snippet code = read_snippet(table->elf->fd, offset, info->address,
+					      KP_MIN(length, (uint64_t)PROLOGUE_REACH), buffer);
+	info->prologue = table->heuristics->prologue(&code);
+	if (!info->prologue && length > PROLOGUE_REACH && offset > PROLOGUE_REACH)
+		info->prologue = info->address - PROLOGUE_REACH;
 }
 
-static bool is_first_code(const struct kp_fde_table *table, uint64_t address)
+static bool is_entry_code(const struct kp_fde_table *table, uint64_t address)
 {
 	const struct entry *below = kp_vec_floor(&table->entries, start, address);
-	return table->elf.entry && address - table->elf.entry < ENTRY_SIZE && below &&
-	       below->start < table->elf.entry;
+	return table->elf->entry && address - table->elf->entry < ENTRY_SIZE && below &&
+	       below->start < table->elf->entry;
 }
 
 static bool find_rules(const struct kp_fde_table *table, const struct kp_snippet *code,
 		       bool returning, struct kp_cfi_rules *rules)
 {
-	const struct kp_heuristics *idioms = table->idioms;
+	const struct kp_heuristics *heuristics = table->heuristics;
 	uint64_t inside = code->address - returning;
 	const struct entry *entry = find_entry(table, inside);
-	if (idioms->signal_return(code, rules))
+	if (heuristics->signal_return(code, rules))
 		return true;
 	if (entry)
-		return follow_record(table, entry, inside, rules);
+		return run_fde(table, entry, inside, rules);
 
-	const struct kp_elf_section *stubs = find_stubs(&table->elf, inside);
-	if (stubs && !returning)
-		return idioms->stub(code, inside - stubs->address, rules);
-	if (is_first_code(table, inside)) {
-		*rules = (struct kp_cfi_rules){ .return_register = idioms->abi->link };
-		rules->of[idioms->abi->link].kind = KP_RULE_UNDEFINED;
+	const struct kp_elf_section *plt = find_plt(table->elf, inside);
+	if (plt && !returning)
+		return heuristics->stub(code, inside - plt->address, rules);
+	if (is_entry_code(table, inside)) {
+		*rules = (struct kp_cfi_rules){ .return_register = heuristics->abi->link };
+		rules->of[heuristics->abi->link].kind = KP_RULE_UNDEFINED;
 		return true;
 	}
-	return !returning && idioms->frame_edge(code, rules);
+	return !returning && heuristics->frame_edge(code, rules);
 }
 
-void kp_fde_table_find(const struct kp_fde_table *table, int fd, uint64_t offset, bool returning,
-		       struct kp_frame_info *facts, struct kp_cfi_rules *rules)
+void kp_fde_table_find(const struct kp_fde_table *table, uint64_t offset, bool returning,
+		       struct kp_frame_info *info, struct kp_cfi_rules *rules)
 {
-	*facts = (struct kp_frame_info){ 0 };
-	if (!kp_elf_address_at(&table->elf, offset - returning, &facts->address))
+	*info = (struct kp_frame_info){ 0 };
+	if (!kp_elf_address_at(table->elf, offset - returning, &info->address))
 		return;
-	facts->address += returning;
+	info->address += returning;
 
-	uint8_t buffer[2 * NEAR];
-	struct kp_snippet code = read_excerpt(fd, offset, facts->address, NEAR, buffer);
+	uint8_t buffer[2 * SNIPPET_REACH];
+	struct kp_snippet code =
+		read_snippet(table->elf->fd, offset, info->address, SNIPPET_REACH, buffer);
 	if (returning)
-		facts->call = (uint8_t)classify_call(table, &code, &facts->target);
-	facts->has_rules = find_rules(table, &code, returning, rules);
-	if (!facts->has_rules)
-		survey_bare_code(table, fd, offset, facts);
+		info->call = (uint8_t)classify_call(table, &code, &info->target);
+	info->has_rules = find_rules(table, &code, returning, rules);
+	if (!info->has_rules)
+		find_prologue(table, offset, info);
 }

@@ -1,20 +1,22 @@
-/* fde_table.h - all that one file says about unwinding its code.
+/* fde_table.h - the unwind information of one file: its FDEs, indexed by address, and heuristics
+ * for the code that has no FDE.
  *
- * It is used while sampling, with kprof's privileges, so the file is read with pread(). Addresses
- * that are asked about are offsets in the file; those in the answer are link-time addresses.
+ * The table is used during sampling, with kprof's privileges, so it reads the file with pread(). A
+ * query gives a file offset, and the addresses in the result are link-time addresses.
  */
 #ifndef KP_CODE_UNWIND_FDE_TABLE_H
 #define KP_CODE_UNWIND_FDE_TABLE_H
 
+#include "code/elf/elf.h"
 #include "code/unwind/frame_state.h"
 
 struct kp_fde_table;
 
-/* The instruction before an address, as evidence that the address is a return address. */
+/* The instruction before an address. A call suggests that the address is a return address. */
 enum kp_call_kind {
 	KP_CALL_NONE,
-	KP_CALL_HAS_FDE,  /* a call of code that has a record */
-	KP_CALL_NO_FDE,   /* a call of code that has none, at `target` */
+	KP_CALL_HAS_FDE,  /* a call of code that has an FDE */
+	KP_CALL_NO_FDE,   /* a call of `target`, which has no FDE */
 	KP_CALL_INDIRECT, /* a call through a pointer or a PLT stub */
 };
 
@@ -24,27 +26,28 @@ struct kp_frame_info {
 	uint8_t call; /* enum kp_call_kind */
 	uint64_t address, target;
 
-	/* Without rules: a function that starts at or below this address may have set the frame
-	 * pointer by now, and one that starts above it has not. It is 0 if none can have. */
+	/* Set only without rules. A function that starts at or below `prologue` may have set the
+	 * frame pointer by now; a function that starts above has not. 0 if no function can have. */
 	uint64_t prologue;
-	uint64_t bare_start; /* and the start of the code around it that has no record */
+	uint64_t bare_start; /* the start of the surrounding code that has no FDE */
 };
 
-/* NULL if the file cannot be read, is for a machine that is not supported, or memory ran out. */
-struct kp_fde_table *kp_fde_table_create(int fd);
+/* Retains `elf`. NULL if the file is unreadable or for an unsupported machine, or memory ran
+ * out. */
+struct kp_fde_table *kp_fde_table_create(struct kp_elf *elf);
 void kp_fde_table_destroy(struct kp_fde_table *table); /* accepts NULL */
 
 const struct kp_abi *kp_fde_table_abi(const struct kp_fde_table *table);
 
-/* The memory that it takes. */
+/* The bytes of memory that the table uses, including the ELF headers. */
 size_t kp_fde_table_size(const struct kp_fde_table *table);
 
-/* The bytes in which the offsets of expressions count. */
+/* The buffer that the offsets of DWARF expressions refer to. */
 struct kp_cursor kp_fde_table_bytes(const struct kp_fde_table *table);
 
-/* `fd` is the same file again. `returning` says that the offset is that of a return address, which
- * may be one past the end of its function. */
-void kp_fde_table_find(const struct kp_fde_table *table, int fd, uint64_t offset, bool returning,
-		       struct kp_frame_info *facts, struct kp_cfi_rules *rules);
+/* `returning` says that the offset is a return address, which may be one past the end of its
+ * function. */
+void kp_fde_table_find(const struct kp_fde_table *table, uint64_t offset, bool returning,
+		       struct kp_frame_info *info, struct kp_cfi_rules *rules);
 
 #endif

@@ -1,5 +1,4 @@
-/* allocators.h - the functions that allocate memory, by their symbols, and what they are asked for.
- */
+/* allocators.h - recognise allocator functions by their symbols, and decode their arguments. */
 #ifndef KP_CODE_UPROBE_ALLOCATORS_H
 #define KP_CODE_UPROBE_ALLOCATORS_H
 
@@ -10,20 +9,19 @@ enum {
 	KP_ALLOCATOR_ARGUMENTS = 3
 };
 
-/* An allocator is known by its rank. One may hand its work to another of higher rank by a jump, but
- * not to one of lower. */
+/* Identifies an allocator by rank. An allocator may tail-call only an allocator of higher rank. */
 typedef uint32_t kp_allocator;
 
 struct kp_allocation {
-	uint64_t bytes; /* 0 if it asks for more than there can be */
-	bool resizes;   /* it is given a block, not a null pointer */
-	bool frees;     /* it resizes the block to nothing, which is no allocation */
+	uint64_t bytes; /* 0 if the size is impossibly large */
+	bool resizes;   /* the call passes an existing block, not a null pointer */
+	bool frees;     /* a resize to zero bytes, which is not an allocation */
 };
 
-/* False if this is not the symbol of one. */
+/* False if the symbol is not an allocator. */
 bool kp_allocator_find(const char *symbol, kp_allocator *allocator);
 
-/* Accepts any number for the allocator. */
+/* `allocator` need not be valid: any number is safe. */
 struct kp_allocation kp_allocator_read(kp_allocator allocator,
 				       const uint64_t arguments[KP_ALLOCATOR_ARGUMENTS]);
 

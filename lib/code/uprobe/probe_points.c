@@ -1,7 +1,5 @@
 #include "code/uprobe/probe_points.h"
 
-#include <elf.h>
-
 #include "base/macros.h"
 #include "base/text.h"
 #include "code/isa/disassembler.h"
@@ -11,38 +9,37 @@
 
 #define UNNAMED_PREFIX "sub_"
 
-struct candidate {
+struct match {
 	uint64_t start;
 	kp_allocator allocator;
 };
 
-struct near_name {
+struct suggestion {
 	char *name;
 	int distance;
 };
 
 struct search {
-	enum kp_probe_target quarry;
+	enum kp_probe_target target;
 	const char *pattern;
 	struct kp_probe_point_sink sink;
-	struct kp_elf elf;
+	const struct kp_elf *elf;
 	struct kp_binary binary;
 	kp_candidate_list symbols;
 	struct kp_disassembler *disassembler;
-	KP_VEC(struct candidate) candidates;
-	KP_VEC(struct near_name) near;
+	KP_VEC(struct match) matches;
+	KP_VEC(struct suggestion) suggestions;
 };
 
 static void search_deinit(struct search *search)
 {
-	KP_EACH(near, &search->near)
-		free(near->name);
-	kp_vec_deinit(&search->near);
-	kp_vec_deinit(&search->candidates);
+	KP_EACH(item, &search->suggestions)
+		free(item->name);
+	kp_vec_deinit(&search->suggestions);
+	kp_vec_deinit(&search->matches);
 	kp_vec_deinit(&search->symbols);
 	kp_disassembler_destroy(search->disassembler);
 	kp_binary_deinit(&search->binary);
-	kp_elf_deinit(&search->elf);
 }
 
 static bool starts_function(struct search *search, uint64_t address, struct kp_function *function)
@@ -51,62 +48,62 @@ static bool starts_function(struct search *search, uint64_t address, struct kp_f
 	       function->start == address && function->bounded_by != KP_BOUNDS_GAP;
 }
 
-static bool has_fixed_name(enum kp_probe_target quarry, const char *symbol, kp_allocator *allocator)
+static bool has_fixed_name(enum kp_probe_target target, const char *symbol, kp_allocator *allocator)
 {
-	return quarry == KP_PROBE_TARGET_LOADER ? strcmp(symbol, "_dl_debug_state") == 0
+	return target == KP_PROBE_TARGET_LOADER ? strcmp(symbol, "_dl_debug_state") == 0
 						: kp_allocator_find(symbol, allocator);
 }
 
-/* Most files have no allocator, and reading their symbols is much less work than their map. */
-static bool lacks_fixed_names(const struct search *search, int fd)
+/* Most files have no allocator, and reading symbols is much cheaper than building a function
+ * map. */
+static bool lacks_fixed_names(const struct search *search)
 {
-	KP_AUTO(kp_candidates_deinit) struct kp_candidates evidence = { 0 };
+	KP_AUTO(kp_candidates_deinit) struct kp_candidates symbols = { 0 };
 	struct kp_symbol_tables tables;
-	if (!kp_symtab_collect(fd, KP_NAME_SYMTAB, &evidence, &tables) ||
+	if (!kp_symtab_collect(search->elf->fd, KP_NAME_SYMTAB, &symbols, &tables) ||
 	    !(tables.has_symtab || tables.has_dynsym))
 		return false;
-	KP_EACH(claim, &evidence.list) {
-		if (has_fixed_name(search->quarry, claim->function.name, &(kp_allocator){ 0 }))
+	KP_EACH(candidate, &symbols.list) {
+		if (has_fixed_name(search->target, candidate->function.name, &(kp_allocator){ 0 }))
 			return false;
 	}
 	return true;
 }
 
-/* A resolver returns one of the functions whose addresses it takes. */
-static bool add_versions(struct search *search, const struct kp_function *resolver,
-			 struct candidate candidate)
+/* An IFUNC resolver returns one of the functions whose addresses it takes. */
+static bool add_implementations(struct search *search, const struct kp_function *resolver,
+				struct match match)
 {
-	size_t before = search->candidates.count;
-	struct kp_instruction instruction;
+	size_t before = search->matches.count;
+	struct kp_instruction insn;
 	kp_disassembler_restart(search->disassembler);
 	for (uint64_t at = resolver->start;
-	     at < resolver->end &&
-	     kp_disassemble(search->disassembler, at, resolver->end, &instruction);
-	     at += instruction.size) {
+	     at < resolver->end && kp_disassemble(search->disassembler, at, resolver->end, &insn);
+	     at += insn.size) {
 		struct kp_function version;
-		if (instruction.operand != KP_OPERAND_ADDRESS ||
-		    !starts_function(search, instruction.target, &version))
+		if (insn.operand != KP_OPERAND_ADDRESS ||
+		    !starts_function(search, insn.target, &version))
 			continue;
-		candidate.start = version.start;
-		if (!kp_vec_push(&search->candidates, candidate))
+		match.start = version.start;
+		if (!kp_vec_push(&search->matches, match))
 			return false;
 	}
-	if (search->candidates.count > before)
+	if (search->matches.count > before)
 		return true;
 	KP_AUTO_FREE char *label = kp_function_label(resolver);
 	return label && search->sink.unresolved(search->sink.context, label);
 }
 
-static bool note_near(struct search *search, const struct kp_function *function, int distance)
+static bool add_suggestion(struct search *search, const struct kp_function *function, int distance)
 {
-	struct near_name near = { kp_function_label(function), distance };
-	if (near.name && kp_vec_push(&search->near, near))
+	struct suggestion item = { kp_function_label(function), distance };
+	if (item.name && kp_vec_push(&search->suggestions, item))
 		return true;
-	free(near.name);
+	free(item.name);
 	return false;
 }
 
-/* A stub stands for a function elsewhere, so a glob does not take it in. */
+/* A PLT stub only leads to another function, so it matches only a pattern that ends in @plt. */
 static bool is_callable(const struct search *search, const struct kp_function *function)
 {
 	if (function->named_by == KP_NAME_PLT)
@@ -114,43 +111,42 @@ static bool is_callable(const struct search *search, const struct kp_function *f
 	return !kp_ends_with(function->name, ".cold") && !strstr(function->name, ".cold.");
 }
 
-static bool consider_symbol(struct search *search, const struct kp_candidate *claim)
+static bool match_symbol(struct search *search, const struct kp_candidate *candidate)
 {
-	const struct kp_function *symbol = &claim->function;
-	struct candidate candidate = { .start = symbol->start };
+	const struct kp_function *symbol = &candidate->function;
+	struct match match = { .start = symbol->start };
 	if (!symbol->name || !is_callable(search, symbol))
 		return true;
-	if (search->quarry == KP_PROBE_TARGET_FUNCTIONS) {
+	if (search->target == KP_PROBE_TARGET_FUNCTIONS) {
 		KP_AUTO_FREE char *label = kp_function_label(symbol);
 		if (!label)
 			return false;
 		if (!kp_pattern_has_function(search->pattern, label) &&
 		    strcmp(search->pattern, symbol->name) != 0) {
 			int distance = kp_pattern_distance(search->pattern, label);
-			return distance < 0 || note_near(search, symbol, distance);
+			return distance < 0 || add_suggestion(search, symbol, distance);
 		}
-	} else if (!has_fixed_name(search->quarry, symbol->name, &candidate.allocator)) {
+	} else if (!has_fixed_name(search->target, symbol->name, &match.allocator)) {
 		return true;
 	}
 
 	struct kp_function function;
 	if (!starts_function(search, symbol->start, &function))
 		return true;
-	return claim->is_ifunc ? add_versions(search, &function, candidate)
-			       : kp_vec_push(&search->candidates, candidate);
+	return candidate->is_ifunc ? add_implementations(search, &function, match)
+				   : kp_vec_push(&search->matches, match);
 }
 
-static bool consider_unnamed(struct search *search, const struct kp_function *function)
+static bool match_unnamed(struct search *search, const struct kp_function *function)
 {
 	if (function->name || function->bounded_by == KP_BOUNDS_GAP)
 		return true;
 	KP_AUTO_FREE char *label = kp_function_label(function);
-	return label &&
-	       (!kp_pattern_has_function(search->pattern, label) ||
-		kp_vec_push(&search->candidates, (struct candidate){ .start = function->start }));
+	return label && (!kp_pattern_has_function(search->pattern, label) ||
+			 kp_vec_push(&search->matches, (struct match){ .start = function->start }));
 }
 
-/* Listing the whole map may mean disassembling the file, so it is done only if it could help. */
+/* Listing the whole map may disassemble the file, so do it only if the pattern can match sub_*. */
 static bool search_unnamed(struct search *search)
 {
 	const char *pattern = search->pattern;
@@ -161,118 +157,115 @@ static bool search_unnamed(struct search *search)
 				     strtoull(pattern + strlen(UNNAMED_PREFIX), NULL, 16),
 				     &function))
 			return true;
-		return consider_unnamed(search, &function) &&
-		       (function.bounded_by == KP_BOUNDS_GAP || note_near(search, &function, -1));
+		return match_unnamed(search, &function) && (function.bounded_by == KP_BOUNDS_GAP ||
+							    add_suggestion(search, &function, -1));
 	}
 	if (!strchr(pattern, '[') && pattern[strspn(pattern, UNNAMED_PREFIX "0123456789acdef*?")])
 		return true;
 	bool ok = true;
 	while (ok && kp_funcmap_next(search->binary.map, function.end, &function))
-		ok = consider_unnamed(search, &function);
+		ok = match_unnamed(search, &function);
 	return ok;
 }
 
-static void add_part(struct search *search, struct kp_probe_point *spot, uint64_t target)
+static void add_part(struct search *search, struct kp_probe_point *point, uint64_t target)
 {
 	struct kp_function function;
-	for (size_t i = 0; i < KP_POINT_PARTS && !kp_range_has(spot->parts[i], target); i++) {
-		if (!spot->parts[i].end && kp_funcmap_find(search->binary.map, target, &function))
-			spot->parts[i] = (struct kp_range){ function.start, function.end };
-		if (kp_range_has(spot->parts[i], target))
+	for (size_t i = 0; i < KP_POINT_PARTS && !kp_range_has(point->parts[i], target); i++) {
+		if (!point->parts[i].end && kp_funcmap_find(search->binary.map, target, &function))
+			point->parts[i] = (struct kp_range){ function.start, function.end };
+		if (kp_range_has(point->parts[i], target))
 			return;
 	}
 }
 
-static void follow_jumps(struct search *search, struct kp_probe_point *spot)
+static void follow_jumps(struct search *search, struct kp_probe_point *point)
 {
-	struct kp_range own = spot->parts[0];
-	struct kp_instruction instruction;
+	struct kp_range own = point->parts[0];
+	struct kp_instruction insn;
 	kp_disassembler_restart(search->disassembler);
 	for (uint64_t at = own.start;
-	     at < own.end && kp_disassemble(search->disassembler, at, own.end, &instruction);
-	     at += instruction.size) {
-		bool direct = instruction.operand == KP_OPERAND_CODE;
-		if (instruction.flow == KP_FLOW_JUMP || instruction.flow == KP_FLOW_BRANCH)
-			spot->leaves |= !direct || !kp_range_has(own, instruction.target);
-		if (!direct || instruction.flow == KP_FLOW_CALL)
+	     at < own.end && kp_disassemble(search->disassembler, at, own.end, &insn);
+	     at += insn.size) {
+		bool direct = insn.operand == KP_OPERAND_CODE;
+		if (insn.flow == KP_FLOW_JUMP || insn.flow == KP_FLOW_BRANCH)
+			point->leaves |= !direct || !kp_range_has(own, insn.target);
+		if (!direct || insn.flow == KP_FLOW_CALL)
 			continue;
-		spot->loops |= instruction.target == own.start;
-		if (search->quarry == KP_PROBE_TARGET_ALLOCATORS)
-			add_part(search, spot, instruction.target);
+		point->loops |= insn.target == own.start;
+		if (search->target == KP_PROBE_TARGET_ALLOCATORS)
+			add_part(search, point, insn.target);
 	}
 }
 
-static bool give_spot(struct search *search, const struct candidate *candidate)
+static bool emit_point(struct search *search, const struct match *match)
 {
 	struct kp_function function;
-	struct kp_probe_point spot = { .address = candidate->start,
-				       .allocator = candidate->allocator };
-	if (!starts_function(search, spot.address, &function) ||
-	    !kp_elf_offset_of(&search->elf, spot.address, &spot.offset))
+	struct kp_probe_point point = { .address = match->start, .allocator = match->allocator };
+	if (!starts_function(search, point.address, &function) ||
+	    !kp_elf_offset_of(search->elf, point.address, &point.offset))
 		return true;
-	spot.parts[0] = (struct kp_range){ function.start, function.end };
-	follow_jumps(search, &spot);
+	point.parts[0] = (struct kp_range){ function.start, function.end };
+	follow_jumps(search, &point);
 	enum kp_stepping stepping =
-		kp_stepping_at(kp_funcmap_image(search->binary.map), spot.address);
-	spot.emulated = stepping == KP_STEPPING_EMULATED;
-	spot.unsafe = stepping == KP_STEPPING_UNSAFE;
+		kp_stepping_at(kp_funcmap_image(search->binary.map), point.address);
+	point.emulated = stepping == KP_STEPPING_EMULATED;
+	point.unsafe = stepping == KP_STEPPING_UNSAFE;
 
 	KP_AUTO_FREE char *label = kp_function_label(&function);
-	return label && search->sink.found(search->sink.context, &spot, label);
+	return label && search->sink.found(search->sink.context, &point, label);
 }
 
 static int by_start(const void *first, const void *second)
 {
-	const struct candidate *a = first;
-	const struct candidate *b = second;
+	const struct match *a = first;
+	const struct match *b = second;
 	return KP_COMPARE(a->start, b->start) ?: KP_COMPARE(b->allocator, a->allocator);
 }
 
 static int by_distance(const void *first, const void *second)
 {
-	const struct near_name *a = first;
-	const struct near_name *b = second;
+	const struct suggestion *a = first;
+	const struct suggestion *b = second;
 	return KP_COMPARE(a->distance, b->distance) ?: strcmp(a->name, b->name);
 }
 
-static bool give_findings(struct search *search)
+static bool emit_results(struct search *search)
 {
 	bool ok = true;
-	kp_vec_sort(&search->candidates, by_start);
-	KP_EACH(candidate, &search->candidates) {
-		if (candidate == search->candidates.items ||
-		    candidate[-1].start != candidate->start)
-			ok = ok && give_spot(search, candidate);
+	kp_vec_sort(&search->matches, by_start);
+	KP_EACH(match, &search->matches) {
+		if (match == search->matches.items || match[-1].start != match->start)
+			ok = ok && emit_point(search, match);
 	}
-	size_t room = search->candidates.count ? 0 : KP_NEAR_NAMES;
-	kp_vec_sort(&search->near, by_distance);
-	KP_EACH(near, &search->near) {
-		if (room && (near == search->near.items || by_distance(near - 1, near))) {
-			ok = ok && search->sink.near(search->sink.context, near->name);
+	size_t room = search->matches.count ? 0 : KP_MAX_SUGGESTIONS;
+	kp_vec_sort(&search->suggestions, by_distance);
+	KP_EACH(item, &search->suggestions) {
+		if (room && (item == search->suggestions.items || by_distance(item - 1, item))) {
+			ok = ok && search->sink.suggest(search->sink.context, item->name);
 			room--;
 		}
 	}
 	return ok;
 }
 
-int kp_find_probe_points(int fd, int debug_fd, enum kp_probe_target quarry, const char *pattern,
+int kp_find_probe_points(struct kp_elf *elf, const struct kp_elf *debug,
+			 enum kp_probe_target target, const char *pattern,
 			 struct kp_probe_point_sink sink, struct kp_error *err)
 {
 	KP_AUTO(search_deinit)
-	struct search search = { .quarry = quarry, .pattern = pattern, .sink = sink };
-	if (kp_elf_init(&search.elf, fd, err))
-		return -1;
-	if (quarry != KP_PROBE_TARGET_FUNCTIONS && debug_fd < 0 && lacks_fixed_names(&search, fd))
+	struct search search = { .target = target, .pattern = pattern, .sink = sink, .elf = elf };
+	if (target != KP_PROBE_TARGET_FUNCTIONS && !debug && lacks_fixed_names(&search))
 		return 0;
-	if (kp_binary_init_listing(&search.binary, fd, debug_fd, &search.symbols, err))
+	if (kp_binary_init(&search.binary, elf, debug, &search.symbols, err))
 		return -1;
 	search.disassembler = kp_disassembler_create(kp_funcmap_image(search.binary.map));
 	if (!search.disassembler)
 		return kp_fail(err, 0, "its code cannot be disassembled");
 
 	bool ok = true;
-	KP_EACH(claim, &search.symbols)
-		ok = ok && consider_symbol(&search, claim);
-	ok = ok && (quarry != KP_PROBE_TARGET_FUNCTIONS || search_unnamed(&search));
-	return ok && give_findings(&search) ? 0 : kp_no_memory(err);
+	KP_EACH(candidate, &search.symbols)
+		ok = ok && match_symbol(&search, candidate);
+	ok = ok && (target != KP_PROBE_TARGET_FUNCTIONS || search_unnamed(&search));
+	return ok && emit_results(&search) ? 0 : kp_no_memory(err);
 }

@@ -1,7 +1,7 @@
-/* probe_points.h - where in a file probes may go. This is for a worker.
+/* probe_points.h - find the addresses in a file at which to put uprobes. Only for the worker.
  *
- * A breakpoint inside an instruction would corrupt the program. So a spot is always the start of a
- * function in the file's map: never a gap, nor the part of a function that the compiler moved away.
+ * A breakpoint inside an instruction would corrupt the program. So a probe point is always the
+ * start of a function in the function map: never a gap, and never the cold part of a function.
  */
 #ifndef KP_CODE_UPROBE_PROBE_POINTS_H
 #define KP_CODE_UPROBE_PROBE_POINTS_H
@@ -11,41 +11,42 @@
 
 enum {
 	KP_POINT_PARTS = 6,
-	KP_NEAR_NAMES = 6,
+	KP_MAX_SUGGESTIONS = 6,
 };
 
 enum kp_probe_target {
-	KP_PROBE_TARGET_FUNCTIONS, /* those that match a pattern */
+	KP_PROBE_TARGET_FUNCTIONS, /* the functions that match a pattern */
 	KP_PROBE_TARGET_ALLOCATORS,
-	KP_PROBE_TARGET_LOADER, /* the function that a dynamic linker calls around each change it
-				   makes */
+	KP_PROBE_TARGET_LOADER, /* _dl_debug_state, which ld.so calls around each change */
 };
 
 struct kp_probe_point {
 	uint64_t offset;  /* in the file */
 	uint64_t address; /* link-time */
-	/* The function, then those that it jumps to; the rest are empty. */
+	/* The function, and then for an allocator the functions that it jumps to. The rest are
+	 * empty. */
 	struct kp_range parts[KP_POINT_PARTS];
 	kp_allocator allocator;
-	uint8_t loops;    /* it jumps back to its first instruction, which counts as a call */
-	uint8_t leaves;   /* it may jump to another function */
-	uint8_t emulated; /* the kernel need not single-step that instruction */
-	uint8_t unsafe;   /* the kernel cannot be trusted to step over it */
+	uint8_t loops;    /* the function jumps to its own start, which counts as a call */
+	uint8_t leaves;   /* the function may jump to another function */
+	uint8_t emulated; /* the kernel need not single-step the first instruction */
+	uint8_t unsafe;   /* the kernel cannot safely execute the first instruction */
 };
 
-/* Takes the findings, each with a name that is ready to show. False stops the search. */
+/* Receives the results, with demangled names. A callback returns false to stop the search. */
 struct kp_probe_point_sink {
-	bool (*found)(void *context, const struct kp_probe_point *spot, const char *name);
-	/* If there are none: the names that come nearest to the pattern, nearest first. */
-	bool (*near)(void *context, const char *name);
-	/* An indirect function, whose resolver does not show what it may choose. */
+	bool (*found)(void *context, const struct kp_probe_point *point, const char *name);
+	/* If no function matches: the names that are closest to the pattern, best first. */
+	bool (*suggest)(void *context, const char *name);
+	/* An IFUNC whose implementations cannot be found from its resolver. */
 	bool (*unresolved)(void *context, const char *name);
 	void *context;
 };
 
-/* For an indirect function, as memcpy is, the spots are all the versions that its resolver chooses
- * among. Aliases give one spot. `debug_fd` is as for kp_binary_init(). */
-int kp_find_probe_points(int fd, int debug_fd, enum kp_probe_target quarry, const char *pattern,
+/* An IFUNC such as memcpy gives a point for each implementation that its resolver may choose.
+ * Aliases give one point. `debug` may be NULL. */
+int kp_find_probe_points(struct kp_elf *elf, const struct kp_elf *debug,
+			 enum kp_probe_target target, const char *pattern,
 			 struct kp_probe_point_sink sink, struct kp_error *err);
 
 #endif

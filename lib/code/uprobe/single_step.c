@@ -22,14 +22,14 @@ static bool is_branch(uint8_t opcode)
 }
 
 /* popf, the returns, and the far call and jump. */
-static bool needs_mending(uint8_t opcode)
+static bool needs_fixup(uint8_t opcode)
 {
 	static const uint8_t opcodes[] = { 0x9a, 0x9d, 0xc2, 0xc3, 0xca, 0xcb, 0xea };
 	return memchr(opcodes, opcode, sizeof opcodes);
 }
 
-/* The prefixes es, cs, ss, ds and lock; int3 and hlt. Asking the kernel takes it a tenth of a
- * second, if other probes were asked for together. */
+/* The prefixes es, cs, ss, ds and lock; int3 and hlt. Letting the kernel refuse these costs 0.1 s
+ * when other probes are attached in the same call. */
 static bool is_refused(uint8_t first)
 {
 	static const uint8_t bytes[] = { 0x26, 0x2e, 0x36, 0x3e, 0xf0, 0xcc, 0xf4 };
@@ -49,8 +49,9 @@ enum kp_stepping kp_stepping_at(const struct kp_image *image, uint64_t address)
 	if (first != VEX2 && first != VEX3 && first != EVEX)
 		return KP_STEPPING_SINGLE;
 
-	/* Linux has long looked up a vector instruction's opcode in the table of plain ones. */
+	/* Many Linux versions look up a vector instruction's opcode in the one-byte opcode
+	 * table. */
 	kp_cursor_take(&in, first == VEX2 ? 1 : first == VEX3 ? 2 : 3);
 	uint8_t opcode = kp_cursor_u8(&in);
-	return is_branch(opcode) || needs_mending(opcode) ? KP_STEPPING_UNSAFE : KP_STEPPING_SINGLE;
+	return is_branch(opcode) || needs_fixup(opcode) ? KP_STEPPING_UNSAFE : KP_STEPPING_SINGLE;
 }

@@ -1,14 +1,14 @@
-/* single_step.h - how the kernel gets past an instruction that a probe's breakpoint has replaced.
- */
+/* single_step.h - predict how the kernel executes an instruction that a uprobe has replaced. */
 #ifndef KP_CODE_UPROBE_SINGLE_STEP_H
 #define KP_CODE_UPROBE_SINGLE_STEP_H
 
 #include "code/elf/image.h"
 
 enum kp_stepping {
-	KP_STEPPING_SINGLE, /* it runs a copy, which takes a second trap */
+	KP_STEPPING_SINGLE, /* it single-steps a copy, which costs a second trap */
 	KP_STEPPING_EMULATED,
-	/* The kernel refuses it; or some take it for a jump or a return, and derail the program. */
+	/* The kernel refuses the instruction, or may mistake it for a jump or a return and so
+	 * corrupt the program. */
 	KP_STEPPING_UNSAFE,
 };
 

@@ -1,11 +1,8 @@
 #include "session/probes/process.h"
 
-#include "base/text.h"
 #include "space/files/open_mapped.h"
 
-#define DELETED " (deleted)"
-
-static const char *describe_refusal(int errnum)
+static const char *describe_errno(int errnum)
 {
 	static const int kernel_not_supported = 524; /* ENOTSUPP, which libc has no text for */
 	if (errnum == EMFILE)
@@ -15,22 +12,23 @@ static const char *describe_refusal(int errnum)
 		       : strerror(errnum);
 }
 
-/* Returns 1 if the file got probes that count, 0 if not, and -1 if memory ran out. */
-static int place(const struct kp_probed_process *process, struct kp_probed_file *file, int fd,
-		 struct kp_point_range run, struct kp_point_cache *spotter,
-		 struct kp_uprobes *uprobes)
+/* Returns 1 if the file got probes other than the loader probe, 0 if not, and -1 if memory ran
+ * out. */
+static int attach_probes(const struct kp_probed_process *process, struct kp_probed_file *file,
+			 int fd, struct kp_point_range range, struct kp_point_cache *cache,
+			 struct kp_uprobes *uprobes)
 {
 	KP_AUTO_VEC kp_uprobe_list list = { 0 };
 	bool counts = false;
-	for (uint32_t i = run.first; i < run.end; i++) {
-		const struct kp_cached_point *spot = &spotter->spots.items[i];
-		bool is_bell = spot->event == KP_LOADER_PROBE;
-		if (spot->at.unsafe || (is_bell && !process->held))
+	for (uint32_t i = range.first; i < range.end; i++) {
+		const struct kp_cached_point *point = &cache->spots.items[i];
+		bool is_loader = point->event == KP_LOADER_PROBE;
+		if (point->at.unsafe || (is_loader && !process->held))
 			continue;
-		file->has_bell |= is_bell;
-		counts |= !is_bell;
-		struct kp_probe_tag tag = { (uint32_t)process->pid, spot->event, i };
-		if (!kp_vec_push(&list, (struct kp_uprobe){ spot->at.offset, tag, 0 }))
+		file->has_bell |= is_loader;
+		counts |= !is_loader;
+		struct kp_probe_tag tag = { (uint32_t)process->pid, point->event, i };
+		if (!kp_vec_push(&list, (struct kp_uprobe){ point->at.offset, tag, 0 }))
 			return -1;
 	}
 	if (!kp_uprobes_attach(uprobes, process->pid, process->anchor, fd, &list, &file->links))
@@ -38,8 +36,8 @@ static int place(const struct kp_probed_process *process, struct kp_probed_file 
 	KP_EACH(probe, &list) {
 		if (!probe->errnum || probe->errnum == ESRCH)
 			continue;
-		const char **refusal = &spotter->spots.items[probe->tag.point].refusal;
-		*refusal = kp_intern(spotter->strings, describe_refusal(probe->errnum));
+		const char **refusal = &cache->spots.items[probe->tag.point].refusal;
+		*refusal = kp_intern(cache->strings, describe_errno(probe->errnum));
 		if (!*refusal)
 			return -1;
 	}
@@ -52,30 +50,27 @@ static bool is_running(const struct kp_probed_process *process)
 	return kp_proc_maps_init(&maps, process->pid, process->anchor);
 }
 
-/* Returns as place() does. */
+/* Returns the same values as attach_probes(). */
 static int add_file(struct kp_probed_process *process, const struct kp_mmap_event *mapped,
-		    struct kp_point_cache *spotter, struct kp_uprobes *uprobes)
+		    struct kp_point_cache *cache, struct kp_uprobes *uprobes)
 {
-	size_t length = strlen(mapped->path);
-	KP_AUTO_FREE char *path = strndup(
-		mapped->path, length - (kp_ends_with(mapped->path, DELETED) ? strlen(DELETED) : 0));
+	KP_AUTO_FREE char *path = strndup(mapped->path, kp_mapped_path_length(mapped->path));
 	struct kp_probed_file file = { .device = mapped->file.device, .inode = mapped->file.inode };
 	if (!path || !kp_vec_push(&process->files, file))
 		return -1;
 
-	struct kp_mapping_ref sighting = { process->anchor, mapped->start, mapped->end, path,
-					   &mapped->file,   UINT64_MAX };
-	struct kp_open_file held;
+	struct kp_mapping_ref ref = { process->anchor, mapped->start,   mapped->end, path,
+				      &mapped->file,   KP_STILL_GROWING };
+	struct kp_open_file open;
 	struct kp_error problem;
-	if (kp_open_mapped(&sighting, &held, &problem))
-		return !is_running(process) || kp_point_cache_miss(spotter, path, problem.text)
-			       ? 0
-			       : -1;
-	KP_AUTO_CLOSE int fd = held.fd;
-	struct kp_point_range run;
-	if (!kp_point_cache_examine(spotter, path, fd, &run))
+	if (kp_open_mapped(&ref, &open, &problem))
+		return !is_running(process) || kp_point_cache_miss(cache, path, problem.text) ? 0
+											      : -1;
+	KP_AUTO_ELF struct kp_elf *elf = open.elf;
+	struct kp_point_range range;
+	if (!kp_point_cache_examine(cache, path, elf, &range))
 		return -1;
-	return place(process, kp_vec_last(&process->files), fd, run, spotter, uprobes);
+	return attach_probes(process, kp_vec_last(&process->files), elf->fd, range, cache, uprobes);
 }
 
 static struct kp_probed_file *find_file(const struct kp_probed_process *process,
@@ -88,7 +83,8 @@ static struct kp_probed_file *find_file(const struct kp_probed_process *process,
 	return NULL;
 }
 
-/* A library that was unloaded may be written over and loaded again, with its code elsewhere. */
+/* An unloaded library may be overwritten and loaded again with different code offsets, so its
+ * probes must go. */
 static void drop_unmapped(struct kp_probed_process *process)
 {
 	size_t kept = 0;
@@ -101,7 +97,7 @@ static void drop_unmapped(struct kp_probed_process *process)
 	process->files.count = kept;
 }
 
-int kp_probed_process_update(struct kp_probed_process *process, struct kp_point_cache *spotter,
+int kp_probed_process_update(struct kp_probed_process *process, struct kp_point_cache *cache,
 			     struct kp_uprobes *uprobes)
 {
 	uint64_t now = kp_now();
@@ -111,22 +107,22 @@ int kp_probed_process_update(struct kp_probed_process *process, struct kp_point_
 	process->looked_at = now;
 	process->mapped_since = 0;
 
-	int given = 0;
+	int probed = 0;
 	for (struct kp_mmap_event mapped; kp_proc_maps_next(&maps, &mapped);) {
 		if (!mapped.file.inode)
 			continue;
 		struct kp_probed_file *file = find_file(process, &mapped.file);
-		int added = file ? 0 : add_file(process, &mapped, spotter, uprobes);
+		int added = file ? 0 : add_file(process, &mapped, cache, uprobes);
 		if (added < 0)
 			return -1;
-		given += added;
+		probed += added;
 		file = file ?: kp_vec_last(&process->files);
 		file->last_seen = now;
 		if (file->has_bell)
 			file->loader = (struct kp_range){ mapped.start, mapped.end };
 	}
 	drop_unmapped(process);
-	return given;
+	return probed;
 }
 
 void kp_probed_process_exec(struct kp_probed_process *process)

@@ -1,4 +1,7 @@
-/* process.h - one process of the target, and the probes that it has been given. */
+/* process.h - one process of the target, and the uprobes that are attached to it.
+ *
+ * Probes are attached for each mapped file. point_cache.h says where they go in the file.
+ */
 #ifndef KP_SESSION_PROBES_PROCESS_H
 #define KP_SESSION_PROBES_PROCESS_H
 
@@ -7,35 +10,36 @@
 
 struct kp_probed_process {
 	pid_t pid;
-	pid_t anchor;          /* the thread that its probes hang on */
-	bool by_descent;       /* it stays in the target whatever it runs */
-	bool held;             /* the warden has all its threads */
-	bool late;             /* it may have made calls before their probes were in place */
+	pid_t anchor;          /* the thread that the probes are attached through */
+	bool by_descent;       /* it stays in the target after any exec */
+	bool held;             /* the exec tracer traces all its threads */
+	bool late;             /* it may have made calls before the probes were attached */
 	uint64_t looked_at;    /* when its mappings were last read */
-	uint64_t mapped_since; /* when it first mapped a file after that, or 0 */
-	uint64_t ended_at;     /* or left the target; 0 until then */
+	uint64_t mapped_since; /* when it first mapped a file after that time, or 0 */
+	uint64_t ended_at;     /* when it exited or left the target, or 0 */
 	KP_VEC(struct kp_probed_file {
 		uint64_t device;
 		uint64_t inode;
-		uint64_t last_seen;     /* 0 if it was mapped only by an earlier program */
-		struct kp_range loader; /* where it is mapped, if it has a bell */
+		uint64_t last_seen;     /* 0 if it was mapped only before an exec */
+		struct kp_range loader; /* its mapping, if it has the loader probe */
 		bool has_bell;
 		kp_links links;
 	}) files;
 };
 
-/* Gives it the probes for each file that it has mapped since the last call. Returns how many files
- * got some that count, or -1 if memory ran out. */
-int kp_probed_process_update(struct kp_probed_process *process, struct kp_point_cache *spotter,
+/* Attaches probes to each file that the process has mapped since the last call. Returns how many
+ * files got probes other than the loader probe, or -1 if memory ran out. */
+int kp_probed_process_update(struct kp_probed_process *process, struct kp_point_cache *cache,
 			     struct kp_uprobes *uprobes);
 
-/* Call it when the process has begun a new program. Probes stay, since the files may come again. */
+/* Call this after an exec. The probes stay attached, since the new program may map the same
+ * files. */
 void kp_probed_process_exec(struct kp_probed_process *process);
 
-/* Takes out all its probes. Wait for that if it is to be given new ones. */
+/* Detaches all the probes. Pass `wait` if the process is about to get new probes. */
 void kp_probed_process_detach(struct kp_probed_process *process, bool wait);
 
-/* True if the address is in its dynamic linker. */
+/* True if the address is in the process's dynamic linker. */
 bool kp_probed_process_in_loader(const struct kp_probed_process *process, uint64_t address);
 
 #endif

@@ -1,5 +1,5 @@
-/* container_roots.h - the root directories of containers and chroots, held open beyond their
- * processes. */
+/* container_roots.h - keep the root directories of containers and chroots open, so that debug files
+ * can be found there after the processes have exited. */
 #ifndef KP_SPACE_FILES_CONTAINER_ROOTS_H
 #define KP_SPACE_FILES_CONTAINER_ROOTS_H
 
@@ -23,8 +23,8 @@ struct kp_roots {
 
 void kp_roots_deinit(struct kp_roots *roots);
 
-/* The root of a thread, which stays with the set. NULL if it is kprof's own, or the thread has
- * ended. */
-const struct kp_root *kp_root_of(struct kp_roots *roots, pid_t tid);
+/* Returns the root of a thread, which `roots` owns. NULL if the thread has kprof's own root, or has
+ * exited. */
+const struct kp_root *kp_roots_find(struct kp_roots *roots, pid_t tid);
 
 #endif

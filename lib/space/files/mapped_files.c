@@ -1,28 +1,31 @@
 #include "space/files/mapped_files.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <libiberty/hashtab.h>
 
 #include "base/clock.h"
 #include "base/containers/hash.h"
+#include "base/containers/idmap.h"
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "space/files/container_roots.h"
-#include "space/files/module_files.h"
 
-#define DELETED " (deleted)"
+/* Limits for copy_if_recent(). */
+enum {
+	MAX_COPY_SIZE = 4 << 20,
+	MAX_COPIED_BYTES = 16 << 20,
+	RECENT_SECONDS = 600,
+};
 
 struct kp_mapped_file {
 	struct kp_mapped_files *owner;
 	const char *path;
 	struct kp_file_id id;
 	size_t references;
-	bool listed;              /* it is in the owner's table; if not, it has been written over */
-	uint64_t mapped_at;       /* first, on CLOCK_REALTIME */
-	struct kp_open_file held; /* until it has a module to hand this to */
-	const struct kp_root *root; /* in which that was found, or NULL */
+	bool listed;              /* it is in the owner's table; false once it may be stale */
+	uint64_t mapped_at;       /* when it was first mapped, on CLOCK_REALTIME */
+	struct kp_open_file open; /* moves to the module at the first hit */
 	uint32_t module;
 	pid_t tried_pid;
 	enum {
@@ -33,13 +36,28 @@ struct kp_mapped_file {
 	char path_storage[];
 };
 
+struct file_module {
+	struct kp_open_file open; /* `elf` is NULL if no process has led to the file */
+	struct kp_file_id id;     /* only the build id, if the file is known to have one */
+	uint32_t same_path;       /* the previous module with this path, or KP_NONE */
+};
+
 struct kp_mapped_files {
 	struct kp_catalog *catalog;
-	htab_t table; /* of struct kp_mapped_file */
-	struct kp_module_files holdings;
+	const struct kp_recorded_files *recorded; /* NULL for a live run */
+	htab_t table;                             /* of struct kp_mapped_file */
+	struct kp_idmap *modules;                 /* struct file_module, by index in the catalog */
+	struct kp_idmap *by_path; /* the latest module, by the address of its interned path */
+	uint64_t copied_bytes;
 	struct kp_roots roots;
-	const struct kp_recorded_files *archive; /* NULL if the processes are running now */
 };
+
+/* Ignores the inode generation, which only some sources give. */
+static bool ids_agree(const struct kp_file_id *a, const struct kp_file_id *b)
+{
+	return kp_build_id_equal(&a->build_id, &b->build_id) && a->device == b->device &&
+	       a->inode == b->inode;
+}
 
 static hashval_t hash_file(const void *entry)
 {
@@ -51,18 +69,43 @@ static int same_file(const void *first, const void *second)
 {
 	const struct kp_mapped_file *a = first;
 	const struct kp_mapped_file *b = second;
-	return kp_file_ids_agree(&a->id, &b->id) && a->id.generation == b->id.generation &&
+	return ids_agree(&a->id, &b->id) && a->id.generation == b->id.generation &&
 	       strcmp(a->path, b->path) == 0;
 }
 
-struct kp_mapped_files *kp_mapped_files_create(struct kp_catalog *catalog)
+static void close_module(void *module, void *unused)
+{
+	(void)unused;
+	kp_elf_release(((struct file_module *)module)->open.elf);
+}
+
+static void drop_modules(struct kp_mapped_files *files)
+{
+	if (files->modules)
+		kp_idmap_each(files->modules, close_module, NULL);
+	kp_idmap_destroy(files->modules);
+	kp_idmap_destroy(files->by_path);
+}
+
+bool kp_mapped_files_forget_modules(struct kp_mapped_files *files)
+{
+	drop_modules(files);
+	files->modules = kp_idmap_create(sizeof(struct file_module));
+	files->by_path = kp_idmap_create(sizeof(uint32_t));
+	files->copied_bytes = 0;
+	return files->modules && files->by_path;
+}
+
+struct kp_mapped_files *kp_mapped_files_create(struct kp_catalog *catalog,
+					       const struct kp_recorded_files *recorded)
 {
 	struct kp_mapped_files *files = calloc(1, sizeof *files);
 	if (!files)
 		return NULL;
 	files->catalog = catalog;
+	files->recorded = recorded;
 	files->table = htab_create_alloc(0, hash_file, same_file, NULL, calloc, free);
-	if (files->table && kp_module_files_init(&files->holdings, catalog))
+	if (files->table && kp_mapped_files_forget_modules(files))
 		return files;
 	kp_mapped_files_destroy(files);
 	return NULL;
@@ -74,27 +117,14 @@ void kp_mapped_files_destroy(struct kp_mapped_files *files)
 		return;
 	if (files->table)
 		htab_delete(files->table);
-	kp_module_files_deinit(&files->holdings);
+	drop_modules(files);
 	kp_roots_deinit(&files->roots);
 	free(files);
 }
 
-void kp_mapped_files_use_recording(struct kp_mapped_files *files,
-				   const struct kp_recorded_files *archive)
-{
-	files->archive = archive;
-}
-
 bool kp_mapped_files_are_live(const struct kp_mapped_files *files)
 {
-	return !files->archive;
-}
-
-static void unlist(struct kp_mapped_file *file)
-{
-	if (file->listed)
-		htab_remove_elt(file->owner->table, file);
-	file->listed = false;
+	return !files->recorded;
 }
 
 void kp_mapped_file_retain(struct kp_mapped_file *file)
@@ -107,24 +137,26 @@ void kp_mapped_file_release(struct kp_mapped_file *file)
 {
 	if (!file || --file->references)
 		return;
-	unlist(file);
-	kp_close(&file->held.fd);
+	if (file->listed)
+		htab_remove_elt(file->owner->table, file);
+	kp_elf_release(file->open.elf);
 	free(file);
 }
 
-static struct kp_module_file *holding_of(const struct kp_mapped_file *file)
+/* NULL for KP_NONE, and for a module that is not a file. */
+static struct file_module *get_module(const struct kp_mapped_files *files, uint32_t index)
 {
-	return kp_module_file_of(&file->owner->holdings, file->module);
+	return index == KP_NONE ? NULL : kp_idmap_find(files->modules, index);
 }
 
-/* Without a build id, an inode that has been written over looks like the file that it was. */
+/* Without a build id, an overwritten inode has the same identity as before. */
 static bool may_be_stale(const struct kp_mapped_file *file)
 {
-	const struct kp_module_file *holding = holding_of(file);
-	const struct kp_open_file *held = holding ? &holding->held : &file->held;
-	if (file->id.build_id.size || !file->id.inode || file->owner->archive)
+	const struct file_module *module = get_module(file->owner, file->module);
+	const struct kp_open_file *open = module ? &module->open : &file->open;
+	if (file->id.build_id.size || !file->id.inode || file->owner->recorded)
 		return false;
-	return held->fd < 0 || held->copied || !kp_open_file_is_intact(held);
+	return !open->elf || open->copied || !kp_open_file_is_intact(open);
 }
 
 static bool is_generated_code(const struct kp_mmap_event *mapped)
@@ -139,9 +171,7 @@ static bool is_generated_code(const struct kp_mmap_event *mapped)
 static struct kp_mapped_file *create_file(struct kp_mapped_files *files,
 					  const struct kp_mmap_event *mapped, uint64_t time)
 {
-	size_t length = strlen(mapped->path);
-	if (kp_ends_with(mapped->path, DELETED))
-		length -= strlen(DELETED);
+	size_t length = kp_mapped_path_length(mapped->path);
 	struct kp_mapped_file *file = calloc(1, sizeof *file + length + 1);
 	if (!file)
 		return NULL;
@@ -149,9 +179,9 @@ static struct kp_mapped_file *create_file(struct kp_mapped_files *files,
 	file->path = memcpy(file->path_storage, mapped->path, length);
 	file->id = mapped->file;
 	file->mapped_at = kp_clock_read(CLOCK_REALTIME) - kp_sub_sat(kp_now(), time);
-	file->held.fd = -1;
 	file->module = KP_NONE;
-	/* A 32-bit process has another vDSO, known by its low address, that kprof cannot read. */
+	/* A 32-bit process has a different vDSO, which kprof cannot read. Its low address shows
+	 * that, and `device` serves as the flag. */
 	if (strcmp(file->path, KP_VDSO) == 0)
 		file->id = (struct kp_file_id){ .build_id = mapped->file.build_id,
 						.device = mapped->start <= UINT32_MAX };
@@ -189,31 +219,34 @@ const char *kp_mapped_file_path(const struct kp_mapped_file *file)
 	return file->path;
 }
 
-static struct kp_mapping_ref sighting_of(const struct kp_mapping *mapping, pid_t tid)
+static struct kp_mapping_ref make_ref(const struct kp_mapping *mapping, pid_t tid)
 {
 	const struct kp_mapped_file *file = mapping->file;
 	return (struct kp_mapping_ref){ tid,        mapping->start, mapping->end,
 					file->path, &file->id,      file->mapped_at };
 }
 
-static int reach(const struct kp_mapped_files *files, const struct kp_mapping_ref *sighting,
-		 struct kp_open_file *held, struct kp_error *err)
+static int open_ref(const struct kp_mapped_files *files, const struct kp_mapping_ref *ref,
+		    struct kp_open_file *open, struct kp_error *err)
 {
-	if (files->archive)
-		return kp_recorded_files_open(files->archive, sighting, held, err);
-	if (strcmp(sighting->path, KP_VDSO) != 0)
-		return kp_open_mapped(sighting, held, err);
-	return sighting->id->device ? kp_fail(err, 0, "it is the vDSO of a 32-bit process")
-				    : kp_open_vdso(held, err);
+	if (files->recorded)
+		return kp_recorded_files_open(files->recorded, ref, open, err);
+	if (strcmp(ref->path, KP_VDSO) != 0)
+		return kp_open_mapped(ref, open, err);
+	return ref->id->device ? kp_fail(err, 0, "it is the vDSO of a 32-bit process")
+			       : kp_open_vdso(open, err);
 }
 
 int kp_mapped_files_open_growing(const struct kp_mapping *mapping, pid_t tid)
 {
-	struct kp_mapping_ref sighting = sighting_of(mapping, tid);
-	struct kp_open_file held;
+	struct kp_mapping_ref ref = make_ref(mapping, tid);
+	struct kp_open_file open;
 	struct kp_error ignored;
-	sighting.time = KP_STILL_GROWING;
-	return reach(mapping->file->owner, &sighting, &held, &ignored) ? -1 : held.fd;
+	ref.time = KP_STILL_GROWING;
+	if (open_ref(mapping->file->owner, &ref, &open, &ignored))
+		return -1;
+	KP_AUTO_ELF struct kp_elf *elf = open.elf;
+	return elf->references == 1 ? kp_take_fd(&elf->fd) : dup(elf->fd);
 }
 
 bool kp_mapped_files_is_generated(const struct kp_mapping *mapping, pid_t tid)
@@ -232,141 +265,182 @@ bool kp_mapped_files_is_generated(const struct kp_mapping *mapping, pid_t tid)
 	return !file || file->contents == CONTENTS_GENERATED;
 }
 
-static int hold(const struct kp_mapping *mapping, pid_t tid, struct kp_error *err)
+static int open_file(const struct kp_mapping *mapping, pid_t tid, struct kp_error *err)
 {
 	struct kp_mapped_file *file = mapping->file;
-	struct kp_mapping_ref sighting = sighting_of(mapping, tid);
-	if (file->held.fd >= 0)
+	struct kp_mapped_files *files = file->owner;
+	struct kp_mapping_ref ref = make_ref(mapping, tid);
+	if (file->open.elf)
 		return 0;
-	/* The root comes first: if the process has ended by then, only kprof's own can give the
-	 * file. */
-	if (!file->owner->archive)
-		file->root = kp_root_of(&file->owner->roots, tid);
-	if (reach(file->owner, &sighting, &file->held, err))
+	/* Get the root first. If the process has already exited, the file can then come only from
+	 * kprof's own root. */
+	const struct kp_root *root = files->recorded ? NULL : kp_roots_find(&files->roots, tid);
+	if (open_ref(files, &ref, &file->open, err))
 		return -1;
-	file->held.fd = kp_keep_fd_if_spare(file->held.fd);
-	if (file->held.fd >= 0)
+	file->open.root = root;
+	/* A search by build id loads the headers, but the file may never need them. */
+	if (file->open.elf->references == 1)
+		kp_elf_unload(file->open.elf);
+	file->open.elf = kp_elf_keep_if_spare(file->open.elf);
+	if (file->open.elf)
 		return 0;
 	kp_describe(err, errno, "it could not be kept open");
 	kp_hint(err, "Raise the limit with ulimit -n.");
 	return -1;
 }
 
-static bool is_held(const struct kp_mapped_file *file)
+static bool module_is_open(const struct kp_mapped_file *file)
 {
-	const struct kp_module_file *holding = holding_of(file);
-	return holding && holding->held.fd >= 0;
+	const struct file_module *module = get_module(file->owner, file->module);
+	return module && module->open.elf;
 }
 
 void kp_mapped_files_open_early(const struct kp_mapping *mapping, pid_t tid)
 {
 	struct kp_error ignored;
 	struct kp_mapped_file *file = mapping->file;
-	if (file && !is_held(file) && hold(mapping, tid, &ignored) == 0 &&
-	    file->held.fd > sysconf(_SC_OPEN_MAX) / 2)
-		kp_close(&file->held.fd);
+	if (file && !module_is_open(file) && open_file(mapping, tid, &ignored) == 0 &&
+	    file->open.elf->fd > sysconf(_SC_OPEN_MAX) / 2)
+		kp_elf_release(KP_TAKE(file->open.elf));
 }
 
-static struct kp_file_evidence evidence_of(const struct kp_mapping *mapping)
+/* The identity of a mapping's module: the build id if any source gives one, else the inode. */
+static struct kp_file_id module_id(const struct kp_mapping *mapping)
 {
 	const struct kp_mapped_file *file = mapping->file;
-	const struct kp_recorded_files *archive = file->owner->archive;
-	struct kp_mapping_ref sighting = sighting_of(mapping, 0);
+	struct kp_mapping_ref ref = make_ref(mapping, 0);
 	struct kp_file_id id = { 0 };
-	if (file->held.fd >= 0)
-		id.build_id = file->held.build_id;
-	else if (archive)
-		id.build_id = kp_recorded_files_build_id(archive, &sighting);
-	return (struct kp_file_evidence){ file->path, id.build_id.size ? id : file->id, &file->held,
-					  archive };
+	if (file->open.elf)
+		id.build_id = file->open.build_id;
+	else if (file->owner->recorded)
+		id.build_id = kp_recorded_files_build_id(file->owner->recorded, &ref);
+	return id.build_id.size ? id : file->id;
+}
+
+static bool is_module_of(const struct file_module *module, const struct kp_mapped_file *file,
+			 const struct kp_file_id *id)
+{
+	if (!ids_agree(&module->id, id))
+		return false;
+	if (id->build_id.size || !id->inode)
+		return true;
+	if (file->owner->recorded)
+		return module->id.generation == id->generation || !id->generation ||
+		       !module->id.generation;
+
+	/* Without a build id, the contents must be unchanged too. */
+	if (!module->open.elf || !file->open.elf)
+		return !module->open.elf && !file->open.elf;
+	return module->open.size == file->open.size && module->open.mtime == file->open.mtime;
+}
+
+static uint32_t latest_with_path(const struct kp_mapped_files *files, const char *path)
+{
+	const uint32_t *latest =
+		kp_idmap_find(files->by_path, (uintptr_t)kp_intern(files->catalog->strings, path));
+	return latest ? *latest : KP_NONE;
 }
 
 static uint32_t find_module(const struct kp_mapped_files *files, const struct kp_mapping *mapping)
 {
-	struct kp_file_evidence evidence = evidence_of(mapping);
-	return kp_module_files_find(&files->holdings, &evidence);
+	struct kp_file_id id = module_id(mapping);
+	uint32_t index = latest_with_path(files, mapping->file->path);
+	while (index != KP_NONE && !is_module_of(get_module(files, index), mapping->file, &id))
+		index = get_module(files, index)->same_path;
+	return index;
 }
 
-static uint32_t find_or_add_module(struct kp_mapped_files *files, const struct kp_mapping *mapping)
+static uint32_t add_module(struct kp_mapped_files *files, const struct kp_mapping *mapping)
 {
-	struct kp_file_evidence evidence = evidence_of(mapping);
-	uint32_t module = kp_module_files_find(&files->holdings, &evidence);
-	if (module != KP_NONE ||
-	    (module = kp_module_files_add(&files->holdings, &evidence)) == KP_NONE)
-		return module;
-	struct kp_module *entry = &files->catalog->modules.items[module];
+	const char *path = kp_intern(files->catalog->strings, mapping->file->path);
+	if (!path)
+		return KP_NONE;
+	uint32_t previous = latest_with_path(files, path);
+	bool vdso = strcmp(path, KP_VDSO) == 0;
+	enum kp_module_kind kind = vdso ? KP_MODULE_VDSO : KP_MODULE_FILE;
+	uint32_t index =
+		kp_catalog_add_module(files->catalog, kind, kp_base_name(path), vdso ? "" : path);
+	uint32_t *latest =
+		index == KP_NONE ? NULL : kp_idmap_insert(files->by_path, (uintptr_t)path);
+	struct file_module *module = latest ? kp_idmap_insert(files->modules, index) : NULL;
+	if (!module)
+		return KP_NONE;
+	*module = (struct file_module){ .id = module_id(mapping), .same_path = previous };
+	*latest = index;
+
+	struct kp_module *entry = &files->catalog->modules.items[index];
+	entry->build_id = module->id.build_id;
 	entry->file_offsets = true;
 	entry->mapped_offset = mapping->offset;
 	entry->mapped_size = mapping->end - mapping->start;
-	return module;
+	return index;
+}
+
+/* A file that changed recently is probably in an edit-build-run loop, and may be overwritten before
+ * the run ends. If it is small, copy it into memory. */
+static void copy_if_recent(struct kp_mapped_files *files, struct kp_open_file *open)
+{
+	uint64_t age = kp_sub_sat(kp_clock_read(CLOCK_REALTIME), open->ctime);
+	if (!open->copied && age <= RECENT_SECONDS * KP_SECOND && open->size <= MAX_COPY_SIZE &&
+	    files->copied_bytes + open->size <= MAX_COPIED_BYTES && kp_open_file_copy(open))
+		files->copied_bytes += open->size;
 }
 
 uint32_t kp_mapped_files_module(const struct kp_mapping *mapping, pid_t pid, pid_t tid)
 {
 	struct kp_mapped_file *file = mapping->file;
 	struct kp_mapped_files *files = file->owner;
-	if (file->module != KP_NONE && (files->archive || file->tried_pid == pid || is_held(file)))
+	if (file->module != KP_NONE &&
+	    (files->recorded || file->tried_pid == pid || module_is_open(file)))
 		return file->module;
 
-	/* What a recording's last process did not lead to, the next will not either. */
-	if (files->archive && (file->module = find_module(files, mapping)) != KP_NONE)
+	/* In a recording, the search for a file gives the same result for every process. */
+	if (files->recorded && (file->module = find_module(files, mapping)) != KP_NONE)
 		return file->module;
 
-	/* Each process that runs the file is a new chance to reach it. */
+	/* In a live run, each process that maps the file is a new chance to reach it. */
 	struct kp_error problem;
-	bool found = hold(mapping, tid, &problem) == 0;
+	bool found = open_file(mapping, tid, &problem) == 0;
 	file->tried_pid = pid;
 	if (file->module == KP_NONE || (found && !file->id.build_id.size))
-		file->module = find_or_add_module(files, mapping);
+		file->module = find_module(files, mapping);
+	if (file->module == KP_NONE)
+		file->module = add_module(files, mapping);
 
-	struct kp_module_file *holding = holding_of(file);
-	if (holding && holding->held.fd < 0) {
+	struct file_module *module = get_module(files, file->module);
+	if (module && !module->open.elf) {
 		kp_catalog_set_problem(files->catalog, file->module, found ? NULL : &problem);
-		holding->held = file->held;
-		holding->root = file->root;
-		file->held.fd = -1;
-		if (found && !files->archive)
-			kp_module_files_copy_if_volatile(&files->holdings, &holding->held);
+		module->open = file->open;
+		file->open.elf = NULL;
+		if (found && !files->recorded)
+			copy_if_recent(files, &module->open);
 	}
-	kp_close(&file->held.fd);
+	kp_elf_release(KP_TAKE(file->open.elf));
 	return file->module;
 }
 
 void kp_mapped_file_forget_module(struct kp_mapped_file *file)
 {
-	const struct kp_module_file *holding = file ? holding_of(file) : NULL;
-	if (!holding)
+	const struct file_module *module = file ? get_module(file->owner, file->module) : NULL;
+	if (!module)
 		return;
-	if (file->held.fd < 0 && holding->held.fd >= 0) {
-		file->held = holding->held;
-		file->root = holding->root;
-		file->held.fd = kp_keep_fd_if_spare(fcntl(holding->held.fd, F_DUPFD_CLOEXEC, 0));
+	if (!file->open.elf) {
+		file->open = module->open;
+		kp_elf_retain(file->open.elf);
 	}
 	file->module = KP_NONE;
 }
 
-bool kp_mapped_files_forget_modules(struct kp_mapped_files *files)
+const struct kp_open_file *kp_mapped_files_get(struct kp_mapped_files *files, uint32_t module)
 {
-	kp_module_files_deinit(&files->holdings);
-	return kp_module_files_init(&files->holdings, files->catalog);
-}
-
-int kp_mapped_files_descriptor(struct kp_mapped_files *files, uint32_t module)
-{
-	const struct kp_module_file *holding = kp_module_file_of(&files->holdings, module);
-	if (!holding || holding->held.fd < 0)
-		return -1;
-	if (kp_open_file_is_intact(&holding->held))
-		return holding->held.fd;
+	const struct file_module *found = get_module(files, module);
+	if (!found || !found->open.elf)
+		return NULL;
+	if (kp_open_file_is_intact(&found->open))
+		return &found->open;
 
 	struct kp_error problem;
 	kp_describe(&problem, 0, "it was written over during the run");
 	kp_catalog_set_problem(files->catalog, module, &problem);
-	return -1;
-}
-
-const struct kp_root *kp_mapped_files_root(const struct kp_mapped_files *files, uint32_t module)
-{
-	const struct kp_module_file *holding = kp_module_file_of(&files->holdings, module);
-	return holding ? holding->root : NULL;
+	return NULL;
 }

@@ -1,8 +1,11 @@
 /* mapped_files.h - the files that processes have mapped, and the modules that they become.
  *
- * A file is a path with an identity, as the kernel announced it; it lives while some mapping
- * refers to it. At its first hit it becomes a module, and is then held open to the end. The kernel
- * may announce one file in two ways, by build id and by inode, and both lead to one module.
+ * A mapped file is a path and an identity, as an MMAP2 record gave them. It lives while any mapping
+ * refers to it. At its first hit it gets a module: one build at one path. The kernel may identify a
+ * file by build id or by inode, and both lead to the same module. A module keeps its file open for
+ * symbolization, even after its processes have exited.
+ *
+ * open_mapped.h opens the files of live processes, and recorded_files.h the files of a recording.
  */
 #ifndef KP_SPACE_FILES_MAPPED_FILES_H
 #define KP_SPACE_FILES_MAPPED_FILES_H
@@ -15,21 +18,20 @@ struct kp_mapped_file;
 
 struct kp_mapping {
 	uint64_t start, end, offset;
-	struct kp_mapped_file *file; /* NULL for code that is in no file */
+	struct kp_mapped_file *file; /* NULL for anonymous code */
 };
 
-struct kp_mapped_files *
-kp_mapped_files_create(struct kp_catalog *catalog); /* NULL if memory ran out */
-void kp_mapped_files_destroy(
-	struct kp_mapped_files *files); /* accepts NULL; drop every mapping first */
+/* `recorded` is borrowed, and NULL for a live run. Returns NULL if memory ran out. */
+struct kp_mapped_files *kp_mapped_files_create(struct kp_catalog *catalog,
+					       const struct kp_recorded_files *recorded);
 
-/* Says, before any mapping, that they are those of a recording. The archive is borrowed. */
-void kp_mapped_files_use_recording(struct kp_mapped_files *files,
-				   const struct kp_recorded_files *archive);
+/* Release every mapping's file first. Accepts NULL. */
+void kp_mapped_files_destroy(struct kp_mapped_files *files);
+
 bool kp_mapped_files_are_live(const struct kp_mapped_files *files);
 
-/* Turns what the kernel announced at `time` into a mapping that holds one reference to its file.
- * False if memory ran out. */
+/* Makes a mapping from an mmap event at `time`. The mapping holds one reference to its file. False
+ * if memory ran out. */
 bool kp_mapped_files_resolve(struct kp_mapped_files *files, const struct kp_mmap_event *mapped,
 			     uint64_t time, struct kp_mapping *mapping);
 
@@ -42,27 +44,24 @@ const char *kp_mapped_file_path(const struct kp_mapped_file *file);
 /* Opens a mapped file that its process is still writing. Returns a descriptor, or -1. */
 int kp_mapped_files_open_growing(const struct kp_mapping *mapping, pid_t tid);
 
-/* True if the mapping is of an anonymous file that is not ELF. Some runtimes put the code that they
- * generate in one, to have it at two addresses. */
+/* True for JIT code: an anonymous mapping, or a memfd that is not ELF. Some runtimes use a memfd to
+ * map their code at two addresses. */
 bool kp_mapped_files_is_generated(const struct kp_mapping *mapping, pid_t tid);
 
-/* Opens the file before any hit needs it, in case it is deleted first; if descriptors allow. */
+/* Opens the file before its first hit, in case it is deleted, if enough descriptors are free. */
 void kp_mapped_files_open_early(const struct kp_mapping *mapping, pid_t tid);
 
-/* The module of a hit in a file. KP_NONE if memory ran out. */
+/* Returns the module for a hit in a mapping that has a file. KP_NONE if memory ran out. */
 uint32_t kp_mapped_files_module(const struct kp_mapping *mapping, pid_t pid, pid_t tid);
 
-/* For a new catalog: has a file that is still mapped keep what its module holds. Accepts NULL. */
+/* When the catalog is emptied, call the first function on each file that is still mapped, so that
+ * the file stays open; it accepts NULL. Then the second function drops all modules. It returns
+ * false if memory ran out. */
 void kp_mapped_file_forget_module(struct kp_mapped_file *file);
-
-/* Then this closes the files of all modules. False if memory ran out. */
 bool kp_mapped_files_forget_modules(struct kp_mapped_files *files);
 
-/* The descriptor to read a module's names from, which stays with `files`. Otherwise -1, and the
- * module's entry in the catalog says why. */
-int kp_mapped_files_descriptor(struct kp_mapped_files *files, uint32_t module);
-
-/* The root that it was mapped in, which stays with `files`; NULL if that is kprof's own. */
-const struct kp_root *kp_mapped_files_root(const struct kp_mapped_files *files, uint32_t module);
+/* Returns the open file of a module, which `files` owns. NULL if the file was never reached or has
+ * been overwritten; the module's `problem` in the catalog then says why. */
+const struct kp_open_file *kp_mapped_files_get(struct kp_mapped_files *files, uint32_t module);
 
 #endif

@@ -11,41 +11,47 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "capture/sys/procfs.h"
-#include "code/elf/elf.h"
 
 enum {
 	PROC_PATH_SIZE = 80
 };
 
-static int through_mapping(const struct kp_mapping_ref *sighting)
+size_t kp_mapped_path_length(const char *path)
+{
+	static const char suffix[] = " (deleted)";
+	return strlen(path) - (kp_ends_with(path, suffix) ? strlen(suffix) : 0);
+}
+
+static int via_map_files(const struct kp_mapping_ref *ref)
 {
 	char path[PROC_PATH_SIZE];
-	snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, sighting->tid,
-		 sighting->start, sighting->end);
+	snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, ref->tid, ref->start,
+		 ref->end);
 	return kp_open_regular(path);
 }
 
-static int through_root(const struct kp_mapping_ref *sighting)
+static int via_root(const struct kp_mapping_ref *ref)
 {
-	KP_AUTO_CLOSE int root = kp_proc_open_root(sighting->tid);
-	return root < 0 ? -1 : kp_open_regular_in(root, sighting->path);
+	KP_AUTO_CLOSE int root = kp_proc_open_root(ref->tid);
+	return root < 0 ? -1 : kp_open_regular_in(root, ref->path);
 }
 
-/* The one way for an ordinary user to reach a program that has been deleted. */
-static int through_executable(const struct kp_mapping_ref *sighting)
+/* The only route by which an ordinary user can reach a deleted program. */
+static int via_exe(const struct kp_mapping_ref *ref)
 {
 	char path[PROC_PATH_SIZE];
-	snprintf(path, sizeof path, "/proc/%d/exe", sighting->tid);
+	snprintf(path, sizeof path, "/proc/%d/exe", ref->tid);
 	return kp_open_regular(path);
 }
 
-static int through_path(const struct kp_mapping_ref *sighting)
+static int via_path(const struct kp_mapping_ref *ref)
 {
-	return kp_open_regular(sighting->path);
+	return kp_open_regular(ref->path);
 }
 
-/* Finds what kprof's own maps file says of the mapping that starts at `start`. */
+/* Finds the mapping that starts at `start` in /proc/self/maps. */
 static bool find_own_mapping(uint64_t start, struct kp_mmap_event *mapped)
 {
 	KP_AUTO_FREE char *text = kp_read_text("/proc/self/maps");
@@ -60,8 +66,8 @@ static bool find_own_mapping(uint64_t start, struct kp_mmap_event *mapped)
 	return false;
 }
 
-/* On overlayfs and btrfs, stat() and a mapping give different numbers for one file. Mapping the
- * candidate gets numbers that can be compared. */
+/* On overlayfs and btrfs, stat() and a mapping report different device and inode numbers for one
+ * file. So map the file, and compare the numbers of that mapping. */
 static bool maps_as(int fd, const struct kp_file_id *id)
 {
 	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
@@ -74,64 +80,63 @@ static bool maps_as(int fd, const struct kp_file_id *id)
 	return same;
 }
 
-static bool has_inode(int fd, const struct stat *status, const struct kp_mapping_ref *sighting)
+static bool has_inode(int fd, const struct stat *status, const struct kp_mapping_ref *ref)
 {
-	const struct kp_file_id *id = sighting->id;
+	const struct kp_file_id *id = ref->id;
 	if ((status->st_dev != id->device || status->st_ino != id->inode) && !maps_as(fd, id))
 		return false;
 
-	/* The inode may have been given to a new file, or the file written over. Both times must
-	 * be later, as deleting a file moves one, and the other can be set to anything. */
+	/* The inode may have been reused, or the file overwritten. It counts as overwritten only if
+	 * both times are later than the mapping: deleting a file changes ctime, and mtime can be
+	 * set freely. */
 	long generation = 0;
 	if (id->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
 	    (uint32_t)generation != (uint32_t)id->generation)
 		return false;
-	return kp_nanoseconds(status->st_mtim) <= sighting->time ||
-	       kp_nanoseconds(status->st_ctim) <= sighting->time ||
+	return kp_nanoseconds(status->st_mtim) <= ref->time ||
+	       kp_nanoseconds(status->st_ctim) <= ref->time ||
 	       kp_nanoseconds(status->st_mtim) > kp_clock_read(CLOCK_REALTIME);
 }
 
-static void take(int *fd, const struct stat *status, struct kp_build_id build_id,
-		 struct kp_open_file *held)
+static void set_file(struct kp_open_file *file, struct kp_elf *elf, const struct stat *status,
+		     struct kp_build_id build_id)
 {
-	*held = (struct kp_open_file){ .fd = kp_take_fd(fd),
+	*file = (struct kp_open_file){ .elf = kp_elf_retain(elf),
 				       .build_id = build_id,
 				       .size = (uint64_t)status->st_size,
-				       .modified = kp_nanoseconds(status->st_mtim),
-				       .changed = kp_nanoseconds(status->st_ctim) };
+				       .mtime = kp_nanoseconds(status->st_mtim),
+				       .ctime = kp_nanoseconds(status->st_ctim) };
 }
 
-static bool take_if_same(int *fd, const struct kp_mapping_ref *sighting, struct kp_open_file *held)
+/* Takes ownership of `fd`. */
+static bool accept_if_same(int fd, const struct kp_mapping_ref *ref, struct kp_open_file *file)
 {
-	const struct kp_build_id *wanted = &sighting->id->build_id;
+	KP_AUTO_ELF struct kp_elf *elf = kp_elf_create(fd);
+	const struct kp_build_id *wanted = &ref->id->build_id;
 	struct stat status;
-	if (fstat(*fd, &status) || (!wanted->size && !has_inode(*fd, &status, sighting)))
+	if (!elf || fstat(fd, &status) || (!wanted->size && !has_inode(fd, &status, ref)))
 		return false;
-	struct kp_build_id found = kp_elf_build_id(*fd);
+	struct kp_build_id found = kp_elf_build_id(fd);
 	if (wanted->size && !kp_build_id_equal(&found, wanted))
 		return false;
-	take(fd, &status, found, held);
+	set_file(file, elf, &status, found);
 	return true;
 }
 
-int kp_open_mapped(const struct kp_mapping_ref *sighting, struct kp_open_file *held,
+int kp_open_mapped(const struct kp_mapping_ref *ref, struct kp_open_file *file,
 		   struct kp_error *err)
 {
-	static int (*const ways[])(const struct kp_mapping_ref *) = {
-		through_mapping,
-		through_root,
-		through_executable,
-		through_path,
-	};
+	static int (*const routes[])(const struct kp_mapping_ref *) = { via_map_files, via_root,
+									via_exe, via_path };
 	int errnum = 0;
-	for (size_t i = 0; i < KP_COUNT(ways); i++) {
-		KP_AUTO_CLOSE int fd = ways[i](sighting);
+	for (size_t i = 0; i < KP_COUNT(routes); i++) {
+		int fd = routes[i](ref);
 		errnum = fd < 0 ? errno : 0;
-		if (fd >= 0 && take_if_same(&fd, sighting, held))
+		if (accept_if_same(fd, ref, file))
 			return 0;
 	}
 
-	/* The last way tried was the plain path, which is the one that the user can check. */
+	/* The last route was the plain path, which the user can check. */
 	if (errnum == 0 || errnum == EINVAL || errnum == EISDIR)
 		kp_describe(err, 0, "the file now at its path is not the one that ran");
 	else if (errnum == ENOENT)
@@ -145,38 +150,37 @@ int kp_open_mapped(const struct kp_mapping_ref *sighting, struct kp_open_file *h
 	return -1;
 }
 
-bool kp_open_mapped_by_path(const struct kp_mapping_ref *sighting, struct kp_open_file *held)
+bool kp_open_mapped_by_path(const struct kp_mapping_ref *ref, struct kp_open_file *file)
 {
-	KP_AUTO_CLOSE int fd = through_path(sighting);
-	return fd >= 0 && take_if_same(&fd, sighting, held);
+	return accept_if_same(via_path(ref), ref, file);
 }
 
-bool kp_open_file_adopt(int *fd, struct kp_open_file *held)
+bool kp_open_file_init(struct kp_open_file *file, struct kp_elf *elf)
 {
 	struct stat status;
-	if (*fd < 0 || fstat(*fd, &status))
+	if (!elf || fstat(elf->fd, &status))
 		return false;
-	take(fd, &status, kp_elf_build_id(*fd), held);
+	set_file(file, elf, &status, elf->loaded ? elf->build_id : kp_elf_build_id(elf->fd));
 	return true;
 }
 
-bool kp_open_file_is_intact(const struct kp_open_file *held)
+bool kp_open_file_is_intact(const struct kp_open_file *file)
 {
 	struct stat status;
-	if (held->copied)
+	if (file->copied)
 		return true;
-	if (fstat(held->fd, &status) || (uint64_t)status.st_size != held->size)
+	if (fstat(file->elf->fd, &status) || (uint64_t)status.st_size != file->size)
 		return false;
-	if (kp_nanoseconds(status.st_ctim) == held->changed)
+	if (kp_nanoseconds(status.st_ctim) == file->ctime)
 		return true;
-	if (!held->build_id.size)
-		return kp_nanoseconds(status.st_mtim) == held->modified;
-	struct kp_build_id now = kp_elf_build_id(held->fd);
-	return kp_build_id_equal(&now, &held->build_id);
+	if (!file->build_id.size)
+		return kp_nanoseconds(status.st_mtim) == file->mtime;
+	struct kp_build_id now = kp_elf_build_id(file->elf->fd);
+	return kp_build_id_equal(&now, &file->build_id);
 }
 
-/* Who could have written a file decides which source files it may have shown. A copy that cannot
- * be given away stays open to all, and so vouches for none. */
+/* The users who could have written a file decide which source files kprof may show for it. If
+ * fchown() fails, the copy stays writable by all, and so permits no source files. */
 static void copy_ownership(int original, int copy)
 {
 	struct stat status;
@@ -184,21 +188,21 @@ static void copy_ownership(int original, int copy)
 		fchmod(copy, (status.st_mode & ACCESSPERMS) | S_IRUSR | S_IRGRP | S_IROTH);
 }
 
-bool kp_open_file_copy(struct kp_open_file *held)
+bool kp_open_file_copy(struct kp_open_file *file)
 {
-	KP_AUTO_CLOSE int copy = kp_memfd_from(NULL, 0);
+	KP_AUTO_ELF struct kp_elf *copy = kp_elf_create(kp_memfd_from(NULL, 0));
 	off_t from = 0;
-	if (copy < 0 || sendfile(copy, held->fd, &from, held->size) != (ssize_t)held->size ||
-	    !kp_open_file_is_intact(held))
+	if (!copy || sendfile(copy->fd, file->elf->fd, &from, file->size) != (ssize_t)file->size ||
+	    !kp_open_file_is_intact(file))
 		return false;
-	copy_ownership(held->fd, copy);
-	close(held->fd);
-	held->fd = kp_take_fd(&copy);
-	held->copied = true;
+	copy_ownership(file->elf->fd, copy->fd);
+	kp_elf_release(file->elf);
+	file->elf = KP_TAKE(copy);
+	file->copied = true;
 	return true;
 }
 
-int kp_open_vdso(struct kp_open_file *held, struct kp_error *err)
+int kp_open_vdso(struct kp_open_file *file, struct kp_error *err)
 {
 	uintptr_t start = getauxval(AT_SYSINFO_EHDR);
 	struct kp_mmap_event own;
@@ -206,9 +210,10 @@ int kp_open_vdso(struct kp_open_file *held, struct kp_error *err)
 		return kp_fail(err, 0, "kprof has no vDSO of its own to read");
 
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number */
-	KP_AUTO_CLOSE int fd = kp_memfd_from((const void *)start, own.end - own.start);
-	if (!kp_open_file_adopt(&fd, held))
+	int fd = kp_memfd_from((const void *)start, own.end - own.start);
+	KP_AUTO_ELF struct kp_elf *elf = kp_elf_create(fd);
+	if (!kp_open_file_init(file, elf))
 		return kp_fail(err, errno, "it cannot be copied");
-	held->copied = true;
+	file->copied = true;
 	return 0;
 }

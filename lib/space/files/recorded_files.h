@@ -1,14 +1,13 @@
-/* recorded_files.h - find the files that a recording's processes ran, after they have gone.
+/* recorded_files.h - find the files that the processes of a recording ran.
  *
- * The recording may be old, or of another machine, so a path proves nothing. A file counts if it
- * has the build id that perf noted. With no build id, it must be the very inode on the very host,
- * not written since. Nothing is asked of /proc.
+ * The recording may be old, or from another machine, so a path proves nothing. A file is accepted
+ * if it has the recorded build id. Without a build id, it must be the same inode on the same host,
+ * and unmodified since the recording. /proc/PID is never used.
  */
 #ifndef KP_SPACE_FILES_RECORDED_FILES_H
 #define KP_SPACE_FILES_RECORDED_FILES_H
 
 #include "capture/perfdata/recording.h"
-#include "code/debuginfo/debugfile.h"
 #include "space/files/open_mapped.h"
 
 struct kp_recorded_files {
@@ -16,23 +15,22 @@ struct kp_recorded_files {
 	struct kp_debug_search *search;
 };
 
-/* The build id that perf noted for a mapped file, if any. */
-struct kp_build_id kp_recorded_files_build_id(const struct kp_recorded_files *archive,
-					      const struct kp_mapping_ref *sighting);
+/* The build id that perf recorded for a mapped file; empty if there is none. */
+struct kp_build_id kp_recorded_files_build_id(const struct kp_recorded_files *recorded,
+					      const struct kp_mapping_ref *ref);
 
-/* Each fails, saying why, if there is no such file. If only its debug file is found, that is held.
- */
+/* Both open the file or, failing that, its debug file. */
 int kp_open_by_build_id(struct kp_debug_search *search, const char *path,
-			const struct kp_build_id *wanted, struct kp_open_file *held,
+			const struct kp_build_id *wanted, struct kp_open_file *file,
 			struct kp_error *err);
-int kp_recorded_files_open(const struct kp_recorded_files *archive,
-			   const struct kp_mapping_ref *sighting, struct kp_open_file *held,
+int kp_recorded_files_open(const struct kp_recorded_files *recorded,
+			   const struct kp_mapping_ref *ref, struct kp_open_file *file,
 			   struct kp_error *err);
 
-/* Opens the perf map of a process: one in a place that the user gave, or else the one in /tmp, if
- * that was being written on this host about the time of the recording. Otherwise returns -1, and
- * leaves *problem empty if there is simply none. */
-int kp_recorded_files_open_perf_map(const struct kp_recorded_files *archive, pid_t pid,
+/* Opens the perf map of a process, from --debug-dir or --sysroot. Otherwise it tries /tmp, but only
+ * a map that was written on this host around the time of the recording. On failure it returns -1,
+ * and *problem is empty if there was simply no map. */
+int kp_recorded_files_open_perf_map(const struct kp_recorded_files *recorded, pid_t pid,
 				    struct kp_error *problem);
 
 #endif

@@ -1,30 +1,28 @@
-/* find_vmlinux.h - find the ELF files of a kernel and its modules, by their build ids. */
+/* find_vmlinux.h - find a vmlinux or a .ko file by its build id.
+ *
+ * A search tries the user's paths, which may hold unrelated files, and then the paths that
+ * distributions use. It prefers a file with DWARF. The result is loaded, and the caller releases
+ * it; it is NULL if no file was found. A `release` of NULL means the running kernel's release.
+ */
 #ifndef KP_SPACE_KERNEL_FIND_VMLINUX_H
 #define KP_SPACE_KERNEL_FIND_VMLINUX_H
 
-#include "base/buildid.h"
 #include "code/debuginfo/debugfile.h"
 
-/* Where the kernel is linked to start, unless it was built with another CONFIG_PHYSICAL_START. */
+/* The link-time start of the kernel, unless it was built with another CONFIG_PHYSICAL_START. */
 #define KP_X86_64_TEXT_START UINT64_C(0xffffffff81000000)
 
-/* Of a module that is loaded now, or of the core kernel if `module` is NULL. None if it has none,
- * or /sys is not mounted. */
+/* The build id of a loaded module, or of the running kernel if `module` is NULL. Empty if there is
+ * none, or /sys is not mounted. */
 struct kp_build_id kp_running_build_id(const char *module);
 
-/* Each tries the given places, which may hold files of anything else, and then those that
- * distributions use. It prefers a file with DWARF, and returns -1 if there is none at all. */
-int kp_vmlinux_open(const struct kp_debug_paths *places);
+struct kp_elf *kp_vmlinux_find(const struct kp_debug_paths *paths, const struct kp_build_id *id,
+			       const char *release);
+struct kp_elf *kp_vmlinux_fetch(struct kp_debuginfod *debuginfod, const struct kp_build_id *id);
 
-/* For any kernel. A `release` of NULL is that of the running one. */
-int kp_vmlinux_find(const struct kp_debug_paths *places, const struct kp_build_id *id,
-		    const char *release);
-
-/* From debuginfod, or -1. */
-int kp_vmlinux_fetch(struct kp_debuginfod *debuginfod, const struct kp_build_id *id);
-
-/* The installed file adds nothing to kallsyms but its code, so it is opened only `for_code`. */
-int kp_kmod_open(const struct kp_debug_paths *places, const char *module,
-		 const struct kp_build_id *id, const char *release, bool for_code);
+/* The installed .ko has no more names than kallsyms, so it is tried only if `for_code` is true.
+ * Also NULL if too few descriptors are free. */
+struct kp_elf *kp_kmod_find(const struct kp_debug_paths *paths, const char *module,
+			    const struct kp_build_id *id, const char *release, bool for_code);
 
 #endif

@@ -1,106 +1,85 @@
 #include "space/kernel/kernel.h"
 
-#include "base/file.h"
 #include "base/macros.h"
 #include "space/kernel/find_vmlinux.h"
 #include "space/kernel/list_loaded.h"
 #include "space/kernel/loaded_code.h"
 #include "space/kernel/recorded_kernel.h"
 
-/* The symbols and the code of a driver are copied at its first hit, since it may be unloaded before
- * the end. */
+/* A driver's symbols and code are copied at its first hit, since it may be unloaded before the run
+ * ends. */
 struct sampled_driver {
 	struct kp_region region;
-	struct kp_kernel_image part;
+	struct kp_kernel_image image;
 };
 
 struct kp_kernel {
-	const struct kp_debug_paths *places;
+	const struct kp_debug_paths *paths;
+	const struct kp_recorded_files *recorded; /* NULL for a live run */
 	struct kp_catalog *catalog;
-	int vmlinux; /* or -1 */
-	struct kp_loaded_code census;
-	struct kp_error problem; /* why there are no symbols */
-	struct kp_range text;
-	uint64_t slide;
-	uint32_t core_module;
+	struct kp_core_kernel core;
+	uint32_t core_module; /* KP_NONE until the first hit */
+	struct kp_loaded_code loaded;
 	KP_VEC(struct sampled_driver) sampled;
-
-	const struct kp_recorded_files *archive; /* NULL unless it is the kernel of a recording */
-	struct kp_build_id build_id;
-	bool is_running;
-	uint64_t shift; /* how far its core now runs above where it was sampled */
 };
 
 KP_DEFINE_CLEANUP(struct kp_kernel, kp_kernel_destroy)
 
-/* How far the code runs above where it was linked. */
-static uint64_t find_slide(const struct kp_kernel *kernel)
+static uint64_t find_slide(const struct kp_core_kernel *core)
 {
-	KP_AUTO(kp_elf_deinit) struct kp_elf elf = { 0 };
-	struct kp_error ignored;
-	bool has_file = kernel->vmlinux >= 0 && kp_elf_init(&elf, kernel->vmlinux, &ignored) == 0;
-	struct kp_range linked =
-		has_file ? kp_elf_section_range(&elf, ".text") : (struct kp_range){ 0 };
+	struct kp_range linked = core->vmlinux ? kp_elf_section_range(core->vmlinux, ".text")
+					       : (struct kp_range){ 0 };
 	if (linked.end)
-		return kernel->text.start - linked.start;
+		return core->text.start - linked.start;
 #if defined(__x86_64__)
-	return kp_sub_sat(kernel->text.start, KP_X86_64_TEXT_START);
+	return kp_sub_sat(core->text.start, KP_X86_64_TEXT_START);
 #else
 	return 0;
 #endif
 }
 
-struct kp_kernel *kp_kernel_create(const struct kp_debug_paths *places, struct kp_catalog *catalog)
-{
-	KP_AUTO(kp_kernel_destroy_p) struct kp_kernel *kernel = calloc(1, sizeof *kernel);
-	if (!kernel)
-		return NULL;
-	kernel->places = places;
-	kernel->catalog = catalog;
-	kernel->vmlinux = kp_vmlinux_open(places);
-	kernel->build_id = kp_running_build_id(NULL);
-	kernel->is_running = true;
-	kernel->core_module = KP_NONE;
-	kernel->census.strings = catalog->strings;
-	if (!kp_loaded_code_begin(&kernel->census, &kernel->problem))
-		return NULL;
-	if (kernel->census.symbols)
-		kernel->text = kp_kallsyms_between(kernel->census.symbols, "_stext", "_etext");
-	kernel->slide = kernel->text.start ? find_slide(kernel) : 0;
-	return KP_TAKE(kernel);
-}
-
-struct kp_kernel *kp_kernel_create_recorded(const struct kp_recorded_files *archive,
-					    struct kp_catalog *catalog)
+static struct kp_kernel *create(const struct kp_debug_paths *paths,
+				const struct kp_recorded_files *recorded,
+				struct kp_catalog *catalog)
 {
 	struct kp_kernel *kernel = malloc(sizeof *kernel);
 	if (kernel)
-		*kernel = (struct kp_kernel){ .places = archive->search->places,
-					      .catalog = catalog,
-					      .vmlinux = -1,
-					      .census.strings = catalog->strings,
-					      .core_module = KP_NONE,
-					      .archive = archive };
+		*kernel = (struct kp_kernel){ paths, recorded, catalog, .core_module = KP_NONE,
+					      .loaded.strings = catalog->strings };
 	return kernel;
 }
 
-bool kp_kernel_recognise(struct kp_kernel *kernel)
+struct kp_kernel *kp_kernel_create(const struct kp_debug_paths *paths, struct kp_catalog *catalog)
 {
-	struct kp_recorded_vmlinux past;
-	kp_recorded_vmlinux_find(kernel->archive, &past);
-	kernel->build_id = past.build_id;
-	kernel->text = past.text;
-	kernel->slide = past.slide;
-	kernel->census.symbols = past.symbols;
-	kernel->vmlinux = past.vmlinux;
-	kernel->is_running = past.is_running;
-	kernel->shift = past.shift;
-	kernel->problem = past.problem;
-	KP_EACH(module, &kernel->archive->recording->kernel.modules) {
+	KP_AUTO(kp_kernel_destroy_p) struct kp_kernel *kernel = create(paths, NULL, catalog);
+	if (!kernel)
+		return NULL;
+	struct kp_core_kernel *core = &kernel->core;
+	core->build_id = kp_running_build_id(NULL);
+	core->vmlinux = kp_vmlinux_find(paths, &core->build_id, NULL);
+	core->is_running = true;
+	if (!kp_loaded_code_begin(&kernel->loaded, &core->problem))
+		return NULL;
+	if (kernel->loaded.symbols)
+		core->text = kp_kallsyms_between(kernel->loaded.symbols, "_stext", "_etext");
+	core->slide = core->text.start ? find_slide(core) : 0;
+	return KP_TAKE(kernel);
+}
+
+struct kp_kernel *kp_kernel_create_recorded(const struct kp_recorded_files *recorded,
+					    struct kp_catalog *catalog)
+{
+	return create(recorded->search->paths, recorded, catalog);
+}
+
+bool kp_kernel_identify(struct kp_kernel *kernel)
+{
+	kernel->loaded.symbols = kp_recorded_kernel_find(kernel->recorded, &kernel->core);
+	KP_EACH(module, &kernel->recorded->recording->kernel.modules) {
 		struct kp_region region = kp_region_make(
 			KP_REGION_MODULE, kp_intern(kernel->catalog->strings, module->name),
 			(struct kp_range){ module->start, module->end });
-		if (!region.name || !kp_regions_add(&kernel->census.regions, region))
+		if (!region.name || !kp_regions_add(&kernel->loaded.regions, region))
 			return false;
 	}
 	return true;
@@ -111,111 +90,112 @@ void kp_kernel_destroy(struct kp_kernel *kernel)
 	if (!kernel)
 		return;
 	KP_EACH(driver, &kernel->sampled)
-		kp_kernel_image_deinit(&driver->part);
-	kp_close(&kernel->vmlinux);
+		kp_kernel_image_deinit(&driver->image);
+	kp_elf_release(kernel->core.vmlinux);
 	kp_vec_deinit(&kernel->sampled);
-	kp_loaded_code_deinit(&kernel->census);
+	kp_loaded_code_deinit(&kernel->loaded);
 	free(kernel);
 }
 
 const struct kp_kallsyms *kp_kernel_symbols(const struct kp_kernel *kernel)
 {
-	return kernel->census.symbols;
+	return kernel->loaded.symbols;
 }
 
 struct kp_range kp_kernel_text(const struct kp_kernel *kernel)
 {
-	return kernel->text;
+	return kernel->core.text;
 }
 
 int kp_kernel_vmlinux(const struct kp_kernel *kernel)
 {
-	return kernel->vmlinux;
+	return kernel->core.vmlinux ? kernel->core.vmlinux->fd : -1;
 }
 
 bool kp_kernel_refresh(struct kp_kernel *kernel)
 {
-	return kp_loaded_code_refresh(&kernel->census);
+	return kp_loaded_code_refresh(&kernel->loaded);
 }
 
 bool kp_kernel_apply(struct kp_kernel *kernel, const struct kp_record *record)
 {
-	return kp_loaded_code_apply(&kernel->census, record);
+	return kp_loaded_code_apply(&kernel->loaded, record);
 }
 
 bool kp_kernel_find(struct kp_kernel *kernel, uint64_t time, uint64_t address,
 		    struct kp_region **region)
 {
-	if (!kernel->archive)
-		return kp_loaded_code_find(&kernel->census, time, address, region);
-	*region = kp_regions_find(&kernel->census.regions, address, time);
+	if (!kernel->recorded)
+		return kp_loaded_code_find(&kernel->loaded, time, address, region);
+	*region = kp_regions_find(&kernel->loaded.regions, address, time);
 	return true;
 }
 
-static bool claim_functions(struct kp_kernel *kernel, const struct kp_region *region,
-			    struct kp_candidates *evidence)
+static bool collect_names(struct kp_kernel *kernel, const struct kp_region *region,
+			  struct kp_candidates *candidates)
 {
 	if (region->kind != KP_REGION_MODULE) {
 		struct kp_function whole = { 0, region->code.end - region->code.start, region->name,
 					     KP_NAME_KALLSYMS,
 					     region->exact ? KP_BOUNDS_SYMBOL : KP_BOUNDS_ASSUMED };
-		return kp_candidates_add(evidence, whole, KP_BINDING_EXPORTED);
+		return kp_candidates_add(candidates, whole, KP_BINDING_EXPORTED);
 	}
 	if (region->in_symbols &&
-	    !kp_kallsyms_collect(kp_loaded_code_symbols(&kernel->census), region->name,
-				 region->code, region->code.start, evidence))
+	    !kp_kallsyms_collect(kp_loaded_code_symbols(&kernel->loaded), region->name,
+				 region->code, region->code.start, candidates))
 		return false;
-	KP_EACH(claim, &evidence->list) {
-		claim->function.name = kp_intern(kernel->catalog->strings, claim->function.name);
-		if (!claim->function.name)
+	KP_EACH(candidate, &candidates->list) {
+		candidate->function.name =
+			kp_intern(kernel->catalog->strings, candidate->function.name);
+		if (!candidate->function.name)
 			return false;
 	}
 	return true;
 }
 
-/* /proc/kcore is all of memory, so it is never left open for a worker to inherit. */
-static bool copy_live_code(struct kp_kernel_image *part, uint64_t bias)
+/* /proc/kcore exposes all of memory, so it is never left open for a worker to inherit. */
+static bool copy_live_code(struct kp_kernel_image *image, uint64_t bias)
 {
 	struct kp_error ignored;
 	KP_AUTO_CLOSE int kcore = kp_kcore_open(&ignored);
-	return kp_kernel_image_copy(part, kcore, bias);
+	return kp_kernel_image_copy(image, kcore, bias);
 }
 
-/* A module is laid out alike each time that it is loaded, so if the same build is loaded now, that
- * has the names and the code. */
-static bool borrow_from_running(struct kp_kernel *kernel, const char *name,
-				struct kp_kernel_image *part)
+/* A kernel module has the same layout each time that it is loaded. So if the recorded build is
+ * loaded now, the running kernel has its names and code. */
+static bool copy_from_running(struct kp_kernel *kernel, const char *name,
+			      struct kp_kernel_image *image)
 {
-	KP_AUTO_VEC kp_region_list loaded = { 0 };
+	KP_AUTO_VEC kp_region_list modules = { 0 };
 	struct kp_error ignored;
-	kernel->census.newer = kernel->census.newer ?: kp_kallsyms_read(&ignored);
-	if (!kp_list_modules(kernel->catalog->strings, &loaded))
+	kernel->loaded.newer = kernel->loaded.newer ?: kp_kallsyms_read(&ignored);
+	if (!kp_list_modules(kernel->catalog->strings, &modules))
 		return false;
-	KP_EACH(region, &loaded) {
-		if (region->name != name || !kernel->census.newer)
+	KP_EACH(region, &modules) {
+		if (region->name != name || !kernel->loaded.newer)
 			continue;
-		region->code.end = kp_kallsyms_code_end(kernel->census.newer, name, region->code);
+		region->code.end = kp_kallsyms_code_end(kernel->loaded.newer, name, region->code);
 		region->in_symbols = true;
-		part->code.items[0].end = region->code.end - region->code.start;
-		copy_live_code(part, region->code.start);
-		return claim_functions(kernel, region, &part->names);
+		image->code.items[0].end = region->code.end - region->code.start;
+		copy_live_code(image, region->code.start);
+		return collect_names(kernel, region, &image->names);
 	}
 	return true;
 }
 
 static bool find_recorded_module(struct kp_kernel *kernel, const struct kp_region *region,
-				 struct kp_kernel_image *part)
+				 struct kp_kernel_image *image)
 {
-	const struct kp_recording *recording = kernel->archive->recording;
+	const struct kp_recording *recording = kernel->recorded->recording;
 	struct kp_module *module = &kernel->catalog->modules.items[region->module];
 	struct kp_build_id running = kp_running_build_id(region->name);
 	module->build_id = kp_recording_build_id(recording, module->name);
 	if (module->build_id.size && kp_build_id_equal(&running, &module->build_id) &&
-	    !borrow_from_running(kernel, region->name, part))
+	    !copy_from_running(kernel, region->name, image))
 		return false;
-	part->fd = kp_keep_fd_if_spare(kp_kmod_open(kernel->places, region->name, &module->build_id,
-						    recording->release, !part->bytes));
-	if (part->fd >= 0 || part->names.list.count)
+	image->elf = kp_kmod_find(kernel->paths, region->name, &module->build_id,
+				  recording->release, !image->bytes);
+	if (image->elf || image->names.list.count)
 		return true;
 	module->problem = module->build_id.size
 				  ? "that build is not loaded here, and no .ko has its build id"
@@ -224,61 +204,62 @@ static bool find_recorded_module(struct kp_kernel *kernel, const struct kp_regio
 	return true;
 }
 
-static bool enter_driver(struct kp_kernel *kernel, struct kp_region *region)
+static bool add_driver(struct kp_kernel *kernel, struct kp_region *region)
 {
 	const char *name = kp_internf(kernel->catalog->strings, "[%s]", region->name);
 	if (name)
 		region->module = kp_catalog_add_module(kernel->catalog, KP_MODULE_DRIVER, name, "");
 	if (region->module == KP_NONE ||
-	    !kp_vec_push(&kernel->sampled, (struct sampled_driver){ *region, { .fd = -1 } }))
+	    !kp_vec_push(&kernel->sampled, (struct sampled_driver){ .region = *region }))
 		return false;
-	struct kp_kernel_image *part = &kp_vec_last(&kernel->sampled)->part;
-	if (!claim_functions(kernel, region, &part->names) ||
-	    !kp_vec_push(&part->code,
+	struct kp_kernel_image *image = &kp_vec_last(&kernel->sampled)->image;
+	if (!collect_names(kernel, region, &image->names) ||
+	    !kp_vec_push(&image->code,
 			 (struct kp_range){ 0, region->code.end - region->code.start }))
 		return false;
 
-	if (kernel->archive)
+	if (kernel->recorded)
 		return region->kind != KP_REGION_MODULE ||
-		       find_recorded_module(kernel, region, part);
+		       find_recorded_module(kernel, region, image);
 
-	/* What is at the address of a module that has gone is not its code. */
+	/* If the driver has been unloaded, its addresses hold something else now. */
 	bool present = region->until == UINT64_MAX;
 	if (present && !region->exact)
-		copy_live_code(part, region->code.start);
+		copy_live_code(image, region->code.start);
 	if (present && region->kind == KP_REGION_MODULE)
 		kernel->catalog->modules.items[region->module].build_id =
 			kp_running_build_id(region->name);
 	return true;
 }
 
-static bool place_in_core(struct kp_kernel *kernel, uint64_t *address, uint32_t *module)
+static bool add_core_module(struct kp_kernel *kernel)
 {
-	if (kernel->core_module == KP_NONE) {
-		kernel->core_module =
-			kp_catalog_add_module(kernel->catalog, KP_MODULE_KERNEL, "[kernel]", "");
-		if (kernel->core_module == KP_NONE)
-			return false;
-		struct kp_module *core = &kernel->catalog->modules.items[kernel->core_module];
-		core->build_id = kernel->build_id;
-		/* A recording says where _text was, which only on x86-64 is _stext too. */
-		uint64_t start = kernel->text.start - kernel->slide;
-		if (kernel->census.symbols || start == KP_X86_64_TEXT_START ||
-		    (kernel->archive && kernel->vmlinux >= 0))
-			core->text_start = start;
-		if (!kernel->census.symbols && (!kernel->archive || kernel->vmlinux < 0))
-			kp_catalog_set_problem(kernel->catalog, kernel->core_module,
-					       &kernel->problem);
-	}
-	*module = kernel->core_module;
-	*address -= kernel->slide;
+	const struct kp_core_kernel *core = &kernel->core;
+	uint32_t index = kp_catalog_add_module(kernel->catalog, KP_MODULE_KERNEL, "[kernel]", "");
+	if (index == KP_NONE)
+		return false;
+	kernel->core_module = index;
+	struct kp_module *module = &kernel->catalog->modules.items[index];
+	module->build_id = core->build_id;
+	bool has_names = kernel->loaded.symbols || (kernel->recorded && core->vmlinux);
+	/* A recording gives the address of _text, which equals _stext only on x86-64. */
+	uint64_t start = core->text.start - core->slide;
+	if (has_names || start == KP_X86_64_TEXT_START)
+		module->text_start = start;
+	if (!has_names)
+		kp_catalog_set_problem(kernel->catalog, index, &core->problem);
 	return true;
 }
 
 bool kp_kernel_resolve(struct kp_kernel *kernel, uint64_t time, uint64_t *address, uint32_t *module)
 {
-	if (!kernel->text.start || kp_range_has(kernel->text, *address))
-		return place_in_core(kernel, address, module);
+	if (!kernel->core.text.start || kp_range_has(kernel->core.text, *address)) {
+		if (kernel->core_module == KP_NONE && !add_core_module(kernel))
+			return false;
+		*module = kernel->core_module;
+		*address -= kernel->core.slide;
+		return true;
+	}
 
 	struct kp_region *region;
 	*module = KP_NONE;
@@ -286,68 +267,65 @@ bool kp_kernel_resolve(struct kp_kernel *kernel, uint64_t time, uint64_t *addres
 		return false;
 	if (!region)
 		return true;
-	if (region->module == KP_NONE && !enter_driver(kernel, region))
+	if (region->module == KP_NONE && !add_driver(kernel, region))
 		return false;
 	*module = region->module;
 	*address -= region->code.start;
 	return true;
 }
 
-static bool claim_sampled_functions(const struct kp_kernel *kernel, const kp_ranges *sampled,
-				    struct kp_kernel_image *part)
+static bool collect_sampled_names(const struct kp_kernel *kernel, const kp_ranges *sampled,
+				  struct kp_kernel_image *image)
 {
+	uint64_t slide = kernel->core.slide;
 	KP_EACH(range, sampled) {
-		uint64_t address = range->start + kernel->slide;
-		struct kp_range around = kp_kallsyms_around(kernel->census.symbols, address);
-		if (kp_range_has(kernel->text, address) &&
-		    !kp_vec_push(&part->code, (struct kp_range){ around.start - kernel->slide,
-								 around.end - kernel->slide }))
+		struct kp_range around = kp_kallsyms_around(image->symbols, range->start + slide);
+		struct kp_range linked = { around.start - slide, around.end - slide };
+		if (kp_range_has(kernel->core.text, range->start + slide) &&
+		    !kp_vec_push(&image->code, linked))
 			return false;
 	}
-	kp_ranges_normalise(&part->code);
-	KP_EACH(range, &part->code) {
-		struct kp_range running = { range->start + kernel->slide,
-					    range->end + kernel->slide };
-		if (!kp_kallsyms_collect(kernel->census.symbols, NULL, running, kernel->slide,
-					 &part->names))
+	kp_ranges_normalise(&image->code);
+	KP_EACH(range, &image->code) {
+		struct kp_range running = { range->start + slide, range->end + slide };
+		if (!kp_kallsyms_collect(image->symbols, NULL, running, slide, &image->names))
 			return false;
 	}
 	return true;
 }
 
 static bool take_core(const struct kp_kernel *kernel, const kp_ranges *sampled,
-		      struct kp_kernel_image *part)
+		      struct kp_kernel_image *image)
 {
-	struct kp_range whole = { kernel->text.start - kernel->slide,
-				  kernel->text.end - kernel->slide };
-	if (kernel->census.symbols ? !claim_sampled_functions(kernel, sampled, part)
-				   : !kp_vec_push(&part->code, whole))
+	const struct kp_core_kernel *core = &kernel->core;
+	image->is_core = true;
+	image->symbols = kernel->loaded.symbols;
+	image->bias = core->slide;
+	image->elf = kp_elf_retain(core->vmlinux);
+	struct kp_range whole = { core->text.start - core->slide, core->text.end - core->slide };
+	if (image->symbols ? !collect_sampled_names(kernel, sampled, image)
+			   : !kp_vec_push(&image->code, whole))
 		return false;
-	if (!kernel->is_running || !copy_live_code(part, kernel->slide + kernel->shift))
-		kp_kernel_image_copy(part, kernel->vmlinux, 0);
-	part->is_core = true;
-	part->symbols = kernel->census.symbols;
-	part->bias = kernel->slide;
-	part->fd = kernel->vmlinux < 0 ? -1 : dup(kernel->vmlinux);
+	if (!core->is_running || !copy_live_code(image, core->slide + core->shift))
+		kp_kernel_image_copy_vmlinux(image);
 	return true;
 }
 
 bool kp_kernel_take_image(struct kp_kernel *kernel, uint32_t module, const kp_ranges *sampled,
-			  struct kp_kernel_image *part)
+			  struct kp_kernel_image *image)
 {
 	KP_EACH(driver, &kernel->sampled) {
 		if (driver->region.module != module)
 			continue;
-		*part = driver->part;
-		driver->part = (struct kp_kernel_image){ .fd = -1 };
-		part->symbols = kp_loaded_code_symbols(&kernel->census);
-		part->bias = driver->region.code.start;
-		if (driver->region.kind == KP_REGION_MODULE && !kernel->archive)
-			part->fd = kp_keep_fd_if_spare(
-				kp_kmod_open(kernel->places, driver->region.name,
-					     &kernel->catalog->modules.items[module].build_id, NULL,
-					     !part->bytes));
+		*image = driver->image;
+		driver->image = (struct kp_kernel_image){ 0 };
+		image->symbols = kp_loaded_code_symbols(&kernel->loaded);
+		image->bias = driver->region.code.start;
+		const struct kp_build_id *id = &kernel->catalog->modules.items[module].build_id;
+		if (driver->region.kind == KP_REGION_MODULE && !kernel->recorded)
+			image->elf = kp_kmod_find(kernel->paths, driver->region.name, id, NULL,
+						  !image->bytes);
 		return true;
 	}
-	return take_core(kernel, sampled, part);
+	return take_core(kernel, sampled, image);
 }

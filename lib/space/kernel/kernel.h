@@ -1,61 +1,64 @@
-/* kernel.h - the kernel and the code loaded into it, as modules of a profile.
+/* kernel.h - resolve a kernel address to a module, and collect what is needed to symbolize it.
  *
- * Each loadable module, BPF program and trampoline is a module of its own. An address in the core
- * kernel is given as it was linked, where that is known, and any other as an offset from the start
- * of its module's code. Times are those of records.
+ * The core kernel is one module. Each loadable module, BPF program and trampoline is another,
+ * called a driver. A site in the core has its link-time address, if the KASLR offset is known. A
+ * site in a driver has its offset from the start of the driver's code.
+ *
+ * A kernel address gets its name in two steps. During the run, kp_kernel_resolve() finds the
+ * module; loaded_code.h tracks which driver occupied each address at each record's time. After the
+ * run, kp_kernel_take_image() collects names from code/symbols/kallsyms.h, code from /proc/kcore,
+ * and a file from find_vmlinux.h. The worker then turns that image into functions, in
+ * code/funcmap/from_kernel.h. For a recording, recorded_kernel.h finds the symbols.
  */
 #ifndef KP_SPACE_KERNEL_KERNEL_H
 #define KP_SPACE_KERNEL_KERNEL_H
 
-#include "capture/sys/record.h"
-#include "code/debuginfo/debugfile.h"
 #include "code/funcmap/from_kernel.h"
-#include "code/symbols/kallsyms.h"
 #include "space/files/recorded_files.h"
 #include "space/kernel/regions.h"
 
 struct kp_kernel;
 
-/* Reads the kernel's symbols. If they are hidden, all its code is one module without names.
+/* Reads /proc/kallsyms. If the addresses are hidden, all kernel code is one module with no names.
  * NULL if memory ran out. */
-struct kp_kernel *kp_kernel_create(const struct kp_debug_paths *places, struct kp_catalog *catalog);
+struct kp_kernel *kp_kernel_create(const struct kp_debug_paths *paths, struct kp_catalog *catalog);
 
-/* The kernel of a recording, of which nothing is known until kp_kernel_recognise(). That is for
- * when the first sample in it comes, and returns false if memory ran out. */
-struct kp_kernel *kp_kernel_create_recorded(const struct kp_recorded_files *archive,
+/* The kernel of a recording is unknown until kp_kernel_identify(). Call that at the first kernel
+ * sample; it returns false if memory ran out. */
+struct kp_kernel *kp_kernel_create_recorded(const struct kp_recorded_files *recorded,
 					    struct kp_catalog *catalog);
-bool kp_kernel_recognise(struct kp_kernel *kernel);
+bool kp_kernel_identify(struct kp_kernel *kernel);
 
 void kp_kernel_destroy(struct kp_kernel *kernel); /* accepts NULL */
 
-/* NULL if they are hidden. They are as they were at the start. */
+/* The symbols as they were at the start of the run, or NULL if they are hidden. */
 const struct kp_kallsyms *kp_kernel_symbols(const struct kp_kernel *kernel);
 
-/* Where the core kernel's code is at run time; empty if that is hidden. */
+/* The run-time addresses of the core kernel's code. Empty if they are hidden. */
 struct kp_range kp_kernel_text(const struct kp_kernel *kernel);
 
-/* The descriptor of its vmlinux, which stays with it; or -1. */
+/* A borrowed descriptor of the vmlinux, or -1. */
 int kp_kernel_vmlinux(const struct kp_kernel *kernel);
 
-/* Notices modules that have been loaded or unloaded. False if memory ran out. */
+/* Detects kernel modules that have been loaded or unloaded. False if memory ran out. */
 bool kp_kernel_refresh(struct kp_kernel *kernel);
 
-/* Takes in a record other than a sample. False if memory ran out. */
+/* Applies a record that is not a sample. False if memory ran out. */
 bool kp_kernel_apply(struct kp_kernel *kernel, const struct kp_record *record);
 
-/* Finds what held an address outside the core kernel, or sets *region to NULL. The region is valid
- * until the next call on the kernel. False if memory ran out. */
+/* Finds the driver that occupied an address at `time`, or sets *region to NULL. The region is valid
+ * until the next call on `kernel`. False if memory ran out. */
 bool kp_kernel_find(struct kp_kernel *kernel, uint64_t time, uint64_t address,
 		    struct kp_region **region);
 
-/* Turns a run-time address into one in a module, or sets *module to KP_NONE if it is in none.
- * False if memory ran out. */
+/* Converts a run-time address to the address of a site in *module, which is KP_NONE if no module
+ * contains the address. False if memory ran out. */
 bool kp_kernel_resolve(struct kp_kernel *kernel, uint64_t time, uint64_t *address,
 		       uint32_t *module);
 
-/* After the run: hands over, once, what is known of a module that kp_kernel_resolve() gave. Of the
- * core kernel it reads only the functions that hold `sampled`. False if memory ran out. */
+/* Moves the names and code of a module to *image. Call it after the run, once for each module. For
+ * the core kernel it reads only the functions that contain `sampled`. False if memory ran out. */
 bool kp_kernel_take_image(struct kp_kernel *kernel, uint32_t module, const kp_ranges *sampled,
-			  struct kp_kernel_image *part);
+			  struct kp_kernel_image *image);
 
 #endif

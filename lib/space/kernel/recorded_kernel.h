@@ -1,7 +1,7 @@
-/* recorded_kernel.h - find names for the kernel that a recording was made on.
+/* recorded_kernel.h - find symbols for the kernel that a recording was made on.
  *
- * All goes by its build id. That may be the running kernel's, in this boot or another; or lead to
- * the copy of kallsyms that perf keeps in its cache; or to a vmlinux.
+ * The recorded build id decides. It may match the running kernel, from this boot or an earlier one;
+ * a copy of kallsyms in perf's build-id cache; or a vmlinux.
  */
 #ifndef KP_SPACE_KERNEL_RECORDED_KERNEL_H
 #define KP_SPACE_KERNEL_RECORDED_KERNEL_H
@@ -9,19 +9,20 @@
 #include "code/symbols/kallsyms.h"
 #include "space/files/recorded_files.h"
 
-/* Addresses are those of the recording. The caller owns what is in it. */
-struct kp_recorded_vmlinux {
+/* What is known of the core kernel. Addresses are those in the samples. */
+struct kp_core_kernel {
 	struct kp_build_id build_id;
-	struct kp_range text;        /* empty if that was hidden from perf */
-	uint64_t slide;              /* how far the code ran above where it was linked */
-	struct kp_kallsyms *symbols; /* of the core alone; or NULL */
-	int vmlinux;                 /* or -1 */
-	bool is_running;
-	uint64_t shift;          /* then, how far it now runs above where it did */
-	struct kp_error problem; /* if there are neither symbols nor a vmlinux */
+	struct kp_range text;    /* empty if kernel addresses were hidden */
+	uint64_t slide;          /* the KASLR offset: sampled minus link-time address */
+	struct kp_elf *vmlinux;  /* or NULL */
+	bool is_running;         /* the running kernel is of this build */
+	uint64_t shift;          /* if so: its address in this boot minus the sampled address */
+	struct kp_error problem; /* why there are no symbols, if there is no vmlinux either */
 };
 
-void kp_recorded_vmlinux_find(const struct kp_recorded_files *archive,
-			      struct kp_recorded_vmlinux *kernel);
+/* Fills *core. Returns the symbols of the core kernel, or NULL. The caller owns the symbols and
+ * core->vmlinux. */
+struct kp_kallsyms *kp_recorded_kernel_find(const struct kp_recorded_files *files,
+					    struct kp_core_kernel *core);
 
 #endif

@@ -1,19 +1,17 @@
-/* Who owns built-in code, by the source file that it was compiled from. */
-#include <limits.h>
+/* subsystem_by_path.c - assign built-in kernel code to subsystems by its DWARF source paths. */
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/process/rpc.h"
 #include "base/text.h"
-#include "code/debuginfo/cu_ranges.h"
-#include "code/elf/elf.h"
+#include "code/debuginfo/dwarf.h"
 #include "space/kernel/subsystems.h"
 
-/* Enough to inflate compressed DWARF. */
+/* Long enough to decompress the DWARF of a vmlinux. */
 static const uint64_t timeout = 20 * KP_SECOND;
 
-/* Returns how much of the path the row accounts for. */
+/* Finds the subsystem with the longest matching path prefix, and returns that length. */
 static size_t find_row(const char *path, const struct kp_subsystem **found)
 {
 	size_t longest = 0;
@@ -30,7 +28,7 @@ static size_t find_row(const char *path, const struct kp_subsystem **found)
 	return longest;
 }
 
-static bool says_nothing(const char *part)
+static bool is_generic_name(const char *part)
 {
 	static const char *const words[] = { "core", "main", "common", "host", "lib" };
 	size_t length = strcspn(part, "./");
@@ -41,7 +39,7 @@ static bool says_nothing(const char *part)
 	return false;
 }
 
-static const char *part_before(const char *path, const char *part)
+static const char *parent_of(const char *path, const char *part)
 {
 	part -= part > path;
 	while (part > path && part[-1] != '/')
@@ -49,15 +47,15 @@ static const char *part_before(const char *path, const char *part)
 	return part;
 }
 
-/* A driver has a directory to itself, or else is one file among others of its class:
- * drivers/net/ethernet/intel/e1000/e1000_main.c, drivers/block/loop.c. */
+/* A driver is named after its own directory (drivers/net/ethernet/intel/e1000/e1000_main.c), or
+ * after its file if it shares the directory of its class (drivers/block/loop.c). */
 static void name_driver(const char *path, char *name, size_t size)
 {
 	const char *part = kp_base_name(path);
-	if (part_before(path, part_before(path, part)) > path)
-		part = part_before(path, part);
-	while (part > path && says_nothing(part))
-		part = part_before(path, part);
+	if (parent_of(path, parent_of(path, part)) > path)
+		part = parent_of(path, part);
+	while (part > path && is_generic_name(part))
+		part = parent_of(path, part);
 	snprintf(name, size, "%.*s", (int)strcspn(part, "./"), part);
 }
 
@@ -96,7 +94,7 @@ static void put_units(void *vmlinux, size_t request, struct kp_reply *reply)
 {
 	(void)request;
 	struct kp_error ignored;
-	kp_cu_ranges_each(*(const int *)vmlinux, put_unit, reply->out, &ignored);
+	kp_dwarf_each_unit(vmlinux, put_unit, reply->out, &ignored);
 }
 
 static bool take_unit(struct kp_cursor *units, struct kp_range *code, const char **path)
@@ -107,16 +105,16 @@ static bool take_unit(struct kp_cursor *units, struct kp_range *code, const char
 	return *path;
 }
 
-/* A build outside the tree puts the way to the tree before each path. A file that every kernel has
- * shows what that is. Returns its length. */
-static size_t find_top(struct kp_cursor units, const char **top)
+/* An out-of-tree build prefixes each path with the source directory. Finds that prefix from a file
+ * that every kernel has, and returns its length. */
+static size_t find_prefix(struct kp_cursor units, const char **prefix)
 {
-	static const char landmark[] = "kernel/fork.c";
-	for (struct kp_range code; take_unit(&units, &code, top);) {
-		if (kp_ends_with(*top, landmark))
-			return strlen(*top) - strlen(landmark);
+	static const char known_file[] = "kernel/fork.c";
+	for (struct kp_range code; take_unit(&units, &code, prefix);) {
+		if (kp_ends_with(*prefix, known_file))
+			return strlen(*prefix) - strlen(known_file);
 	}
-	*top = "";
+	*prefix = "";
 	return 0;
 }
 
@@ -127,41 +125,42 @@ static int by_start(const void *a, const void *b)
 }
 
 static bool accept_units(struct kp_cursor units, struct kp_range text, uint64_t slide,
-			 struct kp_strings *pool, kp_subsystem_ranges *owners)
+			 struct kp_strings *pool, kp_subsystem_ranges *ranges)
 {
-	const char *top;
-	size_t top_length = find_top(units, &top);
+	const char *prefix;
+	size_t prefix_length = find_prefix(units, &prefix);
 	const char *previous = NULL;
-	struct kp_subsystem_range owner = { 0 };
+	struct kp_subsystem_range range = { 0 };
 	const char *path;
 	for (struct kp_range code; take_unit(&units, &code, &path); previous = path) {
 		if (!previous || strcmp(path, previous) != 0)
-			owner = kp_subsystem_of_path(
-				strncmp(path, top, top_length) ? path : path + top_length, pool);
-		owner.code = (struct kp_range){ code.start + slide, code.end + slide };
-		bool wanted = owner.role != KP_ROLE_HELPER && code.start < code.end &&
-			      kp_range_has(text, owner.code.start);
-		if (!owner.name || (wanted && !kp_vec_push(owners, owner)))
+			range = kp_subsystem_of_path(
+				strncmp(path, prefix, prefix_length) ? path : path + prefix_length,
+				pool);
+		range.code = (struct kp_range){ code.start + slide, code.end + slide };
+		bool wanted = range.role != KP_ROLE_HELPER && code.start < code.end &&
+			      kp_range_has(text, range.code.start);
+		if (!range.name || (wanted && !kp_vec_push(ranges, range)))
 			return false;
 	}
-	kp_vec_sort(owners, by_start);
+	kp_vec_sort(ranges, by_start);
 	return true;
 }
 
 int kp_subsystems_by_path(int vmlinux, struct kp_range text, struct kp_strings *pool,
-			  kp_subsystem_ranges *owners, struct kp_error *err)
+			  kp_subsystem_ranges *ranges, struct kp_error *err)
 {
-	KP_AUTO(kp_elf_deinit) struct kp_elf elf;
-	if (kp_elf_init(&elf, vmlinux, err))
-		return -1;
-	uint64_t slide = text.start - kp_elf_section_range(&elf, ".text").start;
+	KP_AUTO_ELF struct kp_elf *elf = kp_elf_from_fd(dup(vmlinux));
+	if (!elf)
+		return kp_fail(err, 0, "it cannot be read");
+	uint64_t slide = text.start - kp_elf_section_range(elf, ".text").start;
 
 	KP_AUTO(kp_rpc_stop)
-	struct kp_rpc rpc = { put_units, &vmlinux, 1, timeout, &vmlinux, .file_count = 1 };
+	struct kp_rpc rpc = { put_units, elf, 1, timeout, &elf->fd, .file_count = 1 };
 	struct kp_cursor units;
 	if (kp_rpc_call(&rpc, 0, &units, err))
 		return -1;
-	if (!accept_units(units, text, slide, pool, owners))
+	if (!accept_units(units, text, slide, pool, ranges))
 		return kp_no_memory(err);
-	return owners->count ? 0 : kp_fail(err, 0, "it does not say where its code came from");
+	return ranges->count ? 0 : kp_fail(err, 0, "it does not say where its code came from");
 }

@@ -1,4 +1,8 @@
-/* cfi_cache.h - a cache of what is known of the frame at each address that has been on a stack. */
+/* cfi_cache.h - cache the unwind rules of each address that has been on a stack.
+ *
+ * Finding a row means running a CFI program, which is too slow to do for every frame. The cache
+ * builds a module's FDE table (code/unwind/fde_table.h) when it first needs a row of that module.
+ */
 #ifndef KP_SPACE_STACK_CFI_CACHE_H
 #define KP_SPACE_STACK_CFI_CACHE_H
 
@@ -15,11 +19,11 @@ struct kp_cfi_row {
 
 /* The files must outlive the cache. NULL if memory ran out. */
 struct kp_cfi_cache *kp_cfi_cache_create(struct kp_mapped_files *files);
-void kp_cfi_cache_destroy(struct kp_cfi_cache *rows); /* accepts NULL */
+void kp_cfi_cache_destroy(struct kp_cfi_cache *cache); /* accepts NULL */
 
-/* Finds the row for the program counter of `state`, which is at this offset of a module's file.
- * False if the file cannot be read, is for another processor, or memory ran out. */
-bool kp_cfi_cache_find(struct kp_cfi_cache *rows, uint32_t module, uint64_t offset,
+/* Finds the row for the program counter of `state`, which is at `offset` in the module's file.
+ * False if the file is unreadable or for another architecture, or memory ran out. */
+bool kp_cfi_cache_find(struct kp_cfi_cache *cache, uint32_t module, uint64_t offset,
 		       const struct kp_frame_state *state, struct kp_cfi_row *row);
 
 #endif

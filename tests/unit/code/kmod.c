@@ -46,7 +46,7 @@ static const struct object object = {
 	.names = "\0work\0reset",
 };
 
-TEST(freed_code_is_not_placed_by_a_namesake_that_is_loaded)
+TEST(freed_init_code_is_not_placed_by_a_loaded_symbol_of_the_same_name)
 {
 	KP_AUTO_CLOSE int fd = kp_memfd_from(&object, sizeof object);
 	KP_AUTO(kp_candidates_deinit) struct kp_candidates loaded = { 0 };
@@ -61,4 +61,4 @@ TEST(freed_code_is_not_placed_by_a_namesake_that_is_loaded)
 	assert_int_equal(layout.sections.items[0].range.start, 0x100);
 }
 
-RUN_TESTS(cmocka_unit_test(freed_code_is_not_placed_by_a_namesake_that_is_loaded))
+RUN_TESTS(cmocka_unit_test(freed_init_code_is_not_placed_by_a_loaded_symbol_of_the_same_name))

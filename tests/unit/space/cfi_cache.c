@@ -1,16 +1,17 @@
-/* Unwind tables are read with kprof's privileges, so all of them together have a cap. */
+/* FDE tables are built with kprof's privileges, so their total size has a cap. */
 #include "unit.h"
 
 #include "base/file.h"
 #include "mock.h"
 #include "space/stack/cfi_cache.h"
 
-static int program;
+static struct kp_open_file program;
 
-MOCK(kp_mapped_files_descriptor, int)(struct kp_mapped_files *files, uint32_t module)
+MOCK(kp_mapped_files_get, const struct kp_open_file *)
+(struct kp_mapped_files *files, uint32_t module)
 {
 	(void)files, (void)module;
-	return program;
+	return &program;
 }
 
 MOCK(kp_fde_table_size, size_t)(const struct kp_fde_table *table)
@@ -19,25 +20,25 @@ MOCK(kp_fde_table_size, size_t)(const struct kp_fde_table *table)
 	return 200 << 20;
 }
 
-static bool is_read(struct kp_cfi_cache *rows, uint32_t module)
+static bool is_read(struct kp_cfi_cache *cache, uint32_t module)
 {
 	struct kp_cfi_row row;
-	return kp_cfi_cache_find(rows, module, 0, &(struct kp_frame_state){ .abi = &kp_x86_64_abi },
-				 &row) ||
-	       kp_cfi_cache_find(rows, module, 0, &(struct kp_frame_state){ .abi = &kp_arm64_abi },
+	return kp_cfi_cache_find(cache, module, 0,
+				 &(struct kp_frame_state){ .abi = &kp_x86_64_abi }, &row) ||
+	       kp_cfi_cache_find(cache, module, 0, &(struct kp_frame_state){ .abi = &kp_arm64_abi },
 				 &row);
 }
 
-TEST(at_the_cap_no_more_files_are_read_and_the_others_stay)
+TEST(at_the_cap_no_table_is_added_and_existing_tables_stay)
 {
-	program = kp_open_regular("/proc/self/exe");
-	struct kp_cfi_cache *rows = kp_cfi_cache_create(NULL);
-	require(rows && program >= 0);
+	program.elf = kp_elf_create(kp_open_regular("/proc/self/exe"));
+	struct kp_cfi_cache *cache = kp_cfi_cache_create(NULL);
+	require(cache && program.elf);
 	for (uint32_t module = 0; module < 5; module++)
-		assert_int_equal(is_read(rows, module), module < 3);
-	assert_true(is_read(rows, 0));
-	kp_cfi_cache_destroy(rows);
-	close(program);
+		assert_int_equal(is_read(cache, module), module < 3);
+	assert_true(is_read(cache, 0));
+	kp_cfi_cache_destroy(cache);
+	kp_elf_release(program.elf);
 }
 
-RUN_TESTS(cmocka_unit_test(at_the_cap_no_more_files_are_read_and_the_others_stay))
+RUN_TESTS(cmocka_unit_test(at_the_cap_no_table_is_added_and_existing_tables_stay))

@@ -1,5 +1,5 @@
-/* Whatever befalls the worker over one file costs that file's names, and no other's. Each lookup's
- * name says what is to befall it. */
+/* A worker failure on one file costs only that file's names. The name of each lookup selects the
+ * failure that the mock worker simulates. */
 #include "unit.h"
 
 #include <signal.h>
@@ -8,19 +8,21 @@
 #include "base/file.h"
 #include "base/process/worker.h"
 #include "mock.h"
+#include "symbolize/client.h"
+#include "symbolize/protocol.h"
 #include "symbolize/worker.h"
 
 enum {
 	ADDRESS = 0x1008,
-	MOST_LOOKUPS = 16,
+	MAX_LOOKUPS = 16,
 };
 
-static KP_VEC(uint64_t) patiences; /* that ran out */
+static KP_VEC(uint64_t) timeouts; /* the timeouts that expired */
 static uint64_t skipped_time;
 
-static bool is(const struct kp_lookup *lookup, const char *fate)
+static bool is(const struct kp_lookup *lookup, const char *scenario)
 {
-	return strcmp(lookup->name, fate) == 0;
+	return strcmp(lookup->name, scenario) == 0;
 }
 
 MOCK(kp_worker_serve, void)(const struct kp_lookup *lookup, struct kp_reply *reply)
@@ -37,7 +39,7 @@ MOCK(kp_worker_serve, void)(const struct kp_lookup *lookup, struct kp_reply *rep
 		kp_reply_progress(reply, 0);
 	}
 	if (is(lookup, "garble"))
-		fputc(KP_TAG_PROBE, reply->out);
+		fputc(KP_TAG_QUERY, reply->out);
 	else
 		__real_kp_worker_serve(lookup, reply);
 }
@@ -49,36 +51,36 @@ MOCK(clock_gettime, int)(clockid_t clock, struct timespec *time)
 	return status;
 }
 
-/* So that the test need not wait, each message takes a second by the clock above, and an empty one
- * says that the worker is about to hang. */
+/* To avoid real waits, each message advances the mock clock by a second, and an empty message
+ * announces that the worker is about to hang. */
 MOCK(kp_worker_receive, int)
-(struct kp_worker *worker, uint64_t patience, struct kp_cursor *message, struct kp_error *err)
+(struct kp_worker *worker, uint64_t timeout, struct kp_cursor *message, struct kp_error *err)
 {
 	int status = __real_kp_worker_receive(worker, 60 * KP_SECOND, message, err);
 	skipped_time += KP_SECOND;
 	if (status || message->left)
 		return status;
-	require(kp_vec_push(&patiences, patience));
+	require(kp_vec_push(&timeouts, timeout));
 	return __real_kp_worker_receive(worker, KP_MILLISECOND, message, err);
 }
 
-struct fate {
+struct scenario {
 	const char *name;
-	const char *problem; /* NULL if it is to be named */
+	const char *problem; /* NULL if the lookup must succeed */
 };
 
-static void check(const struct fate *fates, size_t count)
+static void check(const struct scenario *scenarios, size_t count)
 {
 	static const char map[] = "1000 10 named\n";
 	KP_AUTO_CLOSE int fd = kp_memfd_from(map, strlen(map));
-	struct kp_lookup lookups[MOST_LOOKUPS];
+	struct kp_elf dwarf = { .fd = fd };
+	struct kp_lookup lookups[MAX_LOOKUPS];
 	struct kp_strings *strings = kp_strings_create();
 	for (size_t i = 0; i < count; i++) {
-		lookups[i] = kp_lookup_make(KP_LOOKUP_JIT);
-		lookups[i].name = fates[i].name;
-		lookups[i].fd = fd;
+		lookups[i] = (struct kp_lookup){ .kind = KP_LOOKUP_JIT, .jit_fd = fd };
+		lookups[i].name = scenarios[i].name;
 		lookups[i].extras.lines = is(&lookups[i], "crash in lines");
-		lookups[i].dwarf_fd = fd;
+		lookups[i].dwarf = &dwarf;
 		require(kp_vec_push(&lookups[i].queries,
 				    (struct kp_address_query){ .address = ADDRESS }));
 	}
@@ -86,9 +88,10 @@ static void check(const struct fate *fates, size_t count)
 
 	for (size_t i = 0; i < count; i++) {
 		struct kp_lookup *lookup = &lookups[i];
-		assert_int_equal(lookup->queries.items[0].function, fates[i].problem ? KP_NONE : 0);
-		if (fates[i].problem)
-			assert_contains(lookup->problem, fates[i].problem);
+		assert_int_equal(lookup->queries.items[0].function,
+				 scenarios[i].problem ? KP_NONE : 0);
+		if (scenarios[i].problem)
+			assert_contains(lookup->problem, scenarios[i].problem);
 		else
 			assert_string_equal(lookup->functions.items[0].name, "named");
 		kp_lookup_deinit(lookup);
@@ -96,9 +99,9 @@ static void check(const struct fate *fates, size_t count)
 	kp_strings_destroy(strings);
 }
 
-TEST(a_failure_costs_only_its_own_names)
+TEST(a_failure_affects_only_its_own_lookup)
 {
-	static const struct fate fates[] = {
+	static const struct scenario scenarios[] = {
 		{ "crash", "crashed" },     { "sound", NULL },
 		{ "hang", "took over" },    { "sound", NULL },
 		{ "exit", "ended early" },  { "garble", "garbled" },
@@ -106,22 +109,22 @@ TEST(a_failure_costs_only_its_own_names)
 		{ "crash in lines", NULL }, { "sound", NULL },
 		{ "crash", "crashed" },
 	};
-	check(fates, KP_COUNT(fates));
-	kp_vec_deinit(&patiences);
+	check(scenarios, KP_COUNT(scenarios));
+	kp_vec_deinit(&timeouts);
 }
 
 TEST(many_files_that_hang_do_not_add_up_to_a_long_wait)
 {
-	struct fate fates[MOST_LOOKUPS];
-	for (size_t i = 0; i < MOST_LOOKUPS; i++)
-		fates[i] = i % 2 ? (struct fate){ "sound", NULL }
-				 : (struct fate){ "hang", "took over" };
-	check(fates, KP_COUNT(fates));
-	require(patiences.count == MOST_LOOKUPS / 2);
-	assert_int_equal(patiences.items[0], 30 * KP_SECOND);
-	assert_int_equal(*kp_vec_last(&patiences), 2 * KP_SECOND);
-	kp_vec_deinit(&patiences);
+	struct scenario scenarios[MAX_LOOKUPS];
+	for (size_t i = 0; i < MAX_LOOKUPS; i++)
+		scenarios[i] = i % 2 ? (struct scenario){ "sound", NULL }
+				     : (struct scenario){ "hang", "took over" };
+	check(scenarios, KP_COUNT(scenarios));
+	require(timeouts.count == MAX_LOOKUPS / 2);
+	assert_int_equal(timeouts.items[0], 30 * KP_SECOND);
+	assert_int_equal(*kp_vec_last(&timeouts), 2 * KP_SECOND);
+	kp_vec_deinit(&timeouts);
 }
 
-RUN_TESTS(cmocka_unit_test(a_failure_costs_only_its_own_names),
+RUN_TESTS(cmocka_unit_test(a_failure_affects_only_its_own_lookup),
 	  cmocka_unit_test(many_files_that_hang_do_not_add_up_to_a_long_wait))

@@ -1,0 +1,233 @@
+#include "symbolize/client.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "symbolize/protocol.h"
+#include "symbolize/worker.h"
+
+static const uint64_t timeout = 30 * KP_SECOND;
+
+struct lookups {
+	struct kp_lookup *items;
+	struct kp_lookup_progress progress;
+};
+
+static const char *read_string(struct kp_cursor *in, struct kp_strings *strings)
+{
+	const char *text = kp_cursor_string(in);
+	return text ? kp_intern(strings, text) : NULL;
+}
+
+static bool accept_function(struct kp_lookup *lookup, struct kp_cursor *in,
+			    struct kp_strings *strings)
+{
+	struct kp_function function;
+	function.start = kp_cursor_u64(in);
+	function.end = kp_cursor_u64(in);
+	bool has_origin = kp_function_set_origin(&function, kp_cursor_u64(in) + 1);
+	function.name = read_string(in, strings);
+	return function.name && has_origin && kp_vec_push(&lookup->functions, function);
+}
+
+static bool accept_query(struct kp_lookup *lookup, struct kp_cursor *in)
+{
+	uint64_t query_index = kp_cursor_u64(in);
+	uint64_t function_index = kp_cursor_u64(in);
+	if (query_index >= lookup->queries.count || function_index >= lookup->functions.count)
+		return false;
+	struct kp_address_query *query = &lookup->queries.items[query_index];
+	const struct kp_function *function = &lookup->functions.items[function_index];
+	if (query->address < function->start || query->address >= function->end)
+		return false;
+	query->function = (uint32_t)function_index;
+	return true;
+}
+
+static bool accept_clue(struct kp_lookup *lookup, struct kp_cursor *in, struct kp_strings *strings)
+{
+	uint64_t function = kp_cursor_u64(in);
+	uint64_t kind = kp_cursor_u64(in);
+	struct kp_clue clue = { (uint32_t)function, (enum kp_clue_kind)kind, NULL,
+				kp_cursor_u64(in) };
+	clue.text = read_string(in, strings);
+	return clue.text && function < lookup->functions.count && kind < KP_CLUE_KIND_COUNT &&
+	       kp_vec_push(&lookup->clues, clue);
+}
+
+static bool accept_line(struct kp_lookup *lookup, struct kp_cursor *in, struct kp_strings *strings)
+{
+	struct kp_line line;
+	line.number = (uint32_t)kp_cursor_u64(in);
+	line.caller = (uint32_t)kp_cursor_u64(in);
+	line.file = read_string(in, strings);
+	const char *inlined = read_string(in, strings);
+	line.inlined = line.caller == KP_NO_LINE ? NULL : inlined;
+	return line.file && inlined && line.caller <= lookup->lines.count &&
+	       kp_vec_push(&lookup->lines, line);
+}
+
+static bool accept_query_line(struct kp_lookup *lookup, struct kp_cursor *in)
+{
+	uint64_t query = kp_cursor_u64(in);
+	uint64_t line = kp_cursor_u64(in);
+	if (query >= lookup->queries.count || line > lookup->lines.count)
+		return false;
+	lookup->queries.items[query].line = (uint32_t)line;
+	return true;
+}
+
+static bool accept_excerpt(struct kp_lookup *lookup, struct kp_cursor *in)
+{
+	uint64_t index = kp_cursor_u64(in);
+	struct kp_excerpt excerpt = { .function = (uint32_t)index };
+	excerpt.machine = (uint16_t)kp_cursor_u64(in);
+	excerpt.start = kp_cursor_u64(in);
+	uint64_t size = kp_cursor_u64(in);
+	const uint8_t *bytes = kp_cursor_take(in, size);
+	if (!bytes || !size || index >= lookup->functions.count)
+		return false;
+	const struct kp_function *function = &lookup->functions.items[index];
+	if (excerpt.start < function->start || size > kp_sub_sat(function->end, excerpt.start) ||
+	    !kp_vec_reserve(&lookup->excerpts, 1) || !kp_vec_reserve(&excerpt.bytes, size))
+		return false;
+	memcpy(excerpt.bytes.items, bytes, size);
+	excerpt.bytes.count = size;
+	lookup->excerpts.items[lookup->excerpts.count++] = excerpt;
+	return true;
+}
+
+/* Labels and marks are only searched, so it does no harm if they are out of order. */
+static bool accept_label(struct kp_lookup *lookup, struct kp_cursor *in, struct kp_strings *strings)
+{
+	struct kp_operand_label label;
+	label.address = kp_cursor_u64(in);
+	label.name = read_string(in, strings);
+	return label.name && lookup->excerpts.count &&
+	       kp_vec_push(&kp_vec_last(&lookup->excerpts)->labels, label);
+}
+
+static bool accept_mark(struct kp_lookup *lookup, struct kp_cursor *in)
+{
+	struct kp_line_mark mark;
+	mark.address = kp_cursor_u64(in);
+	mark.line = (uint32_t)kp_cursor_u64(in);
+	return mark.line <= lookup->lines.count && lookup->excerpts.count &&
+	       kp_vec_push(&kp_vec_last(&lookup->excerpts)->marks, mark);
+}
+
+/* The worker has parsed untrusted files, so its reply is untrusted too. */
+static int accept_reply(struct kp_lookup *lookup, struct kp_cursor *in, struct kp_strings *strings,
+			struct kp_error *err)
+{
+	bool ok = true;
+	while (ok && in->left) {
+		switch (kp_cursor_u8(in)) {
+		case KP_TAG_FAILURE:
+			return kp_fail(err, 0, "%s", kp_cursor_string(in) ?: "it cannot be read");
+		case KP_TAG_DAMAGE:
+			lookup->problem = read_string(in, strings);
+			break;
+		case KP_TAG_STRIPPED:
+			lookup->stripped = true;
+			break;
+		case KP_TAG_FUNCTION:
+			ok = accept_function(lookup, in, strings);
+			break;
+		case KP_TAG_QUERY:
+			ok = accept_query(lookup, in);
+			break;
+		case KP_TAG_CLUE:
+			ok = accept_clue(lookup, in, strings);
+			break;
+		case KP_TAG_NO_LINES:
+			lookup->no_lines = read_string(in, strings);
+			break;
+		case KP_TAG_LINE:
+			ok = accept_line(lookup, in, strings);
+			break;
+		case KP_TAG_QUERY_LINE:
+			ok = accept_query_line(lookup, in);
+			break;
+		case KP_TAG_EXCERPT:
+			ok = accept_excerpt(lookup, in);
+			break;
+		case KP_TAG_LABEL:
+			ok = accept_label(lookup, in, strings);
+			break;
+		case KP_TAG_MARK:
+			ok = accept_mark(lookup, in);
+			break;
+		default:
+			ok = false;
+		}
+	}
+	return ok && !in->failed ? 0 : kp_fail(err, 0, "reading it gave a garbled answer");
+}
+
+static void serve(void *context, size_t index, struct kp_reply *reply)
+{
+	const struct lookups *lookups = context;
+	kp_worker_serve(&lookups->items[index], reply);
+}
+
+static void show_progress(void *context, size_t index, uint64_t bytes)
+{
+	const struct lookups *lookups = context;
+	if (lookups->progress.progress)
+		lookups->progress.progress(lookups->progress.context, lookups->items[index].name,
+					   bytes);
+}
+
+/* A failure in lines or code must not cost the names. Drops one of those extras from the request.
+ * False if there is none left to drop. */
+static bool drop_extra(struct kp_lookup *lookup)
+{
+	if (lookup->extras.lines && lookup->dwarf) {
+		lookup->extras.lines = false;
+		lookup->no_lines = lookup->problem;
+		return true;
+	}
+	bool wanted_code = lookup->extras.code;
+	lookup->extras.code = 0;
+	return wanted_code;
+}
+
+static int fd_of(const struct kp_elf *elf)
+{
+	return elf ? elf->fd : -1;
+}
+
+void kp_lookups_run(struct kp_lookup *lookups, size_t count, struct kp_strings *strings,
+		    struct kp_lookup_progress progress)
+{
+	KP_AUTO_VEC KP_VEC(int) files = { 0 };
+	bool has_files = true;
+	for (const struct kp_lookup *lookup = lookups; lookup < lookups + count; lookup++) {
+		const int needed[] = { lookup->kind == KP_LOOKUP_JIT ? lookup->jit_fd
+								     : fd_of(lookup->elf),
+				       fd_of(lookup->debug), fd_of(lookup->kernel.elf),
+				       fd_of(lookup->alt) };
+		for (size_t i = 0; i < KP_COUNT(needed); i++)
+			has_files = has_files && kp_vec_push(&files, needed[i]);
+	}
+	struct lookups context = { lookups, progress };
+	KP_AUTO(kp_rpc_stop)
+	struct kp_rpc rpc = {
+		serve, &context, count, timeout, files.items, files.count, .progress = show_progress
+	};
+	for (size_t i = 0; i < count;) {
+		struct kp_lookup *lookup = &lookups[i];
+		struct kp_cursor reply;
+		struct kp_error problem;
+		kp_lookup_clear_reply(lookup);
+		lookup->failed = (has_files ? kp_rpc_call(&rpc, i, &reply, &problem)
+					    : kp_no_memory(&problem)) ||
+				 accept_reply(lookup, &reply, strings, &problem);
+		if (lookup->failed)
+			lookup->problem = kp_intern(strings, problem.text) ?: "out of memory";
+		if (lookup->failed && drop_extra(lookup))
+			kp_rpc_stop(&rpc);
+		else
+			i++;
+	}
+}
