@@ -1,5 +1,4 @@
-/* symbols.c - kprof symbols FILE [ADDR...]: list the function map, or the function at each
- * address. */
+/* symbols.c - kprof symbols: list the functions of a file, or the function at each address. */
 
 #include "report/commands/symbols.h"
 #include "base/file.h"
@@ -130,8 +129,7 @@ static int list(const struct kp_options *options, struct kp_lookup *lookup,
 static int run(struct kp_options *options)
 {
 	struct kp_error err;
-	KP_AUTO(kp_lookup_deinit)
-	struct kp_lookup lookup = { .kind = KP_LOOKUP_BINARY };
+	KP_AUTO(kp_lookup_deinit) struct kp_lookup lookup = { .kind = KP_LOOKUP_BINARY };
 	if (read_operands(options, &lookup, &err))
 		return kp_print_misuse(&err);
 

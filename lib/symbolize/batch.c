@@ -93,10 +93,11 @@ static bool add_lookup(struct kp_batch *batch, kp_site_refs refs)
 	kp_lookup_trim(&lookup);
 	for (size_t i = 0; i < refs.count; i++) {
 		const struct kp_site_ref *ref = &refs.items[i];
-		lookup.queries.items[i] =
-			(struct kp_address_query){ ref->site->address, ref->site->epoch,
-						   batch->options->brief ? 0 : ref->hits,
-						   .function = KP_NONE, .percent = ref->percent };
+		struct kp_address_query query = { ref->site->address, ref->site->epoch,
+						  .function = KP_NONE, .percent = ref->percent };
+		query.hits = batch->options->brief ? 0 : ref->hits;
+		lookup.hits += query.hits;
+		lookup.queries.items[i] = query;
 	}
 	if (wanted && kp_vec_push(&batch->slices, refs) && kp_vec_push(&batch->lookups, lookup))
 		return true;
@@ -125,14 +126,6 @@ static bool try_dwarf(struct kp_batch *batch, struct kp_lookup *lookup, struct k
 	return true;
 }
 
-static uint64_t hits_of(const struct kp_lookup *lookup)
-{
-	uint64_t hits = 0;
-	KP_EACH(query, &lookup->queries)
-		hits += query->hits;
-	return hits;
-}
-
 /* Requests lines and code. The budget for code is divided among the modules by their hits. */
 static void request_extras(struct kp_batch *batch)
 {
@@ -144,16 +137,15 @@ static void request_extras(struct kp_batch *batch)
 		if (!kp_extras_apply_to(extras, &modules[lookup->module]))
 			continue;
 		lookup->extras = *extras;
-		total += (double)hits_of(lookup);
+		total += (double)lookup->hits;
 		if (extras->lines && !try_dwarf(batch, lookup, lookup->debug))
 			try_dwarf(batch, lookup, lookup->elf ?: lookup->kernel.elf);
 		kp_lookup_trim(lookup);
 	}
 	KP_EACH(lookup, &batch->lookups) {
+		double share = (double)extras->code * (double)lookup->hits / total;
 		if (lookup->extras.code)
-			lookup->extras.code =
-				MIN_CODE_BUDGET +
-				(size_t)((double)extras->code * (double)hits_of(lookup) / total);
+			lookup->extras.code = MIN_CODE_BUDGET + (size_t)share;
 	}
 }
 

@@ -173,9 +173,9 @@ static void serve(void *context, size_t index, struct kp_reply *reply)
 static void show_progress(void *context, size_t index, uint64_t bytes)
 {
 	const struct lookups *lookups = context;
-	if (lookups->progress.progress)
-		lookups->progress.progress(lookups->progress.context, lookups->items[index].name,
-					   bytes);
+	const struct kp_lookup_progress *hook = &lookups->progress;
+	if (hook->progress)
+		hook->progress(hook->context, lookups->items[index].name, bytes);
 }
 
 /* A failure in lines or code must not cost the names. Drops one of those extras from the request.
@@ -203,9 +203,8 @@ void kp_lookups_run(struct kp_lookup *lookups, size_t count, struct kp_strings *
 	KP_AUTO_VEC KP_VEC(int) files = { 0 };
 	bool has_files = true;
 	for (const struct kp_lookup *lookup = lookups; lookup < lookups + count; lookup++) {
-		const int needed[] = { lookup->kind == KP_LOOKUP_JIT ? lookup->jit_fd
-								     : fd_of(lookup->elf),
-				       fd_of(lookup->debug), fd_of(lookup->kernel.elf),
+		int fd = lookup->kind == KP_LOOKUP_JIT ? lookup->jit_fd : fd_of(lookup->elf);
+		const int needed[] = { fd, fd_of(lookup->debug), fd_of(lookup->kernel.elf),
 				       fd_of(lookup->alt) };
 		for (size_t i = 0; i < KP_COUNT(needed); i++)
 			has_files = has_files && kp_vec_push(&files, needed[i]);

@@ -29,9 +29,12 @@ enum kp_lookup_kind {
 
 /* Start with a zeroed lookup. The lookup owns its ELF files, and any of them may be NULL. */
 struct kp_lookup {
-	const char *name;       /* for progress reports and warnings */
-	uint32_t module;        /* for batch.c */
-	double unnamed_percent; /* for batch.c */
+	const char *name; /* for progress reports and warnings */
+
+	/* For batch.c. */
+	uint32_t module;
+	uint64_t hits; /* of all the queries */
+	double unnamed_percent;
 
 	/* The module. Its kind selects one of the next three groups. */
 	enum kp_lookup_kind kind;

@@ -1,7 +1,7 @@
 /* protocol.h - the format of the worker's reply to a lookup.
  *
  * A reply is a series of items. An item is a tag byte, then 64-bit numbers, then NUL-terminated
- * strings. Functions and lines are numbered in the order in which they are sent.
+ * strings. Functions and lines are numbered in the order of their items.
  */
 #ifndef KP_SYMBOLIZE_PROTOCOL_H
 #define KP_SYMBOLIZE_PROTOCOL_H
@@ -22,6 +22,12 @@ enum kp_tag {
 	KP_TAG_LABEL,      /* for the last excerpt: address, name */
 	KP_TAG_MARK,       /* for the last excerpt: address, line id */
 };
+
+static inline void kp_put_text_item(FILE *out, enum kp_tag tag, const char *text)
+{
+	fputc(tag, out);
+	kp_put_string(text, out);
+}
 
 /* Writes a tag and the numbers that follow it. */
 #define KP_PUT_ITEM(out, tag, ...)                                          \

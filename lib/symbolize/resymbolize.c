@@ -1,10 +1,10 @@
 #include "symbolize/resymbolize.h"
 
-#include "base/file.h"
 #include "base/macros.h"
 #include "profile/transform/upgrade_names.h"
 #include "space/kernel/find_vmlinux.h"
 #include "symbolize/batch.h"
+#include <limits.h>
 
 struct state {
 	KP_VEC(uint32_t) replacements; /* see profile/transform/upgrade_names.h */
@@ -55,10 +55,8 @@ static bool prepare_core(struct kp_batch *batch, const struct kp_module *module,
 	if (!image->elf)
 		return false;
 	if (!module->text_start) {
-		(void)kp_profile_warn(
-			batch->profile,
-			"The vmlinux was not used: the profile does not say where the "
-			"kernel was");
+		(void)kp_profile_warn(batch->profile, "The vmlinux was not used: the profile does "
+						      "not say where the kernel was");
 		return false;
 	}
 	struct kp_range text = kp_elf_section_range(image->elf, ".text");
@@ -215,8 +213,7 @@ int kp_resymbolize(struct kp_profile *profile, const struct kp_symbolize_options
 {
 	if (!has_search_paths(options->search->paths))
 		return 0;
-	KP_AUTO(state_deinit)
-	struct state state = { .saved_excerpts = profile->excerpts.count };
+	KP_AUTO(state_deinit) struct state state = { .saved_excerpts = profile->excerpts.count };
 	while (state.modules.count < profile->functions.count) {
 		if (!kp_vec_push(&state.modules, KP_NONE))
 			return kp_no_memory(err);

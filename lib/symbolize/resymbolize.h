@@ -1,5 +1,4 @@
-/* resymbolize.h - symbolize the unnamed sites of a saved profile, from files that are available
- * now. */
+/* resymbolize.h - symbolize the unnamed sites of a saved profile from newly available files. */
 #ifndef KP_SYMBOLIZE_RESYMBOLIZE_H
 #define KP_SYMBOLIZE_RESYMBOLIZE_H
 

@@ -106,15 +106,14 @@ static bool list_functions(const struct worker *worker, kp_functions *functions)
 static bool put_clues(struct worker *worker, struct kp_funcmap *map)
 {
 	kp_vec_sort(&worker->functions, by_clue_priority);
-	size_t eligible = 0;
-	KP_EACH(found, &worker->functions)
-		eligible += !found->function.name && found->hits >= MIN_HITS_FOR_CLUES;
-	worker->functions.count = 0;
-	for (size_t i = 0; i < eligible && i < MAX_WITH_CLUES; i++) {
-		if (worker->functions.items[i].percent >= worker->lookup->extras.percent_for_clues)
-			worker->functions.items[worker->functions.count++] =
-				worker->functions.items[i];
+	struct found *found = worker->functions.items;
+	size_t kept = 0;
+	for (size_t i = 0; i < worker->functions.count && i < MAX_WITH_CLUES; i++) {
+		if (!found[i].function.name && found[i].hits >= MIN_HITS_FOR_CLUES &&
+		    found[i].percent >= worker->lookup->extras.percent_for_clues)
+			found[kept++] = found[i];
 	}
+	worker->functions.count = kept;
 	kp_vec_sort(&worker->functions, by_start);
 
 	KP_AUTO_VEC kp_functions functions = { 0 };
@@ -172,10 +171,8 @@ static int serve_binary(struct worker *worker, struct kp_error *err)
 		return -1;
 	if (binary.stripped)
 		fputc(KP_TAG_STRIPPED, worker->out);
-	if (binary.damage) {
-		fputc(KP_TAG_DAMAGE, worker->out);
-		kp_put_string(binary.damage, worker->out);
-	}
+	if (binary.damage)
+		kp_put_text_item(worker->out, KP_TAG_DAMAGE, binary.damage);
 	return serve_funcmap(worker, binary.map, err);
 }
 
@@ -215,10 +212,8 @@ void kp_worker_serve(const struct kp_lookup *lookup, struct kp_reply *reply)
 	for (size_t i = 0; function_of && i < lookup->queries.count; i++)
 		function_of[i] = KP_NONE;
 	if (worker.indices && function_of ? servers[lookup->kind](&worker, &err)
-					  : kp_no_memory(&err)) {
-		fputc(KP_TAG_FAILURE, worker.out);
-		kp_put_string(err.text, worker.out);
-	}
+					  : kp_no_memory(&err))
+		kp_put_text_item(worker.out, KP_TAG_FAILURE, err.text);
 	kp_idmap_destroy(worker.indices);
 	kp_vec_deinit(&worker.functions);
 	kp_lookup_trim(lookup);

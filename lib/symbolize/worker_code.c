@@ -152,9 +152,8 @@ static bool put_insns(struct writer *writer, uint64_t function, struct margin ma
 
 static bool put_function(struct writer *writer, const hit_list *hits, struct margin margin)
 {
-	const struct kp_worker_state *state = writer->state;
 	uint64_t index = hits->items[0].function;
-	const struct kp_function *function = &state->functions->items[index];
+	const struct kp_function *function = &writer->state->functions->items[index];
 	uint64_t reach = margin.before == everything.before ? MAX_WHOLE_SIZE : REACH;
 	const struct hit *hit = hits->items;
 	struct insn insn = { .address = function->start };
@@ -255,33 +254,23 @@ static bool put_code(struct writer *writer)
 	return true;
 }
 
-static void open_lines(struct writer *writer)
-{
-	const struct kp_lookup *lookup = writer->state->lookup;
-	struct kp_error problem;
-	writer->lines = kp_line_table_open(lookup->dwarf, lookup->alt, &writer->layout, &problem);
-	if (!writer->lines) {
-		fputc(KP_TAG_NO_LINES, writer->out);
-		kp_put_string(problem.text, writer->out);
-	}
-}
-
 bool kp_worker_put_code(const struct kp_worker_state *state, struct kp_reply *reply)
 {
 	const struct kp_lookup *lookup = state->lookup;
 	const struct kp_kernel_image *kernel = &lookup->kernel;
-	KP_AUTO(writer_deinit)
-	struct writer writer = { state, reply, .out = reply->out };
-	writer.names = (struct kp_operand_sources){ .map = state->map,
-						    .kernel = kernel,
-						    .jit = state->jit };
+	KP_AUTO(writer_deinit) struct writer writer = { state, reply, .out = reply->out };
+	writer.names = (struct kp_operand_sources){ state->map, kernel, .jit = state->jit };
 	if (kernel->elf && !kernel->is_core) {
 		if (!kp_kmod_layout_init(&writer.layout, kernel->elf->fd, &kernel->names))
 			return false;
 		writer.names.ko = kernel->bytes ? NULL : &writer.layout;
 	}
-	if (lookup->extras.lines && lookup->dwarf)
-		open_lines(&writer);
+	if (lookup->extras.lines && lookup->dwarf) {
+		struct kp_error err;
+		writer.lines = kp_line_table_open(lookup->dwarf, lookup->alt, &writer.layout, &err);
+		if (!writer.lines)
+			kp_put_text_item(writer.out, KP_TAG_NO_LINES, err.text);
+	}
 	if (!put_query_lines(&writer))
 		return false;
 

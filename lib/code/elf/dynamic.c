@@ -84,8 +84,7 @@ bool kp_dynamic_read(const struct kp_elf *elf, struct kp_image *image)
 		  (!tags.of[DT_INIT] || kp_vec_push(&image->entries, tags.of[DT_INIT])) &&
 		  (!tags.of[DT_FINI] || kp_vec_push(&image->entries, tags.of[DT_FINI]));
 
-	/* A static program applies its own relocations, and only its section headers locate
-	 * them. */
+	/* A static program relocates itself, and only section headers locate the tables. */
 	bool is_static = !kp_elf_segment(elf, PT_DYNAMIC);
 	KP_EACH(section, &elf->sections) {
 		if (is_static && section->type == SHT_RELA && (section->flags & SHF_ALLOC))

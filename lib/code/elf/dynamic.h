@@ -2,8 +2,6 @@
 #ifndef KP_CODE_ELF_DYNAMIC_H
 #define KP_CODE_ELF_DYNAMIC_H
 
-#include <elf.h>
-
 #include "code/elf/image.h"
 
 /* Adds the relocations, the GOT entries, DT_INIT and DT_FINI to the image that kp_image_load() made

@@ -1,6 +1,5 @@
 #include "code/elf/elf.h"
 
-#include <elf.h>
 #include <endian.h>
 #include <sys/stat.h>
 

@@ -11,6 +11,8 @@
 #ifndef KP_CODE_ELF_ELF_H
 #define KP_CODE_ELF_ELF_H
 
+#include <elf.h>
+
 #include "base/buildid.h"
 #include "base/containers/range.h"
 #include "base/cursor.h"
@@ -77,8 +79,7 @@ void kp_elf_unload(struct kp_elf *elf);
  * hostile file can have megabytes of headers. Accepts NULL. */
 void kp_elf_trim(struct kp_elf *elf);
 
-/* Reads only the build id, to check a file's identity. Empty if the file has none, or is not
- * ELF. */
+/* Reads only the build id, for an identity check. Empty if the file has none or is not ELF. */
 struct kp_build_id kp_elf_build_id(int fd);
 
 /* Finds the build id in the contents of a note segment or a note section. */

@@ -1,6 +1,5 @@
 #include "code/elf/image.h"
 
-#include <elf.h>
 #include <sys/mman.h>
 
 #include "base/macros.h"

@@ -1,11 +1,9 @@
 #include "code/funcmap/from_kernel.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/macros.h"
 #include "code/isa/disassembler.h"
 #include "code/symbols/kmod.h"
 #include "code/symbols/symtab.h"

@@ -1,7 +1,5 @@
 #include "code/symbols/fde_ranges.h"
 
-#include <elf.h>
-
 #include "code/unwind/eh_frame.h"
 
 static bool add_fde(void *candidates, const struct kp_fde *fde)

@@ -1,7 +1,5 @@
 #include "code/symbols/gopclntab.h"
 
-#include <elf.h>
-
 #include "base/macros.h"
 
 #define GO_1_2 UINT32_C(0xfffffffb)
@@ -101,8 +99,7 @@ static uint64_t size_from_pcsp(const struct table *table, uint32_t offset)
 	return size;
 }
 
-/* False if the index entry contradicts its _func structure, which suggests that this is no
- * table. */
+/* False if the index entry contradicts its _func structure, as it does in a false table. */
 static bool read_function(const struct table *table, struct kp_cursor *index,
 			  struct kp_function *function)
 {

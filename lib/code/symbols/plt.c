@@ -1,6 +1,5 @@
 #include "code/symbols/plt.h"
 
-#include <elf.h>
 #include <inttypes.h>
 
 #include "base/containers/idmap.h"

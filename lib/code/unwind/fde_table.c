@@ -1,7 +1,5 @@
 #include "code/unwind/fde_table.h"
 
-#include <elf.h>
-
 #include "base/macros.h"
 #include "base/text.h"
 #include "code/unwind/heuristics.h"

@@ -32,8 +32,7 @@ struct kp_frame_info {
 	uint64_t bare_start; /* the start of the surrounding code that has no FDE */
 };
 
-/* Retains `elf`. NULL if the file is unreadable or for an unsupported machine, or memory ran
- * out. */
+/* Retains `elf`. NULL for an unreadable file or an unsupported machine, or if memory ran out. */
 struct kp_fde_table *kp_fde_table_create(struct kp_elf *elf);
 void kp_fde_table_destroy(struct kp_fde_table *table); /* accepts NULL */
 
@@ -45,8 +44,7 @@ size_t kp_fde_table_size(const struct kp_fde_table *table);
 /* The buffer that the offsets of DWARF expressions refer to. */
 struct kp_cursor kp_fde_table_bytes(const struct kp_fde_table *table);
 
-/* `returning` says that the offset is a return address, which may be one past the end of its
- * function. */
+/* If `returning`, the offset is a return address, which may be just past its function's end. */
 void kp_fde_table_find(const struct kp_fde_table *table, uint64_t offset, bool returning,
 		       struct kp_frame_info *info, struct kp_cfi_rules *rules);
 

@@ -5,9 +5,16 @@
 #include "code/isa/disassembler.h"
 #include "code/symbols/name_match.h"
 #include "code/symbols/symtab.h"
-#include "code/uprobe/single_step.h"
 
 #define UNNAMED_PREFIX "sub_"
+
+/* x86 prefixes. */
+enum {
+	REX_B = 0x41,
+	VEX2 = 0xc5,
+	VEX3 = 0xc4,
+	EVEX = 0x62,
+};
 
 struct match {
 	uint64_t start;
@@ -22,7 +29,8 @@ struct suggestion {
 struct search {
 	enum kp_probe_target target;
 	const char *pattern;
-	struct kp_probe_point_sink sink;
+	kp_probe_visitor *visit;
+	void *context;
 	const struct kp_elf *elf;
 	struct kp_binary binary;
 	kp_candidate_list symbols;
@@ -54,8 +62,7 @@ static bool has_fixed_name(enum kp_probe_target target, const char *symbol, kp_a
 						: kp_allocator_find(symbol, allocator);
 }
 
-/* Most files have no allocator, and reading symbols is much cheaper than building a function
- * map. */
+/* Most files have no allocator, and reading symbols costs much less than a function map. */
 static bool lacks_fixed_names(const struct search *search)
 {
 	KP_AUTO(kp_candidates_deinit) struct kp_candidates symbols = { 0 };
@@ -91,7 +98,11 @@ static bool add_implementations(struct search *search, const struct kp_function 
 	if (search->matches.count > before)
 		return true;
 	KP_AUTO_FREE char *label = kp_function_label(resolver);
-	return label && search->sink.unresolved(search->sink.context, label);
+	struct kp_error problem;
+	kp_describe(&problem, 0,
+		    "%.200s is chosen at run time, among functions that cannot be told",
+		    label ?: "");
+	return label && search->visit(search->context, KP_RESULT_PROBLEM, problem.text, NULL);
 }
 
 static bool add_suggestion(struct search *search, const struct kp_function *function, int distance)
@@ -152,13 +163,13 @@ static bool search_unnamed(struct search *search)
 	const char *pattern = search->pattern;
 	struct kp_function function = { 0 };
 	if (!strpbrk(pattern, "*?[")) {
-		if (!kp_starts_with(pattern, UNNAMED_PREFIX) ||
-		    !kp_funcmap_find(search->binary.map,
-				     strtoull(pattern + strlen(UNNAMED_PREFIX), NULL, 16),
-				     &function))
+		if (!kp_starts_with(pattern, UNNAMED_PREFIX))
 			return true;
-		return match_unnamed(search, &function) && (function.bounded_by == KP_BOUNDS_GAP ||
-							    add_suggestion(search, &function, -1));
+		uint64_t address = strtoull(pattern + strlen(UNNAMED_PREFIX), NULL, 16);
+		if (!kp_funcmap_find(search->binary.map, address, &function) ||
+		    function.bounded_by == KP_BOUNDS_GAP)
+			return true;
+		return match_unnamed(search, &function) && add_suggestion(search, &function, -1);
 	}
 	if (!strchr(pattern, '[') && pattern[strspn(pattern, UNNAMED_PREFIX "0123456789acdef*?")])
 		return true;
@@ -171,7 +182,7 @@ static bool search_unnamed(struct search *search)
 static void add_part(struct search *search, struct kp_probe_point *point, uint64_t target)
 {
 	struct kp_function function;
-	for (size_t i = 0; i < KP_POINT_PARTS && !kp_range_has(point->parts[i], target); i++) {
+	for (size_t i = 0; i < KP_POINT_PARTS; i++) {
 		if (!point->parts[i].end && kp_funcmap_find(search->binary.map, target, &function))
 			point->parts[i] = (struct kp_range){ function.start, function.end };
 		if (kp_range_has(point->parts[i], target))
@@ -198,6 +209,54 @@ static void follow_jumps(struct search *search, struct kp_probe_point *point)
 	}
 }
 
+static bool is_push(uint8_t opcode)
+{
+	return (opcode & 0xf8) == 0x50;
+}
+
+/* The short conditional jumps; nop, call, and the two jumps. */
+static bool is_branch(uint8_t opcode)
+{
+	return (opcode & 0xf0) == 0x70 || opcode == 0x90 || opcode == 0xe8 || opcode == 0xe9 ||
+	       opcode == 0xeb;
+}
+
+/* popf, the returns, and the far call and jump. */
+static bool needs_fixup(uint8_t opcode)
+{
+	static const uint8_t opcodes[] = { 0x9a, 0x9d, 0xc2, 0xc3, 0xca, 0xcb, 0xea };
+	return memchr(opcodes, opcode, sizeof opcodes);
+}
+
+/* The prefixes es, cs, ss, ds and lock; int3 and hlt. Letting the kernel refuse these costs 0.1 s
+ * when other probes are attached in the same call. */
+static bool is_refused(uint8_t first)
+{
+	static const uint8_t bytes[] = { 0x26, 0x2e, 0x36, 0x3e, 0xf0, 0xcc, 0xf4 };
+	return memchr(bytes, first, sizeof bytes);
+}
+
+/* Predicts how the kernel executes the instruction that the breakpoint replaces. Usually the kernel
+ * single-steps a copy, which costs a second trap. */
+static void predict_stepping(const struct kp_image *image, struct kp_probe_point *point)
+{
+	if (image->machine != EM_X86_64)
+		return;
+	struct kp_cursor in = kp_image_at(image, point->address);
+	uint8_t first = kp_cursor_u8(&in);
+	point->emulated = is_push(first) || is_branch(first) ||
+			  (first == REX_B && is_push(kp_cursor_u8(&in)));
+	point->unsafe = is_refused(first);
+	if (first != VEX2 && first != VEX3 && first != EVEX)
+		return;
+
+	/* Many Linux versions look up a vector opcode in the table of one-byte opcodes. They may
+	 * then mistake the instruction for a jump or a return, which corrupts the program. */
+	kp_cursor_take(&in, first == VEX2 ? 1 : first == VEX3 ? 2 : 3);
+	uint8_t opcode = kp_cursor_u8(&in);
+	point->unsafe = is_branch(opcode) || needs_fixup(opcode);
+}
+
 static bool emit_point(struct search *search, const struct match *match)
 {
 	struct kp_function function;
@@ -207,13 +266,10 @@ static bool emit_point(struct search *search, const struct match *match)
 		return true;
 	point.parts[0] = (struct kp_range){ function.start, function.end };
 	follow_jumps(search, &point);
-	enum kp_stepping stepping =
-		kp_stepping_at(kp_funcmap_image(search->binary.map), point.address);
-	point.emulated = stepping == KP_STEPPING_EMULATED;
-	point.unsafe = stepping == KP_STEPPING_UNSAFE;
+	predict_stepping(kp_funcmap_image(search->binary.map), &point);
 
 	KP_AUTO_FREE char *label = kp_function_label(&function);
-	return label && search->sink.found(search->sink.context, &point, label);
+	return label && search->visit(search->context, KP_RESULT_POINT, label, &point);
 }
 
 static int by_start(const void *first, const void *second)
@@ -241,20 +297,20 @@ static bool emit_results(struct search *search)
 	size_t room = search->matches.count ? 0 : KP_MAX_SUGGESTIONS;
 	kp_vec_sort(&search->suggestions, by_distance);
 	KP_EACH(item, &search->suggestions) {
-		if (room && (item == search->suggestions.items || by_distance(item - 1, item))) {
-			ok = ok && search->sink.suggest(search->sink.context, item->name);
-			room--;
-		}
+		if (!room || (item != search->suggestions.items && !by_distance(item - 1, item)))
+			continue;
+		ok = ok && search->visit(search->context, KP_RESULT_SUGGESTION, item->name, NULL);
+		room--;
 	}
 	return ok;
 }
 
 int kp_find_probe_points(struct kp_elf *elf, const struct kp_elf *debug,
-			 enum kp_probe_target target, const char *pattern,
-			 struct kp_probe_point_sink sink, struct kp_error *err)
+			 enum kp_probe_target target, const char *pattern, kp_probe_visitor *visit,
+			 void *context, struct kp_error *err)
 {
 	KP_AUTO(search_deinit)
-	struct search search = { .target = target, .pattern = pattern, .sink = sink, .elf = elf };
+	struct search search = { target, pattern, visit, context, .elf = elf };
 	if (target != KP_PROBE_TARGET_FUNCTIONS && !debug && lacks_fixed_names(&search))
 		return 0;
 	if (kp_binary_init(&search.binary, elf, debug, &search.symbols, err))

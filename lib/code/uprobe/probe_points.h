@@ -23,8 +23,7 @@ enum kp_probe_target {
 struct kp_probe_point {
 	uint64_t offset;  /* in the file */
 	uint64_t address; /* link-time */
-	/* The function, and then for an allocator the functions that it jumps to. The rest are
-	 * empty. */
+	/* The function; for an allocator, also the functions that it jumps to. Others are empty. */
 	struct kp_range parts[KP_POINT_PARTS];
 	kp_allocator allocator;
 	uint8_t loops;    /* the function jumps to its own start, which counts as a call */
@@ -33,20 +32,21 @@ struct kp_probe_point {
 	uint8_t unsafe;   /* the kernel cannot safely execute the first instruction */
 };
 
-/* Receives the results, with demangled names. A callback returns false to stop the search. */
-struct kp_probe_point_sink {
-	bool (*found)(void *context, const struct kp_probe_point *point, const char *name);
-	/* If no function matches: the names that are closest to the pattern, best first. */
-	bool (*suggest)(void *context, const char *name);
-	/* An IFUNC whose implementations cannot be found from its resolver. */
-	bool (*unresolved)(void *context, const char *name);
-	void *context;
+enum kp_probe_result {
+	KP_RESULT_POINT,
+	KP_RESULT_SUGGESTION, /* if no function matches: a similar name, the best first */
+	KP_RESULT_PROBLEM,    /* a reason why calls may be missed */
 };
+
+/* Receives each result: a demangled name, or the text of a problem. `point` is NULL except for
+ * KP_RESULT_POINT. Returns false to stop the search. */
+typedef bool kp_probe_visitor(void *context, enum kp_probe_result result, const char *text,
+			      const struct kp_probe_point *point);
 
 /* An IFUNC such as memcpy gives a point for each implementation that its resolver may choose.
  * Aliases give one point. `debug` may be NULL. */
 int kp_find_probe_points(struct kp_elf *elf, const struct kp_elf *debug,
-			 enum kp_probe_target target, const char *pattern,
-			 struct kp_probe_point_sink sink, struct kp_error *err);
+			 enum kp_probe_target target, const char *pattern, kp_probe_visitor *visit,
+			 void *context, struct kp_error *err);
 
 #endif

@@ -1,12 +1,10 @@
 #include "session/probes/point_cache.h"
 
-#include <elf.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/process/rpc.h"
-#include "base/text.h"
 #include "capture/sys/perf_regs.h"
 #include "capture/uprobe/uprobes.h"
 #include "code/symbols/name_match.h"
@@ -16,13 +14,6 @@ enum {
 };
 
 static const uint64_t timeout = 60 * KP_SECOND;
-
-/* Each item of a reply is a tag and a string. For TAG_POINT, a struct kp_probe_point follows. */
-enum {
-	TAG_POINT,
-	TAG_SUGGESTION,
-	TAG_PROBLEM,
-};
 
 struct known_file {
 	struct {
@@ -58,53 +49,34 @@ void kp_point_cache_deinit(struct kp_point_cache *cache)
 	kp_vec_deinit(&cache->warnings);
 }
 
-/* The worker's side. */
-
-static bool put_item(FILE *out, int tag, const char *text)
+/* In the worker. An item of the reply is an enum kp_probe_result byte and a string, and then the
+ * point if there is one. */
+static bool put_result(void *out, enum kp_probe_result result, const char *text,
+		       const struct kp_probe_point *point)
 {
-	fputc(tag, out);
+	fputc(result, out);
 	kp_put_string(text, out);
-	return !ferror(out);
-}
-
-static bool put_point(void *out, const struct kp_probe_point *point, const char *name)
-{
-	return put_item(out, TAG_POINT, name) && fwrite(point, sizeof *point, 1, out);
-}
-
-static bool put_suggestion(void *out, const char *name)
-{
-	return put_item(out, TAG_SUGGESTION, name);
-}
-
-static bool put_unresolved(void *out, const char *name)
-{
-	struct kp_error problem;
-	kp_describe(&problem, 0,
-		    "%.200s is chosen at run time, among functions that cannot be told", name);
-	return put_item(out, TAG_PROBLEM, problem.text);
+	return !ferror(out) && (!point || fwrite(point, sizeof *point, 1, out));
 }
 
 static void serve(void *context, size_t request, struct kp_reply *reply)
 {
 	(void)request;
 	const struct query *query = context;
-	struct kp_probe_point_sink sink = { put_point, put_suggestion, put_unresolved, reply->out };
 	struct kp_error err;
-	if (kp_find_probe_points(query->elf, query->debug, query->target, query->pattern, sink,
-				 &err))
-		put_item(reply->out, TAG_PROBLEM, err.text);
+	if (kp_find_probe_points(query->elf, query->debug, query->target, query->pattern,
+				 put_result, reply->out, &err))
+		put_result(reply->out, KP_RESULT_PROBLEM, err.text, NULL);
 }
 
-/* kprof's side. */
-
-static bool warn(struct kp_point_cache *cache, const char *text)
+/* False if `text` is NULL or memory ran out. */
+static bool add_once(kp_string_set *set, const char *text)
 {
-	KP_EACH(warning, &cache->warnings) {
-		if (*warning == text)
+	KP_EACH(member, set) {
+		if (*member == text)
 			return true;
 	}
-	return text && kp_vec_push(&cache->warnings, text);
+	return text && kp_vec_push(set, text);
 }
 
 static bool add_problem(struct kp_point_cache *cache, uint32_t event, const char *path,
@@ -115,7 +87,7 @@ static bool add_problem(struct kp_point_cache *cache, uint32_t event, const char
 	const char *text = kp_internf(cache->strings, "%s may miss calls in %s: %s",
 				      cache->request->sampling.events[event].name, path, why);
 	cache->events[event].problem = text;
-	return warn(cache, text);
+	return add_once(&cache->warnings, text);
 }
 
 static bool accept_point(struct kp_point_cache *cache, const struct query *query, const char *name,
@@ -159,9 +131,9 @@ static bool ask_worker(struct kp_point_cache *cache, struct query query)
 		const char *text = kp_cursor_string(&in);
 		if (!text)
 			break;
-		if (tag == TAG_POINT)
+		if (tag == KP_RESULT_POINT)
 			ok = accept_point(cache, &query, text, &in);
-		else if (tag == TAG_SUGGESTION && query.pattern)
+		else if (tag == KP_RESULT_SUGGESTION && query.pattern)
 			ok = accept_suggestion(cache, query.event, text);
 		else
 			ok = add_problem(cache, query.event, query.path, text);
@@ -208,16 +180,6 @@ static bool search_event(struct kp_point_cache *cache, struct query query)
 	return status->path && ask_worker(cache, query);
 }
 
-static bool add_module(struct kp_point_cache *cache, const char *path)
-{
-	const char *name = kp_intern(cache->strings, kp_base_name(path));
-	KP_EACH(module, &cache->modules) {
-		if (*module == name)
-			return true;
-	}
-	return name && kp_vec_push(&cache->modules, name);
-}
-
 static bool search_file(struct kp_point_cache *cache, const char *path, struct kp_elf *elf)
 {
 	const struct kp_sampling *sampling = &cache->request->sampling;
@@ -225,7 +187,7 @@ static bool search_file(struct kp_point_cache *cache, const char *path, struct k
 	if (kp_elf_load(elf, &not_elf))
 		return true;
 
-	bool ok = add_module(cache, path);
+	bool ok = add_once(&cache->modules, kp_intern(cache->strings, kp_base_name(path)));
 	struct query query = { path, elf, NULL, KP_LOADER_PROBE, KP_PROBE_TARGET_LOADER, NULL };
 	/* An executable file with no PT_INTERP is a dynamic linker, or may contain one. */
 	if (elf->entry && !kp_elf_segment(elf, PT_INTERP))
@@ -332,14 +294,16 @@ static bool warn_about_points(struct kp_point_cache *cache)
 			continue;
 		const char *effect =
 			point->refusal ? "could not be probed" : "may have too many hits";
-		ok = ok && warn(cache, kp_internf(cache->strings, "%s in %s %s: %s", point->name,
-						  point->module, effect, problem_of(point)));
+		const char *text = kp_internf(cache->strings, "%s in %s %s: %s", point->name,
+					      point->module, effect, problem_of(point));
+		ok = ok && add_once(&cache->warnings, text);
 	}
-	return ok &&
-	       (problems <= MAX_POINTS_LISTED ||
-		warn(cache, kp_internf(cache->strings,
-				       "%zu more could not be probed, or may have too many hits",
-				       problems - MAX_POINTS_LISTED)));
+	if (!ok || problems <= MAX_POINTS_LISTED)
+		return ok;
+	const char *text = kp_internf(cache->strings,
+				      "%zu more could not be probed, or may have too many hits",
+				      problems - MAX_POINTS_LISTED);
+	return add_once(&cache->warnings, text);
 }
 
 int kp_point_cache_finish(struct kp_point_cache *cache, struct kp_profile *profile,
@@ -357,8 +321,9 @@ int kp_point_cache_finish(struct kp_point_cache *cache, struct kp_profile *profi
 			return -1;
 		if (!cache->events[i].problem)
 			ok = ok &&
-			     warn(cache, kp_internf(cache->strings, "Nothing was probed for %s: %s",
-						    sampling->events[i].name, err->text));
+			     add_once(&cache->warnings,
+				      kp_internf(cache->strings, "Nothing was probed for %s: %s",
+						 sampling->events[i].name, err->text));
 	}
 	KP_EACH(warning, &cache->warnings)
 		ok = ok && kp_profile_warn(profile, "%s", *warning);

@@ -25,14 +25,16 @@ struct kp_point_range {
 	uint32_t first, end;
 };
 
+typedef KP_VEC(const char *) kp_string_set; /* distinct interned strings */
+
 struct kp_point_cache {
 	const struct kp_request *request;
 	struct kp_strings *strings;
 	struct kp_debug_search search;
 	KP_VEC(struct kp_cached_point) spots;
 	struct kp_dense_map files;
-	KP_VEC(const char *) modules; /* the base names of the files */
-	KP_VEC(const char *) warnings;
+	kp_string_set modules; /* the base names of the files */
+	kp_string_set warnings;
 	struct kp_match_status {
 		bool found;
 		const char *path; /* the last file that was searched for this event, or NULL */

@@ -12,8 +12,7 @@ static const char *describe_errno(int errnum)
 		       : strerror(errnum);
 }
 
-/* Returns 1 if the file got probes other than the loader probe, 0 if not, and -1 if memory ran
- * out. */
+/* Returns 1 if the file got probes besides the loader probe, 0 if not, or -1 for no memory. */
 static int attach_probes(const struct kp_probed_process *process, struct kp_probed_file *file,
 			 int fd, struct kp_point_range range, struct kp_point_cache *cache,
 			 struct kp_uprobes *uprobes)

@@ -1,7 +1,4 @@
-/* process.h - one process of the target, and the uprobes that are attached to it.
- *
- * Probes are attached for each mapped file. point_cache.h says where they go in the file.
- */
+/* process.h - one process of the target and its uprobes, at the points from point_cache.h. */
 #ifndef KP_SESSION_PROBES_PROCESS_H
 #define KP_SESSION_PROBES_PROCESS_H
 
@@ -32,8 +29,7 @@ struct kp_probed_process {
 int kp_probed_process_update(struct kp_probed_process *process, struct kp_point_cache *cache,
 			     struct kp_uprobes *uprobes);
 
-/* Call this after an exec. The probes stay attached, since the new program may map the same
- * files. */
+/* Call this after an exec. The probes stay, since the new program may map the same files. */
 void kp_probed_process_exec(struct kp_probed_process *process);
 
 /* Detaches all the probes. Pass `wait` if the process is about to get new probes. */

@@ -3,8 +3,6 @@
 #ifndef KP_SPACE_FILES_CONTAINER_ROOTS_H
 #define KP_SPACE_FILES_CONTAINER_ROOTS_H
 
-#include <sys/types.h>
-
 #include "code/debuginfo/debugfile.h"
 
 enum {
@@ -23,8 +21,7 @@ struct kp_roots {
 
 void kp_roots_deinit(struct kp_roots *roots);
 
-/* Returns the root of a thread, which `roots` owns. NULL if the thread has kprof's own root, or has
- * exited. */
+/* A thread's root, owned by `roots`. NULL if it is kprof's root or the thread has exited. */
 const struct kp_root *kp_roots_find(struct kp_roots *roots, pid_t tid);
 
 #endif

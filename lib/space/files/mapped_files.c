@@ -1,6 +1,5 @@
 #include "space/files/mapped_files.h"
 
-#include <elf.h>
 #include <libiberty/hashtab.h>
 
 #include "base/clock.h"

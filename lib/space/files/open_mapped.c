@@ -10,7 +10,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/macros.h"
 #include "base/text.h"
 #include "capture/sys/procfs.h"
 
@@ -24,31 +23,27 @@ size_t kp_mapped_path_length(const char *path)
 	return strlen(path) - (kp_ends_with(path, suffix) ? strlen(suffix) : 0);
 }
 
-static int via_map_files(const struct kp_mapping_ref *ref)
+/* The routes to a mapped file, in the order in which they are tried. */
+enum route {
+	VIA_MAP_FILES,
+	VIA_ROOT,
+	VIA_EXE, /* the only route by which an ordinary user can reach a deleted program */
+	VIA_PATH,
+};
+
+static int open_via(enum route route, const struct kp_mapping_ref *ref)
 {
 	char path[PROC_PATH_SIZE];
-	snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, ref->tid, ref->start,
-		 ref->end);
-	return kp_open_regular(path);
-}
-
-static int via_root(const struct kp_mapping_ref *ref)
-{
-	KP_AUTO_CLOSE int root = kp_proc_open_root(ref->tid);
-	return root < 0 ? -1 : kp_open_regular_in(root, ref->path);
-}
-
-/* The only route by which an ordinary user can reach a deleted program. */
-static int via_exe(const struct kp_mapping_ref *ref)
-{
-	char path[PROC_PATH_SIZE];
-	snprintf(path, sizeof path, "/proc/%d/exe", ref->tid);
-	return kp_open_regular(path);
-}
-
-static int via_path(const struct kp_mapping_ref *ref)
-{
-	return kp_open_regular(ref->path);
+	if (route == VIA_ROOT) {
+		KP_AUTO_CLOSE int root = kp_proc_open_root(ref->tid);
+		return root < 0 ? -1 : kp_open_regular_in(root, ref->path);
+	}
+	if (route == VIA_MAP_FILES)
+		snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, ref->tid,
+			 ref->start, ref->end);
+	else if (route == VIA_EXE)
+		snprintf(path, sizeof path, "/proc/%d/exe", ref->tid);
+	return kp_open_regular(route == VIA_PATH ? ref->path : path);
 }
 
 /* Finds the mapping that starts at `start` in /proc/self/maps. */
@@ -126,11 +121,9 @@ static bool accept_if_same(int fd, const struct kp_mapping_ref *ref, struct kp_o
 int kp_open_mapped(const struct kp_mapping_ref *ref, struct kp_open_file *file,
 		   struct kp_error *err)
 {
-	static int (*const routes[])(const struct kp_mapping_ref *) = { via_map_files, via_root,
-									via_exe, via_path };
 	int errnum = 0;
-	for (size_t i = 0; i < KP_COUNT(routes); i++) {
-		int fd = routes[i](ref);
+	for (enum route route = VIA_MAP_FILES; route <= VIA_PATH; route++) {
+		int fd = open_via(route, ref);
 		errnum = fd < 0 ? errno : 0;
 		if (accept_if_same(fd, ref, file))
 			return 0;
@@ -152,7 +145,7 @@ int kp_open_mapped(const struct kp_mapping_ref *ref, struct kp_open_file *file,
 
 bool kp_open_mapped_by_path(const struct kp_mapping_ref *ref, struct kp_open_file *file)
 {
-	return accept_if_same(via_path(ref), ref, file);
+	return accept_if_same(open_via(VIA_PATH, ref), ref, file);
 }
 
 bool kp_open_file_init(struct kp_open_file *file, struct kp_elf *elf)

@@ -1,8 +1,8 @@
 /* find_vmlinux.h - find a vmlinux or a .ko file by its build id.
  *
  * A search tries the user's paths, which may hold unrelated files, and then the paths that
- * distributions use. It prefers a file with DWARF. The result is loaded, and the caller releases
- * it; it is NULL if no file was found. A `release` of NULL means the running kernel's release.
+ * distributions use. It prefers a file with DWARF. It returns a loaded file for the caller to
+ * release, or NULL. A `release` of NULL means the running kernel's release.
  */
 #ifndef KP_SPACE_KERNEL_FIND_VMLINUX_H
 #define KP_SPACE_KERNEL_FIND_VMLINUX_H

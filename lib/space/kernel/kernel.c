@@ -6,8 +6,7 @@
 #include "space/kernel/loaded_code.h"
 #include "space/kernel/recorded_kernel.h"
 
-/* A driver's symbols and code are copied at its first hit, since it may be unloaded before the run
- * ends. */
+/* A driver's symbols and code are copied at its first hit, in case it is unloaded later. */
 struct sampled_driver {
 	struct kp_region region;
 	struct kp_kernel_image image;

@@ -20,8 +20,7 @@ struct kp_core_kernel {
 	struct kp_error problem; /* why there are no symbols, if there is no vmlinux either */
 };
 
-/* Fills *core. Returns the symbols of the core kernel, or NULL. The caller owns the symbols and
- * core->vmlinux. */
+/* Fills *core, and returns its symbols or NULL. The caller owns the symbols and the vmlinux. */
 struct kp_kallsyms *kp_recorded_kernel_find(const struct kp_recorded_files *files,
 					    struct kp_core_kernel *core);
 

@@ -1,7 +1,7 @@
 /* cfi_cache.h - cache the unwind rules of each address that has been on a stack.
  *
- * Finding a row means running a CFI program, which is too slow to do for every frame. The cache
- * builds a module's FDE table (code/unwind/fde_table.h) when it first needs a row of that module.
+ * Finding a row means running a CFI program, which is too slow to do for every frame. A module's
+ * FDE table (code/unwind/fde_table.h) is built when its first row is needed.
  */
 #ifndef KP_SPACE_STACK_CFI_CACHE_H
 #define KP_SPACE_STACK_CFI_CACHE_H
