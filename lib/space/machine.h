@@ -76,7 +76,7 @@ int kp_machine_truncation_site(struct kp_machine *machine, enum kp_truncation ca
 /* False if idle samples cannot be recognised, so that the sampler must exclude them. */
 bool kp_machine_knows_idle(const struct kp_machine *machine);
 
-/* True if any process has had one of the target's names. */
+/* True if any process has had a comm that the target names. */
 bool kp_machine_found_name(const struct kp_machine *machine);
 
 /* The sources of names for symbolization. The kernel is NULL unless it is sampled. */

@@ -25,16 +25,16 @@ enum kp_tag {
 
 static inline void kp_put_text_item(FILE *out, enum kp_tag tag, const char *text)
 {
-	fputc(tag, out);
+	fputc((int)tag, out);
 	kp_put_string(text, out);
 }
 
 /* Writes a tag and the numbers that follow it. */
-#define KP_PUT_ITEM(out, tag, ...)                                          \
-	do {                                                                \
-		const uint64_t item_numbers[] = { __VA_ARGS__ };            \
-		fputc(tag, out);                                            \
-		fwrite_unlocked(item_numbers, sizeof item_numbers, 1, out); \
+#define KP_PUT_ITEM(out, tag, ...)                                 \
+	do {                                                       \
+		const uint64_t item_numbers[] = { __VA_ARGS__ };   \
+		fputc(tag, out);                                   \
+		fwrite(item_numbers, sizeof item_numbers, 1, out); \
 	} while (0)
 
 #endif

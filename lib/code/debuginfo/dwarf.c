@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 enum {
-	COMPRESSED_BY_ZSTD = 2 /* ELFCOMPRESS_ZSTD, which libelf knows from 0.189 */
+	COMPRESSED_BY_ZSTD = 2 /* ELFCOMPRESS_ZSTD, which libelf supports from 0.189 */
 };
 
 static const uint64_t max_section_size = UINT64_C(4) << 30;

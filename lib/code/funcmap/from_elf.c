@@ -38,7 +38,7 @@ static bool add_debug_file(struct sources *sources, int fd)
 	return add_debug_frame(sources, fd);
 }
 
-/* MiniDebugInfo is a debug file of symbols alone, compressed into a section. */
+/* MiniDebugInfo is a debug file with only symbols, compressed into .gnu_debugdata. */
 static bool add_minidebug(struct sources *sources)
 {
 	const struct kp_elf_section *section = kp_elf_section(sources->elf, ".gnu_debugdata");

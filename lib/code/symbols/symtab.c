@@ -1,6 +1,6 @@
 #include "code/symbols/symtab.h"
 
-#define PACKAGE "kprof" /* bfd.h insists on a sign of autoconf */
+#define PACKAGE "kprof" /* bfd.h requires this autoconf macro */
 #include <bfd.h>
 #include <stdarg.h>
 #include <sys/stat.h>

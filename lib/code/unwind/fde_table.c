@@ -34,7 +34,7 @@ struct kp_fde_table {
 
 KP_DEFINE_CLEANUP(struct kp_fde_table, kp_fde_table_destroy)
 
-/* The rest of the segment from an address, as a section. */
+/* Describes the bytes from an address to the end of its segment, as if they were a section. */
 static struct kp_elf_section rest_of_segment(const struct kp_elf *elf, uint64_t address)
 {
 	KP_EACH(segment, &elf->segments) {

@@ -54,7 +54,7 @@ void kp_point_cache_deinit(struct kp_point_cache *cache)
 static bool put_result(void *out, enum kp_probe_result result, const char *text,
 		       const struct kp_probe_point *point)
 {
-	fputc(result, out);
+	fputc((int)result, out);
 	kp_put_string(text, out);
 	return !ferror(out) && (!point || fwrite(point, sizeof *point, 1, out));
 }

@@ -100,7 +100,7 @@ static void try_common_paths(struct search *search, const struct kp_debug_paths 
 		try_path(search, "/proc/self/fd/%d", cached);
 }
 
-/* A recording's release goes into paths, and must not lead out of their directories. */
+/* A recorded release is untrusted and becomes part of paths, so it must be a plain name. */
 static const char *safe_release(const char *recorded, struct utsname *system)
 {
 	uname(system);
