@@ -1,6 +1,6 @@
-/* kprof completion SHELL: a script that completes kprof's command lines.
+/* completion.c - kprof completion SHELL: print a script that completes kprof's command lines.
  *
- * Each shell has its logic in completion/. The tables that go into it are the same for both.
+ * Each shell's logic is in completion/. The tables that are inserted are the same for both shells.
  */
 #include "base/embedded.h"
 #include "base/macros.h"
@@ -9,7 +9,7 @@
 #include "common/options.h"
 #include "common/output.h"
 
-#define PLACE_OF_TABLES "# TABLES\n"
+#define TABLES_MARKER "# TABLES\n"
 
 extern const struct kp_embedded kp_completion_kprof_bash, kp_completion_kprof_zsh;
 
@@ -41,7 +41,7 @@ static void write_subcommands(FILE *out)
 	fputs("\t)\n", out);
 }
 
-/* The words that a kind of value can be, if they are the same on every machine. */
+/* Lists the choices for a kind of value, if they are the same on every machine. */
 static void write_choices(const struct kp_subcommand *subcommand, const char *value, FILE *out)
 {
 	fputs(" '", out);
@@ -122,13 +122,13 @@ static int run(struct kp_options *options)
 		return kp_print_misuse(&err);
 
 	KP_AUTO(kp_output_deinit) struct kp_output output = { 0 };
-	struct kp_writer page;
-	if (kp_output_init(&output, stdout, &err) || kp_output_begin(&output, &page, &err))
+	struct kp_writer writer;
+	if (kp_output_init(&output, stdout, &err) || kp_output_begin(&output, &writer, &err))
 		return kp_print_failure(&err);
-	const char *place = strstr(script, PLACE_OF_TABLES);
-	fwrite(script, 1, (size_t)(place - script), page.out);
-	write_tables(page.out);
-	fputs(place + strlen(PLACE_OF_TABLES), page.out);
+	const char *marker = strstr(script, TABLES_MARKER);
+	fwrite(script, 1, (size_t)(marker - script), writer.out);
+	write_tables(writer.out);
+	fputs(marker + strlen(TABLES_MARKER), writer.out);
 	return kp_output_end(&output, &err) ? kp_print_failure(&err) : KP_EXIT_OK;
 }
 

@@ -1,4 +1,4 @@
-/* kprof diff [OPTIONS] OLD NEW: what changed between two profiles. */
+/* diff.c - kprof diff OLD NEW: what changed between two profiles. */
 #include "report/commands/diff.h"
 #include "common/input_files.h"
 #include "common/messages.h"
@@ -7,7 +7,7 @@
 
 static int check(struct kp_options *options, struct kp_error *err)
 {
-	if (kp_complete_files(options, err))
+	if (kp_check_file_options(options, err))
 		return -1;
 	if (options->operands.count != 2) {
 		kp_describe(err, 0, "kprof diff takes two files, OLD and NEW");
@@ -24,33 +24,33 @@ static int read_side(const struct kp_options *options, const char *const *path,
 		return -1;
 	struct kp_view view;
 	kp_view_init(&view, profile, &options->report.view);
-	/* A gate that passed for want of evidence would hide a broken benchmark. */
+	/* If --fail-above passed for lack of hits, it would hide a broken benchmark. */
 	return view.busy_hits || options->report.view.idle
 		       ? 0
 		       : kp_fail(err, 0, "%s has no busy hits to compare%s", *path,
 				 profile->coverage.narrowed ? " that the filters let through" : "");
 }
 
-/* Fails if the gate is shut. */
-static int try_gate(const struct kp_options *options, const struct kp_comparison *comparison,
-		    struct kp_error *verdict)
+/* Fails if a significant row grew by more than --fail-above. */
+static int check_growth(const struct kp_options *options, const struct kp_comparison *comparison,
+			struct kp_error *growth)
 {
 	const struct kp_change *worst = kp_comparison_worst(comparison);
-	if (!options->gated || !worst || kp_change_delta(worst) <= options->fail_above)
+	if (!options->has_fail_above || !worst || kp_change_delta(worst) <= options->fail_above)
 		return 0;
 	KP_AUTO_FREE char *row = kp_describe_change(comparison, worst);
-	return kp_fail(verdict, 0,
+	return kp_fail(growth, 0,
 		       "a row grew by %.1f points, from %.1f%% to %.1f%%, which is above %g: %s",
 		       kp_change_delta(worst), worst->percent[KP_SIDE_OLD],
 		       worst->percent[KP_SIDE_NEW], options->fail_above, row ?: "");
 }
 
-static int present(const struct kp_options *options, struct kp_comparison *comparison,
-		   struct kp_output *output, struct kp_error *err)
+static int write_diff(const struct kp_options *options, struct kp_comparison *comparison,
+		      struct kp_output *output, struct kp_error *err)
 {
-	struct kp_writer page;
-	if (kp_output_begin(output, &page, err) ||
-	    kp_write_diff(&options->report, comparison, &page, err) || kp_output_end(output, err))
+	struct kp_writer writer;
+	if (kp_output_begin(output, &writer, err) ||
+	    kp_write_diff(&options->report, comparison, &writer, err) || kp_output_end(output, err))
 		return -1;
 	if (options->quiet || kp_report_is_full(&options->report))
 		return 0;
@@ -82,13 +82,13 @@ static int run(struct kp_options *options)
 	KP_AUTO(kp_comparison_deinit) struct kp_comparison comparison;
 	if (kp_comparison_init(&comparison, &old_view, &new_view, &report->grouping, &err))
 		return kp_print_failure(&err);
-	struct kp_error verdict;
-	bool shut = try_gate(options, &comparison, &verdict);
-	if (present(options, &comparison, &output, &err))
+	struct kp_error growth;
+	bool grew = check_growth(options, &comparison, &growth);
+	if (write_diff(options, &comparison, &output, &err))
 		return kp_print_failure(&err);
-	if (shut)
-		kp_print_note(verdict.text, NULL);
-	return shut ? KP_EXIT_GREW : KP_EXIT_OK;
+	if (grew)
+		kp_print_note(growth.text, NULL);
+	return grew ? KP_EXIT_GREW : KP_EXIT_OK;
 }
 
 const struct kp_subcommand kp_diff_subcommand = {

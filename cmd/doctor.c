@@ -1,4 +1,4 @@
-/* kprof doctor: what works here, what does not, and the remedy. */
+/* doctor.c - kprof doctor: what works here, what does not, and the remedy. */
 #include "report/commands/doctor.h"
 #include "capture/sys/procfs.h"
 #include "common/messages.h"
@@ -16,11 +16,11 @@ static int run(struct kp_options *options)
 	KP_AUTO(kp_output_deinit) struct kp_output output = { 0 };
 	if (kp_output_open(&output, options, &err) || kp_proc_check(&err))
 		return kp_print_failure(&err);
-	struct kp_checks checkup;
-	kp_checks_run(&checkup);
-	struct kp_writer page;
-	if (kp_output_begin(&output, &page, &err) ||
-	    kp_write_doctor(&checkup, options->report.format, &page, &err) ||
+	struct kp_checks checks;
+	kp_checks_run(&checks);
+	struct kp_writer writer;
+	if (kp_output_begin(&output, &writer, &err) ||
+	    kp_write_doctor(&checks, options->report.format, &writer, &err) ||
 	    kp_output_end(&output, &err))
 		return kp_print_failure(&err);
 	return KP_EXIT_OK;

@@ -1,4 +1,4 @@
-/* kprof events [PATTERN]: the events that this machine can really sample. */
+/* events.c - kprof events [PATTERN]: the events that this machine can really sample. */
 #include "report/commands/events.h"
 #include "capture/events/tracepoint.h"
 #include "capture/events/try_open.h"
@@ -23,13 +23,13 @@ static void note_no_tracepoints(void)
 		kp_print_note(err.text, err.hint);
 }
 
-static void note_no_rows(const struct kp_usable_events *survey, const char *pattern)
+static void note_no_rows(const struct kp_usable_events *events, const char *pattern)
 {
 	struct kp_error note;
 	kp_describe(&note, 0, "no event that matches '%s' %s", pattern,
-		    survey->unavailable ? "can be sampled here" : "is known");
-	const char *nearest = kp_known_events_nearest(&survey->glossary, pattern);
-	if (survey->unavailable)
+		    events->unavailable ? "can be sampled here" : "is known");
+	const char *nearest = kp_known_events_nearest(&events->glossary, pattern);
+	if (events->unavailable)
 		kp_hint(&note, "--all lists those that cannot.");
 	else if (nearest)
 		kp_hint(&note, "Did you mean %s?", nearest);
@@ -37,13 +37,13 @@ static void note_no_rows(const struct kp_usable_events *survey, const char *patt
 }
 
 /* Says what is missing from the list, and why. */
-static void print_notes(const struct kp_usable_events *survey, const char *pattern)
+static void print_notes(const struct kp_usable_events *events, const char *pattern)
 {
-	if (pattern && !survey->findings.count)
-		note_no_rows(survey, pattern);
-	if (survey->lacks_counters)
+	if (pattern && !events->findings.count)
+		note_no_rows(events, pattern);
+	if (events->lacks_counters)
 		note_no_counters();
-	if (!pattern || (!survey->available && !survey->unavailable))
+	if (!pattern || (!events->available && !events->unavailable))
 		note_no_tracepoints();
 }
 
@@ -58,16 +58,16 @@ static int run(struct kp_options *options)
 	const char *pattern = options->operands.count ? options->operands.items[0] : NULL;
 
 	KP_AUTO(kp_output_deinit) struct kp_output output = { 0 };
-	KP_AUTO(kp_usable_events_deinit) struct kp_usable_events survey = { 0 };
-	struct kp_writer page;
+	KP_AUTO(kp_usable_events_deinit) struct kp_usable_events events = { 0 };
+	struct kp_writer writer;
 	if (kp_output_open(&output, options, &err) ||
-	    kp_usable_events_init(&survey, pattern, options->all_events, &err) ||
-	    kp_output_begin(&output, &page, &err) ||
-	    kp_write_event_list(&survey, options->report.format, &page, &err) ||
+	    kp_usable_events_init(&events, pattern, options->all_events, &err) ||
+	    kp_output_begin(&output, &writer, &err) ||
+	    kp_write_event_list(&events, options->report.format, &writer, &err) ||
 	    kp_output_end(&output, &err))
 		return kp_print_failure(&err);
 	if (!options->quiet)
-		print_notes(&survey, pattern);
+		print_notes(&events, pattern);
 	return KP_EXIT_OK;
 }
 

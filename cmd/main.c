@@ -1,8 +1,8 @@
+/* main.c - set up the process, parse the command line, and run the subcommand. */
 #include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
 
-#include "common/help.h"
 #include "common/messages.h"
 #include "common/options.h"
 #include "common/output.h"
@@ -44,13 +44,13 @@ static int print_about(const struct kp_options *options)
 {
 	struct kp_error err;
 	KP_AUTO(kp_output_deinit) struct kp_output output;
-	struct kp_writer page;
-	if (kp_output_init(&output, stdout, &err) || kp_output_begin(&output, &page, &err))
+	struct kp_writer writer;
+	if (kp_output_init(&output, stdout, &err) || kp_output_begin(&output, &writer, &err))
 		return kp_print_failure(&err);
 	if (options->help)
-		kp_write_help(options->subcommand, &page);
+		kp_write_help(options->subcommand, &writer);
 	else
-		fputs("kprof " KP_VERSION "\n", page.out);
+		fputs("kprof " KP_VERSION "\n", writer.out);
 	return kp_output_end(&output, &err) ? kp_print_failure(&err) : KP_EXIT_OK;
 }
 
@@ -64,7 +64,7 @@ int main(int argc, char **argv)
 	if (kp_options_parse(&options, argc, argv, &err))
 		return kp_print_misuse(&err);
 	if (!options.command || !(options.subcommand->groups & KP_GROUP_TIME))
-		kp_survive_file_limit();
+		kp_ignore_sigxfsz();
 	return options.help || options.version ? print_about(&options)
 					       : options.subcommand->run(&options);
 }

@@ -1,13 +1,12 @@
-/* kprof report [OPTIONS] FILE...: report on saved profiles, or on recordings by perf. */
+/* report.c - kprof report FILE...: report on saved profiles, or on recordings by perf. */
 #include "common/input_files.h"
 #include "common/messages.h"
-#include "common/suggest_command.h"
 #include "common/write_result.h"
 
 static int run(struct kp_options *options)
 {
 	struct kp_error err;
-	if (kp_complete_files(options, &err))
+	if (kp_check_file_options(options, &err))
 		return kp_print_misuse(&err);
 	if (!options->operands.count) {
 		kp_describe(&err, 0, "kprof report needs a FILE");

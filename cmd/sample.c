@@ -1,8 +1,6 @@
-/* kprof [OPTIONS] [-- COMMAND...]: sample, then report. */
+/* sample.c - kprof [-- COMMAND...]: sample, and then report. */
 #include "common/live_run.h"
 #include "common/messages.h"
-#include "common/signals.h"
-#include "common/suggest_command.h"
 #include "common/write_result.h"
 #include "sample_interval.h"
 #include "session/sample/samplers.h"
@@ -11,13 +9,14 @@
 static int complete_request(struct kp_options *options, struct kp_error *err)
 {
 	struct kp_sampling *sampling = &options->request.sampling;
-	if (kp_complete_target(options, err))
+	if (kp_check_target_options(options, err))
 		return -1;
 	size_t probes = kp_sampling_probes(sampling);
 	sampling->stacks |=
 		kp_report_needs_stacks(&options->report, probes == sampling->event_count);
-	if (probes && kp_target_is_whole_system(&options->request.target) &&
-	    (options->whole_system || !options->command)) {
+	bool whole_system = kp_target_is_whole_system(&options->request.target) &&
+			    (options->whole_system || !options->command);
+	if (probes && whole_system) {
 		kp_describe(err, 0,
 			    "a probe slows every call that it counts, so it needs a target");
 		kp_hint(err, "Give a command, -p, -n or --cgroup.");
@@ -30,8 +29,6 @@ static int complete_request(struct kp_options *options, struct kp_error *err)
 			return -1;
 	}
 	const struct kp_sampler_type *sampler = options->request.sampler;
-	bool whole_system = kp_target_is_whole_system(&options->request.target) &&
-			    (!options->command || options->whole_system);
 	return sampler ? kp_sampler_check(sampler, sampling, whole_system, err) : 0;
 }
 
@@ -41,15 +38,14 @@ static int collect(const struct kp_options *options, const struct kp_output *out
 	const struct kp_request *request = &options->request;
 	KP_AUTO(kp_progress_line_erase)
 	struct kp_progress_line line = kp_progress_line_for(options);
-	struct kp_run_hooks observer = kp_run_hooks_make(output, &line, err);
+	struct kp_run_hooks hooks = kp_run_hooks_make(output, &line, err);
 	KP_AUTO(kp_debug_search_deinit) struct kp_debug_search search = { 0 };
-	if (observer.stop_fd < 0 ||
-	    kp_debug_search_init(&search, &options->request.debug_paths, err))
+	if (hooks.stop_fd < 0 || kp_debug_search_init(&search, &options->request.debug_paths, err))
 		return -1;
 
 	KP_AUTO(kp_session_close_p)
 	struct kp_session *session = kp_session_open(request, profile, err);
-	if (!session || kp_session_run(session, &observer, ending, err))
+	if (!session || kp_session_run(session, &hooks, ending, err))
 		return -1;
 	kp_progress_line_erase(&line);
 	kp_end_run(request, *ending);

@@ -4,7 +4,7 @@
 
 #include "common/options.h"
 
-/* Checks the options that bear on it, whether or not -I was given. A failure is a misuse. */
+/* Checks the options that concern -I, whether or not it was given. A failure is a usage error. */
 int kp_check_interval_options(const struct kp_options *options, struct kp_error *err);
 
 /* Returns the exit status. */

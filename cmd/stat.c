@@ -1,4 +1,4 @@
-/* kprof stat [OPTIONS] [-- COMMAND...]: counters as a time series. */
+/* stat.c - kprof stat [-- COMMAND...]: counters as a time series. */
 #include "session/stat/stat.h"
 #include "common/live_run.h"
 #include "common/messages.h"
@@ -6,21 +6,21 @@
 #include "terminal/terminal.h"
 
 /* Reading the counters of even one CPU takes a good part of this. */
-static const uint64_t shortest_interval = 100 * KP_MICROSECOND;
+static const uint64_t min_interval = 100 * KP_MICROSECOND;
 
-struct writer {
+struct printer {
 	const struct kp_options *options;
 	struct kp_output *output;
-	struct kp_writer page; /* has no stream until the first rows */
-	bool last;             /* the run is over */
+	struct kp_writer writer; /* has no stream until the first rows */
+	bool last;               /* the run is over */
 };
 
 static int check_options(struct kp_options *options, struct kp_error *err)
 {
 	const struct kp_format *format = options->report.format;
-	if (kp_complete_target(options, err))
+	if (kp_check_target_options(options, err))
 		return -1;
-	if (options->interval && options->interval < shortest_interval)
+	if (options->interval && options->interval < min_interval)
 		return kp_fail(err, 0, "-I: the shortest interval is 100us");
 	if (kp_format_has(format, KP_FORMAT_PLOT) && !options->interval)
 		return kp_fail(err, 0, "a plot needs an interval: give -I");
@@ -40,18 +40,18 @@ static int check_options(struct kp_options *options, struct kp_error *err)
 
 static int write_rows(void *context, const struct kp_series *series, struct kp_error *err)
 {
-	struct writer *writer = context;
-	if (!writer->page.out && kp_output_begin(writer->output, &writer->page, err))
+	struct printer *printer = context;
+	if (!printer->writer.out && kp_output_begin(printer->output, &printer->writer, err))
 		return -1;
-	return kp_write_readings(series, writer->options->report.format, writer->last,
-				 &writer->page, err)
-		       ?: kp_output_flush(writer->output, err);
+	return kp_write_readings(series, printer->options->report.format, printer->last,
+				 &printer->writer, err)
+		       ?: kp_output_flush(printer->output, err);
 }
 
-static int count(struct writer *writer, struct kp_series *series, enum kp_ending *ending,
+static int count(struct printer *printer, struct kp_series *series, enum kp_ending *ending,
 		 struct kp_error *err)
 {
-	const struct kp_options *options = writer->options;
+	const struct kp_options *options = printer->options;
 	const struct kp_request *request = &options->request;
 	/* A plot needs all the readings. So does a summary, which stat puts before the rows. */
 	bool streams = options->interval &&
@@ -59,14 +59,14 @@ static int count(struct writer *writer, struct kp_series *series, enum kp_ending
 	KP_AUTO(kp_progress_line_erase)
 	struct kp_progress_line line = kp_progress_line_for(options);
 	/* Rows show progress by themselves, unless they go to a file. */
-	line.enabled &= !streams || writer->output->path;
+	line.enabled &= !streams || printer->output->path;
 	line.activity = "Counting";
-	struct kp_run_hooks observer = kp_run_hooks_make(writer->output, &line, err);
-	struct kp_series_sink sink = { streams ? write_rows : NULL, writer };
+	struct kp_run_hooks hooks = kp_run_hooks_make(printer->output, &line, err);
+	struct kp_series_sink sink = { streams ? write_rows : NULL, printer };
 	kp_output_defer_sigpipe();
-	if (observer.stop_fd < 0)
+	if (hooks.stop_fd < 0)
 		return -1;
-	if (kp_stat_run(request, &observer, sink, series, ending, err)) {
+	if (kp_stat_run(request, &hooks, sink, series, ending, err)) {
 		if (err->errnum != EPIPE)
 			return -1;
 		*ending = KP_ENDING_READER_GONE;
@@ -76,20 +76,20 @@ static int count(struct writer *writer, struct kp_series *series, enum kp_ending
 	return 0;
 }
 
-static int present(struct writer *writer, const struct kp_series *series, enum kp_ending ending,
-		   struct kp_error *err)
+static int write_results(struct printer *printer, const struct kp_series *series,
+			 enum kp_ending ending, struct kp_error *err)
 {
-	const struct kp_options *options = writer->options;
-	bool for_people = kp_format_has(options->report.format, KP_FORMAT_HUMAN);
-	writer->last = true;
-	kp_redirect_unread_result(writer->output, ending);
-	if (writer->page.out)
-		writer->page = kp_writer_for(writer->output->stream);
-	if ((write_rows(writer, series, err) && err->errnum != EPIPE) ||
-	    (for_people && kp_write_totals(series, &writer->page, err)) ||
-	    kp_output_end(writer->output, err))
+	const struct kp_options *options = printer->options;
+	bool human = kp_format_has(options->report.format, KP_FORMAT_HUMAN);
+	printer->last = true;
+	kp_redirect_unread_result(printer->output, ending);
+	if (printer->writer.out)
+		printer->writer = kp_writer_for(printer->output->stream);
+	if ((write_rows(printer, series, err) && err->errnum != EPIPE) ||
+	    (human && kp_write_totals(series, &printer->writer, err)) ||
+	    kp_output_end(printer->output, err))
 		return -1;
-	if (for_people || options->quiet)
+	if (human || options->quiet)
 		return 0;
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_series(series);
 	return kp_print_notes(&notes, err);
@@ -102,16 +102,16 @@ static int run(struct kp_options *options)
 		return kp_print_misuse(&err);
 
 	KP_AUTO(kp_output_deinit) struct kp_output output = { 0 };
-	struct writer writer = { options, .output = &output };
+	struct printer printer = { options, .output = &output };
 	KP_AUTO(kp_command_deinit) struct kp_command command = { 0 };
 	KP_AUTO(kp_series_deinit) struct kp_series series = { 0 };
-	struct kp_series_options layout = { options->interval, options->clock, options->per_cpu };
+	struct kp_series_options settings = { options->interval, options->clock, options->per_cpu };
 	enum kp_ending ending = KP_ENDING_TIME_UP;
 	bool failed = kp_output_open(&output, options, &err) ||
-		      kp_series_init(&series, &options->request.sampling, layout, &err) ||
+		      kp_series_init(&series, &options->request.sampling, settings, &err) ||
 		      kp_fork_command(options, &output, &command, &err) ||
-		      count(&writer, &series, &ending, &err) ||
-		      present(&writer, &series, ending, &err);
+		      count(&printer, &series, &ending, &err) ||
+		      write_results(&printer, &series, ending, &err);
 	return kp_run_status(&command, ending, failed ? &err : NULL);
 }
 

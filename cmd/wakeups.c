@@ -1,4 +1,4 @@
-/* kprof wakeups [OPTIONS] [-- COMMAND...]: who wakes a thread, and after how long. */
+/* wakeups.c - kprof wakeups [-- COMMAND...]: who wakes a thread, and after how long. */
 #include "report/wakeups/rows.h"
 
 #include "common/live_run.h"
@@ -7,20 +7,20 @@
 #include "session/wakeups/wakeups.h"
 
 enum {
-	USUAL_EXAMPLES = 5,
-	MOST_EXAMPLES = 100, /* each wait is compared with them all */
+	DEFAULT_EXAMPLES = 5,
+	MAX_EXAMPLES = 100, /* each wait is compared with every example */
 };
 
 static int check_options(struct kp_options *options, struct kp_error *err)
 {
-	if (kp_complete_target(options, err))
+	if (kp_check_target_options(options, err))
 		return -1;
 	uint64_t top = options->report.view.top;
 	const struct kp_format *format = options->report.format;
 	bool lists_waits = kp_format_has(format, KP_FORMAT_HUMAN | KP_FORMAT_SUMMARY);
 	options->waits.stacks = lists_waits || kp_format_has(format, KP_FORMAT_STACKS);
 	if (lists_waits)
-		options->waits.examples = top > MOST_EXAMPLES ? MOST_EXAMPLES : top ?: USUAL_EXAMPLES;
+		options->waits.examples = top > MAX_EXAMPLES ? MAX_EXAMPLES : top ?: DEFAULT_EXAMPLES;
 	if (options->command || options->waits.tids.count ||
 	    !kp_target_is_whole_system(&options->request.target))
 		return 0;
@@ -37,34 +37,34 @@ static int collect(const struct kp_options *options, const struct kp_output *out
 	KP_AUTO(kp_progress_line_erase)
 	struct kp_progress_line line = kp_progress_line_for(options);
 	line.activity = "Watching";
-	struct kp_run_hooks observer = kp_run_hooks_make(output, &line, err);
+	struct kp_run_hooks hooks = kp_run_hooks_make(output, &line, err);
 	KP_AUTO(kp_debug_search_deinit) struct kp_debug_search search = { 0 };
-	if (observer.stop_fd < 0 || kp_debug_search_init(&search, &request->debug_paths, err))
+	if (hooks.stop_fd < 0 || kp_debug_search_init(&search, &request->debug_paths, err))
 		return -1;
 
 	KP_AUTO(kp_wakeups_session_close_p)
-	struct kp_wakeups_session *watch = kp_wakeups_session_open(request, waits, profile, err);
-	if (!watch || kp_wakeups_session_run(watch, &observer, ending, err))
+	struct kp_wakeups_session *session = kp_wakeups_session_open(request, waits, profile, err);
+	if (!session || kp_wakeups_session_run(session, &hooks, ending, err))
 		return -1;
 	kp_progress_line_erase(&line);
 	kp_end_run(request, *ending);
 	line = kp_progress_line_make(!options->quiet);
 	return kp_wakeups_session_symbolize(
-		watch,
+		session,
 		&(struct kp_symbolize_options){ .search = &search,
 						.progress = { kp_show_lookup, &line } },
 		err);
 }
 
 static int write_wakeups(const struct kp_options *options, const void *wakeups,
-			 struct kp_writer *page, struct kp_error *err)
+			 struct kp_writer *writer, struct kp_error *err)
 {
-	return kp_wakeups_write(wakeups, options->report.format, page, err);
+	return kp_wakeups_write(wakeups, options->report.format, writer, err);
 }
 
-static int present(const struct kp_options *options, const struct kp_waits *waits,
-		   const struct kp_profile *profile, enum kp_ending ending,
-		   struct kp_output *output, struct kp_error *err)
+static int write_results(const struct kp_options *options, const struct kp_waits *waits,
+			 const struct kp_profile *profile, enum kp_ending ending,
+			 struct kp_output *output, struct kp_error *err)
 {
 	kp_redirect_unread_result(output, ending);
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = { 0 };
@@ -97,7 +97,7 @@ static int run(struct kp_options *options)
 		kp_waits_init(&waits, &options->waits, options->request.bin_memory, &err) ||
 		kp_fork_command(options, &output, &command, &err) ||
 		collect(options, &output, &waits, &profile, &ending, &err) ||
-		present(options, &waits, &profile, ending, &output, &err);
+		write_results(options, &waits, &profile, ending, &output, &err);
 	return kp_run_status(&command, ending, failed ? &err : NULL);
 }
 

@@ -1,5 +1,4 @@
-#include "common/help.h"
-
+/* help.c - the text of --help. */
 #include "base/macros.h"
 #include "common/options.h"
 
@@ -9,7 +8,7 @@ enum {
 
 static const struct {
 	unsigned int group; /* one or more */
-	const char *title;  /* NULL for that of the target */
+	const char *title;  /* NULL for the target, whose title varies */
 } groups[] = {
 	{ KP_GROUP_TARGET | KP_GROUP_SCOPE, NULL },
 	{ KP_GROUP_FILTER, "Filters" },
@@ -57,30 +56,31 @@ static void write_choices(const struct kp_subcommand *subcommand, FILE *out)
 	fputc('\n', out);
 }
 
-void kp_write_help(const struct kp_subcommand *subcommand, struct kp_writer *page)
+void kp_write_help(const struct kp_subcommand *subcommand, struct kp_writer *writer)
 {
-	write_usage(subcommand, "Usage:", page->out);
+	write_usage(subcommand, "Usage:", writer->out);
 	for (size_t i = 1; subcommand == kp_subcommands[0] && kp_subcommands[i]; i++)
-		write_usage(kp_subcommands[i], "", page->out);
-	fprintf(page->out, "\n%s\n", subcommand->summary);
+		write_usage(kp_subcommands[i], "", writer->out);
+	fprintf(writer->out, "\n%s\n", subcommand->summary);
 
 	for (size_t i = 0; i < KP_COUNT(groups); i++) {
 		if (!(subcommand->groups & groups[i].group))
 			continue;
 		if (groups[i].title)
-			kp_writer_section(page, "%s", groups[i].title);
+			kp_writer_section(writer, "%s", groups[i].title);
 		else
-			kp_writer_section(page, "Target (default: COMMAND and its descendants%s)",
+			kp_writer_section(writer, "Target (default: COMMAND and its descendants%s)",
 					  subcommand->groups & KP_GROUP_SCOPE
 						  ? ", else the whole system"
 						  : "");
 		for (const struct kp_option *option = kp_option_table; option->name; option++) {
 			if (option->group & groups[i].group & subcommand->groups)
-				write_option(option, groups[i].group == KP_GROUP_FILTER, page->out);
+				write_option(option, groups[i].group == KP_GROUP_FILTER,
+					     writer->out);
 		}
 	}
 	if (subcommand->groups & KP_GROUP_OUTPUT)
-		write_choices(subcommand, page->out);
-	kp_writer_section(page, "Examples");
-	fputs(subcommand->examples, page->out);
+		write_choices(subcommand, writer->out);
+	kp_writer_section(writer, "Examples");
+	fputs(subcommand->examples, writer->out);
 }

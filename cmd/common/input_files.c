@@ -11,7 +11,7 @@ static bool is_stdin(const char *path)
 	return strcmp(path, "-") == 0;
 }
 
-int kp_complete_files(struct kp_options *options, struct kp_error *err)
+int kp_check_file_options(struct kp_options *options, struct kp_error *err)
 {
 	size_t from_stdin = 0;
 	KP_EACH(path, &options->operands)
@@ -24,14 +24,15 @@ int kp_complete_files(struct kp_options *options, struct kp_error *err)
 	return kp_check_modes(options, err);
 }
 
-static int gather(const char *path, const struct kp_symbolize_options *naming, size_t bin_memory,
-		  struct kp_merger *merger, bool *any_saved, struct kp_error *err)
+static int read_one(const char *path, const struct kp_symbolize_options *settings,
+		    size_t bin_memory, struct kp_merger *merger, bool *any_saved,
+		    struct kp_error *err)
 {
 	KP_AUTO_FCLOSE FILE *file = is_stdin(path) ? NULL : fopen(path, "re");
 	if (!is_stdin(path) && !file)
 		return kp_fail(err, errno, "cannot read %s", path);
 	struct kp_input input = { .stream = file ?: stdin, .name = file ? path : "standard input" };
-	return kp_read_input(input, naming, bin_memory, merger, any_saved, err);
+	return kp_read_input(input, settings, bin_memory, merger, any_saved, err);
 }
 
 int kp_read_files(const struct kp_options *options, const char *const *paths, size_t count,
@@ -48,22 +49,22 @@ int kp_read_files(const struct kp_options *options, const char *const *paths, si
 
 	KP_AUTO(kp_progress_line_erase)
 	struct kp_progress_line line = kp_progress_line_make(!options->quiet);
-	struct kp_symbolize_options naming = { .search = &search,
-					       .progress = { kp_show_lookup, &line },
-					       .extras = kp_extras_of(options) };
-	/* A function's share of one file is then not what it has of the report. */
+	struct kp_symbolize_options settings = { .search = &search,
+						 .progress = { kp_show_lookup, &line },
+						 .extras = kp_extras_of(options) };
+	/* With merging or filters, a function's share of a file is not its share of the report. */
 	if (count > 1 || !kp_target_is_whole_system(&request->target) ||
 	    kp_cpuset_count(&request->sampling.cpus) || options->kernel_only || options->user_only)
-		naming.extras.percent_for_clues = 0;
+		settings.extras.percent_for_clues = 0;
 	bool any_saved = false;
 	for (size_t i = 0; i < count; i++) {
-		if (gather(paths[i], &naming, request->bin_memory, merger, &any_saved, err))
+		if (read_one(paths[i], &settings, request->bin_memory, merger, &any_saved, err))
 			return -1;
 	}
 	struct kp_filter filter = { &request->target, &request->sampling.cpus, options->kernel_only,
 				    options->user_only, &options->events };
 	if (kp_merger_finish(merger, profile, err) || kp_filter_apply(&filter, profile, err) ||
-	    (any_saved && kp_resymbolize(profile, &naming, err)))
+	    (any_saved && kp_resymbolize(profile, &settings, err)))
 		return -1;
 	bool only_probes = kp_profile_probe_count(profile) == profile->event_count;
 	if (!kp_report_needs_stacks(&options->report, only_probes) || profile->has_stacks ||

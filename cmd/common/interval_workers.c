@@ -7,44 +7,44 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 
-struct posting {
-	struct kp_interval_job duty;
+struct start_args {
+	struct kp_interval_job job;
 	const struct kp_interval_workers *earlier;
 };
 
-/* Asking for no event leaves a message in the channel, and waits for its end alone. */
-static bool has_ended(const struct kp_child *deputy, bool wait)
+/* With no events requested, poll() reports only a hangup, and leaves any message unread. */
+static bool has_ended(const struct kp_child *worker, bool wait)
 {
-	struct pollfd channel = { .fd = deputy->channel };
+	struct pollfd channel = { .fd = worker->channel };
 	return TEMP_FAILURE_RETRY(poll(&channel, 1, wait ? -1 : 0)) != 0;
 }
 
-static void serve(int channel, void *context)
+static void worker_main(int channel, void *context)
 {
-	const struct posting *posting = context;
-	struct kp_interval_job duty = posting->duty;
+	const struct start_args *start_args = context;
+	struct kp_interval_job job = start_args->job;
 	struct kp_error err;
-	int status = duty.prepare(duty.context, &err);
-	for (size_t i = 0; i < posting->earlier->count; i++)
-		has_ended(&posting->earlier->list[i], true);
-	if (status || duty.write(duty.context, &err))
+	int status = job.prepare(job.context, &err);
+	for (size_t i = 0; i < start_args->earlier->count; i++)
+		has_ended(&start_args->earlier->list[i], true);
+	if (status || job.write(job.context, &err))
 		kp_write_all(channel, &err, sizeof err);
 }
 
-int kp_interval_workers_start(struct kp_interval_workers *deputies, struct kp_interval_job duty,
+int kp_interval_workers_start(struct kp_interval_workers *workers, struct kp_interval_job job,
 			      struct kp_error *err)
 {
-	if (kp_child_start(&deputies->list[deputies->count], "write the report", serve,
-			   &(struct posting){ duty, deputies }, err))
+	if (kp_child_start(&workers->list[workers->count], "write the report", worker_main,
+			   &(struct start_args){ job, workers }, err))
 		return -1;
-	deputies->count++;
+	workers->count++;
 	return 0;
 }
 
-static int dismiss_oldest(struct kp_interval_workers *deputies, struct kp_error *err)
+static int reap_oldest(struct kp_interval_workers *workers, struct kp_error *err)
 {
-	struct kp_child oldest = deputies->list[0];
-	memmove(deputies->list, deputies->list + 1, --deputies->count * sizeof oldest);
+	struct kp_child oldest = workers->list[0];
+	memmove(workers->list, workers->list + 1, --workers->count * sizeof oldest);
 	KP_AUTO_CLOSE int channel = oldest.channel;
 	int status = 0;
 	TEMP_FAILURE_RETRY(waitpid(oldest.pid, &status, 0));
@@ -54,21 +54,21 @@ static int dismiss_oldest(struct kp_interval_workers *deputies, struct kp_error 
 	return read(channel, err, sizeof *err) == sizeof *err ? -1 : 0;
 }
 
-int kp_interval_workers_collect(struct kp_interval_workers *deputies, bool wait,
+int kp_interval_workers_collect(struct kp_interval_workers *workers, bool wait,
 				struct kp_error *err)
 {
-	while (deputies->count && has_ended(deputies->list, wait)) {
-		if (dismiss_oldest(deputies, err))
+	while (workers->count && has_ended(workers->list, wait)) {
+		if (reap_oldest(workers, err))
 			return -1;
 	}
 	return 0;
 }
 
-void kp_interval_workers_deinit(struct kp_interval_workers *deputies)
+void kp_interval_workers_deinit(struct kp_interval_workers *workers)
 {
 	struct kp_error ignored;
-	for (size_t i = 0; i < deputies->count; i++)
-		kill(deputies->list[i].pid, SIGKILL);
-	while (deputies->count)
-		dismiss_oldest(deputies, &ignored);
+	for (size_t i = 0; i < workers->count; i++)
+		kill(workers->list[i].pid, SIGKILL);
+	while (workers->count)
+		reap_oldest(workers, &ignored);
 }

@@ -1,8 +1,8 @@
-/* interval_workers.h - copies of kprof that each finish one duty, while kprof itself goes on.
+/* interval_workers.h - forked copies of kprof that each report one interval during a run.
  *
- * Naming an interval's hits can take longer than the rings can wait, and a reader can stall for any
- * time. A deputy has the whole state as it was when it was forked, and may spoil it. Deputies work
- * side by side, but write one after another.
+ * Symbolizing an interval can take longer than the ring buffers can wait, and the reader of the
+ * output can stall indefinitely. A worker has a copy of all the state as of its fork, and may
+ * modify it. Workers prepare in parallel, but write in order.
  */
 #ifndef KP_CMD_COMMON_INTERVAL_WORKERS_H
 #define KP_CMD_COMMON_INTERVAL_WORKERS_H
@@ -15,27 +15,27 @@ enum {
 
 struct kp_interval_job {
 	int (*prepare)(void *context, struct kp_error *err);
-	/* Called once the earlier deputies have ended. */
+	/* Called once the earlier workers have exited. */
 	int (*write)(void *context, struct kp_error *err);
 	void *context;
 };
 
-/* Zeroed, there are none. */
+/* It starts zeroed. The oldest worker is first. A failed worker sends its error on its channel. */
 struct kp_interval_workers {
-	struct kp_child
-		list[KP_MAX_INTERVAL_WORKERS]; /* the oldest first; a channel carries a failure */
+	struct kp_child list[KP_MAX_INTERVAL_WORKERS];
 	size_t count;
 };
 
-/* There must be room for one more. */
-int kp_interval_workers_start(struct kp_interval_workers *deputies, struct kp_interval_job duty,
+/* `count` must be below KP_MAX_INTERVAL_WORKERS. */
+int kp_interval_workers_start(struct kp_interval_workers *workers, struct kp_interval_job job,
 			      struct kp_error *err);
 
-/* Lets go of those that have ended; of all, if it is to `wait`. Fails as the first of them did. */
-int kp_interval_workers_collect(struct kp_interval_workers *deputies, bool wait,
+/* Reaps the workers that have exited, or with `wait` all workers. Stops at the first that failed,
+ * and returns its error. */
+int kp_interval_workers_collect(struct kp_interval_workers *workers, bool wait,
 				struct kp_error *err);
 
-/* Ends any that are left. */
-void kp_interval_workers_deinit(struct kp_interval_workers *deputies);
+/* Kills the workers that are left. */
+void kp_interval_workers_deinit(struct kp_interval_workers *workers);
 
 #endif

@@ -1,9 +1,11 @@
 #include "common/live_run.h"
 
+#include <poll.h>
+
 #include "common/messages.h"
 #include "common/signals.h"
 
-int kp_complete_target(struct kp_options *options, struct kp_error *err)
+int kp_check_target_options(struct kp_options *options, struct kp_error *err)
 {
 	struct kp_sampling *sampling = &options->request.sampling;
 	if (options->operands.count) {
@@ -42,7 +44,7 @@ int kp_fork_command(struct kp_options *options, const struct kp_output *output,
 		(options->save && kp_is_stdout(options->save));
 	if (kp_command_init(command, options->command, keep_stdout_clean, err))
 		return -1;
-	kp_survive_file_limit();
+	kp_ignore_sigxfsz();
 	request->command = command;
 	if (!options->whole_system && kp_target_is_whole_system(&request->target))
 		request->target.command = command->pid;
@@ -59,14 +61,14 @@ struct kp_run_hooks kp_run_hooks_make(const struct kp_output *output, struct kp_
 				      struct kp_error *err)
 {
 	return (struct kp_run_hooks){ .stop_fd = kp_catch_signals(err),
-				      .output_fd = kp_output_watch(output),
+				      .output_fd = kp_output_pipe_fd(output),
 				      .progress = line->enabled ? kp_show_progress : NULL,
 				      .context = line };
 }
 
 void kp_end_run(const struct kp_request *request, enum kp_ending ending)
 {
-	kp_signals_interval_ended();
+	kp_signals_run_ended();
 	if (request->command)
 		kp_command_terminate(request->command);
 	if (ending == KP_ENDING_READER_GONE)
@@ -75,8 +77,13 @@ void kp_end_run(const struct kp_request *request, enum kp_ending ending)
 
 void kp_redirect_unread_result(struct kp_output *output, enum kp_ending ending)
 {
-	if (ending == KP_ENDING_STOPPED)
-		kp_output_redirect_if_unread(output);
+	if (ending != KP_ENDING_STOPPED)
+		return;
+	struct pollfd pipe = { .fd = kp_output_pipe_fd(output) };
+	if (poll(&pipe, 1, 0) != 1)
+		return;
+	kp_output_deinit(output);
+	*output = (struct kp_output){ .stream = stderr };
 }
 
 int kp_run_status(const struct kp_command *command, enum kp_ending ending,

@@ -6,13 +6,13 @@
 
 void kp_print_note(const char *text, const char *advice)
 {
-	/* The message itself stays on one line, for those who search logs. */
+	/* The message stays on one line, so that it can be found in logs. */
 	fputs("kprof: ", stderr);
 	kp_put_escaped(text, KP_ESCAPE_CONTROLS, stderr);
 	fputc('\n', stderr);
-	struct kp_writer page = kp_writer_for(stderr);
+	struct kp_writer writer = kp_writer_for(stderr);
 	if (advice)
-		kp_writer_advise(&page, 2, advice);
+		kp_writer_advise(&writer, 2, advice);
 }
 
 int kp_print_notes(const struct kp_notes *notes, struct kp_error *err)

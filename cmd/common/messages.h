@@ -1,4 +1,4 @@
-/* messages.h - all that kprof says on stderr, but for its progress. */
+/* messages.h - print notes and errors on stderr. Only the progress line is printed elsewhere. */
 #ifndef KP_CMD_COMMON_MESSAGES_H
 #define KP_CMD_COMMON_MESSAGES_H
 

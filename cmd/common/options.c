@@ -1,17 +1,14 @@
-/* What each option means. */
+/* options.c - the table of options, and the functions that parse their values. */
 #include "common/options.h"
-
-#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parse.h"
-#include "base/text.h"
 
 enum {
-	LARGEST_PID = 1 << 22,
-	SMALLEST_BIN_MEMORY = 32 << 10,
-	SMALLEST_STACK_SIZE = 1 << 10,
+	MAX_PID = 1 << 22,
+	MIN_BIN_MEMORY = 32 << 10,
+	MIN_STACK_SIZE = 1 << 10,
 };
 
 static int set_time(struct kp_options *options, const char *value, struct kp_error *err)
@@ -46,7 +43,7 @@ static int set_clock(struct kp_options *options, const char *value, struct kp_er
 	return -1;
 }
 
-/* Blanks separate them too, so that the output of pidof and pgrep can be passed as it is. */
+/* Blanks separate ids too, so that the output of pidof and pgrep can be passed as it is. */
 static int add_ids(kp_pids *ids, const char *kind, const char *value, struct kp_error *err)
 {
 	KP_AUTO_FREE char *copy = strdup(value);
@@ -55,7 +52,7 @@ static int add_ids(kp_pids *ids, const char *kind, const char *value, struct kp_
 	size_t given = 0;
 	for (char *rest = copy, *word; (word = strtok_r(rest, ", \t\r\n", &rest)); given++) {
 		uint64_t id;
-		if (kp_parse_number(word, 1, LARGEST_PID, &id, err)) {
+		if (kp_parse_number(word, 1, MAX_PID, &id, err)) {
 			kp_describe(err, 0, "'%s' is not a %s", word, kind);
 			kp_hint(err, "To choose processes by name, use -n.");
 			return -1;
@@ -81,7 +78,7 @@ static int set_min_wait(struct kp_options *options, const char *value, struct kp
 	return kp_parse_duration(value, &options->waits.shortest, err);
 }
 
-/* A program is known by its base name. The kernel's own threads have slashes in theirs. */
+/* A path stands for its base name. Other slashes stay, since kernel threads' comms have them. */
 static int add_name(struct kp_options *options, const char *value, struct kp_error *err)
 {
 	const char *name = value[0] == '/' || value[0] == '.' ? kp_base_name(value) : value;
@@ -101,7 +98,7 @@ static int add_cpus(struct kp_options *options, const char *value, struct kp_err
 	return kp_cpuset_parse(&options->request.sampling.cpus, value, err);
 }
 
-/* The events of a file need not be ones that this machine knows. */
+/* Events are parsed later, because the events of a file need not exist on this machine. */
 static int add_event(struct kp_options *options, const char *value, struct kp_error *err)
 {
 	return kp_vec_push(&options->events, value) ? 0 : kp_no_memory(err);
@@ -137,7 +134,7 @@ static int set_bin_memory(struct kp_options *options, const char *value, struct 
 	if (kp_parse_size(value, &bytes, err))
 		return -1;
 	options->request.bin_memory = bytes;
-	return bytes < SMALLEST_BIN_MEMORY ? kp_fail(err, 0, "'%s' is less than 32K", value) : 0;
+	return bytes < MIN_BIN_MEMORY ? kp_fail(err, 0, "'%s' is less than 32K", value) : 0;
 }
 
 static int set_stack_size(struct kp_options *options, const char *value, struct kp_error *err)
@@ -145,7 +142,7 @@ static int set_stack_size(struct kp_options *options, const char *value, struct 
 	uint64_t bytes;
 	if (kp_parse_size(value, &bytes, err))
 		return -1;
-	if (bytes < SMALLEST_STACK_SIZE || bytes > KP_MAX_STACK_SIZE)
+	if (bytes < MIN_STACK_SIZE || bytes > KP_MAX_STACK_SIZE)
 		return kp_fail(err, 0, "'%s' is not between 1K and 63K", value);
 	options->request.sampling.stacks = true;
 	options->request.sampling.stack_size = (uint32_t)(bytes - bytes % sizeof bytes);
@@ -215,7 +212,7 @@ static int set_format(struct kp_options *options, const char *value, struct kp_e
 
 static int set_fail_above(struct kp_options *options, const char *value, struct kp_error *err)
 {
-	options->gated = true;
+	options->has_fail_above = true;
 	return kp_parse_percent(value, &options->fail_above, err);
 }
 

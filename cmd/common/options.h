@@ -1,5 +1,4 @@
-/* options.h - the command line. One table serves parsing, --help, completion and the manual's test.
- */
+/* options.h - the command line. One table drives parsing, --help, completion and the tests. */
 #ifndef KP_CMD_COMMON_OPTIONS_H
 #define KP_CMD_COMMON_OPTIONS_H
 
@@ -22,9 +21,8 @@ struct kp_given_option {
 
 struct kp_options {
 	const struct kp_subcommand *subcommand;
-	KP_VEC(const char *) operands; /* but for the subcommand's name */
-	/* What follows "--", or NULL. If the subcommand reads files, these are among its operands
-	 * too. */
+	KP_VEC(const char *) operands; /* without the subcommand's name */
+	/* The words after "--", or NULL. If they are input files, they are in `operands` too. */
 	char **command;
 	char *command_line;
 	const char *program;
@@ -39,7 +37,7 @@ struct kp_options {
 	struct kp_wait_options waits;
 	struct kp_report report;
 	const char *output, *save;
-	bool gated; /* by --fail-above */
+	bool has_fail_above;
 	double fail_above;
 	bool all_events;
 	bool quiet, help, version;
@@ -49,22 +47,29 @@ struct kp_option {
 	const char *name;
 	char letter;        /* or 0 */
 	unsigned int group; /* one or more */
-	const char *value; /* what --help calls it, which decides its completion; NULL for a flag */
+	const char *value;  /* its name in --help, which selects its completion; NULL for a flag */
 	const char *help;
-	const char *help_for_files; /* if it means less as a filter */
+	const char *help_for_files; /* replaces `help` where the option is a filter */
 	int (*set)(struct kp_options *options, const char *value, struct kp_error *err);
-	size_t offset; /* without `set`: of the bool that a flag sets, or the string to store in */
+	size_t offset; /* if `set` is NULL: the bool or string in kp_options to store to */
 };
 
-/* A row with no name ends them. */
+/* A row with no name ends the table. */
 extern const struct kp_option kp_option_table[];
 
+/* parse_args.c */
 bool kp_subcommand_takes(const struct kp_subcommand *subcommand, const struct kp_format *format);
-
 int kp_check_modes(const struct kp_options *options, struct kp_error *err);
 
-/* Any failure is a misuse. Whatever the outcome, *options must be given to kp_options_deinit(). */
+/* Any failure is a usage error. Call kp_options_deinit() even after a failure. */
 int kp_options_parse(struct kp_options *options, int argc, char **argv, struct kp_error *err);
 void kp_options_deinit(struct kp_options *options);
+
+/* help.c: writes --help, from the tables of subcommands, options, keys and formats. */
+void kp_write_help(const struct kp_subcommand *subcommand, struct kp_writer *writer);
+
+/* suggest_command.c: sets the view's `rerun`, for the "Next:" line. `saved` is the file that a live
+ * run is saved to, or NULL. If memory runs out, the report suggests only options. */
+void kp_suggest_command(struct kp_options *options, const char *saved);
 
 #endif

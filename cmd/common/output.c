@@ -1,7 +1,6 @@
 #include "common/output.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -15,7 +14,7 @@ static int cannot_write(const struct kp_output *output, int errnum, struct kp_er
 	return kp_fail(err, errnum, "cannot write %s", output->path ?: "to standard output");
 }
 
-static bool names(const char *path, int fd)
+static bool is_file_of(const char *path, int fd)
 {
 	struct stat named;
 	struct stat opened;
@@ -23,15 +22,15 @@ static bool names(const char *path, int fd)
 	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
-/* Opening /dev/stdout anew would forget that it is being appended to. */
+/* /dev/stdout must not be reopened, because that would lose O_APPEND. */
 bool kp_is_stdout(const char *path)
 {
-	return strcmp(path, "-") == 0 || names(path, STDOUT_FILENO);
+	return strcmp(path, "-") == 0 || is_file_of(path, STDOUT_FILENO);
 }
 
 bool kp_output_is(const struct kp_output *output, const char *path)
 {
-	return output->path ? names(path, fileno(output->stream)) : kp_is_stdout(path);
+	return output->path ? is_file_of(path, fileno(output->stream)) : kp_is_stdout(path);
 }
 
 static bool has_type(FILE *stream, mode_t type)
@@ -54,8 +53,8 @@ int kp_output_init(struct kp_output *output, FILE *standard, struct kp_error *er
 /* Returns a descriptor, or -1. */
 static int open_path(struct kp_output *output)
 {
-	/* Opened anew, the file would be written from its start, over what stderr has put there. */
-	output->shared = names(output->path, STDERR_FILENO) && is_writable(STDERR_FILENO);
+	/* If reopened, the file would be written from its start, over the output of stderr. */
+	output->shared = is_file_of(output->path, STDERR_FILENO) && is_writable(STDERR_FILENO);
 	if (output->shared)
 		return fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 
@@ -76,12 +75,13 @@ static int open_file(struct kp_output *output, const char *path, struct kp_error
 	return 0;
 }
 
-static int spare_inputs(const struct kp_output *output, const char *const *paths, size_t count,
-			struct kp_error *err)
+static int check_not_input(const struct kp_output *output, const char *const *paths, size_t count,
+			   struct kp_error *err)
 {
 	for (size_t i = 0; i < count && has_type(output->stream, S_IFREG); i++) {
 		bool is_stdin = strcmp(paths[i], "-") == 0;
-		if (is_stdin ? names(output->path, STDIN_FILENO) : kp_output_is(output, paths[i]))
+		if (is_stdin ? is_file_of(output->path, STDIN_FILENO)
+			     : kp_output_is(output, paths[i]))
 			return kp_fail(err, 0, "the report would be written over %s",
 				       is_stdin ? output->path : paths[i]);
 	}
@@ -92,12 +92,12 @@ int kp_output_open(struct kp_output *output, const struct kp_options *options, s
 {
 	if (!options->output || kp_is_stdout(options->output))
 		return kp_output_init(output, stdout, err);
-	const struct kp_debug_paths *places = &options->request.debug_paths;
+	const struct kp_debug_paths *debug = &options->request.debug_paths;
 	size_t files = KP_MIN(options->operands.count, options->subcommand->files);
 	if (open_file(output, options->output, err) ||
-	    spare_inputs(output, options->operands.items, files, err))
+	    check_not_input(output, options->operands.items, files, err))
 		return -1;
-	return spare_inputs(output, places->files.items, places->files.count, err);
+	return check_not_input(output, debug->files.items, debug->files.count, err);
 }
 
 void kp_output_deinit(struct kp_output *output)
@@ -108,22 +108,13 @@ void kp_output_deinit(struct kp_output *output)
 		unlink(output->path);
 }
 
-int kp_output_watch(const struct kp_output *output)
+int kp_output_pipe_fd(const struct kp_output *output)
 {
 	return has_type(output->stream, S_IFIFO) ? fileno(output->stream) : -1;
 }
 
-void kp_output_redirect_if_unread(struct kp_output *output)
-{
-	struct pollfd pipe = { .fd = kp_output_watch(output) };
-	if (poll(&pipe, 1, 0) != 1)
-		return;
-	kp_output_deinit(output);
-	*output = (struct kp_output){ .stream = stderr };
-}
-
-/* A file that has been deleted since it was opened, as by "make clean", is made again. */
-static int empty_file(struct kp_output *output, struct kp_error *err)
+/* Recreates a file that was deleted after it was opened, as by "make clean". */
+static int truncate_file(struct kp_output *output, struct kp_error *err)
 {
 	struct stat status;
 	if (fstat(fileno(output->stream), &status) == 0 && !status.st_nlink &&
@@ -138,11 +129,11 @@ static int empty_file(struct kp_output *output, struct kp_error *err)
 		       : 0;
 }
 
-int kp_output_begin(struct kp_output *output, struct kp_writer *page, struct kp_error *err)
+int kp_output_begin(struct kp_output *output, struct kp_writer *writer, struct kp_error *err)
 {
-	if (output->path && empty_file(output, err))
+	if (output->path && truncate_file(output, err))
 		return -1;
-	*page = kp_writer_for(output->stream);
+	*writer = kp_writer_for(output->stream);
 	errno = 0;
 	return 0;
 }
@@ -186,5 +177,5 @@ void kp_exit_unread(void)
 {
 	mask_sigpipe(SIG_UNBLOCK);
 	raise(SIGPIPE);
-	_exit(EXIT_SUCCESS); /* whoever had the signal ignored does not count this a failure */
+	_exit(EXIT_SUCCESS); /* if SIGPIPE was ignored, a closed pipe is not a failure */
 }

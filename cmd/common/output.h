@@ -1,7 +1,7 @@
 /* output.h - where a result goes: a file, or stdout.
  *
- * A file is opened before the work starts, so that a bad path costs no time; but it is emptied only
- * when there is something to put in it.
+ * A file is opened before the work starts, so that a bad path fails early. It is truncated only by
+ * kp_output_begin(), when there is a result. After writing, call kp_output_end().
  */
 #ifndef KP_CMD_COMMON_OUTPUT_H
 #define KP_CMD_COMMON_OUTPUT_H
@@ -13,16 +13,16 @@ struct kp_options;
 struct kp_output {
 	const char *path; /* NULL for a standard stream */
 	FILE *stream;
-	bool remove;   /* it was created here, and has nothing in it */
-	bool shared;   /* it is the file that stderr goes to, and so is never emptied */
+	bool remove;   /* kprof created the file, and has not written it */
+	bool shared;   /* stderr goes to the same file, so it is never truncated */
 	bool unwanted; /* nothing is to be written */
 };
 
 /* True for "-", and for any name of the file that stdout goes to. */
 bool kp_is_stdout(const char *path);
 
-/* The first is for stdout or stderr. The second follows -o, and refuses a file that is to be read.
- * Whatever the outcome, the output must be released. */
+/* kp_output_init() is for stdout or stderr. kp_output_open() follows -o, and refuses a file that is
+ * also an input. Call kp_output_deinit() even after a failure. */
 int kp_output_init(struct kp_output *output, FILE *standard, struct kp_error *err);
 int kp_output_open(struct kp_output *output, const struct kp_options *options,
 		   struct kp_error *err);
@@ -30,24 +30,20 @@ void kp_output_deinit(struct kp_output *output);
 
 bool kp_output_is(const struct kp_output *output, const char *path);
 
-/* A descriptor that poll() finds in error once nobody reads the output; or -1. */
-int kp_output_watch(const struct kp_output *output);
+/* The descriptor if the output is a pipe, or -1. poll() reports an error if it has no reader. */
+int kp_output_pipe_fd(const struct kp_output *output);
 
-/* If nobody reads the output any more, turns it to stderr. */
-void kp_output_redirect_if_unread(struct kp_output *output);
+int kp_output_begin(struct kp_output *output, struct kp_writer *writer, struct kp_error *err);
 
-int kp_output_begin(struct kp_output *output, struct kp_writer *page, struct kp_error *err);
-
-/* For output that is written while a run lasts. After the first, a pipe that nobody reads no longer
- * ends kprof at once, so that it can end its command: the second fails with errnum EPIPE instead.
- */
+/* For output during a run. After kp_output_defer_sigpipe(), a closed pipe makes kp_output_flush()
+ * fail with EPIPE and does not kill kprof, which must first terminate its command. */
 void kp_output_defer_sigpipe(void);
 int kp_output_flush(struct kp_output *output, struct kp_error *err);
 
-/* Fails if anything could not be written; but if the reader has gone, ends kprof quietly. */
+/* Fails if anything could not be written. If the reader has gone, exits quietly instead. */
 int kp_output_end(struct kp_output *output, struct kp_error *err);
 
-/* Ends kprof as a closed pipe ends any filter. */
+/* Exits by SIGPIPE, as any filter does when its pipe is closed. */
 _Noreturn void kp_exit_unread(void);
 
 #endif

@@ -1,19 +1,19 @@
-/* Reads the command line by the table of options. */
+/* parse_args.c - parse the command line with getopt_long(), from the table of options. */
 #include <getopt.h>
 
 #include "base/text.h"
 #include "common/options.h"
 
 enum {
-	MOST_OPTIONS = 64,
-	OPERAND = 1,        /* what getopt_long() returns for one */
-	FIRST_LONG = 0x100, /* and for the long form of the first row */
+	MAX_OPTIONS = 64,
+	OPERAND = 1,        /* getopt_long() returns this for an operand */
+	FIRST_LONG = 0x100, /* and this, plus the row, for a long option */
 };
 
 struct syntax {
 	/* "-" keeps operands in their place, and ":" tells a missing value from a wrong name. */
-	char letters[sizeof "-:" + MOST_OPTIONS * sizeof "x:"];
-	struct option names[MOST_OPTIONS + 1];
+	char letters[sizeof "-:" + MAX_OPTIONS * sizeof "x:"];
+	struct option names[MAX_OPTIONS + 1];
 };
 
 static void describe_syntax(struct syntax *syntax)
@@ -43,7 +43,7 @@ static const struct kp_option *find_option(int code)
 	return NULL;
 }
 
-static struct kp_option_spelling spell(int code)
+static struct kp_option_spelling option_name(int code)
 {
 	struct kp_option_spelling spelling;
 	if (code >= FIRST_LONG)
@@ -61,31 +61,32 @@ static int reject_word(const char *word, struct kp_error *err)
 static int reject(int code, const char *word, struct kp_error *err)
 {
 	if (code == ':')
-		return kp_fail(err, 0, "%s needs a value: %s", spell(optopt).text,
+		return kp_fail(err, 0, "%s needs a value: %s", option_name(optopt).text,
 			       find_option(optopt)->value);
 	if (optopt >= FIRST_LONG)
-		return kp_fail(err, 0, "%s takes no value", spell(optopt).text);
-	return reject_word(optopt ? spell(optopt).text : word, err);
+		return kp_fail(err, 0, "%s takes no value", option_name(optopt).text);
+	return reject_word(optopt ? option_name(optopt).text : word, err);
 }
 
 static int apply(struct kp_options *options, int code, const char *word, struct kp_error *err)
 {
 	const struct kp_option *option = find_option(code);
-	/* An abbreviation that works today would break a script when an option is added. */
-	if (code >= FIRST_LONG && strcspn(word, "=") != strlen(spell(code).text)) {
+	/* Abbreviations are refused: a new option could make one ambiguous, and break a script. */
+	if (code >= FIRST_LONG && strcspn(word, "=") != strlen(option_name(code).text)) {
 		reject_word(word, err);
-		kp_hint(err, "Did you mean %s?", spell(code).text);
+		kp_hint(err, "Did you mean %s?", option_name(code).text);
 		return -1;
 	}
 	void *member = (char *)options + option->offset;
 	if (!option->value)
 		*(bool *)member = true;
 	else if (!*optarg || strcmp(optarg, "--") == 0)
-		return kp_fail(err, 0, "%s needs a value: %s", spell(code).text, option->value);
+		return kp_fail(err, 0, "%s needs a value: %s", option_name(code).text,
+			       option->value);
 	else if (!option->set)
 		*(const char **)member = optarg;
 	else if (option->set(options, optarg, err))
-		return kp_fail_about(err, "%s", spell(code).text);
+		return kp_fail_about(err, "%s", option_name(code).text);
 	return 0;
 }
 
@@ -127,11 +128,11 @@ static int check_groups(const struct kp_options *options, struct kp_error *err)
 	return 0;
 }
 
-static bool remember(struct kp_options *options, int code)
+static bool record_given(struct kp_options *options, int code)
 {
 	struct kp_given_option given = { .value = optarg };
 	if (code != OPERAND) {
-		given = (struct kp_given_option){ find_option(code), spell(code), NULL };
+		given = (struct kp_given_option){ find_option(code), option_name(code), NULL };
 		given.value = given.option->value ? optarg : NULL;
 	}
 	return kp_vec_push(&options->given, given);
@@ -196,7 +197,7 @@ int kp_options_parse(struct kp_options *options, int argc, char **argv, struct k
 		if (code == OPERAND ? add_operand(options, optarg, err)
 				    : apply(options, code, word, err))
 			return -1;
-		if (!remember(options, code))
+		if (!record_given(options, code))
 			return kp_no_memory(err);
 	}
 }

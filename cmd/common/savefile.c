@@ -13,22 +13,21 @@ static int cannot_save(const struct kp_savefile *file, int errnum, struct kp_err
 		       file->stream == stdout ? "standard output" : file->name);
 }
 
-/* Creates a file beside the place, with a name of its own. */
-static int create_draft(const struct kp_savefile *file, struct kp_path *draft)
+/* Creates a temporary file in the directory of the destination. */
+static int create_temp(const struct kp_savefile *file, struct kp_path *temp)
 {
-	const char *place = file->place.text;
-	int directory = (int)(kp_base_name(place) - place);
+	const char *path = file->path.text;
+	int directory = (int)(kp_base_name(path) - path);
 	errno = ENAMETOOLONG;
-	return snprintf(draft->text, sizeof draft->text, "%.*s.kprof-XXXXXX", directory, place) <
-			       (int)sizeof draft->text
-		       ? mkostemp(draft->text, O_CLOEXEC)
+	return snprintf(temp->text, sizeof temp->text, "%.*s.kprof-XXXXXX", directory, path) <
+			       (int)sizeof temp->text
+		       ? mkostemp(temp->text, O_CLOEXEC)
 		       : -1;
 }
 
-static int find_place(struct kp_savefile *file, struct kp_error *err)
+static int check_destination(struct kp_savefile *file, struct kp_error *err)
 {
-	/* The kernel follows the links, so that it can refuse those that another user has planted.
-	 */
+	/* The kernel follows the links, so that it can refuse a link planted by another user. */
 	KP_AUTO_CLOSE int existing = open(file->name, O_PATH | O_CLOEXEC);
 	struct stat status;
 	if (existing < 0 ? errno != ENOENT : fstat(existing, &status) != 0)
@@ -43,14 +42,14 @@ static int find_place(struct kp_savefile *file, struct kp_error *err)
 	}
 
 	if (existing >= 0)
-		file->place = kp_path_of(existing);
-	if (!*file->place.text)
-		snprintf(file->place.text, sizeof file->place.text, "%s", file->name);
-	if (existing >= 0 && faccessat(AT_FDCWD, file->place.text, W_OK, AT_EACCESS))
+		file->path = kp_path_of(existing);
+	if (!*file->path.text)
+		snprintf(file->path.text, sizeof file->path.text, "%s", file->name);
+	if (existing >= 0 && faccessat(AT_FDCWD, file->path.text, W_OK, AT_EACCESS))
 		return cannot_save(file, errno, err);
-	struct kp_path draft;
-	KP_AUTO_CLOSE int fd = create_draft(file, &draft);
-	return fd < 0 || unlink(draft.text) ? cannot_save(file, errno, err) : 0;
+	struct kp_path temp;
+	KP_AUTO_CLOSE int fd = create_temp(file, &temp);
+	return fd < 0 || unlink(temp.text) ? cannot_save(file, errno, err) : 0;
 }
 
 int kp_savefile_init(struct kp_savefile *file, const struct kp_options *options,
@@ -65,7 +64,7 @@ int kp_savefile_init(struct kp_savefile *file, const struct kp_options *options,
 		return kp_fail(err, 0, "-o and -w cannot both write to %s", file->name);
 	if (kp_is_stdout(file->name))
 		file->stream = stdout;
-	else if (find_place(file, err))
+	else if (check_destination(file, err))
 		return -1;
 	if (file->stream && isatty(fileno(file->stream))) {
 		kp_describe(err, 0, "a saved profile is not for a terminal");
@@ -85,15 +84,15 @@ void kp_savefile_deinit(struct kp_savefile *file)
 
 static int replace(const struct kp_savefile *file, struct kp_profile *profile, struct kp_error *err)
 {
-	struct kp_path draft;
-	KP_AUTO_CLOSE int fd = create_draft(file, &draft);
+	struct kp_path temp;
+	KP_AUTO_CLOSE int fd = create_temp(file, &temp);
 	if (fd < 0)
 		return kp_fail(err, errno, "it cannot be created");
 	int status = kp_profile_save(profile, fd, err);
-	if (!status && (fsync(fd) || rename(draft.text, file->place.text)))
+	if (!status && (fsync(fd) || rename(temp.text, file->path.text)))
 		status = kp_fail(err, errno, "it cannot be written");
 	if (status)
-		unlink(draft.text);
+		unlink(temp.text);
 	return status;
 }
 
@@ -101,7 +100,7 @@ int kp_savefile_write(struct kp_savefile *file, struct kp_profile *profile, stru
 {
 	if (!file->name)
 		return 0;
-	/* A reader that has gone must not take the report with it. */
+	/* If the reader of the profile has gone, kprof must still write the report. */
 	sighandler_t on_closed_pipe = signal(SIGPIPE, SIG_IGN);
 	int status = file->stream ? kp_profile_save(profile, fileno(file->stream), err)
 				  : replace(file, profile, err);
@@ -114,10 +113,10 @@ int kp_savefile_write(struct kp_savefile *file, struct kp_profile *profile, stru
 
 struct kp_symbolize_extras kp_extras_of(const struct kp_options *options)
 {
-	struct kp_symbolize_extras wants = kp_report_extras(&options->report);
+	struct kp_symbolize_extras extras = kp_report_extras(&options->report);
 	if (!options->save)
-		return wants;
+		return extras;
 	return (struct kp_symbolize_extras){
-		.lines = true, .code = KP_MAX(wants.code, (size_t)KP_CODE_FOR_SAVING)
+		.lines = true, .code = KP_MAX(extras.code, (size_t)KP_CODE_FOR_SAVING)
 	};
 }

@@ -11,11 +11,11 @@
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
 static const uint64_t grace = KP_SECOND;
 
-/* A handler takes no arguments, so these two cannot travel in them. */
+/* These are global because the signal handler needs them. */
 static int stop_fd = -1;
 static _Atomic uint64_t ended_at;
 
-void kp_signals_interval_ended(void)
+void kp_signals_run_ended(void)
 {
 	uint64_t never = 0;
 	atomic_compare_exchange_strong(&ended_at, &never, kp_now());
@@ -24,7 +24,7 @@ void kp_signals_interval_ended(void)
 static void handle(int number)
 {
 	int saved = errno;
-	kp_signals_interval_ended();
+	kp_signals_run_ended();
 	eventfd_write(stop_fd, 1);
 	if (kp_now() > ended_at + grace) {
 		signal(number, SIG_DFL);
@@ -51,7 +51,7 @@ int kp_catch_signals(struct kp_error *err)
 	return stop_fd;
 }
 
-void kp_survive_file_limit(void)
+void kp_ignore_sigxfsz(void)
 {
 	signal(SIGXFSZ, SIG_IGN);
 }

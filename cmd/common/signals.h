@@ -1,7 +1,7 @@
-/* signals.h - SIGINT, SIGTERM and SIGHUP end the interval, and not kprof.
+/* signals.h - make SIGINT, SIGTERM and SIGHUP end the run, and not kprof.
  *
- * A signal often comes twice, as from timeout(1) or a closing terminal. So one that comes soon
- * after the interval has ended is ignored, and only a later one ends kprof.
+ * A signal often arrives twice, as from timeout(1) or a closing terminal. So a signal within a
+ * second of the end of the run is ignored, and only a later signal kills kprof.
  */
 #ifndef KP_CMD_COMMON_SIGNALS_H
 #define KP_CMD_COMMON_SIGNALS_H
@@ -12,11 +12,11 @@
  * when kprof started stays ignored. */
 int kp_catch_signals(struct kp_error *err);
 
-/* Says that the interval has ended for some other reason. */
-void kp_signals_interval_ended(void);
+/* Records that the run has ended, if no signal ended it. */
+void kp_signals_run_ended(void);
 
-/* Makes exceeding ulimit -f an error like a full disk, and not a silent death. It counts files in
- * memory too. A COMMAND would inherit this, so that must have been started first. */
-void kp_survive_file_limit(void);
+/* Makes exceeding ulimit -f a write error, and not a silent death. The limit also applies to files
+ * in memory. A COMMAND would inherit the setting, so fork it first. */
+void kp_ignore_sigxfsz(void);
 
 #endif

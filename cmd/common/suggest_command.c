@@ -1,6 +1,6 @@
-#include "common/suggest_command.h"
-
+/* suggest_command.c - build the command that repeats this report. */
 #include "base/text.h"
+#include "common/options.h"
 
 static bool is_replaced(const struct kp_option *option)
 {

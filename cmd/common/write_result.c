@@ -5,8 +5,8 @@
 static int write_to(const struct kp_options *options, kp_result_writer *write, const void *result,
 		    struct kp_output *output, struct kp_error *err)
 {
-	struct kp_writer page;
-	if (kp_output_begin(output, &page, err) || write(options, result, &page, err))
+	struct kp_writer writer;
+	if (kp_output_begin(output, &writer, err) || write(options, result, &writer, err))
 		return -1;
 	return kp_output_end(output, err);
 }
@@ -17,7 +17,7 @@ int kp_write_result(const struct kp_options *options, kp_result_writer *write, c
 	if (write_to(options, write, result, output, err) == 0)
 		return 0;
 
-	/* The interval cannot be had again, so a full disk must not take the report with it. */
+	/* The run cannot be repeated, so a full disk must not lose the report. */
 	bool stdout_is_taken = options->save && kp_is_stdout(options->save);
 	KP_AUTO(kp_output_deinit) struct kp_output fallback = { 0 };
 	struct kp_error ignored;
@@ -29,10 +29,10 @@ int kp_write_result(const struct kp_options *options, kp_result_writer *write, c
 	return -1;
 }
 
-static int write_report(const struct kp_options *options, const void *view, struct kp_writer *page,
-			struct kp_error *err)
+static int write_report(const struct kp_options *options, const void *view,
+			struct kp_writer *writer, struct kp_error *err)
 {
-	return kp_report_write(&options->report, view, page, err);
+	return kp_report_write(&options->report, view, writer, err);
 }
 
 static int write_report_and_notes(const struct kp_options *options,
@@ -53,17 +53,17 @@ int kp_save_and_write_report(const struct kp_options *options, struct kp_profile
 			     struct kp_savefile *savefile, struct kp_output *output,
 			     struct kp_error *err)
 {
-	struct kp_error trouble;
-	bool unsaved = kp_savefile_write(savefile, profile, &trouble);
+	struct kp_error save_error;
+	bool save_failed = kp_savefile_write(savefile, profile, &save_error);
 	struct kp_options shown = *options;
-	if (unsaved && !options->operands.count)
+	if (save_failed && !options->operands.count)
 		shown.report.view.rerun = (struct kp_rerun){ 0 };
-	bool unshown = (unsaved || !output->unwanted) &&
-		       (kp_report_prepare(&shown.report, profile, err) ||
-			write_report_and_notes(&shown, profile, output, err));
-	if (unsaved && unshown)
-		kp_print_failure(&trouble);
-	else if (unsaved)
-		*err = trouble;
-	return unsaved || unshown ? -1 : 0;
+	bool write_failed = (save_failed || !output->unwanted) &&
+			    (kp_report_prepare(&shown.report, profile, err) ||
+			     write_report_and_notes(&shown, profile, output, err));
+	if (save_failed && write_failed)
+		kp_print_failure(&save_error);
+	else if (save_failed)
+		*err = save_error;
+	return save_failed || write_failed ? -1 : 0;
 }

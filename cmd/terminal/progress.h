@@ -1,4 +1,4 @@
-/* progress.h - a line on the terminal that shows that kprof is at work, and then vanishes. */
+/* progress.h - a line on the terminal that shows kprof's progress, and is erased afterwards. */
 #ifndef KP_CMD_TERMINAL_PROGRESS_H
 #define KP_CMD_TERMINAL_PROGRESS_H
 
@@ -6,7 +6,7 @@
 
 struct kp_progress_line {
 	bool enabled;
-	const char *activity; /* for a run that takes no samples, and so has no hits */
+	const char *activity; /* replaces "Sampling", for a run that has no hits */
 	int drawn;            /* the width of what is on the screen */
 };
 
@@ -17,7 +17,7 @@ void kp_progress_line_erase(struct kp_progress_line *line);
 /* For struct kp_run_hooks, with a line as its context. */
 void kp_show_progress(void *line, const struct kp_progress *progress);
 
-/* The same, for struct kp_lookup_progress. */
+/* For struct kp_lookup_progress, with a line as its context. */
 void kp_show_lookup(void *line, const char *name, uint64_t bytes);
 
 #endif

@@ -53,10 +53,10 @@ static struct json_object *summarise_cpu(const struct kp_cpu_stats *cpu, bool nu
 	return json.value;
 }
 
-static struct json_object *summarise_sources(const struct kp_system_stats *load)
+static struct json_object *summarise_sources(const struct kp_system_stats *stats)
 {
 	struct kp_json sources = kp_json_array();
-	KP_EACH(source, &load->sources) {
+	KP_EACH(source, &stats->sources) {
 		struct kp_json json = kp_json_object();
 		kp_json_add_text(&json, "device", source->device);
 		kp_json_add_count(&json, "interrupts", source->count);
@@ -119,9 +119,9 @@ struct json_object *kp_summary(const struct kp_view *view)
 	if (profile->has_stacks)
 		kp_json_add_count(&json, "cut_stacks", kp_count_truncations(view).total);
 	if (kp_profile_probe_count(profile)) {
-		const struct kp_probe_stats *probing = &profile->probe_stats;
-		kp_json_add_count(&json, "late_threads", probing->late_threads);
-		kp_json_add_ms(&json, "overhead_ms", probing->overhead + probing->stopped);
+		const struct kp_probe_stats *stats = &profile->probe_stats;
+		kp_json_add_count(&json, "late_threads", stats->late_threads);
+		kp_json_add_ms(&json, "overhead_ms", stats->overhead + stats->stopped);
 	}
 	kp_json_add(&json, "events", events.value);
 	if (profile->parts.count)

@@ -5,10 +5,10 @@
 
 /* In instructions. */
 enum {
-	SHOWN_BEFORE_HIT = 3, /* more than after it, because of skid */
+	SHOWN_BEFORE_HIT = 3, /* more than after a hit, because of skid */
 	SHOWN_AFTER_HIT = 2,
-	SHORTEST_FOLD = 4,
-	LONGEST_UNFOLDED = 24, /* a function, or a loop that has hits */
+	MIN_FOLD = 4,
+	MAX_UNFOLDED = 24, /* a function, or a loop with hits, this short is shown whole */
 };
 
 /* By default, an instruction with less than this share of its function's hits counts as cold. */
@@ -17,16 +17,16 @@ static const double warm_share = 0.005;
 const char kp_skid_explanation[] =
 	"Hits skid: each lands just after the instruction that took the time.";
 
-typedef KP_VEC(struct kp_disasm_job) material_list;
+typedef KP_VEC(struct kp_disasm_job) job_list;
 
-static void materials_deinit(material_list *materials)
+static void jobs_deinit(job_list *jobs)
 {
-	KP_EACH(material, materials) {
-		kp_vec_deinit(&material->excerpts);
-		kp_vec_deinit(&material->hits);
-		kp_vec_deinit(&material->destinations);
+	KP_EACH(job, jobs) {
+		kp_vec_deinit(&job->excerpts);
+		kp_vec_deinit(&job->hits);
+		kp_vec_deinit(&job->destinations);
 	}
-	kp_vec_deinit(materials);
+	kp_vec_deinit(jobs);
 }
 
 static int by_start(const void *first, const void *second)
@@ -48,73 +48,73 @@ static int by_address(const void *a, const void *b)
 			  ((const struct kp_listed_insn *)b)->address);
 }
 
-/* `of` has the material of each of the profile's functions, or NULL. */
-static bool gather(const struct kp_view *view, uint8_t event, struct kp_disasm_job *const *of)
+/* `job_of` maps each function of the profile to its job, or to NULL. */
+static bool fill_jobs(const struct kp_view *view, uint8_t event,
+		      struct kp_disasm_job *const *job_of)
 {
 	const struct kp_profile *profile = view->profile;
 	KP_EACH(site, &profile->sites) {
 		uint32_t host = kp_site_host(profile, site);
-		if (host != KP_NONE && of[host])
-			of[host]->listing->module = &profile->catalog.modules.items[site->module];
+		if (host != KP_NONE && job_of[host])
+			job_of[host]->listing->module =
+				&profile->catalog.modules.items[site->module];
 	}
 	KP_EACH(bin, &profile->bins) {
 		const struct kp_site *site = kp_bin_site(profile, bin);
 		uint32_t host = kp_site_host(profile, site);
-		if (host == KP_NONE || !of[host] || bin->key.event != event ||
+		if (host == KP_NONE || !job_of[host] || bin->key.event != event ||
 		    !kp_view_has_bin(view, bin))
 			continue;
-		kp_sample_value_add(&of[host]->listing->value, bin->value);
-		if (!kp_vec_push(&of[host]->hits,
+		kp_sample_value_add(&job_of[host]->listing->value, bin->value);
+		if (!kp_vec_push(&job_of[host]->hits,
 				 (struct kp_hit_address){ site->address, site->line, bin->value }))
 			return false;
 	}
 	KP_EACH(excerpt, &profile->excerpts) {
-		struct kp_disasm_job *material = of[excerpt->function];
-		if (material && material->listing->module &&
-		    !kp_vec_push(&material->excerpts, excerpt))
+		struct kp_disasm_job *job = job_of[excerpt->function];
+		if (job && job->listing->module && !kp_vec_push(&job->excerpts, excerpt))
 			return false;
 	}
 	return true;
 }
 
-/* A hit in code that is not there gets an instruction of no size. */
-static bool place_hits(const struct kp_profile *profile, const struct kp_disasm_job *material)
+/* A hit at an address whose code is missing gets an instruction of size 0. */
+static bool assign_hits(const struct kp_profile *profile, const struct kp_disasm_job *job)
 {
-	struct kp_listing *listing = material->listing;
+	struct kp_listing *listing = job->listing;
 	size_t decoded_count = listing->instructions.count;
-	KP_EACH(hit, &material->hits) {
+	KP_EACH(hit, &job->hits) {
 		__auto_type decoded = listing->instructions;
 		decoded.count = decoded_count;
 		size_t rank = kp_vec_rank(&decoded, address, hit->address);
-		struct kp_listed_insn *listed = rank ? &decoded.items[rank - 1] : NULL;
-		if (!rank || hit->address - listed->address >= listed->size) {
+		struct kp_listed_insn *insn = rank ? &decoded.items[rank - 1] : NULL;
+		if (!rank || hit->address - insn->address >= insn->size) {
 			struct kp_listed_insn bare = { .address = hit->address,
 						       .text = "",
 						       .jumps_to = KP_NONE,
 						       .line = kp_lines_at(&profile->lines,
 									   hit->line) };
-			bool repeats =
-				hit > material->hits.items && hit[-1].address == hit->address;
+			bool repeats = hit > job->hits.items && hit[-1].address == hit->address;
 			if (!repeats && !kp_vec_push(&listing->instructions, bare))
 				return false;
-			listed = kp_vec_last(&listing->instructions);
+			insn = kp_vec_last(&listing->instructions);
 		}
-		kp_sample_value_add(&listed->value, hit->value);
+		kp_sample_value_add(&insn->value, hit->value);
 	}
 	kp_vec_sort(&listing->instructions, by_address);
 	return true;
 }
 
-static void link_jumps(const struct kp_disasm_job *material)
+static void link_jumps(const struct kp_disasm_job *job)
 {
-	const __auto_type instructions = &material->listing->instructions;
-	const uint64_t *destination = material->destinations.items;
-	KP_EACH(listed, instructions) {
-		if (!listed->size)
+	const __auto_type instructions = &job->listing->instructions;
+	const uint64_t *destination = job->destinations.items;
+	KP_EACH(insn, instructions) {
+		if (!insn->size)
 			continue;
 		const struct kp_listed_insn *to = kp_vec_floor(instructions, address, *destination);
-		if (to && to->address == *destination && listed->flow != KP_FLOW_CALL)
-			listed->jumps_to = (uint32_t)(to - instructions->items);
+		if (to && to->address == *destination && insn->flow != KP_FLOW_CALL)
+			insn->jumps_to = (uint32_t)(to - instructions->items);
 		destination++;
 	}
 }
@@ -125,20 +125,20 @@ static void set_cold(const struct kp_listing *listing, size_t first, size_t end,
 		listing->instructions.items[i].cold = cold;
 }
 
-/* Where hits are spread thin, the hottest instruction still has to be shown. */
-static uint64_t least_warm(const struct kp_listing *listing)
+/* The hottest instruction always counts as warm, however thinly the hits are spread. */
+static uint64_t min_warm_hits(const struct kp_listing *listing)
 {
-	uint64_t most = 1;
-	KP_EACH(listed, &listing->instructions)
-		most = KP_MAX(most, listed->value.hits);
-	return KP_MIN(1 + (uint64_t)(warm_share * (double)listing->value.hits), most);
+	uint64_t max = 1;
+	KP_EACH(insn, &listing->instructions)
+		max = KP_MAX(max, insn->value.hits);
+	return KP_MIN(1 + (uint64_t)(warm_share * (double)listing->value.hits), max);
 }
 
-static void fold(const struct kp_listing *listing, uint64_t min_hits)
+static void mark_cold(const struct kp_listing *listing, uint64_t min_hits)
 {
 	const struct kp_listed_insn *items = listing->instructions.items;
 	size_t count = listing->instructions.count;
-	if (count <= LONGEST_UNFOLDED)
+	if (count <= MAX_UNFOLDED)
 		return;
 	set_cold(listing, 0, count, true);
 	for (size_t i = 0; i < count; i++) {
@@ -149,22 +149,22 @@ static void fold(const struct kp_listing *listing, uint64_t min_hits)
 	KP_EACH(loop, &listing->loops) {
 		if (loop->value.hits < min_hits)
 			continue;
-		bool whole = loop->last - loop->first < LONGEST_UNFOLDED;
+		bool whole = loop->last - loop->first < MAX_UNFOLDED;
 		set_cold(listing, loop->first, (whole ? loop->last : loop->first) + 1, false);
 		set_cold(listing, loop->last, loop->last + 1, false);
 	}
 	for (size_t first = 0, end = 0; first < count; first = ++end) {
 		while (end < count && items[end].cold)
 			end++;
-		if (end - first < SHORTEST_FOLD)
+		if (end - first < MIN_FOLD)
 			set_cold(listing, first, end, false);
 	}
 }
 
-static const char *why_no_code(const struct kp_disasm_job *material)
+static const char *why_no_code(const struct kp_disasm_job *job)
 {
-	const struct kp_module *module = material->listing->module;
-	if (material->excerpts.count)
+	const struct kp_module *module = job->listing->module;
+	if (job->excerpts.count)
 		return "kprof cannot decode the instructions of its processor";
 	switch (module ? module->kind : KP_MODULE_UNKNOWN) {
 	case KP_MODULE_KERNEL:
@@ -178,17 +178,17 @@ static const char *why_no_code(const struct kp_disasm_job *material)
 	}
 }
 
-static bool finish(const struct kp_view *view, const struct kp_disasm_job *material)
+static bool finish_listing(const struct kp_view *view, const struct kp_disasm_job *job)
 {
-	struct kp_listing *listing = material->listing;
+	struct kp_listing *listing = job->listing;
 	if (!listing->instructions.count && !listing->problem)
-		listing->problem = why_no_code(material);
-	if (!place_hits(view->profile, material))
+		listing->problem = why_no_code(job);
+	if (!assign_hits(view->profile, job))
 		return false;
-	link_jumps(material);
+	link_jumps(job);
 	if (!kp_find_loops(listing))
 		return false;
-	fold(listing, view->options->min_hits ?: least_warm(listing));
+	mark_cold(listing, view->options->min_hits ?: min_warm_hits(listing));
 	return true;
 }
 
@@ -197,28 +197,28 @@ int kp_listings_init(struct kp_listings *listings, const struct kp_view *view, u
 {
 	const struct kp_profile *profile = view->profile;
 	*listings = (struct kp_listings){ .strings = kp_strings_create() };
-	KP_AUTO(materials_deinit) material_list materials = { 0 };
-	KP_AUTO_FREE struct kp_disasm_job **of =
+	KP_AUTO(jobs_deinit) job_list jobs = { 0 };
+	KP_AUTO_FREE struct kp_disasm_job **job_of =
 		calloc(profile->functions.count + 1, sizeof(struct kp_disasm_job *));
-	if (!of || !listings->strings || !kp_vec_reserve(&listings->list, count) ||
-	    !kp_vec_reserve(&materials, count))
+	if (!job_of || !listings->strings || !kp_vec_reserve(&listings->list, count) ||
+	    !kp_vec_reserve(&jobs, count))
 		return kp_no_memory(err);
 	for (size_t i = 0; i < count; i++) {
 		listings->list.items[listings->list.count++] =
 			(struct kp_listing){ .function = &profile->functions.items[functions[i]] };
-		materials.items[materials.count++] =
+		jobs.items[jobs.count++] =
 			(struct kp_disasm_job){ .listing = &listings->list.items[i] };
-		of[functions[i]] = &materials.items[i];
+		job_of[functions[i]] = &jobs.items[i];
 	}
 
-	bool ok = gather(view, event, of);
-	KP_EACH(material, &materials) {
-		kp_vec_sort(&material->excerpts, by_start);
-		kp_vec_sort(&material->hits, by_hit_address);
+	bool ok = fill_jobs(view, event, job_of);
+	KP_EACH(job, &jobs) {
+		kp_vec_sort(&job->excerpts, by_start);
+		kp_vec_sort(&job->hits, by_hit_address);
 	}
-	ok = ok && kp_disassemble_jobs(profile, materials.items, count, listings->strings);
-	KP_EACH(material, &materials)
-		ok = ok && finish(view, material);
+	ok = ok && kp_disassemble_jobs(profile, jobs.items, count, listings->strings);
+	KP_EACH(job, &jobs)
+		ok = ok && finish_listing(view, job);
 	return ok ? 0 : kp_no_memory(err);
 }
 
@@ -263,7 +263,7 @@ static bool add_once(kp_function_indices *functions, uint32_t added)
 	return kp_vec_push(functions, added);
 }
 
-bool kp_add_hosts(const struct kp_view *view, const struct kp_bin *bin, size_t most,
+bool kp_add_hosts(const struct kp_view *view, const struct kp_bin *bin, size_t max,
 		  kp_function_indices *functions)
 {
 	if (kp_bin_function(view->profile, bin)->named_by != KP_NAME_INLINED)
@@ -276,7 +276,7 @@ bool kp_add_hosts(const struct kp_view *view, const struct kp_bin *bin, size_t m
 	KP_AUTO(kp_groups_deinit) struct kp_groups hosts;
 	if (kp_groups_init(&hosts, view, &kp_by_host, selection, &ignored))
 		return false;
-	for (size_t i = 0; i < hosts.rows.count && i < most; i++) {
+	for (size_t i = 0; i < hosts.rows.count && i < max; i++) {
 		if (!add_once(functions, kp_bin_host(view->profile, hosts.rows.items[i].bin)))
 			return false;
 	}

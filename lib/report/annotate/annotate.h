@@ -14,24 +14,23 @@ struct kp_listings {
 	struct kp_strings *strings;
 };
 
-/* Makes a listing for each of `count` indices in the profile's functions, in their order, with the
- * hits of one event. With --inline, those are what kp_site_host() gives. Whatever the outcome,
- * *listings must be given to kp_listings_deinit(). */
+/* Makes a listing, with the hits of one event, for each of `count` function indices, in order. Call
+ * kp_listings_deinit() even after a failure. */
 int kp_listings_init(struct kp_listings *listings, const struct kp_view *view, uint8_t event,
 		     const uint32_t *functions, size_t count, struct kp_error *err);
 void kp_listings_deinit(struct kp_listings *listings); /* accepts zeroed listings */
 
 typedef KP_VEC(uint32_t) kp_function_indices;
 
-/* Adds the function to be listed for a bin, unless it is there. For an inlined one, these are the
- * `most` in which it has the most hits. False if memory ran out. */
-bool kp_add_hosts(const struct kp_view *view, const struct kp_bin *bin, size_t most,
+/* Adds the host of a bin's function, unless the list has it. For an inlined function, adds the
+ * `max` hosts in which it has the most hits. False if memory ran out. */
+bool kp_add_hosts(const struct kp_view *view, const struct kp_bin *bin, size_t max,
 		  kp_function_indices *functions);
 
-/* Groups bins by the function that holds their code; they must have one. */
+/* Groups bins by host. Every bin must have a function. */
 extern const struct kp_grouping kp_by_host;
 
-/* One sentence, to go with any annotation. */
+/* A sentence that goes with every annotation. */
 extern const char kp_skid_explanation[];
 
 #endif

@@ -3,23 +3,22 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/process/rpc.h"
-#include "base/text.h"
 #include "code/isa/disassembler.h"
 
-/* A message is the instructions of one function: each is this, and then its text. */
+/* The worker's reply for a function is a sequence of these, each followed by its text. */
 struct decoded {
 	uint64_t address;
 	uint64_t destination; /* of a direct call or jump, or KP_NO_ADDRESS */
-	uint32_t excerpt;     /* an index in the material */
+	uint32_t excerpt;     /* an index in the job's excerpts */
 	uint16_t size, flow;
 };
 
-/* Starts no lower than `address`, since excerpts may overlap. Returns how far it got. */
-static uint64_t put_excerpt(const struct kp_disasm_job *material, uint32_t index, uint64_t address,
+/* Starts no lower than `address`, since excerpts may overlap. Returns the address it reached. */
+static uint64_t put_excerpt(const struct kp_disasm_job *job, uint32_t index, uint64_t address,
 			    FILE *out)
 {
-	const struct kp_excerpt *excerpt = material->excerpts.items[index];
-	enum kp_module_kind kind = material->listing->module->kind;
+	const struct kp_excerpt *excerpt = job->excerpts.items[index];
+	enum kp_module_kind kind = job->listing->module->kind;
 	struct kp_span span = { { excerpt->start, excerpt->start + excerpt->bytes.count },
 				excerpt->bytes.items };
 	struct kp_image image = { .machine = excerpt->machine,
@@ -31,17 +30,17 @@ static uint64_t put_excerpt(const struct kp_disasm_job *material, uint32_t index
 
 	address = KP_MAX(address, excerpt->start);
 	for (struct kp_instruction instruction; disassembler; address += instruction.size) {
-		const struct kp_hit_address *hit = kp_vec_above(&material->hits, address, address);
+		const struct kp_hit_address *hit = kp_vec_above(&job->hits, address, address);
 		if (!kp_disassemble_towards(disassembler, address, hit ? hit->address : 0,
 					    &instruction))
 			break;
 		bool direct = instruction.operand == KP_OPERAND_CODE;
 		struct decoded decoded = { address, direct ? instruction.target : KP_NO_ADDRESS,
 					   index, instruction.size, (uint16_t)instruction.flow };
-		struct kp_insn_text spelling = kp_disassembler_format(
+		struct kp_insn_text formatted = kp_disassembler_format(
 			disassembler, (struct kp_range){ address, address + instruction.size });
 		fwrite(&decoded, sizeof decoded, 1, out);
-		kp_put_string(spelling.text, out);
+		kp_put_string(formatted.text, out);
 	}
 	return address;
 }
@@ -61,15 +60,15 @@ static const char *with_name(struct kp_strings *strings, const char *text, const
 	return kp_internf(strings, "%.*s %s", (int)(operand - text), text, name);
 }
 
-static struct kp_listed_insn describe(const struct kp_profile *profile,
-				      const struct kp_excerpt *excerpt,
-				      const struct decoded *decoded, const char *text,
-				      struct kp_strings *strings)
+static struct kp_listed_insn make_insn(const struct kp_profile *profile,
+				       const struct kp_excerpt *excerpt,
+				       const struct decoded *decoded, const char *text,
+				       struct kp_strings *strings)
 {
 	const struct kp_operand_label *label =
 		kp_vec_floor(&excerpt->labels, address, decoded->address);
 	const struct kp_line_mark *mark = kp_vec_floor(&excerpt->marks, address, decoded->address);
-	struct kp_listed_insn listed = {
+	struct kp_listed_insn insn = {
 		.address = decoded->address,
 		.size = (uint8_t)decoded->size,
 		.flow = decoded->flow,
@@ -77,49 +76,47 @@ static struct kp_listed_insn describe(const struct kp_profile *profile,
 		.jumps_to = KP_NONE,
 		.line = mark ? kp_lines_at(&profile->lines, mark->line) : NULL,
 	};
-	listed.shows_target = listed.target && decoded->destination != KP_NO_ADDRESS;
-	listed.text = listed.shows_target ? with_name(strings, text, listed.target)
-					  : kp_intern(strings, text);
-	return listed;
+	insn.shows_target = insn.target && decoded->destination != KP_NO_ADDRESS;
+	insn.text = insn.shows_target ? with_name(strings, text, insn.target)
+				      : kp_intern(strings, text);
+	return insn;
 }
 
-static int accept_function(const struct kp_profile *profile, struct kp_disasm_job *material,
-			   struct kp_cursor in, struct kp_strings *strings, struct kp_error *err)
+static int read_reply(const struct kp_profile *profile, struct kp_disasm_job *job,
+		      struct kp_cursor in, struct kp_strings *strings, struct kp_error *err)
 {
 	for (uint64_t done = 0; in.left;) {
 		struct decoded decoded = { 0 };
 		kp_cursor_read(&in, &decoded, sizeof decoded);
 		const char *text = kp_cursor_string(&in);
-		if (!text || decoded.excerpt >= material->excerpts.count ||
-		    decoded.address < done || decoded.flow > KP_FLOW_INVALID || !decoded.size ||
-		    decoded.size > UINT8_MAX)
+		if (!text || decoded.excerpt >= job->excerpts.count || decoded.address < done ||
+		    decoded.flow > KP_FLOW_INVALID || !decoded.size || decoded.size > UINT8_MAX)
 			return kp_fail(err, 0, "decoding it gave a garbled answer");
 		done = decoded.address + decoded.size;
 
-		struct kp_listed_insn listed =
-			describe(profile, material->excerpts.items[decoded.excerpt], &decoded, text,
-				 strings);
-		if (!listed.text || !kp_vec_push(&material->destinations, decoded.destination) ||
-		    !kp_vec_push(&material->listing->instructions, listed))
+		struct kp_listed_insn insn = make_insn(
+			profile, job->excerpts.items[decoded.excerpt], &decoded, text, strings);
+		if (!insn.text || !kp_vec_push(&job->destinations, decoded.destination) ||
+		    !kp_vec_push(&job->listing->instructions, insn))
 			return kp_no_memory(err);
 	}
 	return 0;
 }
 
-bool kp_disassemble_jobs(const struct kp_profile *profile, struct kp_disasm_job *materials,
-			 size_t count, struct kp_strings *strings)
+bool kp_disassemble_jobs(const struct kp_profile *profile, struct kp_disasm_job *jobs, size_t count,
+			 struct kp_strings *strings)
 {
 	KP_AUTO(kp_rpc_stop)
-	struct kp_rpc rpc = { put_function, materials, count, .timeout = 30 * KP_SECOND };
+	struct kp_rpc rpc = { put_function, jobs, count, .timeout = 30 * KP_SECOND };
 	for (size_t i = 0; i < count; i++) {
 		struct kp_cursor message;
 		struct kp_error problem;
 		if (kp_rpc_call(&rpc, i, &message, &problem) == 0 &&
-		    accept_function(profile, &materials[i], message, strings, &problem) == 0)
+		    read_reply(profile, &jobs[i], message, strings, &problem) == 0)
 			continue;
-		materials[i].listing->instructions.count = 0;
-		materials[i].listing->problem = kp_intern(strings, problem.text);
-		if (!materials[i].listing->problem)
+		jobs[i].listing->instructions.count = 0;
+		jobs[i].listing->problem = kp_intern(strings, problem.text);
+		if (!jobs[i].listing->problem)
 			return false;
 	}
 	return true;

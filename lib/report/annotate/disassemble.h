@@ -1,6 +1,6 @@
-/* disassemble.h - turn the excerpts of functions into instructions. Private to listing.c.
+/* disassemble.h - turn the code excerpts of functions into instructions. Private to annotate.c.
  *
- * The bytes are from the profiled system, so a worker decodes them.
+ * The bytes come from the profiled system, so they are decoded in an unprivileged worker.
  */
 #ifndef KP_REPORT_ANNOTATE_DISASSEMBLE_H
 #define KP_REPORT_ANNOTATE_DISASSEMBLE_H
@@ -13,7 +13,7 @@ struct kp_hit_address {
 	struct kp_sample_value value;
 };
 
-/* What the profile has about one function. */
+/* The code and the hits of one function. */
 struct kp_disasm_job {
 	struct kp_listing *listing;
 	KP_VEC(const struct kp_excerpt *) excerpts; /* by start */
@@ -21,9 +21,9 @@ struct kp_disasm_job {
 	KP_VEC(uint64_t) destinations; /* where each decoded instruction jumps, or KP_NO_ADDRESS */
 };
 
-/* Gives each listing its instructions, with their text, targets and lines; or else a problem.
- * False if memory ran out. */
-bool kp_disassemble_jobs(const struct kp_profile *profile, struct kp_disasm_job *materials,
-			 size_t count, struct kp_strings *strings);
+/* Fills each listing with its instructions, including their text, targets and lines, or else sets
+ * its `problem`. False if memory ran out. */
+bool kp_disassemble_jobs(const struct kp_profile *profile, struct kp_disasm_job *jobs, size_t count,
+			 struct kp_strings *strings);
 
 #endif

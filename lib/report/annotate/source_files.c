@@ -8,10 +8,10 @@
 #include "base/text.h"
 
 enum {
-	LARGEST_FILE = 16 << 20,
-	MOST_BYTES = 128 << 20,
-	MOST_FILES = 4096, /* each line searches them all */
-	LONGEST_LINE = 400,
+	MAX_FILE_SIZE = 16 << 20,
+	MAX_TOTAL_SIZE = 128 << 20,
+	MAX_FILES = 4096, /* each lookup is a linear search */
+	MAX_LINE_LENGTH = 400,
 };
 
 void kp_source_texts_deinit(struct kp_source_texts *texts)
@@ -38,7 +38,7 @@ static bool is_named_like_source(const char *path)
 	return false;
 }
 
-/* Cuts the path down as it goes. */
+/* True if every user can read the file. Destroys the path. */
 static bool is_public(char *path, const struct stat *file)
 {
 	struct stat status;
@@ -53,7 +53,7 @@ static bool is_public(char *path, const struct stat *file)
 	return true;
 }
 
-/* This judges the file that was opened, by where it really is, whatever links led to it. */
+/* Checks the file that was really opened, whatever symbolic links led to it. */
 static bool may_show(int fd, const struct stat *status, const struct kp_module *module)
 {
 	struct kp_path path = kp_path_of(fd);
@@ -62,11 +62,11 @@ static bool may_show(int fd, const struct stat *status, const struct kp_module *
 	return (author_can_read && is_named_like_source(path.text)) || is_public(path.text, status);
 }
 
-static void split(struct kp_source_text *file)
+static void split_lines(struct kp_source_text *file)
 {
 	for (char *rest = file->text, *line; (line = kp_next_line(&rest));) {
 		line = kp_trim(line);
-		line[strnlen(line, LONGEST_LINE)] = '\0';
+		line[strnlen(line, MAX_LINE_LENGTH)] = '\0';
 		for (char *tab = line; (tab = strchr(tab, '\t'));)
 			*tab = ' ';
 		if (!kp_vec_push(&file->lines, line))
@@ -74,19 +74,19 @@ static void split(struct kp_source_text *file)
 	}
 }
 
-static void load(struct kp_source_texts *texts, struct kp_source_text *file)
+static void read_file(struct kp_source_texts *texts, struct kp_source_text *file)
 {
 	KP_AUTO_CLOSE int fd = kp_open_regular(file->path);
 	struct stat status;
-	if (fd < 0 || fstat(fd, &status) || !status.st_size || status.st_size > LARGEST_FILE ||
-	    texts->bytes > MOST_BYTES)
+	if (fd < 0 || fstat(fd, &status) || !status.st_size || status.st_size > MAX_FILE_SIZE ||
+	    texts->bytes > MAX_TOTAL_SIZE)
 		return;
 	file->withheld = !may_show(fd, &status, file->module);
 	file->modified = (uint64_t)status.st_mtim.tv_sec * KP_SECOND;
 	file->text = file->withheld ? NULL : calloc((size_t)status.st_size + 1, 1);
 	if (!file->text || read(fd, file->text, (size_t)status.st_size) < 0)
 		return;
-	split(file);
+	split_lines(file);
 	texts->bytes += (size_t)status.st_size + file->lines.capacity * sizeof *file->lines.items;
 }
 
@@ -98,11 +98,11 @@ const struct kp_source_text *kp_source_file(struct kp_source_texts *texts,
 			return file;
 	}
 	static const struct kp_source_text unread = { .path = "" };
-	if (texts->files.count == MOST_FILES)
+	if (texts->files.count == MAX_FILES)
 		return &unread;
 	if (!kp_vec_push(&texts->files, (struct kp_source_text){ .path = path, .module = module }))
 		return NULL;
-	load(texts, kp_vec_last(&texts->files));
+	read_file(texts, kp_vec_last(&texts->files));
 	return kp_vec_last(&texts->files);
 }
 

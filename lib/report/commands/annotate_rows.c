@@ -40,7 +40,7 @@ static const struct kp_column columns[COLUMN_COUNT] = {
 
 struct row {
 	const struct kp_listing *listing;
-	const struct kp_listed_insn *listed;
+	const struct kp_listed_insn *insn;
 	const char *chain; /* or NULL */
 	uint8_t event;
 };
@@ -62,30 +62,29 @@ static struct kp_cell cell_at(const void *context, size_t index, size_t column)
 {
 	const struct source *source = context;
 	const struct row *row = &source->rows.items[index];
-	const struct kp_listed_insn *listed = row->listed;
+	const struct kp_listed_insn *insn = row->insn;
 	switch ((enum column)column) {
 	case HITS:
-		return kp_number_cell(KP_CELL_COUNT, listed->value.hits);
+		return kp_number_cell(KP_CELL_COUNT, insn->value.hits);
 	case PERCENT:
 		return kp_percent_cell(
-			kp_percent(listed->value.weight, source->view->totals[row->event].weight));
+			kp_percent(insn->value.weight, source->view->totals[row->event].weight));
 	case MODULE:
 		return kp_text_cell(row->listing->module->name);
 	case FUNCTION:
 		return kp_text_cell(row->listing->function->name);
 	case ADDRESS:
-		return kp_number_cell(KP_CELL_ADDRESS, listed->address);
+		return kp_number_cell(KP_CELL_ADDRESS, insn->address);
 	case INSTRUCTION:
-		return kp_text_cell(listed->text);
+		return kp_text_cell(insn->text);
 	case TARGET:
-		return kp_text_cell(listed->target);
+		return kp_text_cell(insn->target);
 	case LOOPS:
-		return listed->size ? kp_number_cell(KP_CELL_COUNT, listed->loops)
-				    : kp_empty_cell();
+		return insn->size ? kp_number_cell(KP_CELL_COUNT, insn->loops) : kp_empty_cell();
 	case SOURCE_FILE:
-		return kp_file_cell(listed->line);
+		return kp_file_cell(insn->line);
 	case LINE:
-		return kp_line_cell(listed->line);
+		return kp_line_cell(insn->line);
 	case INLINED:
 		return kp_text_cell(row->chain);
 	default:
@@ -99,8 +98,8 @@ static struct json_object *summarise(const void *source)
 }
 
 /* "mix at /src/a.h:9 < hash at /src/main.c:20": each function, and where it was called. */
-static const char *spell_chain(const kp_lines *lines, const struct kp_line *line,
-			       struct kp_strings *strings)
+static const char *format_inlining(const kp_lines *lines, const struct kp_line *line,
+				   struct kp_strings *strings)
 {
 	KP_AUTO_FREE char *text = NULL;
 	size_t size;
@@ -116,14 +115,14 @@ static bool add_rows(struct source *source, uint8_t event)
 {
 	const struct kp_listings *listings = &source->listings[event];
 	KP_EACH(listing, &listings->list) {
-		KP_EACH(listed, &listing->instructions) {
-			struct row row = { listing, listed, NULL, event };
-			if (listed->value.hits < source->view->options->min_hits)
+		KP_EACH(insn, &listing->instructions) {
+			struct row row = { listing, insn, NULL, event };
+			if (insn->value.hits < source->view->options->min_hits)
 				continue;
-			if (listed->line)
-				row.chain = spell_chain(&source->view->profile->lines, listed->line,
-							listings->strings);
-			if ((listed->line && !row.chain) || !kp_vec_push(&source->rows, row))
+			if (insn->line)
+				row.chain = format_inlining(&source->view->profile->lines,
+							    insn->line, listings->strings);
+			if ((insn->line && !row.chain) || !kp_vec_push(&source->rows, row))
 				return false;
 		}
 	}
@@ -132,14 +131,14 @@ static bool add_rows(struct source *source, uint8_t event)
 
 static int add_event(struct source *source, uint8_t event, struct kp_error *err)
 {
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 	struct kp_selection selection = { kp_is_zoomed_function, .one_event = true,
 					  .event = event };
-	if (kp_groups_init(&table, source->view, &kp_by_host, selection, err))
+	if (kp_groups_init(&groups, source->view, &kp_by_host, selection, err))
 		return -1;
-	kp_groups_limit(&table, 0);
+	kp_groups_limit(&groups, 0);
 	KP_AUTO_VEC kp_function_indices functions = { 0 };
-	KP_EACH(row, &table.rows) {
+	KP_EACH(row, &groups.rows) {
 		if (!kp_vec_push(&functions, kp_bin_host(source->view->profile, row->bin)))
 			return kp_no_memory(err);
 	}
@@ -150,17 +149,17 @@ static int add_event(struct source *source, uint8_t event, struct kp_error *err)
 }
 
 int kp_write_instructions(const struct kp_format *format, const struct kp_view *view,
-			  struct kp_writer *page, struct kp_error *err)
+			  struct kp_writer *writer, struct kp_error *err)
 {
 	KP_AUTO(source_deinit) struct source source = { .view = view };
 	for (size_t event = 0; event < view->profile->event_count; event++) {
 		if (add_event(&source, (uint8_t)event, err))
 			return -1;
 	}
-	struct kp_rows sheet = { .row_count = source.rows.count,
-				 .source = &source,
-				 .cell = cell_at,
-				 .summarise = summarise };
-	kp_rows_add_columns(&sheet, columns, view->profile->event_count > 1 ? COLUMN_COUNT : EVENT);
-	return kp_write_rows(format, &sheet, page, err);
+	struct kp_rows rows = { .row_count = source.rows.count,
+				.source = &source,
+				.cell = cell_at,
+				.summarise = summarise };
+	kp_rows_add_columns(&rows, columns, view->profile->event_count > 1 ? COLUMN_COUNT : EVENT);
+	return kp_write_rows(format, &rows, writer, err);
 }

@@ -8,7 +8,7 @@
 #include "report/summary_json.h"
 
 enum {
-	USUAL_ROWS = 15
+	DEFAULT_ROWS = 15
 };
 
 enum {
@@ -32,8 +32,8 @@ static bool has_note(const struct kp_notes *notes, const char *text)
 	return false;
 }
 
-static void note_lone_events(struct kp_notes *notes, const struct kp_profile *profile,
-			     const struct kp_profile *other)
+static void note_unmatched_events(struct kp_notes *notes, const struct kp_profile *profile,
+				  const struct kp_profile *other)
 {
 	for (size_t i = 0; i < profile->event_count; i++) {
 		uint8_t ignored;
@@ -53,7 +53,7 @@ struct kp_notes kp_notes_of_diff(const struct kp_comparison *comparison)
 					"built anew, so their addresses cannot be matched.");
 	for (int side = KP_SIDE_COUNT; side--;) {
 		const struct kp_view *view = comparison->views[side];
-		note_lone_events(&notes, view->profile, comparison->views[!side]->profile);
+		note_unmatched_events(&notes, view->profile, comparison->views[!side]->profile);
 		KP_AUTO(kp_notes_deinit) struct kp_notes own = { 0 };
 		KP_AUTO(kp_notes_deinit) struct kp_notes others = { 0 };
 		kp_notes_on_sampling(&own, view);
@@ -90,7 +90,7 @@ char *kp_describe_change(const struct kp_comparison *comparison, const struct kp
 	return kp_finish_text(out, &whole);
 }
 
-/* Without a sign if it rounds to nothing. */
+/* Returns 0 for a change that rounds to zero, so that it prints without a sign. */
 static double delta_of(const struct kp_change *change, double precision)
 {
 	return fabs(kp_change_delta(change)) < precision / 2 ? 0 : kp_change_delta(change);
@@ -127,33 +127,33 @@ static struct json_object *summarise(const void *source)
 	return json.value;
 }
 
-static struct kp_rows sheet_of(const struct kp_comparison *comparison)
+static struct kp_rows rows_of(const struct kp_comparison *comparison)
 {
-	static const struct kp_column figures[FIRST_FIELD_COLUMN] = {
+	static const struct kp_column fixed_columns[FIRST_FIELD_COLUMN] = {
 		[OLD_COLUMN] = { "old", KP_CELL_PERCENT, false },
 		[NEW_COLUMN] = { "new", KP_CELL_PERCENT, false },
 		[DELTA_COLUMN] = { "delta", KP_CELL_PERCENT, false },
 		[SIGNIFICANT_COLUMN] = { "significant", KP_CELL_TEXT, false },
 	};
-	struct kp_rows sheet = { .row_count = comparison->rows.count,
-				 .source = comparison,
-				 .cell = cell_at,
-				 .summarise = summarise };
-	kp_rows_add_columns(&sheet, figures, FIRST_FIELD_COLUMN);
+	struct kp_rows rows = { .row_count = comparison->rows.count,
+				.source = comparison,
+				.cell = cell_at,
+				.summarise = summarise };
+	kp_rows_add_columns(&rows, fixed_columns, FIRST_FIELD_COLUMN);
 	for (size_t i = 0; i < comparison->grouping.count; i++)
-		sheet.columns[sheet.column_count++] = &comparison->grouping.fields[i]->column;
-	return sheet;
+		rows.columns[rows.column_count++] = &comparison->grouping.fields[i]->column;
+	return rows;
 }
 
 static void write_side(const struct kp_comparison *comparison, enum kp_side side,
-		       struct kp_writer *page)
+		       struct kp_writer *writer)
 {
 	const struct kp_view *view = comparison->views[side];
 	const struct kp_run *run = &view->profile->run;
 	KP_AUTO_FREE char *events = kp_describe_events(view->profile);
-	page->failed |= !events;
+	writer->failed |= !events;
 	kp_writer_paragraph(
-		page, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 5 }, "%s: %s%s%s, %s, %s, %s",
+		writer, (struct kp_paragraph){ KP_STYLE_PLAIN, 0, 5 }, "%s: %s%s%s, %s, %s, %s",
 		side_names[side], run->target, *run->host ? " on " : "", run->host, events ?: "",
 		kp_format_time(run->duration).text, kp_counted(view->busy_hits, "busy hit").text);
 }
@@ -164,7 +164,7 @@ static struct kp_number_text format_weight(const struct kp_profile_event *event,
 }
 
 /* Shares add up to 100, so they cannot show that everything became faster. */
-static void write_totals(const struct kp_comparison *comparison, struct kp_writer *page)
+static void write_totals(const struct kp_comparison *comparison, struct kp_writer *writer)
 {
 	const struct kp_view *old = comparison->views[KP_SIDE_OLD];
 	const struct kp_view *new = comparison->views[KP_SIDE_NEW];
@@ -181,7 +181,7 @@ static void write_totals(const struct kp_comparison *comparison, struct kp_write
 				 kp_percent(after, before) - 100);
 		bool is_cpu_time =
 			event->kind == KP_EVENT_CPU_TIME && new->profile->event_count == 1;
-		kp_writer_line(page, KP_STYLE_PLAIN, "In all, %s went from %s to %s%s.",
+		kp_writer_line(writer, KP_STYLE_PLAIN, "In all, %s went from %s to %s%s.",
 			       is_cpu_time ? "CPU time" : event->name,
 			       format_weight(event, before).text, format_weight(event, after).text,
 			       change);
@@ -208,7 +208,7 @@ static const char *assumed_suffix(const struct kp_comparison *comparison,
 	return assumed ? " (assumed)" : "";
 }
 
-static void write_functions(const struct kp_comparison *comparison, struct kp_writer *page)
+static void write_functions(const struct kp_comparison *comparison, struct kp_writer *writer)
 {
 	static const struct kp_text_column columns[] = {
 		{ "Old", KP_COLUMN_NUMBER },
@@ -222,73 +222,75 @@ static void write_functions(const struct kp_comparison *comparison, struct kp_wr
 		{ "Event", KP_COLUMN_NAME },
 	};
 	bool with_event = kp_grouping_has(&comparison->grouping, &kp_event_field);
-	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
-	grid.column_count -= !with_event;
+	struct kp_text_table table = KP_TEXT_TABLE(writer, columns);
+	table.column_count -= !with_event;
 	KP_EACH(change, &comparison->rows) {
 		struct kp_number_text delta;
 		double points = delta_of(change, 0.1);
 		snprintf(delta.text, sizeof delta.text, points != 0 ? "%+.1f" : "%.1f", points);
-		kp_text_table_percent(&grid, change->percent[KP_SIDE_OLD]);
-		kp_text_table_percent(&grid, change->percent[KP_SIDE_NEW]);
-		kp_text_table_number(&grid, delta);
-		kp_text_table_text(&grid, !change->significant          ? "noise"
-					  : kp_change_delta(change) > 0 ? "GREW"
-									: "SHRANK");
-		kp_text_table_count(&grid, change->value[KP_SIDE_OLD].hits);
-		kp_text_table_count(&grid, change->value[KP_SIDE_NEW].hits);
-		kp_text_table_text(&grid, text_in(comparison, change, &kp_module_field));
-		kp_text_table_printf(&grid, "%s%s", text_in(comparison, change, &kp_function_field),
+		kp_text_table_percent(&table, change->percent[KP_SIDE_OLD]);
+		kp_text_table_percent(&table, change->percent[KP_SIDE_NEW]);
+		kp_text_table_number(&table, delta);
+		kp_text_table_text(&table, !change->significant          ? "noise"
+					   : kp_change_delta(change) > 0 ? "GREW"
+									 : "SHRANK");
+		kp_text_table_count(&table, change->value[KP_SIDE_OLD].hits);
+		kp_text_table_count(&table, change->value[KP_SIDE_NEW].hits);
+		kp_text_table_text(&table, text_in(comparison, change, &kp_module_field));
+		kp_text_table_printf(&table, "%s%s",
+				     text_in(comparison, change, &kp_function_field),
 				     assumed_suffix(comparison, change));
 		if (with_event)
-			kp_text_table_text(&grid, text_in(comparison, change, &kp_event_field));
+			kp_text_table_text(&table, text_in(comparison, change, &kp_event_field));
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }
 
-static void write_rest(const struct kp_comparison *comparison, struct kp_writer *page)
+static void write_rest(const struct kp_comparison *comparison, struct kp_writer *writer)
 {
 	if (comparison->rows.count < comparison->compared)
-		kp_writer_paragraph(page, (struct kp_paragraph){ 0 }, "(%zu more)",
+		kp_writer_paragraph(writer, (struct kp_paragraph){ 0 }, "(%zu more)",
 				    comparison->compared - comparison->rows.count);
 }
 
-static int write_full(const struct kp_comparison *comparison, struct kp_writer *page,
-		      struct kp_error *err)
+static void write_full(const struct kp_comparison *comparison, struct kp_writer *writer)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_diff(comparison);
-	write_side(comparison, KP_SIDE_OLD, page);
-	write_side(comparison, KP_SIDE_NEW, page);
-	write_totals(comparison, page);
-	kp_write_notes(&notes, true, page);
-	kp_writer_section(page, "Shares of %zu function%s; %zu changed by more than sampling noise",
-			  comparison->compared, kp_plural(comparison->compared),
-			  comparison->significant);
-	write_functions(comparison, page);
-	write_rest(comparison, page);
-	kp_write_notes(&notes, false, page);
-	return kp_writer_check(page, err);
+	write_side(comparison, KP_SIDE_OLD, writer);
+	write_side(comparison, KP_SIDE_NEW, writer);
+	write_totals(comparison, writer);
+	kp_write_notes(&notes, true, writer);
+	kp_writer_section(
+		writer, "Shares of %zu function%s; %zu changed by more than sampling noise",
+		comparison->compared, kp_plural(comparison->compared), comparison->significant);
+	write_functions(comparison, writer);
+	write_rest(comparison, writer);
+	kp_write_notes(&notes, false, writer);
 }
 
 int kp_write_diff(const struct kp_report *report, struct kp_comparison *comparison,
-		  struct kp_writer *page, struct kp_error *err)
+		  struct kp_writer *writer, struct kp_error *err)
 {
 	struct kp_format_input input = { comparison->views[KP_SIDE_NEW],
 					 comparison->views[KP_SIDE_OLD],
 					 .grouping = &report->grouping };
 	if (kp_format_has(report->format, KP_FORMAT_VIEW))
-		return report->format->draw(&input, page, err);
+		return report->format->draw(&input, writer, err);
 
-	/* No change that is beyond noise is cut unasked. */
-	size_t usual = USUAL_ROWS;
+	/* By default, no significant change is omitted. */
+	size_t default_top = DEFAULT_ROWS;
 	for (size_t i = 0; i < comparison->rows.count; i++)
-		usual = comparison->rows.items[i].significant ? KP_MAX(usual, i + 1) : usual;
-	kp_comparison_limit(comparison, kp_report_is_full(report) ? usual : 0);
-	if (kp_report_is_full(report))
-		return write_full(comparison, page, err);
-	struct kp_rows sheet = sheet_of(comparison);
-	if (kp_write_rows(report->format, &sheet, page, err))
+		default_top = comparison->rows.items[i].significant ? KP_MAX(default_top, i + 1)
+								    : default_top;
+	kp_comparison_limit(comparison, kp_report_is_full(report) ? default_top : 0);
+	if (kp_report_is_full(report)) {
+		write_full(comparison, writer);
+		return kp_writer_check(writer, err);
+	}
+	struct kp_rows rows = rows_of(comparison);
+	if (kp_write_rows(report->format, &rows, writer, err))
 		return -1;
 	if (kp_format_has(report->format, KP_FORMAT_HUMAN))
-		write_rest(comparison, page);
+		write_rest(comparison, writer);
 	return 0;
 }

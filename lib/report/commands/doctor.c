@@ -38,32 +38,32 @@ static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 
 static struct json_object *summarise(const void *source)
 {
-	const struct kp_checks *checkup = source;
+	const struct kp_checks *checks = source;
 	uint64_t working = 0;
 	for (size_t i = 0; i < KP_CHECK_COUNT; i++)
-		working += checkup->checks[i].works;
+		working += checks->checks[i].works;
 	struct kp_json json = kp_json_object();
 	kp_json_add_count(&json, "working", working);
 	kp_json_add_count(&json, "failing", KP_CHECK_COUNT - working);
 	return json.value;
 }
 
-static void write_overview(const struct kp_checks *checkup, struct kp_writer *page)
+static void write_overview(const struct kp_checks *checks, struct kp_writer *writer)
 {
 	static const struct kp_text_column titles[] = {
 		[CHECK_COLUMN] = { "Check", KP_COLUMN_LABEL },
 		[WORKS_COLUMN] = { "Works", KP_COLUMN_LABEL },
 		[PURPOSE_COLUMN] = { "Needed for", KP_COLUMN_LABEL | KP_COLUMN_MINOR },
 	};
-	struct kp_text_table grid = KP_TEXT_TABLE(page, titles);
+	struct kp_text_table table = KP_TEXT_TABLE(writer, titles);
 	for (size_t row = 0; row < KP_CHECK_COUNT; row++) {
 		for (size_t column = 0; column < KP_COUNT(titles); column++)
-			kp_text_table_text(&grid, cell_at(checkup, row, column).text);
+			kp_text_table_text(&table, cell_at(checks, row, column).text);
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }
 
-/* The first may have one more remedy, ahead of those that they share. */
+/* True if both failed for the same cause. The first may have an extra remedy. */
 static bool explains(const struct kp_check *first, const struct kp_check *second)
 {
 	return !first->works && !second->works &&
@@ -71,43 +71,43 @@ static bool explains(const struct kp_check *first, const struct kp_check *second
 	       strstr(first->failure.hint, second->failure.hint);
 }
 
-/* One obstacle often stops several checks, and is then explained once. */
-static void write_failures(const struct kp_checks *checkup, struct kp_writer *page)
+/* A cause that fails several checks is explained once. */
+static void write_failures(const struct kp_checks *checks, struct kp_writer *writer)
 {
 	bool explained[KP_CHECK_COUNT] = { false };
 	for (size_t i = 0; i < KP_CHECK_COUNT; i++) {
-		const struct kp_check *check = &checkup->checks[i];
+		const struct kp_check *check = &checks->checks[i];
 		if (check->works || explained[i])
 			continue;
 		char names[sizeof check->failure.text] = "";
 		for (size_t j = i; j < KP_CHECK_COUNT; j++) {
 			size_t used = strlen(names);
-			if (explained[j] || !explains(check, &checkup->checks[j]))
+			if (explained[j] || !explains(check, &checks->checks[j]))
 				continue;
 			explained[j] = true;
 			snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "",
-				 checkup->checks[j].name);
+				 checks->checks[j].name);
 		}
-		kp_writer_section(page, "%s", names);
-		kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_WARNING, 2, 2 }, "%c%s.",
-				    toupper((unsigned char)*check->failure.text),
+		kp_writer_section(writer, "%s", names);
+		kp_writer_paragraph(writer, (struct kp_paragraph){ KP_STYLE_WARNING, 2, 2 },
+				    "%c%s.", toupper((unsigned char)*check->failure.text),
 				    check->failure.text + 1);
-		kp_writer_advise(page, 2, check->failure.hint);
+		kp_writer_advise(writer, 2, check->failure.hint);
 	}
 }
 
-int kp_write_doctor(const struct kp_checks *checkup, const struct kp_format *format,
-		    struct kp_writer *page, struct kp_error *err)
+int kp_write_doctor(const struct kp_checks *checks, const struct kp_format *format,
+		    struct kp_writer *writer, struct kp_error *err)
 {
 	if (kp_format_has(format, KP_FORMAT_HUMAN)) {
-		write_overview(checkup, page);
-		write_failures(checkup, page);
-		return kp_writer_check(page, err);
+		write_overview(checks, writer);
+		write_failures(checks, writer);
+		return kp_writer_check(writer, err);
 	}
-	struct kp_rows sheet = { .row_count = KP_CHECK_COUNT,
-				 .source = checkup,
-				 .cell = cell_at,
-				 .summarise = summarise };
-	kp_rows_add_columns(&sheet, columns, COLUMN_COUNT);
-	return kp_write_rows(format, &sheet, page, err);
+	struct kp_rows rows = { .row_count = KP_CHECK_COUNT,
+				.source = checks,
+				.cell = cell_at,
+				.summarise = summarise };
+	kp_rows_add_columns(&rows, columns, COLUMN_COUNT);
+	return kp_write_rows(format, &rows, writer, err);
 }

@@ -1,24 +1,24 @@
-#include "report/commands/interval_rows.h"
-
+/* interval_rows.c - stream the rows of -I. Each row ends with the time that its interval ended. */
 #include "base/clock.h"
 #include "base/macros.h"
+#include "report/commands/interval.h"
 #include "report/summary_json.h"
 
-/* The text format keeps its columns from one interval to the next, so their widths are set. */
+/* The text format has fixed widths, so that the columns of all intervals line up. */
 enum {
-	USUAL_ROWS = 20,
-	FIGURE_WIDTH = 7,
+	DEFAULT_ROWS = 20,
+	NUMBER_WIDTH = 7,
 	NAME_WIDTH = 16,
 	FUNCTION_WIDTH = 24,
 	ADDRESS_WIDTH = 18,
 };
 
-/* Some columns of a table, and then the time. */
-struct stamped {
-	struct kp_rows table;
+/* Some columns of the inner rows, and then a time column. */
+struct timed {
+	struct kp_rows inner;
 	size_t columns[KP_MAX_COLUMNS], column_count;
 	uint64_t time;
-	struct kp_number_text rest; /* what the row for those that were cut is called */
+	struct kp_number_text rest; /* the label of the row that sums the omitted rows */
 };
 
 int kp_interval_output_check(const struct kp_report *report, struct kp_error *err)
@@ -33,8 +33,8 @@ int kp_interval_output_check(const struct kp_report *report, struct kp_error *er
 	return -1;
 }
 
-uint64_t kp_interval_output_fewest_hits(const struct kp_report *report,
-					const struct kp_profile *profile)
+uint64_t kp_interval_output_min_hits(const struct kp_report *report,
+				     const struct kp_profile *profile)
 {
 	const struct kp_grouping *grouping = &report->grouping;
 	if (kp_grouping_has(grouping, &kp_caller_field))
@@ -42,7 +42,7 @@ uint64_t kp_interval_output_fewest_hits(const struct kp_report *report,
 	if (grouping->count && !kp_grouping_has(grouping, &kp_function_field) &&
 	    !report->view.zooms.count)
 		return UINT64_MAX;
-	/* The text format says how many rows it cut. */
+	/* The text format counts the rows that it omits, so it needs every name. */
 	bool by_function = !grouping->count || kp_grouping_has(grouping, &kp_function_field);
 	return by_function && !profile->has_stacks &&
 			       !kp_format_has(report->format, KP_FORMAT_HUMAN)
@@ -57,15 +57,15 @@ struct kp_cell kp_interval_output_time(uint64_t time)
 
 static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 {
-	const struct stamped *stamped = source;
-	const struct kp_rows *table = &stamped->table;
-	if (column == stamped->column_count)
-		return kp_interval_output_time(stamped->time);
-	if (row < table->row_count)
-		return table->cell(table->source, row, stamped->columns[column]);
-	const struct kp_cell rest[] = { kp_number_cell(KP_CELL_COUNT, table->omitted.hits),
-					kp_percent_cell(table->omitted.percent),
-					kp_text_cell(stamped->rest.text) };
+	const struct timed *timed = source;
+	const struct kp_rows *inner = &timed->inner;
+	if (column == timed->column_count)
+		return kp_interval_output_time(timed->time);
+	if (row < inner->row_count)
+		return inner->cell(inner->source, row, timed->columns[column]);
+	const struct kp_cell rest[] = { kp_number_cell(KP_CELL_COUNT, inner->omitted.hits),
+					kp_percent_cell(inner->omitted.percent),
+					kp_text_cell(timed->rest.text) };
 	return column < KP_COUNT(rest) ? rest[column] : kp_empty_cell();
 }
 
@@ -74,57 +74,56 @@ static uint8_t width_of(const struct kp_column *column)
 	if (column->type == KP_CELL_ADDRESS)
 		return ADDRESS_WIDTH;
 	if (column->type != KP_CELL_TEXT || column->minor)
-		return FIGURE_WIDTH;
+		return NUMBER_WIDTH;
 	return column == &kp_function_field.column ? FUNCTION_WIDTH : NAME_WIDTH;
 }
 
-/* People are spared the minor columns. */
-static struct kp_rows stamp(struct stamped *stamped, bool for_people)
+/* The text format leaves out the minor columns. */
+static struct kp_rows add_time_column(struct timed *timed, bool human)
 {
 	static const struct kp_column time = { "time", KP_CELL_DECIMAL, false };
-	const struct kp_rows *table = &stamped->table;
-	struct kp_rows sheet = { .row_count =
-					 table->row_count + (for_people && table->omitted.count),
-				 .source = stamped,
-				 .cell = cell_at,
-				 .verbatim = true };
-	for (size_t i = 0; i < table->column_count; i++) {
-		const struct kp_column *column = table->columns[i];
-		if (for_people && column->minor)
+	const struct kp_rows *inner = &timed->inner;
+	struct kp_rows rows = { .row_count = inner->row_count + (human && inner->omitted.count),
+				.source = timed,
+				.cell = cell_at,
+				.verbatim = true };
+	for (size_t i = 0; i < inner->column_count; i++) {
+		const struct kp_column *column = inner->columns[i];
+		if (human && column->minor)
 			continue;
-		stamped->columns[stamped->column_count++] = i;
-		sheet.columns[sheet.column_count++] = column;
+		timed->columns[timed->column_count++] = i;
+		rows.columns[rows.column_count++] = column;
 	}
-	sheet.columns[sheet.column_count++] = &time;
-	for (size_t i = 0; i < sheet.column_count; i++)
-		sheet.widths[i] = width_of(sheet.columns[i]);
-	snprintf(stamped->rest.text, sizeof stamped->rest.text, "(%zu more)", table->omitted.count);
-	return sheet;
+	rows.columns[rows.column_count++] = &time;
+	for (size_t i = 0; i < rows.column_count; i++)
+		rows.widths[i] = width_of(rows.columns[i]);
+	snprintf(timed->rest.text, sizeof timed->rest.text, "(%zu more)", inner->omitted.count);
+	return rows;
 }
 
 int kp_interval_output_write(struct kp_interval_output *stream, const struct kp_report *report,
-			     const struct kp_view *view, uint64_t time, struct kp_writer *page,
+			     const struct kp_view *view, uint64_t time, struct kp_writer *writer,
 			     struct kp_error *err)
 {
-	KP_AUTO(kp_groups_deinit) struct kp_groups table = { 0 };
-	if (kp_report_groups(report, view, &table, err))
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups = { 0 };
+	if (kp_report_groups(report, view, &groups, err))
 		return -1;
 	bool human = kp_format_has(report->format, KP_FORMAT_HUMAN);
-	kp_groups_limit(&table, human ? USUAL_ROWS : 0);
+	kp_groups_limit(&groups, human ? DEFAULT_ROWS : 0);
 
-	struct stamped stamped = { .table = kp_groups_rows(&table), .time = time };
-	struct kp_rows sheet = stamp(&stamped, human);
-	sheet.continued = stream->intervals;
-	sheet.unfinished = true;
-	sheet.earlier_rows = stream->rows;
-	if (kp_write_rows(report->format, &sheet, page, err))
+	struct timed timed = { .inner = kp_groups_rows(&groups), .time = time };
+	struct kp_rows rows = add_time_column(&timed, human);
+	rows.continued = stream->intervals;
+	rows.unfinished = true;
+	rows.earlier_rows = stream->rows;
+	if (kp_write_rows(report->format, &rows, writer, err))
 		return -1;
 
 	const struct kp_profile *profile = view->profile;
 	stream->started = stream->started ?: profile->run.started;
 	stream->duration += profile->run.duration;
 	stream->intervals++;
-	stream->rows += sheet.row_count;
+	stream->rows += rows.row_count;
 	for (size_t i = 0; i < profile->event_count; i++)
 		stream->hits += view->totals[i].hits;
 	stream->lost += kp_profile_lost(profile);
@@ -149,11 +148,11 @@ static struct json_object *summarise(const void *source)
 }
 
 int kp_interval_output_end(const struct kp_interval_output *stream, const struct kp_report *report,
-			   const struct kp_run *run, struct kp_writer *page, struct kp_error *err)
+			   const struct kp_run *run, struct kp_writer *writer, struct kp_error *err)
 {
 	struct totals totals = { stream, *run };
 	totals.run.started = stream->started;
 	totals.run.duration = stream->duration;
 	struct kp_rows empty = { .source = &totals, .summarise = summarise, .continued = true };
-	return kp_write_rows(report->format, &empty, page, err);
+	return kp_write_rows(report->format, &empty, writer, err);
 }

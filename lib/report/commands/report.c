@@ -46,7 +46,7 @@ static double percent_for_clues(const struct kp_report *report)
 		return 0;
 	if (!kp_report_is_full(report))
 		return INFINITY;
-	/* The report adds the same shares up in another order. */
+	/* The margin allows for rounding: the report sums the same shares in another order. */
 	return report->view.zooms.count ? 0 : KP_CLUE_PERCENT - 0.01;
 }
 
@@ -54,7 +54,7 @@ struct kp_symbolize_extras kp_report_extras(const struct kp_report *report)
 {
 	const struct kp_view_options *options = &report->view;
 	bool code = options->annotate || kp_format_has(report->format, KP_FORMAT_CODE);
-	/* Whatever is zoomed, these show other modules too. */
+	/* These also show the modules that are not zoomed. */
 	bool everywhere = options->inlined || kp_format_has(report->format, KP_FORMAT_VIEW);
 	return (struct kp_symbolize_extras){ .lines = code || options->inlined || options->by_line,
 					     .code = code ? CODE_FOR_ANNOTATING : 0,
@@ -75,7 +75,7 @@ bool kp_report_is_full(const struct kp_report *report)
 }
 
 int kp_report_groups(const struct kp_report *report, const struct kp_view *view,
-		     struct kp_groups *table, struct kp_error *err)
+		     struct kp_groups *groups, struct kp_error *err)
 {
 	struct kp_grouping grouping = report->grouping;
 	if ((!grouping.count && kp_grouping_add(&grouping, "function", err)) ||
@@ -83,7 +83,7 @@ int kp_report_groups(const struct kp_report *report, const struct kp_view *view,
 		return -1;
 	struct kp_selection selection = { .test = kp_is_zoomed,
 					  .inclusive = view->profile->has_stacks };
-	return kp_groups_init(table, view, &grouping, selection, err);
+	return kp_groups_init(groups, view, &grouping, selection, err);
 }
 
 static struct json_object *summarise(const void *groups)
@@ -92,27 +92,27 @@ static struct json_object *summarise(const void *groups)
 }
 
 int kp_report_write_table(const struct kp_report *report, const struct kp_view *view,
-			  struct kp_writer *page, struct kp_error *err)
+			  struct kp_writer *writer, struct kp_error *err)
 {
-	KP_AUTO(kp_groups_deinit) struct kp_groups table = { 0 };
-	if (kp_report_groups(report, view, &table, err))
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups = { 0 };
+	if (kp_report_groups(report, view, &groups, err))
 		return -1;
-	kp_groups_limit(&table, 0);
-	struct kp_rows sheet = kp_groups_rows(&table);
-	sheet.summarise = summarise;
-	return kp_write_rows(report->format, &sheet, page, err);
+	kp_groups_limit(&groups, 0);
+	struct kp_rows rows = kp_groups_rows(&groups);
+	rows.summarise = summarise;
+	return kp_write_rows(report->format, &rows, writer, err);
 }
 
 int kp_report_write(const struct kp_report *report, const struct kp_view *view,
-		    struct kp_writer *page, struct kp_error *err)
+		    struct kp_writer *writer, struct kp_error *err)
 {
 	if (kp_report_is_full(report)) {
-		kp_write_full_report(view, page);
-		return kp_writer_check(page, err);
+		kp_write_full_report(view, writer);
+		return kp_writer_check(writer, err);
 	}
 	struct kp_format_input input = { view, .grouping = &report->grouping };
 	if (kp_format_has(report->format, KP_FORMAT_VIEW))
-		return report->format->draw(&input, page, err);
-	return view->options->annotate ? kp_write_instructions(report->format, view, page, err)
-				       : kp_report_write_table(report, view, page, err);
+		return report->format->draw(&input, writer, err);
+	return view->options->annotate ? kp_write_instructions(report->format, view, writer, err)
+				       : kp_report_write_table(report, view, writer, err);
 }

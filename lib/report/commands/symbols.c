@@ -49,13 +49,13 @@ struct kp_rows kp_symbols_rows(const struct kp_symbols_listing *listing)
 		[ORIGIN] = { "origin", KP_CELL_TEXT, false },
 	};
 	const struct kp_lookup *lookup = listing->lookup;
-	struct kp_rows sheet = {
+	struct kp_rows rows = {
 		.row_count = lookup->whole ? lookup->functions.count : lookup->queries.count,
 		.source = listing,
 		.cell = cell_at,
 		.summarise = summarise,
 		.verbatim = true,
 	};
-	kp_rows_add_columns(&sheet, columns, COLUMN_COUNT);
-	return sheet;
+	kp_rows_add_columns(&rows, columns, COLUMN_COUNT);
+	return rows;
 }

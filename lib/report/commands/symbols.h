@@ -1,4 +1,4 @@
-/* symbols.h - the answer to a lookup as a sheet: a whole map, or the function at each address. */
+/* symbols.h - the rows of kprof symbols: a whole function map, or the function at each address. */
 #ifndef KP_REPORT_COMMANDS_SYMBOLS_H
 #define KP_REPORT_COMMANDS_SYMBOLS_H
 
@@ -11,7 +11,7 @@ struct kp_symbols_listing {
 	const struct kp_lookup *lookup;
 };
 
-/* The sheet refers to the listing. */
+/* The rows borrow the listing. */
 struct kp_rows kp_symbols_rows(const struct kp_symbols_listing *listing);
 
 #endif

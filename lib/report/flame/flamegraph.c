@@ -11,7 +11,7 @@
 #include "report/output/shorten.h"
 #include "report/query/significance.h"
 
-/* In pixels. web/flame.js has those that it needs to draw a box again. */
+/* In pixels. web/flame.js repeats the values that it needs to redraw a box. */
 #define CHARACTER_WIDTH 7.25
 enum {
 	ROW_HEIGHT = 18,
@@ -27,9 +27,9 @@ enum {
 
 /* In characters. */
 enum {
-	LONGEST_NAME = 240,
-	BRIEF_NAME = 48, /* for a box with less room, this is cut at its end */
-	SHORTEST_TEXT = 3,
+	MAX_NAME_WIDTH = 240,
+	BRIEF_WIDTH = 48, /* in a narrower box, the brief name is cut off at its end */
+	MIN_TEXT_WIDTH = 3,
 };
 
 enum {
@@ -45,7 +45,7 @@ enum {
 	STYLE_COUNT,
 };
 
-static const char *const meanings[STYLE_COUNT] = {
+static const char *const legends[STYLE_COUNT] = {
 	[KP_FRAME_USER] = "user",
 	[KP_FRAME_KERNEL] = "kernel",
 	[KP_FRAME_JIT] = "JIT",
@@ -60,14 +60,14 @@ static const char *const meanings[STYLE_COUNT] = {
 
 struct painter {
 	const struct kp_calltree *tree;
-	struct kp_flame_layout boxes;
+	struct kp_flame_layout layout;
 	KP_VEC(const char *) modules; /* in the order in which they were first drawn */
-	struct kp_writer *page;
+	struct kp_writer *writer;
 };
 
-static void put_amount(const struct painter *painter, struct kp_count count)
+static void put_count(const struct painter *painter, struct kp_count count)
 {
-	FILE *out = painter->page->out;
+	FILE *out = painter->writer->out;
 	enum kp_unit unit = painter->tree->unit;
 	if (unit == KP_UNIT_BYTES)
 		fprintf(out, "%s in ", kp_format_bytes((double)count.units).text);
@@ -77,8 +77,8 @@ static void put_amount(const struct painter *painter, struct kp_count count)
 		fprintf(out, "%.3f ms in ", kp_milliseconds(count.units));
 	else if (unit == KP_UNIT_NANOSECONDS)
 		fprintf(out, "%s in ", kp_format_time(count.units).text);
-	fputs(kp_counted(count.hits, kp_calltree_has_waits(painter->tree) ? "wait" : "hit").text,
-	      out);
+	bool waits = kp_calltree_event(painter->tree)->kind == KP_EVENT_OFF_CPU;
+	fputs(kp_counted(count.hits, waits ? "wait" : "hit").text, out);
 }
 
 static double percent_of(const struct painter *painter, const struct kp_count *counts,
@@ -98,7 +98,7 @@ static bool exceeds_noise(const struct painter *painter, const struct kp_flame_b
 	for (enum kp_side side = 0; side < KP_SIDE_COUNT; side++)
 		shares[side] = (struct kp_share){ percent_of(painter, box->total, side),
 						  painter->tree->whole[side].hits };
-	return kp_exceeds_noise(shares[0], shares[1], painter->boxes.list.count);
+	return kp_exceeds_noise(shares[0], shares[1], painter->layout.list.count);
 }
 
 static unsigned int style_of(const struct painter *painter, const struct kp_flame_box *box)
@@ -118,8 +118,8 @@ static const char *class_of(unsigned int style)
 	return classes[style] ?: kp_frame_kind_name(style);
 }
 
-/* In a comparison, deeper for a larger change. Otherwise the same for all the code of a module, so
- * that a call into a library shows. */
+/* In a comparison, a larger change has a deeper shade. Otherwise all the code of a module has one
+ * shade, so that a call into a library stands out. */
 static unsigned int shade_of(struct painter *painter, const struct kp_flame_box *box)
 {
 	if (kp_calltree_compares(painter->tree)) {
@@ -133,18 +133,18 @@ static unsigned int shade_of(struct painter *painter, const struct kp_flame_box 
 	while (index < painter->modules.count && painter->modules.items[index] != module)
 		index++;
 	if (index == painter->modules.count)
-		painter->page->failed |= !kp_vec_push(&painter->modules, module);
+		painter->writer->failed |= !kp_vec_push(&painter->modules, module);
 	return (unsigned int)(index % SHADES);
 }
 
-static void put_figures(const struct painter *painter, const struct kp_flame_box *box)
+static void put_shares(const struct painter *painter, const struct kp_flame_box *box)
 {
-	FILE *out = painter->page->out;
+	FILE *out = painter->writer->out;
 	if (kp_calltree_compares(painter->tree)) {
 		for (enum kp_side side = KP_SIDE_COUNT; side--;) {
 			fprintf(out, "\n%s: %.2f%%, ", side == KP_SIDE_OLD ? "old" : "new",
 				percent_of(painter, box->total, side));
-			put_amount(painter, box->total[side]);
+			put_count(painter, box->total[side]);
 		}
 		fprintf(out, "\n%+.2f points", change_of(painter, box->total));
 		if (box->call)
@@ -152,65 +152,65 @@ static void put_figures(const struct painter *painter, const struct kp_flame_box
 		return;
 	}
 	fprintf(out, "\n%.2f%%, ", percent_of(painter, box->total, KP_SIDE_NEW));
-	put_amount(painter, box->total[KP_SIDE_NEW]);
+	put_count(painter, box->total[KP_SIDE_NEW]);
 	if (box->call && box->call->self[KP_SIDE_NEW].units)
 		fprintf(out, "; %.2f%% in itself",
 			percent_of(painter, box->call->self, KP_SIDE_NEW));
 }
 
-/* As much of a name as fits in a box; the script does the same when the box changes. */
+/* Writes as much of a name as fits in a box. web/flame.js does the same when the box is resized. */
 static void put_fitted(const struct painter *painter, const char *name, char *brief, double width)
 {
 	size_t room = (size_t)fmax((width - PADDING) / CHARACTER_WIDTH, 0);
-	if (room < SHORTEST_TEXT)
+	if (room < MIN_TEXT_WIDTH)
 		return;
 	if (kp_text_width(name) <= room) {
-		kp_put_markup(name, painter->page);
+		kp_put_markup(name, painter->writer);
 		return;
 	}
 	bool cut = kp_text_width(brief) > room;
 	if (cut)
 		brief[kp_fitting_length(brief, room - 1)] = '\0';
-	kp_put_markup(brief, painter->page);
-	fputs(cut ? "…" : "", painter->page->out);
+	kp_put_markup(brief, painter->writer);
+	fputs(cut ? "…" : "", painter->writer->out);
 }
 
 static void put_box(struct painter *painter, const struct kp_flame_box *box)
 {
-	FILE *out = painter->page->out;
+	FILE *out = painter->writer->out;
 	char more[sizeof(struct kp_number_text)];
 	snprintf(more, sizeof more, "(%" PRIu32 " more)", box->merged);
 	KP_AUTO_FREE char *name =
 		kp_escaped(box->call ? box->call->label.name : more, KP_ESCAPE_CONTROLS);
 	KP_AUTO_FREE char *brief = name ? strdup(name) : NULL;
 	if (!brief) {
-		painter->page->failed = true;
+		painter->writer->failed = true;
 		return;
 	}
-	kp_shorten_name(name, LONGEST_NAME);
+	kp_shorten_name(name, MAX_NAME_WIDTH);
 	kp_trim_name(brief);
-	kp_shorten(brief, BRIEF_NAME);
+	kp_shorten(brief, BRIEF_WIDTH);
 
 	fprintf(out, "<g class=\"%s s%u\" data-box=\"%" PRIu32 " %.8g %.6g\"",
 		class_of(style_of(painter, box)), shade_of(painter, box), box->depth, box->left,
 		box->width);
 	if (strcmp(name, brief) != 0) {
 		fputs(" data-brief=\"", out);
-		kp_put_markup(brief, painter->page);
+		kp_put_markup(brief, painter->writer);
 		fputc('"', out);
 	}
 	fputs("><title>", out);
-	kp_put_markup(name, painter->page);
+	kp_put_markup(name, painter->writer);
 	if (box->call && box->call->label.module) {
 		fputs("\nin ", out);
-		kp_put_markup(box->call->label.module, painter->page);
+		kp_put_markup(box->call->label.module, painter->writer);
 	}
-	put_figures(painter, box);
+	put_shares(painter, box);
 
 	double x = KP_FLAME_MARGIN + box->left * BOXES_WIDTH;
 	double width = box->width * BOXES_WIDTH;
 	uint32_t y = BOXES_Y + box->depth * ROW_HEIGHT;
-	/* A gap keeps neighbours apart, but must not take all of a narrow box. */
+	/* A gap separates the boxes, but must not take all of a narrow box. */
 	fprintf(out,
 		"</title><rect x=\"%.1f\" y=\"%" PRIu32 "\" width=\"%.2f\" height=\"%d\"/>"
 		"<text x=\"%.1f\" y=\"%" PRIu32 "\">",
@@ -223,56 +223,55 @@ static void put_caption(const struct painter *painter)
 {
 	const struct kp_calltree *tree = painter->tree;
 	const struct kp_count *total = tree->calls.items[0].total;
-	FILE *out = painter->page->out;
+	FILE *out = painter->writer->out;
 	fprintf(out, "<text class=\"caption\" x=\"%d\" y=\"%d\">", KP_FLAME_MARGIN, CAPTION_Y);
-	kp_put_markup(kp_calltree_event(tree), painter->page);
+	kp_put_markup(kp_calltree_event(tree)->name, painter->writer);
 	fputs(": ", out);
 	if (kp_calltree_compares(tree)) {
-		put_amount(painter, total[KP_SIDE_OLD]);
+		put_count(painter, total[KP_SIDE_OLD]);
 		fputs(" before, ", out);
 	}
-	put_amount(painter, total[KP_SIDE_NEW]);
+	put_count(painter, total[KP_SIDE_NEW]);
 	if (kp_calltree_compares(tree))
 		fputs(" after", out);
 	const char *lead = ", in stacks through ";
 	KP_EACH(zoom, &tree->source.views[KP_SIDE_NEW]->options->zooms) {
 		fputs(lead, out);
-		kp_put_markup(zoom->text, painter->page);
+		kp_put_markup(zoom->text, painter->writer);
 		lead = " or ";
 	}
 	fputs("</text>\n", out);
 }
 
-/* Only what is in the picture gets an entry. */
+/* Only the styles that the graph uses get an entry. */
 static void put_legend(const struct painter *painter)
 {
-	FILE *out = painter->page->out;
+	FILE *out = painter->writer->out;
 	bool used[STYLE_COUNT] = { 0 };
-	KP_EACH(box, &painter->boxes.list)
+	KP_EACH(box, &painter->layout.list)
 		used[style_of(painter, box)] = true;
 	int x = KP_FLAME_MARGIN;
 	fputs("<g class=\"legend\">\n", out);
 	for (unsigned int style = 0; style < STYLE_COUNT; style++) {
-		if (!used[style] || !meanings[style])
+		if (!used[style] || !legends[style])
 			continue;
 		fprintf(out,
 			"<g class=\"%s s1\"><rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\"/>"
 			"<text x=\"%d\" y=\"%d\">%s</text></g>\n",
 			class_of(style), x, LEGEND_Y, SWATCH, SWATCH, x + SWATCH + PADDING,
-			LEGEND_Y + SWATCH - 2, meanings[style]);
-		x += SWATCH + 4 * PADDING +
-		     (int)((double)strlen(meanings[style]) * CHARACTER_WIDTH);
+			LEGEND_Y + SWATCH - 2, legends[style]);
+		x += SWATCH + 4 * PADDING + (int)((double)strlen(legends[style]) * CHARACTER_WIDTH);
 	}
 	fputs("</g>\n", out);
 }
 
 static void put_remark(const struct painter *painter)
 {
-	const struct kp_flame_layout *boxes = &painter->boxes;
+	const struct kp_flame_layout *layout = &painter->layout;
 	const struct kp_view *view = painter->tree->source.views[KP_SIDE_NEW];
-	FILE *out = painter->page->out;
+	FILE *out = painter->writer->out;
 	fprintf(out, "<text class=\"remark\" x=\"%d\" y=\"%d\">", KP_FLAME_MARGIN, REMARK_Y);
-	if (!boxes->list.count)
+	if (!layout->list.count)
 		fputs("There is nothing to draw.", out);
 	else if (kp_calltree_compares(painter->tree))
 		fputs("Width is the mean of both shares.", out);
@@ -280,16 +279,16 @@ static void put_remark(const struct painter *painter)
 		fputs("This profile has no stacks, so callers are not known.", out);
 	else
 		fputs("Callers are above their callees.", out);
-	if (boxes->hidden) {
+	if (layout->hidden) {
 		fprintf(out,
-			" Merged %s of %s frames:", kp_format_count((double)boxes->hidden).text,
+			" Merged %s of %s frames:", kp_format_count((double)layout->hidden).text,
 			kp_format_count((double)painter->tree->calls.count).text);
 		const char *lead = " those";
-		if (boxes->narrowest > 0) {
-			fprintf(out, "%s under %.2g%% of the width", lead, 100 * boxes->narrowest);
+		if (layout->min_width > 0) {
+			fprintf(out, "%s under %.2g%% of the width", lead, 100 * layout->min_width);
 			lead = ", or";
 		}
-		if (boxes->too_deep) {
+		if (layout->too_deep) {
 			fprintf(out, "%s %d or more deep", lead, KP_MAX_BOX_DEPTH);
 			lead = ", or";
 		}
@@ -300,27 +299,27 @@ static void put_remark(const struct painter *painter)
 	fputs("</text>\n", out);
 }
 
-size_t kp_draw_flame(const struct kp_calltree *tree, size_t top, struct kp_writer *page)
+size_t kp_draw_flame(const struct kp_calltree *tree, size_t top, struct kp_writer *writer)
 {
-	struct painter painter = { .tree = tree, .page = page };
-	page->failed |= !kp_flame_layout_init(&painter.boxes, tree);
-	size_t height = BOXES_Y + painter.boxes.rows * ROW_HEIGHT + KP_FLAME_MARGIN;
-	fprintf(page->out,
+	struct painter painter = { .tree = tree, .writer = writer };
+	writer->failed |= !kp_flame_layout_init(&painter.layout, tree);
+	size_t height = BOXES_Y + painter.layout.rows * ROW_HEIGHT + KP_FLAME_MARGIN;
+	fprintf(writer->out,
 		"<svg class=\"flame\" y=\"%zu\" width=\"%d\" height=\"%zu\" data-merged=\"%zu\"",
-		top, KP_FLAME_WIDTH, height, painter.boxes.hidden);
+		top, KP_FLAME_WIDTH, height, painter.layout.hidden);
 	/* The share of the event that the whole width stands for. */
 	if (!kp_calltree_compares(tree))
-		fprintf(page->out, " data-percent=\"%.6g\"",
+		fprintf(writer->out, " data-percent=\"%.6g\"",
 			percent_of(&painter, tree->calls.items[0].total, KP_SIDE_NEW));
-	fputs(">\n", page->out);
+	fputs(">\n", writer->out);
 	put_caption(&painter);
 	put_legend(&painter);
 	put_remark(&painter);
-	fputs("<g class=\"boxes\">\n", page->out);
-	KP_EACH(box, &painter.boxes.list)
+	fputs("<g class=\"boxes\">\n", writer->out);
+	KP_EACH(box, &painter.layout.list)
 		put_box(&painter, box);
-	fputs("</g>\n</svg>\n", page->out);
-	kp_flame_layout_deinit(&painter.boxes);
+	fputs("</g>\n</svg>\n", writer->out);
+	kp_flame_layout_deinit(&painter.layout);
 	kp_vec_deinit(&painter.modules);
 	return height;
 }

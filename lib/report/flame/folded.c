@@ -1,5 +1,7 @@
-/* The folded format: for each stack, its frames from the outermost with ";" between them, a blank,
- * and a count. A comparison has two counts, the old one first. */
+/* folded.c - the folded format: one line for each stack, as "outer;inner COUNT".
+ *
+ * A comparison has two counts, the old count first.
+ */
 #include <inttypes.h>
 
 #include "base/containers/idmap.h"
@@ -9,20 +11,21 @@
 
 typedef KP_VEC(const struct kp_call *) call_list;
 
-/* The flame graph tools colour a frame by these, and leave them out of its name. */
+/* Flame graph tools colour a frame by its suffix, and remove the suffix from the name. */
 static const char *const suffixes[KP_FRAME_KIND_COUNT] = {
 	[KP_FRAME_KERNEL] = "_[k]",
 	[KP_FRAME_UNNAMED_KERNEL] = "_[k]",
 	[KP_FRAME_JIT] = "_[j]",
 };
 
-/* The format has no quoting, so what would be read as its syntax is changed. A name is on many
- * lines, so the result is kept. NULL if memory ran out. */
-static const char *spell(const struct kp_calltree *tree, struct kp_idmap *known, const char *name)
+/* The format has no quoting, so characters that would be read as syntax are replaced. A name is on
+ * many lines, so the result is cached. NULL if memory ran out. */
+static const char *folded_name(const struct kp_calltree *tree, struct kp_idmap *cache,
+			       const char *name)
 {
-	const char **spelling = kp_idmap_insert(known, (uintptr_t)name);
-	if (!spelling || *spelling)
-		return spelling ? *spelling : NULL;
+	const char **folded = kp_idmap_insert(cache, (uintptr_t)name);
+	if (!folded || *folded)
+		return folded ? *folded : NULL;
 	KP_AUTO_FREE char *text = kp_escaped(name, KP_ESCAPE_CONTROLS);
 	if (!text)
 		return NULL;
@@ -32,7 +35,7 @@ static const char *spell(const struct kp_calltree *tree, struct kp_idmap *known,
 	char *blank = strrchr(text, ' ');
 	if (blank && !blank[1 + strspn(blank + 1, "0123456789.")])
 		*blank = '_';
-	return *spelling = kp_intern(tree->strings, text);
+	return *folded = kp_intern(tree->strings, text);
 }
 
 static uint64_t self_hits(const struct kp_call *call)
@@ -58,7 +61,7 @@ static int heaviest_first(const void *first, const void *second)
 		       ?: in_tree_order(first, second);
 }
 
-/* Lists the calls at which a stack ends, less those that --top and --min-hits cut. */
+/* Lists the calls at which a stack ends, after applying --top and --min-hits. */
 static bool choose_lines(const struct kp_calltree *tree, call_list *lines)
 {
 	const struct kp_view_options *options = tree->source.views[KP_SIDE_NEW]->options;
@@ -79,8 +82,8 @@ static bool put_tree(const struct kp_calltree *tree, bool name_event, FILE *out)
 {
 	KP_AUTO_VEC call_list lines = { 0 };
 	KP_AUTO_VEC call_list stack = { 0 };
-	KP_AUTO(kp_idmap_destroy_p) struct kp_idmap *known = kp_idmap_create(sizeof(const char *));
-	const char *event = known ? spell(tree, known, kp_calltree_event(tree)) : NULL;
+	KP_AUTO(kp_idmap_destroy_p) struct kp_idmap *cache = kp_idmap_create(sizeof(const char *));
+	const char *event = cache ? folded_name(tree, cache, kp_calltree_event(tree)->name) : NULL;
 	if (!event || !choose_lines(tree, &lines))
 		return false;
 	for (size_t i = 0; i < lines.count && !ferror(out); i++) {
@@ -94,7 +97,7 @@ static bool put_tree(const struct kp_calltree *tree, bool name_event, FILE *out)
 			fprintf(out, "%s;", event);
 		while (stack.count) {
 			const struct kp_frame_label *label = &stack.items[--stack.count]->label;
-			const char *name = spell(tree, known, label->name);
+			const char *name = folded_name(tree, cache, label->name);
 			if (!name)
 				return false;
 			fputs(name, out);
@@ -108,14 +111,14 @@ static bool put_tree(const struct kp_calltree *tree, bool name_event, FILE *out)
 	return true;
 }
 
-int kp_draw_folded(const struct kp_format_input *drawing, struct kp_writer *page,
+int kp_draw_folded(const struct kp_format_input *input, struct kp_writer *writer,
 		   struct kp_error *err)
 {
-	KP_AUTO(kp_calltrees_deinit) kp_calltrees forest;
-	if (kp_calltrees_init(&forest, drawing->old, drawing->view, drawing->grouping, err))
+	KP_AUTO(kp_calltrees_deinit) kp_calltrees trees;
+	if (kp_calltrees_init(&trees, input->old, input->view, input->grouping, err))
 		return -1;
-	KP_EACH(tree, &forest) {
-		if (!put_tree(tree, forest.count > 1, page->out))
+	KP_EACH(tree, &trees) {
+		if (!put_tree(tree, trees.count > 1, writer->out))
 			return kp_no_memory(err);
 	}
 	return 0;

@@ -11,7 +11,7 @@ enum {
 
 struct kp_flame_box {
 	const struct kp_call *call; /* NULL if it stands for callees that were merged */
-	uint32_t merged;            /* how many of those */
+	uint32_t merged;            /* the number of merged callees */
 	uint32_t depth;
 	double left, width; /* the root is 1 wide */
 	struct kp_count total[KP_SIDE_COUNT];
@@ -21,13 +21,13 @@ struct kp_flame_layout {
 	KP_VEC(struct kp_flame_box) list; /* depth first */
 	size_t rows;
 	size_t hidden;    /* calls that have no box of their own */
-	double narrowest; /* a call narrower than this was merged for lack of room; or 0 */
-	bool too_deep;    /* some were for their depth */
+	double min_width; /* a call narrower than this was merged for lack of room; or 0 */
+	bool too_deep;    /* some calls were merged because of their depth */
 };
 
 /* Also merges the calls that have fewer hits than the view's --min-hits, and those that are not
  * among the --top widest callees of their caller. False if memory ran out. */
-bool kp_flame_layout_init(struct kp_flame_layout *boxes, const struct kp_calltree *tree);
-void kp_flame_layout_deinit(struct kp_flame_layout *boxes);
+bool kp_flame_layout_init(struct kp_flame_layout *layout, const struct kp_calltree *tree);
+void kp_flame_layout_deinit(struct kp_flame_layout *layout);
 
 #endif

@@ -1,4 +1,4 @@
-/* The svg format: the heading of the text report, a flame graph for each event, and the notes. */
+/* svg.c - the svg format: the report's heading, a flame graph for each event, and the notes. */
 #include "base/file.h"
 #include "base/text.h"
 #include "report/flame/flamegraph.h"
@@ -6,7 +6,7 @@
 
 enum {
 	LINE_HEIGHT = 17,
-	LINE_LENGTH = 132, /* in characters; it fits the narrowest that the script makes the page */
+	LINE_LENGTH = 132, /* in characters; this fits the narrowest page that the script makes */
 };
 
 enum passage {
@@ -16,23 +16,24 @@ enum passage {
 };
 
 struct canvas {
-	struct kp_writer page;
-	const struct kp_format_input *drawing;
+	struct kp_writer writer;
+	const struct kp_format_input *input;
 	size_t height; /* of what has been drawn */
 };
 
-static void write_passage(const struct kp_format_input *drawing, const struct kp_view *view,
-			  enum passage passage, struct kp_writer *page)
+static void write_passage(const struct kp_format_input *input, const struct kp_view *view,
+			  enum passage passage, struct kp_writer *writer)
 {
-	if (passage == HEADING && drawing->write_heading) {
-		drawing->write_heading(drawing->source, page);
+	if (passage == HEADING && input->write_heading) {
+		input->write_heading(input->source, writer);
 	} else if (passage == HEADING) {
-		kp_write_heading(view, page);
-	} else if (drawing->notes) {
-		kp_write_notes(drawing->notes, passage == WARNINGS, page);
+		kp_write_title(view->profile, writer);
+		kp_write_sampled(view, writer);
+	} else if (input->notes) {
+		kp_write_notes(input->notes, passage == WARNINGS, writer);
 	} else {
 		KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_view(view);
-		kp_write_notes(&notes, passage == WARNINGS, page);
+		kp_write_notes(&notes, passage == WARNINGS, writer);
 	}
 }
 
@@ -47,59 +48,59 @@ static void draw_passage(struct canvas *canvas, const struct kp_view *view, cons
 	size_t size;
 	struct kp_writer lines = { .out = open_memstream(&text, &size), .width = LINE_LENGTH };
 	if (lines.out)
-		write_passage(canvas->drawing, view, passage, &lines);
-	canvas->page.failed |= !lines.out || !kp_finish_text(lines.out, &text) || lines.failed;
+		write_passage(canvas->input, view, passage, &lines);
+	canvas->writer.failed |= !lines.out || !kp_finish_text(lines.out, &text) || lines.failed;
 
-	FILE *out = canvas->page.out;
+	FILE *out = canvas->writer.out;
 	for (char *rest = text, *line; (line = kp_next_line(&rest));) {
 		if (!*line)
 			continue;
 		canvas->height += LINE_HEIGHT;
 		fprintf(out, "<text class=\"prose %s\" x=\"%d\" y=\"%zu\">%s", classes[passage],
 			KP_FLAME_MARGIN, canvas->height, lead);
-		kp_put_markup(line, &canvas->page);
+		kp_put_markup(line, &canvas->writer);
 		fputs("</text>\n", out);
 	}
 }
 
 static void draw_passages(struct canvas *canvas, enum passage passage)
 {
-	const struct kp_format_input *drawing = canvas->drawing;
-	if (drawing->old)
-		draw_passage(canvas, drawing->old, "Old  ", passage);
-	draw_passage(canvas, drawing->view, drawing->old ? "New  " : "", passage);
+	const struct kp_format_input *input = canvas->input;
+	if (input->old)
+		draw_passage(canvas, input->old, "Old  ", passage);
+	draw_passage(canvas, input->view, input->old ? "New  " : "", passage);
 }
 
-static void draw_body(struct canvas *canvas, const kp_calltrees *forest)
+static void draw_body(struct canvas *canvas, const kp_calltrees *trees)
 {
 	draw_passages(canvas, HEADING);
 	draw_passages(canvas, WARNINGS);
 	canvas->height += KP_FLAME_MARGIN;
-	KP_EACH(tree, forest)
-		canvas->height += kp_draw_flame(tree, canvas->height, &canvas->page);
+	KP_EACH(tree, trees)
+		canvas->height += kp_draw_flame(tree, canvas->height, &canvas->writer);
 	draw_passages(canvas, NOTES);
 	canvas->height += KP_FLAME_MARGIN;
 }
 
-int kp_draw_svg(const struct kp_format_input *drawing, struct kp_writer *page, struct kp_error *err)
+int kp_draw_svg(const struct kp_format_input *input, struct kp_writer *writer, struct kp_error *err)
 {
-	KP_AUTO(kp_calltrees_deinit) kp_calltrees forest;
-	if (kp_calltrees_init(&forest, drawing->old, drawing->view, drawing->grouping, err))
+	KP_AUTO(kp_calltrees_deinit) kp_calltrees trees;
+	if (kp_calltrees_init(&trees, input->old, input->view, input->grouping, err))
 		return -1;
 
-	/* The height comes first in the file, and is known last. */
+	/* The body is drawn in memory, because the file must start with its height. */
 	KP_AUTO_FREE char *body = NULL;
 	size_t size;
 	struct canvas canvas = { { .out = open_memstream(&body, &size) },
-				 drawing,
+				 input,
 				 KP_FLAME_MARGIN / 2 };
-	if (!canvas.page.out)
+	if (!canvas.writer.out)
 		return kp_no_memory(err);
-	draw_body(&canvas, &forest);
-	if (!kp_finish_text(canvas.page.out, &body) || canvas.page.failed)
+	draw_body(&canvas, &trees);
+	if (!kp_finish_text(canvas.writer.out, &body) || canvas.writer.failed)
 		return kp_no_memory(err);
 
-	fprintf(page->out,
+	fprintf(writer->out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"sheet\" width=\"%d\" "
 		"height=\"%zu\">\n"

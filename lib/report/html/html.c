@@ -1,5 +1,8 @@
-/* The html format: web/page.html, with each {{slot}} filled. Its script makes the tables from the
- * data, a screenful at a time, so a large profile opens as fast as its JSON can be parsed. */
+/* html.c - fill each {{slot}} of web/page.html.
+ *
+ * The page's script builds the tables from JSON, a screenful at a time, so a large profile opens as
+ * fast as its JSON can be parsed.
+ */
 #include "report/html/html.h"
 
 #include "base/macros.h"
@@ -15,74 +18,75 @@ static const struct kp_embedded *const styles[] = { &kp_web_flame_css, &kp_web_p
 static const struct kp_embedded *const scripts[] = { &kp_web_flame_js, &kp_web_table_js,
 						     &kp_web_code_js, &kp_web_page_js, NULL };
 
-/* Only kprof's own files may run, so a name that did get loose as markup could do nothing. */
-static void put_sources(const struct kp_format_input *drawing, struct kp_writer *page)
+/* The Content-Security-Policy allows only kprof's own files, so even a name that escaped as markup
+ * could not run. */
+static void put_sources(const struct kp_format_input *input, struct kp_writer *writer)
 {
-	(void)drawing;
-	fputs("style-src", page->out);
+	(void)input;
+	fputs("style-src", writer->out);
 	for (const struct kp_embedded *const *file = styles; *file; file++)
-		fprintf(page->out, " '%s'", (*file)->digest);
-	fputs("; script-src", page->out);
+		fprintf(writer->out, " '%s'", (*file)->digest);
+	fputs("; script-src", writer->out);
 	for (const struct kp_embedded *const *file = scripts; *file; file++)
-		fprintf(page->out, " '%s'", (*file)->digest);
+		fprintf(writer->out, " '%s'", (*file)->digest);
 }
 
-static void put_styles(const struct kp_format_input *drawing, struct kp_writer *page)
+static void put_styles(const struct kp_format_input *input, struct kp_writer *writer)
 {
-	(void)drawing;
+	(void)input;
 	for (const struct kp_embedded *const *file = styles; *file; file++)
-		fprintf(page->out, "<style>%s</style>\n", (*file)->text);
+		fprintf(writer->out, "<style>%s</style>\n", (*file)->text);
 }
 
-static void put_scripts(const struct kp_format_input *drawing, struct kp_writer *page)
+static void put_scripts(const struct kp_format_input *input, struct kp_writer *writer)
 {
-	(void)drawing;
+	(void)input;
 	for (const struct kp_embedded *const *file = scripts; *file; file++)
-		fprintf(page->out, "<script>%s</script>\n", (*file)->text);
+		fprintf(writer->out, "<script>%s</script>\n", (*file)->text);
 }
 
-static void put_title(const struct kp_format_input *drawing, struct kp_writer *page)
+static void put_title(const struct kp_format_input *input, struct kp_writer *writer)
 {
-	const struct kp_run *run = &drawing->view->profile->run;
-	kp_put_markup(run->target, page);
-	fputs(*run->host ? " on " : "", page->out);
-	kp_put_markup(run->host, page);
+	const struct kp_run *run = &input->view->profile->run;
+	kp_put_markup(run->target, writer);
+	fputs(*run->host ? " on " : "", writer->out);
+	kp_put_markup(run->host, writer);
 }
 
-static void put_command(const struct kp_format_input *drawing, struct kp_writer *page)
+static void put_command(const struct kp_format_input *input, struct kp_writer *writer)
 {
-	kp_put_markup(drawing->view->profile->run.command_line, page);
+	kp_put_markup(input->view->profile->run.command_line, writer);
 }
 
-static void put_text_report(const struct kp_format_input *drawing, struct kp_writer *page)
+static void put_text_report(const struct kp_format_input *input, struct kp_writer *writer)
 {
 	KP_AUTO_FREE char *text = NULL;
 	size_t size;
 	struct kp_writer lines = { .out = open_memstream(&text, &size), .width = TEXT_WIDTH };
 	if (lines.out)
-		kp_write_full_report(drawing->view, &lines);
-	page->failed |= !lines.out || !kp_finish_text(lines.out, &text) || lines.failed;
+		kp_write_full_report(input->view, &lines);
+	writer->failed |= !lines.out || !kp_finish_text(lines.out, &text) || lines.failed;
 	for (char *rest = text; rest && *rest;) {
-		kp_put_markup(strsep(&rest, "\n"), page);
-		fputc('\n', page->out);
+		kp_put_markup(strsep(&rest, "\n"), writer);
+		fputc('\n', writer->out);
 	}
 }
 
-static void put_flames(const struct kp_format_input *drawing, struct kp_writer *page)
+static void put_flames(const struct kp_format_input *input, struct kp_writer *writer)
 {
-	if (!drawing->view->profile->has_stacks)
+	if (!input->view->profile->has_stacks)
 		return;
-	KP_AUTO(kp_calltrees_deinit) kp_calltrees forest;
+	KP_AUTO(kp_calltrees_deinit) kp_calltrees trees;
 	struct kp_error ignored;
-	page->failed |=
-		kp_calltrees_init(&forest, NULL, drawing->view, drawing->grouping, &ignored) != 0;
-	for (size_t i = 0; i < forest.count && !page->failed; i++)
-		kp_draw_flame(&forest.items[i], 0, page);
+	writer->failed |=
+		kp_calltrees_init(&trees, NULL, input->view, input->grouping, &ignored) != 0;
+	for (size_t i = 0; i < trees.count && !writer->failed; i++)
+		kp_draw_flame(&trees.items[i], 0, writer);
 }
 
 static const struct slot {
 	const char *name;
-	void (*fill)(const struct kp_format_input *drawing, struct kp_writer *page);
+	void (*fill)(const struct kp_format_input *input, struct kp_writer *writer);
 } slots[] = {
 	{ "{{sources}}", put_sources },   { "{{styles}}", put_styles },
 	{ "{{title}}", put_title },       { "{{command}}", put_command },
@@ -90,19 +94,19 @@ static const struct slot {
 	{ "{{data}}", kp_put_html_data }, { "{{scripts}}", put_scripts },
 };
 
-int kp_draw_html(const struct kp_format_input *drawing, struct kp_writer *page,
+int kp_draw_html(const struct kp_format_input *input, struct kp_writer *writer,
 		 struct kp_error *err)
 {
-	for (const char *at = kp_web_page_html.text; *at && !page->failed;) {
+	for (const char *at = kp_web_page_html.text; *at && !writer->failed;) {
 		const struct slot *slot = slots;
 		while (slot < slots + KP_COUNT(slots) && !kp_starts_with(at, slot->name))
 			slot++;
 		if (slot == slots + KP_COUNT(slots)) {
-			fputc(*at++, page->out);
+			fputc(*at++, writer->out);
 		} else {
-			slot->fill(drawing, page);
+			slot->fill(input, writer);
 			at += strlen(slot->name);
 		}
 	}
-	return kp_writer_check(page, err);
+	return kp_writer_check(writer, err);
 }

@@ -1,6 +1,6 @@
-/* tables_json.h - the JSON from which the html format's script makes its tables.
+/* html.h - the html format, and what its files share.
  *
- * Its shape is given by the types in the scripts of lib/report/web. It is no public interface.
+ * The types in the scripts of lib/report/web define the JSON data. It is not a public interface.
  */
 #ifndef KP_REPORT_HTML_HTML_H
 #define KP_REPORT_HTML_HTML_H
@@ -8,19 +8,19 @@
 #include "report/format_input.h"
 #include "report/text/section.h"
 
-int kp_draw_html(const struct kp_format_input *drawing, struct kp_writer *page,
+int kp_draw_html(const struct kp_format_input *input, struct kp_writer *writer,
 		 struct kp_error *err);
 
-/* These make the page fail if memory runs out. */
-void kp_put_html_data(const struct kp_format_input *drawing, struct kp_writer *page);
+/* tables_json.c: writes all the JSON data. */
+void kp_put_html_data(const struct kp_format_input *input, struct kp_writer *writer);
 
-/* A part of that: the members that give the listings of the first functions of a table. */
+/* listings_json.c: writes the members that hold the listings of the hottest functions. */
 void kp_put_html_listings(const struct kp_section *section, const struct kp_groups *functions);
 
-/* A string, with control characters as the text report shows them; null for NULL. */
-void kp_put_html_string(const char *text, struct kp_writer *page);
+/* tables_json.c: writes a JSON string, escaped as in the text report; or null for NULL. */
+void kp_put_html_string(const char *text, struct kp_writer *writer);
 
-/* The same for a name, shortened to fit a table. */
-void kp_put_html_brief(const char *text, struct kp_writer *page);
+/* tables_json.c: writes a name as a JSON string, shortened to fit a table. */
+void kp_put_html_brief(const char *text, struct kp_writer *writer);
 
 #endif

@@ -10,34 +10,34 @@
 #include "report/summary_json.h"
 
 enum {
-	LONGEST_NAME = 84
+	MAX_NAME_WIDTH = 84
 };
 
-void kp_put_html_string(const char *text, struct kp_writer *page)
+void kp_put_html_string(const char *text, struct kp_writer *writer)
 {
 	KP_AUTO_FREE char *shown = text ? kp_escaped(text, KP_ESCAPE_CONTROLS) : NULL;
 	if (!text)
-		fputs("null", page->out);
+		fputs("null", writer->out);
 	else
-		kp_json_put(shown ? kp_json_text(shown) : NULL, true, page);
+		kp_json_put(shown ? kp_json_text(shown) : NULL, true, writer);
 }
 
-void kp_put_html_brief(const char *text, struct kp_writer *page)
+void kp_put_html_brief(const char *text, struct kp_writer *writer)
 {
 	KP_AUTO_FREE char *brief = kp_escaped(text, KP_ESCAPE_CONTROLS);
 	if (brief)
-		kp_shorten_name(brief, LONGEST_NAME);
-	kp_json_put(brief ? kp_json_text(brief) : NULL, true, page);
+		kp_shorten_name(brief, MAX_NAME_WIDTH);
+	kp_json_put(brief ? kp_json_text(brief) : NULL, true, writer);
 }
 
-static void put_cell(struct kp_cell cell, struct kp_writer *page)
+static void put_cell(struct kp_cell cell, struct kp_writer *writer)
 {
 	if (cell.type == KP_CELL_EMPTY || cell.type == KP_CELL_TEXT)
-		kp_put_html_string(cell.type == KP_CELL_TEXT ? cell.text : NULL, page);
-	else if (cell.type == KP_CELL_PERCENT) /* The script adds many small ones up. */
-		fprintf(page->out, "%.6g", cell.percent);
+		kp_put_html_string(cell.type == KP_CELL_TEXT ? cell.text : NULL, writer);
+	else if (cell.type == KP_CELL_PERCENT) /* The script sums many small shares. */
+		fprintf(writer->out, "%.6g", cell.percent);
 	else
-		fprintf(page->out, cell.type == KP_CELL_ADDRESS ? "\"%s\"" : "%s",
+		fprintf(writer->out, cell.type == KP_CELL_ADDRESS ? "\"%s\"" : "%s",
 			kp_format_cell(cell).text);
 }
 
@@ -47,60 +47,60 @@ static bool is_wanted(const struct kp_column *column, bool paths)
 	return paths || column != &kp_path_field.column;
 }
 
-static void put_table(struct kp_groups *table, bool paths, struct kp_writer *page)
+static void put_table(struct kp_groups *groups, bool paths, struct kp_writer *writer)
 {
-	kp_groups_limit(table, 0);
-	struct kp_rows sheet = kp_groups_rows(table);
-	fprintf(page->out, "{\"cut\":%zu,\"columns\":[", sheet.omitted.count);
-	for (size_t i = 0; i < sheet.column_count; i++) {
-		const struct kp_column *column = sheet.columns[i];
+	kp_groups_limit(groups, 0);
+	struct kp_rows rows = kp_groups_rows(groups);
+	fprintf(writer->out, "{\"cut\":%zu,\"columns\":[", rows.omitted.count);
+	for (size_t i = 0; i < rows.column_count; i++) {
+		const struct kp_column *column = rows.columns[i];
 		if (is_wanted(column, paths))
-			fprintf(page->out, "%s\"%s\"", i ? "," : "", column->name);
+			fprintf(writer->out, "%s\"%s\"", i ? "," : "", column->name);
 	}
-	fputs("],\"rows\":[", page->out);
-	for (size_t row = 0; row < sheet.row_count; row++) {
-		fputs(row ? ",\n" : "", page->out);
-		for (size_t i = 0; i < sheet.column_count; i++) {
-			if (!is_wanted(sheet.columns[i], paths))
+	fputs("],\"rows\":[", writer->out);
+	for (size_t row = 0; row < rows.row_count; row++) {
+		fputs(row ? ",\n" : "", writer->out);
+		for (size_t i = 0; i < rows.column_count; i++) {
+			if (!is_wanted(rows.columns[i], paths))
 				continue;
-			fputc(i ? ',' : '[', page->out);
-			put_cell(sheet.cell(sheet.source, row, i), page);
+			fputc(i ? ',' : '[', writer->out);
+			put_cell(rows.cell(rows.source, row, i), writer);
 		}
-		fputc(']', page->out);
+		fputc(']', writer->out);
 	}
-	fputs("]}", page->out);
+	fputs("]}", writer->out);
 }
 
-/* For each row of the functions: its index in the profile, the row of its module, its kind,
- * whether its name is in doubt and, if that is long, a brief form of it. */
+/* For each function, writes its index in the profile, the row of its module, its kind, whether its
+ * name is assumed and, if the name is long, a brief name. */
 static void put_links(const struct kp_section *section, const struct kp_groups *modules,
 		      const struct kp_groups *functions)
 {
 	const struct kp_view *view = section->view;
-	struct kp_writer *page = section->page;
+	struct kp_writer *writer = section->writer;
 	KP_AUTO(kp_idmap_destroy_p) struct kp_idmap *rows = kp_idmap_create(sizeof(ptrdiff_t));
-	KP_EACH(row, &modules->rows) {
+	KP_EACH(group, &modules->rows) {
 		ptrdiff_t *index =
-			rows ? kp_idmap_insert(rows, kp_view_module_identity(view, row->bin))
+			rows ? kp_idmap_insert(rows, kp_view_module_identity(view, group->bin))
 			     : NULL;
 		if (index)
-			*index = row - modules->rows.items;
-		page->failed |= !index;
+			*index = group - modules->rows.items;
+		writer->failed |= !index;
 	}
-	for (size_t i = 0; i < functions->rows.count && !page->failed; i++) {
+	for (size_t i = 0; i < functions->rows.count && !writer->failed; i++) {
 		const struct kp_bin *bin = functions->rows.items[i].bin;
 		const ptrdiff_t *module =
 			rows ? kp_idmap_find(rows, kp_view_module_identity(view, bin)) : NULL;
-		fprintf(page->out, "%s[%" PRId32 ",%td,\"%s\",%d", i ? "," : "",
+		fprintf(writer->out, "%s[%" PRId32 ",%td,\"%s\",%d", i ? "," : "",
 			(int32_t)kp_bin_site(view->profile, bin)->function, module ? *module : -1,
 			kp_frame_kind_name(kp_frame_kind_of(view, bin)),
 			*kp_view_assumed_suffix(view, bin) != '\0');
 		const char *name = kp_view_function_name(view, bin);
-		if (name && strlen(name) > LONGEST_NAME) {
-			fputc(',', page->out);
-			kp_put_html_brief(name, page);
+		if (name && strlen(name) > MAX_NAME_WIDTH) {
+			fputc(',', writer->out);
+			kp_put_html_brief(name, writer);
 		}
-		fputc(']', page->out);
+		fputc(']', writer->out);
 	}
 }
 
@@ -110,54 +110,54 @@ static void put_buckets(const struct kp_section *section)
 	kp_section_groups(section, "bucket", (struct kp_selection){ .test = kp_is_zoomed },
 			  &buckets);
 	const char *lead = "";
-	KP_EACH(row, &buckets.rows) {
+	KP_EACH(group, &buckets.rows) {
 		uint64_t address;
-		if (!row->value.hits || !kp_view_bucket(section->view, row->bin, &address))
+		if (!group->value.hits || !kp_view_bucket(section->view, group->bin, &address))
 			continue;
-		fprintf(section->page->out, "%s[%" PRIu32 ",\"0x%" PRIx64 "\",%" PRIu64 ",%.6g]",
-			lead, kp_bin_site(section->view->profile, row->bin)->function, address,
-			row->value.hits, row->percent);
+		fprintf(section->writer->out, "%s[%" PRIu32 ",\"0x%" PRIx64 "\",%" PRIu64 ",%.6g]",
+			lead, kp_bin_site(section->view->profile, group->bin)->function, address,
+			group->value.hits, group->percent);
 		lead = ",";
 	}
 }
 
-static void put_hints(const struct kp_section *section, const struct kp_groups *functions)
+static void put_clues(const struct kp_section *section, const struct kp_groups *functions)
 {
 	const char *lead = "";
-	/* Each takes a search of all the clues, so only the hottest functions get one. */
-	const size_t most_rows = 5000;
-	for (size_t i = 0; i < functions->rows.count && i < most_rows; i++) {
-		const struct kp_group *row = &functions->rows.items[i];
-		KP_AUTO_FREE char *hint = kp_section_clues(section, row);
-		if (!hint)
+	/* Each function needs a search of all the clues, so only the hottest are searched for. */
+	const size_t max_rows = 5000;
+	for (size_t i = 0; i < functions->rows.count && i < max_rows; i++) {
+		const struct kp_group *group = &functions->rows.items[i];
+		KP_AUTO_FREE char *clues = kp_section_clues(section, group);
+		if (!clues)
 			continue;
-		fprintf(section->page->out, "%s\"%" PRIu32 "\":", lead,
-			kp_bin_site(section->view->profile, row->bin)->function);
-		kp_json_put(kp_json_text(hint), true, section->page);
+		fprintf(section->writer->out, "%s\"%" PRIu32 "\":", lead,
+			kp_bin_site(section->view->profile, group->bin)->function);
+		kp_json_put(kp_json_text(clues), true, section->writer);
 		lead = ",";
 	}
 }
 
 static void put_code(const struct kp_section *section)
 {
-	struct kp_writer *page = section->page;
+	struct kp_writer *writer = section->writer;
 	KP_AUTO(kp_groups_deinit) struct kp_groups modules;
 	KP_AUTO(kp_groups_deinit) struct kp_groups functions;
 	struct kp_selection selection = { kp_is_zoomed,
 					  .inclusive = section->view->profile->has_stacks };
 	kp_section_groups(section, "module", selection, &modules);
 	kp_section_groups(section, "function", selection, &functions);
-	fputs("\"modules\":", page->out);
-	put_table(&modules, true, page);
-	fputs(",\n\"functions\":", page->out);
-	put_table(&functions, false, page);
-	fputs(",\n\"links\":[", page->out);
+	fputs("\"modules\":", writer->out);
+	put_table(&modules, true, writer);
+	fputs(",\n\"functions\":", writer->out);
+	put_table(&functions, false, writer);
+	fputs(",\n\"links\":[", writer->out);
 	put_links(section, &modules, &functions);
-	fputs("],\n\"buckets\":[", page->out);
+	fputs("],\n\"buckets\":[", writer->out);
 	put_buckets(section);
-	fputs("],\n\"hints\":{", page->out);
-	put_hints(section, &functions);
-	fputs("},\n", page->out);
+	fputs("],\n\"hints\":{", writer->out);
+	put_clues(section, &functions);
+	fputs("},\n", writer->out);
 	kp_put_html_listings(section, &functions);
 }
 
@@ -176,64 +176,65 @@ static void put_breakdowns(const struct kp_section *section, const struct kp_gro
 		{ "driver", { .test = is_in_kernel } },  { "context", { .test = kp_is_zoomed } },
 		{ "cgroup", { .test = kp_is_zoomed } },
 	};
-	struct kp_writer *page = section->page;
+	struct kp_writer *writer = section->writer;
 	for (size_t i = 0; i < KP_COUNT(breakdowns); i++) {
-		KP_AUTO(kp_groups_deinit) struct kp_groups table;
-		kp_section_groups(section, breakdowns[i].key, breakdowns[i].selection, &table);
-		fprintf(page->out, "%s\"%s\":", i ? ",\n" : "", breakdowns[i].key);
-		put_table(&table, true, page);
+		KP_AUTO(kp_groups_deinit) struct kp_groups groups;
+		kp_section_groups(section, breakdowns[i].key, breakdowns[i].selection, &groups);
+		fprintf(writer->out, "%s\"%s\":", i ? ",\n" : "", breakdowns[i].key);
+		put_table(&groups, true, writer);
 	}
 	if (section->view->profile->has_stacks) {
-		KP_AUTO(kp_groups_deinit) struct kp_groups table;
+		KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 		kp_section_groups(section, "module,caller",
-				  (struct kp_selection){ .test = kp_is_zoomed }, &table);
-		fputs(",\n\"caller\":", page->out);
-		put_table(&table, false, page);
+				  (struct kp_selection){ .test = kp_is_zoomed }, &groups);
+		fputs(",\n\"caller\":", writer->out);
+		put_table(&groups, false, writer);
 	}
 	if (!asked || !asked->count)
 		return;
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
-	kp_section_groups_by(section, asked, (struct kp_selection){ .test = kp_is_zoomed }, &table);
-	fputs(",\n\"asked\":", page->out);
-	put_table(&table, true, page);
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
+	kp_section_groups_by(section, asked, (struct kp_selection){ .test = kp_is_zoomed },
+			     &groups);
+	fputs(",\n\"asked\":", writer->out);
+	put_table(&groups, true, writer);
 }
 
-static void put_notes(const struct kp_view *view, struct kp_writer *page)
+static void put_notes(const struct kp_view *view, struct kp_writer *writer)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_view(view);
-	page->failed |= notes.failed;
+	writer->failed |= notes.failed;
 	KP_EACH(note, &notes.list) {
-		fprintf(page->out,
+		fprintf(writer->out,
 			"%s{\"urgent\":%s,\"text\":", note == notes.list.items ? "" : ",",
 			note->urgent ? "true" : "false");
-		kp_put_html_string(note->text, page);
-		fputs(",\"advice\":", page->out);
-		kp_json_put(kp_json_text(note->advice ?: ""), true, page);
-		fputc('}', page->out);
+		kp_put_html_string(note->text, writer);
+		fputs(",\"advice\":", writer->out);
+		kp_json_put(kp_json_text(note->advice ?: ""), true, writer);
+		fputc('}', writer->out);
 	}
 }
 
-void kp_put_html_data(const struct kp_format_input *drawing, struct kp_writer *page)
+void kp_put_html_data(const struct kp_format_input *input, struct kp_writer *writer)
 {
-	const struct kp_view *view = drawing->view;
+	const struct kp_view *view = input->view;
 	KP_AUTO_FREE char *sampled = kp_describe_events(view->profile);
-	fputs("{\"summary\":", page->out);
-	page->failed |= !sampled;
-	kp_json_put(kp_summary(view), true, page);
-	fputs(",\n\"sampled\":", page->out);
-	kp_put_html_string(sampled, page);
-	fputs(",\n\"skid\":", page->out);
-	kp_put_html_string(kp_skid_explanation, page);
-	fputs(",\n\"notes\":[", page->out);
-	put_notes(view, page);
-	fputs("],\n\"events\":[", page->out);
+	fputs("{\"summary\":", writer->out);
+	writer->failed |= !sampled;
+	kp_json_put(kp_summary(view), true, writer);
+	fputs(",\n\"sampled\":", writer->out);
+	kp_put_html_string(sampled, writer);
+	fputs(",\n\"skid\":", writer->out);
+	kp_put_html_string(kp_skid_explanation, writer);
+	fputs(",\n\"notes\":[", writer->out);
+	put_notes(view, writer);
+	fputs("],\n\"events\":[", writer->out);
 	for (size_t event = 0; event < view->profile->event_count; event++) {
-		struct kp_section section = { view, page, (uint8_t)event };
-		fputs(event ? ",\n{" : "{", page->out);
+		struct kp_section section = { view, writer, (uint8_t)event };
+		fputs(event ? ",\n{" : "{", writer->out);
 		put_code(&section);
-		fputs(",\n\"breakdowns\":{", page->out);
-		put_breakdowns(&section, drawing->grouping);
-		fputs("}}", page->out);
+		fputs(",\n\"breakdowns\":{", writer->out);
+		put_breakdowns(&section, input->grouping);
+		fputs("}}", writer->out);
 	}
-	fputs("]}", page->out);
+	fputs("]}", writer->out);
 }

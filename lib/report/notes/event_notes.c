@@ -32,7 +32,7 @@ void kp_notes_on_counter(struct kp_notes *notes, const struct kp_profile *profil
 			     cpus, profile->run.cpu_count, event->name);
 }
 
-/* Without stacks, only enough is copied to get out of a shallow call such as strdup(). */
+/* Without -g, only enough stack is copied to unwind out of a shallow call such as strdup(). */
 static void note_inner_callers(struct kp_notes *notes, const struct kp_view *view)
 {
 	const struct kp_profile *profile = view->profile;
@@ -50,37 +50,34 @@ static void note_inner_callers(struct kp_notes *notes, const struct kp_view *vie
 	}
 	if (inner && kp_percent(inner, all) >= hidden_percent)
 		kp_notes_add(
-			notes,
-			"With -g, they are charged to the code that "
-			"called the library.",
+			notes, "With -g, they are charged to the code that called the library.",
 			"%s of allocations come from too deep in a library to see who called it.",
 			kp_format_percent(kp_percent(inner, all)).text);
 }
 
 void kp_notes_on_probes(struct kp_notes *notes, const struct kp_view *view)
 {
-	const struct kp_probe_stats *probing = &view->profile->probe_stats;
-	if (probing->calls && !view->profile->has_stacks)
+	const struct kp_probe_stats *stats = &view->profile->probe_stats;
+	if (stats->calls && !view->profile->has_stacks)
 		note_inner_callers(notes, view);
-	if (probing->late_threads)
+	if (stats->late_threads)
 		kp_notes_alert(notes,
-			       "kprof-probes(7) says what cannot be held "
-			       "until it is probed.",
+			       "kprof-probes(7) says what cannot be held until it is probed.",
 			       "%s of %s process%s %s picked up late, so calls may be missing.",
-			       kp_counted(probing->late_threads, "thread").text,
-			       kp_format_count((double)probing->late_processes).text,
-			       probing->late_processes == 1 ? "" : "es",
-			       probing->late_threads == 1 ? "was" : "were");
-	if (!probing->calls && probing->stopped)
+			       kp_counted(stats->late_threads, "thread").text,
+			       kp_format_count((double)stats->late_processes).text,
+			       stats->late_processes == 1 ? "" : "es",
+			       stats->late_threads == 1 ? "was" : "were");
+	if (!stats->calls && stats->stopped)
 		kp_notes_add(notes, NULL,
 			     "Overhead: the target waited %s for kprof to place probes.",
-			     kp_format_time(probing->stopped).text);
-	else if (probing->calls)
+			     kp_format_time(stats->stopped).text);
+	else if (stats->calls)
 		kp_notes_add(notes, NULL,
 			     "Overhead: probes cost the target about %s: %.1f us at each of %s, "
 			     "and %s of waiting for kprof.",
-			     kp_format_time(probing->overhead + probing->stopped).text,
-			     (double)probing->overhead / (double)(probing->calls * KP_MICROSECOND),
-			     kp_counted(probing->calls, "call").text,
-			     kp_format_time(probing->stopped).text);
+			     kp_format_time(stats->overhead + stats->stopped).text,
+			     (double)stats->overhead / (double)(stats->calls * KP_MICROSECOND),
+			     kp_counted(stats->calls, "call").text,
+			     kp_format_time(stats->stopped).text);
 }

@@ -15,7 +15,7 @@ static void put_rate(const struct kp_profile_event *event, FILE *out)
 			kp_measures_time(event) ? "ns" : "events");
 }
 
-static bool have_one_rate(const struct kp_profile_event *a, const struct kp_profile_event *b)
+static bool same_rate(const struct kp_profile_event *a, const struct kp_profile_event *b)
 {
 	return a->rate.frequency == b->rate.frequency && a->rate.period == b->rate.period &&
 	       (a->rate.frequency || kp_measures_time(a) == kp_measures_time(b));
@@ -31,50 +31,36 @@ char *kp_describe_events(const struct kp_profile *profile)
 	for (size_t i = 0; i < profile->event_count; i++) {
 		const struct kp_profile_event *event = &profile->events[i];
 		fprintf(out, "%s%s", i ? ", " : "", event->name);
-		if (i + 1 == profile->event_count || !have_one_rate(event, event + 1))
+		if (i + 1 == profile->event_count || !same_rate(event, event + 1))
 			put_rate(event, out);
 	}
 	return kp_finish_text(out, &text);
 }
 
-void kp_write_title(const struct kp_run *run, struct kp_writer *page)
+void kp_write_title(const struct kp_profile *profile, struct kp_writer *writer)
 {
-	if (run->imported && !*run->kernel)
-		kp_writer_line(page, KP_STYLE_STRONG,
+	const struct kp_run *run = &profile->run;
+	if (profile->parts.count)
+		kp_writer_line(writer, KP_STYLE_STRONG, "kprof: %zu runs%s%s, merged",
+			       profile->parts.count, *run->host ? " on " : "", run->host);
+	else if (run->imported && !*run->kernel)
+		kp_writer_line(writer, KP_STYLE_STRONG,
 			       "kprof: a machine that the recording does not describe");
 	else
-		kp_writer_line(page, KP_STYLE_STRONG, "kprof: %s, Linux %s %s, %" PRIu32 " CPU%s",
+		kp_writer_line(writer, KP_STYLE_STRONG, "kprof: %s, Linux %s %s, %" PRIu32 " CPU%s",
 			       run->host, run->kernel, run->machine, run->cpu_count,
 			       kp_plural(run->cpu_count));
 	if (*run->command_line)
-		kp_writer_line(page, KP_STYLE_PLAIN, "Command line: %s", run->command_line);
+		kp_writer_line(writer, KP_STYLE_PLAIN, "Command line: %s", run->command_line);
 }
 
-static void write_merged_title(const struct kp_profile *profile, struct kp_writer *page)
-{
-	const char *host = profile->run.host;
-	kp_writer_line(page, KP_STYLE_STRONG, "kprof: %zu runs%s%s, merged", profile->parts.count,
-		       *host ? " on " : "", host);
-	if (*profile->run.command_line)
-		kp_writer_line(page, KP_STYLE_PLAIN, "Command line: %s", profile->run.command_line);
-}
-
-void kp_write_sampled(const struct kp_view *view, struct kp_writer *page)
+void kp_write_sampled(const struct kp_view *view, struct kp_writer *writer)
 {
 	const struct kp_run *run = &view->profile->run;
 	KP_AUTO_FREE char *events = kp_describe_events(view->profile);
-	page->failed |= !events;
-	kp_writer_line(page, KP_STYLE_PLAIN, "Sampled: %s, %s, %s%s, %s", run->target, events ?: "",
-		       kp_format_time(run->duration).text,
+	writer->failed |= !events;
+	kp_writer_line(writer, KP_STYLE_PLAIN, "Sampled: %s, %s, %s%s, %s", run->target,
+		       events ?: "", kp_format_time(run->duration).text,
 		       view->profile->parts.count ? " in all" : "",
 		       kp_counted(view->busy_hits, "busy hit").text);
-}
-
-void kp_write_heading(const struct kp_view *view, struct kp_writer *page)
-{
-	if (view->profile->parts.count)
-		write_merged_title(view->profile, page);
-	else
-		kp_write_title(&view->profile->run, page);
-	kp_write_sampled(view, page);
 }

@@ -1,25 +1,28 @@
-/* The notes on time that a timer cannot see, because interrupts were off. */
+/* irqs_off.c - the note on time that a timer cannot sample, because interrupts were off.
+ *
+ * A timer interrupt that falls due then is delayed, so its hit lands where interrupts are enabled.
+ */
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "report/notes/notes.h"
 
 enum {
-	PILE_PERCENT = 10,
-	SMALLEST_PILE = 20, /* hits */
-	MOST_SOURCES_LISTED = 5,
+	MIN_PERCENT = 10,
+	MIN_HITS = 20,
+	MAX_SOURCES = 5,
 };
 
-/* Functions that do little but turn interrupts on, so that their hits were earned before. */
+/* Functions that do little but enable interrupts, so their hits belong to earlier code. */
 static const char *const enablers[] = {
 	"_raw_spin_unlock_irq",   "_raw_read_unlock_irq",  "_raw_write_unlock_irq",
 	"raw_spin_rq_unlock_irq", "finish_task_switch",    "handle_softirqs",
 	"__do_softirq",           "arch_local_irq_enable", "arch_local_irq_restore",
 };
 
-struct pile {
-	struct kp_sample_value amount;
-	const char *tallest; /* the function with the most hits at one address */
+struct delayed {
+	struct kp_sample_value value;
+	const char *hottest; /* the function with the most hits at one address */
 };
 
 static bool enables_interrupts(const struct kp_function *function)
@@ -31,8 +34,8 @@ static bool enables_interrupts(const struct kp_function *function)
 	return false;
 }
 
-/* Where the code could be read, it shows the places in any other function. */
-static bool is_unmasked_at(const struct kp_profile *profile, const struct kp_bin *bin)
+/* If the kernel's code could be read, the clues list the other sites that enable interrupts. */
+static bool is_irq_enable_site(const struct kp_profile *profile, const struct kp_bin *bin)
 {
 	const struct kp_site *site = kp_bin_site(profile, bin);
 	KP_EACH(clue, &profile->clues) {
@@ -43,23 +46,24 @@ static bool is_unmasked_at(const struct kp_profile *profile, const struct kp_bin
 	return false;
 }
 
-static struct pile measure(const struct kp_profile *profile, size_t event)
+static struct delayed sum_delayed(const struct kp_profile *profile, size_t event)
 {
-	struct pile pile = { 0 };
-	uint64_t most = 0;
+	struct delayed delayed = { 0 };
+	uint64_t max_hits = 0;
 	KP_EACH(bin, &profile->bins) {
 		if (bin->key.event != event || !kp_context_is_kernel_mode(bin->key.context))
 			continue;
 		const struct kp_function *function = kp_bin_function(profile, bin);
-		if (!function || !(enables_interrupts(function) || is_unmasked_at(profile, bin)))
+		if (!function ||
+		    !(enables_interrupts(function) || is_irq_enable_site(profile, bin)))
 			continue;
-		kp_sample_value_add(&pile.amount, bin->value);
-		if (bin->value.hits > most) {
-			most = bin->value.hits;
-			pile.tallest = function->name;
+		kp_sample_value_add(&delayed.value, bin->value);
+		if (bin->value.hits > max_hits) {
+			max_hits = bin->value.hits;
+			delayed.hottest = function->name;
 		}
 	}
-	return pile;
+	return delayed;
 }
 
 static char *describe_sources(const struct kp_profile *profile)
@@ -70,7 +74,7 @@ static char *describe_sources(const struct kp_profile *profile)
 	if (!out)
 		return NULL;
 	double seconds = kp_seconds(profile->run.duration ?: 1);
-	for (size_t i = 0; i < profile->system.sources.count && i < MOST_SOURCES_LISTED; i++) {
+	for (size_t i = 0; i < profile->system.sources.count && i < MAX_SOURCES; i++) {
 		const struct kp_interrupt_source *source = &profile->system.sources.items[i];
 		double rate = (double)source->count / seconds;
 		if (rate >= 1)
@@ -83,8 +87,8 @@ static char *describe_sources(const struct kp_profile *profile)
 	return kp_finish_text(out, &text);
 }
 
-static void note_pile(struct kp_notes *notes, const struct kp_profile *profile, double percent,
-		      const char *function)
+static void note_delayed(struct kp_notes *notes, const struct kp_profile *profile, double percent,
+			 const char *function)
 {
 	KP_AUTO_FREE char *sources = describe_sources(profile);
 	notes->failed |= !sources;
@@ -105,10 +109,10 @@ void kp_notes_on_interrupts(struct kp_notes *notes, const struct kp_view *view)
 	for (size_t event = 0; event < profile->event_count; event++) {
 		if (profile->events[event].kind != KP_EVENT_CPU_TIME)
 			continue;
-		struct pile pile = measure(profile, event);
-		double percent = kp_percent(pile.amount.weight, view->totals[event].weight);
-		if (percent >= PILE_PERCENT && pile.amount.hits >= SMALLEST_PILE) {
-			note_pile(notes, profile, percent, pile.tallest);
+		struct delayed delayed = sum_delayed(profile, event);
+		double percent = kp_percent(delayed.value.weight, view->totals[event].weight);
+		if (percent >= MIN_PERCENT && delayed.value.hits >= MIN_HITS) {
+			note_delayed(notes, profile, percent, delayed.hottest);
 			return;
 		}
 	}

@@ -1,12 +1,12 @@
-/* The notes on hits that have no source line, in a report that asked for lines. */
+/* missing_lines.c - the notes on hits that have no source line, if lines were asked for. */
 #include "report/notes/notes.h"
 #include "report/query/group_by.h"
 
 enum {
-	MOST_LISTED = 3
+	MAX_LISTED = 3
 };
 
-static const double worth_a_note = 0.5;
+static const double min_percent = 0.5;
 
 static bool lacks_line(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
 {
@@ -35,11 +35,11 @@ void kp_notes_on_lines(struct kp_notes *notes, const struct kp_view *view)
 	KP_AUTO(kp_groups_deinit) struct kp_groups modules;
 	notes->failed |= !kp_groups_init_by(&modules, view, "module",
 					    (struct kp_selection){ .test = lacks_line });
-	for (size_t i = 0; i < modules.rows.count && i < MOST_LISTED; i++) {
-		const struct kp_group *row = &modules.rows.items[i];
-		const struct kp_module *module = kp_bin_module(view->profile, row->bin);
-		if (row->percent >= worth_a_note)
+	for (size_t i = 0; i < modules.rows.count && i < MAX_LISTED; i++) {
+		const struct kp_group *group = &modules.rows.items[i];
+		const struct kp_module *module = kp_bin_module(view->profile, group->bin);
+		if (group->percent >= min_percent)
 			kp_notes_add(notes, remedy(module), "%s of hits have no source line in %s.",
-				     kp_format_percent(row->percent).text, module->name);
+				     kp_format_percent(group->percent).text, module->name);
 	}
 }

@@ -1,10 +1,10 @@
-/* The notes on hits that have no name: why, and what would give one. */
+/* missing_symbols.c - the notes on hits that have no function name: the cause and the remedy. */
 #include "base/macros.h"
 #include "report/notes/notes.h"
 
 enum {
-	MOST_PROBLEMS_LISTED = 5,
-	MOST_STRIPPED_LISTED = 3,
+	MAX_PROBLEMS = 5,
+	MAX_STRIPPED = 3,
 };
 
 struct share {
@@ -22,7 +22,7 @@ static int by_unnamed(const void *first, const void *second)
 }
 
 /* With several events, a module's share is its mean share. */
-static bool measure(const struct kp_view *view, shares *list)
+static bool sum_shares(const struct kp_view *view, shares *list)
 {
 	const struct kp_profile *profile = view->profile;
 	KP_EACH(module, &profile->catalog.modules) {
@@ -56,17 +56,17 @@ static void note_problems(struct kp_notes *notes, const shares *list)
 		const struct kp_module *module = share->module;
 		if (!module->problem)
 			continue;
-		if (++count > MOST_PROBLEMS_LISTED)
+		if (++count > MAX_PROBLEMS)
 			rest += share->unnamed;
 		else
 			kp_notes_add(notes, module->remedy, "%s of hits have no name in %s: %s.",
 				     kp_format_percent(share->unnamed).text,
 				     *module->path ? module->path : module->name, module->problem);
 	}
-	if (count > MOST_PROBLEMS_LISTED)
+	if (count > MAX_PROBLEMS)
 		kp_notes_add(notes, NULL,
 			     "%s of hits have no name in %zu more modules that could not be read.",
-			     kp_format_percent(rest).text, count - MOST_PROBLEMS_LISTED);
+			     kp_format_percent(rest).text, count - MAX_PROBLEMS);
 }
 
 static void note_stripped(struct kp_notes *notes, const shares *list)
@@ -75,7 +75,7 @@ static void note_stripped(struct kp_notes *notes, const shares *list)
 	KP_EACH(share, list) {
 		const struct kp_module *module = share->module;
 		if (module->kind != KP_MODULE_FILE || module->problem ||
-		    share->unnamed < KP_NOTABLE_PERCENT || count++ >= MOST_STRIPPED_LISTED)
+		    share->unnamed < KP_NOTABLE_PERCENT || count++ >= MAX_STRIPPED)
 			continue;
 		struct kp_number_text percent = kp_format_percent(share->unnamed);
 		const char *state = module->stripped ? "is stripped" : "lacks some symbols";
@@ -119,18 +119,17 @@ static void note_kinds(struct kp_notes *notes, const shares *list)
 		kp_notes_add(notes,
 			     "Runtimes name it in a perf map:\n"
 			     "  node --perf-basic-prof\n"
-			     "  java -XX:+UnlockDiagnosticVMOptions "
-			     "-XX:+DumpPerfMapAtExit\n"
+			     "  java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit\n"
 			     "  jcmd PID Compiler.perfmap",
 			     "%s of hits are in generated code, [jit], that has no names.",
 			     kp_format_percent(generated).text);
 
-	double unplaced = sum_of_kind(list, KP_MODULE_UNKNOWN).unnamed;
-	if (unplaced >= KP_NOTABLE_PERCENT)
+	double unmapped = sum_of_kind(list, KP_MODULE_UNKNOWN).unnamed;
+	if (unmapped >= KP_NOTABLE_PERCENT)
 		kp_notes_add(notes, NULL,
 			     "%s of hits are in no module that kprof could see: in a guest, in "
 			     "another pid namespace, or in code whose mapping was missed.",
-			     kp_format_percent(unplaced).text);
+			     kp_format_percent(unmapped).text);
 
 	if (sum_of_kind(list, KP_MODULE_KERNEL).assumed >= KP_NOTABLE_PERCENT)
 		kp_note_assumed_kernel(notes);
@@ -150,7 +149,7 @@ static void note_kinds(struct kp_notes *notes, const shares *list)
 void kp_notes_on_names(struct kp_notes *notes, const struct kp_view *view)
 {
 	KP_AUTO_VEC shares list = { 0 };
-	if (!measure(view, &list)) {
+	if (!sum_shares(view, &list)) {
 		notes->failed = true;
 		return;
 	}

@@ -11,11 +11,11 @@
 #include "report/query/group_by.h"
 
 enum {
-	/* With fewer, a share can be more than five points out. */
+	/* With fewer hits, a share can be wrong by more than five points. */
 	ENOUGH_HITS = 400,
-	MOST_MODULES_LISTED = 40,
-	MOST_FUNCTIONS_LISTED = 5,
-	LONGEST_NAME = 48,
+	MAX_MODULES = 40,
+	MAX_FUNCTIONS = 5,
+	MAX_NAME_WIDTH = 48,
 };
 
 void kp_notes_push(struct kp_notes *notes, bool urgent, const char *advice, const char *format, ...)
@@ -48,8 +48,8 @@ static const char *unsampled_cause(const struct kp_coverage *coverage)
 	return "without CPU-wide events, tasks that end within one period are missed";
 }
 
-/* The hits of a run vary by chance, so only a shortfall beyond three standard errors is told. */
-static void note_tracing(struct kp_notes *notes, const struct kp_view *view)
+/* Hit counts vary by chance, so only a shortfall beyond three standard errors is reported. */
+static void note_ptrace(struct kp_notes *notes, const struct kp_view *view)
 {
 	const struct kp_coverage *coverage = &view->profile->coverage;
 	kp_notes_alert(notes, coverage->remedy,
@@ -92,7 +92,7 @@ static void note_perf_events(struct kp_notes *notes, const struct kp_coverage *c
 void kp_notes_on_unsampled(struct kp_notes *notes, const struct kp_view *view)
 {
 	if (view->profile->coverage.traced)
-		note_tracing(notes, view);
+		note_ptrace(notes, view);
 	else if (view->profile->coverage.remedy)
 		note_perf_events(notes, &view->profile->coverage);
 }
@@ -135,7 +135,7 @@ void kp_notes_on_losses(struct kp_notes *notes, const struct kp_profile *profile
 		note_losses(notes, profile, i);
 }
 
-/* The pid of a server is often that of a parent which leaves all the work to its children. */
+/* A server's pid is often that of a parent that leaves all the work to its children. */
 static const char *advice_for_no_hits(const struct kp_run *run)
 {
 	return run->target_type == KP_TARGET_PIDS
@@ -178,7 +178,7 @@ static void note_event(struct kp_notes *notes, const struct kp_view *view, size_
 
 void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_coverage *coverage)
 {
-	static const char *const given_up[] = {
+	static const char *const dropped[] = {
 		[KP_DETAIL_NO_STACK] = "callers",
 		[KP_DETAIL_NO_THREAD] = "thread",
 		[KP_DETAIL_NO_CPU] = "thread and CPU",
@@ -199,7 +199,7 @@ void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_coverage *cove
 		kp_notes_add(notes, "Raise --bin-memory to keep them.",
 			     "The bins reached their cap, so the rarest hits gave up their %s, and "
 			     "show as [other]. No hit was dropped.",
-			     given_up[coverage->least_detail]);
+			     dropped[coverage->least_detail]);
 }
 
 static bool is_function_of_module(const struct kp_view *view, const struct kp_bin *bin,
@@ -211,24 +211,24 @@ static bool is_function_of_module(const struct kp_view *view, const struct kp_bi
 
 static void put_modules(const struct kp_groups *modules, FILE *out)
 {
-	for (size_t i = 0; i < modules->rows.count && i < MOST_MODULES_LISTED; i++)
+	for (size_t i = 0; i < modules->rows.count && i < MAX_MODULES; i++)
 		fprintf(out, "%s %s", i ? "," : " Modules with hits:",
 			kp_view_module_name(modules->view, modules->rows.items[i].bin));
-	if (modules->rows.count > MOST_MODULES_LISTED)
-		fprintf(out, ", and %zu more", modules->rows.count - MOST_MODULES_LISTED);
+	if (modules->rows.count > MAX_MODULES)
+		fprintf(out, ", and %zu more", modules->rows.count - MAX_MODULES);
 }
 
 static void put_functions(const struct kp_groups *functions, FILE *out)
 {
-	for (size_t i = 0; i < functions->rows.count && i < MOST_FUNCTIONS_LISTED; i++) {
+	for (size_t i = 0; i < functions->rows.count && i < MAX_FUNCTIONS; i++) {
 		fputs(i ? ", " : " The hottest functions there: ", out);
 		kp_put_shortened(
 			kp_view_function_name(functions->view, functions->rows.items[i].bin),
-			kp_shorten_name, LONGEST_NAME, out);
+			kp_shorten_name, MAX_NAME_WIDTH, out);
 	}
 }
 
-/* Lists what the part of the zoom that is at fault could have been. */
+/* Suggests functions if the zoom's module matches, and otherwise modules. */
 static char *describe_empty_zoom(const struct kp_view *view, const struct kp_zoom *zoom)
 {
 	KP_AUTO(kp_groups_deinit) struct kp_groups modules = { 0 };
@@ -311,19 +311,19 @@ void kp_notes_deinit(struct kp_notes *notes)
 	kp_vec_deinit(&notes->list);
 }
 
-void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_writer *page)
+void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_writer *writer)
 {
-	page->failed |= notes->failed;
+	writer->failed |= notes->failed;
 	bool first = true;
 	KP_EACH(note, &notes->list) {
 		if (note->urgent != urgent)
 			continue;
 		if (first && !urgent)
-			kp_writer_section(page, "Notes");
+			kp_writer_section(writer, "Notes");
 		first = false;
-		kp_writer_line(page, urgent ? KP_STYLE_WARNING : KP_STYLE_PLAIN, "%s%s",
+		kp_writer_line(writer, urgent ? KP_STYLE_WARNING : KP_STYLE_PLAIN, "%s%s",
 			       urgent ? "" : "- ", note->text);
 		if (note->advice)
-			kp_writer_advise(page, 2, note->advice);
+			kp_writer_advise(writer, 2, note->advice);
 	}
 }

@@ -1,4 +1,6 @@
-/* notes.h - what the reader must know before trusting a report. A note appears only if it applies.
+/* notes.h - what the reader must know before trusting a report, and the report's heading.
+ *
+ * A note is added only if it applies. Adding never fails visibly: check `failed` at the end.
  */
 #ifndef KP_REPORT_NOTES_NOTES_H
 #define KP_REPORT_NOTES_NOTES_H
@@ -22,16 +24,19 @@ struct kp_notes kp_notes_of_view(const struct kp_view *view); /* every note that
 void kp_notes_deinit(struct kp_notes *notes);
 
 /* Writes either the urgent notes or the others. Fails the writer if the notes have failed. */
-void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_writer *page);
+void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_writer *writer);
 
-/* The arguments after `notes` are the advice, which is not copied, and the text in printf style. */
+/* The arguments after `notes` are the advice, which is not copied, and the text in printf style.
+ * An alert is an urgent note. */
 #define kp_notes_add(notes, ...) kp_notes_push(notes, false, __VA_ARGS__)
 #define kp_notes_alert(notes, ...) kp_notes_push(notes, true, __VA_ARGS__)
 void kp_notes_push(struct kp_notes *notes, bool urgent, const char *advice, const char *format, ...)
 	KP_PRINTF(4, 5);
 
-/* Each of the following adds the notes on one topic. */
+/* The notes on how far the hits can be trusted. They include the next four topics. */
 void kp_notes_on_sampling(struct kp_notes *notes, const struct kp_view *view);
+
+/* Each of the following adds the notes on one topic. */
 void kp_notes_on_unsampled(struct kp_notes *notes, const struct kp_view *view);
 void kp_notes_on_warnings(struct kp_notes *notes, const struct kp_profile *profile);
 void kp_notes_on_losses(struct kp_notes *notes, const struct kp_profile *profile);
@@ -49,7 +54,7 @@ void kp_notes_on_lines(struct kp_notes *notes, const struct kp_view *view);
 /* truncated_stacks.c */
 void kp_notes_on_stacks(struct kp_notes *notes, const struct kp_view *view);
 
-/* The hits whose stacks were cut. */
+/* truncated_stacks.c: the hits whose stacks were truncated, in all and by cause. */
 struct kp_truncation_counts {
 	uint64_t total, of[KP_TRUNCATION_COUNT];
 };
@@ -57,9 +62,8 @@ struct kp_truncation_counts {
 struct kp_truncation_counts kp_count_truncations(const struct kp_view *view);
 
 /* heading.c: the title says where and how kprof ran, and the next line says what was sampled. */
-void kp_write_title(const struct kp_run *run, struct kp_writer *page);
-void kp_write_sampled(const struct kp_view *view, struct kp_writer *page);
-void kp_write_heading(const struct kp_view *view, struct kp_writer *page); /* both */
+void kp_write_title(const struct kp_profile *profile, struct kp_writer *writer);
+void kp_write_sampled(const struct kp_view *view, struct kp_writer *writer);
 
 /* The events and their rates, in words. The caller frees the text. NULL if memory ran out. */
 char *kp_describe_events(const struct kp_profile *profile);

@@ -1,16 +1,15 @@
-/* The notes on stacks that could not be followed to their end. */
+/* truncated_stacks.c - the note on stacks that could not be unwound to their end. */
 #include "report/notes/notes.h"
 
 struct cause {
-	const char *place, *advice;
+	const char *where, *advice;
 };
 
 static const struct cause causes[KP_TRUNCATION_COUNT] = {
 	[KP_TRUNCATED_DEEP] = { "at the end of the part that was copied",
 				"Raise --stack-size, to at most 63K." },
 	[KP_TRUNCATED_SHORT_COPY] = { "at a page that was not in memory, or in a task that was "
-				      "starting "
-				      "or ending",
+				      "starting or ending",
 				      NULL },
 	[KP_TRUNCATED_NO_CFI] = { "in code with neither unwind tables nor frame pointers",
 				  "Build it with -fasynchronous-unwind-tables; run Java with "
@@ -22,14 +21,13 @@ static const struct cause causes[KP_TRUNCATION_COUNT] = {
 	[KP_TRUNCATED_NOT_COPIED] = { "where the thread's state had not been copied", NULL },
 };
 
-/* Where perf took the stacks, these hold instead. */
+/* For a recording, these replace the entries above. */
 static const struct cause recorded_causes[KP_TRUNCATION_COUNT] = {
 	[KP_TRUNCATED_DEEP] = { "at the end of the part that perf copied",
 				"Record with --call-graph dwarf,65528." },
 	[KP_TRUNCATED_NO_CFI] = { "in code without frame pointers",
 				  "perf record -g needs them; --call-graph dwarf uses unwind "
-				  "tables. "
-				  "Run Java with -XX:+PreserveFramePointer." },
+				  "tables. Run Java with -XX:+PreserveFramePointer." },
 };
 
 /* Below this share, a cause is not worth a remedy. */
@@ -49,32 +47,33 @@ static enum kp_truncation cause_of(const struct kp_profile *profile, struct kp_b
 
 struct kp_truncation_counts kp_count_truncations(const struct kp_view *view)
 {
-	struct kp_truncation_counts cuts = { 0 };
+	struct kp_truncation_counts counts = { 0 };
 	KP_EACH(bin, &view->profile->bins) {
 		enum kp_truncation cause = cause_of(view->profile, *bin);
 		uint64_t hits = cause == KP_NOT_TRUNCATED ? 0 : bin->value.hits;
-		cuts.of[cause] += hits;
-		cuts.total += hits;
+		counts.of[cause] += hits;
+		counts.total += hits;
 	}
-	return cuts;
+	return counts;
 }
 
 void kp_notes_on_stacks(struct kp_notes *notes, const struct kp_view *view)
 {
-	struct kp_truncation_counts cuts = kp_count_truncations(view);
-	if (!cuts.total)
+	struct kp_truncation_counts counts = kp_count_truncations(view);
+	if (!counts.total)
 		return;
 	size_t commonest = KP_NOT_TRUNCATED;
 	for (size_t cause = 0; cause < KP_TRUNCATION_COUNT; cause++)
-		commonest = cuts.of[cause] > cuts.of[commonest] ? cause : commonest;
+		commonest = counts.of[cause] > counts.of[commonest] ? cause : commonest;
 
-	const struct cause *cause = view->profile->run.imported && recorded_causes[commonest].place
+	const struct cause *cause = view->profile->run.imported && recorded_causes[commonest].where
 					    ? &recorded_causes[commonest]
 					    : &causes[commonest];
-	bool notable = kp_percent(cuts.of[commonest], view->busy_hits) >= notable_percent;
+	bool notable = kp_percent(counts.of[commonest], view->busy_hits) >= notable_percent;
 	kp_notes_add(notes, notable ? cause->advice : NULL,
-		     "%s (%s) %s cut, and marked [cut]%s %s.", kp_counted(cuts.total, "stack").text,
-		     kp_format_percent(kp_percent(cuts.total, view->busy_hits)).text,
-		     cuts.total == 1 ? "was" : "were",
-		     cuts.of[commonest] == cuts.total ? "," : "; most often", cause->place);
+		     "%s (%s) %s cut, and marked [cut]%s %s.",
+		     kp_counted(counts.total, "stack").text,
+		     kp_format_percent(kp_percent(counts.total, view->busy_hits)).text,
+		     counts.total == 1 ? "was" : "were",
+		     counts.of[commonest] == counts.total ? "," : "; most often", cause->where);
 }

@@ -1,10 +1,10 @@
-/* The json and jsonl formats. Rows are written one at a time, so that no tree holds them all. */
+/* The json and jsonl formats write one row at a time, so that no tree holds all the rows. */
 #include "report/output/json.h"
 
 #include "base/cleanup.h"
 #include "base/text.h"
 
-/* Raised only by a change that would break a reader; adding a member is not one. */
+/* Raise this only for a change that would break a reader. Adding a member is compatible. */
 enum {
 	SCHEMA = 1
 };
@@ -42,8 +42,8 @@ static struct json_object *cell_value(struct kp_cell cell)
 	case KP_CELL_PERCENT:
 		return kp_json_decimal(cell.percent);
 	case KP_CELL_DECIMAL: {
-		struct kp_number_text figure = kp_format_cell(cell);
-		return json_object_new_double_s(strtod(figure.text, NULL), figure.text);
+		struct kp_number_text number = kp_format_cell(cell);
+		return json_object_new_double_s(strtod(number.text, NULL), number.text);
 	}
 	default:
 		return json_object_new_uint64(cell.number);
@@ -58,17 +58,17 @@ void kp_json_add_cell(struct kp_json *json, const char *name, struct kp_cell cel
 		json_object_put(KP_TAKE(json->value));
 }
 
-static struct json_object *row_value(const struct kp_rows *sheet, size_t row)
+static struct json_object *row_value(const struct kp_rows *rows, size_t row)
 {
 	struct kp_json json = kp_json_object();
-	for (size_t column = 0; column < sheet->column_count; column++)
-		kp_json_add_cell(&json, sheet->columns[column]->name,
-				 sheet->cell(sheet->source, row, column));
+	for (size_t column = 0; column < rows->column_count; column++)
+		kp_json_add_cell(&json, rows->columns[column]->name,
+				 rows->cell(rows->source, row, column));
 	return json.value;
 }
 
-/* Writes and releases a value. json-c escapes only the controls that JSON forbids. */
-void kp_json_put(struct json_object *value, bool in_script, struct kp_writer *page)
+/* json-c escapes only the control characters that JSON forbids, so this escapes the others. */
+void kp_json_put(struct json_object *value, bool in_script, struct kp_writer *writer)
 {
 	KP_AUTO(json_object_put_p) struct json_object *owned = value;
 	const char *text =
@@ -78,48 +78,48 @@ void kp_json_put(struct json_object *value, bool in_script, struct kp_writer *pa
 		uint32_t character;
 		length = kp_utf8_decode(text, &character);
 		if (kp_is_control(character) || (in_script && character == '<'))
-			fprintf(page->out, "\\u%04x", character);
+			fprintf(writer->out, "\\u%04x", character);
 		else
-			fwrite(text, 1, length, page->out);
+			fwrite(text, 1, length, writer->out);
 	}
-	page->failed |= !text;
+	writer->failed |= !text;
 }
 
 /* The summary comes first in a whole table. In a stream it is not known until the end. */
-static void json_begin(const struct kp_rows *sheet, struct kp_writer *page)
+static void json_begin(const struct kp_rows *rows, struct kp_writer *writer)
 {
-	fprintf(page->out, "{\"schema\":%d,\n", SCHEMA);
-	if (!sheet->unfinished) {
-		fputs("\"summary\":", page->out);
-		kp_json_put(sheet->summarise(sheet->source), false, page);
-		fputs(",\n", page->out);
+	fprintf(writer->out, "{\"schema\":%d,\n", SCHEMA);
+	if (!rows->unfinished) {
+		fputs("\"summary\":", writer->out);
+		kp_json_put(rows->summarise(rows->source), false, writer);
+		fputs(",\n", writer->out);
 	}
-	fputs("\"rows\":[", page->out);
+	fputs("\"rows\":[", writer->out);
 }
 
-static void json_rows(const struct kp_rows *sheet, struct kp_writer *page)
+static void json_rows(const struct kp_rows *rows, struct kp_writer *writer)
 {
-	for (size_t row = 0; row < sheet->row_count && !ferror(page->out); row++) {
-		fputs(sheet->earlier_rows + row ? ",\n" : "\n", page->out);
-		kp_json_put(row_value(sheet, row), false, page);
+	for (size_t row = 0; row < rows->row_count && !ferror(writer->out); row++) {
+		fputs(rows->earlier_rows + row ? ",\n" : "\n", writer->out);
+		kp_json_put(row_value(rows, row), false, writer);
 	}
 }
 
-static void json_end(const struct kp_rows *sheet, struct kp_writer *page)
+static void json_end(const struct kp_rows *rows, struct kp_writer *writer)
 {
-	fputs("\n]", page->out);
-	if (sheet->continued) {
-		fputs(",\n\"summary\":", page->out);
-		kp_json_put(sheet->summarise(sheet->source), false, page);
+	fputs("\n]", writer->out);
+	if (rows->continued) {
+		fputs(",\n\"summary\":", writer->out);
+		kp_json_put(rows->summarise(rows->source), false, writer);
 	}
-	fputs("}\n", page->out);
+	fputs("}\n", writer->out);
 }
 
-static void jsonl_rows(const struct kp_rows *sheet, struct kp_writer *page)
+static void jsonl_rows(const struct kp_rows *rows, struct kp_writer *writer)
 {
-	for (size_t row = 0; row < sheet->row_count && !ferror(page->out); row++) {
-		kp_json_put(row_value(sheet, row), false, page);
-		fputc('\n', page->out);
+	for (size_t row = 0; row < rows->row_count && !ferror(writer->out); row++) {
+		kp_json_put(row_value(rows, row), false, writer);
+		fputc('\n', writer->out);
 	}
 }
 

@@ -1,6 +1,7 @@
 /* json.h - build JSON values that are valid whatever bytes go in.
  *
- * A builder takes over the values given to it, and remembers if any was missing for lack of memory.
+ * A struct kp_json owns the values added to it. Adding NULL means that memory ran out, and makes
+ * the whole value NULL, so callers check once at the end.
  */
 #ifndef KP_REPORT_OUTPUT_JSON_H
 #define KP_REPORT_OUTPUT_JSON_H
@@ -41,6 +42,6 @@ struct json_object *kp_json_decimal(double number);
 
 /* Writes and releases a value. A NULL value fails the writer. With `in_script`, nothing in the
  * value can end an HTML <script> element. */
-void kp_json_put(struct json_object *value, bool in_script, struct kp_writer *page);
+void kp_json_put(struct json_object *value, bool in_script, struct kp_writer *writer);
 
 #endif

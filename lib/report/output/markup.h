@@ -1,4 +1,4 @@
-/* markup.h - what the formats for a browser share: escaping, and the files of lib/report/web. */
+/* markup.h - what the svg and html formats share: escaping, and the files of lib/report/web. */
 #ifndef KP_REPORT_OUTPUT_MARKUP_H
 #define KP_REPORT_OUTPUT_MARKUP_H
 
@@ -10,6 +10,6 @@ extern const struct kp_embedded kp_web_page_html, kp_web_page_css, kp_web_page_j
 extern const struct kp_embedded kp_web_table_js, kp_web_code_js;
 
 /* Writes any bytes as the text of an element or of an attribute, in XML or HTML. */
-void kp_put_markup(const char *text, struct kp_writer *page);
+void kp_put_markup(const char *text, struct kp_writer *writer);
 
 #endif

@@ -17,17 +17,17 @@ struct kp_number_text kp_format_cell(struct kp_cell cell)
 	uint64_t one = 1;
 	for (int i = 0; i < cell.places; i++)
 		one *= 10;
-	struct kp_number_text figure = { "" };
+	struct kp_number_text result = { "" };
 	if (cell.type == KP_CELL_DECIMAL)
-		snprintf(figure.text, sizeof figure.text, "%" PRIu64 ".%0*" PRIu64,
+		snprintf(result.text, sizeof result.text, "%" PRIu64 ".%0*" PRIu64,
 			 cell.number / one, cell.places, cell.number % one);
 	else if (cell.type == KP_CELL_COUNT || cell.type == KP_CELL_ID)
-		snprintf(figure.text, sizeof figure.text, "%" PRIu64, cell.number);
+		snprintf(result.text, sizeof result.text, "%" PRIu64, cell.number);
 	else if (cell.type == KP_CELL_ADDRESS)
-		snprintf(figure.text, sizeof figure.text, "0x%" PRIx64, cell.number);
+		snprintf(result.text, sizeof result.text, "0x%" PRIx64, cell.number);
 	else if (cell.type == KP_CELL_PERCENT)
-		snprintf(figure.text, sizeof figure.text, "%.3f", cell.percent);
-	return figure;
+		snprintf(result.text, sizeof result.text, "%.3f", cell.percent);
+	return result;
 }
 
 int kp_cell_compare(struct kp_cell a, struct kp_cell b)

@@ -1,6 +1,6 @@
-/* rows.h - the one table model: named columns, and rows of typed cells.
+/* rows.h - the table model that all row formats write: named columns, and rows of typed cells.
  *
- * Whatever has rows to print offers them as a sheet, and every format writes any sheet.
+ * A struct kp_rows holds no data. It fetches each cell from `source`, which must outlive it.
  */
 #ifndef KP_REPORT_OUTPUT_ROWS_H
 #define KP_REPORT_OUTPUT_ROWS_H
@@ -20,15 +20,15 @@ enum kp_cell_type {
 	KP_CELL_EMPTY,
 	KP_CELL_TEXT,  /* any bytes */
 	KP_CELL_COUNT, /* a quantity */
-	KP_CELL_ID,    /* a number that names something */
+	KP_CELL_ID,    /* an identifier, such as a pid */
 	KP_CELL_ADDRESS,
 	KP_CELL_PERCENT,
-	KP_CELL_DECIMAL, /* an exact quantity with a fraction */
+	KP_CELL_DECIMAL, /* a fixed-point quantity */
 };
 
 struct kp_cell {
 	enum kp_cell_type type;
-	uint8_t places; /* of a decimal: how many digits of its number follow the point */
+	uint8_t places; /* for a decimal: how many digits of `number` follow the point */
 	union {
 		const char *text;
 		uint64_t number;
@@ -38,8 +38,8 @@ struct kp_cell {
 
 struct kp_column {
 	const char *name;
-	enum kp_cell_type type; /* of those of its cells that are not empty */
-	bool minor;             /* text leaves it out when the line would be too long */
+	enum kp_cell_type type; /* of the cells that are not empty */
+	bool minor;             /* the text format drops it if the line would be too long */
 };
 
 struct kp_rows {
@@ -59,7 +59,7 @@ struct kp_rows {
 	bool verbatim;
 	uint8_t widths[KP_MAX_COLUMNS]; /* of verbatim columns; 0 to measure the cells */
 
-	/* A last row that stands for those that were cut; text shows it. `count` may be 0. */
+	/* The sum of the rows that were omitted. The text format shows it, if `count` is not 0. */
 	struct kp_omitted {
 		size_t count;
 		uint64_t hits;
@@ -111,7 +111,7 @@ struct kp_number_text {
 	char text[40];
 };
 
-/* A cell that is not text, as scripts read it. */
+/* Formats a numeric cell for scripts. Returns "" for a text cell or an empty cell. */
 struct kp_number_text kp_format_cell(struct kp_cell cell);
 
 /* Orders two cells of one column. */

@@ -11,7 +11,7 @@
 
 enum {
 	ELLIPSIS_WIDTH = sizeof ELLIPSIS - 1,
-	DEEPEST_KEPT = 3,
+	MAX_KEPT_DEPTH = 3,
 };
 
 /* Steps over one character, and returns its wcwidth(). */
@@ -65,8 +65,8 @@ size_t kp_wrapped_length(const char *text, size_t width)
 	return blank && blank > text ? (size_t)(blank - text) : fitting;
 }
 
-/* The brackets in operator<, operator() and -> enclose nothing. Rust's <T as Trait>::f and C++'s
- * (anonymous namespace) enclose the part that matters; they follow no name. */
+/* The brackets in operator<, operator() and -> enclose nothing. Those in Rust's <T as Trait>::f and
+ * C++'s (anonymous namespace) follow no name, and enclose text that must be kept. */
 static bool opens_arguments(const char *text, const char *at)
 {
 	if ((*at != '<' && *at != '(') || at == text)
@@ -98,10 +98,10 @@ static void replace_with_ellipsis(char *from, const char *to)
 	memset(from, '.', ELLIPSIS_WIDTH);
 }
 
-/* Empties the argument lists that lie inside `keep` others. */
+/* Empties the argument lists that are nested inside `keep` other lists. */
 static void elide_arguments(char *text, size_t keep)
 {
-	size_t to_end[DEEPEST_KEPT]; /* where each open list closes, counted from the end */
+	size_t to_end[MAX_KEPT_DEPTH]; /* where each open list closes, counted from the end */
 	size_t depth = 0;
 	size_t length = strlen(text);
 	for (char *at = text; *at; at++) {
@@ -121,7 +121,7 @@ static void elide_arguments(char *text, size_t keep)
 	}
 }
 
-/* What the compiler did to a function says less than its name. */
+/* A suffix such as " [clone .isra.0]" matters less than the name. */
 static void elide_clone(char *text, size_t width)
 {
 	char *clone = strstr(text, " [clone .");
@@ -129,7 +129,7 @@ static void elide_clone(char *text, size_t width)
 		replace_with_ellipsis(clone, clone + strlen(clone));
 }
 
-/* Takes out the scopes after the first, if that is enough: "std::...::_Executor::run". */
+/* Removes scopes after the first, if that is enough to fit: "std::...::_Executor::run". */
 static void elide_scopes(char *text, size_t width)
 {
 	size_t excess = kp_sub_sat(kp_text_width(text), width);
@@ -147,7 +147,7 @@ static void elide_scopes(char *text, size_t width)
 
 void kp_shorten(char *text, size_t width)
 {
-	for (size_t keep = DEEPEST_KEPT + 1; keep-- > 0 && kp_text_width(text) > width;)
+	for (size_t keep = MAX_KEPT_DEPTH + 1; keep-- > 0 && kp_text_width(text) > width;)
 		elide_arguments(text, keep);
 	elide_clone(text, width);
 	elide_scopes(text, width);
@@ -155,7 +155,7 @@ void kp_shorten(char *text, size_t width)
 	size_t left = kp_text_width(text);
 	if (left <= width || width <= ELLIPSIS_WIDTH)
 		return;
-	/* The end of a name says more than its start, and that of a path says nearly all. */
+	/* Keep more of the end of a name than of its start, and only the end of a path. */
 	bool is_path = text[0] == '/' || kp_starts_with(text, "./");
 	size_t head_width = is_path ? 0 : (width - ELLIPSIS_WIDTH) / 3;
 	char *head_end = text + kp_fitting_length(text, head_width);
@@ -203,7 +203,7 @@ static bool parse_java(const char *name, struct java_name *parts)
 	return true;
 }
 
-/* In C++ only a template has its return type in its name. The blank in "operator new" ends none. */
+/* In C++, only a template's name includes its return type. "operator new" has no return type. */
 static const char *after_return_type(const char *name)
 {
 	const char *blank;
@@ -264,7 +264,7 @@ char *kp_bare_name(const char *name)
 
 	const char *start = name;
 	const char *end = NULL;
-	bool called = false; /* a blank now leads to a qualifier, and ends no return type */
+	bool called = false; /* after the arguments, a blank starts a qualifier such as const */
 	for (const char *at = name; *at; at++) {
 		if (at == start && kp_starts_with(at, "operator") &&
 		    !isalnum((unsigned char)at[strlen("operator")]) &&

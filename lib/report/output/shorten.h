@@ -1,30 +1,28 @@
-/* shorten.h - make a name fit a column, and show that it was cut.
+/* shorten.h - measure text, and shorten function names to fit a column.
  *
- * Text here is valid UTF-8, and widths are terminal columns, as the locale's wcwidth() has them.
+ * Text must be valid UTF-8. Widths are in terminal columns, as given by the locale's wcwidth().
  */
 #ifndef KP_REPORT_OUTPUT_SHORTEN_H
 #define KP_REPORT_OUTPUT_SHORTEN_H
 
 #include <stdio.h>
 
-/* A character that the locale does not know counts as one column in the first, and none in the
- * second. */
+/* An unassigned character is one column wide for kp_text_width(), and zero for the other. */
 size_t kp_text_width(const char *text);
 size_t kp_printable_width(const char *text);
 
-/* The length in bytes of the longest start of the text that fits. */
+/* The length in bytes of the longest prefix that fits. */
 size_t kp_fitting_length(const char *text, size_t width);
 
-/* The length of the longest run of whole words that fits; of a part of one, if none does. */
+/* The length in bytes of the whole words that fit. If no word fits, the first word is split. */
 size_t kp_wrapped_length(const char *text, size_t width);
 
-/* Shortens text in place. What goes first is what says least about a C++ or Rust function: its
+/* Shortens text in place, and marks each removal with "...". For a C++ or Rust name it removes
  * arguments and template arguments, the most deeply nested first; then scopes; then the middle. */
 void kp_shorten(char *text, size_t width);
 
-/* Takes from a function's name, in place, what comes before the part that matters: the return type
- * of a C++ template, or the return type and package of a Java method. An indent stays, and so does
- * the < or > that marks a caller or callee. */
+/* Removes, in place, the return type of a C++ template, or the return type and package of a Java
+ * method. It keeps an indent, and the < or > that marks a caller or callee. */
 void kp_trim_name(char *name);
 
 /* As kp_shorten(), but a name that is too long is first trimmed. */

@@ -1,4 +1,4 @@
-/* text_table.h - lay out and pad the columns of every table that people read.
+/* text_table.h - lay out and pad the columns of a table for people.
  *
  * Add cells from left to right and from top to bottom, and then call kp_text_table_finish(). The
  * table is fitted to the writer's width: bars shrink first, then minor columns are dropped, then
@@ -43,10 +43,9 @@ struct kp_text_table {
 #define KP_TEXT_TABLE(writer, array) \
 	((struct kp_text_table){ writer, array, .column_count = KP_COUNT(array) })
 
-/* For rows that must be written before later rows are known. Set `widths` first, and then call this
- * to write the titles. kp_text_table_end_row() then writes each row at once. Nothing is fitted: a
- * column widens only for its title, and a cell that is too wide pushes the rest of its row right.
- */
+/* For rows that must be written before later rows are known. Set `widths`, and call this to write
+ * the titles. kp_text_table_end_row() then writes each row at once. Nothing is fitted: a column
+ * widens only for its title, and a wider cell pushes the rest of its row right. */
 void kp_text_table_stream(struct kp_text_table *table, enum kp_style title_style);
 
 /* Writes the table, unless it streams or has no rows, and frees it. */

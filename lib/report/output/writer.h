@@ -1,7 +1,7 @@
-/* writer.h - write for people: paragraphs that wrap, and figures that are easy to read.
+/* writer.h - an output stream with its width and colour, and the formatting of text for people.
  *
- * Everything written through a page is escaped, so any text may be passed. Running out of memory
- * sets `failed`, and the caller checks that once at the end.
+ * Paragraphs are escaped and wrapped, so any bytes may be passed. Running out of memory sets
+ * `failed`, which the caller checks once at the end. A failure to write shows in ferror(out).
  */
 #ifndef KP_REPORT_OUTPUT_WRITER_H
 #define KP_REPORT_OUTPUT_WRITER_H
@@ -23,14 +23,14 @@ struct kp_writer {
 	bool failed;
 };
 
-static inline int kp_writer_check(const struct kp_writer *page, struct kp_error *err)
+static inline int kp_writer_check(const struct kp_writer *writer, struct kp_error *err)
 {
-	return page->failed ? kp_no_memory(err) : 0;
+	return writer->failed ? kp_no_memory(err) : 0;
 }
 
 /* As asprintf(). The caller frees the text. If memory runs out, returns NULL and sets `failed`. */
-char *kp_writer_format(struct kp_writer *page, const char *format, ...) KP_PRINTF(2, 3);
-char *kp_writer_vformat(struct kp_writer *page, const char *format, va_list arguments)
+char *kp_writer_format(struct kp_writer *writer, const char *format, ...) KP_PRINTF(2, 3);
+char *kp_writer_vformat(struct kp_writer *writer, const char *format, va_list arguments)
 	KP_PRINTF(2, 0);
 
 enum kp_style {
@@ -43,34 +43,34 @@ enum kp_style {
 
 #define KP_STYLE_RESET "\033[0m"
 
-/* The escape sequence that starts a tone; NULL if the page needs none. */
-const char *kp_writer_style(const struct kp_writer *page, enum kp_style tone);
+/* The escape sequence that starts a style. NULL if the style is plain, or colour is off. */
+const char *kp_writer_style(const struct kp_writer *writer, enum kp_style style);
 
 /* Writes some blanks, and then `length` bytes of text that is already escaped. */
-void kp_writer_put(struct kp_writer *page, enum kp_style tone, size_t blanks, const char *text,
+void kp_writer_put(struct kp_writer *writer, enum kp_style style, size_t blanks, const char *text,
 		   size_t length);
 
 struct kp_paragraph {
-	enum kp_style tone;
+	enum kp_style style;
 	size_t indent;  /* of the first line */
-	size_t hanging; /* of those after it */
+	size_t hanging; /* of the later lines */
 };
 
 /* Writes a paragraph, wrapped at blanks. */
-void kp_writer_paragraph(struct kp_writer *page, struct kp_paragraph layout, const char *format,
-			 ...) KP_PRINTF(3, 4);
+void kp_writer_paragraph(struct kp_writer *writer, struct kp_paragraph paragraph,
+			 const char *format, ...) KP_PRINTF(3, 4);
 
-/* Writes kprof's own advice, in which each line is a paragraph, and one that starts with a blank
- * is a command that must not be wrapped. */
-void kp_writer_advise(struct kp_writer *page, size_t indent, const char *advice);
+/* Writes each line of the advice as a paragraph. A line that starts with a blank is a command, and
+ * is not wrapped. */
+void kp_writer_advise(struct kp_writer *writer, size_t indent, const char *advice);
 
 /* The usual paragraph, whose wrapped lines are indented by two. */
-#define kp_writer_line(page, tone, ...) \
-	kp_writer_paragraph(page, (struct kp_paragraph){ tone, 0, 2 }, __VA_ARGS__)
+#define kp_writer_line(writer, style, ...) \
+	kp_writer_paragraph(writer, (struct kp_paragraph){ style, 0, 2 }, __VA_ARGS__)
 
 /* Starts a section: an empty line, then a title. */
-#define kp_writer_section(page, ...) \
-	(fputc('\n', (page)->out), kp_writer_line(page, KP_STYLE_STRONG, __VA_ARGS__))
+#define kp_writer_section(writer, ...) \
+	(fputc('\n', (writer)->out), kp_writer_line(writer, KP_STYLE_STRONG, __VA_ARGS__))
 
 struct kp_number_text kp_counted(uint64_t count, const char *noun); /* 1 hit, 12,345 hits */
 struct kp_number_text kp_format_count(double count);                /* 12,345 */
@@ -86,7 +86,7 @@ static inline const char *kp_plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
-/* part / whole as a percentage; 0 of nothing. */
+/* part / whole as a percentage; 0 if `whole` is 0. */
 static inline double kp_percent(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;

@@ -6,7 +6,7 @@ enum {
 	ROOT = 0
 };
 
-/* A call while the tree grows. Its strings are pooled, so they compare as pointers. */
+/* A call while the tree is being built. Its strings are interned, so they compare as pointers. */
 struct node {
 	struct node_key {
 		const char *name, *module;
@@ -14,18 +14,18 @@ struct node {
 	} key;
 	struct kp_frame_label label;
 	struct kp_count self[KP_SIDE_COUNT];
-	uint32_t size;            /* of the tree that it is the root of */
-	uint32_t position, spare; /* in the finished tree: its own, and its next callee's */
+	uint32_t size;                  /* the number of nodes in its subtree */
+	uint32_t position, next_callee; /* indices in the finished tree */
 };
 
-/* Stacks share their outer frames, so most of each has been walked before. */
-struct shortcut {
-	uint32_t from, to; /* under the node `from`, the frame led to `to`; ROOT if not yet known */
-	bool zoomed;       /* a zoom matches it, or one of its callers */
+/* Stacks share their outer frames, so the node of each frame is cached. */
+struct frame_cache {
+	uint32_t from, to; /* below node `from`, the frame is node `to`; ROOT if not known yet */
+	bool zoomed;       /* a zoom matches the frame or one of its callers */
 };
 
 struct site {
-	struct kp_frame_label label; /* with no name until it is needed */
+	struct kp_frame_label label; /* its name is NULL until it is needed */
 	bool zoomed;
 };
 
@@ -36,14 +36,14 @@ struct builder {
 	const struct kp_view *view, *other;
 	const char *process; /* a name for all processes, or NULL */
 	struct site *sites;
-	struct shortcut *shortcuts; /* for each frame */
+	struct frame_cache *frames_seen; /* for each frame */
 	KP_VEC(uint32_t) path;
 };
 
 static void builder_deinit(struct builder *builder)
 {
 	free(builder->sites);
-	free(builder->shortcuts);
+	free(builder->frames_seen);
 	kp_vec_deinit(&builder->path);
 }
 
@@ -62,36 +62,35 @@ static enum kp_unit choose_unit(const struct kp_calltree *tree)
 {
 	const struct kp_calltree_source *source = &tree->source;
 	uint64_t period = 0;
-	bool even = true;
-	const struct kp_profile_event *event =
-		&source->views[KP_SIDE_NEW]->profile->events[source->events[KP_SIDE_NEW]];
+	bool one_period = true;
+	const struct kp_profile_event *event = kp_calltree_event(tree);
 	for (enum kp_side side = 0; side < KP_SIDE_COUNT && source->views[side]; side++) {
 		if (source->views[side]->totals[source->events[side]].bytes)
 			return KP_UNIT_BYTES;
 		KP_EACH(bin, &source->views[side]->profile->bins) {
-			/* Idle time is measured, and its hits are that rounded to periods. */
+			/* Idle hits are rounded from measured time, so ignore their period. */
 			if (!has_bin(tree, side, bin) || bin->key.context == KP_CONTEXT_IDLE ||
 			    !bin->value.hits)
 				continue;
 			period = period ?: bin->value.weight / bin->value.hits;
-			even &= bin->value.weight == bin->value.hits * period;
+			one_period &= bin->value.weight == bin->value.hits * period;
 		}
 	}
-	if (kp_measures_time(event))
-		return even && !kp_calltree_has_waits(tree) ? KP_UNIT_HITS : KP_UNIT_NANOSECONDS;
-	return even ? KP_UNIT_HITS : KP_UNIT_EVENTS;
+	if (one_period && event->kind != KP_EVENT_OFF_CPU)
+		return KP_UNIT_HITS;
+	return kp_measures_time(event) ? KP_UNIT_NANOSECONDS : KP_UNIT_EVENTS;
 }
 
-static struct kp_count count_of(const struct kp_calltree *tree, struct kp_sample_value amount)
+static struct kp_count count_of(const struct kp_calltree *tree, struct kp_sample_value value)
 {
-	uint64_t units = tree->unit == KP_UNIT_BYTES ? amount.bytes : amount.weight;
-	return (struct kp_count){ tree->unit == KP_UNIT_HITS ? amount.hits : units, amount.hits };
+	uint64_t units = tree->unit == KP_UNIT_BYTES ? value.bytes : value.weight;
+	return (struct kp_count){ tree->unit == KP_UNIT_HITS ? value.hits : units, value.hits };
 }
 
-/* Moves *at to its callee with this label. These functions give false if memory ran out. */
+/* Moves *at to its callee with this label. All descend functions return false if memory ran out. */
 static bool descend(struct builder *builder, const struct kp_frame_label *label, uint32_t *at)
 {
-	/* How many frames a lump has on a stack differs between builds too. */
+	/* Consecutive lumped frames are one node, since their number differs between builds. */
 	if (label->lumped && node_at(builder->nodes, *at)->key.name == label->name)
 		return true;
 	/* A library's name may change with its version. */
@@ -138,9 +137,9 @@ static bool descend_to_keys(struct builder *builder, const struct kp_bin *bin, u
 		struct kp_cell cell = grouping->fields[i]->cell(builder->view, bin);
 		if (column->minor || cell.type == KP_CELL_EMPTY)
 			continue;
-		char figure[2 * sizeof(struct kp_number_text)];
-		snprintf(figure, sizeof figure, "%s=%s", column->name, kp_format_cell(cell).text);
-		if (!descend_to_text(builder, cell.type == KP_CELL_TEXT ? cell.text : figure, at))
+		char number[2 * sizeof(struct kp_number_text)];
+		snprintf(number, sizeof number, "%s=%s", column->name, kp_format_cell(cell).text);
+		if (!descend_to_text(builder, cell.type == KP_CELL_TEXT ? cell.text : number, at))
 			return false;
 	}
 	return true;
@@ -152,9 +151,9 @@ static bool descend_to_callers(struct builder *builder, uint32_t innermost, uint
 	uint32_t from = *at;
 	builder->path.count = 0;
 	for (uint32_t frame = innermost; frame != KP_NONE; frame = frames[frame].caller) {
-		const struct shortcut *shortcut = &builder->shortcuts[frame];
-		if (shortcut->to != ROOT && shortcut->from == from) {
-			*at = shortcut->to;
+		const struct frame_cache *frame_cache = &builder->frames_seen[frame];
+		if (frame_cache->to != ROOT && frame_cache->from == from) {
+			*at = frame_cache->to;
 			break;
 		}
 		if (!kp_vec_push(&builder->path, frame))
@@ -164,8 +163,8 @@ static bool descend_to_callers(struct builder *builder, uint32_t innermost, uint
 		uint32_t frame = builder->path.items[--builder->path.count];
 		if (!descend_to_site(builder, frames[frame].site, at))
 			return false;
-		builder->shortcuts[frame].from = from;
-		builder->shortcuts[frame].to = *at;
+		builder->frames_seen[frame].from = from;
+		builder->frames_seen[frame].to = *at;
 	}
 	return true;
 }
@@ -173,7 +172,7 @@ static bool descend_to_callers(struct builder *builder, uint32_t innermost, uint
 static bool is_zoomed(const struct builder *builder, uint32_t site, uint32_t callers)
 {
 	return builder->sites[site].zoomed ||
-	       (callers != KP_NONE && builder->shortcuts[callers].zoomed);
+	       (callers != KP_NONE && builder->frames_seen[callers].zoomed);
 }
 
 static void apply_zooms(struct builder *builder)
@@ -183,11 +182,11 @@ static void apply_zooms(struct builder *builder)
 		builder->sites[i].zoomed =
 			kp_view_is_zoomed(builder->view, &(struct kp_bin){ .key.site = i });
 	for (size_t i = 0; i < profile->frames.count; i++)
-		builder->shortcuts[i].zoomed = is_zoomed(builder, profile->frames.items[i].site,
-							 profile->frames.items[i].caller);
+		builder->frames_seen[i].zoomed = is_zoomed(builder, profile->frames.items[i].site,
+							   profile->frames.items[i].caller);
 }
 
-/* The name that all the processes of a side have, or NULL. */
+/* The comm that all the processes of a side share, or NULL. */
 static const char *only_process(const struct kp_calltree *tree, enum kp_side side)
 {
 	const struct kp_view *view = tree->source.views[side];
@@ -213,9 +212,9 @@ static bool add_side(struct kp_calltree *tree, enum kp_side side, struct kp_dens
 		.view = view,
 		.other = tree->source.views[side == KP_SIDE_NEW ? KP_SIDE_OLD : KP_SIDE_NEW],
 		.sites = calloc(profile->sites.count + 1, sizeof *builder.sites),
-		.shortcuts = calloc(profile->frames.count + 1, sizeof *builder.shortcuts),
+		.frames_seen = calloc(profile->frames.count + 1, sizeof *builder.frames_seen),
 	};
-	if (!builder.sites || !builder.shortcuts)
+	if (!builder.sites || !builder.frames_seen)
 		return false;
 	/* Two builds of one program are often kept under two names. */
 	if (side == KP_SIDE_OLD && only_process(tree, KP_SIDE_OLD))
@@ -248,8 +247,9 @@ static int by_parent_and_name(const void *first, const void *second)
 							  KP_COMPARE(a->kind, b->kind);
 }
 
-/* A node always comes after its parent, so nothing here needs to recurse, however deep a stack. */
-static bool arrange(struct kp_calltree *tree, const struct kp_dense_map *nodes)
+/* Orders the nodes depth first. A node is always created after its parent, so this needs no
+ * recursion, however deep a stack is. */
+static bool flatten(struct kp_calltree *tree, const struct kp_dense_map *nodes)
 {
 	KP_AUTO_VEC KP_VEC(struct node *) order = { 0 };
 	if (!nodes->count || !kp_vec_reserve(&order, nodes->count) ||
@@ -267,16 +267,16 @@ static bool arrange(struct kp_calltree *tree, const struct kp_dense_map *nodes)
 	calls[ROOT] = (struct kp_call){ .label = { "all", .kind = KP_FRAME_OTHER },
 					.parent = KP_NONE,
 					.end = (uint32_t)nodes->count };
-	node_at(nodes, ROOT)->spare = ROOT + 1;
+	node_at(nodes, ROOT)->next_callee = ROOT + 1;
 	KP_EACH(each, &order) {
 		struct node *node = *each;
 		struct node *parent = node_at(nodes, node->key.parent);
-		node->position = parent->spare;
-		node->spare = node->position + 1;
-		parent->spare += node->size;
+		node->position = parent->next_callee;
+		node->next_callee = node->position + 1;
+		parent->next_callee += node->size;
 		struct kp_call *call = &calls[node->position];
 		*call = (struct kp_call){ node->label, calls[parent->position].depth + 1,
-					  parent->position, .end = parent->spare };
+					  parent->position, .end = parent->next_callee };
 		memcpy(call->self, node->self, sizeof call->self);
 	}
 	for (struct kp_call *call = kp_vec_last(&tree->calls); call != &calls[ROOT]; call--) {
@@ -288,47 +288,40 @@ static bool arrange(struct kp_calltree *tree, const struct kp_dense_map *nodes)
 	return true;
 }
 
-int kp_calltree_init(struct kp_calltree *tree, const struct kp_calltree_source *source,
-		     struct kp_error *err)
+static bool build_tree(struct kp_calltree *tree)
 {
-	*tree = (struct kp_calltree){ .source = *source, .strings = kp_strings_create() };
+	tree->strings = kp_strings_create();
 	tree->unit = choose_unit(tree);
 	KP_AUTO(kp_dense_map_deinit)
 	struct kp_dense_map nodes = kp_dense_map_make(sizeof(struct node_key), sizeof(struct node));
-	bool done = tree->strings &&
-		    kp_dense_map_insert(&nodes, &(struct node_key){ .parent = KP_NONE }) &&
-		    add_side(tree, KP_SIDE_NEW, &nodes) &&
-		    (!kp_calltree_compares(tree) || add_side(tree, KP_SIDE_OLD, &nodes)) &&
-		    arrange(tree, &nodes);
-	return done ? 0 : kp_no_memory(err);
+	return tree->strings &&
+	       kp_dense_map_insert(&nodes, &(struct node_key){ .parent = KP_NONE }) &&
+	       add_side(tree, KP_SIDE_NEW, &nodes) &&
+	       (!kp_calltree_compares(tree) || add_side(tree, KP_SIDE_OLD, &nodes)) &&
+	       flatten(tree, &nodes);
 }
 
-void kp_calltree_deinit(struct kp_calltree *tree)
-{
-	kp_vec_deinit(&tree->calls);
-	kp_strings_destroy(KP_TAKE(tree->strings));
-}
-
-int kp_calltrees_init(kp_calltrees *forest, const struct kp_view *old, const struct kp_view *view,
+int kp_calltrees_init(kp_calltrees *trees, const struct kp_view *old, const struct kp_view *view,
 		      const struct kp_grouping *grouping, struct kp_error *err)
 {
-	*forest = (kp_calltrees){ 0 };
+	*trees = (kp_calltrees){ 0 };
 	for (size_t event = 0; event < view->profile->event_count; event++) {
 		struct kp_calltree_source source = { { view, old }, { (uint8_t)event }, grouping };
 		if (old && !kp_find_event(old->profile, view->profile->events[event].name,
 					  &source.events[KP_SIDE_OLD]))
 			continue;
-		if (!kp_vec_push(forest, (struct kp_calltree){ 0 }))
+		if (!kp_vec_push(trees, (struct kp_calltree){ .source = source }) ||
+		    !build_tree(kp_vec_last(trees)))
 			return kp_no_memory(err);
-		if (kp_calltree_init(kp_vec_last(forest), &source, err))
-			return -1;
 	}
 	return old && !kp_count_common_events(old->profile, view->profile, err) ? -1 : 0;
 }
 
-void kp_calltrees_deinit(kp_calltrees *forest)
+void kp_calltrees_deinit(kp_calltrees *trees)
 {
-	KP_EACH(tree, forest)
-		kp_calltree_deinit(tree);
-	kp_vec_deinit(forest);
+	KP_EACH(tree, trees) {
+		kp_vec_deinit(&tree->calls);
+		kp_strings_destroy(tree->strings);
+	}
+	kp_vec_deinit(trees);
 }

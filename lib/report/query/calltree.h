@@ -1,11 +1,11 @@
 /* calltree.h - the stacks of one event as a tree, from the process down to the sampled function.
  *
- * Frames are told apart by what they are called, not by where the call was made, so two calls of
- * one function from another are one node. That is also what lets one tree hold two profiles, an old
- * and a new: a function with a real name matches by that name; one without matches by its address
- * if both profiles have the same build, and otherwise all such code of a module is one frame.
+ * Frames are identified by name and not by call site, so two calls from one function to another are
+ * one node. This also lets a tree hold two profiles, old and new. A named function matches by name.
+ * An unnamed function matches by address if both profiles have the same build of its module;
+ * otherwise all the unnamed code of the module is lumped into one frame.
  *
- * A zoom keeps the stacks that pass through what it matches, at any depth.
+ * A zoom keeps the stacks that have a matching frame at any depth.
  */
 #ifndef KP_REPORT_QUERY_CALLTREE_H
 #define KP_REPORT_QUERY_CALLTREE_H
@@ -14,25 +14,23 @@
 #include "report/query/keys.h"
 
 enum kp_side {
-	KP_SIDE_NEW, /* the only one, unless profiles are compared */
+	KP_SIDE_NEW, /* the only side, unless profiles are compared */
 	KP_SIDE_OLD,
 	KP_SIDE_COUNT,
 };
 
-/* What a tree is made from. */
 struct kp_calltree_source {
-	const struct kp_view *views[KP_SIDE_COUNT]; /* the old one may be NULL */
+	const struct kp_view *views[KP_SIDE_COUNT]; /* the old view may be NULL */
 	uint8_t events[KP_SIDE_COUNT];
-	/* Each of its main columns makes a frame outside the stack. With none, the name of the
-	 * process does. */
+	/* Each major column adds a frame above the stack. If NULL or empty, the comm is added. */
 	const struct kp_grouping *grouping;
 };
 
-/* What counts are of. The first that applies is used. */
+/* The unit of kp_count.units. The first that applies is used. */
 enum kp_unit {
 	KP_UNIT_BYTES,       /* the hits allocated memory */
-	KP_UNIT_HITS,        /* all have one period */
-	KP_UNIT_NANOSECONDS, /* or their weights differ, or each is a wait: a clock with period 1 */
+	KP_UNIT_HITS,        /* all hits have the same period */
+	KP_UNIT_NANOSECONDS, /* a time event with unequal periods, or waits */
 	KP_UNIT_EVENTS,
 };
 
@@ -50,7 +48,7 @@ struct kp_call {
 	struct kp_frame_label label;
 	uint32_t depth;
 	uint32_t parent; /* KP_NONE for the root */
-	uint32_t end; /* one past the last call below it; its first callee, if any, is next to it */
+	uint32_t end;    /* one past the last call of its subtree, which directly follows it */
 	struct kp_count self[KP_SIDE_COUNT], total[KP_SIDE_COUNT];
 };
 
@@ -58,40 +56,27 @@ struct kp_calltree {
 	KP_VEC(struct kp_call) calls; /* the root, then depth first, with callees by name */
 	struct kp_calltree_source source;
 	enum kp_unit unit;
-	struct kp_count whole[KP_SIDE_COUNT]; /* what shares are of; a zoom does not change it */
+	struct kp_count whole[KP_SIDE_COUNT]; /* 100%, whatever is zoomed */
 	struct kp_strings *strings;
 };
-
-/* The views must outlive the tree. On failure it must still be given to kp_calltree_deinit(). */
-int kp_calltree_init(struct kp_calltree *tree, const struct kp_calltree_source *source,
-		     struct kp_error *err);
-void kp_calltree_deinit(struct kp_calltree *tree); /* accepts a zeroed tree */
 
 /* One tree for each event. */
 typedef KP_VEC(struct kp_calltree) kp_calltrees;
 
-/* If there is an `old` view, only the events that both have; it is a failure if there are none.
- * On failure the forest must still be given to kp_calltrees_deinit(). */
-int kp_calltrees_init(kp_calltrees *forest, const struct kp_view *old, const struct kp_view *view,
+/* The views must outlive the trees. With an `old` view, makes trees only for the events that both
+ * views have, and fails if there are none. Call kp_calltrees_deinit() even after a failure. */
+int kp_calltrees_init(kp_calltrees *trees, const struct kp_view *old, const struct kp_view *view,
 		      const struct kp_grouping *grouping, struct kp_error *err);
-void kp_calltrees_deinit(kp_calltrees *forest);
+void kp_calltrees_deinit(kp_calltrees *trees);
 
 static inline bool kp_calltree_compares(const struct kp_calltree *tree)
 {
 	return tree->source.views[KP_SIDE_OLD];
 }
 
-static inline const char *kp_calltree_event(const struct kp_calltree *tree)
+static inline const struct kp_profile_event *kp_calltree_event(const struct kp_calltree *tree)
 {
-	const struct kp_profile *profile = tree->source.views[KP_SIDE_NEW]->profile;
-	return profile->events[tree->source.events[KP_SIDE_NEW]].name;
-}
-
-static inline bool kp_calltree_has_waits(const struct kp_calltree *tree)
-{
-	const struct kp_profile *profile = tree->source.views[KP_SIDE_NEW]->profile;
-	const struct kp_profile_event *event = &profile->events[tree->source.events[KP_SIDE_NEW]];
-	return event->kind == KP_EVENT_OFF_CPU;
+	return &tree->source.views[KP_SIDE_NEW]->profile->events[tree->source.events[KP_SIDE_NEW]];
 }
 
 /* Walks the indices of the direct callees of the call at `index`. */

@@ -6,11 +6,11 @@
 #include "base/macros.h"
 #include "report/query/significance.h"
 
-/* The matching of one side's rows to those that there are. */
+/* Matches the groups of one side to the rows of the comparison. */
 struct matcher {
 	struct kp_comparison *comparison;
 	struct kp_strings *strings;
-	struct kp_dense_map index; /* the event and a word for each field; then the row's id */
+	struct kp_dense_map index; /* key: the event, and a word per field; value: row index + 1 */
 	enum kp_side side;
 	const struct kp_view *view; /* of that side */
 	KP_VEC(bool) rebuilt;       /* for each of the side's modules */
@@ -36,7 +36,7 @@ static bool is_unnamed(const struct matcher *matcher, const struct kp_bin *bin)
 	return function && !kp_function_is_named(function);
 }
 
-static uint64_t word_for(struct matcher *matcher, struct kp_cell cell)
+static uint64_t key_word(struct matcher *matcher, struct kp_cell cell)
 {
 	if (cell.type != KP_CELL_TEXT)
 		return cell.type == KP_CELL_EMPTY ? UINT64_MAX : cell.number;
@@ -45,16 +45,16 @@ static uint64_t word_for(struct matcher *matcher, struct kp_cell cell)
 	return (uintptr_t)pooled;
 }
 
-/* Two builds under one name may each have a function at an address. */
+/* An unnamed function's key includes the build id, since two builds may share a module name. */
 static uint64_t match_function(struct matcher *matcher, const struct kp_bin *bin,
 			       struct kp_cell *cell)
 {
 	if (!is_unnamed(matcher, bin))
-		return word_for(matcher, *cell);
+		return key_word(matcher, *cell);
 	if (is_rebuilt(matcher, bin)) {
 		matcher->comparison->lumped = true;
 		*cell = kp_text_cell(KP_UNNAMED);
-		return word_for(matcher, *cell);
+		return key_word(matcher, *cell);
 	}
 	const struct kp_build_id *id = &kp_bin_module(matcher->view->profile, bin)->build_id;
 	const char *word =
@@ -63,7 +63,7 @@ static uint64_t match_function(struct matcher *matcher, const struct kp_bin *bin
 	return (uintptr_t)word;
 }
 
-/* Returns the field's word in the key, and leaves in *cell what is to be shown. */
+/* Returns the field's word in the key, and changes *cell to what the row should show. */
 static uint64_t match(struct matcher *matcher, enum kp_match how, const struct kp_bin *bin,
 		      struct kp_cell *cell)
 {
@@ -80,23 +80,23 @@ static uint64_t match(struct matcher *matcher, enum kp_match how, const struct k
 	case KP_MATCH_CALLER:
 		return kp_view_to_caller(matcher->view, &caller)
 			       ? match_function(matcher, &caller, cell)
-			       : word_for(matcher, *cell);
+			       : key_word(matcher, *cell);
 	case KP_MATCH_ADDRESS:
 		if (is_rebuilt(matcher, bin))
 			*cell = kp_empty_cell();
-		return word_for(matcher, *cell);
+		return key_word(matcher, *cell);
 	case KP_MATCH_BASE_NAME:
-		return word_for(matcher, cell->type == KP_CELL_TEXT
+		return key_word(matcher, cell->type == KP_CELL_TEXT
 						 ? kp_text_cell(kp_base_name(cell->text))
 						 : *cell);
 	default:
-		return word_for(matcher, *cell);
+		return key_word(matcher, *cell);
 	}
 }
 
-/* The new side comes first, so a row shows the cells of its new rows where it has any: those on
- * which they agree. */
-static bool add_row(struct matcher *matcher, const struct kp_group *row, const uint8_t *events)
+/* The new side is added first. A row shows the cells of its new groups, or else of its old groups.
+ * A cell on which those groups disagree is left empty. */
+static bool add_row(struct matcher *matcher, const struct kp_group *group, const uint8_t *events)
 {
 	struct kp_comparison *comparison = matcher->comparison;
 	const struct kp_field *const *field = comparison->grouping.fields;
@@ -104,32 +104,32 @@ static bool add_row(struct matcher *matcher, const struct kp_group *row, const u
 	uint64_t key[KP_MAX_COLUMNS + 1] = { events[KP_SIDE_NEW] };
 	struct kp_cell cells[KP_MAX_COLUMNS];
 	for (size_t i = 0; i < fields; i++) {
-		cells[i] = field[i]->cell(matcher->view, row->bin);
-		key[i + 1] = match(matcher, field[i]->match, row->bin, &cells[i]);
+		cells[i] = field[i]->cell(matcher->view, group->bin);
+		key[i + 1] = match(matcher, field[i]->match, group->bin, &cells[i]);
 	}
-	uint64_t *record = kp_dense_map_insert(&matcher->index, key);
-	if (!record || matcher->out_of_memory)
+	uint64_t *entry = kp_dense_map_insert(&matcher->index, key);
+	if (!entry || matcher->out_of_memory)
 		return false;
-	if (!record[fields + 1]) {
-		struct kp_change fresh = { .events = { events[0], events[1] },
+	if (!entry[fields + 1]) {
+		struct kp_change added = { .events = { events[0], events[1] },
 					   .first_cell = comparison->cells.count };
-		bool ok = kp_vec_push(&comparison->rows, fresh);
+		bool ok = kp_vec_push(&comparison->rows, added);
 		for (size_t i = 0; i < fields; i++)
 			ok = ok && kp_vec_push(&comparison->cells, cells[i]);
 		if (!ok)
 			return false;
-		record[fields + 1] = comparison->rows.count;
+		entry[fields + 1] = comparison->rows.count;
 	}
 
-	struct kp_change *change = &comparison->rows.items[record[fields + 1] - 1];
+	struct kp_change *change = &comparison->rows.items[entry[fields + 1] - 1];
 	bool is_shown = matcher->side == KP_SIDE_NEW || !change->value[KP_SIDE_NEW].hits;
 	for (size_t i = 0; is_shown && i < fields; i++) {
 		struct kp_cell *shown = &comparison->cells.items[change->first_cell + i];
 		if (field[i]->match != KP_MATCH_BASE_NAME && kp_cell_compare(*shown, cells[i]))
 			*shown = kp_empty_cell();
 	}
-	change->percent[matcher->side] += row->percent;
-	kp_sample_value_add(&change->value[matcher->side], row->value);
+	change->percent[matcher->side] += group->percent;
+	kp_sample_value_add(&change->value[matcher->side], group->value);
 	return true;
 }
 
@@ -143,16 +143,16 @@ static int add_side(struct matcher *matcher, enum kp_side side, struct kp_error 
 		if (!kp_vec_push(&matcher->rebuilt, kp_was_rebuilt(module, other)))
 			return kp_no_memory(err);
 	}
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
-	if (kp_groups_init(&table, view, &matcher->comparison->grouping,
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
+	if (kp_groups_init(&groups, view, &matcher->comparison->grouping,
 			   (struct kp_selection){ .test = kp_is_zoomed }, err))
 		return -1;
-	KP_EACH(row, &table.rows) {
+	KP_EACH(group, &groups.rows) {
 		uint8_t events[KP_SIDE_COUNT];
-		events[side] = row->bin->key.event;
+		events[side] = group->bin->key.event;
 		if (kp_find_event(other, view->profile->events[events[side]].name,
 				  &events[!side]) &&
-		    !add_row(matcher, row, events))
+		    !add_row(matcher, group, events))
 			return kp_no_memory(err);
 	}
 	return 0;
@@ -163,7 +163,7 @@ static int by_change(const void *first, const void *second, void *context)
 	const struct kp_comparison *comparison = context;
 	const struct kp_change *a = first;
 	const struct kp_change *b = second;
-	/* Shares are printed to three places, and what looks equal is a tie. */
+	/* Shares are printed to three places, so changes that print alike are a tie. */
 	int order = KP_COMPARE(lround(1000 * fabs(kp_change_delta(b))),
 			       lround(1000 * fabs(kp_change_delta(a))))
 			    ?: KP_COMPARE(b->percent[KP_SIDE_NEW], a->percent[KP_SIDE_NEW]);
@@ -173,7 +173,7 @@ static int by_change(const void *first, const void *second, void *context)
 	return order;
 }
 
-static void judge(struct kp_comparison *comparison)
+static void mark_significant(struct kp_comparison *comparison)
 {
 	comparison->compared = comparison->rows.count;
 	KP_EACH(change, &comparison->rows) {
@@ -211,7 +211,7 @@ int kp_comparison_init(struct kp_comparison *comparison, const struct kp_view *o
 		return kp_no_memory(err);
 	if (add_side(&matcher, KP_SIDE_NEW, err) || add_side(&matcher, KP_SIDE_OLD, err))
 		return -1;
-	judge(comparison);
+	mark_significant(comparison);
 	return 0;
 }
 
@@ -230,12 +230,13 @@ const struct kp_change *kp_comparison_worst(const struct kp_comparison *comparis
 	return NULL;
 }
 
-void kp_comparison_limit(struct kp_comparison *comparison, size_t usual)
+void kp_comparison_limit(struct kp_comparison *comparison, size_t default_top)
 {
-	struct kp_limiter cutter = kp_limiter_make(comparison->views[KP_SIDE_NEW]->options, usual);
+	struct kp_limiter limiter =
+		kp_limiter_make(comparison->views[KP_SIDE_NEW]->options, default_top);
 	size_t kept = 0;
 	KP_EACH(change, &comparison->rows) {
-		if (kp_limiter_keeps(&cutter, change->events[KP_SIDE_NEW],
+		if (kp_limiter_keeps(&limiter, change->events[KP_SIDE_NEW],
 				     KP_MAX(change->value[0].hits, change->value[1].hits)))
 			comparison->rows.items[kept++] = *change;
 	}

@@ -9,7 +9,7 @@ enum quantity {
 	INSTRUCTIONS,
 };
 
-/* The names of perf, of the kernel, and of Intel, AMD and Arm. */
+/* The names that perf, the kernel, Intel, AMD and Arm use. */
 static const struct {
 	const char *name;
 	enum quantity quantity;
@@ -49,8 +49,8 @@ static enum quantity quantity_of(const struct kp_profile_event *event)
 	return event->kind == KP_EVENT_CPU_TIME ? TIME : quantity_named(name);
 }
 
-static bool have_one_scope(const struct kp_event_scope *a, const struct kp_event_scope *b,
-			   uint32_t all_cpus)
+static bool same_scope(const struct kp_event_scope *a, const struct kp_event_scope *b,
+		       uint32_t all_cpus)
 {
 	bool both_everywhere = (!a->cpu_count || a->cpu_count >= all_cpus) &&
 			       (!b->cpu_count || b->cpu_count >= all_cpus);
@@ -65,7 +65,7 @@ static bool divide_by(const struct kp_profile *profile, enum quantity base, stru
 	for (wanted.base = 0; wanted.base < profile->event_count; wanted.base++) {
 		const struct kp_profile_event *other = &profile->events[wanted.base];
 		if (quantity_of(other) == base &&
-		    have_one_scope(scope, &other->scope, profile->run.cpu_count)) {
+		    same_scope(scope, &other->scope, profile->run.cpu_count)) {
 			*ratio = wanted;
 			return true;
 		}

@@ -1,6 +1,6 @@
-/* event_ratios.h - which events are worth dividing by which.
+/* event_ratios.h - choose the ratio to show for an event, such as instructions per cycle.
  *
- * Events are known by their names, so the answer is the same for a profile from any machine.
+ * Events are recognised by name, so the choice is the same for a profile from any machine.
  */
 #ifndef KP_REPORT_QUERY_EVENT_RATIOS_H
 #define KP_REPORT_QUERY_EVENT_RATIOS_H
@@ -8,12 +8,12 @@
 #include "profile/data/profile.h"
 
 enum kp_ratio_kind {
-	KP_RATIO_PER_CYCLE,        /* of instructions */
-	KP_RATIO_PER_INSTRUCTIONS, /* of any other count, for a thousand instructions */
-	KP_RATIO_PER_MILLISECOND,  /* of CPU time, where instructions were not sampled */
+	KP_RATIO_PER_CYCLE,        /* instructions per cycle */
+	KP_RATIO_PER_INSTRUCTIONS, /* any other count, per thousand instructions */
+	KP_RATIO_PER_MILLISECOND,  /* the count per ms of CPU time, without instructions */
 };
 
-/* The value is factor * the weight of the event / that of the base. */
+/* The ratio is factor * the weight of `event` / the weight of `base`. */
 struct kp_ratio {
 	enum kp_ratio_kind kind;
 	size_t event, base;

@@ -37,13 +37,13 @@ const char *kp_frame_kind_name(enum kp_frame_kind kind)
 
 bool kp_was_rebuilt(const struct kp_module *module, const struct kp_profile *other)
 {
-	bool has_namesake = false;
+	bool same_name = false;
 	KP_EACH(each, &other->catalog.modules) {
 		if (module->build_id.size && kp_build_id_equal(&each->build_id, &module->build_id))
 			return false;
-		has_namesake = has_namesake || strcmp(each->name, module->name) == 0;
+		same_name = same_name || strcmp(each->name, module->name) == 0;
 	}
-	return has_namesake;
+	return same_name;
 }
 
 /* As in "sub_4bb0 [libz.so.1]". `lead` may be empty. */

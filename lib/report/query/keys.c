@@ -19,7 +19,7 @@ static struct kp_cell function_cell(const struct kp_view *view, const struct kp_
 	return kp_text_cell(kp_view_function_name(view, bin));
 }
 
-/* An inlined function is in many places. */
+/* An inlined function has no single range. */
 static const struct kp_function *bounded_function(const struct kp_view *view,
 						  const struct kp_bin *bin)
 {
@@ -208,7 +208,7 @@ static struct kp_cell driver_cell(const struct kp_view *view, const struct kp_bi
 	const struct kp_driver *driver = kp_bin_driver(view->profile, bin);
 	if (driver)
 		return kp_text_cell(driver->name);
-	/* Idle time, and hits that gave up their driver, have the name of their module. */
+	/* Idle hits, and coarsened hits that lost their driver, show their module. */
 	return bin->key.context == KP_CONTEXT_IDLE || kp_context_is_kernel_mode(bin->key.context)
 		       ? module_cell(view, bin)
 		       : kp_empty_cell();
@@ -264,7 +264,7 @@ static FIELD(process, KP_CELL_TEXT, MAJOR, process_identity, KP_MATCH_VALUE);
 static FIELD(tid, KP_CELL_ID, MAJOR, NULL, KP_MATCH_IGNORE);
 static FIELD(thread, KP_CELL_TEXT, MAJOR, thread_identity, KP_MATCH_VALUE);
 static FIELD(cpu, KP_CELL_ID, MAJOR, cpu_identity, KP_MATCH_VALUE);
-FIELD(event, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_VALUE); /* no row ever mixes events */
+FIELD(event, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_VALUE); /* no group mixes events */
 static FIELD(cgroup, KP_CELL_TEXT, MAJOR, cgroup_identity, KP_MATCH_VALUE);
 static FIELD(host, KP_CELL_TEXT, MAJOR, host_identity, KP_MATCH_VALUE);
 static FIELD(context, KP_CELL_TEXT, MAJOR, context_identity, KP_MATCH_VALUE);

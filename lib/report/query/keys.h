@@ -1,7 +1,8 @@
-/* keys.h - the things that hits can be grouped by, and the columns that each brings.
+/* keys.h - the keys of --by, and the columns that each key adds.
  *
- * A key is a list of fields. Two bins are in one row if every field gives both the same identity,
- * so a new key is one row here, and works with every other key and format.
+ * A key is a list of fields, and a field is one column. Two bins are in the same group if every
+ * field gives them the same identity. A new key is one row of kp_keys[] and its fields, in keys.c.
+ * It then works with every other key, every format and kprof diff.
  */
 #ifndef KP_REPORT_QUERY_KEYS_H
 #define KP_REPORT_QUERY_KEYS_H
@@ -23,7 +24,7 @@ enum kp_match {
 struct kp_field {
 	struct kp_column column;
 	struct kp_cell (*cell)(const struct kp_view *view, const struct kp_bin *bin);
-	/* NULL if another field of the same key decides this one. */
+	/* Equal within a group. NULL if another field of the key determines this field. */
 	uint64_t (*identity)(const struct kp_view *view, const struct kp_bin *bin);
 	enum kp_match match;
 };
@@ -37,7 +38,7 @@ struct kp_key {
 	const struct kp_field *fields[8]; /* ended by NULL */
 };
 
-/* A row with no name ends them. */
+/* A row with no name ends the table. */
 extern const struct kp_key kp_keys[];
 
 /* The pid or tid of a task in the list; empty if it is not known. */
@@ -47,7 +48,7 @@ struct kp_cell kp_task_id_cell(const kp_task_list *list, uint32_t index);
 struct kp_cell kp_file_cell(const struct kp_line *line);
 struct kp_cell kp_line_cell(const struct kp_line *line);
 
-/* The fields of some keys, in order, none twice. A zeroed grouping has none. */
+/* The fields of some keys, in order and without duplicates. A zeroed grouping is empty. */
 struct kp_grouping {
 	const struct kp_field *fields[KP_MAX_COLUMNS];
 	size_t count;

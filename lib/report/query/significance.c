@@ -1,5 +1,5 @@
-/* The G-test of a two-by-two table, with Yates's correction and Bonferroni's. The z-test raises
- * false alarms over a few hits, when one profile is much the longer. */
+/* The G-test of a two-by-two table, with the Yates and Bonferroni corrections. A z-test would give
+ * false alarms on rows with few hits, when one profile is much longer than the other. */
 #include "report/query/significance.h"
 
 #include <math.h>

@@ -11,8 +11,8 @@ struct kp_share {
 	uint64_t out_of; /* hits */
 };
 
-/* If nothing changed, the chance that this is true of any of `comparisons` is under one in twenty.
- * A share of no hits at all is no evidence. */
+/* If nothing really changed, the chance that any of `comparisons` such tests is true is under 5%.
+ * False if either `out_of` is 0. */
 bool kp_exceeds_noise(struct kp_share a, struct kp_share b, size_t comparisons);
 
 #endif

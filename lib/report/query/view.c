@@ -48,7 +48,7 @@ uint64_t kp_view_function_identity(const struct kp_view *view, const struct kp_b
 	const struct kp_site *site = kp_bin_site(view->profile, bin);
 	if (site->function != KP_NONE)
 		return site->function;
-	/* The identity of a module is an address or an index, and leaves the top bits free. */
+	/* A module's identity is a pointer or an index, so its top bits are free. */
 	return (site->address == KP_ANY_ADDRESS ? UINT64_C(3) : 2) << 62 |
 	       kp_view_module_identity(view, bin);
 }
@@ -101,7 +101,7 @@ const char *kp_view_function_name(const struct kp_view *view, const struct kp_bi
 const char *kp_view_assumed_suffix(const struct kp_view *view, const struct kp_bin *bin)
 {
 	const struct kp_function *function = kp_bin_function(view->profile, bin);
-	/* The core kernel's table is nearly complete, so one note is enough for it. */
+	/* kallsyms is nearly complete for the core kernel, so that gets one note instead. */
 	bool assumed = function && function->bounded_by == KP_BOUNDS_ASSUMED &&
 		       kp_bin_module(view->profile, bin)->kind != KP_MODULE_KERNEL;
 	return assumed ? " (assumed)" : "";

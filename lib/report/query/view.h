@@ -1,4 +1,4 @@
-/* view.h - a profile, as one report is to see it. */
+/* view.h - a profile with the options of one report, and the names that it gives to bins. */
 #ifndef KP_REPORT_QUERY_VIEW_H
 #define KP_REPORT_QUERY_VIEW_H
 
@@ -8,16 +8,16 @@ enum {
 	KP_DEFAULT_BUCKET_SIZE = 16
 };
 
-/* A command that shows the same profile again, in two parts, for options to be put between. */
+/* The command that shows this profile again. The report inserts options between head and tail. */
 struct kp_rerun {
 	char *head, *tail; /* either may be NULL */
-	bool from_file;    /* it samples nothing */
+	bool from_file;    /* the command reads a file, and does not sample */
 };
 
 struct kp_view_options {
-	bool idle;            /* idle time is a row, and part of the whole */
+	bool idle;            /* idle time gets a row, and counts in the totals */
 	uint64_t bucket_size; /* a power of two */
-	uint64_t top;         /* 0: not asked for */
+	uint64_t top;         /* 0 if --top was not given */
 	uint64_t min_hits;
 	KP_VEC(struct kp_zoom) zooms;
 	bool annotate, inlined, by_line;
@@ -27,7 +27,7 @@ struct kp_view_options {
 struct kp_view {
 	const struct kp_profile *profile;
 	const struct kp_view_options *options;
-	struct kp_sample_value totals[KP_MAX_EVENTS]; /* what percentages are of */
+	struct kp_sample_value totals[KP_MAX_EVENTS]; /* 100% of each event */
 	uint64_t busy_hits_of[KP_MAX_EVENTS];
 	uint64_t busy_hits; /* of all events */
 };
@@ -46,29 +46,29 @@ static inline bool kp_view_has_bin(const struct kp_view *view, const struct kp_b
 /* True if a zoom matches the bin's own site, or there is no zoom. */
 bool kp_view_is_zoomed(const struct kp_view *view, const struct kp_bin *bin);
 
-/* Equal for bins whose modules make one row. The [jit] modules of all processes do; two files with
- * one name do not. */
+/* Equal for bins whose modules form one group. The [jit] modules of all processes are one group,
+ * but two files with the same name are not. */
 uint64_t kp_view_module_identity(const struct kp_view *view, const struct kp_bin *bin);
 
-/* The same for functions. What has none is one row for each module. */
+/* Equal for bins of one function. Bins with no function form one group for each module. */
 uint64_t kp_view_function_identity(const struct kp_view *view, const struct kp_bin *bin);
 
-/* Moves a copy of a bin to the nearest frame that is in another module; false if there is none. A
- * probe's hit moves to the nearest that is no go-between, or else to the very nearest. */
+/* Moves a copy of a bin to the nearest frame in another module; false if there is none. A probe's
+ * hit moves to the nearest frame outside a wrapper module, or else to its direct caller. */
 bool kp_view_to_caller(const struct kp_view *view, struct kp_bin *bin);
 
-/* The names of what a bin is in. What is not known, or was given up, has a name in brackets. */
+/* An unknown module or function, or one lost at the bin cap, has a name in brackets. */
 const char *kp_view_module_name(const struct kp_view *view, const struct kp_bin *bin);
 const char *kp_view_function_name(const struct kp_view *view, const struct kp_bin *bin);
 
-/* True if the name of its function must be marked as assumed. */
+/* " (assumed)" if the function's name must be marked so, and otherwise "". */
 const char *kp_view_assumed_suffix(const struct kp_view *view, const struct kp_bin *bin);
 
-/* The name of a task of `list`, or one in brackets. */
+/* The comm of a task in the list; [other] for KP_NONE. */
 const char *kp_view_task_name(const kp_task_list *list, uint32_t index);
 
-/* The start of the bucket that a bin is in: an aligned address, or the start of its function,
- * whichever is higher. False if it is in no function. */
+/* The start of the bin's bucket: the aligned address, or the start of the function if that is
+ * higher. False if the bin is in no function. */
 bool kp_view_bucket(const struct kp_view *view, const struct kp_bin *bin, uint64_t *bucket);
 
 #endif

@@ -23,7 +23,7 @@ bool kp_zoom_has_module(const struct kp_zoom *zoom, const struct kp_module *modu
 	return kp_pattern_has_module(zoom->module, module->name, module->path);
 }
 
-/* The whole name of a template or a Java method is too long to type. */
+/* The full name of a template or a Java method is too long to type, so shorter forms match too. */
 static bool has_function(const struct kp_zoom *zoom, const char *name)
 {
 	if (kp_pattern_has_function(zoom->function, name))

@@ -16,7 +16,7 @@ void kp_zoom_deinit(struct kp_zoom *zoom);
 /* See code/symbols/name_match.h. */
 bool kp_zoom_has_module(const struct kp_zoom *zoom, const struct kp_module *module);
 
-/* A function takes in what was inlined into it. */
+/* A function also matches the code that was inlined into it. */
 bool kp_zoom_has_bin(const struct kp_zoom *zoom, const struct kp_profile *profile,
 		     const struct kp_bin *bin);
 

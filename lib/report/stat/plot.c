@@ -1,5 +1,8 @@
-/* A series as an SVG plot. Where several readings fall on one pixel, the line is their mean and a
- * band spans them, so that a spike stays visible and the file stays small. */
+/* plot.c - draw a series as an SVG plot, with one panel for each event.
+ *
+ * Where several readings fall on one pixel, the line is their mean and a band shows their range. A
+ * spike stays visible, and the file stays small.
+ */
 #include <inttypes.h>
 #include <math.h>
 
@@ -15,42 +18,42 @@ enum {
 	LINE_HEIGHT = 18,
 	PANEL_HEIGHT = 190,
 	PLOT_HEIGHT = 130,
-	LEVELS = 4, /* at most, above zero */
-	MARKS = 10, /* at most, on the axis of time */
-	KEY_WIDTH = 56,
-	MOST_KEYS = 8,  /* with more CPUs, only pointing at a line names it */
-	HUE_STEP = 137, /* the golden angle keeps any number of colours apart */
+	LEVELS = 4, /* the most grid lines above zero */
+	MARKS = 10, /* the most marks on the time axis */
+	LEGEND_WIDTH = 56,
+	MAX_LEGEND_CPUS = 8, /* with more CPUs, only tooltips name the lines */
+	HUE_STEP = 137,      /* the golden angle keeps any number of colours apart */
 };
 
 struct panel {
 	const struct kp_series *series;
 	size_t event;
-	int base; /* where zero is */
+	int base; /* the y coordinate of zero */
 	double ceiling;
-	struct kp_writer *page;
+	struct kp_writer *writer;
 };
 
 /* The readings that end within one pixel. */
-struct stretch {
+struct segment {
 	double left, right;
-	double least, mean, most;
+	double min, mean, max;
 	bool known;
 };
 
-static void put_text(struct kp_writer *page, const char *class, double x, double y,
+static void put_text(struct kp_writer *writer, const char *class, double x, double y,
 		     const char *text)
 {
-	fprintf(page->out, "<text class=\"%s\" x=\"%.1f\" y=\"%.1f\">", class, x, y);
-	kp_put_markup(text, page);
-	fputs("</text>\n", page->out);
+	fprintf(writer->out, "<text class=\"%s\" x=\"%.1f\" y=\"%.1f\">", class, x, y);
+	kp_put_markup(text, writer);
+	fputs("</text>\n", writer->out);
 }
 
-/* The least of 1, 2 and 5 times a power of ten that covers the range in so many steps. */
+/* The smallest of 1, 2 or 5 times a power of ten that covers the range in `steps` steps. */
 static double round_step(double range, int steps)
 {
-	double least = range > 0 ? range / steps : 1;
-	double power = pow(10, floor(log10(least)));
-	return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
+	double min = range > 0 ? range / steps : 1;
+	double power = pow(10, floor(log10(min)));
+	return power * (min <= power ? 1 : min <= 2 * power ? 2 : min <= 5 * power ? 5 : 10);
 }
 
 static struct kp_number_text step_label(double step, int index)
@@ -63,61 +66,60 @@ static double x_of(const struct kp_series *series, uint64_t elapsed)
 	return LEFT + PLOT_WIDTH * kp_percent(elapsed, series->profile.run.duration) / 100;
 }
 
-static double y_of(const struct panel *panel, double pace)
+static double y_of(const struct panel *panel, double rate)
 {
-	return panel->base - PLOT_HEIGHT * pace / panel->ceiling;
+	return panel->base - PLOT_HEIGHT * rate / panel->ceiling;
 }
 
-static struct stretch next_stretch(const struct panel *panel, size_t lane, size_t *at)
+static struct segment next_segment(const struct panel *panel, size_t cpu, size_t *at)
 {
 	const struct kp_series *series = panel->series;
 	const struct kp_event *event = &series->wanted->events[panel->event];
 	const struct kp_tick *tick = &series->ticks.items[*at];
-	struct stretch stretch = { .left = x_of(series, tick->elapsed - tick->length),
-				   .least = INFINITY };
+	struct segment segment = { .left = x_of(series, tick->elapsed - tick->length),
+				   .min = INFINITY };
 	uint64_t sum = 0;
 	uint64_t time = 0;
-	for (; *at < series->ticks.count && stretch.right < stretch.left + 1; ++*at, tick++) {
+	for (; *at < series->ticks.count && segment.right < segment.left + 1; ++*at, tick++) {
 		const struct kp_count_delta *count =
-			&kp_series_counts(series, *at, lane)[panel->event];
-		stretch.right = x_of(series, tick->elapsed);
+			&kp_series_counts(series, *at, cpu)[panel->event];
+		segment.right = x_of(series, tick->elapsed);
 		if (!count->known)
 			continue;
-		double pace = kp_event_count_rate(event, count->value, tick->length);
-		stretch.least = fmin(stretch.least, pace);
-		stretch.most = fmax(stretch.most, pace);
-		stretch.known = true;
+		double rate = kp_event_count_rate(event, count->value, tick->length);
+		segment.min = fmin(segment.min, rate);
+		segment.max = fmax(segment.max, rate);
+		segment.known = true;
 		sum += count->value;
 		time += tick->length;
 	}
-	stretch.mean = kp_event_count_rate(event, sum, time);
-	return stretch;
+	segment.mean = kp_event_count_rate(event, sum, time);
+	return segment;
 }
 
-static void open_colour(size_t lane, FILE *out)
+static void open_colour(size_t cpu, FILE *out)
 {
-	fprintf(out, "<g color=\"hsl(%zu,70%%,42%%)\">", (210 + lane * HUE_STEP) % 360);
+	fprintf(out, "<g color=\"hsl(%zu,70%%,42%%)\">", (210 + cpu * HUE_STEP) % 360);
 }
 
-static void draw_lane(const struct panel *panel, size_t lane)
+static void draw_line(const struct panel *panel, size_t cpu)
 {
 	const struct kp_series *series = panel->series;
-	FILE *out = panel->page->out;
-	open_colour(lane, out);
+	FILE *out = panel->writer->out;
+	open_colour(cpu, out);
 	if (series->options.per_cpu)
-		fprintf(out, "<title>CPU %" PRIu32 "</title>", series->cpus.items[lane]);
+		fprintf(out, "<title>CPU %" PRIu32 "</title>", series->cpus.items[cpu]);
 	fputs("<path class=\"band\" d=\"", out);
 	for (size_t at = 0; at < series->ticks.count;) {
-		struct stretch part = next_stretch(panel, lane, &at);
-		if (part.known && part.most > part.least)
-			fprintf(out, "M%.1f %.1fH%.1fV%.1fH%.1fz", part.left,
-				y_of(panel, part.most), part.right, y_of(panel, part.least),
-				part.left);
+		struct segment part = next_segment(panel, cpu, &at);
+		if (part.known && part.max > part.min)
+			fprintf(out, "M%.1f %.1fH%.1fV%.1fH%.1fz", part.left, y_of(panel, part.max),
+				part.right, y_of(panel, part.min), part.left);
 	}
 	fputs("\"/>\n<path class=\"line\" d=\"", out);
 	bool joined = false;
 	for (size_t at = 0; at < series->ticks.count;) {
-		struct stretch part = next_stretch(panel, lane, &at);
+		struct segment part = next_segment(panel, cpu, &at);
 		if (part.known)
 			fprintf(out, "%c%.1f %.1fH%.1f", joined ? 'L' : 'M', part.left,
 				y_of(panel, part.mean), part.right);
@@ -129,33 +131,34 @@ static void draw_lane(const struct panel *panel, size_t lane)
 static void draw_axes(struct panel *panel)
 {
 	const struct kp_series *series = panel->series;
-	struct kp_writer *page = panel->page;
-	double most = 0;
-	for (size_t lane = 0; lane < series->cpus.count; lane++) {
+	struct kp_writer *writer = panel->writer;
+	double max = 0;
+	for (size_t cpu = 0; cpu < series->cpus.count; cpu++) {
 		for (size_t at = 0; at < series->ticks.count;)
-			most = fmax(most, next_stretch(panel, lane, &at).most);
+			max = fmax(max, next_segment(panel, cpu, &at).max);
 	}
-	double step = round_step(most, LEVELS);
-	int levels = KP_MAX((int)ceil(most / step), 1);
+	double step = round_step(max, LEVELS);
+	int levels = KP_MAX((int)ceil(max / step), 1);
 	panel->ceiling = levels * step;
 	for (int level = 0; level <= levels; level++) {
 		double y = y_of(panel, level * step);
-		fprintf(page->out, "<path class=\"rule\" d=\"M%d %.1fh%d\"/>", LEFT, y, PLOT_WIDTH);
-		put_text(page, "level", LEFT - 6, y + 4, step_label(step, level).text);
+		fprintf(writer->out, "<path class=\"rule\" d=\"M%d %.1fh%d\"/>", LEFT, y,
+			PLOT_WIDTH);
+		put_text(writer, "level", LEFT - 6, y + 4, step_label(step, level).text);
 	}
 	double seconds = kp_seconds(series->profile.run.duration);
 	step = round_step(seconds, MARKS);
 	for (int mark = 0; mark * step <= seconds; mark++) {
 		double x = x_of(series, (uint64_t)(mark * step * (double)KP_SECOND));
-		fprintf(page->out, "<path class=\"rule\" d=\"M%.1f %dv%d\"/>", x, panel->base,
+		fprintf(writer->out, "<path class=\"rule\" d=\"M%.1f %dv%d\"/>", x, panel->base,
 			-PLOT_HEIGHT);
-		put_text(page, "mark", x, panel->base + LINE_HEIGHT, step_label(step, mark).text);
+		put_text(writer, "mark", x, panel->base + LINE_HEIGHT, step_label(step, mark).text);
 	}
 }
 
 static void draw_gaps(const struct panel *panel)
 {
-	fputs("<path class=\"missed\" d=\"", panel->page->out);
+	fputs("<path class=\"missed\" d=\"", panel->writer->out);
 	double drawn = 0;
 	KP_EACH(tick, &panel->series->ticks) {
 		double left = x_of(panel->series, tick->elapsed - tick->length);
@@ -163,9 +166,9 @@ static void draw_gaps(const struct panel *panel)
 		if (!tick->missed || right <= drawn)
 			continue;
 		drawn = fmax(right, left + 1);
-		fprintf(panel->page->out, "M%.1f %dH%.1f", left, panel->base + 3, drawn);
+		fprintf(panel->writer->out, "M%.1f %dH%.1f", left, panel->base + 3, drawn);
 	}
-	fputs("\"><title>Missed ticks</title></path>\n", panel->page->out);
+	fputs("\"><title>Missed ticks</title></path>\n", panel->writer->out);
 }
 
 static void draw_panel(struct panel *panel)
@@ -173,46 +176,47 @@ static void draw_panel(struct panel *panel)
 	const struct kp_event *event = &panel->series->wanted->events[panel->event];
 	char title[2 * KP_EVENT_NAME_SIZE];
 	snprintf(title, sizeof title, "%s (%s)", event->name, kp_event_count_rate_unit(event).text);
-	put_text(panel->page, "title", LEFT, panel->base - PLOT_HEIGHT - 10, title);
+	put_text(panel->writer, "title", LEFT, panel->base - PLOT_HEIGHT - 10, title);
 	draw_axes(panel);
-	for (size_t lane = 0; lane < panel->series->cpus.count; lane++)
-		draw_lane(panel, lane);
+	for (size_t cpu = 0; cpu < panel->series->cpus.count; cpu++)
+		draw_line(panel, cpu);
 	draw_gaps(panel);
 }
 
-static void draw_heading(const struct kp_series *series, struct kp_writer *page)
+static void draw_heading(const struct kp_series *series, struct kp_writer *writer)
 {
 	const struct kp_run *run = &series->profile.run;
 	char text[1024];
 	snprintf(text, sizeof text, "%s: %s, %s", run->host, run->target,
 		 kp_format_time(run->duration).text);
-	put_text(page, "title", LEFT, 22, text);
+	put_text(writer, "title", LEFT, 22, text);
 	const struct kp_tick *first = series->ticks.items;
 	const struct kp_clock *clock = series->options.clock;
 	if (clock && first)
 		snprintf(text, sizeof text, "Seconds since %s on the %s clock",
 			 kp_format_cell(kp_decimal_cell(first->time - first->elapsed, 9)).text,
 			 clock->name);
-	put_text(page, "plain", LEFT, 22 + LINE_HEIGHT,
+	put_text(writer, "plain", LEFT, 22 + LINE_HEIGHT,
 		 clock && first ? text : "Seconds since the start");
-	size_t lanes = series->cpus.count;
-	for (size_t lane = 0; series->options.per_cpu && lanes <= MOST_KEYS && lane < lanes;
-	     lane++) {
-		snprintf(text, sizeof text, "CPU %" PRIu32, series->cpus.items[lane]);
-		open_colour(lane, page->out);
-		put_text(page, "key", LEFT + PLOT_WIDTH - (double)((lanes - lane) * KEY_WIDTH),
+	size_t cpu_count = series->cpus.count;
+	for (size_t cpu = 0;
+	     series->options.per_cpu && cpu_count <= MAX_LEGEND_CPUS && cpu < cpu_count; cpu++) {
+		snprintf(text, sizeof text, "CPU %" PRIu32, series->cpus.items[cpu]);
+		open_colour(cpu, writer->out);
+		put_text(writer, "key",
+			 LEFT + PLOT_WIDTH - (double)((cpu_count - cpu) * LEGEND_WIDTH),
 			 22 + LINE_HEIGHT, text);
-		fputs("</g>", page->out);
+		fputs("</g>", writer->out);
 	}
 }
 
-int kp_plot_series(const struct kp_series *series, struct kp_writer *page, struct kp_error *err)
+int kp_plot_series(const struct kp_series *series, struct kp_writer *writer, struct kp_error *err)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_series(series);
-	page->failed |= notes.failed;
+	writer->failed |= notes.failed;
 	int bottom = TOP + (int)series->wanted->event_count * PANEL_HEIGHT;
 	int height = bottom + (int)(notes.list.count + 1) * LINE_HEIGHT;
-	fprintf(page->out,
+	fprintf(writer->out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
 		"viewBox=\"0 0 %d %d\">\n"
@@ -222,14 +226,14 @@ int kp_plot_series(const struct kp_series *series, struct kp_writer *page, struc
 		".missed{stroke:#d22;stroke-width:4}.key{fill:currentColor}</style>\n"
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
 		WIDTH, height, WIDTH, height);
-	draw_heading(series, page);
+	draw_heading(series, writer);
 	for (size_t i = 0; i < series->wanted->event_count; i++) {
 		int base = TOP + (int)(i + 1) * PANEL_HEIGHT - (PANEL_HEIGHT - PLOT_HEIGHT) / 2;
 		draw_panel(&(struct panel){
-			.series = series, .event = i, .base = base, .page = page });
+			.series = series, .event = i, .base = base, .writer = writer });
 	}
 	KP_EACH(note, &notes.list)
-		put_text(page, "plain", LEFT, bottom += LINE_HEIGHT, note->text);
-	fputs("</svg>\n", page->out);
-	return kp_writer_check(page, err);
+		put_text(writer, "plain", LEFT, bottom += LINE_HEIGHT, note->text);
+	fputs("</svg>\n", writer->out);
+	return kp_writer_check(writer, err);
 }

@@ -1,4 +1,3 @@
-/* A series as a sheet, for scripts. */
 #include "report/stat/rows.h"
 
 #include <math.h>
@@ -21,11 +20,11 @@ static const struct kp_column fixed_columns[FIRST_EVENT] = {
 static const struct kp_column cpu_column = { .name = "cpu", .type = KP_CELL_ID };
 static const struct kp_column scaled_column = { .name = "scaled", .type = KP_CELL_TEXT };
 
-struct table {
+struct source {
 	const struct kp_series *series;
-	struct kp_rows sheet;
+	struct kp_rows rows;
 	struct kp_column events[KP_MAX_EVENTS];
-	char *scaled; /* the text of the latest such cell; it has room for every name */
+	char *scaled; /* the buffer of the `scaled` cell, with room for every event name */
 };
 
 bool kp_is_reading_column(const char *name)
@@ -48,35 +47,35 @@ static struct kp_cell count_cell(const struct kp_event *event, const struct kp_c
 		       : kp_decimal_cell((uint64_t)(billionths / (double)KP_MILLISECOND), 3);
 }
 
-static struct kp_cell scaled_cell(const struct table *table, const struct kp_count_delta *counts)
+static struct kp_cell scaled_cell(const struct source *source, const struct kp_count_delta *counts)
 {
-	const struct kp_sampling *wanted = table->series->wanted;
-	char *end = table->scaled;
+	const struct kp_sampling *wanted = source->series->wanted;
+	char *end = source->scaled;
 	*end = '\0';
 	for (size_t i = 0; i < wanted->event_count; i++) {
 		if (kp_count_delta_is_scaled(&counts[i]))
-			end = stpcpy(stpcpy(end, end > table->scaled ? " " : ""),
+			end = stpcpy(stpcpy(end, end > source->scaled ? " " : ""),
 				     wanted->events[i].name);
 	}
-	return kp_text_cell(table->scaled);
+	return kp_text_cell(source->scaled);
 }
 
-static struct kp_cell cell_at(const void *source, size_t row, size_t column)
+static struct kp_cell cell_at(const void *context, size_t row, size_t column)
 {
-	const struct table *table = source;
-	const struct kp_series *series = table->series;
-	size_t lane = row % series->cpus.count;
+	const struct source *source = context;
+	const struct kp_series *series = source->series;
+	size_t cpu_index = row % series->cpus.count;
 	const struct kp_tick *tick = &series->ticks.items[row / series->cpus.count];
 	const struct kp_count_delta *counts =
-		kp_series_counts(series, row / series->cpus.count, lane);
+		kp_series_counts(series, row / series->cpus.count, cpu_index);
 	if (column == TIME || column == INTERVAL)
 		return kp_decimal_cell(column == TIME ? tick->time : tick->length, PLACES);
 	if (column == MISSED)
 		return kp_number_cell(KP_CELL_COUNT, tick->missed);
-	if (table->sheet.columns[column] == &cpu_column)
-		return kp_number_cell(KP_CELL_ID, series->cpus.items[lane]);
-	if (table->sheet.columns[column] == &scaled_column)
-		return scaled_cell(table, counts);
+	if (source->rows.columns[column] == &cpu_column)
+		return kp_number_cell(KP_CELL_ID, series->cpus.items[cpu_index]);
+	if (source->rows.columns[column] == &scaled_column)
+		return scaled_cell(source, counts);
 	size_t event = column - FIRST_EVENT;
 	return count_cell(&series->wanted->events[event], &counts[event]);
 }
@@ -94,9 +93,9 @@ static struct json_object *summarise_event(const struct kp_series *series, size_
 	return json.value;
 }
 
-static struct json_object *summarise(const void *source)
+static struct json_object *summarise(const void *context)
 {
-	const struct kp_series *series = ((const struct table *)source)->series;
+	const struct kp_series *series = ((const struct source *)context)->series;
 	const struct kp_clock *clock = series->options.clock;
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_series(series);
 	struct kp_json events = kp_json_array();
@@ -115,37 +114,38 @@ static struct json_object *summarise(const void *source)
 }
 
 int kp_write_readings(const struct kp_series *series, const struct kp_format *format, bool last,
-		      struct kp_writer *page, struct kp_error *err)
+		      struct kp_writer *writer, struct kp_error *err)
 {
 	if (kp_format_has(format, KP_FORMAT_PLOT))
-		return kp_plot_series(series, page, err);
+		return kp_plot_series(series, writer, err);
 	if (kp_format_has(format, KP_FORMAT_HUMAN)) {
-		kp_write_readings_text(series, page);
-		return kp_writer_check(page, err);
+		kp_write_readings_text(series, writer);
+		return kp_writer_check(writer, err);
 	}
 
 	char scaled[KP_MAX_EVENTS * KP_EVENT_NAME_SIZE];
-	struct table table = { .series = series, .scaled = scaled };
-	struct kp_rows *sheet = &table.sheet;
-	*sheet = (struct kp_rows){ .row_count = series->ticks.count * series->cpus.count,
-				   .source = &table,
-				   .cell = cell_at,
-				   .summarise = summarise,
-				   .continued = !kp_series_is_at_start(series),
-				   .unfinished = !last,
-				   .earlier_rows = (series->readings - series->ticks.count) *
-						   series->cpus.count };
-	kp_rows_add_columns(sheet, fixed_columns, FIRST_EVENT);
+	struct source source = { .series = series, .scaled = scaled };
+	struct kp_rows *rows = &source.rows;
+	*rows = (struct kp_rows){ .row_count = series->ticks.count * series->cpus.count,
+				  .source = &source,
+				  .cell = cell_at,
+				  .summarise = summarise,
+				  .continued = !kp_series_is_at_start(series),
+				  .unfinished = !last,
+				  .earlier_rows = (series->readings - series->ticks.count) *
+						  series->cpus.count };
+	kp_rows_add_columns(rows, fixed_columns, FIRST_EVENT);
 	for (size_t i = 0; i < series->wanted->event_count; i++) {
 		const struct kp_event *event = &series->wanted->events[i];
-		table.events[i] = (struct kp_column){ .name = event->name,
-						      .type = event->scale == 0 ? KP_CELL_COUNT
-										: KP_CELL_DECIMAL };
-		sheet->columns[sheet->column_count++] = &table.events[i];
+		source.events[i] =
+			(struct kp_column){ .name = event->name,
+					    .type = event->scale == 0 ? KP_CELL_COUNT
+								      : KP_CELL_DECIMAL };
+		rows->columns[rows->column_count++] = &source.events[i];
 	}
 	if (series->options.per_cpu)
-		sheet->columns[sheet->column_count++] = &cpu_column;
+		rows->columns[rows->column_count++] = &cpu_column;
 	if (series->may_be_scaled)
-		sheet->columns[sheet->column_count++] = &scaled_column;
-	return kp_write_rows(format, sheet, page, err);
+		rows->columns[rows->column_count++] = &scaled_column;
+	return kp_write_rows(format, rows, writer, err);
 }

@@ -1,11 +1,11 @@
-/* A series for people: its rows, its totals and its notes. */
+/* text.c - the text format of kprof stat: the readings, the totals and the notes. */
 #include <inttypes.h>
 
 #include "report/output/text_table.h"
 #include "report/query/event_ratios.h"
 #include "report/stat/rows.h"
 
-/* Rows are written before the later ones are known, so their columns have set widths. */
+/* Each row is written before the later rows are known, so the columns have fixed widths. */
 enum {
 	TIME_WIDTH = 11,
 	ABSOLUTE_TIME_WIDTH = 17,
@@ -13,22 +13,22 @@ enum {
 	COUNT_WIDTH = 15,
 };
 
-double kp_event_quantity(const struct kp_event *event, uint64_t count)
+/* A count in the unit of unit_of(). */
+static double quantity_of(const struct kp_event *event, uint64_t count)
 {
 	return kp_event_is_clock(event) ? kp_milliseconds(count)
 					: (double)count * (event->scale == 0 ? 1 : event->scale);
 }
 
-const char *kp_event_unit(const struct kp_event *event)
+static const char *unit_of(const struct kp_event *event)
 {
 	return kp_event_is_clock(event) ? "ms" : event->unit;
 }
 
 double kp_event_count_rate(const struct kp_event *event, uint64_t count, uint64_t time)
 {
-	double amount =
-		kp_event_is_clock(event) ? kp_seconds(count) : kp_event_quantity(event, count);
-	return time ? amount / kp_seconds(time) : 0;
+	double value = kp_event_is_clock(event) ? kp_seconds(count) : quantity_of(event, count);
+	return time ? value / kp_seconds(time) : 0;
 }
 
 struct kp_number_text kp_event_count_rate_unit(const struct kp_event *event)
@@ -41,93 +41,95 @@ struct kp_number_text kp_event_count_rate_unit(const struct kp_event *event)
 	return unit;
 }
 
-static struct kp_number_text count_figure(const struct kp_event *event,
+static struct kp_number_text format_count(const struct kp_event *event,
 					  const struct kp_count_delta *count)
 {
 	int places = kp_event_is_clock(event) ? 3 : event->scale == 0 ? 0 : 6;
-	struct kp_number_text figure = { "" };
+	struct kp_number_text number = { "" };
 	if (count->known)
-		snprintf(figure.text, sizeof figure.text, "%s%s",
+		snprintf(number.text, sizeof number.text, "%s%s",
 			 kp_count_delta_is_scaled(count) ? "~" : "",
-			 kp_format_fixed(kp_event_quantity(event, count->value), places).text);
+			 kp_format_fixed(quantity_of(event, count->value), places).text);
 	else if (count->enabled)
-		figure = (struct kp_number_text){ "?" };
-	return figure;
+		number = (struct kp_number_text){ "?" };
+	return number;
 }
 
-static void add_column(struct kp_text_table *grid, struct kp_text_column *columns,
+static void add_column(struct kp_text_table *table, struct kp_text_column *columns,
 		       const char *title, size_t width)
 {
-	columns[grid->column_count] = (struct kp_text_column){ title, KP_COLUMN_NUMBER };
-	grid->widths[grid->column_count++] = width;
+	columns[table->column_count] = (struct kp_text_column){ title, KP_COLUMN_NUMBER };
+	table->widths[table->column_count++] = width;
 }
 
-static void add_reading(struct kp_text_table *grid, const struct kp_series *series, size_t index,
-			size_t lane)
+static void add_reading(struct kp_text_table *table, const struct kp_series *series, size_t index,
+			size_t cpu_index)
 {
+	uint32_t cpu = series->cpus.items[cpu_index];
 	const struct kp_tick *tick = &series->ticks.items[index];
-	const struct kp_count_delta *counts = kp_series_counts(series, index, lane);
-	kp_text_table_number(grid, kp_format_cell(kp_decimal_cell(tick->time / KP_MICROSECOND, 6)));
-	kp_text_table_number(grid,
+	const struct kp_count_delta *counts = kp_series_counts(series, index, cpu_index);
+	kp_text_table_number(table,
+			     kp_format_cell(kp_decimal_cell(tick->time / KP_MICROSECOND, 6)));
+	kp_text_table_number(table,
 			     kp_format_cell(kp_decimal_cell(tick->length / KP_MICROSECOND, 6)));
-	kp_text_table_number(grid, kp_format_cell(kp_number_cell(KP_CELL_COUNT, tick->missed)));
+	kp_text_table_number(table, kp_format_cell(kp_number_cell(KP_CELL_COUNT, tick->missed)));
 	if (series->options.per_cpu)
-		kp_text_table_printf(grid, "%" PRIu32, series->cpus.items[lane]);
+		kp_text_table_number(table, kp_format_cell(kp_number_cell(KP_CELL_ID, cpu)));
 	for (size_t i = 0; i < series->wanted->event_count; i++)
-		kp_text_table_number(grid, count_figure(&series->wanted->events[i], &counts[i]));
-	kp_text_table_end_row(grid);
+		kp_text_table_number(table, format_count(&series->wanted->events[i], &counts[i]));
+	kp_text_table_end_row(table);
 }
 
-void kp_write_readings_text(const struct kp_series *series, struct kp_writer *page)
+void kp_write_readings_text(const struct kp_series *series, struct kp_writer *writer)
 {
 	bool first = kp_series_is_at_start(series);
 	if (first)
-		kp_write_title(&series->profile.run, page);
+		kp_write_title(&series->profile, writer);
 	if (!series->options.interval)
 		return;
 
 	struct kp_text_column columns[KP_MAX_COLUMNS];
-	struct kp_text_table grid = { page, columns, .untitled = !first };
-	add_column(&grid, columns, "Time",
+	struct kp_text_table table = { writer, columns, .untitled = !first };
+	add_column(&table, columns, "Time",
 		   series->options.clock ? ABSOLUTE_TIME_WIDTH : TIME_WIDTH);
-	add_column(&grid, columns, "Interval", TIME_WIDTH);
-	add_column(&grid, columns, "Missed", 0);
+	add_column(&table, columns, "Interval", TIME_WIDTH);
+	add_column(&table, columns, "Missed", 0);
 	if (series->options.per_cpu)
-		add_column(&grid, columns, "CPU", CPU_WIDTH);
+		add_column(&table, columns, "CPU", CPU_WIDTH);
 	const struct kp_event *event = series->wanted->events;
 	char titles[KP_MAX_EVENTS][sizeof event->name + sizeof event->unit + sizeof " ()"];
 	for (size_t i = 0; i < series->wanted->event_count; i++, event++) {
-		const char *unit = kp_event_unit(event);
+		const char *unit = unit_of(event);
 		snprintf(titles[i], sizeof titles[i], *unit ? "%s (%s)" : "%s", event->name, unit);
-		add_column(&grid, columns, titles[i], COUNT_WIDTH);
+		add_column(&table, columns, titles[i], COUNT_WIDTH);
 	}
 
-	fputs(first ? "\n" : "", page->out);
-	kp_text_table_stream(&grid, KP_STYLE_STRONG);
+	fputs(first ? "\n" : "", writer->out);
+	kp_text_table_stream(&table, KP_STYLE_STRONG);
 	for (size_t row = 0; row < series->ticks.count * series->cpus.count; row++)
-		add_reading(&grid, series, row / series->cpus.count, row % series->cpus.count);
-	kp_text_table_finish(&grid);
+		add_reading(&table, series, row / series->cpus.count, row % series->cpus.count);
+	kp_text_table_finish(&table);
 }
 
-static void add_total(struct kp_text_table *grid, const struct kp_series *series, size_t index,
+static void add_total(struct kp_text_table *table, const struct kp_series *series, size_t index,
 		      const struct kp_count_delta *total)
 {
 	const struct kp_event *event = &series->wanted->events[index];
-	double pace = kp_event_count_rate(event, total->value, series->profile.run.duration);
-	kp_text_table_number(grid, count_figure(event, total));
-	kp_text_table_text(grid, kp_event_unit(event));
+	double rate = kp_event_count_rate(event, total->value, series->profile.run.duration);
+	kp_text_table_number(table, format_count(event, total));
+	kp_text_table_text(table, unit_of(event));
 	if (!total->known)
 		return;
-	kp_text_table_number(grid, kp_format_fixed(pace, pace < 1000 ? 3 : 0));
-	kp_text_table_text(grid, kp_event_count_rate_unit(event).text);
+	kp_text_table_number(table, kp_format_fixed(rate, rate < 1000 ? 3 : 0));
+	kp_text_table_text(table, kp_event_count_rate_unit(event).text);
 }
 
-static void add_ratio(struct kp_text_table *grid, const struct kp_series *series, size_t index)
+static void add_ratio(struct kp_text_table *table, const struct kp_series *series, size_t index)
 {
 	const struct kp_event *event = &series->wanted->events[index];
 	struct kp_count_delta total = kp_series_total(series, index);
 	struct kp_ratio ratio;
-	/* The clock of a whole CPU runs while it is idle, so that is nothing to divide by. */
+	/* A CPU-wide clock also runs while the CPU is idle, so it is no base for a ratio. */
 	if (!total.known || kp_event_is_of_machine(event) || event->scale != 0 ||
 	    !kp_ratio_find(&series->profile, index, &ratio) ||
 	    ratio.kind == KP_RATIO_PER_MILLISECOND)
@@ -135,12 +137,12 @@ static void add_ratio(struct kp_text_table *grid, const struct kp_series *series
 	uint64_t base = kp_series_total(series, ratio.base).value;
 	if (base)
 		kp_text_table_printf(
-			grid, "%s %s",
+			table, "%s %s",
 			kp_format_fixed(ratio.factor * (double)total.value / (double)base, 2).text,
 			ratio.kind == KP_RATIO_PER_CYCLE ? "per cycle" : "per 1,000 instructions");
 }
 
-static void write_event_totals(const struct kp_series *series, struct kp_writer *page)
+static void write_event_totals(const struct kp_series *series, struct kp_writer *writer)
 {
 	static const struct kp_text_column columns[] = {
 		{ "Event", KP_COLUMN_NAME }, { "Total", KP_COLUMN_NUMBER },
@@ -148,42 +150,43 @@ static void write_event_totals(const struct kp_series *series, struct kp_writer 
 		{ "", KP_COLUMN_LABEL },     { "", KP_COLUMN_LABEL | KP_COLUMN_MINOR },
 	};
 	size_t events = series->wanted->event_count;
-	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
+	struct kp_text_table table = KP_TEXT_TABLE(writer, columns);
 	for (size_t i = 0; i < events; i++) {
 		struct kp_count_delta total = kp_series_total(series, i);
-		kp_text_table_text(&grid, series->wanted->events[i].name);
-		add_total(&grid, series, i, &total);
-		add_ratio(&grid, series, i);
-		kp_text_table_end_row(&grid);
-		for (size_t lane = 0; series->options.per_cpu && lane < series->cpus.count;
-		     lane++) {
+		kp_text_table_text(&table, series->wanted->events[i].name);
+		add_total(&table, series, i, &total);
+		add_ratio(&table, series, i);
+		kp_text_table_end_row(&table);
+		for (size_t cpu_index = 0;
+		     series->options.per_cpu && cpu_index < series->cpus.count; cpu_index++) {
 			const struct kp_count_delta *part =
-				&series->totals.items[lane * events + i];
+				&series->totals.items[cpu_index * events + i];
 			if (!part->known && !part->enabled)
 				continue;
-			kp_text_table_printf(&grid, "  CPU %" PRIu32, series->cpus.items[lane]);
-			add_total(&grid, series, i, part);
-			kp_text_table_end_row(&grid);
+			kp_text_table_printf(&table, "  CPU %" PRIu32,
+					     series->cpus.items[cpu_index]);
+			add_total(&table, series, i, part);
+			kp_text_table_end_row(&table);
 		}
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }
 
-int kp_write_totals(const struct kp_series *series, struct kp_writer *page, struct kp_error *err)
+int kp_write_totals(const struct kp_series *series, struct kp_writer *writer, struct kp_error *err)
 {
 	const struct kp_run *run = &series->profile.run;
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_series(series);
 	if (series->options.interval)
-		kp_writer_section(page, "Totals: %s, %s, %s", run->target,
+		kp_writer_section(writer, "Totals: %s, %s, %s", run->target,
 				  kp_format_time(run->duration).text,
 				  kp_counted(series->readings, "reading").text);
 	else
-		kp_writer_section(page, "Totals: %s, %s", run->target,
+		kp_writer_section(writer, "Totals: %s, %s", run->target,
 				  kp_format_time(run->duration).text);
-	kp_write_notes(&notes, true, page);
-	write_event_totals(series, page);
-	kp_write_notes(&notes, false, page);
-	return kp_writer_check(page, err);
+	kp_write_notes(&notes, true, writer);
+	write_event_totals(series, writer);
+	kp_write_notes(&notes, false, writer);
+	return kp_writer_check(writer, err);
 }
 
 static void note_gaps(struct kp_notes *notes, const struct kp_series_gaps *gaps)

@@ -1,20 +1,20 @@
-/* The sections that stacks add: who calls the hottest functions, and by which paths. */
+/* callers.c - the sections that need stacks: callers and callees, and the hottest paths. */
 #include "base/containers/hash.h"
 #include "base/text.h"
 #include "report/output/shorten.h"
 #include "report/text/section.h"
 
 enum {
-	MOST_FUNCTIONS = 3,
-	MOST_CALLERS = 3,
-	MOST_CALLEES = 2,
-	USUAL_PATHS = 5,
-	LONGEST_PATH = 7,
-	KERNEL_FRAMES_IN_PATH = 3, /* so that a path gets as far as the program that asked */
-	LONGEST_NAME = 36,
+	MAX_FUNCTIONS = 3,
+	MAX_CALLERS = 3,
+	MAX_CALLEES = 2,
+	DEFAULT_PATHS = 5,
+	MAX_PATH_FRAMES = 7,
+	KERNEL_FRAMES_IN_PATH = 3, /* leaves room for the user frames */
+	MAX_NAME_WIDTH = 36,
 };
 
-static const double least_percent = 0.5;
+static const double min_percent = 0.5;
 
 static bool same_function(const struct kp_view *view, const struct kp_bin *a,
 			  const struct kp_bin *b)
@@ -22,8 +22,8 @@ static bool same_function(const struct kp_view *view, const struct kp_bin *a,
 	return kp_view_function_identity(view, a) == kp_view_function_identity(view, b);
 }
 
-/* Copies of the bins whose stacks hold a function, moved to the frames on each side of it. Only
- * its innermost call counts, so that in recursion too the callers add up to its inclusive hits. */
+/* Copies of the bins whose stacks include a function, moved to its caller and to its callee. Only
+ * its innermost call counts, so that the callers sum to its inclusive hits even in recursion. */
 struct neighbours {
 	kp_bin_list callers, callees;
 };
@@ -56,25 +56,26 @@ static bool find_neighbours(const struct kp_section *section, const struct kp_bi
 	return true;
 }
 
-static void add_line(const struct kp_section *section, struct kp_text_table *grid,
-		     const struct kp_group *row, const char *lead)
+static void add_line(const struct kp_section *section, struct kp_text_table *table,
+		     const struct kp_group *group, const char *lead)
 {
 	bool is_head = !*lead;
-	kp_text_table_count(grid, (is_head ? row->inclusive : row->value).hits);
-	kp_text_table_percent(grid, is_head ? row->inclusive_percent : row->percent);
-	kp_text_table_text(grid, kp_section_module_label(section, row->bin).text);
-	kp_text_table_printf(grid, "%s%s%s", lead, kp_view_function_name(section->view, row->bin),
-			     kp_view_assumed_suffix(section->view, row->bin));
+	kp_text_table_count(table, (is_head ? group->inclusive : group->value).hits);
+	kp_text_table_percent(table, is_head ? group->inclusive_percent : group->percent);
+	kp_text_table_text(table, kp_section_module_label(section, group->bin).text);
+	kp_text_table_printf(table, "%s%s%s", lead,
+			     kp_view_function_name(section->view, group->bin),
+			     kp_view_assumed_suffix(section->view, group->bin));
 }
 
-static void add_neighbours(const struct kp_section *section, struct kp_text_table *grid,
-			   const kp_bin_list *bins, size_t most, const char *lead)
+static void add_neighbours(const struct kp_section *section, struct kp_text_table *table,
+			   const kp_bin_list *bins, size_t max, const char *lead)
 {
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
-	kp_section_groups(section, "function", (struct kp_selection){ .bins = bins }, &table);
-	for (size_t i = 0; i < table.rows.count && i < most; i++) {
-		if (table.rows.items[i].percent >= least_percent)
-			add_line(section, grid, &table.rows.items[i], lead);
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
+	kp_section_groups(section, "function", (struct kp_selection){ .bins = bins }, &groups);
+	for (size_t i = 0; i < groups.rows.count && i < max; i++) {
+		if (groups.rows.items[i].percent >= min_percent)
+			add_line(section, table, &groups.rows.items[i], lead);
 	}
 }
 
@@ -86,31 +87,31 @@ static void write_neighbours(const struct kp_section *section)
 		{ "Module", KP_COLUMN_NAME },
 		{ "Function", KP_COLUMN_NAME },
 	};
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 	kp_section_groups(section, "function",
-			  (struct kp_selection){ .test = kp_is_busy, .inclusive = true }, &table);
-	if (!table.rows.count)
+			  (struct kp_selection){ .test = kp_is_busy, .inclusive = true }, &groups);
+	if (!groups.rows.count)
 		return;
-	kp_writer_section(section->page, "Callers (<) and callees (>) of the hottest functions");
+	kp_writer_section(section->writer, "Callers (<) and callees (>) of the hottest functions");
 
-	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
-	for (size_t i = 0; i < table.rows.count && i < MOST_FUNCTIONS; i++) {
-		const struct kp_group *row = &table.rows.items[i];
-		if (i && row->percent < least_percent)
+	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
+	for (size_t i = 0; i < groups.rows.count && i < MAX_FUNCTIONS; i++) {
+		const struct kp_group *group = &groups.rows.items[i];
+		if (i && group->percent < min_percent)
 			break;
 		KP_AUTO(neighbours_deinit) struct neighbours found = { 0 };
-		section->page->failed |= !find_neighbours(section, row->bin, &found);
-		add_line(section, &grid, row, "");
-		add_neighbours(section, &grid, &found.callers, MOST_CALLERS, "  < ");
-		add_neighbours(section, &grid, &found.callees, MOST_CALLEES, "  > ");
+		section->writer->failed |= !find_neighbours(section, group->bin, &found);
+		add_line(section, &table, group, "");
+		add_neighbours(section, &table, &found.callers, MAX_CALLERS, "  < ");
+		add_neighbours(section, &table, &found.callees, MAX_CALLEES, "  > ");
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }
 
-/* The inner part of a stack, which is what tells one path from another. */
+/* The innermost frames of a stack, which identify a path. */
 struct path {
-	struct kp_bin steps[LONGEST_PATH];
-	bool skips_after[LONGEST_PATH];
+	struct kp_bin steps[MAX_PATH_FRAMES];
+	bool skips_after[MAX_PATH_FRAMES];
 	size_t length;
 };
 
@@ -123,7 +124,7 @@ static struct path path_of(const struct kp_view *view, struct kp_bin at)
 			continue;
 		const struct kp_module *module = kp_bin_module(view->profile, &at);
 		bool in_kernel = module && module->kind == KP_MODULE_KERNEL;
-		if (path.length < (in_kernel ? KERNEL_FRAMES_IN_PATH : LONGEST_PATH)) {
+		if (path.length < (in_kernel ? KERNEL_FRAMES_IN_PATH : MAX_PATH_FRAMES)) {
 			path.steps[path.length++] = at;
 			continue;
 		}
@@ -159,7 +160,7 @@ static char *describe_path(const struct kp_section *section, const struct kp_bin
 	for (size_t i = 0; i < path.length; i++) {
 		fputs(i ? " < " : "", out);
 		kp_put_shortened(kp_view_function_name(section->view, &path.steps[i]),
-				 kp_shorten_name, LONGEST_NAME, out);
+				 kp_shorten_name, MAX_NAME_WIDTH, out);
 		fputs(kp_view_assumed_suffix(section->view, &path.steps[i]), out);
 		fputs(path.skips_after[i] ? " < ..." : "", out);
 	}
@@ -169,18 +170,18 @@ static char *describe_path(const struct kp_section *section, const struct kp_bin
 static void write_paths(const struct kp_section *section)
 {
 	static const struct kp_field path_field = { .cell = path_cell, .identity = path_identity };
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 	kp_section_groups_by(section, &(struct kp_grouping){ { &path_field }, 1 },
-			     (struct kp_selection){ .test = kp_is_busy }, &table);
-	kp_groups_limit(&table, USUAL_PATHS);
-	if (table.rows.count)
-		kp_writer_section(section->page, "Hottest paths, from the inside out");
-	KP_EACH(row, &table.rows) {
-		KP_AUTO_FREE char *text = describe_path(section, row->bin);
-		struct kp_number_text percent = kp_format_percent(row->percent);
+			     (struct kp_selection){ .test = kp_is_busy }, &groups);
+	kp_groups_limit(&groups, DEFAULT_PATHS);
+	if (groups.rows.count)
+		kp_writer_section(section->writer, "Hottest paths, from the inside out");
+	KP_EACH(group, &groups.rows) {
+		KP_AUTO_FREE char *text = describe_path(section, group->bin);
+		struct kp_number_text percent = kp_format_percent(group->percent);
 		size_t column = strlen("100.0%");
-		section->page->failed |= !text;
-		kp_writer_paragraph(section->page,
+		section->writer->failed |= !text;
+		kp_writer_paragraph(section->writer,
 				    (struct kp_paragraph){ KP_STYLE_PLAIN,
 							   kp_sub_sat(column, strlen(percent.text)),
 							   column + 1 },

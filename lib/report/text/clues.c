@@ -1,11 +1,11 @@
-/* Puts the clues about an unnamed function into a few words. */
+/* clues.c - describe the clues about an unnamed function in a few words. */
 #include "base/text.h"
 #include "report/output/shorten.h"
 #include "report/text/section.h"
 
 enum {
-	LONGEST_NAME = 48,
-	MOST_LISTED = 3,
+	MAX_NAME_WIDTH = 48,
+	MAX_LISTED = 3,
 };
 
 static void put_list(const kp_clues *clues, enum kp_clue_kind kind, const char *lead, FILE *out)
@@ -14,14 +14,14 @@ static void put_list(const kp_clues *clues, enum kp_clue_kind kind, const char *
 	KP_EACH(clue, clues) {
 		if (clue->kind != kind)
 			continue;
-		if (count++ == MOST_LISTED) {
+		if (count++ == MAX_LISTED) {
 			fputs(" and more", out);
 			break;
 		}
 		fputs(count == 1 ? lead : ", ", out);
 		const char *quote = kind == KP_CLUE_STRING ? "\"" : "";
 		fputs(quote, out);
-		kp_put_shortened(clue->text, *quote ? kp_shorten : kp_shorten_name, LONGEST_NAME,
+		kp_put_shortened(clue->text, *quote ? kp_shorten : kp_shorten_name, MAX_NAME_WIDTH,
 				 out);
 		fputs(quote, out);
 	}
@@ -38,8 +38,8 @@ static bool has_hits(const struct kp_profile *profile, uint32_t module, const ch
 	return false;
 }
 
-static void put_hint(const struct kp_profile *profile, const struct kp_bin *bin,
-		     const kp_clues *clues, FILE *out)
+static void put_clues(const struct kp_profile *profile, const struct kp_bin *bin,
+		      const kp_clues *clues, FILE *out)
 {
 	const struct kp_clue *neighbour =
 		clues->items[0].kind == KP_CLUE_AFTER ? clues->items : NULL;
@@ -55,21 +55,21 @@ static void put_hint(const struct kp_profile *profile, const struct kp_bin *bin,
 		return;
 	}
 	fprintf(out, "\n%s after ", kp_counted(neighbour->number, "byte").text);
-	kp_put_shortened(neighbour->text, kp_shorten_name, LONGEST_NAME, out);
+	kp_put_shortened(neighbour->text, kp_shorten_name, MAX_NAME_WIDTH, out);
 	fputs(", which nearest-name profilers blame", out);
 	if (!has_hits(profile, kp_bin_site(profile, bin)->module, neighbour->text))
 		fputs(" though it has no hits", out);
 	put_list(clues, KP_CLUE_BEFORE, "; before ", out);
 }
 
-char *kp_section_clues(const struct kp_section *section, const struct kp_group *row)
+char *kp_section_clues(const struct kp_section *section, const struct kp_group *group)
 {
 	const struct kp_profile *profile = section->view->profile;
 	KP_AUTO_VEC kp_clues clues = { 0 };
 	KP_EACH(clue, &profile->clues) {
-		if (row->bin && clue->function == kp_bin_site(profile, row->bin)->function &&
+		if (group->bin && clue->function == kp_bin_site(profile, group->bin)->function &&
 		    clue->kind != KP_CLUE_IRQ_ENABLE)
-			section->page->failed |= !kp_vec_push(&clues, *clue);
+			section->writer->failed |= !kp_vec_push(&clues, *clue);
 	}
 	if (!clues.count)
 		return NULL;
@@ -78,16 +78,16 @@ char *kp_section_clues(const struct kp_section *section, const struct kp_group *
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 	if (out)
-		put_hint(profile, row->bin, &clues, out);
-	section->page->failed |= !out || !kp_finish_text(out, &text);
+		put_clues(profile, group->bin, &clues, out);
+	section->writer->failed |= !out || !kp_finish_text(out, &text);
 	return text;
 }
 
-bool kp_section_add_clues(const struct kp_section *section, struct kp_text_table *grid,
-			  const struct kp_group *row)
+bool kp_section_add_clues(const struct kp_section *section, struct kp_text_table *table,
+			  const struct kp_group *group)
 {
-	KP_AUTO_FREE char *text = kp_section_clues(section, row);
+	KP_AUTO_FREE char *text = kp_section_clues(section, group);
 	if (text)
-		kp_text_table_remark(grid, text);
+		kp_text_table_remark(table, text);
 	return text;
 }

@@ -1,17 +1,17 @@
-/* The section of the text report that says whom kernel time was spent for, and in which process. */
+/* drivers.c - the section on kernel time by driver or subsystem, and by process. */
 #include "base/containers/hash.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "report/text/section.h"
 
 enum {
-	USUAL_DRIVERS = 8,
+	DEFAULT_DRIVERS = 8,
 	/* The width of the columns between the first and the last, and of the gaps. */
 	MIDDLE_WIDTH = 36,
-	/* With less of all hits in the kernel, no driver is the trouble. */
-	WORTH_A_TABLE_PERCENT = 5,
-	/* Of a driver's hits, for a context or a further process to be listed. */
-	WORTH_LISTING_PERCENT = 5,
+	/* The section is left out if the kernel has a smaller share of all hits. */
+	MIN_KERNEL_PERCENT = 5,
+	/* The share of a driver's hits that a context or a further comm needs to be listed. */
+	MIN_LISTED_PERCENT = 5,
 };
 
 struct label {
@@ -30,15 +30,15 @@ static bool has_driver(const struct kp_view *view, const struct kp_bin *bin, con
 	return is_in_kernel(view, bin, NULL) && bin->key.driver == *(const uint32_t *)driver;
 }
 
-/* One bin for each driver, context and process, so that a row need not look at them all. */
-static void condense(const struct kp_section *section, kp_bin_list *bins)
+/* Makes one bin for each driver, context and process, so that each row scans few bins. */
+static void merge_bins(const struct kp_section *section, kp_bin_list *bins)
 {
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 	kp_section_groups(section, "driver,context,process",
-			  (struct kp_selection){ .test = is_in_kernel }, &table);
-	KP_EACH(row, &table.rows)
-		section->page->failed |=
-			!kp_vec_push(bins, (struct kp_bin){ row->bin->key, row->value });
+			  (struct kp_selection){ .test = is_in_kernel }, &groups);
+	KP_EACH(group, &groups.rows)
+		section->writer->failed |=
+			!kp_vec_push(bins, (struct kp_bin){ group->bin->key, group->value });
 }
 
 static struct kp_selection select_driver(const kp_bin_list *bins, const struct kp_group *driver)
@@ -48,22 +48,22 @@ static struct kp_selection select_driver(const kp_bin_list *bins, const struct k
 
 static bool is_worth_listing(uint64_t weight, const struct kp_group *driver)
 {
-	return kp_percent(weight, driver->value.weight) >= WORTH_LISTING_PERCENT;
+	return kp_percent(weight, driver->value.weight) >= MIN_LISTED_PERCENT;
 }
 
-static void add_contexts(const struct kp_section *section, struct kp_text_table *grid,
+static void add_contexts(const struct kp_section *section, struct kp_text_table *table,
 			 const kp_bin_list *bins, const struct kp_group *driver)
 {
 	KP_AUTO(kp_groups_deinit) struct kp_groups contexts;
 	kp_section_groups(section, "context", select_driver(bins, driver), &contexts);
 	char text[sizeof "kernel, softirq, irq"] = "";
-	KP_EACH(row, &contexts.rows) {
+	KP_EACH(group, &contexts.rows) {
 		size_t used = strlen(text);
-		if (is_worth_listing(row->value.weight, driver))
+		if (is_worth_listing(group->value.weight, driver))
 			snprintf(text + used, sizeof text - used, "%s%s", used ? ", " : "",
-				 kp_context_name(row->bin->key.context));
+				 kp_context_name(group->bin->key.context));
 	}
-	kp_text_table_text(grid, text);
+	kp_text_table_text(table, text);
 }
 
 static struct kp_cell comm_cell(const struct kp_view *view, const struct kp_bin *bin)
@@ -90,15 +90,15 @@ static char *describe_comms(const struct kp_groups *comms, const struct kp_group
 	if (!out)
 		return NULL;
 	size_t listed = 0;
-	KP_EACH(row, &comms->rows) {
-		const char *name = comm_cell(comms->view, row->bin).text;
+	KP_EACH(group, &comms->rows) {
+		const char *name = comm_cell(comms->view, group->bin).text;
 		size_t width = (size_t)ftell(out) + strlen(name) + strlen(",  50%, +10");
-		if (listed && (width > room || !is_worth_listing(row->value.weight, driver)))
+		if (listed && (width > room || !is_worth_listing(group->value.weight, driver)))
 			break;
 		fprintf(out, "%s%s", listed++ ? ", " : "", name);
 		if (comms->rows.count > 1)
 			fprintf(out, " %.0f%%",
-				kp_percent(row->value.weight, driver->value.weight));
+				kp_percent(group->value.weight, driver->value.weight));
 	}
 	if (listed < comms->rows.count)
 		fprintf(out, ", +%zu", comms->rows.count - listed);
@@ -106,7 +106,7 @@ static char *describe_comms(const struct kp_groups *comms, const struct kp_group
 }
 
 /* Processes are grouped by comm, so that a server's many workers count as one. */
-static void add_processes(const struct kp_section *section, struct kp_text_table *grid,
+static void add_processes(const struct kp_section *section, struct kp_text_table *table,
 			  const kp_bin_list *bins, const struct kp_group *driver, size_t room)
 {
 	static const struct kp_field comm_field = { .cell = comm_cell, .identity = comm_identity };
@@ -114,8 +114,8 @@ static void add_processes(const struct kp_section *section, struct kp_text_table
 	kp_section_groups_by(section, &(struct kp_grouping){ { &comm_field }, 1 },
 			     select_driver(bins, driver), &comms);
 	KP_AUTO_FREE char *text = describe_comms(&comms, driver, room);
-	section->page->failed |= !text;
-	kp_text_table_text(grid, text ?: "");
+	section->writer->failed |= !text;
+	kp_text_table_text(table, text ?: "");
 }
 
 static struct label label_of(const struct kp_view *view, const struct kp_bin *bin)
@@ -125,14 +125,14 @@ static struct label label_of(const struct kp_view *view, const struct kp_bin *bi
 			       driver && driver->guessed ? " (guessed)" : "" };
 }
 
-static size_t room_for_processes(const struct kp_section *section, const struct kp_groups *table)
+static size_t room_for_processes(const struct kp_section *section, const struct kp_groups *groups)
 {
 	size_t widest = 0;
-	KP_EACH(row, &table->rows) {
-		struct label label = label_of(section->view, row->bin);
+	KP_EACH(group, &groups->rows) {
+		struct label label = label_of(section->view, group->bin);
 		widest = KP_MAX(widest, strlen(label.name) + strlen(label.mark));
 	}
-	return kp_sub_sat(section->page->width, widest + MIDDLE_WIDTH);
+	return kp_sub_sat(section->writer->width, widest + MIDDLE_WIDTH);
 }
 
 void kp_write_drivers(const struct kp_section *section)
@@ -143,31 +143,31 @@ void kp_write_drivers(const struct kp_section *section)
 		{ "Ran in", KP_COLUMN_NAME },
 	};
 	KP_AUTO_VEC kp_bin_list bins = { 0 };
-	condense(section, &bins);
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
-	kp_section_groups(section, "driver", (struct kp_selection){ .bins = &bins }, &table);
-	if (kp_groups_total(&table).percent < WORTH_A_TABLE_PERCENT)
+	merge_bins(section, &bins);
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
+	kp_section_groups(section, "driver", (struct kp_selection){ .bins = &bins }, &groups);
+	if (kp_groups_total(&groups).percent < MIN_KERNEL_PERCENT)
 		return;
-	kp_groups_limit(&table, USUAL_DRIVERS);
+	kp_groups_limit(&groups, DEFAULT_DRIVERS);
 
-	kp_writer_section(section->page,
+	kp_writer_section(section->writer,
 			  "Kernel mode, by the driver or subsystem that asked for it");
-	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
-	KP_EACH_GROUP(row, &table) {
-		if (row->bin) {
-			struct label label = label_of(section->view, row->bin);
-			kp_text_table_printf(&grid, "%s%s", label.name, label.mark);
+	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
+	KP_EACH_GROUP(group, &groups) {
+		if (group->bin) {
+			struct label label = label_of(section->view, group->bin);
+			kp_text_table_printf(&table, "%s%s", label.name, label.mark);
 		} else {
-			kp_text_table_printf(&grid, "(%zu more)", table.rest_count);
+			kp_text_table_printf(&table, "(%zu more)", groups.rest_count);
 		}
-		kp_text_table_count(&grid, row->value.hits);
-		kp_text_table_percent(&grid, row->percent);
-		if (row->bin) {
-			add_contexts(section, &grid, &bins, row);
-			add_processes(section, &grid, &bins, row,
-				      room_for_processes(section, &table));
+		kp_text_table_count(&table, group->value.hits);
+		kp_text_table_percent(&table, group->percent);
+		if (group->bin) {
+			add_contexts(section, &table, &bins, group);
+			add_processes(section, &table, &bins, group,
+				      room_for_processes(section, &groups));
 		}
-		kp_text_table_end_row(&grid);
+		kp_text_table_end_row(&table);
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }

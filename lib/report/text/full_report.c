@@ -10,7 +10,7 @@ static void write_hits(const struct kp_section *section)
 	if (!hits)
 		return;
 	if (view->profile->event_count > 1)
-		kp_writer_section(section->page, "Event %s: %s",
+		kp_writer_section(section->writer, "Event %s: %s",
 				  view->profile->events[section->event].name,
 				  kp_counted(hits, "hit").text);
 	kp_write_processes(section);
@@ -28,16 +28,17 @@ static void write_hits(const struct kp_section *section)
 		kp_write_hottest_annotations(section);
 }
 
-void kp_write_full_report(const struct kp_view *view, struct kp_writer *page)
+void kp_write_full_report(const struct kp_view *view, struct kp_writer *writer)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_view(view);
-	kp_write_heading(view, page);
-	kp_write_notes(&notes, true, page);
-	kp_write_runs(view, page);
-	kp_write_system_stats(view->profile, page);
-	kp_write_multi_event(view, page);
+	kp_write_title(view->profile, writer);
+	kp_write_sampled(view, writer);
+	kp_write_notes(&notes, true, writer);
+	kp_write_runs(view, writer);
+	kp_write_system_stats(view->profile, writer);
+	kp_write_multi_event(view, writer);
 	for (size_t event = 0; event < view->profile->event_count; event++)
-		write_hits(&(struct kp_section){ view, page, (uint8_t)event });
-	kp_write_notes(&notes, false, page);
-	kp_write_next(&(struct kp_section){ view, page, 0 });
+		write_hits(&(struct kp_section){ view, writer, (uint8_t)event });
+	kp_write_notes(&notes, false, writer);
+	kp_write_next(&(struct kp_section){ view, writer, 0 });
 }

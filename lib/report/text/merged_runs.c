@@ -2,7 +2,7 @@
 #include "report/text/section.h"
 
 enum {
-	USUAL_RUNS_LISTED = 10
+	DEFAULT_RUNS = 10
 };
 
 struct share {
@@ -12,8 +12,8 @@ struct share {
 
 typedef KP_VEC(struct share) shares;
 
-/* In the order of the runs. False if memory ran out. */
-static bool count(const struct kp_view *view, shares *list)
+/* Lists the runs in their order. False if memory ran out. */
+static bool sum_runs(const struct kp_view *view, shares *list)
 {
 	KP_EACH(run, &view->profile->parts) {
 		if (!kp_vec_push(list, (struct share){ .run = run }))
@@ -38,7 +38,7 @@ static int by_weight(const void *first, const void *second)
 	return KP_COMPARE(b->weight, a->weight) ?: KP_COMPARE(a->run, b->run);
 }
 
-void kp_write_runs(const struct kp_view *view, struct kp_writer *page)
+void kp_write_runs(const struct kp_view *view, struct kp_writer *writer)
 {
 	static const struct kp_text_column columns[] = {
 		{ "Host", KP_COLUMN_NAME },    { "Linux", KP_COLUMN_NAME | KP_COLUMN_MINOR },
@@ -47,31 +47,31 @@ void kp_write_runs(const struct kp_view *view, struct kp_writer *page)
 		{ "Total", KP_COLUMN_NUMBER }, { "Kernel", KP_COLUMN_NUMBER },
 	};
 	KP_AUTO_VEC shares list = { 0 };
-	page->failed |= !count(view, &list);
+	writer->failed |= !sum_runs(view, &list);
 	if (!list.count)
 		return;
 	kp_vec_sort(&list, by_weight);
-	size_t listed = KP_MIN(list.count, view->options->top ?: USUAL_RUNS_LISTED);
+	size_t listed = KP_MIN(list.count, view->options->top ?: DEFAULT_RUNS);
 
-	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
-	fputc('\n', page->out);
+	struct kp_text_table table = KP_TEXT_TABLE(writer, columns);
+	fputc('\n', writer->out);
 	uint64_t whole = view->totals[0].weight;
 	for (const struct share *share = list.items; share < list.items + listed; share++) {
-		kp_text_table_text(&grid, *share->run->host ? share->run->host : KP_UNKNOWN);
-		kp_text_table_text(&grid, share->run->kernel);
-		kp_text_table_count(&grid, share->run->cpu_count);
-		kp_text_table_number(&grid, kp_format_date(share->run->started));
-		kp_text_table_number(&grid, kp_format_time(share->run->duration));
-		kp_text_table_count(&grid, share->hits);
-		kp_text_table_percent(&grid, kp_percent(share->weight, whole));
-		kp_text_table_percent(&grid, kp_percent(share->kernel_weight, whole));
+		kp_text_table_text(&table, *share->run->host ? share->run->host : KP_UNKNOWN);
+		kp_text_table_text(&table, share->run->kernel);
+		kp_text_table_count(&table, share->run->cpu_count);
+		kp_text_table_number(&table, kp_format_date(share->run->started));
+		kp_text_table_number(&table, kp_format_time(share->run->duration));
+		kp_text_table_count(&table, share->hits);
+		kp_text_table_percent(&table, kp_percent(share->weight, whole));
+		kp_text_table_percent(&table, kp_percent(share->kernel_weight, whole));
 	}
 	if (listed < list.count) {
-		kp_text_table_printf(&grid, "(%zu more)", list.count - listed);
-		kp_text_table_end_row(&grid);
+		kp_text_table_printf(&table, "(%zu more)", list.count - listed);
+		kp_text_table_end_row(&table);
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 	if (view->profile->event_count > 1)
-		kp_writer_paragraph(page, (struct kp_paragraph){ 0 }, "These hits are of %s.",
+		kp_writer_paragraph(writer, (struct kp_paragraph){ 0 }, "These hits are of %s.",
 				    view->profile->events[0].name);
 }

@@ -1,4 +1,4 @@
-/* The last line of a report: the command that goes one step closer to the hot code. */
+/* next_command.c - the last line of a report: a command that goes closer to the hot code. */
 #include <limits.h>
 
 #include "base/text.h"
@@ -6,25 +6,25 @@
 #include "report/output/shorten.h"
 #include "report/text/section.h"
 
-static void suggest(struct kp_writer *page, const struct kp_rerun *rerun, const char *more)
+static void suggest(struct kp_writer *writer, const struct kp_rerun *rerun, const char *more)
 {
-	KP_AUTO_FREE char *line =
-		kp_writer_format(page, "Next: %s %s%s", rerun->head ?: "", more, rerun->tail ?: "");
+	KP_AUTO_FREE char *line = kp_writer_format(writer, "Next: %s %s%s", rerun->head ?: "", more,
+						   rerun->tail ?: "");
 	if (!line)
 		return;
-	fputc('\n', page->out);
+	fputc('\n', writer->out);
 	/* A command that was wrapped could not be pasted. */
-	size_t width = page->width;
+	size_t width = writer->width;
 	if (rerun->head && (rerun->from_file || strlen(line) <= width)) {
-		page->width = SIZE_MAX;
-		kp_writer_paragraph(page, (struct kp_paragraph){ 0 }, "%s", line);
-		page->width = width;
+		writer->width = SIZE_MAX;
+		kp_writer_paragraph(writer, (struct kp_paragraph){ 0 }, "%s", line);
+		writer->width = width;
 	} else {
-		kp_writer_line(page, KP_STYLE_PLAIN, "Next: run it again with %s", more);
+		kp_writer_line(writer, KP_STYLE_PLAIN, "Next: run it again with %s", more);
 	}
 }
 
-/* A function matches without its argument list, which is the last thing in brackets. */
+/* A zoom matches a function without its argument list, which is the last text in parentheses. */
 static size_t length_without_arguments(const char *name)
 {
 	const char *at = strrchr(name, ')');
@@ -36,7 +36,7 @@ static size_t length_without_arguments(const char *name)
 	return strlen(name);
 }
 
-/* The shortest pattern for the first of some functions that is not also that of another. */
+/* The shortest zoom pattern that matches the first function and none of the others. */
 static char *pattern_for_first(const struct kp_view *view, const struct kp_groups *functions)
 {
 	const char *name = kp_view_function_name(view, functions->rows.items[0].bin);
@@ -58,13 +58,13 @@ static void suggest_zoom(const struct kp_section *section, const struct kp_modul
 	kp_short_module_name(module->name, name, sizeof name);
 	for (char *colon; (colon = strchr(name, ':'));)
 		*colon = '?';
-	KP_AUTO_FREE char *zoom = kp_writer_format(section->page, "%s%s%s", name,
+	KP_AUTO_FREE char *zoom = kp_writer_format(section->writer, "%s%s%s", name,
 						   function ? ":" : "", function ?: "");
 	const char *words[] = { "-z", zoom ?: "", "--annotate" };
 	KP_AUTO_FREE char *more = kp_shell_join(words, function ? 3 : 2);
 	if (more)
-		suggest(section->page, &section->view->options->rerun, more);
-	section->page->failed |= !more;
+		suggest(section->writer, &section->view->options->rerun, more);
+	section->writer->failed |= !more;
 }
 
 static bool can_be_annotated(const struct kp_view *view, const struct kp_bin *bin,
@@ -72,7 +72,7 @@ static bool can_be_annotated(const struct kp_view *view, const struct kp_bin *bi
 {
 	if (!kp_is_zoomed_function(view, bin, unused))
 		return false;
-	/* A name is assumed when its code cannot be had, and few runtimes give theirs. */
+	/* A name is assumed only if its code cannot be read, and few runtimes dump their code. */
 	const struct kp_function *function = kp_bin_function(view->profile, bin);
 	return function->bounded_by != KP_BOUNDS_ASSUMED && function->named_by != KP_NAME_JIT;
 }
@@ -83,16 +83,16 @@ static void suggest_paths(const struct kp_section *section)
 	const struct kp_view *view = section->view;
 	const struct kp_rerun *rerun = &view->options->rerun;
 	if (view->busy_hits && view->profile->has_stacks)
-		suggest(section->page, rerun, "-f svg -o kprof.svg");
+		suggest(section->writer, rerun, "-f svg -o kprof.svg");
 	else if (view->busy_hits && !rerun->from_file)
-		suggest(section->page, rerun, "-g");
+		suggest(section->writer, rerun, "-g");
 }
 
-static void suggest_page(const struct kp_section *section)
+static void suggest_html(const struct kp_section *section)
 {
 	const struct kp_rerun *rerun = &section->view->options->rerun;
 	if (rerun->from_file)
-		suggest(section->page, rerun, "-f html -o kprof.html");
+		suggest(section->writer, rerun, "-f html -o kprof.html");
 }
 
 static bool is_unnamed_jit(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
@@ -101,13 +101,13 @@ static bool is_unnamed_jit(const struct kp_view *view, const struct kp_bin *bin,
 	return module && module->kind == KP_MODULE_JIT && !kp_has_function(view, bin, unused);
 }
 
-/* The next step is then to get names, as a note says; a zoom would lead away from the hot code. */
+/* If so, a note says how to get names, and a zoom would lead away from the hot code. */
 static bool unnamed_jit_outweighs(const struct kp_section *section, const struct kp_group *module)
 {
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 	kp_section_groups(section, "module", (struct kp_selection){ .test = is_unnamed_jit },
-			  &table);
-	return kp_groups_total(&table).value.weight > module->value.weight;
+			  &groups);
+	return kp_groups_total(&groups).value.weight > module->value.weight;
 }
 
 void kp_write_next(const struct kp_section *section)
@@ -119,21 +119,21 @@ void kp_write_next(const struct kp_section *section)
 	}
 	if (view->options->annotate) {
 		if (view->busy_hits)
-			suggest_page(section);
+			suggest_html(section);
 		return;
 	}
 	bool zoomed = view->options->zooms.count;
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 	kp_section_groups(
 		section, zoomed ? "function" : "module",
 		(struct kp_selection){ .test = zoomed ? can_be_annotated : kp_has_function },
-		&table);
-	if (zoomed && !table.rows.count && view->busy_hits)
-		suggest_page(section);
-	if (!table.rows.count || (!zoomed && unnamed_jit_outweighs(section, table.rows.items)))
+		&groups);
+	if (zoomed && !groups.rows.count && view->busy_hits)
+		suggest_html(section);
+	if (!groups.rows.count || (!zoomed && unnamed_jit_outweighs(section, groups.rows.items)))
 		return;
-	const struct kp_bin *hottest = table.rows.items[0].bin;
-	KP_AUTO_FREE char *function = zoomed ? pattern_for_first(view, &table) : NULL;
-	section->page->failed |= zoomed && !function;
+	const struct kp_bin *hottest = groups.rows.items[0].bin;
+	KP_AUTO_FREE char *function = zoomed ? pattern_for_first(view, &groups) : NULL;
+	section->writer->failed |= zoomed && !function;
 	suggest_zoom(section, kp_bin_module(view->profile, hottest), function);
 }

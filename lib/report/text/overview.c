@@ -1,26 +1,26 @@
-/* The sections that every text report has: processes, modules and the hottest functions. */
+/* overview.c - the sections on processes, modules and the hottest functions. */
 #include "base/clock.h"
 #include "report/text/section.h"
 
 enum {
-	USUAL_PROCESSES = 10,
-	USUAL_MODULES = 10,
-	USUAL_FUNCTIONS = 20,
-	MOST_HINTS = 4,
-	SMALLEST_CROWD = 5,
-	CROWD_PERCENT = 10,
+	DEFAULT_PROCESSES = 10,
+	DEFAULT_MODULES = 10,
+	DEFAULT_FUNCTIONS = 20,
+	MAX_CLUE_ROWS = 4,
+	MIN_SAME_COMM = 5,
+	SAME_COMM_PERCENT = 10,
 };
 
-static void add_process(const struct kp_section *section, struct kp_text_table *grid,
-			const struct kp_groups *table, const struct kp_group *row)
+static void add_process(const struct kp_section *section, struct kp_text_table *table,
+			const struct kp_groups *groups, const struct kp_group *group)
 {
 	const kp_task_list *processes = &section->view->profile->catalog.processes;
-	uint32_t index = row->bin ? row->bin->key.process : KP_NONE;
-	if (row->bin)
-		kp_text_table_text(grid, kp_view_task_name(processes, index));
+	uint32_t index = group->bin ? group->bin->key.process : KP_NONE;
+	if (group->bin)
+		kp_text_table_text(table, kp_view_task_name(processes, index));
 	else
-		kp_text_table_printf(grid, "(%zu more)", table->rest_count);
-	kp_text_table_number(grid, kp_format_cell(kp_task_id_cell(processes, index)));
+		kp_text_table_printf(table, "(%zu more)", groups->rest_count);
+	kp_text_table_number(table, kp_format_cell(kp_task_id_cell(processes, index)));
 }
 
 static int by_name(const void *first, const void *second, void *processes)
@@ -30,19 +30,19 @@ static int by_name(const void *first, const void *second, void *processes)
 		kp_view_task_name(processes, ((const struct kp_group *)second)->bin->key.process));
 }
 
-/* A storm of short processes is many small rows, so their sum is stated. Reorders the rows. */
-static void write_crowds(const struct kp_section *section, struct kp_groups *table)
+/* Many short processes make many small rows, so this sums them by comm. Reorders the groups. */
+static void write_comm_totals(const struct kp_section *section, struct kp_groups *groups)
 {
 	kp_task_list processes = section->view->profile->catalog.processes;
-	const struct kp_group *rows = table->rows.items;
-	kp_vec_sort_with(&table->rows, by_name, &processes);
-	for (size_t first = 0, end = 0; first < table->rows.count; first = end) {
+	const struct kp_group *rows = groups->rows.items;
+	kp_vec_sort_with(&groups->rows, by_name, &processes);
+	for (size_t first = 0, end = 0; first < groups->rows.count; first = end) {
 		double percent = 0;
-		for (; end < table->rows.count && !by_name(&rows[first], &rows[end], &processes);
+		for (; end < groups->rows.count && !by_name(&rows[first], &rows[end], &processes);
 		     end++)
 			percent += rows[end].percent;
-		if (end - first >= SMALLEST_CROWD && percent >= CROWD_PERCENT)
-			kp_writer_line(section->page, KP_STYLE_PLAIN,
+		if (end - first >= MIN_SAME_COMM && percent >= SAME_COMM_PERCENT)
+			kp_writer_line(section->writer, KP_STYLE_PLAIN,
 				       "The %s processes named %s have %s together.",
 				       kp_format_count((double)(end - first)).text,
 				       kp_view_task_name(&processes, rows[first].bin->key.process),
@@ -57,29 +57,29 @@ void kp_write_processes(const struct kp_section *section)
 		{ "Hits", KP_COLUMN_NUMBER },  { "Total", KP_COLUMN_NUMBER },
 		{ "User", KP_COLUMN_NUMBER },  { "Kernel", KP_COLUMN_NUMBER },
 	};
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
-	kp_section_groups(section, "process", (struct kp_selection){ 0 }, &table);
-	KP_AUTO(kp_groups_deinit) struct kp_groups uncut = { 0 };
-	KP_EACH(row, &table.rows)
-		section->page->failed |= !kp_vec_push(&uncut.rows, *row);
-	kp_groups_limit(&table, USUAL_PROCESSES);
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
+	kp_section_groups(section, "process", (struct kp_selection){ 0 }, &groups);
+	KP_AUTO(kp_groups_deinit) struct kp_groups all = { 0 };
+	KP_EACH(group, &groups.rows)
+		section->writer->failed |= !kp_vec_push(&all.rows, *group);
+	kp_groups_limit(&groups, DEFAULT_PROCESSES);
 
 	uint64_t whole = section->view->totals[section->event].weight;
-	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
-	KP_EACH_GROUP(row, &table) {
-		add_process(section, &grid, &table, row);
-		kp_text_table_count(&grid, row->value.hits);
-		kp_text_table_percent(&grid, row->percent);
-		if (!row->bin || row->bin->key.context != KP_CONTEXT_IDLE) {
-			uint64_t user_weight = row->value.weight - row->kernel_weight;
-			kp_text_table_percent(&grid, kp_percent(user_weight, whole));
-			kp_text_table_percent(&grid, kp_percent(row->kernel_weight, whole));
+	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
+	KP_EACH_GROUP(group, &groups) {
+		add_process(section, &table, &groups, group);
+		kp_text_table_count(&table, group->value.hits);
+		kp_text_table_percent(&table, group->percent);
+		if (!group->bin || group->bin->key.context != KP_CONTEXT_IDLE) {
+			uint64_t user_weight = group->value.weight - group->kernel_weight;
+			kp_text_table_percent(&table, kp_percent(user_weight, whole));
+			kp_text_table_percent(&table, kp_percent(group->kernel_weight, whole));
 		}
-		kp_text_table_end_row(&grid);
+		kp_text_table_end_row(&table);
 	}
-	fputc('\n', section->page->out);
-	kp_text_table_finish(&grid);
-	write_crowds(section, &uncut);
+	fputc('\n', section->writer->out);
+	kp_text_table_finish(&table);
+	write_comm_totals(section, &all);
 }
 
 static bool is_in_mode(const struct kp_view *view, const struct kp_bin *bin,
@@ -100,37 +100,38 @@ static void write_mode(const struct kp_section *section, bool kernel_mode)
 		{ is_clock ? "Hits/s" : "Events/s", KP_COLUMN_NUMBER },
 		{ "", KP_COLUMN_BAR },
 	};
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 	kp_section_groups(section, "module",
 			  (struct kp_selection){ .test = is_in_mode, .context = &kernel_mode },
-			  &table);
-	if (!table.rows.count)
+			  &groups);
+	if (!groups.rows.count)
 		return;
-	kp_groups_limit(&table, USUAL_MODULES);
+	kp_groups_limit(&groups, DEFAULT_MODULES);
 
-	struct kp_group total = kp_groups_total(&table);
-	kp_writer_section(section->page, "%s mode: %s, %s", kernel_mode ? "Kernel" : "User",
+	struct kp_group total = kp_groups_total(&groups);
+	kp_writer_section(section->writer, "%s mode: %s, %s", kernel_mode ? "Kernel" : "User",
 			  kp_counted(total.value.hits, "hit").text,
 			  kp_format_percent(total.percent).text);
 
 	double seconds = kp_seconds(section->view->profile->run.duration);
-	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
-	KP_EACH_GROUP(row, &table) {
-		if (row->bin)
-			kp_text_table_text(&grid, kp_section_module_label(section, row->bin).text);
+	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
+	KP_EACH_GROUP(group, &groups) {
+		if (group->bin)
+			kp_text_table_text(&table,
+					   kp_section_module_label(section, group->bin).text);
 		else
-			kp_text_table_printf(&grid, "(%zu more)", table.rest_count);
-		uint64_t events = is_clock ? row->value.hits : row->value.weight;
-		kp_text_table_count(&grid, row->value.hits);
-		kp_text_table_number(&grid, kp_section_weight(section, row));
-		kp_text_table_percent(&grid, row->percent);
+			kp_text_table_printf(&table, "(%zu more)", groups.rest_count);
+		uint64_t events = is_clock ? group->value.hits : group->value.weight;
+		kp_text_table_count(&table, group->value.hits);
+		kp_text_table_number(&table, kp_section_weight(section, group));
+		kp_text_table_percent(&table, group->percent);
 		if (seconds > 0)
-			kp_text_table_count(&grid, (double)events / seconds);
+			kp_text_table_count(&table, (double)events / seconds);
 		else
-			kp_text_table_text(&grid, "");
-		kp_text_table_bar(&grid, row->percent);
+			kp_text_table_text(&table, "");
+		kp_text_table_bar(&table, group->percent);
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }
 
 void kp_write_modules(const struct kp_section *section)
@@ -149,25 +150,25 @@ void kp_write_hottest_functions(const struct kp_section *section)
 		{ "Module", KP_COLUMN_NAME },
 		{ "Function", KP_COLUMN_NAME },
 	};
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 	kp_section_groups(section, "function",
 			  (struct kp_selection){ .test = kp_is_busy, .inclusive = inclusive },
-			  &table);
-	if (!table.rows.count)
+			  &groups);
+	if (!groups.rows.count)
 		return;
-	kp_groups_limit(&table, USUAL_FUNCTIONS);
+	kp_groups_limit(&groups, DEFAULT_FUNCTIONS);
 
-	kp_writer_section(section->page, "Hottest functions");
-	size_t hints = 0;
-	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
-	KP_EACH_GROUP(row, &table) {
-		kp_text_table_count(&grid, row->value.hits);
-		kp_text_table_percent(&grid, row->percent);
-		kp_section_add_inclusive(&grid, &table, row);
-		kp_text_table_text(&grid, kp_section_module_label(section, row->bin).text);
-		kp_section_add_function(section, &grid, &table, row);
-		if (hints < MOST_HINTS && row->percent >= KP_CLUE_PERCENT)
-			hints += kp_section_add_clues(section, &grid, row);
+	kp_writer_section(section->writer, "Hottest functions");
+	size_t clue_rows = 0;
+	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
+	KP_EACH_GROUP(group, &groups) {
+		kp_text_table_count(&table, group->value.hits);
+		kp_text_table_percent(&table, group->percent);
+		kp_section_add_inclusive(&table, &groups, group);
+		kp_text_table_text(&table, kp_section_module_label(section, group->bin).text);
+		kp_section_add_function(section, &table, &groups, group);
+		if (clue_rows < MAX_CLUE_ROWS && group->percent >= KP_CLUE_PERCENT)
+			clue_rows += kp_section_add_clues(section, &table, group);
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }

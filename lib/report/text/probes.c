@@ -1,14 +1,12 @@
-/* What probes add to a report: calls and bytes by caller, and notes on what they missed and cost.
- */
+/* probes.c - the section for a probe: calls and allocated bytes, by function and by caller. */
 #include "base/macros.h"
 #include "report/text/section.h"
 
 enum {
-	USUAL_CALLERS = 20
+	DEFAULT_CALLERS = 20
 };
 
-/* A share that is too large to leave out of sight: of the bytes, in rows that were cut; or of the
- * calls, behind a library. */
+/* If the omitted callers have this share of the bytes, callers are also listed by bytes. */
 static const double hidden_percent = 10;
 
 static int by_bytes(const void *first, const void *second)
@@ -18,7 +16,7 @@ static int by_bytes(const void *first, const void *second)
 	return KP_COMPARE(b->value.bytes, a->value.bytes) ?: KP_COMPARE(b->value.hits, a->value.hits) ?: KP_COMPARE(a->bin, b->bin);
 }
 
-/* Whoever allocates is wanted wherever they are; a function's own caller is the next frame. */
+/* The caller is the next frame; for an allocation, the first frame outside the wrappers. */
 static bool list_callers(const struct kp_section *section, bool allocations, kp_bin_list *callers)
 {
 	const struct kp_view *view = section->view;
@@ -33,8 +31,8 @@ static bool list_callers(const struct kp_section *section, bool allocations, kp_
 	return true;
 }
 
-static void write_functions(const struct kp_section *section, struct kp_groups *table,
-			    bool allocations, size_t usual, const char *title)
+static void write_functions(const struct kp_section *section, struct kp_groups *groups,
+			    bool allocations, size_t default_top, const char *title)
 {
 	const struct kp_text_column columns[] = {
 		{ "Calls", KP_COLUMN_NUMBER },
@@ -46,33 +44,33 @@ static void write_functions(const struct kp_section *section, struct kp_groups *
 		{ "Function", KP_COLUMN_NAME },
 	};
 	uint64_t all_bytes = section->view->totals[section->event].bytes;
-	if (!table->rows.count)
+	if (!groups->rows.count)
 		return;
-	kp_groups_limit(table, usual);
-	kp_writer_section(section->page, "%s", title);
+	kp_groups_limit(groups, default_top);
+	kp_writer_section(section->writer, "%s", title);
 
-	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
-	KP_EACH_GROUP(row, table) {
-		double bytes = (double)row->value.bytes;
+	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
+	KP_EACH_GROUP(group, groups) {
+		double bytes = (double)group->value.bytes;
 		const struct kp_number_text sizes[] = {
 			kp_format_bytes(bytes),
-			kp_format_percent(kp_percent(row->value.bytes, all_bytes)),
-			kp_format_bytes(bytes / (double)(row->value.hits ?: 1)),
+			kp_format_percent(kp_percent(group->value.bytes, all_bytes)),
+			kp_format_bytes(bytes / (double)(group->value.hits ?: 1)),
 		};
-		kp_text_table_count(&grid, row->value.hits);
-		kp_text_table_percent(&grid, row->percent);
+		kp_text_table_count(&table, group->value.hits);
+		kp_text_table_percent(&table, group->percent);
 		for (size_t i = 0; i < KP_COUNT(sizes); i++)
-			kp_text_table_number(&grid,
+			kp_text_table_number(&table,
 					     allocations ? sizes[i] : (struct kp_number_text){ 0 });
-		kp_text_table_text(&grid, kp_section_module_label(section, row->bin).text);
-		kp_section_add_function(section, &grid, table, row);
+		kp_text_table_text(&table, kp_section_module_label(section, group->bin).text);
+		kp_section_add_function(section, &table, groups, group);
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }
 
-static bool hides_bytes(const struct kp_section *section, const struct kp_groups *table)
+static bool hides_bytes(const struct kp_section *section, const struct kp_groups *groups)
 {
-	return kp_percent(table->rest.value.bytes, section->view->totals[section->event].bytes) >=
+	return kp_percent(groups->rest.value.bytes, section->view->totals[section->event].bytes) >=
 	       hidden_percent;
 }
 
@@ -82,24 +80,24 @@ void kp_write_calls(const struct kp_section *section)
 	bool allocations = view->profile->events[section->event].kind == KP_EVENT_ALLOC;
 	struct kp_sample_value total = view->totals[section->event];
 	if (allocations)
-		kp_writer_section(section->page, "Allocated: %s in %s",
+		kp_writer_section(section->writer, "Allocated: %s in %s",
 				  kp_format_bytes((double)total.bytes).text,
 				  kp_counted(total.hits, "call").text);
 
 	KP_AUTO_VEC kp_bin_list bins = { 0 };
-	section->page->failed |= !list_callers(section, allocations, &bins);
+	section->writer->failed |= !list_callers(section, allocations, &bins);
 	KP_AUTO(kp_groups_deinit) struct kp_groups probed;
 	KP_AUTO(kp_groups_deinit) struct kp_groups by_calls;
 	kp_section_groups(section, "function", (struct kp_selection){ 0 }, &probed);
 	kp_section_groups(section, "function", (struct kp_selection){ .bins = &bins }, &by_calls);
-	write_functions(section, &probed, allocations, USUAL_CALLERS,
+	write_functions(section, &probed, allocations, DEFAULT_CALLERS,
 			allocations ? "Allocators" : "Functions called");
-	write_functions(section, &by_calls, allocations, USUAL_CALLERS, "Callers");
+	write_functions(section, &by_calls, allocations, DEFAULT_CALLERS, "Callers");
 	if (!hides_bytes(section, &by_calls))
 		return;
 
 	KP_AUTO(kp_groups_deinit) struct kp_groups largest;
 	kp_section_groups(section, "function", (struct kp_selection){ .bins = &bins }, &largest);
 	kp_vec_sort(&largest.rows, by_bytes);
-	write_functions(section, &largest, allocations, USUAL_CALLERS / 2, "Callers, by bytes");
+	write_functions(section, &largest, allocations, DEFAULT_CALLERS / 2, "Callers, by bytes");
 }

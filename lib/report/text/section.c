@@ -3,21 +3,21 @@
 #include "base/clock.h"
 
 void kp_section_groups(const struct kp_section *section, const char *keys,
-		       struct kp_selection selection, struct kp_groups *table)
+		       struct kp_selection selection, struct kp_groups *groups)
 {
 	selection.event = section->event;
-	if (!kp_groups_init_by(table, section->view, keys, selection))
-		section->page->failed = true;
+	if (!kp_groups_init_by(groups, section->view, keys, selection))
+		section->writer->failed = true;
 }
 
 void kp_section_groups_by(const struct kp_section *section, const struct kp_grouping *grouping,
-			  struct kp_selection selection, struct kp_groups *table)
+			  struct kp_selection selection, struct kp_groups *groups)
 {
 	struct kp_error ignored;
 	selection.one_event = true;
 	selection.event = section->event;
-	section->page->failed |=
-		kp_groups_init(table, section->view, grouping, selection, &ignored) != 0;
+	section->writer->failed |=
+		kp_groups_init(groups, section->view, grouping, selection, &ignored) != 0;
 }
 
 bool kp_section_is_clock(const struct kp_section *section)
@@ -31,9 +31,9 @@ const char *kp_section_weight_title(const struct kp_section *section)
 }
 
 struct kp_number_text kp_section_weight(const struct kp_section *section,
-					const struct kp_group *row)
+					const struct kp_group *group)
 {
-	uint64_t weight = row->value.weight;
+	uint64_t weight = group->value.weight;
 	return kp_format_count(kp_section_is_clock(section) ? kp_milliseconds(weight)
 							    : (double)weight);
 }
@@ -44,7 +44,7 @@ struct kp_module_label kp_section_module_label(const struct kp_section *section,
 	const struct kp_profile *profile = section->view->profile;
 	const struct kp_module *module = bin ? kp_bin_module(profile, bin) : NULL;
 	const char *name = bin ? kp_view_module_name(section->view, bin) : "";
-	bool has_twin = false;
+	bool other_build = false;
 	if (module && module->kind == KP_MODULE_FILE) {
 		KP_EACH(other, &profile->catalog.modules) {
 			if (other->name != module->name)
@@ -52,11 +52,12 @@ struct kp_module_label kp_section_module_label(const struct kp_section *section,
 			if (other->path != module->path)
 				name = module->path;
 			else if (module->build_id.size)
-				has_twin |= !kp_build_id_equal(&other->build_id, &module->build_id);
+				other_build |=
+					!kp_build_id_equal(&other->build_id, &module->build_id);
 		}
 	}
 	struct kp_module_label label;
-	if (has_twin)
+	if (other_build)
 		snprintf(label.text, sizeof label.text, "%s (build %.8s)", name,
 			 kp_build_id_format(&module->build_id).hex);
 	else
@@ -64,32 +65,33 @@ struct kp_module_label kp_section_module_label(const struct kp_section *section,
 	return label;
 }
 
-void kp_section_add_inclusive(struct kp_text_table *grid, const struct kp_groups *table,
-			      const struct kp_group *row)
+void kp_section_add_inclusive(struct kp_text_table *table, const struct kp_groups *groups,
+			      const struct kp_group *group)
 {
-	if (table->inclusive && row->bin)
-		kp_text_table_percent(grid, row->inclusive_percent);
+	if (groups->inclusive && group->bin)
+		kp_text_table_percent(table, group->inclusive_percent);
 	else
-		kp_text_table_text(grid, "");
+		kp_text_table_text(table, "");
 }
 
-void kp_section_add_function(const struct kp_section *section, struct kp_text_table *grid,
-			     const struct kp_groups *table, const struct kp_group *row)
+void kp_section_add_function(const struct kp_section *section, struct kp_text_table *table,
+			     const struct kp_groups *groups, const struct kp_group *group)
 {
-	if (row->bin)
-		kp_text_table_printf(grid, "%s%s", kp_view_function_name(section->view, row->bin),
-				     kp_view_assumed_suffix(section->view, row->bin));
+	if (group->bin)
+		kp_text_table_printf(table, "%s%s",
+				     kp_view_function_name(section->view, group->bin),
+				     kp_view_assumed_suffix(section->view, group->bin));
 	else
-		kp_text_table_printf(grid, "(%zu more)", table->rest_count);
+		kp_text_table_printf(table, "(%zu more)", groups->rest_count);
 }
 
-const struct kp_group *kp_section_next_group(const struct kp_groups *table,
-					     const struct kp_group *row)
+const struct kp_group *kp_section_next_group(const struct kp_groups *groups,
+					     const struct kp_group *group)
 {
-	if (row == &table->rest)
+	if (group == &groups->rest)
 		return NULL;
-	size_t next = row ? (size_t)(row - table->rows.items) + 1 : 0;
-	if (next < table->rows.count)
-		return &table->rows.items[next];
-	return table->rest_count ? &table->rest : NULL;
+	size_t next = group ? (size_t)(group - groups->rows.items) + 1 : 0;
+	if (next < groups->rows.count)
+		return &groups->rows.items[next];
+	return groups->rest_count ? &groups->rest : NULL;
 }

@@ -1,4 +1,8 @@
-/* section.h - the sections of the text report that are about hits, and what they share. */
+/* section.h - the sections of the full text report, and the helpers that they share.
+ *
+ * Each function writes one section, or nothing if the section does not apply. Running out of memory
+ * fails the writer. Functions are in section.c unless another file is named.
+ */
 #ifndef KP_REPORT_TEXT_SECTION_H
 #define KP_REPORT_TEXT_SECTION_H
 
@@ -8,21 +12,19 @@
 #include "report/output/text_table.h"
 
 enum {
-	KP_CLUE_PERCENT = 3 /* the least share of a function that gets a hint, outside a zoom */
+	KP_CLUE_PERCENT = 3 /* outside a zoom, the least share that gets clues */
 };
 
 /* Sections are written for one event at a time. */
 struct kp_section {
 	const struct kp_view *view;
-	struct kp_writer *page;
+	struct kp_writer *writer;
 	uint8_t event;
 };
 
-void kp_write_full_report(const struct kp_view *view, struct kp_writer *page); /* full_report.c */
-
-/* These write nothing unless the profile is merged, or has several events. */
-void kp_write_runs(const struct kp_view *view, struct kp_writer *page);        /* merged_runs.c */
-void kp_write_multi_event(const struct kp_view *view, struct kp_writer *page); /* multi_event.c */
+void kp_write_full_report(const struct kp_view *view, struct kp_writer *writer); /* full_report.c */
+void kp_write_runs(const struct kp_view *view, struct kp_writer *writer);        /* merged_runs.c */
+void kp_write_multi_event(const struct kp_view *view, struct kp_writer *writer); /* multi_event.c */
 
 void kp_write_processes(const struct kp_section *section);         /* overview.c */
 void kp_write_modules(const struct kp_section *section);           /* overview.c */
@@ -38,51 +40,50 @@ void kp_write_zoom(const struct kp_section *section,
 void kp_write_annotations(const struct kp_section *section, const kp_function_indices *functions);
 void kp_write_hottest_annotations(const struct kp_section *section);
 
-/* Groups the event's bins by a list of keys. If memory runs out, the table is empty and the page
- * has failed. */
+/* These group the event's bins by keys, or by fields. If memory runs out, there are no groups. */
 void kp_section_groups(const struct kp_section *section, const char *keys,
-		       struct kp_selection selection, struct kp_groups *table);
+		       struct kp_selection selection, struct kp_groups *groups);
 void kp_section_groups_by(const struct kp_section *section, const struct kp_grouping *grouping,
-			  struct kp_selection selection, struct kp_groups *table);
+			  struct kp_selection selection, struct kp_groups *groups);
 
 bool kp_section_is_clock(const struct kp_section *section);
 
 /* The title and the cell of a column of weights: CPU time for a clock, else a count of events. */
 const char *kp_section_weight_title(const struct kp_section *section);
 struct kp_number_text kp_section_weight(const struct kp_section *section,
-					const struct kp_group *row);
+					const struct kp_group *group);
 
 struct kp_module_label {
 	char text[PATH_MAX + sizeof " (build 01234567)"];
 };
 
-/* A module's name; or its path, if another module has the same name; and the start of its build id,
- * if another has the same path. Empty for a row with no bin. */
+/* A module's name, or its path if another module has the same name. The start of the build id is
+ * added if another module has the same path. Empty if `bin` is NULL. */
 struct kp_module_label kp_section_module_label(const struct kp_section *section,
 					       const struct kp_bin *bin);
 
-/* Adds a row's inclusive share, or a blank. Those of the rows that were cut cannot be added up. */
-void kp_section_add_inclusive(struct kp_text_table *grid, const struct kp_groups *table,
-			      const struct kp_group *row);
+/* Adds a group's inclusive share, or a blank. The shares of omitted groups cannot be summed. */
+void kp_section_add_inclusive(struct kp_text_table *table, const struct kp_groups *groups,
+			      const struct kp_group *group);
 
-/* Adds the name of a row's function, marked if it is in doubt; or, for a table's rest, how many
- * rows that stands for. */
-void kp_section_add_function(const struct kp_section *section, struct kp_text_table *grid,
-			     const struct kp_groups *table, const struct kp_group *row);
+/* Adds the name of a group's function. For `rest`, the only case that needs `groups`, adds the
+ * number of omitted groups. */
+void kp_section_add_function(const struct kp_section *section, struct kp_text_table *table,
+			     const struct kp_groups *groups, const struct kp_group *group);
 
-/* The clues about a row's function, in lines, for the caller to free. NULL if there are none. */
-char *kp_section_clues(const struct kp_section *section, const struct kp_group *row);
+/* clues.c: the clues about a group's function, for the caller to free. NULL if there are none. */
+char *kp_section_clues(const struct kp_section *section, const struct kp_group *group);
 
-/* Puts them under the row. False if there are none. */
-bool kp_section_add_clues(const struct kp_section *section, struct kp_text_table *grid,
-			  const struct kp_group *row);
+/* clues.c: puts the clues under the last row of the table. False if there are none. */
+bool kp_section_add_clues(const struct kp_section *section, struct kp_text_table *table,
+			  const struct kp_group *group);
 
-/* Walks a table's rows, and last the sum of those that were cut, which has no bin. */
-const struct kp_group *kp_section_next_group(const struct kp_groups *table,
-					     const struct kp_group *row);
+/* Walks the groups, and then `rest` if any were omitted. `rest` has no bin. */
+const struct kp_group *kp_section_next_group(const struct kp_groups *groups,
+					     const struct kp_group *group);
 
-#define KP_EACH_GROUP(row, table)                                                  \
-	for (const struct kp_group *row = kp_section_next_group(table, NULL); row; \
-	     (row) = kp_section_next_group(table, row))
+#define KP_EACH_GROUP(group, groups)                                                    \
+	for (const struct kp_group *group = kp_section_next_group(groups, NULL); group; \
+	     (group) = kp_section_next_group(groups, group))
 
 #endif

@@ -7,8 +7,8 @@
 #include "report/output/text_table.h"
 
 enum {
-	MOST_CPUS_LISTED = 16,
-	BUSIEST_CPUS_LISTED = 8, /* on a machine with more than that */
+	MAX_CPUS_LISTED = 16,
+	BUSIEST_CPUS_LISTED = 8, /* on a machine with more than MAX_CPUS_LISTED */
 };
 
 const struct kp_cpu_state_name kp_cpu_state_names[KP_CPU_STATE_COUNT] = {
@@ -17,7 +17,7 @@ const struct kp_cpu_state_name kp_cpu_state_names[KP_CPU_STATE_COUNT] = {
 	[KP_CPU_STEAL] = { "Steal", "steal" },       [KP_CPU_IDLE] = { "Idle", "idle" },
 };
 
-/* In the order of the text: two to a row. */
+/* In the order of the text report, which has two in each row. */
 const struct kp_counter_name kp_counter_names[KP_STAT_COUNT] = {
 	{ KP_STAT_CONTEXT_SWITCHES, false, "Context switches", "context_switches" },
 	{ KP_STAT_DISK_READS, false, "Disk reads", "disk_reads" },
@@ -31,17 +31,17 @@ const struct kp_counter_name kp_counter_names[KP_STAT_COUNT] = {
 	{ KP_STAT_BYTES_SWAPPED, true, "Bytes swapped", "bytes_swapped" },
 };
 
-static double per_second(const struct kp_profile *profile, double amount)
+static double per_second(const struct kp_profile *profile, double value)
 {
-	return profile->run.duration ? amount / kp_seconds(profile->run.duration) : 0;
+	return profile->run.duration ? value / kp_seconds(profile->run.duration) : 0;
 }
 
-static void add_cpu_figures(struct kp_text_table *grid, const struct kp_profile *profile,
-			    const struct kp_cpu_stats *cpu)
+static void add_cpu_cells(struct kp_text_table *table, const struct kp_profile *profile,
+			  const struct kp_cpu_stats *cpu)
 {
 	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
-		kp_text_table_percent(grid, kp_cpu_state_percent(cpu, state));
-	kp_text_table_count(grid, per_second(profile, (double)cpu->interrupts));
+		kp_text_table_percent(table, kp_cpu_state_percent(cpu, state));
+	kp_text_table_count(table, per_second(profile, (double)cpu->interrupts));
 }
 
 static int by_idleness(const void *first, const void *second)
@@ -51,30 +51,30 @@ static int by_idleness(const void *first, const void *second)
 	return KP_COMPARE(a->time[KP_CPU_IDLE], b->time[KP_CPU_IDLE]) ?: KP_COMPARE(a->cpu, b->cpu);
 }
 
-static void add_cpu_rows(struct kp_text_table *grid, const struct kp_profile *profile)
+static void add_cpu_rows(struct kp_text_table *table, const struct kp_profile *profile)
 {
-	KP_AUTO(kp_system_stats_deinit) struct kp_system_stats load = { 0 };
+	KP_AUTO(kp_system_stats_deinit) struct kp_system_stats stats = { 0 };
 	KP_EACH(cpu, &profile->system.cpus)
-		grid->writer->failed |= !kp_vec_push(&load.cpus, *cpu);
-	size_t listed = load.cpus.count;
-	if (listed > MOST_CPUS_LISTED) {
-		kp_vec_sort(&load.cpus, by_idleness);
+		table->writer->failed |= !kp_vec_push(&stats.cpus, *cpu);
+	size_t listed = stats.cpus.count;
+	if (listed > MAX_CPUS_LISTED) {
+		kp_vec_sort(&stats.cpus, by_idleness);
 		listed = BUSIEST_CPUS_LISTED;
 	}
 	for (size_t i = 0; i < listed; i++) {
-		kp_text_table_printf(grid, "%" PRIu64, load.cpus.items[i].cpu);
-		add_cpu_figures(grid, profile, &load.cpus.items[i]);
+		kp_text_table_printf(table, "%" PRIu64, stats.cpus.items[i].cpu);
+		add_cpu_cells(table, profile, &stats.cpus.items[i]);
 	}
-	if (listed == load.cpus.count)
+	if (listed == stats.cpus.count)
 		return;
-	struct kp_system_stats rest = { .cpus = { load.cpus.items + listed,
-						  load.cpus.count - listed, 0 } };
+	struct kp_system_stats rest = { .cpus = { stats.cpus.items + listed,
+						  stats.cpus.count - listed, 0 } };
 	struct kp_cpu_stats sum = kp_system_stats_total(&rest);
-	kp_text_table_printf(grid, "%zu others", rest.cpus.count);
-	add_cpu_figures(grid, profile, &sum);
+	kp_text_table_printf(table, "%zu others", rest.cpus.count);
+	add_cpu_cells(table, profile, &sum);
 }
 
-static void write_cpus(const struct kp_profile *profile, struct kp_writer *page)
+static void write_cpus(const struct kp_profile *profile, struct kp_writer *writer)
 {
 	struct kp_text_column columns[KP_CPU_STATE_COUNT + 2] = { { "CPU", KP_COLUMN_LABEL } };
 	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
@@ -83,49 +83,49 @@ static void write_cpus(const struct kp_profile *profile, struct kp_writer *page)
 	columns[1 + KP_CPU_STATE_COUNT] =
 		(struct kp_text_column){ "Interrupts/s", KP_COLUMN_NUMBER };
 
-	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
-	/* One CPU's number on several hosts makes no row. */
+	struct kp_text_table table = KP_TEXT_TABLE(writer, columns);
+	/* A CPU number means nothing in a profile that is merged from several hosts. */
 	if (!profile->parts.count || *profile->run.host)
-		add_cpu_rows(&grid, profile);
+		add_cpu_rows(&table, profile);
 	struct kp_cpu_stats total = kp_system_stats_total(&profile->system);
-	kp_text_table_text(&grid, "Total");
-	add_cpu_figures(&grid, profile, &total);
-	kp_text_table_finish(&grid);
+	kp_text_table_text(&table, "Total");
+	add_cpu_cells(&table, profile, &total);
+	kp_text_table_finish(&table);
 }
 
-static void write_counters(const struct kp_profile *profile, struct kp_writer *page)
+static void write_counters(const struct kp_profile *profile, struct kp_writer *writer)
 {
 	static const struct kp_text_column columns[] = {
 		{ "Machine", KP_COLUMN_LABEL }, { "Total", KP_COLUMN_NUMBER },
 		{ "Rate/s", KP_COLUMN_NUMBER }, { "", KP_COLUMN_LABEL },
 		{ "Total", KP_COLUMN_NUMBER },  { "Rate/s", KP_COLUMN_NUMBER },
 	};
-	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
-	if (page->width < KP_DEFAULT_WIDTH)
-		grid.column_count /= 2;
+	struct kp_text_table table = KP_TEXT_TABLE(writer, columns);
+	if (writer->width < KP_DEFAULT_WIDTH)
+		table.column_count /= 2;
 	for (size_t i = 0; i < KP_STAT_COUNT; i++) {
 		const struct kp_counter_name *counter = &kp_counter_names[i];
-		struct kp_number_text (*figure)(double) =
+		struct kp_number_text (*format)(double) =
 			counter->bytes ? kp_format_bytes : kp_format_count;
 		double total = (double)profile->system.counters[counter->index];
-		kp_text_table_text(&grid, counter->title);
-		kp_text_table_number(&grid, figure(total));
-		kp_text_table_number(&grid, figure(per_second(profile, total)));
+		kp_text_table_text(&table, counter->title);
+		kp_text_table_number(&table, format(total));
+		kp_text_table_number(&table, format(per_second(profile, total)));
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }
 
-void kp_write_system_stats(const struct kp_profile *profile, struct kp_writer *page)
+void kp_write_system_stats(const struct kp_profile *profile, struct kp_writer *writer)
 {
 	if (profile->run.imported)
 		return;
-	fputc('\n', page->out);
-	write_cpus(profile, page);
-	fputc('\n', page->out);
-	write_counters(profile, page);
+	fputc('\n', writer->out);
+	write_cpus(profile, writer);
+	fputc('\n', writer->out);
+	write_counters(profile, writer);
 }
 
-void kp_write_cpu_summary(const struct kp_profile *profile, struct kp_writer *page)
+void kp_write_cpu_summary(const struct kp_profile *profile, struct kp_writer *writer)
 {
 	struct kp_cpu_stats total = kp_system_stats_total(&profile->system);
 	char text[KP_CPU_STATE_COUNT * sizeof(struct kp_number_text)];
@@ -134,5 +134,5 @@ void kp_write_cpu_summary(const struct kp_profile *profile, struct kp_writer *pa
 		end += snprintf(end, sizeof(struct kp_number_text), "%s %.1f %s", state ? "," : "",
 				kp_cpu_state_percent(&total, state),
 				kp_cpu_state_names[state].member);
-	kp_writer_line(page, KP_STYLE_PLAIN, "CPU %%:%s", text);
+	kp_writer_line(writer, KP_STYLE_PLAIN, "CPU %%:%s", text);
 }

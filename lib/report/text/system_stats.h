@@ -1,15 +1,15 @@
-/* system_stats.h - the part of a report that is about the whole machine. */
+/* system_stats.h - the section on the whole machine, from the kernel's own counters. */
 #ifndef KP_REPORT_TEXT_SYSTEM_STATS_H
 #define KP_REPORT_TEXT_SYSTEM_STATS_H
 
 #include "profile/data/profile.h"
 #include "report/output/writer.h"
 
-/* The table of CPUs, and that of the other counters. */
-void kp_write_system_stats(const struct kp_profile *profile, struct kp_writer *page);
+/* Writes the table of CPUs, and the table of the other counters. */
+void kp_write_system_stats(const struct kp_profile *profile, struct kp_writer *writer);
 
-/* The total of the first, in a line. */
-void kp_write_cpu_summary(const struct kp_profile *profile, struct kp_writer *page);
+/* Writes the total of all CPUs in one line. */
+void kp_write_cpu_summary(const struct kp_profile *profile, struct kp_writer *writer);
 
 /* Each statistic has a title in the text report, and a member in the JSON summary. */
 extern const struct kp_cpu_state_name {

@@ -1,13 +1,13 @@
-/* The section for one -z: each module's functions, and the buckets or the code of the hot ones. */
+/* zoom_section.c - the section for one -z: each module's functions, and their buckets or code. */
 #include <inttypes.h>
 
 #include "base/macros.h"
 #include "report/text/section.h"
 
 enum {
-	USUAL_FUNCTIONS = 25,
-	USUAL_BUCKETS = 32,
-	MOST_HISTOGRAMS = 5,
+	DEFAULT_FUNCTIONS = 25,
+	DEFAULT_BUCKETS = 32,
+	MAX_HISTOGRAMS = 5,
 	HOT_PERCENT = 5, /* of the module */
 	KIB = 1024,
 };
@@ -15,7 +15,7 @@ enum {
 /* The part of a profile that one table of the section is about. */
 struct focus {
 	const struct kp_zoom *zoom;
-	const struct kp_bin *module; /* a bin of it, or NULL for any */
+	const struct kp_bin *module; /* a bin in the module, or NULL for any module */
 	const struct kp_bin *function;
 };
 
@@ -31,13 +31,13 @@ static bool is_in_focus(const struct kp_view *view, const struct kp_bin *bin, co
 }
 
 static void group_focus(const struct kp_section *section, const char *keys, struct focus focus,
-			struct kp_groups *table)
+			struct kp_groups *groups)
 {
 	bool inclusive = section->view->profile->has_stacks && !focus.function;
 	kp_section_groups(section, keys,
 			  (struct kp_selection){
 				  .test = is_in_focus, .context = &focus, .inclusive = inclusive },
-			  table);
+			  groups);
 }
 
 static int by_address(const void *a, const void *b, void *profile)
@@ -53,105 +53,106 @@ static void write_histogram(const struct kp_section *section, const struct kp_gr
 		{ "Hits", KP_COLUMN_NUMBER }, { "Share", KP_COLUMN_NUMBER },
 		{ "", KP_COLUMN_BAR },
 	};
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
-	group_focus(section, "bucket", (struct focus){ .function = of->bin }, &table);
-	uint64_t tallest = table.rows.count ? table.rows.items[0].value.weight : 0;
-	kp_groups_limit(&table, USUAL_BUCKETS);
-	kp_vec_sort_with(&table.rows, by_address, section->view->profile);
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
+	group_focus(section, "bucket", (struct focus){ .function = of->bin }, &groups);
+	uint64_t tallest = groups.rows.count ? groups.rows.items[0].value.weight : 0;
+	kp_groups_limit(&groups, DEFAULT_BUCKETS);
+	kp_vec_sort_with(&groups.rows, by_address, section->view->profile);
 
-	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
-	grid.indent = 2;
-	KP_EACH_GROUP(row, &table) {
+	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
+	table.indent = 2;
+	KP_EACH_GROUP(group, &groups) {
 		uint64_t bucket;
-		if (row->bin && kp_view_bucket(section->view, row->bin, &bucket)) {
+		if (group->bin && kp_view_bucket(section->view, group->bin, &bucket)) {
 			const struct kp_function *function =
-				kp_bin_host_function(section->view->profile, row->bin);
-			kp_text_table_printf(&grid, "%s+0x%" PRIx64, function->name,
+				kp_bin_host_function(section->view->profile, group->bin);
+			kp_text_table_printf(&table, "%s+0x%" PRIx64, function->name,
 					     bucket - function->start);
-			kp_text_table_printf(&grid, "0x%" PRIx64, bucket);
+			kp_text_table_printf(&table, "0x%" PRIx64, bucket);
 		} else {
-			kp_text_table_printf(&grid, "(%zu more)", table.rest_count);
-			kp_text_table_text(&grid, "");
+			kp_text_table_printf(&table, "(%zu more)", groups.rest_count);
+			kp_text_table_text(&table, "");
 		}
-		kp_text_table_count(&grid, row->value.hits);
-		kp_text_table_percent(&grid, kp_percent(row->value.weight, of->value.weight));
-		kp_text_table_bar(&grid, row->bin ? kp_percent(row->value.weight, tallest) : 0);
+		kp_text_table_count(&table, group->value.hits);
+		kp_text_table_percent(&table, kp_percent(group->value.weight, of->value.weight));
+		kp_text_table_bar(&table,
+				  group->bin ? kp_percent(group->value.weight, tallest) : 0);
 	}
-	fputc('\n', section->page->out);
-	kp_text_table_finish(&grid);
+	fputc('\n', section->writer->out);
+	kp_text_table_finish(&table);
 }
 
-static void write_functions(const struct kp_section *section, const struct kp_groups *table)
+static void write_functions(const struct kp_section *section, const struct kp_groups *groups)
 {
 	const struct kp_text_column columns[] = {
 		{ "Hits", KP_COLUMN_NUMBER },
 		{ kp_section_weight_title(section), KP_COLUMN_NUMBER },
 		{ "Total", KP_COLUMN_NUMBER },
-		{ table->inclusive ? "Inclusive" : "", KP_COLUMN_NUMBER },
+		{ groups->inclusive ? "Inclusive" : "", KP_COLUMN_NUMBER },
 		{ "Size", KP_COLUMN_NUMBER },
 		{ "Hits/KiB", KP_COLUMN_NUMBER },
 		{ "Function", KP_COLUMN_NAME },
 	};
-	struct kp_text_table grid = KP_TEXT_TABLE(section->page, columns);
-	uint64_t whole = kp_groups_total(table).value.weight;
-	KP_EACH_GROUP(row, table) {
+	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
+	uint64_t whole = kp_groups_total(groups).value.weight;
+	KP_EACH_GROUP(group, groups) {
 		const struct kp_function *function =
-			row->bin ? kp_bin_function(section->view->profile, row->bin) : NULL;
-		kp_text_table_count(&grid, row->value.hits);
-		kp_text_table_number(&grid, kp_section_weight(section, row));
-		kp_text_table_percent(&grid, row->percent);
-		kp_section_add_inclusive(&grid, table, row);
+			group->bin ? kp_bin_function(section->view->profile, group->bin) : NULL;
+		kp_text_table_count(&table, group->value.hits);
+		kp_text_table_number(&table, kp_section_weight(section, group));
+		kp_text_table_percent(&table, group->percent);
+		kp_section_add_inclusive(&table, groups, group);
 		if (function && function->named_by != KP_NAME_INLINED) {
 			double size = (double)(function->end - function->start);
-			kp_text_table_count(&grid, size);
-			double density = (double)row->value.hits * KIB / size;
+			kp_text_table_count(&table, size);
+			double density = (double)group->value.hits * KIB / size;
 			if (density < 10)
-				kp_text_table_printf(&grid, "%.1f", density);
+				kp_text_table_printf(&table, "%.1f", density);
 			else
-				kp_text_table_count(&grid, density);
+				kp_text_table_count(&table, density);
 		} else {
-			kp_text_table_text(&grid, "");
-			kp_text_table_text(&grid, "");
+			kp_text_table_text(&table, "");
+			kp_text_table_text(&table, "");
 		}
-		kp_section_add_function(section, &grid, table, row);
-		if (kp_percent(row->value.weight, whole) >= HOT_PERCENT)
-			kp_section_add_clues(section, &grid, row);
+		kp_section_add_function(section, &table, groups, group);
+		if (kp_percent(group->value.weight, whole) >= HOT_PERCENT)
+			kp_section_add_clues(section, &table, group);
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }
 
 static void write_module(const struct kp_section *section, const struct kp_zoom *zoom,
 			 const struct kp_group *module)
 {
-	KP_AUTO(kp_groups_deinit) struct kp_groups table;
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 	group_focus(section, "function", (struct focus){ .zoom = zoom, .module = module->bin },
-		    &table);
-	kp_groups_limit(&table, USUAL_FUNCTIONS);
+		    &groups);
+	kp_groups_limit(&groups, DEFAULT_FUNCTIONS);
 	char buckets[64] = "";
 	uint64_t bucket_size = section->view->options->bucket_size;
 	if (!section->view->options->annotate)
 		snprintf(buckets, sizeof buckets, "; buckets of %" PRIu64 " byte%s", bucket_size,
 			 kp_plural(bucket_size));
-	kp_writer_section(section->page, "Zoom %s%s%s: %s, %s%s",
+	kp_writer_section(section->writer, "Zoom %s%s%s: %s, %s%s",
 			  kp_section_module_label(section, module->bin).text,
 			  zoom->function ? ":" : "", zoom->function ?: "",
 			  kp_counted(module->value.hits, "hit").text,
 			  kp_format_percent(module->percent).text, buckets);
-	write_functions(section, &table);
+	write_functions(section, &groups);
 
 	KP_AUTO_VEC kp_function_indices annotated = { 0 };
 	size_t drawn = 0;
-	KP_EACH(row, &table.rows) {
-		bool hot = drawn < MOST_HISTOGRAMS &&
+	KP_EACH(group, &groups.rows) {
+		bool hot = drawn < MAX_HISTOGRAMS &&
 			   (!drawn ||
-			    kp_percent(row->value.weight, module->value.weight) >= HOT_PERCENT);
-		if (row->value.hits && kp_bin_function(section->view->profile, row->bin) &&
+			    kp_percent(group->value.weight, module->value.weight) >= HOT_PERCENT);
+		if (group->value.hits && kp_bin_function(section->view->profile, group->bin) &&
 		    (hot || zoom->function)) {
 			if (section->view->options->annotate)
-				section->page->failed |= !kp_add_hosts(section->view, row->bin,
-								       MOST_HISTOGRAMS, &annotated);
+				section->writer->failed |= !kp_add_hosts(
+					section->view, group->bin, MAX_HISTOGRAMS, &annotated);
 			else
-				write_histogram(section, row);
+				write_histogram(section, group);
 			drawn++;
 		}
 	}

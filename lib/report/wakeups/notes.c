@@ -1,8 +1,8 @@
-/* What the reader must know before trusting the waits. */
+/* notes.c - the notes of kprof wakeups: lost waits, unwatched threads and unnamed frames. */
 #include "report/wakeups/rows.h"
 
 enum {
-	MOST_MODULES_NOTED = 3
+	MAX_MODULES_NOTED = 3
 };
 
 static void note_losses(struct kp_notes *notes, const struct kp_waits *waits)
@@ -41,7 +41,7 @@ static void note_losses(struct kp_notes *notes, const struct kp_waits *waits)
 			     kp_counted(waits->stackless, "wait").text);
 }
 
-static void note_emptiness(struct kp_notes *notes, const struct kp_waits *waits,
+static void note_unwatched(struct kp_notes *notes, const struct kp_waits *waits,
 			   const struct kp_profile *profile)
 {
 	const struct kp_coverage *coverage = &profile->coverage;
@@ -50,8 +50,7 @@ static void note_emptiness(struct kp_notes *notes, const struct kp_waits *waits,
 			       "Some processes of the target may not be watched by this user.");
 	if (coverage->out_of_descriptors)
 		kp_notes_alert(notes,
-			       "Raise the limit with ulimit -n, or choose "
-			       "threads with --tid.",
+			       "Raise the limit with ulimit -n, or choose threads with --tid.",
 			       "There were too few descriptors to watch every thread.");
 	if (!profile->run.duration)
 		kp_notes_add(notes, NULL, "The run ended during the delay, before watching began.");
@@ -60,7 +59,7 @@ static void note_emptiness(struct kp_notes *notes, const struct kp_waits *waits,
 		kp_notes_add(notes, NULL, "No thread of the target blocked.");
 }
 
-/* Returns true if all that is wrong with the module is that some of its frames have no symbol. */
+/* Returns true if the module's only problem is that some of its frames have no symbol. */
 static bool note_module(struct kp_notes *notes, const struct kp_profile *profile, uint32_t index,
 			size_t *noted)
 {
@@ -76,7 +75,7 @@ static bool note_module(struct kp_notes *notes, const struct kp_profile *profile
 	}
 	if (module->kind == KP_MODULE_KERNEL && assumed)
 		kp_note_assumed_kernel(notes);
-	else if (module->problem && ++*noted <= MOST_MODULES_NOTED)
+	else if (module->problem && ++*noted <= MAX_MODULES_NOTED)
 		kp_notes_add(notes, module->remedy, "Frames in %s have no name: %s.",
 			     *module->path ? module->path : module->name, module->problem);
 	return module->kind == KP_MODULE_FILE && !module->problem && unnamed;
@@ -106,7 +105,7 @@ void kp_notes_on_waits(struct kp_notes *notes, const struct kp_waits *waits,
 		       const struct kp_profile *profile)
 {
 	note_losses(notes, waits);
-	note_emptiness(notes, waits, profile);
+	note_unwatched(notes, waits, profile);
 	kp_notes_on_coverage(notes, &profile->coverage);
 	kp_notes_on_warnings(notes, profile);
 	if (waits->options->stacks)

@@ -27,7 +27,7 @@ static const struct kp_column columns[COLUMN_COUNT] = {
 	[DELAY_MAX] = { "delay_max_ms", KP_CELL_DECIMAL, false },
 };
 
-static struct kp_wait_end party_of(const struct kp_wakeups *wakeups, uint32_t thread)
+static struct kp_wait_end wait_end_of(const struct kp_wakeups *wakeups, uint32_t thread)
 {
 	const kp_task_list *threads = &wakeups->view.profile->catalog.threads;
 	struct kp_cell tid = kp_task_id_cell(threads, thread);
@@ -37,13 +37,13 @@ static struct kp_wait_end party_of(const struct kp_wakeups *wakeups, uint32_t th
 
 struct kp_wait_end kp_sleeper_of(const struct kp_wakeups *wakeups, const struct kp_wait_pair *pair)
 {
-	return party_of(wakeups, pair->sleeper);
+	return wait_end_of(wakeups, pair->sleeper);
 }
 
 struct kp_wait_end kp_waker_of(const struct kp_wakeups *wakeups, const struct kp_wait_pair *pair)
 {
 	return pair->cause ? (struct kp_wait_end){ pair->cause, kp_empty_cell() }
-			   : party_of(wakeups, pair->waker);
+			   : wait_end_of(wakeups, pair->waker);
 }
 
 static struct kp_cell cell_at(const void *source, size_t index, size_t column)
@@ -72,21 +72,21 @@ static struct kp_cell cell_at(const void *source, size_t index, size_t column)
 }
 
 int kp_wakeups_write(const struct kp_wakeups *wakeups, const struct kp_format *format,
-		     struct kp_writer *page, struct kp_error *err)
+		     struct kp_writer *writer, struct kp_error *err)
 {
 	struct kp_format_input input = { &wakeups->view, .write_heading = kp_write_wakeups_heading,
 					 .source = wakeups, .notes = wakeups->notes };
 	if (kp_format_has(format, KP_FORMAT_VIEW))
-		return format->draw(&input, page, err);
+		return format->draw(&input, writer, err);
 	if (kp_format_has(format, KP_FORMAT_HUMAN)) {
-		kp_write_wakeups_text(wakeups, page);
-		return kp_writer_check(page, err);
+		kp_write_wakeups_text(wakeups, writer);
+		return kp_writer_check(writer, err);
 	}
 	uint64_t top = wakeups->view.options->top ?: UINT64_MAX;
-	struct kp_rows sheet = { .row_count = KP_MIN(wakeups->waits->rows.count, top),
-				 .source = wakeups,
-				 .cell = cell_at,
-				 .summarise = kp_summarise_wakeups };
-	kp_rows_add_columns(&sheet, columns, COLUMN_COUNT);
-	return kp_write_rows(format, &sheet, page, err);
+	struct kp_rows rows = { .row_count = KP_MIN(wakeups->waits->rows.count, top),
+				.source = wakeups,
+				.cell = cell_at,
+				.summarise = kp_summarise_wakeups };
+	kp_rows_add_columns(&rows, columns, COLUMN_COUNT);
+	return kp_write_rows(format, &rows, writer, err);
 }

@@ -1,4 +1,4 @@
-/* What the json format has of the waits, besides their rows. */
+/* summary_json.c - the JSON summary of kprof wakeups: totals, histograms and the longest waits. */
 #include "report/summary_json.h"
 #include "report/wakeups/rows.h"
 

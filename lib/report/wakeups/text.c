@@ -1,16 +1,16 @@
-/* The report on waits that people read. */
+/* text.c - the text report of kprof wakeups. */
 #include "base/macros.h"
 #include "report/output/text_table.h"
 #include "report/wakeups/rows.h"
 
 enum {
-	USUAL_ROWS = 20,
-	MOST_FRAMES = 32,
+	DEFAULT_ROWS = 20,
+	MAX_FRAMES = 32,
 	STACK_INDENT = 4,
 };
 
-/* To three figures, since a wait may be microseconds or hours. */
-static struct kp_number_text figure_span(uint64_t time)
+/* Formats to three significant digits, since a wait may last microseconds or hours. */
+static struct kp_number_text format_span(uint64_t time)
 {
 	static const struct {
 		uint64_t size;
@@ -19,50 +19,50 @@ static struct kp_number_text figure_span(uint64_t time)
 	size_t unit = 0;
 	while (unit + 1 < KP_COUNT(units) && time + units[unit].size / 2 >= units[unit + 1].size)
 		unit++;
-	double amount = (double)time / (double)units[unit].size;
-	int places = !unit || amount >= 99.95 ? 0 : amount >= 9.995 ? 1 : 2;
-	struct kp_number_text figure;
-	snprintf(figure.text, sizeof figure.text, "%.*f %s", places, amount, units[unit].name);
-	return figure;
+	double value = (double)time / (double)units[unit].size;
+	int places = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+	struct kp_number_text number;
+	snprintf(number.text, sizeof number.text, "%.*f %s", places, value, units[unit].name);
+	return number;
 }
 
-void kp_write_wakeups_heading(const void *source, struct kp_writer *page)
+void kp_write_wakeups_heading(const void *source, struct kp_writer *writer)
 {
 	const struct kp_wakeups *wakeups = source;
 	const struct kp_waits *waits = wakeups->waits;
 	const struct kp_run *run = &wakeups->view.profile->run;
-	kp_write_title(run, page);
-	kp_writer_line(page, KP_STYLE_PLAIN, "Watched: %s, %s, %s", run->target,
+	kp_write_title(wakeups->view.profile, writer);
+	kp_writer_line(writer, KP_STYLE_PLAIN, "Watched: %s, %s, %s", run->target,
 		       kp_format_time(run->duration).text,
 		       kp_counted(waits->wakeups, "wakeup").text);
 	if (waits->options->shortest)
-		kp_writer_line(page, KP_STYLE_PLAIN, "Left out: %s under %s",
+		kp_writer_line(writer, KP_STYLE_PLAIN, "Left out: %s under %s",
 			       kp_counted(waits->too_short, "wait").text,
-			       figure_span(waits->options->shortest).text);
+			       format_span(waits->options->shortest).text);
 }
 
-static void add_party(struct kp_text_table *grid, struct kp_wait_end party)
+static void add_wait_end(struct kp_text_table *table, struct kp_wait_end end)
 {
-	kp_text_table_text(grid, party.name);
-	kp_text_table_number(grid, kp_format_cell(party.tid));
+	kp_text_table_text(table, end.name);
+	kp_text_table_number(table, kp_format_cell(end.tid));
 }
 
-static void add_times(struct kp_text_table *grid, const struct kp_wait_row *row)
+static void add_times(struct kp_text_table *table, const struct kp_wait_row *row)
 {
-	kp_text_table_number(grid, figure_span(row->blocked));
-	kp_text_table_number(grid, figure_span(row->blocked_max));
+	kp_text_table_number(table, format_span(row->blocked));
+	kp_text_table_number(table, format_span(row->blocked_max));
 	if (row->wakeups) {
-		kp_text_table_number(grid, figure_span(row->delay));
-		kp_text_table_number(grid, figure_span(row->delay_max));
+		kp_text_table_number(table, format_span(row->delay));
+		kp_text_table_number(table, format_span(row->delay_max));
 	}
-	kp_text_table_end_row(grid);
+	kp_text_table_end_row(table);
 }
 
-/* Adds the rows from `first` to `end`, and sums those that are cut. */
-static void add_rows(struct kp_text_table *grid, const struct kp_wakeups *wakeups, size_t first,
+/* Adds the rows from `first` to `end`. The rows beyond --top are summed into one. */
+static void add_rows(struct kp_text_table *table, const struct kp_wakeups *wakeups, size_t first,
 		     size_t end)
 {
-	size_t shown = first + KP_MIN(end - first, wakeups->view.options->top ?: USUAL_ROWS);
+	size_t shown = first + KP_MIN(end - first, wakeups->view.options->top ?: DEFAULT_ROWS);
 	struct kp_wait_row rest = { 0 };
 	for (size_t i = first; i < end; i++) {
 		const struct kp_wait_row *row = kp_waits_row(wakeups->waits, i);
@@ -70,22 +70,22 @@ static void add_rows(struct kp_text_table *grid, const struct kp_wakeups *wakeup
 			kp_wait_row_add(&rest, row);
 			continue;
 		}
-		kp_text_table_count(grid, row->wakeups);
-		add_party(grid, kp_sleeper_of(wakeups, &row->pair));
-		add_party(grid, kp_waker_of(wakeups, &row->pair));
-		add_times(grid, row);
+		kp_text_table_count(table, row->wakeups);
+		add_wait_end(table, kp_sleeper_of(wakeups, &row->pair));
+		add_wait_end(table, kp_waker_of(wakeups, &row->pair));
+		add_times(table, row);
 	}
 	if (shown == end)
 		return;
-	kp_text_table_count(grid, rest.wakeups);
-	kp_text_table_printf(grid, "(%zu more)", end - shown);
-	kp_text_table_text(grid, "");
-	add_party(grid,
-		  (struct kp_wait_end){ rest.wakeups ? "" : KP_STILL_BLOCKED, kp_empty_cell() });
-	add_times(grid, &rest);
+	kp_text_table_count(table, rest.wakeups);
+	kp_text_table_printf(table, "(%zu more)", end - shown);
+	kp_text_table_text(table, "");
+	add_wait_end(table,
+		     (struct kp_wait_end){ rest.wakeups ? "" : KP_STILL_BLOCKED, kp_empty_cell() });
+	add_times(table, &rest);
 }
 
-static void write_rows(const struct kp_wakeups *wakeups, struct kp_writer *page)
+static void write_rows(const struct kp_wakeups *wakeups, struct kp_writer *writer)
 {
 	static const struct kp_text_column columns[] = {
 		{ "Count", KP_COLUMN_NUMBER },     { "Thread", KP_COLUMN_NAME },
@@ -100,16 +100,16 @@ static void write_rows(const struct kp_wakeups *wakeups, struct kp_writer *page)
 	size_t woken = 0;
 	while (woken < waits->rows.count && kp_waits_row(waits, woken)->wakeups)
 		woken++;
-	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
-	add_rows(&grid, wakeups, 0, woken);
-	add_rows(&grid, wakeups, woken, waits->rows.count);
-	fputc('\n', page->out);
-	kp_text_table_finish(&grid);
+	struct kp_text_table table = KP_TEXT_TABLE(writer, columns);
+	add_rows(&table, wakeups, 0, woken);
+	add_rows(&table, wakeups, woken, waits->rows.count);
+	fputc('\n', writer->out);
+	kp_text_table_finish(&table);
 }
 
-/* The classes in which there is no wait are left out, since outliers lie far from the rest. */
+/* Empty classes are left out, since outliers lie far from the other waits. */
 static void write_histogram(const char *title, const uint64_t *counts, uint64_t total,
-			    struct kp_writer *page)
+			    struct kp_writer *writer)
 {
 	static const struct kp_text_column columns[] = {
 		{ "From", KP_COLUMN_NUMBER },
@@ -119,103 +119,103 @@ static void write_histogram(const char *title, const uint64_t *counts, uint64_t 
 	};
 	if (!total)
 		return;
-	kp_writer_section(page, "%s", title);
-	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
+	kp_writer_section(writer, "%s", title);
+	struct kp_text_table table = KP_TEXT_TABLE(writer, columns);
 	for (size_t i = 0; i < KP_WAIT_CLASSES; i++) {
 		if (!counts[i])
 			continue;
-		kp_text_table_number(&grid, figure_span(kp_wait_class_start(i)));
-		kp_text_table_number(&grid, figure_span(kp_wait_class_start(i + 1)));
-		kp_text_table_count(&grid, counts[i]);
-		kp_text_table_bar(&grid, kp_percent(counts[i], total));
+		kp_text_table_number(&table, format_span(kp_wait_class_start(i)));
+		kp_text_table_number(&table, format_span(kp_wait_class_start(i + 1)));
+		kp_text_table_count(&table, counts[i]);
+		kp_text_table_bar(&table, kp_percent(counts[i], total));
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }
 
 static void write_stack(const struct kp_wakeups *wakeups, const char *title, const kp_sites *stack,
-			struct kp_writer *page)
+			struct kp_writer *writer)
 {
 	static const struct kp_text_column columns[] = { { "Module", KP_COLUMN_NAME },
 							 { "Function", KP_COLUMN_NAME } };
 	const struct kp_view *view = &wakeups->view;
 	if (!stack->count)
 		return;
-	kp_writer_paragraph(page, (struct kp_paragraph){ KP_STYLE_FAINT, 2, 2 }, "%s", title);
-	struct kp_text_table grid = KP_TEXT_TABLE(page, columns);
-	grid.indent = STACK_INDENT;
-	grid.untitled = true;
-	for (size_t i = 0; i < stack->count && i < MOST_FRAMES; i++) {
+	kp_writer_paragraph(writer, (struct kp_paragraph){ KP_STYLE_FAINT, 2, 2 }, "%s", title);
+	struct kp_text_table table = KP_TEXT_TABLE(writer, columns);
+	table.indent = STACK_INDENT;
+	table.untitled = true;
+	for (size_t i = 0; i < stack->count && i < MAX_FRAMES; i++) {
 		struct kp_bin bin = kp_wait_frame(wakeups, &stack->items[i]);
-		kp_text_table_text(&grid, kp_bin_is_marker(view->profile, &bin)
-						  ? ""
-						  : kp_view_module_name(view, &bin));
-		kp_text_table_printf(&grid, "%s%s", kp_view_function_name(view, &bin),
+		kp_text_table_text(&table, kp_bin_is_marker(view->profile, &bin)
+						   ? ""
+						   : kp_view_module_name(view, &bin));
+		kp_text_table_printf(&table, "%s%s", kp_view_function_name(view, &bin),
 				     kp_view_assumed_suffix(view, &bin));
 	}
-	if (stack->count > MOST_FRAMES) {
-		kp_text_table_text(&grid, "");
-		kp_text_table_printf(&grid, "(%zu more)", stack->count - MOST_FRAMES);
+	if (stack->count > MAX_FRAMES) {
+		kp_text_table_text(&table, "");
+		kp_text_table_printf(&table, "(%zu more)", stack->count - MAX_FRAMES);
 	}
-	kp_text_table_finish(&grid);
+	kp_text_table_finish(&table);
 }
 
-struct mention {
+struct end_name {
 	char text[KP_NAME_SIZE + sizeof(struct kp_number_text) + sizeof " ()"];
 };
 
-static struct mention mention(struct kp_wait_end party)
+static struct end_name end_name(struct kp_wait_end end)
 {
-	struct mention mention;
-	snprintf(mention.text, sizeof mention.text,
-		 party.tid.type == KP_CELL_EMPTY ? "%s" : "%s (%s)", party.name,
-		 kp_format_cell(party.tid).text);
-	return mention;
+	struct end_name end_name;
+	snprintf(end_name.text, sizeof end_name.text,
+		 end.tid.type == KP_CELL_EMPTY ? "%s" : "%s (%s)", end.name,
+		 kp_format_cell(end.tid).text);
+	return end_name;
 }
 
 static void write_wait(const struct kp_wakeups *wakeups, const struct kp_long_wait *kept,
-		       struct kp_writer *page)
+		       struct kp_writer *writer)
 {
 	const struct kp_wait *wait = &kept->wait;
-	struct mention sleeper = mention(kp_sleeper_of(wakeups, &wait->pair));
+	struct end_name sleeper = end_name(kp_sleeper_of(wakeups, &wait->pair));
 	const char *bound = wait->partial ? "at least " : "";
 	if (wait->ended)
-		kp_writer_line(page, KP_STYLE_PLAIN, "At %.3f s, %s: %s%s until %s, ran %s later",
+		kp_writer_line(writer, KP_STYLE_PLAIN, "At %.3f s, %s: %s%s until %s, ran %s later",
 			       kp_seconds(wait->began), sleeper.text, bound,
-			       figure_span(wait->blocked).text,
-			       mention(kp_waker_of(wakeups, &wait->pair)).text,
-			       figure_span(wait->delay).text);
+			       format_span(wait->blocked).text,
+			       end_name(kp_waker_of(wakeups, &wait->pair)).text,
+			       format_span(wait->delay).text);
 	else if (kept->others)
-		kp_writer_line(page, KP_STYLE_PLAIN, "%s: %s%s; and %zu more at the same place",
-			       sleeper.text, bound, figure_span(wait->blocked).text, kept->others);
+		kp_writer_line(writer, KP_STYLE_PLAIN, "%s: %s%s; and %zu more at the same place",
+			       sleeper.text, bound, format_span(wait->blocked).text, kept->others);
 	else
-		kp_writer_line(page, KP_STYLE_PLAIN, "%s: %s%s", sleeper.text, bound,
-			       figure_span(wait->blocked).text);
-	write_stack(wakeups, "Slept in", &wait->sleeper_stack, page);
-	write_stack(wakeups, "Woken from", &wait->waker_stack, page);
+		kp_writer_line(writer, KP_STYLE_PLAIN, "%s: %s%s", sleeper.text, bound,
+			       format_span(wait->blocked).text);
+	write_stack(wakeups, "Slept in", &wait->sleeper_stack, writer);
+	write_stack(wakeups, "Woken from", &wait->waker_stack, writer);
 }
 
 static void write_waits(const struct kp_wakeups *wakeups, const char *title,
-			const kp_long_waits *list, struct kp_writer *page)
+			const kp_long_waits *list, struct kp_writer *writer)
 {
 	KP_EACH(kept, list) {
 		if (kept == list->items)
-			kp_writer_section(page, "%s", title);
+			kp_writer_section(writer, "%s", title);
 		else
-			fputc('\n', page->out);
-		write_wait(wakeups, kept, page);
+			fputc('\n', writer->out);
+		write_wait(wakeups, kept, writer);
 	}
 }
 
-void kp_write_wakeups_text(const struct kp_wakeups *wakeups, struct kp_writer *page)
+void kp_write_wakeups_text(const struct kp_wakeups *wakeups, struct kp_writer *writer)
 {
 	const struct kp_waits *waits = wakeups->waits;
-	kp_write_wakeups_heading(wakeups, page);
-	kp_write_notes(wakeups->notes, true, page);
-	write_rows(wakeups, page);
-	write_histogram("Time blocked", waits->blocked_histogram, waits->wakeups, page);
+	kp_write_wakeups_heading(wakeups, writer);
+	kp_write_notes(wakeups->notes, true, writer);
+	write_rows(wakeups, writer);
+	write_histogram("Time blocked", waits->blocked_histogram, waits->wakeups, writer);
 	write_histogram("Delay from wakeup to running", waits->delay_histogram, waits->wakeups,
-			page);
-	write_waits(wakeups, "Longest waits of each kind", &waits->longest, page);
-	write_waits(wakeups, "Still blocked at the end", &waits->unfinished, page);
-	kp_write_notes(wakeups->notes, false, page);
+			writer);
+	write_waits(wakeups, "Longest waits of each kind", &waits->longest, writer);
+	write_waits(wakeups, "Still blocked at the end", &waits->unfinished, writer);
+	kp_write_notes(wakeups->notes, false, writer);
 }

@@ -1,4 +1,4 @@
-/* Call trees, as the folded and svg formats show them. */
+/* calltree.c - call trees, as the folded and svg formats show them. */
 #include "unit.h"
 
 #include "base/text.h"
@@ -14,26 +14,26 @@ enum module {
 	LIBRARY,
 	KERNEL,
 	JIT,
-	CUT,
+	TRUNCATED,
 };
 
-struct subject {
+struct fixture {
 	struct kp_profile profile;
 	struct kp_view_options options;
 	struct kp_view view;
 };
 
-static void subject_deinit(struct subject *subject)
+static void fixture_deinit(struct fixture *fixture)
 {
-	kp_view_options_deinit(&subject->options);
-	kp_profile_deinit(&subject->profile);
+	kp_view_options_deinit(&fixture->options);
+	kp_profile_deinit(&fixture->profile);
 }
 
-static void start(struct subject *subject, const char *process, const char *library_build)
+static void start(struct fixture *fixture, const char *process, const char *library_build)
 {
 	struct kp_error err;
-	*subject = (struct subject){ 0 };
-	struct kp_profile *profile = &subject->profile;
+	*fixture = (struct fixture){ 0 };
+	struct kp_profile *profile = &fixture->profile;
 	require(kp_profile_init(profile, &err) == 0);
 	struct kp_catalog *catalog = &profile->catalog;
 	kp_catalog_add_module(catalog, KP_MODULE_FILE, process, "/app");
@@ -50,7 +50,7 @@ static void start(struct subject *subject, const char *process, const char *libr
 	profile->has_stacks = true;
 }
 
-/* A frame's first letters say where it is. Each use is a new site, as if called from elsewhere. */
+/* A name's prefix selects its module. Each use makes a new site, as a different call would. */
 static uint32_t add_site(struct kp_profile *profile, const char *name)
 {
 	struct kp_function function = { .name = kp_intern(profile->catalog.strings, name),
@@ -65,16 +65,16 @@ static uint32_t add_site(struct kp_profile *profile, const char *name)
 	} else if (kp_starts_with(name, "js_")) {
 		site.module = JIT;
 	} else if (strcmp(name, KP_TRUNCATED_NAME) == 0) {
-		site = (struct kp_site){ .module = CUT, .function = KP_NONE };
+		site = (struct kp_site){ .module = TRUNCATED, .function = KP_NONE };
 	}
 	require(kp_vec_push(&profile->functions, function) && kp_vec_push(&profile->sites, site));
 	return (uint32_t)profile->sites.count - 1;
 }
 
 /* `stack` is outermost first, with "|" between frames. */
-static struct kp_bin *add(struct subject *subject, const char *stack, uint64_t hits)
+static struct kp_bin *add(struct fixture *fixture, const char *stack, uint64_t hits)
 {
-	struct kp_profile *profile = &subject->profile;
+	struct kp_profile *profile = &fixture->profile;
 	KP_AUTO_FREE char *copy = strdup(stack);
 	struct kp_bin bin = { { .callers = KP_NONE }, { hits, hits * PERIOD, 0 } };
 	for (char *rest = copy; rest;) {
@@ -89,40 +89,40 @@ static struct kp_bin *add(struct subject *subject, const char *stack, uint64_t h
 	return kp_vec_last(&profile->bins);
 }
 
-static const struct kp_view *view_of(struct subject *subject)
+static const struct kp_view *view_of(struct fixture *fixture)
 {
-	if (subject)
-		kp_view_init(&subject->view, &subject->profile, &subject->options);
-	return subject ? &subject->view : NULL;
+	if (fixture)
+		kp_view_init(&fixture->view, &fixture->profile, &fixture->options);
+	return fixture ? &fixture->view : NULL;
 }
 
-static char *draw(const char *format, struct subject *old, struct subject *new, const char *keys)
+static char *draw(const char *format, struct fixture *old, struct fixture *new, const char *keys)
 {
 	char *text;
 	size_t size;
 	struct kp_error err;
 	struct kp_grouping grouping = { 0 };
 	require(!keys || kp_grouping_add(&grouping, keys, &err) == 0);
-	struct kp_writer page = { .out = open_memstream(&text, &size) };
-	struct kp_format_input drawing = { view_of(new), view_of(old), .grouping = &grouping };
-	require(kp_format_find(format)->draw(&drawing, &page, &err) == 0);
-	require(kp_finish_text(page.out, &text));
+	struct kp_writer writer = { .out = open_memstream(&text, &size) };
+	struct kp_format_input input = { view_of(new), view_of(old), .grouping = &grouping };
+	require(kp_format_find(format)->draw(&input, &writer, &err) == 0);
+	require(kp_finish_text(writer.out, &text));
 	return text;
 }
 
-static void assert_folds(struct subject *old, struct subject *new, const char *expected)
+static void assert_folds(struct fixture *old, struct fixture *new, const char *expected)
 {
 	KP_AUTO_FREE char *text = draw("folded", old, new, NULL);
 	assert_string_equal(text, expected);
 }
 
-#define SUBJECT(name, ...)                           \
-	KP_AUTO(subject_deinit) struct subject name; \
+#define FIXTURE(name, ...)                           \
+	KP_AUTO(fixture_deinit) struct fixture name; \
 	start(&name, __VA_ARGS__)
 
 TEST(stacks_merge_by_name_and_are_sorted)
 {
-	SUBJECT(app, "app", "a");
+	FIXTURE(app, "app", "a");
 	add(&app, "main|write|sys_write", 5);
 	add(&app, "main|js_run|sub_10", 2);
 	add(&app, "main", 1);
@@ -137,7 +137,7 @@ TEST(stacks_merge_by_name_and_are_sorted)
 
 TEST(processes_that_share_frames_stay_apart)
 {
-	SUBJECT(app, "app", "a");
+	FIXTURE(app, "app", "a");
 	struct kp_bin bin = *add(&app, "main|f|g", 1);
 	require(kp_vec_push(&app.profile.bins, bin));
 	bin.key.process = kp_catalog_add_task(&app.profile.catalog.processes, 8, "other");
@@ -150,14 +150,14 @@ TEST(processes_that_share_frames_stay_apart)
 
 TEST(names_cannot_break_a_line)
 {
-	SUBJECT(app, "", "a");
+	FIXTURE(app, "", "a");
 	add(&app, "<[u8; 4]>::f|a\nb\xff|Worker 2", 1);
 	assert_folds(NULL, &app, "[unknown];<[u8: 4]>::f;a\\nb\\xff;Worker_2 1\n");
 }
 
 TEST(counts_are_hits_unless_hits_are_unequal)
 {
-	SUBJECT(app, "app", "a");
+	FIXTURE(app, "app", "a");
 	add(&app, "f", 2);
 	struct kp_bin *bin = add(&app, "g", 2);
 	assert_folds(NULL, &app, "app;f 2\napp;g 2\n");
@@ -169,7 +169,7 @@ TEST(counts_are_hits_unless_hits_are_unequal)
 
 TEST(one_wait_is_still_a_time)
 {
-	SUBJECT(app, "app", "a");
+	FIXTURE(app, "app", "a");
 	app.profile.events[0] =
 		(struct kp_profile_event){ "blocked", { .period = 1 }, .kind = KP_EVENT_OFF_CPU };
 	add(&app, "read", 1);
@@ -178,7 +178,7 @@ TEST(one_wait_is_still_a_time)
 
 TEST(each_event_has_a_root_and_a_unit)
 {
-	SUBJECT(app, "app", "a");
+	FIXTURE(app, "app", "a");
 	app.profile.events[app.profile.event_count++].name = "alloc";
 	add(&app, "f", 2);
 	struct kp_bin *bin = add(&app, "f", 1);
@@ -189,7 +189,7 @@ TEST(each_event_has_a_root_and_a_unit)
 
 TEST(options_choose_stacks)
 {
-	SUBJECT(app, "app", "a");
+	FIXTURE(app, "app", "a");
 	add(&app, "main|a|leaf", 1);
 	add(&app, "main|b|leaf", 5);
 	add(&app, "main|c", 3);
@@ -210,8 +210,8 @@ TEST(options_choose_stacks)
 
 TEST(one_build_is_compared_by_address)
 {
-	SUBJECT(old, "app-1", "a");
-	SUBJECT(new, "app-2", "a");
+	FIXTURE(old, "app-1", "a");
+	FIXTURE(new, "app-2", "a");
 	add(&old, "main|gone", 4);
 	add(&old, "main|sub_10|sub_20", 1);
 	add(&new, "main|sub_10|sub_20", 2);
@@ -226,8 +226,8 @@ TEST(other_builds_are_compared_by_module)
 {
 	static const char *const builds[][2] = { { "a", "b" }, { "", "" } };
 	for (size_t i = 0; i < KP_COUNT(builds); i++) {
-		SUBJECT(old, "app", builds[i][0]);
-		SUBJECT(new, "app", builds[i][1]);
+		FIXTURE(old, "app", builds[i][0]);
+		FIXTURE(new, "app", builds[i][1]);
 		add(&old, "main|sub_10|sub_20|callback", 1);
 		add(&new, "main|sub_18|callback", 2);
 		assert_folds(&old, &new, "app;main;unnamed code [libz.so];callback 1 2\n");
@@ -236,23 +236,23 @@ TEST(other_builds_are_compared_by_module)
 
 TEST(two_rates_are_compared_by_weight)
 {
-	SUBJECT(old, "app", "a");
-	SUBJECT(new, "app", "a");
+	FIXTURE(old, "app", "a");
+	FIXTURE(new, "app", "a");
 	add(&old, "f", 4);
 	add(&new, "f", 8)->value.weight /= 2;
 	assert_folds(&old, &new, "app;f 4000 4000\n");
 
 	struct kp_error err;
-	KP_AUTO(kp_calltrees_deinit) kp_calltrees forest;
+	KP_AUTO(kp_calltrees_deinit) kp_calltrees trees;
 	old.profile.events[0].name = "faults";
-	assert_int_equal(kp_calltrees_init(&forest, &old.view, &new.view, NULL, &err), -1);
+	assert_int_equal(kp_calltrees_init(&trees, &old.view, &new.view, NULL, &err), -1);
 	assert_contains(err.text, "no event in common");
 }
 
 TEST(only_a_change_beyond_noise_has_a_colour)
 {
-	SUBJECT(old, "app", "a");
-	SUBJECT(new, "app", "a");
+	FIXTURE(old, "app", "a");
+	FIXTURE(new, "app", "a");
 	add(&old, "gone", 500);
 	add(&old, "same", 500);
 	add(&new, "born", 980);
@@ -266,7 +266,7 @@ TEST(only_a_change_beyond_noise_has_a_colour)
 
 TEST(a_large_graph_is_bounded_and_says_so)
 {
-	SUBJECT(app, "app", "a");
+	FIXTURE(app, "app", "a");
 	for (int i = 0; i < 24000; i++) {
 		char stack[32];
 		snprintf(stack, sizeof stack, "main|f%d", i);
@@ -280,7 +280,7 @@ TEST(a_large_graph_is_bounded_and_says_so)
 
 TEST(a_deep_graph_is_bounded_and_says_so)
 {
-	SUBJECT(app, "app", "a");
+	FIXTURE(app, "app", "a");
 	char stack[2 * 1000] = "";
 	for (size_t i = 0; i + 1 < sizeof stack; i++)
 		stack[i] = i % 2 ? '|' : 'f';
@@ -291,7 +291,7 @@ TEST(a_deep_graph_is_bounded_and_says_so)
 
 TEST(top_merges_the_narrower_callees)
 {
-	SUBJECT(app, "app", "a");
+	FIXTURE(app, "app", "a");
 	add(&app, "a|x", 1);
 	add(&app, "b", 6);
 	add(&app, "c", 1);
@@ -304,7 +304,7 @@ TEST(top_merges_the_narrower_callees)
 
 TEST(an_empty_graph_says_so)
 {
-	SUBJECT(app, "app", "a");
+	FIXTURE(app, "app", "a");
 	assert_folds(NULL, &app, "");
 	KP_AUTO_FREE char *svg = draw("svg", NULL, &app, NULL);
 	assert_contains(svg, "There is nothing to draw.");

@@ -1,4 +1,4 @@
-/* Several events in one profile: scaling, ratios, and the table that has them side by side. */
+/* event_ratios.c - several events in one profile: scaling, ratios, and the side-by-side table. */
 #include "unit.h"
 
 #include "base/text.h"
@@ -42,9 +42,10 @@ static char *side_by_side(const struct kp_profile *profile)
 	kp_view_init(&view, profile, &options);
 	char *text;
 	size_t size;
-	struct kp_writer page = { .out = open_memstream(&text, &size), .width = KP_DEFAULT_WIDTH };
-	kp_write_multi_event(&view, &page);
-	require(kp_finish_text(page.out, &text));
+	struct kp_writer writer = { .out = open_memstream(&text, &size),
+				    .width = KP_DEFAULT_WIDTH };
+	kp_write_multi_event(&view, &writer);
+	require(kp_finish_text(writer.out, &text));
 	return text;
 }
 
@@ -84,7 +85,7 @@ static bool gives_ipc(const char *instructions, const char *cycles, struct kp_ev
 	return kp_ratio_find(&profile, 0, &ratio) && ratio.kind == KP_RATIO_PER_CYCLE;
 }
 
-TEST(only_like_is_divided_by_like)
+TEST(a_ratio_needs_known_events_of_one_scope)
 {
 	const struct kp_event_scope all = { 0 };
 	assert_true(gives_ipc("skl::inst_retired.any_p:pp", "CPU_CLK_UNHALTED:THREAD_P", all));
@@ -125,5 +126,5 @@ TEST(multiplexed_events_are_scaled_and_noted)
 }
 
 RUN_TESTS(cmocka_unit_test(ratios_by_function), cmocka_unit_test(many_events_continue_below),
-	  cmocka_unit_test(only_like_is_divided_by_like),
+	  cmocka_unit_test(a_ratio_needs_known_events_of_one_scope),
 	  cmocka_unit_test(multiplexed_events_are_scaled_and_noted))

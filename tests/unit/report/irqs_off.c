@@ -1,9 +1,10 @@
+/* irqs_off.c - the note on hits that were delayed until interrupts were enabled. */
 #include "unit.h"
 
 #include "base/clock.h"
 #include "report/notes/notes.h"
 
-static void read_load(struct kp_system_stats *load, int scale)
+static void read_stats(struct kp_system_stats *stats, int scale)
 {
 	KP_AUTO_FREE char *text = NULL;
 	require(asprintf(&text,
@@ -15,8 +16,8 @@ static void read_load(struct kp_system_stats *load, int scale)
 			 "LOC:  %d  1  Local timer interrupts\n"
 			 "ERR:  0\n",
 			 300 * scale, 400 * scale, 500 * scale, 100 * scale) > 0);
-	require(kp_vec_push(&load->cpus, (struct kp_cpu_stats){ .cpu = 0 }) &&
-		kp_system_stats_parse_interrupts(load, text));
+	require(kp_vec_push(&stats->cpus, (struct kp_cpu_stats){ .cpu = 0 }) &&
+		kp_system_stats_parse_interrupts(stats, text));
 }
 
 /* The note, and its advice, on a profile with this many of 1,000 hits in an unlock. */
@@ -29,8 +30,8 @@ static char *note_on(uint64_t unlocking, bool is_clock, const char **advice)
 				      .event_count = 1,
 				      .coverage.has_cycles = true };
 	KP_AUTO(kp_system_stats_deinit) struct kp_system_stats before = { 0 };
-	read_load(&before, 1);
-	read_load(&profile.system, 2);
+	read_stats(&before, 1);
+	read_stats(&profile.system, 2);
 	kp_system_stats_subtract(&profile.system, &before, KP_SECOND);
 	const char *names[] = { "_raw_spin_unlock_irqrestore", "_raw_spin_unlock" };
 	for (uint32_t i = 0; i < KP_COUNT(names); i++) {
@@ -53,7 +54,7 @@ static char *note_on(uint64_t unlocking, bool is_clock, const char **advice)
 	return notes.list.count ? strdup(notes.list.items[0].text) : NULL;
 }
 
-TEST(a_pile_is_explained_with_the_busiest_devices)
+TEST(delayed_hits_are_explained_with_the_busiest_devices)
 {
 	const char *advice;
 	KP_AUTO_FREE char *text = note_on(300, true, &advice);
@@ -63,12 +64,12 @@ TEST(a_pile_is_explained_with_the_busiest_devices)
 	assert_contains(advice, "-e cycles");
 }
 
-TEST(a_small_share_or_another_event_is_no_pile)
+TEST(a_small_share_or_another_event_gets_no_note)
 {
 	const char *advice;
 	assert_null(note_on(50, true, &advice));
 	assert_null(note_on(300, false, &advice));
 }
 
-RUN_TESTS(cmocka_unit_test(a_pile_is_explained_with_the_busiest_devices),
-	  cmocka_unit_test(a_small_share_or_another_event_is_no_pile))
+RUN_TESTS(cmocka_unit_test(delayed_hits_are_explained_with_the_busiest_devices),
+	  cmocka_unit_test(a_small_share_or_another_event_gets_no_note))

@@ -1,4 +1,4 @@
-/* Readings: the grid that they lie on, estimates, and how they are written. */
+/* series.c - the readings of kprof stat: their timing, multiplexed estimates, and output. */
 #include "unit.h"
 
 #include "base/text.h"
@@ -40,11 +40,12 @@ static char *written(const struct kp_series *series, const char *name)
 	size_t size;
 	struct kp_error err;
 	const struct kp_format *format = kp_format_find(name);
-	struct kp_writer page = { .out = open_memstream(&text, &size), .width = KP_DEFAULT_WIDTH };
-	require(page.out && kp_write_readings(series, format, true, &page, &err) == 0);
+	struct kp_writer writer = { .out = open_memstream(&text, &size),
+				    .width = KP_DEFAULT_WIDTH };
+	require(writer.out && kp_write_readings(series, format, true, &writer, &err) == 0);
 	require(!kp_format_has(format, KP_FORMAT_HUMAN) ||
-		kp_write_totals(series, &page, &err) == 0);
-	require(kp_finish_text(page.out, &text));
+		kp_write_totals(series, &writer, &err) == 0);
+	require(kp_finish_text(writer.out, &text));
 	return text;
 }
 
@@ -62,24 +63,24 @@ TEST(a_late_reading_does_not_move_the_grid)
 	}
 }
 
-TEST(an_event_without_a_counter_keeps_its_pace)
+TEST(an_event_without_a_counter_keeps_its_rate)
 {
-	struct kp_counter gauge = { .pace = -1 };
-	struct kp_count_delta asleep = kp_counter_advance(&gauge, 0, 0, 0);
+	struct kp_counter counter = { .pace = -1 };
+	struct kp_count_delta asleep = kp_counter_advance(&counter, 0, 0, 0);
 	assert_true(asleep.known && asleep.value == 0 && !kp_count_delta_is_scaled(&asleep));
-	assert_false(kp_counter_advance(&gauge, 0, 100, 0).known);
+	assert_false(kp_counter_advance(&counter, 0, 100, 0).known);
 
-	struct kp_count_delta shared = kp_counter_advance(&gauge, 50, 100, 25);
+	struct kp_count_delta shared = kp_counter_advance(&counter, 50, 100, 25);
 	assert_true(shared.known && shared.value == 200 && kp_count_delta_is_scaled(&shared));
-	assert_int_equal(kp_counter_advance(&gauge, 50, 10, 0).value, 20);
-	assert_int_equal(kp_counter_advance(&gauge, 57, 100, 100).value, 7);
+	assert_int_equal(kp_counter_advance(&counter, 50, 10, 0).value, 20);
+	assert_int_equal(kp_counter_advance(&counter, 57, 100, 100).value, 7);
 }
 
 TEST(a_count_that_dips_is_not_counted_again)
 {
-	struct kp_counter gauge = { .count = 100 };
-	assert_int_equal(kp_counter_advance(&gauge, 90, 1, 1).value, 0);
-	assert_int_equal(kp_counter_advance(&gauge, 105, 1, 1).value, 5);
+	struct kp_counter counter = { .count = 100 };
+	assert_int_equal(kp_counter_advance(&counter, 90, 1, 1).value, 0);
+	assert_int_equal(kp_counter_advance(&counter, 105, 1, 1).value, 5);
 }
 
 TEST(units_and_estimates_are_shown)
@@ -116,7 +117,7 @@ TEST(a_long_plot_is_small_and_keeps_its_spike)
 }
 
 RUN_TESTS(cmocka_unit_test(a_late_reading_does_not_move_the_grid),
-	  cmocka_unit_test(an_event_without_a_counter_keeps_its_pace),
+	  cmocka_unit_test(an_event_without_a_counter_keeps_its_rate),
 	  cmocka_unit_test(a_count_that_dips_is_not_counted_again),
 	  cmocka_unit_test(units_and_estimates_are_shown),
 	  cmocka_unit_test(a_long_plot_is_small_and_keeps_its_spike))

@@ -1,3 +1,4 @@
+/* significance.c - false alarms and sensitivity of the test that kprof diff uses. */
 #include "unit.h"
 
 #include <stdlib.h>
@@ -15,8 +16,9 @@ static void sample(uint64_t hits, unsigned short seed[3], struct kp_share *share
 	for (size_t row = 0; row < ROWS; row++)
 		shares[row] = (struct kp_share){ 0, hits };
 	for (uint64_t hit = 0; hit < hits; hit++) {
-		double place = erand48(seed);
-		shares[(size_t)(ROWS * place * place * place)].percent += 100.0 / (double)hits;
+		double position = erand48(seed);
+		shares[(size_t)(ROWS * position * position * position)].percent +=
+			100.0 / (double)hits;
 	}
 }
 
