@@ -1,4 +1,4 @@
-/* buildid.h - the hash by which a linker identifies one build of a file. */
+/* buildid.h - the ELF build ID: a hash that identifies one build of a file. */
 #ifndef KP_BASE_BUILDID_H
 #define KP_BASE_BUILDID_H
 
@@ -17,12 +17,12 @@ struct kp_build_id_text {
 	char hex[2 * sizeof((struct kp_build_id){ 0 }.bytes) + 1];
 };
 
-/* An id too long to hold counts as none. */
+/* An id of more than 32 bytes is treated as no id. */
 struct kp_build_id kp_build_id_make(const void *bytes, size_t size);
 
 struct kp_build_id_text kp_build_id_format(const struct kp_build_id *id);
 
-/* The reverse; "" is no id. False if it is not that. */
+/* Parses lower-case hexadecimal; "" is no id. False if the text is invalid. */
 bool kp_build_id_parse(const char *hex, struct kp_build_id *id);
 
 static inline bool kp_build_id_equal(const struct kp_build_id *a, const struct kp_build_id *b)

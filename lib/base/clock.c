@@ -1,6 +1,5 @@
 #include "base/clock.h"
 
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -9,7 +8,7 @@
 struct kp_timens_offsets kp_own_timens_offsets;
 
 /* "monotonic        -100         0": seconds, which may be negative, and nanoseconds. */
-static uint64_t parse_shift(const char *text, const char *label)
+static uint64_t parse_offset(const char *text, const char *label)
 {
 	const char *value = kp_labelled_value(text, label);
 	if (!value)
@@ -19,7 +18,7 @@ static uint64_t parse_shift(const char *text, const char *label)
 	return seconds * KP_SECOND + strtoull(rest, NULL, 10);
 }
 
-/* 0 if it cannot be told. */
+/* Returns 0 if unknown. */
 static ino_t namespace_of(const char *process, const char *kind)
 {
 	char path[64];
@@ -28,26 +27,26 @@ static ino_t namespace_of(const char *process, const char *kind)
 	return stat(path, &status) ? 0 : status.st_ino;
 }
 
-/* The file is of the namespace that a process gives its children, which it may not be in itself. */
-static struct kp_timens_offsets read_shifts(const char *process, struct kp_timens_offsets otherwise)
+/* timens_offsets describes the time namespace of a process's children, which may not be its own. */
+static struct kp_timens_offsets read_offsets(const char *process, struct kp_timens_offsets fallback)
 {
 	KP_AUTO_FREE char *text = kp_read_text("/proc/%s/timens_offsets", process);
 	if (!text || !*text ||
 	    namespace_of(process, "time") != namespace_of(process, "time_for_children"))
-		return otherwise;
-	return (struct kp_timens_offsets){ parse_shift(text, "monotonic"),
-					   parse_shift(text, "boottime") };
+		return fallback;
+	return (struct kp_timens_offsets){ parse_offset(text, "monotonic"),
+					   parse_offset(text, "boottime") };
 }
 
 struct kp_timens_offsets kp_timens_offsets_of(pid_t pid)
 {
 	char process[16];
 	snprintf(process, sizeof process, "%d", pid);
-	return read_shifts(process, kp_own_timens_offsets);
+	return read_offsets(process, kp_own_timens_offsets);
 }
 
-/* Before main(), so that no time is ever read without them. */
-__attribute__((constructor)) static void read_own_shifts(void)
+/* Runs before main(), so that kp_now() always has the offsets. */
+__attribute__((constructor)) static void read_own_offsets(void)
 {
-	kp_own_timens_offsets = read_shifts("self", (struct kp_timens_offsets){ 0 });
+	kp_own_timens_offsets = read_offsets("self", (struct kp_timens_offsets){ 0 });
 }

@@ -1,4 +1,4 @@
-/* clock.h - time. Throughout kprof a time or a duration is a uint64_t of nanoseconds. */
+/* clock.h - clocks. Throughout kprof, a time or a duration is a uint64_t of nanoseconds. */
 #ifndef KP_BASE_CLOCK_H
 #define KP_BASE_CLOCK_H
 
@@ -42,17 +42,17 @@ static inline uint64_t kp_clock_read(clockid_t clock)
 	return kp_nanoseconds(now);
 }
 
-/* How far the clocks of a time namespace are ahead of the kernel's own, modulo 2^64. */
+/* The offsets of a time namespace's clocks from the initial namespace's, modulo 2^64. */
 struct kp_timens_offsets {
 	uint64_t monotonic, boottime;
 };
 
 extern struct kp_timens_offsets kp_own_timens_offsets;
 
-/* Of a process that has ended, the guess is that they were kprof's own. */
+/* Returns kprof's own offsets if they cannot be read, as when the process has exited. */
 struct kp_timens_offsets kp_timens_offsets_of(pid_t pid);
 
-/* The clock that stamps every record: CLOCK_MONOTONIC as it is outside any time namespace. */
+/* The clock of all record timestamps: CLOCK_MONOTONIC in the initial time namespace. */
 static inline uint64_t kp_now(void)
 {
 	return kp_clock_read(CLOCK_MONOTONIC) - kp_own_timens_offsets.monotonic;
@@ -61,14 +61,14 @@ static inline uint64_t kp_now(void)
 /* What to add to kp_now() to get the time on another clock, modulo 2^64. */
 static inline uint64_t kp_clock_offset(clockid_t clock)
 {
-	/* If the thread was interrupted between the readings, they are made again. */
+	/* Retry if the thread was interrupted between the readings. */
 	uint64_t offset = kp_own_timens_offsets.monotonic;
 	for (int attempts = 4; clock != CLOCK_MONOTONIC && attempts; attempts--) {
 		uint64_t before = kp_now();
 		uint64_t other = kp_clock_read(clock);
-		uint64_t taken = kp_now() - before;
-		offset = other - (before + taken / 2);
-		if (taken < 5 * KP_MICROSECOND)
+		uint64_t elapsed = kp_now() - before;
+		offset = other - (before + elapsed / 2);
+		if (elapsed < 5 * KP_MICROSECOND)
 			break;
 	}
 	return offset;

@@ -1,7 +1,7 @@
-/* cursor.h - read untrusted bytes without running off their end.
+/* cursor.h - a bounds-checked reader of untrusted bytes.
  *
- * A read that does not fit returns zero or NULL and sets `failed`, which stays set; so a parser
- * reads a whole structure and checks once. Integers are in this machine's byte order.
+ * A read past the end returns zero or NULL and sets `failed`, which stays set. So a parser can read
+ * a whole structure and check once. Integers are in native byte order.
  */
 #ifndef KP_BASE_CURSOR_H
 #define KP_BASE_CURSOR_H
@@ -22,7 +22,7 @@ static inline struct kp_cursor kp_cursor_make(const void *bytes, size_t size)
 	return (struct kp_cursor){ .at = bytes, .left = size };
 }
 
-/* Steps over `size` bytes and returns where they start. */
+/* Consumes `size` bytes and returns their start. */
 static inline const uint8_t *kp_cursor_take(struct kp_cursor *cursor, uint64_t size)
 {
 	if (cursor->failed || !cursor->at || size > cursor->left) {
@@ -36,7 +36,7 @@ static inline const uint8_t *kp_cursor_take(struct kp_cursor *cursor, uint64_t s
 	return bytes;
 }
 
-/* Copies `size` bytes out. */
+/* Consumes `size` bytes and copies them to `to`. */
 static inline bool kp_cursor_read(struct kp_cursor *cursor, void *to, size_t size)
 {
 	const uint8_t *bytes = kp_cursor_take(cursor, size);
@@ -60,7 +60,7 @@ KP_DEFINE_READER(kp_cursor_u64, uint64_t)
 
 #undef KP_DEFINE_READER
 
-/* A number of up to eight bytes, in either order. */
+/* Reads an unsigned integer of up to eight bytes, in either byte order. */
 static inline uint64_t kp_cursor_number(struct kp_cursor *cursor, size_t size, bool big_endian)
 {
 	const uint8_t *bytes = kp_cursor_take(cursor, size <= sizeof(uint64_t) ? size : UINT64_MAX);
@@ -70,7 +70,7 @@ static inline uint64_t kp_cursor_number(struct kp_cursor *cursor, size_t size, b
 	return value;
 }
 
-/* Seven bits to a byte, the low ones first: LEB128. */
+/* Reads a ULEB128, which is also a protobuf varint. */
 static inline uint64_t kp_cursor_varint(struct kp_cursor *cursor)
 {
 	uint64_t value = 0;
@@ -98,7 +98,7 @@ static inline int64_t kp_cursor_signed_varint(struct kp_cursor *cursor)
 	return kp_sign_extend(value, width && width < 64 ? (unsigned int)width : 64);
 }
 
-/* Steps over a string and its terminator. */
+/* Consumes a string and its terminator. */
 static inline const char *kp_cursor_string(struct kp_cursor *cursor)
 {
 	size_t length = cursor->left ? strnlen((const char *)cursor->at, cursor->left) : 0;

@@ -10,20 +10,20 @@
 #include "base/macros.h"
 
 enum {
-	LARGEST_FILE = 256 << 20,
+	MAX_OUTPUT = 256 << 20,
 	CHUNK_SIZE = 64 << 10,
 	GZIP_ONLY = 16, /* added to zlib's window bits */
 };
 
 static bool append(int fd, const uint8_t *chunk, size_t size)
 {
-	return kp_write_all(fd, chunk, size) && lseek(fd, 0, SEEK_CUR) <= LARGEST_FILE;
+	return kp_write_all(fd, chunk, size) && lseek(fd, 0, SEEK_CUR) <= MAX_OUTPUT;
 }
 
-static bool unpack_xz(struct kp_cursor in, int fd)
+static bool decompress_xz(struct kp_cursor in, int fd)
 {
 	KP_AUTO(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
-	lzma_ret status = lzma_stream_decoder(&stream, LARGEST_FILE, 0);
+	lzma_ret status = lzma_stream_decoder(&stream, MAX_OUTPUT, 0);
 	stream.next_in = in.at;
 	stream.avail_in = in.left;
 	while (status == LZMA_OK) {
@@ -37,7 +37,7 @@ static bool unpack_xz(struct kp_cursor in, int fd)
 	return status == LZMA_STREAM_END;
 }
 
-static bool unpack_gzip(struct kp_cursor in, int fd)
+static bool decompress_gzip(struct kp_cursor in, int fd)
 {
 	KP_AUTO(inflateEnd) z_stream stream = { .next_in = in.at, .avail_in = (uInt)in.left };
 	int status = inflateInit2(&stream, MAX_WBITS + GZIP_ONLY);
@@ -54,7 +54,7 @@ static bool unpack_gzip(struct kp_cursor in, int fd)
 
 KP_DEFINE_CLEANUP(ZSTD_DStream, ZSTD_freeDStream)
 
-static bool unpack_zstd(struct kp_cursor in, int fd)
+static bool decompress_zstd(struct kp_cursor in, int fd)
 {
 	KP_AUTO(ZSTD_freeDStream_p) ZSTD_DStream *stream = ZSTD_createDStream();
 	ZSTD_inBuffer input = { in.at, in.left, 0 };
@@ -70,19 +70,19 @@ static bool unpack_zstd(struct kp_cursor in, int fd)
 	return false;
 }
 
-int kp_decompress(struct kp_cursor packed)
+int kp_decompress(struct kp_cursor input)
 {
 	static const struct {
 		uint8_t magic[2];
-		bool (*unpack)(struct kp_cursor in, int fd);
-	} formats[] = { { { 0xfd, '7' }, unpack_xz },
-			{ { 0x1f, 0x8b }, unpack_gzip },
-			{ { 0x28, 0xb5 }, unpack_zstd } };
-	for (size_t i = 0; i < KP_COUNT(formats) && packed.left >= sizeof formats->magic; i++) {
-		if (memcmp(packed.at, formats[i].magic, sizeof formats->magic) != 0)
+		bool (*decompress)(struct kp_cursor in, int fd);
+	} formats[] = { { { 0xfd, '7' }, decompress_xz },
+			{ { 0x1f, 0x8b }, decompress_gzip },
+			{ { 0x28, 0xb5 }, decompress_zstd } };
+	for (size_t i = 0; i < KP_COUNT(formats) && input.left >= sizeof formats->magic; i++) {
+		if (memcmp(input.at, formats[i].magic, sizeof formats->magic) != 0)
 			continue;
 		KP_AUTO_CLOSE int fd = kp_memfd_from(NULL, 0);
-		return fd >= 0 && formats[i].unpack(packed, fd) ? kp_take_fd(&fd) : -1;
+		return fd >= 0 && formats[i].decompress(input, fd) ? kp_take_fd(&fd) : -1;
 	}
 	return -1;
 }

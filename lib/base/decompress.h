@@ -4,8 +4,7 @@
 
 #include "base/cursor.h"
 
-/* Returns a descriptor, or -1 if the bytes are none of those, are damaged, or come to more than
- * 256 MiB. */
-int kp_decompress(struct kp_cursor packed);
+/* Returns a descriptor, or -1 if the input is invalid or expands to more than 256 MiB. */
+int kp_decompress(struct kp_cursor input);
 
 #endif

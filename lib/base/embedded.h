@@ -1,12 +1,12 @@
-/* embedded.h - a text file of the source tree, which the build puts into the program.
+/* embedded.h - a text file from the source tree that the build embeds in the program.
  *
- * Each is named for its folder and itself: web/flame.js is kp_web_flame_js.
+ * The variable is named after the folder and the file: web/flame.js is kp_web_flame_js.
  */
 #ifndef KP_BASE_EMBEDDED_H
 #define KP_BASE_EMBEDDED_H
 
 struct kp_embedded {
-	const char *digest; /* as a Content-Security-Policy has it */
+	const char *digest; /* "sha256-BASE64", for a Content-Security-Policy */
 	const char *text;
 };
 

@@ -6,16 +6,16 @@
 
 #include "base/macros.h"
 
-/* Kept for each of the object and the cause, so that neither pushes the other out of a message. */
+/* Bytes reserved for the object and for the cause, so that neither can displace the other. */
 enum {
-	LEAST_ROOM = 64
+	MIN_ROOM = 64
 };
 
 void kp_describe(struct kp_error *err, int errnum, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	vsnprintf(err->text, sizeof err->text - LEAST_ROOM, format, arguments);
+	vsnprintf(err->text, sizeof err->text - MIN_ROOM, format, arguments);
 	va_end(arguments);
 
 	if (errnum) {
@@ -29,7 +29,7 @@ void kp_describe(struct kp_error *err, int errnum, const char *format, ...)
 void kp_prefix(struct kp_error *err, const char *format, ...)
 {
 	const struct kp_error cause = *err;
-	size_t room = KP_MAX(sizeof err->text - strlen(cause.text), (size_t)LEAST_ROOM);
+	size_t room = KP_MAX(sizeof err->text - strlen(cause.text), (size_t)MIN_ROOM);
 	va_list arguments;
 	va_start(arguments, format);
 	vsnprintf(err->text, room - strlen(": "), format, arguments);

@@ -19,25 +19,25 @@ struct kp_error {
 /* Fills *err, appending strerror(errnum) if that is nonzero, and clears the hint. */
 void kp_describe(struct kp_error *err, int errnum, const char *format, ...) KP_PRINTF(3, 4);
 
-/* kp_describe() as an expression worth -1, for use in a return statement. */
+/* kp_error_set() as an expression with the value -1, for a return statement. */
 #define kp_fail(...) (kp_describe(__VA_ARGS__), -1)
 #define kp_no_memory(err) kp_fail(err, 0, "out of memory")
 
-/* The same, for a function that returns a pointer. */
+/* kp_fail() for a function that returns a pointer. */
 #define kp_fail_null(...) (kp_describe(__VA_ARGS__), NULL)
 #define kp_no_memory_null(err) kp_fail_null(err, 0, "out of memory")
 
-/* Puts an object and a colon before a cause that is described already. The rest of *err stays. */
+/* Prepends "OBJECT: " to the text of an error, and keeps its errnum and hint. */
 void kp_prefix(struct kp_error *err, const char *format, ...) KP_PRINTF(2, 3);
 #define kp_fail_about(...) (kp_prefix(__VA_ARGS__), -1)
 
-/* Adds a remedy to an error that is already described. */
+/* Sets the hint of an error that is already filled. */
 void kp_hint(struct kp_error *err, const char *format, ...) KP_PRINTF(2, 3);
 
-/* Puts a line before the remedy: one that takes less privilege. */
+/* Prepends a line to the hint, such as a remedy that needs less privilege. */
 void kp_hint_first(struct kp_error *err, const char *line);
 
-/* Appends a blank and a word to the remedy, to list the choices. */
+/* Appends a space and a word to the hint, to list the valid choices. */
 void kp_hint_word(struct kp_error *err, const char *word);
 
 #endif

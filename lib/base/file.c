@@ -1,7 +1,6 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdarg.h>
@@ -17,7 +16,7 @@
 
 enum {
 	READ_SIZE = 4096,
-	LARGEST_TEXT = 512 << 20,
+	MAX_TEXT_SIZE = 512 << 20,
 };
 
 char *kp_read_text(const char *path_format, ...)
@@ -37,10 +36,10 @@ char *kp_read_rest(int fd)
 	if (fd < 0)
 		return NULL;
 
-	/* Files in /proc claim a size of zero, so the only way to the end is to read. */
+	/* Files in /proc report a size of zero, so read until the end. */
 	KP_AUTO_VEC KP_VEC(char) text = { 0 };
 	for (;;) {
-		if (text.count > LARGEST_TEXT) {
+		if (text.count > MAX_TEXT_SIZE) {
 			errno = EFBIG;
 			return NULL;
 		}
@@ -58,14 +57,14 @@ char *kp_read_rest(int fd)
 	return KP_TAKE(text.items);
 }
 
-long kp_read_sysctl(const char *path, long otherwise)
+long kp_read_sysctl(const char *path, long fallback)
 {
 	KP_AUTO_FREE char *text = kp_read_text("%s", path);
 	if (!text)
-		return otherwise;
+		return fallback;
 	char *end;
 	long value = strtol(text, &end, 10);
-	return end == text ? otherwise : value;
+	return end == text ? fallback : value;
 }
 
 const char *kp_labelled_value(const char *text, const char *label)
@@ -95,8 +94,8 @@ char *kp_next_word(char **text)
 	return word;
 }
 
-/* These call their files regular, but to read one may wait, use its text up, or touch hardware. */
-static bool is_kernel_interface(int fd)
+/* These file systems have regular files whose read may block, consume data or touch hardware. */
+static bool is_on_pseudo_fs(int fd)
 {
 	static const uint32_t kinds[] = { PROC_SUPER_MAGIC,   SYSFS_MAGIC,         DEBUGFS_MAGIC,
 					  TRACEFS_MAGIC,      SECURITYFS_MAGIC,    SELINUX_MAGIC,
@@ -114,26 +113,26 @@ static bool is_regular(int fd)
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status))
 		return false;
-	if (S_ISREG(status.st_mode) && (status.st_blocks || !is_kernel_interface(fd)))
+	if (S_ISREG(status.st_mode) && (status.st_blocks || !is_on_pseudo_fs(fd)))
 		return true;
 	errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
 	return false;
 }
 
-/* Turns an O_PATH descriptor, which has touched nothing yet, into one that can be read. */
-static int reopen_if_regular(int located)
+/* Opens an O_PATH descriptor for reading. O_PATH itself has no side effect on a device or FIFO. */
+static int reopen_if_regular(int path_fd)
 {
 	char path[32];
-	snprintf(path, sizeof path, "/proc/self/fd/%d", located);
+	snprintf(path, sizeof path, "/proc/self/fd/%d", path_fd);
 	/* O_NONBLOCK: the owner of a file can make open() wait by taking a lease on it. */
-	return is_regular(located) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	return is_regular(path_fd) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 }
 
 int kp_open_regular(const char *path)
 {
-	KP_AUTO_CLOSE int located = open(path, O_PATH | O_CLOEXEC);
-	KP_AUTO_CLOSE int fd = reopen_if_regular(located);
-	if (fd >= 0 || located < 0 || errno != ENOENT)
+	KP_AUTO_CLOSE int path_fd = open(path, O_PATH | O_CLOEXEC);
+	KP_AUTO_CLOSE int fd = reopen_if_regular(path_fd);
+	if (fd >= 0 || path_fd < 0 || errno != ENOENT)
 		return kp_take_fd(&fd);
 	/* /proc is not mounted. */
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -142,12 +141,12 @@ int kp_open_regular(const char *path)
 
 int kp_open_regular_entry(int directory, const char *name)
 {
-	KP_AUTO_CLOSE int located = openat(directory, name, O_PATH | O_CLOEXEC | O_NOFOLLOW);
-	return reopen_if_regular(located);
+	KP_AUTO_CLOSE int path_fd = openat(directory, name, O_PATH | O_CLOEXEC | O_NOFOLLOW);
+	return reopen_if_regular(path_fd);
 }
 
-/* Stays in the root by following no link, and never going up. */
-static int walk_down(int root, const char *path)
+/* Confines the path to `root` by refusing symbolic links and "..". */
+static int open_beneath(int root, const char *path)
 {
 	KP_AUTO_FREE char *copy = strdup(path);
 	KP_AUTO_CLOSE int here = copy ? openat(root, ".", O_PATH | O_CLOEXEC) : -1;
@@ -165,15 +164,16 @@ int kp_open_path_in(int root, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int located = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+	int path_fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
 	/* Before Linux 5.6, or under a seccomp filter of that age. */
-	return located < 0 && (errno == ENOSYS || errno == EPERM) ? walk_down(root, path) : located;
+	return path_fd < 0 && (errno == ENOSYS || errno == EPERM) ? open_beneath(root, path)
+								  : path_fd;
 }
 
 int kp_open_regular_in(int root, const char *path)
 {
-	KP_AUTO_CLOSE int located = kp_open_path_in(root, path);
-	return reopen_if_regular(located);
+	KP_AUTO_CLOSE int path_fd = kp_open_path_in(root, path);
+	return reopen_if_regular(path_fd);
 }
 
 static int keep_if_below(int fd, long limit)

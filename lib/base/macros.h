@@ -1,4 +1,4 @@
-/* macros.h - the few expressions that C lacks. Each evaluates its operands once. */
+/* macros.h - small generic helpers. KP_MIN, KP_MAX and KP_COMPARE evaluate operands once. */
 #ifndef KP_BASE_MACROS_H
 #define KP_BASE_MACROS_H
 

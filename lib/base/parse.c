@@ -10,12 +10,12 @@
 
 #include "base/clock.h"
 
-/* About 31 years, or an exabyte: sums of a few such values cannot overflow. */
-static const double largest_quantity = 1e18;
+/* About 31 years, or an exabyte, so that sums of a few values cannot overflow. */
+static const double max_quantity = 1e18;
 
 struct unit {
 	const char *name;
-	uint64_t worth;
+	uint64_t factor;
 };
 
 static const struct unit time_units[] = {
@@ -38,7 +38,7 @@ static const char *skip_blanks(const char *text)
 }
 
 /* Stricter than strtoull(), which takes a sign and stops at the first stray character. */
-static bool read_whole(const char *text, int base, uint64_t *number)
+static bool read_integer(const char *text, int base, uint64_t *number)
 {
 	text = skip_blanks(text);
 	if (!isxdigit((unsigned char)*text))
@@ -62,7 +62,7 @@ static bool read_quantity(const char *text, const struct unit *units, double *qu
 	for (const struct unit *unit = units; unit->name; unit++) {
 		size_t length = strlen(unit->name);
 		if (strncasecmp(name, unit->name, length) == 0 && !*skip_blanks(name + length)) {
-			*quantity = number * (double)unit->worth;
+			*quantity = number * (double)unit->factor;
 			return true;
 		}
 	}
@@ -72,7 +72,7 @@ static bool read_quantity(const char *text, const struct unit *units, double *qu
 int kp_parse_number(const char *text, uint64_t low, uint64_t high, uint64_t *number,
 		    struct kp_error *err)
 {
-	if (!read_whole(text, 10, number) || *number < low || *number > high)
+	if (!read_integer(text, 10, number) || *number < low || *number > high)
 		return kp_fail(err, 0, "'%s' is not a whole number from %" PRIu64 " to %" PRIu64,
 			       text, low, high);
 	return 0;
@@ -83,7 +83,7 @@ int kp_parse_duration(const char *text, uint64_t *nanoseconds, struct kp_error *
 	double quantity;
 	if (!read_quantity(text, time_units, &quantity))
 		return kp_fail(err, 0, "'%s' is not a duration such as 30, 2.5, 500ms or 2m", text);
-	if (quantity > largest_quantity)
+	if (quantity > max_quantity)
 		return kp_fail(err, 0, "'%s' is too long a duration", text);
 	*nanoseconds = (uint64_t)round(quantity);
 	return 0;
@@ -91,10 +91,10 @@ int kp_parse_duration(const char *text, uint64_t *nanoseconds, struct kp_error *
 
 int kp_parse_size(const char *text, uint64_t *bytes, struct kp_error *err)
 {
-	if (strncasecmp(skip_blanks(text), "0x", 2) == 0 && read_whole(text, 16, bytes))
+	if (strncasecmp(skip_blanks(text), "0x", 2) == 0 && read_integer(text, 16, bytes))
 		return 0;
 	double quantity;
-	if (!read_quantity(text, size_units, &quantity) || quantity > largest_quantity ||
+	if (!read_quantity(text, size_units, &quantity) || quantity > max_quantity ||
 	    quantity != (double)(uint64_t)quantity)
 		return kp_fail(err, 0, "'%s' is not a size in bytes such as 64, 4K or 16M", text);
 	*bytes = (uint64_t)quantity;
@@ -111,7 +111,7 @@ int kp_parse_percent(const char *text, double *percent, struct kp_error *err)
 
 int kp_parse_address(const char *text, uint64_t *address, struct kp_error *err)
 {
-	if (!read_whole(text, 16, address))
+	if (!read_integer(text, 16, address))
 		return kp_fail(err, 0, "'%s' is not a hexadecimal address", text);
 	return 0;
 }

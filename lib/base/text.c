@@ -51,7 +51,7 @@ void kp_put_escaped(const char *text, enum kp_escape escape, FILE *out)
 		} else if (*text == '\t' || *text == '\n') {
 			fputs(*text++ == '\t' ? "\\t" : "\\n", out);
 		} else {
-			/* What is left of a longer character is invalid, and follows this way. */
+			/* The character's other bytes are then invalid, and are escaped too. */
 			fprintf(out, "\\x%02x", (unsigned char)*text++);
 		}
 	}
@@ -120,9 +120,9 @@ bool kp_ends_with(const char *text, const char *suffix)
 
 char *kp_cap_length(char *name)
 {
-	const size_t longest = 64 << 10;
-	if (name && strnlen(name, longest + 1) > longest)
-		memcpy(name + longest - strlen("..."), "...", sizeof "...");
+	const size_t max_length = 64 << 10;
+	if (name && strnlen(name, max_length + 1) > max_length)
+		memcpy(name + max_length - strlen("..."), "...", sizeof "...");
 	return name;
 }
 

@@ -1,7 +1,7 @@
-/* text.h - keep text from the profiled system as text.
+/* text.h - string helpers, and the escaping of untrusted names.
  *
- * A process or a symbol may be named with any bytes. Whatever prints such a name passes it
- * through here first, and gets valid UTF-8 that cannot steer a terminal.
+ * A comm or a symbol may contain any bytes. Escape it before printing, to get valid UTF-8 that
+ * cannot control a terminal.
  */
 #ifndef KP_BASE_TEXT_H
 #define KP_BASE_TEXT_H
@@ -14,9 +14,9 @@
 
 enum kp_escape {
 	KP_ESCAPE_INVALID,    /* bytes that are not UTF-8 become \xNN */
-	KP_ESCAPE_CONTROLS,   /* as do control characters; tab and newline become \t and \n */
-	KP_ESCAPE_REVERSIBLY, /* and a backslash is doubled */
-	KP_ESCAPE_TO_ASCII,   /* as KP_ESCAPE_CONTROLS, and so do the bytes of all but ASCII */
+	KP_ESCAPE_CONTROLS,   /* also control characters; tab and newline become \t and \n */
+	KP_ESCAPE_REVERSIBLY, /* KP_ESCAPE_CONTROLS, and a backslash is doubled */
+	KP_ESCAPE_TO_ASCII,   /* KP_ESCAPE_CONTROLS, and all non-ASCII bytes become \xNN */
 };
 
 /* Decodes the first character of a nonempty string. Returns its length, or 0 if not UTF-8. */
@@ -27,7 +27,7 @@ bool kp_is_control(uint32_t character);
 
 void kp_put_escaped(const char *text, enum kp_escape escape, FILE *out);
 
-/* The same as a string for the caller to free; NULL if memory ran out. */
+/* Returns the escaped text, which the caller frees; NULL if memory ran out. */
 char *kp_escaped(const char *text, enum kp_escape escape);
 
 /* Writes a word, in quotes if a shell would need them. */
@@ -43,11 +43,11 @@ static inline bool kp_starts_with(const char *text, const char *prefix)
 
 bool kp_ends_with(const char *text, const char *suffix);
 
-/* Ends a name with an ellipsis, in place, if it is longer than 64 KiB. Accepts NULL, and returns
- * its argument. One name may be on any number of rows, so it must not be free to take any time. */
+/* Truncates a name to 64 KiB in place, with an ellipsis, and returns it. Accepts NULL. A name may
+ * be printed on any number of rows, so its length must be bounded. */
 char *kp_cap_length(char *name);
 
-/* Cuts white space from both ends, in place, and returns the new start. */
+/* Removes white space from both ends, in place, and returns the new start. */
 char *kp_trim(char *text);
 
 /* Closes a stream from open_memstream(). Returns its text, or NULL if memory ran out. */

@@ -1,5 +1,4 @@
-/* The function finder, and the clues. An input is a few flags and claims, and then code and data.
- */
+/* The function finder and the clues. An input is flags, candidates, and then code and data. */
 #include <elf.h>
 
 #include "code/funcmap/clues.h"
@@ -7,8 +6,8 @@
 #include "fuzz.h"
 
 enum {
-	CLAIMS = 3,
-	MOST_WITH_CLUES = 4,
+	CANDIDATES = 3,
+	MAX_WITH_CLUES = 4,
 };
 
 static struct kp_image image_of(uint8_t flags, uint8_t data_share, struct kp_cursor bytes)
@@ -35,24 +34,25 @@ static struct kp_image image_of(uint8_t flags, uint8_t data_share, struct kp_cur
 /* NULL if the input is too short. */
 static struct kp_funcmap *map_of(struct kp_cursor in)
 {
-	static const char *const names[CLAIMS] = { "main", "exit", NULL };
+	static const char *const names[CANDIDATES] = { "main", "exit", NULL };
 	uint8_t flags = kp_cursor_u8(&in);
 	uint8_t data_share = kp_cursor_u8(&in);
-	uint8_t claims[CLAIMS][2];
-	if (!kp_cursor_read(&in, claims, sizeof claims))
+	uint8_t extents[CANDIDATES][2];
+	if (!kp_cursor_read(&in, extents, sizeof extents))
 		return NULL;
 
 	struct kp_image image = image_of(flags, data_share, in);
-	struct kp_candidates evidence = { 0 };
-	for (size_t i = 0; i < CLAIMS; i++) {
-		uint64_t start = image.spans.items[0].range.start + claims[i][0];
-		struct kp_function function = { start, start + claims[i][1], names[i],
+	struct kp_candidates candidates = { 0 };
+	for (size_t i = 0; i < CANDIDATES; i++) {
+		uint64_t start = image.spans.items[0].range.start + extents[i][0];
+		struct kp_function function = { start, start + extents[i][1], names[i],
 						names[i] ? KP_NAME_SYMTAB : KP_NAME_NONE,
 						KP_BOUNDS_FDE };
-		insist(!claims[i][0] || kp_candidates_add(&evidence, function, KP_BINDING_LOCAL));
+		insist(!extents[i][0] ||
+		       kp_candidates_add(&candidates, function, KP_BINDING_LOCAL));
 	}
 	struct kp_error err;
-	struct kp_funcmap *map = kp_funcmap_create(&evidence, &image, &err);
+	struct kp_funcmap *map = kp_funcmap_create(&candidates, &image, &err);
 	insist(map);
 	return map;
 }
@@ -70,7 +70,7 @@ FUZZ(in)
 		return;
 	KP_AUTO_VEC kp_functions functions = check_map(map);
 
-	/* The answer does not depend on what else has been asked, or in which order. */
+	/* The result does not depend on which other addresses were looked up, or in which order. */
 	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *again = map_of(in);
 	for (size_t i = functions.count; i--;) {
 		struct kp_function found;
@@ -79,7 +79,7 @@ FUZZ(in)
 		       found.end == functions.items[i].end);
 	}
 
-	functions.count = KP_MIN(functions.count, (size_t)MOST_WITH_CLUES);
+	functions.count = KP_MIN(functions.count, (size_t)MAX_WITH_CLUES);
 	insist(kp_find_clues(map, &functions, check_clue, &functions));
 	KP_AUTO(kp_disassembler_destroy_p)
 	struct kp_disassembler *disassembler = kp_disassembler_create(kp_funcmap_image(map));

@@ -1,5 +1,5 @@
-/* A runtime's names. An input is an address and a moment to ask about, and then a file, which is
- * read as a perf map and as a jitdump. */
+/* JIT symbols. An input is an address and an epoch to look up, and then a file, which is read both
+ * as a perf map and as a jitdump. */
 #include "code/symbols/jit.h"
 
 #include "base/file.h"

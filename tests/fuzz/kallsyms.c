@@ -1,21 +1,21 @@
-/* The kernel's list of its symbols, which may also come from perf's cache. */
+/* The text of /proc/kallsyms, which may also come from perf's build-ID cache. */
 #include "code/symbols/kallsyms.h"
 
 #include "fuzz.h"
 
 KP_DEFINE_CLEANUP(struct kp_kallsyms, kp_kallsyms_destroy)
 
-static void check_claims(const struct kp_kallsyms *symbols, const char *module,
-			 struct kp_range range)
+static void check_candidates(const struct kp_kallsyms *symbols, const char *module,
+			     struct kp_range range)
 {
-	struct kp_candidates evidence = { 0 };
+	struct kp_candidates candidates = { 0 };
 	struct kp_image image = { 0 };
 	struct kp_error err;
 	range.end = kp_kallsyms_code_end(symbols, module, range);
-	insist(kp_kallsyms_collect(symbols, module, range, 0, &evidence));
+	insist(kp_kallsyms_collect(symbols, module, range, 0, &candidates));
 	insist(range.start >= range.end || kp_vec_push(&image.code, range));
 	KP_AUTO(kp_funcmap_destroy_p)
-	struct kp_funcmap *map = kp_funcmap_create(&evidence, &image, &err);
+	struct kp_funcmap *map = kp_funcmap_create(&candidates, &image, &err);
 	insist(map);
 	free(check_map(map).items);
 }
@@ -33,10 +33,10 @@ static void check_list(const struct kp_kallsyms *symbols)
 	insist(kp_kallsyms_find(symbols, "asm_", &extents));
 	KP_EACH(extent, &extents)
 		insist(extent->start <= extent->end);
-	check_claims(symbols, NULL, kp_kallsyms_between(symbols, "_stext", "_etext"));
+	check_candidates(symbols, NULL, kp_kallsyms_between(symbols, "_stext", "_etext"));
 	if (all.count)
-		check_claims(symbols, kp_vec_last(&all)->module,
-			     (struct kp_range){ all.items[all.count / 2].address, UINT64_MAX });
+		check_candidates(symbols, kp_vec_last(&all)->module,
+				 (struct kp_range){ all.items[all.count / 2].address, UINT64_MAX });
 }
 
 FUZZ(in)

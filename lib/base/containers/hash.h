@@ -1,4 +1,4 @@
-/* hash.h - mixing integers into a hash. Not proof against an adversary. */
+/* hash.h - a fast hash of integers. It does not resist deliberate collisions. */
 #ifndef KP_BASE_CONTAINERS_HASH_H
 #define KP_BASE_CONTAINERS_HASH_H
 

@@ -1,14 +1,13 @@
-/* Every sample is looked up in several of these. Libiberty's table would spend a division and two
- * indirect calls on each, so this is open addressing with the ids in the slots. */
+/* Open addressing, with the ids in the slots. Every sample needs several lookups, and libiberty's
+ * hashtab would cost a division and two indirect calls for each. */
 #include "base/containers/idmap.h"
 
 #include <stdbool.h>
-#include <stdlib.h>
 
 #include "base/containers/hash.h"
 
 enum {
-	FIRST_SLOT_COUNT = 8
+	MIN_SLOTS = 8
 };
 
 struct slot {
@@ -25,12 +24,12 @@ struct kp_idmap {
 struct kp_idmap *kp_idmap_create(size_t value_size)
 {
 	struct kp_idmap *map = malloc(sizeof *map);
-	struct slot *slots = map ? calloc(FIRST_SLOT_COUNT, sizeof *slots) : NULL;
+	struct slot *slots = map ? calloc(MIN_SLOTS, sizeof *slots) : NULL;
 	if (!slots) {
 		free(map);
 		return NULL;
 	}
-	*map = (struct kp_idmap){ slots, FIRST_SLOT_COUNT - 1, 0, value_size ?: 1 };
+	*map = (struct kp_idmap){ slots, MIN_SLOTS - 1, 0, value_size ?: 1 };
 	return map;
 }
 
@@ -44,15 +43,15 @@ void kp_idmap_destroy(struct kp_idmap *map)
 	free(map);
 }
 
-static size_t home_of(const struct kp_idmap *map, uint64_t id)
+static size_t hash_index(const struct kp_idmap *map, uint64_t id)
 {
 	return kp_hash_mix(kp_hash_mix(0, id), 0) & map->mask;
 }
 
-/* Returns the slot that holds id, or the free one where it belongs. */
-static struct slot *probe(const struct kp_idmap *map, uint64_t id)
+/* Returns the slot that holds the id, or the free slot where it belongs. */
+static struct slot *find_slot(const struct kp_idmap *map, uint64_t id)
 {
-	size_t at = home_of(map, id);
+	size_t at = hash_index(map, id);
 	while (map->slots[at].value && map->slots[at].id != id)
 		at = (at + 1) & map->mask;
 	return &map->slots[at];
@@ -60,7 +59,7 @@ static struct slot *probe(const struct kp_idmap *map, uint64_t id)
 
 void *kp_idmap_find(const struct kp_idmap *map, uint64_t id)
 {
-	return probe(map, id)->value;
+	return find_slot(map, id)->value;
 }
 
 static bool grow(struct kp_idmap *map)
@@ -73,7 +72,7 @@ static bool grow(struct kp_idmap *map)
 	map->mask = 2 * old.mask + 1;
 	for (size_t i = 0; i <= old.mask; i++) {
 		if (old.slots[i].value)
-			*probe(map, old.slots[i].id) = old.slots[i];
+			*find_slot(map, old.slots[i].id) = old.slots[i];
 	}
 	free(old.slots);
 	return true;
@@ -84,7 +83,7 @@ void *kp_idmap_insert(struct kp_idmap *map, uint64_t id)
 	void *value = kp_idmap_find(map, id);
 	if (value || (map->count > map->mask / 2 && !grow(map)))
 		return value;
-	struct slot *slot = probe(map, id);
+	struct slot *slot = find_slot(map, id);
 	*slot = (struct slot){ id, calloc(1, map->value_size) };
 	map->count += slot->value != NULL;
 	return slot->value;
@@ -92,15 +91,15 @@ void *kp_idmap_insert(struct kp_idmap *map, uint64_t id)
 
 void kp_idmap_remove(struct kp_idmap *map, uint64_t id)
 {
-	size_t hole = (size_t)(probe(map, id) - map->slots);
+	size_t hole = (size_t)(find_slot(map, id) - map->slots);
 	if (!map->slots[hole].value)
 		return;
 	free(map->slots[hole].value);
 	map->count--;
-	/* Whatever had to step over the hole on its way from home moves back into it. */
+	/* Backward-shift deletion: move back each entry whose probe sequence crossed the hole. */
 	for (size_t at = hole; map->slots[at = (at + 1) & map->mask].value;) {
-		size_t from_home = (at - home_of(map, map->slots[at].id)) & map->mask;
-		if (from_home >= ((at - hole) & map->mask)) {
+		size_t displacement = (at - hash_index(map, map->slots[at].id)) & map->mask;
+		if (displacement >= ((at - hole) & map->mask)) {
 			map->slots[hole] = map->slots[at];
 			hole = at;
 		}

@@ -25,7 +25,7 @@ void *kp_idmap_insert(struct kp_idmap *map, uint64_t id);
 
 void kp_idmap_remove(struct kp_idmap *map, uint64_t id); /* accepts an absent id */
 
-/* Calls visit on each value, in no particular order. It must not insert or remove. */
+/* Calls visit() on each value, in no particular order. visit() must not insert or remove. */
 void kp_idmap_each(struct kp_idmap *map, void (*visit)(void *value, void *context), void *context);
 
 #endif

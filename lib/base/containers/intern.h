@@ -1,6 +1,6 @@
 /* intern.h - a pool that keeps one copy of each string.
  *
- * Strings live as long as their pool, and two from one pool are equal only if their pointers are.
+ * A string lives as long as its pool. Strings from one pool can be compared by pointer.
  */
 #ifndef KP_BASE_CONTAINERS_INTERN_H
 #define KP_BASE_CONTAINERS_INTERN_H

@@ -1,9 +1,6 @@
-/* range.h - a run of addresses. */
+/* range.h - half-open ranges of addresses. */
 #ifndef KP_BASE_CONTAINERS_RANGE_H
 #define KP_BASE_CONTAINERS_RANGE_H
-
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "base/containers/vec.h"
 
@@ -18,10 +15,10 @@ static inline bool kp_range_has(struct kp_range range, uint64_t address)
 	return address >= range.start && address < range.end;
 }
 
-/* Sorts ranges, drops empty ones and joins those that overlap. Neighbours that touch stay apart. */
+/* Sorts the ranges, drops empty ranges and joins overlaps. Adjacent ranges stay separate. */
 void kp_ranges_normalise(kp_ranges *ranges);
 
-/* In normalised ranges, the one that holds address; or NULL. */
+/* Returns the range that contains an address, or NULL. The ranges must be normalised. */
 const struct kp_range *kp_ranges_find(const kp_ranges *ranges, uint64_t address);
 
 #endif

@@ -9,7 +9,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <stdlib.h>
 
 #include "base/cleanup.h"
 
@@ -19,7 +18,7 @@
 		size_t count, capacity;  \
 	}
 
-/* For a local vector: the items pointer comes first, so freeing that frees the vector. */
+/* Frees a local vector at the end of its scope. This works because `items` is the first member. */
 #define KP_AUTO_VEC KP_AUTO_FREE
 
 /* Makes room for `extra` more items. False if memory ran out, which leaves the vector as it was. */
@@ -37,13 +36,13 @@
 #define kp_vec_sort(vec, compare) \
 	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
 
-/* The same, for a comparison that takes a context as its third argument. */
+/* kp_vec_sort() for a comparison that takes a context as its third argument. */
 #define kp_vec_sort_with(vec, compare, context)                                            \
 	((vec)->count ? qsort_r((vec)->items, (vec)->count, sizeof *(vec)->items, compare, \
 				(void *)(context))                                         \
 		      : (void)0)
 
-/* As kp_vec_sort(), but faster, if `compare` orders first by the uint64_t member `field`. */
+/* A faster kp_vec_sort(), by radix. `compare` must order first by the uint64_t member `field`. */
 #define kp_vec_sort_on(vec, field, compare)                             \
 	kp_radix_sort((vec)->items, (vec)->count, sizeof *(vec)->items, \
 		      offsetof(__typeof__(*(vec)->items), field), compare)
@@ -55,26 +54,29 @@
 #define KP_EACH(item, vec) \
 	for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 
-/* In a vector sorted by the uint64_t member `field`, counts the items whose field is <= key. */
+/* Binary searches. The vector must be sorted by the uint64_t member `field`.
+ *
+ * Returns the number of items whose field is <= key.
+ */
 #define kp_vec_rank(vec, field, key)                              \
 	kp_rank((vec)->items, (vec)->count, sizeof *(vec)->items, \
 		offsetof(__typeof__(*(vec)->items), field), key)
 
-/* In the same, the last item whose field is <= key, or NULL. */
+/* Returns the last item whose field is <= key, or NULL. */
 #define kp_vec_floor(vec, field, key)                              \
 	({                                                         \
 		size_t floor_rank = kp_vec_rank(vec, field, key);  \
 		floor_rank ? &(vec)->items[floor_rank - 1] : NULL; \
 	})
 
-/* In the same, the first item whose field is > key, or NULL. */
+/* Returns the first item whose field is > key, or NULL. */
 #define kp_vec_above(vec, field, key)                                         \
 	({                                                                    \
 		size_t above_rank = kp_vec_rank(vec, field, key);             \
 		above_rank < (vec)->count ? &(vec)->items[above_rank] : NULL; \
 	})
 
-/* In the same, the items whose field is >= low and < high, as a vector that borrows them. */
+/* Returns the items with low <= field < high, as a borrowed vector: do not grow or free it. */
 #define kp_vec_slice(vec, field, low, high)                                          \
 	({                                                                           \
 		size_t slice_first = (low) ? kp_vec_rank(vec, field, (low)-1) : 0;   \

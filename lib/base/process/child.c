@@ -42,7 +42,7 @@ static void close_between(int first, int end)
 {
 	if (first >= end || syscall(SYS_close_range, first, end - 1, 0) == 0)
 		return;
-	/* Before Linux 5.9. No descriptor is beyond the size of the kernel's table. */
+	/* No close_range() before Linux 5.9. Every open descriptor is below FDSize. */
 	KP_AUTO_FREE char *status = kp_read_text("/proc/self/status");
 	const char *size = kp_labelled_value(status, "FDSize:");
 	for (long fd = KP_MIN(size ? strtol(size, NULL, 10) : getdtablesize(), (long)end);

@@ -1,7 +1,7 @@
-/* child.h - a copy of kprof that does one piece of work, and answers through a pipe.
+/* child.h - fork a child that runs one function and answers through a pipe.
  *
- * SIGINT, SIGTERM and SIGHUP reach a whole process group, and it is for the parent to say what they
- * mean. So a child ignores them, and dies with its parent instead.
+ * SIGINT, SIGTERM and SIGHUP go to a whole process group, and only the parent should act on them.
+ * So the child ignores them, and is killed when its parent exits.
  */
 #ifndef KP_BASE_PROCESS_CHILD_H
 #define KP_BASE_PROCESS_CHILD_H
@@ -13,22 +13,21 @@
 
 struct kp_child {
 	pid_t pid;
-	int channel; /* the end to read from, which hangs up when the child ends */
+	int channel; /* the read end of the pipe; hangs up when the child exits */
 };
 
-/* Forks, and calls work() in the child, which then exits. The caller is to close the channel, and
- * to wait for the child. `purpose` completes "a process to". */
+/* Forks, and calls work() in the child, which then exits. The caller must close the channel and
+ * reap the child. The error message is "cannot start a process to PURPOSE". */
 int kp_child_start(struct kp_child *child, const char *purpose,
 		   void (*work)(int channel, void *context), void *context, struct kp_error *err);
 
-/* The rest are for any process that has been forked. */
+/* The functions below work in any forked process. */
 
-/* Has this one killed when `parent` ends. False if it has ended already. A change of user undoes
- * this. */
+/* Sets PR_SET_PDEATHSIG, which a change of user clears. False if `parent` has already exited. */
 bool kp_die_with_parent(pid_t parent);
 
-/* Closes every descriptor but its channel and some files, which may be in any order, repeat, or be
- * -1. A build with sanitizers keeps stderr too. False if memory ran out. */
+/* Closes every descriptor except `channel` and `files`, which may be unsorted, repeated or -1. A
+ * build with sanitizers keeps stderr too. False if memory ran out. */
 bool kp_close_all_but(int channel, const int *files, size_t count);
 
 #endif

@@ -10,12 +10,12 @@
 
 enum {
 	RESET_ON_FORK = 1,
-	/* At real-time priority, the thread may take one part in this many of a CPU. */
-	LARGEST_SHARE = 4,
+	/* At real-time priority, the thread may use 1/N of a CPU. */
+	MAX_CPU_SHARE = 4,
 };
 
-static const uint64_t review_interval = 500 * KP_MILLISECOND;
-static const uint64_t shortest_slice = 100 * KP_MICROSECOND;
+static const uint64_t check_interval = 500 * KP_MILLISECOND;
+static const uint64_t min_slice = 100 * KP_MICROSECOND;
 
 /* The kernel's struct sched_attr, whose header cannot be included together with libc's. */
 struct scheduling {
@@ -26,7 +26,7 @@ struct scheduling {
 	uint64_t runtime, deadline, period;
 };
 
-static bool schedule_as(struct scheduling scheduling)
+static bool set_scheduling(struct scheduling scheduling)
 {
 	scheduling.size = sizeof scheduling;
 	scheduling.flags = RESET_ON_FORK;
@@ -35,42 +35,42 @@ static bool schedule_as(struct scheduling scheduling)
 
 void kp_shorten_slice(void)
 {
-	schedule_as((struct scheduling){ .policy = SCHED_OTHER,
-					 .nice = getpriority(PRIO_PROCESS, 0),
-					 .runtime = shortest_slice });
+	set_scheduling((struct scheduling){ .policy = SCHED_OTHER,
+					    .nice = getpriority(PRIO_PROCESS, 0),
+					    .runtime = min_slice });
 }
 
-void kp_priority_boost_begin(struct kp_priority_boost *haste)
+void kp_priority_boost_begin(struct kp_priority_boost *boost)
 {
 	/* By default, a timer may be 50 microseconds late. */
 	prctl(PR_SET_TIMERSLACK, 1);
 	if (sched_getscheduler(0) != SCHED_OTHER || getpriority(PRIO_PROCESS, 0) != 0)
 		return;
-	*haste = (struct kp_priority_boost){
+	*boost = (struct kp_priority_boost){
 		.real_time =
-			schedule_as((struct scheduling){ .policy = SCHED_FIFO, .priority = 1 }),
-		.reviewed = kp_now(),
+			set_scheduling((struct scheduling){ .policy = SCHED_FIFO, .priority = 1 }),
+		.checked = kp_now(),
 		.cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID),
 	};
-	if (!haste->real_time)
+	if (!boost->real_time)
 		kp_shorten_slice();
 }
 
-void kp_priority_boost_end(struct kp_priority_boost *haste)
+void kp_priority_boost_end(struct kp_priority_boost *boost)
 {
-	if (haste->real_time)
+	if (boost->real_time)
 		kp_shorten_slice();
-	haste->real_time = false;
+	boost->real_time = false;
 }
 
-void kp_priority_boost_review(struct kp_priority_boost *haste)
+void kp_priority_boost_review(struct kp_priority_boost *boost)
 {
 	uint64_t now = kp_now();
-	if (!haste->real_time || now < haste->reviewed + review_interval)
+	if (!boost->real_time || now < boost->checked + check_interval)
 		return;
 	uint64_t cpu_time = kp_clock_read(CLOCK_THREAD_CPUTIME_ID);
-	if ((cpu_time - haste->cpu_time) * LARGEST_SHARE > now - haste->reviewed)
-		kp_priority_boost_end(haste);
-	haste->reviewed = now;
-	haste->cpu_time = cpu_time;
+	if ((cpu_time - boost->cpu_time) * MAX_CPU_SHARE > now - boost->checked)
+		kp_priority_boost_end(boost);
+	boost->checked = now;
+	boost->cpu_time = cpu_time;
 }

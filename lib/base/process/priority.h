@@ -1,8 +1,8 @@
-/* priority.h - have the calling thread run as soon as it wakes, for as long as it asks for little.
+/* priority.h - reduce the wakeup latency of the calling thread, while it uses little CPU.
  *
- * That is the lowest real-time priority where it is allowed, and otherwise a short time slice,
- * which Linux 6.12 and later reward with an earlier turn. A policy or a niceness that the user
- * chose is left alone. Children inherit none of this.
+ * The boost is the lowest SCHED_FIFO priority if that is permitted. Otherwise it is a short time
+ * slice, which Linux 6.12 and later schedule sooner. A policy or nice value that the user set is
+ * left alone. Children do not inherit the boost.
  */
 #ifndef KP_BASE_PROCESS_PRIORITY_H
 #define KP_BASE_PROCESS_PRIORITY_H
@@ -10,19 +10,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A zeroed value has not begun. */
+/* Zero-initialise it. */
 struct kp_priority_boost {
 	bool real_time;
-	uint64_t reviewed, cpu_time; /* at the last review */
+	uint64_t checked, cpu_time; /* at the last check */
 };
 
-void kp_priority_boost_begin(struct kp_priority_boost *haste);
-void kp_priority_boost_end(struct kp_priority_boost *haste);
+void kp_priority_boost_begin(struct kp_priority_boost *boost);
+void kp_priority_boost_end(struct kp_priority_boost *boost);
 
-/* Gives up real-time priority if the thread has been taking much of a CPU. Call it often. */
-void kp_priority_boost_review(struct kp_priority_boost *haste);
+/* Drops real-time priority if the thread has used over a quarter of a CPU. Call it often. */
+void kp_priority_boost_review(struct kp_priority_boost *boost);
 
-/* The short time slice alone, under the ordinary policy and at the niceness that the thread has. */
+/* Requests only the short time slice, with SCHED_OTHER and the current nice value. */
 void kp_shorten_slice(void);
 
 #endif

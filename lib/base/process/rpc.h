@@ -2,8 +2,7 @@
  *
  * The worker is a fork, so a request is only an index into the caller's memory. The worker runs
  * ahead of the caller. If it crashes or hangs, that request fails, and the next call starts a new
- * worker. A reply comes from a process that has parsed untrusted bytes: the caller must validate
- * it.
+ * worker. The worker parses untrusted bytes, so the caller must validate every reply.
  */
 #ifndef KP_BASE_PROCESS_RPC_H
 #define KP_BASE_PROCESS_RPC_H

@@ -17,13 +17,13 @@
 
 enum {
 	NOBODY = 65534, /* the kernel's overflow id: no /etc/passwd is needed to know it */
-	LARGEST_MESSAGE = 1 << 30,
-	DYING_MILLISECONDS = 2000,
+	MAX_MESSAGE_SIZE = 1 << 30,
+	KILL_TIMEOUT_MS = 2000,
 };
 
-static const uint64_t most_memory = UINT64_C(8) << 30;
+static const uint64_t max_memory = UINT64_C(8) << 30;
 
-/* When memory runs out, the worker is to be the first that the kernel kills. */
+/* Makes the worker the OOM killer's first choice, and limits how much it can allocate. */
 static bool limit_memory(void)
 {
 	KP_AUTO_CLOSE int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
@@ -32,19 +32,19 @@ static bool limit_memory(void)
 
 	KP_AUTO_FREE char *status = kp_read_text("/proc/self/status");
 	uint64_t inherited = strtoull(kp_labelled_value(status, "VmData:") ?: "0", NULL, 10) << 10;
-	uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+	uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
 	struct rlimit limit;
 	if (getrlimit(RLIMIT_DATA, &limit))
 		return false;
-	uint64_t allowance = KP_MIN(machine / 2, most_memory);
+	uint64_t allowance = KP_MIN(physical / 2, max_memory);
 	limit.rlim_max = KP_MIN(limit.rlim_cur, inherited + allowance);
 	limit.rlim_cur = limit.rlim_max;
 	return setrlimit(RLIMIT_DATA, &limit) == 0;
 }
 
-static bool give_up_privileges(void)
+static bool drop_privileges(void)
 {
-	/* In a user namespace that maps root alone these fail, and root is an ordinary user. */
+	/* These fail in a user namespace that maps only root, where root is unprivileged anyway. */
 	if (geteuid() == 0 && setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
 	    setresuid(NOBODY, NOBODY, NOBODY) != 0 && errno != EINVAL && errno != EPERM)
 		return false;
@@ -60,10 +60,10 @@ static void work_confined(int channel, void *context)
 {
 	const struct kp_job *job = context;
 	pid_t parent = getppid();
-	/* Descriptors keep the rights of whoever opened them: /proc/kcore, say, or the report's
-	 * file. */
+	/* An inherited descriptor, such as /proc/kcore or the output file, keeps the rights of the
+	 * process that opened it. */
 	if (setsid() >= 0 && kp_close_all_but(channel, job->files, job->file_count) &&
-	    limit_memory() && give_up_privileges() && kp_die_with_parent(parent))
+	    limit_memory() && drop_privileges() && kp_die_with_parent(parent))
 		job->work(channel, job->context);
 }
 
@@ -81,8 +81,8 @@ static int reap(struct kp_worker *worker)
 {
 	int status = 0;
 	kill(worker->pid, SIGKILL);
-	/* One that waits for a file system which has stopped answering may not die even so. */
-	bool stuck = poll(&(struct pollfd){ .fd = worker->channel }, 1, DYING_MILLISECONDS) == 0;
+	/* A child that is blocked on a hung file system may survive even SIGKILL. */
+	bool stuck = poll(&(struct pollfd){ .fd = worker->channel }, 1, KILL_TIMEOUT_MS) == 0;
 	kp_close(&worker->channel);
 	TEMP_FAILURE_RETRY(waitpid(worker->pid, &status, stuck ? WNOHANG : 0));
 	worker->pid = 0;
@@ -102,7 +102,7 @@ bool kp_worker_send(int channel, const void *message, size_t size)
 }
 
 /* Returns 0, or ETIMEDOUT, or EPIPE if the child has closed its end. */
-static int read_by(int channel, uint64_t deadline, void *bytes, size_t size)
+static int read_until(int channel, uint64_t deadline, void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
 		struct timespec timeout = kp_timespec(kp_sub_sat(deadline, kp_now()));
@@ -121,20 +121,20 @@ static int read_by(int channel, uint64_t deadline, void *bytes, size_t size)
 static int read_message(struct kp_worker *worker, uint64_t deadline)
 {
 	size_t size;
-	int failure = read_by(worker->channel, deadline, &size, sizeof size);
+	int failure = read_until(worker->channel, deadline, &size, sizeof size);
 	if (failure)
 		return failure;
 	worker->message.count = 0;
-	if (size > LARGEST_MESSAGE || !kp_vec_reserve(&worker->message, size + 1))
+	if (size > MAX_MESSAGE_SIZE || !kp_vec_reserve(&worker->message, size + 1))
 		return ENOMEM;
 	worker->message.count = size;
-	return read_by(worker->channel, deadline, worker->message.items, size);
+	return read_until(worker->channel, deadline, worker->message.items, size);
 }
 
-int kp_worker_receive(struct kp_worker *worker, uint64_t patience, struct kp_cursor *message,
+int kp_worker_receive(struct kp_worker *worker, uint64_t timeout, struct kp_cursor *message,
 		      struct kp_error *err)
 {
-	int failure = read_message(worker, kp_now() + patience);
+	int failure = read_message(worker, kp_now() + timeout);
 	if (!failure) {
 		*message = kp_cursor_make(worker->message.items, worker->message.count);
 		return 0;
@@ -142,7 +142,7 @@ int kp_worker_receive(struct kp_worker *worker, uint64_t patience, struct kp_cur
 
 	int status = reap(worker);
 	if (failure == ETIMEDOUT) {
-		kp_describe(err, 0, "reading it took over %g s", kp_seconds(patience));
+		kp_describe(err, 0, "reading it took over %g s", kp_seconds(timeout));
 		err->errnum = ETIMEDOUT;
 		return -1;
 	}

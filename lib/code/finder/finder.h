@@ -1,13 +1,19 @@
-/* finder.h - find the functions in code that no symbol and no unwind record covers.
+/* finder.h - find functions by disassembly, in a gap that no sized symbol and no FDE covers.
  *
- * The outline of a gap depends on the image and the gap alone, never on which addresses were asked
- * about. It is made in stages, each in a file of this folder:
+ * The result depends only on the image and the gap, never on which addresses were sampled. The
+ * finder takes a function to be contiguous, so a .cold part is found as a separate function.
+ * kp_find_functions(), in stages.c, runs five stages. Each adds marks to the gap's instructions:
  *
- *   tract     decode the gap from end to end, and set data apart
- *   marks     note what is called or pointed to, and where control cannot fall through
- *   switches  resolve jump tables
- *   edges     tell jumps inside a function from tail calls and jumps to cold parts
- *   cuts      split wherever no inside jump passes over, and a function could start
+ *   linear_sweep.c    Decode the whole gap, resynchronising at known branch targets.
+ *   mark_targets.c    Mark data, padding, call and jump targets, addresses that are taken, and
+ *                     code that nothing falls into. A call target is certainly an entry.
+ *   jump_tables.c     Read jump tables, so that a switch case is not taken for a function.
+ *   classify_jumps.c  Tell jumps within a function from tail calls and jumps to cold parts.
+ *   split.c           Start a function where no inner jump crosses, nothing falls in, and the
+ *                     calling convention allows an entry.
+ *
+ * The stages use xrefs.c for references from outside the gap, prologue.c to check the calling
+ * convention, and unsized_extent.c to bound a symbol that has no size.
  */
 #ifndef KP_CODE_FINDER_FINDER_H
 #define KP_CODE_FINDER_FINDER_H
@@ -17,28 +23,30 @@
 
 struct kp_found_function {
 	struct kp_function function;
-	/* If it is entered only by jumps from elsewhere, the address of one; else 0. A cold part
-	 * may come as several such pieces, which only their sources show to be one. */
+	/* If only jumps from other functions enter it, the address of one such jump; else 0. A cold
+	 * part may be found in fragments, which the caller joins by this address. */
 	uint64_t entered_from;
-	bool cold; /* it cannot be a function that those jumps call */
+	bool cold; /* those jumps cannot be tail calls, so this is a cold part */
 };
 
 typedef KP_VEC(struct kp_found_function) kp_found_functions;
 
-/* What is known of the image outside the gap. */
+/* The finder of one image. Set the members down to `context`, and zero the rest. */
 struct kp_finder {
 	const struct kp_image *image;
 	struct kp_disassembler *disassembler;
 	const kp_functions *known;   /* sorted */
-	const kp_functions *unsized; /* sorted; starts with no known end, named or not */
-	/* The references into every gap, or NULL if memory ran out. Padding does not need them. */
-	const kp_xrefs *(*references)(void *context);
-	void (*progress)(void *context, uint64_t bytes); /* that many more have been decoded */
+	const kp_functions *unsized; /* sorted; entry points with no known end, named or not */
+	const kp_ranges *gaps;       /* sorted */
+	void (*progress)(void *context, uint64_t decoded); /* may be NULL */
 	void *context;
+
+	uint64_t decoded; /* bytes so far */
+	kp_xrefs xrefs;   /* into all gaps; found on first use, and freed by the owner */
+	bool scanned;
 };
 
-/* Appends the pieces of a gap, in order. Padding is in none. False if memory ran out. */
-bool kp_find_functions(const struct kp_finder *finder, struct kp_range gap,
-		       kp_found_functions *pieces);
+/* Appends the functions of a gap in address order, without padding. False if memory ran out. */
+bool kp_find_functions(struct kp_finder *finder, struct kp_range gap, kp_found_functions *found);
 
 #endif

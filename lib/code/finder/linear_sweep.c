@@ -1,36 +1,31 @@
-/* Decodes a gap from end to end. Data among the code can put the decoding out of step, so the
- * addresses that control is known to reach are anchors, which no instruction may straddle. */
-#include "code/finder/linear_sweep.h"
-
-#include "base/macros.h"
-#include "code/finder/xrefs.h"
+/* linear_sweep.c - stage 1: decode a gap from start to end.
+ *
+ * Data among the code can desynchronise the decoder. So each address that control is known to reach
+ * is an anchor: an instruction starts there, and no instruction may straddle it.
+ */
+#include "code/finder/stages.h"
 
 enum {
-	INDEX_SHIFT = 6,
 	LOCK_PREFIX = 0xf0,
 	PROGRESS_BYTES = 1 << 18,
 };
 
-struct sweep {
-	struct kp_sweep *tract;
-	uint8_t *anchors; /* a bit for each byte */
-};
-
-static void set_anchor(const struct sweep *sweep, uint64_t address)
+static void set_anchor(const struct kp_sweep *sweep, uint64_t address)
 {
-	uint64_t offset = address - sweep->tract->gap.start;
-	if (kp_range_has(sweep->tract->gap, address))
+	uint64_t offset = address - sweep->gap.start;
+	if (kp_range_has(sweep->gap, address))
 		sweep->anchors[offset / 8] |= (uint8_t)(1U << offset % 8);
 }
 
-static bool is_anchor(const struct sweep *sweep, uint64_t offset)
+static bool is_anchor(const struct kp_sweep *sweep, uint64_t offset)
 {
 	return sweep->anchors[offset / 8] >> offset % 8 & 1;
 }
 
-/* Cuts an instruction short at an anchor inside it. A jump may skip a lock prefix, though. */
-static void yield_to_anchor(const struct sweep *sweep, uint64_t offset, uint8_t first_byte,
-			    struct kp_instruction *instruction)
+/* Truncates an instruction at an anchor inside it. The bytes before the anchor are invalid, unless
+ * they are zero padding or a lock prefix, which a jump may skip. */
+static void truncate_at_anchor(const struct kp_sweep *sweep, uint64_t offset, uint8_t first_byte,
+			       struct kp_instruction *instruction)
 {
 	for (uint8_t size = 1; size < instruction->size; size++) {
 		if (!is_anchor(sweep, offset + size))
@@ -42,147 +37,122 @@ static void yield_to_anchor(const struct sweep *sweep, uint64_t offset, uint8_t 
 	}
 }
 
-static bool add_step(struct kp_sweep *tract, uint64_t offset,
-		     const struct kp_instruction *instruction, bool trusted)
+static bool add_insn(struct kp_sweep *sweep, uint64_t offset,
+		     const struct kp_instruction *instruction, bool known_code)
 {
-	int64_t distance = (int64_t)(instruction->target - (tract->gap.start + offset));
+	int64_t distance = (int64_t)(instruction->target - (sweep->gap.start + offset));
 	bool in_reach = distance == (int32_t)distance;
-	struct kp_insn step = {
+	struct kp_insn insn = {
 		.offset = (uint32_t)offset,
 		.distance = in_reach ? (int32_t)distance : 0,
-		.marks = (uint16_t)((instruction->stack > 0 ? KP_PUSHES : 0) |
-				    (instruction->stack < 0 ? KP_POPS : 0) |
-				    (trusted ? KP_TRUSTED : 0)),
+		.marks = (uint16_t)((instruction->stack > 0 ? KP_GROWS_STACK : 0) |
+				    (instruction->stack < 0 ? KP_SHRINKS_STACK : 0) |
+				    (known_code ? KP_KNOWN_CODE : 0)),
 		.size = instruction->size & 0xfU,
 		.flow = instruction->flow & 0xfU,
 		.operand = (in_reach ? instruction->operand : KP_OPERAND_NONE) & 7,
 	};
-	struct kp_table_use use = { instruction->table, (uint32_t)tract->steps.count };
-	return (!use.table.width || kp_vec_push(&tract->tables, use)) &&
-	       kp_vec_push(&tract->steps, step);
+	struct kp_table_use use = { instruction->table, (uint32_t)sweep->insns.count };
+	return (!use.table.width || kp_vec_push(&sweep->tables, use)) &&
+	       kp_vec_push(&sweep->insns, insn);
 }
 
-static void build_index(struct kp_sweep *tract)
+static void build_index(struct kp_sweep *sweep)
 {
 	size_t block = 0;
-	for (uint32_t i = 0; i < tract->steps.count; i++) {
-		while (block <= tract->steps.items[i].offset >> INDEX_SHIFT)
-			tract->index[block++] = i;
+	for (uint32_t i = 0; i < sweep->insns.count; i++) {
+		while (block <= sweep->insns.items[i].offset >> KP_INDEX_SHIFT)
+			sweep->index[block++] = i;
 	}
-	while (block <= (tract->gap.end - tract->gap.start) >> INDEX_SHIFT)
-		tract->index[block++] = (uint32_t)tract->steps.count;
+	while (block <= (sweep->gap.end - sweep->gap.start) >> KP_INDEX_SHIFT)
+		sweep->index[block++] = (uint32_t)sweep->insns.count;
 }
 
-static bool sweep_once(const struct sweep *sweep)
+static void report_progress(struct kp_finder *finder, uint64_t bytes)
 {
-	struct kp_sweep *tract = sweep->tract;
-	const struct kp_finder *finder = tract->finder;
-	struct kp_range gap = tract->gap;
+	finder->decoded += bytes;
+	if (finder->progress)
+		finder->progress(finder->context, finder->decoded);
+}
+
+static bool sweep_once(struct kp_sweep *sweep)
+{
+	struct kp_finder *finder = sweep->finder;
+	struct kp_range gap = sweep->gap;
 	const uint8_t *bytes = kp_image_bytes(finder->image, gap).at;
-	tract->steps.count = tract->tables.count = 0;
+	sweep->insns.count = sweep->tables.count = 0;
 	kp_disassembler_restart(finder->disassembler);
 
-	bool trusted = false;
+	bool known_code = false;
 	uint64_t reported = 0;
 	struct kp_instruction instruction;
 	for (uint64_t offset = 0;
 	     kp_disassemble(finder->disassembler, gap.start + offset, gap.end, &instruction);
 	     offset += instruction.size) {
-		yield_to_anchor(sweep, offset, bytes[offset], &instruction);
-		trusted |= is_anchor(sweep, offset);
-		/* Data often looks like a short jump, but hardly ever like a call to here. */
+		truncate_at_anchor(sweep, offset, bytes[offset], &instruction);
+		known_code |= is_anchor(sweep, offset);
+		/* Data often decodes as a short jump, but hardly ever as a call into the gap. */
 		if (instruction.operand == KP_OPERAND_CODE &&
-		    (trusted || instruction.flow == KP_FLOW_CALL))
+		    (known_code || instruction.flow == KP_FLOW_CALL))
 			set_anchor(sweep, instruction.target);
-		if (!add_step(tract, offset, &instruction, trusted))
+		if (!add_insn(sweep, offset, &instruction, known_code))
 			return false;
-		trusted &= kp_flow_continues(instruction.flow);
+		known_code &= kp_flow_continues(instruction.flow);
 		if (offset - reported >= PROGRESS_BYTES) {
-			finder->progress(finder->context, offset - reported);
+			report_progress(finder, offset - reported);
 			reported = offset;
 		}
 	}
-	finder->progress(finder->context, gap.end - gap.start - reported);
-	build_index(tract);
+	report_progress(finder, gap.end - gap.start - reported);
+	build_index(sweep);
 	return true;
 }
 
-/* Anchors the targets that the sweep stepped over, not yet knowing that they were any: those of
- * calls from elsewhere or from later on, and of jumps in what such calls lead to. False if there
- * were none. */
-static bool anchor_missed_targets(const struct sweep *sweep)
+/* Anchors the targets that the first sweep decoded across: the targets of backward calls, of calls
+ * from outside the gap, and of jumps in code reached from an anchor. False if none. */
+static bool anchor_missed_targets(const struct kp_sweep *sweep)
 {
-	const struct kp_sweep *tract = sweep->tract;
-	const struct kp_finder *finder = tract->finder;
 	bool missed = false;
-	bool trusted = false;
-	KP_EACH(step, &tract->steps) {
-		uint64_t target = kp_insn_target(tract, step);
-		trusted |= is_anchor(sweep, step->offset);
-		if (trusted && kp_insn_jumps(step) && kp_range_has(tract->gap, target) &&
-		    !kp_sweep_at(tract, target)) {
+	bool known_code = false;
+	KP_EACH(insn, &sweep->insns) {
+		uint64_t target = kp_insn_target(sweep, insn);
+		known_code |= is_anchor(sweep, insn->offset);
+		if (known_code && kp_insn_jumps(insn) && kp_range_has(sweep->gap, target) &&
+		    !kp_sweep_at(sweep, target)) {
 			set_anchor(sweep, target);
 			missed = true;
 		}
-		trusted &= kp_flow_continues(step->flow);
+		known_code &= kp_flow_continues(insn->flow);
 	}
-	KP_EACH(reference, &tract->references) {
-		if (reference->kind != KP_XREF_CALL || kp_sweep_at(tract, reference->target) ||
-		    !kp_xref_is_real(finder->image, finder->disassembler, reference))
+	KP_EACH(xref, &sweep->xrefs) {
+		if (xref->kind != KP_XREF_CALL || kp_sweep_at(sweep, xref->target) ||
+		    !kp_xref_is_real(sweep->finder->disassembler, xref))
 			continue;
-		set_anchor(sweep, reference->target);
+		set_anchor(sweep, xref->target);
 		missed = true;
 	}
 	return missed;
 }
 
-bool kp_sweep_decode(struct kp_sweep *tract)
+bool kp_sweep_decode(struct kp_sweep *sweep)
 {
-	const struct kp_finder *finder = tract->finder;
-	uint64_t size = tract->gap.end - tract->gap.start;
-	const kp_xrefs *references = finder->references(finder->context);
-	KP_AUTO_FREE uint8_t *anchors = calloc(size / 8 + 1, 1);
-	tract->index = calloc((size >> INDEX_SHIFT) + 1, sizeof *tract->index);
-	if (!references || !anchors || !tract->index)
+	struct kp_finder *finder = sweep->finder;
+	uint64_t size = sweep->gap.end - sweep->gap.start;
+	if (!finder->scanned) {
+		finder->xrefs.count = 0;
+		finder->scanned = kp_xrefs_find(finder->image, finder->disassembler, finder->gaps,
+						&finder->xrefs);
+	}
+	sweep->anchors = calloc(size / 8 + 1, 1);
+	sweep->index = calloc((size >> KP_INDEX_SHIFT) + 1, sizeof *sweep->index);
+	if (!finder->scanned || !sweep->anchors || !sweep->index)
 		return false;
-	tract->references = kp_xrefs_into(references, tract->gap);
+	sweep->xrefs = kp_xrefs_into(&finder->xrefs, sweep->gap);
 
-	struct sweep sweep = { tract, anchors };
-	kp_functions unsized = kp_functions_starting_in(finder->unsized, tract->gap);
+	kp_functions unsized = kp_functions_starting_in(finder->unsized, sweep->gap);
 	KP_EACH(function, &unsized)
-		set_anchor(&sweep, function->start);
-	return sweep_once(&sweep) && (!anchor_missed_targets(&sweep) || sweep_once(&sweep));
-}
-
-struct kp_insn *kp_sweep_at(const struct kp_sweep *tract, uint64_t address)
-{
-	if (!kp_range_has(tract->gap, address))
-		return NULL;
-	uint64_t offset = address - tract->gap.start;
-	size_t at = tract->index[offset >> INDEX_SHIFT];
-	while (at < tract->steps.count && tract->steps.items[at].offset < offset)
-		at++;
-	return at < tract->steps.count && tract->steps.items[at].offset == offset
-		       ? &tract->steps.items[at]
-		       : NULL;
-}
-
-bool kp_sweep_is_set_apart(const struct kp_sweep *tract, const struct kp_insn *step)
-{
-	if (kp_insn_address(tract, step) % KP_FUNCTION_ALIGNMENT || step - tract->steps.items < 2 ||
-	    !kp_flow_is_padding(step[-1].flow))
-		return false;
-	/* Zeros, and any one byte, are as likely to be data. */
-	struct kp_cursor last = kp_image_at(tract->finder->image, kp_insn_address(tract, step - 1));
-	return kp_cursor_u8(&last) != 0 && (step[-1].size > 1 || step[-2].flow == step[-1].flow);
-}
-
-enum kp_entry_verdict kp_sweep_judge_entry(const struct kp_sweep *tract, struct kp_insn *step)
-{
-	if (!step->judged)
-		step->verdict =
-			kp_judge_entry(tract->finder->disassembler, kp_insn_address(tract, step)) &
-			3;
-	step->judged = true;
-	return step->verdict;
+		set_anchor(sweep, function->start);
+	bool ok = sweep_once(sweep) && (!anchor_missed_targets(sweep) || sweep_once(sweep));
+	free(KP_TAKE(sweep->anchors));
+	return ok;
 }

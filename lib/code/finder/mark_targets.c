@@ -1,154 +1,217 @@
-/* Notes what is data or padding, what is called or pointed to, and where control cannot pass. */
+/* mark_targets.c - stage 2: mark data, padding, branch targets, and where nothing falls through. */
+#include <fnmatch.h>
+
 #include "base/containers/idmap.h"
-#include "code/finder/linear_sweep.h"
-#include "code/finder/noreturn.h"
-#include "code/finder/xrefs.h"
+#include "base/macros.h"
+#include "code/finder/stages.h"
 
-static void mark(const struct kp_sweep *tract, uint64_t address, enum kp_mark marks)
-{
-	struct kp_insn *step = kp_sweep_at(tract, address);
-	if (step)
-		step->marks |= (uint16_t)marks;
-}
+static const char *const noreturn_names[] = {
+	"_Exit",
+	"_Unwind_Resume",
+	"_ZSt9terminatev",
+	"__assert_fail",
+	"__assert_perror_fail",
+	"__chk_fail",
+	"__cxa_bad_cast",
+	"__cxa_bad_typeid",
+	"__cxa_call_terminate",
+	"__cxa_call_unexpected",
+	"__cxa_pure_virtual",
+	"__cxa_rethrow",
+	"__cxa_throw",
+	"__cxa_throw_bad_array_new_length",
+	"__fortify_fail",
+	"__libc_fatal",
+	"__libc_start_main",
+	"__longjmp_chk",
+	"__stack_chk_fail",
+	"_exit",
+	"_longjmp",
+	"abort",
+	"do_exit",
+	"err",
+	"errx",
+	"exit",
+	"fortify_panic",
+	"longjmp",
+	"panic",
+	"pthread_exit",
+	"quick_exit",
+	"siglongjmp",
+	"thrd_exit",
+	"verr",
+	"verrx",
+};
 
-/* In data, a random instruction looks like code for a while. So only better evidence ends it. */
-static bool ends_data(const struct kp_sweep *tract, const struct kp_insn *step)
+/* libstdc++'s helpers that throw, and Rust's helpers that panic. */
+static const char *const noreturn_patterns[] = { "_ZSt[0-9][0-9]__throw_*",
+						 "_ZSt21__glibcxx_assert_fail*",
+						 "_ZN4core9panicking*" };
+
+/* Takes a mangled name, which may end in @plt; or NULL. */
+static bool is_noreturn_name(const char *name)
 {
-	if (step->flow == KP_FLOW_INVALID || kp_flow_is_padding(step->flow))
+	if (!name)
 		return false;
-	if (step->marks & (KP_TRUSTED | KP_ENTRY))
-		return true;
-	return kp_sweep_is_set_apart(tract, step);
+	size_t length = strcspn(name, "@");
+	for (size_t i = 0; i < KP_COUNT(noreturn_names); i++) {
+		if (strncmp(name, noreturn_names[i], length) == 0 &&
+		    noreturn_names[i][length] == '\0')
+			return true;
+	}
+	for (size_t i = 0; i < KP_COUNT(noreturn_patterns); i++) {
+		if (fnmatch(noreturn_patterns[i], name, 0) == 0)
+			return true;
+	}
+	return false;
 }
 
-/* Data starts where the run of instructions that leads to an invalid one does. */
-static void mark_data(const struct kp_sweep *tract)
+static void mark(const struct kp_sweep *sweep, uint64_t address, enum kp_insn_mark marks)
 {
-	struct kp_insn *run = tract->steps.items;
+	struct kp_insn *insn = kp_sweep_at(sweep, address);
+	if (insn)
+		insn->marks |= (uint16_t)marks;
+}
+
+/* Data often decodes as a few valid instructions, so one of them is not enough to end the data. */
+static bool ends_data(const struct kp_sweep *sweep, const struct kp_insn *insn)
+{
+	if (insn->flow == KP_FLOW_INVALID || kp_flow_is_padding(insn->flow))
+		return false;
+	if (insn->marks & (KP_KNOWN_CODE | KP_IS_ENTRY))
+		return true;
+	return kp_sweep_is_padded(sweep, insn);
+}
+
+/* An invalid instruction shows data, which starts with the straight-line code that leads to it. */
+static void mark_data(const struct kp_sweep *sweep)
+{
+	struct kp_insn *run = sweep->insns.items;
 	bool in_data = false;
-	KP_EACH(step, &tract->steps) {
-		if (in_data && ends_data(tract, step))
+	KP_EACH(insn, &sweep->insns) {
+		if (in_data && ends_data(sweep, insn))
 			in_data = false;
-		if (!in_data && step->flow == KP_FLOW_INVALID) {
-			while (run < step && kp_flow_is_padding(run->flow))
+		if (!in_data && insn->flow == KP_FLOW_INVALID) {
+			while (run < insn && kp_flow_is_padding(run->flow))
 				run++;
-			for (; run < step; run++)
-				run->marks |= KP_DATA;
+			for (; run < insn; run++)
+				run->marks |= KP_IS_DATA;
 			in_data = true;
 		}
 		if (in_data)
-			step->marks |= KP_DATA;
-		if (in_data || (step->marks & (KP_TRUSTED | KP_ENTRY)) ||
-		    !kp_flow_continues(step->flow))
-			run = step + 1;
+			insn->marks |= KP_IS_DATA;
+		if (in_data || (insn->marks & (KP_KNOWN_CODE | KP_IS_ENTRY)) ||
+		    !kp_flow_continues(insn->flow))
+			run = insn + 1;
 	}
 }
 
-static void mark_from_outside(const struct kp_sweep *tract)
+static void mark_from_outside(const struct kp_sweep *sweep)
 {
-	const struct kp_finder *finder = tract->finder;
-	kp_functions unsized = kp_functions_starting_in(finder->unsized, tract->gap);
+	const struct kp_finder *finder = sweep->finder;
+	kp_functions unsized = kp_functions_starting_in(finder->unsized, sweep->gap);
 	KP_EACH(function, &unsized)
-		mark(tract, function->start, KP_ENTRY);
+		mark(sweep, function->start, KP_IS_ENTRY);
 
-	KP_EACH(reference, &tract->references) {
-		struct kp_insn *step = kp_sweep_at(tract, reference->target);
-		enum kp_mark marks = reference->kind == KP_XREF_CALL ? KP_ENTRY : KP_POINTED_TO;
-		if (step && !(step->marks & (marks | KP_ENTRY)) &&
-		    !kp_range_has(tract->gap, reference->source) &&
-		    reference->kind != KP_XREF_JUMP && reference->kind != KP_XREF_BRANCH &&
-		    kp_xref_is_real(finder->image, finder->disassembler, reference))
-			step->marks |= (uint16_t)marks;
+	KP_EACH(xref, &sweep->xrefs) {
+		struct kp_insn *insn = kp_sweep_at(sweep, xref->target);
+		enum kp_insn_mark marks =
+			xref->kind == KP_XREF_CALL ? KP_IS_ENTRY : KP_ADDRESS_TAKEN;
+		if (insn && !(insn->marks & (marks | KP_IS_ENTRY)) &&
+		    !kp_range_has(sweep->gap, xref->source) && xref->kind != KP_XREF_JUMP &&
+		    xref->kind != KP_XREF_BRANCH && kp_xref_is_real(finder->disassembler, xref))
+			insn->marks |= (uint16_t)marks;
 	}
 }
 
-static void mark_from_inside(const struct kp_sweep *tract)
+static void mark_from_inside(const struct kp_sweep *sweep)
 {
-	KP_EACH(step, &tract->steps) {
-		uint64_t target = kp_insn_target(tract, step);
-		if (step->marks & KP_DATA)
+	KP_EACH(insn, &sweep->insns) {
+		uint64_t target = kp_insn_target(sweep, insn);
+		if (insn->marks & KP_IS_DATA)
 			continue;
-		/* A call to the next instruction only finds out where it is. */
-		if (step->flow == KP_FLOW_CALL && step->operand == KP_OPERAND_CODE &&
-		    step->distance != step->size)
-			mark(tract, target, KP_ENTRY);
-		else if (kp_insn_jumps(step))
-			mark(tract, target, KP_JUMPED_TO);
-		else if (step->operand == KP_OPERAND_ADDRESS)
-			mark(tract, target, KP_POINTED_TO);
+		/* A call to the next instruction only reads the program counter. */
+		if (insn->flow == KP_FLOW_CALL && insn->operand == KP_OPERAND_CODE &&
+		    insn->distance != insn->size)
+			mark(sweep, target, KP_IS_ENTRY);
+		else if (kp_insn_jumps(insn))
+			mark(sweep, target, KP_JUMP_TARGET);
+		else if (insn->operand == KP_OPERAND_ADDRESS)
+			mark(sweep, target, KP_ADDRESS_TAKEN);
 	}
 }
 
-static bool is_blank(const struct kp_insn *step)
+static bool is_unused_padding(const struct kp_insn *insn)
 {
-	return kp_flow_is_padding(step->flow) && !(step->marks & (KP_ENTRY | KP_JUMPED_TO));
+	return kp_flow_is_padding(insn->flow) && !(insn->marks & (KP_IS_ENTRY | KP_JUMP_TARGET));
 }
 
-static const char *callee_name(const struct kp_sweep *tract, const struct kp_insn *call)
+static const char *callee_name(const struct kp_sweep *sweep, const struct kp_insn *call)
 {
-	uint64_t target = kp_insn_target(tract, call);
+	uint64_t target = kp_insn_target(sweep, call);
 	if (call->operand == KP_OPERAND_MEMORY) {
-		const struct kp_got_entry *slot = kp_image_got_entry(tract->finder->image, target);
-		return slot ? slot->name : NULL;
+		const struct kp_got_entry *got = kp_image_got_entry(sweep->finder->image, target);
+		return got ? got->name : NULL;
 	}
-	const struct kp_function *function = kp_vec_floor(tract->finder->known, start, target);
+	const struct kp_function *function = kp_vec_floor(sweep->finder->known, start, target);
 	return function && function->start == target ? function->name : NULL;
 }
 
-/* A function never returns if its name says so, or if some call to it is the last instruction
- * before another function. */
-static bool find_dead_ends(const struct kp_sweep *tract, struct kp_idmap *dead_ends)
+/* A callee is noreturn if its name is well known, or if any call to it is the last instruction
+ * before another function or the end of the gap. `callees` maps a call target to that flag. */
+static bool find_noreturn(const struct kp_sweep *sweep, struct kp_idmap *callees)
 {
-	const struct kp_insn *end = tract->steps.items + tract->steps.count;
-	KP_EACH(call, &tract->steps) {
+	const struct kp_insn *end = sweep->insns.items + sweep->insns.count;
+	KP_EACH(call, &sweep->insns) {
 		if (call->flow != KP_FLOW_CALL || call->operand == KP_OPERAND_NONE ||
-		    (call->marks & KP_DATA))
+		    (call->marks & KP_IS_DATA))
 			continue;
-		uint64_t target = kp_insn_target(tract, call);
-		bool *never_returns = kp_idmap_find(dead_ends, target);
+		uint64_t target = kp_insn_target(sweep, call);
+		bool *never_returns = kp_idmap_find(callees, target);
 		if (!never_returns) {
-			never_returns = kp_idmap_insert(dead_ends, target);
+			never_returns = kp_idmap_insert(callees, target);
 			if (!never_returns)
 				return false;
-			*never_returns = kp_never_returns(callee_name(tract, call));
+			*never_returns = is_noreturn_name(callee_name(sweep, call));
 		}
 		const struct kp_insn *next = call + 1;
-		while (next < end && is_blank(next))
+		while (next < end && is_unused_padding(next))
 			next++;
-		*never_returns |= next == end || (next->marks & KP_ENTRY);
+		*never_returns |= next == end || (next->marks & KP_IS_ENTRY);
 	}
 	return true;
 }
 
-static enum kp_mark mark_after(const struct kp_sweep *tract, const struct kp_insn *step,
-			       const struct kp_idmap *dead_ends)
+static enum kp_insn_mark mark_after(const struct kp_sweep *sweep, const struct kp_insn *insn,
+				    const struct kp_idmap *callees)
 {
-	if (!kp_flow_continues(step->flow) || (step->marks & KP_DATA))
-		return KP_AFTER_END;
-	if (step->flow != KP_FLOW_CALL)
+	if (!kp_flow_continues(insn->flow) || (insn->marks & KP_IS_DATA))
+		return KP_AFTER_BARRIER;
+	if (insn->flow != KP_FLOW_CALL)
 		return 0;
-	const bool *never_returns = kp_idmap_find(dead_ends, kp_insn_target(tract, step));
-	return step->operand != KP_OPERAND_NONE && never_returns && *never_returns ? KP_AFTER_END
-										   : KP_AFTER_CALL;
+	const bool *never_returns = kp_idmap_find(callees, kp_insn_target(sweep, insn));
+	return insn->operand != KP_OPERAND_NONE && never_returns && *never_returns
+		       ? KP_AFTER_BARRIER
+		       : KP_AFTER_CALL;
 }
 
-bool kp_sweep_mark_targets(struct kp_sweep *tract)
+bool kp_sweep_mark_targets(struct kp_sweep *sweep)
 {
-	mark_from_outside(tract);
-	mark_data(tract);
-	mark_from_inside(tract);
+	mark_from_outside(sweep);
+	mark_data(sweep);
+	mark_from_inside(sweep);
 
-	KP_AUTO(kp_idmap_destroy_p) struct kp_idmap *dead_ends = kp_idmap_create(sizeof(bool));
-	if (!dead_ends || !find_dead_ends(tract, dead_ends))
+	KP_AUTO(kp_idmap_destroy_p) struct kp_idmap *callees = kp_idmap_create(sizeof(bool));
+	if (!callees || !find_noreturn(sweep, callees))
 		return false;
-	enum kp_mark after = KP_AFTER_END;
-	KP_EACH(step, &tract->steps) {
-		if (is_blank(step)) {
-			step->marks |= KP_PADDING;
-			after = step->flow == KP_FLOW_FILLER ? KP_AFTER_END : after;
+	enum kp_insn_mark after = KP_AFTER_BARRIER;
+	KP_EACH(insn, &sweep->insns) {
+		if (is_unused_padding(insn)) {
+			insn->marks |= KP_IS_PADDING;
+			after = insn->flow == KP_FLOW_FILLER ? KP_AFTER_BARRIER : after;
 		} else {
-			step->marks |= (uint16_t)after;
-			after = mark_after(tract, step, dead_ends);
+			insn->marks |= (uint16_t)after;
+			after = mark_after(sweep, insn, callees);
 		}
 	}
 	return true;

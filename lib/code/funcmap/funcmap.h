@@ -1,9 +1,9 @@
-/* funcmap.h - the function map: which function lies at an address of an image.
+/* funcmap.h - the function map: which function is at an address of an image.
  *
- * An image is an ELF file, the vDSO, the kernel or one of its modules. Its map is a sorted list of
- * ranges that never overlap, each with the origin of its bounds. Names with sizes come first, then
- * unwind records, and what is left is disassembled when it is first asked about. Code that cannot
- * be split is a gap, and never part of the function before it. Addresses are link-time addresses.
+ * An image is an ELF file, the vDSO, the kernel or a kernel module. Its map is a sorted list of
+ * ranges that never overlap. Symbols with sizes take precedence, then FDEs. The code between them
+ * is in gaps, and the finder splits a gap when it is first looked up. Code that cannot be split
+ * stays a gap; it is never added to the preceding function. Addresses are link-time addresses.
  */
 #ifndef KP_CODE_FUNCMAP_FUNCMAP_H
 #define KP_CODE_FUNCMAP_FUNCMAP_H
@@ -15,25 +15,25 @@
 
 struct kp_funcmap;
 
-/* Takes over both arguments whatever the outcome, and leaves them empty. */
-struct kp_funcmap *kp_funcmap_create(struct kp_candidates *evidence, struct kp_image *image,
+/* Takes ownership of the candidates and the image, even on failure, and zeroes both. */
+struct kp_funcmap *kp_funcmap_create(struct kp_candidates *candidates, struct kp_image *image,
 				     struct kp_error *err);
 void kp_funcmap_destroy(struct kp_funcmap *map); /* accepts NULL */
 KP_DEFINE_CLEANUP(struct kp_funcmap, kp_funcmap_destroy)
 
-/* Has progress() called now and then with the bytes disassembled so far. */
+/* progress() is called periodically with the total bytes disassembled. */
 void kp_funcmap_set_progress(struct kp_funcmap *map,
 			     void (*progress)(void *context, uint64_t bytes), void *context);
 
-/* Finds the function or gap at an address; its name lives as long as the map. Padding is a gap, as
- * is code that there was no memory to split. False if the address is not in the image's code. */
+/* Finds the function or gap at an address; the name lives as long as the map. Padding is a gap, and
+ * so is code that could not be split for lack of memory. False outside the image's code. */
 bool kp_funcmap_find(struct kp_funcmap *map, uint64_t address, struct kp_function *function);
 
-/* Finds the first function or gap that ends above an address, passing over padding. */
+/* Finds the first function or gap that ends above an address, skipping padding. */
 bool kp_funcmap_next(struct kp_funcmap *map, uint64_t address, struct kp_function *function);
 
-/* The nearest names before and after an address, as a profiler without a map would see them.
- * Each returns NULL if there is none; a symbol that has no size may end at its start. */
+/* Return the nearest named functions before and after an address, as a profiler that uses only
+ * symbols would see them; or NULL. A symbol with no size may have end == start. */
 const struct kp_function *kp_funcmap_name_before(const struct kp_funcmap *map, uint64_t address);
 const struct kp_function *kp_funcmap_name_after(const struct kp_funcmap *map, uint64_t address);
 

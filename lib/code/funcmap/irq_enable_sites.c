@@ -10,11 +10,11 @@ void kp_find_irq_enable_sites(struct kp_disassembler *disassembler,
 	     kp_disassemble(disassembler, address, function->end, &instruction);
 	     address += instruction.size) {
 		struct kp_clue clue = { index, KP_CLUE_IRQ_ENABLE, "", address + instruction.size };
-		if ((pending || instruction.unmasks) && kp_flow_continues(instruction.flow))
+		if ((pending || instruction.enables_irqs) && kp_flow_continues(instruction.flow))
 			handle(context, &clue);
 		clue.number = instruction.target;
 		if (pending && instruction.operand == KP_OPERAND_CODE)
 			handle(context, &clue);
-		pending = instruction.unmasks;
+		pending = instruction.enables_irqs;
 	}
 }

@@ -5,7 +5,7 @@
 #include "code/funcmap/clues.h"
 
 enum {
-	LONGEST_QUOTED = 40
+	MAX_QUOTED = 40
 };
 
 static char *label_name(const char *name)
@@ -13,7 +13,7 @@ static char *label_name(const char *name)
 	return name ? kp_function_label(&(struct kp_function){ .name = name }) : NULL;
 }
 
-static char *label_place(const struct kp_function *function, uint64_t address)
+static char *label_offset(const struct kp_function *function, uint64_t address)
 {
 	KP_AUTO_FREE char *name = kp_function_label(function);
 	char *label;
@@ -26,20 +26,20 @@ static char *label_place(const struct kp_function *function, uint64_t address)
 static char *quote(const char *text)
 {
 	char *label;
-	return text && asprintf(&label, "\"%.*s%s\"", LONGEST_QUOTED, text,
-				strlen(text) > LONGEST_QUOTED ? "..." : "") >= 0
+	return text && asprintf(&label, "\"%.*s%s\"", MAX_QUOTED, text,
+				strlen(text) > MAX_QUOTED ? "..." : "") >= 0
 		       ? label
 		       : NULL;
 }
 
-/* kallsyms has no sizes, so it names only the very start of a function. */
-static const char *kernel_name(const struct kp_kernel_image *part, uint64_t address)
+/* kallsyms has no sizes, so it names only the first address of a function. */
+static const char *kernel_name(const struct kp_kernel_image *kernel, uint64_t address)
 {
-	if (!part || !part->symbols)
+	if (!kernel || !kernel->symbols)
 		return NULL;
-	address += part->bias;
+	address += kernel->bias;
 	struct kp_kernel_symbols there =
-		kp_kallsyms_in(part->symbols, (struct kp_range){ address, address + 1 });
+		kp_kallsyms_in(kernel->symbols, (struct kp_range){ address, address + 1 });
 	KP_EACH(symbol, &there) {
 		if (symbol->is_function)
 			return symbol->name;
@@ -57,7 +57,7 @@ static char *label_code(const struct kp_operand_sources *sources, uint64_t addre
 	if (function && function->bounded_by != KP_BOUNDS_GAP &&
 	    (address == function->start ||
 	     (!only_start && function->bounded_by != KP_BOUNDS_ASSUMED)))
-		return label_place(function, address);
+		return label_offset(function, address);
 	return sources->ko ? NULL : label_name(kernel_name(sources->kernel, address));
 }
 
@@ -75,16 +75,16 @@ char *kp_operand_name(const struct kp_operand_sources *sources, const struct kp_
 		return label_name(import->name);
 
 	if (instruction->operand == KP_OPERAND_CODE) {
-		bool recurs = instruction->flow == KP_FLOW_CALL && target == function->start;
-		bool stays = target >= function->start && target < function->end;
-		return stays && !recurs ? NULL : label_code(sources, target, false);
+		bool recursive = instruction->flow == KP_FLOW_CALL && target == function->start;
+		bool is_internal = target >= function->start && target < function->end;
+		return is_internal && !recursive ? NULL : label_code(sources, target, false);
 	}
 	const struct kp_image *image = sources->map ? kp_funcmap_image(sources->map) : NULL;
 	if (!image)
 		return NULL;
 	if (instruction->operand == KP_OPERAND_MEMORY) {
-		const struct kp_got_entry *slot = kp_image_got_entry(image, target);
-		return slot ? label_name(slot->name) : NULL;
+		const struct kp_got_entry *got = kp_image_got_entry(image, target);
+		return got ? label_name(got->name) : NULL;
 	}
 	return kp_ranges_find(&image->code, target) ? label_code(sources, target, true)
 						    : quote(kp_string_at(image, target));

@@ -1,7 +1,7 @@
-/* The flow and the operands of arm64 instructions.
+/* arm64.c - decode the control flow and the operands of arm64 instructions.
  *
- * These are read from the encoding, which is simple and fixed, because capstone 4 does not know
- * the later extensions, and among those are returns and calls that authenticate their target.
+ * This reads the encoding directly, which is simple. Capstone 4 lacks the later extensions,
+ * including calls and returns with pointer authentication.
  */
 #include <elf.h>
 
@@ -14,11 +14,11 @@ enum {
 	LINK_REGISTER = 30,
 	PAGE_SHIFT = 12,
 	LARGE_FRAME = 1 << PAGE_SHIFT,
-	/* A comparison bounds a switch only if it comes this shortly before the jump. */
-	BOUND_REACH = 12 * WIDTH,
+	/* A cmp gives the size of a jump table only if it is this close before the jump. */
+	MAX_BOUND_DISTANCE = 12 * WIDTH,
 };
 
-/* What a register is known to hold, on the way to an address or through a switch. */
+/* The known value of a register, while an address or a jump table target is computed. */
 struct value {
 	enum {
 		UNKNOWN,
@@ -72,11 +72,11 @@ static void decode_indirect(const struct state *state, uint32_t word, uint64_t a
 	    (through->kind == TABLE_TARGET || through->kind == TABLE_ENTRY)) {
 		instruction->table = through->table;
 		instruction->table.count =
-			address - state->bound_at <= BOUND_REACH ? state->bound + 1 : 0;
+			address - state->bound_at <= MAX_BOUND_DISTANCE ? state->bound + 1 : 0;
 	}
 }
 
-/* False if it is no branch, trap or hint. */
+/* False if the instruction is not a branch, trap or hint. */
 static bool decode_control(const struct state *state, uint32_t word, uint64_t address,
 			   struct kp_instruction *instruction)
 {
@@ -112,11 +112,11 @@ static int32_t stack_growth(uint32_t word)
 {
 	if (is(word, 0xbf8003ff, 0x910003ff)) /* add or sub sp, sp, #n */
 		return field(word, 30, 1) ? (int32_t)immediate(word) : -(int32_t)immediate(word);
-	if (is(word, 0xbfe003ff, 0x8b2003ff)) /* the same with a register, for a large frame */
+	if (is(word, 0xbfe003ff, 0x8b2003ff)) /* add or sub sp, sp, xN: a large frame */
 		return field(word, 30, 1) ? LARGE_FRAME : -LARGE_FRAME;
 	if (field(word, 5, 5) != STACK_POINTER)
 		return 0;
-	if (is(word, 0x3a800000, 0x28800000)) { /* stp or ldp that moves its base */
+	if (is(word, 0x3a800000, 0x28800000)) { /* stp or ldp with writeback */
 		unsigned int scale =
 			2 + (field(word, 26, 1) ? field(word, 30, 2) : field(word, 31, 1));
 		return -(int32_t)offset(word, 15, 7, scale);
@@ -125,7 +125,7 @@ static int32_t stack_growth(uint32_t word)
 						: 0; /* str, ldr */
 }
 
-/* base + (entry << shift), which is how every compiler's switch ends. */
+/* Every compiler computes the target of a switch as base + (entry << shift). */
 static struct value add_entry(const struct value *base, const struct value *entry, uint32_t word)
 {
 	if (base->kind != CONSTANT || entry->kind != TABLE_ENTRY)
@@ -138,7 +138,7 @@ static struct value add_entry(const struct value *base, const struct value *entr
 	return sum;
 }
 
-/* Returns what the instruction leaves in its first register. */
+/* Returns the value that the instruction leaves in its first register. */
 static struct value evaluate(const struct state *state, uint32_t word, uint64_t address,
 			     struct kp_instruction *instruction)
 {
@@ -155,18 +155,17 @@ static struct value evaluate(const struct state *state, uint32_t word, uint64_t 
 	} else if (is(word, 0x3b000000, 0x18000000)) { /* ldr from a literal */
 		set(instruction, KP_FLOW_NEXT, KP_OPERAND_MEMORY, address + offset(word, 5, 19, 2));
 		result.kind = UNKNOWN;
-	} else if (is(word, 0xff000000, 0x8b000000)) { /* add, of two registers */
+	} else if (is(word, 0xff000000, 0x8b000000)) { /* add, register */
 		result = first->kind == CONSTANT ? add_entry(first, second, word)
 						 : add_entry(second, first, word);
 	} else if (first->kind == CONSTANT &&
-		   is(word, 0xff800000, 0x91000000)) { /* add, of a number */
+		   is(word, 0xff800000, 0x91000000)) { /* add, immediate */
 		result.number = first->number + immediate(word);
 		set(instruction, KP_FLOW_NEXT, KP_OPERAND_ADDRESS, result.number);
 	} else if (first->kind == CONSTANT &&
 		   is(word, 0xffc00000, 0xf9400000)) { /* ldr x, [x, #n] */
-		result = (struct value){
-			.kind = LOADED, .number = first->number + 8 * (uint64_t)field(word, 10, 12)
-		};
+		result.kind = LOADED;
+		result.number = first->number + 8 * (uint64_t)field(word, 10, 12);
 		set(instruction, KP_FLOW_NEXT, KP_OPERAND_MEMORY, result.number);
 	} else if (first->kind == CONSTANT && is(word, 0x3f200c00, 0x38200800)) { /* ldr, indexed */
 		result.kind = TABLE_ENTRY;
@@ -206,8 +205,9 @@ static void decode(void *context, const struct kp_capstone *capstone, const stru
 
 	instruction->stack = stack_growth(word);
 	/* msr daifclr, #n; msr daif, x */
-	instruction->unmasks = is(word, 0xfffff0ff, 0xd50340ff) || is(word, 0xffffffe0, 0xd51b4220);
-	if (is(word, 0x7f80001f, 0x7100001f)) { /* cmp with a number */
+	instruction->enables_irqs =
+		is(word, 0xfffff0ff, 0xd50340ff) || is(word, 0xffffffe0, 0xd51b4220);
+	if (is(word, 0x7f80001f, 0x7100001f)) { /* cmp, immediate */
 		state->bound = (uint32_t)immediate(word);
 		state->bound_at = code->address;
 	}
@@ -216,8 +216,9 @@ static void decode(void *context, const struct kp_capstone *capstone, const stru
 		state->registers[field(word, 0, 5)] = result;
 }
 
-/* Every instruction is aligned, so scanning is decoding, and finds no look-alikes. */
-static bool scan(const struct kp_code *code, const struct kp_address_bitmap *sieve, kp_xrefs *found)
+/* Every instruction is aligned, so the scan decodes each one and has no false matches. */
+static bool scan(const struct kp_code *code, const struct kp_address_bitmap *bitmap,
+		 kp_xrefs *found)
 {
 	static const enum kp_xref_kind kinds[] = {
 		[KP_FLOW_NEXT] = KP_XREF_ADDRESS,
@@ -231,7 +232,7 @@ static bool scan(const struct kp_code *code, const struct kp_address_bitmap *sie
 		decode(&state, NULL, &rest, &instruction);
 		if ((instruction.operand == KP_OPERAND_CODE ||
 		     instruction.operand == KP_OPERAND_ADDRESS) &&
-		    kp_address_bitmap_has(sieve, instruction.target) &&
+		    kp_address_bitmap_has(bitmap, instruction.target) &&
 		    !kp_vec_push(found, (struct kp_xref){ instruction.target, rest.address,
 							  kinds[instruction.flow] }))
 			return false;
@@ -252,9 +253,9 @@ const struct kp_isa kp_arm64 = {
 			.preserved = KP_REGISTER_RANGE(19, LINK_REGISTER),
 			.saved_to_call = KP_REGISTER_RANGE(LINK_REGISTER, LINK_REGISTER) },
 	.state_size = sizeof(struct state),
-	.volatile_size = sizeof(struct state),
+	.restart_size = sizeof(struct state),
 	.decode = decode,
-	.effects = kp_arm64_reg_usage,
+	.usage = kp_arm64_reg_usage,
 	.scan = scan,
-	.spell = kp_capstone_format,
+	.format = kp_capstone_format,
 };

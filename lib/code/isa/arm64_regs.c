@@ -1,6 +1,6 @@
-/* What an arm64 instruction does to the general registers.
+/* arm64_regs.c - the general registers that an arm64 instruction reads and writes.
  *
- * Capstone's own account of which operands are written is often wrong, so it goes by the mnemonic.
+ * Capstone is often wrong about which operands are written, so the mnemonic decides.
  */
 #include "base/text.h"
 #include "code/isa/isa.h"
@@ -19,7 +19,7 @@ static kp_registers bit_of(unsigned int name)
 				       : 0;
 }
 
-/* How many of its first operands an instruction writes. */
+/* Returns how many of the leading operands an instruction writes. */
 static int destinations(const cs_insn *decoded)
 {
 	switch (decoded->id) {
@@ -42,20 +42,20 @@ static int destinations(const cs_insn *decoded)
 	case ARM64_INS_LDAXP:
 		return 2;
 	default:
-		/* An exclusive store writes its outcome. */
+		/* An exclusive store writes a status register. */
 		return !kp_starts_with(decoded->mnemonic, "st") || strchr(decoded->mnemonic, 'x');
 	}
 }
 
 void kp_arm64_reg_usage(const struct kp_capstone *capstone, const struct kp_code *code,
-			struct kp_reg_usage *effects)
+			struct kp_reg_usage *usage)
 {
 	uint32_t word = 0;
 	memcpy(&word, code->bytes, code->size < sizeof word ? code->size : sizeof word);
-	effects->marks_entry = word == PACIASP || word == BTI_C;
+	usage->marks_entry = word == PACIASP || word == BTI_C;
 	const cs_insn *decoded = kp_capstone_decode(capstone, code);
 	if (!decoded) {
-		effects->writes = ~kp_arm64.convention.preserved;
+		usage->writes = ~kp_arm64.convention.preserved;
 		return;
 	}
 
@@ -65,13 +65,13 @@ void kp_arm64_reg_usage(const struct kp_capstone *capstone, const struct kp_code
 	for (int i = 0; i < detail->op_count; i++) {
 		const cs_arm64_op *operand = &detail->operands[i];
 		if (operand->type == ARM64_OP_REG) {
-			*(i < written ? &effects->writes : &effects->reads) |= bit_of(operand->reg);
+			*(i < written ? &usage->writes : &usage->reads) |= bit_of(operand->reg);
 		} else if (operand->type == ARM64_OP_MEM) {
-			effects->reads |= bit_of(operand->mem.base) | bit_of(operand->mem.index);
+			usage->reads |= bit_of(operand->mem.base) | bit_of(operand->mem.index);
 			on_stack = operand->mem.base == ARM64_REG_SP;
 		}
 	}
 	if (on_stack && !written)
-		effects->saves = effects->reads & kp_arm64.convention.preserved;
-	effects->reads &= ~effects->saves;
+		usage->saves = usage->reads & kp_arm64.convention.preserved;
+	usage->reads &= ~usage->saves;
 }

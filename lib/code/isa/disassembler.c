@@ -1,3 +1,5 @@
+#include "code/isa/disassembler.h"
+
 #include "base/macros.h"
 #include "code/isa/isa.h"
 
@@ -70,19 +72,19 @@ const cs_insn *kp_capstone_decode(const struct kp_capstone *capstone, const stru
 }
 
 bool kp_capstone_format(const struct kp_capstone *capstone, const struct kp_code *code,
-			struct kp_insn_text *spelling)
+			struct kp_insn_text *text)
 {
 	const cs_insn *decoded = kp_capstone_decode(capstone, code);
 	if (!decoded || decoded->size != code->size)
 		return false;
-	snprintf(spelling->text, sizeof spelling->text, "%s%s%s", decoded->mnemonic,
+	snprintf(text->text, sizeof text->text, "%s%s%s", decoded->mnemonic,
 		 decoded->op_str[0] ? " " : "", decoded->op_str);
 	return true;
 }
 
 void kp_disassembler_restart(struct kp_disassembler *disassembler)
 {
-	memset(disassembler->state, 0, disassembler->isa->volatile_size);
+	memset(disassembler->state, 0, disassembler->isa->restart_size);
 }
 
 static struct kp_code code_in(const struct kp_image *image, struct kp_range range)
@@ -107,7 +109,7 @@ bool kp_disassemble_towards(struct kp_disassembler *disassembler, uint64_t addre
 {
 	if (!kp_disassemble(disassembler, address, UINT64_MAX, instruction))
 		return false;
-	/* Instructions of one width cannot be out of step. */
+	/* Fixed-width instructions cannot be desynchronised. */
 	if (site > address && site - address < instruction->size &&
 	    disassembler->isa->alignment == 1 &&
 	    !(instruction->flow == KP_FLOW_CALL && site - address + 1 == instruction->size))
@@ -119,29 +121,29 @@ bool kp_disassemble_towards(struct kp_disassembler *disassembler, uint64_t addre
 struct kp_insn_text kp_disassembler_format(const struct kp_disassembler *disassembler,
 					   struct kp_range instruction)
 {
-	struct kp_insn_text spelling;
+	struct kp_insn_text text;
 	struct kp_code code = code_in(disassembler->image, instruction);
-	if (code.size && disassembler->isa->spell(&disassembler->capstone, &code, &spelling))
-		return spelling;
-	spelling = (struct kp_insn_text){ ".byte" };
+	if (code.size && disassembler->isa->format(&disassembler->capstone, &code, &text))
+		return text;
+	text = (struct kp_insn_text){ ".byte" };
 	for (size_t i = 0; i < code.size; i++) {
-		size_t used = strlen(spelling.text);
-		snprintf(spelling.text + used, sizeof spelling.text - used, "%s 0x%02x",
-			 i ? "," : "", code.bytes[i]);
+		size_t used = strlen(text.text);
+		snprintf(text.text + used, sizeof text.text - used, "%s 0x%02x", i ? "," : "",
+			 code.bytes[i]);
 	}
-	return spelling;
+	return text;
 }
 
 bool kp_disassemble_fully(struct kp_disassembler *disassembler, uint64_t address,
-			  struct kp_instruction *instruction, struct kp_reg_usage *effects)
+			  struct kp_instruction *instruction, struct kp_reg_usage *usage)
 {
-	*effects = (struct kp_reg_usage){ 0 };
+	*usage = (struct kp_reg_usage){ 0 };
 	if (!kp_disassemble(disassembler, address, UINT64_MAX, instruction))
 		return false;
 	struct kp_code code = code_in(disassembler->image,
 				      (struct kp_range){ address, address + instruction->size });
 	if (!kp_flow_is_padding(instruction->flow))
-		disassembler->isa->effects(&disassembler->capstone, &code, effects);
+		disassembler->isa->usage(&disassembler->capstone, &code, usage);
 	return true;
 }
 
@@ -156,8 +158,29 @@ uint64_t kp_disassembler_alignment(const struct kp_disassembler *disassembler)
 }
 
 bool kp_disassembler_scan(const struct kp_disassembler *disassembler, struct kp_range code,
-			  const struct kp_address_bitmap *sieve, kp_xrefs *found)
+			  const struct kp_address_bitmap *bitmap, kp_xrefs *found)
 {
 	struct kp_code bytes = code_in(disassembler->image, code);
-	return !bytes.size || disassembler->isa->scan(&bytes, sieve, found);
+	return !bytes.size || disassembler->isa->scan(&bytes, bitmap, found);
+}
+
+bool kp_xref_is_real(struct kp_disassembler *disassembler, const struct kp_xref *xref)
+{
+	const struct kp_range *code = kp_ranges_find(&disassembler->image->code, xref->source);
+	if (!code || disassembler->isa->alignment > 1)
+		return true;
+
+	/* Decoding from a wrong offset nearly always resynchronises within this many bytes. */
+	const uint64_t resync_bytes = 40;
+	uint64_t address = KP_MAX(code->start, kp_sub_sat(xref->source, resync_bytes));
+	struct kp_instruction instruction;
+	while (kp_disassemble(disassembler, address, code->end, &instruction)) {
+		address += instruction.size;
+		if (address > xref->source)
+			return instruction.target == xref->target &&
+			       instruction.operand == (xref->kind == KP_XREF_ADDRESS
+							       ? KP_OPERAND_ADDRESS
+							       : KP_OPERAND_CODE);
+	}
+	return false;
 }

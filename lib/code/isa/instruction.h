@@ -1,9 +1,8 @@
-/* instruction.h - what finding functions needs to know of an instruction, on any processor. */
+/* instruction.h - a decoded instruction and its xrefs, in a form that all processors share. */
 #ifndef KP_CODE_ISA_INSTRUCTION_H
 #define KP_CODE_ISA_INSTRUCTION_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/containers/vec.h"
 
 enum kp_flow {
 	KP_FLOW_NEXT,
@@ -11,24 +10,24 @@ enum kp_flow {
 	KP_FLOW_CALL,
 	KP_FLOW_BRANCH, /* a conditional jump */
 
-	/* Control does not pass from these to the next instruction. */
+	/* These do not fall through to the next instruction. */
 	KP_FLOW_JUMP,
 	KP_FLOW_RETURN,
 	KP_FLOW_TRAP,
 	KP_FLOW_FILLER,  /* a trap that linkers pad with */
-	KP_FLOW_INVALID, /* no compiler would write it: data, most likely */
+	KP_FLOW_INVALID, /* no compiler would emit it, so it is probably data */
 };
 
 /* What `target` is. */
 enum kp_operand {
 	KP_OPERAND_NONE,
-	KP_OPERAND_CODE,    /* where a call or a jump goes */
-	KP_OPERAND_ADDRESS, /* an address that it takes */
-	KP_OPERAND_MEMORY,  /* an address that it reads or writes, or jumps or calls through */
-	KP_OPERAND_PUSHED,  /* a small number that it pushes */
+	KP_OPERAND_CODE,    /* the destination of a call or jump */
+	KP_OPERAND_ADDRESS, /* an address that is taken, as by lea */
+	KP_OPERAND_MEMORY,  /* an address that is read or written, or jumped or called through */
+	KP_OPERAND_PUSHED,  /* a small constant that is pushed, as in a PLT stub */
 };
 
-/* The shape of what may be a table of jump targets: each is base + (entry << shift). */
+/* The layout of a possible jump table. Each target is base + (entry << shift). */
 struct kp_jump_table {
 	uint64_t address, base;
 	uint32_t count; /* 0 if unknown */
@@ -42,9 +41,13 @@ struct kp_instruction {
 	enum kp_flow flow;
 	enum kp_operand operand;
 	uint64_t target;
-	int32_t stack; /* by how much it grows the stack */
-	bool unmasks;  /* it turns interrupts on, or may */
+	int32_t stack;     /* bytes pushed; negative if popped */
+	bool enables_irqs; /* it may enable interrupts */
 	struct kp_jump_table table;
+};
+
+struct kp_insn_text {
+	char text[200];
 };
 
 /* Sets of general registers, as bits. */
@@ -53,16 +56,16 @@ typedef uint64_t kp_registers;
 struct kp_reg_usage {
 	kp_registers reads, writes;
 	kp_registers saves; /* stored on the stack; these are not among the reads */
-	bool marks_entry;   /* it is there for indirect calls to land on */
+	bool marks_entry;   /* a marker of a function entry, such as endbr64 or bti c */
 };
 
 /* What the calling convention promises at the start of a function. */
 struct kp_convention {
-	kp_registers arguments; /* these alone hold anything of use */
-	kp_registers preserved; /* these must be saved before they are written */
+	kp_registers arguments; /* only these may be read before they are written */
+	kp_registers preserved; /* callee-saved: must be saved before they are written */
 	kp_registers saved_to_call;
 	int32_t stack_to_call; /* the growth, modulo 16, that aligns the stack for a call */
-	bool aligns_stack;     /* a kernel does not */
+	bool aligns_stack;     /* false in a kernel */
 };
 
 static inline bool kp_flow_continues(enum kp_flow flow)
@@ -85,8 +88,24 @@ enum kp_xref_kind {
 
 struct kp_xref {
 	uint64_t target;
-	uint64_t source; /* some byte of the instruction, or the place of the pointer */
+	uint64_t source; /* any byte of the instruction, or the address of the pointer */
 	enum kp_xref_kind kind;
 };
+
+typedef KP_VEC(struct kp_xref) kp_xrefs;
+
+/* A set of addresses: a bit for each byte from `start`, followed by one clear bit. */
+struct kp_address_bitmap {
+	uint64_t start, size;
+	uint8_t *bits;
+};
+
+static inline bool kp_address_bitmap_has(const struct kp_address_bitmap *bitmap, uint64_t address)
+{
+	uint64_t offset = address - bitmap->start;
+	/* A branch on the range check would be unpredictable, so clamp to the clear bit. */
+	offset = offset < bitmap->size ? offset : bitmap->size;
+	return bitmap->bits[offset / 8] >> offset % 8 & 1;
+}
 
 #endif

@@ -1,12 +1,13 @@
-/* isa.h - what each processor provides to the disassembler. Private to this folder. */
+/* isa.h - the interface between the disassembler and each processor. Private to this folder. */
 #ifndef KP_CODE_ISA_ISA_H
 #define KP_CODE_ISA_ISA_H
 
 #include <capstone.h>
 
-#include "code/isa/disassembler.h"
+#include "code/elf/image.h"
+#include "code/isa/instruction.h"
 
-/* Some code, with at least one byte in it. */
+/* At least one byte of code. */
 struct kp_code {
 	const struct kp_image *image;
 	const uint8_t *bytes;
@@ -23,7 +24,7 @@ struct kp_capstone {
 const cs_insn *kp_capstone_decode(const struct kp_capstone *capstone, const struct kp_code *code);
 
 bool kp_capstone_format(const struct kp_capstone *capstone, const struct kp_code *code,
-			struct kp_insn_text *spelling);
+			struct kp_insn_text *text);
 
 struct kp_isa {
 	uint16_t machine;
@@ -32,38 +33,39 @@ struct kp_isa {
 	uint8_t alignment;
 	struct kp_convention convention;
 
-	/* `state` is this many bytes, zero at first. A restart zeroes the first `volatile_size`. */
-	size_t state_size, volatile_size;
+	/* The decoder's state has `state_size` bytes, initially zero. A restart zeroes the first
+	 * `restart_size` bytes. */
+	size_t state_size, restart_size;
 
 	/* The outputs start zeroed. */
 	void (*decode)(void *state, const struct kp_capstone *capstone, const struct kp_code *code,
 		       struct kp_instruction *instruction);
-	void (*effects)(const struct kp_capstone *capstone, const struct kp_code *code,
-			struct kp_reg_usage *effects);
-	bool (*scan)(const struct kp_code *code, const struct kp_address_bitmap *sieve,
+	void (*usage)(const struct kp_capstone *capstone, const struct kp_code *code,
+		      struct kp_reg_usage *usage);
+	bool (*scan)(const struct kp_code *code, const struct kp_address_bitmap *bitmap,
 		     kp_xrefs *found);
 
-	/* Given exactly one instruction. False if it is none. */
-	bool (*spell)(const struct kp_capstone *capstone, const struct kp_code *code,
-		      struct kp_insn_text *spelling);
+	/* `code` is exactly one instruction. False if it is invalid. */
+	bool (*format)(const struct kp_capstone *capstone, const struct kp_code *code,
+		       struct kp_insn_text *text);
 };
 
 extern const struct kp_isa kp_x86_64, kp_arm64;
 
-/* The length of an x86-64 instruction according to libopcodes, or 0 if it is none. */
+/* The length and the text of an x86-64 instruction from libopcodes; 0 or false if invalid. */
 size_t kp_x86_length(const struct kp_code *code);
-bool kp_x86_format(const struct kp_code *code, struct kp_insn_text *spelling);
+bool kp_x86_format(const struct kp_code *code, struct kp_insn_text *text);
 
-/* A kernel patches the start of each function into a nop, which is not padding. Returns the length
- * of such a one, or 0. */
+/* A kernel patches the ftrace call or endbr64 at a function's entry into a nop, which is not
+ * padding. Returns the length of such a nop, or 0. */
 size_t kp_x86_entry_marker(const struct kp_code *code);
 
 void kp_x86_reg_usage(const struct kp_capstone *capstone, const struct kp_code *code,
-		      struct kp_reg_usage *effects);
-bool kp_x86_scan(const struct kp_code *code, const struct kp_address_bitmap *sieve,
+		      struct kp_reg_usage *usage);
+bool kp_x86_scan(const struct kp_code *code, const struct kp_address_bitmap *bitmap,
 		 kp_xrefs *found);
 void kp_arm64_reg_usage(const struct kp_capstone *capstone, const struct kp_code *code,
-			struct kp_reg_usage *effects);
+			struct kp_reg_usage *usage);
 
 /* Bits of kp_registers. On arm64, xN is bit N. */
 enum {

@@ -1,32 +1,31 @@
-/* The flow and the operands of x86-64 instructions. */
+/* x86.c - decode the control flow and the operands of x86-64 instructions. */
 #include <elf.h>
 
 #include "base/containers/hash.h"
-#include "base/macros.h"
 #include "code/isa/isa.h"
 
 enum {
 	EVEX_PREFIX = 0x62,
 	WORD = 8,
-	LEAVE_GROWTH = -WORD, /* it pops a whole frame; this says only that it pops */
-	MEMO_BITS = 14,
-	MEMO_BYTES = 8,
+	LEAVE_GROWTH = -WORD, /* leave pops a whole frame; only the sign matters */
+	CACHE_BITS = 14,
+	CACHED_BYTES = 8,
 };
 
-/* Most instructions are one of a few thousand, so those that say nothing of addresses are
- * remembered. No instruction is the start of another, so a match of the first bytes is exact. */
-struct memo {
+/* A few thousand encodings make up most code, so instructions without an address operand are
+ * cached. No encoding is a prefix of another, so a match of the leading bytes is exact. */
+struct cached {
 	uint64_t bytes;
 	int32_t stack;
 	uint8_t size, flow;
 };
 
 struct state {
-	struct memo memos[1 << MEMO_BITS];
-	uint8_t sizes[1 << MEMO_BITS]; /* of the last instruction that began with the same bytes */
+	struct cached cache[1 << CACHE_BITS];
+	uint8_t sizes[1 << CACHE_BITS]; /* of the last instruction that began with the same bytes */
 };
 
-static bool is_for_the_kernel(unsigned int id)
+static bool is_privileged(unsigned int id)
 {
 	switch (id) {
 	case X86_INS_IN:
@@ -51,11 +50,6 @@ static bool is_for_the_kernel(unsigned int id)
 	default:
 		return false;
 	}
-}
-
-static bool in_group(const cs_insn *decoded, uint8_t group)
-{
-	return memchr(decoded->detail->groups, group, decoded->detail->groups_count);
 }
 
 static enum kp_flow flow_of(const cs_insn *decoded, bool privileged)
@@ -83,9 +77,11 @@ static enum kp_flow flow_of(const cs_insn *decoded, bool privileged)
 	case X86_INS_XBEGIN:
 		return KP_FLOW_BRANCH;
 	default:
-		if (is_for_the_kernel(decoded->id))
+		if (is_privileged(decoded->id))
 			return privileged ? KP_FLOW_NEXT : KP_FLOW_INVALID;
-		return in_group(decoded, X86_GRP_JUMP) ? KP_FLOW_BRANCH : KP_FLOW_NEXT;
+		bool jumps = memchr(decoded->detail->groups, X86_GRP_JUMP,
+				    decoded->detail->groups_count);
+		return jumps ? KP_FLOW_BRANCH : KP_FLOW_NEXT;
 	}
 }
 
@@ -118,8 +114,8 @@ static void set_target(struct kp_instruction *instruction, enum kp_operand opera
 	instruction->target = target;
 }
 
-/* A switch reads offsets from a table whose address it has taken, or else addresses from a table
- * at a fixed place. Whether what is there really is a table is for the caller to find out. */
+/* A switch reads offsets from a table whose address lea takes, or absolute addresses from a table
+ * at a fixed address. The caller must check that a table is really there. */
 static void read_memory_operand(const cs_insn *decoded, const x86_op_mem *memory, bool fixed,
 				struct kp_instruction *instruction)
 {
@@ -165,15 +161,15 @@ static void read_operands(const cs_insn *decoded, const struct kp_image *image,
 
 static bool is_ud0_or_ud1(const struct kp_code *code)
 {
-	size_t at = code->bytes[0] == 0x67; /* as sanitizers write it */
+	size_t at = code->bytes[0] == 0x67; /* the address-size prefix that sanitizers add */
 	return code->size > at + 1 && code->bytes[at] == 0x0f &&
 	       (code->bytes[at + 1] == 0xb9 || code->bytes[at + 1] == 0xff);
 }
 
-/* Capstone 4 lacks much of AVX-512, and gets the length of some of it wrong, as all versions do
- * that of ud0 and ud1. Nothing that it lacks jumps. */
-static void decode_afresh(const struct kp_capstone *capstone, const struct kp_code *code,
-			  struct kp_instruction *instruction)
+/* libopcodes gives the length where capstone cannot. Capstone 4 lacks much of AVX-512 and gets some
+ * of its lengths wrong; all versions get ud0 and ud1 wrong. None of these is a jump. */
+static void decode_uncached(const struct kp_capstone *capstone, const struct kp_code *code,
+			    struct kp_instruction *instruction)
 {
 	bool traps = is_ud0_or_ud1(code);
 	const cs_insn *decoded =
@@ -187,32 +183,32 @@ static void decode_afresh(const struct kp_capstone *capstone, const struct kp_co
 	instruction->size = (uint8_t)decoded->size;
 	instruction->flow = flow_of(decoded, code->image->privileged);
 	instruction->stack = stack_growth(decoded);
-	instruction->unmasks = decoded->id == X86_INS_STI || decoded->id == X86_INS_POPFQ;
+	instruction->enables_irqs = decoded->id == X86_INS_STI || decoded->id == X86_INS_POPFQ;
 	if (instruction->flow != KP_FLOW_NOP && instruction->flow != KP_FLOW_INVALID)
 		read_operands(decoded, code->image, instruction);
 }
 
 size_t kp_x86_entry_marker(const struct kp_code *code)
 {
-	static const uint8_t tracing_site[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
-	static const uint8_t sealed_landing[] = { 0x66, 0x0f, 0x1f, 0x00 };
+	static const uint8_t ftrace_nop[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
+	static const uint8_t sealed_endbr[] = { 0x66, 0x0f, 0x1f, 0x00 };
 	if (!code->image->privileged)
 		return 0;
-	/* Padding of that length would end at an aligned address. */
-	if (code->size >= sizeof tracing_site && (code->address + sizeof tracing_site) % 8 != 0 &&
-	    memcmp(code->bytes, tracing_site, sizeof tracing_site) == 0)
-		return sizeof tracing_site;
-	bool sealed = code->size >= sizeof sealed_landing &&
-		      memcmp(code->bytes, sealed_landing, sizeof sealed_landing) == 0;
-	return sealed ? sizeof sealed_landing : 0;
+	/* The same nop used as padding would end at an aligned address. */
+	if (code->size >= sizeof ftrace_nop && (code->address + sizeof ftrace_nop) % 8 != 0 &&
+	    memcmp(code->bytes, ftrace_nop, sizeof ftrace_nop) == 0)
+		return sizeof ftrace_nop;
+	bool sealed = code->size >= sizeof sealed_endbr &&
+		      memcmp(code->bytes, sealed_endbr, sizeof sealed_endbr) == 0;
+	return sealed ? sizeof sealed_endbr : 0;
 }
 
-/* A system call whose number, loaded just before, is that of exit, exit_group or rt_sigreturn. */
-static bool is_final_system_call(const struct kp_code *code)
+/* True for a syscall just after a load of the number of exit, exit_group or rt_sigreturn. */
+static bool is_noreturn_syscall(const struct kp_code *code)
 {
 	if (code->size < 2 || code->bytes[0] != 0x0f || code->bytes[1] != 0x05)
 		return false;
-	/* A two-byte instruction that clears the status may come between. */
+	/* A two-byte instruction that zeroes the exit status may come between. */
 	for (uint64_t back = 5; back <= 7; back += 2) {
 		struct kp_cursor before = kp_image_at(code->image, code->address - back);
 		uint8_t to_eax = kp_cursor_u8(&before);
@@ -224,9 +220,9 @@ static bool is_final_system_call(const struct kp_code *code)
 	return false;
 }
 
-/* Calls, jumps and the rest of a PLT stub hold addresses, and so cannot be remembered. They are so
- * many and so simple that it pays to spare capstone them. Eight bytes must be there. */
-static bool decode_plain(const struct kp_code *code, struct kp_instruction *instruction)
+/* A fast path for call, jmp and the push of a PLT stub. They are common and simple, but have
+ * operands and so cannot be cached. `code` must have eight bytes. */
+static bool decode_branch_or_push(const struct kp_code *code, struct kp_instruction *instruction)
 {
 	const uint8_t *bytes = code->bytes;
 	bool by_memory = bytes[0] == 0xff && bytes[1] == 0x25;
@@ -253,22 +249,22 @@ static uint64_t first_bytes(uint64_t word, size_t count)
 	return count < sizeof word ? word & ((UINT64_C(1) << 8 * count) - 1) : word;
 }
 
-static size_t memo_index(uint64_t bytes)
+static size_t cache_index(uint64_t bytes)
 {
-	return kp_hash_mix(0, bytes) >> (64 - MEMO_BITS);
+	return kp_hash_mix(0, bytes) >> (64 - CACHE_BITS);
 }
 
 static void decode(void *context, const struct kp_capstone *capstone, const struct kp_code *code,
 		   struct kp_instruction *instruction)
 {
 	struct state *state = context;
-	/* Zeros are padding, though they decode; and they come in any number. */
+	/* Zero bytes decode as an add, but are padding, and there may be an odd number of them. */
 	if (code->bytes[0] == 0 &&
 	    (code->size == 1 || code->bytes[1] == 0 || (code->address + 1) % 16 == 0)) {
 		*instruction = (struct kp_instruction){ .size = 1, .flow = KP_FLOW_FILLER };
 		return;
 	}
-	if (is_final_system_call(code)) {
+	if (is_noreturn_syscall(code)) {
 		*instruction = (struct kp_instruction){ .size = 2, .flow = KP_FLOW_TRAP };
 		return;
 	}
@@ -277,39 +273,39 @@ static void decode(void *context, const struct kp_capstone *capstone, const stru
 		instruction->size = (uint8_t)marker_size;
 		return;
 	}
-	if (code->size < MEMO_BYTES) {
-		decode_afresh(capstone, code, instruction);
+	if (code->size < CACHED_BYTES) {
+		decode_uncached(capstone, code, instruction);
 		return;
 	}
-	if (decode_plain(code, instruction))
+	if (decode_branch_or_push(code, instruction))
 		return;
 
 	uint64_t word;
 	memcpy(&word, code->bytes, sizeof word);
-	uint8_t *likely_size = &state->sizes[memo_index(first_bytes(word, 3))];
-	const struct memo *memo = &state->memos[memo_index(first_bytes(word, *likely_size))];
-	if (memo->size && memo->bytes == first_bytes(word, memo->size)) {
-		*instruction = (struct kp_instruction){ .size = memo->size,
-							.flow = memo->flow,
-							.stack = memo->stack };
+	uint8_t *likely_size = &state->sizes[cache_index(first_bytes(word, 3))];
+	const struct cached *cached = &state->cache[cache_index(first_bytes(word, *likely_size))];
+	if (cached->size && cached->bytes == first_bytes(word, cached->size)) {
+		*instruction = (struct kp_instruction){ .size = cached->size,
+							.flow = cached->flow,
+							.stack = cached->stack };
 		return;
 	}
-	decode_afresh(capstone, code, instruction);
-	if (instruction->operand == KP_OPERAND_NONE && instruction->size <= MEMO_BYTES &&
-	    instruction->flow != KP_FLOW_INVALID && !instruction->unmasks) {
+	decode_uncached(capstone, code, instruction);
+	if (instruction->operand == KP_OPERAND_NONE && instruction->size <= CACHED_BYTES &&
+	    instruction->flow != KP_FLOW_INVALID && !instruction->enables_irqs) {
 		uint64_t bytes = first_bytes(word, instruction->size);
-		state->memos[memo_index(bytes)] =
-			(struct memo){ bytes, instruction->stack, instruction->size,
-				       (uint8_t)instruction->flow };
+		state->cache[cache_index(bytes)] =
+			(struct cached){ bytes, instruction->stack, instruction->size,
+					 (uint8_t)instruction->flow };
 		*likely_size = instruction->size;
 	}
 }
 
-static bool spell(const struct kp_capstone *capstone, const struct kp_code *code,
-		  struct kp_insn_text *spelling)
+static bool format(const struct kp_capstone *capstone, const struct kp_code *code,
+		   struct kp_insn_text *text)
 {
-	return (code->bytes[0] == EVEX_PREFIX && kp_x86_format(code, spelling)) ||
-	       kp_capstone_format(capstone, code, spelling) || kp_x86_format(code, spelling);
+	return (code->bytes[0] == EVEX_PREFIX && kp_x86_format(code, text)) ||
+	       kp_capstone_format(capstone, code, text) || kp_x86_format(code, text);
 }
 
 const struct kp_isa kp_x86_64 = {
@@ -322,7 +318,7 @@ const struct kp_isa kp_x86_64 = {
 			.stack_to_call = WORD },
 	.state_size = sizeof(struct state),
 	.decode = decode,
-	.effects = kp_x86_reg_usage,
+	.usage = kp_x86_reg_usage,
 	.scan = kp_x86_scan,
-	.spell = spell,
+	.format = format,
 };

@@ -1,4 +1,4 @@
-/* What an x86-64 instruction does to the general registers. */
+/* x86_regs.c - the general registers that an x86-64 instruction reads and writes. */
 #include "base/macros.h"
 #include "code/isa/isa.h"
 
@@ -63,10 +63,10 @@ static kp_registers saved_by(const cs_insn *decoded)
 }
 
 void kp_x86_reg_usage(const struct kp_capstone *capstone, const struct kp_code *code,
-		      struct kp_reg_usage *effects)
+		      struct kp_reg_usage *usage)
 {
-	effects->marks_entry = kp_x86_entry_marker(code);
-	if (effects->marks_entry)
+	usage->marks_entry = kp_x86_entry_marker(code);
+	if (usage->marks_entry)
 		return;
 	const cs_insn *decoded = kp_capstone_decode(capstone, code);
 	cs_regs read;
@@ -75,24 +75,23 @@ void kp_x86_reg_usage(const struct kp_capstone *capstone, const struct kp_code *
 	uint8_t written_count;
 	if (!decoded || cs_regs_access(capstone->handle, decoded, read, &read_count, written,
 				       &written_count) != CS_ERR_OK) {
-		effects->writes = ~kp_x86_64.convention.preserved;
+		usage->writes = ~kp_x86_64.convention.preserved;
 		return;
 	}
 
 	const cs_x86_op *operands = decoded->detail->x86.operands;
 	bool compares = decoded->id == X86_INS_TEST || decoded->id == X86_INS_CMP;
-	effects->saves = saved_by(decoded);
-	effects->reads =
-		ignores_its_input(decoded) ? 0 : set_of(read, read_count) & ~effects->saves;
-	effects->writes = compares ? 0 : set_of(written, written_count);
-	/* Capstone misses many a destination; taking one for written can do no harm here. */
+	usage->saves = saved_by(decoded);
+	usage->reads = ignores_its_input(decoded) ? 0 : set_of(read, read_count) & ~usage->saves;
+	usage->writes = compares ? 0 : set_of(written, written_count);
+	/* Capstone omits many destinations. To assume that one is written is harmless here. */
 	if (decoded->detail->x86.op_count && !compares && decoded->id != X86_INS_PUSH)
-		effects->writes |= register_in(&operands[0]) & ~effects->reads;
+		usage->writes |= register_in(&operands[0]) & ~usage->reads;
 	/* A variadic function is told in al how many vector registers hold arguments. */
 	if (decoded->id == X86_INS_TEST && operands[0].type == X86_OP_REG &&
 	    operands[0].reg == X86_REG_AL)
-		effects->reads &= ~(kp_registers)KP_RAX;
+		usage->reads &= ~(kp_registers)KP_RAX;
 	if (decoded->id == X86_INS_SYSCALL)
-		effects->writes |= KP_RAX;
-	effects->marks_entry = decoded->id == X86_INS_ENDBR64;
+		usage->writes |= KP_RAX;
+	usage->marks_entry = decoded->id == X86_INS_ENDBR64;
 }

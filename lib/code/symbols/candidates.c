@@ -2,18 +2,18 @@
 
 #include "base/macros.h"
 
-void kp_candidates_deinit(struct kp_candidates *evidence)
+void kp_candidates_deinit(struct kp_candidates *candidates)
 {
-	KP_EACH(block, &evidence->storage)
+	KP_EACH(block, &candidates->storage)
 		free(*block);
-	kp_vec_deinit(&evidence->storage);
-	kp_vec_deinit(&evidence->list);
+	kp_vec_deinit(&candidates->storage);
+	kp_vec_deinit(&candidates->list);
 }
 
-void *kp_candidates_allocate(struct kp_candidates *evidence, size_t size)
+void *kp_candidates_allocate(struct kp_candidates *candidates, size_t size)
 {
 	KP_AUTO_FREE void *block = malloc(size ?: 1);
-	return block && kp_vec_push(&evidence->storage, block) ? KP_TAKE(block) : NULL;
+	return block && kp_vec_push(&candidates->storage, block) ? KP_TAKE(block) : NULL;
 }
 
 int kp_compare_aliases(const struct kp_candidate *a, const struct kp_candidate *b)
@@ -29,7 +29,7 @@ int kp_compare_aliases(const struct kp_candidate *a, const struct kp_candidate *
 }
 
 /* By start; then outer before inner; then the preferred alias first. */
-static int compare_claims(const void *first, const void *second)
+static int compare_candidates(const void *first, const void *second)
 {
 	const struct kp_candidate *a = first;
 	const struct kp_candidate *b = second;
@@ -38,72 +38,72 @@ static int compare_claims(const void *first, const void *second)
 	return KP_COMPARE(b->function.end, a->function.end) ?: kp_compare_aliases(a, b);
 }
 
-/* A sweep over the sorted claims, with those that cover the present address on a stack. */
+/* A sweep over the sorted candidates. `open` is a stack of those that cover the current address. */
 struct sweep {
 	kp_functions open;
-	uint64_t done; /* addresses below this have been given out */
+	uint64_t done; /* addresses below this have been assigned */
 	kp_functions *out;
 };
 
 static bool advance(struct sweep *sweep, uint64_t to)
 {
 	while (sweep->open.count && sweep->done < to) {
-		struct kp_function piece = *kp_vec_last(&sweep->open);
-		if (piece.end <= to)
+		struct kp_function part = *kp_vec_last(&sweep->open);
+		if (part.end <= to)
 			sweep->open.count--;
-		piece.start = sweep->done;
-		piece.end = KP_MIN(piece.end, to);
-		if (piece.start >= piece.end)
+		part.start = sweep->done;
+		part.end = KP_MIN(part.end, to);
+		if (part.start >= part.end)
 			continue;
-		if (!kp_vec_push(sweep->out, piece))
+		if (!kp_vec_push(sweep->out, part))
 			return false;
-		sweep->done = piece.end;
+		sweep->done = part.end;
 	}
 	sweep->done = to;
 	return true;
 }
 
-/* The three kinds of claim, each sorted. */
+/* The three kinds of candidate, each sorted. */
 struct layers {
-	kp_candidate_list named, records, starts;
+	kp_candidate_list named, fdes, unsized;
 };
 
 static void layers_deinit(struct layers *layers)
 {
 	kp_vec_deinit(&layers->named);
-	kp_vec_deinit(&layers->records);
-	kp_vec_deinit(&layers->starts);
+	kp_vec_deinit(&layers->fdes);
+	kp_vec_deinit(&layers->unsized);
 }
 
-/* A claim that starts outside the code is wrong, and one that runs past its end is too long. */
-static bool separate(struct kp_candidates *evidence, const kp_ranges *code, struct layers *layers)
+/* Drops candidates that start outside the code, and clips candidates that run past its end. */
+static bool separate(struct kp_candidates *candidates, const kp_ranges *code, struct layers *layers)
 {
-	KP_EACH(claim, &evidence->list) {
-		struct kp_function *function = &claim->function;
+	KP_EACH(candidate, &candidates->list) {
+		struct kp_function *function = &candidate->function;
 		const struct kp_range *range = kp_ranges_find(code, function->start);
 		if (!range)
 			continue;
 		function->end = KP_MAX(function->start, KP_MIN(function->end, range->end));
-		kp_candidate_list *layer = function->end == function->start ? &layers->starts
+		kp_candidate_list *layer = function->end == function->start ? &layers->unsized
 					   : function->name                 ? &layers->named
-									    : &layers->records;
-		if (!kp_vec_push(layer, *claim))
+									    : &layers->fdes;
+		if (!kp_vec_push(layer, *candidate))
 			return false;
 	}
-	kp_vec_deinit(&evidence->list);
-	kp_vec_sort_on(&layers->named, function.start, compare_claims);
-	kp_vec_sort_on(&layers->records, function.start, compare_claims);
-	kp_vec_sort_on(&layers->starts, function.start, compare_claims);
+	kp_vec_deinit(&candidates->list);
+	kp_vec_sort_on(&layers->named, function.start, compare_candidates);
+	kp_vec_sort_on(&layers->fdes, function.start, compare_candidates);
+	kp_vec_sort_on(&layers->unsized, function.start, compare_candidates);
 	return true;
 }
 
-static bool flatten(const kp_candidate_list *claims, kp_functions *functions)
+static bool resolve_overlaps(const kp_candidate_list *list, kp_functions *functions)
 {
 	struct sweep sweep = { .out = functions };
 	const struct kp_function *previous = NULL;
 	bool ok = true;
-	KP_EACH(claim, claims) {
-		const struct kp_function *function = &claim->function;
+	KP_EACH(candidate, list) {
+		const struct kp_function *function = &candidate->function;
 		if (previous && previous->start == function->start &&
 		    previous->end == function->end)
 			continue;
@@ -115,67 +115,62 @@ static bool flatten(const kp_candidate_list *claims, kp_functions *functions)
 	return ok;
 }
 
-/* The first name in a range that has no size; or NULL. */
+/* Returns the first named candidate with no size in a range, or NULL. */
 static const struct kp_function *unsized_name_in(const struct layers *layers, struct kp_range range)
 {
 	kp_candidate_list here =
-		kp_vec_slice(&layers->starts, function.start, range.start, range.end);
-	KP_EACH(claim, &here) {
-		if (claim->function.name)
-			return &claim->function;
+		kp_vec_slice(&layers->unsized, function.start, range.start, range.end);
+	KP_EACH(candidate, &here) {
+		if (candidate->function.name)
+			return &candidate->function;
 	}
 	return NULL;
 }
 
-/* Interleaves the named functions with the records that overlap none of them. One record may cover
- * a symbol that has no size and the code after it too, so there disassembly has the last word. */
-static bool add_records(const struct layers *layers, const kp_functions *named,
-			bool can_disassemble, kp_functions *known)
+/* Interleaves the named functions with the FDEs that overlap none of them. An FDE may cover both a
+ * symbol with no size and the code after it, so such an FDE is left to the finder. */
+static bool add_fdes(const struct layers *layers, const kp_functions *named, bool can_disassemble,
+		     kp_functions *known)
 {
 	size_t next = 0;
-	if (!kp_vec_reserve(known, named->count + layers->records.count))
+	if (!kp_vec_reserve(known, named->count + layers->fdes.count))
 		return false;
-	KP_EACH(claim, &layers->records) {
-		struct kp_function record = claim->function;
-		for (; next < named->count && named->items[next].start < record.end; next++) {
-			if (!kp_vec_push(known, named->items[next]))
-				return false;
-		}
+	KP_EACH(candidate, &layers->fdes) {
+		struct kp_function fde = candidate->function;
+		while (next < named->count && named->items[next].start < fde.end)
+			known->items[known->count++] = named->items[next++];
 		const struct kp_function *symbol =
-			unsized_name_in(layers, (struct kp_range){ record.start, record.end });
-		if ((known->count && kp_vec_last(known)->end > record.start) ||
+			unsized_name_in(layers, (struct kp_range){ fde.start, fde.end });
+		if ((known->count && kp_vec_last(known)->end > fde.start) ||
 		    (symbol && can_disassemble))
 			continue;
-		if (symbol && symbol->start == record.start)
-			record = (struct kp_function){ record.start, record.end, symbol->name,
-						       symbol->named_by, record.bounded_by };
-		if (!kp_vec_push(known, record))
-			return false;
+		if (symbol && symbol->start == fde.start)
+			fde = (struct kp_function){ fde.start, fde.end, symbol->name,
+						    symbol->named_by, fde.bounded_by };
+		known->items[known->count++] = fde;
 	}
-	for (; next < named->count; next++) {
-		if (!kp_vec_push(known, named->items[next]))
-			return false;
-	}
+	while (next < named->count)
+		known->items[known->count++] = named->items[next++];
 	return true;
 }
 
-bool kp_candidates_merge(struct kp_candidates *evidence, const kp_ranges *code,
+bool kp_candidates_merge(struct kp_candidates *candidates, const kp_ranges *code,
 			 bool can_disassemble, kp_functions *known, kp_functions *unsized)
 {
 	KP_AUTO(layers_deinit) struct layers layers = { 0 };
 	KP_AUTO_VEC kp_functions named = { 0 };
-	if (!separate(evidence, code, &layers) || !flatten(&layers.named, &named) ||
-	    !add_records(&layers, &named, can_disassemble, known))
+	if (!separate(candidates, code, &layers) || !resolve_overlaps(&layers.named, &named) ||
+	    !add_fdes(&layers, &named, can_disassemble, known))
 		return false;
-	KP_EACH(claim, &layers.starts) {
-		struct kp_function function = claim->function;
+	KP_EACH(candidate, &layers.unsized) {
+		struct kp_function function = candidate->function;
 		if ((unsized->count && kp_vec_last(unsized)->start == function.start) ||
 		    kp_functions_find(known, function.start))
 			continue;
-		const struct kp_candidate *record =
-			kp_vec_floor(&layers.records, function.start, function.start);
-		if (record && record->function.start == function.start)
-			function.end = record->function.end;
+		const struct kp_candidate *fde =
+			kp_vec_floor(&layers.fdes, function.start, function.start);
+		if (fde && fde->function.start == function.start)
+			function.end = fde->function.end;
 		if (!kp_vec_push(unsized, function))
 			return false;
 	}

@@ -1,7 +1,7 @@
-/* candidates.h - what the sources of evidence claim about an image, and the merge of their claims.
+/* candidates.h - the candidate functions of an image, and the merge that chooses among them.
  *
- * Each source (a symbol table, kallsyms, ...) lives in a file of its own and only adds claims.
- * Claims may repeat and overlap; kp_candidates_merge() alone decides between them.
+ * Each source (a symbol table, kallsyms, FDEs, ...) is in its own file and only adds candidates.
+ * Candidates may repeat and overlap; only kp_candidates_merge() decides between them.
  */
 #ifndef KP_CODE_SYMBOLS_CANDIDATES_H
 #define KP_CODE_SYMBOLS_CANDIDATES_H
@@ -18,7 +18,7 @@ enum kp_binding {
 struct kp_candidate {
 	struct kp_function function; /* end == start: the source gives no size */
 	enum kp_binding binding;
-	bool is_ifunc; /* the code is a resolver, which returns the function of this name */
+	bool is_ifunc; /* STT_GNU_IFUNC: the code is a resolver, not the named function */
 };
 
 typedef KP_VEC(struct kp_candidate) kp_candidate_list;
@@ -28,31 +28,31 @@ struct kp_candidates {
 	KP_VEC(void *) storage; /* what the names point into */
 };
 
-void kp_candidates_deinit(struct kp_candidates *evidence);
+void kp_candidates_deinit(struct kp_candidates *candidates);
 
-/* False if memory ran out. The name must outlive the evidence, or lie in its storage. */
-static inline bool kp_candidates_add(struct kp_candidates *evidence, struct kp_function function,
+/* False if memory ran out. The name must outlive the candidates, or be in their storage. */
+static inline bool kp_candidates_add(struct kp_candidates *candidates, struct kp_function function,
 				     enum kp_binding binding)
 {
-	return kp_vec_push(&evidence->list, (struct kp_candidate){ function, binding, false });
+	return kp_vec_push(&candidates->list, (struct kp_candidate){ function, binding, false });
 }
 
-/* Returns memory that lives as long as the evidence, or NULL. */
-void *kp_candidates_allocate(struct kp_candidates *evidence, size_t size);
+/* Returns memory that lives as long as the candidates, or NULL. */
+void *kp_candidates_allocate(struct kp_candidates *candidates, size_t size);
 
-/* Orders two names for the same code, the one that a programmer would have written first: malloc
- * before __libc_malloc, and write before __GI___libc_write. */
+/* Orders two aliases so that the name a programmer would use comes first: malloc before
+ * __libc_malloc, and write before __GI___libc_write. */
 int kp_compare_aliases(const struct kp_candidate *a, const struct kp_candidate *b);
 
-/* Turns the claims within `code` into functions that are sorted and do not overlap. Where one name
- * lies inside another, the inner one keeps its bytes and the outer one the rest. An unwind record
- * counts only where there is no name at all. The result does not depend on the order of the claims,
- * which are used up.
+/* Consumes the candidates, and fills `known` with sorted functions in `code` that do not overlap.
+ * Of two nested symbols, the inner keeps its bytes and the outer keeps the rest. An FDE is used
+ * only if it overlaps no sized symbol. The order of the candidates does not matter.
  *
- * The starts that have no size, and lie in none of those functions, go to `unsized`, with the end
- * of the unwind record that starts there if one does. If they cannot be bounded by disassembly, one
- * that starts with an unwind record takes its size. False if memory ran out. */
-bool kp_candidates_merge(struct kp_candidates *evidence, const kp_ranges *code,
+ * A candidate with no size that is in no known function goes to `unsized`, with the end of the FDE
+ * that starts there, if any. Without `can_disassemble`, a symbol at the start of an FDE takes the
+ * FDE's size instead. False if memory ran out.
+ */
+bool kp_candidates_merge(struct kp_candidates *candidates, const kp_ranges *code,
 			 bool can_disassemble, kp_functions *known, kp_functions *unsized);
 
 #endif

@@ -1,13 +1,10 @@
 #include "code/symbols/function.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares it again, differently */
 #include <libiberty/demangle.h>
 
-#include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
 
@@ -63,7 +60,7 @@ bool kp_function_set_origin(struct kp_function *function, uint64_t number)
 	return false;
 }
 
-/* What follows an @, as in a stub's name, is no part of the mangled name. */
+/* A suffix such as @plt is not part of the mangled name. */
 static char *demangle(const char *name)
 {
 	const char *suffix = strchrnul(name, '@');

@@ -68,8 +68,7 @@ static inline bool kp_function_is_named(const struct kp_function *function)
  * caller frees it. NULL if memory ran out. */
 char *kp_function_label(const struct kp_function *function);
 
-/* Returns the function that contains an address, or NULL. `functions` must be sorted and must not
- * overlap. */
+/* Returns the function at an address, or NULL. `functions` must be sorted and must not overlap. */
 const struct kp_function *kp_functions_find(const kp_functions *functions, uint64_t address);
 
 /* Returns the sorted functions that start in a range, as a borrowed slice. */

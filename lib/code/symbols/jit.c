@@ -12,18 +12,18 @@
 #define DUMP_MAGIC UINT32_C(0x4a695444)
 
 enum {
-	LONGEST_LINE = 4096,
-	WIDEST_NARROW = 1 << 16,
+	MAX_LINE = 4096,
+	MAX_NARROW_SIZE = 1 << 16,
 	RECORD_LOAD = 0,
 	RECORD_MOVE = 1,
 	RECORD_HEADER_SIZE = 16,
-	FLAG_OWN_CLOCK = 1, /* its times are the processor's, and cannot be compared with kprof's */
+	FLAG_ARCH_TIMESTAMP = 1, /* times are in processor cycles, not comparable with kprof's */
 };
 
 struct entry {
-	struct kp_function function; /* with no name: the code that was here has moved away */
+	struct kp_function function; /* a NULL name means that the code has moved away */
 	uint64_t written;            /* a time, or an offset in the file */
-	uint64_t reach;              /* the highest end of this entry and those before it */
+	uint64_t max_end;            /* of this entry and all before it in the list */
 	const uint8_t *code;         /* or NULL */
 };
 
@@ -31,39 +31,27 @@ typedef KP_VEC(struct entry) entries;
 
 struct kp_jit {
 	enum kp_jit_format format;
-	bool timeless;
+	bool arch_timestamps;
 	uint16_t machine;
 	void *mapping;
 	size_t mapping_size;
 	struct kp_strings *names;
-	/* Each by start. One entry that spans a whole heap would make every search of the others
-	 * long. */
+	/* Each is sorted by start. Wide entries are separate because one entry that spans a whole
+	 * heap would make every search long. */
 	entries narrow, wide;
 };
 
-static entries *list_for(struct kp_jit *jit, uint64_t size)
-{
-	return size > WIDEST_NARROW ? &jit->wide : &jit->narrow;
-}
-
+/* A NULL name records that code has moved away from the range. */
 static bool add_entry(struct kp_jit *jit, uint64_t start, uint64_t size, const char *name,
 		      uint64_t written, const uint8_t *code)
 {
-	if (!name || !*name || start + size <= start)
+	if ((name && !*name) || start + size <= start)
 		return true;
-	struct entry entry = { { start, start + size, kp_intern(jit->names, name), KP_NAME_JIT,
-				 KP_BOUNDS_SYMBOL },
-			       written,
-			       0,
-			       code };
-	return entry.function.name && kp_vec_push(list_for(jit, size), entry);
-}
-
-static bool add_vacancy(struct kp_jit *jit, uint64_t start, uint64_t size, uint64_t time)
-{
-	struct entry entry = { .function = { .start = start, .end = start + size },
-			       .written = time };
-	return start + size <= start || kp_vec_push(list_for(jit, size), entry);
+	struct entry entry = {
+		{ start, start + size, name, KP_NAME_JIT, KP_BOUNDS_SYMBOL }, written, 0, code
+	};
+	entries *list = size > MAX_NARROW_SIZE ? &jit->wide : &jit->narrow;
+	return kp_reintern(jit->names, &entry.function.name) && kp_vec_push(list, entry);
 }
 
 /* "7f3a9c0041a0 1c0 JS:*fib /app/main.js:3:13" */
@@ -73,7 +61,7 @@ static bool read_perf_map(struct kp_jit *jit, struct kp_cursor in)
 		const uint8_t *newline = memchr(in.at, '\n', in.left);
 		size_t length = newline ? (size_t)(newline - in.at) + 1 : in.left;
 		uint64_t offset = (uint64_t)(in.at - first);
-		char line[LONGEST_LINE];
+		char line[MAX_LINE];
 		snprintf(line, sizeof line, "%.*s", (int)KP_MIN(length, sizeof line),
 			 kp_cursor_take(&in, length));
 
@@ -88,22 +76,22 @@ static bool read_perf_map(struct kp_jit *jit, struct kp_cursor in)
 	return true;
 }
 
-/* A move repeats only the number of the code that it moves, so names are kept by that. */
+/* JIT_CODE_MOVE has only the code_index of its JIT_CODE_LOAD, so names are kept by that index. */
 static bool read_record(struct kp_jit *jit, uint32_t kind, uint64_t time, struct kp_cursor in,
-			struct kp_idmap *by_number)
+			struct kp_idmap *by_index)
 {
 	kp_cursor_take(&in, 2 * sizeof(uint64_t));
 	uint64_t old_start = kind == RECORD_MOVE ? kp_cursor_u64(&in) : 0;
 	uint64_t start = kp_cursor_u64(&in);
 	uint64_t size = kp_cursor_u64(&in);
-	const char **name = kp_idmap_insert(by_number, kp_cursor_u64(&in));
+	const char **name = kp_idmap_insert(by_index, kp_cursor_u64(&in));
 	if (name && kind == RECORD_LOAD)
 		*name = kp_cursor_string(&in);
 	const uint8_t *code = kind == RECORD_LOAD && in.left >= size ? in.at : NULL;
 	if (!name || in.failed)
 		return name;
-	return (kind != RECORD_MOVE || add_vacancy(jit, old_start, size, time)) &&
-	       add_entry(jit, start, size, *name, time, code);
+	return (kind != RECORD_MOVE || add_entry(jit, old_start, size, NULL, time, NULL)) &&
+	       add_entry(jit, start, size, *name ?: "", time, code);
 }
 
 static int read_dump(struct kp_jit *jit, struct kp_cursor in, struct kp_error *err)
@@ -114,21 +102,21 @@ static int read_dump(struct kp_jit *jit, struct kp_cursor in, struct kp_error *e
 	kp_cursor_take(&in, kp_cursor_u32(&header));
 	jit->machine = (uint16_t)kp_cursor_u32(&header);
 	kp_cursor_take(&header, 2 * sizeof(uint32_t) + sizeof(uint64_t));
-	jit->timeless = kp_cursor_u64(&header) & FLAG_OWN_CLOCK;
+	jit->arch_timestamps = kp_cursor_u64(&header) & FLAG_ARCH_TIMESTAMP;
 	if (!header.failed && magic != DUMP_MAGIC)
 		return kp_fail(err, 0,
 			       "its jitdump file is not one, or is of the other byte order");
 
 	KP_AUTO(kp_idmap_destroy_p)
-	struct kp_idmap *by_number = kp_idmap_create(sizeof(const char *));
-	bool ok = by_number;
+	struct kp_idmap *by_index = kp_idmap_create(sizeof(const char *));
+	bool ok = by_index;
 	while (ok && in.left >= RECORD_HEADER_SIZE) {
 		uint32_t kind = kp_cursor_u32(&in);
 		uint64_t size = KP_MIN(kp_cursor_u32(&in) - (uint64_t)RECORD_HEADER_SIZE,
 				       in.left - sizeof(uint64_t));
 		uint64_t time = kp_cursor_u64(&in);
 		struct kp_cursor body = kp_cursor_make(kp_cursor_take(&in, size), size);
-		ok = kind > RECORD_MOVE || read_record(jit, kind, time, body, by_number);
+		ok = kind > RECORD_MOVE || read_record(jit, kind, time, body, by_index);
 	}
 	return ok ? 0 : kp_no_memory(err);
 }
@@ -144,9 +132,9 @@ static int by_start(const void *first, const void *second)
 static void prepare_search(entries *list)
 {
 	kp_vec_sort_on(list, function.start, by_start);
-	uint64_t reach = 0;
+	uint64_t max_end = 0;
 	KP_EACH(entry, list)
-		entry->reach = reach = KP_MAX(reach, entry->function.end);
+		entry->max_end = max_end = KP_MAX(max_end, entry->function.end);
 }
 
 static int read_file(struct kp_jit *jit, int fd, struct kp_error *err)
@@ -195,31 +183,30 @@ void kp_jit_destroy(struct kp_jit *jit)
 	free(jit);
 }
 
-/* Some entries, of which any may be the right one. */
-struct candidates {
-	const struct entry *one;
-	bool disagree;
+/* The entries that could be the answer to a lookup. */
+struct matches {
+	const struct entry *first;
+	bool ambiguous;
 };
 
-static void consider(struct candidates *candidates, const struct entry *entry)
+static void add_match(struct matches *matches, const struct entry *entry)
 {
 	if (!entry->function.name)
 		return;
-	if (candidates->one)
-		candidates->disagree |= candidates->one->function.name != entry->function.name;
+	if (matches->first)
+		matches->ambiguous |= matches->first->function.name != entry->function.name;
 	else
-		candidates->one = entry;
+		matches->first = entry;
 }
 
 struct search {
 	uint64_t address;
-	struct kp_range
-		doubt; /* what was written within this may have come before the sample, or after */
+	struct kp_range unsure; /* entries written in this range may precede or follow the sample */
 	const struct entry *latest_before;
-	struct candidates around, after;
+	struct matches around, after;
 };
 
-/* Code may move by less than its size, and so into the place that it leaves. */
+/* Code may move by less than its size. Its new entry then wins over the range that it vacated. */
 static bool is_later(const struct entry *a, const struct entry *b)
 {
 	return a->written > b->written || (a->written == b->written && !b->function.name);
@@ -228,14 +215,14 @@ static bool is_later(const struct entry *a, const struct entry *b)
 static void search_list(struct search *search, const entries *list)
 {
 	for (size_t i = kp_vec_rank(list, function.start, search->address);
-	     i-- > 0 && list->items[i].reach > search->address;) {
+	     i-- > 0 && list->items[i].max_end > search->address;) {
 		const struct entry *entry = &list->items[i];
 		if (search->address >= entry->function.end)
 			continue;
-		if (entry->written >= search->doubt.start)
-			consider(entry->written < search->doubt.end ? &search->around
-								    : &search->after,
-				 entry);
+		if (entry->written >= search->unsure.start)
+			add_match(entry->written < search->unsure.end ? &search->around
+								      : &search->after,
+				  entry);
 		else if (!search->latest_before || is_later(entry, search->latest_before))
 			search->latest_before = entry;
 	}
@@ -243,19 +230,19 @@ static void search_list(struct search *search, const entries *list)
 
 static const struct entry *find(const struct kp_jit *jit, uint64_t address, uint64_t epoch)
 {
-	struct search search = { .address = address, .doubt = { epoch, epoch } };
-	if (epoch == KP_ANY_EPOCH || jit->timeless)
-		search.doubt = (struct kp_range){ 0, UINT64_MAX };
+	struct search search = { .address = address, .unsure = { epoch, epoch } };
+	if (epoch == KP_ANY_EPOCH || jit->arch_timestamps)
+		search.unsure = (struct kp_range){ 0, UINT64_MAX };
 	else if (jit->format == KP_JIT_PERF_MAP)
-		search.doubt = (struct kp_range){ epoch >> 32, (uint32_t)epoch };
+		search.unsure = (struct kp_range){ epoch >> 32, (uint32_t)epoch };
 	search_list(&search, &jit->narrow);
 	search_list(&search, &jit->wide);
 	if (search.latest_before)
-		consider(&search.around, search.latest_before);
+		add_match(&search.around, search.latest_before);
 
 	/* Some runtimes write a name only after the code has run, or when they exit. */
-	const struct candidates *best = search.around.one ? &search.around : &search.after;
-	return best->one && !best->disagree ? best->one : NULL;
+	const struct matches *best = search.around.first ? &search.around : &search.after;
+	return best->first && !best->ambiguous ? best->first : NULL;
 }
 
 const struct kp_function *kp_jit_find(const struct kp_jit *jit, uint64_t address, uint64_t epoch)

@@ -1,8 +1,8 @@
-/* jit.h - the names that a runtime gives to the code that it generates.
+/* jit.h - read the symbols of JIT code from a perf map or a jitdump file.
  *
- * A runtime writes either a perf map, with a line for each function, or a jitdump. It reuses
- * addresses, so a name is looked up for a moment: a time in a jitdump, and in a perf map, which has
- * no times, the length that the file had. Addresses are run-time addresses.
+ * A runtime reuses addresses, so a lookup takes an epoch. For a jitdump the epoch is the sample's
+ * time. A perf map has no timestamps, so its epoch is the length of the file at the time of the
+ * sample. Addresses are run-time addresses.
  */
 #ifndef KP_CODE_SYMBOLS_JIT_H
 #define KP_CODE_SYMBOLS_JIT_H
@@ -18,7 +18,7 @@ enum kp_jit_format {
 
 #define KP_ANY_EPOCH UINT64_C(0)
 
-/* The moment of a sample that was taken while a perf map grew from one length to another. */
+/* The epoch of a sample that was taken while a perf map grew from `before` to `after` bytes. */
 static inline uint64_t kp_perf_map_epoch(uint32_t before, uint32_t after)
 {
 	return (uint64_t)before << 32 | after;
@@ -26,16 +26,16 @@ static inline uint64_t kp_perf_map_epoch(uint32_t before, uint32_t after)
 
 struct kp_jit;
 
-/* Maps the file, so this is for a worker. A file that is cut short gives what it holds. */
+/* Worker only, because it maps the file. A truncated file yields the entries that it has. */
 struct kp_jit *kp_jit_read(int fd, enum kp_jit_format format, struct kp_error *err);
 void kp_jit_destroy(struct kp_jit *jit); /* accepts NULL */
 KP_DEFINE_CLEANUP(struct kp_jit, kp_jit_destroy)
 
-/* The function that was at an address at a moment. NULL if there was none, or if it could have been
- * either of two. */
+/* Returns the function at an address in an epoch. NULL if there is none, or if two functions with
+ * different names are possible. */
 const struct kp_function *kp_jit_find(const struct kp_jit *jit, uint64_t address, uint64_t epoch);
 
-/* The code of that same function, or NULL. Only a jitdump has any, and not of what has moved. */
+/* Returns that function's code, or NULL. Only a jitdump has code, and not after a move. */
 const uint8_t *kp_jit_code(const struct kp_jit *jit, uint64_t address, uint64_t epoch);
 
 uint16_t kp_jit_machine(const struct kp_jit *jit); /* EM_* */

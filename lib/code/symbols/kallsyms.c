@@ -13,12 +13,12 @@ enum {
 	BLOCK_SIZE = 256 << 10,
 };
 
-/* The text is three times the size of the names in it, so only those are kept. */
+/* The file is three times the size of its names, so only the names are kept. */
 struct kp_kallsyms {
 	KP_VEC(struct kp_kernel_symbol) symbols; /* by address */
 	KP_VEC(char *) blocks;                   /* of names */
-	char *room;                              /* in the last */
-	size_t room_left;
+	char *free_space;                        /* in the last block */
+	size_t free_size;
 	bool unsorted;
 };
 
@@ -39,7 +39,7 @@ static uint64_t read_address(char **text)
 	return address;
 }
 
-/* On some kernels every function has such a symbol before it, with its own name appended. */
+/* Some kernels have a symbol for the padding before every function: __pfx_NAME or __cfi_NAME. */
 static bool is_padding(const char *name)
 {
 	return name[0] == '_' && (kp_starts_with(name, "__pfx_") || kp_starts_with(name, "__cfi_"));
@@ -69,21 +69,21 @@ static bool parse_line(char *line, struct kp_kernel_symbol *symbol)
 	return symbol->address != 0 && symbol->name[0];
 }
 
-/* Points *name at a copy. False if memory ran out. */
-static bool keep(struct kp_kallsyms *table, const char **name)
+/* Replaces *name with a copy that the table owns. False if memory ran out. */
+static bool copy_name(struct kp_kallsyms *table, const char **name)
 {
 	size_t size = strlen(*name) + 1;
-	if (!table->room || size > table->room_left) {
+	if (!table->free_space || size > table->free_size) {
 		size_t block_size = KP_MAX(size, (size_t)BLOCK_SIZE);
 		KP_AUTO_FREE char *block = malloc(block_size);
 		if (!block || !kp_vec_push(&table->blocks, block))
 			return false;
-		table->room = KP_TAKE(block);
-		table->room_left = block_size;
+		table->free_space = KP_TAKE(block);
+		table->free_size = block_size;
 	}
-	*name = memcpy(table->room, *name, size);
-	table->room += size;
-	table->room_left -= size;
+	*name = memcpy(table->free_space, *name, size);
+	table->free_space += size;
+	table->free_size -= size;
 	return true;
 }
 
@@ -103,7 +103,7 @@ static bool add_symbol(struct kp_kallsyms *table, struct kp_kernel_symbol symbol
 	table->unsorted |= symbol.address < last->address;
 	if (symbol.module && last->module && strcmp(symbol.module, last->module) == 0)
 		symbol.module = last->module;
-	else if (symbol.module && !keep(table, &symbol.module))
+	else if (symbol.module && !copy_name(table, &symbol.module))
 		return false;
 
 	if (is_padding(symbol.name)) {
@@ -111,10 +111,10 @@ static bool add_symbol(struct kp_kallsyms *table, struct kp_kernel_symbol symbol
 	} else {
 		symbol.head = kp_kernel_name_head(symbol.name);
 		symbol.is_function = is_code(symbol.type) && !kp_kernel_name_is_marker(symbol.name);
-		if (!keep(table, &symbol.name))
+		if (!copy_name(table, &symbol.name))
 			return false;
 	}
-	/* The core is in order, so there a function can stand for its padding too. */
+	/* Core symbols come in address order, so a function can absorb its padding symbol. */
 	uint64_t distance = symbol.address - last->address;
 	if (last->name && !*last->name && symbol.is_function && !symbol.module &&
 	    distance <= UINT8_MAX) {
@@ -124,7 +124,7 @@ static bool add_symbol(struct kp_kallsyms *table, struct kp_kernel_symbol symbol
 	return kp_vec_push(&table->symbols, symbol);
 }
 
-/* Takes the lines that are whole, and returns where the rest starts; NULL if memory ran out. */
+/* Parses the complete lines, and returns the rest of the text; NULL if memory ran out. */
 static char *add_lines(struct kp_kallsyms *table, char *text, bool is_last)
 {
 	for (char *end; *text && (*(end = strchrnul(text, '\n')) || is_last);) {
@@ -150,7 +150,7 @@ static int finish(struct kp_kallsyms *table, struct kp_error *err)
 	struct kp_kernel_symbol *all = table->symbols.items;
 	if (table->unsorted)
 		kp_vec_sort_on(&table->symbols, address, by_address);
-	/* Sorting may have put a symbol into what was taken for padding. */
+	/* Sorting may have put a symbol inside a range that was taken for padding. */
 	for (size_t i = 1; table->unsorted && i < table->symbols.count; i++) {
 		if (all[i].padding > all[i].address - all[i - 1].address)
 			all[i].padding = 0;
@@ -168,7 +168,8 @@ struct kp_kallsyms *kp_kallsyms_parse(char *text, struct kp_error *err)
 	return finish(table, err) ? NULL : KP_TAKE(table);
 }
 
-/* Addresses show with CAP_SYSLOG below kptr_restrict 2, and to anyone if both settings are low. */
+/* Addresses are visible with CAP_SYSLOG if kptr_restrict < 2, and to every user if kptr_restrict is
+ * 0 and perf_event_paranoid <= 1. */
 static void suggest_remedy(struct kp_error *err)
 {
 	long restriction = kp_read_sysctl("/proc/sys/kernel/kptr_restrict", 0);
@@ -186,7 +187,7 @@ static void suggest_remedy(struct kp_error *err)
 		restriction >= 2 ? ", with kernel.kptr_restrict at 1" : "");
 }
 
-/* No name is as long as the buffer. */
+/* A line always fits in the buffer. */
 static int read_lines(struct kp_kallsyms *table, struct kp_error *err)
 {
 	KP_AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
@@ -330,7 +331,7 @@ bool kp_kernel_name_is_marker(const char *name)
 }
 
 bool kp_kallsyms_collect(const struct kp_kallsyms *symbols, const char *module,
-			 struct kp_range range, uint64_t bias, struct kp_candidates *evidence)
+			 struct kp_range range, uint64_t bias, struct kp_candidates *candidates)
 {
 	const struct kp_kernel_symbol *all = symbols->symbols.items;
 	size_t count = symbols->symbols.count;
@@ -345,7 +346,7 @@ bool kp_kallsyms_collect(const struct kp_kallsyms *symbols, const char *module,
 					    : range.end;
 		struct kp_function function = { all[i].address - bias, end - bias, all[i].name,
 						KP_NAME_KALLSYMS, KP_BOUNDS_ASSUMED };
-		if (!kp_candidates_add(evidence, function,
+		if (!kp_candidates_add(candidates, function,
 				       all[i].type == 't' ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED))
 			return false;
 	}

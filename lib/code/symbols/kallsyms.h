@@ -1,7 +1,7 @@
-/* kallsyms.h - the running kernel's own list of its symbols.
+/* kallsyms.h - the symbols of the running kernel, from /proc/kallsyms.
  *
- * The list has no sizes, so its claims have the origin `assumed`: see kernelpart.h. Addresses here
- * are run-time addresses; kp_kallsyms_collect() alone gives link-time ones.
+ * kallsyms has no sizes, so its candidates have assumed bounds; from_kernel.h checks them.
+ * Addresses are run-time addresses, except that kp_kallsyms_collect() gives link-time addresses.
  */
 #ifndef KP_CODE_SYMBOLS_KALLSYMS_H
 #define KP_CODE_SYMBOLS_KALLSYMS_H
@@ -16,64 +16,63 @@ struct kp_kernel_symbol {
 	uint64_t address;
 	const char *name;   /* empty for padding */
 	const char *module; /* NULL in the core kernel */
-	uint32_t head;      /* of the name, so that a search need not fetch every name */
+	uint32_t head;      /* kp_kernel_name_head(), so that searches need not load `name` */
 	char type;          /* as nm prints it */
-	bool is_function;   /* not data, nor a marker */
-	uint8_t padding;    /* bytes before it that had a symbol of their own */
+	bool is_function;   /* neither data nor a marker */
+	uint8_t padding;    /* the size of a __pfx_ or __cfi_ symbol just before it */
 };
 
-/* Where whatever comes before a symbol must end. */
+/* The start of a symbol's padding, which is where the previous function must end. */
 static inline uint64_t kp_kernel_symbol_edge(const struct kp_kernel_symbol *symbol)
 {
 	return symbol->address - symbol->padding;
 }
 
-/* A part of the list, by address, for KP_EACH(). It lives as long as the list. */
+/* A slice of the symbols in address order, for KP_EACH(). It lives as long as the table. */
 struct kp_kernel_symbols {
 	const struct kp_kernel_symbol *items;
 	size_t count;
 };
 
-/* Parses the text of /proc/kallsyms, and takes it over whatever the outcome. Fails if the kernel
- * has hidden the addresses. */
+/* Parses the text of /proc/kallsyms, and always frees it. Fails if the addresses are hidden. */
 struct kp_kallsyms *kp_kallsyms_parse(char *text, struct kp_error *err);
 
-/* Reads /proc/kallsyms. If that is refused, the error has the remedy. */
+/* Reads /proc/kallsyms. If the addresses are hidden, the error has a hint. */
 struct kp_kallsyms *kp_kallsyms_read(struct kp_error *err);
 void kp_kallsyms_destroy(struct kp_kallsyms *symbols); /* accepts NULL */
 
-/* Moves the core kernel's symbols as KASLR would have, so that what is at `from` is at `to`. Those
- * below it, and those of modules, are dropped. */
+/* Relocates the core kernel's symbols as KASLR does, so that `from` becomes `to`. Drops the symbols
+ * below `from`, and the symbols of modules. */
 void kp_kallsyms_move_core(struct kp_kallsyms *symbols, uint64_t from, uint64_t to);
 
-/* Appends the extent, up to the next symbol, of each function of the core kernel whose name starts
- * with `prefix`, of four bytes or more. False if memory ran out. */
+/* Appends the range, up to the next symbol, of each function in the core kernel whose name starts
+ * with `prefix`, which must have at least four bytes. False if memory ran out. */
 bool kp_kallsyms_find(const struct kp_kallsyms *symbols, const char *prefix, kp_ranges *extents);
 
-/* From one symbol of the core kernel to another; empty if either is missing. */
+/* Returns the range between two symbols of the core kernel; empty if either is missing. */
 struct kp_range kp_kallsyms_between(const struct kp_kallsyms *symbols, const char *first,
 				    const char *last);
 
-/* From the symbol at or before an address to the next. */
+/* Returns the range from the symbol at or before an address to the next symbol. */
 struct kp_range kp_kallsyms_around(const struct kp_kallsyms *symbols, uint64_t address);
 
 struct kp_kernel_symbols kp_kallsyms_in(const struct kp_kallsyms *symbols, struct kp_range range);
 
-/* Its first four bytes. */
+/* Returns the first four bytes of a name, as a number. */
 uint32_t kp_kernel_name_head(const char *name);
 
-/* Some symbols mark the edge of a section, or the padding before a function. They end the
- * function before them, and name nothing. */
+/* True for a symbol that marks a section boundary or the padding before a function. A marker ends
+ * the previous function, and names nothing. */
 bool kp_kernel_name_is_marker(const char *name);
 
-/* The latest that a module's code, which starts `range`, can end: at the first symbol there that
- * is data, or another's. */
+/* Returns an upper bound on the end of a module's code, which starts at range.start: the first
+ * symbol in the range that is data or belongs to another module. */
 uint64_t kp_kallsyms_code_end(const struct kp_kallsyms *symbols, const char *module,
 			      struct kp_range range);
 
-/* Claims the code in `range` for the symbols of a loadable module, or of the core kernel if
- * `module` is NULL, at their address less `bias`. False if memory ran out. */
+/* Adds a candidate, at its address minus `bias`, for each function of `module` in `range`. A NULL
+ * module means the core kernel. False if memory ran out. */
 bool kp_kallsyms_collect(const struct kp_kallsyms *symbols, const char *module,
-			 struct kp_range range, uint64_t bias, struct kp_candidates *evidence);
+			 struct kp_range range, uint64_t bias, struct kp_candidates *candidates);
 
 #endif

@@ -3,16 +3,14 @@
 #include <ctype.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "base/macros.h"
 #include "base/text.h"
 
 enum {
-	LONGEST_COMPARED = 127,
-	LETTERS_PER_SLIP = 3,
-	MOST_SLIPS = 3,
+	MAX_COMPARED = 127,
+	LETTERS_PER_EDIT = 3,
+	MAX_EDITS = 3,
 };
 
 static bool is_bracketed(const char *name)
@@ -20,7 +18,7 @@ static bool is_bracketed(const char *name)
 	return name[0] == '[' && strchr(name, ']') == name + strlen(name) - 1;
 }
 
-/* Real names hold brackets and stars, so a pattern is also tried as it stands. */
+/* Names may contain brackets and stars, so a pattern is also compared literally. */
 static bool matches(const char *pattern, const char *name)
 {
 	return strcmp(pattern, name) == 0 ||
@@ -38,9 +36,9 @@ void kp_short_module_name(const char *full_name, char *name, size_t size)
 	snprintf(name, size, "%.*s", (int)(end - start), start);
 }
 
-/* "libc" and "libc.so" for libc.so.6, and "libLLVM" for libLLVM-15.so.1; not "libc" for libcap.so.
- */
-static bool is_name_less_version(const char *pattern, const char *name)
+/* "libc" and "libc.so" match libc.so.6, and "libLLVM" matches libLLVM-15.so.1. "libc" does not
+ * match libcap.so. */
+static bool matches_unversioned(const char *pattern, const char *name)
 {
 	size_t length = strlen(pattern);
 	return strncmp(name, pattern, length) == 0 &&
@@ -53,12 +51,11 @@ bool kp_pattern_has_module(const char *pattern, const char *name, const char *pa
 	char short_name[NAME_MAX + 1];
 	kp_short_module_name(name, short_name, sizeof short_name);
 	return !*pattern || matches(pattern, name) || matches(pattern, short_name) ||
-	       is_name_less_version(pattern, name) ||
+	       matches_unversioned(pattern, name) ||
 	       (strchr(pattern, '/') && matches(pattern, path));
 }
 
-/* What is defined inside a function, such as a lambda, has that function's whole name as its scope.
- */
+/* True if "::" follows: a lambda or local class has its enclosing function's name as a prefix. */
 static bool opens_scope(const char *rest)
 {
 	for (int depth = 0; *rest; rest++) {
@@ -78,10 +75,10 @@ bool kp_pattern_has_function(const char *pattern, const char *name)
 		!opens_scope(name + length));
 }
 
-/* The letters that must be added, dropped or changed to turn one into the other. */
-static int count_slips(const char *a, size_t a_length, const char *b, size_t b_length)
+/* The Levenshtein distance. */
+static int edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {
-	int row[LONGEST_COMPARED + 1];
+	int row[MAX_COMPARED + 1];
 	for (size_t j = 0; j <= b_length; j++)
 		row[j] = (int)j;
 	for (size_t i = 0; i < a_length; i++) {
@@ -98,14 +95,14 @@ static int count_slips(const char *a, size_t a_length, const char *b, size_t b_l
 
 int kp_pattern_distance(const char *pattern, const char *name)
 {
-	char stem[LONGEST_COMPARED + 1];
+	char stem[MAX_COMPARED + 1];
 	pattern += strspn(pattern, "*");
 	snprintf(stem, sizeof stem, "%.*s", (int)strcspn(pattern, "(*"), pattern);
 	size_t wanted = strlen(stem);
-	size_t length = KP_MIN(strcspn(name, "("), (size_t)LONGEST_COMPARED);
+	size_t length = KP_MIN(strcspn(name, "("), (size_t)MAX_COMPARED);
 
-	int slips = count_slips(stem, wanted, name, length);
-	if (slips <= KP_MIN((int)wanted / LETTERS_PER_SLIP, (int)MOST_SLIPS))
-		return slips;
-	return wanted && strcasestr(name, stem) ? MOST_SLIPS + (int)length : -1;
+	int edits = edit_distance(stem, wanted, name, length);
+	if (edits <= KP_MIN((int)wanted / LETTERS_PER_EDIT, (int)MAX_EDITS))
+		return edits;
+	return wanted && strcasestr(name, stem) ? MAX_EDITS + (int)length : -1;
 }

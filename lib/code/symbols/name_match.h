@@ -1,4 +1,4 @@
-/* name_match.h - how the user names a module or a function, wherever MODULE:FUNCTION is taken. */
+/* name_match.h - match the patterns in a MODULE:FUNCTION argument against names. */
 #ifndef KP_CODE_SYMBOLS_NAME_MATCH_H
 #define KP_CODE_SYMBOLS_NAME_MATCH_H
 
@@ -12,11 +12,11 @@ bool kp_pattern_has_module(const char *pattern, const char *name, const char *pa
 /* A function matches with or without its ABI tag and its argument list. */
 bool kp_pattern_has_function(const char *pattern, const char *name);
 
-/* The shortest of those names for a module. */
+/* Writes a module's name without its brackets or its .so suffix. */
 void kp_short_module_name(const char *full_name, char *name, size_t size);
 
-/* How far a name is from one that was mistyped as `pattern`: the less, the nearer. Negative if it
- * is not worth suggesting. */
+/* Ranks a name as a suggestion for a mistyped pattern; lower is closer. Negative if the name is not
+ * worth suggesting. */
 int kp_pattern_distance(const char *pattern, const char *name);
 
 #endif

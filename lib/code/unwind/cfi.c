@@ -3,41 +3,41 @@
 #include <dwarf.h>
 
 enum {
-	MOST_REMEMBERED = 8,
-	LONGEST_PROGRAM = 128 << 10, /* it is run for each address that is on a stack */
-	PRIMARY_MASK = 0xc0,         /* of the operations that have an operand in their low bits */
+	MAX_REMEMBERED = 8,
+	MAX_PROGRAM_SIZE = 128 << 10, /* it runs for each address on a stack */
+	PRIMARY_MASK = 0xc0,          /* for opcodes with an operand in their low bits */
 };
 
-struct machine {
+struct vm {
 	const uint8_t *base;
-	const struct kp_fde *record;
+	const struct kp_fde *fde;
 	struct kp_cursor in;
 	uint64_t location;
-	struct kp_cfi_rules rules, initial, remembered[MOST_REMEMBERED];
+	struct kp_cfi_rules rules, initial, remembered[MAX_REMEMBERED];
 	size_t depth;
 };
 
-static uint64_t next_number(struct machine *machine)
+static uint64_t next_uleb(struct vm *vm)
 {
-	return kp_cursor_varint(&machine->in);
+	return kp_cursor_varint(&vm->in);
 }
 
 /* Offsets wrap as unsigned numbers, and are checked when they are stored. */
-static uint64_t next_signed(struct machine *machine)
+static uint64_t next_sleb(struct vm *vm)
 {
-	return (uint64_t)kp_cursor_signed_varint(&machine->in);
+	return (uint64_t)kp_cursor_signed_varint(&vm->in);
 }
 
-static uint64_t factored(const struct machine *machine, uint64_t number)
+static uint64_t factored(const struct vm *vm, uint64_t number)
 {
-	return number * (uint64_t)machine->record->data_factor;
+	return number * (uint64_t)vm->fde->data_factor;
 }
 
-static uint64_t next_expression(struct machine *machine)
+static uint64_t next_expression(struct vm *vm)
 {
-	uint64_t place = (uint64_t)(machine->in.at - machine->base);
-	kp_cursor_take(&machine->in, next_number(machine));
-	return place;
+	uint64_t offset = (uint64_t)(vm->in.at - vm->base);
+	kp_cursor_take(&vm->in, next_uleb(vm));
+	return offset;
 }
 
 static struct kp_cfi_rule make_rule(enum kp_cfi_rule_kind kind, uint64_t source, uint64_t offset)
@@ -47,153 +47,151 @@ static struct kp_cfi_rule make_rule(enum kp_cfi_rule_kind kind, uint64_t source,
 	return (struct kp_cfi_rule){ (uint8_t)kind, 0, (uint8_t)source, (int32_t)offset };
 }
 
-/* Vector registers are saved too, but no rule that finds a caller depends on them. */
-static void set_rule(struct machine *machine, uint64_t target, struct kp_cfi_rule rule)
+/* Rules for vector registers are dropped: finding a caller never depends on them. */
+static void set_rule(struct vm *vm, uint64_t target, struct kp_cfi_rule rule)
 {
 	rule.target = (uint8_t)target;
 	if (target < KP_UNWOUND_REGISTERS)
-		machine->rules.of[target] = rule;
+		vm->rules.of[target] = rule;
 }
 
-static void restore(struct machine *machine, uint64_t target)
+static void restore(struct vm *vm, uint64_t target)
 {
 	if (target < KP_UNWOUND_REGISTERS)
-		machine->rules.of[target] = machine->initial.of[target];
+		vm->rules.of[target] = vm->initial.of[target];
 }
 
-static struct kp_cfi_rule read_rule(struct machine *machine, uint8_t operation)
+static struct kp_cfi_rule read_rule(struct vm *vm, uint8_t operation)
 {
 	switch (operation) {
 	case DW_CFA_offset:
 	case DW_CFA_offset_extended:
-		return make_rule(KP_RULE_SAVED, 0, factored(machine, next_number(machine)));
+		return make_rule(KP_RULE_SAVED, 0, factored(vm, next_uleb(vm)));
 	case DW_CFA_offset_extended_sf:
-		return make_rule(KP_RULE_SAVED, 0, factored(machine, next_signed(machine)));
+		return make_rule(KP_RULE_SAVED, 0, factored(vm, next_sleb(vm)));
 	case DW_CFA_GNU_negative_offset_extended:
-		return make_rule(KP_RULE_SAVED, 0, -factored(machine, next_number(machine)));
+		return make_rule(KP_RULE_SAVED, 0, -factored(vm, next_uleb(vm)));
 	case DW_CFA_val_offset:
-		return make_rule(KP_RULE_VALUE, 0, factored(machine, next_number(machine)));
+		return make_rule(KP_RULE_VALUE, 0, factored(vm, next_uleb(vm)));
 	case DW_CFA_val_offset_sf:
-		return make_rule(KP_RULE_VALUE, 0, factored(machine, next_signed(machine)));
+		return make_rule(KP_RULE_VALUE, 0, factored(vm, next_sleb(vm)));
 	case DW_CFA_register:
-		return make_rule(KP_RULE_REGISTER, next_number(machine), 0);
+		return make_rule(KP_RULE_REGISTER, next_uleb(vm), 0);
 	case DW_CFA_expression:
-		return make_rule(KP_RULE_SAVED_AT_EXPRESSION, 0, next_expression(machine));
+		return make_rule(KP_RULE_SAVED_AT_EXPRESSION, 0, next_expression(vm));
 	case DW_CFA_val_expression:
-		return make_rule(KP_RULE_EXPRESSION, 0, next_expression(machine));
+		return make_rule(KP_RULE_EXPRESSION, 0, next_expression(vm));
 	case DW_CFA_same_value:
 		return make_rule(KP_RULE_SAME, 0, 0);
 	default:
-		machine->in.failed |= operation != DW_CFA_undefined;
+		vm->in.failed |= operation != DW_CFA_undefined;
 		return make_rule(KP_RULE_UNDEFINED, 0, 0);
 	}
 }
 
-static void define_frame(struct machine *machine, uint8_t operation)
+static void define_cfa(struct vm *vm, uint8_t operation)
 {
-	struct kp_cfi_rule *frame = &machine->rules.frame;
-	uint64_t source = frame->source;
-	uint64_t offset = (uint64_t)frame->offset;
+	struct kp_cfi_rule *cfa = &vm->rules.frame;
+	uint64_t source = cfa->source;
+	uint64_t offset = (uint64_t)cfa->offset;
 	if (operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_sf ||
 	    operation == DW_CFA_def_cfa_register)
-		source = next_number(machine);
+		source = next_uleb(vm);
 	else
-		machine->in.failed |= frame->kind != KP_RULE_REGISTER;
+		vm->in.failed |= cfa->kind != KP_RULE_REGISTER;
 
 	if (operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_offset)
-		offset = next_number(machine);
+		offset = next_uleb(vm);
 	else if (operation != DW_CFA_def_cfa_register)
-		offset = factored(machine, next_signed(machine));
+		offset = factored(vm, next_sleb(vm));
 	else
-		machine->in.failed |= frame->kind != KP_RULE_REGISTER;
-	*frame = make_rule(KP_RULE_REGISTER, source, offset);
+		vm->in.failed |= cfa->kind != KP_RULE_REGISTER;
+	*cfa = make_rule(KP_RULE_REGISTER, source, offset);
 }
 
-static void advance(struct machine *machine, uint64_t steps)
+static void advance(struct vm *vm, uint64_t steps)
 {
-	machine->location += steps * machine->record->code_factor;
+	vm->location += steps * vm->fde->code_factor;
 }
 
-static void execute(struct machine *machine, uint8_t byte)
+static void execute(struct vm *vm, uint8_t byte)
 {
 	uint8_t operation = byte & PRIMARY_MASK ?: byte;
 	uint64_t operand = byte & (uint8_t)~PRIMARY_MASK;
 	switch (operation) {
 	case DW_CFA_nop:
-	case DW_CFA_AARCH64_negate_ra_state: /* return addresses lose their signature in any case */
+	case DW_CFA_AARCH64_negate_ra_state: /* the signature is always masked off */
 		break;
 	case DW_CFA_GNU_args_size:
-		next_number(machine);
+		next_uleb(vm);
 		break;
 	case DW_CFA_advance_loc:
-		advance(machine, operand);
+		advance(vm, operand);
 		break;
 	case DW_CFA_advance_loc1:
-		advance(machine, kp_cursor_u8(&machine->in));
+		advance(vm, kp_cursor_u8(&vm->in));
 		break;
 	case DW_CFA_advance_loc2:
-		advance(machine, kp_cursor_u16(&machine->in));
+		advance(vm, kp_cursor_u16(&vm->in));
 		break;
 	case DW_CFA_advance_loc4:
-		advance(machine, kp_cursor_u32(&machine->in));
+		advance(vm, kp_cursor_u32(&vm->in));
 		break;
 	case DW_CFA_restore:
-		restore(machine, operand);
+		restore(vm, operand);
 		break;
 	case DW_CFA_restore_extended:
-		restore(machine, next_number(machine));
+		restore(vm, next_uleb(vm));
 		break;
 	case DW_CFA_remember_state:
-		machine->in.failed |= machine->depth == MOST_REMEMBERED;
-		machine->remembered[machine->depth++ % MOST_REMEMBERED] = machine->rules;
+		vm->in.failed |= vm->depth == MAX_REMEMBERED;
+		vm->remembered[vm->depth++ % MAX_REMEMBERED] = vm->rules;
 		break;
 	case DW_CFA_restore_state:
-		machine->in.failed |= !machine->depth;
-		if (machine->depth)
-			machine->rules = machine->remembered[--machine->depth];
+		vm->in.failed |= !vm->depth;
+		if (vm->depth)
+			vm->rules = vm->remembered[--vm->depth];
 		break;
 	case DW_CFA_def_cfa:
 	case DW_CFA_def_cfa_sf:
 	case DW_CFA_def_cfa_register:
 	case DW_CFA_def_cfa_offset:
 	case DW_CFA_def_cfa_offset_sf:
-		define_frame(machine, operation);
+		define_cfa(vm, operation);
 		break;
 	case DW_CFA_def_cfa_expression:
-		machine->rules.frame = make_rule(KP_RULE_EXPRESSION, 0, next_expression(machine));
+		vm->rules.frame = make_rule(KP_RULE_EXPRESSION, 0, next_expression(vm));
 		break;
 	default:
 		if (operation != DW_CFA_offset)
-			operand = next_number(machine);
-		set_rule(machine, operand, read_rule(machine, operation));
+			operand = next_uleb(vm);
+		set_rule(vm, operand, read_rule(vm, operation));
 	}
 }
 
-static bool run(struct machine *machine, struct kp_cursor program, uint64_t address)
+static bool run(struct vm *vm, struct kp_cursor program, uint64_t address)
 {
-	for (machine->in = program;
-	     machine->in.left && !machine->in.failed && machine->location <= address;)
-		execute(machine, kp_cursor_u8(&machine->in));
-	return !machine->in.failed;
+	for (vm->in = program; vm->in.left && !vm->in.failed && vm->location <= address;)
+		execute(vm, kp_cursor_u8(&vm->in));
+	return !vm->in.failed;
 }
 
-bool kp_cfi_rules_at(const struct kp_fde *record, const uint8_t *base, uint64_t address,
+bool kp_cfi_rules_at(const struct kp_fde *fde, const uint8_t *base, uint64_t address,
 		     struct kp_cfi_rules *rules)
 {
-	struct machine machine = {
+	struct vm vm = {
 		.base = base,
-		.record = record,
-		.location = record->code.start,
+		.fde = fde,
+		.location = fde->code.start,
 		.rules = { .frame.kind = KP_RULE_UNDEFINED,
-			   .return_register = (uint8_t)record->return_register,
-			   .signal_frame = record->signal_frame },
+			   .return_register = (uint8_t)fde->return_register,
+			   .signal_frame = fde->signal_frame },
 	};
-	if (record->return_register >= KP_UNWOUND_REGISTERS ||
-	    record->program.left > LONGEST_PROGRAM ||
-	    !run(&machine, record->common_program, address))
+	if (fde->return_register >= KP_UNWOUND_REGISTERS || fde->program.left > MAX_PROGRAM_SIZE ||
+	    !run(&vm, fde->common_program, address))
 		return false;
-	machine.initial = machine.rules;
-	bool sound = run(&machine, record->program, address);
-	*rules = machine.rules;
-	return sound;
+	vm.initial = vm.rules;
+	bool ok = run(&vm, fde->program, address);
+	*rules = vm.rules;
+	return ok;
 }

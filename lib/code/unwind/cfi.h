@@ -1,8 +1,8 @@
-/* cfi.h - how a caller's registers are recovered from those at one address of its callee.
+/* cfi.h - interpret DWARF call frame information: the rules that recover a caller's registers.
  *
- * libdw can work these out too, but it sizes its tables by numbers in the file, and this runs with
- * kprof's privileges while the rings fill. Here both time and memory have a small bound.
- * Registers go by DWARF's numbers.
+ * libdw can do this, but it sizes its tables by numbers in the file, and this code runs with
+ * kprof's privileges while the ring buffers fill. Here time and memory have small bounds. Registers
+ * have their DWARF numbers.
  */
 #ifndef KP_CODE_UNWIND_CFI_H
 #define KP_CODE_UNWIND_CFI_H
@@ -10,18 +10,18 @@
 #include "code/unwind/eh_frame.h"
 
 enum {
-	KP_UNWOUND_REGISTERS = 33, /* the general ones, and the program counter */
+	KP_UNWOUND_REGISTERS = 33, /* the general registers and the program counter */
 };
 
-/* The frame's address, or CFA, is what the stack pointer was before the call. */
+/* The canonical frame address (CFA) is the value of the stack pointer before the call. */
 enum kp_cfi_rule_kind {
 	KP_RULE_SAME,
 	KP_RULE_UNDEFINED,
-	KP_RULE_SAVED,    /* at the frame's address plus `offset` */
-	KP_RULE_VALUE,    /* it is that sum */
-	KP_RULE_REGISTER, /* it is register `source` plus `offset` */
+	KP_RULE_SAVED,    /* stored at CFA + `offset` */
+	KP_RULE_VALUE,    /* equal to CFA + `offset` */
+	KP_RULE_REGISTER, /* equal to register `source` + `offset` */
 	KP_RULE_SAVED_AT_EXPRESSION,
-	KP_RULE_EXPRESSION, /* for these two, `offset` is where it lies */
+	KP_RULE_EXPRESSION, /* for these two, `offset` locates the expression */
 };
 
 struct kp_cfi_rule {
@@ -38,9 +38,9 @@ struct kp_cfi_rules {
 	bool signal_frame; /* the "caller" was interrupted, and made no call */
 };
 
-/* Runs a record's program as far as an address. The offsets of expressions count from `base`.
- * False if it is damaged, or too long. */
-bool kp_cfi_rules_at(const struct kp_fde *record, const uint8_t *base, uint64_t address,
+/* Runs an FDE's instructions up to an address. The offsets of expressions are relative to `base`.
+ * False if the instructions are invalid or too long. */
+bool kp_cfi_rules_at(const struct kp_fde *fde, const uint8_t *base, uint64_t address,
 		     struct kp_cfi_rules *rules);
 
 #endif

@@ -3,34 +3,34 @@
 #include <dwarf.h>
 
 enum {
-	MOST_OPERANDS = 16,
-	LONGEST_EXPRESSION = 256, /* it is evaluated at every hit */
+	MAX_OPERANDS = 16,
+	MAX_EXPRESSION_SIZE = 256, /* it is evaluated at every hit */
 };
 
-struct evaluation {
-	struct kp_cursor in; /* its failure is that of the whole */
-	uint64_t operands[MOST_OPERANDS];
+struct vm {
+	struct kp_cursor in; /* in.failed also records errors of evaluation */
+	uint64_t operands[MAX_OPERANDS];
 	size_t count;
 };
 
-static void push(struct evaluation *evaluation, uint64_t value)
+static void push(struct vm *vm, uint64_t value)
 {
-	if (evaluation->count < MOST_OPERANDS)
-		evaluation->operands[evaluation->count++] = value;
+	if (vm->count < MAX_OPERANDS)
+		vm->operands[vm->count++] = value;
 	else
-		evaluation->in.failed = true;
+		vm->in.failed = true;
 }
 
-static uint64_t pop(struct evaluation *evaluation)
+static uint64_t pop(struct vm *vm)
 {
-	evaluation->in.failed |= !evaluation->count;
-	return evaluation->count ? evaluation->operands[--evaluation->count] : 0;
+	vm->in.failed |= !vm->count;
+	return vm->count ? vm->operands[--vm->count] : 0;
 }
 
-static uint64_t combine(struct evaluation *evaluation, uint8_t operation)
+static uint64_t binary_operation(struct vm *vm, uint8_t operation)
 {
-	uint64_t right = pop(evaluation);
-	uint64_t left = pop(evaluation);
+	uint64_t right = pop(vm);
+	uint64_t left = pop(vm);
 	switch (operation) {
 	case DW_OP_plus:
 		return left + right;
@@ -51,15 +51,15 @@ static uint64_t combine(struct evaluation *evaluation, uint8_t operation)
 	case DW_OP_lt:
 		return (int64_t)left < (int64_t)right;
 	default:
-		evaluation->in.failed = true;
+		vm->in.failed = true;
 		return 0;
 	}
 }
 
-static uint64_t compute(struct evaluation *evaluation, uint8_t operation,
-			const struct kp_frame_state *state, struct kp_stack_copy *stack)
+static uint64_t compute(struct vm *vm, uint8_t operation, const struct kp_frame_state *state,
+			struct kp_stack_copy *stack)
 {
-	struct kp_cursor *in = &evaluation->in;
+	struct kp_cursor *in = &vm->in;
 	uint64_t value = 0;
 	if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31)
 		return (uint64_t)operation - DW_OP_lit0;
@@ -87,18 +87,18 @@ static uint64_t compute(struct evaluation *evaluation, uint8_t operation,
 	case DW_OP_consts:
 		return (uint64_t)kp_cursor_signed_varint(in);
 	case DW_OP_plus_uconst:
-		value = pop(evaluation);
+		value = pop(vm);
 		return value + kp_cursor_varint(in);
 	case DW_OP_dup:
-		value = pop(evaluation);
-		push(evaluation, value);
+		value = pop(vm);
+		push(vm, value);
 		return value;
 	case DW_OP_deref:
-		if (!kp_stack_read(stack, pop(evaluation), &value))
+		if (!kp_stack_read(stack, pop(vm), &value))
 			in->failed = true;
 		return value;
 	default:
-		return combine(evaluation, operation);
+		return binary_operation(vm, operation);
 	}
 }
 
@@ -107,16 +107,16 @@ bool kp_dwarf_evaluate(struct kp_cursor in, const struct kp_frame_state *state,
 {
 	uint64_t length = kp_cursor_varint(&in);
 	const uint8_t *program = kp_cursor_take(&in, length);
-	if (!program || length > LONGEST_EXPRESSION)
+	if (!program || length > MAX_EXPRESSION_SIZE)
 		return false;
-	struct evaluation evaluation = { kp_cursor_make(program, length), { *value }, 1 };
-	while (evaluation.in.left && !evaluation.in.failed) {
-		uint8_t operation = kp_cursor_u8(&evaluation.in);
+	struct vm vm = { kp_cursor_make(program, length), { *value }, 1 };
+	while (vm.in.left && !vm.in.failed) {
+		uint8_t operation = kp_cursor_u8(&vm.in);
 		if (operation == DW_OP_drop)
-			pop(&evaluation);
+			pop(&vm);
 		else
-			push(&evaluation, compute(&evaluation, operation, state, stack));
+			push(&vm, compute(&vm, operation, state, stack));
 	}
-	*value = pop(&evaluation);
-	return !evaluation.in.failed;
+	*value = pop(&vm);
+	return !vm.in.failed;
 }

@@ -1,15 +1,15 @@
-/* dwarf_expr.h - evaluate the DWARF expressions that unwind rules use.
+/* dwarf_expr.h - evaluate the DWARF expressions in CFI.
  *
- * They describe PLT stubs, signal frames and realigned stacks. None of those branches, so branches
- * are refused, and every expression ends.
+ * They describe PLT stubs, signal frames and realigned stacks. None of these needs a branch, so
+ * branches are refused, and evaluation always terminates.
  */
 #ifndef KP_CODE_UNWIND_DWARF_EXPR_H
 #define KP_CODE_UNWIND_DWARF_EXPR_H
 
 #include "code/unwind/frame_state.h"
 
-/* `in` starts at the expression's length, and *value is its first operand. False if it needs what
- * is not known. */
+/* `in` starts at the expression's length. *value is pushed first, and receives the result. False if
+ * the expression is unsupported, or needs an unknown register or stack word. */
 bool kp_dwarf_evaluate(struct kp_cursor in, const struct kp_frame_state *state,
 		       struct kp_stack_copy *stack, uint64_t *value);
 

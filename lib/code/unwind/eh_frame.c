@@ -11,15 +11,15 @@ enum {
 	BASE_MASK = 0x70,
 	SIZE_MASK = 0x07,
 	INDEX_HEADER_SIZE = 4,
-	LARGEST_COMMON = 1024, /* since it may be read again for each record */
+	MAX_CIE_SIZE = 1024, /* a CIE may be parsed again for each FDE */
 };
 
-/* What a common entry says of the records that refer to it. */
-struct common {
+/* What a CIE says about its FDEs. */
+struct cie {
 	Dwarf_Off offset;
-	uint8_t encoding; /* DW_EH_PE_omit if they cannot be read */
-	bool has_extras;  /* each has a block of them before its program */
-	struct kp_fde shared;
+	uint8_t encoding;      /* of pointers; DW_EH_PE_omit if the CIE is invalid */
+	bool has_augmentation; /* each FDE has augmentation data before its instructions */
+	struct kp_fde defaults;
 };
 
 static bool is_big_endian(const struct kp_elf *elf)
@@ -39,11 +39,11 @@ static uint64_t read_number(const struct kp_elf *elf, struct kp_cursor *in, uint
 }
 
 static uint64_t read_pointer(const struct kp_elf *elf, struct kp_cursor *in, uint8_t encoding,
-			     uint64_t place)
+			     uint64_t location)
 {
 	uint64_t value = read_number(elf, in, encoding);
 	if ((encoding & BASE_MASK) == DW_EH_PE_pcrel)
-		value += place;
+		value += location;
 	else if (encoding & ~FORMAT_MASK)
 		in->failed = true;
 	return elf->word_size == sizeof(uint32_t) ? (uint32_t)value : value;
@@ -68,88 +68,87 @@ static struct kp_cursor between(const uint8_t *start, const uint8_t *end)
 	return kp_cursor_make(start, end > start ? (size_t)(end - start) : 0);
 }
 
-static struct common read_common(const struct kp_frame_section *section, Dwarf_Off offset)
+static struct cie read_cie(const struct kp_frame_section *section, Dwarf_Off offset)
 {
-	struct common common = { .offset = offset, .encoding = DW_EH_PE_omit };
+	struct cie cie = { .offset = offset, .encoding = DW_EH_PE_omit };
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
-	struct kp_frame_section near = *section;
-	near.bytes.left = KP_MIN(near.bytes.left, offset + LARGEST_COMMON);
-	if (read_entry(&near, offset, &next, &entry) || !dwarf_cfi_cie_p(&entry))
-		return common;
+	struct kp_frame_section limited = *section;
+	limited.bytes.left = KP_MIN(limited.bytes.left, offset + MAX_CIE_SIZE);
+	if (read_entry(&limited, offset, &next, &entry) || !dwarf_cfi_cie_p(&entry))
+		return cie;
 
-	const Dwarf_CIE *cie = &entry.cie;
-	common.encoding = DW_EH_PE_absptr;
-	common.has_extras = cie->augmentation[0] == 'z';
-	common.shared = (struct kp_fde){
-		.common_program = between(cie->initial_instructions, cie->initial_instructions_end),
-		.code_factor = cie->code_alignment_factor,
-		.data_factor = cie->data_alignment_factor,
-		.return_register = cie->return_address_register,
+	const Dwarf_CIE *raw = &entry.cie;
+	cie.encoding = DW_EH_PE_absptr;
+	cie.has_augmentation = raw->augmentation[0] == 'z';
+	cie.defaults = (struct kp_fde){
+		.common_program = between(raw->initial_instructions, raw->initial_instructions_end),
+		.code_factor = raw->code_alignment_factor,
+		.data_factor = raw->data_alignment_factor,
+		.return_register = raw->return_address_register,
 	};
-	struct kp_cursor in = kp_cursor_make(cie->augmentation_data, cie->augmentation_data_size);
-	for (const char *letter = cie->augmentation; *letter; letter++) {
+	struct kp_cursor in = kp_cursor_make(raw->augmentation_data, raw->augmentation_data_size);
+	for (const char *letter = raw->augmentation; *letter; letter++) {
 		if (*letter == 'R')
-			common.encoding = kp_cursor_u8(&in);
+			cie.encoding = kp_cursor_u8(&in);
 		else if (*letter == 'L')
 			kp_cursor_u8(&in);
 		else if (*letter == 'P')
 			read_number(section->elf, &in, kp_cursor_u8(&in));
 		else if (*letter == 'S')
-			common.shared.signal_frame = true;
+			cie.defaults.signal_frame = true;
 	}
 	if (in.failed)
-		common.encoding = DW_EH_PE_omit;
-	return common;
+		cie.encoding = DW_EH_PE_omit;
+	return cie;
 }
 
-/* *common is that of the last record, and most often of this one too. */
-static bool read_record(const struct kp_frame_section *section, Dwarf_Off offset,
-			const Dwarf_FDE *entry, struct common *common, struct kp_fde *record)
+/* *cie caches the CIE of the previous FDE, which is usually the same. */
+static bool read_fde(const struct kp_frame_section *section, Dwarf_Off offset,
+		     const Dwarf_FDE *entry, struct cie *cie, struct kp_fde *fde)
 {
-	if (entry->CIE_pointer != common->offset)
-		*common = read_common(section, entry->CIE_pointer);
-	if (common->encoding == DW_EH_PE_omit)
+	if (entry->CIE_pointer != cie->offset)
+		*cie = read_cie(section, entry->CIE_pointer);
+	if (cie->encoding == DW_EH_PE_omit)
 		return false;
 
 	struct kp_cursor in = between(entry->start, entry->end);
-	uint64_t place = section->address + (uint64_t)(entry->start - section->bytes.at);
-	*record = common->shared;
-	record->offset = offset;
-	record->code.start = read_pointer(section->elf, &in, common->encoding, place);
-	record->code.end = record->code.start + read_number(section->elf, &in, common->encoding);
-	if (common->has_extras)
+	uint64_t location = section->address + (uint64_t)(entry->start - section->bytes.at);
+	*fde = cie->defaults;
+	fde->offset = offset;
+	fde->code.start = read_pointer(section->elf, &in, cie->encoding, location);
+	fde->code.end = fde->code.start + read_number(section->elf, &in, cie->encoding);
+	if (cie->has_augmentation)
 		kp_cursor_take(&in, kp_cursor_varint(&in));
-	record->program = in;
-	return !in.failed && record->code.start < record->code.end;
+	fde->program = in;
+	return !in.failed && fde->code.start < fde->code.end;
 }
 
-static const struct common no_common = { .offset = UINT64_MAX, .encoding = DW_EH_PE_omit };
+static const struct cie no_cie = { .offset = UINT64_MAX, .encoding = DW_EH_PE_omit };
 
 bool kp_each_fde(const struct kp_frame_section *section,
-		 bool (*visit)(void *context, const struct kp_fde *record), void *context)
+		 bool (*visit)(void *context, const struct kp_fde *fde), void *context)
 {
-	struct common common = no_common;
+	struct cie cie = no_cie;
 	for (Dwarf_Off offset = 0, next;; offset = next) {
 		Dwarf_CFI_Entry entry;
-		struct kp_fde record;
+		struct kp_fde fde;
 		int status = read_entry(section, offset, &next, &entry);
 		if (status > 0 || next <= offset)
 			return true;
 		if (status == 0 && !dwarf_cfi_cie_p(&entry) &&
-		    read_record(section, offset, &entry.fde, &common, &record) &&
-		    !visit(context, &record))
+		    read_fde(section, offset, &entry.fde, &cie, &fde) && !visit(context, &fde))
 			return false;
 	}
 }
 
-bool kp_fde_at(const struct kp_frame_section *section, uint64_t offset, struct kp_fde *record)
+bool kp_fde_at(const struct kp_frame_section *section, uint64_t offset, struct kp_fde *fde)
 {
-	struct common common = no_common;
+	struct cie cie = no_cie;
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
 	return read_entry(section, offset, &next, &entry) == 0 && !dwarf_cfi_cie_p(&entry) &&
-	       read_record(section, offset, &entry.fde, &common, record);
+	       read_fde(section, offset, &entry.fde, &cie, fde);
 }
 
 uint64_t kp_eh_frame_address(const struct kp_elf *elf, struct kp_cursor index, uint64_t address)
@@ -157,6 +156,6 @@ uint64_t kp_eh_frame_address(const struct kp_elf *elf, struct kp_cursor index, u
 	const uint8_t *header = kp_cursor_take(&index, INDEX_HEADER_SIZE);
 	if (!header || header[0] != 1)
 		return 0;
-	uint64_t records = read_pointer(elf, &index, header[1], address + INDEX_HEADER_SIZE);
-	return index.failed ? 0 : records;
+	uint64_t eh_frame = read_pointer(elf, &index, header[1], address + INDEX_HEADER_SIZE);
+	return index.failed ? 0 : eh_frame;
 }

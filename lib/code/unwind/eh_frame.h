@@ -1,4 +1,4 @@
-/* eh_frame.h - the records of .eh_frame and .debug_frame, each of which covers one run of code. */
+/* eh_frame.h - read the FDEs of .eh_frame and .debug_frame. Each FDE covers one range of code. */
 #ifndef KP_CODE_UNWIND_EH_FRAME_H
 #define KP_CODE_UNWIND_EH_FRAME_H
 
@@ -9,29 +9,29 @@
 struct kp_frame_section {
 	const struct kp_elf *elf;
 	struct kp_cursor bytes;
-	uint64_t address; /* of the bytes, for pointers that are relative to their place */
+	uint64_t address; /* of the section, for pc-relative pointers */
 	bool is_eh_frame;
 };
 
+/* An FDE, with the fields of its CIE. The cursors point into the section. */
 struct kp_fde {
 	uint64_t offset; /* in the section */
 	struct kp_range code;
-	struct kp_cursor common_program, program; /* to be run in that order */
+	struct kp_cursor common_program, program; /* the CIE's, then the FDE's */
 	uint64_t code_factor;
 	int64_t data_factor;
 	uint64_t return_register;
 	bool signal_frame;
 };
 
-/* Calls visit on each record until it returns false, and returns what it last returned. Damaged
- * records are passed over. */
+/* Calls visit() on each valid FDE. Stops and returns false if visit() returns false. */
 bool kp_each_fde(const struct kp_frame_section *section,
-		 bool (*visit)(void *context, const struct kp_fde *record), void *context);
+		 bool (*visit)(void *context, const struct kp_fde *fde), void *context);
 
-/* False if no sound record is at that offset. */
-bool kp_fde_at(const struct kp_frame_section *section, uint64_t offset, struct kp_fde *record);
+/* False if there is no valid FDE at the offset. */
+bool kp_fde_at(const struct kp_frame_section *section, uint64_t offset, struct kp_fde *fde);
 
-/* The address of .eh_frame, from the first bytes of the PT_GNU_EH_FRAME segment; or 0. */
+/* Returns the address of .eh_frame, given the start of .eh_frame_hdr and its address; or 0. */
 uint64_t kp_eh_frame_address(const struct kp_elf *elf, struct kp_cursor index, uint64_t address);
 
 #endif

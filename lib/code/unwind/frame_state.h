@@ -4,12 +4,12 @@
 
 #include "code/unwind/cfi.h"
 
-/* What unwinding must know of a processor. Registers go by DWARF's numbers. */
+/* What unwinding needs to know about a processor. Registers have their DWARF numbers. */
 struct kp_abi {
 	uint16_t machine; /* EM_* */
 	uint8_t pc, sp, fp;
-	uint8_t link;          /* where a call leaves its return address; `pc` if on the stack */
-	uint64_t address_mask; /* the other bits of a return address may be a signature */
+	uint8_t link;          /* the link register; `pc` if a call pushes the return address */
+	uint64_t address_mask; /* removes pointer authentication bits from a return address */
 };
 
 extern const struct kp_abi kp_x86_64_abi, kp_arm64_abi;
@@ -18,13 +18,13 @@ struct kp_stack_copy {
 	uint64_t start;
 	const uint8_t *bytes;
 	uint64_t size;
-	bool exceeded; /* a word above its end has been asked for */
+	bool exceeded; /* a read went past the end of the copy */
 };
 
 struct kp_frame_state {
 	const struct kp_abi *abi;
 	uint64_t registers[KP_UNWOUND_REGISTERS];
-	uint64_t known; /* a bit for each */
+	uint64_t known; /* a bit for each register */
 	bool returning; /* pc is a return address; otherwise the code was interrupted there */
 };
 

@@ -12,7 +12,7 @@ enum {
 	X86_PC = 16,
 	X86_SIGNAL_REGISTERS = 40, /* in the frame that the kernel builds */
 	X86_STUB_SIZE = 16,
-	X86_LONGEST_CALL = 7, /* without its prefixes */
+	X86_MAX_CALL_SIZE = 7, /* without its prefixes */
 
 	ARM_FP = 29,
 	ARM_LINK = 30,
@@ -43,7 +43,7 @@ static void set_saved(struct kp_cfi_rules *rules, uint8_t target, int32_t offset
 	rules->of[target] = (struct kp_cfi_rule){ KP_RULE_SAVED, target, 0, offset };
 }
 
-/* The rules of a function that has pushed this many bytes, and changed nothing else. */
+/* Sets the rules for a function that has only pushed `pushed` bytes. Returns true. */
 static bool set_pushed(const struct kp_abi *abi, int32_t pushed, struct kp_cfi_rules *rules)
 {
 	bool by_stack = abi->link == abi->pc;
@@ -99,7 +99,7 @@ static bool x86_frame_edge(const struct kp_snippet *code, struct kp_cfi_rules *r
 	return HAS(code, 0, "\xc3") && set_pushed(&kp_x86_64_abi, 0, rules);
 }
 
-/* The length of "call *operand" from its opcode, or 0 if that is another instruction. */
+/* Returns the length of the indirect call that starts at `bytes`, or 0 if there is none. */
 static size_t x86_indirect_call_size(const uint8_t *bytes, size_t size)
 {
 	unsigned int mode = bytes[1] >> 6;
@@ -122,7 +122,7 @@ static bool x86_call(const struct kp_snippet *code, uint64_t *target)
 		*target = code->address + (uint64_t)displacement;
 		return true;
 	}
-	for (size_t size = 2; size <= X86_LONGEST_CALL && size <= code->before; size++) {
+	for (size_t size = 2; size <= X86_MAX_CALL_SIZE && size <= code->before; size++) {
 		if (x86_indirect_call_size(code->at - size, size) == size)
 			return true;
 	}
@@ -141,7 +141,7 @@ static uint64_t x86_prologue(const struct kp_snippet *code)
 	return 0;
 }
 
-/* The instruction at this distance, or 0, which is none. */
+/* Returns the instruction at a distance from the address, or 0 outside the snippet. */
 static uint32_t arm_word(const struct kp_snippet *code, ptrdiff_t distance)
 {
 	uint32_t word = 0;
@@ -182,7 +182,8 @@ static bool arm_call(const struct kp_snippet *code, uint64_t *target)
 	bool direct = word >> 26 == 0x25; /* bl */
 	*target = direct ? code->address - ARM_SIZE + (uint64_t)kp_sign_extend(word, 26) * ARM_SIZE
 			 : 0;
-	return direct || (word & 0xfefff000) == 0xd63f0000; /* blr, signed or not */
+	return direct ||
+	       (word & 0xfefff000) == 0xd63f0000; /* blr, with or without authentication */
 }
 
 static uint64_t arm_prologue(const struct kp_snippet *code)

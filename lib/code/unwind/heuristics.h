@@ -1,36 +1,36 @@
-/* heuristics.h - what the bytes around an address say of its frame, where no record does.
+/* heuristics.h - infer CFI rules from well-known instruction sequences, for code with no FDE.
  *
- * These are comparisons of bytes, not disassembly, because they run with kprof's privileges.
+ * These compare bytes instead of using a disassembler, because they run with kprof's privileges.
  */
 #ifndef KP_CODE_UNWIND_HEURISTICS_H
 #define KP_CODE_UNWIND_HEURISTICS_H
 
 #include "code/unwind/frame_state.h"
 
-/* Some bytes of code, on both sides of an address. */
+/* The bytes of code around an address. */
 struct kp_snippet {
 	uint64_t address;
 	const uint8_t *at;    /* the byte at that address */
-	size_t before, after; /* how many there are on each side; `after` counts that one */
+	size_t before, after; /* bytes available on each side; `after` includes *at */
 };
 
-/* A set of idioms. Each function that gives rules returns false if its idiom is not there. */
+/* The heuristics of one processor. Each returns false if the code does not match. */
 struct kp_heuristics {
 	const struct kp_abi *abi;
 
-	/* The code that a signal handler returns to. */
+	/* The sigreturn trampoline, to which a signal handler returns. */
 	bool (*signal_return)(const struct kp_snippet *code, struct kp_cfi_rules *rules);
 
-	/* Code in a section of PLT stubs, at this offset from the header of the lazy ones. */
+	/* A PLT stub. `offset` is the distance from the header of the lazy PLT. */
 	bool (*stub)(const struct kp_snippet *code, uint64_t offset, struct kp_cfi_rules *rules);
 
-	/* An instruction at which a frame record is half made, or has been taken down. */
+	/* A prologue that has not yet set the frame pointer, or a return that has restored it. */
 	bool (*frame_edge)(const struct kp_snippet *code, struct kp_cfi_rules *rules);
 
 	/* True if a call ends at the address. *target is 0 if the call is indirect. */
 	bool (*call)(const struct kp_snippet *code, uint64_t *target);
 
-	/* The nearest instruction before the address that sets the frame pointer, or 0. */
+	/* Returns the nearest earlier instruction that sets the frame pointer, or 0. */
 	uint64_t (*prologue)(const struct kp_snippet *code);
 };
 

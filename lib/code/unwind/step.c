@@ -4,8 +4,8 @@
 
 enum {
 	WORD = 8,
-	/* A frame pointer that is further off than this is some other value. */
-	LARGEST_FRAME = 1 << 20,
+	/* A value further than this from the stack pointer is not a frame pointer. */
+	MAX_FRAME_SIZE = 1 << 20,
 };
 
 static const struct kp_cfi_rule *rule_for(const struct kp_cfi_rule_list *list, uint8_t target)
@@ -25,17 +25,15 @@ static bool evaluate(const struct kp_frame_state *state, const struct kp_cfi_rul
 	       kp_dwarf_evaluate(in, state, stack, value);
 }
 
-/* *value comes in as the frame's address. */
+/* On entry, *value is the CFA. */
 static bool apply(const struct kp_frame_state *state, const struct kp_cfi_rule_list *list,
 		  const struct kp_cfi_rule *rule, struct kp_stack_copy *stack, uint64_t *value)
 {
 	uint64_t offset = (uint64_t)rule->offset;
 	switch (rule->kind) {
 	case KP_RULE_SAVED:
-		/* Compilers do not say when an epilogue has popped a register. */
-		if (!state->returning && *value + offset < state->registers[state->abi->sp])
-			return kp_state_get(state, rule->target, value);
-		return kp_stack_read(stack, *value + offset, value);
+		*value += offset;
+		break;
 	case KP_RULE_VALUE:
 		*value += offset;
 		return true;
@@ -47,28 +45,30 @@ static bool apply(const struct kp_frame_state *state, const struct kp_cfi_rule_l
 	case KP_RULE_SAVED_AT_EXPRESSION:
 		if (!evaluate(state, list, rule, stack, value))
 			return false;
-		if (!state->returning && *value < state->registers[state->abi->sp])
-			return kp_state_get(state, rule->target, value);
-		return kp_stack_read(stack, *value, value);
+		break;
 	case KP_RULE_EXPRESSION:
 		return evaluate(state, list, rule, stack, value);
 	default:
 		return false;
 	}
+	/* A slot below sp has been popped by an epilogue, which compilers omit from CFI. */
+	if (!state->returning && *value < state->registers[state->abi->sp])
+		return kp_state_get(state, rule->target, value);
+	return kp_stack_read(stack, *value, value);
 }
 
-/* On arm64 a step by the frame pointer loses the stack pointer; but a caller that made a frame
- * record has rules that say where in its frame that is. */
-static bool find_frame_by_record(const struct kp_frame_state *state,
-				 const struct kp_cfi_rule_list *list, uint64_t *frame)
+/* On arm64, a step by frame pointer loses the stack pointer. If the caller has a frame record, its
+ * CFI gives the record's offset from the CFA, so the CFA follows from the frame pointer. */
+static bool cfa_from_fp(const struct kp_frame_state *state, const struct kp_cfi_rule_list *list,
+			uint64_t *cfa)
 {
 	const struct kp_cfi_rule *pointer = rule_for(list, state->abi->fp);
 	const struct kp_cfi_rule *link = rule_for(list, state->abi->link);
 	if (!pointer || !link || pointer->kind != KP_RULE_SAVED || link->kind != KP_RULE_SAVED ||
 	    link->offset - (int64_t)WORD != pointer->offset ||
-	    !kp_state_get(state, state->abi->fp, frame))
+	    !kp_state_get(state, state->abi->fp, cfa))
 		return false;
-	*frame -= (uint64_t)pointer->offset;
+	*cfa -= (uint64_t)pointer->offset;
 	return true;
 }
 
@@ -88,18 +88,18 @@ enum kp_step_outcome kp_step_by_rules(const struct kp_frame_state *state,
 	if (return_rule && return_rule->kind == KP_RULE_UNDEFINED)
 		return KP_STEP_OUTERMOST;
 
-	uint64_t frame = 0;
+	uint64_t cfa = 0;
 	uint64_t sp;
 	bool knows_sp = kp_state_get(state, abi->sp, &sp);
-	if (!apply(state, list, &list->frame, stack, &frame) &&
-	    (knows_sp || !find_frame_by_record(state, list, &frame)))
+	if (!apply(state, list, &list->frame, stack, &cfa) &&
+	    (knows_sp || !cfa_from_fp(state, list, &cfa)))
 		return KP_STEP_FAILED;
 
 	*caller = *state;
 	kp_state_forget(caller, abi->pc);
-	kp_state_set(caller, abi->sp, frame);
+	kp_state_set(caller, abi->sp, cfa);
 	for (size_t i = 0; i < list->count; i++) {
-		uint64_t value = frame;
+		uint64_t value = cfa;
 		if (apply(state, list, &list->rules[i], stack, &value))
 			kp_state_set(caller, list->rules[i].target, value);
 		else
@@ -115,7 +115,7 @@ enum kp_step_outcome kp_step_by_rules(const struct kp_frame_state *state,
 	} else {
 		return_to(caller, address);
 	}
-	/* A stack that does not rise would never end. */
+	/* The stack pointer must rise, or unwinding might never end. */
 	if (caller->registers[abi->sp] < state->registers[abi->sp] + state->returning)
 		return KP_STEP_FAILED;
 	return caller->registers[abi->pc] ? KP_STEP_TAKEN : KP_STEP_OUTERMOST;
@@ -145,16 +145,16 @@ bool kp_step_by_frame_pointer(const struct kp_frame_state *state, struct kp_stac
 	uint64_t outer;
 	uint64_t address;
 	if (!kp_state_get(state, abi->fp, &record) || record % WORD ||
-	    record - state->registers[abi->sp] > LARGEST_FRAME ||
+	    record - state->registers[abi->sp] > MAX_FRAME_SIZE ||
 	    !kp_stack_read(stack, record, &outer) || !kp_stack_read(stack, record + WORD, &address))
 		return false;
 
-	/* Nothing says where the function saved the other registers. */
+	/* Without CFI, the other saved registers cannot be found. */
 	*caller = (struct kp_frame_state){ .abi = abi };
 	kp_state_set(caller, abi->fp, outer);
 	kp_state_set(caller, abi->sp, record + WORD + WORD);
 	if (abi->link != abi->pc)
-		kp_state_forget(caller, abi->sp); /* which is then only a lower bound */
+		kp_state_forget(caller, abi->sp); /* the value is only a lower bound */
 	return_to(caller, address);
 	return true;
 }

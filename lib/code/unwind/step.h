@@ -1,4 +1,4 @@
-/* step.h - go from one frame to its caller's. */
+/* step.h - unwind one frame: compute the caller's registers from the callee's. */
 #ifndef KP_CODE_UNWIND_STEP_H
 #define KP_CODE_UNWIND_STEP_H
 
@@ -10,7 +10,7 @@ enum kp_step_outcome {
 	KP_STEP_FAILED,
 };
 
-/* Rules in the form in which they are kept: only those that change a register. */
+/* The compact form of struct kp_cfi_rules: only the rules that change a register. */
 struct kp_cfi_rule_list {
 	struct kp_cfi_rule frame;
 	const struct kp_cfi_rule *rules;
@@ -23,9 +23,9 @@ enum kp_step_outcome kp_step_by_rules(const struct kp_frame_state *state,
 				      const struct kp_cfi_rule_list *list,
 				      struct kp_stack_copy *stack, struct kp_frame_state *caller);
 
-/* These two are guesses, for code without rules: the caller must check the address that they give.
- * The first supposes that the function has not touched the stack, and the second that the frame
- * pointer points to its record. */
+/* Two guesses for code without CFI; check the return address that they give. The first assumes that
+ * the function has not touched the stack. The second assumes that the frame pointer points to a
+ * frame record: the caller's frame pointer and the return address. */
 bool kp_step_frameless(const struct kp_frame_state *state, struct kp_stack_copy *stack,
 		       struct kp_frame_state *caller);
 bool kp_step_by_frame_pointer(const struct kp_frame_state *state, struct kp_stack_copy *stack,

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-TEST(a_prefix_keeps_the_remedy_and_the_number)
+TEST(a_prefix_keeps_the_hint_and_errnum)
 {
 	struct kp_error err;
 	kp_describe(&err, ENOENT, "cannot open %s", "b");
@@ -28,5 +28,5 @@ TEST(neither_the_object_nor_the_cause_is_pushed_out)
 	assert_true(kp_starts_with(err.text, "line 3: cannot read 000"));
 }
 
-RUN_TESTS(cmocka_unit_test(a_prefix_keeps_the_remedy_and_the_number),
+RUN_TESTS(cmocka_unit_test(a_prefix_keeps_the_hint_and_errnum),
 	  cmocka_unit_test(neither_the_object_nor_the_cause_is_pushed_out))

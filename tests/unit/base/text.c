@@ -18,9 +18,9 @@ TEST(escaping)
 	static const char right_to_left[] = { (char)0xe2, (char)0x80, (char)0xae, 0 };
 	check_escape("gr\xc3\xb6\xc3\x9f \xf0\x9f\x94\xa5", "gr\xc3\xb6\xc3\x9f \xf0\x9f\x94\xa5");
 	check_escape(right_to_left, "\\xe2\\x80\\xae");
-	check_escape("\xc0\xaf", "\\xc0\\xaf");          /* too long a form */
+	check_escape("\xc0\xaf", "\\xc0\\xaf");          /* an overlong form */
 	check_escape("\xed\xa0\x80", "\\xed\\xa0\\x80"); /* a surrogate */
-	check_escape("a\xe2\x82", "a\\xe2\\x82");        /* cut short, as the kernel cuts names */
+	check_escape("a\xe2\x82", "a\\xe2\\x82");        /* truncated, as a comm may be */
 }
 
 TEST(shell_words)
@@ -122,7 +122,7 @@ TEST(wide_characters_take_two_columns)
 	check_shorten("\u65e5\u672c\u8a9e\u65e5\u672c\u8a9e", 9, "\u65e5...\u672c\u8a9e");
 }
 
-TEST(figures)
+TEST(number_formats)
 {
 	assert_string_equal(kp_format_count(1234567).text, "1,234,567");
 	assert_string_equal(kp_format_count(999.6).text, "1,000");
@@ -133,4 +133,4 @@ TEST(figures)
 
 RUN_TESTS(cmocka_unit_test(escaping), cmocka_unit_test(shell_words), cmocka_unit_test(shortening),
 	  cmocka_unit_test(trimming), cmocka_unit_test(bare_names),
-	  cmocka_unit_test(wide_characters_take_two_columns), cmocka_unit_test(figures))
+	  cmocka_unit_test(wide_characters_take_two_columns), cmocka_unit_test(number_formats))

@@ -3,21 +3,21 @@
 #include "code/funcmap/funcmap.h"
 #include "code/symbols/kallsyms.h"
 
-static struct kp_funcmap *map_of(struct kp_candidates *evidence, uint64_t start, uint64_t end)
+static struct kp_funcmap *map_of(struct kp_candidates *candidates, uint64_t start, uint64_t end)
 {
 	struct kp_image image = { 0 };
 	struct kp_error err;
 	require(kp_vec_push(&image.code, (struct kp_range){ start, end }));
-	struct kp_funcmap *map = kp_funcmap_create(evidence, &image, &err);
+	struct kp_funcmap *map = kp_funcmap_create(candidates, &image, &err);
 	require(map);
 	return map;
 }
 
-static void claim(struct kp_candidates *evidence, uint64_t start, uint64_t end, const char *name,
-		  enum kp_binding binding)
+static void add_symbol(struct kp_candidates *candidates, uint64_t start, uint64_t end,
+		       const char *name, enum kp_binding binding)
 {
 	struct kp_function function = { start, end, name, KP_NAME_SYMTAB, KP_BOUNDS_SYMBOL };
-	require(kp_candidates_add(evidence, function, binding));
+	require(kp_candidates_add(candidates, function, binding));
 }
 
 static void check(struct kp_funcmap *map, uint64_t address, const char *label, uint64_t start,
@@ -33,11 +33,11 @@ static void check(struct kp_funcmap *map, uint64_t address, const char *label, u
 
 TEST(a_name_ends_with_its_size)
 {
-	struct kp_candidates evidence = { 0 };
-	claim(&evidence, 0x110, 0x120, "sized", KP_BINDING_EXPORTED);
-	claim(&evidence, 0x180, 0x180, "unsized", KP_BINDING_EXPORTED);
-	claim(&evidence, 0x1f0, 0x999, "too_long", KP_BINDING_EXPORTED);
-	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&evidence, 0x100, 0x200);
+	struct kp_candidates candidates = { 0 };
+	add_symbol(&candidates, 0x110, 0x120, "sized", KP_BINDING_EXPORTED);
+	add_symbol(&candidates, 0x180, 0x180, "unsized", KP_BINDING_EXPORTED);
+	add_symbol(&candidates, 0x1f0, 0x999, "too_long", KP_BINDING_EXPORTED);
+	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&candidates, 0x100, 0x200);
 
 	check(map, 0x10f, "gap_100", 0x100, 0x110);
 	check(map, 0x11f, "sized", 0x110, 0x120);
@@ -49,11 +49,11 @@ TEST(a_name_ends_with_its_size)
 
 TEST(the_inner_of_two_symbols_wins)
 {
-	struct kp_candidates evidence = { 0 };
-	claim(&evidence, 0x10, 0x40, "outer", KP_BINDING_EXPORTED);
-	claim(&evidence, 0x20, 0x30, "inner", KP_BINDING_LOCAL);
-	claim(&evidence, 0x38, 0x50, "straddling", KP_BINDING_LOCAL);
-	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&evidence, 0, 0x100);
+	struct kp_candidates candidates = { 0 };
+	add_symbol(&candidates, 0x10, 0x40, "outer", KP_BINDING_EXPORTED);
+	add_symbol(&candidates, 0x20, 0x30, "inner", KP_BINDING_LOCAL);
+	add_symbol(&candidates, 0x38, 0x50, "straddling", KP_BINDING_LOCAL);
+	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&candidates, 0, 0x100);
 
 	check(map, 0x1f, "outer", 0x10, 0x20);
 	check(map, 0x20, "inner", 0x20, 0x30);
@@ -65,13 +65,13 @@ TEST(the_choice_among_aliases_is_stable)
 {
 	static const char *const names[] = { "__libc_malloc", "malloc", "mallocate", "m" };
 	for (size_t first = 0; first < KP_COUNT(names); first++) {
-		struct kp_candidates evidence = { 0 };
+		struct kp_candidates candidates = { 0 };
 		for (size_t i = 0; i < KP_COUNT(names); i++) {
 			const char *name = names[(first + i) % KP_COUNT(names)];
-			claim(&evidence, 0, 8, name,
-			      name[1] ? KP_BINDING_EXPORTED : KP_BINDING_LOCAL);
+			add_symbol(&candidates, 0, 8, name,
+				   name[1] ? KP_BINDING_EXPORTED : KP_BINDING_LOCAL);
 		}
-		KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&evidence, 0, 8);
+		KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&candidates, 0, 8);
 		check(map, 0, "malloc", 0, 8);
 	}
 }
@@ -89,10 +89,10 @@ TEST(kallsyms_markers_name_nothing)
 							       "1080 T _etext\n"),
 							&err);
 	require(symbols);
-	struct kp_candidates evidence = { 0 };
+	struct kp_candidates candidates = { 0 };
 	struct kp_range text = kp_kallsyms_between(symbols, "_stext", "_etext");
-	require(kp_kallsyms_collect(symbols, NULL, text, 0xf00, &evidence));
-	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&evidence, 0x100, 0x180);
+	require(kp_kallsyms_collect(symbols, NULL, text, 0xf00, &candidates));
+	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&candidates, 0x100, 0x180);
 
 	check(map, 0x100, "first", 0x100, 0x130);
 	check(map, 0x130, "gap_130", 0x130, 0x140);
@@ -123,10 +123,10 @@ TEST(padding_ends_the_function_before_it)
 		assert_memory_equal(&at_start, &extents[i], sizeof at_start);
 		assert_memory_equal(&at_end, &extents[i], sizeof at_end);
 	}
-	struct kp_candidates evidence = { 0 };
+	struct kp_candidates candidates = { 0 };
 	require(kp_kallsyms_collect(symbols, NULL, (struct kp_range){ 0x1000, 0x1080 }, 0xf00,
-				    &evidence));
-	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&evidence, 0x100, 0x180);
+				    &candidates));
+	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&candidates, 0x100, 0x180);
 	check(map, 0x12f, "first", 0x100, 0x130);
 	check(map, 0x140, "second", 0x140, 0x180);
 	kp_kallsyms_destroy(symbols);

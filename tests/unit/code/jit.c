@@ -41,7 +41,7 @@ TEST(a_perf_map_is_read_by_its_length_at_the_time)
 			    "last");
 }
 
-TEST(a_jitdump_follows_moved_code_and_may_be_cut_anywhere)
+TEST(a_jitdump_follows_moved_code_and_may_be_truncated)
 {
 	const struct {
 		uint32_t magic, version, size, unused[7];
@@ -76,4 +76,4 @@ TEST(a_jitdump_follows_moved_code_and_may_be_cut_anywhere)
 }
 
 RUN_TESTS(cmocka_unit_test(a_perf_map_is_read_by_its_length_at_the_time),
-	  cmocka_unit_test(a_jitdump_follows_moved_code_and_may_be_cut_anywhere))
+	  cmocka_unit_test(a_jitdump_follows_moved_code_and_may_be_truncated))

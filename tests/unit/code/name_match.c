@@ -2,7 +2,7 @@
 
 #include "code/symbols/name_match.h"
 
-TEST(a_function_may_be_named_without_what_follows_its_name)
+TEST(a_function_matches_without_its_arguments)
 {
 	assert_true(kp_pattern_has_function("work", "work"));
 	assert_true(kp_pattern_has_function("work", "work(std::string, void (*)(a::b)) const"));
@@ -11,7 +11,7 @@ TEST(a_function_may_be_named_without_what_follows_its_name)
 	assert_false(kp_pattern_has_function("work", "worker(int)"));
 }
 
-TEST(but_that_does_not_name_what_is_defined_inside_it)
+TEST(a_function_name_does_not_match_its_lambdas)
 {
 	static const char lambda[] = "work(int) const::{lambda()#1}::operator()() const";
 	assert_false(kp_pattern_has_function("work", lambda));
@@ -21,5 +21,5 @@ TEST(but_that_does_not_name_what_is_defined_inside_it)
 	assert_true(kp_pattern_has_function("work(int)::Local::run", "work(int)::Local::run()"));
 }
 
-RUN_TESTS(cmocka_unit_test(a_function_may_be_named_without_what_follows_its_name),
-	  cmocka_unit_test(but_that_does_not_name_what_is_defined_inside_it))
+RUN_TESTS(cmocka_unit_test(a_function_matches_without_its_arguments),
+	  cmocka_unit_test(a_function_name_does_not_match_its_lambdas))
