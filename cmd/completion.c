@@ -105,12 +105,12 @@ static const char *find_script(const struct kp_options *options, struct kp_error
 			return shells[i].script->text;
 	}
 	if (one)
-		kp_describe(err, 0, "there is no completion for '%s'", options->operands.items[0]);
+		kp_error_set(err, 0, "there is no completion for '%s'", options->operands.items[0]);
 	else
-		kp_describe(err, 0, "kprof completion takes the name of one shell");
+		kp_error_set(err, 0, "kprof completion takes the name of one shell");
 	kp_hint(err, "The shells are:");
 	for (size_t i = 0; i < KP_COUNT(shells); i++)
-		kp_hint_word(err, shells[i].name);
+		kp_hint_append(err, shells[i].name);
 	return NULL;
 }
 

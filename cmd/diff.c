@@ -10,7 +10,7 @@ static int check(struct kp_options *options, struct kp_error *err)
 	if (kp_check_file_options(options, err))
 		return -1;
 	if (options->operands.count != 2) {
-		kp_describe(err, 0, "kprof diff takes two files, OLD and NEW");
+		kp_error_set(err, 0, "kprof diff takes two files, OLD and NEW");
 		kp_hint(err, "To merge several into one: kprof report FILE... -w MERGED");
 		return -1;
 	}

@@ -9,7 +9,7 @@ static int run(struct kp_options *options)
 {
 	struct kp_error err;
 	if (options->operands.count || options->command) {
-		kp_describe(&err, 0, "kprof doctor takes no operand, and no command");
+		kp_error_set(&err, 0, "kprof doctor takes no operand, and no command");
 		return kp_print_misuse(&err);
 	}
 

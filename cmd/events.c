@@ -26,9 +26,9 @@ static void note_no_tracepoints(void)
 static void note_no_rows(const struct kp_usable_events *events, const char *pattern)
 {
 	struct kp_error note;
-	kp_describe(&note, 0, "no event that matches '%s' %s", pattern,
-		    events->unavailable ? "can be sampled here" : "is known");
-	const char *nearest = kp_known_events_nearest(&events->glossary, pattern);
+	kp_error_set(&note, 0, "no event that matches '%s' %s", pattern,
+		     events->unavailable ? "can be sampled here" : "is known");
+	const char *nearest = kp_known_events_nearest(&events->known, pattern);
 	if (events->unavailable)
 		kp_hint(&note, "--all lists those that cannot.");
 	else if (nearest)
@@ -39,7 +39,7 @@ static void note_no_rows(const struct kp_usable_events *events, const char *patt
 /* Says what is missing from the list, and why. */
 static void print_notes(const struct kp_usable_events *events, const char *pattern)
 {
-	if (pattern && !events->findings.count)
+	if (pattern && !events->events.count)
 		note_no_rows(events, pattern);
 	if (events->lacks_counters)
 		note_no_counters();
@@ -51,7 +51,7 @@ static int run(struct kp_options *options)
 {
 	struct kp_error err;
 	if (options->operands.count > 1 || options->command) {
-		kp_describe(&err, 0, "kprof events takes one pattern at most, and no command");
+		kp_error_set(&err, 0, "kprof events takes one pattern at most, and no command");
 		kp_hint(&err, "Quote a glob, so that the shell leaves it alone.");
 		return kp_print_misuse(&err);
 	}

@@ -9,7 +9,7 @@ static int run(struct kp_options *options)
 	if (kp_check_file_options(options, &err))
 		return kp_print_misuse(&err);
 	if (!options->operands.count) {
-		kp_describe(&err, 0, "kprof report needs a FILE");
+		kp_error_set(&err, 0, "kprof report needs a FILE");
 		kp_hint(&err, "To make one: kprof -t 30 -w FILE");
 		return kp_print_misuse(&err);
 	}

@@ -11,14 +11,14 @@ static int complete_request(struct kp_options *options, struct kp_error *err)
 	struct kp_sampling *sampling = &options->request.sampling;
 	if (kp_check_target_options(options, err))
 		return -1;
-	size_t probes = kp_sampling_probes(sampling);
+	size_t probes = kp_sampling_probe_count(sampling);
 	sampling->stacks |=
 		kp_report_needs_stacks(&options->report, probes == sampling->event_count);
 	bool whole_system = kp_target_is_whole_system(&options->request.target) &&
 			    (options->whole_system || !options->command);
 	if (probes && whole_system) {
-		kp_describe(err, 0,
-			    "a probe slows every call that it counts, so it needs a target");
+		kp_error_set(err, 0,
+			     "a probe slows every call that it counts, so it needs a target");
 		kp_hint(err, "Give a command, -p, -n or --cgroup.");
 		return -1;
 	}

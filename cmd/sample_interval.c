@@ -35,7 +35,7 @@ int kp_check_interval_options(const struct kp_options *options, struct kp_error 
 	if (!options->interval)
 		return options->clock ? kp_fail(err, 0, "--clock needs -I") : 0;
 	if (options->interval < min_interval) {
-		kp_describe(err, 0, "-I: the shortest interval of a report is 100ms");
+		kp_error_set(err, 0, "-I: the shortest interval of a report is 100ms");
 		kp_hint(err, "kprof stat counts events at intervals down to 100us.");
 		return -1;
 	}

@@ -29,7 +29,7 @@ static int check_options(struct kp_options *options, struct kp_error *err)
 		if (kp_is_reading_column(name))
 			return kp_fail(err, 0, "an event cannot be named '%s': a column is", name);
 		if (kp_probe_kind_of(name)) {
-			kp_describe(err, 0, "%s is a probe, which has no counter to read", name);
+			kp_error_set(err, 0, "%s is a probe, which has no counter to read", name);
 			kp_hint(err, "Leave stat out: kprof itself counts every call, and takes -I "
 				     "too.");
 			return -1;

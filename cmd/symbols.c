@@ -37,7 +37,7 @@ static int read_addresses(struct kp_lookup *lookup, struct kp_error *err)
 			return kp_fail(err, 0, "standard input, line %zu: it is not UTF-8 text",
 				       number);
 		if (add_addresses(lookup, line + skipped, err))
-			return kp_fail_about(err, "standard input, line %zu", number);
+			return kp_fail_prefix(err, "standard input, line %zu", number);
 	}
 	return ferror(stdin) ? kp_fail(err, errno, "cannot read standard input") : 0;
 }
@@ -119,8 +119,8 @@ static int list(const struct kp_options *options, struct kp_lookup *lookup,
 
 	if (lookup->problem && !options->quiet) {
 		struct kp_error note;
-		kp_describe(&note, 0, "some names may be missing from %s: %s", listing.path,
-			    lookup->problem);
+		kp_error_set(&note, 0, "some names may be missing from %s: %s", listing.path,
+			     lookup->problem);
 		kp_print_note(note.text, NULL);
 	}
 	return 0;

@@ -24,7 +24,7 @@ static int check_options(struct kp_options *options, struct kp_error *err)
 	if (options->command || options->waits.tids.count ||
 	    !kp_target_is_whole_system(&options->request.target))
 		return 0;
-	kp_describe(err, 0, "kprof wakeups needs to know whose waits to watch");
+	kp_error_set(err, 0, "kprof wakeups needs to know whose waits to watch");
 	kp_hint(err, "Give a command, -p, -n, --tid or --cgroup.");
 	return -1;
 }
@@ -92,7 +92,7 @@ static int run(struct kp_options *options)
 	KP_AUTO(kp_waits_deinit) struct kp_waits waits = { 0 };
 	enum kp_ending ending = KP_ENDING_TIME_UP;
 	bool failed =
-		kp_target_take_threads(&options->request.target, &options->waits.tids, &err) ||
+		kp_wakeups_target_threads(&options->request.target, &options->waits.tids, &err) ||
 		kp_output_open(&output, options, &err) || kp_profile_init(&profile, &err) ||
 		kp_waits_init(&waits, &options->waits, options->request.bin_memory, &err) ||
 		kp_fork_command(options, &output, &command, &err) ||

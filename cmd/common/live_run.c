@@ -9,8 +9,8 @@ int kp_check_target_options(struct kp_options *options, struct kp_error *err)
 {
 	struct kp_sampling *sampling = &options->request.sampling;
 	if (options->operands.count) {
-		kp_describe(err, 0, "kprof %s does not take '%s'", options->subcommand->name,
-			    options->operands.items[0]);
+		kp_error_set(err, 0, "kprof %s does not take '%s'", options->subcommand->name,
+			     options->operands.items[0]);
 		kp_hint(err, "To run a command, put -- before it.");
 		return -1;
 	}
@@ -22,7 +22,7 @@ int kp_check_target_options(struct kp_options *options, struct kp_error *err)
 		return -1;
 	KP_EACH(list, &options->events) {
 		if (kp_events_add(sampling->events, &sampling->event_count, *list, err))
-			return kp_fail_about(err, "-e");
+			return kp_fail_prefix(err, "-e");
 	}
 
 	options->request.command_line = options->command_line;

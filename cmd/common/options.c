@@ -36,10 +36,10 @@ static int set_clock(struct kp_options *options, const char *value, struct kp_er
 		if (strcasecmp(options->clock->name, value) == 0)
 			return 0;
 	}
-	kp_describe(err, 0, "'%s' is not a clock", value);
+	kp_error_set(err, 0, "'%s' is not a clock", value);
 	kp_hint(err, "The clocks are:");
 	for (const struct kp_clock *clock = kp_clocks; clock->name; clock++)
-		kp_hint_word(err, clock->name);
+		kp_hint_append(err, clock->name);
 	return -1;
 }
 
@@ -53,7 +53,7 @@ static int add_ids(kp_pids *ids, const char *kind, const char *value, struct kp_
 	for (char *rest = copy, *word; (word = strtok_r(rest, ", \t\r\n", &rest)); given++) {
 		uint64_t id;
 		if (kp_parse_number(word, 1, MAX_PID, &id, err)) {
-			kp_describe(err, 0, "'%s' is not a %s", word, kind);
+			kp_error_set(err, 0, "'%s' is not a %s", word, kind);
 			kp_hint(err, "To choose processes by name, use -n.");
 			return -1;
 		}
@@ -75,7 +75,7 @@ static int add_tids(struct kp_options *options, const char *value, struct kp_err
 
 static int set_min_wait(struct kp_options *options, const char *value, struct kp_error *err)
 {
-	return kp_parse_duration(value, &options->waits.shortest, err);
+	return kp_parse_duration(value, &options->waits.min_length, err);
 }
 
 /* A path stands for its base name. Other slashes stay, since kernel threads' comms have them. */
@@ -121,10 +121,10 @@ static int set_sampler(struct kp_options *options, const char *value, struct kp_
 		if (strcmp(value, type->name) == 0)
 			return 0;
 	}
-	kp_describe(err, 0, "'%s' is not a sampler", value);
+	kp_error_set(err, 0, "'%s' is not a sampler", value);
 	kp_hint(err, "The samplers are:");
 	for (const struct kp_sampler_type *type = kp_samplers; type->name; type++)
-		kp_hint_word(err, type->name);
+		kp_hint_append(err, type->name);
 	return -1;
 }
 
@@ -158,7 +158,7 @@ static int add_keys(struct kp_options *options, const char *value, struct kp_err
 	}
 	kp_hint(err, "The keys are:");
 	for (const struct kp_key *key = kp_keys; key->name; key++)
-		kp_hint_word(err, key->name);
+		kp_hint_append(err, key->name);
 	return -1;
 }
 
@@ -205,7 +205,7 @@ static int set_format(struct kp_options *options, const char *value, struct kp_e
 	options->report.format = kp_format_find(value);
 	if (options->report.format)
 		return 0;
-	kp_describe(err, 0, "'%s' is not a format", value);
+	kp_error_set(err, 0, "'%s' is not a format", value);
 	kp_hint_formats(err, "The formats are:", KP_FORMAT_ROWS | KP_FORMAT_VIEW);
 	return -1;
 }

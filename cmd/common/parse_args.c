@@ -86,7 +86,7 @@ static int apply(struct kp_options *options, int code, const char *word, struct 
 	else if (!option->set)
 		*(const char **)member = optarg;
 	else if (option->set(options, optarg, err))
-		return kp_fail_about(err, "%s", option_name(code).text);
+		return kp_fail_prefix(err, "%s", option_name(code).text);
 	return 0;
 }
 
@@ -100,7 +100,7 @@ static int add_operand(struct kp_options *options, const char *word, struct kp_e
 			return 0;
 		}
 	}
-	kp_describe(err, 0, "'%s' is not a subcommand", word);
+	kp_error_set(err, 0, "'%s' is not a subcommand", word);
 	kp_hint(err, "To profile a command, put -- before it: kprof [OPTIONS] -- COMMAND");
 	return -1;
 }
@@ -109,12 +109,12 @@ static int reject_for_subcommand(const struct kp_options *options,
 				 const struct kp_given_option *given, struct kp_error *err)
 {
 	const char *name = options->subcommand->name;
-	kp_describe(err, 0, "kprof %s does not take %s", *name ? name : "without a subcommand",
-		    given->spelling.text);
+	kp_error_set(err, 0, "kprof %s does not take %s", *name ? name : "without a subcommand",
+		     given->spelling.text);
 	kp_hint(err, "It is an option of:");
 	for (const struct kp_subcommand *const *each = kp_subcommands; *each; each++) {
 		if ((*each)->groups & given->option->group)
-			kp_hint_word(err, *(*each)->name ? (*each)->name : "kprof");
+			kp_hint_append(err, *(*each)->name ? (*each)->name : "kprof");
 	}
 	return -1;
 }
@@ -147,8 +147,8 @@ static int check_format(const struct kp_options *options, struct kp_error *err)
 {
 	if (kp_subcommand_takes(options->subcommand, options->report.format))
 		return 0;
-	kp_describe(err, 0, "kprof %s cannot write %s", options->subcommand->name,
-		    options->report.format->name);
+	kp_error_set(err, 0, "kprof %s cannot write %s", options->subcommand->name,
+		     options->report.format->name);
 	kp_hint_formats(err, "Its formats are:", KP_FORMAT_ROWS | options->subcommand->formats);
 	return -1;
 }

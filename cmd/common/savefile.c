@@ -42,7 +42,7 @@ static int check_destination(struct kp_savefile *file, struct kp_error *err)
 	}
 
 	if (existing >= 0)
-		file->path = kp_path_of(existing);
+		file->path = kp_fd_path(existing);
 	if (!*file->path.text)
 		snprintf(file->path.text, sizeof file->path.text, "%s", file->name);
 	if (existing >= 0 && faccessat(AT_FDCWD, file->path.text, W_OK, AT_EACCESS))
@@ -67,7 +67,7 @@ int kp_savefile_init(struct kp_savefile *file, const struct kp_options *options,
 	else if (check_destination(file, err))
 		return -1;
 	if (file->stream && isatty(fileno(file->stream))) {
-		kp_describe(err, 0, "a saved profile is not for a terminal");
+		kp_error_set(err, 0, "a saved profile is not for a terminal");
 		kp_hint(err, "Give -w a file, or redirect standard output.");
 		return -1;
 	}
@@ -108,7 +108,7 @@ int kp_savefile_write(struct kp_savefile *file, struct kp_profile *profile, stru
 	if (!status)
 		return 0;
 	return err->errnum ? cannot_save(file, err->errnum, err)
-			   : kp_fail_about(err, "cannot save the profile to %s", file->name);
+			   : kp_fail_prefix(err, "cannot save the profile to %s", file->name);
 }
 
 struct kp_symbolize_extras kp_extras_of(const struct kp_options *options)

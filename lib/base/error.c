@@ -11,7 +11,7 @@ enum {
 	MIN_ROOM = 64
 };
 
-void kp_describe(struct kp_error *err, int errnum, const char *format, ...)
+void kp_error_set(struct kp_error *err, int errnum, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
@@ -26,7 +26,7 @@ void kp_describe(struct kp_error *err, int errnum, const char *format, ...)
 	err->hint[0] = '\0';
 }
 
-void kp_prefix(struct kp_error *err, const char *format, ...)
+void kp_error_prefix(struct kp_error *err, const char *format, ...)
 {
 	const struct kp_error cause = *err;
 	size_t room = KP_MAX(sizeof err->text - strlen(cause.text), (size_t)MIN_ROOM);
@@ -48,13 +48,13 @@ void kp_hint(struct kp_error *err, const char *format, ...)
 	va_end(arguments);
 }
 
-void kp_hint_first(struct kp_error *err, const char *line)
+void kp_hint_prepend(struct kp_error *err, const char *line)
 {
 	const struct kp_error old = *err;
 	kp_hint(err, "%s%s%s", line, *old.hint ? "\n" : "", old.hint);
 }
 
-void kp_hint_word(struct kp_error *err, const char *word)
+void kp_hint_append(struct kp_error *err, const char *word)
 {
 	size_t used = strlen(err->hint);
 	snprintf(err->hint + used, sizeof err->hint - used, " %s", word);

@@ -17,27 +17,27 @@ struct kp_error {
 };
 
 /* Fills *err, appending strerror(errnum) if that is nonzero, and clears the hint. */
-void kp_describe(struct kp_error *err, int errnum, const char *format, ...) KP_PRINTF(3, 4);
+void kp_error_set(struct kp_error *err, int errnum, const char *format, ...) KP_PRINTF(3, 4);
 
 /* kp_error_set() as an expression with the value -1, for a return statement. */
-#define kp_fail(...) (kp_describe(__VA_ARGS__), -1)
+#define kp_fail(...) (kp_error_set(__VA_ARGS__), -1)
 #define kp_no_memory(err) kp_fail(err, 0, "out of memory")
 
 /* kp_fail() for a function that returns a pointer. */
-#define kp_fail_null(...) (kp_describe(__VA_ARGS__), NULL)
+#define kp_fail_null(...) (kp_error_set(__VA_ARGS__), NULL)
 #define kp_no_memory_null(err) kp_fail_null(err, 0, "out of memory")
 
 /* Prepends "OBJECT: " to the text of an error, and keeps its errnum and hint. */
-void kp_prefix(struct kp_error *err, const char *format, ...) KP_PRINTF(2, 3);
-#define kp_fail_about(...) (kp_prefix(__VA_ARGS__), -1)
+void kp_error_prefix(struct kp_error *err, const char *format, ...) KP_PRINTF(2, 3);
+#define kp_fail_prefix(...) (kp_error_prefix(__VA_ARGS__), -1)
 
 /* Sets the hint of an error that is already filled. */
 void kp_hint(struct kp_error *err, const char *format, ...) KP_PRINTF(2, 3);
 
 /* Prepends a line to the hint, such as a remedy that needs less privilege. */
-void kp_hint_first(struct kp_error *err, const char *line);
+void kp_hint_prepend(struct kp_error *err, const char *line);
 
 /* Appends a space and a word to the hint, to list the valid choices. */
-void kp_hint_word(struct kp_error *err, const char *word);
+void kp_hint_append(struct kp_error *err, const char *word);
 
 #endif

@@ -28,10 +28,10 @@ char *kp_read_text(const char *path_format, ...)
 	va_end(arguments);
 
 	KP_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	return kp_read_rest(fd);
+	return kp_read_fd(fd);
 }
 
-char *kp_read_rest(int fd)
+char *kp_read_fd(int fd)
 {
 	if (fd < 0)
 		return NULL;
@@ -234,7 +234,7 @@ bool kp_file_sole_writer(int fd, uint32_t *user)
 	return !(status.st_mode & (status.st_gid == status.st_uid ? S_IWOTH : S_IWOTH | S_IWGRP));
 }
 
-struct kp_path kp_path_of(int fd)
+struct kp_path kp_fd_path(int fd)
 {
 	char link[32];
 	struct kp_path path;

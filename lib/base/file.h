@@ -15,7 +15,7 @@
 char *kp_read_text(const char *path_format, ...) KP_PRINTF(1, 2);
 
 /* kp_read_text() for the rest of an open file. Accepts -1. */
-char *kp_read_rest(int fd);
+char *kp_read_fd(int fd);
 
 /* Returns the number that a sysctl file holds, or `fallback`. */
 long kp_read_sysctl(const char *path, long fallback);
@@ -69,7 +69,7 @@ struct kp_path {
 };
 
 /* Returns the current path of an open file, with no symbolic links; "" if unknown. */
-struct kp_path kp_path_of(int fd);
+struct kp_path kp_fd_path(int fd);
 
 /* What follows the last slash. */
 const char *kp_base_name(const char *path);

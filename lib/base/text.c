@@ -57,7 +57,7 @@ void kp_put_escaped(const char *text, enum kp_escape escape, FILE *out)
 	}
 }
 
-char *kp_finish_text(FILE *stream, char **text)
+char *kp_close_memstream(FILE *stream, char **text)
 {
 	bool failed = ferror(stream);
 	if (fclose(stream) || failed) {
@@ -75,7 +75,7 @@ char *kp_escaped(const char *text, enum kp_escape escape)
 	if (!out)
 		return NULL;
 	kp_put_escaped(text, escape, out);
-	return kp_finish_text(out, &escaped);
+	return kp_close_memstream(out, &escaped);
 }
 
 void kp_put_shell_word(const char *word, FILE *out)
@@ -108,7 +108,7 @@ char *kp_shell_join(const char *const *words, size_t count)
 			fputc(' ', out);
 		kp_put_shell_word(words[i], out);
 	}
-	return kp_finish_text(out, &line);
+	return kp_close_memstream(out, &line);
 }
 
 bool kp_ends_with(const char *text, const char *suffix)
@@ -118,7 +118,7 @@ bool kp_ends_with(const char *text, const char *suffix)
 	return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
-char *kp_cap_length(char *name)
+char *kp_truncate_name(char *name)
 {
 	const size_t max_length = 64 << 10;
 	if (name && strnlen(name, max_length + 1) > max_length)

@@ -45,12 +45,12 @@ bool kp_ends_with(const char *text, const char *suffix);
 
 /* Truncates a name to 64 KiB in place, with an ellipsis, and returns it. Accepts NULL. A name may
  * be printed on any number of rows, so its length must be bounded. */
-char *kp_cap_length(char *name);
+char *kp_truncate_name(char *name);
 
 /* Removes white space from both ends, in place, and returns the new start. */
 char *kp_trim(char *text);
 
 /* Closes a stream from open_memstream(). Returns its text, or NULL if memory ran out. */
-char *kp_finish_text(FILE *stream, char **text);
+char *kp_close_memstream(FILE *stream, char **text);
 
 #endif

@@ -53,14 +53,14 @@ static int check_kernel_bytes(const struct host *host, struct kp_error *err)
 	KP_AUTO_CLOSE int kcore = kp_kcore_open(err);
 	if (kcore < 0 || check_kernel_names(host, err))
 		return -1;
-	KP_AUTO(kp_kernel_image_deinit) struct kp_kernel_image image = { .fd = -1 };
+	KP_AUTO(kp_kernel_image_deinit) struct kp_kernel_image image = { 0 };
 	uint64_t start = kp_kallsyms_between(host->symbols, "_stext", "_etext").start;
 	if (!kp_vec_push(&image.code,
 			 (struct kp_range){ start, start + (uint64_t)sysconf(_SC_PAGESIZE) }))
 		return kp_no_memory(err);
 	if (kp_kernel_image_copy(&image, kcore, 0))
 		return 0;
-	kp_describe(err, 0, "/proc/kcore does not hold the kernel's code");
+	kp_error_set(err, 0, "/proc/kcore does not hold the kernel's code");
 	kp_hint(err, KP_VMLINUX_REMEDY);
 	return -1;
 }
@@ -81,7 +81,7 @@ static int check_pmu(const struct host *host, struct kp_error *err)
 	const char *reason = kp_why_no_counters();
 	if (!reason)
 		return try_event(host, "cycles", err);
-	kp_describe(err, 0, "this machine cannot sample hardware events: %s", reason);
+	kp_error_set(err, 0, "this machine cannot sample hardware events: %s", reason);
 	kp_hint(err, "The default event, " KP_DEFAULT_EVENT ", needs none.\n"
 		     "A virtual machine gets them from its host. For QEMU: -cpu host,pmu=on.");
 	return -1;

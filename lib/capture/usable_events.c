@@ -32,7 +32,7 @@ int kp_usable_events_init(struct kp_usable_events *usable, const char *pattern, 
 			  struct kp_error *err)
 {
 	*usable = (struct kp_usable_events){ 0 };
-	struct kp_known_events *known = &usable->glossary;
+	struct kp_known_events *known = &usable->known;
 	struct kp_access access = { 0 };
 	bool may_sample = kp_access_detect(&access, err) == 0;
 	if ((!may_sample && !all) || kp_event_list_known(known, KP_PMU_DEVICES, err))
@@ -48,7 +48,7 @@ int kp_usable_events_init(struct kp_usable_events *usable, const char *pattern, 
 		rest_work = works && entry >= known->list.items + known->first_tracepoint;
 		++*(works ? &usable->available : &usable->unavailable);
 		struct kp_event_status status = { entry->name, entry->description, works };
-		if ((works || all) && !kp_vec_push(&usable->findings, status))
+		if ((works || all) && !kp_vec_push(&usable->events, status))
 			return kp_no_memory(err);
 	}
 	return 0;
@@ -56,6 +56,6 @@ int kp_usable_events_init(struct kp_usable_events *usable, const char *pattern, 
 
 void kp_usable_events_deinit(struct kp_usable_events *usable)
 {
-	kp_vec_deinit(&usable->findings);
-	kp_known_events_deinit(&usable->glossary);
+	kp_vec_deinit(&usable->events);
+	kp_known_events_deinit(&usable->known);
 }

@@ -10,10 +10,10 @@ struct kp_event_status {
 };
 
 struct kp_usable_events {
-	KP_VEC(struct kp_event_status) findings;
-	size_t available, unavailable;   /* of the events that match, listed or not */
-	bool lacks_counters;             /* a hardware event is among the unavailable */
-	struct kp_known_events glossary; /* holds the strings */
+	KP_VEC(struct kp_event_status) events;
+	size_t available, unavailable; /* of the events that match, listed or not */
+	bool lacks_counters;           /* a hardware event is among the unavailable */
+	struct kp_known_events known;  /* holds the strings */
 };
 
 /* `pattern` is a substring or a glob, in any case; NULL matches every name. With `all`, events that

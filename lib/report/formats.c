@@ -32,7 +32,7 @@ void kp_hint_formats(struct kp_error *err, const char *lead, unsigned int capabi
 	kp_hint(err, "%s", lead);
 	for (const struct kp_format *format = kp_formats; format->name; format++) {
 		if (kp_format_has(format, capabilities))
-			kp_hint_word(err, format->name);
+			kp_hint_append(err, format->name);
 	}
 }
 

@@ -44,7 +44,7 @@ static struct kp_machine *create(const struct kp_target *target,
 	machine->tasks = kp_tasks_create(target, machine->files, catalog);
 	machine->resolver = (struct kp_address_resolver){ .catalog = catalog,
 							  .tasks = machine->tasks,
-							  .runtimes = machine->jit };
+							  .jit_files = machine->jit };
 	return machine->tasks ? KP_TAKE(machine) : NULL;
 }
 
@@ -121,11 +121,11 @@ static bool renew_kernel(struct kp_machine *machine, const struct kp_debug_paths
 int kp_machine_renew(struct kp_machine *machine, const struct kp_debug_paths *paths,
 		     struct kp_error *err)
 {
-	bool had_callchains = machine->builder.rows;
+	bool had_callchains = machine->builder.cfi_cache;
 	kp_callchain_builder_deinit(&machine->builder);
 	kp_tasks_forget_entries(machine->tasks);
 	kp_jit_files_destroy(machine->jit);
-	machine->jit = machine->resolver.runtimes = kp_jit_files_create(machine->catalog);
+	machine->jit = machine->resolver.jit_files = kp_jit_files_create(machine->catalog);
 	memset(machine->resolver.pseudo, 0, sizeof machine->resolver.pseudo);
 	machine->irq_process = machine->irq_thread = KP_NONE;
 	if (!machine->jit || !kp_mapped_files_forget_modules(machine->files) ||
@@ -142,7 +142,7 @@ bool kp_machine_wants(struct kp_machine *machine, pid_t pid)
 	if (kp_target_has_pid(target, pid))
 		return true;
 	if (kp_target_is_selective(target) &&
-	    !(target->names.count && kp_proc_read_name(pid, pid, name) &&
+	    !(target->names.count && kp_proc_read_comm(pid, pid, name) &&
 	      kp_target_has_name(target, name)))
 		return false;
 	return !target->cgroup ||
@@ -238,7 +238,7 @@ int kp_machine_resolve(struct kp_machine *machine, const struct kp_record *sampl
 		return kp_no_memory(err);
 	if (!kp_tasks_in_target(machine->tasks, thread->process)) {
 		resolved->maybe_in_target =
-			thread->process->birth_lost &&
+			thread->process->fork_lost &&
 			(machine->target->command || machine->target->pids.count);
 		return 0;
 	}
@@ -256,7 +256,7 @@ int kp_machine_resolve(struct kp_machine *machine, const struct kp_record *sampl
 	struct kp_thread_sample current = { sample, thread };
 	bool ok = kp_resolve_address(&machine->resolver, current, sample->sample.mode,
 				     sample->sample.address, &resolved->site) &&
-		  (!machine->builder.rows ||
+		  (!machine->builder.cfi_cache ||
 		   kp_build_callchain(&machine->builder, current, resolved->context,
 				      &resolved->callers));
 	return ok ? 0 : kp_no_memory(err);

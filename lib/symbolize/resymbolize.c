@@ -63,7 +63,7 @@ static bool prepare_core(struct kp_batch *batch, const struct kp_module *module,
 	if (!text.end || !kp_vec_push(&image->code, text))
 		return false;
 	kp_kernel_image_copy_vmlinux(image);
-	return kp_move_kernel(batch->profile, lookup->module, text.start);
+	return kp_rebase_kernel(batch->profile, lookup->module, text.start);
 }
 
 /* The saved kallsyms names give the addresses of the .ko file's sections. */

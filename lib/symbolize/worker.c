@@ -124,7 +124,7 @@ static bool put_clues(struct worker *worker, struct kp_funcmap *map)
 static void put_irq_enable_sites(struct worker *worker, const struct kp_image *image)
 {
 	struct kp_disassembler *disassembler =
-		image->privileged ? kp_disassembler_create(image) : NULL;
+		image->is_kernel ? kp_disassembler_create(image) : NULL;
 	for (uint32_t i = 0; disassembler && i < worker->functions.count; i++) {
 		const struct found *found = &worker->functions.items[i];
 		if (found->hits >= MIN_HITS_FOR_CLUES &&

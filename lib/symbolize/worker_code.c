@@ -263,7 +263,7 @@ bool kp_worker_put_code(const struct kp_worker_state *state, struct kp_reply *re
 	if (kernel->elf && !kernel->is_core) {
 		if (!kp_kmod_layout_init(&writer.layout, kernel->elf->fd, &kernel->names))
 			return false;
-		writer.names.ko = kernel->bytes ? NULL : &writer.layout;
+		writer.names.kmod = kernel->bytes ? NULL : &writer.layout;
 	}
 	if (lookup->extras.lines && lookup->dwarf) {
 		struct kp_error err;

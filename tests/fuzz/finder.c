@@ -17,15 +17,15 @@ static struct kp_image image_of(uint8_t flags, uint8_t data_share, struct kp_cur
 	uint64_t end = start + KP_MIN(bytes.left, UINT64_MAX - start);
 	uint64_t middle = end - (end - start) * data_share / 256;
 	struct kp_image image = { .machine = flags & 1 ? EM_AARCH64 : EM_X86_64,
-				  .fixed = flags >> 1 & 1,
-				  .bare_pointers = flags >> 2 & 1,
-				  .privileged = flags >> 3 & 1,
+				  .non_pie = flags >> 1 & 1,
+				  .implicit_pointers = flags >> 2 & 1,
+				  .is_kernel = flags >> 3 & 1,
 				  .interposable = flags >> 4 & 1,
-				  .well_named = flags >> 5 & 1 };
+				  .has_most_symbols = flags >> 5 & 1 };
 	insist(kp_vec_push(&image.spans, (struct kp_span){ { start, end }, bytes.at }) &&
 	       kp_vec_push(&image.code, (struct kp_range){ start, middle }) &&
 	       kp_vec_push(&image.data, (struct kp_range){ middle, end }) &&
-	       kp_vec_push(&image.slots, (struct kp_got_entry){ middle, "abort", 0, 0 }));
+	       kp_vec_push(&image.got, (struct kp_got_entry){ middle, "abort", 0, 0 }));
 	kp_ranges_normalise(&image.code);
 	kp_ranges_normalise(&image.data);
 	return image;

@@ -12,7 +12,7 @@ FUZZ(in)
 	struct kp_range all = { start, start + in.left };
 	struct kp_elf_section section = { .name = ".gopclntab", .address = start };
 	struct kp_elf elf = { .sections = { &section, flags >> 1 & 1, 0 } };
-	struct kp_image image = { .machine = EM_X86_64, .bare_pointers = flags >> 2 & 1 };
+	struct kp_image image = { .machine = EM_X86_64, .implicit_pointers = flags >> 2 & 1 };
 	struct kp_candidates candidates = { 0 };
 	if (!in.left)
 		return;

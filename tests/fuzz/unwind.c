@@ -27,7 +27,7 @@ static void step(const struct kp_fde_table *table, const struct kp_frame_info *i
 	}
 
 	struct kp_cfi_rule changes[KP_UNWOUND_REGISTERS];
-	struct kp_cfi_rule_list list = { .frame = rules->frame,
+	struct kp_cfi_rule_list list = { .cfa = rules->cfa,
 					 .rules = changes,
 					 .return_register = rules->return_register,
 					 .signal_frame = rules->signal_frame,

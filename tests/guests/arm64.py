@@ -20,7 +20,7 @@ LIBRARY_DIRECTORIES = ("lib/aarch64-linux-gnu", "usr/lib/aarch64-linux-gnu")
 SYSROOT_PACKAGES = """
     libc6 libc6-dev linux-libc-dev libgcc-s1 binutils-dev libiberty-dev libpfm4 libpfm4-dev
     libelf1 libelf-dev libdw1 libdw-dev libdebuginfod-dev libcapstone4 libcapstone-dev
-    libjson-c5 libjson-c-dev libsmartcols1 libsmartcols-dev zlib1g zlib1g-dev libzstd1 libzstd-dev
+    libjson-c5 libjson-c-dev zlib1g zlib1g-dev libzstd1 libzstd-dev
     liblzma5 liblzma-dev libbz2-1.0 libbz2-dev busybox-static
     libprotobuf-c1 libprotobuf-c-dev libtraceevent1 libtraceevent-dev
 """.split()

@@ -94,7 +94,7 @@ static void check_written(const struct kp_report *report, const struct kp_profil
 	struct kp_error err;
 	kp_view_init(&view, profile, &report->view);
 	insist(writer.out && kp_report_write(report, &view, &writer, &err) == 0);
-	insist(kp_finish_text(writer.out, &text));
+	insist(kp_close_memstream(writer.out, &text));
 	for (const char *at = text; report->format->ops && at < text + size;) {
 		uint32_t character;
 		size_t length = *at ? kp_utf8_decode(at, &character) : 0;

@@ -274,7 +274,7 @@ static char *print_bins(const struct kp_profile *profile)
 			print_frame(&view, &bin, out);
 		while (kp_bin_to_caller(profile, &bin));
 	}
-	return kp_finish_text(out, &text);
+	return kp_close_memstream(out, &text);
 }
 
 TEST(pruning_changes_nothing_that_a_bin_refers_to)

@@ -12,9 +12,9 @@ enum {
 
 void kp_dense_map_deinit(struct kp_dense_map *map)
 {
-	free(map->records);
+	free(map->entries);
 	free(map->slots);
-	*map = kp_dense_map_make(map->key_size, map->record_size);
+	*map = kp_dense_map_make(map->key_size, map->entry_size);
 }
 
 static uint64_t word_at(const void *key, size_t offset)
@@ -51,14 +51,14 @@ uint32_t kp_dense_map_prefetch_slot(const struct kp_dense_map *map, const void *
 	return hash;
 }
 
-void kp_dense_map_prefetch_record(const struct kp_dense_map *map, uint32_t hash)
+void kp_dense_map_prefetch_entry(const struct kp_dense_map *map, uint32_t hash)
 {
 	uint32_t mask = mask_of(map);
 	for (uint32_t at = hash; map->slots && map->slots[at & mask]; at++) {
 		if ((map->slots[at & mask] ^ hash) <= mask) {
 			const char *entry = entry_of(map, map->slots[at & mask]);
 			__builtin_prefetch(entry);
-			__builtin_prefetch(entry + map->record_size - 1);
+			__builtin_prefetch(entry + map->entry_size - 1);
 			return;
 		}
 	}
@@ -104,7 +104,7 @@ static void refill(struct kp_dense_map *map, size_t count,
 			continue;
 		}
 		if (map->count != i)
-			memcpy(kp_dense_map_at(map, map->count), entry, map->record_size);
+			memcpy(kp_dense_map_at(map, map->count), entry, map->entry_size);
 		*slot = make_slot(map, hashes[i % PREFETCH_BATCH], map->count++);
 	}
 }
@@ -114,10 +114,10 @@ static bool grow(struct kp_dense_map *map)
 	size_t slot_count = map->slot_count ? map->slot_count * 2 : MIN_SLOTS;
 	if (slot_count > UINT32_MAX)
 		return false;
-	void *entries = reallocarray(map->records, slot_count / 2, map->record_size);
+	void *entries = reallocarray(map->entries, slot_count / 2, map->entry_size);
 	if (!entries)
 		return false;
-	map->records = entries;
+	map->entries = entries;
 	uint32_t *slots = reallocarray(map->slots, slot_count, sizeof *slots);
 	if (!slots)
 		return false;
@@ -140,7 +140,7 @@ void *kp_dense_map_insert_hashed(struct kp_dense_map *map, const void *key, uint
 	}
 	char *entry = kp_dense_map_at(map, map->count);
 	memcpy(entry, key, map->key_size);
-	memset(entry + map->key_size, 0, map->record_size - map->key_size);
+	memset(entry + map->key_size, 0, map->entry_size - map->key_size);
 	*slot = make_slot(map, hash, map->count++);
 	return entry;
 }

@@ -12,9 +12,9 @@
 #include <stdint.h>
 
 struct kp_dense_map {
-	void *records;
+	void *entries;
 	size_t count;
-	size_t key_size, record_size;
+	size_t key_size, entry_size;
 	/* 0 if free; else an entry's index + 1, with the top of its hash in the spare high bits. */
 	uint32_t *slots;
 	size_t slot_count; /* a power of two; the capacity is half as many entries */
@@ -22,14 +22,14 @@ struct kp_dense_map {
 
 static inline struct kp_dense_map kp_dense_map_make(size_t key_size, size_t entry_size)
 {
-	return (struct kp_dense_map){ .key_size = key_size, .record_size = entry_size };
+	return (struct kp_dense_map){ .key_size = key_size, .entry_size = entry_size };
 }
 
 void kp_dense_map_deinit(struct kp_dense_map *map);
 
 static inline void *kp_dense_map_at(const struct kp_dense_map *map, size_t index)
 {
-	return (char *)map->records + index * map->record_size;
+	return (char *)map->entries + index * map->entry_size;
 }
 
 /* Returns the entry with a key, appending a zeroed entry if there is none. NULL if memory ran out.
@@ -53,7 +53,7 @@ size_t kp_dense_map_fit(size_t entry_size, size_t bytes);
  * several keys, prefetch every slot, which returns the key's hash; then prefetch every entry; and
  * then insert the keys. */
 uint32_t kp_dense_map_prefetch_slot(const struct kp_dense_map *map, const void *key);
-void kp_dense_map_prefetch_record(const struct kp_dense_map *map, uint32_t hash);
+void kp_dense_map_prefetch_entry(const struct kp_dense_map *map, uint32_t hash);
 void *kp_dense_map_insert_hashed(struct kp_dense_map *map, const void *key, uint32_t hash);
 
 #endif

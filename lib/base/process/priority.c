@@ -63,7 +63,7 @@ void kp_priority_boost_end(struct kp_priority_boost *boost)
 	boost->real_time = false;
 }
 
-void kp_priority_boost_review(struct kp_priority_boost *boost)
+void kp_priority_boost_check(struct kp_priority_boost *boost)
 {
 	uint64_t now = kp_now();
 	if (!boost->real_time || now < boost->checked + check_interval)

@@ -40,7 +40,8 @@ static void serve_requests(int channel, void *context)
 			return;
 		fputc(REPLY, reply.out);
 		rpc->serve(rpc->context, request, &reply);
-		if (!kp_finish_text(reply.out, &message) || !kp_worker_send(channel, message, size))
+		if (!kp_close_memstream(reply.out, &message) ||
+		    !kp_worker_send(channel, message, size))
 			return;
 	}
 }
@@ -61,7 +62,7 @@ static int await_reply(struct kp_rpc *rpc, size_t request, struct kp_cursor *rep
 		spent += KP_MIN(kp_now() - before, rpc->timeout);
 	}
 	kp_rpc_stop(rpc);
-	kp_describe(err, 0, "reading it took over %g s", kp_seconds(limit));
+	kp_error_set(err, 0, "reading it took over %g s", kp_seconds(limit));
 	err->errnum = ETIMEDOUT;
 	return -1;
 }

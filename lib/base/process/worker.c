@@ -142,7 +142,7 @@ int kp_worker_receive(struct kp_worker *worker, uint64_t timeout, struct kp_curs
 
 	int status = reap(worker);
 	if (failure == ETIMEDOUT) {
-		kp_describe(err, 0, "reading it took over %g s", kp_seconds(timeout));
+		kp_error_set(err, 0, "reading it took over %g s", kp_seconds(timeout));
 		err->errnum = ETIMEDOUT;
 		return -1;
 	}

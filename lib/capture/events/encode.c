@@ -69,7 +69,7 @@ static int encode_sysfs_name(struct search *search, const char *name, struct kp_
 		if (!definition)
 			continue;
 		if (found && !(found->in_core && pmu->in_core)) {
-			kp_describe(err, 0, "more than one PMU has an event named '%s'", name);
+			kp_error_set(err, 0, "more than one PMU has an event named '%s'", name);
 			kp_hint(err, "Say which, as in %s/%s/ or %s/%s/.", found->name, name,
 				pmu->name, name);
 			return -1;
@@ -138,7 +138,7 @@ static bool suggest(const struct search *search, const char *typed, struct kp_er
 
 static int mark_unsupported(struct kp_event *event, const char *reason, const char *hint)
 {
-	kp_describe(&event->unsupported, 0, "cannot sample %s: %s", event->name, reason);
+	kp_error_set(&event->unsupported, 0, "cannot sample %s: %s", event->name, reason);
 	kp_hint(&event->unsupported, "%s", hint);
 	event->unsupported.errnum = ENOENT;
 	event->attr.type = no_such_type;
@@ -165,7 +165,7 @@ static int reject_name(const struct search *search, const char *name, struct kp_
 	if (other)
 		return mark_other_model(search->event, other);
 
-	kp_describe(err, 0, "there is no event named '%s'", name);
+	kp_error_set(err, 0, "there is no event named '%s'", name);
 	bool suggested = suggest(search, name, err);
 	if (!suggested)
 		kp_hint(err, "kprof events lists them.");
@@ -183,10 +183,10 @@ static int reject_name(const struct search *search, const char *name, struct kp_
 
 static int reject_pmu(const struct search *search, const char *name, struct kp_error *err)
 {
-	kp_describe(err, 0, "this machine has no PMU named '%s'", name);
+	kp_error_set(err, 0, "this machine has no PMU named '%s'", name);
 	kp_hint(err, "Its PMUs are:");
 	KP_EACH(pmu, &search->pmus)
-		kp_hint_word(err, pmu->name);
+		kp_hint_append(err, pmu->name);
 	/* These are x86 core PMUs, so the name is valid and the hardware is missing. */
 	bool is_core = strcmp(name, "cpu") == 0 || kp_starts_with(name, "cpu_");
 	return is_core ? mark_unsupported(search->event, err->text, err->hint) : -1;

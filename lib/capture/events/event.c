@@ -107,8 +107,8 @@ int kp_event_fit_rate(struct kp_event *event, struct kp_rate asked, struct kp_er
 		event->rate.frequency = ((uint64_t)limit - 1) | 1;
 		return 0;
 	}
-	kp_describe(err, 0, "%" PRIu64 " Hz is above the kernel's limit of %ld Hz", frequency,
-		    limit);
+	kp_error_set(err, 0, "%" PRIu64 " Hz is above the kernel's limit of %ld Hz", frequency,
+		     limit);
 	kp_hint(err, "Lower -F, or: sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64,
 		frequency);
 	return -1;

@@ -135,7 +135,7 @@ bool kp_event_needs_counter(const struct kp_event *event);
 bool kp_event_is_core(const struct kp_event *event);
 
 /* True for uncore events, such as energy, which belong to a package and not to a task. */
-static inline bool kp_event_is_of_machine(const struct kp_event *event)
+static inline bool kp_event_is_uncore(const struct kp_event *event)
 {
 	return kp_cpuset_next(&event->cpumask, 0) < KP_MAX_CPUS;
 }

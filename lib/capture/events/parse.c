@@ -27,7 +27,7 @@ static int split_at_slashes(struct parts *parts, const char *text, struct kp_err
 	if (!rest)
 		return kp_fail(err, 0, "'%s' lacks its closing slash", text);
 	if (rest[strspn(rest, ":" MODIFIERS)]) {
-		kp_describe(err, 0, "'%s' is not a modifier", rest + strspn(rest, ":" MODIFIERS));
+		kp_error_set(err, 0, "'%s' is not a modifier", rest + strspn(rest, ":" MODIFIERS));
 		kp_hint(err, "The modifiers are: u k p pp ppp P G H");
 		return -1;
 	}
@@ -100,10 +100,10 @@ static int parse_probe(struct kp_event *event, const char *name, struct kp_error
 						.config = PERF_COUNT_SW_BPF_OUTPUT,
 						.exclude_kernel = 1 };
 	if (strlen(name) >= sizeof event->name)
-		kp_describe(err, 0, "'%.40s...' is too long for the name of an event", name);
+		kp_error_set(err, 0, "'%.40s...' is too long for the name of an event", name);
 	else if (event->kind == KP_EVENT_CALL &&
 		 !kp_call_name_split(name, &(struct kp_call_name){ 0 }))
-		kp_describe(err, 0, "'%s' needs both a module and a function", name);
+		kp_error_set(err, 0, "'%s' needs both a module and a function", name);
 	else
 		return 0;
 	kp_hint(err, "Write call:MODULE:FUNCTION, as in call:libc:malloc. Both may be globs.");
@@ -240,7 +240,7 @@ int kp_events_add(struct kp_event *events, size_t *count, const char *list, stru
 			return kp_fail(err, 0, "a name is missing from '%s'", list);
 		bool is_probe = kp_probe_kind_of(name);
 		if (!is_probe && strchr(name, '{')) {
-			kp_describe(err, 0, "events cannot be grouped in braces");
+			kp_error_set(err, 0, "events cannot be grouped in braces");
 			kp_hint(err, "Leave the braces out: the events still run together.");
 			return -1;
 		}

@@ -109,12 +109,12 @@ static uint64_t deposit(uint64_t value, const struct kp_cpuset *bits, __u64 *wor
 
 static int reject_term(const struct kp_pmu *pmu, const char *term, struct kp_error *err)
 {
-	kp_describe(err, 0, "%s has no event or term named '%s'", pmu->name, term);
+	kp_error_set(err, 0, "%s has no event or term named '%s'", pmu->name, term);
 	kp_hint(err, "kprof events --all %s/ lists its events. Its terms are: config", pmu->name);
 	KP_AUTO_CLOSEDIR DIR *directory = open_subdirectory(pmu, "format");
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
 		if (entry->d_name[0] != '.')
-			kp_hint_word(err, entry->d_name);
+			kp_hint_append(err, entry->d_name);
 	}
 	return -1;
 }

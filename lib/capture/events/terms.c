@@ -45,7 +45,7 @@ static int set_number(struct kp_event *event, const struct kp_pmu *pmu, const ch
 	}
 	if (pmu)
 		return kp_pmu_set_term(pmu, term, value, &event->attr, err);
-	kp_describe(err, 0, "only a PMU takes the term '%s'", term);
+	kp_error_set(err, 0, "only a PMU takes the term '%s'", term);
 	kp_hint(err, "An event takes period, freq and name.");
 	return -1;
 }

@@ -31,7 +31,7 @@ int kp_tracepoint_directory(struct kp_error *err)
 	if (fd >= 0)
 		return fd;
 
-	kp_describe(err, errnum, "tracefs, which names the tracepoints, cannot be read");
+	kp_error_set(err, errnum, "tracefs, which names the tracepoints, cannot be read");
 	if (errnum == ENODEV)
 		kp_hint(err, "This kernel was built without CONFIG_EVENT_TRACING.");
 	else if (geteuid() != 0)

@@ -21,7 +21,7 @@ static int try_each_kind(const struct kp_event *event, const struct perf_event_a
 	struct kp_cpuset online;
 	struct kp_error ignored;
 	*cpu = (uint32_t)KP_MAX(sched_getcpu(), 0);
-	if (kp_event_is_of_machine(event))
+	if (kp_event_is_uncore(event))
 		*cpu = kp_cpuset_next(&event->cpumask, 0);
 	if (!event->variant_count || kp_cpuset_online(&online, &ignored))
 		return try_on(event, *attr, access, *cpu);
@@ -69,7 +69,7 @@ static bool explain_by_retrying(const struct kp_event *event, struct perf_event_
 		attr.precise_ip--;
 		if (kp_event_try(event, &attr, access))
 			continue;
-		kp_describe(err, 0, "this machine cannot sample %s that precisely", event->name);
+		kp_error_set(err, 0, "this machine cannot sample %s that precisely", event->name);
 		kp_hint(err, "The modifier P takes the most that it can do, which is %s.",
 			attr.precise_ip ? &"ppp"[KP_MAX_PRECISE_IP - attr.precise_ip]
 					: "no p at all");
@@ -79,22 +79,22 @@ static bool explain_by_retrying(const struct kp_event *event, struct perf_event_
 	attr.exclude_guest = attr.exclude_host = 0;
 	int errnum = kp_event_try(event, &attr, access);
 	if (errnum == EACCES && !access->kernel_mode && event->free_running) {
-		kp_describe(err, 0, "%s takes in kernel mode, which this user may not see",
-			    event->name);
+		kp_error_set(err, 0, "%s takes in kernel mode, which this user may not see",
+			     event->name);
 		kp_access_suggest(false, err);
 		return true;
 	}
 	if (errnum == 0) {
-		kp_describe(err, 0, "this machine cannot %s %s in one mode alone", verb_of(&attr),
-			    event->name);
+		kp_error_set(err, 0, "this machine cannot %s %s in one mode alone", verb_of(&attr),
+			     event->name);
 		kp_hint(err, "Leave out -u, -k and the modifiers that choose a mode.");
 		return true;
 	}
 	attr.sample_type = attr.sample_period = attr.freq = 0;
 	if (kp_event_try(event, &attr, access))
 		return false;
-	kp_describe(err, 0, "this machine cannot sample %s: it counts, but raises no interrupt",
-		    event->name);
+	kp_error_set(err, 0, "this machine cannot sample %s: it counts, but raises no interrupt",
+		     event->name);
 	kp_hint(err, "kprof stat can count it, and kprof events lists what can be sampled.");
 	return true;
 }
@@ -105,19 +105,19 @@ static void explain_unsupported(const struct kp_event *event, const struct perf_
 	uint32_t cpu;
 	const char *no_counters = kp_event_is_core(event) ? kp_why_no_counters() : NULL;
 	if (no_counters) {
-		kp_describe(err, 0, "this machine cannot %s %s: %s", verb_of(attr), event->name,
-			    no_counters);
+		kp_error_set(err, 0, "this machine cannot %s %s: %s", verb_of(attr), event->name,
+			     no_counters);
 		kp_hint(err, "The default event, " KP_DEFAULT_EVENT ", needs none. kprof events "
 			     "lists what works here.");
 	} else if (event->variant_count > 1 && try_each_kind(event, attr, access, &cpu)) {
-		kp_describe(err, 0, "this machine cannot %s %s on cores like CPU %u", verb_of(attr),
-			    event->name, cpu);
+		kp_error_set(err, 0, "this machine cannot %s %s on cores like CPU %u",
+			     verb_of(attr), event->name, cpu);
 		kp_hint(err, "If another kind of core has it, name that one's PMU: PMU/EVENT/.");
 	} else {
-		kp_describe(err, 0, "this machine cannot %s %s: %s", verb_of(attr), event->name,
-			    errnum == ENOENT && kp_event_is_core(event)
-				    ? "its CPU has no such counter"
-				    : "the kernel does not accept it");
+		kp_error_set(err, 0, "this machine cannot %s %s: %s", verb_of(attr), event->name,
+			     errnum == ENOENT && kp_event_is_core(event)
+				     ? "its CPU has no such counter"
+				     : "the kernel does not accept it");
 		kp_hint(err, "kprof events lists what works here.");
 	}
 }
@@ -134,7 +134,7 @@ int kp_event_explain(const struct kp_event *event, const struct perf_event_attr 
 		if (!explain_by_retrying(event, *attr, access, err))
 			explain_unsupported(event, attr, access, errnum, err);
 	} else {
-		kp_describe(err, errnum, "cannot %s %s", verb_of(attr), event->name);
+		kp_error_set(err, errnum, "cannot %s %s", verb_of(attr), event->name);
 		if ((errnum == EACCES || errnum == EPERM) && !access->every_task)
 			kp_access_suggest(true, err);
 		else if (errnum == EBUSY)

@@ -16,7 +16,7 @@ static struct perf_event_attr counting_attr(const struct kp_counter_plan *plan,
 	attr.precise_ip = 0;
 	attr.read_format =
 		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	if (kp_event_is_of_machine(event))
+	if (kp_event_is_uncore(event))
 		return attr;
 	attr.exclude_user |= !plan->wanted->user_mode;
 	attr.exclude_kernel |= !plan->wanted->kernel_mode || !plan->access.kernel_mode;
@@ -30,9 +30,9 @@ static int check_event(const struct kp_counter_plan *plan, size_t index, struct 
 	const struct perf_event_attr *attr = &plan->attrs[index];
 	if (kp_plan_check_event(plan->wanted, event, attr, &plan->access, err))
 		return -1;
-	if (!plan->access.every_task && kp_event_is_of_machine(event)) {
-		kp_describe(err, 0, "this user may not count %s, which is of the whole machine",
-			    event->name);
+	if (!plan->access.every_task && kp_event_is_uncore(event)) {
+		kp_error_set(err, 0, "this user may not count %s, which is of the whole machine",
+			     event->name);
 		kp_access_suggest(true, err);
 		return -1;
 	}
@@ -47,7 +47,7 @@ static uint32_t pmu_of(const struct kp_event *event)
 
 static int trial_cpu(const struct kp_event *event)
 {
-	if (kp_event_is_of_machine(event))
+	if (kp_event_is_uncore(event))
 		return (int)kp_cpuset_next(&event->cpumask, 0);
 	return event->variant_count ? (int)kp_cpuset_next(&event->variants[0].cpus, 0)
 				    : KP_MAX(sched_getcpu(), 0);

@@ -39,7 +39,7 @@ static int explain(const struct kp_counters *counters, uint32_t event, int errnu
 	if (errnum != EMFILE && errnum != ESRCH && event != TIME_ONLY)
 		return kp_event_explain(&plan->wanted->events[event], &plan->attrs[event],
 					&plan->access, errnum, err);
-	kp_describe(err, errnum, "cannot open a counter");
+	kp_error_set(err, errnum, "cannot open a counter");
 	if (errnum == EMFILE)
 		kp_hint(err, "Raise the limit with ulimit -n, count fewer events, or use --cgroup, "
 			     "which needs no descriptors for each thread.");
@@ -65,7 +65,7 @@ static int add_counter(struct kp_counters *counters, size_t first, uint32_t even
 	if (fd < 0)
 		return explain(counters, event, errno, err);
 	if (!kp_vec_push(&counters->list,
-			 (struct kp_counter){ .fd = fd, .event = event, .pace = -1 }))
+			 (struct kp_counter){ .fd = fd, .event = event, .rate = -1 }))
 		return kp_no_memory(err);
 	kp_take_fd(&fd);
 	counters->list.items[first].members++;
@@ -75,9 +75,9 @@ static int add_counter(struct kp_counters *counters, size_t first, uint32_t even
 static bool applies_to(const struct kp_event *event, struct kp_counter_target target,
 		       struct perf_event_attr *attr)
 {
-	if (target.scope == KP_COUNT_MACHINE)
+	if (target.scope == KP_COUNT_UNCORE)
 		return kp_cpuset_has(&event->cpumask, (uint32_t)target.cpu);
-	return !kp_event_is_of_machine(event) &&
+	return !kp_event_is_uncore(event) &&
 	       kp_event_config_for_cpu(event, (uint32_t)target.cpu, attr);
 }
 
@@ -145,13 +145,13 @@ struct kp_count_delta kp_counter_advance(struct kp_counter *counter, uint64_t co
 	uint64_t delta = kp_sub_sat(count, counter->count);
 	counter->count += delta;
 	if (running)
-		counter->pace = (double)delta / (double)running;
+		counter->rate = (double)delta / (double)running;
 	uint64_t multiplexed = kp_sub_sat(enabled, running);
 	return (struct kp_count_delta){
-		.value = delta + (uint64_t)round(KP_MAX(counter->pace, 0.0) * (double)multiplexed),
+		.value = delta + (uint64_t)round(KP_MAX(counter->rate, 0.0) * (double)multiplexed),
 		.enabled = running + multiplexed,
 		.running = running,
-		.known = !multiplexed || counter->pace >= 0,
+		.known = !multiplexed || counter->rate >= 0,
 	};
 }
 

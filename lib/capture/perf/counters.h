@@ -37,7 +37,7 @@ enum kp_counter_scope {
 	KP_COUNT_DESCENDANTS, /* a thread, and all that it starts */
 	KP_COUNT_COMMAND,     /* a thread and all that it starts, from its next exec */
 	KP_COUNT_THREADS,     /* a thread, and the threads that it starts; needs Linux 5.13 */
-	KP_COUNT_MACHINE,     /* no task: only the uncore events, which have a cpumask */
+	KP_COUNT_UNCORE,      /* no task: only the uncore events, which have a cpumask */
 };
 
 struct kp_counter_target {
@@ -59,7 +59,7 @@ struct kp_counter {
 	uint32_t event;
 	size_t members; /* of the group that it leads, itself included; 0 if it leads none */
 	uint64_t count, enabled, running; /* at the last reading */
-	double pace; /* events per nanosecond when it last ran; negative if it never has */
+	double rate; /* events per nanosecond when it last ran; negative if it never has */
 };
 
 /* The planned events, open on one target. */

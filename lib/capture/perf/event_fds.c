@@ -17,7 +17,7 @@ static int explain(const struct kp_event_fds *source, uint32_t index, struct kp_
 	if (err->errnum == EMFILE)
 		kp_hint(err, "Raise the limit with ulimit -n.");
 	else if (is_tracker(source, index))
-		kp_describe(err, err->errnum, "cannot follow processes");
+		kp_error_set(err, err->errnum, "cannot follow processes");
 	else
 		kp_event_explain(&plan->sampling.events[index], &plan->attrs[index], &plan->access,
 				 err->errnum, err);

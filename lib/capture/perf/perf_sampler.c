@@ -272,7 +272,7 @@ struct kp_sampler *kp_perf_sampler_create(const struct kp_plan *plan, struct kp_
 	KP_AUTO(destroy_p) struct perf_sampler *sampler = calloc(1, sizeof *sampler);
 	if (!sampler)
 		return kp_no_memory_null(err);
-	sampler->base.methods = &ops;
+	sampler->base.ops = &ops;
 	sampler->plan = plan;
 	sampler->sink = sink;
 	sampler->possible_cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF);

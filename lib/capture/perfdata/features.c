@@ -37,7 +37,7 @@ static bool read_release(struct kp_recording *recording, struct kp_cursor in)
 
 static bool read_machine(struct kp_recording *recording, struct kp_cursor in)
 {
-	return keep_string(recording, in, &recording->machine);
+	return keep_string(recording, in, &recording->arch);
 }
 
 /* Perf gives the possible and the online count, in an order that depends on its version. */

@@ -133,7 +133,7 @@ static int copy_input(struct reader *reader, size_t header_size, struct kp_error
 	for (size_t got; ok && (got = fetch(&reader->input, reader->chunk, CHUNK_SIZE));)
 		ok = fwrite(reader->chunk, got, 1, reader->copy);
 	if (!ok || fflush(reader->copy)) {
-		kp_describe(err, errno, "it cannot be copied to a temporary file");
+		kp_error_set(err, errno, "it cannot be copied to a temporary file");
 		kp_hint(err, "Set TMPDIR, or give the file by its name.");
 		return -1;
 	}
@@ -258,8 +258,8 @@ static int read_sections(struct reader *reader, struct kp_error *err)
 	if (records.size && !read_features(reader))
 		return kp_no_memory(err);
 	if (reader->recording->is_directory) {
-		kp_describe(err, 0,
-			    "it was recorded with --threads, so its samples are in other files");
+		kp_error_set(err, 0,
+			     "it was recorded with --threads, so its samples are in other files");
 		kp_hint(err, "Join them with: perf inject -i DIRECTORY -o FILE");
 		return -1;
 	}
@@ -301,7 +301,7 @@ static void stat_input(FILE *file, struct kp_recording *recording)
 	struct stat status;
 	bool on_disk =
 		fileno(file) >= 0 && fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
-	recording->written = on_disk ? kp_nanoseconds(status.st_mtim) : 0;
+	recording->mtime = on_disk ? kp_nanoseconds(status.st_mtim) : 0;
 	recording->owner = on_disk ? status.st_uid : geteuid();
 }
 
@@ -330,5 +330,5 @@ int kp_perfdata_read(struct kp_input input, struct kp_recording *recording,
 				 .stream = kp_perfdata_stream_create(recording, sink),
 				 .chunk = malloc(CHUNK_SIZE) };
 	stat_input(input.stream, recording);
-	return read_all(&reader, err) ? kp_fail_about(err, "cannot read %s", input.name) : 0;
+	return read_all(&reader, err) ? kp_fail_prefix(err, "cannot read %s", input.name) : 0;
 }

@@ -67,7 +67,7 @@ uint64_t kp_recording_end(const struct kp_recording *recording)
 {
 	if (recording->clock_offset && recording->last_sample)
 		return recording->last_sample + recording->clock_offset;
-	return recording->written ?: kp_clock_read(CLOCK_REALTIME);
+	return recording->mtime ?: kp_clock_read(CLOCK_REALTIME);
 }
 
 struct kp_build_id kp_recording_build_id(const struct kp_recording *recording, const char *path)
@@ -164,11 +164,11 @@ bool kp_recording_add_kernel_map(struct kp_recording *recording, const struct kp
 
 	if (kp_starts_with(map->path, KP_RECORDED_KERNEL)) {
 		/* Old perf gives any start, but the offset is always the symbol's address. */
-		kernel->anchor =
+		kernel->ref_symbol =
 			kp_intern(recording->strings, map->path + strlen(KP_RECORDED_KERNEL));
 		kernel->start = map->offset;
 		kernel->end = map->end > map->offset ? map->end : UINT64_MAX;
-		return kernel->anchor;
+		return kernel->ref_symbol;
 	}
 	if (!map->start || map->start >= map->end || kernel->modules.count == MAX_MODULES)
 		return true;

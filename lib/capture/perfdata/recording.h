@@ -38,25 +38,25 @@ struct kp_recorded_module {
 };
 
 struct kp_recorded_kernel {
-	const char *anchor; /* the symbol that gives the KASLR offset: "_text" or "_stext" */
-	uint64_t start;     /* that symbol's address; 0 if it was hidden from perf */
+	const char *ref_symbol; /* the symbol that gives the KASLR offset: "_text" or "_stext" */
+	uint64_t start;         /* that symbol's address; 0 if it was hidden from perf */
 	uint64_t end;
 	KP_VEC(struct kp_recorded_module) modules;
 };
 
 struct kp_recording {
 	struct kp_strings *strings;
-	const char *host, *release, *machine, *command_line;
+	const char *host, *release, *arch, *command_line;
 	uint32_t cpu_count;
 	KP_VEC(struct kp_recorded_event) events;
 	struct kp_recorded_kernel kernel;
 
 	uint64_t first_sample, last_sample; /* on the clock of the records */
 	uint64_t clock_offset;              /* add this to get CLOCK_REALTIME */
-	uint64_t written;                   /* the file's mtime; 0 for a pipe */
+	uint64_t mtime;                     /* the file's mtime; 0 for a pipe */
 	uid_t owner;                        /* of the file */
 
-	bool has_trace;    /* it has a hardware trace (auxtrace), which kprof does not decode */
+	bool has_auxtrace; /* it has a hardware trace (auxtrace), which kprof does not decode */
 	bool is_stat;      /* it was made by perf stat */
 	bool is_directory; /* perf record --threads put its records in other files */
 	KP_VEC(const char *) warnings;

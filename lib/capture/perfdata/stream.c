@@ -107,7 +107,7 @@ int kp_perfdata_stream_add_event(struct kp_perfdata_stream *stream, struct kp_cu
 	if (index == KP_MAX_RECORDED_EVENTS || stream->ids > KP_MAX_RECORDED_IDS)
 		return kp_fail(err, 0, "it has more than %d events, or %d descriptors",
 			       KP_MAX_RECORDED_EVENTS, KP_MAX_RECORDED_IDS);
-	if (index && !kp_events_can_mix(&recording->events.items[0].attr, &event.attr))
+	if (index && !kp_decoder_can_mix(&recording->events.items[0].attr, &event.attr))
 		return kp_fail(err, 0, "its samples do not say which of its events they are of");
 	if (!kp_vec_push(&recording->events, event))
 		return kp_no_memory(err);
@@ -129,7 +129,7 @@ static int end_round(struct kp_perfdata_stream *stream, struct kp_error *err)
 	struct kp_ordered_events *queue = &stream->queue;
 	stream->has_rounds = true;
 	/* A flush examines every queued record, so skip it after an empty round. */
-	if (queue->words.count == queue->admitted)
+	if (queue->words.count == queue->indexed)
 		return 0;
 	int status =
 		kp_ordered_events_flush(queue, stream->decoder, stream->horizon, stream->sink, err);
@@ -194,7 +194,7 @@ static bool take_metadata(struct kp_perfdata_stream *stream, uint32_t type, stru
 			  struct kp_cursor body)
 {
 	struct kp_recording *recording = stream->recording;
-	recording->has_trace |= type == RECORD_AUXTRACE_INFO || type == RECORD_AUXTRACE;
+	recording->has_auxtrace |= type == RECORD_AUXTRACE_INFO || type == RECORD_AUXTRACE;
 	recording->is_stat |= type == RECORD_STAT;
 	switch (type) {
 	case RECORD_EVENT_TYPE:

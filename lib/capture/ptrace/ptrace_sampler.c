@@ -132,7 +132,7 @@ struct kp_sampler *kp_ptrace_sampler_create(const struct kp_plan *plan, struct k
 	bool opened = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0 &&
 		      pipe2(records, O_CLOEXEC | O_NONBLOCK) == 0;
 	*sampler = (struct ptrace_sampler){
-		.base.methods = &ops, .sink = sink, .socket = sockets[0], .pipe.fd = records[0]
+		.base.ops = &ops, .sink = sink, .socket = sockets[0], .pipe.fd = records[0]
 	};
 	KP_AUTO_CLOSE int tracer_socket = sockets[1];
 	KP_AUTO_CLOSE int tracer_pipe = records[1];

@@ -74,9 +74,9 @@ static struct kp_tracee *note_child(struct kp_tracer *tracer, pid_t tid,
 	struct kp_tracee *child = kp_tracees_find(tracer, tid);
 	struct kp_proc_status status;
 	if (child || !kp_proc_read_status(tid, &status) || status.tracer != getpid() ||
-	    !(child = add_tracee(tracer, status.leader, tid)))
+	    !(child = add_tracee(tracer, status.tgid, tid)))
 		return child;
-	pid_t parent_pid = status.leader == tid ? status.parent : status.leader;
+	pid_t parent_pid = status.tgid == tid ? status.parent : status.tgid;
 	struct kp_record record = kp_tracee_record(child, KP_RECORD_FORK);
 	record.fork.parent_pid = (uint32_t)(parent ? parent->pid : parent_pid);
 	record.fork.parent_tid = (uint32_t)(parent ? parent->tid : parent_pid);
@@ -87,7 +87,7 @@ static struct kp_tracee *note_child(struct kp_tracer *tracer, pid_t tid,
 int kp_tracees_seize(struct kp_tracer *tracer, pid_t tid)
 {
 	struct kp_proc_stat stat;
-	pid_t pid = kp_proc_leader(tid);
+	pid_t pid = kp_proc_tgid(tid);
 	if (note_child(tracer, tid, NULL))
 		return 0;
 	/* kprof may be in the target's cgroup, but waits for the tracer, so cannot be traced. */
@@ -162,7 +162,7 @@ static struct kp_tracee *handle_exec(struct kp_tracer *tracer, pid_t pid)
 	/* A pending sample would charge the old program's time to an address in the new one. */
 	tracee->sample_pending = false;
 	tracee->maps->list.count = 0;
-	kp_proc_read_name(pid, pid, tracee->comm);
+	kp_proc_read_comm(pid, pid, tracee->comm);
 	struct kp_record record = kp_tracee_record(tracee, KP_RECORD_COMM);
 	record.comm.text = tracee->comm;
 	record.comm.exec = true;

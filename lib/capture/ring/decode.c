@@ -43,7 +43,7 @@ void kp_decoder_destroy(struct kp_decoder *decoder)
 	free(decoder);
 }
 
-bool kp_events_can_mix(const struct perf_event_attr *a, const struct perf_event_attr *b)
+bool kp_decoder_can_mix(const struct perf_event_attr *a, const struct perf_event_attr *b)
 {
 	struct kp_field_index first = kp_sample_format_make(a, 0, 0).id;
 	struct kp_field_index second = kp_sample_format_make(b, 0, 0).id;
@@ -191,7 +191,7 @@ static void read_fork_or_exit(struct kp_cursor *in, struct kp_record *record)
 	record->fork.parent_pid = kp_cursor_u32(in);
 	record->tid = kp_cursor_u32(in);
 	record->fork.parent_tid = kp_cursor_u32(in);
-	record->fork.long_ago = kp_cursor_u64(in) == 0;
+	record->fork.synthesized = kp_cursor_u64(in) == 0;
 }
 
 static bool decode_ksymbol(struct kp_cursor *in, struct kp_record *record)

@@ -18,7 +18,7 @@ struct kp_decoder *kp_decoder_create(void);          /* NULL if memory ran out *
 void kp_decoder_destroy(struct kp_decoder *decoder); /* accepts NULL */
 
 /* True if two events have their ids at the same position, so that one decoder can serve both. */
-bool kp_events_can_mix(const struct perf_event_attr *a, const struct perf_event_attr *b);
+bool kp_decoder_can_mix(const struct perf_event_attr *a, const struct perf_event_attr *b);
 
 /* Registers the event that has this id (see PERF_EVENT_IOC_ID). Its decoded records will carry
  * `event` and `source`. False if memory ran out. */

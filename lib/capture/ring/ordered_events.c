@@ -65,9 +65,8 @@ static size_t length_at(const struct kp_ordered_events *queue, size_t at)
 static bool index_new(struct kp_ordered_events *queue, const struct kp_decoder *decoder)
 {
 	bool after_loss = false;
-	for (size_t length; (length = length_at(queue, queue->admitted));
-	     queue->admitted += length) {
-		struct kp_ordered_event queued = { .at = queue->admitted };
+	for (size_t length; (length = length_at(queue, queue->indexed)); queue->indexed += length) {
+		struct kp_ordered_event queued = { .at = queue->indexed };
 		if (!kp_decode_time(decoder, &queue->words.items[queued.at],
 				    length * sizeof(uint64_t), &queued.time))
 			continue;
@@ -172,7 +171,7 @@ static void compact(struct kp_ordered_events *queue)
 		queued->at = kept;
 		kept += length;
 	}
-	queue->words.count = queue->admitted = kept;
+	queue->words.count = queue->indexed = kept;
 }
 
 int kp_ordered_events_flush(struct kp_ordered_events *queue, const struct kp_decoder *decoder,

@@ -20,7 +20,7 @@ typedef KP_VEC(struct kp_ordered_event) kp_ordered_event_list;
 /* A zeroed queue is empty. */
 struct kp_ordered_events {
 	KP_VEC(uint64_t) words; /* whole records, end to end */
-	size_t admitted;        /* the words whose records are listed in `waiting` */
+	size_t indexed;         /* the words whose records are listed in `waiting` */
 	kp_ordered_event_list waiting, due, spare;
 	uint64_t newest; /* the latest time of any record, as of the last flush */
 };

@@ -35,8 +35,8 @@ int kp_ring_set_add(struct kp_ring_set *set, uint32_t cpu, bool is_extra, struct
 
 	void *page = mmap(NULL, mapped_size(set), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (page == MAP_FAILED) {
-		kp_describe(err, errno, "cannot lock %zu KiB for the samples of CPU %u",
-			    set->ring_size / 1024, cpu);
+		kp_error_set(err, errno, "cannot lock %zu KiB for the samples of CPU %u",
+			     set->ring_size / 1024, cpu);
 		suggest_limit(mapped_size(set) / 1024, err);
 		return -1;
 	}

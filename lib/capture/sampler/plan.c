@@ -104,7 +104,7 @@ static void make_output_event(struct perf_event_attr *attr, const struct kp_samp
 	kp_plan_add_user_stack(attr, probe_stack_size(sampling));
 }
 
-size_t kp_sampling_probes(const struct kp_sampling *sampling)
+size_t kp_sampling_probe_count(const struct kp_sampling *sampling)
 {
 	size_t probes = 0;
 	for (size_t i = 0; i < sampling->event_count; i++)
@@ -112,15 +112,15 @@ size_t kp_sampling_probes(const struct kp_sampling *sampling)
 	return probes;
 }
 
-size_t kp_plan_probe_room(const struct kp_plan *plan)
+size_t kp_plan_probe_capacity(const struct kp_plan *plan)
 {
 	return plan->ring_size / (probe_stack_size(&plan->sampling) + PROBE_SAMPLE_SIZE);
 }
 
 static size_t ring_size_for_stacks(const struct kp_sampling *sampling)
 {
-	size_t size = sampling->stacks && kp_sampling_probes(sampling) ? PROBE_RING_SIZE
-								       : STACK_RING_SIZE;
+	size_t size = sampling->stacks && kp_sampling_probe_count(sampling) ? PROBE_RING_SIZE
+									    : STACK_RING_SIZE;
 	while (size > MIN_RING_SIZE &&
 	       size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > MAX_TOTAL_SIZE)
 		size /= 2;
@@ -201,7 +201,7 @@ int kp_plan_init(struct kp_plan *plan, const struct kp_sampling *wanted,
 {
 	*plan = (struct kp_plan){ .sampling = *wanted, .access = *access };
 	plan->sampling.kernel_mode &= access->kernel_mode;
-	size_t probes = kp_sampling_probes(wanted);
+	size_t probes = kp_sampling_probe_count(wanted);
 	plan->forced_per_task = wanted->stacks && probes < wanted->event_count &&
 				access->every_task && interest == KP_INTEREST_TARGET;
 	plan->access.every_task &= !plan->forced_per_task;

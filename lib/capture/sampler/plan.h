@@ -53,10 +53,10 @@ int kp_plan_init(struct kp_plan *plan, const struct kp_sampling *wanted,
 		 const struct kp_access *access, enum kp_interest interest, struct kp_error *err);
 
 /* How many of the events are probes. */
-size_t kp_sampling_probes(const struct kp_sampling *sampling);
+size_t kp_sampling_probe_count(const struct kp_sampling *sampling);
 
 /* How many probe samples fit in a ring buffer. */
-size_t kp_plan_probe_room(const struct kp_plan *plan);
+size_t kp_plan_probe_capacity(const struct kp_plan *plan);
 
 /* Adds the attributes that let an event share a ring buffer and a decoder with any other event. */
 struct perf_event_attr kp_plan_common_attr(struct perf_event_attr attr,

@@ -69,60 +69,60 @@ struct kp_sampler_ops {
 
 /* The first member of each sampler's own struct, which is the `self` of its operations. */
 struct kp_sampler {
-	const struct kp_sampler_ops *methods;
+	const struct kp_sampler_ops *ops;
 };
 
 /* Accepts NULL. */
 static inline void kp_sampler_destroy(struct kp_sampler *sampler)
 {
 	if (sampler)
-		sampler->methods->destroy(sampler);
+		sampler->ops->destroy(sampler);
 }
 
 static inline bool kp_sampler_covers(struct kp_sampler *sampler, pid_t tid)
 {
-	return sampler->methods->covers(sampler, tid);
+	return sampler->ops->covers(sampler, tid);
 }
 
 static inline int kp_sampler_attach(struct kp_sampler *sampler, pid_t tid, struct kp_error *err)
 {
-	return sampler->methods->attach(sampler, tid, err);
+	return sampler->ops->attach(sampler, tid, err);
 }
 
 static inline void kp_sampler_start(struct kp_sampler *sampler)
 {
-	sampler->methods->set_sampling(sampler, true);
+	sampler->ops->set_sampling(sampler, true);
 }
 
 static inline void kp_sampler_stop(struct kp_sampler *sampler)
 {
-	sampler->methods->set_sampling(sampler, false);
+	sampler->ops->set_sampling(sampler, false);
 }
 
 static inline bool kp_sampler_add_descriptors(struct kp_sampler *sampler, kp_pollfds *polled)
 {
-	return sampler->methods->add_descriptors(sampler, polled);
+	return sampler->ops->add_descriptors(sampler, polled);
 }
 
 static inline int kp_sampler_drain(struct kp_sampler *sampler, struct kp_error *err)
 {
-	return sampler->methods->drain(sampler, err);
+	return sampler->ops->drain(sampler, err);
 }
 
 static inline int kp_sampler_maintain(struct kp_sampler *sampler, struct kp_error *err)
 {
-	return sampler->methods->maintain(sampler, err);
+	return sampler->ops->maintain(sampler, err);
 }
 
 static inline void kp_sampler_read(struct kp_sampler *sampler, struct kp_totals *totals)
 {
-	sampler->methods->read(sampler, totals);
+	sampler->ops->read(sampler, totals);
 }
 
 static inline int kp_sampler_finish(struct kp_sampler *sampler, struct kp_totals *totals,
 				    struct kp_error *err)
 {
-	return sampler->methods->finish(sampler, totals, err);
+	return sampler->ops->finish(sampler, totals, err);
 }
 
 #endif

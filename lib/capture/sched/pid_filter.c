@@ -70,5 +70,5 @@ char *kp_pid_filter(const char *field, const kp_pids *tids, struct kp_pid_counte
 	}
 	if (!ranges.count)
 		fprintf(out, "%s < 0", field);
-	return kp_finish_text(out, &text);
+	return kp_close_memstream(out, &text);
 }

@@ -13,7 +13,7 @@ void kp_proc_stack_deinit(struct kp_proc_stack *reader)
 	free(KP_TAKE(reader->stack));
 }
 
-bool kp_thread_is_blocked(pid_t tid)
+bool kp_proc_is_blocked(pid_t tid)
 {
 	KP_AUTO_FREE char *status = kp_read_text("/proc/%d/status", tid);
 	const char *state = status ? kp_labelled_value(status, "State:") : NULL;

@@ -20,7 +20,7 @@ struct kp_proc_stack {
 void kp_proc_stack_deinit(struct kp_proc_stack *reader);
 
 /* False if the thread is running, is runnable, or has exited. */
-bool kp_thread_is_blocked(pid_t tid);
+bool kp_proc_is_blocked(pid_t tid);
 
 /* Each fills in its half of a sample, as far as kprof may read it. The memory belongs to the
  * reader, and is valid until the next call. Both return false if memory ran out.

@@ -385,7 +385,7 @@ struct kp_sampler *kp_sched_sampler_create(const struct kp_sched_settings *setti
 	KP_AUTO(destroy_p) struct sched_sampler *sampler = calloc(1, sizeof *sampler);
 	if (!sampler)
 		return kp_no_memory_null(err);
-	sampler->base.methods = &ops;
+	sampler->base.ops = &ops;
 	sampler->records = records;
 	sampler->events = events;
 	sampler->irqs = kp_idmap_create(sizeof(struct kp_irq_state));
@@ -405,7 +405,7 @@ struct kp_sampler *kp_sched_sampler_create(const struct kp_sched_settings *setti
 	return &KP_TAKE(sampler)->base;
 }
 
-size_t kp_sched_sampler_threads(const struct kp_sampler *sampler)
+size_t kp_sched_sampler_thread_count(const struct kp_sampler *sampler)
 {
 	return ((const struct sched_sampler *)sampler)->watched.count;
 }

@@ -20,6 +20,6 @@ struct kp_sampler *kp_sched_sampler_create(const struct kp_sched_settings *setti
 					   struct kp_sched_event_sink events, struct kp_error *err);
 
 /* The number of watched threads that have not exited. */
-size_t kp_sched_sampler_threads(const struct kp_sampler *sampler);
+size_t kp_sched_sampler_thread_count(const struct kp_sampler *sampler);
 
 #endif

@@ -107,7 +107,7 @@ static int set_filter(int fd, const char *own, const char *more)
 
 static int explain(enum kp_tracepoint_kind kind, int errnum, struct kp_error *err)
 {
-	kp_describe(err, errnum, "cannot watch %s", kinds[kind].tracepoint ?: "processes");
+	kp_error_set(err, errnum, "cannot watch %s", kinds[kind].tracepoint ?: "processes");
 	if (errnum == EMFILE)
 		kp_hint(err, "Raise the limit with ulimit -n, or choose threads with --tid.");
 	else if (errnum == EPERM || errnum == EACCES)

@@ -96,24 +96,25 @@ int kp_access_explain(const struct kp_perf_refusal *refusal, struct kp_error *er
 	bool denied = errnum == EACCES || errnum == EPERM;
 
 	if (refusal->seccomp && refusal->filtered) {
-		kp_describe(err, 0, "cannot sample: a seccomp filter denies perf_event_open");
+		kp_error_set(err, 0, "cannot sample: a seccomp filter denies perf_event_open");
 		kp_hint(err, "Allow that system call. For Docker: --cap-add PERFMON. For a systemd "
 			     "service: SystemCallFilter=perf_event_open.\n"
 			     "Or run kprof outside the sandbox.");
 	} else if (errnum == ENOSYS) {
-		kp_describe(err, 0, "cannot sample: this kernel has no perf events");
+		kp_error_set(err, 0, "cannot sample: this kernel has no perf events");
 		kp_hint(err, "It needs CONFIG_PERF_EVENTS, which sandboxes such as gVisor lack.");
 	} else if (is_due_to_paranoid(refusal)) {
-		kp_describe(err, 0,
-			    "cannot sample: kernel.perf_event_paranoid is %ld, which leaves perf "
-			    "events to root (CAP_SYS_ADMIN)",
-			    refusal->paranoid);
+		kp_error_set(err, 0,
+			     "cannot sample: kernel.perf_event_paranoid is %ld, which leaves perf "
+			     "events to root (CAP_SYS_ADMIN)",
+			     refusal->paranoid);
 		suggest_level(refusal->paranoid, PARANOID_OWN_USER_MODE, err);
 	} else if (denied) {
-		kp_describe(err, errnum, "cannot sample: a security module denies perf_event_open");
+		kp_error_set(err, errnum,
+			     "cannot sample: a security module denies perf_event_open");
 		kp_hint(err, "Look in the audit log for an SELinux or AppArmor denial.");
 	} else {
-		kp_describe(err, errnum, "cannot sample: perf_event_open failed");
+		kp_error_set(err, errnum, "cannot sample: perf_event_open failed");
 		if (errnum == EINVAL || errnum == ENOENT || errnum == E2BIG)
 			kp_hint(err, "kprof needs Linux 4.1 or later.");
 	}
@@ -156,8 +157,8 @@ int kp_access_require(const struct kp_access *access, bool every_task, struct kp
 	struct kp_perf_refusal refusal = try_dummy();
 	if (refusal.errnum && !is_due_to_paranoid(&refusal))
 		return kp_access_explain(&refusal, err);
-	kp_describe(err, 0, "this user may not sample %s",
-		    every_task ? "the whole system" : "kernel mode");
+	kp_error_set(err, 0, "this user may not sample %s",
+		     every_task ? "the whole system" : "kernel mode");
 	kp_access_suggest(every_task, err);
 	return -1;
 }

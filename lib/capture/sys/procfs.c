@@ -102,7 +102,7 @@ bool kp_proc_read_thread(pid_t pid, pid_t tid, struct kp_proc_stat *stat)
 	return parse_stat(text, false, stat);
 }
 
-bool kp_proc_read_name(pid_t pid, pid_t tid, char name[KP_NAME_SIZE])
+bool kp_proc_read_comm(pid_t pid, pid_t tid, char name[KP_NAME_SIZE])
 {
 	KP_AUTO_FREE char *text = kp_read_text("/proc/%d/task/%d/comm", pid, tid);
 	if (!text || !*text)
@@ -131,10 +131,10 @@ bool kp_proc_read_status(pid_t tid, struct kp_proc_status *ids)
 	return true;
 }
 
-pid_t kp_proc_leader(pid_t tid)
+pid_t kp_proc_tgid(pid_t tid)
 {
 	struct kp_proc_status ids;
-	return kp_proc_read_status(tid, &ids) ? ids.leader : 0;
+	return kp_proc_read_status(tid, &ids) ? ids.tgid : 0;
 }
 
 bool kp_proc_catches(pid_t tid, int signal)
@@ -280,7 +280,7 @@ int kp_proc_check(struct kp_error *err)
 	char self[16] = "";
 	if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
 		return 0;
-	kp_describe(err, 0, "/proc is not mounted, or belongs to another pid namespace");
+	kp_error_set(err, 0, "/proc is not mounted, or belongs to another pid namespace");
 	kp_hint(err, "Mount it with: mount -t proc proc /proc");
 	return -1;
 }

@@ -38,10 +38,10 @@ bool kp_proc_list_threads(pid_t pid, kp_pids *ids);
 
 bool kp_proc_read_stat(pid_t pid, struct kp_proc_stat *stat);
 bool kp_proc_read_thread(pid_t pid, pid_t tid, struct kp_proc_stat *stat);
-bool kp_proc_read_name(pid_t pid, pid_t tid, char name[KP_NAME_SIZE]);
+bool kp_proc_read_comm(pid_t pid, pid_t tid, char name[KP_NAME_SIZE]);
 
 struct kp_proc_status {
-	pid_t leader; /* the process that a thread belongs to */
+	pid_t tgid;   /* the process that a thread belongs to */
 	pid_t parent; /* of that process */
 	pid_t tracer; /* 0 for none */
 };
@@ -49,7 +49,7 @@ struct kp_proc_status {
 bool kp_proc_read_status(pid_t tid, struct kp_proc_status *ids);
 
 /* The process that a thread belongs to, or 0. */
-pid_t kp_proc_leader(pid_t tid);
+pid_t kp_proc_tgid(pid_t tid);
 
 /* True if a thread's process has a handler for the signal. */
 bool kp_proc_catches(pid_t tid, int signal);

@@ -48,8 +48,8 @@ static void explain_scope(const struct kp_ptrace_refusal *refusal, const char *o
 		[KP_SCOPE_ADMINISTRATOR] = "leaves tracing to root (CAP_SYS_PTRACE)",
 		[KP_SCOPE_NOBODY] = "forbids tracing even to root",
 	};
-	kp_describe(err, 0, "cannot trace %s: kernel.yama.ptrace_scope is %d, which %s", object,
-		    refusal->scope, effects[refusal->scope]);
+	kp_error_set(err, 0, "cannot trace %s: kernel.yama.ptrace_scope is %d, which %s", object,
+		     refusal->scope, effects[refusal->scope]);
 	if (refusal->scope == KP_SCOPE_NOBODY) {
 		kp_hint(err, "Only a reboot lowers that setting. Perf events do not depend on it.");
 		return;
@@ -61,7 +61,7 @@ static void explain_scope(const struct kp_ptrace_refusal *refusal, const char *o
 		refusal->pid ? KP_SCOPE_OWN_PROCESSES : KP_SCOPE_DESCENDANTS,
 		geteuid() ? "run kprof with sudo" : "give kprof CAP_SYS_PTRACE");
 	if (refusal->scope == KP_SCOPE_DESCENDANTS)
-		kp_hint_first(err, "Let kprof start the program: kprof -- COMMAND");
+		kp_hint_prepend(err, "Let kprof start the program: kprof -- COMMAND");
 }
 
 static bool scope_forbids(const struct kp_ptrace_refusal *refusal)
@@ -81,30 +81,30 @@ int kp_ptrace_explain(const struct kp_ptrace_refusal *refusal, struct kp_error *
 		snprintf(object, sizeof object, "a running process");
 
 	if (refusal->filtered) {
-		kp_describe(err, 0, "cannot trace %s: a seccomp filter denies ptrace", object);
+		kp_error_set(err, 0, "cannot trace %s: a seccomp filter denies ptrace", object);
 		kp_hint(err, "Allow that system call. For Docker: --cap-add SYS_PTRACE. For a "
 			     "systemd service: SystemCallFilter=@debug.\n"
 			     "Or run kprof outside the sandbox.");
 	} else if (refusal->errnum != EPERM && refusal->errnum != EACCES) {
-		kp_describe(err, refusal->errnum, "cannot trace %s", object);
+		kp_error_set(err, refusal->errnum, "cannot trace %s", object);
 	} else if (refusal->tracer) {
-		kp_describe(err, 0, "cannot trace %s: process %d is tracing it already", object,
-			    refusal->tracer);
+		kp_error_set(err, 0, "cannot trace %s: process %d is tracing it already", object,
+			     refusal->tracer);
 		kp_hint(err, "A process can have one tracer. Detach that debugger or profiler.");
 	} else if (refusal->foreign && !refusal->sys_ptrace) {
-		kp_describe(err, 0,
-			    "cannot trace %s: it belongs to another user, or has more privileges",
-			    object);
+		kp_error_set(err, 0,
+			     "cannot trace %s: it belongs to another user, or has more privileges",
+			     object);
 		kp_hint(err, "Run kprof as its user, or %s.",
 			geteuid() ? "with sudo"
 				  : "give kprof CAP_SYS_PTRACE. For Docker: --cap-add SYS_PTRACE");
 	} else if (scope_forbids(refusal)) {
 		explain_scope(refusal, object, err);
 	} else {
-		kp_describe(err, 0,
-			    "cannot trace %s: it is the kernel's or has capabilities that kprof "
-			    "lacks, or a security module denies ptrace",
-			    object);
+		kp_error_set(err, 0,
+			     "cannot trace %s: it is the kernel's or has capabilities that kprof "
+			     "lacks, or a security module denies ptrace",
+			     object);
 		kp_hint(err, "Look in the audit log for an SELinux or AppArmor denial.");
 	}
 	err->errnum = refusal->errnum;
@@ -121,9 +121,9 @@ static struct kp_ptrace_refusal refusal_of(pid_t pid, int errnum)
 
 void kp_ptrace_diagnose(pid_t tid, int errnum, struct kp_error *err)
 {
-	struct kp_proc_status ids = { .leader = tid };
+	struct kp_proc_status ids = { .tgid = tid };
 	kp_proc_read_status(tid, &ids);
-	struct kp_ptrace_refusal refusal = refusal_of(ids.leader, errnum);
+	struct kp_ptrace_refusal refusal = refusal_of(ids.tgid, errnum);
 	refusal.tracer = ids.tracer;
 	refusal.foreign = !kp_proc_is_readable(tid);
 	kp_ptrace_explain(&refusal, err);
@@ -157,8 +157,8 @@ void kp_ptrace_suggest(struct kp_error *err)
 	struct kp_error ignored;
 	if (kp_ptrace_check(&ignored))
 		return;
-	kp_hint_first(err, kp_ptrace_check_scope(&ignored)
-				   ? "kprof -- COMMAND works as things are, through ptrace."
-				   : "kprof -- COMMAND and kprof -p PID work as things are, "
-				     "through ptrace.");
+	kp_hint_prepend(err, kp_ptrace_check_scope(&ignored)
+				     ? "kprof -- COMMAND works as things are, through ptrace."
+				     : "kprof -- COMMAND and kprof -p PID work as things are, "
+				       "through ptrace.");
 }

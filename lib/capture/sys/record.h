@@ -110,7 +110,7 @@ struct kp_record {
 		} comm;
 		struct {
 			uint32_t parent_pid, parent_tid;
-			bool long_ago; /* it predates the records; its mappings follow */
+			bool synthesized; /* it predates the records; its mappings follow */
 		} fork;
 		struct {
 			uint64_t id;

@@ -31,13 +31,13 @@ static size_t backlogs_size(const struct kp_uprobes *uprobes)
 static void *fail_setup(int errnum, struct kp_error *err)
 {
 	if (errnum == EPERM || errnum == EACCES) {
-		kp_describe(err, 0, "this user may not place probes");
+		kp_error_set(err, 0, "this user may not place probes");
 		kp_hint(err,
 			geteuid() ? "Run kprof with sudo."
 				  : "They need the bpf system call and CAP_SYS_ADMIN: run kprof on "
 				    "the host, or in a privileged container.");
 	} else {
-		kp_describe(err, errnum, "cannot prepare probes");
+		kp_error_set(err, errnum, "cannot prepare probes");
 		if (errnum == EINVAL || errnum == ENOSYS)
 			kp_hint(err, "They need Linux 5.15 or later, with CONFIG_BPF_EVENTS.");
 	}
@@ -57,7 +57,7 @@ struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t ring_capacity, s
 {
 	long pmu = kp_read_sysctl(KP_PMU_DEVICES "/uprobe/type", -1);
 	if (pmu < 0) {
-		kp_describe(err, 0, "this kernel has no uprobes, or /sys is not mounted");
+		kp_error_set(err, 0, "this kernel has no uprobes, or /sys is not mounted");
 		kp_hint(err, "They need CONFIG_UPROBE_EVENTS.");
 		return NULL;
 	}

@@ -156,15 +156,15 @@ void kp_debug_mismatch(const char *debug_path, const struct kp_build_id *debug_i
 		       const struct kp_build_id *id, struct kp_error *err)
 {
 	if (!debug_id->size && !id->size)
-		kp_describe(err, 0,
-			    "%s was not used: neither it nor %s has a build id, and nothing "
-			    "else shows them to be of one build",
-			    debug_path, path);
+		kp_error_set(err, 0,
+			     "%s was not used: neither it nor %s has a build id, and nothing "
+			     "else shows them to be of one build",
+			     debug_path, path);
 	else
-		kp_describe(err, 0, "%s was not used: its build id is %s, and that of %s is %s",
-			    debug_path,
-			    debug_id->size ? kp_build_id_format(debug_id).hex : "missing", path,
-			    id->size ? kp_build_id_format(id).hex : "missing");
+		kp_error_set(err, 0, "%s was not used: its build id is %s, and that of %s is %s",
+			     debug_path,
+			     debug_id->size ? kp_build_id_format(debug_id).hex : "missing", path,
+			     id->size ? kp_build_id_format(id).hex : "missing");
 }
 
 KP_PRINTF(2, 3) static void try_path(struct query *query, const char *format, ...)
@@ -213,7 +213,7 @@ static void try_beside(struct query *query, const char *root)
 /* A path in a chroot may be spelled as seen from outside. Returns the path as seen from inside. */
 static const char *path_in_root(const struct kp_root *root, const char *path)
 {
-	struct kp_path outside = kp_path_of(root ? root->fd : -1);
+	struct kp_path outside = kp_fd_path(root ? root->fd : -1);
 	size_t length = strlen(outside.text);
 	return kp_starts_with(path, outside.text) && path[length] == '/' ? path + length : path;
 }
@@ -246,8 +246,8 @@ static void try_given(struct query *query, struct kp_given_file *given)
 		return;
 	given->used = true;
 	if (!query->for_alt && !kp_elf_section(given->elf, ".symtab"))
-		kp_describe(query->warning, 0, "%s was not used: %s", given->path,
-			    given->elf->damage ?: "it has no symbols");
+		kp_error_set(query->warning, 0, "%s was not used: %s", given->path,
+			     given->elf->damage ?: "it has no symbols");
 	else if (!query->found)
 		query->found = kp_elf_retain(given->elf);
 }
@@ -352,7 +352,7 @@ int kp_debug_find_alt(struct kp_debug_search *search, const struct kp_elf *elf, 
 	struct kp_error warning = { 0 };
 	struct query query = { search, &wanted, alt_path, &warning, .for_alt = true };
 	try_alt_directories(&query, root);
-	try_from(&query, root, kp_path_of(elf->fd).text);
+	try_from(&query, root, kp_fd_path(elf->fd).text);
 	try_from(&query, root, path); /* the descriptor may refer to a copy in memory */
 	try_server(&query);
 	*alt = query.found;

@@ -30,8 +30,8 @@ static bool start(struct kp_debuginfod *debuginfod)
 	if (debuginfod->library)
 		debuginfod->client = CALL(debuginfod, debuginfod_begin)();
 	if (!debuginfod->client)
-		kp_describe(&debuginfod->failure, 0,
-			    "DEBUGINFOD_URLS is set, but " LIBRARY " cannot be loaded");
+		kp_error_set(&debuginfod->failure, 0,
+			     "DEBUGINFOD_URLS is set, but " LIBRARY " cannot be loaded");
 	return debuginfod->client;
 }
 
@@ -49,7 +49,7 @@ char *kp_debuginfod_fetch(struct kp_debuginfod *debuginfod, const struct kp_buil
 				   : CALL(debuginfod, debuginfod_find_debuginfo);
 	KP_AUTO_CLOSE int fd = find(debuginfod->client, id->bytes, id->size, &path);
 	if (fd < 0 && fd != -ENOENT)
-		kp_describe(&debuginfod->failure, -fd, "debuginfod was given up on");
+		kp_error_set(&debuginfod->failure, -fd, "debuginfod was given up on");
 	return fd < 0 ? NULL : path;
 }
 
@@ -58,6 +58,6 @@ void kp_debuginfod_explain(const struct kp_debuginfod *debuginfod, struct kp_err
 	if (!debuginfod->failure.text[0])
 		return;
 	struct kp_error plain = *problem;
-	kp_describe(problem, 0, "%s; %s", plain.text, debuginfod->failure.text);
+	kp_error_set(problem, 0, "%s; %s", plain.text, debuginfod->failure.text);
 	kp_hint(problem, "%s", plain.hint);
 }

@@ -94,7 +94,7 @@ void kp_line_table_close(struct kp_line_table *table)
 
 kp_lines kp_line_table_found(const struct kp_line_table *table)
 {
-	return (kp_lines){ table->lines.records, table->lines.count, 0 };
+	return (kp_lines){ table->lines.entries, table->lines.count, 0 };
 }
 
 static const char *read_string(Dwarf_Die *die, unsigned int name)

@@ -59,7 +59,7 @@ static bool add_relocations(struct kp_image *image, const struct tags *tags, uin
 					       &(Elf64_Sym){ 0 });
 		else if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE)
 			got.resolver = (uint64_t)entry.r_addend;
-		if (((got.name && *got.name) || got.resolver) && !kp_vec_push(&image->slots, got))
+		if (((got.name && *got.name) || got.resolver) && !kp_vec_push(&image->got, got))
 			return false;
 	}
 	return true;
@@ -78,11 +78,11 @@ bool kp_dynamic_read(const struct kp_elf *elf, struct kp_image *image)
 		return true;
 	struct tags tags = read_tags(elf, image);
 	image->interposable = elf->type == ET_DYN && !kp_elf_segment(elf, PT_INTERP);
-	image->bare_pointers |= tags.of[DT_RELR] != 0;
+	image->implicit_pointers |= tags.of[DT_RELR] != 0;
 	bool ok = add_relocations(image, &tags, tags.of[DT_RELA], tags.of[DT_RELASZ], false) &&
 		  add_relocations(image, &tags, tags.of[DT_JMPREL], tags.of[DT_PLTRELSZ], true) &&
-		  (!tags.of[DT_INIT] || kp_vec_push(&image->entries, tags.of[DT_INIT])) &&
-		  (!tags.of[DT_FINI] || kp_vec_push(&image->entries, tags.of[DT_FINI]));
+		  (!tags.of[DT_INIT] || kp_vec_push(&image->entry_points, tags.of[DT_INIT])) &&
+		  (!tags.of[DT_FINI] || kp_vec_push(&image->entry_points, tags.of[DT_FINI]));
 
 	/* A static program relocates itself, and only section headers locate the tables. */
 	bool is_static = !kp_elf_segment(elf, PT_DYNAMIC);
@@ -91,7 +91,7 @@ bool kp_dynamic_read(const struct kp_elf *elf, struct kp_image *image)
 			ok = ok &&
 			     add_relocations(image, &tags, section->address, section->size, false);
 	}
-	kp_vec_sort(&image->slots, by_address);
+	kp_vec_sort(&image->got, by_address);
 	return ok;
 }
 

@@ -88,8 +88,8 @@ int kp_image_load(struct kp_image *image, const struct kp_elf *elf, struct kp_er
 		return 0;
 
 	image->machine = elf->machine;
-	image->fixed = image->bare_pointers = elf->type == ET_EXEC;
-	return !elf->entry || kp_vec_push(&image->entries, elf->entry) ? 0 : kp_no_memory(err);
+	image->non_pie = image->implicit_pointers = elf->type == ET_EXEC;
+	return !elf->entry || kp_vec_push(&image->entry_points, elf->entry) ? 0 : kp_no_memory(err);
 }
 
 void kp_image_deinit(struct kp_image *image)
@@ -100,8 +100,8 @@ void kp_image_deinit(struct kp_image *image)
 	kp_vec_deinit(&image->data);
 	kp_vec_deinit(&image->spans);
 	kp_vec_deinit(&image->relocations);
-	kp_vec_deinit(&image->slots);
-	kp_vec_deinit(&image->entries);
+	kp_vec_deinit(&image->got);
+	kp_vec_deinit(&image->entry_points);
 	*image = (struct kp_image){ 0 };
 }
 
@@ -137,7 +137,7 @@ struct kp_cursor kp_image_section(const struct kp_image *image,
 
 const struct kp_got_entry *kp_image_got_entry(const struct kp_image *image, uint64_t address)
 {
-	const struct kp_got_entry *entry = kp_vec_floor(&image->slots, address, address);
+	const struct kp_got_entry *entry = kp_vec_floor(&image->got, address, address);
 	return entry && entry->address == address ? entry : NULL;
 }
 
@@ -153,7 +153,7 @@ bool kp_image_each_pointer(const struct kp_image *image,
 				return false;
 		}
 	}
-	for (size_t i = 0; image->bare_pointers && i < image->data.count; i++) {
+	for (size_t i = 0; image->implicit_pointers && i < image->data.count; i++) {
 		struct kp_range range = image->data.items[i];
 		range.start += -range.start % sizeof(uint64_t);
 		struct kp_cursor in = kp_image_bytes(image, range);

@@ -23,18 +23,18 @@ struct kp_got_entry {
 
 /* A zeroed image is empty. */
 struct kp_image {
-	uint16_t machine;   /* EM_*; EM_NONE if the code must not be disassembled */
-	bool fixed;         /* not position-independent, so an immediate may be an address */
-	bool privileged;    /* kernel code */
-	bool interposable;  /* a library, which calls its own exports through the GOT */
-	bool well_named;    /* nearly every function has a symbol, but with no size */
-	bool bare_pointers; /* `data` has pointers that `relocations` do not list */
-	kp_ranges code;     /* normalised */
-	kp_ranges data;     /* normalised */
+	uint16_t machine;       /* EM_*; EM_NONE if the code must not be disassembled */
+	bool non_pie;           /* not position-independent, so an immediate may be an address */
+	bool is_kernel;         /* kernel code */
+	bool interposable;      /* a library, which calls its own exports through the GOT */
+	bool has_most_symbols;  /* nearly every function has a symbol, but with no size */
+	bool implicit_pointers; /* `data` has pointers that `relocations` do not list */
+	kp_ranges code;         /* normalised */
+	kp_ranges data;         /* normalised */
 	KP_VEC(struct kp_span) spans;         /* by address */
 	KP_VEC(struct kp_cursor) relocations; /* tables of Elf64_Rela */
-	KP_VEC(struct kp_got_entry) slots;    /* by address */
-	KP_VEC(uint64_t) entries;             /* function starts: e_entry, DT_INIT and DT_FINI */
+	KP_VEC(struct kp_got_entry) got;      /* by address */
+	KP_VEC(uint64_t) entry_points;        /* function starts: e_entry, DT_INIT and DT_FINI */
 
 	/* The mapped file that the spans point into, or NULL. The image owns the mapping. */
 	void *mapping;

@@ -38,7 +38,7 @@ static bool starts_chunk_after_call(const struct kp_sweep *sweep, struct kp_insn
 {
 	uint64_t address = kp_insn_address(sweep, insn);
 	/* In a kernel, the call to __fentry__ precedes the prologue. */
-	if (sweep->finder->image->privileged && insn[-1].flow == KP_FLOW_CALL &&
+	if (sweep->finder->image->is_kernel && insn[-1].flow == KP_FLOW_CALL &&
 	    (address % KP_FUNCTION_ALIGNMENT || (insn[-1].marks & KP_IS_ENTRY)))
 		return false;
 	if (first_far_jump(sweep, (struct kp_range){ address, address + 1 }))
@@ -87,7 +87,7 @@ static bool has_own_convention(const struct kp_sweep *sweep, const struct kp_ins
 static bool is_hidden_target(const struct kp_sweep *sweep, const struct kp_insn *first,
 			     enum kp_entry_rating rating)
 {
-	if (!sweep->finder->image->privileged || rating == KP_ENTRY_LIKELY ||
+	if (!sweep->finder->image->is_kernel || rating == KP_ENTRY_LIKELY ||
 	    first == sweep->insns.items)
 		return false;
 	bool unaligned = kp_disassembler_alignment(sweep->finder->disassembler) == 1 &&
@@ -99,7 +99,7 @@ static bool is_hidden_target(const struct kp_sweep *sweep, const struct kp_insn 
  * Only a likely entry, padded and aligned, starts another function. */
 static bool continues_named(const struct kp_sweep *sweep, struct kp_insn *first, uint64_t distance)
 {
-	if (!sweep->finder->image->well_named || distance >= KP_FUNCTION_ALIGNMENT ||
+	if (!sweep->finder->image->has_most_symbols || distance >= KP_FUNCTION_ALIGNMENT ||
 	    (first->marks & KP_IS_DATA))
 		return false;
 	return !distance || kp_insn_address(sweep, first) % KP_FUNCTION_ALIGNMENT ||
@@ -176,7 +176,7 @@ static bool add_named(struct splitter *splitter, const struct kp_function *symbo
 	const struct kp_sweep *sweep = splitter->sweep;
 	if (may_be_empty(sweep, symbol))
 		return add_unnamed(splitter, first, end);
-	bool strict = !sweep->finder->image->privileged;
+	bool strict = !sweep->finder->image->is_kernel;
 	struct kp_insn *named_end = strict ? kp_sweep_unsized_end(sweep, symbol, end) : end;
 	struct kp_found_function part = { .function = *symbol };
 	part.function.bounded_by = KP_BOUNDS_DISASM;

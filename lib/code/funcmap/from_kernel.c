@@ -38,14 +38,14 @@ int kp_kcore_open(struct kp_error *err)
 	KP_AUTO_FREE char *lockdown = kp_read_text("/sys/kernel/security/lockdown");
 	const char *more = "";
 	if (errnum == ENOENT) {
-		kp_describe(err, 0, "this kernel was built without /proc/kcore");
+		kp_error_set(err, 0, "this kernel was built without /proc/kcore");
 	} else if (errnum == EINVAL) {
-		kp_describe(err, 0, "something is mounted over /proc/kcore, as in a container");
+		kp_error_set(err, 0, "something is mounted over /proc/kcore, as in a container");
 		more = "\nOr run kprof as root outside the container.";
 	} else if (lockdown && strstr(lockdown, "[confidentiality]")) {
-		kp_describe(err, 0, "kernel lockdown forbids reading /proc/kcore, even to root");
+		kp_error_set(err, 0, "kernel lockdown forbids reading /proc/kcore, even to root");
 	} else {
-		kp_describe(err, errnum, "cannot read /proc/kcore");
+		kp_error_set(err, errnum, "cannot read /proc/kcore");
 		more = geteuid() ? "\nOr run kprof with sudo."
 				 : "\nOr give kprof CAP_SYS_RAWIO, on a kernel that is not locked "
 				   "down.";
@@ -191,8 +191,8 @@ struct kp_funcmap *kp_kernel_image_funcmap(const struct kp_kernel_image *kernel,
 {
 	KP_AUTO(kp_image_deinit)
 	struct kp_image image = { .machine = NATIVE_MACHINE,
-				  .privileged = true,
-				  .well_named = kernel->is_core };
+				  .is_kernel = true,
+				  .has_most_symbols = kernel->is_core };
 	KP_AUTO(kp_candidates_deinit) struct kp_candidates candidates = { 0 };
 	if ((kernel->bytes && !add_spans(kernel, &image)) ||
 	    !read_file(kernel, &candidates, &image) || !split_code(kernel, &image) ||

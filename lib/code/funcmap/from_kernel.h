@@ -16,7 +16,6 @@ struct kp_kernel_image {
 	uint8_t *bytes;             /* the contents of `code`, concatenated; or NULL */
 	bool is_core;               /* the core kernel, whose symbols cannot have been stripped */
 	struct kp_elf *elf;         /* the vmlinux or .ko, owned; or NULL */
-	int fd;                     /* unused */
 
 	/* Names the targets of calls. Borrowed, or NULL. A kallsyms address is `bias` higher. */
 	const struct kp_kallsyms *symbols;

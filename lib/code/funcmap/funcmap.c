@@ -87,7 +87,7 @@ struct kp_funcmap *kp_funcmap_create(struct kp_candidates *candidates, struct kp
 	*candidates = (struct kp_candidates){ 0 };
 	*image = (struct kp_image){ 0 };
 
-	KP_EACH(entry, &map->image.entries) {
+	KP_EACH(entry, &map->image.entry_points) {
 		struct kp_function start = { *entry, *entry, NULL, KP_NAME_NONE, KP_BOUNDS_DISASM };
 		if (!kp_candidates_add(&map->candidates, start, KP_BINDING_LOCAL))
 			return kp_no_memory_null(err);
@@ -175,7 +175,7 @@ static bool join_cold_parts(struct kp_funcmap *map, struct slice slice)
 		/* The first block of a cold part may look like the target of a tail call. */
 		uint64_t owner =
 			!part.entered_from ? 0 : owner_of(map, found_at(map, part.entered_from));
-		bool may_grow = last && (!last->name || map->image.privileged);
+		bool may_grow = last && (!last->name || map->image.is_kernel);
 		if (may_grow && part.cold &&
 		    (owner == last_owner || (owner >= last->start && owner < part.function.end))) {
 			last->end = part.function.end;

@@ -58,7 +58,7 @@ static char *label_code(const struct kp_operand_sources *sources, uint64_t addre
 	    (address == function->start ||
 	     (!only_start && function->bounded_by != KP_BOUNDS_ASSUMED)))
 		return label_offset(function, address);
-	return sources->ko ? NULL : label_name(kernel_name(sources->kernel, address));
+	return sources->kmod ? NULL : label_name(kernel_name(sources->kernel, address));
 }
 
 char *kp_operand_name(const struct kp_operand_sources *sources, const struct kp_function *function,
@@ -68,10 +68,10 @@ char *kp_operand_name(const struct kp_operand_sources *sources, const struct kp_
 	if (instruction->operand == KP_OPERAND_NONE || instruction->operand == KP_OPERAND_PUSHED)
 		return NULL;
 	const struct kp_kmod_import *import =
-		sources->ko ? kp_vec_floor(&sources->ko->imports, place,
-					   address + instruction->size - 1)
-			    : NULL;
-	if (import && import->place >= address)
+		sources->kmod ? kp_vec_floor(&sources->kmod->imports, address,
+					     address + instruction->size - 1)
+			      : NULL;
+	if (import && import->address >= address)
 		return label_name(import->name);
 
 	if (instruction->operand == KP_OPERAND_CODE) {

@@ -11,7 +11,7 @@
 struct kp_operand_sources {
 	struct kp_funcmap *map;
 	const struct kp_kernel_image *kernel;
-	const struct kp_kmod_layout *ko; /* only for unrelocated code from a .ko file */
+	const struct kp_kmod_layout *kmod; /* only for unrelocated code from a .ko file */
 	const struct kp_jit *jit;
 	uint64_t epoch;
 };

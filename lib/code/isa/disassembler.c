@@ -38,7 +38,7 @@ struct kp_disassembler *kp_disassembler_create(const struct kp_image *image)
 	disassembler->image = image;
 	disassembler->isa = isa;
 	disassembler->convention = isa->convention;
-	disassembler->convention.aligns_stack = !image->privileged;
+	disassembler->convention.aligns_stack = !image->is_kernel;
 	disassembler->state = calloc(1, isa->state_size);
 
 	struct kp_capstone *capstone = &disassembler->capstone;

@@ -145,12 +145,12 @@ static void read_operands(const cs_insn *decoded, const struct kp_image *image,
 	     operand < detail->operands + detail->op_count; operand++) {
 		uint64_t value = (uint64_t)operand->imm;
 		if (operand->type == X86_OP_MEM)
-			read_memory_operand(decoded, &operand->mem, image->fixed, instruction);
+			read_memory_operand(decoded, &operand->mem, image->non_pie, instruction);
 		else if (operand->type != X86_OP_IMM || instruction->flow == KP_FLOW_RETURN)
 			continue;
 		else if (instruction->flow != KP_FLOW_NEXT)
 			set_target(instruction, KP_OPERAND_CODE, value);
-		else if (image->fixed &&
+		else if (image->non_pie &&
 			 (decoded->id == X86_INS_MOV || decoded->id == X86_INS_PUSH) &&
 			 kp_image_at(image, value).left)
 			set_target(instruction, KP_OPERAND_ADDRESS, value);
@@ -181,7 +181,7 @@ static void decode_uncached(const struct kp_capstone *capstone, const struct kp_
 		return;
 	}
 	instruction->size = (uint8_t)decoded->size;
-	instruction->flow = flow_of(decoded, code->image->privileged);
+	instruction->flow = flow_of(decoded, code->image->is_kernel);
 	instruction->stack = stack_growth(decoded);
 	instruction->enables_irqs = decoded->id == X86_INS_STI || decoded->id == X86_INS_POPFQ;
 	if (instruction->flow != KP_FLOW_NOP && instruction->flow != KP_FLOW_INVALID)
@@ -192,7 +192,7 @@ size_t kp_x86_entry_marker(const struct kp_code *code)
 {
 	static const uint8_t ftrace_nop[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
 	static const uint8_t sealed_endbr[] = { 0x66, 0x0f, 0x1f, 0x00 };
-	if (!code->image->privileged)
+	if (!code->image->is_kernel)
 		return 0;
 	/* The same nop used as padding would end at an aligned address. */
 	if (code->size >= sizeof ftrace_nop && (code->address + sizeof ftrace_nop) % 8 != 0 &&
@@ -234,7 +234,7 @@ static bool decode_branch_or_push(const struct kp_code *code, struct kp_instruct
 		instruction->flow = bytes[0] == 0xe8 ? KP_FLOW_CALL : KP_FLOW_JUMP;
 		set_target(instruction, by_memory ? KP_OPERAND_MEMORY : KP_OPERAND_CODE, target);
 	} else if (bytes[0] == 0x68 && number >= 0 &&
-		   !(code->image->fixed && kp_image_at(code->image, (uint64_t)number).left)) {
+		   !(code->image->non_pie && kp_image_at(code->image, (uint64_t)number).left)) {
 		instruction->stack = WORD;
 		set_target(instruction, KP_OPERAND_PUSHED, (uint64_t)number);
 	} else {

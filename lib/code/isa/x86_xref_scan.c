@@ -140,5 +140,5 @@ bool kp_x86_scan(const struct kp_code *code, const struct kp_address_bitmap *bit
 		 kp_xrefs *found)
 {
 	return scan_displacements(*code, *bitmap, found) &&
-	       (!code->image->fixed || scan_numbers(*code, *bitmap, found));
+	       (!code->image->non_pie || scan_numbers(*code, *bitmap, found));
 }

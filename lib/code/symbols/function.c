@@ -76,7 +76,7 @@ static char *demangle(const char *name)
 char *kp_function_label(const struct kp_function *function)
 {
 	if (function->name)
-		return kp_cap_length(demangle(function->name));
+		return kp_truncate_name(demangle(function->name));
 	const char *prefix = function->bounded_by == KP_BOUNDS_GAP ? "gap" : "sub";
 	char *label;
 	return asprintf(&label, "%s_%" PRIx64, prefix, function->start) < 0 ? NULL : label;

@@ -251,8 +251,8 @@ static bool add_imports(const struct ko *ko, size_t section, struct kp_kmod_layo
 
 static int by_address(const void *a, const void *b)
 {
-	return KP_COMPARE(((const struct kp_kmod_import *)a)->place,
-			  ((const struct kp_kmod_import *)b)->place);
+	return KP_COMPARE(((const struct kp_kmod_import *)a)->address,
+			  ((const struct kp_kmod_import *)b)->address);
 }
 
 bool kp_kmod_layout_init(struct kp_kmod_layout *layout, int fd, const struct kp_candidates *loaded)

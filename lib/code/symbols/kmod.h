@@ -19,7 +19,7 @@ bool kp_kmod_read(int fd, const struct kp_candidates *loaded, struct kp_candidat
 
 /* A relocation against a symbol outside the module's code. */
 struct kp_kmod_import {
-	uint64_t place;
+	uint64_t address;
 	const char *name;
 };
 

@@ -46,7 +46,7 @@ static bool matches_unversioned(const char *pattern, const char *name)
 		(name[length] == '-' && isdigit((unsigned char)name[length + 1])));
 }
 
-bool kp_pattern_has_module(const char *pattern, const char *name, const char *path)
+bool kp_module_matches(const char *pattern, const char *name, const char *path)
 {
 	char short_name[NAME_MAX + 1];
 	kp_short_module_name(name, short_name, sizeof short_name);
@@ -66,7 +66,7 @@ static bool opens_scope(const char *rest)
 	return false;
 }
 
-bool kp_pattern_has_function(const char *pattern, const char *name)
+bool kp_function_matches(const char *pattern, const char *name)
 {
 	size_t length = strlen(pattern);
 	return matches(pattern, name) ||

@@ -7,10 +7,10 @@
 
 /* A module matches by its path, by its name, or by its name without brackets or version: "libc"
  * matches libc.so.6, and "ext4" matches [ext4]. The empty pattern matches all. */
-bool kp_pattern_has_module(const char *pattern, const char *name, const char *path);
+bool kp_module_matches(const char *pattern, const char *name, const char *path);
 
 /* A function matches with or without its ABI tag and its argument list. */
-bool kp_pattern_has_function(const char *pattern, const char *name);
+bool kp_function_matches(const char *pattern, const char *name);
 
 /* Writes a module's name without its brackets or its .so suffix. */
 void kp_short_module_name(const char *full_name, char *name, size_t size);

@@ -21,7 +21,7 @@ struct stubs {
 
 static bool index_got(struct stubs *stubs)
 {
-	KP_EACH(got, &stubs->image->slots) {
+	KP_EACH(got, &stubs->image->got) {
 		const struct kp_got_entry **entry = kp_idmap_insert(stubs->by_index, got->index);
 		if (!entry || (got->resolver && !kp_idmap_insert(stubs->resolvers, got->resolver)))
 			return false;

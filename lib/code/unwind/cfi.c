@@ -30,7 +30,7 @@ static uint64_t next_sleb(struct vm *vm)
 
 static uint64_t factored(const struct vm *vm, uint64_t number)
 {
-	return number * (uint64_t)vm->fde->data_factor;
+	return number * (uint64_t)vm->fde->data_alignment;
 }
 
 static uint64_t next_expression(struct vm *vm)
@@ -91,7 +91,7 @@ static struct kp_cfi_rule read_rule(struct vm *vm, uint8_t operation)
 
 static void define_cfa(struct vm *vm, uint8_t operation)
 {
-	struct kp_cfi_rule *cfa = &vm->rules.frame;
+	struct kp_cfi_rule *cfa = &vm->rules.cfa;
 	uint64_t source = cfa->source;
 	uint64_t offset = (uint64_t)cfa->offset;
 	if (operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_sf ||
@@ -111,7 +111,7 @@ static void define_cfa(struct vm *vm, uint8_t operation)
 
 static void advance(struct vm *vm, uint64_t steps)
 {
-	vm->location += steps * vm->fde->code_factor;
+	vm->location += steps * vm->fde->code_alignment;
 }
 
 static void execute(struct vm *vm, uint8_t byte)
@@ -160,7 +160,7 @@ static void execute(struct vm *vm, uint8_t byte)
 		define_cfa(vm, operation);
 		break;
 	case DW_CFA_def_cfa_expression:
-		vm->rules.frame = make_rule(KP_RULE_EXPRESSION, 0, next_expression(vm));
+		vm->rules.cfa = make_rule(KP_RULE_EXPRESSION, 0, next_expression(vm));
 		break;
 	default:
 		if (operation != DW_CFA_offset)
@@ -183,15 +183,16 @@ bool kp_cfi_rules_at(const struct kp_fde *fde, const uint8_t *base, uint64_t add
 		.base = base,
 		.fde = fde,
 		.location = fde->code.start,
-		.rules = { .frame.kind = KP_RULE_UNDEFINED,
+		.rules = { .cfa.kind = KP_RULE_UNDEFINED,
 			   .return_register = (uint8_t)fde->return_register,
 			   .signal_frame = fde->signal_frame },
 	};
-	if (fde->return_register >= KP_UNWOUND_REGISTERS || fde->program.left > MAX_PROGRAM_SIZE ||
-	    !run(&vm, fde->common_program, address))
+	if (fde->return_register >= KP_UNWOUND_REGISTERS ||
+	    fde->instructions.left > MAX_PROGRAM_SIZE ||
+	    !run(&vm, fde->initial_instructions, address))
 		return false;
 	vm.initial = vm.rules;
-	bool ok = run(&vm, fde->program, address);
+	bool ok = run(&vm, fde->instructions, address);
 	*rules = vm.rules;
 	return ok;
 }

@@ -32,7 +32,7 @@ struct kp_cfi_rule {
 };
 
 struct kp_cfi_rules {
-	struct kp_cfi_rule frame;
+	struct kp_cfi_rule cfa;
 	struct kp_cfi_rule of[KP_UNWOUND_REGISTERS];
 	uint8_t return_register;
 	bool signal_frame; /* the "caller" was interrupted, and made no call */

@@ -82,9 +82,10 @@ static struct cie read_cie(const struct kp_frame_section *section, Dwarf_Off off
 	cie.encoding = DW_EH_PE_absptr;
 	cie.has_augmentation = raw->augmentation[0] == 'z';
 	cie.defaults = (struct kp_fde){
-		.common_program = between(raw->initial_instructions, raw->initial_instructions_end),
-		.code_factor = raw->code_alignment_factor,
-		.data_factor = raw->data_alignment_factor,
+		.initial_instructions =
+			between(raw->initial_instructions, raw->initial_instructions_end),
+		.code_alignment = raw->code_alignment_factor,
+		.data_alignment = raw->data_alignment_factor,
 		.return_register = raw->return_address_register,
 	};
 	struct kp_cursor in = kp_cursor_make(raw->augmentation_data, raw->augmentation_data_size);
@@ -120,7 +121,7 @@ static bool read_fde(const struct kp_frame_section *section, Dwarf_Off offset,
 	fde->code.end = fde->code.start + read_number(section->elf, &in, cie->encoding);
 	if (cie->has_augmentation)
 		kp_cursor_take(&in, kp_cursor_varint(&in));
-	fde->program = in;
+	fde->instructions = in;
 	return !in.failed && fde->code.start < fde->code.end;
 }
 

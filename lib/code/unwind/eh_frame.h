@@ -17,9 +17,9 @@ struct kp_frame_section {
 struct kp_fde {
 	uint64_t offset; /* in the section */
 	struct kp_range code;
-	struct kp_cursor common_program, program; /* the CIE's, then the FDE's */
-	uint64_t code_factor;
-	int64_t data_factor;
+	struct kp_cursor initial_instructions, instructions; /* the CIE's, then the FDE's */
+	uint64_t code_alignment;
+	int64_t data_alignment;
 	uint64_t return_register;
 	bool signal_frame;
 };

@@ -207,8 +207,8 @@ static void find_prologue(const struct kp_fde_table *table, uint64_t offset,
 			  struct kp_frame_info *info)
 {
 	const struct entry *below = kp_vec_floor(&table->entries, start, info->address - 1);
-	info->bare_start = KP_MIN(below ? below->start + below->size : 0, info->address);
-	uint64_t length = info->address - info->bare_start;
+	info->no_fde_start = KP_MIN(below ? below->start + below->size : 0, info->address);
+	uint64_t length = info->address - info->no_fde_start;
 
 	uint8_t buffer[PROLOGUE_REACH + SNIPPET_REACH];
 	struct kp_snippet code = read_snippet(table->elf->fd, offset, info->address,

@@ -29,7 +29,7 @@ struct kp_frame_info {
 	/* Set only without rules. A function that starts at or below `prologue` may have set the
 	 * frame pointer by now; a function that starts above has not. 0 if no function can have. */
 	uint64_t prologue;
-	uint64_t bare_start; /* the start of the surrounding code that has no FDE */
+	uint64_t no_fde_start; /* the start of the surrounding code that has no FDE */
 };
 
 /* Retains `elf`. NULL for an unreadable file or an unsupported machine, or if memory ran out. */

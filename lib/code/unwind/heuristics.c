@@ -48,7 +48,7 @@ static bool set_pushed(const struct kp_abi *abi, int32_t pushed, struct kp_cfi_r
 {
 	bool by_stack = abi->link == abi->pc;
 	*rules = (struct kp_cfi_rules){
-		.frame = { KP_RULE_REGISTER, 0, abi->sp, pushed + (by_stack ? WORD : 0) },
+		.cfa = { KP_RULE_REGISTER, 0, abi->sp, pushed + (by_stack ? WORD : 0) },
 		.return_register = abi->link,
 	};
 	if (by_stack)
@@ -59,7 +59,7 @@ static bool set_pushed(const struct kp_abi *abi, int32_t pushed, struct kp_cfi_r
 static void begin_signal_frame(const struct kp_abi *abi, int32_t registers,
 			       struct kp_cfi_rules *rules)
 {
-	*rules = (struct kp_cfi_rules){ .frame = { KP_RULE_REGISTER, 0, abi->sp, registers },
+	*rules = (struct kp_cfi_rules){ .cfa = { KP_RULE_REGISTER, 0, abi->sp, registers },
 					.return_register = abi->pc,
 					.signal_frame = true };
 }

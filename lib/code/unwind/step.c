@@ -91,7 +91,7 @@ enum kp_step_outcome kp_step_by_rules(const struct kp_frame_state *state,
 	uint64_t cfa = 0;
 	uint64_t sp;
 	bool knows_sp = kp_state_get(state, abi->sp, &sp);
-	if (!apply(state, list, &list->frame, stack, &cfa) &&
+	if (!apply(state, list, &list->cfa, stack, &cfa) &&
 	    (knows_sp || !cfa_from_fp(state, list, &cfa)))
 		return KP_STEP_FAILED;
 

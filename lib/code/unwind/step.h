@@ -12,7 +12,7 @@ enum kp_step_outcome {
 
 /* The compact form of struct kp_cfi_rules: only the rules that change a register. */
 struct kp_cfi_rule_list {
-	struct kp_cfi_rule frame;
+	struct kp_cfi_rule cfa;
 	const struct kp_cfi_rule *rules;
 	uint8_t count, return_register;
 	bool signal_frame;

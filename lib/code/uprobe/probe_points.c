@@ -99,9 +99,9 @@ static bool add_implementations(struct search *search, const struct kp_function 
 		return true;
 	KP_AUTO_FREE char *label = kp_function_label(resolver);
 	struct kp_error problem;
-	kp_describe(&problem, 0,
-		    "%.200s is chosen at run time, among functions that cannot be told",
-		    label ?: "");
+	kp_error_set(&problem, 0,
+		     "%.200s is chosen at run time, among functions that cannot be told",
+		     label ?: "");
 	return label && search->visit(search->context, KP_RESULT_PROBLEM, problem.text, NULL);
 }
 
@@ -132,7 +132,7 @@ static bool match_symbol(struct search *search, const struct kp_candidate *candi
 		KP_AUTO_FREE char *label = kp_function_label(symbol);
 		if (!label)
 			return false;
-		if (!kp_pattern_has_function(search->pattern, label) &&
+		if (!kp_function_matches(search->pattern, label) &&
 		    strcmp(search->pattern, symbol->name) != 0) {
 			int distance = kp_pattern_distance(search->pattern, label);
 			return distance < 0 || add_suggestion(search, symbol, distance);
@@ -153,7 +153,7 @@ static bool match_unnamed(struct search *search, const struct kp_function *funct
 	if (function->name || function->bounded_by == KP_BOUNDS_GAP)
 		return true;
 	KP_AUTO_FREE char *label = kp_function_label(function);
-	return label && (!kp_pattern_has_function(search->pattern, label) ||
+	return label && (!kp_function_matches(search->pattern, label) ||
 			 kp_vec_push(&search->matches, (struct match){ .start = function->start }));
 }
 
@@ -200,7 +200,7 @@ static void follow_jumps(struct search *search, struct kp_probe_point *point)
 	     at += insn.size) {
 		bool direct = insn.operand == KP_OPERAND_CODE;
 		if (insn.flow == KP_FLOW_JUMP || insn.flow == KP_FLOW_BRANCH)
-			point->leaves |= !direct || !kp_range_has(own, insn.target);
+			point->tail_calls |= !direct || !kp_range_has(own, insn.target);
 		if (!direct || insn.flow == KP_FLOW_CALL)
 			continue;
 		point->loops |= insn.target == own.start;

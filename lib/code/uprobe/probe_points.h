@@ -26,10 +26,10 @@ struct kp_probe_point {
 	/* The function; for an allocator, also the functions that it jumps to. Others are empty. */
 	struct kp_range parts[KP_POINT_PARTS];
 	kp_allocator allocator;
-	uint8_t loops;    /* the function jumps to its own start, which counts as a call */
-	uint8_t leaves;   /* the function may jump to another function */
-	uint8_t emulated; /* the kernel need not single-step the first instruction */
-	uint8_t unsafe;   /* the kernel cannot safely execute the first instruction */
+	uint8_t loops;      /* the function jumps to its own start, which counts as a call */
+	uint8_t tail_calls; /* the function may jump to another function */
+	uint8_t emulated;   /* the kernel need not single-step the first instruction */
+	uint8_t unsafe;     /* the kernel cannot safely execute the first instruction */
 };
 
 enum kp_probe_result {

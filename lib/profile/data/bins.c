@@ -228,7 +228,7 @@ static bool flush_pending(struct kp_bins *bins)
 	for (size_t i = 0; i < count; i++)
 		hashes[i] = kp_dense_map_prefetch_slot(&bins->stacks.sites, &pending[i].site);
 	for (size_t i = 0; i < count; i++)
-		kp_dense_map_prefetch_record(&bins->stacks.sites, hashes[i]);
+		kp_dense_map_prefetch_entry(&bins->stacks.sites, hashes[i]);
 	for (size_t i = 0; i < count; i++) {
 		struct kp_bin_key *key = &pending[i].bin.key;
 		if (!kp_stacks_add_hashed_site(&bins->stacks, &pending[i].site, hashes[i],
@@ -239,7 +239,7 @@ static bool flush_pending(struct kp_bins *bins)
 	for (size_t i = 0; i < count; i++)
 		hashes[i] = kp_dense_map_prefetch_slot(&bins->map, &pending[i].bin.key);
 	for (size_t i = 0; i < count; i++)
-		kp_dense_map_prefetch_record(&bins->map, hashes[i]);
+		kp_dense_map_prefetch_entry(&bins->map, hashes[i]);
 	for (size_t i = 0; i < count; i++) {
 		struct kp_bin *bin =
 			kp_dense_map_insert_hashed(&bins->map, &pending[i].bin.key, hashes[i]);
@@ -272,7 +272,7 @@ bool kp_bins_take(struct kp_bins *bins, kp_bin_list *list)
 {
 	if (!flush_pending(bins))
 		return false;
-	*list = (kp_bin_list){ KP_TAKE(bins->map.records), bins->map.count, bins->map.count };
+	*list = (kp_bin_list){ KP_TAKE(bins->map.entries), bins->map.count, bins->map.count };
 	kp_dense_map_deinit(&bins->map);
 	return true;
 }

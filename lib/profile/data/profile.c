@@ -89,7 +89,7 @@ uint32_t kp_site_host(const struct kp_profile *profile, const struct kp_site *si
 {
 	bool inlined = site->function != KP_NONE &&
 		       profile->functions.items[site->function].named_by == KP_NAME_INLINED;
-	return inlined ? site->host : site->function;
+	return inlined ? site->outer_function : site->function;
 }
 
 bool kp_bin_is_marker(const struct kp_profile *profile, const struct kp_bin *bin)
@@ -132,9 +132,9 @@ size_t kp_count_common_events(const struct kp_profile *old, const struct kp_prof
 	for (size_t i = 0; i < old->event_count; i++)
 		count += kp_find_event(new, old->events[i].name, &ignored);
 	if (!count)
-		kp_describe(err, 0,
-			    "the profiles have no event in common: the old has %s, and the new %s",
-			    old->events[0].name, new->events[0].name);
+		kp_error_set(err, 0,
+			     "the profiles have no event in common: the old has %s, and the new %s",
+			     old->events[0].name, new->events[0].name);
 	return count;
 }
 

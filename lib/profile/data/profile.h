@@ -119,8 +119,8 @@ static inline const struct kp_run *kp_bin_run(const struct kp_profile *profile,
 }
 
 /* For a loop over many bins: prefetches the site of a later bin, since sites are scattered. */
-static inline void kp_bins_look_ahead(const struct kp_profile *profile, const kp_bin_list *bins,
-				      const struct kp_bin *bin)
+static inline void kp_bins_prefetch(const struct kp_profile *profile, const kp_bin_list *bins,
+				    const struct kp_bin *bin)
 {
 	const size_t distance = 16;
 	if ((size_t)(bin - bins->items) + distance < bins->count)

@@ -20,7 +20,7 @@ static bool is_counted_on(const struct kp_sampling *wanted, uint32_t cpu)
 int kp_series_init(struct kp_series *series, const struct kp_sampling *wanted,
 		   struct kp_series_options options, struct kp_error *err)
 {
-	*series = (struct kp_series){ .options = options, .wanted = wanted };
+	*series = (struct kp_series){ .options = options, .sampling = wanted };
 	struct kp_cpuset online;
 	if (kp_cpuset_online(&online, err) || kp_profile_init(&series->profile, err))
 		return -1;
@@ -73,7 +73,7 @@ bool kp_series_add(struct kp_series *series, uint64_t elapsed, uint64_t time,
 struct kp_count_delta kp_series_total(const struct kp_series *series, size_t event)
 {
 	struct kp_count_delta total = { 0 };
-	for (size_t i = event; i < series->totals.count; i += series->wanted->event_count)
+	for (size_t i = event; i < series->totals.count; i += series->sampling->event_count)
 		kp_count_delta_add(&total, series->totals.items[i]);
 	return total;
 }

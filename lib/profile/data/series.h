@@ -32,7 +32,7 @@ struct kp_tick {
 };
 
 /* What the series could not see. */
-struct kp_series_gaps {
+struct kp_series_coverage {
 	bool kernel_mode_denied;
 	bool others_denied; /* some processes of the target could not be counted */
 	const char *remedy; /* for the two flags above, or NULL */
@@ -45,9 +45,9 @@ struct kp_series_gaps {
 
 struct kp_series {
 	struct kp_series_options options;
-	const struct kp_sampling *wanted;
+	const struct kp_sampling *sampling;
 	struct kp_profile profile; /* describes the run and the events, and has no bins */
-	struct kp_series_gaps gaps;
+	struct kp_series_coverage coverage;
 	bool narrowed;      /* the target is less than the whole machine */
 	bool may_be_scaled; /* some event needs a hardware counter */
 
@@ -59,7 +59,7 @@ struct kp_series {
 	uint64_t slowest_reading; /* the longest time taken to read all counters once */
 };
 
-/* `wanted` must outlive the series. */
+/* `sampling` must outlive the series. */
 int kp_series_init(struct kp_series *series, const struct kp_sampling *wanted,
 		   struct kp_series_options options, struct kp_error *err);
 void kp_series_deinit(struct kp_series *series); /* accepts a zeroed series */
@@ -67,14 +67,14 @@ void kp_series_deinit(struct kp_series *series); /* accepts a zeroed series */
 /* The number of counts in one reading. */
 static inline size_t kp_series_width(const struct kp_series *series)
 {
-	return series->cpus.count * series->wanted->event_count;
+	return series->cpus.count * series->sampling->event_count;
 }
 
 static inline const struct kp_count_delta *kp_series_counts(const struct kp_series *series,
 							    size_t tick, size_t column)
 {
-	return &series->counts
-			.items[(tick * series->cpus.count + column) * series->wanted->event_count];
+	return &series->counts.items[(tick * series->cpus.count + column) *
+				     series->sampling->event_count];
 }
 
 /* Appends a reading. The times are as in struct kp_tick. False if memory ran out. */

@@ -34,7 +34,7 @@ bool kp_stacks_add_hashed_site(struct kp_stacks *stacks, const struct kp_site *s
 	uint32_t line = site->line ?: copy->line;
 	*copy = *site;
 	copy->line = site->address == KP_ANY_ADDRESS ? 0 : line;
-	*index = (uint32_t)(copy - (struct kp_site *)stacks->sites.records);
+	*index = (uint32_t)(copy - (struct kp_site *)stacks->sites.entries);
 	return true;
 }
 
@@ -48,7 +48,7 @@ bool kp_stacks_add_frame(struct kp_stacks *stacks, struct kp_frame frame, uint32
 {
 	const struct kp_frame *copy = kp_dense_map_insert(&stacks->frames, &frame);
 	if (copy)
-		*index = (uint32_t)(copy - (struct kp_frame *)stacks->frames.records);
+		*index = (uint32_t)(copy - (struct kp_frame *)stacks->frames.entries);
 	return copy;
 }
 
@@ -66,9 +66,9 @@ bool kp_stacks_add_callers(struct kp_stacks *stacks, const kp_sites *callers, ui
 
 void kp_stacks_take(struct kp_stacks *stacks, kp_sites *sites, kp_frames *frames)
 {
-	*sites = (kp_sites){ KP_TAKE(stacks->sites.records), stacks->sites.count,
+	*sites = (kp_sites){ KP_TAKE(stacks->sites.entries), stacks->sites.count,
 			     stacks->sites.count };
-	*frames = (kp_frames){ KP_TAKE(stacks->frames.records), stacks->frames.count,
+	*frames = (kp_frames){ KP_TAKE(stacks->frames.entries), stacks->frames.count,
 			       stacks->frames.count };
 	kp_stacks_deinit(stacks);
 }

@@ -52,9 +52,8 @@ struct kp_system_stats {
 
 void kp_system_stats_deinit(struct kp_system_stats *stats);
 
-/* Adds the text of /proc/interrupts, for the CPUs that `stats` has. Overwrites the text, which may
- * be NULL. False if memory ran out. */
-bool kp_system_stats_parse_interrupts(struct kp_system_stats *stats, char *text);
+/* NULL if the statistics lack that CPU. */
+struct kp_cpu_stats *kp_stats_find_cpu(const struct kp_system_stats *stats, uint64_t number);
 
 /* Turns totals into the change since `before`. Each CPU's states then add up to `elapsed`, and the
  * sources are one for each device that interrupted, busiest first. */

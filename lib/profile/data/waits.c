@@ -247,7 +247,7 @@ static void move_stacks(const kp_long_waits *list, kp_sites *sites)
 bool kp_waits_finish(struct kp_waits *waits, struct kp_profile *profile)
 {
 	if (waits->rows.count)
-		qsort(waits->rows.records, waits->rows.count, waits->rows.record_size, by_row_time);
+		qsort(waits->rows.entries, waits->rows.count, waits->rows.entry_size, by_row_time);
 	size_t frames = 0;
 	keep_longest(&waits->longest, waits->options->examples, &frames);
 	keep_longest(&waits->unfinished, waits->options->examples, &frames);

@@ -20,7 +20,7 @@ enum {
 
 struct kp_wait_options {
 	kp_pids tids; /* empty: every thread of the target */
-	uint64_t shortest;
+	uint64_t min_length;
 	bool stacks;     /* of the sleepers */
 	size_t examples; /* how many long waits, and unfinished ones, to keep with wakers' stacks */
 };
@@ -69,9 +69,10 @@ struct kp_waits {
 	uint64_t wakeups, still_blocked;
 	uint64_t too_short; /* waits that were left out as shorter than options->shortest */
 	uint64_t partial;
-	uint64_t unexplained; /* wakeups whose waker was not seen */
-	uint64_t inferred;    /* unseen wakeups that were attributed to an expired timeout */
-	uint64_t stackless;   /* waits whose user stack is incomplete because it was not copied */
+	uint64_t unexplained;       /* wakeups whose waker was not seen */
+	uint64_t inferred;          /* unseen wakeups that were attributed to an expired timeout */
+	uint64_t incomplete_stacks; /* waits whose user stack is incomplete because it was not
+				       copied */
 	uint64_t lost, gaps;
 };
 

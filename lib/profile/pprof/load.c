@@ -20,7 +20,7 @@ static int explain(const struct kp_wire_reader *reader, enum kp_read_result resu
 		return kp_fail(err, reader->errnum ?: ENOMEM, "cannot read %s", name);
 	/* The second profile's indices would be taken to refer to the first profile's tables. */
 	if (result == KP_READ_SECOND) {
-		kp_describe(err, 0, "%s holds several profiles that were compressed as one", name);
+		kp_error_set(err, 0, "%s holds several profiles that were compressed as one", name);
 		kp_hint(err, "Compress each by itself; they may then be joined.");
 		return -1;
 	}
@@ -36,7 +36,7 @@ static int explain_other_format(const struct kp_wire_reader *reader,
 {
 	const char *name = reader->input.name;
 	if (kp_is_perfdata(kp_cursor_make(reader->window.items, reader->window.count))) {
-		kp_describe(err, 0, "%s is a recording by perf, compressed with gzip", name);
+		kp_error_set(err, 0, "%s is a recording by perf, compressed with gzip", name);
 		kp_hint(err, "Decompress it first.");
 		return -1;
 	}
@@ -64,9 +64,9 @@ static int check_version(struct kp_wire_reader *reader, struct kp_error *err)
 		return explain_other_format(reader, result == KP_READ_FIELD ? &field : NULL, err);
 	if (field.number <= KP_FORMAT_VERSION)
 		return 0;
-	kp_describe(err, 0,
-		    "%s has format version %" PRIu64 ", and this kprof reads up to version %d",
-		    name, field.number, KP_FORMAT_VERSION);
+	kp_error_set(err, 0,
+		     "%s has format version %" PRIu64 ", and this kprof reads up to version %d",
+		     name, field.number, KP_FORMAT_VERSION);
 	kp_hint(err, "Read it with a newer kprof.");
 	return -1;
 }

@@ -31,7 +31,7 @@ static bool add_string(struct loader *loader, struct kp_cursor bytes)
 {
 	KP_AUTO_FREE char *copy = strndup(bytes.left ? (const char *)bytes.at : "", bytes.left);
 	const char *pooled =
-		copy ? kp_intern(loader->profile->catalog.strings, kp_cap_length(copy)) : NULL;
+		copy ? kp_intern(loader->profile->catalog.strings, kp_truncate_name(copy)) : NULL;
 	loader->text += bytes.left;
 	return pooled && kp_vec_push(&loader->strings, pooled);
 }

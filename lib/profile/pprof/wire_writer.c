@@ -158,7 +158,7 @@ int kp_wire_writer_finish(struct kp_wire_writer *writer, struct kp_error *err)
 		return kp_no_memory(err);
 	if (!writer->too_large)
 		return 0;
-	kp_describe(err, 0, "it is beyond the limits of the format");
+	kp_error_set(err, 0, "it is beyond the limits of the format");
 	kp_hint(err, "Lower --bin-memory. kprof-limits(7) has the limits.");
 	return -1;
 }

@@ -53,7 +53,7 @@ static bool move_to_inlined(struct expansion *expansion, struct kp_site *site)
 	struct kp_function *function = &functions->items[record->id - 1];
 	function->start = KP_MIN(function->start, site->address);
 	function->end = KP_MAX(function->end, site->address + 1);
-	site->host = site->function;
+	site->outer_function = site->function;
 	site->function = (uint32_t)record->id - 1;
 	return true;
 }
@@ -117,8 +117,8 @@ int kp_expand_inlined(struct kp_profile *profile, struct kp_error *err)
 	KP_EACH(bin, &profile->bins)
 		ok = ok && expand_callers(&expansion, bin->key.site, &bin->key.callers);
 	if (is_full(&expansion)) {
-		kp_describe(err, 0, "with its inlined calls, the profile has more than %d frames",
-			    MAX_ENTRIES);
+		kp_error_set(err, 0, "with its inlined calls, the profile has more than %d frames",
+			     MAX_ENTRIES);
 		kp_hint(err, "Leave --inline out.");
 		return -1;
 	}

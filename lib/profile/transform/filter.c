@@ -37,10 +37,10 @@ static int select_events(const struct kp_profile *profile, const char *list, boo
 		}
 		if (found)
 			continue;
-		kp_describe(err, 0, "the profile has no event '%s'", pattern);
+		kp_error_set(err, 0, "the profile has no event '%s'", pattern);
 		kp_hint(err, "Its events are:");
 		for (size_t i = 0; i < profile->event_count; i++)
-			kp_hint_word(err, profile->events[i].name);
+			kp_hint_append(err, profile->events[i].name);
 		return -1;
 	}
 	return 0;
@@ -167,7 +167,7 @@ static bool describe_filter(const struct kp_filter *filter, struct kp_profile *p
 	fputs(profile->run.target, out);
 	kp_put_target(filter->target, ", narrowed to ", NULL, out);
 	kp_put_scope(filter->cpus, !filter->kernel_only, !filter->user_only, out);
-	KP_AUTO_FREE char *whole = kp_finish_text(out, &text);
+	KP_AUTO_FREE char *whole = kp_close_memstream(out, &text);
 	profile->run.target = whole ? kp_intern(profile->catalog.strings, whole) : NULL;
 	return profile->run.target;
 }

@@ -114,7 +114,7 @@ static bool match_modules(struct kp_profile *old, struct kp_profile *new)
 		uint32_t same_build = find_by_build_id(new, module);
 		const struct kp_module *match =
 			same_build == KP_NONE ? NULL : &new->catalog.modules.items[same_build];
-		if (match && match->text_start && !kp_move_kernel(old, i, match->text_start))
+		if (match && match->text_start && !kp_rebase_kernel(old, i, match->text_start))
 			return false;
 		if (is_unmatched(module, new)) {
 			match = find_other_version(old, new, module);

@@ -69,7 +69,7 @@ struct kp_merger *kp_merger_create(size_t bin_memory)
 		return NULL;
 	for (enum table table = 0; table < TABLE_COUNT; table++)
 		merger->keys[table] = kp_dense_map_make(key_sizes[table], key_sizes[table]);
-	merger->keys[FUNCTIONS].record_size = sizeof(struct function_record);
+	merger->keys[FUNCTIONS].entry_size = sizeof(struct function_record);
 	struct kp_error ignored;
 	bool ok = kp_profile_init(&merger->sum, &ignored) == 0 &&
 		  kp_bins_init(&merger->bins, bin_memory);
@@ -101,7 +101,7 @@ static uint32_t index_of(struct kp_merger *merger, enum table table, const void 
 {
 	struct kp_dense_map *keys = &merger->keys[table];
 	const char *record = kp_dense_map_insert(keys, key);
-	return record ? (uint32_t)((size_t)(record - (char *)keys->records) / keys->record_size)
+	return record ? (uint32_t)((size_t)(record - (char *)keys->entries) / keys->entry_size)
 		      : KP_NONE;
 }
 
@@ -153,7 +153,7 @@ static bool add_module(struct kp_merger *merger, struct input *input, uint32_t i
 		entry->problem = module.problem;
 		entry->remedy = module.remedy;
 	}
-	return !key.has_text_start || kp_move_kernel(input->profile, index, entry->text_start);
+	return !key.has_text_start || kp_rebase_kernel(input->profile, index, entry->text_start);
 }
 
 static bool add_tasks(kp_task_list *sum, const kp_task_list *tasks)
@@ -360,7 +360,7 @@ int kp_merger_finish(struct kp_merger *merger, struct kp_profile *sum, struct kp
 	if (!merger->count)
 		return 0;
 	struct kp_dense_map *lines = &merger->keys[LINES];
-	sum->lines = (kp_lines){ KP_TAKE(lines->records), lines->count, lines->count };
+	sum->lines = (kp_lines){ KP_TAKE(lines->entries), lines->count, lines->count };
 	bool ok = kp_profile_take_bins(sum, &merger->bins) && kp_merge_metadata_finish(sum) &&
 		  kp_share_names(sum);
 	return ok ? 0 : kp_no_memory(err);

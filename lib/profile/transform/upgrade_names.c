@@ -126,7 +126,7 @@ static void move_excerpt(struct kp_excerpt *excerpt, uint64_t shift)
 		mark->address += shift;
 }
 
-bool kp_move_kernel(struct kp_profile *profile, uint32_t module, uint64_t text_start)
+bool kp_rebase_kernel(struct kp_profile *profile, uint32_t module, uint64_t text_start)
 {
 	struct kp_module *kernel = &profile->catalog.modules.items[module];
 	uint64_t shift = text_start - kernel->text_start;

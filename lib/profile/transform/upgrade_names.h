@@ -26,6 +26,6 @@ void kp_remap_function_data(struct kp_profile *profile, const uint32_t *replacem
 
 /* Shifts all addresses in the core kernel so that its text starts at `text_start`. Unless they are
  * link-time addresses, KASLR changes them at each boot. False if memory ran out. */
-bool kp_move_kernel(struct kp_profile *profile, uint32_t module, uint64_t text_start);
+bool kp_rebase_kernel(struct kp_profile *profile, uint32_t module, uint64_t text_start);
 
 #endif

@@ -56,7 +56,7 @@ static bool is_public(char *path, const struct stat *file)
 /* Checks the file that was really opened, whatever symbolic links led to it. */
 static bool may_show(int fd, const struct stat *status, const struct kp_module *module)
 {
-	struct kp_path path = kp_path_of(fd);
+	struct kp_path path = kp_fd_path(fd);
 	bool author_can_read =
 		module->has_author && (module->author == 0 || module->author == status->st_uid);
 	return (author_can_read && is_named_like_source(path.text)) || is_public(path.text, status);

@@ -26,7 +26,7 @@ char *kp_describe_location(const struct kp_line *line)
 	FILE *out = open_memstream(&text, &size);
 	if (out)
 		put_location(line, out);
-	return out ? kp_finish_text(out, &text) : NULL;
+	return out ? kp_close_memstream(out, &text) : NULL;
 }
 
 /* Names the innermost `max_calls` inlined functions, and the outermost. */
@@ -50,7 +50,7 @@ static char *describe_calls(const kp_lines *lines, const struct kp_line *line, s
 	}
 	fputs(", inlined at ", out);
 	put_location(line, out);
-	return kp_finish_text(out, &text);
+	return kp_close_memstream(out, &text);
 }
 
 char *kp_describe_inlining(const kp_lines *lines, const struct kp_line *line, size_t width)

@@ -108,7 +108,7 @@ static const char *format_inlining(const kp_lines *lines, const struct kp_line *
 	     line = call)
 		fprintf(out, "%s at %s:%" PRIu32 "%s", line->inlined, call->file, call->number,
 			call->inlined ? " < " : "");
-	return out && kp_finish_text(out, &text) ? kp_intern(strings, text) : NULL;
+	return out && kp_close_memstream(out, &text) ? kp_intern(strings, text) : NULL;
 }
 
 static bool add_rows(struct source *source, uint8_t event)

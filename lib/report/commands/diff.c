@@ -87,7 +87,7 @@ char *kp_describe_change(const struct kp_comparison *comparison, const struct kp
 			cell.type == KP_CELL_TEXT ? cell.text : kp_format_cell(cell).text);
 		separator = ", ";
 	}
-	return kp_finish_text(out, &whole);
+	return kp_close_memstream(out, &whole);
 }
 
 /* Returns 0 for a change that rounds to zero, so that it prints without a sign. */

@@ -28,7 +28,7 @@ static const char *yes_or_no(const struct kp_event_status *event)
 static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 {
 	const struct kp_event_status *event =
-		&((const struct kp_usable_events *)source)->findings.items[row];
+		&((const struct kp_usable_events *)source)->events.items[row];
 	if (column == AVAILABLE_COLUMN)
 		return kp_text_cell(yes_or_no(event));
 	return kp_text_cell(column == EVENT_COLUMN ? event->name : event->description);
@@ -63,14 +63,14 @@ static void write_entry(struct kp_writer *writer, enum kp_style style, size_t na
 static void write_text(const struct kp_usable_events *events, struct kp_writer *writer)
 {
 	size_t width = strlen(columns[EVENT_COLUMN].name);
-	KP_EACH(event, &events->findings)
+	KP_EACH(event, &events->events)
 		width = KP_MAX(width, strlen(event->name));
 	width = KP_MIN(width, KP_MAX(writer->width / 3, (size_t)MAX_NAME_WIDTH));
 
-	if (events->findings.count)
+	if (events->events.count)
 		write_entry(writer, KP_STYLE_FAINT, width, columns[EVENT_COLUMN].name,
 			    columns[AVAILABLE_COLUMN].name, columns[DESCRIPTION_COLUMN].name);
-	KP_EACH(event, &events->findings)
+	KP_EACH(event, &events->events)
 		write_entry(writer, event->available ? KP_STYLE_PLAIN : KP_STYLE_FAINT, width,
 			    event->name, yes_or_no(event), event->description);
 }
@@ -82,7 +82,7 @@ int kp_write_event_list(const struct kp_usable_events *events, const struct kp_f
 		write_text(events, writer);
 		return kp_writer_check(writer, err);
 	}
-	struct kp_rows rows = { .row_count = events->findings.count,
+	struct kp_rows rows = { .row_count = events->events.count,
 				.source = events,
 				.cell = cell_at,
 				.summarise = summarise };

@@ -2,7 +2,7 @@
 #ifndef KP_REPORT_COMMANDS_EVENTS_H
 #define KP_REPORT_COMMANDS_EVENTS_H
 
-#include "capture/events/usable_events.h"
+#include "capture/usable_events.h"
 #include "report/formats.h"
 
 /* Fails only if memory runs out. */

@@ -27,8 +27,8 @@ int kp_interval_output_check(const struct kp_report *report, struct kp_error *er
 		return kp_fail(err, 0, "-I cannot go with --annotate");
 	if (kp_format_has(report->format, KP_FORMAT_ROWS))
 		return 0;
-	kp_describe(err, 0, "-I cannot go with --format %s, which has no rows",
-		    report->format->name);
+	kp_error_set(err, 0, "-I cannot go with --format %s, which has no rows",
+		     report->format->name);
 	kp_hint_formats(err, "The formats that repeat are:", KP_FORMAT_ROWS);
 	return -1;
 }

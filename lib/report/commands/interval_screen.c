@@ -95,7 +95,7 @@ int kp_draw_screen(const struct kp_report *report, const struct kp_view *view, s
 		return kp_no_memory(err);
 	write_top(view, advice, &draft.writer);
 	write_body(&draft, report, view);
-	KP_AUTO_FREE char *text = kp_finish_text(draft.writer.out, &draft.text);
+	KP_AUTO_FREE char *text = kp_close_memstream(draft.writer.out, &draft.text);
 	if (!text || draft.writer.failed)
 		return kp_no_memory(err);
 

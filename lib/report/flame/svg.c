@@ -49,7 +49,8 @@ static void draw_passage(struct canvas *canvas, const struct kp_view *view, cons
 	struct kp_writer lines = { .out = open_memstream(&text, &size), .width = LINE_LENGTH };
 	if (lines.out)
 		write_passage(canvas->input, view, passage, &lines);
-	canvas->writer.failed |= !lines.out || !kp_finish_text(lines.out, &text) || lines.failed;
+	canvas->writer.failed |=
+		!lines.out || !kp_close_memstream(lines.out, &text) || lines.failed;
 
 	FILE *out = canvas->writer.out;
 	for (char *rest = text, *line; (line = kp_next_line(&rest));) {
@@ -97,7 +98,7 @@ int kp_draw_svg(const struct kp_format_input *input, struct kp_writer *writer, s
 	if (!canvas.writer.out)
 		return kp_no_memory(err);
 	draw_body(&canvas, &trees);
-	if (!kp_finish_text(canvas.writer.out, &body) || canvas.writer.failed)
+	if (!kp_close_memstream(canvas.writer.out, &body) || canvas.writer.failed)
 		return kp_no_memory(err);
 
 	fprintf(writer->out,

@@ -65,7 +65,7 @@ static void put_text_report(const struct kp_format_input *input, struct kp_write
 	struct kp_writer lines = { .out = open_memstream(&text, &size), .width = TEXT_WIDTH };
 	if (lines.out)
 		kp_write_full_report(input->view, &lines);
-	writer->failed |= !lines.out || !kp_finish_text(lines.out, &text) || lines.failed;
+	writer->failed |= !lines.out || !kp_close_memstream(lines.out, &text) || lines.failed;
 	for (char *rest = text; rest && *rest;) {
 		kp_put_markup(strsep(&rest, "\n"), writer);
 		fputc('\n', writer->out);

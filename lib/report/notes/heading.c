@@ -34,7 +34,7 @@ char *kp_describe_events(const struct kp_profile *profile)
 		if (i + 1 == profile->event_count || !same_rate(event, event + 1))
 			put_rate(event, out);
 	}
-	return kp_finish_text(out, &text);
+	return kp_close_memstream(out, &text);
 }
 
 void kp_write_title(const struct kp_profile *profile, struct kp_writer *writer)

@@ -84,7 +84,7 @@ static char *describe_sources(const struct kp_profile *profile)
 	}
 	if (ftell(out) > 0)
 		fputc('.', out);
-	return kp_finish_text(out, &text);
+	return kp_close_memstream(out, &text);
 }
 
 static void note_delayed(struct kp_notes *notes, const struct kp_profile *profile, double percent,

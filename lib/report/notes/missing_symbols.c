@@ -30,7 +30,7 @@ static bool sum_shares(const struct kp_view *view, shares *list)
 			return false;
 	}
 	KP_EACH(bin, &profile->bins) {
-		kp_bins_look_ahead(profile, &profile->bins, bin);
+		kp_bins_prefetch(profile, &profile->bins, bin);
 		const struct kp_site *site = kp_bin_site(profile, bin);
 		if (site->module >= list->count || site->address == KP_ANY_ADDRESS ||
 		    bin->key.context == KP_CONTEXT_IDLE)

@@ -249,7 +249,7 @@ static char *describe_empty_zoom(const struct kp_view *view, const struct kp_zoo
 		put_functions(&functions, out);
 	else
 		put_modules(&modules, out);
-	return kp_finish_text(out, &text);
+	return kp_close_memstream(out, &text);
 }
 
 static void note_zoom(struct kp_notes *notes, const struct kp_view *view,

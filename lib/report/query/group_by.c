@@ -136,7 +136,7 @@ static bool fill_groups(struct kp_groups *groups, const struct kp_selection *sel
 	const kp_bin_list *bins = selection->bins ?: &groups->view->profile->bins;
 	KP_AUTO(kp_dense_map_deinit) struct kp_dense_map index = { 0 };
 	KP_EACH(bin, bins) {
-		kp_bins_look_ahead(groups->view->profile, bins, bin);
+		kp_bins_prefetch(groups->view->profile, bins, bin);
 		if (is_selected(groups->view, selection, bin) && !add_own_hits(groups, &index, bin))
 			return false;
 	}

@@ -20,13 +20,13 @@ void kp_zoom_deinit(struct kp_zoom *zoom)
 
 bool kp_zoom_has_module(const struct kp_zoom *zoom, const struct kp_module *module)
 {
-	return kp_pattern_has_module(zoom->module, module->name, module->path);
+	return kp_module_matches(zoom->module, module->name, module->path);
 }
 
 /* The full name of a template or a Java method is too long to type, so shorter forms match too. */
 static bool has_function(const struct kp_zoom *zoom, const char *name)
 {
-	if (kp_pattern_has_function(zoom->function, name))
+	if (kp_function_matches(zoom->function, name))
 		return true;
 	if (!strstr(name, zoom->function))
 		return false;
@@ -35,8 +35,7 @@ static bool has_function(const struct kp_zoom *zoom, const char *name)
 	if (!bare || !trimmed)
 		return false;
 	kp_trim_name(trimmed);
-	return strcmp(bare, zoom->function) == 0 ||
-	       kp_pattern_has_function(zoom->function, trimmed);
+	return strcmp(bare, zoom->function) == 0 || kp_function_matches(zoom->function, trimmed);
 }
 
 bool kp_zoom_has_bin(const struct kp_zoom *zoom, const struct kp_profile *profile,

@@ -74,7 +74,7 @@ static double y_of(const struct panel *panel, double rate)
 static struct segment next_segment(const struct panel *panel, size_t cpu, size_t *at)
 {
 	const struct kp_series *series = panel->series;
-	const struct kp_event *event = &series->wanted->events[panel->event];
+	const struct kp_event *event = &series->sampling->events[panel->event];
 	const struct kp_tick *tick = &series->ticks.items[*at];
 	struct segment segment = { .left = x_of(series, tick->elapsed - tick->length),
 				   .min = INFINITY };
@@ -173,7 +173,7 @@ static void draw_gaps(const struct panel *panel)
 
 static void draw_panel(struct panel *panel)
 {
-	const struct kp_event *event = &panel->series->wanted->events[panel->event];
+	const struct kp_event *event = &panel->series->sampling->events[panel->event];
 	char title[2 * KP_EVENT_NAME_SIZE];
 	snprintf(title, sizeof title, "%s (%s)", event->name, kp_event_count_rate_unit(event).text);
 	put_text(panel->writer, "title", LEFT, panel->base - PLOT_HEIGHT - 10, title);
@@ -214,7 +214,7 @@ int kp_plot_series(const struct kp_series *series, struct kp_writer *writer, str
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_series(series);
 	writer->failed |= notes.failed;
-	int bottom = TOP + (int)series->wanted->event_count * PANEL_HEIGHT;
+	int bottom = TOP + (int)series->sampling->event_count * PANEL_HEIGHT;
 	int height = bottom + (int)(notes.list.count + 1) * LINE_HEIGHT;
 	fprintf(writer->out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -227,7 +227,7 @@ int kp_plot_series(const struct kp_series *series, struct kp_writer *writer, str
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
 		WIDTH, height, WIDTH, height);
 	draw_heading(series, writer);
-	for (size_t i = 0; i < series->wanted->event_count; i++) {
+	for (size_t i = 0; i < series->sampling->event_count; i++) {
 		int base = TOP + (int)(i + 1) * PANEL_HEIGHT - (PANEL_HEIGHT - PLOT_HEIGHT) / 2;
 		draw_panel(&(struct panel){
 			.series = series, .event = i, .base = base, .writer = writer });

@@ -49,7 +49,7 @@ static struct kp_cell count_cell(const struct kp_event *event, const struct kp_c
 
 static struct kp_cell scaled_cell(const struct source *source, const struct kp_count_delta *counts)
 {
-	const struct kp_sampling *wanted = source->series->wanted;
+	const struct kp_sampling *wanted = source->series->sampling;
 	char *end = source->scaled;
 	*end = '\0';
 	for (size_t i = 0; i < wanted->event_count; i++) {
@@ -77,12 +77,12 @@ static struct kp_cell cell_at(const void *context, size_t row, size_t column)
 	if (source->rows.columns[column] == &scaled_column)
 		return scaled_cell(source, counts);
 	size_t event = column - FIRST_EVENT;
-	return count_cell(&series->wanted->events[event], &counts[event]);
+	return count_cell(&series->sampling->events[event], &counts[event]);
 }
 
 static struct json_object *summarise_event(const struct kp_series *series, size_t index)
 {
-	const struct kp_event *event = &series->wanted->events[index];
+	const struct kp_event *event = &series->sampling->events[index];
 	struct kp_count_delta total = kp_series_total(series, index);
 	struct kp_json json = kp_json_object();
 	kp_json_add_text(&json, "event", event->name);
@@ -99,7 +99,7 @@ static struct json_object *summarise(const void *context)
 	const struct kp_clock *clock = series->options.clock;
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_series(series);
 	struct kp_json events = kp_json_array();
-	for (size_t i = 0; i < series->wanted->event_count; i++)
+	for (size_t i = 0; i < series->sampling->event_count; i++)
 		kp_json_add(&events, NULL, summarise_event(series, i));
 
 	struct kp_json json = kp_summarise_run(&series->profile.run);
@@ -135,8 +135,8 @@ int kp_write_readings(const struct kp_series *series, const struct kp_format *fo
 				  .earlier_rows = (series->readings - series->ticks.count) *
 						  series->cpus.count };
 	kp_rows_add_columns(rows, fixed_columns, FIRST_EVENT);
-	for (size_t i = 0; i < series->wanted->event_count; i++) {
-		const struct kp_event *event = &series->wanted->events[i];
+	for (size_t i = 0; i < series->sampling->event_count; i++) {
+		const struct kp_event *event = &series->sampling->events[i];
 		source.events[i] =
 			(struct kp_column){ .name = event->name,
 					    .type = event->scale == 0 ? KP_CELL_COUNT

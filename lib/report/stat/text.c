@@ -75,8 +75,8 @@ static void add_reading(struct kp_text_table *table, const struct kp_series *ser
 	kp_text_table_number(table, kp_format_cell(kp_number_cell(KP_CELL_COUNT, tick->missed)));
 	if (series->options.per_cpu)
 		kp_text_table_number(table, kp_format_cell(kp_number_cell(KP_CELL_ID, cpu)));
-	for (size_t i = 0; i < series->wanted->event_count; i++)
-		kp_text_table_number(table, format_count(&series->wanted->events[i], &counts[i]));
+	for (size_t i = 0; i < series->sampling->event_count; i++)
+		kp_text_table_number(table, format_count(&series->sampling->events[i], &counts[i]));
 	kp_text_table_end_row(table);
 }
 
@@ -96,9 +96,9 @@ void kp_write_readings_text(const struct kp_series *series, struct kp_writer *wr
 	add_column(&table, columns, "Missed", 0);
 	if (series->options.per_cpu)
 		add_column(&table, columns, "CPU", CPU_WIDTH);
-	const struct kp_event *event = series->wanted->events;
+	const struct kp_event *event = series->sampling->events;
 	char titles[KP_MAX_EVENTS][sizeof event->name + sizeof event->unit + sizeof " ()"];
-	for (size_t i = 0; i < series->wanted->event_count; i++, event++) {
+	for (size_t i = 0; i < series->sampling->event_count; i++, event++) {
 		const char *unit = unit_of(event);
 		snprintf(titles[i], sizeof titles[i], *unit ? "%s (%s)" : "%s", event->name, unit);
 		add_column(&table, columns, titles[i], COUNT_WIDTH);
@@ -114,7 +114,7 @@ void kp_write_readings_text(const struct kp_series *series, struct kp_writer *wr
 static void add_total(struct kp_text_table *table, const struct kp_series *series, size_t index,
 		      const struct kp_count_delta *total)
 {
-	const struct kp_event *event = &series->wanted->events[index];
+	const struct kp_event *event = &series->sampling->events[index];
 	double rate = kp_event_count_rate(event, total->value, series->profile.run.duration);
 	kp_text_table_number(table, format_count(event, total));
 	kp_text_table_text(table, unit_of(event));
@@ -126,11 +126,11 @@ static void add_total(struct kp_text_table *table, const struct kp_series *serie
 
 static void add_ratio(struct kp_text_table *table, const struct kp_series *series, size_t index)
 {
-	const struct kp_event *event = &series->wanted->events[index];
+	const struct kp_event *event = &series->sampling->events[index];
 	struct kp_count_delta total = kp_series_total(series, index);
 	struct kp_ratio ratio;
 	/* A CPU-wide clock also runs while the CPU is idle, so it is no base for a ratio. */
-	if (!total.known || kp_event_is_of_machine(event) || event->scale != 0 ||
+	if (!total.known || kp_event_is_uncore(event) || event->scale != 0 ||
 	    !kp_ratio_find(&series->profile, index, &ratio) ||
 	    ratio.kind == KP_RATIO_PER_MILLISECOND)
 		return;
@@ -149,11 +149,11 @@ static void write_event_totals(const struct kp_series *series, struct kp_writer 
 		{ "", KP_COLUMN_LABEL },     { "Rate", KP_COLUMN_NUMBER },
 		{ "", KP_COLUMN_LABEL },     { "", KP_COLUMN_LABEL | KP_COLUMN_MINOR },
 	};
-	size_t events = series->wanted->event_count;
+	size_t events = series->sampling->event_count;
 	struct kp_text_table table = KP_TEXT_TABLE(writer, columns);
 	for (size_t i = 0; i < events; i++) {
 		struct kp_count_delta total = kp_series_total(series, i);
-		kp_text_table_text(&table, series->wanted->events[i].name);
+		kp_text_table_text(&table, series->sampling->events[i].name);
 		add_total(&table, series, i, &total);
 		add_ratio(&table, series, i);
 		kp_text_table_end_row(&table);
@@ -189,7 +189,7 @@ int kp_write_totals(const struct kp_series *series, struct kp_writer *writer, st
 	return kp_writer_check(writer, err);
 }
 
-static void note_gaps(struct kp_notes *notes, const struct kp_series_gaps *gaps)
+static void note_gaps(struct kp_notes *notes, const struct kp_series_coverage *gaps)
 {
 	if (gaps->kernel_mode_denied)
 		kp_notes_alert(notes, gaps->others_denied ? NULL : gaps->remedy,
@@ -223,9 +223,9 @@ static void note_gaps(struct kp_notes *notes, const struct kp_series_gaps *gaps)
 
 struct kp_notes kp_notes_of_series(const struct kp_series *series)
 {
-	const struct kp_sampling *wanted = series->wanted;
+	const struct kp_sampling *wanted = series->sampling;
 	struct kp_notes notes = { 0 };
-	note_gaps(&notes, &series->gaps);
+	note_gaps(&notes, &series->coverage);
 	if (series->missed)
 		kp_notes_add(
 			&notes, NULL,
@@ -237,7 +237,7 @@ struct kp_notes kp_notes_of_series(const struct kp_series *series)
 		bool one_mode = !wanted->user_mode || !wanted->kernel_mode ||
 				event->attr.exclude_user || event->attr.exclude_kernel;
 		kp_notes_on_counter(&notes, &series->profile, i);
-		if (kp_event_is_of_machine(event) && series->narrowed)
+		if (kp_event_is_uncore(event) && series->narrowed)
 			kp_notes_add(&notes, NULL, "%s is of the whole machine, not of the target.",
 				     event->name);
 		else if (kp_event_is_clock(event) && one_mode)

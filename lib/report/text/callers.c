@@ -164,7 +164,7 @@ static char *describe_path(const struct kp_section *section, const struct kp_bin
 		fputs(kp_view_assumed_suffix(section->view, &path.steps[i]), out);
 		fputs(path.skips_after[i] ? " < ..." : "", out);
 	}
-	return kp_finish_text(out, &text);
+	return kp_close_memstream(out, &text);
 }
 
 static void write_paths(const struct kp_section *section)

@@ -79,7 +79,7 @@ char *kp_section_clues(const struct kp_section *section, const struct kp_group *
 	FILE *out = open_memstream(&text, &size);
 	if (out)
 		put_clues(profile, group->bin, &clues, out);
-	section->writer->failed |= !out || !kp_finish_text(out, &text);
+	section->writer->failed |= !out || !kp_close_memstream(out, &text);
 	return text;
 }
 

@@ -102,7 +102,7 @@ static char *describe_comms(const struct kp_groups *comms, const struct kp_group
 	}
 	if (listed < comms->rows.count)
 		fprintf(out, ", +%zu", comms->rows.count - listed);
-	return kp_finish_text(out, &text);
+	return kp_close_memstream(out, &text);
 }
 
 /* Processes are grouped by comm, so that a server's many workers count as one. */

@@ -174,7 +174,7 @@ static void rank_lines(struct matrix *matrix, const struct column *columns, size
 			line->max_hits = KP_MAX(line->max_hits, line->values[event].hits);
 		}
 	}
-	qsort_r(lines->records, lines->count, lines->record_size, by_largest_share, matrix);
+	qsort_r(lines->entries, lines->count, lines->entry_size, by_largest_share, matrix);
 }
 
 static void write_band(struct matrix *matrix, const struct column *columns, size_t count)

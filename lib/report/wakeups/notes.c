@@ -33,12 +33,12 @@ static void note_losses(struct kp_notes *notes, const struct kp_waits *waits)
 		kp_notes_add(notes, NULL,
 			     "The waker of %s was not seen, and shows as " KP_UNKNOWN ".",
 			     kp_counted(waits->unexplained, "wait").text);
-	if (waits->stackless)
+	if (waits->incomplete_stacks)
 		kp_notes_add(notes, NULL,
 			     "In %s a user stack was not copied, and is marked " KP_TRUNCATED_NAME
 			     ": the wait began before the run, its thread was new, or wakeups came "
 			     "too fast. The counts are not affected.",
-			     kp_counted(waits->stackless, "wait").text);
+			     kp_counted(waits->incomplete_stacks, "wait").text);
 }
 
 static void note_unwatched(struct kp_notes *notes, const struct kp_waits *waits,

@@ -35,10 +35,10 @@ void kp_write_wakeups_heading(const void *source, struct kp_writer *writer)
 	kp_writer_line(writer, KP_STYLE_PLAIN, "Watched: %s, %s, %s", run->target,
 		       kp_format_time(run->duration).text,
 		       kp_counted(waits->wakeups, "wakeup").text);
-	if (waits->options->shortest)
+	if (waits->options->min_length)
 		kp_writer_line(writer, KP_STYLE_PLAIN, "Left out: %s under %s",
 			       kp_counted(waits->too_short, "wait").text,
-			       format_span(waits->options->shortest).text);
+			       format_span(waits->options->min_length).text);
 }
 
 static void add_wait_end(struct kp_text_table *table, struct kp_wait_end end)

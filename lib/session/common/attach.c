@@ -77,9 +77,9 @@ void kp_explain_denial(const char *verb, pid_t pid, struct kp_error *err)
 {
 	if (!kp_is_denial(err))
 		return;
-	kp_describe(err, 0,
-		    "cannot %s process %d: it belongs to another user, or has more privileges",
-		    verb, pid);
+	kp_error_set(err, 0,
+		     "cannot %s process %d: it belongs to another user, or has more privileges",
+		     verb, pid);
 	kp_access_suggest(true, err);
 }
 

@@ -22,7 +22,7 @@ int kp_request_check(const struct kp_request *request, struct kp_error *err)
 void kp_put_comm(pid_t pid, FILE *out)
 {
 	char comm[KP_NAME_SIZE] = KP_UNKNOWN;
-	kp_proc_read_name(pid, pid, comm);
+	kp_proc_read_comm(pid, pid, comm);
 	fprintf(out, " (%s)", comm);
 }
 
@@ -40,7 +40,7 @@ static char *describe_target(const struct kp_request *request)
 	kp_put_target(&request->target, "", kp_put_comm, out);
 	const struct kp_sampling *sampling = &request->sampling;
 	kp_put_scope(&sampling->cpus, sampling->user_mode, sampling->kernel_mode, out);
-	return kp_finish_text(out, &text);
+	return kp_close_memstream(out, &text);
 }
 
 int kp_request_describe(const struct kp_request *request, struct kp_profile *profile,

@@ -123,7 +123,7 @@ static bool describe_run(const struct kp_recording *recording, const char *name,
 	*run = (struct kp_run){
 		.host = kp_intern(strings, recording->host ?: ""),
 		.kernel = kp_intern(strings, recording->release ?: ""),
-		.machine = kp_intern(strings, recording->machine ?: ""),
+		.machine = kp_intern(strings, recording->arch ?: ""),
 		.cpu_count = recording->cpu_count,
 		.command_line = kp_intern(strings, recording->command_line ?: ""),
 		.target = kp_internf(strings, "perf's recording in %s", kp_base_name(name)),
@@ -140,7 +140,7 @@ static bool copy_warnings(struct import *import)
 {
 	struct kp_recording *recording = &import->recording;
 	struct kp_profile *profile = import->profile;
-	bool ok = !recording->has_trace ||
+	bool ok = !recording->has_auxtrace ||
 		  kp_recording_warn(recording, "The recording's processor trace was skipped; "
 					       "perf inject --itrace turns one into samples");
 	bool has_lbr = false;

@@ -49,8 +49,8 @@ static int explain_other_format(struct kp_input input, struct kp_error *err)
 		size_t length = strlen(kinds[i].magic);
 		if (input.head.left >= length &&
 		    memcmp(input.head.at, kinds[i].magic, length) == 0) {
-			kp_describe(err, 0, "%s is %s, not a file that kprof report reads",
-				    input.name, kinds[i].kind);
+			kp_error_set(err, 0, "%s is %s, not a file that kprof report reads",
+				     input.name, kinds[i].kind);
 			kp_hint(err, "%s", kinds[i].remedy);
 			return -1;
 		}

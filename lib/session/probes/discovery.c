@@ -108,7 +108,7 @@ static bool queue_if_in_target(struct kp_discovery *discovery, const struct kp_r
 	if (record->kind == KP_RECORD_FORK) {
 		const struct kp_probed_process *parent = kp_process_table_find_at(
 			table, (pid_t)record->fork.parent_pid, record->time);
-		if (!parent || (parent->held && table->tracer.pid))
+		if (!parent || (parent->traced && table->tracer.pid))
 			return true;
 		pending = (struct kp_pending_process){ pending.pid, true, parent->by_descent };
 	} else if (record->kind == KP_RECORD_COMM) {
@@ -133,14 +133,14 @@ int kp_discovery_on_record(struct kp_discovery *discovery, const struct kp_recor
 		return kp_no_memory(err);
 	if (!process)
 		return 0;
-	if (is_exec && !process->held)
+	if (is_exec && !process->traced)
 		kp_process_table_on_exec(table, process);
-	bool is_new_file = record->kind == KP_RECORD_MMAP && record->time > process->looked_at &&
+	bool is_new_file = record->kind == KP_RECORD_MMAP && record->time > process->scanned_at &&
 			   (record->mmap.file.inode || record->mmap.file.build_id.size);
 	if (!is_new_file || process->mapped_since)
 		return 0;
 	process->mapped_since = record->time;
-	if (process->held)
+	if (process->traced)
 		return 0;
 	if (process->ended_at)
 		kp_process_table_mark_late(table, process);
@@ -183,9 +183,9 @@ static void check_process(void *value, void *context)
 			(void)kp_vec_push(&rescan->expired, process->pid);
 		return;
 	}
-	process->held &= table->tracer.pid != 0;
+	process->traced &= table->tracer.pid != 0;
 	if ((table->target->cgroup && kp_process_table_has_left(table, process)) ||
-	    (!process->held && (!kp_proc_read_stat(process->pid, &stat) || stat.ended)))
+	    (!process->traced && (!kp_proc_read_stat(process->pid, &stat) || stat.ended)))
 		kp_process_table_remove(table, process);
 	else if (!rescan->status && process->mapped_since &&
 		 now > process->mapped_since + loader_timeout)

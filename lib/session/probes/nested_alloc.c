@@ -47,7 +47,7 @@ static bool was_jumped_to(const struct kp_allocator_call *outer,
 	bool ranks_allow = inner->point.allocator > outer->point.allocator ||
 			   (inner->point.allocator == outer->point.allocator &&
 			    inner->site.module != outer->site.module);
-	return outer->point.leaves && ranks_allow && inner->saved_hash == outer->saved_hash &&
+	return outer->point.tail_calls && ranks_allow && inner->saved_hash == outer->saved_hash &&
 	       same_site(&inner->caller, &outer->caller) &&
 	       inner->allocation.resizes == outer->allocation.resizes &&
 	       inner->allocation.bytes >= outer->allocation.bytes;

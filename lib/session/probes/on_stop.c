@@ -36,7 +36,7 @@ static int handle_stop(struct kp_process_table *table, const struct kp_stop_even
 {
 	struct kp_probed_process *process =
 		kp_process_table_find(table, stop->tid)
-			?: kp_process_table_find(table, kp_proc_leader(stop->tid));
+			?: kp_process_table_find(table, kp_proc_tgid(stop->tid));
 	if (!process && stop->kind == KP_STOP_FORK) {
 		process = add_child(table, stop->tid);
 		return process ? kp_process_table_update(table, process, true, err)
@@ -52,9 +52,9 @@ static int handle_stop(struct kp_process_table *table, const struct kp_stop_even
 	switch (stop->kind) {
 	case KP_STOP_EXEC:
 		/* Only the thread that called exec is left, and it has become the leader. */
-		if (process->anchor != process->pid || stop->detail != (uint64_t)process->pid)
+		if (process->owner != process->pid || stop->detail != (uint64_t)process->pid)
 			kp_probed_process_detach(process, true);
-		process->anchor = process->pid;
+		process->owner = process->pid;
 		kp_process_table_on_exec(table, process);
 		return kp_process_table_update(table, process, true, err);
 	case KP_STOP_LOADER:
@@ -63,7 +63,7 @@ static int handle_stop(struct kp_process_table *table, const struct kp_stop_even
 			*action = KP_RESUME_WITH_SIGNAL;
 		return kp_process_table_update(table, process, *action == KP_RESUME_CONTINUE, err);
 	case KP_STOP_EXITING:
-		if (stop->tid == process->anchor && is_thread_exit(stop->tid))
+		if (stop->tid == process->owner && is_thread_exit(stop->tid))
 			kp_process_table_move_owner(table, process);
 		return kp_process_table_update(table, process, false, err);
 	default:

@@ -44,7 +44,7 @@ void kp_point_cache_deinit(struct kp_point_cache *cache)
 {
 	kp_debug_search_deinit(&cache->search);
 	kp_dense_map_deinit(&cache->files);
-	kp_vec_deinit(&cache->spots);
+	kp_vec_deinit(&cache->points);
 	kp_vec_deinit(&cache->modules);
 	kp_vec_deinit(&cache->warnings);
 }
@@ -98,14 +98,14 @@ static bool accept_point(struct kp_point_cache *cache, const struct query *query
 	point.module = kp_intern(cache->strings, kp_base_name(query->path));
 	uint64_t offset;
 	if (!kp_cursor_read(in, &point.at, sizeof point.at) ||
-	    cache->spots.count == KP_MAX_POINTS ||
+	    cache->points.count == KP_MAX_POINTS ||
 	    !kp_elf_offset_of(query->elf, point.at.address, &offset) || offset != point.at.offset)
 		return true;
 	if (point.at.unsafe)
 		point.refusal = KP_CANNOT_STEP;
 	if (query->event != KP_LOADER_PROBE)
 		cache->events[query->event].found = true;
-	return point.name && point.module && kp_vec_push(&cache->spots, point);
+	return point.name && point.module && kp_vec_push(&cache->points, point);
 }
 
 static bool accept_suggestion(struct kp_point_cache *cache, uint32_t event, const char *name)
@@ -146,7 +146,7 @@ static bool has_module(const char *pattern, const char *path)
 {
 	KP_AUTO_FREE char *real = strchr(pattern, '/') ? realpath(pattern, NULL) : NULL;
 	return (real && strcmp(real, path) == 0) ||
-	       kp_pattern_has_module(pattern, kp_base_name(path), path);
+	       kp_module_matches(pattern, kp_base_name(path), path);
 }
 
 static bool applies_to(const struct kp_event *event, const char *path)
@@ -212,10 +212,10 @@ bool kp_point_cache_examine(struct kp_point_cache *cache, const char *path, stru
 	if (!file)
 		return false;
 	if (!file->examined++) {
-		file->range.first = (uint32_t)cache->spots.count;
+		file->range.first = (uint32_t)cache->points.count;
 		if (!search_file(cache, path, elf))
 			return false;
-		file->range.end = (uint32_t)cache->spots.count;
+		file->range.end = (uint32_t)cache->points.count;
 	}
 	*range = file->range;
 	return true;
@@ -240,23 +240,23 @@ static int explain_no_match(const struct kp_point_cache *cache, size_t index, st
 	if (status->problem)
 		return kp_fail(err, 0, "%s", status->problem);
 	if (!kp_call_name_split(event->name, &call)) {
-		kp_describe(err, 0, "no file of the target has malloc or operator new");
+		kp_error_set(err, 0, "no file of the target has malloc or operator new");
 		kp_hint(err,
 			"A static program needs its symbols, or --debug-file. A runtime with a "
 			"heap of its own, as Go's, needs -e call:MODULE:FUNCTION.");
-	} else if (!status->path && kp_pattern_has_module(call.module, "[kernel]", "vmlinux") &&
+	} else if (!status->path && kp_module_matches(call.module, "[kernel]", "vmlinux") &&
 		   *call.module) {
-		kp_describe(err, 0, "only functions in user mode can be probed");
+		kp_error_set(err, 0, "only functions in user mode can be probed");
 		kp_hint(err, "The kernel has tracepoints instead; kprof events lists them.");
 	} else if (!status->path) {
-		kp_describe(err, 0, "the target loaded no module that matches '%s'", call.module);
+		kp_error_set(err, 0, "the target loaded no module that matches '%s'", call.module);
 		kp_hint(err, "It loaded:");
 		KP_EACH(module, &cache->modules)
-			kp_hint_word(err, *module);
+			kp_hint_append(err, *module);
 	} else {
 		bool is_exact = *call.module && !strpbrk(call.module, "*?[");
-		kp_describe(err, 0, "%s has no function that matches '%s'",
-			    is_exact ? status->path : "the target", call.function);
+		kp_error_set(err, 0, "%s has no function that matches '%s'",
+			     is_exact ? status->path : "the target", call.function);
 		kp_hint(err, "%s%s%skprof symbols %s lists its functions.",
 			status->suggestions ? "The nearest are:" : "", status->suggestions ?: "",
 			status->suggestions ? "\n" : "", is_exact ? status->path : "FILE");
@@ -288,7 +288,7 @@ static bool warn_about_points(struct kp_point_cache *cache)
 {
 	bool ok = true;
 	size_t problems = 0;
-	KP_EACH(point, &cache->spots) {
+	KP_EACH(point, &cache->points) {
 		if (point->event == KP_LOADER_PROBE || !problem_of(point) ||
 		    problems++ >= MAX_POINTS_LISTED)
 			continue;

@@ -31,7 +31,7 @@ struct kp_point_cache {
 	const struct kp_request *request;
 	struct kp_strings *strings;
 	struct kp_debug_search search;
-	KP_VEC(struct kp_cached_point) spots;
+	KP_VEC(struct kp_cached_point) points;
 	struct kp_dense_map files;
 	kp_string_set modules; /* the base names of the files */
 	kp_string_set warnings;

@@ -127,9 +127,9 @@ int kp_probes_filter(struct kp_probes *probes, const struct kp_record *record,
 	}
 	struct kp_probe_tag tag;
 	if (!kp_uprobes_read_tag(&record->sample, &tag) || tag.pid != record->pid ||
-	    tag.point >= probes->table.cache.spots.count)
+	    tag.point >= probes->table.cache.points.count)
 		return 0;
-	struct kp_cached_point *point = &probes->table.cache.spots.items[tag.point];
+	struct kp_cached_point *point = &probes->table.cache.points.items[tag.point];
 	point->hits++;
 	if (kind == KP_EVENT_ALLOC) {
 		struct kp_alloc_nesting *nesting = kp_idmap_insert(probes->nestings, record->tid);
@@ -154,7 +154,7 @@ void kp_probes_account_so_far(struct kp_probes *probes, struct kp_profile *profi
 	if (!probes)
 		return;
 	struct kp_probe_stats sum = probes->table.stats;
-	KP_EACH(point, &probes->table.cache.spots) {
+	KP_EACH(point, &probes->table.cache.points) {
 		sum.calls += point->hits;
 		sum.overhead += point->hits * (point->at.emulated ? probes->overhead.emulated
 								  : probes->overhead.stepped);

@@ -20,22 +20,22 @@ static int attach_probes(const struct kp_probed_process *process, struct kp_prob
 	KP_AUTO_VEC kp_uprobe_list list = { 0 };
 	bool counts = false;
 	for (uint32_t i = range.first; i < range.end; i++) {
-		const struct kp_cached_point *point = &cache->spots.items[i];
+		const struct kp_cached_point *point = &cache->points.items[i];
 		bool is_loader = point->event == KP_LOADER_PROBE;
-		if (point->at.unsafe || (is_loader && !process->held))
+		if (point->at.unsafe || (is_loader && !process->traced))
 			continue;
-		file->has_bell |= is_loader;
+		file->has_loader_probe |= is_loader;
 		counts |= !is_loader;
 		struct kp_probe_tag tag = { (uint32_t)process->pid, point->event, i };
 		if (!kp_vec_push(&list, (struct kp_uprobe){ point->at.offset, tag, 0 }))
 			return -1;
 	}
-	if (!kp_uprobes_attach(uprobes, process->pid, process->anchor, fd, &list, &file->links))
+	if (!kp_uprobes_attach(uprobes, process->pid, process->owner, fd, &list, &file->links))
 		return -1;
 	KP_EACH(probe, &list) {
 		if (!probe->errnum || probe->errnum == ESRCH)
 			continue;
-		const char **refusal = &cache->spots.items[probe->tag.point].refusal;
+		const char **refusal = &cache->points.items[probe->tag.point].refusal;
 		*refusal = kp_intern(cache->strings, describe_errno(probe->errnum));
 		if (!*refusal)
 			return -1;
@@ -46,7 +46,7 @@ static int attach_probes(const struct kp_probed_process *process, struct kp_prob
 static bool is_running(const struct kp_probed_process *process)
 {
 	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
-	return kp_proc_maps_init(&maps, process->pid, process->anchor);
+	return kp_proc_maps_init(&maps, process->pid, process->owner);
 }
 
 /* Returns the same values as attach_probes(). */
@@ -58,8 +58,8 @@ static int add_file(struct kp_probed_process *process, const struct kp_mmap_even
 	if (!path || !kp_vec_push(&process->files, file))
 		return -1;
 
-	struct kp_mapping_ref ref = { process->anchor, mapped->start,   mapped->end, path,
-				      &mapped->file,   KP_STILL_GROWING };
+	struct kp_mapping_ref ref = { process->owner, mapped->start, mapped->end,
+				      path,           &mapped->file, KP_STILL_GROWING };
 	struct kp_open_file open;
 	struct kp_error problem;
 	if (kp_open_mapped(&ref, &open, &problem))
@@ -88,7 +88,8 @@ static void drop_unmapped(struct kp_probed_process *process)
 {
 	size_t kept = 0;
 	KP_EACH(file, &process->files) {
-		if (file->last_seen ? file->last_seen == process->looked_at : file->links.count > 0)
+		if (file->last_seen ? file->last_seen == process->scanned_at
+				    : file->links.count > 0)
 			process->files.items[kept++] = *file;
 		else
 			kp_links_close(&file->links);
@@ -101,9 +102,9 @@ int kp_probed_process_update(struct kp_probed_process *process, struct kp_point_
 {
 	uint64_t now = kp_now();
 	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps;
-	if (!kp_proc_maps_init(&maps, process->pid, process->anchor))
+	if (!kp_proc_maps_init(&maps, process->pid, process->owner))
 		return 0;
-	process->looked_at = now;
+	process->scanned_at = now;
 	process->mapped_since = 0;
 
 	int probed = 0;
@@ -117,7 +118,7 @@ int kp_probed_process_update(struct kp_probed_process *process, struct kp_point_
 		probed += added;
 		file = file ?: kp_vec_last(&process->files);
 		file->last_seen = now;
-		if (file->has_bell)
+		if (file->has_loader_probe)
 			file->loader = (struct kp_range){ mapped.start, mapped.end };
 	}
 	drop_unmapped(process);

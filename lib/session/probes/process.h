@@ -7,11 +7,11 @@
 
 struct kp_probed_process {
 	pid_t pid;
-	pid_t anchor;          /* the thread that the probes are attached through */
+	pid_t owner;           /* the thread that the probes are attached through */
 	bool by_descent;       /* it stays in the target after any exec */
-	bool held;             /* the exec tracer traces all its threads */
+	bool traced;           /* the exec tracer traces all its threads */
 	bool late;             /* it may have made calls before the probes were attached */
-	uint64_t looked_at;    /* when its mappings were last read */
+	uint64_t scanned_at;   /* when its mappings were last read */
 	uint64_t mapped_since; /* when it first mapped a file after that time, or 0 */
 	uint64_t ended_at;     /* when it exited or left the target, or 0 */
 	KP_VEC(struct kp_probed_file {
@@ -19,7 +19,7 @@ struct kp_probed_process {
 		uint64_t inode;
 		uint64_t last_seen;     /* 0 if it was mapped only before an exec */
 		struct kp_range loader; /* its mapping, if it has the loader probe */
-		bool has_bell;
+		bool has_loader_probe;
 		kp_links links;
 	}) files;
 };

@@ -12,7 +12,7 @@ int kp_process_table_init(struct kp_process_table *table, const struct kp_reques
 	if (!table->by_pid)
 		return kp_no_memory(err);
 	table->uprobes =
-		kp_uprobes_create(request->sampling.event_count, kp_plan_probe_room(plan), err);
+		kp_uprobes_create(request->sampling.event_count, kp_plan_probe_capacity(plan), err);
 	if (!table->uprobes || kp_point_cache_init(&table->cache, request, strings, err))
 		return -1;
 	return kp_exec_tracer_start(&table->tracer, err);
@@ -44,7 +44,7 @@ struct kp_probed_process *kp_process_table_add(struct kp_process_table *table, p
 	struct kp_probed_process *process = kp_idmap_insert(table->by_pid, (uint64_t)pid);
 	if (process)
 		*process = (struct kp_probed_process){
-			.pid = pid, .anchor = pid, .by_descent = by_descent, .held = traced
+			.pid = pid, .owner = pid, .by_descent = by_descent, .traced = traced
 		};
 	return process;
 }
@@ -109,11 +109,11 @@ bool kp_process_table_move_owner(struct kp_process_table *table, struct kp_probe
 	kp_proc_list_threads(process->pid, &tids);
 	KP_EACH(tid, &tids) {
 		KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps = { 0 };
-		if (*tid == process->anchor || !kp_proc_maps_init(&maps, process->pid, *tid))
+		if (*tid == process->owner || !kp_proc_maps_init(&maps, process->pid, *tid))
 			continue;
 		kp_exec_tracer_watch_all_exits(&table->tracer);
 		kp_probed_process_detach(process, true);
-		process->anchor = *tid;
+		process->owner = *tid;
 		return true;
 	}
 	return false;
@@ -129,7 +129,7 @@ void kp_process_table_remove(struct kp_process_table *table, struct kp_probed_pr
 {
 	if (!process || process->ended_at)
 		return;
-	if (process->mapped_since && !process->held)
+	if (process->mapped_since && !process->traced)
 		kp_process_table_mark_late(table, process);
 	kp_probed_process_detach(process, false);
 	process->ended_at = kp_now();
@@ -156,7 +156,7 @@ static void detach_loader_probes(void *value, void *unused)
 {
 	(void)unused;
 	KP_EACH(file, &((struct kp_probed_process *)value)->files) {
-		if (file->has_bell)
+		if (file->has_loader_probe)
 			kp_links_close(&file->links);
 	}
 }

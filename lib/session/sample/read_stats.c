@@ -1,5 +1,6 @@
 #include "session/sample/read_stats.h"
 
+#include <ctype.h>
 #include <limits.h>
 
 #include "base/file.h"
@@ -36,6 +37,56 @@ static bool read_cpu_times(struct kp_system_stats *stats, const struct kp_cpuset
 			cpu.time[columns[i]] += strtoull(line, &line, 10) * kp_proc_tick();
 		if ((all || kp_cpuset_has(cpus, (uint32_t)cpu.cpu)) &&
 		    !kp_vec_push(&stats->cpus, cpu))
+			return false;
+	}
+	return true;
+}
+
+/* "eth0-TxRx-3", "virtio1-req.0" and "nvme0q2" end with the number of a queue. */
+static void strip_queue_number(char *device)
+{
+	size_t end = strlen(device);
+	while (end && isdigit((unsigned char)device[end - 1]))
+		end--;
+	if (end > 2 && device[end] &&
+	    (strchr("-.", device[end - 1]) ||
+	     (device[end - 1] == 'q' && isdigit((unsigned char)device[end - 2]))))
+		device[end - 1] = '\0';
+}
+
+/* The handlers' names come last, after the controller, the trigger and two blanks. */
+static void set_device_name(struct kp_interrupt_source *source, char *description)
+{
+	description = kp_trim(description);
+	for (char *gap; (gap = strstr(description, "  "));)
+		description = kp_trim(gap);
+	snprintf(source->device, sizeof source->device, "%s",
+		 *description ? description : source->line);
+	strip_queue_number(source->device);
+}
+
+bool kp_system_stats_parse_interrupts(struct kp_system_stats *stats, char *text)
+{
+	char *header = kp_next_line(&text);
+	KP_AUTO_VEC KP_VEC(struct kp_cpu_stats *) columns = { 0 };
+	for (const char *word; header && kp_starts_with(word = kp_next_word(&header), "CPU");) {
+		if (!kp_vec_push(&columns,
+				 kp_stats_find_cpu(stats, strtoul(word + strlen("CPU"), NULL, 10))))
+			return false;
+	}
+	for (char *line; (line = kp_next_line(&text));) {
+		struct kp_interrupt_source source = { 0 };
+		const char *tag = kp_next_word(&line);
+		snprintf(source.line, sizeof source.line, "%.*s", (int)strcspn(tag, ":"), tag);
+		KP_EACH(column, &columns) {
+			uint64_t count = strtoull(line, &line, 10);
+			if (*column) {
+				(*column)->interrupts += count;
+				source.count += count;
+			}
+		}
+		set_device_name(&source, line);
+		if (source.count && !kp_vec_push(&stats->sources, source))
 			return false;
 	}
 	return true;

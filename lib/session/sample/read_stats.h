@@ -8,4 +8,8 @@
  * False if memory ran out. */
 bool kp_read_stats(struct kp_system_stats *stats, const struct kp_cpuset *cpus);
 
+/* Adds the text of /proc/interrupts, for the CPUs that `stats` has. Overwrites the text, which may
+ * be NULL. False if memory ran out. */
+bool kp_system_stats_parse_interrupts(struct kp_system_stats *stats, char *text);
+
 #endif

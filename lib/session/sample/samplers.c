@@ -60,7 +60,7 @@ static int fall_back(struct kp_request *request, struct kp_error *err)
 			return 0;
 		}
 		const struct kp_error earlier = *err;
-		kp_describe(err, 0, "%s; and %s", earlier.text, failure.text);
+		kp_error_set(err, 0, "%s; and %s", earlier.text, failure.text);
 		kp_hint(err, "%s\nkprof doctor has the remedy for tracing.", earlier.hint);
 	}
 	if (whole_system)

@@ -74,7 +74,7 @@ struct kp_session *kp_session_open(const struct kp_request *request, struct kp_p
 	unsigned int can = request->sampler->capabilities;
 	bool kernel_mode =
 		sampling->kernel_mode && request->access.kernel_mode && can & KP_SAMPLES_KERNEL;
-	bool probing = kp_sampling_probes(sampling);
+	bool probing = kp_sampling_probe_count(sampling);
 	session->machine = kp_machine_create(&request->target, kernel_mode, &request->debug_paths,
 					     &profile->catalog, err);
 	if (!session->machine ||

@@ -102,7 +102,7 @@ static int attach(struct kp_counter_set *set, pid_t pid, bool found, struct kp_e
 		}
 		stable = stable && !has_new_thread(pid, &tids);
 		if (stable || pass == MAX_PASSES) {
-			set->series->gaps.threads_missed |= !stable;
+			set->series->coverage.threads_missed |= !stable;
 			break;
 		}
 		close_instances_from(set, first);
@@ -124,7 +124,7 @@ static int attach_if_new(void *context, pid_t pid, struct kp_error *err)
 {
 	struct kp_counter_set *set = context;
 	const struct kp_target *target = &set->request->target;
-	struct kp_series_gaps *gaps = &set->series->gaps;
+	struct kp_series_coverage *gaps = &set->series->coverage;
 	bool late = set->scan.passes > 1;
 	uint64_t *seen = kp_idmap_find(set->found, (uint64_t)pid);
 	if (seen)
@@ -175,13 +175,13 @@ static int start_scanning(struct kp_counter_set *set, struct kp_error *err)
 	attr.inherit = attr.inherit_thread = 1;
 	bool has_inherit_thread = kp_perf_try(&attr, 0, -1) == 0;
 	set->found_scope = has_inherit_thread ? KP_COUNT_THREADS : KP_COUNT_DESCENDANTS;
-	set->series->gaps.name_not_found = set->request->target.names.count;
+	set->series->coverage.name_not_found = set->request->target.names.count;
 	set->scanning = true;
 	if (kp_counter_set_scan(set, UINT64_MAX, err))
 		return -1;
 	/* Without inherit_thread, a process found later might have inherited counters already. */
 	set->scanning = has_inherit_thread;
-	set->series->gaps.cannot_rescan = !has_inherit_thread;
+	set->series->coverage.cannot_rescan = !has_inherit_thread;
 	set->scan.next_pass = 0;
 	return 0;
 }
@@ -249,7 +249,7 @@ struct kp_counter_set *kp_counter_set_create(const struct kp_request *request,
 
 	set->cpus = kp_cpuset_count(&sampling->cpus) ? sampling->cpus : online;
 	KP_EACH_CPU(cpu, &online) {
-		if (add_instance(set, (struct kp_counter_target){ KP_COUNT_MACHINE, -1, (int)cpu },
+		if (add_instance(set, (struct kp_counter_target){ KP_COUNT_UNCORE, -1, (int)cpu },
 				 0, err))
 			return NULL;
 	}
@@ -289,6 +289,6 @@ const struct kp_count_delta *kp_counter_set_read(struct kp_counter_set *set)
 	for (size_t i = 0; set->scanning && i < width; i++)
 		set->counts[i].known |=
 			!set->counts[i].enabled &&
-			!kp_event_is_of_machine(&sampling->events[i % sampling->event_count]);
+			!kp_event_is_uncore(&sampling->events[i % sampling->event_count]);
 	return set->counts;
 }

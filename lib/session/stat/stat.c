@@ -49,7 +49,7 @@ static int start(void *context, uint64_t *time, struct kp_error *err)
 	(void)err;
 	struct stat_session *session = context;
 	struct kp_series *series = session->series;
-	series->gaps.late_processes = 0;
+	series->coverage.late_processes = 0;
 	if (series->options.interval)
 		kp_priority_boost_begin(&session->boost);
 	read_counters(session, time);
@@ -75,7 +75,7 @@ static bool prepare_wait(void *session, kp_pollfds *polled, uint64_t *deadline)
 static int flush(struct stat_session *session, struct kp_error *err)
 {
 	struct kp_series *series = session->series;
-	kp_priority_boost_review(&session->boost);
+	kp_priority_boost_check(&session->boost);
 	if (!session->sink.take || !series->ticks.count)
 		return 0;
 	int status = session->sink.take(session->sink.context, series, err);
@@ -113,7 +113,7 @@ static int finish(void *context, struct kp_error *err)
 static int describe_gaps(const struct kp_counter_plan *plan, const struct kp_cpuset *online,
 			 struct kp_series *series, struct kp_error *err)
 {
-	struct kp_series_gaps *gaps = &series->gaps;
+	struct kp_series_coverage *gaps = &series->coverage;
 	struct kp_cpuset online_now;
 	if (kp_cpuset_online(&online_now, err))
 		return -1;

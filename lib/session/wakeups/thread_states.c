@@ -151,7 +151,7 @@ static int presume_blocked(struct kp_thread_states *states, struct sleeper *slee
 	bool uncounted = sleeper->uncounted;
 	reset_wait(sleeper);
 	sleeper->uncounted = uncounted;
-	sleeper->pid = sleeper->pid ?: (uint32_t)kp_proc_leader((pid_t)sleeper->tid);
+	sleeper->pid = sleeper->pid ?: (uint32_t)kp_proc_tgid((pid_t)sleeper->tid);
 	if (!sleeper->pid)
 		return 0;
 	sleeper->state = PRESUMED;
@@ -175,7 +175,7 @@ static int join_stacks(struct kp_thread_states *states, struct sleeper *sleeper,
 						  states->catalog, &states->waker_stack, err);
 	if (sleeper_truncated < 0 || waker_truncated < 0)
 		return -1;
-	states->waits->stackless += sleeper_truncated || waker_truncated;
+	states->waits->incomplete_stacks += sleeper_truncated || waker_truncated;
 	wait->sleeper_stack = states->sleeper_stack;
 	wait->waker_stack = states->waker_stack;
 	return 0;
@@ -217,7 +217,7 @@ static int count_wait(struct kp_thread_states *states, struct sleeper *sleeper, 
 				.delay = kp_sub_sat(end, woken),
 				.ended = ended,
 				.partial = sleeper->state == PRESUMED };
-	if (kp_wait_length(&wait) < waits->options->shortest) {
+	if (kp_wait_length(&wait) < waits->options->min_length) {
 		waits->too_short++;
 		return 0;
 	}
@@ -399,7 +399,7 @@ static int read_proc(struct kp_thread_states *states, struct sleeper *sleeper, u
 	if (states->behind)
 		return 0;
 	sleeper->proc_read = true;
-	sleeper->found_blocked = kp_thread_is_blocked((pid_t)sleeper->tid);
+	sleeper->found_blocked = kp_proc_is_blocked((pid_t)sleeper->tid);
 	if (!sleeper->found_blocked || !stacks)
 		return 0;
 	return read_half(states, sleeper, false, err) ?: read_half(states, sleeper, true, err);

@@ -23,13 +23,13 @@ struct kp_wakeups_session {
 	struct kp_run_loop loop;
 };
 
-int kp_target_take_threads(struct kp_target *target, const kp_pids *tids, struct kp_error *err)
+int kp_wakeups_target_threads(struct kp_target *target, const kp_pids *tids, struct kp_error *err)
 {
 	bool no_target = kp_target_is_whole_system(target);
 	KP_EACH(tid, tids) {
-		pid_t pid = kp_proc_leader(*tid);
+		pid_t pid = kp_proc_tgid(*tid);
 		if (!pid) {
-			kp_describe(err, 0, "there is no thread with tid %d", *tid);
+			kp_error_set(err, 0, "there is no thread with tid %d", *tid);
 			kp_hint(err, "ps -eL -o pid,tid,comm lists the threads.");
 			return -1;
 		}
@@ -64,7 +64,7 @@ static int describe(const struct kp_wakeups_session *session, struct kp_error *e
 		kp_put_comm(*tid, out);
 	}
 	profile->run.target =
-		kp_finish_text(out, &text) ? kp_intern(profile->catalog.strings, text) : NULL;
+		kp_close_memstream(out, &text) ? kp_intern(profile->catalog.strings, text) : NULL;
 	return profile->run.target ? 0 : kp_no_memory(err);
 }
 
@@ -88,7 +88,7 @@ static int scan_process(void *context, pid_t pid, struct kp_error *err)
 static int attach_threads(struct kp_wakeups_session *session, struct kp_error *err)
 {
 	KP_EACH(tid, session->tids) {
-		pid_t pid = kp_proc_leader(*tid);
+		pid_t pid = kp_proc_tgid(*tid);
 		if (pid && !kp_machine_wants(session->machine, pid))
 			return kp_fail(err, 0,
 				       "thread %d is in process %d, which is not in the target",
@@ -106,7 +106,7 @@ static int check_access(struct kp_access *access, struct kp_error *err)
 		return -1;
 	if (access->every_task && access->kernel_mode)
 		return 0;
-	kp_describe(err, 0, "this user may not watch the scheduler");
+	kp_error_set(err, 0, "this user may not watch the scheduler");
 	kp_hint(err, "Run kprof with sudo.");
 	return -1;
 }
@@ -218,7 +218,7 @@ static bool given_threads_have_exited(void *context)
 {
 	const struct kp_wakeups_session *session = context;
 	return session->tids->count && !session->request->command &&
-	       !kp_sched_sampler_threads(session->sampler);
+	       !kp_sched_sampler_thread_count(session->sampler);
 }
 
 static int finish(void *context, struct kp_error *err)

@@ -10,7 +10,7 @@ struct kp_wakeups_session;
 
 /* Fails unless each thread exists. If the target is the whole system, the threads' processes become
  * the target. */
-int kp_target_take_threads(struct kp_target *target, const kp_pids *tids, struct kp_error *err);
+int kp_wakeups_target_threads(struct kp_target *target, const kp_pids *tids, struct kp_error *err);
 
 /* These work like the functions in session/sample/session.h. Of request->sampling, only the stack
  * size applies. */

@@ -283,7 +283,7 @@ static int open_file(const struct kp_mapping *mapping, pid_t tid, struct kp_erro
 	file->open.elf = kp_elf_keep_if_spare(file->open.elf);
 	if (file->open.elf)
 		return 0;
-	kp_describe(err, errno, "it could not be kept open");
+	kp_error_set(err, errno, "it could not be kept open");
 	kp_hint(err, "Raise the limit with ulimit -n.");
 	return -1;
 }
@@ -439,7 +439,7 @@ const struct kp_open_file *kp_mapped_files_get(struct kp_mapped_files *files, ui
 		return &found->open;
 
 	struct kp_error problem;
-	kp_describe(&problem, 0, "it was written over during the run");
+	kp_error_set(&problem, 0, "it was written over during the run");
 	kp_catalog_set_problem(files->catalog, module, &problem);
 	return NULL;
 }

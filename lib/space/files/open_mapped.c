@@ -131,11 +131,11 @@ int kp_open_mapped(const struct kp_mapping_ref *ref, struct kp_open_file *file,
 
 	/* The last route was the plain path, which the user can check. */
 	if (errnum == 0 || errnum == EINVAL || errnum == EISDIR)
-		kp_describe(err, 0, "the file now at its path is not the one that ran");
+		kp_error_set(err, 0, "the file now at its path is not the one that ran");
 	else if (errnum == ENOENT)
-		kp_describe(err, 0, "the file that ran could no longer be reached");
+		kp_error_set(err, 0, "the file that ran could no longer be reached");
 	else
-		kp_describe(err, errnum, "it cannot be opened");
+		kp_error_set(err, errnum, "it cannot be opened");
 	if (errnum == EMFILE)
 		kp_hint(err, "Raise the limit with ulimit -n.");
 	else if (geteuid() != 0)

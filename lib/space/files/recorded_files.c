@@ -24,7 +24,7 @@ struct query {
 struct kp_build_id kp_recorded_files_build_id(const struct kp_recorded_files *recorded,
 					      const struct kp_mapping_ref *ref)
 {
-	const char *machine = recorded->recording->machine;
+	const char *machine = recorded->recording->arch;
 	if (ref->id->build_id.size)
 		return ref->id->build_id;
 	/* A 32-bit process on a 64-bit kernel has a vDSO of its own, under the same name. */
@@ -119,11 +119,11 @@ int kp_open_by_build_id(struct kp_debug_search *search, const char *path,
 	if (file->elf)
 		return 0;
 
-	kp_describe(err, 0, "%s %s",
-		    query.found_other_build
-			    ? "the one on this machine is not of the recorded build,"
-			    : "no file was found with its build id,",
-		    kp_build_id_format(wanted).hex);
+	kp_error_set(err, 0, "%s %s",
+		     query.found_other_build
+			     ? "the one on this machine is not of the recorded build,"
+			     : "no file was found with its build id,",
+		     kp_build_id_format(wanted).hex);
 	kp_hint(err, "Give --sysroot, --debug-dir or --debug-file, or set DEBUGINFOD_URLS.");
 	kp_debuginfod_explain(&search->debuginfod, err);
 	return -1;
@@ -143,9 +143,9 @@ int kp_recorded_files_open(const struct kp_recorded_files *recorded,
 	bool may_be_local = ref->id->inode && kp_recording_may_be_local(recorded->recording);
 	if (may_be_local && kp_open_mapped_by_path(&dated, file))
 		return 0;
-	kp_describe(err, 0, "the recording has no build id for it, and %s",
-		    may_be_local ? "the file that ran is no longer at its path"
-				 : "nothing else shows a file here to be the one that ran");
+	kp_error_set(err, 0, "the recording has no build id for it, and %s",
+		     may_be_local ? "the file that ran is no longer at its path"
+				  : "nothing else shows a file here to be the one that ran");
 	kp_hint(err, "Record with perf record --buildid-mmap.");
 	return -1;
 }
@@ -202,7 +202,7 @@ int kp_recorded_files_open_perf_map(const struct kp_recorded_files *recorded, pi
 					       : NULL;
 	if (!reason)
 		return kp_take_fd(&fd);
-	kp_describe(problem, 0, "%s %s", path, reason);
+	kp_error_set(problem, 0, "%s %s", path, reason);
 	kp_hint(problem, "If it is the right one, give --debug-dir /tmp.");
 	return -1;
 }

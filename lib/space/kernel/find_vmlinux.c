@@ -141,7 +141,7 @@ struct kp_elf *kp_kmod_find(const struct kp_debug_paths *paths, const char *modu
 	char index_path[PATH_MAX];
 	snprintf(index_path, sizeof index_path, "%s/lib/modules/%s/modules.dep", root, release);
 	KP_AUTO_CLOSE int index_fd = kp_open_regular(index_path);
-	KP_AUTO_FREE char *index = kp_read_rest(index_fd);
+	KP_AUTO_FREE char *index = kp_read_fd(index_fd);
 	for (char *rest = index, *line; (line = kp_next_line(&rest));) {
 		const char *path = strsep(&line, ":");
 		if (!is_file_of(path, module))

@@ -139,7 +139,7 @@ static bool collect_names(struct kp_kernel *kernel, const struct kp_region *regi
 					     region->exact ? KP_BOUNDS_SYMBOL : KP_BOUNDS_ASSUMED };
 		return kp_candidates_add(candidates, whole, KP_BINDING_EXPORTED);
 	}
-	if (region->in_symbols &&
+	if (region->in_kallsyms &&
 	    !kp_kallsyms_collect(kp_loaded_code_symbols(&kernel->loaded), region->name,
 				 region->code, region->code.start, candidates))
 		return false;
@@ -167,14 +167,15 @@ static bool copy_from_running(struct kp_kernel *kernel, const char *name,
 {
 	KP_AUTO_VEC kp_region_list modules = { 0 };
 	struct kp_error ignored;
-	kernel->loaded.newer = kernel->loaded.newer ?: kp_kallsyms_read(&ignored);
+	kernel->loaded.reread_symbols = kernel->loaded.reread_symbols ?: kp_kallsyms_read(&ignored);
 	if (!kp_list_modules(kernel->catalog->strings, &modules))
 		return false;
 	KP_EACH(region, &modules) {
-		if (region->name != name || !kernel->loaded.newer)
+		if (region->name != name || !kernel->loaded.reread_symbols)
 			continue;
-		region->code.end = kp_kallsyms_code_end(kernel->loaded.newer, name, region->code);
-		region->in_symbols = true;
+		region->code.end =
+			kp_kallsyms_code_end(kernel->loaded.reread_symbols, name, region->code);
+		region->in_kallsyms = true;
 		image->code.items[0].end = region->code.end - region->code.start;
 		copy_live_code(image, region->code.start);
 		return collect_names(kernel, region, &image->names);

@@ -17,7 +17,7 @@ static const uint64_t program_search_interval = KP_SECOND;
 
 const struct kp_kallsyms *kp_loaded_code_symbols(const struct kp_loaded_code *loaded)
 {
-	return loaded->newer ?: loaded->symbols;
+	return loaded->reread_symbols ?: loaded->symbols;
 }
 
 bool kp_loaded_code_refresh(struct kp_loaded_code *loaded)
@@ -73,7 +73,7 @@ bool kp_loaded_code_begin(struct kp_loaded_code *loaded, struct kp_error *proble
 		return false;
 	loaded->symbols = kp_kallsyms_read(problem);
 	KP_EACH(region, &loaded->regions.present)
-		region->in_symbols = true;
+		region->in_kallsyms = true;
 	return !loaded->symbols || find_generated_code(loaded);
 }
 
@@ -81,7 +81,7 @@ void kp_loaded_code_deinit(struct kp_loaded_code *loaded)
 {
 	kp_regions_deinit(&loaded->regions);
 	kp_kallsyms_destroy(KP_TAKE(loaded->symbols));
-	kp_kallsyms_destroy(KP_TAKE(loaded->newer));
+	kp_kallsyms_destroy(KP_TAKE(loaded->reread_symbols));
 }
 
 bool kp_loaded_code_apply(struct kp_loaded_code *loaded, const struct kp_record *record)
@@ -161,7 +161,7 @@ static const char *skip_core_symbols(const char *text)
 static bool reread_symbols(struct kp_loaded_code *loaded)
 {
 	KP_EACH(region, &loaded->regions.present)
-		region->in_symbols = true;
+		region->in_kallsyms = true;
 	KP_AUTO_FREE char *all = read_kallsyms_polling(loaded);
 	char *text = all ? strdup(skip_core_symbols(all)) : NULL;
 	if (!text)
@@ -169,12 +169,12 @@ static bool reread_symbols(struct kp_loaded_code *loaded)
 	struct kp_error ignored;
 	struct kp_kallsyms *symbols = kp_kallsyms_parse(text, &ignored);
 	if (symbols) {
-		kp_kallsyms_destroy(loaded->newer);
-		loaded->newer = symbols;
+		kp_kallsyms_destroy(loaded->reread_symbols);
+		loaded->reread_symbols = symbols;
 	}
 	bool ok = kp_loaded_code_refresh(loaded);
 	KP_EACH(region, &loaded->regions.unloaded)
-		region->in_symbols = false;
+		region->in_kallsyms = false;
 	return ok;
 }
 
@@ -182,14 +182,14 @@ static bool find_known(struct kp_loaded_code *loaded, uint64_t time, uint64_t ad
 		       struct kp_region **found)
 {
 	struct kp_region *region = kp_regions_find(&loaded->regions, address, time);
-	if (region && region->kind == KP_REGION_MODULE && !region->in_symbols &&
+	if (region && region->kind == KP_REGION_MODULE && !region->in_kallsyms &&
 	    region->until == UINT64_MAX) {
 		if (!reread_symbols(loaded))
 			return false;
 		region = kp_regions_find(&loaded->regions, address, time);
 	}
 	/* A module's size includes data that may lie elsewhere, so it can overlap other code. */
-	if (region && region->kind == KP_REGION_MODULE && region->in_symbols && !region->trimmed) {
+	if (region && region->kind == KP_REGION_MODULE && region->in_kallsyms && !region->trimmed) {
 		region->code.end = kp_kallsyms_code_end(kp_loaded_code_symbols(loaded),
 							region->name, region->code);
 		region->trimmed = true;

@@ -17,7 +17,7 @@ struct kp_loaded_code {
 	struct kp_strings *strings;  /* for the names of regions */
 	struct kp_kallsyms *symbols; /* as at the start; NULL if they are hidden */
 	struct kp_kallsyms
-		*newer; /* the symbols outside the core kernel, if they have been reread */
+		*reread_symbols; /* the symbols outside the core kernel, if they have been reread */
 	struct kp_regions regions;
 	uint64_t modules_listed_at, programs_listed_at;
 	long uevents; /* /sys/kernel/uevent_seqnum at `uevents_read_at` */

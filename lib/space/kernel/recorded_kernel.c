@@ -22,7 +22,7 @@ static struct kp_kallsyms *read_cached_symbols(const struct kp_recorded_files *f
 					       const struct kp_build_id *id)
 {
 	KP_AUTO_CLOSE int fd = kp_perf_cache_open(files->search->paths, id, "kallsyms");
-	char *text = kp_read_rest(fd);
+	char *text = kp_read_fd(fd);
 	struct kp_error ignored;
 	return text ? kp_kallsyms_parse(text, &ignored) : NULL;
 }
@@ -40,7 +40,7 @@ static struct kp_kallsyms *find_symbols(const struct kp_recorded_files *files,
 	if (!symbols)
 		return NULL;
 
-	uint64_t anchor = kp_kallsyms_between(symbols, recorded->anchor, "_etext").start;
+	uint64_t anchor = kp_kallsyms_between(symbols, recorded->ref_symbol, "_etext").start;
 	core->shift = anchor - recorded->start;
 	kp_kallsyms_move_core(symbols, anchor, recorded->start);
 	struct kp_range text = kp_kallsyms_between(symbols, "_stext", "_etext");
@@ -60,7 +60,7 @@ static bool fit_vmlinux(const struct kp_recorded_kernel *recorded, struct kp_cor
 {
 	struct kp_range text = kp_elf_section_range(core->vmlinux, ".text");
 	struct kp_range head = kp_elf_section_range(core->vmlinux, ".head.text");
-	bool from_head = head.end && strcmp(recorded->anchor, "_text") == 0;
+	bool from_head = head.end && strcmp(recorded->ref_symbol, "_text") == 0;
 	uint64_t anchor = from_head ? KP_MIN(head.start, text.start) : text.start;
 	uint64_t slide = (recorded->start - anchor) & ~page_mask;
 	if (text.start + slide >= text.end + slide)
@@ -80,22 +80,23 @@ struct kp_kallsyms *kp_recorded_kernel_find(const struct kp_recorded_files *file
 		.text = recorded_text(recorded),
 	};
 	struct kp_error *problem = &core->problem;
-	if (recording->machine && strcmp(recording->machine, "x86_64") == 0)
+	if (recording->arch && strcmp(recording->arch, "x86_64") == 0)
 		core->slide = kp_sub_sat(recorded->start, KP_X86_64_TEXT_START) & ~page_mask;
 	if (!recorded->start) {
-		kp_describe(problem, 0, "the recording does not say where the kernel was");
+		kp_error_set(problem, 0, "the recording does not say where the kernel was");
 		kp_hint(problem, "Record as root, with kernel.kptr_restrict below 2.");
 		return NULL;
 	}
 	if (!core->build_id.size) {
-		kp_describe(problem, 0,
-			    "the recording has no build id to show which kernel it was");
+		kp_error_set(problem, 0,
+			     "the recording has no build id to show which kernel it was");
 		kp_hint(problem, "Record with perf record --buildid-mmap.");
 		return NULL;
 	}
 
-	kp_describe(problem, 0, "it is not the running kernel, and no vmlinux has its build id, %s",
-		    kp_build_id_format(&core->build_id).hex);
+	kp_error_set(problem, 0,
+		     "it is not the running kernel, and no vmlinux has its build id, %s",
+		     kp_build_id_format(&core->build_id).hex);
 	kp_hint(problem, "Give its vmlinux to --debug-file, or set DEBUGINFOD_URLS.");
 	struct kp_kallsyms *symbols = find_symbols(files, core);
 	core->vmlinux = kp_vmlinux_find(files->search->paths, &core->build_id, recording->release);

@@ -23,7 +23,7 @@ struct kp_region {
 	enum kp_region_kind kind;
 	const char *name;        /* interned */
 	bool exact;              /* if false, the real end may be lower */
-	bool in_symbols;         /* it was loaded when kallsyms was read */
+	bool in_kallsyms;        /* it was loaded when kallsyms was read */
 	bool trimmed;            /* its end has been checked against kallsyms */
 	bool awaits_record;      /* missing from a list, but its unload record is yet to come */
 	uint64_t since, until;   /* it was not loaded before `since`, nor from `until` on */

@@ -30,7 +30,8 @@ struct kp_site {
 	uint32_t module;   /* an index in the catalog, or KP_NONE */
 	uint32_t function; /* an index in the profile; KP_NONE until symbolized */
 	uint32_t line;     /* an id in the profile's lines, or 0: see profile/data/code_excerpt.h */
-	uint32_t host;     /* if `function` is inlined, the function that contains it; else 0 */
+	uint32_t outer_function; /* if `function` is inlined, the function that contains it; else 0
+				  */
 };
 
 typedef KP_VEC(struct kp_site) kp_sites;

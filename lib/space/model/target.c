@@ -53,9 +53,9 @@ int kp_target_check(const struct kp_target *target, struct kp_error *err)
 		if (stat.ended)
 			return kp_fail(err, 0, "process %d (%s) has already ended", *pid,
 				       stat.name);
-		pid_t leader = kp_proc_leader(*pid);
+		pid_t leader = kp_proc_tgid(*pid);
 		if (leader && leader != *pid) {
-			kp_describe(err, 0, "%d is a thread of process %d", *pid, leader);
+			kp_error_set(err, 0, "%d is a thread of process %d", *pid, leader);
 			kp_hint(err, "Use: -p %d --by thread", leader);
 			return -1;
 		}

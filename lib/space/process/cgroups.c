@@ -59,7 +59,7 @@ static int set_target(struct kp_cgroups *cgroups, const char *given, struct kp_e
 	snprintf(from_root, sizeof from_root, "%s/%s", cgroups->mount, given);
 	if (!is_cgroup_directory(cgroups, from_root, resolved) &&
 	    !is_cgroup_directory(cgroups, given, resolved)) {
-		kp_describe(err, 0, "there is no cgroup %s under %s", given, cgroups->mount);
+		kp_error_set(err, 0, "there is no cgroup %s under %s", given, cgroups->mount);
 		kp_hint(err, "kprof --by cgroup lists the busy ones. Version 1 hierarchies are not "
 			     "supported.");
 		return -1;

@@ -147,9 +147,9 @@ static struct runtime inspect_process(struct kp_jit_files *jit, pid_t pid, pid_t
 static int explain_unopened(const char *name, int errnum, struct kp_error *problem)
 {
 	if (errnum == EINVAL || errnum == EISDIR)
-		kp_describe(problem, 0, "/tmp/%s is not a regular file", name);
+		kp_error_set(problem, 0, "/tmp/%s is not a regular file", name);
 	else if (errnum == EACCES || errnum == EMFILE)
-		kp_describe(problem, errnum, "/tmp/%s cannot be read", name);
+		kp_error_set(problem, errnum, "/tmp/%s cannot be read", name);
 	if (errnum == EMFILE)
 		kp_hint(problem, "Raise the limit with ulimit -n.");
 	return -1;

@@ -212,7 +212,7 @@ static struct kp_live_process *get_process(struct kp_tasks *tasks, uint32_t pid)
 	if (!process)
 		return NULL;
 	process->descendant = alive && is_descendant(tasks, (pid_t)pid, stat);
-	process->birth_lost = tasks->losses && pid && (!alive || started_during_run(tasks, &stat));
+	process->fork_lost = tasks->losses && pid && (!alive || started_during_run(tasks, &stat));
 	return process;
 }
 
@@ -229,7 +229,7 @@ static struct kp_live_thread *get_thread(struct kp_tasks *tasks, uint32_t pid, u
 		return thread;
 	char name[KP_NAME_SIZE] = KP_UNKNOWN;
 	if (tasks->live)
-		kp_proc_read_name((pid_t)pid, (pid_t)tid, name);
+		kp_proc_read_comm((pid_t)pid, (pid_t)tid, name);
 	return add_thread(tasks, process, tid, name);
 }
 
@@ -295,7 +295,7 @@ static bool apply_fork(struct kp_tasks *tasks, const struct kp_record *record)
 		return add_thread(tasks, parent.process, record->tid, parent.name);
 
 	struct kp_live_process inherited = *parent.process;
-	inherited.maps = record->fork.long_ago ? NULL : kp_maps_share(inherited.maps);
+	inherited.maps = record->fork.synthesized ? NULL : kp_maps_share(inherited.maps);
 	struct kp_live_process *child = add_process(tasks, record->pid, parent.name);
 	if (!child) {
 		kp_maps_release(inherited.maps);
@@ -307,7 +307,7 @@ static bool apply_fork(struct kp_tasks *tasks, const struct kp_record *record)
 	child->maps_complete = inherited.maps_complete;
 	child->losses_seen = inherited.losses_seen;
 	child->descendant = inherited.descendant;
-	child->birth_lost = inherited.birth_lost;
+	child->fork_lost = inherited.fork_lost;
 	child->name_matched |= inherited.name_matched;
 	return true;
 }
@@ -319,7 +319,7 @@ static bool apply_exec(struct kp_tasks *tasks, const struct kp_record *record)
 		return false;
 	bool is_command = (pid_t)record->pid == tasks->target->command && !tasks->command_started;
 	bool descendant = old->descendant || is_command;
-	bool birth_lost = old->birth_lost;
+	bool birth_lost = old->fork_lost;
 	uint32_t parent = old->parent;
 	tasks->command_started |= is_command;
 
@@ -333,7 +333,7 @@ static bool apply_exec(struct kp_tasks *tasks, const struct kp_record *record)
 	if (!process)
 		return false;
 	process->descendant = descendant;
-	process->birth_lost = birth_lost;
+	process->fork_lost = birth_lost;
 	process->parent = parent;
 	process->maps_complete = true;
 	process->entry = entry;
@@ -418,7 +418,7 @@ static void recover_from_loss(struct kp_tasks *tasks, struct kp_live_thread *thr
 	process->losses_seen = tasks->losses;
 	process->maps_complete = false;
 	if (leader && leader->process == process &&
-	    kp_proc_read_name((pid_t)process->pid, (pid_t)process->pid, name))
+	    kp_proc_read_comm((pid_t)process->pid, (pid_t)process->pid, name))
 		rename_thread(tasks, leader, name);
 }
 

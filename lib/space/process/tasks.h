@@ -18,7 +18,7 @@ struct kp_live_process {
 	char name[KP_NAME_SIZE];
 	bool descendant;   /* it is the command or one of the pids, or descends from one */
 	bool name_matched; /* it has had one of the target's names */
-	bool birth_lost;   /* its fork record may be lost, so it may be an orphaned descendant */
+	bool fork_lost;    /* its fork record may be lost, so it may be an orphaned descendant */
 	struct kp_maps *maps;
 	bool maps_complete;    /* no mapping has been missed */
 	uint32_t losses_seen;  /* the KP_RECORD_LOST count at its last check against /proc */

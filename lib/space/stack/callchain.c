@@ -21,15 +21,15 @@ bool kp_callchain_builder_init(struct kp_callchain_builder *builder,
 		max_stack = kp_read_sysctl("/proc/sys/kernel/perf_event_max_stack", max_stack);
 	*builder = (struct kp_callchain_builder){ .resolver = resolver,
 						  .symbols = symbols,
-						  .rows = kp_cfi_cache_create(files),
+						  .cfi_cache = kp_cfi_cache_create(files),
 						  .live = live,
 						  .max_stack = (size_t)max_stack };
-	return builder->rows;
+	return builder->cfi_cache;
 }
 
 void kp_callchain_builder_deinit(struct kp_callchain_builder *builder)
 {
-	kp_cfi_cache_destroy(KP_TAKE(builder->rows));
+	kp_cfi_cache_destroy(KP_TAKE(builder->cfi_cache));
 	kp_vec_deinit(&builder->sites);
 }
 
@@ -117,7 +117,7 @@ bool kp_build_callchain(struct kp_callchain_builder *builder, struct kp_thread_s
 	if (!add_perf_callchain(builder, sampled, in_interrupt, &stack))
 		return false;
 	if (!stack.complete && sample->user.registers &&
-	    !kp_unwind(builder->resolver, builder->rows, sampled, sites, &stack.truncation))
+	    !kp_unwind(builder->resolver, builder->cfi_cache, sampled, sites, &stack.truncation))
 		return false;
 	size_t first = stack.starts_at_hit && sites->count;
 	if (stack.truncation == KP_TRUNCATED_SHORT_COPY)

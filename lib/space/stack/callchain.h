@@ -12,7 +12,7 @@
 struct kp_callchain_builder {
 	struct kp_address_resolver *resolver;
 	const struct kp_context_symbols *symbols;
-	struct kp_cfi_cache *rows;
+	struct kp_cfi_cache *cfi_cache;
 	kp_sites sites;
 	bool live;           /* the sampled threads are running on this machine now */
 	uint64_t next_touch; /* the earliest time for touch_stack() to run again */

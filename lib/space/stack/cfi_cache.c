@@ -90,7 +90,7 @@ static bool fill(struct kp_cfi_cache *cache, const struct kp_fde_table *table, s
 	if (!entry->info.has_rules)
 		return true;
 
-	entry->frame = rules.frame;
+	entry->frame = rules.cfa;
 	entry->return_register = rules.return_register;
 	entry->signal_frame = rules.signal_frame;
 	entry->first_rule = (uint32_t)cache->rules.count;

@@ -13,7 +13,7 @@
 struct kp_cfi_cache;
 
 struct kp_cfi_row {
-	struct kp_frame_info facts;
+	struct kp_frame_info info;
 	struct kp_cfi_rule_list list; /* valid until the next call */
 };
 

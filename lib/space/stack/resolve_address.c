@@ -51,7 +51,7 @@ static bool resolve_user_address(struct kp_address_resolver *resolver,
 								    KP_MODULE_JIT, "[jit]", "");
 		site->module = process->jit_module;
 		return site->module != KP_NONE &&
-		       kp_jit_files_epoch(resolver->runtimes, site->module, process->maps,
+		       kp_jit_files_epoch(resolver->jit_files, site->module, process->maps,
 					  sampled.sample, &site->epoch);
 	}
 	site->module = kp_mapped_files_module(mapping, (pid_t)process->pid, (pid_t)thread->tid);

@@ -20,7 +20,7 @@ enum kp_pseudo_module {
 struct kp_address_resolver {
 	struct kp_catalog *catalog;
 	struct kp_tasks *tasks;
-	struct kp_jit_files *runtimes;
+	struct kp_jit_files *jit_files;
 	struct kp_kernel *kernel;         /* NULL if the kernel is not sampled */
 	uint32_t pseudo[KP_PSEUDO_COUNT]; /* an index in the catalog plus one, or 0 */
 };

@@ -58,7 +58,7 @@ uint64_t kp_stack_copy_end(const struct kp_user_state *user)
 
 static bool is_signal_return(const struct frame *frame)
 {
-	return frame->row.facts.has_rules && frame->row.list.signal_frame;
+	return frame->row.info.has_rules && frame->row.list.signal_frame;
 }
 
 /* Fills in the rest of a frame from its registers. False if its pc is in no known code. */
@@ -88,15 +88,15 @@ static bool resolve(struct walk *walk, struct frame *frame)
 /* Checks the guess that `callee`, which has no FDE, has not touched the stack. */
 static bool was_called_from(const struct frame *callee, const struct frame *caller)
 {
-	const struct kp_frame_info *code = &callee->row.facts;
-	const struct kp_frame_info *call = &caller->row.facts;
+	const struct kp_frame_info *code = &callee->row.info;
+	const struct kp_frame_info *call = &caller->row.info;
 	const struct kp_abi *abi = callee->state.abi;
 	bool same_module = callee->code == KNOWN && caller->site.module == callee->site.module;
 	if (caller->code != KNOWN)
 		return false;
 	if (call->call == KP_CALL_NO_FDE)
 		return same_module && call->target > code->prologue &&
-		       call->target >= code->bare_start &&
+		       call->target >= code->no_fde_start &&
 		       code->address - call->target < MAX_FRAMELESS_SIZE;
 	if (call->call != KP_CALL_INDIRECT && !is_signal_return(caller))
 		return false;
@@ -110,13 +110,13 @@ static bool was_called_from(const struct frame *callee, const struct frame *call
 /* Checks the guess that the frame record (saved fp and return address) belongs to `callee`. */
 static bool owns_frame_record(const struct frame *callee, const struct frame *caller)
 {
-	if (callee->code == KNOWN && !callee->row.facts.prologue)
+	if (callee->code == KNOWN && !callee->row.info.prologue)
 		return false;
 	if (caller->code != KNOWN)
 		return caller->code == GENERATED;
 	/* The outermost frame of a coroutine is synthetic: no call precedes its return address. */
 	bool is_first = !caller->state.registers[caller->state.abi->fp];
-	enum kp_call_kind call = caller->row.facts.call;
+	enum kp_call_kind call = caller->row.info.call;
 	return call == KP_CALL_INDIRECT || call == KP_CALL_NO_FDE || is_signal_return(caller) ||
 	       (call == KP_CALL_NONE && is_first && caller->site.module == callee->site.module);
 }
@@ -125,7 +125,7 @@ static enum kp_step_outcome step(struct walk *walk, const struct frame *frame,
 				 bool by_frame_pointer, struct frame *caller)
 {
 	const struct kp_frame_state *state = &frame->state;
-	if (frame->code == KNOWN && frame->row.facts.has_rules) {
+	if (frame->code == KNOWN && frame->row.info.has_rules) {
 		enum kp_step_outcome outcome =
 			kp_step_by_rules(state, &frame->row.list, &walk->stack, &caller->state);
 		return outcome != KP_STEP_TAKEN || resolve(walk, caller) ? outcome : KP_STEP_FAILED;
@@ -134,7 +134,7 @@ static enum kp_step_outcome step(struct walk *walk, const struct frame *frame,
 		return KP_STEP_FAILED;
 	/* A null frame pointer ends a chain of frame pointers. */
 	if (by_frame_pointer && !state->registers[state->abi->fp] &&
-	    (frame->code != KNOWN || frame->row.facts.call == KP_CALL_NONE))
+	    (frame->code != KNOWN || frame->row.info.call == KP_CALL_NONE))
 		return KP_STEP_OUTERMOST;
 	if (kp_step_frameless(state, &walk->stack, &caller->state) && resolve(walk, caller) &&
 	    was_called_from(frame, caller))
@@ -190,7 +190,7 @@ bool kp_unwind(struct kp_address_resolver *resolver, struct kp_cfi_cache *cfi,
 								: KP_NOT_TRUNCATED;
 			break;
 		}
-		by_frame_pointer = frame->code != KNOWN || !frame->row.facts.has_rules;
+		by_frame_pointer = frame->code != KNOWN || !frame->row.info.has_rules;
 		frame = caller;
 	}
 	return !walk.failed;

@@ -55,7 +55,7 @@ TEST(a_dense_map_counts_keys_and_merges_equal_keys)
 	for (uint64_t step = 0; step < STEPS; step++) {
 		uint64_t key = random_for(step) % KEYS;
 		uint32_t hash = kp_dense_map_prefetch_slot(&map, &key);
-		kp_dense_map_prefetch_record(&map, hash);
+		kp_dense_map_prefetch_entry(&map, hash);
 		struct count *count = step % 2 ? kp_dense_map_insert_hashed(&map, &key, hash)
 					       : kp_dense_map_insert(&map, &key);
 		require(count);

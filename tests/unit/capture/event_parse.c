@@ -279,7 +279,7 @@ TEST(energy_has_a_unit_and_belongs_to_packages)
 	assert_true(kp_cpuset_count(&energy.cpumask) == 2 && kp_cpuset_has(&energy.cpumask, 8));
 
 	struct kp_event loads = parsed("plain", "slow-loads");
-	assert_true(loads.scale == 0 && !kp_event_is_of_machine(&loads));
+	assert_true(loads.scale == 0 && !kp_event_is_uncore(&loads));
 }
 
 RUN_TESTS(cmocka_unit_test(energy_has_a_unit_and_belongs_to_packages),

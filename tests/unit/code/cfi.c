@@ -32,7 +32,7 @@ static bool gives_rules(uint32_t cie_size, uint32_t fde_size)
 	struct kp_fde fde;
 	struct kp_cfi_rules rules;
 	return kp_fde_at(&section, cie_size, &fde) && kp_cfi_rules_at(&fde, bytes, CODE, &rules) &&
-	       rules.frame.offset == 8;
+	       rules.cfa.offset == 8;
 }
 
 TEST(an_oversized_fde_or_cie_is_refused)

@@ -17,7 +17,7 @@ struct hit {
 
 static size_t size_of(const struct kp_dense_map *map)
 {
-	return map->slot_count * (map->record_size / 2 + sizeof *map->slots);
+	return map->slot_count * (map->entry_size / 2 + sizeof *map->slots);
 }
 
 static bool is_intact(const struct kp_stacks *stacks, struct kp_bin_key key, const struct hit *hit)

@@ -106,7 +106,7 @@ static char *draw(const char *format, struct fixture *old, struct fixture *new, 
 	struct kp_writer writer = { .out = open_memstream(&text, &size) };
 	struct kp_format_input input = { view_of(new), view_of(old), .grouping = &grouping };
 	require(kp_format_find(format)->draw(&input, &writer, &err) == 0);
-	require(kp_finish_text(writer.out, &text));
+	require(kp_close_memstream(writer.out, &text));
 	return text;
 }
 

@@ -45,7 +45,7 @@ static char *side_by_side(const struct kp_profile *profile)
 	struct kp_writer writer = { .out = open_memstream(&text, &size),
 				    .width = KP_DEFAULT_WIDTH };
 	kp_write_multi_event(&view, &writer);
-	require(kp_finish_text(writer.out, &text));
+	require(kp_close_memstream(writer.out, &text));
 	return text;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "report/notes/notes.h"
+#include "session/sample/read_stats.h"
 
 static void read_stats(struct kp_system_stats *stats, int scale)
 {

@@ -45,7 +45,7 @@ static char *written(const struct kp_series *series, const char *name)
 	require(writer.out && kp_write_readings(series, format, true, &writer, &err) == 0);
 	require(!kp_format_has(format, KP_FORMAT_HUMAN) ||
 		kp_write_totals(series, &writer, &err) == 0);
-	require(kp_finish_text(writer.out, &text));
+	require(kp_close_memstream(writer.out, &text));
 	return text;
 }
 
@@ -65,7 +65,7 @@ TEST(a_late_reading_does_not_move_the_grid)
 
 TEST(an_event_without_a_counter_keeps_its_rate)
 {
-	struct kp_counter counter = { .pace = -1 };
+	struct kp_counter counter = { .rate = -1 };
 	struct kp_count_delta asleep = kp_counter_advance(&counter, 0, 0, 0);
 	assert_true(asleep.known && asleep.value == 0 && !kp_count_delta_is_scaled(&asleep));
 	assert_false(kp_counter_advance(&counter, 0, 100, 0).known);

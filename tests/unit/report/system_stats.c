@@ -43,7 +43,7 @@ TEST(many_cpus_are_summarised)
 	size_t size;
 	struct kp_writer page = { open_memstream(&text, &size), KP_DEFAULT_WIDTH, false, false };
 	kp_write_system_stats(&profile, &page);
-	require(kp_finish_text(page.out, &text));
+	require(kp_close_memstream(page.out, &text));
 	assert_contains(text, "Interrupts/s\n200         100.0%");
 	assert_contains(text, "\n248 others    0.0%");
 	assert_contains(text, "\nTotal         0.4%");

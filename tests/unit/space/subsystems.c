@@ -20,7 +20,7 @@ static void check_guess(const char *functions, const char *expected)
 	for (char *rest = words, *name; *(name = kp_next_word(&rest)); end += SPACING)
 		fprintf(out, "%x t %s\n", end, name);
 	struct kp_error err;
-	struct kp_kallsyms *symbols = kp_kallsyms_parse(kp_finish_text(out, &text), &err);
+	struct kp_kallsyms *symbols = kp_kallsyms_parse(kp_close_memstream(out, &text), &err);
 
 	KP_AUTO_VEC kp_words names = { 0 };
 	KP_AUTO_VEC kp_subsystem_ranges ranges = { 0 };
@@ -33,7 +33,7 @@ static void check_guess(const char *functions, const char *expected)
 	KP_EACH(range, &ranges)
 		fprintf(out, "%s %d %d;", range->name, (int)(range->code.start / SPACING),
 			(int)(range->code.end / SPACING - 1));
-	require(kp_finish_text(out, &clusters));
+	require(kp_close_memstream(out, &clusters));
 	assert_string_equal(clusters, expected);
 }
 

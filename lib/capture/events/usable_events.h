@@ -1,2 +1,0 @@
-/* Forwards to the header's real place. */
-#include "capture/usable_events.h"
