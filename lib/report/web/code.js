@@ -1,4 +1,4 @@
-// What opens under a function: its buckets, and its disassembly.
+// code.js - the details that open under a function's row: its buckets and its disassembly.
 "use strict";
 /* global make, bar, compareCells, formatCount, formatPercent */
 /* exported bucketTable, linkTo, Disassembly */
@@ -12,30 +12,30 @@
  * @property {string} at its address, in hexadecimal
  * @property {string} text
  * @property {number} [hits]
- * @property {number} [percent] of its function
- * @property {string} [target] a name for what it refers to
+ * @property {number} [percent] of its function's hits
+ * @property {string} [target] the name of the address that it refers to
  * @property {string} [callee] the name, in `text`, of what it calls or jumps to
  * @property {string} [to] the address that it jumps to, in the same function
- * @property {number} [loops] how many it is in
- * @property {boolean} [cold] it is far from any that has many hits
+ * @property {number} [loops] the number of loops that contain it
+ * @property {boolean} [cold] it is far from every hot instruction
  * @property {boolean} [gap] the code after it was not kept
  * @property {number} [skipped] how many cold instructions before it were left out
- * @property {Line} [line] where that changes
+ * @property {Line} [line] set on the first instruction of each source line
  *
  * @typedef {object} Listing
- * @property {string} [name] that of the function that holds the code
+ * @property {string} [name] the name of the function that holds the code
  * @property {string | null} problem why it has no instructions
  * @property {Instruction[]} [instructions]
- * @property {Loop[]} [loops] those that have hits
+ * @property {Loop[]} [loops] the loops that have hits
  * @property {number} [skipped] how many cold instructions after the last were left out
  */
 
-const MOST_BUCKETS = 24;
-const DEEPEST_LOOP = 6;
+const MAX_BUCKETS = 24;
+const MAX_NESTING = 6;
 const HOT_PERCENT = 5;
 
 /**
- * @param {string[]} titles the first two are those of figures
+ * @param {string[]} titles the first two columns are numeric
  * @param {HTMLElement} body
  */
 function plainTable(titles, body) {
@@ -54,7 +54,7 @@ function linkTo(text, action) {
 }
 
 /**
- * @param {Bucket[]} buckets those of one function, the hottest first
+ * @param {Bucket[]} buckets the buckets of one function, hottest first
  * @param {Disassembly | undefined} code
  */
 function bucketTable(buckets, code) {
@@ -67,10 +67,10 @@ function bucketTable(buckets, code) {
 			make("td", { class: "figure" }, formatCount(hits)),
 			make("td", { class: "figure" }, bar(100 * percent / whole)),
 			make("td", { class: "address" }, code ? linkTo(address, () => code.follow(address)) : address))));
-	show(buckets.slice(0, MOST_BUCKETS));
+	show(buckets.slice(0, MAX_BUCKETS));
 	const element = make("div", { class: "buckets" }, plainTable(["Hits", "Of function", "Bucket"], body));
-	if (buckets.length > MOST_BUCKETS) {
-		const more = make("button", {}, `Show ${formatCount(buckets.length - MOST_BUCKETS)} colder`);
+	if (buckets.length > MAX_BUCKETS) {
+		const more = make("button", {}, `Show ${formatCount(buckets.length - MAX_BUCKETS)} colder`);
 		more.addEventListener("click", () => {
 			show(buckets.slice());
 			more.remove();
@@ -83,7 +83,7 @@ function bucketTable(buckets, code) {
 /**
  * A row of a listing.
  * @param {string} kind
- * @param {Partial<Instruction>} instruction what the columns on the left are to show
+ * @param {Partial<Instruction>} instruction the values for the columns left of the code
  * @param {(Node | string)[]} content
  */
 function listingRow(kind, { hits, percent, at, loops }, ...content) {
@@ -92,17 +92,17 @@ function listingRow(kind, { hits, percent, at, loops }, ...content) {
 		make("td", { class: "figure" }, percent ? bar(percent) : ""),
 		make("td", { class: "address" }, at || ""),
 		make("td", { class: "code" },
-			...Array.from({ length: Math.min(loops || 0, DEEPEST_LOOP) }, () => make("i", { class: "loop" })),
+			...Array.from({ length: Math.min(loops || 0, MAX_NESTING) }, () => make("i", { class: "loop" })),
 			...content));
 }
 
 /** @param {number} count */
-function coldWords(count) {
+function describeCold(count) {
 	return `⋯ ${formatCount(count)} cold instruction${count === 1 ? "" : "s"}`;
 }
 
 /** @param {Loop} loop */
-function loopWords({ first, last, percent }) {
+function describeLoop({ first, last, percent }) {
 	return `${first} to ${last}, with ${formatPercent(percent)} of the function`;
 }
 
@@ -124,14 +124,14 @@ class Disassembly {
 	/**
 	 * @param {Instruction[]} instructions at least one
 	 * @param {Listing} listing
-	 * @param {(name: string) => (() => void) | undefined} opener of the function of that name
+	 * @param {(name: string) => (() => void) | undefined} opener returns an action that opens a function
 	 */
 	constructor(instructions, { loops = [], skipped }, opener) {
 		this.instructions = instructions;
 		this.loops = loops;
 		this.opener = opener;
 		/** @type {Map<string, () => void>} */
-		this.unfolders = new Map(); // by the address of each instruction that is folded
+		this.unfolders = new Map(); // by the address of each folded instruction
 
 		this.body = make("tbody");
 		for (let start = 0, end = 1; start < instructions.length; start = end++) {
@@ -142,7 +142,7 @@ class Disassembly {
 				: this.rowsOf(instructions[start]));
 		}
 		if (skipped)
-			this.body.append(listingRow("aside", {}, coldWords(skipped)));
+			this.body.append(listingRow("aside", {}, describeCold(skipped)));
 		this.pane = make("div", { "class": "listing", "tabindex": "0", "aria-label": "Disassembly" },
 			plainTable(["Hits", "Of function", "Address", "Instruction"], this.body));
 		this.element = make("div", {}, ...this.lead(), this.pane);
@@ -154,7 +154,7 @@ class Disassembly {
 	lead() {
 		const loop = this.loops.find(({ hottest, percent }) => hottest && percent >= HOT_PERCENT);
 		return loop ? [make("p", { class: "lead" }, "Hottest loop: ",
-			linkTo(loopWords(loop), () => this.follow(loop.first)))] : [];
+			linkTo(describeLoop(loop), () => this.follow(loop.first)))] : [];
 	}
 
 	/** @param {string} address */
@@ -184,9 +184,9 @@ class Disassembly {
 	foldedRow(cold) {
 		/** @param {"hits" | "percent" | "skipped"} name */
 		const sum = (name) => cold.reduce((total, each) => total + (each[name] || 0), 0);
-		const loops = cold.reduce((least, each) => Math.min(least, each.loops || 0), DEEPEST_LOOP);
+		const loops = cold.reduce((least, each) => Math.min(least, each.loops || 0), MAX_NESTING);
 		const row = listingRow("aside", { hits: sum("hits"), percent: sum("percent"), loops },
-			linkTo(coldWords(cold.length + sum("skipped")), () => this.follow(cold[0].at)));
+			linkTo(describeCold(cold.length + sum("skipped")), () => this.follow(cold[0].at)));
 		const unfold = () => {
 			row.replaceWith(...cold.flatMap((each) => this.rowsOf(each)));
 			cold.forEach((each) => this.unfolders.delete(each.at));
@@ -210,9 +210,9 @@ class Disassembly {
 		row.dataset.at = at;
 		row.tabIndex = -1;
 		return [
-			...skipped ? [listingRow("aside", {}, coldWords(skipped))] : [],
+			...skipped ? [listingRow("aside", {}, describeCold(skipped))] : [],
 			...starting.map((loop, i) => listingRow("loop-start",
-				{ loops: loops - starting.length + i + 1 }, `loop: ${loopWords(loop)}`)),
+				{ loops: loops - starting.length + i + 1 }, `loop: ${describeLoop(loop)}`)),
 			...line ? sourceRows(line, loops) : [],
 			row,
 			...gap ? [listingRow("aside", {}, "⋯ code that was not kept")] : [],

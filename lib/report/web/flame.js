@@ -1,4 +1,4 @@
-// Makes the flame graphs that lib/report/flame.c has drawn zoom, search and fit the window.
+// flame.js - adds zoom, search and resizing to the graphs that flame/flamegraph.c draws.
 // Names come from the profiled system, so they are only ever set as text.
 "use strict";
 /* exported make, matcher, startFlameGraphs */
@@ -9,26 +9,26 @@
  * @property {string} name
  * @property {string} brief a shorter form of the name
  * @property {string[]} tip the lines of its tool tip
- * @property {number} left the root is 1 wide
+ * @property {number} left this and `width` are fractions of the root's width
  * @property {number} width
  * @property {number} depth
  * @property {Box | undefined} parent
  * @property {Box[]} callees
  */
 
-// As in flame.c.
+// These must match flame/flamegraph.c.
 const MARGIN = 12;
 const PADDING = 4;
 const CHARACTER_WIDTH = 7.25;
-const SHORTEST_TEXT = 3;
-const LONGEST_NAME = 240;
+const MIN_TEXT_LENGTH = 3;
+const MAX_NAME_LENGTH = 240;
 
-const NARROWEST_GRAPH = 1000;
-const NARROWEST_BOX = 0.15;
+const MIN_GRAPH_WIDTH = 1000;
+const MIN_BOX_WIDTH = 0.15;
 const TOOLS = { width: 480, height: 34, y: 24 };
 
 /**
- * Makes an element of HTML, even in a document of SVG.
+ * Makes an HTML element, even in an SVG document.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Record<string, string>} attributes
@@ -44,8 +44,8 @@ function make(tag, attributes = {}, ...children) {
 }
 
 /**
- * A test for what was typed in a search box. It is tried both as plain text and as a regular
- * expression, since real names are full of brackets and stars.
+ * Returns a predicate for the text of a search box. The text is tried both literally and as a
+ * regular expression, since real names are full of brackets and stars.
  * @param {string} typed
  * @returns {(text: string) => boolean}
  */
@@ -84,7 +84,7 @@ function readBoxes(group) {
  */
 function fittedName(box, width) {
 	const room = Math.floor((width - PADDING) / CHARACTER_WIDTH);
-	if (room < SHORTEST_TEXT)
+	if (room < MIN_TEXT_LENGTH)
 		return "";
 	if (box.name.length <= room)
 		return box.name;
@@ -107,16 +107,16 @@ function placeBox(box, x, width) {
 class FlameGraph {
 	/**
 	 * @param {SVGSVGElement} svg
-	 * @param {SVGGElement} group that of its boxes, of which there is at least one
+	 * @param {SVGGElement} group the parent of the boxes; it has at least one
 	 */
 	constructor(svg, group) {
 		this.svg = svg;
 		this.group = group;
 		this.boxes = readBoxes(group);
 		this.zoomed = this.current = this.boxes[0];
-		this.width = NARROWEST_GRAPH;
+		this.width = MIN_GRAPH_WIDTH;
 		this.remark = /** @type {Element} */ (svg.querySelector(".remark"));
-		this.usualRemark = this.remark.textContent;
+		this.defaultRemark = this.remark.textContent;
 		this.found = make("output");
 		this.input = make("input", {
 			"type": "search",
@@ -158,7 +158,7 @@ class FlameGraph {
 
 	/** @param {number} width in pixels */
 	fit(width) {
-		this.width = Math.max(width, NARROWEST_GRAPH);
+		this.width = Math.max(width, MIN_GRAPH_WIDTH);
 		this.svg.setAttribute("width", String(this.width));
 		this.tools.setAttribute("x", String(this.width - MARGIN - TOOLS.width));
 		this.draw();
@@ -175,7 +175,7 @@ class FlameGraph {
 		const shown = new Set();
 		for (const box of this.boxes) {
 			const width = box.width * scale;
-			if (box === this.zoomed || (shown.has(box.parent) && width >= NARROWEST_BOX)) {
+			if (box === this.zoomed || (shown.has(box.parent) && width >= MIN_BOX_WIDTH)) {
 				shown.add(box);
 				placeBox(box, MARGIN + (box.left - this.zoomed.left) * scale, width);
 			} else if (above.has(box)) {
@@ -205,7 +205,7 @@ class FlameGraph {
 	/** @param {Box | undefined} box */
 	describe(box) {
 		if (!box) {
-			this.remark.textContent = this.usualRemark;
+			this.remark.textContent = this.defaultRemark;
 			return;
 		}
 		const figures = box.tip.slice(1).join("  ");
@@ -222,7 +222,7 @@ class FlameGraph {
 	}
 
 	/**
-	 * The box that an arrow leads to from the current one.
+	 * Returns the box that an arrow key moves to from the current box.
 	 * @param {string} key
 	 * @returns {Box | undefined}
 	 */
@@ -251,11 +251,11 @@ class FlameGraph {
 		this.current.element.scrollIntoView({ block: "nearest", inline: "nearest" });
 	}
 
-	/** @param {string} name that of a function, to be matched whole */
+	/** @param {string} name a function's name, to be matched whole */
 	find(name) {
 		this.zoom(this.boxes[0]);
-		// A frame may have its module after the name, or lack the arguments of a very long one.
-		const long = name.length > LONGEST_NAME;
+		// A frame may have its module after the name, or lack a very long name's arguments.
+		const long = name.length > MAX_NAME_LENGTH;
 		const sought = long ? name.split(/[<(]/)[0] : name;
 		this.input.value = `^${sought.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}${long ? "" : "( |$)"}`;
 		this.search();
@@ -266,7 +266,7 @@ class FlameGraph {
 		const typed = this.input.value;
 		const matches = matcher(typed);
 		/** @type {Set<Box | undefined>} */
-		const counted = new Set(); // the matches and all below them, so that recursion counts once
+		const counted = new Set(); // matches and their callees, so that recursion counts once
 		let width = 0;
 		for (const box of this.boxes) {
 			const match = typed !== "" && box.depth > 0 && matches(box.name);
@@ -284,7 +284,7 @@ class FlameGraph {
 }
 
 /**
- * Brings the graphs under an element to life, and keeps them as wide as `room` says.
+ * Makes the graphs under an element interactive, and keeps them room() pixels wide.
  * @param {Element} root
  * @param {() => number} room
  */
@@ -309,8 +309,8 @@ function startFlameGraphs(root, room) {
 }
 
 if (document.documentElement instanceof SVGSVGElement) {
-	const sheet = document.documentElement;
-	sheet.style.width = "100%";
-	sheet.style.minWidth = `${NARROWEST_GRAPH}px`;
-	startFlameGraphs(sheet, () => sheet.getBoundingClientRect().width);
+	const root = document.documentElement;
+	root.style.width = "100%";
+	root.style.minWidth = `${MIN_GRAPH_WIDTH}px`;
+	startFlameGraphs(root, () => root.getBoundingClientRect().width);
 }

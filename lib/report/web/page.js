@@ -1,32 +1,32 @@
-// The parts of the page, made from the data that lib/report/htmldata.c has written.
+// page.js - builds the parts of the HTML report from the JSON that lib/report/html/ embeds.
 "use strict";
 /* global make, startFlameGraphs, Table, bucketTable, linkTo, Disassembly, cellOf */
 /* global formatBytes, formatCount, formatPercent */
 
 /**
- * @typedef {Record<string, number>} CpuLoad percentages by state, with `cpu` and `interrupts`
+ * @typedef {Record<string, number>} CpuStats percentages by state, with `cpu` and `interrupts`
  *
- * @typedef {object} Run what is used of the summary of --format json
- * @property {string} host empty if runs on several were merged
- * @property {object[]} [runs] those that were merged
+ * @typedef {object} Run the members of the --format json summary that the page uses
+ * @property {string} host empty if runs on several hosts were merged
+ * @property {object[]} [runs] the runs of a merged profile
  * @property {string} kernel
  * @property {string} machine
  * @property {string} started
  * @property {{event: string, hits: number}[]} events
- * @property {CpuLoad[]} [cpus]
- * @property {CpuLoad} [cpu_total]
+ * @property {CpuStats[]} [cpus]
+ * @property {CpuStats} [cpu_total]
  *
- * @typedef {[functionIndex: number, moduleRow: number, kind: string, inDoubt: number, brief?: string]} Link
+ * @typedef {[functionIndex: number, moduleRow: number, kind: string, assumed: number, brief?: string]} Link
  *
  * @typedef {object} EventData
- * @property {Sheet} modules
- * @property {Sheet} functions
- * @property {Link[]} links for each row of the functions
+ * @property {Rows} modules
+ * @property {Rows} functions
+ * @property {Link[]} links one for each row of `functions`
  * @property {Bucket[]} buckets
  * @property {Record<number, string | undefined>} hints by function index
- * @property {Record<number, number>} listed by function index, that of its listing
+ * @property {Record<number, number>} listed by function index: an index in `listings`
  * @property {(Listing | undefined)[]} listings
- * @property {Record<string, Sheet | undefined>} breakdowns by key
+ * @property {Record<string, Rows | undefined>} breakdowns by key
  *
  * @typedef {{urgent: boolean, text: string, advice: string}} Note
  *
@@ -62,7 +62,7 @@ const BREAKDOWNS = {
 };
 const MINOR_COLUMNS = ["start", "end", "origin", "path", "inclusive_hits"];
 
-/** @param {string} selector one that page.html has */
+/** @param {string} selector must match an element of page.html */
 function select(selector) {
 	return /** @type {HTMLElement} */ (document.querySelector(selector));
 }
@@ -88,30 +88,30 @@ function noteOf({ urgent, text, advice }) {
 
 /**
  * @param {string} name
- * @param {CpuLoad} load
+ * @param {CpuStats} cpu
  */
-function cpuRow(name, load) {
-	const words = [...CPU_STATES, "idle"].map((state) => `${state} ${formatPercent(load[state])}`).join(", ");
+function cpuRow(name, cpu) {
+	const words = [...CPU_STATES, "idle"].map((state) => `${state} ${formatPercent(cpu[state])}`).join(", ");
 	const fills = CPU_STATES.map((state) => {
 		const fill = make("i", { class: state });
-		fill.style.width = `${load[state]}%`;
+		fill.style.width = `${cpu[state]}%`;
 		return fill;
 	});
 	return make("div", { class: "cpu" }, make("span", {}, name),
 		make("span", { "class": "track", "role": "img", "title": words, "aria-label": words }, ...fills),
-		make("span", {}, formatPercent(CPU_STATES.reduce((sum, state) => sum + load[state], 0))));
+		make("span", {}, formatPercent(CPU_STATES.reduce((sum, state) => sum + cpu[state], 0))));
 }
 
 /**
- * @param {CpuLoad[]} cpus
- * @param {CpuLoad} total
+ * @param {CpuStats[]} cpus
+ * @param {CpuStats} total
  */
 function cpuCard(cpus, total) {
 	const legend = CPU_STATES.map((state) =>
 		make("span", {}, make("i", { class: `mark ${state}` }), `${state} ${formatPercent(total[state])}`));
 	return card("How busy the CPUs were", cpuRow("All", total),
 		make("div", { class: cpus.length > 8 ? "cpus many" : "cpus" },
-			...cpus.map((load) => cpuRow(String(load.cpu), load))),
+			...cpus.map((cpu) => cpuRow(String(cpu.cpu), cpu))),
 		make("p", { class: "foot" }, ...legend));
 }
 
@@ -135,11 +135,11 @@ class Report {
 		this.built = new Set(); // a part is built when it is first shown
 		/** @type {{modules: Table, functions: Table} | undefined} */
 		this.code = undefined;
-		this.module = -1; // the row of the one whose functions are listed
-		// What is in a noscript is only text so far, so a large graph costs nothing until it is shown.
+		this.module = -1; // the row of the module whose functions are listed, or -1 for all
+		// A noscript's content is unparsed text, so a large graph costs nothing until it is shown.
 		this.flameMarkup = partOf("flame").textContent || "";
 		/** @type {SVGSVGElement[]} */
-		this.pictures = [];
+		this.svgs = [];
 		/** @type {ReturnType<typeof startFlameGraphs> | undefined} */
 		this.flames = undefined;
 
@@ -178,7 +178,7 @@ class Report {
 		});
 	}
 
-	/** Shows what the address names: a part, or as in #functions/3 the third hottest function. */
+	/** Shows the part that the URL's fragment names; #functions/3 opens the third hottest function. */
 	route() {
 		const links = Array.from(select("nav").querySelectorAll("a")).filter((link) => !link.hidden);
 		const [hash, rank] = location.hash.split("/");
@@ -196,7 +196,7 @@ class Report {
 			this.showFunction(Number(rank) - 1);
 	}
 
-	/** @param {string} name that of a part */
+	/** @param {string} name the name of a part */
 	build(name) {
 		this.built.add(name);
 		if (name === "summary")
@@ -221,10 +221,10 @@ class Report {
 	showFlame() {
 		if (!this.flames) {
 			// eslint-disable-next-line no-restricted-properties
-			partOf("flame").innerHTML = this.flameMarkup; // flame.c wrote it, and escaped each name
-			this.pictures = Array.from(partOf("flame").querySelectorAll("svg"));
+			partOf("flame").innerHTML = this.flameMarkup; // flamegraph.c escaped each name
+			this.svgs = Array.from(partOf("flame").querySelectorAll("svg"));
 		}
-		this.pictures.forEach((svg, i) => svg.classList.toggle("away", i !== this.event));
+		this.svgs.forEach((svg, i) => svg.classList.toggle("away", i !== this.event));
 		if (this.flames)
 			this.flames.fit();
 		else
@@ -243,30 +243,30 @@ class Report {
 		}
 	}
 
-	/** @param {number} row that of a function */
+	/** @param {number} row a row of the functions */
 	briefName(row) {
 		return this.current.links[row][4] || String(cellOf(this.current.functions, row, "function") || "");
 	}
 
 	/**
-	 * @param {number} row that of a function
-	 * @param {Element} button the one that has its name
+	 * @param {number} row a row of the functions
+	 * @param {Element} button the button that shows the function's name
 	 */
 	markFunction(row, button) {
-		const [index, , kind, inDoubt] = this.current.links[row];
+		const [index, , kind, assumed] = this.current.links[row];
 		button.textContent = this.briefName(row);
 		button.prepend(make("i", { class: `mark ${kind}`, title: kind }));
-		if (inDoubt)
+		if (assumed)
 			button.append(" (assumed)");
 		const hint = this.current.hints[index];
 		if (hint)
 			button.append(make("span", { class: "clue" }, ` ${hint.split("\n")[0]}`));
 	}
 
-	/** The step that the text report would suggest. */
+	/** A link to the next step that the text report would suggest. */
 	nextStep() {
 		const { functions, links, listed, listings } = this.current;
-		// All of a probe's hits are on first instructions, which say nothing.
+		// A probe's hits are all on a function's first instruction, so that instruction is ignored.
 		const row = links.findIndex(([index]) =>
 			((listings[listed[index]] || {}).instructions || []).some(({ hits }, i) => hits && i));
 		if (row < 0)
@@ -298,9 +298,9 @@ class Report {
 		}).element];
 		if (breakdowns.process)
 			cards.push(new Table(breakdowns.process, { title: "Processes", page: 8 }).element);
-		// A recording made by another profiler has no figures for the machine.
+		// A recording made by another profiler has no system statistics.
 		if (summary.cpus && summary.cpu_total) {
-			// One CPU's number on several hosts makes no row.
+			// CPUs of different hosts share numbers, so only their total is shown.
 			const cpus = summary.runs && !summary.host ? [] : summary.cpus;
 			cards.push(cpuCard(cpus, summary.cpu_total), counterCard(summary));
 		}
@@ -314,10 +314,10 @@ class Report {
 
 	breakdownCards() {
 		return Object.entries(BREAKDOWNS).flatMap(([key, title]) => {
-			const sheet = this.current.breakdowns[key];
-			if (!sheet || !sheet.rows.length)
+			const data = this.current.breakdowns[key];
+			if (!data || !data.rows.length)
 				return [];
-			const { element } = new Table(sheet, { title, page: 15 });
+			const { element } = new Table(data, { title, page: 15 });
 			element.classList.toggle("wide", key === "asked" || key === "caller");
 			return [element];
 		});
@@ -345,7 +345,7 @@ class Report {
 		return [this.code.modules.element, this.code.functions.element];
 	}
 
-	/** @param {number} row that of a module, or -1 for all */
+	/** @param {number} row a row of the modules, or -1 for all */
 	chooseModule(row) {
 		if (!this.code)
 			return;
@@ -360,7 +360,7 @@ class Report {
 				this.chooseModule(-1);
 				functions.input.focus();
 			});
-			functions.title.append(` in ${cellOf(modules.sheet, row, "module")} `, all);
+			functions.title.append(` in ${cellOf(modules.data, row, "module")} `, all);
 		}
 		functions.refresh();
 	}
@@ -383,12 +383,12 @@ class Report {
 	/** @param {string} name */
 	findInFlame(name) {
 		this.go("flame");
-		const graph = this.flames && this.flames.graphs.find(({ svg }) => svg === this.pictures[this.event]);
+		const graph = this.flames && this.flames.graphs.find(({ svg }) => svg === this.svgs[this.event]);
 		if (graph)
 			graph.find(name);
 	}
 
-	/** @param {number} row that of a function */
+	/** @param {number} row a row of the functions */
 	factsOf(row) {
 		const { functions, modules, links } = this.current;
 		const [name, start, end, origin] = ["function", "start", "end", "origin"]
@@ -407,7 +407,7 @@ class Report {
 		return element;
 	}
 
-	/** @param {number} row that of a function */
+	/** @param {number} row a row of the functions */
 	detailOf(row) {
 		const { functions, links, buckets, hints, listed, listings } = this.current;
 		const [index] = links[row];
@@ -441,9 +441,9 @@ class Report {
 	}
 
 	/**
-	 * What opens the function that a call names, if just one row of that module has the name.
+	 * Returns an action that opens a callee, if exactly one function of the module has its name.
 	 * @param {string} name
-	 * @param {number} module a row
+	 * @param {number} module a row of the modules
 	 */
 	openerOf(name, module) {
 		const { functions, links } = this.current;

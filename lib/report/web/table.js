@@ -1,19 +1,19 @@
-// A table that sorts and searches, whose rows may open. Only a page of it is in the document.
+// table.js - a table with sorting, search and expandable rows. Rows enter the document a page at a time.
 "use strict";
 /* global make, matcher */
 /* exported Table, bar, compareCells, formatBytes, formatCount, formatPercent, cellOf */
 
 /**
  * @typedef {string | number | null} Cell
- * @typedef {{columns: string[], rows: Cell[][], cut: number}} Sheet as --format tsv has it
+ * @typedef {{columns: string[], rows: Cell[][], cut: number}} Rows the rows of --format tsv
  *
  * @typedef {object} TableOptions
  * @property {string} title
  * @property {string[]} [hide] columns not to show
  * @property {number} [page] how many rows to show at first
  * @property {string} [link] the column whose cell is the button of its row
- * @property {(row: number) => void} [choose] what that button does; or
- * @property {(row: number) => Node} [open] what it shows under the row
+ * @property {(row: number) => void} [choose] the action of that button
+ * @property {(row: number) => Node} [open] or else the details that the button shows under the row
  * @property {(row: number, button: Element) => void} [decorate] adds to the button
  */
 
@@ -40,7 +40,7 @@ function formatBytes(bytes) {
 }
 
 /**
- * A bar, with a figure beside it.
+ * A bar, with its percentage beside it.
  * @param {number} percent
  */
 function bar(percent) {
@@ -51,19 +51,19 @@ function bar(percent) {
 }
 
 /**
- * @param {Sheet} sheet
+ * @param {Rows} data
  * @param {number} row
  * @param {string} column
  */
-function cellOf(sheet, row, column) {
-	return sheet.rows[row][sheet.columns.indexOf(column)];
+function cellOf(data, row, column) {
+	return data.rows[row][data.columns.indexOf(column)];
 }
 
 /**
- * Such columns are shown first.
+ * True for hits, percentages and bytes, whose columns are shown first.
  * @param {string} column
  */
-function isAmount(column) {
+function isValueColumn(column) {
 	return /(hits|percent|bytes)$/.test(column);
 }
 
@@ -82,23 +82,23 @@ function compareCells(a, b) {
 
 class Table {
 	/**
-	 * @param {Sheet} sheet
+	 * @param {Rows} data
 	 * @param {TableOptions} options
 	 */
-	constructor(sheet, options) {
-		this.sheet = sheet;
+	constructor(data, options) {
+		this.data = data;
 		this.options = options;
-		this.shown = sheet.columns.map((_, i) => i)
-			.filter((i) => !(options.hide || []).includes(sheet.columns[i]))
-			.sort((a, b) => Number(isAmount(sheet.columns[b])) - Number(isAmount(sheet.columns[a])));
-		this.numeric = sheet.columns.map((_, i) =>
-			typeof (sheet.rows.find((row) => row[i] !== null) || [])[i] === "number");
-		this.order = sheet.rows.map((_, i) => i);
-		this.sorted = { column: sheet.columns.indexOf("percent"), descending: true };
+		this.shown = data.columns.map((_, i) => i)
+			.filter((i) => !(options.hide || []).includes(data.columns[i]))
+			.sort((a, b) => Number(isValueColumn(data.columns[b])) - Number(isValueColumn(data.columns[a])));
+		this.numeric = data.columns.map((_, i) =>
+			typeof (data.rows.find((row) => row[i] !== null) || [])[i] === "number");
+		this.order = data.rows.map((_, i) => i);
+		this.sorted = { column: data.columns.indexOf("percent"), descending: true };
 		/** @type {(row: number) => boolean} */
 		this.filter = () => true;
 		this.matching = this.order;
-		this.count = 0; // of the rows that are in the document
+		this.count = 0; // the number of rows that are in the document
 
 		this.title = make("h2", {}, options.title);
 		this.input = make("input", {
@@ -123,12 +123,12 @@ class Table {
 
 	/** @param {number} column */
 	classOf(column) {
-		return `${this.numeric[column] ? "figure" : "words"} ${this.sheet.columns[column]}-column`;
+		return `${this.numeric[column] ? "figure" : "words"} ${this.data.columns[column]}-column`;
 	}
 
 	/** @param {number} column */
 	makeHead(column) {
-		const name = this.sheet.columns[column];
+		const name = this.data.columns[column];
 		const title = COLUMN_TITLES[name] || name[0].toUpperCase() + name.slice(1).replace(/_/g, " ");
 		const button = make("button", {}, title);
 		button.addEventListener("click", () => this.sort(column));
@@ -140,7 +140,7 @@ class Table {
 		const again = column === this.sorted.column;
 		this.sorted = { column, descending: again ? !this.sorted.descending : this.numeric[column] };
 		const sign = this.sorted.descending ? -1 : 1;
-		const { rows } = this.sheet;
+		const { rows } = this.data;
 		this.order.sort((a, b) => sign * compareCells(rows[a][column], rows[b][column]) || a - b);
 		this.refresh();
 	}
@@ -149,11 +149,11 @@ class Table {
 		const typed = this.input.value;
 		const matches = matcher(typed);
 		const searched = this.shown.filter((column) =>
-			!this.numeric[column] || IDENTIFIERS.includes(this.sheet.columns[column]));
+			!this.numeric[column] || IDENTIFIERS.includes(this.data.columns[column]));
 		/** @param {Cell[]} row */
 		const isFound = (row) => searched.some((i) => row[i] !== null && matches(String(row[i])));
 		this.matching = this.order.filter((row) =>
-			this.filter(row) && (!typed || isFound(this.sheet.rows[row])));
+			this.filter(row) && (!typed || isFound(this.data.rows[row])));
 		this.heads.forEach((head, i) => {
 			const direction = this.sorted.descending ? "descending" : "ascending";
 			head.setAttribute("aria-sort", this.shown[i] === this.sorted.column ? direction : "none");
@@ -171,14 +171,14 @@ class Table {
 		this.count += rows.length;
 		this.more.hidden = this.count === this.matching.length;
 
-		const column = this.sheet.columns.indexOf("percent");
-		const share = this.matching.reduce((sum, row) => sum + Number(this.sheet.rows[row][column]), 0);
+		const column = this.data.columns.indexOf("percent");
+		const share = this.matching.reduce((sum, row) => sum + Number(this.data.rows[row][column]), 0);
 		const total = this.matching.length;
 		const parts = [`${formatCount(total)} row${total === 1 ? "" : "s"}, ${formatPercent(share)}`];
 		if (this.count < total)
 			parts.push(`the first ${formatCount(this.count)} are shown`);
-		if (this.sheet.cut)
-			parts.push(`--top or --min-hits cut ${formatCount(this.sheet.cut)} more`);
+		if (this.data.cut)
+			parts.push(`--top or --min-hits cut ${formatCount(this.data.cut)} more`);
 		this.status.value = parts.join("; ");
 	}
 
@@ -188,8 +188,8 @@ class Table {
 	 * @returns {Node | string}
 	 */
 	content(row, column) {
-		const name = this.sheet.columns[column];
-		const cell = this.sheet.rows[row][column];
+		const name = this.data.columns[column];
+		const cell = this.data.rows[row][column];
 		if (typeof cell === "number" && name.endsWith("percent"))
 			return bar(cell);
 		if (typeof cell === "number" && !IDENTIFIERS.includes(name))
@@ -211,7 +211,7 @@ class Table {
 		const line = make("tr", { "data-row": String(row) }, ...this.shown.map((column) =>
 			make("td", {
 				class: this.classOf(column),
-				title: this.numeric[column] ? "" : String(this.sheet.rows[row][column] || ""),
+				title: this.numeric[column] ? "" : String(this.data.rows[row][column] || ""),
 			}, this.content(row, column))));
 		const button = line.querySelector("button");
 		if (button) {
