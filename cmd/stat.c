@@ -106,12 +106,14 @@ static int run(struct kp_options *options)
 	KP_AUTO(kp_command_deinit) struct kp_command command = { 0 };
 	KP_AUTO(kp_series_deinit) struct kp_series series = { 0 };
 	struct kp_series_options settings = { options->interval, options->clock, options->per_cpu };
+	struct kp_cpuset online;
 	enum kp_ending ending = KP_ENDING_TIME_UP;
-	bool failed = kp_output_open(&output, options, &err) ||
-		      kp_series_init(&series, &options->request.sampling, settings, &err) ||
-		      kp_fork_command(options, &output, &command, &err) ||
-		      count(&printer, &series, &ending, &err) ||
-		      write_results(&printer, &series, ending, &err);
+	bool failed =
+		kp_output_open(&output, options, &err) || kp_cpuset_online(&online, &err) ||
+		kp_series_init(&series, &options->request.sampling, &online, settings, &err) ||
+		kp_fork_command(options, &output, &command, &err) ||
+		count(&printer, &series, &ending, &err) ||
+		write_results(&printer, &series, ending, &err);
 	return kp_run_status(&command, ending, failed ? &err : NULL);
 }
 

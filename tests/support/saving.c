@@ -89,6 +89,7 @@ static void compare_profiles(const struct kp_profile *first, const struct kp_pro
 	       first->has_stacks == second->has_stacks);
 	for (size_t i = 0; i < first->event_count; i++)
 		compare_events(&first->events[i], &second->events[i]);
+	insist(strcmp(first->coverage.sampler, second->coverage.sampler) == 0);
 	compare_catalogs(&first->catalog, &second->catalog);
 	compare_code(first, second);
 	insist(memcmp(first->system.counters, second->system.counters,

@@ -9,24 +9,24 @@ const struct kp_clock kp_clocks[] = {
 	{ 0 },
 };
 
-static bool is_counted_on(const struct kp_sampling *wanted, uint32_t cpu)
+static bool is_counted_on(const struct kp_sampling *sampling, uint32_t cpu)
 {
-	bool has = kp_sampling_has_cpu(wanted, cpu);
-	for (size_t i = 0; i < wanted->event_count; i++)
-		has |= kp_cpuset_has(&wanted->events[i].cpumask, cpu);
+	bool has = kp_sampling_has_cpu(sampling, cpu);
+	for (size_t i = 0; i < sampling->event_count; i++)
+		has |= kp_cpuset_has(&sampling->events[i].cpumask, cpu);
 	return has;
 }
 
-int kp_series_init(struct kp_series *series, const struct kp_sampling *wanted,
-		   struct kp_series_options options, struct kp_error *err)
+int kp_series_init(struct kp_series *series, const struct kp_sampling *sampling,
+		   const struct kp_cpuset *online, struct kp_series_options options,
+		   struct kp_error *err)
 {
-	*series = (struct kp_series){ .options = options, .sampling = wanted };
-	struct kp_cpuset online;
-	if (kp_cpuset_online(&online, err) || kp_profile_init(&series->profile, err))
+	*series = (struct kp_series){ .options = options, .sampling = sampling };
+	if (kp_profile_init(&series->profile, err))
 		return -1;
 	bool ok = true;
-	KP_EACH_CPU(cpu, &online) {
-		if (options.per_cpu ? is_counted_on(wanted, cpu) : !series->cpus.count)
+	KP_EACH_CPU(cpu, online) {
+		if (options.per_cpu ? is_counted_on(sampling, cpu) : !series->cpus.count)
 			ok = ok && kp_vec_push(&series->cpus, cpu);
 	}
 	for (size_t i = 0; i < kp_series_width(series); i++)

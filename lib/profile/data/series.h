@@ -60,8 +60,9 @@ struct kp_series {
 };
 
 /* `sampling` must outlive the series. */
-int kp_series_init(struct kp_series *series, const struct kp_sampling *wanted,
-		   struct kp_series_options options, struct kp_error *err);
+int kp_series_init(struct kp_series *series, const struct kp_sampling *sampling,
+		   const struct kp_cpuset *online, struct kp_series_options options,
+		   struct kp_error *err);
 void kp_series_deinit(struct kp_series *series); /* accepts a zeroed series */
 
 /* The number of counts in one reading. */

@@ -16,7 +16,9 @@ static void start(struct kp_series *series)
 {
 	struct kp_error err;
 	struct kp_series_options options = { .interval = KP_MILLISECOND };
-	require(kp_series_init(series, &wanted, options, &err) == 0);
+	struct kp_cpuset online;
+	require(kp_cpuset_online(&online, &err) == 0);
+	require(kp_series_init(series, &wanted, &online, options, &err) == 0);
 	series->profile.run = (struct kp_run){ .host = "host",
 					       .kernel = "6.1",
 					       .machine = "x86_64",
