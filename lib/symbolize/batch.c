@@ -207,7 +207,7 @@ static int by_unnamed(const void *a, const void *b)
 
 static bool is_named_like(const char *file, const struct kp_module *module)
 {
-	if (module->kind == KP_MODULE_DRIVER)
+	if (module->kind == KP_MODULE_LOADED_CODE)
 		return strncmp(file, module->name + 1, strlen(module->name) - strlen("[]")) == 0;
 	return kp_starts_with(file, module->kind == KP_MODULE_KERNEL ? "vmlinux" : module->name);
 }

@@ -56,8 +56,11 @@ static int await_reply(struct kp_rpc *rpc, size_t request, struct kp_cursor *rep
 			return -1;
 		if (kp_cursor_u8(reply) == REPLY)
 			return 0;
-		if (rpc->progress)
-			rpc->progress(rpc->context, request, kp_cursor_u64(reply));
+		if (!rpc->progress) {
+			kp_rpc_stop(rpc);
+			return kp_fail(err, 0, "reading it gave a garbled answer");
+		}
+		rpc->progress(rpc->context, request, kp_cursor_u64(reply));
 		/* A longer wait means that kprof itself was stopped, which does not count. */
 		spent += KP_MIN(kp_now() - before, rpc->timeout);
 	}

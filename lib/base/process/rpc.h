@@ -26,7 +26,7 @@ struct kp_rpc {
 	uint64_t timeout;
 	const int *files; /* the descriptors that the worker keeps; each may be -1 */
 	size_t file_count;
-	void (*progress)(void *context, size_t request, uint64_t amount); /* may be NULL */
+	void (*progress)(void *context, size_t request, uint64_t amount); /* NULL: none may come */
 
 	struct kp_worker worker;
 	size_t first_request; /* for a worker that is starting */

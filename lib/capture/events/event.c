@@ -9,11 +9,11 @@
 static const uint64_t min_timer_period = 10 * KP_MICROSECOND;
 
 const struct kp_event_traits kp_event_traits[KP_EVENT_KIND_COUNT] = {
-	[KP_EVENT_COUNTER] = { KP_WEIGHT_EVENTS },
-	[KP_EVENT_CPU_TIME] = { KP_WEIGHT_NANOSECONDS },
-	[KP_EVENT_OFF_CPU] = { KP_WEIGHT_NANOSECONDS },
-	[KP_EVENT_CALL] = { KP_WEIGHT_EVENTS, .is_probe = true },
-	[KP_EVENT_ALLOC] = { KP_WEIGHT_EVENTS, .is_probe = true },
+	[KP_EVENT_COUNTER] = { .unit = KP_WEIGHT_EVENTS },
+	[KP_EVENT_CPU_TIME] = { .unit = KP_WEIGHT_NANOSECONDS },
+	[KP_EVENT_OFF_CPU] = { .unit = KP_WEIGHT_NANOSECONDS },
+	[KP_EVENT_CALL] = { .unit = KP_WEIGHT_EVENTS, .is_probe = true },
+	[KP_EVENT_ALLOC] = { .unit = KP_WEIGHT_EVENTS, .is_probe = true },
 };
 
 bool kp_attr_is_clock(const struct perf_event_attr *attr)

@@ -5,12 +5,13 @@
  * Records are in order of time, in nanoseconds of CLOCK_MONOTONIC. From its creation, a sampler
  * gives FORK, EXIT, COMM and MMAP records, each before any sample that depends on it; the session
  * reads the earlier state from /proc. If it drops any of these, it gives a LOST record. While
- * sampling is on it also gives samples, in which `event` indexes the plan's events.
+ * sampling is on it also gives samples, in which `event` indexes the plan's events. A command joins
+ * the target only at its exec: its samples are discarded until a COMM record with `comm.exec` set.
  *
  * A sampler must follow the plan's CPUs, and the period, modes and stack size in its attrs. It may
- * ignore the other attributes, the tracker and ring_size; and also uprobes and all events but the
- * first, unless it has KP_SAMPLES_ANY_EVENT. With access.every_task it must see every task, and
- * otherwise the threads that it is attached to and all that they start.
+ * ignore the other attributes, the tracker and ring_size. Without KP_SAMPLES_ANY_EVENT it handles
+ * only event 0, and no uprobes. With access.every_task it must see every task; otherwise it sees
+ * the threads that it is attached to, and all that they start.
  */
 #ifndef KP_CAPTURE_SAMPLER_SAMPLER_H
 #define KP_CAPTURE_SAMPLER_SAMPLER_H

@@ -12,9 +12,9 @@
 #include "base/error.h"
 
 struct kp_access {
-	bool kernel_mode;
-	bool every_task; /* CPU-wide events; without them, only the user's own processes */
-	bool cycles;     /* a hardware counter can sample kernel mode */
+	bool kernel_mode; /* kernel time gives samples; with ptrace, at user addresses */
+	bool every_task;  /* CPU-wide events; without them, only the user's own processes */
+	bool cycles;      /* a hardware counter can sample kernel mode */
 
 	/* Features that this kernel supports. */
 	bool ksymbols;   /* Linux 5.1 */

@@ -1,4 +1,4 @@
-/* from_kernel.h - build the function map of the core kernel or of a driver.
+/* from_kernel.h - build the function map of the core kernel or of code loaded into it.
  *
  * kallsyms gives only the start of each function. If the code is available, disassembly finds the
  * end, and any code after that is unnamed. Otherwise a function is assumed to extend to the next

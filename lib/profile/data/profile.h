@@ -48,7 +48,7 @@ struct kp_profile_event {
 /* What the profile could not see. */
 struct kp_coverage {
 	const char *sampler; /* its name, as --sampler takes it */
-	bool traced;         /* the sampler counts kernel time as user time */
+	bool traced;         /* sampled with ptrace, so kernel time counts as user time */
 	bool kernel_mode_denied;
 	bool per_task;           /* CPU-wide events were denied, so brief tasks were missed */
 	bool others_denied;      /* some processes of the target could not be attached to */

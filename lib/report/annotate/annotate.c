@@ -169,7 +169,7 @@ static const char *why_no_code(const struct kp_disasm_job *job)
 	switch (module ? module->kind : KP_MODULE_UNKNOWN) {
 	case KP_MODULE_KERNEL:
 		return "the kernel's code could not be read from /proc/kcore or from a vmlinux";
-	case KP_MODULE_DRIVER:
+	case KP_MODULE_LOADED_CODE:
 		return "its code could not be read from /proc/kcore or from a .ko";
 	case KP_MODULE_JIT:
 		return "its runtime wrote no jitdump that holds its code";

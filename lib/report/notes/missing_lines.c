@@ -21,7 +21,7 @@ static const char *remedy(const struct kp_module *module)
 		return "Build it with -g, or give its debug file to --debug-file.";
 	case KP_MODULE_KERNEL:
 		return "Give a vmlinux that has DWARF to --debug-file.";
-	case KP_MODULE_DRIVER:
+	case KP_MODULE_LOADED_CODE:
 		return "Give a .ko that has DWARF to --debug-file.";
 	default:
 		return NULL;

@@ -133,13 +133,13 @@ static void note_kinds(struct kp_notes *notes, const shares *list)
 
 	if (sum_of_kind(list, KP_MODULE_KERNEL).assumed >= KP_NOTABLE_PERCENT)
 		kp_note_assumed_kernel(notes);
-	double hidden = sum_of_kind(list, KP_MODULE_DRIVER).unnamed;
+	double hidden = sum_of_kind(list, KP_MODULE_LOADED_CODE).unnamed;
 	if (hidden >= KP_NOTABLE_PERCENT)
 		kp_notes_add(notes, NULL,
 			     "%s of hits are in code of loadable modules that has no symbol. For "
 			     "names, give the unstripped .ko to --debug-file.",
 			     kp_format_percent(hidden).text);
-	if (sum_of_kind(list, KP_MODULE_DRIVER).assumed >= KP_NOTABLE_PERCENT)
+	if (sum_of_kind(list, KP_MODULE_LOADED_CODE).assumed >= KP_NOTABLE_PERCENT)
 		kp_notes_add(
 			notes, NULL,
 			"Names in loadable modules are assumed, and marked so: if the module was "

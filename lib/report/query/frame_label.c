@@ -12,7 +12,7 @@ enum kp_frame_kind kp_frame_kind_of(const struct kp_view *view, const struct kp_
 		return strcmp(module->name, KP_TRUNCATED_NAME) == 0 ? KP_FRAME_TRUNCATED
 								    : KP_FRAME_OTHER;
 	case KP_MODULE_KERNEL:
-	case KP_MODULE_DRIVER:
+	case KP_MODULE_LOADED_CODE:
 		return named ? KP_FRAME_KERNEL : KP_FRAME_UNNAMED_KERNEL;
 	case KP_MODULE_JIT:
 		return KP_FRAME_JIT;

@@ -244,10 +244,11 @@ enum {
 	MINOR
 };
 
-/* Defines kp_NAME_field, whose cells come from NAME_cell(). */
-#define FIELD(name, type, rank, identity, match)                    \
-	const struct kp_field kp_##name##_field = {                 \
-		{ #name, type, rank }, name##_cell, identity, match \
+/* Defines kp_NAME_field, whose cells come from NAME_cell(). The text format leaves out a MINOR
+ * column if the line would be too long. */
+#define FIELD(name, type, minor, identity, match)                    \
+	const struct kp_field kp_##name##_field = {                  \
+		{ #name, type, minor }, name##_cell, identity, match \
 	}
 
 FIELD(module, KP_CELL_TEXT, MAJOR, kp_view_module_identity, KP_MATCH_VALUE);

@@ -185,7 +185,7 @@ int kp_compute_coverage(const struct kp_coverage_inputs *inputs, struct kp_profi
 	struct kp_coverage *coverage = &profile->coverage;
 	*coverage = (struct kp_coverage){
 		.sampler = request->sampler->name,
-		.traced = !(request->sampler->capabilities & KP_SAMPLES_KERNEL),
+		.traced = request->sampler->capabilities & KP_SAMPLES_TRACEES,
 		.kernel_mode_denied = request->sampling.kernel_mode && !access->kernel_mode,
 		.per_task = !access->every_task,
 		.others_denied =

@@ -13,6 +13,7 @@ const struct kp_sampler_type kp_samplers[] = {
 	  .create = kp_perf_sampler_create },
 	/* The rates are low because a ptrace stop costs far more than a timer interrupt. */
 	{ .name = "ptrace",
+	  .capabilities = KP_SAMPLES_TRACEES,
 	  .default_frequency = 199,
 	  .max_frequency = 5000,
 	  .detect_access = kp_ptrace_sampler_access,

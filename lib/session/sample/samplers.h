@@ -9,6 +9,7 @@ enum kp_sampler_capability {
 	KP_SAMPLES_SYSTEM = 1 << 0,    /* it needs no list of threads to attach to */
 	KP_SAMPLES_KERNEL = 1 << 1,    /* without this, kernel time counts as user time */
 	KP_SAMPLES_ANY_EVENT = 1 << 2, /* without this, it has only one CPU-time event */
+	KP_SAMPLES_TRACEES = 1 << 3,   /* it stops threads with ptrace, which the report explains */
 };
 
 struct kp_sampler_type {

@@ -6,7 +6,7 @@
 #include "space/kernel/loaded_code.h"
 #include "space/kernel/recorded_kernel.h"
 
-/* A driver's symbols and code are copied at its first hit, in case it is unloaded later. */
+/* The symbols and bytes of loaded code are copied at its first hit, in case it is unloaded. */
 struct sampled_driver {
 	struct kp_region region;
 	struct kp_kernel_image image;
@@ -208,7 +208,8 @@ static bool add_driver(struct kp_kernel *kernel, struct kp_region *region)
 {
 	const char *name = kp_internf(kernel->catalog->strings, "[%s]", region->name);
 	if (name)
-		region->module = kp_catalog_add_module(kernel->catalog, KP_MODULE_DRIVER, name, "");
+		region->module =
+			kp_catalog_add_module(kernel->catalog, KP_MODULE_LOADED_CODE, name, "");
 	if (region->module == KP_NONE ||
 	    !kp_vec_push(&kernel->sampled, (struct sampled_driver){ .region = *region }))
 		return false;
@@ -222,7 +223,7 @@ static bool add_driver(struct kp_kernel *kernel, struct kp_region *region)
 		return region->kind != KP_REGION_MODULE ||
 		       find_recorded_module(kernel, region, image);
 
-	/* If the driver has been unloaded, its addresses hold something else now. */
+	/* If the code has been unloaded, its addresses hold something else now. */
 	bool present = region->until == UINT64_MAX;
 	if (present && !region->exact)
 		copy_live_code(image, region->code.start);

@@ -1,13 +1,13 @@
 /* kernel.h - resolve a kernel address to a module, and collect what is needed to symbolize it.
  *
- * The core kernel is one module. Each loadable module, BPF program and trampoline is another,
- * called a driver. A site in the core has its link-time address, if the KASLR offset is known. A
- * site in a driver has its offset from the start of the driver's code.
+ * The core kernel is one module. Each piece of loaded code is another: a loadable module, a BPF
+ * program or a trampoline. A site in the core has its link-time address, if the KASLR offset is
+ * known. A site in loaded code has its offset from the start of that code.
  *
  * A kernel address gets its name in two steps. During the run, kp_kernel_resolve() finds the
- * module; loaded_code.h tracks which driver occupied each address at each record's time. After the
- * run, kp_kernel_take_image() collects names from code/symbols/kallsyms.h, code from /proc/kcore,
- * and a file from find_vmlinux.h. The worker then turns that image into functions, in
+ * module; loaded_code.h tracks what occupied each address at each record's time. After the run,
+ * kp_kernel_take_image() collects names from code/symbols/kallsyms.h, code from /proc/kcore, and a
+ * file from find_vmlinux.h. The worker then turns that image into functions, in
  * code/funcmap/from_kernel.h. For a recording, recorded_kernel.h finds the symbols.
  */
 #ifndef KP_SPACE_KERNEL_KERNEL_H
@@ -46,8 +46,8 @@ bool kp_kernel_refresh(struct kp_kernel *kernel);
 /* Applies a record that is not a sample. False if memory ran out. */
 bool kp_kernel_apply(struct kp_kernel *kernel, const struct kp_record *record);
 
-/* Finds the driver that occupied an address at `time`, or sets *region to NULL. The region is valid
- * until the next call on `kernel`. False if memory ran out. */
+/* Finds the loaded code that occupied an address at `time`, or sets *region to NULL. The region is
+ * valid until the next call on `kernel`. False if memory ran out. */
 bool kp_kernel_find(struct kp_kernel *kernel, uint64_t time, uint64_t address,
 		    struct kp_region **region);
 

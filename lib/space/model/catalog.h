@@ -26,7 +26,7 @@ enum kp_module_kind {
 	KP_MODULE_VDSO,
 	KP_MODULE_JIT, /* generated code; each process has its own module */
 	KP_MODULE_KERNEL,
-	KP_MODULE_DRIVER, /* a kernel module, a BPF program or a trampoline */
+	KP_MODULE_LOADED_CODE, /* a kernel module, a BPF program or a trampoline */
 	KP_MODULE_UNKNOWN,
 	KP_MODULE_MARKER, /* not code: idle time, or the end of a truncated stack */
 };
