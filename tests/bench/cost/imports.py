@@ -21,7 +21,7 @@ def record(recording: Path, *options: str) -> None:
     """Runs one compile loop per CPU, each until it has used the CPU time for its samples."""
     ticks = SAMPLES * 21 // 20 * os.sysconf("SC_CLK_TCK") // FREQUENCY // CPUS
     work = f"""while [ "$(awk '{{print $16 + $17}}' /proc/$$/stat)" -lt {ticks} ]; do
-        gcc -O2 -D_GNU_SOURCE -Ilib -S -o /dev/null lib/space/tasks.c; done"""
+        gcc -O2 -D_GNU_SOURCE -Ilib -S -o /dev/null lib/space/process/tasks.c || exit; done"""
     partial = recording.with_suffix(".partial")
     command = ["perf", "record", "-qN", "-e", "cpu-clock", "-F", str(FREQUENCY), *options]
     command += ["-o", str(partial), "xargs", f"-P{CPUS}", "-n1", "sh", "-c", work]

@@ -9,7 +9,7 @@ TARGET_RATE = 3_000_000
 
 # The allowed growth in time for ten times the input. It is above 10 because less of a large input
 # fits in the CPU's caches.
-MOST_GROWTH = 15
+MAX_GROWTH = 15
 
 
 class Shape(NamedTuple):
@@ -62,5 +62,5 @@ def run(bench: Bench) -> None:
             flush=True,
         )
     bench.judge(f"over {TARGET_RATE:,} flat samples a second", rates["samples"] > TARGET_RATE)
-    bench.judge(f"10x takes at most {MOST_GROWTH}x the time", max(growths) <= MOST_GROWTH)
+    bench.judge(f"10x takes at most {MAX_GROWTH}x the time", max(growths) <= MOST_GROWTH)
     bench.judge(f"replays stay under {MEMORY_CAP_MIB} MiB", max(peaks) < MEMORY_CAP_MIB)
