@@ -202,7 +202,8 @@ void kp_lookups_run(struct kp_lookup *lookups, size_t count, struct kp_strings *
 {
 	KP_AUTO_VEC KP_VEC(int) files = { 0 };
 	bool has_files = true;
-	for (const struct kp_lookup *lookup = lookups; lookup < lookups + count; lookup++) {
+	for (size_t index = 0; index < count; index++) {
+		const struct kp_lookup *lookup = &lookups[index];
 		int fd = lookup->kind == KP_LOOKUP_JIT ? lookup->jit_fd : fd_of(lookup->elf);
 		const int needed[] = { fd, fd_of(lookup->debug), fd_of(lookup->kernel.elf),
 				       fd_of(lookup->alt) };
