@@ -62,5 +62,5 @@ def run(bench: Bench) -> None:
             flush=True,
         )
     bench.judge(f"over {TARGET_RATE:,} flat samples a second", rates["samples"] > TARGET_RATE)
-    bench.judge(f"10x takes at most {MAX_GROWTH}x the time", max(growths) <= MOST_GROWTH)
+    bench.judge(f"10x takes at most {MAX_GROWTH}x the time", max(growths) <= MAX_GROWTH)
     bench.judge(f"replays stay under {MEMORY_CAP_MIB} MiB", max(peaks) < MEMORY_CAP_MIB)
