@@ -166,8 +166,10 @@ def test_loss_is_counted_and_printed(kprof, as_user, build, start, scratch, ordi
 
 
 def test_capped_bins_drop_no_hit(kprof, build):
+    """The smallest cap is 512 bins, and each thread needs at least one. The number of addresses
+    that a thread is sampled at depends on the processor, so the threads alone exceed the cap."""
     arguments = ("--by", "thread", "--bin-memory", "32K", "-F", 5000)
-    profile = kprof.profile(*arguments, "--", build("threads"), 300, 0.004)
+    profile = kprof.profile(*arguments, "--", build("threads"), 700, 0.004)
     assert "reached their cap" in profile.notes
     assert profile.hits(thread="[other]") > 0
     assert profile.hits() == profile.summary["hits"]
