@@ -10,14 +10,17 @@ import re
 import shutil
 import subprocess
 import tarfile
-import warnings
 from pathlib import Path
 
 from harness import Profile, run
 
 CACHE = Path(os.environ.get("KPROF_GUEST_CACHE", Path(__file__).parents[2] / ".build/guests"))
-USUAL_BOOT = 150
 BOOT_TIMEOUT = 400
+
+# One thread emulates all CPUs. With a thread for each, QEMU 7.2 can go on running the int3 that
+# Linux writes for a moment when it patches its own code, and the guest panics or hangs. Opening a
+# perf event patches the scheduler, and so does writing to /proc/sys/kernel/sched_schedstats.
+ACCELERATOR = "tcg,thread=single"
 
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
@@ -95,17 +98,11 @@ def empty_root(work):
 
 def emulate(command, work):
     """Runs a guest that writes its results to results.tar, with a console on standard output."""
-    common = ["-accel", "tcg", "-m", "768", "-nic", "none", "-nodefaults", "-display", "none"]
+    common = ["-accel", ACCELERATOR, "-m", "768", "-nic", "none", "-nodefaults", "-display", "none"]
     whole = [command[0], *common, "-no-reboot", "-serial", "stdio", *command[1:]]
-    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "check": True}
-    try:
-        console = subprocess.run(whole, timeout=USUAL_BOOT, **options).stdout
-    except subprocess.TimeoutExpired as stall:
-        # Under QEMU 7.2, a kernel with two CPUs occasionally hangs while it patches its own code.
-        # Toggling the scheduler's tracepoints from a shell reproduces the hang without kprof. If
-        # both CPUs have interrupts disabled at that point, the console stays empty.
-        warnings.warn(f"The guest stalled, and is booted once more. Its console: {stall.stdout}")
-        console = subprocess.run(whole, timeout=BOOT_TIMEOUT, **options).stdout
+    console = subprocess.run(
+        whole, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=BOOT_TIMEOUT
+    ).stdout
     assert (work / "results.tar").stat().st_size, console
     with tarfile.open(work / "results.tar") as archive:
         archive.extractall(work / "results")
