@@ -19,7 +19,7 @@ static int complete_request(struct kp_options *options, struct kp_error *err)
 	if (probes && whole_system) {
 		kp_error_set(err, 0,
 			     "a probe slows every call that it counts, so it needs a target");
-		kp_hint(err, "Give a command, -p, -n or --cgroup.");
+		kp_hint(err, "Give a command, -p, -n, --cgroup or --container.");
 		return -1;
 	}
 	if (sampling->rate.frequency && sampling->rate.period)

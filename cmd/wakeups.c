@@ -25,7 +25,7 @@ static int check_options(struct kp_options *options, struct kp_error *err)
 	    !kp_target_is_whole_system(&options->request.target))
 		return 0;
 	kp_error_set(err, 0, "kprof wakeups needs to know whose waits to watch");
-	kp_hint(err, "Give a command, -p, -n, --tid or --cgroup.");
+	kp_hint(err, "Give a command, -p, -n, --tid, --cgroup or --container.");
 	return -1;
 }
 

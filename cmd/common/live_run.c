@@ -17,7 +17,9 @@ int kp_check_target_options(struct kp_options *options, struct kp_error *err)
 	if (options->command && !options->command[0])
 		return kp_fail(err, 0, "there is no command after --");
 	if (options->whole_system && !kp_target_is_whole_system(&options->request.target))
-		return kp_fail(err, 0, "-a cannot go with -p, -n or --cgroup");
+		return kp_fail(err, 0, "-a cannot go with -p, -n, --cgroup or --container");
+	if (options->request.target.children && !options->request.target.pids.count)
+		return kp_fail(err, 0, "--children needs -p");
 	if (kp_check_modes(options, err))
 		return -1;
 	KP_EACH(list, &options->events) {

@@ -87,10 +87,17 @@ static int add_name(struct kp_options *options, const char *value, struct kp_err
 
 static int set_cgroup(struct kp_options *options, const char *value, struct kp_error *err)
 {
-	if (options->request.target.cgroup)
-		return kp_fail(err, 0, "only one cgroup can be given");
+	if (kp_target_has_cgroup(&options->request.target))
+		return kp_fail(err, 0, "only one cgroup or container can be given");
 	options->request.target.cgroup = value;
 	return 0;
+}
+
+static int set_container(struct kp_options *options, const char *value, struct kp_error *err)
+{
+	if (kp_target_has_cgroup(&options->request.target))
+		return kp_fail(err, 0, "only one cgroup or container can be given");
+	return kp_container_id_parse(value, &options->request.target.container, err);
 }
 
 static int add_cpus(struct kp_options *options, const char *value, struct kp_error *err)
@@ -152,8 +159,12 @@ static int set_stack_size(struct kp_options *options, const char *value, struct 
 static int add_keys(struct kp_options *options, const char *value, struct kp_error *err)
 {
 	if (kp_grouping_add(&options->report.grouping, value, err) == 0) {
-		options->report.view.by_line =
-			kp_grouping_has(&options->report.grouping, &kp_line_field);
+		const struct kp_grouping *grouping = &options->report.grouping;
+		struct kp_view_options *view = &options->report.view;
+		view->by_line = kp_grouping_has(grouping, &kp_line_field);
+		view->by_syscall = kp_grouping_has(grouping, &kp_syscall_field);
+		view->by_command = kp_grouping_has(grouping, &kp_command_field);
+		options->request.reads_commands = view->by_command;
 		return 0;
 	}
 	kp_hint(err, "The keys are:");
@@ -225,11 +236,15 @@ const struct kp_option kp_option_table[] = {
 	{ "pid", 'p', KP_GROUP_TARGET | KP_GROUP_FILTER, "PID,...", .set = add_pids,
 	  .help = "these processes, and those that they start",
 	  .help_for_files = "these processes" },
+	{ "children", 0, KP_GROUP_TARGET, STORE(request.target.children),
+	  .help = "with -p, also descendants that are already running" },
 	{ "name", 'n', KP_GROUP_TARGET | KP_GROUP_FILTER, "NAME", .set = add_name,
 	  .help = "processes of this name, now or later; a glob",
 	  .help_for_files = "processes of this name; a glob" },
 	{ "cgroup", 0, KP_GROUP_TARGET | KP_GROUP_FILTER, "PATH", .set = set_cgroup,
 	  .help = "this cgroup, and those below it" },
+	{ "container", 0, KP_GROUP_TARGET | KP_GROUP_FILTER, "ID", .set = set_container,
+	  .help = "this container; the start of its id is enough" },
 	{ "cpu", 'C', KP_GROUP_SCOPE | KP_GROUP_FILTER, "CPUS", .set = add_cpus,
 	  .help = "only these CPUs, such as 0-3,8" },
 	{ "kernel", 'k', KP_GROUP_SCOPE | KP_GROUP_FILTER, STORE(kernel_only),
@@ -272,7 +287,7 @@ const struct kp_option kp_option_table[] = {
 	{ "by", 0, KP_GROUP_REPORT, "KEY,...", .set = add_keys,
 	  .help = "one table, grouped by these keys" },
 	{ "zoom", 'z', KP_GROUP_REPORT, "MODULE[:FUNC]", .set = add_zoom,
-	  .help = "functions and address buckets; repeatable; globs" },
+	  .help = "a module or driver in detail; repeatable; globs" },
 	{ "annotate", 0, KP_GROUP_CODE, STORE(report.view.annotate),
 	  .help = "the instructions of the zoomed functions" },
 	{ "inline", 0, KP_GROUP_REPORT, STORE(report.view.inlined),

@@ -28,6 +28,22 @@ static char *join_head(const struct kp_options *options, const char *saved)
 	return ok ? kp_shell_join(words.items, words.count) : NULL;
 }
 
+/* kprof wakeups needs root, and a target. */
+static char *join_wakeups(const struct kp_options *options)
+{
+	KP_AUTO_VEC KP_VEC(const char *) words = { 0 };
+	if (options->operands.count || kp_target_is_whole_system(&options->request.target))
+		return NULL;
+	bool ok = (!geteuid() || kp_vec_push(&words, "sudo")) &&
+		  kp_vec_push(&words, options->program) && kp_vec_push(&words, "wakeups");
+	KP_EACH(given, &options->given) {
+		if (given->option && given->option->group & (KP_GROUP_TARGET | KP_GROUP_TIME))
+			ok = ok && kp_vec_push(&words, given->spelling.text) &&
+			     (!given->value || kp_vec_push(&words, given->value));
+	}
+	return ok ? kp_shell_join(words.items, words.count) : NULL;
+}
+
 void kp_suggest_command(struct kp_options *options, const char *saved)
 {
 	struct kp_rerun *rerun = &options->report.view.rerun;
@@ -37,6 +53,8 @@ void kp_suggest_command(struct kp_options *options, const char *saved)
 	}
 	rerun->from_file = saved || options->operands.count;
 	rerun->head = join_head(options, saved);
+	if (!saved || !options->command)
+		rerun->wakeups = join_wakeups(options);
 	if (saved || !options->command || !*options->command)
 		return;
 	size_t count = 0;
@@ -46,5 +64,6 @@ void kp_suggest_command(struct kp_options *options, const char *saved)
 	if (!command || asprintf(&rerun->tail, " -- %s", command) < 0) {
 		rerun->tail = NULL;
 		free(KP_TAKE(rerun->head));
+		free(KP_TAKE(rerun->wakeups));
 	}
 }

@@ -111,6 +111,16 @@ char *kp_shell_join(const char *const *words, size_t count)
 	return kp_close_memstream(out, &line);
 }
 
+bool kp_has_word(const char *list, const char *word)
+{
+	for (size_t length; *list; list += length + (list[length] != '\0')) {
+		length = strcspn(list, " ,");
+		if (length == strlen(word) && strncmp(list, word, length) == 0)
+			return true;
+	}
+	return false;
+}
+
 bool kp_ends_with(const char *text, const char *suffix)
 {
 	size_t length = strlen(text);

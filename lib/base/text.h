@@ -43,6 +43,9 @@ static inline bool kp_starts_with(const char *text, const char *prefix)
 
 bool kp_ends_with(const char *text, const char *suffix);
 
+/* True if `word` is one of the words in `list`, which are separated by spaces or commas. */
+bool kp_has_word(const char *list, const char *word);
+
 /* Truncates a name to 64 KiB in place, with an ellipsis, and returns it. Accepts NULL. A name may
  * be printed on any number of rows, so its length must be bounded. */
 char *kp_truncate_name(char *name);

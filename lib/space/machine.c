@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "space/kernel/drivers.h"
+#include "space/kernel/unlock_sites.h"
 #include "space/process/cgroups.h"
 #include "space/stack/callchain.h"
 
@@ -13,10 +14,12 @@ struct kp_machine {
 	struct kp_cgroups *cgroups;
 	struct kp_jit_files *jit;
 	struct kp_kernel *kernel;
-	struct kp_drivers *drivers; /* NULL without a kernel, or until it is identified */
+	struct kp_drivers *drivers;     /* NULL without a kernel, or until it is identified */
+	struct kp_unlock_sites unlocks; /* zeroed unless the kernel is live */
 	struct kp_context_symbols contexts;
 	struct kp_address_resolver resolver;
-	struct kp_callchain_builder builder; /* zeroed unless stacks are wanted */
+	struct kp_callchain_builder builder; /* zeroed unless callers are wanted */
+	bool reads_commands;
 
 	/* The catalog entries of "[interrupts]"; KP_NONE until they are needed. */
 	uint32_t irq_process, irq_thread;
@@ -53,6 +56,8 @@ static bool init_kernel_users(struct kp_machine *machine, bool pid_zero_is_idle)
 	struct kp_kernel *kernel = machine->resolver.kernel = machine->kernel;
 	machine->drivers = kernel ? kp_drivers_create(kernel, machine->catalog) : NULL;
 	return (!kernel || machine->drivers) &&
+	       (!kernel || !kp_kernel_is_live(kernel) ||
+		kp_unlock_sites_init(&machine->unlocks, kernel)) &&
 	       kp_context_symbols_init(&machine->contexts, kp_machine_kernel_symbols(machine),
 				       pid_zero_is_idle);
 }
@@ -64,7 +69,7 @@ struct kp_machine *kp_machine_create(const struct kp_target *target, bool kernel
 	KP_AUTO(kp_machine_destroy_p) struct kp_machine *machine = create(target, NULL, catalog);
 	if (!machine)
 		return kp_no_memory_null(err);
-	machine->cgroups = kp_cgroups_create(target->cgroup, catalog, err);
+	machine->cgroups = kp_cgroups_create(target, catalog, err);
 	if (!machine->cgroups)
 		return NULL;
 	machine->kernel = kernel_mode ? kp_kernel_create(paths, catalog) : NULL;
@@ -97,6 +102,7 @@ void kp_machine_destroy(struct kp_machine *machine)
 	kp_cgroups_destroy(machine->cgroups);
 	kp_jit_files_destroy(machine->jit);
 	kp_drivers_destroy(machine->drivers);
+	kp_unlock_sites_deinit(&machine->unlocks);
 	kp_kernel_destroy(machine->kernel);
 	kp_context_symbols_deinit(&machine->contexts);
 	free(machine);
@@ -112,6 +118,7 @@ int kp_machine_enable_callchains(struct kp_machine *machine, bool live, struct k
 static bool renew_kernel(struct kp_machine *machine, const struct kp_debug_paths *paths)
 {
 	kp_drivers_destroy(KP_TAKE(machine->drivers));
+	kp_unlock_sites_deinit(&machine->unlocks);
 	kp_kernel_destroy(machine->kernel);
 	kp_context_symbols_deinit(&machine->contexts);
 	machine->kernel = kp_kernel_create(paths, machine->catalog);
@@ -141,11 +148,11 @@ bool kp_machine_wants(struct kp_machine *machine, pid_t pid)
 	char name[KP_NAME_SIZE];
 	if (kp_target_has_pid(target, pid))
 		return true;
-	if (kp_target_is_selective(target) &&
+	if (kp_target_is_selective(target) && !kp_target_has_child(target, pid) &&
 	    !(target->names.count && kp_proc_read_comm(pid, pid, name) &&
 	      kp_target_has_name(target, name)))
 		return false;
-	return !target->cgroup ||
+	return !kp_target_has_cgroup(target) ||
 	       kp_cgroups_in_target(machine->cgroups, kp_cgroups_of_thread(machine->cgroups, pid));
 }
 
@@ -156,7 +163,18 @@ int kp_machine_scan(struct kp_machine *machine, pid_t pid, struct kp_error *err)
 
 int kp_machine_refresh(struct kp_machine *machine, struct kp_error *err)
 {
+	kp_cgroups_refresh(machine->cgroups);
 	return !machine->kernel || kp_kernel_refresh(machine->kernel) ? 0 : kp_no_memory(err);
+}
+
+void kp_machine_collect(struct kp_machine *machine)
+{
+	kp_cgroups_collect(machine->cgroups);
+}
+
+void kp_machine_enable_commands(struct kp_machine *machine)
+{
+	machine->reads_commands = true;
 }
 
 int kp_machine_apply(struct kp_machine *machine, const struct kp_record *record,
@@ -196,6 +214,18 @@ static uint32_t cgroup_of(struct kp_machine *machine, const struct kp_record *sa
 	return process->cgroup;
 }
 
+static void read_command(struct kp_live_process *process, struct kp_task *entry)
+{
+	pid_t pid = (pid_t)process->pid;
+	char name[KP_NAME_SIZE];
+	KP_AUTO_FREE char *command = pid ? kp_proc_read_command(pid) : NULL;
+	bool is_running = command && kp_proc_read_comm(pid, pid, name);
+	/* If the comm has changed since the hit, this may be the command of the next program. */
+	process->command_known = !is_running || strcmp(name, process->name) == 0;
+	if (is_running && process->command_known && !entry->command)
+		entry->command = KP_TAKE(command);
+}
+
 static void resolve_task(struct kp_machine *machine, struct kp_live_thread *thread,
 			 struct kp_resolved_sample *resolved)
 {
@@ -205,14 +235,23 @@ static void resolve_task(struct kp_machine *machine, struct kp_live_thread *thre
 		resolved->context == KP_CONTEXT_SOFTIRQ || resolved->context == KP_CONTEXT_IRQ;
 	if (thread->tid == 0 && in_interrupt) {
 		/* An interrupt on an idle CPU belongs to no task. */
-		static const char name[] = "[interrupts]";
-		resolved->process = get_task(&machine->irq_process, &catalog->processes, 0, name);
-		resolved->thread = get_task(&machine->irq_thread, &catalog->threads, 0, name);
+		resolved->process =
+			get_task(&machine->irq_process, &catalog->processes, 0, KP_INTERRUPTS);
+		resolved->thread =
+			get_task(&machine->irq_thread, &catalog->threads, 0, KP_INTERRUPTS);
 		return;
 	}
 	resolved->process =
 		get_task(&process->entry, &catalog->processes, process->pid, process->name);
 	resolved->thread = get_task(&thread->entry, &catalog->threads, thread->tid, thread->name);
+	if (machine->reads_commands && !process->command_known && resolved->process != KP_NONE)
+		read_command(process, &catalog->processes.items[resolved->process]);
+}
+
+int kp_machine_move_from_unlock(struct kp_machine *machine, struct kp_record *sample, bool *moved,
+				struct kp_error *err)
+{
+	return kp_unlock_sites_move(&machine->unlocks, sample, moved) ? 0 : kp_no_memory(err);
 }
 
 int kp_machine_resolve(struct kp_machine *machine, const struct kp_record *sample,
@@ -229,7 +268,8 @@ int kp_machine_resolve(struct kp_machine *machine, const struct kp_record *sampl
 		(struct kp_sample_value){ 1, sample->sample.period, sample->sample.bytes };
 	size_t depth;
 	resolved->context = kp_context_of(&machine->contexts, sample, &depth);
-	resolved->in_target = resolved->maybe_in_target = false;
+	resolved->in_target = resolved->maybe_in_target = resolved->irqs_off = false;
+	resolved->late = (struct kp_lateness){ 0 };
 	if (resolved->context == KP_CONTEXT_IDLE)
 		return 0;
 
@@ -248,10 +288,12 @@ int kp_machine_resolve(struct kp_machine *machine, const struct kp_record *sampl
 
 	resolved->in_target = true;
 	resolved->callers = (kp_sites){ 0 };
+	kp_cgroups_note_hit(machine->cgroups, resolved->cgroup, (pid_t)thread->tid);
 	resolve_task(machine, thread, resolved);
 	resolved->driver = KP_NONE;
+	resolved->driver_frames = (struct kp_driver_frames){ 0 };
 	if (sample->sample.mode == KP_MODE_KERNEL && machine->drivers &&
-	    !kp_drivers_charge(machine->drivers, sample, depth, &resolved->driver))
+	    !kp_drivers_charge(machine->drivers, sample, depth, resolved))
 		return kp_no_memory(err);
 	struct kp_thread_sample current = { sample, thread };
 	bool ok = kp_resolve_address(&machine->resolver, current, sample->sample.mode,
@@ -276,7 +318,7 @@ int kp_machine_identify(struct kp_machine *machine, const struct kp_record *samp
 	*resolved = (struct kp_resolved_sample){ .context = KP_CONTEXT_KERNEL };
 	resolved->in_target =
 		kp_tasks_in_target(machine->tasks, thread->process) &&
-		(!machine->target->cgroup ||
+		(!kp_target_has_cgroup(machine->target) ||
 		 kp_cgroups_in_target(machine->cgroups, cgroup_of(machine, sample, thread)));
 	resolve_task(machine, thread, resolved);
 	return 0;

@@ -22,7 +22,8 @@
 struct kp_machine;
 
 /* The arguments must outlive the machine. `kernel_mode` says whether the kernel will be sampled,
- * and `paths` says where to look for kernel files. Fails if the target's cgroup does not exist. */
+ * and `paths` says where to look for kernel files. Fails if the target's cgroup or container does
+ * not exist. */
 struct kp_machine *kp_machine_create(const struct kp_target *target, bool kernel_mode,
 				     const struct kp_debug_paths *paths, struct kp_catalog *catalog,
 				     struct kp_error *err);
@@ -50,9 +51,20 @@ int kp_machine_scan(struct kp_machine *machine, pid_t pid, struct kp_error *err)
 /* Polls for the changes that produce no record. Call it a few times a second. */
 int kp_machine_refresh(struct kp_machine *machine, struct kp_error *err);
 
+/* Stores in the catalog what has happened to its cgroups since the last call. Call it when sampling
+ * starts, and at the end of each interval. */
+void kp_machine_collect(struct kp_machine *machine);
+
+/* Reads the command line of each process at its first hit. */
+void kp_machine_enable_commands(struct kp_machine *machine);
+
 /* Applies a record that is not a sample. */
 int kp_machine_apply(struct kp_machine *machine, const struct kp_record *record,
 		     struct kp_error *err);
+
+/* For a timer's sample, before it is resolved: see kernel/unlock_sites.h. */
+int kp_machine_move_from_unlock(struct kp_machine *machine, struct kp_record *sample, bool *moved,
+				struct kp_error *err);
 
 int kp_machine_resolve(struct kp_machine *machine, const struct kp_record *sample,
 		       struct kp_resolved_sample *resolved, struct kp_error *err);

@@ -130,11 +130,10 @@ static bool try_dwarf(struct kp_batch *batch, struct kp_lookup *lookup, struct k
 static void request_extras(struct kp_batch *batch)
 {
 	const struct kp_symbolize_extras *extras = &batch->options->extras;
-	const struct kp_module *modules = batch->profile->catalog.modules.items;
 	double total = 1;
 	KP_EACH(lookup, &batch->lookups) {
 		lookup->extras.percent_for_clues = extras->percent_for_clues;
-		if (!kp_extras_apply_to(extras, &modules[lookup->module]))
+		if (!kp_extras_apply_to(extras, &batch->profile->catalog, lookup->module))
 			continue;
 		lookup->extras = *extras;
 		total += (double)lookup->hits;

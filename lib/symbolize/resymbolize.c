@@ -102,8 +102,7 @@ static bool is_saved_code_of(const struct kp_batch *batch, const struct kp_excer
 static bool query_saved_code(const struct kp_batch *batch, struct kp_lookup *lookup)
 {
 	const struct kp_symbolize_extras *extras = &batch->options->extras;
-	if (!extras->code ||
-	    !kp_extras_apply_to(extras, &batch->profile->catalog.modules.items[lookup->module]))
+	if (!extras->code || !kp_extras_apply_to(extras, &batch->profile->catalog, lookup->module))
 		return true;
 	KP_EACH(excerpt, &batch->profile->excerpts) {
 		if (!is_saved_code_of(batch, excerpt, lookup->module))

@@ -6,8 +6,7 @@
 #include "symbolize/batch.h"
 
 enum {
-	MAX_PACKAGE_SEARCHES = 3,
-	PERCENT_FOR_THOROUGH_SEARCH = 25,
+	MAX_PACKAGE_SEARCHES = 3
 };
 
 static bool prepare_binary(struct kp_batch *batch, struct kp_mapped_files *files,
@@ -81,10 +80,14 @@ static void find_packages(const struct kp_batch *batch)
 		struct kp_module *module = &catalog->modules.items[batch->lookups.items[i].module];
 		char package[NAME_MAX + 1];
 		double unnamed = batch->lookups.items[i].unnamed_percent;
-		if (unnamed >= KP_NOTABLE_PERCENT &&
-		    kp_package_of(&packages, module->path, unnamed >= PERCENT_FOR_THOROUGH_SEARCH,
-				  package, sizeof package))
-			module->package = kp_intern(catalog->strings, package);
+		/* A file in a container does not belong to the host's packages. */
+		if (unnamed < KP_NOTABLE_PERCENT || batch->lookups.items[i].root ||
+		    !kp_package_of(&packages, module->path, package, sizeof package))
+			continue;
+		module->package = kp_intern(catalog->strings, package);
+		if (!module->problem)
+			module->remedy =
+				kp_intern(catalog->strings, kp_debug_package_advice(package));
 	}
 }
 

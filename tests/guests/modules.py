@@ -35,7 +35,7 @@ def assemble_headers(kernel):
 
 
 def build_burner(kernel, work):
-    """Returns a directory with burner.ko and successor.ko, and stripped copies in stripped/."""
+    """Returns a directory with the test drivers, and with stripped copies in stripped/."""
     built = Path(shutil.copytree(SOURCE, work / "burner"))
     headers = assemble_headers(kernel)
     options = [f"M={built}", "CONFIG_DEBUG_INFO_BTF_MODULES="]
@@ -54,10 +54,22 @@ def build_burner(kernel, work):
 
 
 def stock_modules(kernel, names, work):
-    """Yields an uncompressed copy of each named module that the kernel package has."""
+    """Returns an uncompressed copy of each named module that the kernel package has, each after the
+    modules that it depends on."""
+    paths = {path.name.split(".")[0].replace("_", "-"): path for path in kernel.rglob("*.ko*")}
+    copies = []
     for name in names:
-        for path in kernel.rglob(f"{name}.ko*"):
-            content = path.read_bytes()
-            copy = work / f"{name}.ko"
-            copy.write_bytes(lzma.decompress(content) if path.suffix == ".xz" else content)
-            yield copy
+        path = paths.get(name.replace("_", "-"))
+        if not path:
+            continue
+        content = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+        depends = re.search(rb"\0depends=([^\0]*)", content)[1].decode()
+        copy = work / f"{path.name.split('.')[0]}.ko"
+        copy.write_bytes(content)
+        copies += [*stock_modules(kernel, filter(None, depends.split(",")), work), copy]
+    return list(dict.fromkeys(copies))
+
+
+def load_commands(modules):
+    """The lines of a guest's script that load modules. Some do not suit the guest's CPU."""
+    return "\n".join(f"insmod /opt/{module.name}" for module in modules)

@@ -45,9 +45,12 @@ static void compare_catalogs(const struct kp_catalog *first, const struct kp_cat
 {
 	SAME_LIST(first, second, modules, compare_modules(a, b));
 	SAME_LIST(first, second, drivers, SAME_TEXT(name), SAME(guessed));
-	SAME_LIST(first, second, processes, SAME_TEXT(name), SAME(id));
+	SAME_LIST(first, second, processes, SAME_TEXT(name), SAME(id), SAME_TEXT(command));
 	SAME_LIST(first, second, threads, SAME_TEXT(name), SAME(id));
-	SAME_LIST(first, second, cgroups, insist(strcmp(*a, *b) == 0));
+	SAME_LIST(first, second, cgroups, SAME_TEXT(path), SAME_TEXT(container),
+		  SAME_TEXT(container_host), SAME_TEXT(throttling.cgroup), SAME(throttling.quota),
+		  SAME(throttling.period), SAME(throttling.periods),
+		  SAME(throttling.throttled_periods), SAME(throttling.time));
 }
 
 static void compare_excerpts(const struct kp_excerpt *first, const struct kp_excerpt *second)

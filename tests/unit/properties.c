@@ -161,9 +161,25 @@ static void add_bin(struct kp_profile *profile)
 	bin.key.cpu = (uint16_t)index_or_none(profile->run.cpu_count);
 	bin.key.event = (uint8_t)below(profile->event_count);
 	bin.key.context = (uint8_t)below(KP_CONTEXT_COUNT);
+	bin.key.driver_frames = (struct kp_driver_frames){ (uint8_t)below(3), (uint8_t)below(5) };
+	bin.key.irqs_off = below(2);
 	bin.value.hits = 1 + below(1000);
 	bin.value.weight = bin.value.hits * (1 + below(1000000));
 	require(kp_vec_push(&profile->bins, bin));
+}
+
+static void add_cgroup(struct kp_catalog *catalog)
+{
+	require(kp_catalog_add_cgroup(catalog, some_name()) != KP_NONE);
+	struct kp_cgroup *cgroup = kp_vec_last(&catalog->cgroups);
+	if (below(2)) {
+		cgroup->container = kp_internf(catalog->strings, "%064x", below(3));
+		cgroup->container_host = cgroup->container + KP_SHORT_CONTAINER_ID_LENGTH;
+	}
+	if (below(2))
+		cgroup->throttling =
+			(struct kp_throttling){ "/limited", below(1000), below(1000),
+						below(100), below(100),  below(INT32_MAX) };
 }
 
 static void make_profile(struct kp_profile *profile)
@@ -194,7 +210,8 @@ static void make_profile(struct kp_profile *profile)
 		add_code(profile);
 		kp_catalog_add_task(&catalog->processes, 100 + i / 2, some_name());
 		kp_catalog_add_task(&catalog->threads, 200 + i, some_name());
-		kp_catalog_add_cgroup(catalog, some_name());
+		kp_vec_last(&catalog->processes)->command = below(2) ? strdup(some_name()) : NULL;
+		add_cgroup(catalog);
 		kp_catalog_add_driver(catalog, some_name(), i % 2);
 	}
 	profile->coverage.sampler = below(2) ? "perf" : "ptrace";

@@ -156,8 +156,10 @@ static int handle_record(void *context, const struct kp_record *record, struct k
 	sampler->totals.overflowed |= record->kind == KP_RECORD_LOST;
 	if (record->kind == KP_RECORD_LOST)
 		sampler->lost_records += record->lost;
-	else if (record->kind == KP_RECORD_THROTTLE || record->kind == KP_RECORD_UNTHROTTLE)
-		return track_throttling(sampler, record) ? 0 : kp_no_memory(err);
+	bool throttling =
+		record->kind == KP_RECORD_THROTTLE || record->kind == KP_RECORD_UNTHROTTLE;
+	if (throttling && !track_throttling(sampler, record))
+		return kp_no_memory(err);
 	return keep ? sampler->sink.handle(sampler->sink.context, record, err) : 0;
 }
 

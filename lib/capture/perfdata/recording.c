@@ -153,6 +153,15 @@ bool kp_recording_add_build_ids(struct kp_recording *recording, struct kp_cursor
 	return true;
 }
 
+/* Modules are installed in the directories of their sources. */
+static bool is_library_path(const char *path)
+{
+	const char *source = strstr(path, "/kernel/");
+	return source && !kp_starts_with(source, "/kernel/drivers/") &&
+	       !kp_starts_with(source, "/kernel/fs/") &&
+	       (strstr(source, "/lib/") || strstr(source, "/crypto/"));
+}
+
 bool kp_recording_add_kernel_map(struct kp_recording *recording, const struct kp_mmap_event *map)
 {
 	struct kp_recorded_kernel *kernel = &recording->kernel;
@@ -174,7 +183,7 @@ bool kp_recording_add_kernel_map(struct kp_recording *recording, const struct kp
 		return true;
 	struct kp_recorded_module module = { kp_internf(recording->strings, "%.*s",
 							(int)strcspn(name + 1, "]"), name + 1),
-					     map->start, map->end };
+					     map->start, map->end, is_library_path(map->path) };
 	return module.name && kp_vec_push(&kernel->modules, module);
 }
 

@@ -35,6 +35,7 @@ static inline bool kp_recorded_event_is_dummy(const struct kp_recorded_event *ev
 struct kp_recorded_module {
 	const char *name; /* as the kernel spells it, with no brackets */
 	uint64_t start, end;
+	bool is_library; /* by the directory of its file */
 };
 
 struct kp_recorded_kernel {

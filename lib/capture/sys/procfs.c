@@ -6,9 +6,14 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 /* The kernel's PROC_PID_INIT_INO, which never changes but is in no installed header. */
 #define FIRST_PID_NAMESPACE_INODE UINT64_C(0xeffffffc)
+
+enum {
+	MAX_COMMAND_LENGTH = 4096
+};
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
@@ -162,6 +167,20 @@ static int open_entry(pid_t tid, const char *name, int flags)
 	char path[32];
 	snprintf(path, sizeof path, "/proc/%d/%s", tid, name);
 	return open(path, flags | O_CLOEXEC);
+}
+
+char *kp_proc_read_command(pid_t pid)
+{
+	char text[MAX_COMMAND_LENGTH + 1];
+	KP_AUTO_CLOSE int fd = open_entry(pid, "cmdline", O_RDONLY);
+	ssize_t length = fd < 0 ? 0 : read(fd, text, MAX_COMMAND_LENGTH);
+	if (length <= 0)
+		return NULL;
+	text[length] = '\0';
+	for (char *end = text; (end = memchr(end, '\0', (size_t)(text + length - end)));)
+		*end = ' ';
+	const char *command = kp_trim(text);
+	return *command ? strdup(command) : NULL;
 }
 
 int kp_proc_open_root(pid_t tid)

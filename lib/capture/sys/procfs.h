@@ -40,6 +40,10 @@ bool kp_proc_read_stat(pid_t pid, struct kp_proc_stat *stat);
 bool kp_proc_read_thread(pid_t pid, pid_t tid, struct kp_proc_stat *stat);
 bool kp_proc_read_comm(pid_t pid, pid_t tid, char name[KP_NAME_SIZE]);
 
+/* Returns the start of a process's command line or title, with blanks between the arguments. The
+ * caller frees it. NULL for a kernel thread. */
+char *kp_proc_read_command(pid_t pid);
+
 struct kp_proc_status {
 	pid_t tgid;   /* the process that a thread belongs to */
 	pid_t parent; /* of that process */

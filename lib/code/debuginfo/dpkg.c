@@ -9,12 +9,13 @@
 
 #define LISTS "/var/lib/dpkg/info"
 #define SUFFIX ".list"
+#define DIGITS "0123456789"
 
 enum {
 	MIN_PACKAGES_READ = 8
 };
 
-static const uint64_t timeout = 30 * KP_MILLISECOND;
+static const uint64_t timeout = 100 * KP_MILLISECOND;
 
 void kp_packages_deinit(struct kp_packages *packages)
 {
@@ -54,7 +55,16 @@ static size_t similarity(const char *package, const char *file)
 		common++;
 	if (common && b != file && kp_starts_with(a + common, "lib"))
 		common += strlen("lib");
-	return common ? 2 * common + same_kind + !isalpha((unsigned char)a[common]) : 0;
+	if (common > 1)
+		return 2 * common + same_kind + !isalpha((unsigned char)a[common]);
+	/* A library's package has the version of its soname: libcrypto.so.3 is in libssl3. */
+	const char *version = strstr(file, ".so.");
+	const char *number = package + strcspn(package, DIGITS);
+	version = version ? version + strlen(".so.") : "";
+	size_t digits = strspn(version, DIGITS);
+	if (digits && strspn(number, DIGITS) == digits && strncmp(number, version, digits) == 0)
+		return 4 + common;
+	return 2 * common + same_kind;
 }
 
 static int by_similarity(const void *first, const void *second)
@@ -78,8 +88,7 @@ static void list_packages(struct kp_packages *packages)
 	}
 }
 
-bool kp_package_of(struct kp_packages *packages, const char *path, bool thorough, char *name,
-		   size_t size)
+bool kp_package_of(struct kp_packages *packages, const char *path, char *name, size_t size)
 {
 	if (!kp_starts_with(path, "/usr/") && !kp_starts_with(path, "/lib") &&
 	    !kp_starts_with(path, "/bin/") && !kp_starts_with(path, "/sbin/"))
@@ -90,7 +99,7 @@ bool kp_package_of(struct kp_packages *packages, const char *path, bool thorough
 		package->similarity = similarity(package->name, kp_base_name(path));
 	kp_vec_sort(&packages->all, by_similarity);
 
-	uint64_t deadline = thorough ? kp_now() + timeout : 0;
+	uint64_t deadline = kp_now() + timeout;
 	for (size_t i = 0;
 	     i < packages->all.count && (i < MIN_PACKAGES_READ || kp_now() < deadline); i++) {
 		const char *package = packages->all.items[i].name;
@@ -100,4 +109,23 @@ bool kp_package_of(struct kp_packages *packages, const char *path, bool thorough
 		}
 	}
 	return false;
+}
+
+/* A few debug packages are older than the debug repositories, and are in the main repository. */
+const char *kp_debug_package_suffix(const char *package)
+{
+	return strcmp(package, "libc6") == 0 ? "dbg" : "dbgsym";
+}
+
+const char *kp_debug_package_advice(const char *package)
+{
+#define OR_DOWNLOAD "Or have kprof download the names, by setting:\n  DEBUGINFOD_URLS="
+#define DEBIAN OR_DOWNLOAD "https://debuginfod.debian.net"
+#define UBUNTU OR_DOWNLOAD "https://debuginfod.ubuntu.com"
+	KP_AUTO_FREE char *release = kp_read_text("/etc/os-release");
+	bool is_ubuntu = release && strstr(release, "ubuntu");
+	if (strcmp(kp_debug_package_suffix(package), "dbg") == 0)
+		return is_ubuntu ? UBUNTU : DEBIAN;
+	return is_ubuntu ? "That package is in Ubuntu's ddebs repository. " UBUNTU
+			 : "That package is in Debian's debian-debug repository. " DEBIAN;
 }

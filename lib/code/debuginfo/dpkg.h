@@ -14,9 +14,13 @@ struct kp_packages {
 
 void kp_packages_deinit(struct kp_packages *packages);
 
-/* False if no package has the file, or the search would delay the report. Only a `thorough` search
- * goes beyond the packages whose names resemble the file's. */
-bool kp_package_of(struct kp_packages *packages, const char *path, bool thorough, char *name,
-		   size_t size);
+/* False if no package has the file, or the search would delay the report. */
+bool kp_package_of(struct kp_packages *packages, const char *path, char *name, size_t size);
+
+/* "dbg" or "dbgsym": what follows a package's name and a dash in the name of its debug package. */
+const char *kp_debug_package_suffix(const char *package);
+
+/* Says where this distribution keeps a package's debug package, and names its debuginfod server. */
+const char *kp_debug_package_advice(const char *package);
 
 #endif

@@ -20,7 +20,7 @@ struct sweep {
 	uint32_t *sites, *frames;
 };
 
-_Static_assert(sizeof(struct kp_bin_key) == 32, "a key is compared as bytes, so it has no padding");
+_Static_assert(sizeof(struct kp_bin_key) == 40, "a key is compared as bytes, so it has no padding");
 
 static size_t capacity(size_t record_size, size_t memory)
 {
@@ -53,6 +53,7 @@ static void reduce_key(struct kp_bin_key *key, enum kp_detail detail)
 {
 	if (key->callers != KP_NONE)
 		key->callers = KP_OTHER_CALLERS;
+	key->driver_frames = (struct kp_driver_frames){ 0 };
 	if (detail >= KP_DETAIL_NO_THREAD)
 		key->thread = KP_NONE;
 	if (detail >= KP_DETAIL_NO_CPU)
@@ -62,6 +63,8 @@ static void reduce_key(struct kp_bin_key *key, enum kp_detail detail)
 	if (detail >= KP_DETAIL_NONE) {
 		key->site = KP_OTHER_SITE;
 		key->callers = key->driver = KP_NONE;
+		key->irqs_off = false;
+		key->late_place = 0;
 	}
 }
 

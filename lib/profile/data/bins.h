@@ -25,6 +25,10 @@ struct kp_bin_key {
 	uint16_t cpu;
 	uint8_t event;
 	uint8_t context; /* enum kp_context */
+	struct kp_driver_frames driver_frames;
+	bool irqs_off;     /* as in struct kp_resolved_sample */
+	bool above_driver; /* only in a copy that kp_bin_to_caller() has moved out of the driver */
+	uint32_t late_place; /* only during a run: see session/sample/late_ticks.h */
 };
 
 struct kp_bin {

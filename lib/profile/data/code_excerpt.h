@@ -60,14 +60,16 @@ struct kp_symbolize_extras {
 	double percent_for_clues;
 
 	/* If not NULL, selects the modules that get lines and code. */
-	bool (*wants_module)(const struct kp_module *module, const void *context);
+	bool (*wants_module)(const struct kp_catalog *catalog, const struct kp_module *module,
+			     const void *context);
 	const void *context;
 };
 
 static inline bool kp_extras_apply_to(const struct kp_symbolize_extras *extras,
-				      const struct kp_module *module)
+				      const struct kp_catalog *catalog, uint32_t module)
 {
-	return !extras->wants_module || extras->wants_module(module, extras->context);
+	return !extras->wants_module ||
+	       extras->wants_module(catalog, &catalog->modules.items[module], extras->context);
 }
 
 enum {

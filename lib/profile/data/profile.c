@@ -6,7 +6,7 @@
 
 int kp_profile_init(struct kp_profile *profile, struct kp_error *err)
 {
-	*profile = (struct kp_profile){ .coverage.sampler = "perf" };
+	*profile = (struct kp_profile){ .coverage.sampler = "perf", .has_driver_frames = true };
 	return kp_catalog_init(&profile->catalog) ? 0 : kp_no_memory(err);
 }
 
@@ -59,6 +59,15 @@ bool kp_bin_to_caller(const struct kp_profile *profile, struct kp_bin *bin)
 {
 	if (bin->key.callers == KP_NONE)
 		return false;
+	const struct kp_site *site = kp_bin_site(profile, bin);
+	struct kp_driver_frames *driver = &bin->key.driver_frames;
+	/* An inlined call shares the frame of its caller. */
+	if (kp_context_is_kernel_mode(bin->key.context) &&
+	    kp_site_host(profile, site) == site->function) {
+		bin->key.above_driver |= !driver->outermost;
+		*driver = (struct kp_driver_frames){ (uint8_t)kp_sub_sat(driver->innermost, 1),
+						     (uint8_t)kp_sub_sat(driver->outermost, 1) };
+	}
 	const struct kp_frame *frame = &profile->frames.items[bin->key.callers];
 	bin->key.site = frame->site;
 	bin->key.callers = frame->caller;
@@ -78,6 +87,11 @@ const struct kp_driver *kp_bin_driver(const struct kp_profile *profile, const st
 	return &profile->catalog.drivers.items[bin->key.driver];
 }
 
+const struct kp_cgroup *kp_bin_cgroup(const struct kp_profile *profile, const struct kp_bin *bin)
+{
+	return bin->key.cgroup == KP_NONE ? NULL : &profile->catalog.cgroups.items[bin->key.cgroup];
+}
+
 const struct kp_function *kp_bin_function(const struct kp_profile *profile,
 					  const struct kp_bin *bin)
 {
@@ -90,6 +104,12 @@ uint32_t kp_site_host(const struct kp_profile *profile, const struct kp_site *si
 	bool inlined = site->function != KP_NONE &&
 		       profile->functions.items[site->function].named_by == KP_NAME_INLINED;
 	return inlined ? site->outer_function : site->function;
+}
+
+bool kp_bin_is_kernel_code(const struct kp_profile *profile, const struct kp_bin *bin)
+{
+	const struct kp_module *module = kp_bin_module(profile, bin);
+	return module && kp_module_is_kernel_code(module);
 }
 
 bool kp_bin_is_marker(const struct kp_profile *profile, const struct kp_bin *bin)
@@ -156,6 +176,8 @@ void kp_put_target(const struct kp_target *target, const char *prefix,
 			put_comm(*pid, out);
 		separator = ", ";
 	}
+	if (target->children)
+		fputs(" and descendants", out);
 	KP_EACH(name, &target->names) {
 		fprintf(out, "%sprocesses named %s", separator, *name);
 		separator = ", ";
@@ -163,6 +185,9 @@ void kp_put_target(const struct kp_target *target, const char *prefix,
 	bool listed = target->pids.count || target->names.count;
 	if (target->cgroup)
 		fprintf(out, "%scgroup %s", listed ? " in " : prefix, target->cgroup);
+	if (*target->container.text)
+		fprintf(out, "%scontainer %.*s", listed ? " in " : prefix,
+			KP_SHORT_CONTAINER_ID_LENGTH, target->container.text);
 }
 
 void kp_put_scope(const struct kp_cpuset *cpus, bool user_mode, bool kernel_mode, FILE *out)

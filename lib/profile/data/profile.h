@@ -17,8 +17,8 @@
 #include "space/model/context.h"
 #include "space/model/target.h"
 
-/* Below this share, missing names change no conclusion. */
-#define KP_NOTABLE_PERCENT 0.5
+/* Below this share, what is missing changes no conclusion. */
+#define KP_NOTABLE_PERCENT 5.0
 
 enum {
 	KP_MAX_WARNINGS = 1000
@@ -55,14 +55,19 @@ struct kp_coverage {
 	const char *remedy;      /* for the four flags above, or NULL */
 	uint64_t unsampled;      /* CPU time of the target that is neither hits nor lost samples */
 	uint64_t sampled;        /* the rest of that CPU time; both are 0 with no clock event */
+	uint64_t recovered;      /* the part of `sampled` that was measured by late ticks */
+	uint32_t denied_pid;     /* with `others_denied`: one such process, or 0 */
+	uint32_t children;       /* running children that -p left out */
 	uint64_t lost_of_others; /* lost samples of other tasks, left out of the events' `lost` */
 	bool kept_up;            /* no ring buffer was ever full */
 	bool out_of_descriptors; /* some threads were not attached to for this reason */
 	bool filtered;           /* the target or the modes exclude some busy time */
+	bool one_mode;           /* only user mode or only kernel mode was asked for */
 	bool narrowed;           /* filters removed hits after the run */
 	bool name_not_found;
 	bool has_cycles; /* -e cycles would have worked */
 	uint32_t resumed_cpus;
+	uint32_t stack_size; /* how much of each stack was to be copied; 0 if not known */
 	enum kp_detail least_detail;
 };
 
@@ -86,7 +91,8 @@ struct kp_profile {
 	kp_bin_list bins;
 	kp_sites sites;
 	kp_frames frames;
-	bool has_stacks;
+	bool has_stacks;        /* without this, only probes and kernel hits have some callers */
+	bool has_driver_frames; /* false if a profile was saved before those were recorded */
 	kp_functions functions; /* those that sites refer to; names are ready to show */
 	kp_clues clues;         /* about the hottest unnamed functions */
 	kp_lines lines;         /* lines and excerpts: see struct kp_symbolize_extras */
@@ -134,6 +140,7 @@ bool kp_bin_to_caller(const struct kp_profile *profile, struct kp_bin *bin);
 /* Each returns NULL if the bin has no such thing. */
 const struct kp_module *kp_bin_module(const struct kp_profile *profile, const struct kp_bin *bin);
 const struct kp_driver *kp_bin_driver(const struct kp_profile *profile, const struct kp_bin *bin);
+const struct kp_cgroup *kp_bin_cgroup(const struct kp_profile *profile, const struct kp_bin *bin);
 const struct kp_function *kp_bin_function(const struct kp_profile *profile,
 					  const struct kp_bin *bin);
 
@@ -153,6 +160,9 @@ static inline const struct kp_function *kp_bin_host_function(const struct kp_pro
 	return host == KP_NONE ? NULL : &profile->functions.items[host];
 }
 
+/* True if the site is in the kernel, or in code that was loaded into it. */
+bool kp_bin_is_kernel_code(const struct kp_profile *profile, const struct kp_bin *bin);
+
 /* True for the marker modules: [idle], and [cut] at the end of a truncated stack. */
 bool kp_bin_is_marker(const struct kp_profile *profile, const struct kp_bin *bin);
 
@@ -165,6 +175,13 @@ static inline bool kp_measures_time(const struct kp_profile_event *event)
 static inline bool kp_is_probe(const struct kp_profile_event *event)
 {
 	return kp_event_traits[event->kind].is_probe;
+}
+
+/* False if the bin has at most the kernel's part of a stack, which only the paths of drivers and
+ * the key syscall use. */
+static inline bool kp_bin_has_stack(const struct kp_profile *profile, const struct kp_bin *bin)
+{
+	return profile->has_stacks || kp_is_probe(&profile->events[bin->key.event]);
 }
 
 bool kp_profile_has_kind(const struct kp_profile *profile, enum kp_event_kind kind);

@@ -82,8 +82,15 @@ void kp_system_stats_subtract(struct kp_system_stats *stats, const struct kp_sys
 		for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
 			cpu->time[state] = kp_sub_sat(cpu->time[state], earlier->time[state]);
 		cpu->interrupts = kp_sub_sat(cpu->interrupts, earlier->interrupts);
-		/* The kernel measures idle time exactly, but samples the rest at its tick. */
-		scale_busy_time(cpu, kp_sub_sat(elapsed, cpu->time[KP_CPU_IDLE]), elapsed);
+		/* The kernel measures idle and stolen time exactly, but samples the rest at its
+		 * tick. A CPU that keeps interrupts off gets few ticks, or none. */
+		uint64_t steal = KP_MIN(cpu->time[KP_CPU_STEAL], elapsed);
+		cpu->time[KP_CPU_STEAL] = 0;
+		uint64_t busy = kp_sub_sat(elapsed - steal, cpu->time[KP_CPU_IDLE]);
+		if (!kp_cpu_stats_busy(cpu))
+			cpu->time[KP_CPU_KERNEL] = busy;
+		scale_busy_time(cpu, busy, elapsed - steal);
+		cpu->time[KP_CPU_STEAL] = steal;
 		stats->cpus.items[kept++] = *cpu;
 	}
 	stats->cpus.count = kept;
@@ -130,15 +137,31 @@ bool kp_system_stats_add(struct kp_system_stats *sum, const struct kp_system_sta
 	return ok;
 }
 
-void kp_cpu_stats_refine(struct kp_cpu_stats *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT])
+uint64_t kp_cpu_stats_busy(const struct kp_cpu_stats *cpu)
 {
-	uint64_t elapsed = kp_cpu_stats_elapsed(cpu);
-	cpu->time[KP_CPU_USER] = sampled[KP_CPU_USER];
-	cpu->time[KP_CPU_KERNEL] = sampled[KP_CPU_KERNEL];
-	cpu->time[KP_CPU_SOFTIRQ] = sampled[KP_CPU_SOFTIRQ];
-	cpu->time[KP_CPU_IRQ] = KP_MAX(cpu->time[KP_CPU_IRQ], sampled[KP_CPU_IRQ]);
+	return kp_cpu_stats_elapsed(cpu) - cpu->time[KP_CPU_IDLE] - cpu->time[KP_CPU_STEAL];
+}
+
+void kp_cpu_stats_refine(struct kp_cpu_stats *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT],
+			 uint64_t margin)
+{
+	uint64_t steal = cpu->time[KP_CPU_STEAL];
+	uint64_t available = kp_cpu_stats_elapsed(cpu) - steal;
+	uint64_t busy = kp_cpu_stats_busy(cpu);
+	uint64_t irq = KP_MAX(cpu->time[KP_CPU_IRQ], sampled[KP_CPU_IRQ]);
+	memcpy(cpu->time, sampled, sizeof cpu->time);
+	cpu->time[KP_CPU_IRQ] = irq;
 	cpu->time[KP_CPU_IDLE] = 0;
-	scale_busy_time(cpu, kp_cpu_stats_elapsed(cpu), elapsed);
+
+	uint64_t seen = kp_cpu_stats_elapsed(cpu);
+	if (busy > seen + margin)
+		cpu->time[KP_CPU_UNSAMPLED] = busy - seen;
+	else if (seen > busy + steal + margin)
+		busy = seen; /* without NO_HZ, the kernel samples idle time too */
+	else if (busy > 2 * seen)
+		cpu->time[KP_CPU_IRQ] += busy - seen; /* an idle CPU serves the timer */
+	scale_busy_time(cpu, busy, available);
+	cpu->time[KP_CPU_STEAL] = steal;
 }
 
 struct kp_cpu_stats kp_system_stats_total(const struct kp_system_stats *stats)

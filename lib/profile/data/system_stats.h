@@ -12,6 +12,7 @@ enum kp_cpu_state {
 	KP_CPU_SOFTIRQ,
 	KP_CPU_IRQ,
 	KP_CPU_STEAL,
+	KP_CPU_UNSAMPLED, /* busy by the kernel's accounting, but with no sample to say how */
 	KP_CPU_IDLE,
 	KP_CPU_STATE_COUNT,
 };
@@ -63,9 +64,14 @@ void kp_system_stats_subtract(struct kp_system_stats *stats, const struct kp_sys
 /* Adds one change to another: CPUs by number, and sources by device. False if memory ran out. */
 bool kp_system_stats_add(struct kp_system_stats *sum, const struct kp_system_stats *part);
 
-/* Replaces a CPU's user, kernel and softirq time with the sampled time; the rest becomes idle. The
- * kernel's own figures come from its timer tick, which can miss periodic work. */
-void kp_cpu_stats_refine(struct kp_cpu_stats *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT]);
+/* The time in which a CPU was neither idle nor stolen. */
+uint64_t kp_cpu_stats_busy(const struct kp_cpu_stats *cpu);
+
+/* Divides a CPU's busy time among the states as the samples do. The kernel measures idle time
+ * exactly, but divides the rest by its own tick, which can miss periodic work. A difference between
+ * the two totals that is within `margin` is taken for chance. */
+void kp_cpu_stats_refine(struct kp_cpu_stats *cpu, const uint64_t sampled[KP_CPU_STATE_COUNT],
+			 uint64_t margin);
 
 /* The sum over all CPUs. */
 struct kp_cpu_stats kp_system_stats_total(const struct kp_system_stats *stats);

@@ -12,6 +12,21 @@ bool kp_is_saved_profile(struct kp_cursor head)
 	       memcmp(head.at, gzip_magic, sizeof gzip_magic) == 0;
 }
 
+bool kp_is_tar(struct kp_cursor head)
+{
+	static const char magic[] = "ustar";
+	const size_t offset = 257;
+	return head.left >= offset + strlen(magic) &&
+	       memcmp(head.at + offset, magic, strlen(magic)) == 0;
+}
+
+int kp_refuse_tar(const char *name, struct kp_error *err)
+{
+	kp_error_set(err, 0, "%s is a tar archive", name);
+	kp_hint(err, "Unpack it with tar -xf, and give kprof the profile or recording in it.");
+	return -1;
+}
+
 static int explain(const struct kp_wire_reader *reader, enum kp_read_result result,
 		   struct kp_error *err)
 {
@@ -35,7 +50,10 @@ static int explain_other_format(const struct kp_wire_reader *reader,
 				const struct kp_wire_field *first, struct kp_error *err)
 {
 	const char *name = reader->input.name;
-	if (kp_is_perfdata(kp_cursor_make(reader->window.items, reader->window.count))) {
+	struct kp_cursor head = kp_cursor_make(reader->window.items, reader->window.count);
+	if (kp_is_tar(head))
+		return kp_refuse_tar(name, err);
+	if (kp_is_perfdata(head)) {
 		kp_error_set(err, 0, "%s is a recording by perf, compressed with gzip", name);
 		kp_hint(err, "Decompress it first.");
 		return -1;

@@ -54,7 +54,8 @@ static bool store_text(struct loader *loader, const struct kp_member *member, vo
 {
 	if (member->kind == KP_MEMBER_CHARACTERS)
 		return snprintf(address, member->size, "%s", text) >= 0;
-	if (member->kind == KP_MEMBER_OWNED_TEXT) {
+	if (member->kind == KP_MEMBER_OWNED_TEXT ||
+	    (member->kind == KP_MEMBER_OPTIONAL_OWNED_TEXT && *text)) {
 		loader->text += strlen(text);
 		return (*(char **)address = strdup(text));
 	}
@@ -108,11 +109,10 @@ static bool add_plain(struct loader *loader, const struct kp_part *part,
 		return false;
 	memcpy(address, &list, sizeof list);
 	void *item = memset(list.items + list.count * part->item_size, 0, part->item_size);
-	if (!fill(loader, part->members, message, item))
-		return false;
-	list.count++;
+	bool ok = fill(loader, part->members, message, item);
+	list.count++; /* even after a failure, so that what the item owns is freed */
 	memcpy(address, &list, sizeof list);
-	return true;
+	return ok;
 }
 
 static bool add_event(struct loader *loader, const void *message)
@@ -319,6 +319,11 @@ static bool finish(struct loader *loader)
 	infer_target_type(&profile->run);
 	KP_EACH(part, &profile->parts)
 		infer_target_type(part);
+	/* Earlier releases saved only the path of a cgroup. */
+	KP_EACH(cgroup, &profile->catalog.cgroups) {
+		if (!kp_catalog_find_container(&profile->catalog, cgroup, cgroup->path))
+			return false;
+	}
 	/* The first release did not save the name of the sampler. */
 	if (!profile->coverage.sampler)
 		profile->coverage.sampler = profile->coverage.traced ? "ptrace" : "perf";

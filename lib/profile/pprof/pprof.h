@@ -11,6 +11,14 @@ int kp_profile_save(struct kp_profile *profile, int fd, struct kp_error *err);
 /* True if a file that starts with these bytes is gzipped, and so may be a saved profile. */
 bool kp_is_saved_profile(struct kp_cursor head);
 
+/* Recordings are often sent in a tar archive. `head` should be a whole block. */
+enum {
+	KP_TAR_BLOCK_SIZE = 512
+};
+
+bool kp_is_tar(struct kp_cursor head);
+int kp_refuse_tar(const char *name, struct kp_error *err); /* returns -1 */
+
 /* Takes a profile that is freed on return, unless it has been moved out and zeroed. */
 typedef int kp_profile_visitor(void *context, struct kp_profile *profile, struct kp_error *err);
 

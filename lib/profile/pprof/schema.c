@@ -58,14 +58,20 @@ const struct kp_member kp_event_members[] = {
 #define TYPES Kprof__Coverage, struct kp_profile
 static const struct kp_member coverage_members[] = {
 	FLAG(has_stacks, has_stacks),
+	FLAG(has_driver_frames, has_driver_frames),
 	FLAG(kernel_mode_denied, coverage.kernel_mode_denied),
 	FLAG(per_task, coverage.per_task),
 	FLAG(others_denied, coverage.others_denied),
 	OPTIONAL_TEXT(remedy, coverage.remedy),
 	NUMBER(unsampled, coverage.unsampled),
 	NUMBER(sampled, coverage.sampled),
+	NUMBER(recovered, coverage.recovered),
+	NUMBER(denied_pid, coverage.denied_pid),
+	NUMBER(children, coverage.children),
+	NUMBER(stack_size, coverage.stack_size),
 	FLAG(out_of_descriptors, coverage.out_of_descriptors),
 	FLAG(filtered, coverage.filtered),
+	FLAG(one_mode, coverage.one_mode),
 	FLAG(narrowed, coverage.narrowed),
 	FLAG(name_not_found, coverage.name_not_found),
 	FLAG(has_cycles, coverage.has_cycles),
@@ -98,6 +104,7 @@ static const struct kp_member cpu_members[] = {
 	NUMBER(softirq, time[KP_CPU_SOFTIRQ]),
 	NUMBER(irq, time[KP_CPU_IRQ]),
 	NUMBER(steal, time[KP_CPU_STEAL]),
+	NUMBER(unsampled, time[KP_CPU_UNSAMPLED]),
 	NUMBER(idle, time[KP_CPU_IDLE]),
 	NUMBER(interrupts, interrupts),
 	{ 0 },
@@ -141,6 +148,22 @@ static const struct kp_member driver_members[] = {
 static const struct kp_member task_members[] = {
 	NUMBER(id, id),
 	MEMBER(KP_MEMBER_OWNED_TEXT, name, name, 0),
+	MEMBER(KP_MEMBER_OPTIONAL_OWNED_TEXT, command, command, 0),
+	{ 0 },
+};
+#undef TYPES
+
+#define TYPES Kprof__Cgroup, struct kp_cgroup
+static const struct kp_member cgroup_members[] = {
+	TEXT(path, path),
+	OPTIONAL_TEXT(container, container),
+	OPTIONAL_TEXT(container_host, container_host),
+	OPTIONAL_TEXT(limited_cgroup, throttling.cgroup),
+	NUMBER(quota, throttling.quota),
+	NUMBER(period, throttling.period),
+	NUMBER(periods, throttling.periods),
+	NUMBER(throttled_periods, throttling.throttled_periods),
+	NUMBER(throttled, throttling.time),
 	{ 0 },
 };
 #undef TYPES
@@ -219,6 +242,9 @@ const struct kp_member kp_key_members[] = {
 	REFERENCE(OPTIONAL_INDEX, cgroup, cgroup, catalog.cgroups.count),
 	REFERENCE(OPTIONAL_INDEX, driver, driver, catalog.drivers.count),
 	NUMBER(part, run),
+	NUMBER(driver_innermost, driver_frames.innermost),
+	NUMBER(driver_outermost, driver_frames.outermost),
+	FLAG(irqs_off, irqs_off),
 	{ 0 },
 };
 #undef TYPES
@@ -242,7 +268,7 @@ const struct kp_part kp_plain_parts[] = {
 	{ "driver", driver_members, LIST(catalog.drivers) },
 	{ "process", task_members, LIST(catalog.processes) },
 	{ "thread", task_members, LIST(catalog.threads) },
-	{ "cgroup", text_members, LIST(catalog.cgroups) },
+	{ "cgroup", cgroup_members, LIST(catalog.cgroups) },
 	{ "warning", text_members, LIST(warnings) },
 	{ "source_line", line_members, LIST(lines) },
 	{ "clue", clue_members, LIST(clues), .after_sites = true },

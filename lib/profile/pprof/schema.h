@@ -35,6 +35,7 @@ enum kp_member_kind {
 	KP_MEMBER_TEXT,
 	KP_MEMBER_OPTIONAL_TEXT, /* NULL is saved as "" */
 	KP_MEMBER_OWNED_TEXT,
+	KP_MEMBER_OPTIONAL_OWNED_TEXT,
 	KP_MEMBER_CHARACTERS,
 
 	/* For these, `bound` is the offset in the profile of the count of the list that is referred

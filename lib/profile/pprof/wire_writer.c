@@ -105,7 +105,8 @@ static uint64_t value_of(struct kp_wire_writer *writer, const struct kp_member *
 	case KP_MEMBER_OPTIONAL_TEXT:
 		return kp_wire_writer_text(writer, *(const char *const *)address);
 	case KP_MEMBER_OWNED_TEXT:
-		kp_wire_writer_count_text(writer, strlen(*(const char *const *)address));
+	case KP_MEMBER_OPTIONAL_OWNED_TEXT:
+		kp_wire_writer_count_text(writer, strlen(*(const char *const *)address ?: ""));
 		return kp_wire_writer_text(writer, *(const char *const *)address);
 	case KP_MEMBER_CHARACTERS:
 		return kp_wire_writer_text(writer, address);

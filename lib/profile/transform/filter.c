@@ -87,11 +87,39 @@ static bool is_within(const char *path, const char *top)
 	       (strncmp(path, top, length) == 0 && (!path[length] || path[length] == '/'));
 }
 
-static enum match match_cgroup(const char *top, const struct kp_catalog *catalog, uint32_t cgroup)
+static enum match match_cgroup(const struct kp_target *target, const struct kp_catalog *catalog,
+			       uint32_t index)
 {
-	if (top && cgroup == KP_NONE)
+	if (!kp_target_has_cgroup(target))
+		return PASSES;
+	if (index == KP_NONE)
 		return UNKNOWN;
-	return !top || is_within(catalog->cgroups.items[cgroup], top) ? PASSES : FAILS;
+	const struct kp_cgroup *cgroup = &catalog->cgroups.items[index];
+	bool selected = target->cgroup ? is_within(cgroup->path, target->cgroup)
+				       : kp_cgroup_is_in_container(cgroup, target->container.text);
+	return selected ? PASSES : FAILS;
+}
+
+/* Fails unless exactly one container of the profile has an id that starts with `prefix`. */
+static int check_container(const struct kp_catalog *catalog, const char *prefix,
+			   struct kp_error *err)
+{
+	const char *found = NULL;
+	bool encloses = false;
+	KP_EACH(cgroup, &catalog->cgroups) {
+		encloses |= kp_cgroup_is_in_container(cgroup, prefix);
+		if (!cgroup->container || !kp_starts_with(cgroup->container, prefix))
+			continue;
+		if (found && found != cgroup->container)
+			return kp_fail(err, 0, "the ids of several containers start with %s",
+				       prefix);
+		found = cgroup->container;
+	}
+	if (encloses)
+		return 0;
+	kp_error_set(err, 0, "the profile has no container whose id starts with %s", prefix);
+	kp_hint(err, "--by container lists the containers that it has.");
+	return -1;
 }
 
 static enum match match_process(const struct kp_target *target, const struct kp_catalog *catalog,
@@ -116,7 +144,7 @@ static enum match match_task_and_mode(const struct kp_filter *filter,
 		return PASSES;
 	if (kp_context_is_kernel_mode(key->context) ? filter->user_only : filter->kernel_only)
 		return FAILS;
-	return KP_MIN(match_cgroup(filter->target->cgroup, catalog, key->cgroup),
+	return KP_MIN(match_cgroup(filter->target, catalog, key->cgroup),
 		      match_process(filter->target, catalog, key->process));
 }
 
@@ -145,6 +173,7 @@ static uint64_t keep_bins(const struct kp_filter *filter, struct kp_profile *pro
 			profile->bins.items[kept] = *bin;
 		kept += match == PASSES;
 	}
+	profile->coverage.one_mode |= filter->kernel_only || filter->user_only;
 	profile->coverage.narrowed |= kept < profile->bins.count;
 	profile->bins.count = kept;
 
@@ -177,6 +206,9 @@ int kp_filter_apply(const struct kp_filter *filter, struct kp_profile *profile,
 {
 	size_t before = profile->bins.count;
 	if (filter->events->count && keep_events(filter->events, profile, err))
+		return -1;
+	const char *container = filter->target->container.text;
+	if (*container && check_container(&profile->catalog, container, err))
 		return -1;
 	uint64_t unknown = keep_bins(filter, profile);
 	if (unknown && !kp_profile_warn(profile,

@@ -33,7 +33,7 @@ struct function_record {
 static const size_t key_sizes[TABLE_COUNT] = {
 	[MODULES] = sizeof(struct module_key),
 	[DRIVERS] = 2 * sizeof(uint64_t), /* name, guessed */
-	[CGROUPS] = sizeof(uint64_t),     /* path */
+	[CGROUPS] = 3 * sizeof(uint64_t), /* path, container, limited cgroup */
 	[FUNCTIONS] = offsetof(struct function_record, clues_from),
 	[LINES] = sizeof(struct kp_line),
 	[EXCERPTS] = 3 * sizeof(uint64_t),  /* function, start, size */
@@ -161,7 +161,30 @@ static bool add_tasks(kp_task_list *sum, const kp_task_list *tasks)
 	KP_EACH(task, tasks) {
 		if (kp_catalog_add_task(sum, task->id, task->name) == KP_NONE)
 			return sum->count >= KP_MAX_TASKS;
+		kp_vec_last(sum)->command = KP_TAKE(task->command);
 	}
+	return true;
+}
+
+static bool add_cgroup(struct kp_merger *merger, struct input *input, struct kp_cgroup cgroup)
+{
+	struct kp_catalog *sum = &merger->sum.catalog;
+	if (!intern(merger, &cgroup.path) || !intern(merger, &cgroup.container) ||
+	    !intern(merger, &cgroup.container_host) || !intern(merger, &cgroup.throttling.cgroup))
+		return false;
+	const uint64_t key[] = { (uintptr_t)cgroup.path, (uintptr_t)cgroup.container,
+				 (uintptr_t)cgroup.throttling.cgroup };
+	uint32_t at;
+	if (!map_next(merger, input, CGROUPS, key, &at))
+		return false;
+	if (at == sum->cgroups.count)
+		return kp_vec_push(&sum->cgroups, cgroup);
+
+	struct kp_cgroup *entry = &sum->cgroups.items[at];
+	entry->container_host = entry->container_host ?: cgroup.container_host;
+	entry->throttling.periods += cgroup.throttling.periods;
+	entry->throttling.throttled_periods += cgroup.throttling.throttled_periods;
+	entry->throttling.time += cgroup.throttling.time;
 	return true;
 }
 
@@ -180,11 +203,8 @@ static bool add_catalog(struct kp_merger *merger, struct input *input)
 			      (uint64_t[]){ (uintptr_t)driver->name, driver->guessed }, &at) &&
 		     (at < sum->drivers.count || kp_vec_push(&sum->drivers, *driver));
 	}
-	KP_EACH(path, &catalog->cgroups) {
-		ok = ok && intern(merger, path) &&
-		     map_next(merger, input, CGROUPS, (uint64_t[]){ (uintptr_t)*path }, &at) &&
-		     (at < sum->cgroups.count || kp_vec_push(&sum->cgroups, *path));
-	}
+	KP_EACH(cgroup, &catalog->cgroups)
+		ok = ok && add_cgroup(merger, input, *cgroup);
 	input->first_process = (uint32_t)sum->processes.count;
 	input->first_thread = (uint32_t)sum->threads.count;
 	return ok && add_tasks(&sum->processes, &catalog->processes) &&

@@ -68,10 +68,15 @@ static bool add_coverage(struct kp_profile *sum, const struct kp_coverage *part)
 	coverage->others_denied |= part->others_denied;
 	coverage->unsampled += part->unsampled;
 	coverage->sampled += part->sampled;
+	coverage->recovered += part->recovered;
+	coverage->denied_pid = coverage->denied_pid ?: part->denied_pid;
+	coverage->children = KP_MAX(coverage->children, part->children);
+	coverage->stack_size = KP_MAX(coverage->stack_size, part->stack_size);
 	coverage->lost_of_others += part->lost_of_others;
 	coverage->kept_up = part->kept_up && (!sum->parts.count || coverage->kept_up);
 	coverage->out_of_descriptors |= part->out_of_descriptors;
 	coverage->filtered |= part->filtered;
+	coverage->one_mode |= part->one_mode;
 	coverage->narrowed |= part->narrowed;
 	coverage->name_not_found =
 		part->name_not_found && (!sum->parts.count || coverage->name_not_found);
@@ -110,6 +115,7 @@ int kp_merge_metadata(struct kp_profile *sum, const struct kp_profile *profile, 
 		ok = ok && kp_profile_warn(sum, "Only some of the runs took stacks, so the hits of "
 						"the others have no callers");
 	sum->has_stacks |= profile->has_stacks;
+	sum->has_driver_frames &= profile->has_driver_frames;
 	KP_EACH(warning, &profile->warnings)
 		ok = ok && kp_profile_warn(sum, "%s", *warning);
 	KP_EACH(part, &profile->parts)

@@ -105,7 +105,7 @@ static void free_unused_names(const kp_task_list *tasks, const uint32_t *ids)
 {
 	for (size_t i = 0; i < tasks->count; i++) {
 		if (!ids[i])
-			free(tasks->items[i].name);
+			kp_task_deinit(&tasks->items[i]);
 	}
 }
 

@@ -1,6 +1,7 @@
 /* interval_rows.c - stream the rows of -I. Each row ends with the time that its interval ended. */
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "report/commands/interval.h"
 #include "report/summary_json.h"
 
@@ -8,8 +9,8 @@
 enum {
 	DEFAULT_ROWS = 20,
 	NUMBER_WIDTH = 7,
-	NAME_WIDTH = 16,
-	FUNCTION_WIDTH = 24,
+	NAME_WIDTH = 20,
+	LONG_NAME_WIDTH = 40,
 	ADDRESS_WIDTH = 18,
 };
 
@@ -37,7 +38,7 @@ uint64_t kp_interval_output_min_hits(const struct kp_report *report,
 				     const struct kp_profile *profile)
 {
 	const struct kp_grouping *grouping = &report->grouping;
-	if (kp_grouping_has(grouping, &kp_caller_field))
+	if (kp_grouping_has(grouping, &kp_caller_field) || report->view.by_syscall)
 		return 0;
 	if (grouping->count && !kp_grouping_has(grouping, &kp_function_field) &&
 	    !report->view.zooms.count)
@@ -75,7 +76,8 @@ static uint8_t width_of(const struct kp_column *column)
 		return ADDRESS_WIDTH;
 	if (column->type != KP_CELL_TEXT || column->minor)
 		return NUMBER_WIDTH;
-	return column == &kp_function_field.column ? FUNCTION_WIDTH : NAME_WIDTH;
+	return kp_has_word("function caller file cgroup command", column->name) ? LONG_NAME_WIDTH
+										: NAME_WIDTH;
 }
 
 /* The text format leaves out the minor columns. */

@@ -55,7 +55,8 @@ static void write_top(const struct kp_view *view, const char *advice, struct kp_
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = { 0 };
 	kp_notes_on_unsampled(&notes, view);
 	kp_notes_on_losses(&notes, view->profile);
-	kp_notes_on_coverage(&notes, &view->profile->coverage);
+	kp_notes_on_coverage(&notes, view->profile);
+	kp_notes_on_throttling(&notes, view);
 	kp_notes_on_warnings(&notes, view->profile);
 	writer->failed |= notes.failed;
 	KP_EACH(note, &notes.list)

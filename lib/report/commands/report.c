@@ -30,11 +30,12 @@ int kp_report_check(const struct kp_report *report, struct kp_error *err)
 		       : 0;
 }
 
-static bool is_zoomed_module(const struct kp_module *module, const void *context)
+static bool is_zoomed_module(const struct kp_catalog *catalog, const struct kp_module *module,
+			     const void *context)
 {
 	const struct kp_view_options *options = context;
 	KP_EACH(zoom, &options->zooms) {
-		if (kp_zoom_has_module(zoom, module))
+		if (kp_zoom_reaches(zoom, catalog, module))
 			return true;
 	}
 	return options->zooms.count == 0;

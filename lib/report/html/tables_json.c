@@ -193,8 +193,10 @@ static void put_breakdowns(const struct kp_section *section, const struct kp_gro
 	if (!asked || !asked->count)
 		return;
 	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
-	kp_section_groups_by(section, asked, (struct kp_selection){ .test = kp_is_zoomed },
-			     &groups);
+	struct kp_selection selection = { kp_is_zoomed, .one_event = true,
+					  .event = section->event };
+	struct kp_error ignored;
+	writer->failed |= kp_groups_init(&groups, section->view, asked, selection, &ignored) != 0;
 	fputs(",\n\"asked\":", writer->out);
 	put_table(&groups, true, writer);
 }

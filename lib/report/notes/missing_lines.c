@@ -6,8 +6,6 @@ enum {
 	MAX_LISTED = 3
 };
 
-static const double min_percent = 0.5;
-
 static bool lacks_line(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
 {
 	return kp_is_zoomed_function(view, bin, unused) &&
@@ -22,7 +20,8 @@ static const char *remedy(const struct kp_module *module)
 	case KP_MODULE_KERNEL:
 		return "Give a vmlinux that has DWARF to --debug-file.";
 	case KP_MODULE_LOADED_CODE:
-		return "Give a .ko that has DWARF to --debug-file.";
+		/* A BPF program or a trampoline has no file. */
+		return module->build_id.size ? "Give a .ko that has DWARF to --debug-file." : NULL;
 	default:
 		return NULL;
 	}
@@ -38,7 +37,7 @@ void kp_notes_on_lines(struct kp_notes *notes, const struct kp_view *view)
 	for (size_t i = 0; i < modules.rows.count && i < MAX_LISTED; i++) {
 		const struct kp_group *group = &modules.rows.items[i];
 		const struct kp_module *module = kp_bin_module(view->profile, group->bin);
-		if (group->percent >= min_percent)
+		if (group->percent >= KP_NOTABLE_PERCENT)
 			kp_notes_add(notes, remedy(module), "%s of hits have no source line in %s.",
 				     kp_format_percent(group->percent).text, module->name);
 	}

@@ -1,6 +1,9 @@
 /* missing_symbols.c - the notes on hits that have no function name: the cause and the remedy. */
 #include "base/macros.h"
+#include "code/debuginfo/dpkg.h"
 #include "report/notes/notes.h"
+#include "report/notes/runtimes.h"
+#include "report/query/group_by.h"
 
 enum {
 	MAX_PROBLEMS = 5,
@@ -50,23 +53,27 @@ static bool sum_shares(const struct kp_view *view, shares *list)
 
 static void note_problems(struct kp_notes *notes, const shares *list)
 {
+	size_t listed = 0;
 	size_t count = 0;
 	double rest = 0;
 	KP_EACH(share, list) {
 		const struct kp_module *module = share->module;
 		if (!module->problem)
 			continue;
-		if (++count > MAX_PROBLEMS)
+		if (listed == MAX_PROBLEMS || share->unnamed < KP_NOTABLE_PERCENT) {
 			rest += share->unnamed;
-		else
-			kp_notes_add(notes, module->remedy, "%s of hits have no name in %s: %s.",
-				     kp_format_percent(share->unnamed).text,
-				     *module->path ? module->path : module->name, module->problem);
+			count++;
+			continue;
+		}
+		listed++;
+		kp_notes_add(notes, module->remedy, "%s of hits have no name in %s: %s.",
+			     kp_format_percent(share->unnamed).text,
+			     *module->path ? module->path : module->name, module->problem);
 	}
-	if (count > MAX_PROBLEMS)
+	if (rest >= KP_NOTABLE_PERCENT)
 		kp_notes_add(notes, NULL,
-			     "%s of hits have no name in %zu more modules that could not be read.",
-			     kp_format_percent(rest).text, count - MAX_PROBLEMS);
+			     "%s of hits have no name in %zu %smodules that could not be read.",
+			     kp_format_percent(rest).text, count, listed ? "more " : "");
 }
 
 static void note_stripped(struct kp_notes *notes, const shares *list)
@@ -75,21 +82,69 @@ static void note_stripped(struct kp_notes *notes, const shares *list)
 	KP_EACH(share, list) {
 		const struct kp_module *module = share->module;
 		if (module->kind != KP_MODULE_FILE || module->problem ||
-		    share->unnamed < KP_NOTABLE_PERCENT || count++ >= MAX_STRIPPED)
+		    share->unnamed < KP_NOTABLE_PERCENT || kp_is_interpreter(module) ||
+		    count++ >= MAX_STRIPPED)
 			continue;
 		struct kp_number_text percent = kp_format_percent(share->unnamed);
 		const char *state = module->stripped ? "is stripped" : "lacks some symbols";
 		if (module->package)
-			kp_notes_add(notes, NULL,
-				     "%s %s, so %s of hits have no name. For names, install "
-				     "%s-dbgsym or %s-dbg, or set DEBUGINFOD_URLS.",
+			kp_notes_add(notes, module->remedy,
+				     "%s %s, so %s of hits have no name. For names, install %s-%s.",
 				     module->name, state, percent.text, module->package,
-				     module->package);
+				     kp_debug_package_suffix(module->package));
 		else
 			kp_notes_add(notes, NULL,
 				     "%s %s, so %s of hits have no name. For names, give "
 				     "--debug-file or --debug-dir, or set DEBUGINFOD_URLS.",
 				     module->name, state, percent.text);
+	}
+}
+
+static const char *whereabouts_of_unmapped(const struct kp_view *view, const struct kp_bin *bin)
+{
+	if (bin->key.context == KP_CONTEXT_GUEST)
+		return "in a virtual machine. For names, run kprof inside the virtual machine";
+	if (kp_context_is_kernel_mode(bin->key.context))
+		return "in code that the kernel generated and does not list, such as a seccomp "
+		       "filter "
+		       "or a socket filter";
+	if (!kp_task_id_cell(&view->profile->catalog.processes, bin->key.process).number)
+		return "in processes outside kprof's pid namespace. For names, run kprof on the "
+		       "host";
+	return "in no module that kprof could see, because it missed how that code was mapped";
+}
+
+static struct kp_cell whereabouts_cell(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_text_cell(whereabouts_of_unmapped(view, bin));
+}
+
+static uint64_t whereabouts_identity(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return (uintptr_t)whereabouts_of_unmapped(view, bin);
+}
+
+static bool is_unmapped(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
+{
+	(void)unused;
+	const struct kp_module *module = kp_bin_module(view->profile, bin);
+	return module && module->kind == KP_MODULE_UNKNOWN;
+}
+
+static void note_unmapped(struct kp_notes *notes, const struct kp_view *view)
+{
+	static const struct kp_field field = { .cell = whereabouts_cell,
+					       .identity = whereabouts_identity };
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
+	struct kp_error ignored;
+	notes->failed |= kp_groups_init(&groups, view, &(struct kp_grouping){ { &field }, 1 },
+					(struct kp_selection){ is_unmapped, .one_event = true },
+					&ignored) != 0;
+	KP_EACH(group, &groups.rows) {
+		if (group->percent >= KP_NOTABLE_PERCENT)
+			kp_notes_add(notes, NULL, "%s of hits are %s.",
+				     kp_format_percent(group->percent).text,
+				     whereabouts_of_unmapped(view, group->bin));
 	}
 }
 
@@ -105,34 +160,27 @@ static struct share sum_of_kind(const shares *list, enum kp_module_kind kind)
 	return sum;
 }
 
-void kp_note_assumed_kernel(struct kp_notes *notes)
+/* kallsyms lists almost all of the core kernel, so only exact bounds and code are missing. */
+static bool shows_kernel_in_detail(const struct kp_view *view)
 {
-	kp_notes_add(notes, NULL,
-		     "[kernel] names are assumed: there is no /proc/kcore or vmlinux to check them "
-		     "by.");
+	KP_EACH(module, &view->profile->catalog.modules) {
+		KP_EACH(zoom, &view->options->zooms) {
+			if (module->kind == KP_MODULE_KERNEL &&
+			    kp_zoom_reaches(zoom, &view->profile->catalog, module))
+				return true;
+		}
+	}
+	return false;
 }
 
-static void note_kinds(struct kp_notes *notes, const shares *list)
+static void note_kernel(struct kp_notes *notes, const struct kp_view *view, const shares *list)
 {
-	double generated = sum_of_kind(list, KP_MODULE_JIT).unnamed;
-	if (generated >= KP_NOTABLE_PERCENT)
-		kp_notes_add(notes,
-			     "Runtimes name it in a perf map:\n"
-			     "  node --perf-basic-prof\n"
-			     "  java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit\n"
-			     "  jcmd PID Compiler.perfmap",
-			     "%s of hits are in generated code, [jit], that has no names.",
-			     kp_format_percent(generated).text);
-
-	double unmapped = sum_of_kind(list, KP_MODULE_UNKNOWN).unnamed;
-	if (unmapped >= KP_NOTABLE_PERCENT)
-		kp_notes_add(notes, NULL,
-			     "%s of hits are in no module that kprof could see: in a guest, in "
-			     "another pid namespace, or in code whose mapping was missed.",
-			     kp_format_percent(unmapped).text);
-
-	if (sum_of_kind(list, KP_MODULE_KERNEL).assumed >= KP_NOTABLE_PERCENT)
-		kp_note_assumed_kernel(notes);
+	if (sum_of_kind(list, KP_MODULE_KERNEL).assumed >= KP_NOTABLE_PERCENT &&
+	    shows_kernel_in_detail(view))
+		kp_notes_add(
+			notes, NULL,
+			"The sizes of kernel functions are assumed: there is no /proc/kcore or "
+			"vmlinux to check them by.");
 	double hidden = sum_of_kind(list, KP_MODULE_LOADED_CODE).unnamed;
 	if (hidden >= KP_NOTABLE_PERCENT)
 		kp_notes_add(notes, NULL,
@@ -140,10 +188,11 @@ static void note_kinds(struct kp_notes *notes, const shares *list)
 			     "names, give the unstripped .ko to --debug-file.",
 			     kp_format_percent(hidden).text);
 	if (sum_of_kind(list, KP_MODULE_LOADED_CODE).assumed >= KP_NOTABLE_PERCENT)
-		kp_notes_add(
-			notes, NULL,
-			"Names in loadable modules are assumed, and marked so: if the module was "
-			"stripped, the hits may be in an unnamed function that follows.");
+		kp_notes_add(notes, NULL,
+			     "A name that is marked (assumed) could not be checked against its "
+			     "module's code. "
+			     "If the module was stripped, the hits may be in an unnamed function "
+			     "that follows it.");
 }
 
 void kp_notes_on_names(struct kp_notes *notes, const struct kp_view *view)
@@ -155,5 +204,7 @@ void kp_notes_on_names(struct kp_notes *notes, const struct kp_view *view)
 	}
 	note_problems(notes, &list);
 	note_stripped(notes, &list);
-	note_kinds(notes, &list);
+	note_kernel(notes, view, &list);
+	kp_notes_on_runtimes(notes, view);
+	note_unmapped(notes, view);
 }

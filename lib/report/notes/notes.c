@@ -6,17 +6,13 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "base/text.h"
-#include "report/output/shorten.h"
-#include "report/query/group_by.h"
 
 enum {
 	/* With fewer hits, a share can be wrong by more than five points. */
 	ENOUGH_HITS = 400,
-	MAX_MODULES = 40,
-	MAX_FUNCTIONS = 5,
-	MAX_NAME_WIDTH = 48,
 };
+
+static const double min_loss_percent = 1;
 
 void kp_notes_push(struct kp_notes *notes, bool urgent, const char *advice, const char *format, ...)
 {
@@ -30,71 +26,6 @@ void kp_notes_push(struct kp_notes *notes, bool urgent, const char *advice, cons
 	if (length >= 0)
 		free(note.text);
 	notes->failed = true;
-}
-
-static const char *unsampled_cause(const struct kp_coverage *coverage)
-{
-	if (coverage->out_of_descriptors && !coverage->others_denied)
-		return "some threads were not attached to";
-	if (coverage->others_denied && coverage->kernel_mode_denied)
-		return "this user may sample only their own processes, and only in user mode";
-	if (coverage->others_denied)
-		return "this user may sample only their own processes";
-	if (coverage->kernel_mode_denied)
-		return coverage->per_task
-			       ? "this user may not sample kernel mode, and misses tasks "
-				 "that end within one period"
-			       : "this user may not sample kernel mode";
-	return "without CPU-wide events, tasks that end within one period are missed";
-}
-
-/* Hit counts vary by chance, so only a shortfall beyond three standard errors is reported. */
-static void note_ptrace(struct kp_notes *notes, const struct kp_view *view)
-{
-	const struct kp_coverage *coverage = &view->profile->coverage;
-	kp_notes_alert(notes, coverage->remedy,
-		       "Sampled with ptrace: kernel time shows only as the call that entered the "
-		       "kernel, and counts as user mode.");
-	uint64_t used = coverage->unsampled + coverage->sampled;
-	double percent = kp_percent(coverage->unsampled, used);
-	if (coverage->unsampled >= 20 * KP_MILLISECOND &&
-	    percent >= KP_MAX(5.0, 300 / sqrt((double)view->busy_hits + 10)))
-		kp_notes_alert(
-			notes,
-			"Threads that switch often are missed most, and their "
-			"system calls can get more than their share.",
-			"Unsampled: %s of %s of CPU time (%s); ptrace misses the start and end "
-			"of a process, what it may not trace, and ticks while it has no CPU.",
-			kp_format_time(coverage->unsampled).text, kp_format_time(used).text,
-			kp_format_percent(percent).text);
-	if (coverage->others_denied)
-		kp_notes_alert(notes, "kprof -p PID says why.",
-			       "Some processes of the target could not be traced.");
-}
-
-static void note_perf_events(struct kp_notes *notes, const struct kp_coverage *coverage)
-{
-	uint64_t used = coverage->unsampled + coverage->sampled;
-	double percent = kp_percent(coverage->unsampled, used);
-	bool denied = coverage->others_denied || coverage->kernel_mode_denied;
-	if (used && (denied || percent >= 1))
-		kp_notes_alert(notes, coverage->remedy, "Unsampled: %s of %s of CPU time (%s); %s.",
-			       kp_format_time(coverage->unsampled).text, kp_format_time(used).text,
-			       kp_format_percent(percent).text, unsampled_cause(coverage));
-	else if (denied)
-		kp_notes_alert(notes, coverage->remedy, "Unsampled: %s.",
-			       unsampled_cause(coverage));
-	if (coverage->out_of_descriptors)
-		kp_notes_alert(notes, "Raise the limit with ulimit -n.",
-			       "There were too few descriptors to attach to every thread.");
-}
-
-void kp_notes_on_unsampled(struct kp_notes *notes, const struct kp_view *view)
-{
-	if (view->profile->coverage.traced)
-		note_ptrace(notes, view);
-	else if (view->profile->coverage.remedy)
-		note_perf_events(notes, &view->profile->coverage);
 }
 
 void kp_notes_on_warnings(struct kp_notes *notes, const struct kp_profile *profile)
@@ -136,11 +67,21 @@ void kp_notes_on_losses(struct kp_notes *notes, const struct kp_profile *profile
 }
 
 /* A server's pid is often that of a parent that leaves all the work to its children. */
-static const char *advice_for_no_hits(const struct kp_run *run)
+static const char *advice_for_waiting(const struct kp_profile *profile)
 {
-	return run->target_type == KP_TARGET_PIDS
-		       ? "-p leaves out children that were already running; -n and --cgroup do not."
-		       : NULL;
+	return profile->coverage.children ? "-p leaves out children that were already running; add "
+					    "--children for them."
+					  : NULL;
+}
+
+/* Where every event is counted, any loss makes the counts wrong. */
+static bool losses_matter(const struct kp_view *view, size_t index)
+{
+	const struct kp_profile_event *event = &view->profile->events[index];
+	uint64_t hits = view->busy_hits_of[index];
+	return event->rate.period == 1 ||
+	       kp_percent(event->lost, hits + event->lost) >= min_loss_percent ||
+	       kp_percent(event->throttled, view->profile->run.duration ?: 1) >= min_loss_percent;
 }
 
 static void note_event(struct kp_notes *notes, const struct kp_view *view, size_t index)
@@ -148,15 +89,24 @@ static void note_event(struct kp_notes *notes, const struct kp_view *view, size_
 	const struct kp_profile_event *event = &view->profile->events[index];
 	uint64_t hits = view->busy_hits_of[index];
 	kp_notes_on_counter(notes, view->profile, index);
-	note_losses(notes, view->profile, index);
+	if (losses_matter(view, index))
+		note_losses(notes, view->profile, index);
 
 	/* Twice the standard error of a share of one half. */
-	if (hits && hits < ENOUGH_HITS && event->rate.period != 1)
-		kp_notes_add(notes, NULL,
-			     "Only %" PRIu64
-			     " hit%s of %s: too few to trust, as a share may be %.0f "
-			     "points out. Sample for longer, or raise -F.",
-			     hits, kp_plural(hits), event->name, 100 / sqrt((double)hits));
+	if (hits && hits < ENOUGH_HITS && event->rate.period != 1 && kp_view_mostly_waited(view))
+		kp_notes_add(notes, advice_for_waiting(view->profile),
+			     "Only %s of %s, because the %s.", kp_counted(hits, "hit").text,
+			     event->name,
+			     view->profile->run.target_type == KP_TARGET_SYSTEM
+				     ? "machine was almost idle"
+				     : "target mostly waited");
+	else if (hits && hits < ENOUGH_HITS && event->rate.period != 1)
+		kp_notes_add(
+			notes, NULL,
+			"Only %" PRIu64
+			" hit%s of %s: too few to trust, because a percentage may be wrong by %.0f "
+			"points. Sample for longer, or raise -F.",
+			hits, kp_plural(hits), event->name, 100 / sqrt((double)hits));
 	const struct kp_coverage *coverage = &view->profile->coverage;
 	bool explained = event->multiplexed >= 1 || coverage->name_not_found ||
 			 coverage->others_denied || coverage->unsampled >= KP_MILLISECOND ||
@@ -167,7 +117,7 @@ static void note_event(struct kp_notes *notes, const struct kp_view *view, size_
 	else if (!hits && view->profile->run.imported)
 		kp_notes_add(notes, NULL, "The recording has no busy hits of %s.", event->name);
 	else if (!hits && !explained)
-		kp_notes_add(notes, advice_for_no_hits(&view->profile->run),
+		kp_notes_add(notes, advice_for_waiting(view->profile),
 			     "No hits of %s: the target %s.", event->name,
 			     event->kind == KP_EVENT_CPU_TIME
 				     ? "was idle, or ran too briefly to be sampled"
@@ -176,8 +126,9 @@ static void note_event(struct kp_notes *notes, const struct kp_view *view, size_
 				     : "caused too few in the modes that were sampled");
 }
 
-void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_coverage *coverage)
+void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_profile *profile)
 {
+	const struct kp_coverage *coverage = &profile->coverage;
 	static const char *const dropped[] = {
 		[KP_DETAIL_NO_STACK] = "callers",
 		[KP_DETAIL_NO_THREAD] = "thread",
@@ -195,89 +146,24 @@ void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_coverage *cove
 		kp_notes_add(notes, NULL,
 			     "A CPU came online %u time%s; sampling resumed on it within 0.3 s.",
 			     coverage->resumed_cpus, kp_plural(coverage->resumed_cpus));
-	if (coverage->least_detail != KP_DETAIL_ALL)
+	if (coverage->least_detail > (profile->has_stacks || kp_profile_probe_count(profile)
+					      ? KP_DETAIL_ALL
+					      : KP_DETAIL_NO_STACK))
 		kp_notes_add(notes, "Raise --bin-memory to keep them.",
 			     "The bins reached their cap, so the rarest hits gave up their %s, and "
 			     "show as [other]. No hit was dropped.",
 			     dropped[coverage->least_detail]);
 }
 
-static bool is_function_of_module(const struct kp_view *view, const struct kp_bin *bin,
-				  const void *zoom)
-{
-	const struct kp_module *module = kp_bin_module(view->profile, bin);
-	return module && kp_bin_function(view->profile, bin) && kp_zoom_has_module(zoom, module);
-}
-
-static void put_modules(const struct kp_groups *modules, FILE *out)
-{
-	for (size_t i = 0; i < modules->rows.count && i < MAX_MODULES; i++)
-		fprintf(out, "%s %s", i ? "," : " Modules with hits:",
-			kp_view_module_name(modules->view, modules->rows.items[i].bin));
-	if (modules->rows.count > MAX_MODULES)
-		fprintf(out, ", and %zu more", modules->rows.count - MAX_MODULES);
-}
-
-static void put_functions(const struct kp_groups *functions, FILE *out)
-{
-	for (size_t i = 0; i < functions->rows.count && i < MAX_FUNCTIONS; i++) {
-		fputs(i ? ", " : " The hottest functions there: ", out);
-		kp_put_shortened(
-			kp_view_function_name(functions->view, functions->rows.items[i].bin),
-			kp_shorten_name, MAX_NAME_WIDTH, out);
-	}
-}
-
-/* Suggests functions if the zoom's module matches, and otherwise modules. */
-static char *describe_empty_zoom(const struct kp_view *view, const struct kp_zoom *zoom)
-{
-	KP_AUTO(kp_groups_deinit) struct kp_groups modules = { 0 };
-	KP_AUTO(kp_groups_deinit) struct kp_groups functions = { 0 };
-	char *text;
-	size_t size;
-	if (!kp_groups_init_by(&modules, view, "module", (struct kp_selection){ 0 }) ||
-	    !kp_groups_init_by(
-		    &functions, view, "function",
-		    (struct kp_selection){ .test = is_function_of_module, .context = zoom }))
-		return NULL;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		return NULL;
-
-	fprintf(out, "-z %s matches nothing that had hits.", zoom->text);
-	if (functions.rows.count)
-		put_functions(&functions, out);
-	else
-		put_modules(&modules, out);
-	return kp_close_memstream(out, &text);
-}
-
-static void note_zoom(struct kp_notes *notes, const struct kp_view *view,
-		      const struct kp_zoom *zoom)
-{
-	KP_EACH(bin, &view->profile->bins) {
-		struct kp_bin frame = *bin;
-		do {
-			if (kp_view_has_bin(view, bin) &&
-			    kp_zoom_has_bin(zoom, view->profile, &frame))
-				return;
-		} while (kp_bin_to_caller(view->profile, &frame));
-	}
-	KP_AUTO_FREE char *text = describe_empty_zoom(view, zoom);
-	if (text)
-		kp_notes_add(notes, NULL, "%s", text);
-	notes->failed |= !text;
-}
-
 void kp_notes_on_sampling(struct kp_notes *notes, const struct kp_view *view)
 {
 	const struct kp_coverage *coverage = &view->profile->coverage;
 	kp_notes_on_unsampled(notes, view);
-	KP_EACH(zoom, &view->options->zooms)
-		note_zoom(notes, view, zoom);
+	kp_notes_on_throttling(notes, view);
+	kp_notes_on_empty_results(notes, view);
 	for (size_t i = 0; i < view->profile->event_count; i++)
 		note_event(notes, view, i);
-	kp_notes_on_coverage(notes, coverage);
+	kp_notes_on_coverage(notes, view->profile);
 	if (coverage->lost_of_others && !coverage->kept_up)
 		kp_notes_add(notes, NULL,
 			     "Left out: %s that, by the target's CPU time, belonged "

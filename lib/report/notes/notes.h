@@ -33,14 +33,19 @@ void kp_write_notes(const struct kp_notes *notes, bool urgent, struct kp_writer 
 void kp_notes_push(struct kp_notes *notes, bool urgent, const char *advice, const char *format, ...)
 	KP_PRINTF(4, 5);
 
-/* The notes on how far the hits can be trusted. They include the next four topics. */
+/* The notes on how far the hits can be trusted. They include the next six topics. */
 void kp_notes_on_sampling(struct kp_notes *notes, const struct kp_view *view);
 
 /* Each of the following adds the notes on one topic. */
-void kp_notes_on_unsampled(struct kp_notes *notes, const struct kp_view *view);
 void kp_notes_on_warnings(struct kp_notes *notes, const struct kp_profile *profile);
 void kp_notes_on_losses(struct kp_notes *notes, const struct kp_profile *profile);
-void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_coverage *coverage);
+void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_profile *profile);
+/* unsampled.c */
+void kp_notes_on_unsampled(struct kp_notes *notes, const struct kp_view *view);
+/* throttling.c */
+void kp_notes_on_throttling(struct kp_notes *notes, const struct kp_view *view);
+/* empty_results.c */
+void kp_notes_on_empty_results(struct kp_notes *notes, const struct kp_view *view);
 /* event_notes.c */
 void kp_notes_on_counter(struct kp_notes *notes, const struct kp_profile *profile, size_t index);
 void kp_notes_on_probes(struct kp_notes *notes, const struct kp_view *view);
@@ -48,7 +53,8 @@ void kp_notes_on_probes(struct kp_notes *notes, const struct kp_view *view);
 void kp_notes_on_interrupts(struct kp_notes *notes, const struct kp_view *view);
 /* missing_symbols.c */
 void kp_notes_on_names(struct kp_notes *notes, const struct kp_view *view);
-void kp_note_assumed_kernel(struct kp_notes *notes);
+/* runtime_notes.c */
+void kp_notes_on_runtimes(struct kp_notes *notes, const struct kp_view *view);
 /* missing_lines.c */
 void kp_notes_on_lines(struct kp_notes *notes, const struct kp_view *view);
 /* truncated_stacks.c */
@@ -60,6 +66,22 @@ struct kp_truncation_counts {
 };
 
 struct kp_truncation_counts kp_count_truncations(const struct kp_view *view);
+
+/* False if --stack-size was already as large as it can be. */
+bool kp_can_copy_more_stack(const struct kp_profile *profile);
+
+/* irqs_off.c: a blank and a sentence on the busiest sources, or "". */
+const char *kp_describe_interrupt_sources(const struct kp_profile *profile);
+
+/* irqs_off.c: how to sample code that has interrupts off, or NULL if there is no way. */
+const char *kp_advise_cycles(const struct kp_profile *profile);
+
+/* throttling.c: the cgroup with hits that a limit held back longest, or NULL if none notably. */
+const struct kp_cgroup *kp_most_throttled(const struct kp_view *view);
+struct kp_number_text kp_format_limit(const struct kp_throttling *throttling); /* 0.5 CPUs */
+
+/* runtime_notes.c: a test for a selection. */
+bool kp_is_unnamed_jit(const struct kp_view *view, const struct kp_bin *bin, const void *unused);
 
 /* heading.c: the title says where and how kprof ran, and the next line says what was sampled. */
 void kp_write_title(const struct kp_profile *profile, struct kp_writer *writer);

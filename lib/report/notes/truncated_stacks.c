@@ -1,5 +1,9 @@
 /* truncated_stacks.c - the note on stacks that could not be unwound to their end. */
+#include "base/macros.h"
+#include "capture/sampler/plan.h"
 #include "report/notes/notes.h"
+#include "report/notes/runtimes.h"
+#include "report/query/group_by.h"
 
 struct cause {
 	const char *where, *advice;
@@ -11,9 +15,7 @@ static const struct cause causes[KP_TRUNCATION_COUNT] = {
 	[KP_TRUNCATED_SHORT_COPY] = { "at a page that was not in memory, or in a task that was "
 				      "starting or ending",
 				      NULL },
-	[KP_TRUNCATED_NO_CFI] = { "in code with neither unwind tables nor frame pointers",
-				  "Build it with -fasynchronous-unwind-tables; run Java with "
-				  "-XX:+PreserveFramePointer." },
+	[KP_TRUNCATED_NO_CFI] = { "in code with neither unwind tables nor frame pointers", NULL },
 	[KP_TRUNCATED_UNREADABLE] = { "in a file that could not be read", NULL },
 	[KP_TRUNCATED_FOREIGN] = { "in code that is neither x86-64 nor arm64", NULL },
 	[KP_TRUNCATED_MAX_STACK] = { "at the most frames that the kernel gives",
@@ -27,18 +29,17 @@ static const struct cause recorded_causes[KP_TRUNCATION_COUNT] = {
 				"Record with --call-graph dwarf,65528." },
 	[KP_TRUNCATED_NO_CFI] = { "in code without frame pointers",
 				  "perf record -g needs them; --call-graph dwarf uses unwind "
-				  "tables. Run Java with -XX:+PreserveFramePointer." },
+				  "tables." },
 };
 
-/* Below this share, a cause is not worth a remedy. */
-static const double notable_percent = 1;
-
-static enum kp_truncation cause_of(const struct kp_profile *profile, struct kp_bin at)
+/* Also moves a copy of a bin to the last frame before the cut. */
+static enum kp_truncation cause_of(const struct kp_profile *profile, struct kp_bin *last)
 {
-	if (at.key.callers == KP_NONE)
+	if (last->key.callers == KP_NONE || !kp_bin_has_stack(profile, last))
 		return KP_NOT_TRUNCATED;
-	while (kp_bin_to_caller(profile, &at))
-		;
+	struct kp_bin at = *last;
+	for (struct kp_bin callee = at; kp_bin_to_caller(profile, &at); callee = at)
+		*last = callee;
 	uint64_t cause = kp_bin_site(profile, &at)->address;
 	return kp_bin_is_marker(profile, &at) && cause < KP_TRUNCATION_COUNT
 		       ? (enum kp_truncation)cause
@@ -49,7 +50,8 @@ struct kp_truncation_counts kp_count_truncations(const struct kp_view *view)
 {
 	struct kp_truncation_counts counts = { 0 };
 	KP_EACH(bin, &view->profile->bins) {
-		enum kp_truncation cause = cause_of(view->profile, *bin);
+		struct kp_bin last = *bin;
+		enum kp_truncation cause = cause_of(view->profile, &last);
 		uint64_t hits = cause == KP_NOT_TRUNCATED ? 0 : bin->value.hits;
 		counts.of[cause] += hits;
 		counts.total += hits;
@@ -57,21 +59,64 @@ struct kp_truncation_counts kp_count_truncations(const struct kp_view *view)
 	return counts;
 }
 
+/* The remedy depends on what kind of code has no unwind tables. */
+static const char *advise_on_code(const struct kp_view *view, const struct kp_bin *last)
+{
+	const struct kp_module *module = kp_bin_module(view->profile, last);
+	const struct kp_function *function = kp_bin_function(view->profile, last);
+	if (module && module->kind == KP_MODULE_JIT) {
+		const struct kp_runtime *runtime = kp_runtime_of_process(view, last->key.process);
+		return runtime ? runtime->for_stacks : NULL;
+	}
+	if (!module || module->kind != KP_MODULE_FILE || view->profile->run.imported)
+		return NULL;
+	if (function && function->named_by == KP_NAME_GO)
+		return NULL;
+	return kp_internf(view->profile->catalog.strings,
+			  "That code is in %s. To be unwound, C must be built with "
+			  "-fasynchronous-unwind-tables, and assembly needs CFI directives.",
+			  module->name);
+}
+
+static const char *advise_on_missing_cfi(struct kp_notes *notes, const struct kp_view *view)
+{
+	KP_AUTO_VEC kp_bin_list ends = { 0 };
+	KP_EACH(bin, &view->profile->bins) {
+		struct kp_bin last = *bin;
+		if (cause_of(view->profile, &last) == KP_TRUNCATED_NO_CFI)
+			notes->failed |= !kp_vec_push(&ends, last);
+	}
+	KP_AUTO(kp_groups_deinit) struct kp_groups modules;
+	struct kp_selection selection = { .bins = &ends,
+					  .event = ends.count ? ends.items->key.event : 0 };
+	notes->failed |= !kp_groups_init_by(&modules, view, "module", selection);
+	return modules.rows.count ? advise_on_code(view, modules.rows.items->bin) : NULL;
+}
+
+bool kp_can_copy_more_stack(const struct kp_profile *profile)
+{
+	return profile->coverage.stack_size < KP_MAX_STACK_SIZE;
+}
+
 void kp_notes_on_stacks(struct kp_notes *notes, const struct kp_view *view)
 {
+	const struct kp_profile *profile = view->profile;
 	struct kp_truncation_counts counts = kp_count_truncations(view);
-	if (!counts.total)
+	if (kp_percent(counts.total, view->busy_hits) < KP_NOTABLE_PERCENT)
 		return;
 	size_t commonest = KP_NOT_TRUNCATED;
 	for (size_t cause = 0; cause < KP_TRUNCATION_COUNT; cause++)
 		commonest = counts.of[cause] > counts.of[commonest] ? cause : commonest;
 
-	const struct cause *cause = view->profile->run.imported && recorded_causes[commonest].where
+	const struct cause *cause = profile->run.imported && recorded_causes[commonest].where
 					    ? &recorded_causes[commonest]
 					    : &causes[commonest];
-	bool notable = kp_percent(counts.of[commonest], view->busy_hits) >= notable_percent;
-	kp_notes_add(notes, notable ? cause->advice : NULL,
-		     "%s (%s) %s cut, and marked [cut]%s %s.",
+	const char *advice = cause->advice;
+	if (commonest == KP_TRUNCATED_NO_CFI)
+		advice = advise_on_missing_cfi(notes, view) ?: advice;
+	else if (commonest == KP_TRUNCATED_DEEP && !kp_can_copy_more_stack(profile))
+		advice = NULL;
+	kp_notes_add(notes, advice, "%s (%s) %s cut, and marked [cut]%s %s.",
 		     kp_counted(counts.total, "stack").text,
 		     kp_format_percent(kp_percent(counts.total, view->busy_hits)).text,
 		     counts.total == 1 ? "was" : "were",

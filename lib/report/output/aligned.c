@@ -1,4 +1,6 @@
 /* aligned.c - the text format of rows, which passes them to a text table. */
+#include "base/text.h"
+#include "report/output/shorten.h"
 #include "report/output/text_table.h"
 
 static void add_cell(struct kp_text_table *table, struct kp_cell cell)
@@ -11,6 +13,18 @@ static void add_cell(struct kp_text_table *table, struct kp_cell cell)
 		kp_text_table_percent(table, cell.percent);
 	else
 		kp_text_table_number(table, kp_format_cell(cell));
+}
+
+/* A cell that is wider than a fixed column would push the rest of its row out of line. */
+static void add_fixed_cell(struct kp_text_table *table, struct kp_cell cell, size_t width)
+{
+	KP_AUTO_FREE char *text =
+		cell.type == KP_CELL_TEXT ? kp_escaped(cell.text, KP_ESCAPE_CONTROLS) : NULL;
+	if (text) {
+		kp_shorten_name(text, width);
+		cell.text = text;
+	}
+	add_cell(table, cell);
 }
 
 static size_t widest_cell(const struct kp_rows *rows, size_t column, size_t max_text)
@@ -43,8 +57,13 @@ static void write_rows(const struct kp_rows *rows, struct kp_writer *writer)
 		kp_text_table_stream(&table, KP_STYLE_PLAIN);
 
 	for (size_t row = 0; row < rows->row_count && !ferror(writer->out); row++) {
-		for (size_t column = 0; column < rows->column_count; column++)
-			add_cell(&table, rows->cell(rows->source, row, column));
+		for (size_t column = 0; column < rows->column_count; column++) {
+			struct kp_cell cell = rows->cell(rows->source, row, column);
+			if (rows->widths[column])
+				add_fixed_cell(&table, cell, table.widths[column]);
+			else
+				add_cell(&table, cell);
+		}
 		kp_text_table_end_row(&table);
 	}
 	if (rows->omitted.count) {

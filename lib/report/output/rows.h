@@ -55,7 +55,8 @@ struct kp_rows {
 	bool continued, unfinished; /* a batch came before this one; a batch will follow */
 	uint64_t earlier_rows;
 
-	/* Text is not shortened, so that each line can be searched and compared. */
+	/* Rows are not fitted to the page, so that each line can be searched and compared. Text is
+	 * shortened only in a column that is given a width. */
 	bool verbatim;
 	uint8_t widths[KP_MAX_COLUMNS]; /* of verbatim columns; 0 to measure the cells */
 

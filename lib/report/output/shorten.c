@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "space/model/container_id.h"
 
 #define ELLIPSIS "..."
 
@@ -129,20 +130,83 @@ static void elide_clone(char *text, size_t width)
 		replace_with_ellipsis(clone, clone + strlen(clone));
 }
 
-/* Removes scopes after the first, if that is enough to fit: "std::...::_Executor::run". */
+/* Removes outer scopes, but never the class: "std::...::_Executor::run", and then, if that is too
+ * long, "...::_Executor::run". Does nothing unless the result fits. */
 static void elide_scopes(char *text, size_t width)
 {
 	size_t excess = kp_sub_sat(kp_text_width(text), width);
-	char *from = strstr(text, "::");
-	if (!excess || !from)
+	char *second = strstr(text, "::");
+	if (!excess || !second)
 		return;
-	from += strlen("::");
-	for (const char *to = from; (to = strstr(to, "::")); to += strlen("::")) {
-		if ((size_t)(to - from) >= excess + ELLIPSIS_WIDTH) {
-			replace_with_ellipsis(from, to);
-			return;
+	char *const starts[] = { second + strlen("::"), text + strspn(text, " <>") };
+	for (size_t i = 0; i < KP_COUNT(starts); i++) {
+		for (const char *to = starts[i]; (to = strstr(to, "::")) && strstr(to + 2, "::");
+		     to += strlen("::")) {
+			if ((size_t)(to - starts[i]) >= excess + ELLIPSIS_WIDTH) {
+				replace_with_ellipsis(starts[i], to);
+				return;
+			}
 		}
 	}
+}
+
+/* A container is known by the start of its id. */
+static void elide_container_ids(char *text, size_t width)
+{
+	for (const char *id = text; kp_text_width(text) > width && (id = kp_find_container_id(id));)
+		replace_with_ellipsis(text + (id - text) + KP_SHORT_CONTAINER_ID_LENGTH,
+				      id + KP_CONTAINER_ID_LENGTH);
+}
+
+/* A library is known by its name, and not by its version. */
+static void elide_version(char *text, size_t width)
+{
+	char *suffix = strstr(text, ".so.");
+	if (suffix && kp_text_width(text) > width && strlen(suffix) > strlen(".so" ELLIPSIS) &&
+	    !suffix[strlen(".so") + strspn(suffix + strlen(".so"), ".0123456789")])
+		replace_with_ellipsis(suffix + strlen(".so"), suffix + strlen(suffix));
+}
+
+/* Returns the part of the text that identifies it, if that is not at its end; otherwise NULL. */
+static char *find_essence(char *text)
+{
+	char *essence = NULL;
+	for (char *at = text; (at = strstr(at, ELLIPSIS)); at++) {
+		char *id = at - KP_SHORT_CONTAINER_ID_LENGTH;
+		if (at - text > KP_SHORT_CONTAINER_ID_LENGTH && strchr("/-:", id[-1]) &&
+		    strspn(id, "0123456789abcdef") == KP_SHORT_CONTAINER_ID_LENGTH)
+			essence = id;
+	}
+	char *slash = strrchr(text, '/');
+	char *file = slash ? slash + 1 : text;
+	if (!essence && strstr(file, ".so") && !strpbrk(file, " (:"))
+		return file;
+	if (essence || strchr("/.", text[0]))
+		return essence;
+	/* The class of a method, if it is in a namespace. */
+	char *method = NULL;
+	for (char *at = text; (at = strstr(at, "::")); at += strlen("::")) {
+		essence = method;
+		method = at + strlen("::");
+	}
+	return essence;
+}
+
+/* Drops what precedes the essence, and then the end. False if the essence fits with all after it.
+ */
+static bool keep_essence(char *text, size_t width)
+{
+	char *essence = find_essence(text);
+	if (!essence || kp_text_width(essence) + ELLIPSIS_WIDTH <= width)
+		return false;
+	if (essence - text >= ELLIPSIS_WIDTH)
+		replace_with_ellipsis(text, essence);
+	if (strstr(text, "::"))
+		return false;
+	char *end = text + kp_fitting_length(text, width - ELLIPSIS_WIDTH);
+	if (kp_text_width(text) > width && strlen(end) >= ELLIPSIS_WIDTH)
+		replace_with_ellipsis(end, end + strlen(end));
+	return true;
 }
 
 void kp_shorten(char *text, size_t width)
@@ -151,13 +215,15 @@ void kp_shorten(char *text, size_t width)
 		elide_arguments(text, keep);
 	elide_clone(text, width);
 	elide_scopes(text, width);
+	elide_container_ids(text, width);
+	elide_version(text, width);
+	if (kp_text_width(text) <= width || width <= ELLIPSIS_WIDTH || keep_essence(text, width))
+		return;
 
 	size_t left = kp_text_width(text);
-	if (left <= width || width <= ELLIPSIS_WIDTH)
-		return;
 	/* Keep more of the end of a name than of its start, and only the end of a path. */
 	bool is_path = text[0] == '/' || kp_starts_with(text, "./");
-	size_t head_width = is_path ? 0 : (width - ELLIPSIS_WIDTH) / 3;
+	size_t head_width = is_path ? 0 : (width - ELLIPSIS_WIDTH) / (strstr(text, "::") ? 2 : 3);
 	char *head_end = text + kp_fitting_length(text, head_width);
 	const char *tail = text;
 	while (left > width - ELLIPSIS_WIDTH - head_width)

@@ -18,7 +18,9 @@ size_t kp_fitting_length(const char *text, size_t width);
 size_t kp_wrapped_length(const char *text, size_t width);
 
 /* Shortens text in place, and marks each removal with "...". For a C++ or Rust name it removes
- * arguments and template arguments, the most deeply nested first; then scopes; then the middle. */
+ * arguments and template arguments, the most deeply nested first; then outer scopes; then the
+ * middle. A library keeps the start of its name, and a cgroup keeps the start of its container's
+ * id. */
 void kp_shorten(char *text, size_t width);
 
 /* Removes, in place, the return type of a C++ template, or the return type and package of a Java

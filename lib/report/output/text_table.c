@@ -194,7 +194,7 @@ static void put_fitted(struct kp_text_table *table)
 		table->widths[i] = table->widths[i] ? width : 0;
 	}
 
-	const struct kp_paragraph remark = { KP_STYLE_FAINT, REMARK_INDENT, REMARK_INDENT };
+	const struct kp_paragraph remark = { KP_STYLE_FAINT, REMARK_INDENT, REMARK_INDENT + 2 };
 	if (!table->untitled)
 		put_row(table, titles, KP_STYLE_FAINT);
 	for (size_t first = 0; first < titles; first += columns) {

@@ -121,17 +121,12 @@ static bool descend_to_site(struct builder *builder, uint32_t site, uint32_t *at
 	       descend(builder, label, at);
 }
 
-static const char *process_of(const struct kp_view *view, const struct kp_bin *bin)
-{
-	return kp_view_task_name(&view->profile->catalog.processes, bin->key.process);
-}
-
 static bool descend_to_keys(struct builder *builder, const struct kp_bin *bin, uint32_t *at)
 {
 	const struct kp_grouping *grouping = builder->tree->source.grouping;
 	if (!grouping || !grouping->count)
-		return descend_to_text(builder, builder->process ?: process_of(builder->view, bin),
-				       at);
+		return descend_to_text(builder,
+				       builder->process ?: kp_view_comm(builder->view, bin), at);
 	for (size_t i = 0; i < grouping->count; i++) {
 		const struct kp_column *column = &grouping->fields[i]->column;
 		struct kp_cell cell = grouping->fields[i]->cell(builder->view, bin);
@@ -194,8 +189,8 @@ static const char *only_process(const struct kp_calltree *tree, enum kp_side sid
 	KP_EACH(bin, &view->profile->bins) {
 		if (!has_bin(tree, side, bin))
 			continue;
-		name = name ?: process_of(view, bin);
-		if (strcmp(name, process_of(view, bin)) != 0)
+		name = name ?: kp_view_comm(view, bin);
+		if (strcmp(name, kp_view_comm(view, bin)) != 0)
 			return NULL;
 	}
 	return name;
@@ -224,12 +219,14 @@ static bool add_side(struct kp_calltree *tree, enum kp_side side, struct kp_dens
 
 	KP_EACH(bin, &profile->bins) {
 		struct kp_count count = count_of(tree, bin->value);
+		uint32_t callers = kp_bin_has_stack(profile, bin) ? bin->key.callers : KP_NONE;
 		if (!has_bin(tree, side, bin) || !count.units ||
-		    !is_zoomed(&builder, bin->key.site, bin->key.callers))
+		    !(is_zoomed(&builder, bin->key.site, callers) ||
+		      (kp_bin_driver(profile, bin) && kp_view_is_zoomed(view, bin))))
 			continue;
 		uint32_t at = ROOT;
 		if (!descend_to_keys(&builder, bin, &at) ||
-		    !descend_to_callers(&builder, bin->key.callers, &at) ||
+		    !descend_to_callers(&builder, callers, &at) ||
 		    !descend_to_site(&builder, bin->key.site, &at))
 			return false;
 		kp_count_add(&node_at(nodes, at)->self[side], count);

@@ -210,12 +210,23 @@ bool kp_limiter_keeps(struct kp_limiter *limiter, uint8_t event, uint64_t hits)
 	return keeps;
 }
 
+static bool is_too_small(const struct kp_groups *groups, const struct kp_group *group,
+			 size_t default_top)
+{
+	const struct kp_view *view = groups->view;
+	bool is_exact = view->profile->events[group->bin->key.event].rate.period == 1;
+	return default_top && !view->options->top && !view->options->min_hits && !is_exact &&
+	       KP_MAX(group->value.hits, group->inclusive.hits) < KP_MIN_TRUSTED_HITS;
+}
+
 void kp_groups_limit(struct kp_groups *groups, size_t default_top)
 {
 	struct kp_limiter limiter = kp_limiter_make(groups->view->options, default_top);
 	size_t kept = 0;
 	KP_EACH(group, &groups->rows) {
-		if (kp_limiter_keeps(&limiter, group->bin->key.event, group->value.hits)) {
+		bool is_noise = kept && is_too_small(groups, group, default_top);
+		if (!is_noise &&
+		    kp_limiter_keeps(&limiter, group->bin->key.event, group->value.hits)) {
 			groups->rows.items[kept++] = *group;
 		} else {
 			add_group(&groups->rest, group);

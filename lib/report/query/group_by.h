@@ -7,6 +7,11 @@
 
 #include "report/query/keys.h"
 
+enum {
+	/* A row with fewer hits could be half or twice as large in the next run. */
+	KP_MIN_TRUSTED_HITS = 5
+};
+
 struct kp_group {
 	const struct kp_bin *bin; /* any of its bins, which all have the same cells */
 	struct kp_sample_value value;
@@ -64,7 +69,8 @@ struct kp_limiter kp_limiter_make(const struct kp_view_options *options, size_t 
 bool kp_limiter_keeps(struct kp_limiter *limiter, uint8_t event, uint64_t hits);
 
 /* Applies the view's --top and --min-hits to each event separately. If neither was given, keeps
- * `default_top` groups, or all groups if that is 0. */
+ * `default_top` groups, less those after the first that are too small to trust; or all groups, if
+ * `default_top` is 0. */
 void kp_groups_limit(struct kp_groups *groups, size_t default_top);
 
 /* The sum of all the groups, including the omitted groups. */

@@ -1,7 +1,9 @@
 #include "report/query/keys.h"
 
+#include "base/containers/hash.h"
 #include "base/text.h"
 #include "capture/sys/record.h"
+#include "report/query/syscalls.h"
 
 static struct kp_cell module_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
@@ -121,7 +123,30 @@ static uint64_t process_identity(const struct kp_view *view, const struct kp_bin
 
 static struct kp_cell process_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
-	return kp_text_cell(kp_view_task_name(&view->profile->catalog.processes, bin->key.process));
+	return kp_text_cell(kp_view_comm(view, bin));
+}
+
+static uint64_t comm_identity(const struct kp_view *view, const struct kp_bin *bin)
+{
+	uint64_t hash = 0;
+	for (const char *at = kp_view_comm_family(view, bin); *at; at++)
+		hash = kp_hash_mix(hash, (unsigned char)*at);
+	return hash;
+}
+
+static struct kp_cell comm_cell(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_text_cell(kp_view_comm_family(view, bin));
+}
+
+/* As ps does, this puts the comm in brackets if there is no command line. */
+static struct kp_cell command_cell(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const struct kp_catalog *catalog = &view->profile->catalog;
+	const char *comm = kp_view_comm(view, bin);
+	if (bin->key.process != KP_NONE && catalog->processes.items[bin->key.process].command)
+		return kp_text_cell(catalog->processes.items[bin->key.process].command);
+	return kp_text_cell(*comm == '[' ? comm : kp_internf(catalog->strings, "[%s]", comm));
 }
 
 static struct kp_cell tid_cell(const struct kp_view *view, const struct kp_bin *bin)
@@ -160,17 +185,45 @@ static struct kp_cell event_cell(const struct kp_view *view, const struct kp_bin
 
 static uint64_t cgroup_identity(const struct kp_view *view, const struct kp_bin *bin)
 {
-	(void)view;
-	return (uint64_t)bin->key.cgroup << 1 | (bin->key.context == KP_CONTEXT_IDLE);
+	const struct kp_cgroup *cgroup = kp_bin_cgroup(view->profile, bin);
+	return cgroup ? (uintptr_t)cgroup->path : bin->key.context == KP_CONTEXT_IDLE;
 }
 
 static struct kp_cell cgroup_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
 	if (bin->key.cgroup != KP_NONE)
-		return kp_text_cell(view->profile->catalog.cgroups.items[bin->key.cgroup]);
+		return kp_text_cell(view->profile->catalog.cgroups.items[bin->key.cgroup].path);
 	if (bin->key.process == KP_NONE || bin->key.context == KP_CONTEXT_IDLE)
 		return process_cell(view, bin);
 	return kp_text_cell(KP_UNKNOWN);
+}
+
+static uint64_t container_identity(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const struct kp_cgroup *cgroup = kp_bin_cgroup(view->profile, bin);
+	return cgroup ? (uintptr_t)cgroup->container : bin->key.context == KP_CONTEXT_IDLE;
+}
+
+static struct kp_cell container_cell(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return bin->key.context == KP_CONTEXT_IDLE
+		       ? process_cell(view, bin)
+		       : kp_text_cell(kp_view_container(view, kp_bin_cgroup(view->profile, bin)));
+}
+
+static struct kp_cell container_host_cell(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_text_cell(kp_view_container_host(view, kp_bin_cgroup(view->profile, bin)));
+}
+
+static uint64_t syscall_identity(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return (uintptr_t)kp_bin_syscall(view->profile, bin);
+}
+
+static struct kp_cell syscall_cell(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_text_cell(kp_bin_syscall(view->profile, bin));
 }
 
 static uint64_t host_identity(const struct kp_view *view, const struct kp_bin *bin)
@@ -212,6 +265,17 @@ static struct kp_cell driver_cell(const struct kp_view *view, const struct kp_bi
 	return bin->key.context == KP_CONTEXT_IDLE || kp_context_is_kernel_mode(bin->key.context)
 		       ? module_cell(view, bin)
 		       : kp_empty_cell();
+}
+
+static uint64_t code_identity(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_bin_driver(view->profile, bin) ? UINT64_C(1) << 63 | bin->key.driver
+						 : kp_view_module_identity(view, bin);
+}
+
+static struct kp_cell code_cell(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_bin_driver(view->profile, bin) ? driver_cell(view, bin) : module_cell(view, bin);
 }
 
 static struct kp_cell guessed_cell(const struct kp_view *view, const struct kp_bin *bin)
@@ -273,6 +337,12 @@ static FIELD(driver, KP_CELL_TEXT, MAJOR, driver_identity, KP_MATCH_VALUE);
 static FIELD(guessed, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_IGNORE);
 FIELD(caller, KP_CELL_TEXT, MAJOR, caller_identity, KP_MATCH_CALLER);
 static FIELD(caller_module, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_VALUE);
+FIELD(syscall, KP_CELL_TEXT, MAJOR, syscall_identity, KP_MATCH_VALUE);
+static FIELD(container, KP_CELL_TEXT, MAJOR, container_identity, KP_MATCH_VALUE);
+static FIELD(container_host, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_IGNORE);
+FIELD(command, KP_CELL_TEXT, MAJOR, process_identity, KP_MATCH_VALUE);
+FIELD(comm, KP_CELL_TEXT, MAJOR, comm_identity, KP_MATCH_VALUE);
+FIELD(code, KP_CELL_TEXT, MAJOR, code_identity, KP_MATCH_VALUE);
 
 #define FUNCTION_FIELDS                                                                         \
 	&kp_module_field, &kp_function_field, &kp_start_field, &kp_end_field, &kp_origin_field, \
@@ -292,6 +362,9 @@ const struct kp_key kp_keys[] = {
 	{ "context", { &kp_context_field } },
 	{ "driver", { &kp_driver_field, &kp_guessed_field } },
 	{ "caller", { &kp_caller_field, &kp_caller_module_field } },
+	{ "syscall", { &kp_syscall_field } },
+	{ "container", { &kp_container_field, &kp_container_host_field } },
+	{ "command", { &kp_pid_field, &kp_command_field } },
 	{ 0 },
 };
 

@@ -1,8 +1,14 @@
 #include "report/query/view.h"
 
+#include "base/clock.h"
 #include "base/macros.h"
+#include "base/text.h"
 
 #define OTHER "[other]"
+
+/* A target that uses less of one CPU than this, in a run of some length, is mostly waiting. */
+static const double min_busy_cpus = 0.1;
+static const uint64_t min_telling_duration = 500 * KP_MILLISECOND;
 
 void kp_view_options_deinit(struct kp_view_options *options)
 {
@@ -11,6 +17,7 @@ void kp_view_options_deinit(struct kp_view_options *options)
 	kp_vec_deinit(&options->zooms);
 	free(KP_TAKE(options->rerun.head));
 	free(KP_TAKE(options->rerun.tail));
+	free(KP_TAKE(options->rerun.wakeups));
 }
 
 void kp_view_init(struct kp_view *view, const struct kp_profile *profile,
@@ -23,6 +30,7 @@ void kp_view_init(struct kp_view *view, const struct kp_profile *profile,
 		kp_sample_value_add(&view->totals[bin->key.event], bin->value);
 		uint64_t busy = bin->key.context == KP_CONTEXT_IDLE ? 0 : bin->value.hits;
 		view->busy_hits_of[bin->key.event] += busy;
+		view->busy_weight_of[bin->key.event] += busy ? bin->value.weight : 0;
 		view->busy_hits += busy;
 	}
 }
@@ -69,7 +77,7 @@ bool kp_view_to_caller(const struct kp_view *view, struct kp_bin *bin)
 	const struct kp_profile_event *event = &profile->events[bin->key.event];
 	bool probe = kp_is_probe(event);
 	if (!probe)
-		return leave_module(view, bin);
+		return profile->has_stacks && leave_module(view, bin);
 	const struct kp_module *probed = kp_bin_module(profile, bin);
 	struct kp_bin outer = *bin;
 	while (kp_bin_to_caller(profile, &outer) && !kp_bin_is_marker(profile, &outer)) {
@@ -110,6 +118,62 @@ const char *kp_view_assumed_suffix(const struct kp_view *view, const struct kp_b
 const char *kp_view_task_name(const kp_task_list *list, uint32_t index)
 {
 	return index == KP_NONE ? OTHER : list->items[index].name;
+}
+
+const char *kp_view_comm_family(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const char *comm = kp_view_comm(view, bin);
+	return kp_starts_with(comm, "kworker/")     ? "kworker"
+	       : kp_starts_with(comm, "ksoftirqd/") ? "ksoftirqd"
+						    : comm;
+}
+
+const char *kp_view_container(const struct kp_view *view, const struct kp_cgroup *cgroup)
+{
+	return cgroup && cgroup->container
+		       ? kp_internf(view->profile->catalog.strings, "%.*s",
+				    KP_SHORT_CONTAINER_ID_LENGTH, cgroup->container)
+		       : NULL;
+}
+
+/* A container may have several cgroups, and the name may have been read from only one. */
+const char *kp_view_container_host(const struct kp_view *view, const struct kp_cgroup *cgroup)
+{
+	KP_EACH(other, &view->profile->catalog.cgroups) {
+		if (cgroup && other->container == cgroup->container && other->container_host)
+			return other->container_host;
+	}
+	return NULL;
+}
+
+double kp_view_cpus_used(const struct kp_view *view)
+{
+	const struct kp_profile *profile = view->profile;
+	const struct kp_coverage *coverage = &profile->coverage;
+	if (!profile->run.duration || profile->run.imported || coverage->one_mode ||
+	    !kp_profile_has_kind(profile, KP_EVENT_CPU_TIME))
+		return -1;
+	size_t timer = 0;
+	while (profile->events[timer].kind != KP_EVENT_CPU_TIME)
+		timer++;
+	uint64_t used = coverage->narrowed ? view->busy_weight_of[timer]
+					   : coverage->sampled + coverage->unsampled;
+	return (double)used / (double)profile->run.duration;
+}
+
+bool kp_view_mostly_waited(const struct kp_view *view)
+{
+	const struct kp_profile *profile = view->profile;
+	double used = kp_view_cpus_used(view);
+	if (used < 0 || used >= min_busy_cpus || profile->run.duration < min_telling_duration ||
+	    profile->coverage.name_not_found)
+		return false;
+	KP_EACH(bin, &profile->bins) {
+		const struct kp_cgroup *cgroup = kp_bin_cgroup(profile, bin);
+		if (cgroup && kp_throttling_is_notable(&cgroup->throttling))
+			return false;
+	}
+	return true;
 }
 
 bool kp_view_bucket(const struct kp_view *view, const struct kp_bin *bin, uint64_t *bucket)

@@ -11,6 +11,7 @@ enum {
 /* The command that shows this profile again. The report inserts options between head and tail. */
 struct kp_rerun {
 	char *head, *tail; /* either may be NULL */
+	char *wakeups;     /* the head of a command that shows why the same target waits; or NULL */
 	bool from_file;    /* the command reads a file, and does not sample */
 };
 
@@ -20,7 +21,7 @@ struct kp_view_options {
 	uint64_t top;         /* 0 if --top was not given */
 	uint64_t min_hits;
 	KP_VEC(struct kp_zoom) zooms;
-	bool annotate, inlined, by_line;
+	bool annotate, inlined, by_line, by_syscall, by_command;
 	struct kp_rerun rerun;
 };
 
@@ -28,7 +29,7 @@ struct kp_view {
 	const struct kp_profile *profile;
 	const struct kp_view_options *options;
 	struct kp_sample_value totals[KP_MAX_EVENTS]; /* 100% of each event */
-	uint64_t busy_hits_of[KP_MAX_EVENTS];
+	uint64_t busy_hits_of[KP_MAX_EVENTS], busy_weight_of[KP_MAX_EVENTS];
 	uint64_t busy_hits; /* of all events */
 };
 
@@ -66,6 +67,25 @@ const char *kp_view_assumed_suffix(const struct kp_view *view, const struct kp_b
 
 /* The comm of a task in the list; [other] for KP_NONE. */
 const char *kp_view_task_name(const kp_task_list *list, uint32_t index);
+
+static inline const char *kp_view_comm(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_view_task_name(&view->profile->catalog.processes, bin->key.process);
+}
+
+/* The comm, without the CPU and the job that the names of some kernel threads include. */
+const char *kp_view_comm_family(const struct kp_view *view, const struct kp_bin *bin);
+
+/* The short id and the host name of a cgroup's container. Each accepts NULL, and may return it. */
+const char *kp_view_container(const struct kp_view *view, const struct kp_cgroup *cgroup);
+const char *kp_view_container_host(const struct kp_view *view, const struct kp_cgroup *cgroup);
+
+/* The mean number of CPUs that the target kept busy, sampled or not. Negative if that is unknown,
+ * because no timer was sampled, or only one mode was. */
+double kp_view_cpus_used(const struct kp_view *view);
+
+/* True if the target used so little CPU time that its hits cannot explain why it is slow. */
+bool kp_view_mostly_waited(const struct kp_view *view);
 
 /* The start of the bin's bucket: the aligned address, or the start of the function if that is
  * higher. False if the bin is in no function. */

@@ -23,6 +23,21 @@ bool kp_zoom_has_module(const struct kp_zoom *zoom, const struct kp_module *modu
 	return kp_module_matches(zoom->module, module->name, module->path);
 }
 
+bool kp_zoom_has_driver(const struct kp_zoom *zoom, const struct kp_driver *driver)
+{
+	return driver && *zoom->module && kp_module_matches(zoom->module, driver->name, "");
+}
+
+bool kp_zoom_reaches(const struct kp_zoom *zoom, const struct kp_catalog *catalog,
+		     const struct kp_module *module)
+{
+	KP_EACH(driver, &catalog->drivers) {
+		if (kp_module_is_kernel_code(module) && kp_zoom_has_driver(zoom, driver))
+			return true;
+	}
+	return kp_zoom_has_module(zoom, module);
+}
+
 /* The full name of a template or a Java method is too long to type, so shorter forms match too. */
 static bool has_function(const struct kp_zoom *zoom, const char *name)
 {
@@ -43,7 +58,9 @@ bool kp_zoom_has_bin(const struct kp_zoom *zoom, const struct kp_profile *profil
 {
 	const struct kp_module *module = kp_bin_module(profile, bin);
 	const struct kp_function *function = kp_bin_function(profile, bin);
-	if (!module || !kp_zoom_has_module(zoom, module))
+	bool in_driver =
+		!bin->key.above_driver && kp_zoom_has_driver(zoom, kp_bin_driver(profile, bin));
+	if (!module || !(in_driver || kp_zoom_has_module(zoom, module)))
 		return false;
 	if (!zoom->function || !function)
 		return !zoom->function;

@@ -1,4 +1,4 @@
-/* zoom.h - what -z MODULE[:FUNCTION] matches. */
+/* zoom.h - what -z MODULE[:FUNCTION] matches. MODULE may also be a row of the table of drivers. */
 #ifndef KP_REPORT_QUERY_ZOOM_H
 #define KP_REPORT_QUERY_ZOOM_H
 
@@ -16,7 +16,15 @@ void kp_zoom_deinit(struct kp_zoom *zoom);
 /* See code/symbols/name_match.h. */
 bool kp_zoom_has_module(const struct kp_zoom *zoom, const struct kp_module *module);
 
-/* A function also matches the code that was inlined into it. */
+/* Accepts NULL. */
+bool kp_zoom_has_driver(const struct kp_zoom *zoom, const struct kp_driver *driver);
+
+/* True if the zoom can match code in the module, by the module's name or by a driver's. */
+bool kp_zoom_reaches(const struct kp_zoom *zoom, const struct kp_catalog *catalog,
+		     const struct kp_module *module);
+
+/* A driver matches its own frames and the helpers that they call. A function also matches the code
+ * that was inlined into it. */
 bool kp_zoom_has_bin(const struct kp_zoom *zoom, const struct kp_profile *profile,
 		     const struct kp_bin *bin);
 

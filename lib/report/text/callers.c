@@ -83,7 +83,7 @@ static void write_neighbours(const struct kp_section *section)
 {
 	static const struct kp_text_column columns[] = {
 		{ "Hits", KP_COLUMN_NUMBER },
-		{ "Inclusive", KP_COLUMN_NUMBER },
+		{ "% Inclusive", KP_COLUMN_NUMBER },
 		{ "Module", KP_COLUMN_NAME },
 		{ "Function", KP_COLUMN_NAME },
 	};
@@ -171,8 +171,8 @@ static void write_paths(const struct kp_section *section)
 {
 	static const struct kp_field path_field = { .cell = path_cell, .identity = path_identity };
 	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
-	kp_section_groups_by(section, &(struct kp_grouping){ { &path_field }, 1 },
-			     (struct kp_selection){ .test = kp_is_busy }, &groups);
+	kp_section_groups_by(section, &path_field, (struct kp_selection){ .test = kp_is_busy },
+			     &groups);
 	kp_groups_limit(&groups, DEFAULT_PATHS);
 	if (groups.rows.count)
 		kp_writer_section(section->writer, "Hottest paths, from the inside out");

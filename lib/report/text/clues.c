@@ -1,11 +1,14 @@
-/* clues.c - describe the clues about an unnamed function in a few words. */
+/* clues.c - say in a few words what an unnamed function is, or what the hits of a kernel
+ * function mean. */
 #include "base/text.h"
 #include "report/output/shorten.h"
+#include "report/query/kernel_functions.h"
 #include "report/text/section.h"
 
 enum {
 	MAX_NAME_WIDTH = 48,
 	MAX_LISTED = 3,
+	MIN_LISTED_PERCENT = 5, /* for a user of a lock, after the first */
 };
 
 static void put_list(const kp_clues *clues, enum kp_clue_kind kind, const char *lead, FILE *out)
@@ -27,22 +30,17 @@ static void put_list(const kp_clues *clues, enum kp_clue_kind kind, const char *
 	}
 }
 
-static bool has_hits(const struct kp_profile *profile, uint32_t module, const char *name)
+static const char *first_of_kind(const kp_clues *clues, enum kp_clue_kind kind)
 {
-	KP_EACH(bin, &profile->bins) {
-		const struct kp_function *function = kp_bin_function(profile, bin);
-		if (kp_bin_site(profile, bin)->module == module && function &&
-		    function->name == name)
-			return true;
+	KP_EACH(clue, clues) {
+		if (clue->kind == kind)
+			return clue->text;
 	}
-	return false;
+	return NULL;
 }
 
-static void put_clues(const struct kp_profile *profile, const struct kp_bin *bin,
-		      const kp_clues *clues, FILE *out)
+static void put_clues(const kp_clues *clues, FILE *out)
 {
-	const struct kp_clue *neighbour =
-		clues->items[0].kind == KP_CLUE_AFTER ? clues->items : NULL;
 	fputs("no symbol", out);
 	put_list(clues, KP_CLUE_PART_OF, "; a cold part of ", out);
 	put_list(clues, KP_CLUE_CALLER, "; called by ", out);
@@ -50,35 +48,78 @@ static void put_clues(const struct kp_profile *profile, const struct kp_bin *bin
 	put_list(clues, KP_CLUE_POINTER, "; pointed to from data", out);
 	put_list(clues, KP_CLUE_CALLEE, "; calls ", out);
 	put_list(clues, KP_CLUE_STRING, "; refers to ", out);
-	if (!neighbour) {
-		put_list(clues, KP_CLUE_BEFORE, "; lies before ", out);
-		return;
+	bool has_both = first_of_kind(clues, KP_CLUE_AFTER) && first_of_kind(clues, KP_CLUE_BEFORE);
+	put_list(clues, KP_CLUE_AFTER, has_both ? "; lies between " : "; lies after ", out);
+	put_list(clues, KP_CLUE_BEFORE, has_both ? " and " : "; lies before ", out);
+}
+
+void kp_section_lock_users(const struct kp_section *section, const struct kp_bin *function,
+			   kp_bin_list *bins, struct kp_groups *users)
+{
+	const struct kp_profile *profile = section->view->profile;
+	KP_EACH(bin, &profile->bins) {
+		struct kp_bin user = *bin;
+		if (kp_bin_function(profile, bin) == kp_bin_function(profile, function) &&
+		    kp_bin_to_lock_user(profile, &user))
+			section->writer->failed |= !kp_vec_push(bins, user);
 	}
-	fprintf(out, "\n%s after ", kp_counted(neighbour->number, "byte").text);
-	kp_put_shortened(neighbour->text, kp_shorten_name, MAX_NAME_WIDTH, out);
-	fputs(", which nearest-name profilers blame", out);
-	if (!has_hits(profile, kp_bin_site(profile, bin)->module, neighbour->text))
-		fputs(" though it has no hits", out);
-	put_list(clues, KP_CLUE_BEFORE, "; before ", out);
+	kp_section_groups(section, "function", (struct kp_selection){ .bins = bins }, users);
+}
+
+static void put_lock_users(const struct kp_section *section, const struct kp_group *lock,
+			   const char *lead, FILE *out)
+{
+	KP_AUTO_VEC kp_bin_list bins = { 0 };
+	KP_AUTO(kp_groups_deinit) struct kp_groups users;
+	kp_section_lock_users(section, lock->bin, &bins, &users);
+	uint64_t whole = kp_groups_total(&users).value.weight;
+	for (size_t i = 0; i < users.rows.count && i < MAX_LISTED; i++) {
+		const struct kp_group *user = &users.rows.items[i];
+		if (i && kp_percent(user->value.weight, whole) < MIN_LISTED_PERCENT)
+			break;
+		fputs(i ? ", " : lead, out);
+		kp_put_shortened(kp_view_function_name(section->view, user->bin), kp_shorten_name,
+				 MAX_NAME_WIDTH, out);
+		fputs(kp_view_assumed_suffix(section->view, user->bin), out);
+		if (kp_bin_module(section->view->profile, user->bin)->kind != KP_MODULE_KERNEL)
+			fprintf(out, " in %s", kp_view_module_name(section->view, user->bin));
+		fprintf(out, " (%s)", kp_format_percent(user->percent).text);
+	}
+}
+
+static void put_meaning(const struct kp_section *section, const struct kp_group *group,
+			enum kp_meaning meaning, FILE *out)
+{
+	fprintf(out, "the cost of %s", kp_meaning_text(meaning));
+	if (meaning == KP_MEANS_LOCK)
+		put_lock_users(section, group, "; wanted by ", out);
+	else if (meaning == KP_MEANS_UNLOCK)
+		put_lock_users(section, group, "; held in or below ", out);
 }
 
 char *kp_section_clues(const struct kp_section *section, const struct kp_group *group)
 {
 	const struct kp_profile *profile = section->view->profile;
+	if (!group->bin)
+		return NULL;
 	KP_AUTO_VEC kp_clues clues = { 0 };
 	KP_EACH(clue, &profile->clues) {
-		if (group->bin && clue->function == kp_bin_site(profile, group->bin)->function &&
+		if (clue->function == kp_bin_site(profile, group->bin)->function &&
 		    clue->kind != KP_CLUE_IRQ_ENABLE)
 			section->writer->failed |= !kp_vec_push(&clues, *clue);
 	}
-	if (!clues.count)
+	enum kp_meaning meaning =
+		group->value.hits ? kp_bin_meaning(profile, group->bin) : KP_MEANS_ITSELF;
+	if (!clues.count && meaning == KP_MEANS_ITSELF)
 		return NULL;
 
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
-	if (out)
-		put_clues(profile, group->bin, &clues, out);
+	if (out && clues.count)
+		put_clues(&clues, out);
+	else if (out)
+		put_meaning(section, group, meaning, out);
 	section->writer->failed |= !out || !kp_close_memstream(out, &text);
 	return text;
 }

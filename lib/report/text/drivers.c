@@ -1,16 +1,25 @@
-/* drivers.c - the section on kernel time by driver or subsystem, and by process. */
-#include "base/containers/hash.h"
+/* drivers.c - the section on kernel time by driver or subsystem: in which process, and by which
+ * path. */
 #include "base/macros.h"
 #include "base/text.h"
+#include "report/output/shorten.h"
+#include "report/query/driver_paths.h"
+#include "report/query/syscalls.h"
 #include "report/text/section.h"
 
 enum {
 	DEFAULT_DRIVERS = 8,
 	/* The width of the columns between the first and the last, and of the gaps. */
 	MIDDLE_WIDTH = 36,
+	MAX_PATHS = 3,
+	MAX_STEPS = 5,
+	MAX_NAME_WIDTH = 36,
+	/* The share of the busy time that a driver needs for its paths to be shown. */
+	MIN_PERCENT_FOR_PATHS = 10,
+	MIN_HITS_FOR_PATHS = 30,
 	/* The section is left out if the kernel has a smaller share of all hits. */
 	MIN_KERNEL_PERCENT = 5,
-	/* The share of a driver's hits that a context or a further comm needs to be listed. */
+	/* The share of a driver's hits that a context needs to be listed. */
 	MIN_LISTED_PERCENT = 5,
 };
 
@@ -66,56 +75,66 @@ static void add_contexts(const struct kp_section *section, struct kp_text_table 
 	kp_text_table_text(table, text);
 }
 
-static struct kp_cell comm_cell(const struct kp_view *view, const struct kp_bin *bin)
+static void put_entry(const struct kp_driver_path *path, FILE *out)
 {
-	const char *name = kp_view_task_name(&view->profile->catalog.processes, bin->key.process);
-	return (struct kp_cell){ KP_CELL_TEXT, .text = name };
+	if (path->syscall && strcmp(path->syscall, KP_FAULT) != 0)
+		fprintf(out, "%s()", path->syscall);
+	else if (path->syscall)
+		fputs("page fault", out);
+	else if (path->context != KP_CONTEXT_KERNEL)
+		fputs(path->context == KP_CONTEXT_IRQ ? "interrupt" : "softirq", out);
+	else
+		fputs("...", out);
 }
 
-static uint64_t comm_identity(const struct kp_view *view, const struct kp_bin *bin)
+/* A long path loses its middle, but keeps the place where it enters the driver. */
+static void put_path(const struct kp_view *view, const struct kp_driver_path *path, FILE *out)
 {
-	uint64_t hash = 0;
-	for (const char *at = comm_cell(view, bin).text; *at; at++)
-		hash = kp_hash_mix(hash, (unsigned char)*at);
-	return hash;
+	size_t count = path->steps.count;
+	size_t entered = 0;
+	while (entered + 1 < count && path->steps.items[entered].key.above_driver)
+		entered++;
+	put_entry(path, out);
+	bool skipped = path->skips_frames && (path->syscall || path->context != KP_CONTEXT_KERNEL);
+	for (size_t i = 0; i < count; i++) {
+		const struct kp_bin *step = &path->steps.items[i];
+		if (i + 1 < count && kp_bin_is_entry_code(view->profile, step))
+			continue;
+		bool is_kept =
+			count <= MAX_STEPS || i + 1 == entered || i == entered || i + 2 >= count;
+		if (is_kept) {
+			fputs(skipped ? " > ... > " : " > ", out);
+			kp_put_shortened(kp_view_function_name(view, step), kp_shorten_name,
+					 MAX_NAME_WIDTH, out);
+			fputs(kp_view_assumed_suffix(view, step), out);
+		}
+		skipped = !is_kept;
+	}
 }
 
-/* Lists as many comms as fit, since a shortened comm is of little use. */
-static char *describe_comms(const struct kp_groups *comms, const struct kp_group *driver,
-			    size_t room)
+char *kp_section_driver_paths(const struct kp_section *section, const struct kp_group *driver,
+			      size_t max_count)
 {
-	char *text;
+	const struct kp_view *view = section->view;
+	const struct kp_driver *named = kp_bin_driver(view->profile, driver->bin);
+	/* The row [kernel] is what no driver asked for. */
+	if (!named || *named->name == '[')
+		return NULL;
+	KP_AUTO(kp_driver_paths_deinit) kp_driver_paths paths;
+	section->writer->failed |= !kp_driver_paths_init(&paths, view, driver->bin, max_count);
+	char *text = NULL;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	FILE *out = paths.count ? open_memstream(&text, &size) : NULL;
 	if (!out)
 		return NULL;
-	size_t listed = 0;
-	KP_EACH(group, &comms->rows) {
-		const char *name = comm_cell(comms->view, group->bin).text;
-		size_t width = (size_t)ftell(out) + strlen(name) + strlen(",  50%, +10");
-		if (listed && (width > room || !is_worth_listing(group->value.weight, driver)))
-			break;
-		fprintf(out, "%s%s", listed++ ? ", " : "", name);
-		if (comms->rows.count > 1)
-			fprintf(out, " %.0f%%",
-				kp_percent(group->value.weight, driver->value.weight));
+	KP_EACH(path, &paths) {
+		double percent = kp_percent(path->weight, view->totals[section->event].weight);
+		fprintf(out, "%s via ", kp_format_percent(percent).text);
+		put_path(view, path, out);
+		fputc('\n', out);
 	}
-	if (listed < comms->rows.count)
-		fprintf(out, ", +%zu", comms->rows.count - listed);
-	return kp_close_memstream(out, &text);
-}
-
-/* Processes are grouped by comm, so that a server's many workers count as one. */
-static void add_processes(const struct kp_section *section, struct kp_text_table *table,
-			  const kp_bin_list *bins, const struct kp_group *driver, size_t room)
-{
-	static const struct kp_field comm_field = { .cell = comm_cell, .identity = comm_identity };
-	KP_AUTO(kp_groups_deinit) struct kp_groups comms;
-	kp_section_groups_by(section, &(struct kp_grouping){ { &comm_field }, 1 },
-			     select_driver(bins, driver), &comms);
-	KP_AUTO_FREE char *text = describe_comms(&comms, driver, room);
-	section->writer->failed |= !text;
-	kp_text_table_text(table, text ?: "");
+	section->writer->failed |= !kp_close_memstream(out, &text);
+	return text;
 }
 
 static struct label label_of(const struct kp_view *view, const struct kp_bin *bin)
@@ -135,12 +154,24 @@ static size_t room_for_processes(const struct kp_section *section, const struct 
 	return kp_sub_sat(section->writer->width, widest + MIDDLE_WIDTH);
 }
 
+static void add_paths(const struct kp_section *section, struct kp_text_table *table,
+		      const struct kp_group *driver)
+{
+	uint64_t busy = section->view->busy_weight_of[section->event];
+	if (!driver->bin || driver->value.hits < MIN_HITS_FOR_PATHS ||
+	    kp_percent(driver->value.weight, busy) < MIN_PERCENT_FOR_PATHS)
+		return;
+	KP_AUTO_FREE char *paths = kp_section_driver_paths(section, driver, MAX_PATHS);
+	if (paths)
+		kp_text_table_remark(table, paths);
+}
+
 void kp_write_drivers(const struct kp_section *section)
 {
 	static const struct kp_text_column columns[] = {
-		{ "Driver", KP_COLUMN_NAME },  { "Hits", KP_COLUMN_NUMBER },
-		{ "Total", KP_COLUMN_NUMBER }, { "Context", KP_COLUMN_LABEL },
-		{ "Ran in", KP_COLUMN_NAME },
+		{ "Driver", KP_COLUMN_NAME },    { "Hits", KP_COLUMN_NUMBER },
+		{ "% Total", KP_COLUMN_NUMBER }, { "Context", KP_COLUMN_LABEL },
+		{ "Processes", KP_COLUMN_NAME },
 	};
 	KP_AUTO_VEC kp_bin_list bins = { 0 };
 	merge_bins(section, &bins);
@@ -151,7 +182,7 @@ void kp_write_drivers(const struct kp_section *section)
 	kp_groups_limit(&groups, DEFAULT_DRIVERS);
 
 	kp_writer_section(section->writer,
-			  "Kernel mode, by the driver or subsystem that asked for it");
+			  "Kernel mode, by the driver or subsystem that asked for the work");
 	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
 	KP_EACH_GROUP(group, &groups) {
 		if (group->bin) {
@@ -164,10 +195,11 @@ void kp_write_drivers(const struct kp_section *section)
 		kp_text_table_percent(&table, group->percent);
 		if (group->bin) {
 			add_contexts(section, &table, &bins, group);
-			add_processes(section, &table, &bins, group,
-				      room_for_processes(section, &groups));
+			kp_section_add_comms(section, &table, select_driver(&bins, group),
+					     room_for_processes(section, &groups));
 		}
 		kp_text_table_end_row(&table);
+		add_paths(section, &table, group);
 	}
 	kp_text_table_finish(&table);
 }

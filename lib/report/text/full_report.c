@@ -14,6 +14,7 @@ static void write_hits(const struct kp_section *section)
 				  view->profile->events[section->event].name,
 				  kp_counted(hits, "hit").text);
 	kp_write_processes(section);
+	kp_write_containers(section);
 	if (kp_is_probe(&view->profile->events[section->event])) {
 		kp_write_calls(section);
 	} else {
@@ -31,6 +32,7 @@ static void write_hits(const struct kp_section *section)
 void kp_write_full_report(const struct kp_view *view, struct kp_writer *writer)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_view(view);
+	kp_write_finding(&(struct kp_section){ view, writer, 0 });
 	kp_write_title(view->profile, writer);
 	kp_write_sampled(view, writer);
 	kp_write_notes(&notes, true, writer);

@@ -41,10 +41,10 @@ static int by_weight(const void *first, const void *second)
 void kp_write_runs(const struct kp_view *view, struct kp_writer *writer)
 {
 	static const struct kp_text_column columns[] = {
-		{ "Host", KP_COLUMN_NAME },    { "Linux", KP_COLUMN_NAME | KP_COLUMN_MINOR },
-		{ "CPUs", KP_COLUMN_NUMBER },  { "Started", KP_COLUMN_LABEL },
-		{ "Time", KP_COLUMN_NUMBER },  { "Hits", KP_COLUMN_NUMBER },
-		{ "Total", KP_COLUMN_NUMBER }, { "Kernel", KP_COLUMN_NUMBER },
+		{ "Host", KP_COLUMN_NAME },      { "Linux", KP_COLUMN_NAME | KP_COLUMN_MINOR },
+		{ "CPUs", KP_COLUMN_NUMBER },    { "Started", KP_COLUMN_LABEL },
+		{ "Time", KP_COLUMN_NUMBER },    { "Hits", KP_COLUMN_NUMBER },
+		{ "% Total", KP_COLUMN_NUMBER }, { "Kernel", KP_COLUMN_NUMBER },
 	};
 	KP_AUTO_VEC shares list = { 0 };
 	writer->failed |= !sum_runs(view, &list);

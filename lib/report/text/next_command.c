@@ -3,19 +3,25 @@
 
 #include "base/text.h"
 #include "code/symbols/name_match.h"
+#include "report/notes/notes.h"
+#include "report/notes/runtimes.h"
 #include "report/output/shorten.h"
 #include "report/text/section.h"
 
+enum {
+	MIN_CUT_PERCENT = 25 /* with this many stacks cut, the callers cannot be trusted */
+};
+
 static void suggest(struct kp_writer *writer, const struct kp_rerun *rerun, const char *more)
 {
-	KP_AUTO_FREE char *line = kp_writer_format(writer, "Next: %s %s%s", rerun->head ?: "", more,
-						   rerun->tail ?: "");
+	KP_AUTO_FREE char *line = kp_writer_format(writer, "Next: %s%s%s%s", rerun->head ?: "",
+						   *more ? " " : "", more, rerun->tail ?: "");
 	if (!line)
 		return;
 	fputc('\n', writer->out);
 	/* A command that was wrapped could not be pasted. */
 	size_t width = writer->width;
-	if (rerun->head && (rerun->from_file || strlen(line) <= width)) {
+	if (rerun->head && (rerun->from_file || !*more || strlen(line) <= width)) {
 		writer->width = SIZE_MAX;
 		kp_writer_paragraph(writer, (struct kp_paragraph){ 0 }, "%s", line);
 		writer->width = width;
@@ -50,12 +56,11 @@ static char *pattern_for_first(const struct kp_view *view, const struct kp_group
 	return KP_TAKE(bare);
 }
 
-/* `function` is NULL for all of the module. */
-static void suggest_zoom(const struct kp_section *section, const struct kp_module *module,
-			 const char *function)
+/* `module` may be a driver. `function` is NULL for all of it. */
+static void suggest_zoom(const struct kp_section *section, const char *module, const char *function)
 {
 	char name[NAME_MAX + 1];
-	kp_short_module_name(module->name, name, sizeof name);
+	kp_short_module_name(module, name, sizeof name);
 	for (char *colon; (colon = strchr(name, ':'));)
 		*colon = '?';
 	KP_AUTO_FREE char *zoom = kp_writer_format(section->writer, "%s%s%s", name,
@@ -95,45 +100,92 @@ static void suggest_html(const struct kp_section *section)
 		suggest(section->writer, rerun, "-f html -o kprof.html");
 }
 
-static bool is_unnamed_jit(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
+/* False unless this run missed what matters. If another run would see it, suggests that run. */
+static bool suggest_other_run(const struct kp_section *section)
 {
-	const struct kp_module *module = kp_bin_module(view->profile, bin);
-	return module && module->kind == KP_MODULE_JIT && !kp_has_function(view, bin, unused);
+	const struct kp_view *view = section->view;
+	const struct kp_profile *profile = view->profile;
+	struct kp_rerun rerun = view->options->rerun;
+	if (rerun.from_file)
+		rerun = (struct kp_rerun){ .wakeups = rerun.wakeups };
+	uint64_t too_deep = kp_count_truncations(view).of[KP_TRUNCATED_DEEP];
+	if (kp_view_mostly_waited(view)) {
+		if (profile->coverage.children)
+			suggest(section->writer, &rerun, "--children");
+		else if (rerun.wakeups)
+			suggest(section->writer,
+				&(struct kp_rerun){ .head = rerun.wakeups,
+						    .tail = view->options->rerun.tail },
+				"");
+		return true;
+	}
+	/* A zoom would show only the smaller part of the time. A note has the remedy. */
+	if (profile->coverage.unsampled > profile->coverage.sampled && !profile->coverage.remedy &&
+	    !profile->coverage.traced)
+		return true;
+	if (kp_percent(too_deep, view->busy_hits) < MIN_CUT_PERCENT || profile->run.imported ||
+	    !kp_can_copy_more_stack(profile))
+		return false;
+	suggest(section->writer, &rerun, "--stack-size 63K");
+	return true;
 }
 
-/* If so, a note says how to get names, and a zoom would lead away from the hot code. */
-static bool unnamed_jit_outweighs(const struct kp_section *section, const struct kp_group *module)
+static void suggest_function(const struct kp_section *section)
 {
+	const struct kp_view *view = section->view;
 	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
-	kp_section_groups(section, "module", (struct kp_selection){ .test = is_unnamed_jit },
+	kp_section_groups(section, "function", (struct kp_selection){ .test = can_be_annotated },
 			  &groups);
-	return kp_groups_total(&groups).value.weight > module->value.weight;
+	if (!groups.rows.count) {
+		suggest_html(section);
+		return;
+	}
+	KP_AUTO_FREE char *function = pattern_for_first(view, &groups);
+	section->writer->failed |= !function;
+	suggest_zoom(section, kp_view_module_name(view, groups.rows.items->bin), function);
+}
+
+static bool has_names(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
+{
+	return kp_has_function(view, bin, unused) || kp_is_unnamed_jit(view, bin, unused);
+}
+
+static void suggest_code(const struct kp_section *section)
+{
+	const struct kp_view *view = section->view;
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
+	kp_section_groups_by(section, &kp_code_field, (struct kp_selection){ .test = has_names },
+			     &groups);
+	if (!groups.rows.count)
+		return;
+	const struct kp_bin *hottest = groups.rows.items->bin;
+	KP_AUTO(kp_groups_deinit) struct kp_groups unnamed;
+	kp_section_groups(section, "module", (struct kp_selection){ .test = kp_is_unnamed_jit },
+			  &unnamed);
+	/* A zoom into an interpreter, or into generated code with no names, shows nothing useful. A
+	 * note says how to get the names. */
+	const struct kp_module *module = kp_bin_module(view->profile, hottest);
+	if (module->kind == KP_MODULE_JIT &&
+	    2 * kp_groups_total(&unnamed).value.weight > groups.rows.items->value.weight)
+		return;
+	if (!kp_is_interpreter(module))
+		suggest_zoom(section, kp_code_field.cell(view, hottest).text, NULL);
+	else if (!view->options->rerun.from_file &&
+		 view->profile->run.target_type != KP_TARGET_COMMAND)
+		suggest(section->writer, &view->options->rerun, "--by command");
 }
 
 void kp_write_next(const struct kp_section *section)
 {
 	const struct kp_view *view = section->view;
-	if (kp_is_probe(&view->profile->events[section->event])) {
+	if (kp_is_probe(&view->profile->events[section->event]))
 		suggest_paths(section);
+	else if ((!view->options->zooms.count && suggest_other_run(section)) || !view->busy_hits)
 		return;
-	}
-	if (view->options->annotate) {
-		if (view->busy_hits)
-			suggest_html(section);
-		return;
-	}
-	bool zoomed = view->options->zooms.count;
-	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
-	kp_section_groups(
-		section, zoomed ? "function" : "module",
-		(struct kp_selection){ .test = zoomed ? can_be_annotated : kp_has_function },
-		&groups);
-	if (zoomed && !groups.rows.count && view->busy_hits)
+	else if (view->options->annotate)
 		suggest_html(section);
-	if (!groups.rows.count || (!zoomed && unnamed_jit_outweighs(section, groups.rows.items)))
-		return;
-	const struct kp_bin *hottest = groups.rows.items[0].bin;
-	KP_AUTO_FREE char *function = zoomed ? pattern_for_first(view, &groups) : NULL;
-	section->writer->failed |= zoomed && !function;
-	suggest_zoom(section, kp_bin_module(view->profile, hottest), function);
+	else if (view->options->zooms.count)
+		suggest_function(section);
+	else
+		suggest_code(section);
 }

@@ -6,7 +6,7 @@ enum {
 	DEFAULT_PROCESSES = 10,
 	DEFAULT_MODULES = 10,
 	DEFAULT_FUNCTIONS = 20,
-	MAX_CLUE_ROWS = 4,
+	MAX_CLUE_ROWS = 5,
 	MIN_SAME_COMM = 5,
 	SAME_COMM_PERCENT = 10,
 };
@@ -23,45 +23,46 @@ static void add_process(const struct kp_section *section, struct kp_text_table *
 	kp_text_table_number(table, kp_format_cell(kp_task_id_cell(processes, index)));
 }
 
-static int by_name(const void *first, const void *second, void *processes)
+static bool has_comm(const struct kp_view *view, const struct kp_bin *bin, const void *comm)
 {
-	return strcmp(
-		kp_view_task_name(processes, ((const struct kp_group *)first)->bin->key.process),
-		kp_view_task_name(processes, ((const struct kp_group *)second)->bin->key.process));
+	return strcmp(kp_view_comm_family(view, bin), comm) == 0;
 }
 
-/* Many short processes make many small rows, so this sums them by comm. Reorders the groups. */
-static void write_comm_totals(const struct kp_section *section, struct kp_groups *groups)
+size_t kp_section_count_processes(const struct kp_section *section, const char *comm)
 {
-	kp_task_list processes = section->view->profile->catalog.processes;
-	const struct kp_group *rows = groups->rows.items;
-	kp_vec_sort_with(&groups->rows, by_name, &processes);
-	for (size_t first = 0, end = 0; first < groups->rows.count; first = end) {
-		double percent = 0;
-		for (; end < groups->rows.count && !by_name(&rows[first], &rows[end], &processes);
-		     end++)
-			percent += rows[end].percent;
-		if (end - first >= MIN_SAME_COMM && percent >= SAME_COMM_PERCENT)
+	KP_AUTO(kp_groups_deinit) struct kp_groups processes;
+	kp_section_groups(section, "process", (struct kp_selection){ has_comm, .context = comm },
+			  &processes);
+	return processes.rows.count;
+}
+
+/* Many short processes make many small rows, so this sums them by comm. */
+static void write_comm_totals(const struct kp_section *section)
+{
+	KP_AUTO(kp_groups_deinit) struct kp_groups comms;
+	kp_section_groups_by(section, &kp_comm_field, (struct kp_selection){ 0 }, &comms);
+	KP_EACH(group, &comms.rows) {
+		const char *comm = kp_view_comm_family(section->view, group->bin);
+		size_t count = group->percent >= SAME_COMM_PERCENT
+				       ? kp_section_count_processes(section, comm)
+				       : 0;
+		if (count >= MIN_SAME_COMM)
 			kp_writer_line(section->writer, KP_STYLE_PLAIN,
 				       "The %s processes named %s have %s together.",
-				       kp_format_count((double)(end - first)).text,
-				       kp_view_task_name(&processes, rows[first].bin->key.process),
-				       kp_format_percent(percent).text);
+				       kp_format_count((double)count).text, comm,
+				       kp_format_percent(group->percent).text);
 	}
 }
 
 void kp_write_processes(const struct kp_section *section)
 {
 	static const struct kp_text_column columns[] = {
-		{ "Process", KP_COLUMN_NAME }, { "PID", KP_COLUMN_NUMBER },
-		{ "Hits", KP_COLUMN_NUMBER },  { "Total", KP_COLUMN_NUMBER },
-		{ "User", KP_COLUMN_NUMBER },  { "Kernel", KP_COLUMN_NUMBER },
+		{ "Process", KP_COLUMN_NAME },  { "PID", KP_COLUMN_NUMBER },
+		{ "Hits", KP_COLUMN_NUMBER },   { "% Total", KP_COLUMN_NUMBER },
+		{ "% User", KP_COLUMN_NUMBER }, { "% Kernel", KP_COLUMN_NUMBER },
 	};
 	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 	kp_section_groups(section, "process", (struct kp_selection){ 0 }, &groups);
-	KP_AUTO(kp_groups_deinit) struct kp_groups all = { 0 };
-	KP_EACH(group, &groups.rows)
-		section->writer->failed |= !kp_vec_push(&all.rows, *group);
 	kp_groups_limit(&groups, DEFAULT_PROCESSES);
 
 	uint64_t whole = section->view->totals[section->event].weight;
@@ -79,7 +80,7 @@ void kp_write_processes(const struct kp_section *section)
 	}
 	fputc('\n', section->writer->out);
 	kp_text_table_finish(&table);
-	write_comm_totals(section, &all);
+	write_comm_totals(section);
 }
 
 static bool is_in_mode(const struct kp_view *view, const struct kp_bin *bin,
@@ -96,7 +97,7 @@ static void write_mode(const struct kp_section *section, bool kernel_mode)
 		{ "Module", KP_COLUMN_NAME },
 		{ "Hits", KP_COLUMN_NUMBER },
 		{ kp_section_weight_title(section), KP_COLUMN_NUMBER },
-		{ "Total", KP_COLUMN_NUMBER },
+		{ "% Total", KP_COLUMN_NUMBER },
 		{ is_clock ? "Hits/s" : "Events/s", KP_COLUMN_NUMBER },
 		{ "", KP_COLUMN_BAR },
 	};
@@ -145,8 +146,8 @@ void kp_write_hottest_functions(const struct kp_section *section)
 	bool inclusive = section->view->profile->has_stacks;
 	const struct kp_text_column columns[] = {
 		{ "Hits", KP_COLUMN_NUMBER },
-		{ "Total", KP_COLUMN_NUMBER },
-		{ inclusive ? "Inclusive" : "", KP_COLUMN_NUMBER },
+		{ "% Total", KP_COLUMN_NUMBER },
+		{ inclusive ? "% Inclusive" : "", KP_COLUMN_NUMBER },
 		{ "Module", KP_COLUMN_NAME },
 		{ "Function", KP_COLUMN_NAME },
 	};

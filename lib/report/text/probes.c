@@ -36,9 +36,9 @@ static void write_functions(const struct kp_section *section, struct kp_groups *
 {
 	const struct kp_text_column columns[] = {
 		{ "Calls", KP_COLUMN_NUMBER },
-		{ "Total", KP_COLUMN_NUMBER },
+		{ "% Total", KP_COLUMN_NUMBER },
 		{ allocations ? "Bytes" : "", KP_COLUMN_NUMBER },
-		{ allocations ? "Total" : "", KP_COLUMN_NUMBER | KP_COLUMN_MINOR },
+		{ allocations ? "% Bytes" : "", KP_COLUMN_NUMBER | KP_COLUMN_MINOR },
 		{ allocations ? "Mean" : "", KP_COLUMN_NUMBER | KP_COLUMN_MINOR },
 		{ "Module", KP_COLUMN_NAME },
 		{ "Function", KP_COLUMN_NAME },

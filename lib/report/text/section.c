@@ -1,6 +1,11 @@
 #include "report/text/section.h"
 
 #include "base/clock.h"
+#include "base/text.h"
+
+enum {
+	MIN_LISTED_PERCENT = 5 /* for a comm after the first */
+};
 
 void kp_section_groups(const struct kp_section *section, const char *keys,
 		       struct kp_selection selection, struct kp_groups *groups)
@@ -10,14 +15,49 @@ void kp_section_groups(const struct kp_section *section, const char *keys,
 		section->writer->failed = true;
 }
 
-void kp_section_groups_by(const struct kp_section *section, const struct kp_grouping *grouping,
+void kp_section_groups_by(const struct kp_section *section, const struct kp_field *field,
 			  struct kp_selection selection, struct kp_groups *groups)
 {
 	struct kp_error ignored;
+	struct kp_grouping grouping = { { field }, 1 };
 	selection.one_event = true;
 	selection.event = section->event;
 	section->writer->failed |=
-		kp_groups_init(groups, section->view, grouping, selection, &ignored) != 0;
+		kp_groups_init(groups, section->view, &grouping, selection, &ignored) != 0;
+}
+
+/* Lists as many comms as fit, since a shortened comm is of little use. */
+static void put_comms(const struct kp_groups *comms, size_t room, FILE *out)
+{
+	uint64_t whole = kp_groups_total(comms).value.weight;
+	size_t listed = 0;
+	KP_EACH(group, &comms->rows) {
+		const char *name = kp_view_comm_family(comms->view, group->bin);
+		double percent = kp_percent(group->value.weight, whole);
+		size_t width = (size_t)ftell(out) + strlen(name) + strlen(",  50%, 9 others");
+		if (listed && (width > room || percent < MIN_LISTED_PERCENT))
+			break;
+		fprintf(out, "%s%s", listed++ ? ", " : "", name);
+		if (percent >= 99.5)
+			return;
+		fprintf(out, " %.0f%%", percent);
+	}
+	if (listed < comms->rows.count)
+		fprintf(out, ", %s", kp_counted(comms->rows.count - listed, "other").text);
+}
+
+void kp_section_add_comms(const struct kp_section *section, struct kp_text_table *table,
+			  struct kp_selection selection, size_t room)
+{
+	KP_AUTO(kp_groups_deinit) struct kp_groups comms;
+	kp_section_groups_by(section, &kp_comm_field, selection, &comms);
+	KP_AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	if (out)
+		put_comms(&comms, room, out);
+	section->writer->failed |= !out || !kp_close_memstream(out, &text);
+	kp_text_table_text(table, text ?: "");
 }
 
 bool kp_section_is_clock(const struct kp_section *section)

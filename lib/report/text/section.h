@@ -26,6 +26,8 @@ void kp_write_full_report(const struct kp_view *view, struct kp_writer *writer);
 void kp_write_runs(const struct kp_view *view, struct kp_writer *writer);        /* merged_runs.c */
 void kp_write_multi_event(const struct kp_view *view, struct kp_writer *writer); /* multi_event.c */
 
+void kp_write_finding(const struct kp_section *section);           /* finding.c */
+void kp_write_containers(const struct kp_section *section);        /* containers.c */
 void kp_write_processes(const struct kp_section *section);         /* overview.c */
 void kp_write_modules(const struct kp_section *section);           /* overview.c */
 void kp_write_hottest_functions(const struct kp_section *section); /* overview.c */
@@ -36,15 +38,28 @@ void kp_write_next(const struct kp_section *section);              /* next_comma
 void kp_write_zoom(const struct kp_section *section,
 		   const struct kp_zoom *zoom); /* zoom_section.c */
 
+/* drivers.c: the commonest paths of a group's driver, a line for each. The caller frees the text.
+ * NULL if there are none. */
+char *kp_section_driver_paths(const struct kp_section *section, const struct kp_group *driver,
+			      size_t max_count);
+
+/* overview.c: how many processes with this name have hits. */
+size_t kp_section_count_processes(const struct kp_section *section, const char *comm);
+
 /* annotation.c */
 void kp_write_annotations(const struct kp_section *section, const kp_function_indices *functions);
 void kp_write_hottest_annotations(const struct kp_section *section);
 
-/* These group the event's bins by keys, or by fields. If memory runs out, there are no groups. */
+/* These group the event's bins by keys, or by one field. If memory runs out, there are no groups.
+ */
 void kp_section_groups(const struct kp_section *section, const char *keys,
 		       struct kp_selection selection, struct kp_groups *groups);
-void kp_section_groups_by(const struct kp_section *section, const struct kp_grouping *grouping,
+void kp_section_groups_by(const struct kp_section *section, const struct kp_field *field,
 			  struct kp_selection selection, struct kp_groups *groups);
+
+/* Adds a cell that lists the names of the processes in a selection, within `room` if possible. */
+void kp_section_add_comms(const struct kp_section *section, struct kp_text_table *table,
+			  struct kp_selection selection, size_t room);
 
 bool kp_section_is_clock(const struct kp_section *section);
 
@@ -71,8 +86,14 @@ void kp_section_add_inclusive(struct kp_text_table *table, const struct kp_group
 void kp_section_add_function(const struct kp_section *section, struct kp_text_table *table,
 			     const struct kp_groups *groups, const struct kp_group *group);
 
-/* clues.c: the clues about a group's function, for the caller to free. NULL if there are none. */
+/* clues.c: the clues about a group's function, or what hits in that kernel function mean. The
+ * caller frees the text. NULL if there is nothing to say. */
 char *kp_section_clues(const struct kp_section *section, const struct kp_group *group);
+
+/* clues.c: groups the hits of a locking function by the function that used the lock. *bins holds
+ * the bins that the groups refer to. */
+void kp_section_lock_users(const struct kp_section *section, const struct kp_bin *function,
+			   kp_bin_list *bins, struct kp_groups *users);
 
 /* clues.c: puts the clues under the last row of the table. False if there are none. */
 bool kp_section_add_clues(const struct kp_section *section, struct kp_text_table *table,

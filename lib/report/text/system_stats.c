@@ -12,9 +12,13 @@ enum {
 };
 
 const struct kp_cpu_state_name kp_cpu_state_names[KP_CPU_STATE_COUNT] = {
-	[KP_CPU_USER] = { "User", "user" },          [KP_CPU_KERNEL] = { "Kernel", "kernel" },
-	[KP_CPU_SOFTIRQ] = { "Softirq", "softirq" }, [KP_CPU_IRQ] = { "Irq", "irq" },
-	[KP_CPU_STEAL] = { "Steal", "steal" },       [KP_CPU_IDLE] = { "Idle", "idle" },
+	[KP_CPU_USER] = { "User", "user" },
+	[KP_CPU_KERNEL] = { "Kernel", "kernel" },
+	[KP_CPU_SOFTIRQ] = { "Softirq", "softirq" },
+	[KP_CPU_IRQ] = { "Irq", "irq" },
+	[KP_CPU_STEAL] = { "Steal", "steal" },
+	[KP_CPU_IDLE] = { "Idle", "idle" },
+	[KP_CPU_UNSAMPLED] = { "Unsampled", "unsampled" },
 };
 
 /* In the order of the text report, which has two in each row. */
@@ -36,11 +40,20 @@ static double per_second(const struct kp_profile *profile, double value)
 	return profile->run.duration ? value / kp_seconds(profile->run.duration) : 0;
 }
 
+static bool is_shown(const struct kp_cpu_stats *total, enum kp_cpu_state state)
+{
+	return state != KP_CPU_UNSAMPLED || total->time[state];
+}
+
 static void add_cpu_cells(struct kp_text_table *table, const struct kp_profile *profile,
 			  const struct kp_cpu_stats *cpu)
 {
-	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
-		kp_text_table_percent(table, kp_cpu_state_percent(cpu, state));
+	for (int state = 0; state < KP_CPU_STATE_COUNT; state++) {
+		if (table->columns[1 + state].title[0])
+			kp_text_table_percent(table, kp_cpu_state_percent(cpu, state));
+		else
+			kp_text_table_text(table, "");
+	}
 	kp_text_table_count(table, per_second(profile, (double)cpu->interrupts));
 }
 
@@ -77,9 +90,12 @@ static void add_cpu_rows(struct kp_text_table *table, const struct kp_profile *p
 static void write_cpus(const struct kp_profile *profile, struct kp_writer *writer)
 {
 	struct kp_text_column columns[KP_CPU_STATE_COUNT + 2] = { { "CPU", KP_COLUMN_LABEL } };
+	struct kp_cpu_stats total = kp_system_stats_total(&profile->system);
 	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
-		columns[1 + state] = (struct kp_text_column){ kp_cpu_state_names[state].title,
-							      KP_COLUMN_NUMBER };
+		columns[1 + state] = (struct kp_text_column){
+			is_shown(&total, state) ? kp_cpu_state_names[state].title : "",
+			KP_COLUMN_NUMBER
+		};
 	columns[1 + KP_CPU_STATE_COUNT] =
 		(struct kp_text_column){ "Interrupts/s", KP_COLUMN_NUMBER };
 
@@ -87,7 +103,6 @@ static void write_cpus(const struct kp_profile *profile, struct kp_writer *write
 	/* A CPU number means nothing in a profile that is merged from several hosts. */
 	if (!profile->parts.count || *profile->run.host)
 		add_cpu_rows(&table, profile);
-	struct kp_cpu_stats total = kp_system_stats_total(&profile->system);
 	kp_text_table_text(&table, "Total");
 	add_cpu_cells(&table, profile, &total);
 	kp_text_table_finish(&table);
@@ -115,11 +130,31 @@ static void write_counters(const struct kp_profile *profile, struct kp_writer *w
 	kp_text_table_finish(&table);
 }
 
+static void write_counters_briefly(const struct kp_profile *profile, struct kp_writer *writer)
+{
+	const int64_t *counters = profile->system.counters;
+	double disk =
+		(double)counters[KP_STAT_BYTES_READ] + (double)counters[KP_STAT_BYTES_WRITTEN];
+	kp_writer_line(
+		writer, KP_STYLE_PLAIN,
+		"Each second: %s context switches, %s page faults, %s of disk I/O",
+		kp_format_count(per_second(profile, (double)counters[KP_STAT_CONTEXT_SWITCHES]))
+			.text,
+		kp_format_count(per_second(profile, (double)counters[KP_STAT_PAGE_FAULTS])).text,
+		kp_format_bytes(per_second(profile, disk)).text);
+}
+
 void kp_write_system_stats(const struct kp_profile *profile, struct kp_writer *writer)
 {
 	if (profile->run.imported)
 		return;
 	fputc('\n', writer->out);
+	enum kp_target_type type = profile->run.target_type;
+	if (type != KP_TARGET_SYSTEM && type != KP_TARGET_UNKNOWN) {
+		kp_write_cpu_summary(profile, writer);
+		write_counters_briefly(profile, writer);
+		return;
+	}
 	write_cpus(profile, writer);
 	fputc('\n', writer->out);
 	write_counters(profile, writer);
@@ -130,9 +165,15 @@ void kp_write_cpu_summary(const struct kp_profile *profile, struct kp_writer *wr
 	struct kp_cpu_stats total = kp_system_stats_total(&profile->system);
 	char text[KP_CPU_STATE_COUNT * sizeof(struct kp_number_text)];
 	char *end = text;
-	for (int state = 0; state < KP_CPU_STATE_COUNT; state++)
-		end += snprintf(end, sizeof(struct kp_number_text), "%s %.1f %s", state ? "," : "",
-				kp_cpu_state_percent(&total, state),
-				kp_cpu_state_names[state].member);
-	kp_writer_line(writer, KP_STYLE_PLAIN, "CPU %%:%s", text);
+	*end = '\0';
+	for (int state = 0; state < KP_CPU_STATE_COUNT; state++) {
+		double percent = kp_cpu_state_percent(&total, state);
+		bool is_usual =
+			state == KP_CPU_USER || state == KP_CPU_KERNEL || state == KP_CPU_IDLE;
+		if (is_usual || percent >= 1)
+			end += snprintf(end, sizeof(struct kp_number_text), "%s %.1f%% %s",
+					state ? "," : "", percent,
+					kp_cpu_state_names[state].member);
+	}
+	kp_writer_line(writer, KP_STYLE_PLAIN, "Machine:%s", text);
 }

@@ -5,7 +5,8 @@
 #include "profile/data/profile.h"
 #include "report/output/writer.h"
 
-/* Writes the table of CPUs, and the table of the other counters. */
+/* Writes the table of CPUs, and the table of the other counters. If the target is only a part of
+ * the machine, each table becomes one line. */
 void kp_write_system_stats(const struct kp_profile *profile, struct kp_writer *writer);
 
 /* Writes the total of all CPUs in one line. */

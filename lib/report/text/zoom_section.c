@@ -1,6 +1,7 @@
 /* zoom_section.c - the section for one -z: each module's functions, and their buckets or code. */
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/macros.h"
 #include "report/text/section.h"
 
@@ -8,6 +9,7 @@ enum {
 	DEFAULT_FUNCTIONS = 25,
 	DEFAULT_BUCKETS = 32,
 	MAX_HISTOGRAMS = 5,
+	MAX_PATHS = 10,
 	HOT_PERCENT = 5, /* of the module */
 	KIB = 1024,
 };
@@ -50,7 +52,7 @@ static void write_histogram(const struct kp_section *section, const struct kp_gr
 {
 	static const struct kp_text_column columns[] = {
 		{ "Bucket", KP_COLUMN_NAME }, { "Address", KP_COLUMN_NUMBER | KP_COLUMN_MINOR },
-		{ "Hits", KP_COLUMN_NUMBER }, { "Share", KP_COLUMN_NUMBER },
+		{ "Hits", KP_COLUMN_NUMBER }, { "% Function", KP_COLUMN_NUMBER },
 		{ "", KP_COLUMN_BAR },
 	};
 	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
@@ -87,8 +89,8 @@ static void write_functions(const struct kp_section *section, const struct kp_gr
 	const struct kp_text_column columns[] = {
 		{ "Hits", KP_COLUMN_NUMBER },
 		{ kp_section_weight_title(section), KP_COLUMN_NUMBER },
-		{ "Total", KP_COLUMN_NUMBER },
-		{ groups->inclusive ? "Inclusive" : "", KP_COLUMN_NUMBER },
+		{ "% Total", KP_COLUMN_NUMBER },
+		{ groups->inclusive ? "% Inclusive" : "", KP_COLUMN_NUMBER },
 		{ "Size", KP_COLUMN_NUMBER },
 		{ "Hits/KiB", KP_COLUMN_NUMBER },
 		{ "Function", KP_COLUMN_NAME },
@@ -133,7 +135,10 @@ static void write_module(const struct kp_section *section, const struct kp_zoom 
 	if (!section->view->options->annotate)
 		snprintf(buckets, sizeof buckets, "; buckets of %" PRIu64 " byte%s", bucket_size,
 			 kp_plural(bucket_size));
-	kp_writer_section(section->writer, "Zoom %s%s%s: %s, %s%s",
+	const struct kp_profile *profile = section->view->profile;
+	bool is_helper = !kp_zoom_has_module(zoom, kp_bin_module(profile, module->bin));
+	kp_writer_section(section->writer, "Zoom %s%s%s%s%s: %s, %s%s",
+			  is_helper ? zoom->module : "", is_helper ? ", in " : "",
 			  kp_section_module_label(section, module->bin).text,
 			  zoom->function ? ":" : "", zoom->function ?: "",
 			  kp_counted(module->value.hits, "hit").text,
@@ -160,8 +165,33 @@ static void write_module(const struct kp_section *section, const struct kp_zoom 
 		kp_write_annotations(section, &annotated);
 }
 
+static bool is_zoomed_driver(const struct kp_view *view, const struct kp_bin *bin, const void *zoom)
+{
+	return kp_zoom_has_driver(zoom, kp_bin_driver(view->profile, bin));
+}
+
+static void write_driver_paths(const struct kp_section *section, const struct kp_zoom *zoom)
+{
+	KP_AUTO(kp_groups_deinit) struct kp_groups drivers;
+	kp_section_groups(section, "driver",
+			  (struct kp_selection){ .test = is_zoomed_driver, .context = zoom },
+			  &drivers);
+	KP_EACH(driver, &drivers.rows) {
+		KP_AUTO_FREE char *paths = kp_section_driver_paths(section, driver, MAX_PATHS);
+		if (paths)
+			kp_writer_section(section->writer, "Paths into %s: %s, %s",
+					  kp_bin_driver(section->view->profile, driver->bin)->name,
+					  kp_counted(driver->value.hits, "hit").text,
+					  kp_format_percent(driver->percent).text);
+		for (char *rest = paths, *line; (line = kp_next_line(&rest));)
+			kp_writer_line(section->writer, KP_STYLE_PLAIN, "%s", line);
+	}
+}
+
 void kp_write_zoom(const struct kp_section *section, const struct kp_zoom *zoom)
 {
+	if (!zoom->function)
+		write_driver_paths(section, zoom);
 	KP_AUTO(kp_groups_deinit) struct kp_groups modules;
 	group_focus(section, "module", (struct focus){ .zoom = zoom }, &modules);
 	KP_EACH(module, &modules.rows)

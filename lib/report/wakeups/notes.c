@@ -65,17 +65,12 @@ static bool note_module(struct kp_notes *notes, const struct kp_profile *profile
 {
 	const struct kp_module *module = &profile->catalog.modules.items[index];
 	bool unnamed = false;
-	bool assumed = false;
 	KP_EACH(site, &profile->sites) {
 		if (site->module != index || site->function == KP_NONE)
 			continue;
-		const struct kp_function *function = &profile->functions.items[site->function];
-		unnamed |= !kp_function_is_named(function);
-		assumed |= function->bounded_by == KP_BOUNDS_ASSUMED;
+		unnamed |= !kp_function_is_named(&profile->functions.items[site->function]);
 	}
-	if (module->kind == KP_MODULE_KERNEL && assumed)
-		kp_note_assumed_kernel(notes);
-	else if (module->problem && ++*noted <= MAX_MODULES_NOTED)
+	if (module->problem && ++*noted <= MAX_MODULES_NOTED)
 		kp_notes_add(notes, module->remedy, "Frames in %s have no name: %s.",
 			     *module->path ? module->path : module->name, module->problem);
 	return module->kind == KP_MODULE_FILE && !module->problem && unnamed;
@@ -106,7 +101,7 @@ void kp_notes_on_waits(struct kp_notes *notes, const struct kp_waits *waits,
 {
 	note_losses(notes, waits);
 	note_unwatched(notes, waits, profile);
-	kp_notes_on_coverage(notes, &profile->coverage);
+	kp_notes_on_coverage(notes, profile);
 	kp_notes_on_warnings(notes, profile);
 	if (waits->options->stacks)
 		note_modules(notes, profile);

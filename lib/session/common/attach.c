@@ -1,5 +1,7 @@
 #include "session/common/attach.h"
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/macros.h"
 
@@ -108,13 +110,13 @@ static int attach_if_wanted(void *context, pid_t pid, struct kp_error *err)
 	if (per_task && kp_sampler_covers(attacher->sampler, pid))
 		return 0;
 	if (per_task && !attacher->may_attach_to_all && !kp_proc_is_own(pid)) {
-		attacher->refused = true;
+		attacher->refused = pid;
 		return 0;
 	}
 	if (per_task && attach_process(attacher, pid, err)) {
 		if (!kp_is_denial(err) && err->errnum != EMFILE)
 			return -1;
-		attacher->refused |= kp_is_denial(err);
+		attacher->refused = kp_is_denial(err) ? pid : attacher->refused;
 		attacher->out_of_descriptors |= err->errnum == EMFILE;
 	}
 	if (kp_machine_scan(attacher->machine, pid, err))
@@ -136,6 +138,17 @@ void kp_attacher_deinit(struct kp_attacher *attacher)
 	kp_process_scan_deinit(&attacher->scan);
 }
 
+static int count_if_child(void *context, pid_t pid, struct kp_error *err)
+{
+	(void)err;
+	struct kp_attacher *attacher = context;
+	struct kp_proc_stat stat;
+	attacher->children_left_out += pid != getpid() && kp_proc_read_stat(pid, &stat) &&
+				       !stat.ended && !kp_target_has_pid(attacher->target, pid) &&
+				       kp_target_has_pid(attacher->target, stat.parent);
+	return 0;
+}
+
 int kp_attach_running(struct kp_attacher *attacher, struct kp_error *err)
 {
 	const struct kp_target *target = attacher->target;
@@ -145,6 +158,8 @@ int kp_attach_running(struct kp_attacher *attacher, struct kp_error *err)
 		if (attach_given(attacher, *pid, err))
 			return -1;
 	}
+	if (target->pids.count && !kp_target_needs_scan(target))
+		return kp_each_process(count_if_child, attacher, err);
 	return scan_processes(attacher, err);
 }
 
@@ -155,6 +170,15 @@ int kp_attach_new(struct kp_attacher *attacher, struct kp_error *err)
 	struct kp_process_scan *scan = &attacher->scan;
 	return kp_process_scan_continue(scan, UINT64_MAX, attach_if_wanted, attacher, err) < 0 ? -1
 											       : 0;
+}
+
+static int meter_if_wanted(void *context, pid_t pid, struct kp_error *err)
+{
+	(void)err;
+	struct kp_attacher *attacher = context;
+	if (kp_machine_wants(attacher->machine, pid))
+		kp_cpu_meter_read(&attacher->meter, pid);
+	return 0;
 }
 
 int kp_attacher_read_cpu_time(struct kp_attacher *attacher, struct kp_error *err)
@@ -168,5 +192,7 @@ int kp_attacher_read_cpu_time(struct kp_attacher *attacher, struct kp_error *err
 		attacher->unmetered |= !kp_cpu_meter_read(&attacher->meter, target->command);
 	KP_EACH(pid, &target->pids)
 		attacher->unmetered |= !kp_cpu_meter_read(&attacher->meter, *pid);
-	return attacher->access->every_task ? 0 : scan_processes(attacher, err);
+	if (!attacher->access->every_task)
+		return scan_processes(attacher, err);
+	return kp_target_needs_scan(target) ? kp_each_process(meter_if_wanted, attacher, err) : 0;
 }

@@ -22,7 +22,8 @@ struct kp_attacher {
 	struct kp_cpu_meter meter; /* of the target's processes, attached to or not */
 	bool unmetered; /* the command or a pid exited before its CPU time could be read */
 	struct kp_process_scan scan;
-	bool refused; /* permission was denied for some process of the target */
+	pid_t refused; /* a process of the target for which permission was denied, or 0 */
+	uint32_t children_left_out; /* running children of the pids, without --children */
 	bool out_of_descriptors;
 };
 

@@ -19,6 +19,7 @@ struct kp_request {
 	uint64_t delay;
 	uint64_t duration; /* 0: until told to stop, or the target ends */
 	size_t bin_memory;
+	bool reads_commands; /* command lines can hold secrets, so they are read only on request */
 	struct kp_command *command; /* forked but not released, or NULL; see target.command */
 	const char *command_line;
 

@@ -41,6 +41,7 @@ static int explain_other_format(struct kp_input input, struct kp_error *err)
 		{ "BZh", "compressed with bzip2", "Decompress it first." },
 		{ "\xc0\x3e", "a saved profile that has been decompressed",
 		  "Compress it with gzip." },
+		{ "Finding:", "a report", "A profile is saved with -w; -o writes the report." },
 		{ "kprof: ", "a report", "A profile is saved with -w; -o writes the report." },
 	};
 	if (!input.head.left)
@@ -55,6 +56,12 @@ static int explain_other_format(struct kp_input input, struct kp_error *err)
 			return -1;
 		}
 	}
+	uint8_t block[KP_TAR_BLOCK_SIZE];
+	size_t size = input.head.left;
+	memcpy(block, input.head.at, size);
+	size += fread(block + size, 1, sizeof block - size, input.stream);
+	if (kp_is_tar(kp_cursor_make(block, size)))
+		return kp_refuse_tar(input.name, err);
 	return kp_fail(err, 0, "%s is neither a profile saved by kprof nor a recording by perf",
 		       input.name);
 }

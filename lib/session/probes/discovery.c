@@ -63,7 +63,8 @@ static int attach_process(struct kp_process_table *table, struct kp_pending_proc
 static int try_attach(void *context, pid_t pid, struct kp_error *err)
 {
 	struct kp_process_table *table = context;
-	struct kp_pending_process pending = { .pid = pid };
+	struct kp_pending_process pending = { pid, .by_descent = kp_target_has_child(table->target,
+										     pid) };
 	return kp_machine_wants(table->machine, pid) ? attach_process(table, pending, err) : 0;
 }
 
@@ -115,7 +116,7 @@ static bool queue_if_in_target(struct kp_discovery *discovery, const struct kp_r
 		bool named = kp_target_has_name(target, record->comm.text);
 		if (!named && kp_target_is_selective(target))
 			return true;
-		pending.certain = named && !target->cgroup;
+		pending.certain = named && !kp_target_has_cgroup(target);
 	} else {
 		return true;
 	}
@@ -184,7 +185,7 @@ static void check_process(void *value, void *context)
 		return;
 	}
 	process->traced &= table->tracer.pid != 0;
-	if ((table->target->cgroup && kp_process_table_has_left(table, process)) ||
+	if ((kp_target_has_cgroup(table->target) && kp_process_table_has_left(table, process)) ||
 	    (!process->traced && (!kp_proc_read_stat(process->pid, &stat) || stat.ended)))
 		kp_process_table_remove(table, process);
 	else if (!rescan->status && process->mapped_since &&

@@ -38,7 +38,10 @@ static struct kp_bin_key key_of(const struct kp_resolved_sample *sample, uint64_
 				    .driver = sample->driver,
 				    .cpu = (uint16_t)cpu,
 				    .event = (uint8_t)event,
-				    .context = (uint8_t)sample->context };
+				    .context = (uint8_t)sample->context,
+				    .driver_frames = sample->driver_frames,
+				    .irqs_off = sample->irqs_off,
+				    .late_place = sample->late.place };
 }
 
 static int count_sample(void *context, const struct kp_resolved_sample *sample,
@@ -51,6 +54,7 @@ static int count_sample(void *context, const struct kp_resolved_sample *sample,
 		return 0;
 	aggregator->hits += sample->value.hits;
 	struct kp_bin bin = { key_of(where, sample->cpu, sample->event), sample->value };
+	bin.value.weight += where->late.missed;
 	return kp_bins_add(&aggregator->bins, bin, &where->site, &where->callers)
 		       ? 0
 		       : kp_no_memory(err);
@@ -61,8 +65,17 @@ struct kp_sample_consumer kp_aggregator_consumer(struct kp_aggregator *aggregato
 	return (struct kp_sample_consumer){ count_sample, aggregator };
 }
 
-static bool add_idle_time(const struct kp_resolved_sample *idle, struct kp_profile *profile)
+int kp_aggregator_finish(struct kp_aggregator *aggregator, struct kp_profile *profile,
+			 struct kp_error *err)
 {
+	return kp_profile_take_bins(profile, &aggregator->bins) ? 0 : kp_no_memory(err);
+}
+
+bool kp_aggregator_add_idle_time(struct kp_aggregator *aggregator, struct kp_profile *profile)
+{
+	const struct kp_resolved_sample *idle = &aggregator->idle;
+	if (!kp_aggregator_keep_idle(aggregator, &profile->catalog))
+		return false;
 	for (size_t i = 0; i < profile->event_count; i++) {
 		struct kp_rate rate = profile->events[i].rate;
 		if (profile->events[i].kind != KP_EVENT_CPU_TIME)
@@ -79,15 +92,4 @@ static bool add_idle_time(const struct kp_resolved_sample *idle, struct kp_profi
 		}
 	}
 	return kp_vec_push(&profile->sites, idle->site);
-}
-
-int kp_aggregator_finish(struct kp_aggregator *aggregator, struct kp_profile *profile,
-			 struct kp_error *err)
-{
-	if (!kp_profile_take_bins(profile, &aggregator->bins))
-		return kp_no_memory(err);
-	bool ok = aggregator->idle.in_target ||
-		  (kp_aggregator_keep_idle(aggregator, &profile->catalog) &&
-		   add_idle_time(&aggregator->idle, profile));
-	return ok ? 0 : kp_no_memory(err);
 }

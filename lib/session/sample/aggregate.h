@@ -18,9 +18,12 @@ void kp_aggregator_deinit(struct kp_aggregator *aggregator); /* accepts a zeroed
 
 struct kp_sample_consumer kp_aggregator_consumer(struct kp_aggregator *aggregator);
 
-/* Moves the bins to the profile. A live run also gets bins for the idle time in the profile's
- * system statistics: the kernel drops many samples of an idle CPU, so those cannot measure it. */
+/* Moves the bins to the profile. */
 int kp_aggregator_finish(struct kp_aggregator *aggregator, struct kp_profile *profile,
 			 struct kp_error *err);
+
+/* For a live run, adds bins for the idle time in the profile's system statistics. The kernel drops
+ * many samples of an idle CPU, so samples cannot measure it. False if memory ran out. */
+bool kp_aggregator_add_idle_time(struct kp_aggregator *aggregator, struct kp_profile *profile);
 
 #endif

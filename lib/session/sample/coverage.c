@@ -11,6 +11,15 @@ static const uint64_t max_useful_period = 4 * KP_MILLISECOND;
 /* Even an event that is not multiplexed is briefly off its counter at the start. */
 static const double min_multiplexed = 0.005;
 
+/* The timer's own interrupts take up to this share of an idle CPU, and no sample can see them. */
+static const double max_timer_cost = 0.05;
+
+static const enum kp_cpu_state state_of[KP_CONTEXT_COUNT] = {
+	[KP_CONTEXT_USER] = KP_CPU_USER,       [KP_CONTEXT_KERNEL] = KP_CPU_KERNEL,
+	[KP_CONTEXT_SOFTIRQ] = KP_CPU_SOFTIRQ, [KP_CONTEXT_IRQ] = KP_CPU_IRQ,
+	[KP_CONTEXT_GUEST] = KP_CPU_USER,      [KP_CONTEXT_IDLE] = KP_CPU_IDLE,
+};
+
 bool kp_sampled_time_init(struct kp_sampled_time *sampled, const struct kp_profile *profile)
 {
 	*sampled = (struct kp_sampled_time){
@@ -30,11 +39,6 @@ void kp_sampled_time_deinit(struct kp_sampled_time *sampled)
 
 static int add_sample(void *context, const struct kp_resolved_sample *sample, struct kp_error *err)
 {
-	static const enum kp_cpu_state state_of[KP_CONTEXT_COUNT] = {
-		[KP_CONTEXT_USER] = KP_CPU_USER,       [KP_CONTEXT_KERNEL] = KP_CPU_KERNEL,
-		[KP_CONTEXT_SOFTIRQ] = KP_CPU_SOFTIRQ, [KP_CONTEXT_IRQ] = KP_CPU_IRQ,
-		[KP_CONTEXT_GUEST] = KP_CPU_USER,      [KP_CONTEXT_IDLE] = KP_CPU_IDLE,
-	};
 	struct kp_sampled_time *sampled = context;
 	sampled->maybe_in_target[sample->event] += sample->maybe_in_target;
 	if (sample->event != sampled->event)
@@ -74,7 +78,7 @@ static uint64_t target_cpu_time(const struct kp_coverage_inputs *inputs, uint64_
 	bool on_all_cpus = !kp_cpuset_count(&request->sampling.cpus);
 	struct kp_cpu_time used = inputs->attacher->meter.used;
 	/* Per-task events miss other users' processes, and follow children out of the target. */
-	if ((target->names.count || target->cgroup) && on_all_cpus)
+	if ((target->names.count || kp_target_has_cgroup(target)) && on_all_cpus)
 		return in_modes(used, &request->sampling);
 
 	/* A set-uid program loses its events, but wait() still reports its CPU time. */
@@ -94,8 +98,9 @@ static bool process_tree_cpu_time(const struct kp_coverage_inputs *inputs,
 	const struct kp_target *target = &request->target;
 	struct kp_cpu_meter *meter = &inputs->attacher->meter;
 	bool has_ended = target->command && request->command->ended && !request->delay;
-	if (!kp_target_is_selective(target) || target->names.count || target->cgroup ||
-	    kp_cpuset_count(&request->sampling.cpus) || (inputs->attacher->unmetered && !has_ended))
+	if (!kp_target_is_selective(target) || target->names.count ||
+	    kp_target_has_cgroup(target) || kp_cpuset_count(&request->sampling.cpus) ||
+	    (inputs->attacher->unmetered && !has_ended))
 		return false;
 	KP_EACH(process, &profile->catalog.processes)
 		kp_cpu_meter_read(meter, (pid_t)process->id);
@@ -122,6 +127,92 @@ static void apportion_loss(const struct kp_coverage_inputs *inputs, struct kp_pr
 	*lost -= profile->coverage.lost_of_others;
 }
 
+/* One CPU's busy time in the sampled modes, by the kernel's accounting and by the samples. */
+struct cpu_account {
+	uint64_t busy, sampled;
+	uint64_t margin; /* by which the two may differ by chance */
+	const uint64_t *by_state;
+};
+
+static struct cpu_account account_of(const struct kp_coverage_inputs *inputs,
+				     const struct kp_cpu_stats *cpu)
+{
+	static const uint64_t never_sampled[KP_CPU_STATE_COUNT];
+	const struct perf_event_attr *attr = &inputs->plan->attrs[inputs->sampled->event];
+	uint64_t user = cpu->time[KP_CPU_USER];
+	struct cpu_account account = {
+		.busy = (attr->exclude_user ? 0 : user) +
+			(attr->exclude_kernel ? 0 : kp_cpu_stats_busy(cpu) - user),
+		.by_state = kp_idmap_find(inputs->sampled->per_cpu, cpu->cpu) ?: never_sampled,
+	};
+	for (int state = 0; state < KP_CPU_IDLE; state++)
+		account.sampled += account.by_state[state];
+
+	/* /proc/stat is rounded to ticks, and the count of hits varies by chance. */
+	double period = (double)attr->sample_period;
+	account.margin =
+		3 * kp_proc_tick() + (uint64_t)(4 * sqrt(period * ((double)account.busy + period)) +
+						max_timer_cost * (double)cpu->time[KP_CPU_IDLE]);
+	return account;
+}
+
+struct ledger {
+	const struct kp_coverage_inputs *inputs;
+	struct kp_profile *profile;
+};
+
+static uint64_t missing_time(void *context, uint64_t cpu_mask)
+{
+	const struct ledger *ledger = context;
+	const struct kp_coverage_inputs *inputs = ledger->inputs;
+	uint64_t missing = 0;
+	KP_EACH(cpu, &ledger->profile->system.cpus) {
+		struct cpu_account account = account_of(inputs, cpu);
+		if (cpu_mask >> cpu->cpu % 64 & 1)
+			missing += kp_sub_sat(account.busy, account.sampled);
+	}
+	if (!ledger->profile->coverage.per_task)
+		return missing;
+	uint64_t counted = inputs->totals->events[inputs->sampled->event].reading.count;
+	return KP_MIN(missing,
+		      kp_sub_sat(target_cpu_time(inputs, counted), inputs->sampled->in_target));
+}
+
+static void recover_time(void *context, const struct kp_bin *bin, uint64_t time)
+{
+	const struct ledger *ledger = context;
+	struct kp_sampled_time *sampled = ledger->inputs->sampled;
+	uint64_t *by_state = kp_idmap_find(sampled->per_cpu, bin->key.cpu);
+	if (by_state)
+		by_state[state_of[bin->key.context]] += time;
+	sampled->in_target += time;
+	ledger->profile->coverage.recovered += time;
+}
+
+/* With CPU-wide events: the target's time that is neither sampled nor lost. It must be missing both
+ * from the CPUs and from the target's processes. */
+static uint64_t missing_of_target(const struct kp_coverage_inputs *inputs,
+				  const struct kp_profile *profile)
+{
+	const struct kp_request *request = inputs->request;
+	uint32_t event = inputs->sampled->event;
+	uint64_t lost = inputs->totals->events[event].reading.lost *
+			inputs->plan->attrs[event].sample_period;
+	uint64_t missing = 0;
+	KP_EACH(cpu, &profile->system.cpus) {
+		struct cpu_account account = account_of(inputs, cpu);
+		if (account.busy > account.sampled + account.margin)
+			missing += account.busy - account.sampled;
+	}
+	missing = kp_sub_sat(missing, lost);
+	if (!missing || kp_target_is_whole_system(&request->target))
+		return missing;
+	uint64_t used;
+	if (!process_tree_cpu_time(inputs, profile, &used))
+		used = in_modes(inputs->attacher->meter.used, &request->sampling);
+	return KP_MIN(missing, kp_sub_sat(used, profile->coverage.sampled));
+}
+
 static void account_for_time(const struct kp_coverage_inputs *inputs, struct kp_profile *profile)
 {
 	const struct kp_request *request = inputs->request;
@@ -130,7 +221,13 @@ static void account_for_time(const struct kp_coverage_inputs *inputs, struct kp_
 	const struct perf_event_attr *attr = &inputs->plan->attrs[event];
 	struct kp_coverage *coverage = &profile->coverage;
 	bool whole_system = kp_target_is_whole_system(&request->target);
+	coverage->one_mode |= profile->events[event].scope.no_user_mode ||
+			      profile->events[event].scope.no_kernel_mode;
 
+	struct ledger ledger = { inputs, profile };
+	kp_late_ticks_settle(inputs->late_ticks,
+			     (struct kp_time_ledger){ missing_time, recover_time, &ledger },
+			     &profile->bins);
 	if (!coverage->per_task)
 		apportion_loss(inputs, profile);
 	uint64_t explained =
@@ -144,16 +241,16 @@ static void account_for_time(const struct kp_coverage_inputs *inputs, struct kp_
 		coverage->unsampled =
 			kp_sub_sat(target_cpu_time(inputs, clock->reading.count), explained);
 	else
-		coverage->unsampled = clock->throttled;
+		coverage->unsampled = KP_MAX(clock->throttled, missing_of_target(inputs, profile));
 
 	bool saw_everything = whole_system && !coverage->per_task && !attr->exclude_user &&
 			      !attr->exclude_kernel && !clock->reading.lost && !clock->throttles;
 	if (!saw_everything || attr->sample_period > max_useful_period)
 		return;
-	static const uint64_t never_sampled[KP_CPU_STATE_COUNT];
-	KP_EACH(cpu, &profile->system.cpus)
-		kp_cpu_stats_refine(cpu, kp_idmap_find(inputs->sampled->per_cpu, cpu->cpu)
-						 ?: never_sampled);
+	KP_EACH(cpu, &profile->system.cpus) {
+		struct cpu_account account = account_of(inputs, cpu);
+		kp_cpu_stats_refine(cpu, account.by_state, account.margin);
+	}
 }
 
 static bool account_for_tracing(const struct kp_coverage_inputs *inputs, struct kp_profile *profile)
@@ -191,13 +288,17 @@ int kp_compute_coverage(const struct kp_coverage_inputs *inputs, struct kp_profi
 		.others_denied =
 			inputs->attacher->refused ||
 			(!access->every_task && kp_target_is_whole_system(&request->target)),
+		.denied_pid = (uint32_t)inputs->attacher->refused,
+		.children = inputs->attacher->children_left_out,
 		.out_of_descriptors = inputs->attacher->out_of_descriptors,
 		.filtered = !request->sampling.kernel_mode || !request->sampling.user_mode ||
 			    !kp_target_is_whole_system(&request->target),
+		.one_mode = !request->sampling.kernel_mode || !request->sampling.user_mode,
 		.name_not_found = request->target.names.count && !inputs->attacher->refused &&
 				  !inputs->attacher->out_of_descriptors &&
 				  !kp_machine_found_name(inputs->attacher->machine),
 		.kept_up = !inputs->totals->overflowed,
+		.stack_size = request->sampling.stack_size,
 		.has_cycles = access->cycles,
 		.resumed_cpus = inputs->totals->resumed_cpus,
 	};

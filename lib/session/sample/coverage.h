@@ -4,6 +4,7 @@
 
 #include "session/common/attach.h"
 #include "session/common/request.h"
+#include "session/sample/late_ticks.h"
 
 /* The consumer that adds up the CPU time that samples account for, in the target or not. */
 struct kp_sampled_time {
@@ -23,12 +24,13 @@ struct kp_coverage_inputs {
 	const struct kp_plan *plan;
 	const struct kp_totals *totals;
 	struct kp_attacher *attacher;
-	const struct kp_sampled_time *sampled;
+	struct kp_sampled_time *sampled;
+	struct kp_late_ticks *late_ticks;
 	bool whole_run; /* false for one interval of several */
 };
 
-/* Fills in the profile's coverage and the losses of its events. If nothing was missed, it also
- * corrects the profile's CPU statistics from the samples. */
+/* Fills in the profile's coverage and the losses of its events, and settles the late ticks in its
+ * bins. If the whole system was sampled, it also corrects the CPU statistics from the samples. */
 int kp_compute_coverage(const struct kp_coverage_inputs *inputs, struct kp_profile *profile,
 			struct kp_error *err);
 

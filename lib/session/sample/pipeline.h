@@ -1,6 +1,7 @@
 /* pipeline.h - take records in order of time, and hand each resolved sample to the consumers.
  *
- *   record -> kp_machine_resolve() -> kp_probes_filter() -> each consumer, in order
+ *   record -> kp_machine_move_from_unlock() -> kp_machine_resolve() -> kp_late_ticks_measure()
+ *          -> kp_probes_filter() -> each consumer, in order
  *
  * Live runs and perf.data files share this path. A record that is not a sample updates the machine.
  */
@@ -8,6 +9,7 @@
 #define KP_SESSION_SAMPLE_PIPELINE_H
 
 #include "session/probes/probes.h"
+#include "session/sample/late_ticks.h"
 #include "space/machine.h"
 
 enum {
@@ -16,7 +18,8 @@ enum {
 
 struct kp_pipeline {
 	struct kp_machine *machine;
-	struct kp_probes *probes; /* NULL unless some event is a probe */
+	struct kp_probes *probes;         /* NULL unless some event is a probe */
+	struct kp_late_ticks *late_ticks; /* NULL for a recording */
 	struct kp_sample_consumer consumers[KP_MAX_CONSUMERS]; /* unused entries are zeroed */
 	uint64_t last_task_change; /* the time of the latest fork, exit, comm or mmap record */
 };

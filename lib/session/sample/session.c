@@ -31,6 +31,7 @@ struct kp_session {
 	struct kp_run_loop loop;
 
 	struct kp_pipeline pipeline;
+	struct kp_late_ticks late_ticks;
 	struct kp_sampled_time sampled;
 	struct kp_aggregator aggregator;
 
@@ -46,16 +47,23 @@ struct kp_session {
 static int reset_consumers(struct kp_session *session, struct kp_error *err)
 {
 	kp_sampled_time_deinit(&session->sampled);
+	kp_late_ticks_deinit(&session->late_ticks);
 	kp_aggregator_deinit(&session->aggregator);
 	session->pipeline = (struct kp_pipeline){
 		.machine = session->machine,
 		.probes = session->probes,
+		.late_ticks = &session->late_ticks,
 		.consumers = { kp_sampled_time_consumer(&session->sampled),
 			       kp_aggregator_consumer(&session->aggregator) },
 		.last_task_change = session->interval.start,
 	};
 	bool ok = kp_aggregator_init(&session->aggregator, session->request->bin_memory) &&
 		  kp_sampled_time_init(&session->sampled, session->profile);
+	uint32_t timer = session->request->sampler->capabilities & KP_SAMPLES_KERNEL
+				 ? session->sampled.event
+				 : KP_NONE;
+	kp_late_ticks_init(&session->late_ticks, timer,
+			   &session->plan.attrs[timer == KP_NONE ? 0 : timer]);
 	return ok ? 0 : kp_no_memory(err);
 }
 
@@ -78,10 +86,13 @@ struct kp_session *kp_session_open(const struct kp_request *request, struct kp_p
 	session->machine = kp_machine_create(&request->target, kernel_mode, &request->debug_paths,
 					     &profile->catalog, err);
 	if (!session->machine ||
-	    ((sampling->stacks || probing) &&
+	    ((sampling->stacks || probing || kernel_mode) &&
 	     kp_machine_enable_callchains(session->machine, true, err)) ||
 	    kp_run_loop_init(&session->loop, request, err))
 		return NULL;
+
+	if (request->reads_commands)
+		kp_machine_enable_commands(session->machine);
 
 	/* Samples of an idle CPU are wanted because some catch it serving an interrupt. */
 	enum kp_interest interest = !kp_target_is_whole_system(&request->target)
@@ -117,6 +128,7 @@ void kp_session_close(struct kp_session *session)
 	kp_sampler_destroy(session->sampler);
 	kp_attacher_deinit(&session->attacher);
 	kp_sampled_time_deinit(&session->sampled);
+	kp_late_ticks_deinit(&session->late_ticks);
 	kp_interval_deinit(&session->interval);
 	kp_aggregator_deinit(&session->aggregator);
 	kp_machine_destroy(session->machine);
@@ -129,11 +141,16 @@ static int collect_interval(struct kp_session *session, struct kp_totals *totals
 {
 	struct kp_profile *profile = session->profile;
 	kp_interval_deduct(&session->interval, totals);
-	struct kp_coverage_inputs inputs = { session->request,   &session->plan,    totals,
-					     &session->attacher, &session->sampled, whole_run };
-	if (kp_compute_coverage(&inputs, profile, err) ||
-	    kp_aggregator_finish(&session->aggregator, profile, err))
+	kp_machine_collect(session->machine);
+	struct kp_coverage_inputs inputs = {
+		session->request,  &session->plan,       totals,   &session->attacher,
+		&session->sampled, &session->late_ticks, whole_run
+	};
+	if (kp_aggregator_finish(&session->aggregator, profile, err) ||
+	    kp_compute_coverage(&inputs, profile, err))
 		return -1;
+	if (!kp_aggregator_add_idle_time(&session->aggregator, profile))
+		return kp_no_memory(err);
 	kp_scale_multiplexed(profile, totals);
 	return 0;
 }
@@ -198,6 +215,7 @@ static int start(void *context, uint64_t *time, struct kp_error *err)
 	if (kp_probes_arm(session->probes, err) ||
 	    kp_attacher_read_cpu_time(&session->attacher, err))
 		return -1;
+	kp_machine_collect(session->machine);
 	if (!kp_interval_begin(&session->interval, &session->request->sampling.cpus))
 		return kp_no_memory(err);
 	*time = session->start = session->interval.start;

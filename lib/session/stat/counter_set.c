@@ -110,16 +110,6 @@ static int attach(struct kp_counter_set *set, pid_t pid, bool found, struct kp_e
 	return 0;
 }
 
-static bool descends_from_given(const struct kp_target *target, pid_t pid)
-{
-	struct kp_proc_stat stat;
-	for (; target->pids.count && kp_proc_read_stat(pid, &stat); pid = stat.parent) {
-		if (kp_target_has_pid(target, stat.parent))
-			return true;
-	}
-	return false;
-}
-
 static int attach_if_new(void *context, pid_t pid, struct kp_error *err)
 {
 	struct kp_counter_set *set = context;
@@ -136,10 +126,11 @@ static int attach_if_new(void *context, pid_t pid, struct kp_error *err)
 		return kp_no_memory(err);
 	*seen = set->scan.passes;
 	gaps->name_not_found = false;
-	if (late && descends_from_given(target, pid))
+	bool is_child = (late || target->children) && kp_target_has_ancestor_of(target, pid);
+	if (late && is_child)
 		return 0;
 
-	if (attach(set, pid, true, err) == 0)
+	if (attach(set, pid, !is_child, err) == 0)
 		gaps->late_processes += late;
 	else if (kp_is_denial(err) || (late && err->errnum == EMFILE))
 		gaps->others_denied = true;
@@ -188,8 +179,8 @@ static int start_scanning(struct kp_counter_set *set, struct kp_error *err)
 
 static int open_cgroup(struct kp_counter_set *set, struct kp_error *err)
 {
-	const char *path = set->request->target.cgroup;
-	struct kp_cgroups *cgroups = kp_cgroups_create(path, &set->series->profile.catalog, err);
+	const struct kp_target *target = &set->request->target;
+	struct kp_cgroups *cgroups = kp_cgroups_create(target, &set->series->profile.catalog, err);
 	if (!cgroups)
 		return -1;
 	bool usable = kp_cgroups_ids_are_usable(cgroups);
@@ -197,7 +188,8 @@ static int open_cgroup(struct kp_counter_set *set, struct kp_error *err)
 	kp_cgroups_destroy(cgroups);
 	if (!usable)
 		return start_scanning(set, err);
-	return directory < 0 ? kp_fail(err, errno, "cannot open cgroup %s", path)
+	return directory < 0 ? kp_fail(err, errno, "cannot open cgroup %s",
+				       target->cgroup ?: target->container.text)
 			     : add_instances(set, KP_COUNT_CGROUP, directory, 0, err);
 }
 
@@ -207,8 +199,8 @@ static int open_target(struct kp_counter_set *set, struct kp_error *err)
 	if (!kp_target_is_selective(target) && !set->plan->access.every_task)
 		return start_scanning(set, err);
 	if (!kp_target_is_selective(target))
-		return target->cgroup ? open_cgroup(set, err)
-				      : add_instances(set, KP_COUNT_CPU, -1, 0, err);
+		return kp_target_has_cgroup(target) ? open_cgroup(set, err)
+						    : add_instances(set, KP_COUNT_CPU, -1, 0, err);
 	if (target->command)
 		return add_instances(set, KP_COUNT_COMMAND, target->command, 0, err);
 	KP_EACH(pid, &target->pids) {
@@ -217,7 +209,7 @@ static int open_target(struct kp_counter_set *set, struct kp_error *err)
 			return -1;
 		}
 	}
-	return target->names.count ? start_scanning(set, err) : 0;
+	return kp_target_needs_scan(target) ? start_scanning(set, err) : 0;
 }
 
 struct kp_counter_set *kp_counter_set_create(const struct kp_request *request,

@@ -78,6 +78,7 @@ bool kp_kernel_identify(struct kp_kernel *kernel)
 		struct kp_region region = kp_region_make(
 			KP_REGION_MODULE, kp_intern(kernel->catalog->strings, module->name),
 			(struct kp_range){ module->start, module->end });
+		region.is_library = module->is_library;
 		if (!region.name || !kp_regions_add(&kernel->loaded.regions, region))
 			return false;
 	}
@@ -104,6 +105,11 @@ const struct kp_kallsyms *kp_kernel_symbols(const struct kp_kernel *kernel)
 struct kp_range kp_kernel_text(const struct kp_kernel *kernel)
 {
 	return kernel->core.text;
+}
+
+bool kp_kernel_is_live(const struct kp_kernel *kernel)
+{
+	return !kernel->recorded;
 }
 
 int kp_kernel_vmlinux(const struct kp_kernel *kernel)

@@ -37,6 +37,9 @@ const struct kp_kallsyms *kp_kernel_symbols(const struct kp_kernel *kernel);
 /* The run-time addresses of the core kernel's code. Empty if they are hidden. */
 struct kp_range kp_kernel_text(const struct kp_kernel *kernel);
 
+/* False for the kernel of a recording. */
+bool kp_kernel_is_live(const struct kp_kernel *kernel);
+
 /* A borrowed descriptor of the vmlinux, or -1. */
 int kp_kernel_vmlinux(const struct kp_kernel *kernel);
 

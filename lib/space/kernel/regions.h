@@ -29,7 +29,8 @@ struct kp_region {
 	uint64_t since, until;   /* it was not loaded before `since`, nor from `until` on */
 	uint64_t found_at;       /* the time of the listing or record that reported it */
 	struct kp_range trusted; /* the times at which a sample may resolve to it */
-	uint32_t module, driver; /* in the catalog; KP_NONE until they are needed */
+	bool is_library;         /* a recording gave it the path of a library */
+	uint32_t module;         /* in the catalog; KP_NONE until it is needed */
 };
 
 typedef KP_VEC(struct kp_region) kp_region_list;
@@ -48,8 +49,7 @@ static inline struct kp_region kp_region_make(enum kp_region_kind kind, const ch
 				   .name = name,
 				   .until = UINT64_MAX,
 				   .trusted.end = UINT64_MAX,
-				   .module = KP_NONE,
-				   .driver = KP_NONE };
+				   .module = KP_NONE };
 }
 
 void kp_regions_deinit(struct kp_regions *regions);

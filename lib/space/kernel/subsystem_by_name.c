@@ -2,7 +2,8 @@
  *
  * The linker keeps together the functions of a file, and the files of a directory. So where many
  * nearby names have one subsystem's prefixes, the functions between them belong to it too. Such a
- * group of matches is a cluster. A single match proves nothing.
+ * group of matches is a cluster. A single match proves nothing, and nor does a match among the
+ * functions of another top directory, such as page_symlink() among those of fs/.
  */
 #include <limits.h>
 
@@ -17,12 +18,21 @@ enum {
 	MIN_MATCHES = 3,  /* in a cluster */
 	MAX_STRAYS = 3,   /* matches of other subsystems, between two of a cluster */
 	MAX_BETWEEN = 32, /* functions of any kind, between two matches of a cluster */
+	NEIGHBOURS = 48,  /* the matches on each side that show which top directory a match is in */
 };
+
+static const char *const top_directories[] = { "arch/",     "kernel/", "mm/",    "fs/",
+					       "security/", "crypto/", "block/", "io_uring/",
+					       "drivers/",  "net/" };
+
+/* A set of top directories, as bits. */
+typedef uint16_t directories;
 
 /* Prefixes are stored under a hash of their text. */
 struct prefix {
 	const char *name; /* the subsystem; NULL if this is only the start of a longer prefix */
 	enum kp_role role;
+	directories homes; /* where the subsystem has sources; none if that is unknown */
 };
 
 /* A function whose name starts with a known prefix. */
@@ -30,6 +40,7 @@ struct match {
 	const struct kp_kernel_symbol *symbol;
 	size_t rank; /* among all functions */
 	struct prefix prefix;
+	directories preceding; /* where most of the matches before it are at home */
 };
 
 typedef KP_VEC(struct match) matches;
@@ -123,23 +134,34 @@ static bool is_new_name(const struct kp_idmap *map, const char *name)
 	return !known || (strcmp(known->name, "virtio") == 0 && !strstr(name, "_pci"));
 }
 
+static directories homes_of(const struct kp_subsystem *row)
+{
+	directories homes = 0;
+	for (const char *path = row->paths; *path; path += strspn(path, " ")) {
+		for (size_t i = 0; i < KP_COUNT(top_directories); i++)
+			homes |= (directories)(kp_starts_with(path, top_directories[i]) << i);
+		path += strcspn(path, " ");
+	}
+	return row->role == KP_ROLE_HELPER ? 0 : homes;
+}
+
 static bool collect_prefixes(struct kp_idmap *map, const kp_words *names)
 {
 	for (const struct kp_subsystem *row = kp_subsystems; row->name; row++) {
+		struct prefix prefix = { row->name, row->role, homes_of(row) };
 		for (const char *word = row->prefixes; *word; word += strspn(word, " ")) {
 			size_t length = strcspn(word, " ");
-			if (!add_prefix(map, word, length, (struct prefix){ row->name, row->role }))
+			if (!add_prefix(map, word, length, prefix))
 				return false;
 			word += length;
 		}
 	}
 	KP_EACH(name, names) {
-		struct prefix prefix = { *name, KP_ROLE_DRIVER };
-		for (const struct kp_subsystem *row = kp_subsystems; row->name; row++) {
-			if (strcmp(row->name, *name) == 0)
-				prefix = (struct prefix){ row->name, row->role };
-		}
-		if (is_new_name(map, *name) && !add_prefix(map, *name, strlen(*name), prefix))
+		/* A row lists all of its prefixes: kvm_flush_tlb_multi() is not in the hypervisor.
+		 */
+		if (!kp_subsystem_of_module(*name) && is_new_name(map, *name) &&
+		    !add_prefix(map, *name, strlen(*name),
+				(struct prefix){ *name, KP_ROLE_DRIVER, 0 }))
 			return false;
 	}
 	return true;
@@ -172,10 +194,11 @@ static const char *without_decoration(const char *name)
 }
 
 /* The linker gathers entry code, locks and the like from all files into special sections, where
- * neighbours are unrelated. Returns 1 at the start of such a section, and -1 at its end. */
+ * neighbours are unrelated, except in the scheduler's. Returns 1 at the start of such a section,
+ * and -1 at its end. */
 static int section_edge(const char *marker)
 {
-	if (!*marker)
+	if (!*marker || kp_starts_with(marker, "__sched_text_"))
 		return 0;
 	return kp_ends_with(marker, "_text_start") - kp_ends_with(marker, "_text_end");
 }
@@ -192,11 +215,51 @@ static bool find_matches(struct kp_kernel_symbols symbols, const struct kp_idmap
 		}
 		const struct prefix *prefix =
 			sections > 0 ? NULL : find_prefix(map, without_decoration(symbol->name));
-		if (prefix && !kp_vec_push(list, (struct match){ symbol, rank, *prefix }))
+		if (prefix && !kp_vec_push(list, (struct match){ symbol, rank, .prefix = *prefix }))
 			return false;
 		rank++;
 	}
 	return true;
+}
+
+/* Counts the matches in a sliding window by their homes. */
+struct window {
+	int counts[KP_COUNT(top_directories)];
+};
+
+static void count_match(struct window *window, const struct match *match, int change)
+{
+	for (directories homes = match->prefix.homes; homes; homes &= homes - 1)
+		window->counts[__builtin_ctz(homes)] += change;
+}
+
+static directories majority_of(const struct window *window)
+{
+	directories majority = 0;
+	for (size_t i = 0; i < KP_COUNT(top_directories); i++)
+		majority |= (directories)((window->counts[i] > NEIGHBOURS / 2) << i);
+	return majority;
+}
+
+static void remove_foreign(matches *list)
+{
+	struct window window = { { 0 } };
+	for (size_t i = 0; i < list->count; i++) {
+		list->items[i].preceding = majority_of(&window);
+		count_match(&window, &list->items[i], 1);
+		if (i >= NEIGHBOURS)
+			count_match(&window, &list->items[i - NEIGHBOURS], -1);
+	}
+	size_t kept = 0;
+	for (size_t i = 0; i < list->count; i++) {
+		struct match match = list->items[i];
+		size_t beyond = i + NEIGHBOURS + 1;
+		directories around =
+			beyond < list->count ? match.preceding & list->items[beyond].preceding : 0;
+		if (!around || !match.prefix.homes || match.prefix.homes & around)
+			list->items[kept++] = match;
+	}
+	list->count = kept;
 }
 
 /* Returns the match that continues the cluster after `last`, or NULL. */
@@ -230,6 +293,7 @@ bool kp_subsystems_by_name(const struct kp_kallsyms *symbols, struct kp_range te
 	KP_AUTO_VEC matches list = { 0 };
 	if (!map || !collect_prefixes(map, names) || !find_matches(in_text, map, &list))
 		return false;
+	remove_foreign(&list);
 
 	for (size_t i = 0; i < list.count; i++) {
 		const struct match *first = &list.items[i];
@@ -242,8 +306,7 @@ bool kp_subsystems_by_name(const struct kp_kallsyms *symbols, struct kp_range te
 		i += (size_t)(last - first);
 		struct kp_range code = { first->symbol->address,
 					 end_of(in_text, last->symbol, text.end) };
-		struct kp_subsystem_range range = { code, first->prefix.name, first->prefix.role,
-						    KP_NONE };
+		struct kp_subsystem_range range = { code, first->prefix.name, first->prefix.role };
 		if (range.role != KP_ROLE_HELPER && !kp_vec_push(ranges, range))
 			return false;
 	}

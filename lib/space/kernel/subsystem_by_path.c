@@ -68,9 +68,7 @@ struct kp_subsystem_range kp_subsystem_of_path(const char *path, struct kp_strin
 	bool has_own_directory = (kp_starts_with(path, "fs/") || kp_starts_with(path, "net/")) &&
 				 strchr(below, '/') && matched <= (size_t)(below - path);
 	if (row && !has_own_directory)
-		return (struct kp_subsystem_range){ .name = row->name,
-						    .role = row->role,
-						    .driver = KP_NONE };
+		return (struct kp_subsystem_range){ .name = row->name, .role = row->role };
 
 	char name[NAME_MAX + 1] = "";
 	if (has_own_directory)
@@ -80,8 +78,7 @@ struct kp_subsystem_range kp_subsystem_of_path(const char *path, struct kp_strin
 	for (char *dash = name; (dash = strchr(dash, '-'));)
 		*dash = '_';
 	return (struct kp_subsystem_range){ .name = kp_intern(pool, name),
-					    .role = *name ? KP_ROLE_DRIVER : KP_ROLE_HELPER,
-					    .driver = KP_NONE };
+					    .role = *name ? KP_ROLE_DRIVER : KP_ROLE_HELPER };
 }
 
 static void put_unit(const char *path, struct kp_range code, void *out)

@@ -1,6 +1,8 @@
 /* subsystems.c - the table of subsystems. The longest matching prefix decides. */
 #include "space/kernel/subsystems.h"
 
+#include "base/text.h"
+
 const struct kp_subsystem kp_subsystems[] = {
 	/* Helpers that would otherwise be taken for the service around them, or for a driver. */
 	{ "slab", KP_ROLE_HELPER, "mm/slub mm/slab mm/util mm/usercopy mm/maccess",
@@ -12,17 +14,19 @@ const struct kp_subsystem kp_subsystems[] = {
 	  "kernel sys system port ctrl serial processor spurious module namespace keyboard xz_dec "
 	  "nmi_backtrace firmware_class seq simple raw_spin raw_read raw_write memcpy memset "
 	  "memmove ioread iowrite ioread8 iowrite8 ioport pci_iomap pci_iounmap xa xas radix_tree "
-	  "idr kobject bitmap sbitmap ip6_string ip6_addr_string ip6_compressed_string ec" },
+	  "idr kobject bitmap sbitmap ip6_string ip6_addr_string ip6_compressed_string ec "
+	  "kvm_arch_para" },
 
 	{ "sched", KP_ROLE_SERVICE, "kernel/sched/",
 	  "sched schedule wake_up try_to_wake_up pick_next_task pick_task enqueue_task "
 	  "dequeue_task select_task_rq task_tick update_curr finish_task_switch cpuacct psi "
-	  "autogroup dl cpupri cpudl prio_changed switched sugov account" },
+	  "autogroup dl cpupri cpudl prio_changed switched sugov account cond_resched "
+	  "preempt_schedule io_schedule wait_for_completion" },
 	{ "timers", KP_ROLE_SERVICE, "kernel/time/",
 	  "hrtimer timer tick clockevents clocksource posix_timer posix_cpu posix_clock alarm "
 	  "alarmtimer mod_timer run_timer tmigr" },
 	{ "rcu", KP_ROLE_SERVICE, "kernel/rcu/", "rcu srcu call_rcu synchronize_rcu" },
-	{ "irq", KP_ROLE_SERVICE, "kernel/irq/", "irq msi_domain handle_irq" },
+	{ "irq", KP_ROLE_SERVICE, "kernel/irq/ kernel/softirq", "irq msi_domain handle_irq" },
 	{ "workqueue", KP_ROLE_SERVICE, "kernel/workqueue",
 	  "workqueue wq worker pwq queue_work flush_work" },
 	{ "signals", KP_ROLE_SERVICE, "kernel/signal",
@@ -37,14 +41,16 @@ const struct kp_subsystem kp_subsystems[] = {
 	{ "mm", KP_ROLE_SERVICE, "mm/ arch/x86/mm/ arch/arm64/mm/",
 	  "folio filemap page pages vma vm mmap munmap mremap mprotect madvise mlock anon_vma "
 	  "unmap handle_mm_fault do_user_addr_fault alloc_pages free_pages free_unref zone lru "
-	  "shrink swap swapfile zswap compaction compact isolate migrate hugetlb khugepaged ksm "
+	  "shrink swap swapfile compaction compact isolate migrate hugetlb khugepaged ksm "
 	  "memcg mem_cgroup vmalloc vmap pcpu oom mempolicy mpol mempool wb bdi truncate pmd pte "
-	  "shmem memblock vmstat damon secretmem memory_hotplug zap follow get_user_pages "
-	  "set_memory" },
+	  "memblock vmstat damon secretmem memory_hotplug zap follow get_user_pages "
+	  "set_memory flush_tlb tlb switch_mm" },
 	{ "vfs", KP_ROLE_SERVICE, "fs/ fs/notify/",
 	  "vfs d dentry inode path filename lookup file fget fput fd mnt mount umount iput "
 	  "do_sys_open ksys_read ksys_write splice poll select fcntl getdents statfs xattr "
-	  "writeback locks posix_acl mpage buffer fs_context fsnotify inotify fanotify" },
+	  "writeback locks posix_acl mpage buffer fs_context fsnotify inotify fanotify "
+	  "link_path_walk walk_component getname generic_permission make_vfsuid from_vfsuid nd "
+	  "eventfd timerfd userfaultfd" },
 	{ "iomap", KP_ROLE_SERVICE, "fs/iomap/", "iomap" },
 	{ "crypto", KP_ROLE_SERVICE, "crypto/", "crypto shash ahash skcipher aead cryptomgr" },
 	{ "random", KP_ROLE_SERVICE, "drivers/char/random",
@@ -78,6 +84,10 @@ const struct kp_subsystem kp_subsystems[] = {
 	{ "mptcp", KP_ROLE_DRIVER, "net/mptcp/", "mptcp subflow" },
 	{ "block", KP_ROLE_DRIVER, "block/",
 	  "blk bio blkdev bdev blkcg blkg submit_bio elv disk bfq" },
+	{ "tmpfs", KP_ROLE_DRIVER, "mm/shmem", "shmem" },
+	{ "zswap", KP_ROLE_DRIVER, "mm/zswap", "zswap" },
+	{ "quota", KP_ROLE_DRIVER, "fs/quota/", "dquot quota" },
+	{ "loopback", KP_ROLE_DRIVER, "drivers/net/loopback", "loopback" },
 	{ "pipe", KP_ROLE_DRIVER, "fs/pipe", "pipe anon_pipe fifo_open" },
 	{ "epoll", KP_ROLE_DRIVER, "fs/eventpoll", "ep epoll do_epoll eventpoll" },
 	{ "aio", KP_ROLE_DRIVER, "fs/aio", "aio" },
@@ -96,7 +106,8 @@ const struct kp_subsystem kp_subsystems[] = {
 	{ "apparmor", KP_ROLE_DRIVER, "security/apparmor/", "apparmor aa" },
 	{ "tomoyo", KP_ROLE_DRIVER, "security/tomoyo/", "tomoyo" },
 	{ "kvm", KP_ROLE_DRIVER, "virt/kvm/ arch/x86/kvm/ arch/arm64/kvm/",
-	  "kvm_vcpu kvm_mmu kvm_arch kvm_vm vmx svm" },
+	  "kvm_vcpu kvm_mmu kvm_arch kvm_vm kvm_apic kvm_lapic kvm_emulate kvm_hv kvm_pmu kvm_tdp "
+	  "x86_emulate vcpu vmx svm" },
 	{ "acpi", KP_ROLE_DRIVER, "drivers/acpi/", "acpi" },
 	{ "tty", KP_ROLE_DRIVER, "drivers/tty/", "tty n_tty pty uart vt con kbd sysrq" },
 	{ "serial8250", KP_ROLE_DRIVER, "drivers/tty/serial/8250/", "serial8250" },
@@ -112,3 +123,12 @@ const struct kp_subsystem kp_subsystems[] = {
 	{ "virtio_net", KP_ROLE_DRIVER, "drivers/net/virtio_net", "virtnet" },
 	{ 0 },
 };
+
+const struct kp_subsystem *kp_subsystem_of_module(const char *module)
+{
+	for (const struct kp_subsystem *row = kp_subsystems; row->name; row++) {
+		if (strcmp(row->name, module) == 0 || kp_has_word(row->prefixes, module))
+			return row;
+	}
+	return NULL;
+}

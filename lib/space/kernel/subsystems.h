@@ -25,11 +25,14 @@ struct kp_subsystem {
 /* A row with no name ends the table. A driver or file system needs no row to get its own name. */
 extern const struct kp_subsystem kp_subsystems[];
 
+/* The row that has a module's name as its own name or as a prefix; or NULL. A module then has the
+ * same role as it would have if it were built in. */
+const struct kp_subsystem *kp_subsystem_of_module(const char *module);
+
 struct kp_subsystem_range {
 	struct kp_range code; /* at run time */
 	const char *name;
 	enum kp_role role;
-	uint32_t driver; /* in the catalog; KP_NONE until it is needed */
 };
 
 /* Sorted by address. The code of helpers and of unknown subsystems is omitted. */

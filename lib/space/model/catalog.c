@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "space/model/container_id.h"
 
 bool kp_module_is_wrapper(const struct kp_module *module, const struct kp_module *probed,
 			  bool allocation)
@@ -23,10 +24,16 @@ bool kp_catalog_init(struct kp_catalog *catalog)
 	return catalog->strings;
 }
 
+void kp_task_deinit(struct kp_task *task)
+{
+	free(KP_TAKE(task->name));
+	free(KP_TAKE(task->command));
+}
+
 static void free_tasks(kp_task_list *list)
 {
 	KP_EACH(task, list)
-		free(task->name);
+		kp_task_deinit(task);
 	kp_vec_deinit(list);
 }
 
@@ -80,21 +87,34 @@ uint32_t kp_catalog_add_driver(struct kp_catalog *catalog, const char *name, boo
 
 uint32_t kp_catalog_add_cgroup(struct kp_catalog *catalog, const char *path)
 {
-	const char *copy = kp_intern(catalog->strings, path);
-	for (size_t i = 0; i < catalog->cgroups.count; i++) {
-		if (catalog->cgroups.items[i] == copy)
-			return (uint32_t)i;
-	}
-	if (!copy || !kp_vec_push(&catalog->cgroups, copy))
+	struct kp_cgroup cgroup = { .path = kp_intern(catalog->strings, path) };
+	if (!cgroup.path || !kp_catalog_find_container(catalog, &cgroup, path) ||
+	    !kp_vec_push(&catalog->cgroups, cgroup))
 		return KP_NONE;
 	return (uint32_t)catalog->cgroups.count - 1;
+}
+
+bool kp_catalog_find_container(struct kp_catalog *catalog, struct kp_cgroup *cgroup,
+			       const char *path)
+{
+	struct kp_container_id id = kp_container_of_path(path);
+	if (cgroup->container || !*id.text)
+		return true;
+	cgroup->container = kp_intern(catalog->strings, id.text);
+	return cgroup->container;
+}
+
+bool kp_cgroup_is_in_container(const struct kp_cgroup *cgroup, const char *prefix)
+{
+	return cgroup->container && (kp_starts_with(cgroup->container, prefix) ||
+				     kp_path_is_in_container(cgroup->path, prefix));
 }
 
 uint32_t kp_catalog_add_task(kp_task_list *list, uint32_t id, const char *name)
 {
 	if (list->count >= KP_MAX_TASKS || !kp_vec_reserve(list, 1))
 		return KP_NONE;
-	struct kp_task task = { id, strdup(name) };
+	struct kp_task task = { id, strdup(name), NULL };
 	return task.name && kp_vec_push(list, task) ? (uint32_t)list->count - 1 : KP_NONE;
 }
 

@@ -14,6 +14,7 @@
 #define KP_NONE UINT32_MAX
 
 #define KP_UNKNOWN "[unknown]"
+#define KP_INTERRUPTS "[interrupts]" /* the task of an interrupt on an idle CPU */
 #define KP_TRUNCATED_NAME "[cut]"
 
 /* Processes or threads beyond this many get no entry of their own. */
@@ -41,7 +42,7 @@ struct kp_module {
 	uint64_t text_start; /* of the core kernel: the site of _stext; 0 if not known */
 	bool stripped;       /* it has no full symbol table */
 	const char *problem; /* why names are missing, or NULL */
-	const char *remedy;  /* for the problem, or NULL */
+	const char *remedy;  /* for the problem, or else for a stripped package; or NULL */
 	const char *package; /* the distribution's package, if that was looked up; or NULL */
 
 	/* The user who could have chosen the source paths in its line table: see
@@ -50,6 +51,11 @@ struct kp_module {
 	bool has_author;
 	uint32_t author;
 };
+
+static inline bool kp_module_is_kernel_code(const struct kp_module *module)
+{
+	return module->kind == KP_MODULE_KERNEL || module->kind == KP_MODULE_LOADED_CODE;
+}
 
 /* True if a frame in `module` is skipped to find the caller of a function in `probed`: it is in the
  * same shared library or, for an allocation, the C or C++ runtime. Either may be NULL. */
@@ -64,18 +70,43 @@ struct kp_driver {
 
 /* A process or thread, from one exec to the next. */
 struct kp_task {
-	uint32_t id; /* the pid or tid */
-	char *name;  /* its latest comm; not interned, because renaming has no limit */
+	uint32_t id;   /* the pid or tid */
+	char *name;    /* its latest comm; not interned, because renaming has no limit */
+	char *command; /* a process's command line; NULL unless it was asked for and could be read
+			*/
 };
 
 typedef KP_VEC(struct kp_task) kp_task_list;
+
+/* How a limit on CPU time held a cgroup back during the run. Times are in nanoseconds. */
+struct kp_throttling {
+	const char *cgroup;     /* that has the limit, which may be an ancestor; NULL for none */
+	uint64_t quota, period; /* the cgroup may use `quota` in each `period` */
+	uint64_t periods, throttled_periods;
+	uint64_t time; /* summed over the CPUs */
+};
+
+/* True if at least one period in twenty was throttled. */
+static inline bool kp_throttling_is_notable(const struct kp_throttling *throttling)
+{
+	return throttling->cgroup && throttling->throttled_periods > throttling->periods / 20;
+}
+
+/* Tasks that have a cgroup, a container and a limit in common. With version 1 hierarchies, several
+ * entries can have the same path. */
+struct kp_cgroup {
+	const char *path;           /* in the unified hierarchy */
+	const char *container;      /* its whole id, or NULL */
+	const char *container_host; /* its host name, or NULL */
+	struct kp_throttling throttling;
+};
 
 struct kp_catalog {
 	struct kp_strings *strings; /* holds the strings of the entries */
 	KP_VEC(struct kp_module) modules;
 	KP_VEC(struct kp_driver) drivers;
 	kp_task_list processes, threads;
-	KP_VEC(const char *) cgroups;
+	KP_VEC(struct kp_cgroup) cgroups;
 };
 
 bool kp_catalog_init(struct kp_catalog *catalog); /* false if memory ran out */
@@ -92,6 +123,15 @@ uint32_t kp_catalog_add_module(struct kp_catalog *catalog, enum kp_module_kind k
 			       const char *name, const char *path);
 uint32_t kp_catalog_add_driver(struct kp_catalog *catalog, const char *name, bool guessed);
 uint32_t kp_catalog_add_cgroup(struct kp_catalog *catalog, const char *path);
+
+/* Sets a cgroup's container from a path that may name one. False if memory ran out. */
+bool kp_catalog_find_container(struct kp_catalog *catalog, struct kp_cgroup *cgroup,
+			       const char *path);
+
+/* True if the cgroup is in a container whose id starts with `prefix`. */
+bool kp_cgroup_is_in_container(const struct kp_cgroup *cgroup, const char *prefix);
+
+void kp_task_deinit(struct kp_task *task);
 
 /* Also returns KP_NONE if the list is full. */
 uint32_t kp_catalog_add_task(kp_task_list *list, uint32_t id, const char *name);

@@ -1,6 +1,7 @@
 #include "space/model/target.h"
 
 #include <fnmatch.h>
+#include <unistd.h>
 
 void kp_target_deinit(struct kp_target *target)
 {
@@ -10,11 +11,11 @@ void kp_target_deinit(struct kp_target *target)
 
 enum kp_target_type kp_target_type(const struct kp_target *target)
 {
-	return target->command       ? KP_TARGET_COMMAND
-	       : target->pids.count  ? KP_TARGET_PIDS
-	       : target->names.count ? KP_TARGET_NAMES
-	       : target->cgroup      ? KP_TARGET_CGROUP
-				     : KP_TARGET_SYSTEM;
+	return target->command                ? KP_TARGET_COMMAND
+	       : target->pids.count           ? KP_TARGET_PIDS
+	       : target->names.count          ? KP_TARGET_NAMES
+	       : kp_target_has_cgroup(target) ? KP_TARGET_CGROUP
+					      : KP_TARGET_SYSTEM;
 }
 
 bool kp_target_is_selective(const struct kp_target *target)
@@ -24,7 +25,7 @@ bool kp_target_is_selective(const struct kp_target *target)
 
 bool kp_target_is_whole_system(const struct kp_target *target)
 {
-	return !kp_target_is_selective(target) && !target->cgroup;
+	return !kp_target_is_selective(target) && !kp_target_has_cgroup(target);
 }
 
 bool kp_target_has_pid(const struct kp_target *target, pid_t pid)
@@ -39,6 +40,17 @@ bool kp_target_has_name(const struct kp_target *target, const char *name)
 	KP_EACH(pattern, &target->names) {
 		if (strcmp(*pattern, name) == 0 || fnmatch(*pattern, name, 0) == 0 ||
 		    (may_be_truncated && strncmp(*pattern, name, KP_COMM_LENGTH) == 0))
+			return true;
+	}
+	return false;
+}
+
+bool kp_target_has_ancestor_of(const struct kp_target *target, pid_t pid)
+{
+	struct kp_proc_stat stat;
+	for (; target->pids.count && pid != getpid() && kp_proc_read_stat(pid, &stat);
+	     pid = stat.parent) {
+		if (kp_target_has_pid(target, stat.parent))
 			return true;
 	}
 	return false;

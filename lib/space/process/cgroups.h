@@ -1,6 +1,7 @@
-/* cgroups.h - find the cgroup of a sample, in the unified (version 2) hierarchy.
+/* cgroups.h - find the cgroup of a sample, with its container and its limit on CPU time.
  *
- * Paths are as in /proc/PID/cgroup: "/system.slice/cron.service".
+ * Paths are as in /proc/PID/cgroup, for the unified (version 2) hierarchy:
+ * "/system.slice/cron.service". A version 1 cpu hierarchy may give the container and the limit.
  */
 #ifndef KP_SPACE_PROCESS_CGROUPS_H
 #define KP_SPACE_PROCESS_CGROUPS_H
@@ -8,12 +9,13 @@
 #include <sys/types.h>
 
 #include "space/model/catalog.h"
+#include "space/model/target.h"
 
 struct kp_cgroups;
 
-/* `target` is the user's --cgroup, as a path in the hierarchy or as a directory; or NULL. Fails if
- * there is no such cgroup. */
-struct kp_cgroups *kp_cgroups_create(const char *target, struct kp_catalog *catalog,
+/* The target's cgroup may be a path in the hierarchy, or a directory. Fails if the target has a
+ * cgroup or a container that does not exist. */
+struct kp_cgroups *kp_cgroups_create(const struct kp_target *target, struct kp_catalog *catalog,
 				     struct kp_error *err);
 
 /* For a recording, whose cgroups come only from kp_cgroups_learn(). NULL if memory ran out. */
@@ -34,6 +36,15 @@ uint32_t kp_cgroups_of_id(struct kp_cgroups *cgroups, uint64_t id, pid_t tid);
 
 /* True if a cgroup is the target cgroup or a descendant, or if the target has no cgroup. */
 bool kp_cgroups_in_target(const struct kp_cgroups *cgroups, uint32_t cgroup);
+
+/* Notes a hit of a thread in a cgroup, so that the cgroup's host name can be read from it. */
+void kp_cgroups_note_hit(struct kp_cgroups *cgroups, uint32_t cgroup, pid_t tid);
+
+/* Reads what may be gone by the end of the run. Call it a few times a second. */
+void kp_cgroups_refresh(struct kp_cgroups *cgroups);
+
+/* Stores the throttling since the last call, and the host names, in the catalog. */
+void kp_cgroups_collect(struct kp_cgroups *cgroups);
 
 /* Call this when the catalog is emptied. False if memory ran out. */
 bool kp_cgroups_forget(struct kp_cgroups *cgroups);

@@ -103,7 +103,7 @@ static void forget_entries(void *value, void *unused)
 	struct kp_live_thread *thread = value;
 	struct kp_live_process *process = thread->process;
 	thread->entry = process->entry = process->jit_module = process->cgroup = KP_NONE;
-	process->cgroup_known = false;
+	process->cgroup_known = process->command_known = false;
 	kp_maps_each(process->maps, forget_module, NULL);
 }
 
@@ -183,7 +183,7 @@ static bool started_during_run(const struct kp_tasks *tasks, const struct kp_pro
 /* For a process whose fork was not seen: searches /proc for an ancestor that is in the table. */
 static bool is_descendant(const struct kp_tasks *tasks, pid_t pid, struct kp_proc_stat stat)
 {
-	if (kp_target_has_pid(tasks->target, pid))
+	if (kp_target_has_pid(tasks->target, pid) || kp_target_has_child(tasks->target, pid))
 		return true;
 	for (int step = 0;
 	     step < MAX_UNSEEN_ANCESTORS && tasks->losses && started_during_run(tasks, &stat);

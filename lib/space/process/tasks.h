@@ -27,7 +27,8 @@ struct kp_live_process {
 
 	/* Indices in the catalog; KP_NONE until they are needed. */
 	uint32_t entry, jit_module, cgroup;
-	bool cgroup_known; /* it was read from /proc, which is done only if samples lack it */
+	bool cgroup_known;  /* it was read from /proc, which is done only if samples lack it */
+	bool command_known; /* its command line has been read, or cannot be */
 };
 
 struct kp_live_thread {

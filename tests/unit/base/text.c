@@ -51,6 +51,22 @@ TEST(shortening)
 	check_shorten("abcdefghijklmnopqrstuvwxyz", 12, "abc...uvwxyz");
 }
 
+TEST(shortening_keeps_what_identifies)
+{
+	const char *method = "llvm::MetadataTracking::track(void*, llvm::Metadata&)";
+	check_shorten(method, 34, "llvm::MetadataTracking::track(...)");
+	check_shorten(method, 33, "...::MetadataTracking::track(...)");
+	check_shorten(method, 28, "...MetadataT...g::track(...)");
+	check_shorten("libz.so.1.2.13", 13, "libz.so...");
+	check_shorten("libboost_program_options.so.1.74.0", 16, "libboost_prog...");
+	check_shorten("/usr/lib/x86_64-linux-gnu/libz.so.1.2.13", 20, "...-gnu/libz.so...");
+	const char *cgroup = "/system.slice/docker-3f2a1b2c3d4e5f60718293a4b5c6d7e8f90a1b2c3d4e5f60"
+			     "718293a4b5c6d7e8.scope";
+	check_shorten(cgroup, 42, "/system.slice/docker-3f2a1b2c3d4e....scope");
+	check_shorten(cgroup, 31, "...docker-3f2a1b2c3d4e....scope");
+	check_shorten(cgroup, 18, "...3f2a1b2c3d4e...");
+}
+
 TEST(trimming)
 {
 	static const char *const cases[][2] = {
@@ -132,5 +148,6 @@ TEST(number_formats)
 }
 
 RUN_TESTS(cmocka_unit_test(escaping), cmocka_unit_test(shell_words), cmocka_unit_test(shortening),
-	  cmocka_unit_test(trimming), cmocka_unit_test(bare_names),
-	  cmocka_unit_test(wide_characters_take_two_columns), cmocka_unit_test(number_formats))
+	  cmocka_unit_test(shortening_keeps_what_identifies), cmocka_unit_test(trimming),
+	  cmocka_unit_test(bare_names), cmocka_unit_test(wide_characters_take_two_columns),
+	  cmocka_unit_test(number_formats))

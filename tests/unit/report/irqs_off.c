@@ -21,22 +21,30 @@ static void read_stats(struct kp_system_stats *stats, int scale)
 		kp_system_stats_parse_interrupts(stats, text));
 }
 
-/* The note, and its advice, on a profile with this many of 1,000 hits in an unlock. */
-static char *note_on(uint64_t unlocking, bool is_clock, const char **advice)
+struct load {
+	const char *function; /* in the kernel */
+	uint64_t hits;        /* of 1,000 */
+	enum kp_event_kind kind;
+	const char *machine;
+};
+
+/* Returns the note and its advice, or "". */
+static char *note_on(struct load load)
 {
-	KP_AUTO(kp_profile_deinit)
-	struct kp_profile profile = { .run.duration = KP_SECOND,
-				      .events = { { .kind = is_clock ? KP_EVENT_CPU_TIME
-								     : KP_EVENT_COUNTER } },
-				      .event_count = 1,
-				      .coverage.has_cycles = true };
+	struct kp_error err;
+	KP_AUTO(kp_profile_deinit) struct kp_profile profile;
+	require(kp_profile_init(&profile, &err) == 0);
+	profile.run = (struct kp_run){ .machine = load.machine, .duration = KP_SECOND };
+	profile.events[profile.event_count++].kind = load.kind;
+	profile.coverage.has_cycles = true;
+	kp_catalog_add_module(&profile.catalog, KP_MODULE_KERNEL, "[kernel]", "");
 	KP_AUTO(kp_system_stats_deinit) struct kp_system_stats before = { 0 };
 	read_stats(&before, 1);
 	read_stats(&profile.system, 2);
 	kp_system_stats_subtract(&profile.system, &before, KP_SECOND);
-	const char *names[] = { "_raw_spin_unlock_irqrestore", "_raw_spin_unlock" };
+	const char *names[] = { load.function, "_raw_spin_unlock" };
 	for (uint32_t i = 0; i < KP_COUNT(names); i++) {
-		uint64_t hits = i ? 1000 - unlocking : unlocking;
+		uint64_t hits = i ? 1000 - load.hits : load.hits;
 		require(kp_vec_push(&profile.functions,
 				    (struct kp_function){ .name = names[i],
 							  .named_by = KP_NAME_SYMTAB }) &&
@@ -51,26 +59,49 @@ static char *note_on(uint64_t unlocking, bool is_clock, const char **advice)
 	kp_view_init(&view, &profile, &options);
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = { 0 };
 	kp_notes_on_interrupts(&notes, &view);
-	*advice = notes.list.count ? notes.list.items[0].advice : NULL;
-	return notes.list.count ? strdup(notes.list.items[0].text) : NULL;
+	struct kp_note note = notes.list.count ? notes.list.items[0] : (struct kp_note){ 0 };
+	char *text;
+	require(asprintf(&text, "%s%s", note.text ?: "", note.advice ?: "") >= 0);
+	return text;
 }
 
-TEST(delayed_hits_are_explained_with_the_busiest_devices)
+#define UNLOCK "_raw_spin_unlock_irqrestore"
+
+TEST(hits_in_an_unlock_are_explained)
 {
-	const char *advice;
-	KP_AUTO_FREE char *text = note_on(300, true, &advice);
-	require(text && advice);
-	assert_contains(text, "30.0% of hits are where interrupts are turned back on");
+	KP_AUTO_FREE char *text =
+		note_on((struct load){ UNLOCK, 300, KP_EVENT_CPU_TIME, "x86_64" });
+	assert_contains(text, "30.0% of the time was spent with interrupts off");
+	assert_contains(text, "-e cycles");
+}
+
+TEST(cycles_are_not_advised_where_their_interrupt_is_masked_too)
+{
+	KP_AUTO_FREE char *text =
+		note_on((struct load){ UNLOCK, 300, KP_EVENT_CPU_TIME, "aarch64" });
+	assert_contains(text, "interrupts off");
+	assert_null(strstr(text, "-e cycles"));
+}
+
+TEST(hits_after_handlers_are_explained_with_the_busiest_devices)
+{
+	KP_AUTO_FREE char *text =
+		note_on((struct load){ "handle_softirqs", 300, KP_EVENT_CPU_TIME, "x86_64" });
 	assert_contains(text, ": nvme0 700/s; eth0-TxRx 500/s; Local timer interrupts 100/s.");
-	assert_contains(advice, "-e cycles");
 }
 
-TEST(a_small_share_or_another_event_gets_no_note)
+TEST(a_small_share_another_event_or_a_system_call_gets_no_note)
 {
-	const char *advice;
-	assert_null(note_on(50, true, &advice));
-	assert_null(note_on(300, false, &advice));
+	const struct load loads[] = { { UNLOCK, 50, KP_EVENT_CPU_TIME, "x86_64" },
+				      { UNLOCK, 300, KP_EVENT_COUNTER, "x86_64" },
+				      { "do_syscall_64", 300, KP_EVENT_CPU_TIME, "x86_64" } };
+	for (size_t i = 0; i < KP_COUNT(loads); i++) {
+		KP_AUTO_FREE char *text = note_on(loads[i]);
+		assert_string_equal(text, "");
+	}
 }
 
-RUN_TESTS(cmocka_unit_test(delayed_hits_are_explained_with_the_busiest_devices),
-	  cmocka_unit_test(a_small_share_or_another_event_gets_no_note))
+RUN_TESTS(cmocka_unit_test(hits_in_an_unlock_are_explained),
+	  cmocka_unit_test(cycles_are_not_advised_where_their_interrupt_is_masked_too),
+	  cmocka_unit_test(hits_after_handlers_are_explained_with_the_busiest_devices),
+	  cmocka_unit_test(a_small_share_another_event_or_a_system_call_gets_no_note))

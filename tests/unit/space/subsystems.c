@@ -25,6 +25,7 @@ static void check_guess(const char *functions, const char *expected)
 	KP_AUTO_VEC kp_words names = { 0 };
 	KP_AUTO_VEC kp_subsystem_ranges ranges = { 0 };
 	require(kp_vec_push(&names, "acme") && kp_vec_push(&names, "page_alloc") &&
+		kp_vec_push(&names, "kvm") &&
 		kp_subsystems_by_name(symbols, (struct kp_range){ SPACING, end }, &names, &ranges));
 	kp_kallsyms_destroy(symbols);
 
@@ -57,6 +58,23 @@ TEST(the_table_outranks_the_names_in_sys)
 	check_guess("kmem_cache_alloc kmem_cache_free kfree", "");
 }
 
+TEST(a_name_from_another_directory_is_no_evidence)
+{
+	KP_AUTO_FREE char *functions = NULL;
+	size_t size;
+	FILE *out = open_memstream(&functions, &size);
+	for (int i = 0; i < 120; i++)
+		fputs(i == 60 ? "page_get_link page_put_link page_symlink " : "vfs_a ", out);
+	require(kp_close_memstream(out, &functions));
+	check_guess(functions, "vfs 1 122;");
+}
+
+TEST(the_code_of_a_kvm_guest_is_not_the_hypervisor)
+{
+	check_guess("kvm_send_ipi_mask kvm_arch_para_hints kvm_flush_tlb_multi kvm_wait", "");
+	check_guess("kvm_vcpu_halt kvm_mmu_page_fault vmx_vcpu_run", "kvm 1 3;");
+}
+
 TEST(a_source_path_gives_its_subsystem)
 {
 	static const struct {
@@ -65,6 +83,7 @@ TEST(a_source_path_gives_its_subsystem)
 	} cases[] = {
 		{ "fs/ext4/inode.c", "ext4", KP_ROLE_DRIVER },
 		{ "fs/namei.c", "vfs", KP_ROLE_SERVICE },
+		{ "mm/shmem.c", "tmpfs", KP_ROLE_DRIVER },
 		{ "fs/pipe.c", "pipe", KP_ROLE_DRIVER },
 		{ "net/ipv4/tcp_input.c", "tcp", KP_ROLE_DRIVER },
 		{ "net/sctp/input.c", "sctp", KP_ROLE_DRIVER },
@@ -87,4 +106,6 @@ TEST(a_source_path_gives_its_subsystem)
 RUN_TESTS(cmocka_unit_test(a_cluster_includes_the_functions_between_its_matches),
 	  cmocka_unit_test(a_name_alone_proves_nothing),
 	  cmocka_unit_test(the_table_outranks_the_names_in_sys),
+	  cmocka_unit_test(a_name_from_another_directory_is_no_evidence),
+	  cmocka_unit_test(the_code_of_a_kvm_guest_is_not_the_hypervisor),
 	  cmocka_unit_test(a_source_path_gives_its_subsystem))

@@ -1,0 +1,127 @@
+/* empty_results.c - the notes on a zoom that matches nothing, and on a key that has no values. */
+#include "base/text.h"
+#include "report/notes/notes.h"
+#include "report/output/shorten.h"
+#include "report/query/group_by.h"
+
+enum {
+	MAX_MODULES = 40,
+	MAX_FUNCTIONS = 5,
+	MAX_NAME_WIDTH = 48,
+};
+
+static bool is_function_of_module(const struct kp_view *view, const struct kp_bin *bin,
+				  const void *zoom)
+{
+	struct kp_zoom whole = *(const struct kp_zoom *)zoom;
+	whole.function = NULL;
+	return kp_bin_function(view->profile, bin) && kp_zoom_has_bin(&whole, view->profile, bin);
+}
+
+static bool has_driver(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
+{
+	(void)unused;
+	return kp_bin_driver(view->profile, bin);
+}
+
+static void put_modules(const struct kp_groups *modules, const char *lead, FILE *out)
+{
+	for (size_t i = 0; i < modules->rows.count && i < MAX_MODULES; i++)
+		fprintf(out, "%s %s", i ? "," : lead,
+			modules->grouping.fields[0]
+				->cell(modules->view, modules->rows.items[i].bin)
+				.text);
+	if (modules->rows.count > MAX_MODULES)
+		fprintf(out, ", and %zu more", modules->rows.count - MAX_MODULES);
+	fputs(modules->rows.count ? "." : "", out);
+}
+
+static void put_functions(const struct kp_groups *functions, FILE *out)
+{
+	for (size_t i = 0; i < functions->rows.count && i < MAX_FUNCTIONS; i++) {
+		fputs(i ? ", " : " The hottest functions there: ", out);
+		kp_put_shortened(
+			kp_view_function_name(functions->view, functions->rows.items[i].bin),
+			kp_shorten_name, MAX_NAME_WIDTH, out);
+	}
+}
+
+/* Suggests functions if the zoom's module matches, and otherwise modules. */
+static char *describe_empty_zoom(const struct kp_view *view, const struct kp_zoom *zoom)
+{
+	KP_AUTO(kp_groups_deinit) struct kp_groups modules = { 0 };
+	KP_AUTO(kp_groups_deinit) struct kp_groups functions = { 0 };
+	KP_AUTO(kp_groups_deinit) struct kp_groups drivers = { 0 };
+	char *text;
+	size_t size;
+	if (!kp_groups_init_by(&modules, view, "module", (struct kp_selection){ 0 }) ||
+	    !kp_groups_init_by(&drivers, view, "driver",
+			       (struct kp_selection){ .test = has_driver }) ||
+	    !kp_groups_init_by(
+		    &functions, view, "function",
+		    (struct kp_selection){ .test = is_function_of_module, .context = zoom }))
+		return NULL;
+	FILE *out = open_memstream(&text, &size);
+	if (!out)
+		return NULL;
+
+	fprintf(out, "-z %s matches nothing that had hits.", zoom->text);
+	if (functions.rows.count) {
+		put_functions(&functions, out);
+	} else {
+		put_modules(&modules, " Modules with hits:", out);
+		put_modules(&drivers, " Drivers:", out);
+	}
+	return kp_close_memstream(out, &text);
+}
+
+static void note_zoom(struct kp_notes *notes, const struct kp_view *view,
+		      const struct kp_zoom *zoom)
+{
+	KP_EACH(bin, &view->profile->bins) {
+		struct kp_bin frame = *bin;
+		do {
+			if (kp_view_has_bin(view, bin) &&
+			    kp_zoom_has_bin(zoom, view->profile, &frame))
+				return;
+		} while (kp_bin_has_stack(view->profile, bin) &&
+			 kp_bin_to_caller(view->profile, &frame));
+	}
+	KP_AUTO_FREE char *text = describe_empty_zoom(view, zoom);
+	if (text)
+		kp_notes_add(notes, NULL, "%s", text);
+	notes->failed |= !text;
+}
+
+static void note_no_callchains(struct kp_notes *notes, const struct kp_profile *profile)
+{
+	KP_EACH(bin, &profile->bins) {
+		if (bin->key.callers != KP_NONE && kp_context_is_kernel_mode(bin->key.context))
+			return;
+	}
+	kp_notes_add(notes, profile->run.imported ? "Record with perf record -g." : NULL,
+		     "System calls are found in the callers of kernel hits, and this profile has "
+		     "none.");
+}
+
+static void note_no_commands(struct kp_notes *notes, const struct kp_profile *profile)
+{
+	KP_EACH(process, &profile->catalog.processes) {
+		if (process->command)
+			return;
+	}
+	kp_notes_add(
+		notes, NULL,
+		"This profile has no command lines. They are read and saved only by a run "
+		"with --by command, from processes that are still running at their first hit.");
+}
+
+void kp_notes_on_empty_results(struct kp_notes *notes, const struct kp_view *view)
+{
+	KP_EACH(zoom, &view->options->zooms)
+		note_zoom(notes, view, zoom);
+	if (view->options->by_syscall && view->busy_hits)
+		note_no_callchains(notes, view->profile);
+	if (view->options->by_command && view->busy_hits)
+		note_no_commands(notes, view->profile);
+}
