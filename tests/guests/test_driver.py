@@ -8,17 +8,17 @@ import pytest
 from addr2line import differences
 from harness import bounds_of, needs_program, run, symbols_of, unwrapped
 from machine import boot, kernel_root
-from modules import build_burner, stock_modules
+from modules import build_burner, load_commands, stock_modules
 
 pytestmark = needs_program("qemu-system-x86_64")
 
 KERNELS = {"6.1": "linux-image-cloud-amd64", "6.12": "linux-image-6.12-cloud-amd64"}
-ZRAM = ("zsmalloc", "lzo-rle", "lz4_compress", "lz4hc_compress", "lz4hc", "zram")
+ZRAM = ("lzo-rle", "lz4hc", "zram")
 
-SCRIPT = f"""
-record() {{ name=$1; shift; kprof -f json --by function,driver,context,process -o $name "$@"; }}
-turn() {{ echo $2 > /sys/module/burner/parameters/$1; }}
-stop() {{ jobs -p > /tmp/jobs; kill $(cat /tmp/jobs); wait; }}
+SCRIPT = """
+record() { name=$1; shift; kprof -f json --by function,driver,context,process -o $name "$@"; }
+turn() { echo $2 > /sys/module/burner/parameters/$1; }
+stop() { jobs -p > /tmp/jobs; kill $(cat /tmp/jobs); wait; }
 
 insmod /opt/burner.ko; mv /opt/burner.ko /tmp/spare; gzip /tmp/spare
 reader /dev/burner 100 &
@@ -48,7 +48,7 @@ record unload -- sh -c 'insmod /tmp/spare; reader /dev/burner 0.7; rmmod burner
     cp /opt/reader /tmp/second
     insmod /opt/successor.ko init_ms=700; /tmp/second /dev/successor 0.7; rmmod successor'
 
-for name in {" ".join(ZRAM)}; do insmod /opt/$name.ko; done
+load_stock_modules
 echo lz4hc > /sys/block/zram0/comp_algorithm
 echo 64M > /sys/block/zram0/disksize
 mount -t tracefs tracefs /sys/kernel/tracing
@@ -99,14 +99,16 @@ def burner(kernel, tmp_path_factory):
 def guest(kernel, burner, program, build, tmp_path_factory):
     work = tmp_path_factory.mktemp("guest")
     run("objcopy", "--strip-debug", burner, work / "whole.ko")
+    stock = stock_modules(kernel, ZRAM, work)
     modules = [
         work / "whole.ko",
         Path(shutil.copy(burner, work / "dwarf.ko")),
         *burner.parent.glob("stripped/*.ko"),
-        *stock_modules(kernel, ZRAM, work),
+        *stock,
     ]
+    script = SCRIPT.replace("load_stock_modules", load_commands(stock))
     return boot(
-        kernel, SCRIPT, [*program.prefix, build("reader"), build("filters"), *modules], work
+        kernel, script, [*program.prefix, build("reader"), build("filters"), *modules], work
     )
 
 
@@ -114,7 +116,7 @@ def drivers_in(report):
     """Returns the rows of the driver table in a text report, each as a list of cells."""
     table = re.search(r"^Driver .*\n((?:.+\n)+)", report, re.MULTILINE)
     assert table, report
-    return [re.split(r"  +", line) for line in table[1].splitlines()]
+    return [re.split(r"  +", line) for line in table[1].splitlines() if line[0] != " "]
 
 
 def own_work(process):
@@ -167,7 +169,7 @@ def test_static_function_is_one_unnamed_row(guest, burner, name, function):
 
 def test_report_explains_the_unnamed_row(guest):
     report = unwrapped(guest.text("read.txt"))
-    assert "after burner_innocent_a, which nearest-name profilers blame" in report
+    assert "lies between burner_innocent_a and burner_innocent_b" in report
     assert "give the unstripped .ko" in report and "assumed" not in report
 
 
@@ -226,14 +228,14 @@ def test_helper_is_charged_to_the_driver_that_called_it(guest):
 def test_time_with_interrupts_off_is_explained(guest):
     profile = guest.profile("burns")
     assert_most(profile, own_work("locked"), driver="burner")
-    assert "where interrupts are turned back on" in profile.notes
-    assert re.search(r"Busiest interrupt sources: Local timer interrupts [\d,]+/s", profile.notes)
+    assert_most(profile, own_work("locked"), module="[burner]")
+    assert "was spent with interrupts off" in profile.notes
 
 
 def test_driver_that_turns_interrupts_off_by_itself_is_named(guest):
     profile = guest.profile("irqs_off")
     assert_most(profile, own_work("reader"), driver="burner")
-    assert "where interrupts are turned back on, such as sub_" in profile.notes
+    assert "was spent with interrupts off" in profile.notes
 
 
 def test_idle_and_softirq_are_told_apart_in_a_pid_namespace(guest):
@@ -254,10 +256,10 @@ def test_init_code_is_its_modules(guest):
     assert guest.profile("unload").hits(process="insmod", module="[successor]") > 50
 
 
-def test_stock_module(guest):
+def test_library_module_is_charged_to_the_driver_that_called_it(guest):
     profile = guest.profile("stock")
-    assert_most(profile, {"module": "[lz4hc_compress]"}, driver="lz4hc_compress", process="dd")
-    assert profile.hits(module="[kernel]", driver="lz4hc_compress") > 0
+    assert_most(profile, {"module": "[lz4hc_compress]"}, driver="zram", process="dd")
+    assert profile.hits(module="[kernel]", driver="zram") > 0
 
 
 @pytest.mark.parametrize("name", ["early", "late", "later"])

@@ -80,7 +80,7 @@ def test_unsampled_kernel_time_comes_first(user_kprof, build):
     assert_covers(profile.summary["unsampled_ms"], profile.cpu_ms)
 
     text = user_kprof("--", build("syscalls"), 0.2).stdout
-    head = text[: text.index("\nCPU ")]
+    head = text[: text.index("\nMachine: ")]
     assert "Unsampled:" in head and "kernel mode" in " ".join(head.split())
     assert "sudo sysctl kernel.perf_event_paranoid=1" in head
 

@@ -31,8 +31,8 @@ def test_helpers_go_to_the_subsystem_that_called_them(kprof, build):
 
 def test_text_report_has_the_table_only_when_kernel_time_matters(kprof, build):
     report = kprof("--", build("syscalls"), 0.3).stdout
-    assert re.search(r"^Driver .* Ran in\nrandom\b.* kernel +syscalls$", report, re.MULTILINE)
-    assert "Ran in" not in kprof("-u", "--", build("split"), 0.1).stdout
+    assert re.search(r"^Driver .* Processes\nrandom\b.* kernel +syscalls$", report, re.MULTILINE)
+    assert "\nDriver " not in kprof("-u", "--", build("split"), 0.1).stdout
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,8 @@ def test_demangling(kprof, build, mangled, name):
 def test_generated_code_is_jit_with_the_remedy(kprof, build):
     profile = kprof.profile("-u", "--", build("generated"), 0.8)
     assert profile.row(module="[jit]")["percent"] > 90
-    assert "--perf-basic-prof" in profile.stderr
+    assert "write a perf map" in profile.stderr
+    assert "node" not in profile.stderr and "Java" not in profile.stderr
 
 
 def test_vdso(kprof, build):

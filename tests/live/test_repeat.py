@@ -181,7 +181,7 @@ def test_screen_fits_and_q_leaves_the_terminal_as_it_was(
         lines = re.sub(r"\x1b\[[\d;]*\w", "", screen).splitlines()
         assert len(lines) < height and max(map(len, lines)) <= 80
         assert ("Sampled with ptrace" in screen) == (sampler == "ptrace")
-        assert lines[0].endswith("q quits") and any(line.startswith("CPU %") for line in lines)
+        assert lines[0].endswith("q quits") and any(line.startswith("Machine") for line in lines)
         assert re.search(rf"^split +{pid} .*split +heavy$", "\n".join(lines), re.M | re.S)
 
 

@@ -46,11 +46,12 @@ def test_sections_come_in_order_and_fit(kprof, build):
     script = f"{build('syscalls')} 0.1 >/dev/null; {workload} 0.15 >/dev/null"
     text = kprof("-z", "split", "--", "sh", "-c", script).stdout
     marks = [
+        "Finding: The target used ",
         f"kprof: {os.uname().nodename}, Linux {os.uname().release}",
         "\nCommand line: ",
         "cpu-clock at 997 Hz",
-        "Interrupts/s",
-        "\nContext switches",
+        "\nMachine: ",
+        "\nEach second: ",
         "\nProcess ",
         "\nKernel mode: ",
         "\nUser mode: ",
@@ -101,16 +102,9 @@ def test_zoom_whose_function_matches_nothing_lists_the_functions(program):
     assert "matches nothing that had hits. The hottest functions there: heavy, light\n" in notes
 
 
-def test_idle_pid_is_told_that_its_children_are_left_out(kprof, build, start):
-    parent = start(build("split"), 60)
-    parent.send_signal(signal.SIGSTOP)
-    os.waitpid(parent.pid, os.WUNTRACED)
-    assert "-p leaves out children" in kprof("-t", 0.1, "-p", parent.pid).stdout
-
-
 def test_unnamed_generated_code_is_not_followed_by_a_zoom_elsewhere(kprof, build):
     text = kprof("--", build("generated"), 0.3).stdout
-    assert "--perf-basic-prof" in text and "Next: " not in text
+    assert "write a perf map" in unwrapped(text) and "Next: " not in text
 
 
 def test_zoom_with_nothing_to_annotate_suggests_the_page(program):

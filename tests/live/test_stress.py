@@ -99,7 +99,7 @@ def test_storm_of_short_processes(sampling, stress):
     if sampling.is_cpu_wide:
         assert profile.summary["unsampled_ms"] == 0 and len(profile.values("pid")) > 80
     else:
-        assert "end within one period" in profile.notes
+        assert "run for less than one sampling period" in profile.notes
 
 
 def may_start_many_threads():

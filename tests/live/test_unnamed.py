@@ -50,12 +50,11 @@ def test_clues(kprof, build, scratch):
     whole = build("hidden", *LIBRARY)
     report = kprof("--", build("loader"), 0.4, stripped(whole, scratch)).stdout
     assert max(map(len, report.splitlines())) <= 80
-    _, heavy = unwrapped(report).split(f" {unnamed(whole, 'heavy')} ")
+    _, heavy = unwrapped(report[report.index("Hottest") :]).split(f" {unnamed(whole, 'heavy')} ")
     heavy, light = heavy.split(f" {unnamed(whole, 'light')} ")
     assert "pointed to from data; calls puts;" in heavy
     assert 'refers to "heavy was given nothing to do"' in heavy
-    assert "after innocent, which nearest-name profilers blame though it has no hits" in heavy
-    assert "; before run" in heavy
+    assert "; lies between innocent and run" in heavy
     assert "called by run" in light
     assert "give --debug-file" in light
 

@@ -12,6 +12,8 @@ struct perf_sampler {
 	struct kp_ring_set set;
 	struct kp_cpuset online; /* when last read */
 	KP_VEC(struct kp_event_fds) sources;
+	struct kp_plan switch_plan; /* only a tracker, which reports context switches */
+	KP_VEC(struct kp_event_fds) switch_sources;
 	size_t possible_cpus;
 	uint32_t sources_opened;
 	bool sampling;
@@ -62,6 +64,34 @@ static int add_cpu_sources(struct perf_sampler *sampler, struct kp_error *err)
 	return 0;
 }
 
+static void close_switch_sources(struct perf_sampler *sampler)
+{
+	KP_EACH(source, &sampler->switch_sources)
+		kp_event_fds_deinit(source);
+	kp_vec_deinit(&sampler->switch_sources);
+}
+
+static bool report_switches(void *self, bool on)
+{
+	struct perf_sampler *sampler = self;
+	close_switch_sources(sampler);
+	sampler->switch_plan = kp_plan_for_switches(sampler->plan);
+	struct kp_error ignored;
+	for (size_t i = 0; on && i < sampler->set.rings.count; i++) {
+		uint32_t cpu = sampler->set.rings.items[i].cpu;
+		if (!kp_cpuset_has(&sampler->online, cpu) ||
+		    !kp_plan_samples_cpu(sampler->plan, cpu))
+			continue;
+		struct kp_event_fds source = { &sampler->switch_plan, &sampler->set,
+					       ++sampler->sources_opened, .tid = -1, .ring = i };
+		on = kp_vec_push(&sampler->switch_sources, source) &&
+		     kp_event_fds_open(kp_vec_last(&sampler->switch_sources), true, &ignored) == 0;
+	}
+	if (!on)
+		close_switch_sources(sampler);
+	return on;
+}
+
 static void destroy(void *self)
 {
 	struct perf_sampler *sampler = self;
@@ -70,6 +100,7 @@ static void destroy(void *self)
 	KP_EACH(source, &sampler->sources)
 		kp_event_fds_deinit(source);
 	kp_vec_deinit(&sampler->sources);
+	close_switch_sources(sampler);
 	kp_ring_set_deinit(&sampler->set);
 	kp_idmap_destroy(sampler->owners);
 	kp_idmap_destroy(sampler->throttled_since);
@@ -263,7 +294,7 @@ static int finish(void *self, struct kp_totals *totals, struct kp_error *err)
 
 static const struct kp_sampler_ops ops = {
 	destroy, covers,   attach,      set_sampling, add_descriptors,
-	drain,   maintain, read_totals, finish,
+	drain,   maintain, read_totals, finish,       report_switches,
 };
 
 KP_DEFINE_CLEANUP(struct perf_sampler, destroy)

@@ -252,6 +252,7 @@ static bool decode_other(const struct kp_decoder *decoder, struct raw_record *ra
 		record->cgroup.path = kp_cursor_string(in);
 		return true;
 	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
 		record->kind = KP_RECORD_SWITCH;
 		record->switched_out = raw->header.misc & PERF_RECORD_MISC_SWITCH_OUT;
 		return true;

@@ -45,6 +45,15 @@ struct perf_event_attr kp_plan_tracker_attr(const struct kp_access *access)
 	return attr;
 }
 
+struct kp_plan kp_plan_for_switches(const struct kp_plan *plan)
+{
+	struct kp_plan switches = { .access = plan->access };
+	switches.access.every_task = true;
+	switches.attrs[0] = kp_plan_common_attr(kp_perf_dummy(), &switches.access);
+	switches.attrs[0].context_switch = 1;
+	return switches;
+}
+
 void kp_plan_add_user_stack(struct perf_event_attr *attr, uint32_t stack_size)
 {
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;

@@ -52,6 +52,9 @@ enum kp_interest {
 int kp_plan_init(struct kp_plan *plan, const struct kp_sampling *wanted,
 		 const struct kp_access *access, enum kp_interest interest, struct kp_error *err);
 
+/* A plan with no events, whose CPU-wide tracker gives only SWITCH records. */
+struct kp_plan kp_plan_for_switches(const struct kp_plan *plan);
+
 /* How many of the events are probes. */
 size_t kp_sampling_probe_count(const struct kp_sampling *sampling);
 

@@ -45,7 +45,7 @@ struct kp_totals {
 
 typedef KP_VEC(struct pollfd) kp_pollfds;
 
-/* All are required. Only drain(), maintain() and finish() call the sink. */
+/* All but the last are required. Only drain(), maintain() and finish() call the sink. */
 struct kp_sampler_ops {
 	void (*destroy)(void *self);
 	/* True if the sampler already sees the thread, as of the last drain. */
@@ -66,6 +66,9 @@ struct kp_sampler_ops {
 	void (*read)(void *self, struct kp_totals *totals);
 	/* Called once, after sampling stops. Gives the sink the last records, and fills *totals. */
 	int (*finish)(void *self, struct kp_totals *totals, struct kp_error *err);
+	/* Starts or stops SWITCH records for every task on the sampled CPUs. They are costly, and
+	 * off at first. Returns true if they are now on. */
+	bool (*report_switches)(void *self, bool on);
 };
 
 /* The first member of each sampler's own struct, which is the `self` of its operations. */
@@ -124,6 +127,11 @@ static inline int kp_sampler_finish(struct kp_sampler *sampler, struct kp_totals
 				    struct kp_error *err)
 {
 	return sampler->ops->finish(sampler, totals, err);
+}
+
+static inline bool kp_sampler_report_switches(struct kp_sampler *sampler, bool on)
+{
+	return sampler->ops->report_switches && sampler->ops->report_switches(sampler, on);
 }
 
 #endif

@@ -373,7 +373,7 @@ static int finish(void *self, struct kp_totals *totals, struct kp_error *err)
 
 static const struct kp_sampler_ops ops = {
 	destroy, covers,   attach,      set_sampling, add_descriptors,
-	drain,   maintain, read_totals, finish,
+	drain,   maintain, read_totals, finish,       .report_switches = NULL,
 };
 
 KP_DEFINE_CLEANUP(struct sched_sampler, destroy)

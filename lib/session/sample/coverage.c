@@ -298,6 +298,7 @@ int kp_compute_coverage(const struct kp_coverage_inputs *inputs, struct kp_profi
 				  !inputs->attacher->out_of_descriptors &&
 				  !kp_machine_found_name(inputs->attacher->machine),
 		.kept_up = !inputs->totals->overflowed,
+		.least_detail = coverage->least_detail,
 		.stack_size = request->sampling.stack_size,
 		.has_cycles = access->cycles,
 		.resumed_cpus = inputs->totals->resumed_cpus,

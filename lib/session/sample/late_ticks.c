@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
 
 enum {
@@ -17,20 +18,23 @@ static const double chance_factor = 3, min_chance = 0.02, max_chance = 0.5;
 
 static const double false_alarms = 1e-4; /* for each place */
 
-/* If gaps may hold idle time or user time, at least this share of them must fit the ledger. */
-static const double min_fit = 0.8;
+/* SWITCH records stay on for this long after a sign of a late tick, or longer after proof. If they
+ * then stop, signs are ignored for a while. */
+static const uint64_t after_sign = KP_SECOND, after_proof = 5 * KP_SECOND,
+		      ignore_for = 5 * KP_SECOND;
 
 struct kp_cpu_ticks {
-	uint64_t due;  /* the time of the next tick; 0 if that is not known */
-	uint64_t last; /* the time of the last tick */
-	uint32_t tid;  /* the thread that it interrupted */
+	uint64_t due;      /* the time of the next tick; 0 if that is not known */
+	uint64_t last;     /* the time of the last tick */
+	uint64_t switched; /* the time of the last context switch */
 };
 
 struct place {
 	struct place_key {
 		uint64_t address, caller;
 	} key;
-	struct kp_tick_counts counts; /* since its first late tick */
+	struct kp_tick_counts counts; /* since it was first late, or seemed to be */
+	uint64_t signs;               /* how often it seemed to be late */
 	uint64_t missed;
 	uint64_t cpu_mask;
 	bool accepted;
@@ -42,7 +46,7 @@ void kp_late_ticks_init(struct kp_late_ticks *ticks, uint32_t event,
 	*ticks = (struct kp_late_ticks){
 		.event = attr->sample_period && !attr->exclude_kernel ? event : KP_NONE,
 		.period = attr->sample_period,
-		.sees_every_tick = !attr->exclude_idle && !attr->exclude_user && !attr->inherit,
+		.sees_every_tick = !attr->exclude_idle && !attr->inherit,
 		.places = kp_dense_map_make(sizeof(struct place_key), sizeof(struct place)),
 	};
 }
@@ -57,25 +61,30 @@ void kp_late_ticks_on_record(struct kp_late_ticks *ticks, const struct kp_record
 {
 	bool breaks_series = record->kind == KP_RECORD_LOST || record->kind == KP_RECORD_THROTTLE ||
 			     record->kind == KP_RECORD_UNTHROTTLE;
-	if (breaks_series && record->cpu < ticks->cpus.count)
+	if (record->cpu >= ticks->cpus.count)
+		return;
+	if (breaks_series)
 		ticks->cpus.items[record->cpu].due = 0;
+	else if (record->kind == KP_RECORD_SWITCH)
+		ticks->cpus.items[record->cpu].switched = record->time;
 }
 
-/* True if the CPU's last tick was in this thread, and the thread has had no tick elsewhere since.
- */
-static bool has_stayed(const struct kp_late_ticks *ticks, const struct kp_record *record)
+void kp_late_ticks_steer(struct kp_late_ticks *ticks, struct kp_sampler *sampler, uint64_t now)
 {
-	const struct kp_cpu_ticks *here = &ticks->cpus.items[record->cpu];
-	KP_EACH(cpu, &ticks->cpus) {
-		if (cpu->tid == record->tid && cpu->last > here->last)
-			return false;
-	}
-	return here->tid == record->tid;
+	bool wanted = now < ticks->switches_until;
+	if (wanted == (ticks->switches_since != 0))
+		return;
+	/* Opening the events takes time, during which switches are still missed. */
+	uint64_t began = kp_now();
+	bool is_on = kp_sampler_report_switches(sampler, wanted);
+	ticks->switches_since = is_on ? now + (kp_now() - began) : 0;
+	ticks->switches_until = is_on ? ticks->switches_since + after_sign : now;
 }
 
 struct gap {
-	uint64_t missed; /* a whole number of periods */
-	bool is_late;    /* after idle time, a tick also follows a gap, but it is on time */
+	uint64_t missed;  /* a whole number of periods */
+	bool is_certain;  /* the same task had the CPU for all of that time */
+	bool is_off_grid; /* after idle time, a tick also follows a gap, but it is on the grid */
 };
 
 static struct gap advance(struct kp_late_ticks *ticks, const struct kp_record *record)
@@ -85,13 +94,36 @@ static struct gap advance(struct kp_late_ticks *ticks, const struct kp_record *r
 	/* No tick is early, so the earliest ticks show where the grid is. */
 	uint64_t due = cpu->due ? KP_MIN(cpu->due, record->time) : record->time;
 	uint64_t beyond_grid = (record->time - due) % period;
-	uint64_t missed = record->time - due - beyond_grid;
-	if (missed && !ticks->sees_every_tick && !has_stayed(ticks, record))
-		missed = 0;
-	*cpu = (struct kp_cpu_ticks){ record->time - beyond_grid + period, record->time,
-				      record->tid };
-	return (struct gap){ missed, missed && (ticks->sees_every_tick ||
-						beyond_grid > period / ON_TIME_DIVISOR) };
+	uint64_t latest_due = record->time - beyond_grid;
+	struct gap gap = { latest_due - due, ticks->sees_every_tick,
+			   beyond_grid > period / ON_TIME_DIVISOR };
+	if (ticks->switches_since && KP_MAX(cpu->last, cpu->switched) >= ticks->switches_since) {
+		gap.missed =
+			KP_MIN(gap.missed, kp_sub_sat(latest_due, cpu->switched) / period * period);
+		gap.is_certain = true;
+	}
+	cpu->due = latest_due + period;
+	cpu->last = record->time;
+	return gap;
+}
+
+static void count_late_tick(struct kp_late_ticks *ticks, struct place *place, struct gap gap,
+			    struct kp_resolved_sample *sample)
+{
+	if (!gap.is_certain) {
+		bool is_heeded = !ticks->switches_since &&
+				 sample->time > ticks->switches_until +
+							(ticks->switches_until ? ignore_for : 0);
+		if (++place->signs > 1 && is_heeded)
+			ticks->switches_until = sample->time + after_sign;
+		return;
+	}
+	if (++place->counts.late > 1 && ticks->switches_since)
+		ticks->switches_until = KP_MAX(ticks->switches_until, sample->time + after_proof);
+	place->missed += gap.missed;
+	place->cpu_mask |= UINT64_C(1) << sample->cpu % MASK_BITS;
+	size_t index = (size_t)(place - (struct place *)ticks->places.entries);
+	sample->late = (struct kp_lateness){ (uint16_t)(index + 1), gap.missed };
 }
 
 bool kp_late_ticks_measure(struct kp_late_ticks *ticks, const struct kp_record *record,
@@ -104,29 +136,25 @@ bool kp_late_ticks_measure(struct kp_late_ticks *ticks, const struct kp_record *
 			return false;
 	}
 	struct gap gap = advance(ticks, record);
-	if (sample->context == KP_CONTEXT_IDLE)
-		return true;
-	ticks->all.ticks++;
-	ticks->all.late += gap.is_late;
+	bool is_late = gap.missed && (gap.is_certain || gap.is_off_grid);
+	if (sample->context != KP_CONTEXT_IDLE && gap.is_certain) {
+		ticks->all.ticks++;
+		ticks->all.late += is_late;
+	}
 	if (!kp_context_is_kernel_mode(sample->context))
 		return true;
 
 	/* A callchain starts with a marker and the address itself. */
 	const struct kp_sample *hit = &record->sample;
 	struct place_key key = { hit->address, hit->callchain_length > 2 ? hit->callchain[2] : 0 };
-	bool may_add = gap.is_late && ticks->places.count < MAX_PLACES;
+	bool may_add = is_late && ticks->places.count < MAX_PLACES;
 	struct place *place = may_add ? kp_dense_map_insert(&ticks->places, &key)
 				      : kp_dense_map_find(&ticks->places, &key);
 	if (!place)
 		return !may_add;
-	place->counts.ticks++;
-	place->counts.late += gap.is_late;
-	if (gap.missed) {
-		place->missed += gap.missed;
-		place->cpu_mask |= UINT64_C(1) << record->cpu % MASK_BITS;
-		size_t index = (size_t)(place - (struct place *)ticks->places.entries);
-		sample->late = (struct kp_lateness){ (uint16_t)(index + 1), gap.missed };
-	}
+	place->counts.ticks += gap.is_certain;
+	if (is_late)
+		count_late_tick(ticks, place, gap, sample);
 	return true;
 }
 
@@ -135,7 +163,7 @@ static bool exceeds_chance(struct kp_tick_counts counts, double chance)
 {
 	double late = (double)counts.late;
 	double on_time = (double)(counts.ticks - counts.late);
-	double share = late / (double)counts.ticks;
+	double share = late / (double)(counts.ticks ?: 1);
 	double surprise = late * log(share / chance) +
 			  (on_time > 0 ? on_time * log((1 - share) / (1 - chance)) : 0);
 	return share > chance && exp(-surprise) < false_alarms;
@@ -184,19 +212,16 @@ static double share_that_fits(const struct kp_late_ticks *ticks, struct kp_time_
 	}
 	if (!missed)
 		return 0;
-	double share = fmin((double)ledger.missing(ledger.context, cpu_mask) / (double)missed, 1);
-	return ticks->sees_every_tick || share >= min_fit ? share : 0;
+	return fmin((double)ledger.missing(ledger.context, cpu_mask) / (double)missed, 1);
 }
 
 void kp_late_ticks_settle(struct kp_late_ticks *ticks, struct kp_time_ledger ledger,
 			  kp_bin_list *bins)
 {
-	if (!ticks->places.count)
-		return;
 	accept_places(ticks);
 	double share = share_that_fits(ticks, ledger);
 	KP_EACH(bin, bins) {
-		if (bin->key.event != ticks->event)
+		if (bin->key.event != ticks->event || !ticks->places.count)
 			continue;
 		const struct place *place =
 			bin->key.late_place
@@ -211,4 +236,6 @@ void kp_late_ticks_settle(struct kp_late_ticks *ticks, struct kp_time_ledger led
 		if (missed)
 			ledger.recover(ledger.context, bin, missed * ticks->period);
 	}
+	kp_dense_map_clear(&ticks->places);
+	ticks->all = (struct kp_tick_counts){ 0 };
 }

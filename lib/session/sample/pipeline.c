@@ -14,7 +14,11 @@ int kp_pipeline_sample(struct kp_pipeline *pipeline, const struct kp_record *rec
 	}
 
 	struct kp_resolved_sample sample;
-	if (kp_machine_resolve(pipeline->machine, record, &sample, err))
+	if (is_timer && pipeline->drops_user_ticks && record->sample.mode != KP_MODE_KERNEL)
+		sample = (struct kp_resolved_sample){ record->time, record->cpu,
+						      .value = { 1, record->sample.period, 0 },
+						      .context = KP_CONTEXT_USER };
+	else if (kp_machine_resolve(pipeline->machine, record, &sample, err))
 		return -1;
 	sample.event = event;
 	sample.irqs_off = moved;
@@ -38,7 +42,8 @@ static int handle_record(void *context, const struct kp_record *record, struct k
 		return kp_pipeline_sample(pipeline, record, record->event, err);
 	if (pipeline->late_ticks)
 		kp_late_ticks_on_record(pipeline->late_ticks, record);
-	if (record->kind == KP_RECORD_THROTTLE || record->kind == KP_RECORD_UNTHROTTLE)
+	if (record->kind == KP_RECORD_THROTTLE || record->kind == KP_RECORD_UNTHROTTLE ||
+	    record->kind == KP_RECORD_SWITCH)
 		return 0;
 	if (record->pid)
 		pipeline->last_task_change = record->time;

@@ -20,6 +20,7 @@ struct kp_pipeline {
 	struct kp_machine *machine;
 	struct kp_probes *probes;         /* NULL unless some event is a probe */
 	struct kp_late_ticks *late_ticks; /* NULL for a recording */
+	bool drops_user_ticks; /* they are sampled only to show which other ticks are late */
 	struct kp_sample_consumer consumers[KP_MAX_CONSUMERS]; /* unused entries are zeroed */
 	uint64_t last_task_change; /* the time of the latest fork, exit, comm or mmap record */
 };

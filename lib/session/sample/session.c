@@ -47,24 +47,32 @@ struct kp_session {
 static int reset_consumers(struct kp_session *session, struct kp_error *err)
 {
 	kp_sampled_time_deinit(&session->sampled);
-	kp_late_ticks_deinit(&session->late_ticks);
 	kp_aggregator_deinit(&session->aggregator);
 	session->pipeline = (struct kp_pipeline){
 		.machine = session->machine,
 		.probes = session->probes,
 		.late_ticks = &session->late_ticks,
+		.drops_user_ticks = session->pipeline.drops_user_ticks,
 		.consumers = { kp_sampled_time_consumer(&session->sampled),
 			       kp_aggregator_consumer(&session->aggregator) },
 		.last_task_change = session->interval.start,
 	};
 	bool ok = kp_aggregator_init(&session->aggregator, session->request->bin_memory) &&
 		  kp_sampled_time_init(&session->sampled, session->profile);
-	uint32_t timer = session->request->sampler->capabilities & KP_SAMPLES_KERNEL
-				 ? session->sampled.event
-				 : KP_NONE;
-	kp_late_ticks_init(&session->late_ticks, timer,
-			   &session->plan.attrs[timer == KP_NONE ? 0 : timer]);
 	return ok ? 0 : kp_no_memory(err);
+}
+
+static void prepare_late_ticks(struct kp_session *session)
+{
+	bool sees_kernel = session->request->sampler->capabilities & KP_SAMPLES_KERNEL;
+	uint32_t timer = sees_kernel ? session->sampled.event : KP_NONE;
+	struct perf_event_attr *attr = &session->plan.attrs[timer == KP_NONE ? 0 : timer];
+	/* With -k, time in user mode would look like a gap. */
+	if (timer != KP_NONE && attr->exclude_user) {
+		attr->exclude_user = 0;
+		session->pipeline.drops_user_ticks = true;
+	}
+	kp_late_ticks_init(&session->late_ticks, timer, attr);
 }
 
 struct kp_session *kp_session_open(const struct kp_request *request, struct kp_profile *profile,
@@ -106,6 +114,7 @@ struct kp_session *kp_session_open(const struct kp_request *request, struct kp_p
 						   &profile->catalog, err);
 	if ((probing && !session->probes) || reset_consumers(session, err))
 		return NULL;
+	prepare_late_ticks(session);
 	session->sampler =
 		request->sampler->create(&session->plan, kp_pipeline_sink(&session->pipeline), err);
 	session->attacher = (struct kp_attacher){
@@ -254,12 +263,15 @@ static int service(void *context, bool maintain, struct kp_error *err)
 	session->loop.progress.hits = session->aggregator.hits;
 	if (kp_probes_service(session->probes, err))
 		return -1;
-	if (!maintain)
-		return kp_sampler_drain(session->sampler, err);
-	if (kp_sampler_maintain(session->sampler, err) || kp_attach_new(&session->attacher, err))
+	if (maintain ? kp_sampler_maintain(session->sampler, err)
+		     : kp_sampler_drain(session->sampler, err))
 		return -1;
-	return kp_probes_maintain(session->probes, err)
-		       ?: kp_machine_refresh(session->machine, err);
+	kp_late_ticks_steer(&session->late_ticks, session->sampler, kp_now());
+	if (!maintain)
+		return 0;
+	if (kp_attach_new(&session->attacher, err) || kp_probes_maintain(session->probes, err))
+		return -1;
+	return kp_machine_refresh(session->machine, err);
 }
 
 static int finish(void *context, struct kp_error *err)

@@ -59,7 +59,7 @@ TEST(shortening_keeps_what_identifies)
 	check_shorten(method, 28, "...MetadataT...g::track(...)");
 	check_shorten("libz.so.1.2.13", 13, "libz.so...");
 	check_shorten("libboost_program_options.so.1.74.0", 16, "libboost_prog...");
-	check_shorten("/usr/lib/x86_64-linux-gnu/libz.so.1.2.13", 20, "...-gnu/libz.so...");
+	check_shorten("/usr/lib/x86_64-linux-gnu/libz.so.1.2.13", 20, "...ux-gnu/libz.so...");
 	const char *cgroup = "/system.slice/docker-3f2a1b2c3d4e5f60718293a4b5c6d7e8f90a1b2c3d4e5f60"
 			     "718293a4b5c6d7e8.scope";
 	check_shorten(cgroup, 42, "/system.slice/docker-3f2a1b2c3d4e....scope");

@@ -18,6 +18,8 @@ enum code {
 };
 
 struct cpu {
+	struct kp_sampler sampler;
+	bool denies_switches, reports_switches;
 	struct kp_late_ticks ticks;
 	bool hides_idle;
 	uint64_t now, due;
@@ -33,9 +35,18 @@ static void cpu_deinit(struct cpu *cpu)
 	kp_vec_deinit(&cpu->bins);
 }
 
+static bool report_switches(void *self, bool on)
+{
+	struct cpu *cpu = self;
+	return cpu->reports_switches = on && !cpu->denies_switches;
+}
+
 static struct cpu make_cpu(bool hides_idle)
 {
-	struct cpu cpu = { .hides_idle = hides_idle, .now = KP_SECOND, .due = KP_SECOND + PERIOD };
+	static const struct kp_sampler_ops ops = { .report_switches = report_switches };
+	struct cpu cpu = {
+		{ &ops }, .hides_idle = hides_idle, .now = KP_SECOND, .due = KP_SECOND + PERIOD
+	};
 	kp_late_ticks_init(
 		&cpu.ticks, 0,
 		&(struct perf_event_attr){ .sample_period = PERIOD, .exclude_idle = hides_idle });
@@ -49,15 +60,17 @@ static void interrupt(struct cpu *cpu, enum code code)
 	if (code == IDLE && cpu->hides_idle)
 		return;
 	struct kp_record record = { .time = cpu->now + LATENCY,
-				    .tid = code != IDLE,
+
 				    .sample.address = code };
-	struct kp_resolved_sample sample = { .context = code == IDLE   ? KP_CONTEXT_IDLE
-							: code == USER ? KP_CONTEXT_USER
-								       : KP_CONTEXT_KERNEL };
+	struct kp_resolved_sample sample = { record.time, .context = code == IDLE ? KP_CONTEXT_IDLE
+								     : code == USER
+									     ? KP_CONTEXT_USER
+									     : KP_CONTEXT_KERNEL };
 	require(kp_late_ticks_measure(&cpu->ticks, &record, &sample));
 	struct kp_bin bin = { { .site = code, .late_place = sample.late.place },
 			      { 1, PERIOD + sample.late.missed, 0 } };
 	require(code == IDLE || kp_vec_push(&cpu->bins, bin));
+	kp_late_ticks_steer(&cpu->ticks, &cpu->sampler, record.time);
 }
 
 static void run(struct cpu *cpu, enum code code, uint64_t microseconds)
@@ -69,6 +82,9 @@ static void run(struct cpu *cpu, enum code code, uint64_t microseconds)
 		interrupt(cpu, code);
 	}
 	cpu->now = end;
+	if (code == IDLE && cpu->reports_switches)
+		kp_late_ticks_on_record(&cpu->ticks,
+					&(struct kp_record){ KP_RECORD_SWITCH, .time = end });
 }
 
 /* The timer cannot fire for a while, and then interrupts `code` if it is due. */
@@ -112,7 +128,7 @@ static void assert_time(const struct cpu *cpu, enum code code, uint64_t microsec
 
 TEST(stretches_of_any_length_get_their_time)
 {
-	static const uint64_t lengths[] = { 370, 2000, 50000 };
+	static const uint64_t lengths[] = { 470, 2000, 50000 };
 	for (size_t i = 0; i < 2 * KP_COUNT(lengths); i++) {
 		uint64_t length = lengths[i / 2];
 		KP_AUTO(cpu_deinit) struct cpu cpu = make_cpu(i % 2);
@@ -127,28 +143,49 @@ TEST(stretches_of_any_length_get_their_time)
 	}
 }
 
+static void sleep_and_stall(struct cpu *cpu)
+{
+	for (int turn = 0; turn < 200; turn++) {
+		run(cpu, IDLE, 80000);
+		hold(cpu, LONG_UNLOCK, 20000, true);
+		run(cpu, IDLE, 30000);
+		run(cpu, KERNEL, 1500);
+	}
+	settle(cpu);
+	assert_time(cpu, KERNEL, 300000);
+}
+
 TEST(idle_time_before_a_stretch_is_not_part_of_it)
 {
-	KP_AUTO(cpu_deinit) struct cpu cpu = make_cpu(false);
-	for (int turn = 0; turn < 100; turn++) {
-		run(&cpu, IDLE, 80000);
-		hold(&cpu, LONG_UNLOCK, 20000, true);
+	for (int hides_idle = 0; hides_idle <= 1; hides_idle++) {
+		KP_AUTO(cpu_deinit) struct cpu cpu = make_cpu(hides_idle);
+		sleep_and_stall(&cpu);
+		assert_time(&cpu, LONG_UNLOCK, 4000000);
 	}
-	settle(&cpu);
-	assert_time(&cpu, LONG_UNLOCK, 2000000);
 }
 
 TEST(a_gap_that_may_be_sleep_is_charged_to_nobody)
 {
 	KP_AUTO(cpu_deinit) struct cpu cpu = make_cpu(true);
+	cpu.denies_switches = true;
+	sleep_and_stall(&cpu);
+	assert_int_equal(cpu.recovered, 0);
+}
+
+TEST(switches_are_reported_only_while_ticks_are_late)
+{
+	KP_AUTO(cpu_deinit) struct cpu cpu = make_cpu(true);
+	run(&cpu, KERNEL, 5000);
 	for (int turn = 0; turn < 100; turn++) {
-		run(&cpu, IDLE, 80000);
-		hold(&cpu, LONG_UNLOCK, 20000, true);
 		run(&cpu, IDLE, 30000);
 		run(&cpu, KERNEL, 1500);
+		assert_false(cpu.reports_switches);
 	}
-	settle(&cpu);
-	assert_int_equal(cpu.recovered, 0);
+	for (int turn = 0; turn < 10; turn++)
+		hold(&cpu, LONG_UNLOCK, 20300, true);
+	assert_true(cpu.reports_switches);
+	run(&cpu, USER, 6000000);
+	assert_false(cpu.reports_switches);
 }
 
 TEST(a_lock_that_is_only_sometimes_held_long_is_found)
@@ -220,6 +257,7 @@ TEST(throttled_or_lost_ticks_are_charged_to_nobody)
 RUN_TESTS(cmocka_unit_test(stretches_of_any_length_get_their_time),
 	  cmocka_unit_test(idle_time_before_a_stretch_is_not_part_of_it),
 	  cmocka_unit_test(a_gap_that_may_be_sleep_is_charged_to_nobody),
+	  cmocka_unit_test(switches_are_reported_only_while_ticks_are_late),
 	  cmocka_unit_test(a_lock_that_is_only_sometimes_held_long_is_found),
 	  cmocka_unit_test(steal_is_charged_to_nobody),
 	  cmocka_unit_test(steal_during_a_stretch_is_deducted),
