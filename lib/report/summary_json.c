@@ -83,6 +83,26 @@ static void add_system_stats(const struct kp_profile *profile, struct kp_json *s
 			json_object_new_int64(profile->system.counters[kp_counter_names[i].index]));
 }
 
+static struct json_object *summarise_throttling(const struct kp_view *view)
+{
+	KP_AUTO_VEC kp_cgroup_list throttled = { 0 };
+	if (!kp_list_throttled(view, &throttled))
+		return NULL;
+	struct kp_json list = kp_json_array();
+	KP_EACH(cgroup, &throttled) {
+		const struct kp_throttling *throttling = &cgroup->throttling;
+		struct kp_json json = kp_json_object();
+		kp_json_add_text(&json, "cgroup", throttling->cgroup);
+		kp_json_add_ms(&json, "quota_ms", throttling->quota);
+		kp_json_add_ms(&json, "period_ms", throttling->period);
+		kp_json_add_count(&json, "periods", throttling->periods);
+		kp_json_add_count(&json, "throttled_periods", throttling->throttled_periods);
+		kp_json_add_ms(&json, "throttled_ms", throttling->time);
+		kp_json_add(&list, NULL, json.value);
+	}
+	return list.value;
+}
+
 static struct json_object *summarise_runs(const struct kp_view *view)
 {
 	const struct kp_profile *profile = view->profile;
@@ -116,6 +136,8 @@ struct json_object *kp_summary(const struct kp_view *view)
 	kp_json_add_count(&json, "hits", hits);
 	kp_json_add_count(&json, "lost", kp_profile_lost(profile));
 	kp_json_add_ms(&json, "unsampled_ms", profile->coverage.unsampled);
+	kp_json_add_ms(&json, "recovered_ms", profile->coverage.recovered);
+	kp_json_add(&json, "throttled_cgroups", summarise_throttling(view));
 	if (profile->has_stacks)
 		kp_json_add_count(&json, "cut_stacks", kp_count_truncations(view).total);
 	if (kp_profile_probe_count(profile)) {

@@ -31,8 +31,8 @@ bool kp_bins_init(struct kp_bins *bins, size_t memory)
 {
 	*bins = (struct kp_bins){
 		.map = kp_dense_map_make(sizeof(struct kp_bin_key), sizeof(struct kp_bin)),
-		.max_bins = capacity(sizeof(struct kp_bin), memory / 2),
-		.max_sites = capacity(sizeof(struct kp_site), memory / 4),
+		.max_bins = capacity(sizeof(struct kp_bin), memory / 16 * 9),
+		.max_sites = capacity(sizeof(struct kp_site), memory / 16 * 3),
 		.max_frames = capacity(sizeof(struct kp_frame), memory / 4),
 	};
 	return kp_stacks_init(&bins->stacks);

@@ -7,6 +7,7 @@
 #include "report/html/html.h"
 #include "report/output/shorten.h"
 #include "report/query/frame_label.h"
+#include "report/query/syscalls.h"
 #include "report/summary_json.h"
 
 enum {
@@ -166,15 +167,31 @@ static bool is_in_kernel(const struct kp_view *view, const struct kp_bin *bin, c
 	return kp_context_is_kernel_mode(bin->key.context) && kp_is_zoomed(view, bin, unused);
 }
 
+static bool is_in_syscall(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
+{
+	return kp_is_zoomed(view, bin, unused) && kp_bin_syscall(view->profile, bin);
+}
+
+static bool is_in_container(const struct kp_view *view, const struct kp_bin *bin,
+			    const void *unused)
+{
+	const struct kp_cgroup *cgroup = kp_bin_cgroup(view->profile, bin);
+	return cgroup && cgroup->container && kp_is_zoomed(view, bin, unused);
+}
+
 static void put_breakdowns(const struct kp_section *section, const struct kp_grouping *asked)
 {
 	static const struct {
 		const char *key;
 		struct kp_selection selection;
 	} breakdowns[] = {
-		{ "process", { .test = kp_is_zoomed } }, { "thread", { .test = kp_is_zoomed } },
-		{ "driver", { .test = is_in_kernel } },  { "context", { .test = kp_is_zoomed } },
+		{ "process", { .test = kp_is_zoomed } },
+		{ "thread", { .test = kp_is_zoomed } },
+		{ "driver", { .test = is_in_kernel } },
+		{ "context", { .test = kp_is_zoomed } },
 		{ "cgroup", { .test = kp_is_zoomed } },
+		{ "syscall", { .test = is_in_syscall } },
+		{ "container", { .test = is_in_container } },
 	};
 	struct kp_writer *writer = section->writer;
 	for (size_t i = 0; i < KP_COUNT(breakdowns); i++) {

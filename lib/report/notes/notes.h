@@ -76,8 +76,10 @@ const char *kp_describe_interrupt_sources(const struct kp_profile *profile);
 /* irqs_off.c: how to sample code that has interrupts off, or NULL if there is no way. */
 const char *kp_advise_cycles(const struct kp_profile *profile);
 
-/* throttling.c: the cgroup with hits that a limit held back longest, or NULL if none notably. */
-const struct kp_cgroup *kp_most_throttled(const struct kp_view *view);
+/* throttling.c: lists one cgroup with hits for each limit that throttled any, the longest first.
+ * False if memory ran out. */
+bool kp_list_throttled(const struct kp_view *view, kp_cgroup_list *list);
+struct kp_cgroup kp_most_throttled(const struct kp_view *view); /* zeroed unless it is notable */
 struct kp_number_text kp_format_limit(const struct kp_throttling *throttling); /* 0.5 CPUs */
 
 /* runtime_notes.c: a test for a selection. */

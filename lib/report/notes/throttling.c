@@ -1,6 +1,7 @@
 /* throttling.c - the note on cgroups that a limit on CPU time held back. */
 #include <inttypes.h>
 
+#include "base/macros.h"
 #include "report/notes/notes.h"
 
 enum {
@@ -15,39 +16,49 @@ struct kp_number_text kp_format_limit(const struct kp_throttling *throttling)
 	return result;
 }
 
-/* Returns the cgroup with hits that was throttled longest, apart from those under the same limit as
- * a cgroup that has been listed. NULL if there is none. */
-static const struct kp_cgroup *next_throttled(const struct kp_view *view,
-					      const struct kp_cgroup *const *listed, size_t count)
+static int by_time(const void *first, const void *second)
 {
-	const struct kp_cgroup *worst = NULL;
-	KP_EACH(bin, &view->profile->bins) {
-		const struct kp_cgroup *cgroup = kp_bin_cgroup(view->profile, bin);
-		bool is_worse = cgroup && kp_throttling_is_notable(&cgroup->throttling) &&
-				(!worst || cgroup->throttling.time > worst->throttling.time);
-		for (size_t i = 0; is_worse && i < count; i++)
-			is_worse = cgroup->throttling.cgroup != listed[i]->throttling.cgroup;
-		worst = is_worse ? cgroup : worst;
-	}
-	return worst;
+	const struct kp_throttling *a = &((const struct kp_cgroup *)first)->throttling;
+	const struct kp_throttling *b = &((const struct kp_cgroup *)second)->throttling;
+	return KP_COMPARE(b->time, a->time) ?: strcmp(a->cgroup, b->cgroup);
 }
 
-const struct kp_cgroup *kp_most_throttled(const struct kp_view *view)
+bool kp_list_throttled(const struct kp_view *view, kp_cgroup_list *list)
 {
-	return next_throttled(view, NULL, 0);
+	KP_EACH(bin, &view->profile->bins) {
+		const struct kp_cgroup *cgroup = kp_bin_cgroup(view->profile, bin);
+		bool is_new = cgroup && cgroup->throttling.cgroup;
+		for (size_t i = 0; is_new && i < list->count; i++)
+			is_new = cgroup->throttling.cgroup != list->items[i].throttling.cgroup;
+		if (is_new && !kp_vec_push(list, *cgroup))
+			return false;
+	}
+	kp_vec_sort(list, by_time);
+	return true;
+}
+
+struct kp_cgroup kp_most_throttled(const struct kp_view *view)
+{
+	KP_AUTO_VEC kp_cgroup_list list = { 0 };
+	kp_list_throttled(view, &list);
+	KP_EACH(cgroup, &list) {
+		if (kp_throttling_is_notable(&cgroup->throttling))
+			return *cgroup;
+	}
+	return (struct kp_cgroup){ 0 };
 }
 
 void kp_notes_on_throttling(struct kp_notes *notes, const struct kp_view *view)
 {
-	const struct kp_cgroup *listed[MAX_LISTED];
-	for (size_t count = 0; count < MAX_LISTED; count++) {
-		const struct kp_cgroup *cgroup = listed[count] =
-			next_throttled(view, listed, count);
-		if (!cgroup)
-			return;
+	KP_AUTO_VEC kp_cgroup_list list = { 0 };
+	notes->failed |= !kp_list_throttled(view, &list);
+	size_t count = 0;
+	KP_EACH(cgroup, &list) {
+		if (!kp_throttling_is_notable(&cgroup->throttling) || count++ >= MAX_LISTED)
+			continue;
 		const struct kp_throttling *throttling = &cgroup->throttling;
 		const char *container = kp_view_container(view, cgroup);
-		kp_notes_alert(notes, count ? NULL : "Raise the limit, or give it less to do.",
+		kp_notes_alert(notes, count > 1 ? NULL : "Raise the limit, or give it less to do.",
 			       "%s %s was throttled in %" PRIu64 " of %" PRIu64
 			       " periods, and waited %s in all, because %s limited to %s.",
 			       container ? "Container" : "Cgroup", container ?: throttling->cgroup,

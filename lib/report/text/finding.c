@@ -105,11 +105,11 @@ static void describe_machine(const struct kp_view *view, struct line *line)
 	append(line, "Finding: The %s %.0f%% busy", all_cpus ? "machine was" : "sampled CPUs were",
 	       busy_percent(&total));
 
-	const struct kp_cgroup *throttled = kp_most_throttled(view);
-	if (throttled && throttled->container)
+	struct kp_cgroup throttled = kp_most_throttled(view);
+	if (throttled.container)
 		append(line, "; container %s hit its CPU limit",
-		       kp_view_container(view, throttled));
-	else if (throttled)
+		       kp_view_container(view, &throttled));
+	else if (throttled.path)
 		append(line, "; a cgroup hit its CPU limit");
 	if (kp_cpu_state_percent(&total, KP_CPU_STEAL) >= MIN_STEAL)
 		append(line, "; the hypervisor took another %.0f%%",
@@ -124,15 +124,15 @@ static void describe_target(const struct kp_view *view, struct line *line)
 {
 	const struct kp_profile *profile = view->profile;
 	double used = kp_view_cpus_used(view);
-	const struct kp_cgroup *throttled = kp_most_throttled(view);
+	struct kp_cgroup throttled = kp_most_throttled(view);
 	struct kp_cpu_stats total = kp_system_stats_total(&profile->system);
-	if (throttled)
+	if (throttled.path)
 		append(line, "Finding: The target was throttled for %s by a limit of %s",
-		       kp_format_time(throttled->throttling.time).text,
-		       kp_format_limit(&throttled->throttling).text);
+		       kp_format_time(throttled.throttling.time).text,
+		       kp_format_limit(&throttled.throttling).text);
 	else if (kp_view_mostly_waited(view))
-		append(line, "Finding: The target mostly waited: it used only %.1f%% of one CPU",
-		       100 * used);
+		append(line, "Finding: The target mostly waited: it used %s of one CPU",
+		       used < 0.001 ? "under 0.1%" : kp_format_percent(100 * used).text);
 	else if (used >= 0)
 		append(line, "Finding: The target used %.0f%% of one CPU", 100 * used);
 	else
@@ -252,10 +252,22 @@ static bool append_named(const struct kp_section *section, const char *lead,
 		      mark, share_of(section, function));
 }
 
-static void append_function(const struct kp_section *section, const struct kp_group *function,
-			    struct line *line)
+static double lock_share(const struct kp_section *section, const struct kp_groups *functions)
 {
+	double share = 0;
+	KP_EACH(function, &functions->rows) {
+		if (kp_bin_meaning(section->view->profile, function->bin) == KP_MEANS_LOCK)
+			share += share_of(section, function);
+	}
+	return share;
+}
+
+static void append_function(const struct kp_section *section, const struct kp_group *code,
+			    const struct kp_groups *functions, struct line *line)
+{
+	const struct kp_group *function = functions->rows.items;
 	enum kp_meaning meaning = kp_bin_meaning(section->view->profile, function->bin);
+	double waiting = lock_share(section, functions);
 	if (meaning == KP_MEANS_LOCK || meaning == KP_MEANS_UNLOCK) {
 		KP_AUTO_VEC kp_bin_list bins = { 0 };
 		KP_AUTO(kp_groups_deinit) struct kp_groups users;
@@ -267,12 +279,17 @@ static void append_function(const struct kp_section *section, const struct kp_gr
 				 users.rows.items, line))
 			return;
 	} else if (meaning != KP_MEANS_ITSELF &&
-		   append(line, ", with %.0f%% spent %s", share_of(section, function),
+		   append(line, ", %s %s",
+			  2 * function->value.weight > code->value.weight ? "mostly" : "partly",
 			  kp_meaning_text(meaning))) {
 		return;
 	}
-	if (!append_named(section, ", led by function ", function, line))
+	if (meaning != KP_MEANS_LOCK && waiting >= LEADING) {
+		if (append_named(section, ", led by ", function, line))
+			append(line, " and lock waits (%.0f%%)", waiting);
+	} else if (!append_named(section, ", led by function ", function, line)) {
 		append_named(section, ", led by ", function, line);
+	}
 }
 
 static bool is_in_syscall(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
@@ -322,7 +339,7 @@ static void describe_code(const struct kp_section *section, struct line *line)
 	if (!functions.rows.count || share_of(section, first) < LEADING_FUNCTION)
 		append(line, ", spread over many functions");
 	else if (kp_bin_function(section->view->profile, first->bin))
-		append_function(section, first, line);
+		append_function(section, code, &functions, line);
 }
 
 static void describe_unsampled(const struct kp_section *section, struct line *line)

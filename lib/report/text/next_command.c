@@ -168,7 +168,12 @@ static void suggest_code(const struct kp_section *section)
 	if (module->kind == KP_MODULE_JIT &&
 	    2 * kp_groups_total(&unnamed).value.weight > groups.rows.items->value.weight)
 		return;
-	if (!kp_is_interpreter(module))
+	const struct kp_driver *driver = kp_bin_driver(view->profile, hottest);
+	/* What no driver asked for is mostly the cost of entering the kernel. */
+	if (driver && *driver->name == '[' && view->profile->has_driver_frames &&
+	    !view->profile->run.imported)
+		suggest(section->writer, &view->options->rerun, "--by syscall");
+	else if (!kp_is_interpreter(module))
 		suggest_zoom(section, kp_code_field.cell(view, hottest).text, NULL);
 	else if (!view->options->rerun.from_file &&
 		 view->profile->run.target_type != KP_TARGET_COMMAND)

@@ -38,7 +38,7 @@
  * @property {EventData[]} events
  */
 
-const CPU_STATES = ["user", "kernel", "softirq", "irq", "steal"];
+const CPU_STATES = ["user", "kernel", "softirq", "irq", "steal", "unsampled"];
 const COUNTERS = {
 	context_switches: "Context switches",
 	forks: "New tasks",
@@ -57,7 +57,9 @@ const BREAKDOWNS = {
 	process: "Processes",
 	thread: "Threads",
 	driver: "Kernel mode by driver",
+	syscall: "System calls",
 	context: "Contexts",
+	container: "Containers",
 	cgroup: "Cgroups",
 };
 const MINOR_COLUMNS = ["start", "end", "origin", "path", "inclusive_hits"];

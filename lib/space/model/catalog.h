@@ -101,12 +101,14 @@ struct kp_cgroup {
 	struct kp_throttling throttling;
 };
 
+typedef KP_VEC(struct kp_cgroup) kp_cgroup_list;
+
 struct kp_catalog {
 	struct kp_strings *strings; /* holds the strings of the entries */
 	KP_VEC(struct kp_module) modules;
 	KP_VEC(struct kp_driver) drivers;
 	kp_task_list processes, threads;
-	KP_VEC(struct kp_cgroup) cgroups;
+	kp_cgroup_list cgroups;
 };
 
 bool kp_catalog_init(struct kp_catalog *catalog); /* false if memory ran out */
