@@ -125,7 +125,9 @@ def score_hits(listing: str, sources: list[Run]) -> float:
         print(f"{load:10} {guessed[load]:6,} of {hits[load]:6,} hits guessed, {share:5.1f}% right")
     right = 100 - 100 * wrong.total() / guessed.total()
     share = 100 * guessed.total() / hits.total()
-    print(f"hits: {share:.1f}% of {hits.total():,} have a guess, and {right:.1f}% of those are right")
+    print(
+        f"hits: {share:.1f}% of {hits.total():,} have a guess, and {right:.1f}% of those are right"
+    )
     return right
 
 

@@ -129,7 +129,7 @@ def test_time_with_interrupts_off_goes_to_the_driver(rows, text, run, suffix):
     assert_long_and_short(profile, suffix)
     assert re.search(
         r"The machine was (9[5-9]|100)% busy\. Process \w+ \(pid \d+\) took .*"
-        rf"Driver staller took \d+% with interrupts off, .*long_{suffix}",
+        rf"Driver staller took \d+% and kept interrupts off; .*long_{suffix}",
         finding(text(run)),
     )
 
@@ -191,7 +191,7 @@ def test_paths_lead_from_the_call_to_the_drivers_functions(text):
 
 def test_a_lock_is_shown_with_the_function_that_wanted_it(text):
     assert re.search(
-        r"spin_lock_slowpath the cost of waiting for a lock; wanted by wants_the_lock in \[staller",
+        r"spin_lock_slowpath the cost of waiting for a lock that was wanted by wants_the_lock in ",
         unwrapped(text("contended")),
     )
 

@@ -169,7 +169,7 @@ def test_static_function_is_one_unnamed_row(guest, burner, name, function):
 
 def test_report_explains_the_unnamed_row(guest):
     report = unwrapped(guest.text("read.txt"))
-    assert "lies between burner_innocent_a and burner_innocent_b" in report
+    assert "its address is between burner_innocent_a and burner_innocent_b" in report
     assert "give the unstripped .ko" in report and "assumed" not in report
 
 
@@ -229,13 +229,13 @@ def test_time_with_interrupts_off_is_explained(guest):
     profile = guest.profile("burns")
     assert_most(profile, own_work("locked"), driver="burner")
     assert_most(profile, own_work("locked"), module="[burner]")
-    assert "was spent with interrupts off" in profile.notes
+    assert "Interrupts were off for" in profile.notes
 
 
 def test_driver_that_turns_interrupts_off_by_itself_is_named(guest):
     profile = guest.profile("irqs_off")
     assert_most(profile, own_work("reader"), driver="burner")
-    assert "was spent with interrupts off" in profile.notes
+    assert "Interrupts were off for" in profile.notes
 
 
 def test_idle_and_softirq_are_told_apart_in_a_pid_namespace(guest):
@@ -281,6 +281,7 @@ def test_unlisted_code_does_not_get_its_neighbours_name(guest):
     profile = guest.profile("bpf")
     assert profile.hits(process="filters", module="[unknown]") > 0
     assert not any("unused" in module for module in profile.values("module"))
+    assert "pid namespace" not in profile.notes
 
 
 def test_trampoline_is_a_module(guest):

@@ -70,6 +70,16 @@ def test_one_header_and_then_rows(kprof, build, start, form, separator):
     assert 1 < len(rows) == len(times_of(rows)) <= 3
 
 
+def test_piped_text_keeps_its_columns_aligned(kprof, build):
+    script = '"$0" 0.3 > /dev/null; "$1" 0.3 > /dev/null'
+    later = build("split", "-DHEAVY=a_longer_name", "-DLIGHT=light", name="later_job")
+    text = kprof("-I", 0.2, "-u", "--", "sh", "-c", script, build("split"), later).stdout
+    header, *lines = text.splitlines()
+    found = [re.search(r"\b(heavy|light|a_longer_name)\b", line) for line in lines]
+    assert {match[0] for match in found if match} == {"heavy", "light", "a_longer_name"}
+    assert {match.start() for match in found if match} == {header.index("function")}
+
+
 @pytest.mark.parametrize("options", [["-g"], ["--sampler", "ptrace"]], ids=" ".join)
 def test_other_ways_of_sampling(kprof, build, options):
     profile = kprof.profile("-I", 0.2, "-F", 997, *options, "--", build("split"), 0.6)

@@ -4,13 +4,12 @@ import fcntl
 import os
 import pty
 import re
-import signal
 import struct
 import subprocess
 import termios
 
 import pytest
-from harness import TESTS, needs_root, run
+from harness import TESTS, needs_root, run, unwrapped
 
 LONG_NAME = "_ZN7library6detail9TransformISt6vectorISt4pairIidESaIS4_EEE5applyERKS6_m"
 
@@ -123,7 +122,7 @@ def test_cut_rows_are_summed(kprof, build):
 @needs_root
 def test_many_short_processes_are_summed(kprof):
     text = kprof("--", "sh", "-c", "for i in $(seq 300); do /bin/true; done").stdout
-    assert re.search(r"The \d+ processes named true have", text)
+    assert re.search(r"the \d+ processes named true have", text)
 
 
 def test_suggested_command_works(kprof, build):

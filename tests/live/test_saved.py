@@ -218,6 +218,7 @@ def with_millions_of_fields(content):
     [
         (lambda content: b"", "is empty"),
         (lambda content: b"hello, world\n", "neither a profile saved by kprof nor a recording"),
+        (lambda content: b"Finding: The machine", "is a report"),
         (lambda content: b"kprof: db3, Linux", "is a report"),
         (lambda content: open("/bin/sh", "rb").read(), "is a program"),
         (lambda content: gzip.compress(b"hello, world\n"), "is not a kprof profile"),

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 from harness import (
@@ -12,6 +13,7 @@ from harness import (
     needs_two_cpus,
     own_cgroup,
 )
+from processes import children_of
 
 BY_PROCESS = ("--by", "process,function")
 
@@ -63,6 +65,31 @@ def test_pid_covers_new_children_and_ends_with_the_process(kprof, launcher, buil
     shell = start(*launcher, "sh", "-c", f"echo ready; sleep 1.5; {build('split')} 0.5; true")
     profile = kprof.under(*launcher).profile("-p", shell.pid, *BY_PROCESS)
     assert_split(profile, process="split")
+
+
+@pytest.fixture
+def family(launcher, build, start):
+    """A shell whose child and grandchild are already busy. Returns the pids of all three."""
+    script = '"$0" 60 & sh -c \'"$0" 60; true\' "$0"; true'
+    shell = start(*launcher, "sh", "-c", script, build("split"), start_new_session=True)
+    assert shell.stdout.readline() == "ready\n"
+    children = children_of(shell.pid)
+    yield [shell.pid, *(pid for child in children for pid in children_of(child) or [child])]
+    os.killpg(shell.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("options", [(), ("-g",), ("--sampler", "ptrace")], ids=" ".join)
+def test_children_that_were_running(kprof, launcher, build, start, family, options):
+    parent, *busy = family
+    start(*launcher, build("split"), 60)
+    arguments = ("-t", 0.5, "-p", parent, "--by", "process", *options)
+    assert kprof.under(*launcher).profile(*arguments, "--children").values("pid") == set(busy)
+    assert kprof.under(*launcher).profile(*arguments).rows == []
+
+
+def test_children_are_counted(kprof, launcher, family):
+    arguments = ("stat", "-t", 0.3, "-e", "task-clock", "-p", family[0], "--children")
+    assert kprof.under(*launcher).profile(*arguments).rows[0]["task-clock"] > 0
 
 
 def test_name_covers_processes_that_start_later(kprof, launcher, build, start, unique):

@@ -52,11 +52,11 @@ def test_clues(kprof, build, scratch):
     assert max(map(len, report.splitlines())) <= 80
     _, heavy = unwrapped(report[report.index("Hottest") :]).split(f" {unnamed(whole, 'heavy')} ")
     heavy, light = heavy.split(f" {unnamed(whole, 'light')} ")
-    assert "pointed to from data; calls puts;" in heavy
+    assert "through a function pointer; calls puts;" in heavy
     assert 'refers to "heavy was given nothing to do"' in heavy
-    assert "; lies between innocent and run" in heavy
+    assert "; its address is between innocent and run" in heavy
     assert "called by run" in light
-    assert "give --debug-file" in light
+    assert "add --debug-file" in light
 
 
 @pytest.mark.parametrize("flags", [(), ("-DONE_RECORD",)])

@@ -37,6 +37,8 @@ from harness import SOURCE
         (["events", "-f", "svg"], "kprof events cannot write svg"),
         (["-f", "folded", "symbols", "/bin/sh"], "kprof symbols cannot write folded"),
         (["-e", "wibble"], "no event named 'wibble'"),
+        (["--children"], "--children needs -p"),
+        (["--container", "web"], "'web' is not a container's id"),
         (["--top", "few"], "--top: 'few'"),
         (["ls"], "put -- before it"),
         (["--"], "no command after --"),

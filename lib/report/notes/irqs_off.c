@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "report/notes/notes.h"
+#include "report/query/group_by.h"
 #include "report/query/kernel_functions.h"
 
 enum {
@@ -39,28 +40,41 @@ static bool is_notable(const struct kp_view *view, size_t event, struct kp_sampl
 	       kp_percent(value.weight, view->busy_weight_of[event]) >= MIN_PERCENT;
 }
 
-static void note_event(struct kp_notes *notes, const struct kp_view *view, size_t event)
+static bool had_irqs_off(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
+{
+	(void)unused;
+	return kp_bin_had_irqs_off(view->profile, bin);
+}
+
+static void note_stretches(struct kp_notes *notes, const struct kp_view *view, uint8_t event)
+{
+	KP_AUTO(kp_groups_deinit) struct kp_groups functions;
+	notes->failed |= !kp_groups_init_by(
+		&functions, view, "function",
+		(struct kp_selection){ had_irqs_off, .one_event = true, .event = event });
+	struct kp_group total = kp_groups_total(&functions);
+	if (is_notable(view, event, total.value))
+		kp_notes_add(notes, kp_advise_cycles(view->profile),
+			     "Interrupts were off for %s of the sampled time. kprof cannot sample "
+			     "while they "
+			     "are off, so it counts that time under the function that turns "
+			     "interrupts back "
+			     "on, such as %s. The slow code is in that function, or in one that it "
+			     "calls.",
+			     kp_format_percent(total.percent).text,
+			     kp_view_function_name(view, functions.rows.items->bin));
+}
+
+static void note_handlers(struct kp_notes *notes, const struct kp_view *view, uint8_t event)
 {
 	const struct kp_profile *profile = view->profile;
-	struct kp_sample_value irqs_off = { 0 };
 	struct kp_sample_value handlers = { 0 };
 	KP_EACH(bin, &profile->bins) {
-		if (bin->key.event != event || !kp_context_is_kernel_mode(bin->key.context))
-			continue;
-		if (kp_bin_had_irqs_off(profile, bin))
-			kp_sample_value_add(&irqs_off, bin->value);
-		else if (kp_bin_meaning(profile, bin) == KP_MEANS_IRQ_HANDLERS)
+		if (bin->key.event == event &&
+		    kp_bin_meaning(profile, bin) == KP_MEANS_IRQ_HANDLERS)
 			kp_sample_value_add(&handlers, bin->value);
 	}
-
 	uint64_t whole = view->totals[event].weight;
-	if (is_notable(view, event, irqs_off))
-		kp_notes_add(
-			notes, kp_advise_cycles(profile),
-			"%s of the time was spent with interrupts off. That time is shown in the "
-			"function where interrupts are turned back on, and includes the functions "
-			"that it called.",
-			kp_format_percent(kp_percent(irqs_off.weight, whole)).text);
 	if (is_notable(view, event, handlers))
 		kp_notes_add(
 			notes, kp_advise_cycles(profile),
@@ -74,7 +88,8 @@ void kp_notes_on_interrupts(struct kp_notes *notes, const struct kp_view *view)
 {
 	for (size_t event = 0; event < view->profile->event_count; event++) {
 		if (view->profile->events[event].kind == KP_EVENT_CPU_TIME) {
-			note_event(notes, view, event);
+			note_stretches(notes, view, (uint8_t)event);
+			note_handlers(notes, view, (uint8_t)event);
 			return;
 		}
 	}

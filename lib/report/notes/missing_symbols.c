@@ -10,6 +10,8 @@ enum {
 	MAX_STRIPPED = 3,
 };
 
+#define UNNAMED "%s %s, so %s of hits are in unnamed functions, shown as sub_ADDRESS."
+
 struct share {
 	const struct kp_module *module;
 	double unnamed, assumed; /* percent */
@@ -88,15 +90,12 @@ static void note_stripped(struct kp_notes *notes, const shares *list)
 		struct kp_number_text percent = kp_format_percent(share->unnamed);
 		const char *state = module->stripped ? "is stripped" : "lacks some symbols";
 		if (module->package)
-			kp_notes_add(notes, module->remedy,
-				     "%s %s, so %s of hits have no name. For names, install %s-%s.",
+			kp_notes_add(notes, module->remedy, UNNAMED " For names, install %s-%s.",
 				     module->name, state, percent.text, module->package,
 				     kp_debug_package_suffix(module->package));
 		else
-			kp_notes_add(notes, NULL,
-				     "%s %s, so %s of hits have no name. For names, give "
-				     "--debug-file or --debug-dir, or set DEBUGINFOD_URLS.",
-				     module->name, state, percent.text);
+			kp_notes_add(notes, KP_DEBUG_FILE_ADVICE, UNNAMED, module->name, state,
+				     percent.text);
 	}
 }
 
@@ -181,12 +180,15 @@ static void note_kernel(struct kp_notes *notes, const struct kp_view *view, cons
 			notes, NULL,
 			"The sizes of kernel functions are assumed: there is no /proc/kcore or "
 			"vmlinux to check them by.");
-	double hidden = sum_of_kind(list, KP_MODULE_LOADED_CODE).unnamed;
-	if (hidden >= KP_NOTABLE_PERCENT)
-		kp_notes_add(notes, NULL,
-			     "%s of hits are in code of loadable modules that has no symbol. For "
-			     "names, give the unstripped .ko to --debug-file.",
-			     kp_format_percent(hidden).text);
+	KP_EACH(share, list) {
+		if (share->module->kind == KP_MODULE_LOADED_CODE && !share->module->problem &&
+		    share->unnamed >= KP_NOTABLE_PERCENT)
+			kp_notes_add(notes, NULL,
+				     UNNAMED " For names, add --debug-file FILE, where FILE is its "
+					     "unstripped .ko.",
+				     share->module->name, "lacks some symbols",
+				     kp_format_percent(share->unnamed).text);
+	}
 	if (sum_of_kind(list, KP_MODULE_LOADED_CODE).assumed >= KP_NOTABLE_PERCENT)
 		kp_notes_add(notes, NULL,
 			     "A name that is marked (assumed) could not be checked against its "

@@ -44,13 +44,14 @@ static void put_clues(const kp_clues *clues, FILE *out)
 	fputs("no symbol", out);
 	put_list(clues, KP_CLUE_PART_OF, "; a cold part of ", out);
 	put_list(clues, KP_CLUE_CALLER, "; called by ", out);
-	put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY, "; address taken by ", out);
-	put_list(clues, KP_CLUE_POINTER, "; pointed to from data", out);
+	put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY, "; referred to by ", out);
+	put_list(clues, KP_CLUE_POINTER, "; probably called through a function pointer", out);
 	put_list(clues, KP_CLUE_CALLEE, "; calls ", out);
 	put_list(clues, KP_CLUE_STRING, "; refers to ", out);
 	bool has_both = first_of_kind(clues, KP_CLUE_AFTER) && first_of_kind(clues, KP_CLUE_BEFORE);
-	put_list(clues, KP_CLUE_AFTER, has_both ? "; lies between " : "; lies after ", out);
-	put_list(clues, KP_CLUE_BEFORE, has_both ? " and " : "; lies before ", out);
+	put_list(clues, KP_CLUE_AFTER,
+		 has_both ? "; its address is between " : "; its address is after ", out);
+	put_list(clues, KP_CLUE_BEFORE, has_both ? " and " : "; its address is before ", out);
 }
 
 void kp_section_lock_users(const struct kp_section *section, const struct kp_bin *function,
@@ -92,9 +93,9 @@ static void put_meaning(const struct kp_section *section, const struct kp_group 
 {
 	fprintf(out, "the cost of %s", kp_meaning_text(meaning));
 	if (meaning == KP_MEANS_LOCK)
-		put_lock_users(section, group, "; wanted by ", out);
+		put_lock_users(section, group, " that was wanted by ", out);
 	else if (meaning == KP_MEANS_UNLOCK)
-		put_lock_users(section, group, "; held in or below ", out);
+		put_lock_users(section, group, "; its nearest known caller is ", out);
 }
 
 char *kp_section_clues(const struct kp_section *section, const struct kp_group *group)

@@ -181,13 +181,16 @@ void kp_write_drivers(const struct kp_section *section)
 		return;
 	kp_groups_limit(&groups, DEFAULT_DRIVERS);
 
-	kp_writer_section(section->writer,
-			  "Kernel mode, by the driver or subsystem that asked for the work");
+	kp_writer_section(
+		section->writer,
+		"Kernel time by driver or subsystem, including the code that each one calls");
 	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
+	bool has_guess = false;
 	KP_EACH_GROUP(group, &groups) {
 		if (group->bin) {
 			struct label label = label_of(section->view, group->bin);
 			kp_text_table_printf(&table, "%s%s", label.name, label.mark);
+			has_guess |= *label.mark != '\0';
 		} else {
 			kp_text_table_printf(&table, "(%zu more)", groups.rest_count);
 		}
@@ -202,4 +205,9 @@ void kp_write_drivers(const struct kp_section *section)
 		add_paths(section, &table, group);
 	}
 	kp_text_table_finish(&table);
+	if (has_guess)
+		kp_writer_line(
+			section->writer, KP_STYLE_PLAIN,
+			"(guessed) marks a subsystem that was recognised by the names of its "
+			"functions.");
 }

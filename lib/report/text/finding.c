@@ -15,6 +15,7 @@ enum {
 	LEADING = 20,         /* of the busy time, for a process, driver or module to stand out */
 	LEADING_FUNCTION = 8, /* of the busy time */
 	MOST = 50,
+	NEARLY_ALL = 90,
 	SATURATED = 85, /* of one CPU */
 	MIN_STEAL = 5,
 };
@@ -154,6 +155,27 @@ static struct name whole_of(const struct kp_section *section)
 			 2 * (size_t)MIN_NAME_WIDTH);
 }
 
+static bool is_interrupt(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
+{
+	(void)view;
+	(void)unused;
+	return bin->key.context == KP_CONTEXT_SOFTIRQ || bin->key.context == KP_CONTEXT_IRQ;
+}
+
+/* The share includes the hits that fell on a process, which was merely interrupted. */
+static void append_interrupts(const struct kp_section *section, struct line *line)
+{
+	KP_AUTO(kp_groups_deinit) struct kp_groups contexts;
+	kp_section_groups(section, "context", (struct kp_selection){ .test = is_interrupt },
+			  &contexts);
+	const struct kp_group *first = contexts.rows.items;
+	if (contexts.rows.count)
+		append(line, INDENT "%s, not processes, took %.0f%%",
+		       first->bin->key.context == KP_CONTEXT_IRQ ? "Interrupt handlers"
+								 : "Softirqs",
+		       share_of(section, first));
+}
+
 static void describe_process(const struct kp_section *section, struct line *line)
 {
 	const struct kp_view *view = section->view;
@@ -173,7 +195,10 @@ static void describe_process(const struct kp_section *section, struct line *line
 		append(line, INDENT "No process stands out: %s leads with %.0f%%", name.text,
 		       share);
 	else if (strcmp(comm, KP_INTERRUPTS) == 0)
-		append(line, INDENT "Interrupts, which belong to no process, took %.0f%%", share);
+		append_interrupts(section, line);
+	else if (count > 1 && strcmp(comm, kp_view_comm(view, first->bin)) != 0)
+		append(line, INDENT "%s kernel threads (%s/*) took %.0f%%",
+		       kp_format_count((double)count).text, name.text, share);
 	else if (count > 1)
 		append(line, INDENT "%s processes named %s took %.0f%%",
 		       kp_format_count((double)count).text, name.text, share);
@@ -198,6 +223,19 @@ static bool has_same_code(const struct kp_view *view, const struct kp_bin *bin, 
 	       kp_code_field.identity(view, bin) == kp_code_field.identity(view, like);
 }
 
+/* The percentage of the code's time that passes a test, whose context is the code's bin. */
+static double percent_where(const struct kp_section *section, const struct kp_group *code,
+			    bool (*test)(const struct kp_view *, const struct kp_bin *,
+					 const void *))
+{
+	uint64_t weight = 0;
+	KP_EACH(bin, &section->view->profile->bins) {
+		if (bin->key.event == section->event && test(section->view, bin, code->bin))
+			weight += bin->value.weight;
+	}
+	return kp_percent(weight, code->value.weight);
+}
+
 static bool is_loadable(const struct kp_profile *profile, const struct kp_driver *driver)
 {
 	const char *bracketed = kp_internf(profile->catalog.strings, "[%s]", driver->name);
@@ -208,75 +246,118 @@ static bool is_loadable(const struct kp_profile *profile, const struct kp_driver
 	return false;
 }
 
+static bool is_in_own_module(const struct kp_view *view, const struct kp_bin *bin, const void *like)
+{
+	const char *module = kp_view_module_name(view, bin);
+	const char *driver = kp_bin_driver(view->profile, like)->name;
+	return has_same_code(view, bin, like) && *module == '[' &&
+	       kp_starts_with(module + 1, driver) && module[1 + strlen(driver)] == ']';
+}
+
 static void append_code(const struct kp_section *section, const struct kp_group *code,
 			struct line *line)
 {
 	const struct kp_view *view = section->view;
 	const struct kp_driver *driver = kp_bin_driver(view->profile, code->bin);
 	const struct kp_module *module = kp_bin_module(view->profile, code->bin);
-	struct name name = shortened(kp_code_field.cell(view, code->bin).text, room_in(line) / 2);
+	struct name name = shortened(kp_code_field.cell(view, code->bin).text, room_in(line) / 3);
 	double share = share_of(section, code);
 	if (driver && *driver->name == '[')
 		append(line, INDENT "The kernel itself took %.0f%%", share);
+	else if (driver && kp_starts_with(driver->name, "bpf_prog_"))
+		append(line, INDENT "BPF program %s took %.0f%%", name.text, share);
 	else if (driver && is_loadable(view->profile, driver))
 		append(line, INDENT "%s %s took %.0f%%",
-		       kp_starts_with(driver->name, "bpf_prog_") ? "BPF program" : "Driver",
+		       percent_where(section, code, is_in_own_module) >= NEARLY_ALL
+			       ? "Driver"
+			       : "Calls to driver",
 		       name.text, share);
 	else if (driver)
 		append(line, INDENT "Kernel subsystem %s took %.0f%%", name.text, share);
 	else if (module && module->kind == KP_MODULE_JIT)
 		append(line, INDENT "Code that a JIT compiler generated took %.0f%%", share);
+	else if (module && module->kind == KP_MODULE_FILE && strstr(module->name, ".so"))
+		append(line, INDENT "Library %s took %.0f%%", name.text, share);
+	else if (module && module->kind == KP_MODULE_FILE)
+		append(line, INDENT "%s's own code took %.0f%%", name.text, share);
 	else
 		append(line, INDENT "Code in %s took %.0f%%", name.text, share);
 }
 
-static bool had_irqs_off(const struct kp_section *section, const struct kp_group *code)
+static bool has_irqs_off(const struct kp_view *view, const struct kp_bin *bin, const void *like)
+{
+	return has_same_code(view, bin, like) && kp_bin_had_irqs_off(view->profile, bin);
+}
+
+/* Appends "LEAD NAME TAIL", with the name shortened to fit. */
+static bool append_named(const struct kp_section *section, const char *lead,
+			 const struct kp_bin *function, const char *tail, struct line *line)
+{
+	const char *mark = kp_view_assumed_suffix(section->view, function);
+	size_t room = kp_sub_sat(room_in(line), strlen(lead) + strlen(mark) + strlen(tail));
+	return append(line, "%s%s%s%s", lead,
+		      shortened(kp_view_function_name(section->view, function), room).text, mark,
+		      tail);
+}
+
+static struct name with_share(const char *lead, double share)
+{
+	struct name tail;
+	snprintf(tail.text, sizeof tail.text, "%s %.0f%%", lead, share);
+	return tail;
+}
+
+/* False if the callers of the locking function are not known. */
+static bool append_lock(const struct kp_section *section, const struct kp_group *lock,
+			struct line *line)
+{
+	KP_AUTO_VEC kp_bin_list bins = { 0 };
+	KP_AUTO(kp_groups_deinit) struct kp_groups users;
+	kp_section_lock_users(section, lock->bin, &bins, &users);
+	const struct kp_group *user = users.rows.items;
+	bool waits = kp_bin_meaning(section->view->profile, lock->bin) == KP_MEANS_LOCK;
+	return users.rows.count &&
+	       append_named(section, waits ? "; lock waits in " : "; a lock in ", user->bin,
+			    with_share(" took", share_of(section, user)).text, line);
+}
+
+/* Waiting for a lock says more about the cause than a function that is a little hotter. */
+static const struct kp_group *leading_function(const struct kp_section *section,
+					       const struct kp_groups *functions)
+{
+	KP_EACH(function, &functions->rows) {
+		if (share_of(section, function) >= LEADING &&
+		    kp_bin_meaning(section->view->profile, function->bin) == KP_MEANS_LOCK)
+			return function;
+	}
+	return functions->rows.items;
+}
+
+/* The words around the name are dropped before the name is shortened. */
+static void append_hottest(const struct kp_section *section, const struct kp_group *function,
+			   struct line *line)
 {
 	const struct kp_view *view = section->view;
-	uint64_t weight = 0;
-	KP_EACH(bin, &view->profile->bins) {
-		if (bin->key.event == section->event && has_same_code(view, bin, code->bin) &&
-		    kp_bin_had_irqs_off(view->profile, bin))
-			weight += bin->value.weight;
-	}
-	return kp_percent(weight, code->value.weight) >= MOST;
-}
-
-static bool append_named(const struct kp_section *section, const char *lead,
-			 const struct kp_group *function, struct line *line)
-{
-	const char *mark = kp_view_assumed_suffix(section->view, function->bin);
-	size_t room = kp_sub_sat(room_in(line), strlen(lead) + strlen(mark) + strlen(" (100%)"));
-	return append(line, "%s%s%s (%.0f%%)", lead,
-		      shortened(kp_view_function_name(section->view, function->bin), room).text,
-		      mark, share_of(section, function));
-}
-
-static double lock_share(const struct kp_section *section, const struct kp_groups *functions)
-{
-	double share = 0;
-	KP_EACH(function, &functions->rows) {
-		if (kp_bin_meaning(section->view->profile, function->bin) == KP_MEANS_LOCK)
-			share += share_of(section, function);
-	}
-	return share;
+	bool is_named = kp_function_is_named(kp_bin_function(view->profile, function->bin));
+	const char *lead = is_named ? "; function " : "; unnamed function ";
+	const char *verb = " alone took";
+	size_t room = kp_sub_sat(room_in(line),
+				 kp_text_width(kp_view_function_name(view, function->bin)) +
+					 strlen(" 99%"));
+	if (strlen(lead) + strlen(verb) > room)
+		lead = "; ";
+	if (strlen(lead) + strlen(verb) > room)
+		verb = " took";
+	append_named(section, lead, function->bin,
+		     with_share(verb, share_of(section, function)).text, line);
 }
 
 static void append_function(const struct kp_section *section, const struct kp_group *code,
-			    const struct kp_groups *functions, struct line *line)
+			    const struct kp_group *function, struct line *line)
 {
-	const struct kp_group *function = functions->rows.items;
 	enum kp_meaning meaning = kp_bin_meaning(section->view->profile, function->bin);
-	double waiting = lock_share(section, functions);
 	if (meaning == KP_MEANS_LOCK || meaning == KP_MEANS_UNLOCK) {
-		KP_AUTO_VEC kp_bin_list bins = { 0 };
-		KP_AUTO(kp_groups_deinit) struct kp_groups users;
-		kp_section_lock_users(section, function->bin, &bins, &users);
-		if (users.rows.count &&
-		    append_named(section,
-				 meaning == KP_MEANS_LOCK ? ", led by lock waits in "
-							  : ", led by a lock in ",
-				 users.rows.items, line))
+		if (append_lock(section, function, line))
 			return;
 	} else if (meaning != KP_MEANS_ITSELF &&
 		   append(line, ", %s %s",
@@ -284,12 +365,7 @@ static void append_function(const struct kp_section *section, const struct kp_gr
 			  kp_meaning_text(meaning))) {
 		return;
 	}
-	if (meaning != KP_MEANS_LOCK && waiting >= LEADING) {
-		if (append_named(section, ", led by ", function, line))
-			append(line, " and lock waits (%.0f%%)", waiting);
-	} else if (!append_named(section, ", led by function ", function, line)) {
-		append_named(section, ", led by ", function, line);
-	}
+	append_hottest(section, function, line);
 }
 
 static bool is_in_syscall(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
@@ -329,17 +405,17 @@ static void describe_code(const struct kp_section *section, struct line *line)
 		return;
 	}
 	append_code(section, code, line);
-	if (had_irqs_off(section, code))
-		append(line, " with interrupts off");
+	if (percent_where(section, code, has_irqs_off) >= MOST)
+		append(line, " and kept interrupts off");
 
 	KP_AUTO(kp_groups_deinit) struct kp_groups functions;
 	kp_section_groups(section, "function",
 			  (struct kp_selection){ has_same_code, .context = code->bin }, &functions);
-	const struct kp_group *first = functions.rows.items;
+	const struct kp_group *first = leading_function(section, &functions);
 	if (!functions.rows.count || share_of(section, first) < LEADING_FUNCTION)
 		append(line, ", spread over many functions");
 	else if (kp_bin_function(section->view->profile, first->bin))
-		append_function(section, code, &functions, line);
+		append_function(section, code, first, line);
 }
 
 static void describe_unsampled(const struct kp_section *section, struct line *line)
@@ -351,7 +427,7 @@ static void describe_unsampled(const struct kp_section *section, struct line *li
 	if (profile->coverage.remedy || profile->coverage.traced || profile->events[0].throttles)
 		return;
 	if (all.rows.count && all.rows.items->value.hits >= MIN_HITS &&
-	    had_irqs_off(section, all.rows.items))
+	    percent_where(section, all.rows.items, has_irqs_off) >= MOST)
 		append(line, INDENT "The likely cause is %s, which was seen with interrupts off",
 		       kp_code_field.cell(section->view, all.rows.items->bin).text);
 	else
@@ -370,8 +446,8 @@ static void describe_caller(const struct kp_section *section, struct line *line)
 	if (!kp_view_to_caller(section->view, &caller))
 		return;
 	append(line, INDENT "The most frequent caller");
-	append_named(section, " is ",
-		     &(struct kp_group){ &caller, .value = callers.rows.items->value }, line);
+	append_named(section, " is ", &caller,
+		     with_share(", with", share_of(section, callers.rows.items)).text, line);
 }
 
 void kp_write_finding(const struct kp_section *section)

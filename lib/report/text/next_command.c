@@ -12,13 +12,16 @@ enum {
 	MIN_CUT_PERCENT = 25 /* with this many stacks cut, the callers cannot be trusted */
 };
 
-static void suggest(struct kp_writer *writer, const struct kp_rerun *rerun, const char *more)
+/* `purpose` completes "The command below". */
+static void suggest(struct kp_writer *writer, const struct kp_rerun *rerun, const char *more,
+		    const char *purpose)
 {
 	KP_AUTO_FREE char *line = kp_writer_format(writer, "Next: %s%s%s%s", rerun->head ?: "",
 						   *more ? " " : "", more, rerun->tail ?: "");
 	if (!line)
 		return;
 	fputc('\n', writer->out);
+	kp_writer_line(writer, KP_STYLE_PLAIN, "The command below %s.", purpose);
 	/* A command that was wrapped could not be pasted. */
 	size_t width = writer->width;
 	if (rerun->head && (rerun->from_file || !*more || strlen(line) <= width)) {
@@ -68,7 +71,9 @@ static void suggest_zoom(const struct kp_section *section, const char *module, c
 	const char *words[] = { "-z", zoom ?: "", "--annotate" };
 	KP_AUTO_FREE char *more = kp_shell_join(words, function ? 3 : 2);
 	if (more)
-		suggest(section->writer, &section->view->options->rerun, more);
+		suggest(section->writer, &section->view->options->rerun, more,
+			function ? "shows the instructions of the hottest function"
+				 : "zooms in on the code that took the most time");
 	section->writer->failed |= !more;
 }
 
@@ -88,16 +93,17 @@ static void suggest_paths(const struct kp_section *section)
 	const struct kp_view *view = section->view;
 	const struct kp_rerun *rerun = &view->options->rerun;
 	if (view->busy_hits && view->profile->has_stacks)
-		suggest(section->writer, rerun, "-f svg -o kprof.svg");
+		suggest(section->writer, rerun, "-f svg -o kprof.svg", "draws a flame graph");
 	else if (view->busy_hits && !rerun->from_file)
-		suggest(section->writer, rerun, "-g");
+		suggest(section->writer, rerun, "-g", "adds call stacks");
 }
 
 static void suggest_html(const struct kp_section *section)
 {
 	const struct kp_rerun *rerun = &section->view->options->rerun;
 	if (rerun->from_file)
-		suggest(section->writer, rerun, "-f html -o kprof.html");
+		suggest(section->writer, rerun, "-f html -o kprof.html",
+			"writes a page to explore in a browser");
 }
 
 /* False unless this run missed what matters. If another run would see it, suggests that run. */
@@ -111,12 +117,12 @@ static bool suggest_other_run(const struct kp_section *section)
 	uint64_t too_deep = kp_count_truncations(view).of[KP_TRUNCATED_DEEP];
 	if (kp_view_mostly_waited(view)) {
 		if (profile->coverage.children)
-			suggest(section->writer, &rerun, "--children");
+			suggest(section->writer, &rerun, "--children", "samples the children too");
 		else if (rerun.wakeups)
 			suggest(section->writer,
 				&(struct kp_rerun){ .head = rerun.wakeups,
 						    .tail = view->options->rerun.tail },
-				"");
+				"", "shows what the target waits for");
 		return true;
 	}
 	/* A zoom would show only the smaller part of the time. A note has the remedy. */
@@ -126,7 +132,7 @@ static bool suggest_other_run(const struct kp_section *section)
 	if (kp_percent(too_deep, view->busy_hits) < MIN_CUT_PERCENT || profile->run.imported ||
 	    !kp_can_copy_more_stack(profile))
 		return false;
-	suggest(section->writer, &rerun, "--stack-size 63K");
+	suggest(section->writer, &rerun, "--stack-size 63K", "copies more of each stack");
 	return true;
 }
 
@@ -172,12 +178,14 @@ static void suggest_code(const struct kp_section *section)
 	/* What no driver asked for is mostly the cost of entering the kernel. */
 	if (driver && *driver->name == '[' && view->profile->has_driver_frames &&
 	    !view->profile->run.imported)
-		suggest(section->writer, &view->options->rerun, "--by syscall");
+		suggest(section->writer, &view->options->rerun, "--by syscall",
+			"sums the time by system call");
 	else if (!kp_is_interpreter(module))
 		suggest_zoom(section, kp_code_field.cell(view, hottest).text, NULL);
 	else if (!view->options->rerun.from_file &&
 		 view->profile->run.target_type != KP_TARGET_COMMAND)
-		suggest(section->writer, &view->options->rerun, "--by command");
+		suggest(section->writer, &view->options->rerun, "--by command",
+			"shows the command line of each process");
 }
 
 void kp_write_next(const struct kp_section *section)

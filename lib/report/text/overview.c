@@ -1,6 +1,7 @@
 /* overview.c - the sections on processes, modules and the hottest functions. */
 #include "base/clock.h"
 #include "report/text/section.h"
+#include "report/text/system_stats.h"
 
 enum {
 	DEFAULT_PROCESSES = 10,
@@ -9,6 +10,7 @@ enum {
 	MAX_CLUE_ROWS = 5,
 	MIN_SAME_COMM = 5,
 	SAME_COMM_PERCENT = 10,
+	NOTABLY_IDLE_PERCENT = 5,
 };
 
 static void add_process(const struct kp_section *section, struct kp_text_table *table,
@@ -43,15 +45,30 @@ static void write_comm_totals(const struct kp_section *section)
 	kp_section_groups_by(section, &kp_comm_field, (struct kp_selection){ 0 }, &comms);
 	KP_EACH(group, &comms.rows) {
 		const char *comm = kp_view_comm_family(section->view, group->bin);
+		if (strcmp(comm, KP_INTERRUPTS) == 0 && group->percent >= SAME_COMM_PERCENT)
+			kp_writer_line(
+				section->writer, KP_STYLE_PLAIN,
+				"%s is the softirq and interrupt work on an otherwise idle CPU.",
+				comm);
 		size_t count = group->percent >= SAME_COMM_PERCENT
 				       ? kp_section_count_processes(section, comm)
 				       : 0;
 		if (count >= MIN_SAME_COMM)
 			kp_writer_line(section->writer, KP_STYLE_PLAIN,
-				       "The %s processes named %s have %s together.",
+				       "In all, listed or not, the %s processes named %s have %s.",
 				       kp_format_count((double)count).text, comm,
 				       kp_format_percent(group->percent).text);
 	}
+}
+
+/* The table of CPUs, just above, has percentages of the elapsed time. */
+static bool needs_base_of_percentages(const struct kp_section *section)
+{
+	const struct kp_view *view = section->view;
+	struct kp_cpu_stats total = kp_system_stats_total(&view->profile->system);
+	return view->profile->run.target_type == KP_TARGET_SYSTEM && !view->options->idle &&
+	       kp_section_is_clock(section) &&
+	       kp_cpu_state_percent(&total, KP_CPU_IDLE) >= NOTABLY_IDLE_PERCENT;
 }
 
 void kp_write_processes(const struct kp_section *section)
@@ -79,6 +96,10 @@ void kp_write_processes(const struct kp_section *section)
 		kp_text_table_end_row(&table);
 	}
 	fputc('\n', section->writer->out);
+	if (needs_base_of_percentages(section))
+		kp_writer_line(
+			section->writer, KP_STYLE_PLAIN,
+			"The percentages below are of the busy time; idle time is left out.");
 	kp_text_table_finish(&table);
 	write_comm_totals(section);
 }
@@ -133,6 +154,10 @@ static void write_mode(const struct kp_section *section, bool kernel_mode)
 		kp_text_table_bar(&table, group->percent);
 	}
 	kp_text_table_finish(&table);
+	if (kernel_mode && groups.rows.count > 1)
+		kp_writer_line(
+			section->writer, KP_STYLE_PLAIN,
+			"This table counts only a module's own code, not the code that it calls.");
 }
 
 void kp_write_modules(const struct kp_section *section)

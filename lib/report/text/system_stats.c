@@ -24,13 +24,13 @@ const struct kp_cpu_state_name kp_cpu_state_names[KP_CPU_STATE_COUNT] = {
 /* In the order of the text report, which has two in each row. */
 const struct kp_counter_name kp_counter_names[KP_STAT_COUNT] = {
 	{ KP_STAT_CONTEXT_SWITCHES, false, "Context switches", "context_switches" },
-	{ KP_STAT_DISK_READS, false, "Disk reads", "disk_reads" },
+	{ KP_STAT_DISK_READS, false, "Physical reads", "disk_reads" },
 	{ KP_STAT_FORKS, false, "New tasks", "forks" },
-	{ KP_STAT_DISK_WRITES, false, "Disk writes", "disk_writes" },
+	{ KP_STAT_DISK_WRITES, false, "Physical writes", "disk_writes" },
 	{ KP_STAT_PAGE_FAULTS, false, "Page faults", "page_faults" },
-	{ KP_STAT_BYTES_READ, true, "Bytes read", "bytes_read" },
+	{ KP_STAT_BYTES_READ, true, "Block I/O read", "bytes_read" },
 	{ KP_STAT_MAJOR_FAULTS, false, "Major faults", "major_faults" },
-	{ KP_STAT_BYTES_WRITTEN, true, "Bytes written", "bytes_written" },
+	{ KP_STAT_BYTES_WRITTEN, true, "Block I/O written", "bytes_written" },
 	{ KP_STAT_MEMORY_USED, true, "Memory change", "memory_change_bytes" },
 	{ KP_STAT_BYTES_SWAPPED, true, "Bytes swapped", "bytes_swapped" },
 };
@@ -106,6 +106,9 @@ static void write_cpus(const struct kp_profile *profile, struct kp_writer *write
 	kp_text_table_text(&table, "Total");
 	add_cpu_cells(&table, profile, &total);
 	kp_text_table_finish(&table);
+	if (is_shown(&total, KP_CPU_UNSAMPLED))
+		kp_writer_line(writer, KP_STYLE_PLAIN,
+			       "Unsampled is time in which the CPU was busy, but gave no samples.");
 }
 
 static void write_counters(const struct kp_profile *profile, struct kp_writer *writer)

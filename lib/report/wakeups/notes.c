@@ -90,9 +90,7 @@ static void note_modules(struct kp_notes *notes, const struct kp_profile *profil
 		snprintf(others, sizeof others, " and %zu other module%s", stripped - 1,
 			 kp_plural(stripped - 1));
 	if (stripped)
-		kp_notes_add(notes, NULL,
-			     "Some frames in %s%s have no symbol. For names, give --debug-file or "
-			     "--debug-dir, or set DEBUGINFOD_URLS.",
+		kp_notes_add(notes, KP_DEBUG_FILE_ADVICE, "Some frames in %s%s have no symbol.",
 			     first, others);
 }
 
