@@ -191,7 +191,7 @@ def test_paths_lead_from_the_call_to_the_drivers_functions(text):
 
 def test_a_lock_is_shown_with_the_function_that_wanted_it(text):
     assert re.search(
-        r"spin_lock_slowpath the cost of waiting for a lock that was wanted by wants_the_lock in ",
+        r"spin_lock_slowpath wants_the_lock in \[staller] \S+ spent this time waiting for a lock",
         unwrapped(text("contended")),
     )
 

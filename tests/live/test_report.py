@@ -122,7 +122,7 @@ def test_cut_rows_are_summed(kprof, build):
 @needs_root
 def test_many_short_processes_are_summed(kprof):
     text = kprof("--", "sh", "-c", "for i in $(seq 300); do /bin/true; done").stdout
-    assert re.search(r"the \d+ processes named true have", text)
+    assert re.search(r"all \d+ true processes took", text)
 
 
 def test_suggested_command_works(kprof, build):

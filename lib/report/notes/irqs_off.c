@@ -53,16 +53,17 @@ static void note_stretches(struct kp_notes *notes, const struct kp_view *view, u
 		&functions, view, "function",
 		(struct kp_selection){ had_irqs_off, .one_event = true, .event = event });
 	struct kp_group total = kp_groups_total(&functions);
-	if (is_notable(view, event, total.value))
-		kp_notes_add(notes, kp_advise_cycles(view->profile),
-			     "Interrupts were off for %s of the sampled time. kprof cannot sample "
-			     "while they "
-			     "are off, so it counts that time under the function that turns "
-			     "interrupts back "
-			     "on, such as %s. The slow code is in that function, or in one that it "
-			     "calls.",
-			     kp_format_percent(total.percent).text,
-			     kp_view_function_name(view, functions.rows.items->bin));
+	if (!is_notable(view, event, total.value))
+		return;
+	const struct kp_bin *hottest = functions.rows.items->bin;
+	kp_notes_add(notes, kp_advise_cycles(view->profile),
+		     "Interrupts were off for %s of the sampled time. kprof cannot sample while "
+		     "they are "
+		     "off, so the time shown for %s %s.",
+		     kp_format_percent(total.percent).text, kp_view_function_name(view, hottest),
+		     kp_bin_meaning(view->profile, hottest) == KP_MEANS_UNLOCK
+			     ? "belongs to the code that held the lock"
+			     : "may include functions that it calls");
 }
 
 static void note_handlers(struct kp_notes *notes, const struct kp_view *view, uint8_t event)

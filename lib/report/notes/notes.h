@@ -14,8 +14,9 @@ struct kp_note {
 	bool urgent;        /* it goes before the tables */
 };
 
-#define KP_DEBUG_FILE_ADVICE                                                                \
-	"For names, install the debug package, or add --debug-file FILE, where FILE is an " \
+#define KP_DEBUG_FILE_ADVICE                                                                       \
+	"For names, install the debug package of that file, or add --debug-file FILE, where FILE " \
+	"is an "                                                                                   \
 	"unstripped copy."
 
 struct kp_notes {

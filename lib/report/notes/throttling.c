@@ -59,14 +59,14 @@ void kp_notes_on_throttling(struct kp_notes *notes, const struct kp_view *view)
 		const struct kp_throttling *throttling = &cgroup->throttling;
 		const char *container = kp_view_container(view, cgroup);
 		kp_notes_alert(notes, count > 1 ? NULL : "Raise the limit, or give it less to do.",
-			       "%s %s was throttled for %s, in %" PRIu64 " of %" PRIu64
-			       " periods of %s, because %s limited to %s.",
+			       "%s %s was throttled for %s, because %s limited to %s. It reached "
+			       "the limit in %" PRIu64 " of %" PRIu64 " periods of %s.",
 			       container ? "Container" : "Cgroup", container ?: throttling->cgroup,
-			       kp_format_time(throttling->time).text, throttling->throttled_periods,
-			       throttling->periods, kp_format_time(throttling->period).text,
+			       kp_format_time(throttling->time).text,
 			       container && !strstr(throttling->cgroup, cgroup->container)
 				       ? "a cgroup above it is"
 				       : "it is",
-			       kp_format_limit(throttling).text);
+			       kp_format_limit(throttling).text, throttling->throttled_periods,
+			       throttling->periods, kp_format_time(throttling->period).text);
 	}
 }

@@ -16,8 +16,8 @@ static const char *unsampled_cause(const struct kp_coverage *coverage)
 		return "this user may sample only their own processes";
 	if (coverage->kernel_mode_denied)
 		return coverage->per_task
-			       ? "this user may not sample kernel mode, and misses tasks "
-				 "that end within one period"
+			       ? "this user may not sample kernel mode, and misses processes "
+				 "that run for less than one sampling period"
 			       : "this user may not sample kernel mode";
 	return "processes that run for less than one sampling period are missed, and so is some "
 	       "kernel time with interrupts off";

@@ -44,8 +44,12 @@ static void put_clues(const kp_clues *clues, FILE *out)
 	fputs("no symbol", out);
 	put_list(clues, KP_CLUE_PART_OF, "; a cold part of ", out);
 	put_list(clues, KP_CLUE_CALLER, "; called by ", out);
-	put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY, "; referred to by ", out);
-	put_list(clues, KP_CLUE_POINTER, "; probably called through a function pointer", out);
+	if (!first_of_kind(clues, KP_CLUE_CALLER) &&
+	    (first_of_kind(clues, KP_CLUE_ADDRESS_TAKEN_BY) ||
+	     first_of_kind(clues, KP_CLUE_POINTER))) {
+		fputs("; probably called through a function pointer", out);
+		put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY, " that comes from ", out);
+	}
 	put_list(clues, KP_CLUE_CALLEE, "; calls ", out);
 	put_list(clues, KP_CLUE_STRING, "; refers to ", out);
 	bool has_both = first_of_kind(clues, KP_CLUE_AFTER) && first_of_kind(clues, KP_CLUE_BEFORE);
@@ -67,7 +71,8 @@ void kp_section_lock_users(const struct kp_section *section, const struct kp_bin
 	kp_section_groups(section, "function", (struct kp_selection){ .bins = bins }, users);
 }
 
-static void put_lock_users(const struct kp_section *section, const struct kp_group *lock,
+/* False if none is known. */
+static bool put_lock_users(const struct kp_section *section, const struct kp_group *lock,
 			   const char *lead, FILE *out)
 {
 	KP_AUTO_VEC kp_bin_list bins = { 0 };
@@ -86,15 +91,16 @@ static void put_lock_users(const struct kp_section *section, const struct kp_gro
 			fprintf(out, " in %s", kp_view_module_name(section->view, user->bin));
 		fprintf(out, " (%s)", kp_format_percent(user->percent).text);
 	}
+	return users.rows.count;
 }
 
 static void put_meaning(const struct kp_section *section, const struct kp_group *group,
 			enum kp_meaning meaning, FILE *out)
 {
-	fprintf(out, "the cost of %s", kp_meaning_text(meaning));
-	if (meaning == KP_MEANS_LOCK)
-		put_lock_users(section, group, " that was wanted by ", out);
-	else if (meaning == KP_MEANS_UNLOCK)
+	bool has_waiters = meaning == KP_MEANS_LOCK && put_lock_users(section, group, "", out);
+	fprintf(out, "%s %s", has_waiters ? " spent this time" : "the cost of",
+		kp_meaning_text(meaning));
+	if (meaning == KP_MEANS_UNLOCK)
 		put_lock_users(section, group, "; its nearest known caller is ", out);
 }
 

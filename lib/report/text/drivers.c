@@ -17,11 +17,11 @@ enum {
 	/* The share of the busy time that a driver needs for its paths to be shown. */
 	MIN_PERCENT_FOR_PATHS = 10,
 	MIN_HITS_FOR_PATHS = 30,
-	/* The section is left out if the kernel has a smaller share of all hits. */
-	MIN_KERNEL_PERCENT = 5,
 	/* The share of a driver's hits that a context needs to be listed. */
 	MIN_LISTED_PERCENT = 5,
 };
+
+#define GUESSED " (guessed)"
 
 struct label {
 	const char *name, *mark;
@@ -140,8 +140,10 @@ char *kp_section_driver_paths(const struct kp_section *section, const struct kp_
 static struct label label_of(const struct kp_view *view, const struct kp_bin *bin)
 {
 	const struct kp_driver *driver = kp_bin_driver(view->profile, bin);
+	if (driver && *driver->name == '[')
+		return (struct label){ driver->name, " (other)" };
 	return (struct label){ driver ? driver->name : kp_view_module_name(view, bin),
-			       driver && driver->guessed ? " (guessed)" : "" };
+			       driver && driver->guessed ? GUESSED : "" };
 }
 
 static size_t room_for_processes(const struct kp_section *section, const struct kp_groups *groups)
@@ -177,20 +179,18 @@ void kp_write_drivers(const struct kp_section *section)
 	merge_bins(section, &bins);
 	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
 	kp_section_groups(section, "driver", (struct kp_selection){ .bins = &bins }, &groups);
-	if (kp_groups_total(&groups).percent < MIN_KERNEL_PERCENT)
+	if (kp_groups_total(&groups).percent < KP_NOTABLE_PERCENT)
 		return;
 	kp_groups_limit(&groups, DEFAULT_DRIVERS);
 
-	kp_writer_section(
-		section->writer,
-		"Kernel time by driver or subsystem, including the code that each one calls");
+	kp_writer_section(section->writer, "Kernel time by driver or subsystem");
 	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
 	bool has_guess = false;
 	KP_EACH_GROUP(group, &groups) {
 		if (group->bin) {
 			struct label label = label_of(section->view, group->bin);
 			kp_text_table_printf(&table, "%s%s", label.name, label.mark);
-			has_guess |= *label.mark != '\0';
+			has_guess |= strcmp(label.mark, GUESSED) == 0;
 		} else {
 			kp_text_table_printf(&table, "(%zu more)", groups.rest_count);
 		}
@@ -205,6 +205,9 @@ void kp_write_drivers(const struct kp_section *section)
 		add_paths(section, &table, group);
 	}
 	kp_text_table_finish(&table);
+	kp_writer_line(
+		section->writer, KP_STYLE_PLAIN,
+		"A driver's row includes the kernel code that it calls. No hit is counted twice.");
 	if (has_guess)
 		kp_writer_line(
 			section->writer, KP_STYLE_PLAIN,

@@ -289,21 +289,24 @@ static bool has_irqs_off(const struct kp_view *view, const struct kp_bin *bin, c
 	return has_same_code(view, bin, like) && kp_bin_had_irqs_off(view->profile, bin);
 }
 
-/* Appends "LEAD NAME TAIL", with the name shortened to fit. */
+/* If the name does not fit, its scopes are dropped before the function's own name is cut. */
 static bool append_named(const struct kp_section *section, const char *lead,
 			 const struct kp_bin *function, const char *tail, struct line *line)
 {
+	const char *whole = kp_view_function_name(section->view, function);
 	const char *mark = kp_view_assumed_suffix(section->view, function);
 	size_t room = kp_sub_sat(room_in(line), strlen(lead) + strlen(mark) + strlen(tail));
-	return append(line, "%s%s%s%s", lead,
-		      shortened(kp_view_function_name(section->view, function), room).text, mark,
-		      tail);
+	struct name name = shortened(whole, room);
+	KP_AUTO_FREE char *bare = kp_bare_name(whole);
+	if (bare && !strstr(name.text, bare))
+		name = shortened(bare, room);
+	return append(line, "%s%s%s%s", lead, name.text, mark, tail);
 }
 
-static struct name with_share(const char *lead, double share)
+static struct name with_share(const char *before, double share, const char *after)
 {
 	struct name tail;
-	snprintf(tail.text, sizeof tail.text, "%s %.0f%%", lead, share);
+	snprintf(tail.text, sizeof tail.text, "%s %.0f%%%s", before, share, after);
 	return tail;
 }
 
@@ -317,8 +320,11 @@ static bool append_lock(const struct kp_section *section, const struct kp_group 
 	const struct kp_group *user = users.rows.items;
 	bool waits = kp_bin_meaning(section->view->profile, lock->bin) == KP_MEANS_LOCK;
 	return users.rows.count &&
-	       append_named(section, waits ? "; lock waits in " : "; a lock in ", user->bin,
-			    with_share(" took", share_of(section, user)).text, line);
+	       append_named(section, "; ", user->bin,
+			    with_share(" spent", share_of(section, user),
+				       waits ? " in lock waits" : " holding a lock")
+				    .text,
+			    line);
 }
 
 /* Waiting for a lock says more about the cause than a function that is a little hotter. */
@@ -349,7 +355,7 @@ static void append_hottest(const struct kp_section *section, const struct kp_gro
 	if (strlen(lead) + strlen(verb) > room)
 		verb = " took";
 	append_named(section, lead, function->bin,
-		     with_share(verb, share_of(section, function)).text, line);
+		     with_share(verb, share_of(section, function), "").text, line);
 }
 
 static void append_function(const struct kp_section *section, const struct kp_group *code,
@@ -447,7 +453,7 @@ static void describe_caller(const struct kp_section *section, struct line *line)
 		return;
 	append(line, INDENT "The most frequent caller");
 	append_named(section, " is ", &caller,
-		     with_share(", with", share_of(section, callers.rows.items)).text, line);
+		     with_share(", with", share_of(section, callers.rows.items), "").text, line);
 }
 
 void kp_write_finding(const struct kp_section *section)

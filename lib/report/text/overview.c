@@ -10,7 +10,7 @@ enum {
 	MAX_CLUE_ROWS = 5,
 	MIN_SAME_COMM = 5,
 	SAME_COMM_PERCENT = 10,
-	NOTABLY_IDLE_PERCENT = 5,
+	MIN_EXPLAINED_PERCENT = 1, /* for the row [interrupts] */
 };
 
 static void add_process(const struct kp_section *section, struct kp_text_table *table,
@@ -45,19 +45,21 @@ static void write_comm_totals(const struct kp_section *section)
 	kp_section_groups_by(section, &kp_comm_field, (struct kp_selection){ 0 }, &comms);
 	KP_EACH(group, &comms.rows) {
 		const char *comm = kp_view_comm_family(section->view, group->bin);
-		if (strcmp(comm, KP_INTERRUPTS) == 0 && group->percent >= SAME_COMM_PERCENT)
-			kp_writer_line(
-				section->writer, KP_STYLE_PLAIN,
-				"%s is the softirq and interrupt work on an otherwise idle CPU.",
-				comm);
+		if (strcmp(comm, KP_INTERRUPTS) == 0 && group->percent >= MIN_EXPLAINED_PERCENT)
+			kp_writer_line(section->writer, KP_STYLE_PLAIN,
+				       "Softirq and interrupt time is counted under the process "
+				       "that it interrupted, or under %s if none was running.",
+				       comm);
 		size_t count = group->percent >= SAME_COMM_PERCENT
 				       ? kp_section_count_processes(section, comm)
 				       : 0;
 		if (count >= MIN_SAME_COMM)
-			kp_writer_line(section->writer, KP_STYLE_PLAIN,
-				       "In all, listed or not, the %s processes named %s have %s.",
-				       kp_format_count((double)count).text, comm,
-				       kp_format_percent(group->percent).text);
+			kp_writer_line(
+				section->writer, KP_STYLE_PLAIN, "Together, all %s %s %s took %s.",
+				kp_format_count((double)count).text, comm,
+				strcmp(comm, kp_view_comm(section->view, group->bin)) ? "threads"
+										      : "processes",
+				kp_format_percent(group->percent).text);
 	}
 }
 
@@ -68,7 +70,7 @@ static bool needs_base_of_percentages(const struct kp_section *section)
 	struct kp_cpu_stats total = kp_system_stats_total(&view->profile->system);
 	return view->profile->run.target_type == KP_TARGET_SYSTEM && !view->options->idle &&
 	       kp_section_is_clock(section) &&
-	       kp_cpu_state_percent(&total, KP_CPU_IDLE) >= NOTABLY_IDLE_PERCENT;
+	       kp_cpu_state_percent(&total, KP_CPU_IDLE) >= KP_NOTABLE_PERCENT;
 }
 
 void kp_write_processes(const struct kp_section *section)
@@ -154,10 +156,10 @@ static void write_mode(const struct kp_section *section, bool kernel_mode)
 		kp_text_table_bar(&table, group->percent);
 	}
 	kp_text_table_finish(&table);
-	if (kernel_mode && groups.rows.count > 1)
-		kp_writer_line(
-			section->writer, KP_STYLE_PLAIN,
-			"This table counts only a module's own code, not the code that it calls.");
+	if (kernel_mode && groups.rows.count > 1 && total.percent >= KP_NOTABLE_PERCENT)
+		kp_writer_line(section->writer, KP_STYLE_PLAIN,
+			       "Unlike the driver table, this one leaves out the code that a "
+			       "module calls.");
 }
 
 void kp_write_modules(const struct kp_section *section)
