@@ -50,13 +50,15 @@ record ordinary -a -- sh -c 'split 1; kernel_loads 0.3 stat mmap eventfd tmpfs=/
 
 load_stock_modules
 echo zstd > /sys/block/zram0/comp_algorithm; echo 64M > /sys/block/zram0/disksize
-dmsetup create secret --noudevsync --table "0 8192 crypt aes-xts-plain64 $(printf %032d 1 2) 0 1:0 0"
+key=$(printf %032d 1 2)
+dmsetup create secret --noudevsync --table "0 8192 crypt aes-xts-plain64 $key 0 1:0 0"
 unshare -n sleep 1000 & peer=$!
 wg genkey > /tmp/0; wg genkey > /tmp/1
 for side in 0 1; do
     /opt/ip link add wg$side type wireguard
+    other=$((1 - side))
     wg set wg$side private-key /tmp/$side listen-port 100$side \\
-        peer $(wg pubkey < /tmp/$((1 - side))) allowed-ips 0.0.0.0/0 endpoint 127.0.0.1:100$((1 - side))
+        peer $(wg pubkey < /tmp/$other) allowed-ips 0.0.0.0/0 endpoint 127.0.0.1:100$other
 done
 /opt/ip link set wg1 netns $peer
 ip addr add 192.0.2.1/24 dev wg0; ip link set wg0 up
@@ -206,6 +208,12 @@ def test_a_library_is_charged_to_the_driver_that_called_it(rows, library, driver
     assert charged > 20 and charged > 0.9 * sum(row["hits"] for row in inside)
     zoomed = rows("libraries", "driver,function", "-z", driver)
     assert zoomed.hits(driver=driver) == profile.hits(driver=driver)
+
+
+def test_a_kernel_thread_that_starts_during_the_run_has_its_own_name(rows):
+    profile = rows("libraries", "process")
+    assert all(row["pid"] == 2 for row in profile.select(process="kthreadd"))
+    assert any(name.startswith("kworker/") for name in profile.values("process"))
 
 
 def test_a_throttled_container_is_named(rows, text, guest):

@@ -19,7 +19,9 @@ def test_it_names_the_process_the_code_and_the_function(kprof, build, start):
     target, process, code = finding(kprof("-t", 1, "-p", pid).stdout)
     assert re.fullmatch(r"Finding: The target .*; the machine was \d+% busy\.", target)
     assert process.startswith(f"  Process split (pid {pid}) took 100% of ")
-    share = re.fullmatch(r"  split's own code took \d+%; function heavy .* (\d+)%\.", code)
+    share = re.fullmatch(
+        r"  Code in the split executable took \d+%; function heavy .* (\d+)%\.", code
+    )
     assert int(share[1]) == pytest.approx(75, abs=12)
 
 

@@ -44,6 +44,17 @@ def test_public_recordings(program):
         assert profile.hits(module="[unknown]") <= int(samples) // 50, name
 
 
+def test_a_kernel_thread_does_not_get_the_name_of_kthreadd(report):
+    event = Event()
+    records = [event.name("kthreadd", pid=2)]
+    for pid in (50, 51):
+        records.append(event.other(7, p.pair(pid, 2) * 2 + p.words(10), 10, pid=2))
+    records.append(event.name("kswapd0", 20, pid=51))
+    records += [event.sample(2**64 - 4096, pid=pid) for pid in (50, 51)]
+    profile = report(as_file([event], records), by="process")
+    assert hits_by(profile, "process") == {"[kernel thread]": 1, "kswapd0": 1}
+
+
 @both_kinds
 @pytest.mark.parametrize(
     "layout",

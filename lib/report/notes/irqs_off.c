@@ -57,9 +57,8 @@ static void note_stretches(struct kp_notes *notes, const struct kp_view *view, u
 		return;
 	const struct kp_bin *hottest = functions.rows.items->bin;
 	kp_notes_add(notes, kp_advise_cycles(view->profile),
-		     "Interrupts were off for %s of the sampled time. kprof cannot sample while "
-		     "they are "
-		     "off, so the time shown for %s %s.",
+		     "Interrupts were off for %s of the sampled time. That delays each sample "
+		     "until they are back on, so the time shown for %s %s.",
 		     kp_format_percent(total.percent).text, kp_view_function_name(view, hottest),
 		     kp_bin_meaning(view->profile, hottest) == KP_MEANS_UNLOCK
 			     ? "belongs to the code that held the lock"

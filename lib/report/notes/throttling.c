@@ -58,7 +58,7 @@ void kp_notes_on_throttling(struct kp_notes *notes, const struct kp_view *view)
 			continue;
 		const struct kp_throttling *throttling = &cgroup->throttling;
 		const char *container = kp_view_container(view, cgroup);
-		kp_notes_alert(notes, count > 1 ? NULL : "Raise the limit, or give it less to do.",
+		kp_notes_alert(notes, count > 1 ? NULL : "Raise the limit, or reduce the load.",
 			       "%s %s was throttled for %s, because %s limited to %s. It reached "
 			       "the limit in %" PRIu64 " of %" PRIu64 " periods of %s.",
 			       container ? "Container" : "Cgroup", container ?: throttling->cgroup,

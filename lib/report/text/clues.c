@@ -44,12 +44,12 @@ static void put_clues(const kp_clues *clues, FILE *out)
 	fputs("no symbol", out);
 	put_list(clues, KP_CLUE_PART_OF, "; a cold part of ", out);
 	put_list(clues, KP_CLUE_CALLER, "; called by ", out);
-	if (!first_of_kind(clues, KP_CLUE_CALLER) &&
-	    (first_of_kind(clues, KP_CLUE_ADDRESS_TAKEN_BY) ||
-	     first_of_kind(clues, KP_CLUE_POINTER))) {
-		fputs("; probably called through a function pointer", out);
-		put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY, " that comes from ", out);
-	}
+	if (!first_of_kind(clues, KP_CLUE_CALLER) && first_of_kind(clues, KP_CLUE_ADDRESS_TAKEN_BY))
+		put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY,
+			 "; caller unknown, but a pointer to it is used in ", out);
+	else if (!first_of_kind(clues, KP_CLUE_CALLER))
+		put_list(clues, KP_CLUE_POINTER, "; probably called through a function pointer",
+			 out);
 	put_list(clues, KP_CLUE_CALLEE, "; calls ", out);
 	put_list(clues, KP_CLUE_STRING, "; refers to ", out);
 	bool has_both = first_of_kind(clues, KP_CLUE_AFTER) && first_of_kind(clues, KP_CLUE_BEFORE);

@@ -170,7 +170,7 @@ static void append_interrupts(const struct kp_section *section, struct line *lin
 			  &contexts);
 	const struct kp_group *first = contexts.rows.items;
 	if (contexts.rows.count)
-		append(line, INDENT "%s, not processes, took %.0f%%",
+		append(line, INDENT "%s took %.0f%%",
 		       first->bin->key.context == KP_CONTEXT_IRQ ? "Interrupt handlers"
 								 : "Softirqs",
 		       share_of(section, first));
@@ -208,12 +208,16 @@ static void describe_process(const struct kp_section *section, struct line *line
 	else
 		append(line, INDENT "Process %s took %.0f%%", name.text, share);
 	append(line, " of %s", whole_of(section).text);
+	if (share >= LEADING && strcmp(comm, KP_INTERRUPTS) == 0) {
+		append(line, ", listed mainly as " KP_INTERRUPTS " below");
+		return;
+	}
 
 	const struct kp_cgroup *cgroup = kp_bin_cgroup(view->profile, first->bin);
 	if (count == 1 && cgroup && cgroup->container)
 		append(line, ", in container %s", kp_view_container(view, cgroup));
 	if (comms.rows.count > 1 && share_of(section, first + 1) >= LEADING)
-		append(line, "; %s took %.0f%%", kp_view_comm_family(view, first[1].bin),
+		append(line, "; %s took another %.0f%%", kp_view_comm_family(view, first[1].bin),
 		       share_of(section, first + 1));
 }
 
@@ -278,8 +282,8 @@ static void append_code(const struct kp_section *section, const struct kp_group 
 		append(line, INDENT "Code that a JIT compiler generated took %.0f%%", share);
 	else if (module && module->kind == KP_MODULE_FILE && strstr(module->name, ".so"))
 		append(line, INDENT "Library %s took %.0f%%", name.text, share);
-	else if (module && module->kind == KP_MODULE_FILE)
-		append(line, INDENT "%s's own code took %.0f%%", name.text, share);
+	else if (module && kp_starts_with(module->name, kp_view_comm(view, code->bin)))
+		append(line, INDENT "Code in the %s executable took %.0f%%", name.text, share);
 	else
 		append(line, INDENT "Code in %s took %.0f%%", name.text, share);
 }
@@ -303,15 +307,14 @@ static bool append_named(const struct kp_section *section, const char *lead,
 	return append(line, "%s%s%s%s", lead, name.text, mark, tail);
 }
 
-static struct name with_share(const char *before, double share, const char *after)
+static struct name with_share(const char *words, double share)
 {
 	struct name tail;
-	snprintf(tail.text, sizeof tail.text, "%s %.0f%%%s", before, share, after);
+	snprintf(tail.text, sizeof tail.text, "%s %.0f%%", words, share);
 	return tail;
 }
 
-/* False if the callers of the locking function are not known. */
-static bool append_lock(const struct kp_section *section, const struct kp_group *lock,
+static void append_lock(const struct kp_section *section, const struct kp_group *lock,
 			struct line *line)
 {
 	KP_AUTO_VEC kp_bin_list bins = { 0 };
@@ -319,12 +322,14 @@ static bool append_lock(const struct kp_section *section, const struct kp_group 
 	kp_section_lock_users(section, lock->bin, &bins, &users);
 	const struct kp_group *user = users.rows.items;
 	bool waits = kp_bin_meaning(section->view->profile, lock->bin) == KP_MEANS_LOCK;
-	return users.rows.count &&
-	       append_named(section, "; ", user->bin,
-			    with_share(" spent", share_of(section, user),
-				       waits ? " in lock waits" : " holding a lock")
-				    .text,
-			    line);
+	if (append(line, "; %s alone took %.0f%%", waits ? "lock waits" : "held locks",
+		   share_of(section, lock)) &&
+	    users.rows.count && kp_percent(user->value.weight, lock->value.weight) >= MOST)
+		append_named(section,
+			     kp_percent(user->value.weight, lock->value.weight) >= NEARLY_ALL
+				     ? ", in "
+				     : ", mostly in ",
+			     user->bin, "", line);
 }
 
 /* Waiting for a lock says more about the cause than a function that is a little hotter. */
@@ -355,23 +360,20 @@ static void append_hottest(const struct kp_section *section, const struct kp_gro
 	if (strlen(lead) + strlen(verb) > room)
 		verb = " took";
 	append_named(section, lead, function->bin,
-		     with_share(verb, share_of(section, function), "").text, line);
+		     with_share(verb, share_of(section, function)).text, line);
 }
 
 static void append_function(const struct kp_section *section, const struct kp_group *code,
 			    const struct kp_group *function, struct line *line)
 {
 	enum kp_meaning meaning = kp_bin_meaning(section->view->profile, function->bin);
-	if (meaning == KP_MEANS_LOCK || meaning == KP_MEANS_UNLOCK) {
-		if (append_lock(section, function, line))
-			return;
-	} else if (meaning != KP_MEANS_ITSELF &&
-		   append(line, ", %s %s",
-			  2 * function->value.weight > code->value.weight ? "mostly" : "partly",
-			  kp_meaning_text(meaning))) {
-		return;
-	}
-	append_hottest(section, function, line);
+	if (meaning == KP_MEANS_LOCK || meaning == KP_MEANS_UNLOCK)
+		append_lock(section, function, line);
+	else if (meaning == KP_MEANS_ITSELF ||
+		 !append(line, ", %s %s",
+			 2 * function->value.weight > code->value.weight ? "mostly" : "partly",
+			 kp_meaning_text(meaning)))
+		append_hottest(section, function, line);
 }
 
 static bool is_in_syscall(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
@@ -453,7 +455,7 @@ static void describe_caller(const struct kp_section *section, struct line *line)
 		return;
 	append(line, INDENT "The most frequent caller");
 	append_named(section, " is ", &caller,
-		     with_share(", with", share_of(section, callers.rows.items), "").text, line);
+		     with_share(", with", share_of(section, callers.rows.items)).text, line);
 }
 
 void kp_write_finding(const struct kp_section *section)

@@ -158,8 +158,8 @@ static void write_mode(const struct kp_section *section, bool kernel_mode)
 	kp_text_table_finish(&table);
 	if (kernel_mode && groups.rows.count > 1 && total.percent >= KP_NOTABLE_PERCENT)
 		kp_writer_line(section->writer, KP_STYLE_PLAIN,
-			       "Unlike the driver table, this one leaves out the code that a "
-			       "module calls.");
+			       "In this table, a driver's calls into other modules count under "
+			       "those modules.");
 }
 
 void kp_write_modules(const struct kp_section *section)
@@ -188,6 +188,7 @@ void kp_write_hottest_functions(const struct kp_section *section)
 
 	kp_writer_section(section->writer, "Hottest functions");
 	size_t clue_rows = 0;
+	bool has_unnamed = false;
 	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
 	KP_EACH_GROUP(group, &groups) {
 		kp_text_table_count(&table, group->value.hits);
@@ -195,8 +196,17 @@ void kp_write_hottest_functions(const struct kp_section *section)
 		kp_section_add_inclusive(&table, &groups, group);
 		kp_text_table_text(&table, kp_section_module_label(section, group->bin).text);
 		kp_section_add_function(section, &table, &groups, group);
-		if (clue_rows < MAX_CLUE_ROWS && group->percent >= KP_CLUE_PERCENT)
-			clue_rows += kp_section_add_clues(section, &table, group);
+		if (clue_rows < MAX_CLUE_ROWS && group->percent >= KP_CLUE_PERCENT &&
+		    kp_section_add_clues(section, &table, group)) {
+			clue_rows++;
+			const struct kp_function *function =
+				kp_bin_host_function(section->view->profile, group->bin);
+			has_unnamed |= function && !kp_function_is_named(function);
+		}
 	}
 	kp_text_table_finish(&table);
+	if (has_unnamed)
+		kp_writer_line(
+			section->writer, KP_STYLE_PLAIN,
+			"Functions at nearby addresses often have related jobs, but not always.");
 }

@@ -40,7 +40,7 @@ static double per_second(const struct kp_profile *profile, double value)
 	return profile->run.duration ? value / kp_seconds(profile->run.duration) : 0;
 }
 
-static bool is_shown(const struct kp_cpu_stats *total, enum kp_cpu_state state)
+static bool is_shown(const struct kp_cpu_stats *total, int state)
 {
 	return state != KP_CPU_UNSAMPLED || total->time[state];
 }

@@ -10,7 +10,8 @@ static const uint64_t keep_exited = KP_SECOND;
 static const uint64_t reread_interval = 100 * KP_MILLISECOND;
 
 enum {
-	MAX_UNSEEN_ANCESTORS = 32
+	MAX_UNSEEN_ANCESTORS = 32,
+	KTHREADD_PID = 2,
 };
 
 struct thread_exit {
@@ -284,6 +285,18 @@ bool kp_tasks_scan(struct kp_tasks *tasks, pid_t pid)
 	return true;
 }
 
+/* A child has its parent's name, except for a kernel thread: since Linux 6.4, that is named during
+ * the fork, and no record gives the name. */
+static void name_child(const struct kp_tasks *tasks, const struct kp_record *fork,
+		       const struct kp_live_thread *parent, char name[KP_NAME_SIZE])
+{
+	bool is_kernel_thread = parent->tid == KTHREADD_PID && !fork->fork.synthesized &&
+				strcmp(parent->name, "kthreadd") == 0;
+	snprintf(name, KP_NAME_SIZE, "%s", is_kernel_thread ? "[kernel thread]" : parent->name);
+	if (is_kernel_thread && tasks->live)
+		kp_proc_read_comm((pid_t)fork->pid, (pid_t)fork->tid, name);
+}
+
 static bool apply_fork(struct kp_tasks *tasks, const struct kp_record *record)
 {
 	const struct kp_live_thread *found =
@@ -296,7 +309,9 @@ static bool apply_fork(struct kp_tasks *tasks, const struct kp_record *record)
 
 	struct kp_live_process inherited = *parent.process;
 	inherited.maps = record->fork.synthesized ? NULL : kp_maps_share(inherited.maps);
-	struct kp_live_process *child = add_process(tasks, record->pid, parent.name);
+	char name[KP_NAME_SIZE];
+	name_child(tasks, record, &parent, name);
+	struct kp_live_process *child = add_process(tasks, record->pid, name);
 	if (!child) {
 		kp_maps_release(inherited.maps);
 		return false;

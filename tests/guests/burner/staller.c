@@ -36,29 +36,29 @@ static __always_inline void stall(int microseconds)
 	}
 }
 
-#define STALLERS(name, factor)                                  \
-	static __attribute__((noipa)) void name##_locked(void)  \
-	{                                                       \
-		unsigned long flags;                            \
-		spin_lock_irqsave(&lock, flags);                \
-		stall(factor * stretch_us);                     \
-		spin_unlock_irqrestore(&lock, flags);           \
-		barrier();                                      \
-	}                                                       \
-	static __attribute__((noipa)) void name##_tail(void)    \
-	{                                                       \
-		unsigned long flags;                            \
-		spin_lock_irqsave(&lock, flags);                \
-		stall(factor * stretch_us);                     \
-		spin_unlock_irqrestore(&lock, flags);           \
-	}                                                       \
-	static __attribute__((noipa)) void name##_inline(void)  \
-	{                                                       \
-		unsigned long flags;                            \
-		local_irq_save(flags);                          \
-		stall(factor * stretch_us);                     \
-		local_irq_restore(flags);                       \
-		asm volatile("nop; jmp 1f; 1: nop");            \
+#define STALLERS(name, factor)                                 \
+	static __attribute__((noipa)) void name##_locked(void) \
+	{                                                      \
+		unsigned long flags;                           \
+		spin_lock_irqsave(&lock, flags);               \
+		stall(factor *stretch_us);                     \
+		spin_unlock_irqrestore(&lock, flags);          \
+		barrier();                                     \
+	}                                                      \
+	static __attribute__((noipa)) void name##_tail(void)   \
+	{                                                      \
+		unsigned long flags;                           \
+		spin_lock_irqsave(&lock, flags);               \
+		stall(factor *stretch_us);                     \
+		spin_unlock_irqrestore(&lock, flags);          \
+	}                                                      \
+	static __attribute__((noipa)) void name##_inline(void) \
+	{                                                      \
+		unsigned long flags;                           \
+		local_irq_save(flags);                         \
+		stall(factor *stretch_us);                     \
+		local_irq_restore(flags);                      \
+		asm volatile("nop; jmp 1f; 1: nop");           \
 	}
 
 STALLERS(long, 3)

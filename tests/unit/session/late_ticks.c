@@ -210,7 +210,7 @@ TEST(steal_is_charged_to_nobody)
 	for (size_t i = 0; i < KP_COUNT(hosts); i++) {
 		KP_AUTO(cpu_deinit) struct cpu cpu = make_cpu(false);
 		for (int turn = 0; turn < 600; turn++) {
-			enum code code = USER + turn % 3;
+			enum code code = (enum code)(USER + turn % 3);
 			run(&cpu, code, hosts[i].run);
 			hold(&cpu, code, hosts[i].stolen, hosts[i].hidden);
 		}
