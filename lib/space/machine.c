@@ -195,12 +195,8 @@ static uint32_t get_task(uint32_t *entry, kp_task_list *list, uint32_t id, const
 	return *entry;
 }
 
-static uint32_t cgroup_of(struct kp_machine *machine, const struct kp_record *sample,
-			  const struct kp_live_thread *thread)
+static uint32_t cgroup_from_proc(struct kp_machine *machine, const struct kp_live_thread *thread)
 {
-	if (sample->sample.cgroup && kp_cgroups_ids_are_usable(machine->cgroups))
-		return kp_cgroups_of_id(machine->cgroups, sample->sample.cgroup,
-					(pid_t)thread->tid);
 	struct kp_live_process *process = thread->process;
 	if (process->cgroup_known)
 		return process->cgroup;
@@ -212,6 +208,21 @@ static uint32_t cgroup_of(struct kp_machine *machine, const struct kp_record *sa
 	process->cgroup = found == KP_NONE ? process->cgroup : found;
 	process->cgroup_known = true;
 	return process->cgroup;
+}
+
+static uint32_t cgroup_of(struct kp_machine *machine, const struct kp_record *sample,
+			  const struct kp_live_thread *thread)
+{
+	if (!sample->sample.cgroup || !kp_cgroups_ids_are_usable(machine->cgroups))
+		return cgroup_from_proc(machine, thread);
+	uint32_t by_id =
+		kp_cgroups_of_id(machine->cgroups, sample->sample.cgroup, (pid_t)thread->tid);
+	if (by_id == KP_NONE || !kp_cgroups_have_version_1(machine->cgroups))
+		return by_id;
+	/* /proc adds the version 1 cgroup, but is wrong if the process has moved since. */
+	uint32_t read = cgroup_from_proc(machine, thread);
+	const struct kp_cgroup *entries = machine->catalog->cgroups.items;
+	return read != KP_NONE && entries[read].path == entries[by_id].path ? read : by_id;
 }
 
 static void read_command(struct kp_live_process *process, struct kp_task *entry)

@@ -78,7 +78,18 @@ read line < /tmp/ready; echo $! > contained.pid
 record container -t 2 --by command
 record one_container -t 1.5 --container 3f2
 kprof --container 4 2> no_container.txt; echo $? >> no_container.txt
+echo 40000 100000 > $group/cpu.max
+record raised -t 1 --container 3f2
 stop
+
+# Containers that exist only in a version 1 hierarchy share the root of the unified one.
+rmdir $group /sys/fs/cgroup/system.slice
+echo -cpu +memory > /sys/fs/cgroup/cgroup.subtree_control
+mkdir /tmp/cpu
+until mount -t cgroup -o cpu cgroup /tmp/cpu; do sleep 0.2; done # until the old cgroups are freed
+mkdir -p /tmp/cpu/docker/{CONTAINER}
+record hybrid -a -- sh -c 'kernel_loads 0.5 stat &
+    sh -c "echo \\$\\$ > /tmp/cpu/docker/{CONTAINER}/tasks; exec split 0.5"; wait'
 """
 
 
@@ -193,7 +204,7 @@ def test_paths_lead_from_the_call_to_the_drivers_functions(text):
 
 def test_a_lock_is_shown_with_the_function_that_wanted_it(text):
     assert re.search(
-        r"spin_lock_slowpath wants_the_lock in \[staller] \S+ spent this time waiting for a lock",
+        r"spin_lock_slowpath wants_the_lock in \[staller].* spent this time waiting for a lock",
         unwrapped(text("contended")),
     )
 
@@ -234,3 +245,14 @@ def test_a_container_is_a_target(rows, text, guest):
     assert "throttled for" in finding(text("one_container"))
     assert "a limit of 0.2 CPUs" in finding(text("one_container"))
     assert guest.text("no_container.txt").endswith(f"containers are: {CONTAINER[:12]}\n1\n")
+
+
+def test_merged_runs_keep_their_different_limits(program, saved):
+    notes = program.profile("report", saved("one_container"), saved("raised")).notes
+    assert "limited to 0.2 CPUs" in notes and "limited to 0.4 CPUs" in notes
+
+
+def test_a_version_1_container_has_only_its_own_processes(rows):
+    profile = rows("hybrid", "container,process")
+    assert {row["container"] for row in profile.select(process="split")} == {CONTAINER[:12]}
+    assert {row["container"] for row in profile.select(process="stat")} == {None}

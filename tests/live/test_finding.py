@@ -1,11 +1,12 @@
 """The finding that opens the text report, and the keys that say whose time it is and why."""
 
 import gzip
+import os
 import re
 import shutil
 
 import pytest
-from harness import needs_root, unwrapped
+from harness import needs_root, needs_two_cpus, unwrapped
 
 LONG_NAME = "_ZN7library6detail9TransformISt6vectorISt4pairIidESaIS4_EEE5applyERKS6_m"
 
@@ -45,6 +46,15 @@ def test_long_names_leave_it_three_lines(kprof, build):
     assert "apply" in lines[2]
 
 
+@needs_two_cpus
+def test_a_target_on_another_cpu_is_not_said_to_wait(kprof, build, start, scratch):
+    one, other = sorted(os.sched_getaffinity(0))[:2]
+    pid = start("taskset", "-c", one, build("split"), 60).pid
+    kprof("-t", 0.6, "-p", pid, "--by", "cpu", "-w", scratch / "saved")
+    for source in (("-t", 0.6, "-p", pid), ("report", scratch / "saved")):
+        assert kprof(*source, "-C", other).stdout.startswith("Finding: The target had 0 busy hits")
+
+
 def test_rows_too_small_to_trust_are_summed(kprof, build, scratch):
     saved = scratch / "run.kprof"
     script = f"ls -lR /usr/include > /dev/null; {build('split')} 0.3"
@@ -64,6 +74,8 @@ def test_kernel_time_by_system_call(kprof, build, require):
     profile = kprof.profile("--by", "syscall,context", "--", build("syscalls"), 0.3)
     assert profile.percent(syscall="read") > 80
     assert {row["syscall"] for row in profile.select(context="user")} <= {None}
+    stacks = kprof.profile("-g", "--by", "syscall", "--", build("syscalls"), 0.3)
+    assert all(row["inclusive_hits"] == row["hits"] for row in stacks.rows)
     faults = kprof.profile("-k", "--by", "syscall", "--", build("faults"))
     assert faults.percent(syscall="[fault]") > 20
 
@@ -93,3 +105,10 @@ def test_command_lines_are_saved_only_when_asked_for(kprof, build, start, scratc
     assert row["command"].startswith(f"{build('split')} 60 ") and "two words" in row["command"]
     assert b"password" not in gzip.decompress(plain.read_bytes())
     assert "has no command lines" in kprof.profile("report", plain, "--by", "command").notes
+
+
+def test_a_program_that_runs_itself_again_has_two_command_lines(kprof):
+    loop = "i=0; while [ $i -lt 200000 ]; do i=$((i+1)); done"
+    script = f"{loop}; exec sh -c '{loop}' second"
+    profile = kprof.profile("--by", "command", "--", "sh", "-c", script, "first")
+    assert {command.split()[-1] for command in profile.values("command")} == {"first", "second"}

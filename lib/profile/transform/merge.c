@@ -33,7 +33,7 @@ struct function_record {
 static const size_t key_sizes[TABLE_COUNT] = {
 	[MODULES] = sizeof(struct module_key),
 	[DRIVERS] = 2 * sizeof(uint64_t), /* name, guessed */
-	[CGROUPS] = 3 * sizeof(uint64_t), /* path, container, limited cgroup */
+	[CGROUPS] = 5 * sizeof(uint64_t), /* path, container, limited cgroup, quota, period */
 	[FUNCTIONS] = offsetof(struct function_record, clues_from),
 	[LINES] = sizeof(struct kp_line),
 	[EXCERPTS] = 3 * sizeof(uint64_t),  /* function, start, size */
@@ -173,7 +173,8 @@ static bool add_cgroup(struct kp_merger *merger, struct input *input, struct kp_
 	    !intern(merger, &cgroup.container_host) || !intern(merger, &cgroup.throttling.cgroup))
 		return false;
 	const uint64_t key[] = { (uintptr_t)cgroup.path, (uintptr_t)cgroup.container,
-				 (uintptr_t)cgroup.throttling.cgroup };
+				 (uintptr_t)cgroup.throttling.cgroup, cgroup.throttling.quota,
+				 cgroup.throttling.period };
 	uint32_t at;
 	if (!map_next(merger, input, CGROUPS, key, &at))
 		return false;

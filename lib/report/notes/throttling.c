@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 #include "report/notes/notes.h"
+#include "report/query/group_by.h"
 
 enum {
 	MAX_LISTED = 3
@@ -23,15 +24,48 @@ static int by_time(const void *first, const void *second)
 	return KP_COMPARE(b->time, a->time) ?: strcmp(a->cgroup, b->cgroup);
 }
 
+static bool is_same_limit(const struct kp_throttling *a, const struct kp_throttling *b)
+{
+	return a->cgroup == b->cgroup && a->quota == b->quota && a->period == b->period;
+}
+
+static bool is_throttled(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
+{
+	(void)unused;
+	const struct kp_cgroup *cgroup = kp_bin_cgroup(view->profile, bin);
+	return cgroup && cgroup->throttling.cgroup;
+}
+
+static uint64_t entry_identity(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return (uintptr_t)kp_bin_cgroup(view->profile, bin);
+}
+
+static struct kp_cell entry_cell(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_text_cell(kp_bin_cgroup(view->profile, bin)->path);
+}
+
+/* Cgroups that share a limit are listed once, as the busiest of them. Each was watched from its
+ * first hit, so the longest time is the most complete. */
 bool kp_list_throttled(const struct kp_view *view, kp_cgroup_list *list)
 {
-	KP_EACH(bin, &view->profile->bins) {
-		const struct kp_cgroup *cgroup = kp_bin_cgroup(view->profile, bin);
-		bool is_new = cgroup && cgroup->throttling.cgroup;
-		for (size_t i = 0; is_new && i < list->count; i++)
-			is_new = cgroup->throttling.cgroup != list->items[i].throttling.cgroup;
-		if (is_new && !kp_vec_push(list, *cgroup))
+	static const struct kp_field entry = { .cell = entry_cell, .identity = entry_identity };
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
+	struct kp_error ignored;
+	if (kp_groups_init(&groups, view, &(struct kp_grouping){ { &entry }, 1 },
+			   (struct kp_selection){ .test = is_throttled }, &ignored))
+		return false;
+	KP_EACH(group, &groups.rows) {
+		const struct kp_cgroup *cgroup = kp_bin_cgroup(view->profile, group->bin);
+		size_t at = 0;
+		while (at < list->count &&
+		       !is_same_limit(&list->items[at].throttling, &cgroup->throttling))
+			at++;
+		if (at == list->count && !kp_vec_push(list, *cgroup))
 			return false;
+		if (cgroup->throttling.time > list->items[at].throttling.time)
+			list->items[at].throttling = cgroup->throttling;
 	}
 	kp_vec_sort(list, by_time);
 	return true;

@@ -83,10 +83,10 @@ static void note_irqs_off(struct kp_notes *notes, const struct kp_profile *profi
 			? NULL
 			: "Sample the whole system, where kprof can measure more of that time.";
 	kp_notes_alert(notes, kp_advise_cycles(profile) ?: advice,
-		       "Unsampled: %s of %s of CPU time (%s). The timer could not fire then: "
-		       "interrupt handlers ran, other kernel code had interrupts off, or a "
-		       "hypervisor paused the machine.%s",
-		       kp_format_time(missing).text, kp_format_time(used).text,
+		       "Unsampled: %s, or %s of the busy time. kprof could not take samples then. "
+		       "The possible causes are interrupt handlers, kernel code with interrupts "
+		       "off, and pauses by a hypervisor.%s",
+		       kp_format_time(missing).text,
 		       kp_format_percent(kp_percent(missing, used)).text,
 		       whole_system ? kp_describe_interrupt_sources(profile) : "");
 }

@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "report/output/writer.h"
+#include "report/query/syscalls.h"
 
 enum {
 	HITS_COLUMN,
@@ -117,14 +118,20 @@ static bool add_stacks(struct kp_groups *groups, struct kp_dense_map *index,
 {
 	/* Grouping by caller is about the sampled sites, so outer frames add no groups. */
 	bool may_add_rows = !kp_grouping_has(&groups->grouping, &kp_caller_field);
+	bool by_syscall = kp_grouping_has(&groups->grouping, &kp_syscall_field);
+	const struct kp_profile *profile = groups->view->profile;
 	size_t first_added = groups->rows.count;
 	for (size_t i = 0; i < bins->count; i++) {
 		struct kp_bin frame = bins->items[i];
+		const char *call = by_syscall ? kp_bin_syscall(profile, &frame) : NULL;
 		do {
+			/* A frame outside the call would count as being in no call. */
+			if (call && kp_bin_syscall(profile, &frame) != call)
+				break;
 			if (is_selected(groups->view, selection, &frame) &&
 			    !add_frame(groups, index, &frame, i + 1, may_add_rows))
 				return false;
-		} while (kp_bin_to_caller(groups->view->profile, &frame));
+		} while (kp_bin_to_caller(profile, &frame));
 	}
 	for (size_t i = 0; i < groups->frames.count; i++)
 		groups->rows.items[first_added + i].bin = &groups->frames.items[i];

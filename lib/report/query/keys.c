@@ -275,7 +275,7 @@ static uint64_t code_identity(const struct kp_view *view, const struct kp_bin *b
 
 static struct kp_cell code_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
-	return kp_bin_driver(view->profile, bin) ? driver_cell(view, bin) : module_cell(view, bin);
+	return kp_text_cell(kp_view_code_name(view, bin));
 }
 
 static struct kp_cell guessed_cell(const struct kp_view *view, const struct kp_bin *bin)

@@ -128,6 +128,24 @@ const char *kp_view_comm_family(const struct kp_view *view, const struct kp_bin 
 						    : comm;
 }
 
+const char *kp_view_code_name(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const struct kp_driver *driver = kp_bin_driver(view->profile, bin);
+	return driver ? driver->name : kp_view_module_name(view, bin);
+}
+
+const char *kp_view_driver_module(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const struct kp_catalog *catalog = &view->profile->catalog;
+	const struct kp_driver *driver = kp_bin_driver(view->profile, bin);
+	const char *bracketed = driver ? kp_internf(catalog->strings, "[%s]", driver->name) : NULL;
+	for (size_t i = 0; bracketed && i < catalog->modules.count; i++) {
+		if (catalog->modules.items[i].name == bracketed)
+			return bracketed;
+	}
+	return NULL;
+}
+
 const char *kp_view_container(const struct kp_view *view, const struct kp_cgroup *cgroup)
 {
 	return cgroup && cgroup->container
@@ -150,7 +168,10 @@ double kp_view_cpus_used(const struct kp_view *view)
 {
 	const struct kp_profile *profile = view->profile;
 	const struct kp_coverage *coverage = &profile->coverage;
-	if (!profile->run.duration || profile->run.imported || coverage->one_mode ||
+	/* A target may have been busy on a CPU that was left out. */
+	bool is_partial = profile->system.cpus.count < profile->run.cpu_count &&
+			  (profile->run.target_type != KP_TARGET_SYSTEM || coverage->narrowed);
+	if (!profile->run.duration || profile->run.imported || coverage->one_mode || is_partial ||
 	    !kp_profile_has_kind(profile, KP_EVENT_CPU_TIME))
 		return -1;
 	size_t timer = 0;

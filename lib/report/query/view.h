@@ -76,6 +76,12 @@ static inline const char *kp_view_comm(const struct kp_view *view, const struct 
 /* The comm, without the CPU and the job that the names of some kernel threads include. */
 const char *kp_view_comm_family(const struct kp_view *view, const struct kp_bin *bin);
 
+/* The driver in kernel mode, and otherwise the module. */
+const char *kp_view_code_name(const struct kp_view *view, const struct kp_bin *bin);
+
+/* The interned name of the module of the bin's driver; NULL unless that is a loadable driver. */
+const char *kp_view_driver_module(const struct kp_view *view, const struct kp_bin *bin);
+
 /* The short id and the host name of a cgroup's container. Each accepts NULL, and may return it. */
 const char *kp_view_container(const struct kp_view *view, const struct kp_cgroup *cgroup);
 const char *kp_view_container_host(const struct kp_view *view, const struct kp_cgroup *cgroup);

@@ -45,8 +45,8 @@ static void put_clues(const kp_clues *clues, FILE *out)
 	put_list(clues, KP_CLUE_PART_OF, "; a cold part of ", out);
 	put_list(clues, KP_CLUE_CALLER, "; called by ", out);
 	if (!first_of_kind(clues, KP_CLUE_CALLER) && first_of_kind(clues, KP_CLUE_ADDRESS_TAKEN_BY))
-		put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY,
-			 "; caller unknown, but a pointer to it is used in ", out);
+		put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY, "; caller unknown, but referred to by ",
+			 out);
 	else if (!first_of_kind(clues, KP_CLUE_CALLER))
 		put_list(clues, KP_CLUE_POINTER, "; probably called through a function pointer",
 			 out);
@@ -89,7 +89,8 @@ static bool put_lock_users(const struct kp_section *section, const struct kp_gro
 		fputs(kp_view_assumed_suffix(section->view, user->bin), out);
 		if (kp_bin_module(section->view->profile, user->bin)->kind != KP_MODULE_KERNEL)
 			fprintf(out, " in %s", kp_view_module_name(section->view, user->bin));
-		fprintf(out, " (%s)", kp_format_percent(user->percent).text);
+		if (kp_percent(whole - user->value.weight, whole) >= MIN_LISTED_PERCENT)
+			fprintf(out, " (%s)", kp_format_percent(user->percent).text);
 	}
 	return users.rows.count;
 }

@@ -77,14 +77,16 @@ static void add_contexts(const struct kp_section *section, struct kp_text_table 
 
 static void put_entry(const struct kp_driver_path *path, FILE *out)
 {
-	if (path->syscall && strcmp(path->syscall, KP_FAULT) != 0)
-		fprintf(out, "%s()", path->syscall);
-	else if (path->syscall)
+	if (path->syscall && strcmp(path->syscall, KP_FAULT) != 0) {
+		kp_put_shortened(path->syscall, kp_shorten, MAX_NAME_WIDTH, out);
+		fputs("()", out);
+	} else if (path->syscall) {
 		fputs("page fault", out);
-	else if (path->context != KP_CONTEXT_KERNEL)
+	} else if (path->context != KP_CONTEXT_KERNEL) {
 		fputs(path->context == KP_CONTEXT_IRQ ? "interrupt" : "softirq", out);
-	else
+	} else {
 		fputs("...", out);
+	}
 }
 
 /* A long path loses its middle, but keeps the place where it enters the driver. */
@@ -142,7 +144,7 @@ static struct label label_of(const struct kp_view *view, const struct kp_bin *bi
 	const struct kp_driver *driver = kp_bin_driver(view->profile, bin);
 	if (driver && *driver->name == '[')
 		return (struct label){ driver->name, " (other)" };
-	return (struct label){ driver ? driver->name : kp_view_module_name(view, bin),
+	return (struct label){ kp_view_code_name(view, bin),
 			       driver && driver->guessed ? GUESSED : "" };
 }
 
@@ -156,16 +158,18 @@ static size_t room_for_processes(const struct kp_section *section, const struct 
 	return kp_sub_sat(section->writer->width, widest + MIDDLE_WIDTH);
 }
 
-static void add_paths(const struct kp_section *section, struct kp_text_table *table,
+/* False if the driver has none worth showing. */
+static bool add_paths(const struct kp_section *section, struct kp_text_table *table,
 		      const struct kp_group *driver)
 {
 	uint64_t busy = section->view->busy_weight_of[section->event];
 	if (!driver->bin || driver->value.hits < MIN_HITS_FOR_PATHS ||
 	    kp_percent(driver->value.weight, busy) < MIN_PERCENT_FOR_PATHS)
-		return;
+		return false;
 	KP_AUTO_FREE char *paths = kp_section_driver_paths(section, driver, MAX_PATHS);
 	if (paths)
 		kp_text_table_remark(table, paths);
+	return paths;
 }
 
 void kp_write_drivers(const struct kp_section *section)
@@ -186,6 +190,7 @@ void kp_write_drivers(const struct kp_section *section)
 	kp_writer_section(section->writer, "Kernel time by driver or subsystem");
 	struct kp_text_table table = KP_TEXT_TABLE(section->writer, columns);
 	bool has_guess = false;
+	bool has_paths = false;
 	KP_EACH_GROUP(group, &groups) {
 		if (group->bin) {
 			struct label label = label_of(section->view, group->bin);
@@ -202,12 +207,13 @@ void kp_write_drivers(const struct kp_section *section)
 					     room_for_processes(section, &groups));
 		}
 		kp_text_table_end_row(&table);
-		add_paths(section, &table, group);
+		has_paths |= add_paths(section, &table, group);
 	}
 	kp_text_table_finish(&table);
-	kp_writer_line(
-		section->writer, KP_STYLE_PLAIN,
-		"A driver's row includes the kernel code that it calls. No hit is counted twice.");
+	if (has_paths)
+		kp_writer_line(
+			section->writer, KP_STYLE_PLAIN,
+			"Kernel code that a driver calls is counted only in that driver's row.");
 	if (has_guess)
 		kp_writer_line(
 			section->writer, KP_STYLE_PLAIN,

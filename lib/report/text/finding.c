@@ -121,6 +121,13 @@ static void describe_machine(const struct kp_view *view, struct line *line)
 		       busy_percent(busiest));
 }
 
+/* Other targets may have had no process for most of the run. */
+static bool ran_throughout(const struct kp_profile *profile)
+{
+	enum kp_target_type type = profile->run.target_type;
+	return !profile->coverage.narrowed && (type == KP_TARGET_COMMAND || type == KP_TARGET_PIDS);
+}
+
 static void describe_target(const struct kp_view *view, struct line *line)
 {
 	const struct kp_profile *profile = view->profile;
@@ -132,7 +139,8 @@ static void describe_target(const struct kp_view *view, struct line *line)
 		       kp_format_time(throttled.throttling.time).text,
 		       kp_format_limit(&throttled.throttling).text);
 	else if (kp_view_mostly_waited(view))
-		append(line, "Finding: The target mostly waited: it used %s of one CPU",
+		append(line, "Finding: The target %s: it used %s of one CPU",
+		       ran_throughout(profile) ? "mostly waited" : "hardly ran",
 		       used < 0.001 ? "under 0.1%" : kp_format_percent(100 * used).text);
 	else if (used >= 0)
 		append(line, "Finding: The target used %.0f%% of one CPU", 100 * used);
@@ -209,7 +217,7 @@ static void describe_process(const struct kp_section *section, struct line *line
 		append(line, INDENT "Process %s took %.0f%%", name.text, share);
 	append(line, " of %s", whole_of(section).text);
 	if (share >= LEADING && strcmp(comm, KP_INTERRUPTS) == 0) {
-		append(line, ", listed mainly as " KP_INTERRUPTS " below");
+		append(line, "; see " KP_INTERRUPTS " in the process table");
 		return;
 	}
 
@@ -240,16 +248,6 @@ static double percent_where(const struct kp_section *section, const struct kp_gr
 	return kp_percent(weight, code->value.weight);
 }
 
-static bool is_loadable(const struct kp_profile *profile, const struct kp_driver *driver)
-{
-	const char *bracketed = kp_internf(profile->catalog.strings, "[%s]", driver->name);
-	KP_EACH(module, &profile->catalog.modules) {
-		if (module->name == bracketed)
-			return true;
-	}
-	return false;
-}
-
 static bool is_in_own_module(const struct kp_view *view, const struct kp_bin *bin, const void *like)
 {
 	const char *module = kp_view_module_name(view, bin);
@@ -264,13 +262,13 @@ static void append_code(const struct kp_section *section, const struct kp_group 
 	const struct kp_view *view = section->view;
 	const struct kp_driver *driver = kp_bin_driver(view->profile, code->bin);
 	const struct kp_module *module = kp_bin_module(view->profile, code->bin);
-	struct name name = shortened(kp_code_field.cell(view, code->bin).text, room_in(line) / 3);
+	struct name name = shortened(kp_view_code_name(view, code->bin), room_in(line) / 3);
 	double share = share_of(section, code);
 	if (driver && *driver->name == '[')
 		append(line, INDENT "The kernel itself took %.0f%%", share);
 	else if (driver && kp_starts_with(driver->name, "bpf_prog_"))
 		append(line, INDENT "BPF program %s took %.0f%%", name.text, share);
-	else if (driver && is_loadable(view->profile, driver))
+	else if (kp_view_driver_module(view, code->bin))
 		append(line, INDENT "%s %s took %.0f%%",
 		       percent_where(section, code, is_in_own_module) >= NEARLY_ALL
 			       ? "Driver"
@@ -437,7 +435,7 @@ static void describe_unsampled(const struct kp_section *section, struct line *li
 	if (all.rows.count && all.rows.items->value.hits >= MIN_HITS &&
 	    percent_where(section, all.rows.items, has_irqs_off) >= MOST)
 		append(line, INDENT "The likely cause is %s, which was seen with interrupts off",
-		       kp_code_field.cell(section->view, all.rows.items->bin).text);
+		       kp_view_code_name(section->view, all.rows.items->bin));
 	else
 		append(line,
 		       INDENT "The likely cause is an interrupt handler that runs long or often");

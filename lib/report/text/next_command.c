@@ -181,7 +181,7 @@ static void suggest_code(const struct kp_section *section)
 		suggest(section->writer, &view->options->rerun, "--by syscall",
 			"sums the time by system call");
 	else if (!kp_is_interpreter(module))
-		suggest_zoom(section, kp_code_field.cell(view, hottest).text, NULL);
+		suggest_zoom(section, kp_view_code_name(view, hottest), NULL);
 	else if (!view->options->rerun.from_file &&
 		 view->profile->run.target_type != KP_TARGET_COMMAND)
 		suggest(section->writer, &view->options->rerun, "--by command",

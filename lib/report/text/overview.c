@@ -113,6 +113,20 @@ static bool is_in_mode(const struct kp_view *view, const struct kp_bin *bin,
 	       kp_context_is_kernel_mode(bin->key.context) == *(const bool *)kernel_mode;
 }
 
+/* The share of the hits that were charged to a loadable driver, but are not in its own code. */
+static double percent_called_by_modules(const struct kp_section *section)
+{
+	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
+	kp_section_groups(section, "driver,module", (struct kp_selection){ 0 }, &groups);
+	double percent = 0;
+	KP_EACH(group, &groups.rows) {
+		const char *own = kp_view_driver_module(section->view, group->bin);
+		if (own && own != kp_view_module_name(section->view, group->bin))
+			percent += group->percent;
+	}
+	return percent;
+}
+
 static void write_mode(const struct kp_section *section, bool kernel_mode)
 {
 	bool is_clock = kp_section_is_clock(section);
@@ -156,10 +170,10 @@ static void write_mode(const struct kp_section *section, bool kernel_mode)
 		kp_text_table_bar(&table, group->percent);
 	}
 	kp_text_table_finish(&table);
-	if (kernel_mode && groups.rows.count > 1 && total.percent >= KP_NOTABLE_PERCENT)
+	if (kernel_mode && percent_called_by_modules(section) >= KP_NOTABLE_PERCENT)
 		kp_writer_line(section->writer, KP_STYLE_PLAIN,
-			       "In this table, a driver's calls into other modules count under "
-			       "those modules.");
+			       "These rows have only each module's own code. The rows by driver, "
+			       "further up, also have the code that each driver calls.");
 }
 
 void kp_write_modules(const struct kp_section *section)
@@ -206,7 +220,7 @@ void kp_write_hottest_functions(const struct kp_section *section)
 	}
 	kp_text_table_finish(&table);
 	if (has_unnamed)
-		kp_writer_line(
-			section->writer, KP_STYLE_PLAIN,
-			"Functions at nearby addresses often have related jobs, but not always.");
+		kp_writer_line(section->writer, KP_STYLE_PLAIN,
+			       "The functions that are stored next to an unnamed one may hint at "
+			       "what it does.");
 }

@@ -177,6 +177,11 @@ bool kp_cgroups_ids_are_usable(const struct kp_cgroups *cgroups)
 	return cgroups->ids_usable;
 }
 
+bool kp_cgroups_have_version_1(const struct kp_cgroups *cgroups)
+{
+	return cgroups->cpu_mount;
+}
+
 /* Follows the limits on a new cgroup of the target. False if memory ran out. */
 static bool follow_limits(struct kp_cgroups *cgroups, const struct kp_membership *membership,
 			  uint32_t entry)
@@ -255,9 +260,12 @@ static bool find_membership(const struct kp_cgroups *cgroups, uint64_t id, pid_t
 {
 	char *path = membership->unified.text;
 	/* Reading the thread's cgroup is quick, but the thread may have exited or moved. */
-	if (!cgroups->recorded && kp_membership_read(tid, membership) && has_id(cgroups, path, id))
-		return true;
+	bool found = !cgroups->recorded && kp_membership_read(tid, membership) &&
+		     has_id(cgroups, path, id);
+	/* Other threads with this id may be in other version 1 cgroups. */
 	*membership->cpu.text = '\0';
+	if (found)
+		return true;
 	if (!cgroups->recorded)
 		return search_hierarchy(cgroups, id, path);
 	const char **recorded = kp_idmap_find(cgroups->recorded, id);

@@ -30,6 +30,9 @@ int kp_cgroups_open_target(const struct kp_cgroups *cgroups);
 /* False if the ids in samples belong to another hierarchy, as on some hybrid systems. */
 bool kp_cgroups_ids_are_usable(const struct kp_cgroups *cgroups);
 
+/* True if the cpu controller is in a version 1 hierarchy, of which a cgroup's id says nothing. */
+bool kp_cgroups_have_version_1(const struct kp_cgroups *cgroups);
+
 /* Each returns an index in the catalog, or KP_NONE if the cgroup is unknown. */
 uint32_t kp_cgroups_of_thread(struct kp_cgroups *cgroups, pid_t tid);
 uint32_t kp_cgroups_of_id(struct kp_cgroups *cgroups, uint64_t id, pid_t tid);

@@ -338,9 +338,11 @@ static bool apply_exec(struct kp_tasks *tasks, const struct kp_record *record)
 	uint32_t parent = old->parent;
 	tasks->command_started |= is_command;
 
-	/* A program that execs itself keeps its catalog entries, and so stays one row. */
+	/* A program that execs itself keeps its catalog entries, and so stays one row, unless the
+	 * row has a command line. */
 	const struct kp_live_thread *leader = kp_idmap_find(tasks->threads, record->pid);
-	bool same = leader && strcmp(old->name, record->comm.text) == 0;
+	bool same = leader && strcmp(old->name, record->comm.text) == 0 &&
+		    (old->entry == KP_NONE || !tasks->catalog->processes.items[old->entry].command);
 	uint32_t entry = same ? old->entry : KP_NONE;
 	uint32_t thread_entry = same ? leader->entry : KP_NONE;
 
