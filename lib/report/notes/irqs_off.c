@@ -56,14 +56,15 @@ static void note_stretches(struct kp_notes *notes, const struct kp_view *view, u
 	if (!is_notable(view, event, total.value))
 		return;
 	const struct kp_bin *hottest = functions.rows.items->bin;
-	kp_notes_add(
-		notes, kp_advise_cycles(view->profile),
-		"Interrupts were off for %s of the sampled time. Samples wait until interrupts are "
-		"back on, and count under the function that turns them on. So the time of %s %s.",
-		kp_format_percent(total.percent).text, kp_view_function_name(view, hottest),
-		kp_bin_meaning(view->profile, hottest) == KP_MEANS_UNLOCK
-			? "belongs to the code that held the lock"
-			: "may include functions that it calls");
+	kp_notes_add(notes, kp_advise_cycles(view->profile),
+		     "Interrupts were off for %s of the sampled time. kprof cannot sample while "
+		     "they are off, so it counts that time under the function that turns them back "
+		     "on: here, %s%s. %s.",
+		     kp_format_percent(total.percent).text, kp_view_function_name(view, hottest),
+		     functions.rows.count > 1 ? " and others" : "",
+		     kp_bin_meaning(view->profile, hottest) == KP_MEANS_UNLOCK
+			     ? "The time belongs to the code that held the lock"
+			     : "Such a function's time includes the functions that it calls");
 }
 
 static void note_handlers(struct kp_notes *notes, const struct kp_view *view, uint8_t event)

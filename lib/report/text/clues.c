@@ -45,8 +45,8 @@ static void put_clues(const kp_clues *clues, FILE *out)
 	put_list(clues, KP_CLUE_PART_OF, "; a cold part of ", out);
 	put_list(clues, KP_CLUE_CALLER, "; called by ", out);
 	if (!first_of_kind(clues, KP_CLUE_CALLER) && first_of_kind(clues, KP_CLUE_ADDRESS_TAKEN_BY))
-		put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY, "; caller unknown, but referred to by ",
-			 out);
+		put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY,
+			 "; probably called through a function pointer that is set in ", out);
 	else if (!first_of_kind(clues, KP_CLUE_CALLER))
 		put_list(clues, KP_CLUE_POINTER, "; probably called through a function pointer",
 			 out);

@@ -211,9 +211,9 @@ void kp_write_drivers(const struct kp_section *section)
 	}
 	kp_text_table_finish(&table);
 	if (has_paths)
-		kp_writer_line(
-			section->writer, KP_STYLE_PLAIN,
-			"Kernel code that a driver calls is counted only in that driver's row.");
+		kp_writer_line(section->writer, KP_STYLE_PLAIN,
+			       "In this table, a driver's row includes the kernel functions that "
+			       "it calls.");
 	if (has_guess)
 		kp_writer_line(
 			section->writer, KP_STYLE_PLAIN,

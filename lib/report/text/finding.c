@@ -217,7 +217,7 @@ static void describe_process(const struct kp_section *section, struct line *line
 		append(line, INDENT "Process %s took %.0f%%", name.text, share);
 	append(line, " of %s", whole_of(section).text);
 	if (share >= LEADING && strcmp(comm, KP_INTERRUPTS) == 0) {
-		append(line, "; see " KP_INTERRUPTS " in the process table");
+		append(line, ", mostly in the row " KP_INTERRUPTS " below");
 		return;
 	}
 
@@ -312,22 +312,39 @@ static struct name with_share(const char *words, double share)
 	return tail;
 }
 
-static void append_lock(const struct kp_section *section, const struct kp_group *lock,
-			struct line *line)
+/* Beside a function that is hot itself, the time in its lock could be taken for a part of it. */
+static bool append_function_and_lock(const struct kp_section *section,
+				     const struct kp_groups *functions, const struct kp_group *user,
+				     struct line *line)
+{
+	const struct kp_profile *profile = section->view->profile;
+	KP_EACH(own, &functions->rows) {
+		if (kp_bin_function(profile, own->bin) == kp_bin_function(profile, user->bin) &&
+		    share_of(section, own) >= LEADING)
+			return append(line, "; %s%s took %.0f%%, plus %.0f%% on a lock",
+				      kp_view_function_name(section->view, own->bin),
+				      kp_view_assumed_suffix(section->view, own->bin),
+				      share_of(section, own), share_of(section, user));
+	}
+	return false;
+}
+
+static void append_lock(const struct kp_section *section, const struct kp_groups *functions,
+			const struct kp_group *lock, struct line *line)
 {
 	KP_AUTO_VEC kp_bin_list bins = { 0 };
 	KP_AUTO(kp_groups_deinit) struct kp_groups users;
 	kp_section_lock_users(section, lock->bin, &bins, &users);
 	const struct kp_group *user = users.rows.items;
+	double part = users.rows.count ? kp_percent(user->value.weight, lock->value.weight) : 0;
+	if (part >= MOST && append_function_and_lock(section, functions, user, line))
+		return;
 	bool waits = kp_bin_meaning(section->view->profile, lock->bin) == KP_MEANS_LOCK;
 	if (append(line, "; %s alone took %.0f%%", waits ? "lock waits" : "held locks",
 		   share_of(section, lock)) &&
-	    users.rows.count && kp_percent(user->value.weight, lock->value.weight) >= MOST)
-		append_named(section,
-			     kp_percent(user->value.weight, lock->value.weight) >= NEARLY_ALL
-				     ? ", in "
-				     : ", mostly in ",
-			     user->bin, "", line);
+	    part >= MOST)
+		append_named(section, part >= NEARLY_ALL ? ", in " : ", mostly in ", user->bin, "",
+			     line);
 }
 
 /* Waiting for a lock says more about the cause than a function that is a little hotter. */
@@ -362,11 +379,12 @@ static void append_hottest(const struct kp_section *section, const struct kp_gro
 }
 
 static void append_function(const struct kp_section *section, const struct kp_group *code,
-			    const struct kp_group *function, struct line *line)
+			    const struct kp_groups *functions, const struct kp_group *function,
+			    struct line *line)
 {
 	enum kp_meaning meaning = kp_bin_meaning(section->view->profile, function->bin);
 	if (meaning == KP_MEANS_LOCK || meaning == KP_MEANS_UNLOCK)
-		append_lock(section, function, line);
+		append_lock(section, functions, function, line);
 	else if (meaning == KP_MEANS_ITSELF ||
 		 !append(line, ", %s %s",
 			 2 * function->value.weight > code->value.weight ? "mostly" : "partly",
@@ -421,7 +439,7 @@ static void describe_code(const struct kp_section *section, struct line *line)
 	if (!functions.rows.count || share_of(section, first) < LEADING_FUNCTION)
 		append(line, ", spread over many functions");
 	else if (kp_bin_function(section->view->profile, first->bin))
-		append_function(section, code, first, line);
+		append_function(section, code, &functions, first, line);
 }
 
 static void describe_unsampled(const struct kp_section *section, struct line *line)

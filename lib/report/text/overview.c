@@ -46,10 +46,11 @@ static void write_comm_totals(const struct kp_section *section)
 	KP_EACH(group, &comms.rows) {
 		const char *comm = kp_view_comm_family(section->view, group->bin);
 		if (strcmp(comm, KP_INTERRUPTS) == 0 && group->percent >= MIN_EXPLAINED_PERCENT)
-			kp_writer_line(section->writer, KP_STYLE_PLAIN,
-				       "Softirq and interrupt time is counted under the process "
-				       "that it interrupted, or under %s if none was running.",
-				       comm);
+			kp_writer_line(
+				section->writer, KP_STYLE_PLAIN,
+				"%s is softirq and interrupt work on an otherwise idle CPU. If a "
+				"process was running, such work is counted under that process.",
+				comm);
 		size_t count = group->percent >= SAME_COMM_PERCENT
 				       ? kp_section_count_processes(section, comm)
 				       : 0;
@@ -172,8 +173,8 @@ static void write_mode(const struct kp_section *section, bool kernel_mode)
 	kp_text_table_finish(&table);
 	if (kernel_mode && percent_called_by_modules(section) >= KP_NOTABLE_PERCENT)
 		kp_writer_line(section->writer, KP_STYLE_PLAIN,
-			       "These rows have only each module's own code. The rows by driver, "
-			       "further up, also have the code that each driver calls.");
+			       "This table counts only the time in each module's own code, so a "
+			       "driver has less here than in the table above.");
 }
 
 void kp_write_modules(const struct kp_section *section)
@@ -221,6 +222,6 @@ void kp_write_hottest_functions(const struct kp_section *section)
 	kp_text_table_finish(&table);
 	if (has_unnamed)
 		kp_writer_line(section->writer, KP_STYLE_PLAIN,
-			       "The functions that are stored next to an unnamed one may hint at "
-			       "what it does.");
+			       "\"Between A and B\" names the nearest symbols. They often do "
+			       "related work.");
 }

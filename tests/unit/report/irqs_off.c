@@ -79,7 +79,7 @@ TEST(cycles_are_not_advised_where_their_interrupt_is_masked_too)
 {
 	KP_AUTO_FREE char *text =
 		note_on((struct load){ UNLOCK, 300, KP_EVENT_CPU_TIME, "aarch64" });
-	assert_contains(text, UNLOCK " belongs to the code that held the lock");
+	assert_contains(text, UNLOCK ". The time belongs to the code that held the lock");
 	assert_null(strstr(text, "-e cycles"));
 }
 
