@@ -204,7 +204,7 @@ def test_paths_lead_from_the_call_to_the_drivers_functions(text):
 
 def test_a_lock_is_shown_with_the_function_that_wanted_it(rows, text):
     waiting = rows("contended", "function").percent(function="native_queued_spin_lock_slowpath")
-    assert waiting < 20 or re.search(r"lock waits|on a lock", finding(text("contended")))
+    assert waiting < 20 or "lock waits" in finding(text("contended"))
     assert re.search(
         r"spin_lock_slowpath wants_the_lock in \[staller].* spent this time waiting for a lock",
         unwrapped(text("contended")),

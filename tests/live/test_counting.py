@@ -71,7 +71,7 @@ def test_short_processes_are_a_stated_shortfall(user_kprof):
     profile = user_kprof.profile("--", "bash", "-c", TRUE_1000_TIMES)
     accounted = profile.summary["hits"] + profile.summary["unsampled_ms"]
     assert_covers(accounted, shell_cpu_ms(profile.stderr))
-    assert "end within one period" in profile.notes
+    assert "run for less than one sampling period" in profile.notes
 
 
 @needs_restricted_user

@@ -57,14 +57,14 @@ static void note_stretches(struct kp_notes *notes, const struct kp_view *view, u
 		return;
 	const struct kp_bin *hottest = functions.rows.items->bin;
 	kp_notes_add(notes, kp_advise_cycles(view->profile),
-		     "Interrupts were off for %s of the sampled time. kprof cannot sample while "
+		     "Interrupts were off for %s of the time. kprof cannot sample while "
 		     "they are off, so it counts that time under the function that turns them back "
 		     "on: here, %s%s. %s.",
 		     kp_format_percent(total.percent).text, kp_view_function_name(view, hottest),
 		     functions.rows.count > 1 ? " and others" : "",
 		     kp_bin_meaning(view->profile, hottest) == KP_MEANS_UNLOCK
 			     ? "The time belongs to the code that held the lock"
-			     : "Such a function's time includes the functions that it calls");
+			     : "The slow code is there, or in a function called from there");
 }
 
 static void note_handlers(struct kp_notes *notes, const struct kp_view *view, uint8_t event)

@@ -217,7 +217,7 @@ static void describe_process(const struct kp_section *section, struct line *line
 		append(line, INDENT "Process %s took %.0f%%", name.text, share);
 	append(line, " of %s", whole_of(section).text);
 	if (share >= LEADING && strcmp(comm, KP_INTERRUPTS) == 0) {
-		append(line, ", mostly in the row " KP_INTERRUPTS " below");
+		append(line, ", mostly while no process was running");
 		return;
 	}
 
@@ -321,7 +321,7 @@ static bool append_function_and_lock(const struct kp_section *section,
 	KP_EACH(own, &functions->rows) {
 		if (kp_bin_function(profile, own->bin) == kp_bin_function(profile, user->bin) &&
 		    share_of(section, own) >= LEADING)
-			return append(line, "; %s%s took %.0f%%, plus %.0f%% on a lock",
+			return append(line, "; %s%s took %.0f%%, lock waits %.0f%% more",
 				      kp_view_function_name(section->view, own->bin),
 				      kp_view_assumed_suffix(section->view, own->bin),
 				      share_of(section, own), share_of(section, user));
@@ -337,9 +337,9 @@ static void append_lock(const struct kp_section *section, const struct kp_groups
 	kp_section_lock_users(section, lock->bin, &bins, &users);
 	const struct kp_group *user = users.rows.items;
 	double part = users.rows.count ? kp_percent(user->value.weight, lock->value.weight) : 0;
-	if (part >= MOST && append_function_and_lock(section, functions, user, line))
-		return;
 	bool waits = kp_bin_meaning(section->view->profile, lock->bin) == KP_MEANS_LOCK;
+	if (waits && part >= MOST && append_function_and_lock(section, functions, user, line))
+		return;
 	if (append(line, "; %s alone took %.0f%%", waits ? "lock waits" : "held locks",
 		   share_of(section, lock)) &&
 	    part >= MOST)

@@ -73,7 +73,7 @@ static void suggest_zoom(const struct kp_section *section, const char *module, c
 	if (more)
 		suggest(section->writer, &section->view->options->rerun, more,
 			function ? "shows the instructions of the hottest function"
-				 : "zooms in on the code that took the most time");
+				 : "shows the code that took the most time in more detail");
 	section->writer->failed |= !more;
 }
 

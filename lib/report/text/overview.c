@@ -173,8 +173,8 @@ static void write_mode(const struct kp_section *section, bool kernel_mode)
 	kp_text_table_finish(&table);
 	if (kernel_mode && percent_called_by_modules(section) >= KP_NOTABLE_PERCENT)
 		kp_writer_line(section->writer, KP_STYLE_PLAIN,
-			       "This table counts only the time in each module's own code, so a "
-			       "driver has less here than in the table above.");
+			       "This table counts only each module's own code. \"Kernel time by "
+			       "driver or subsystem\" also counts the code that a driver calls.");
 }
 
 void kp_write_modules(const struct kp_section *section)
@@ -222,6 +222,6 @@ void kp_write_hottest_functions(const struct kp_section *section)
 	kp_text_table_finish(&table);
 	if (has_unnamed)
 		kp_writer_line(section->writer, KP_STYLE_PLAIN,
-			       "\"Between A and B\" names the nearest symbols. They often do "
-			       "related work.");
+			       "An unnamed function often does similar work to those at "
+			       "neighbouring addresses.");
 }

@@ -71,7 +71,7 @@ TEST(hits_in_an_unlock_are_explained)
 {
 	KP_AUTO_FREE char *text =
 		note_on((struct load){ UNLOCK, 300, KP_EVENT_CPU_TIME, "x86_64" });
-	assert_contains(text, "Interrupts were off for 30.0% of the sampled time");
+	assert_contains(text, "Interrupts were off for 30.0% of the time");
 	assert_contains(text, "-e cycles");
 }
 
