@@ -170,7 +170,7 @@ def test_static_function_is_one_unnamed_row(guest, burner, name, function):
 def test_report_explains_the_unnamed_row(guest):
     report = unwrapped(guest.text("read.txt"))
     assert "its address is between burner_innocent_a and burner_innocent_b" in report
-    assert "give the unstripped .ko" in report and "assumed" not in report
+    assert "its unstripped .ko" in report and "assumed" not in report
 
 
 def test_core_kernel_names_are_checked(guest):

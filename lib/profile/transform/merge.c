@@ -326,8 +326,10 @@ static bool add_bins(struct kp_merger *merger, const struct input *input)
 	KP_AUTO_VEC kp_sites callers = { 0 };
 	KP_EACH(each, &profile->bins) {
 		callers.count = 0;
-		for (struct kp_bin frame = *each; kp_bin_to_caller(profile, &frame);) {
-			if (!kp_vec_push(&callers, *kp_bin_site(profile, &frame)))
+		/* kp_bin_to_caller() would read functions, but the sites now refer to the sum's. */
+		const struct kp_frame *frames = profile->frames.items;
+		for (uint32_t at = each->key.callers; at != KP_NONE; at = frames[at].caller) {
+			if (!kp_vec_push(&callers, profile->sites.items[frames[at].site]))
 				return false;
 		}
 		struct kp_bin bin = *each;

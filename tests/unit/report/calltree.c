@@ -76,7 +76,8 @@ static struct kp_bin *add(struct fixture *fixture, const char *stack, uint64_t h
 {
 	struct kp_profile *profile = &fixture->profile;
 	KP_AUTO_FREE char *copy = strdup(stack);
-	struct kp_bin bin = { { .callers = KP_NONE }, { hits, hits * PERIOD, 0 } };
+	struct kp_bin bin = { { .callers = KP_NONE, .cgroup = KP_NONE },
+			      { hits, hits * PERIOD, 0 } };
 	for (char *rest = copy; rest;) {
 		bin.key.site = add_site(profile, strsep(&rest, "|"));
 		if (!rest)
