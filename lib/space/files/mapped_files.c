@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "space/files/container_roots.h"
+#include "space/files/vdso.h"
 
 /* Limits for copy_if_recent(). */
 enum {
@@ -179,11 +180,10 @@ static struct kp_mapped_file *create_file(struct kp_mapped_files *files,
 	file->id = mapped->file;
 	file->mapped_at = kp_clock_read(CLOCK_REALTIME) - kp_sub_sat(kp_now(), time);
 	file->module = KP_NONE;
-	/* A 32-bit process has a different vDSO, which kprof cannot read. Its low address shows
-	 * that, and `device` serves as the flag. */
+	/* A 32-bit process has a different vDSO, and `device` serves as the flag. */
 	if (strcmp(file->path, KP_VDSO) == 0)
 		file->id = (struct kp_file_id){ .build_id = mapped->file.build_id,
-						.device = mapped->start <= UINT32_MAX };
+						.device = kp_vdso_is_32_bit(mapped->start) };
 	return file;
 }
 
@@ -232,8 +232,7 @@ static int open_ref(const struct kp_mapped_files *files, const struct kp_mapping
 		return kp_recorded_files_open(files->recorded, ref, open, err);
 	if (strcmp(ref->path, KP_VDSO) != 0)
 		return kp_open_mapped(ref, open, err);
-	return ref->id->device ? kp_fail(err, 0, "it is the vDSO of a 32-bit process")
-			       : kp_open_vdso(open, err);
+	return ref->id->device ? kp_open_vdso32(ref->tid, open, err) : kp_open_vdso(open, err);
 }
 
 int kp_mapped_files_open_growing(const struct kp_mapping *mapping, pid_t tid)

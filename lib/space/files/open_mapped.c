@@ -1,7 +1,6 @@
 #include "space/files/open_mapped.h"
 
 #include <linux/fs.h>
-#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -187,20 +186,4 @@ bool kp_open_file_copy(struct kp_open_file *file)
 	file->elf = KP_TAKE(copy);
 	file->copied = true;
 	return true;
-}
-
-int kp_open_vdso(struct kp_open_file *file, struct kp_error *err)
-{
-	uintptr_t start = getauxval(AT_SYSINFO_EHDR);
-	struct kp_mmap_event own;
-	if (!start || !find_own_mapping(start, &own))
-		return kp_fail(err, 0, "kprof has no vDSO of its own to read");
-
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number */
-	int fd = kp_memfd_from((const void *)start, own.end - own.start);
-	KP_AUTO_ELF struct kp_elf *elf = kp_elf_create(fd);
-	if (!kp_open_file_init(file, elf))
-		return kp_fail(err, errno, "it cannot be copied");
-	file->copied = true;
-	return 0;
 }

@@ -10,8 +10,6 @@
 #include "capture/sys/record.h"
 #include "code/debuginfo/debugfile.h"
 
-#define KP_VDSO "[vdso]"
-
 /* A file that passed the identity check, and its state at that time. The check does not load the
  * ELF headers, and the file may turn out not to be ELF. */
 struct kp_open_file {
@@ -43,9 +41,6 @@ int kp_open_mapped(const struct kp_mapping_ref *ref, struct kp_open_file *file,
 
 /* Tries only the plain path, and does not use /proc/PID. */
 bool kp_open_mapped_by_path(const struct kp_mapping_ref *ref, struct kp_open_file *file);
-
-/* Opens a copy of kprof's own vDSO, which every process of the same word size shares. */
-int kp_open_vdso(struct kp_open_file *file, struct kp_error *err);
 
 /* Retains `elf`, whose identity the caller has checked. False if `elf` is NULL or fstat() fails. */
 bool kp_open_file_init(struct kp_open_file *file, struct kp_elf *elf);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "space/files/vdso.h"
 
 /* perf keeps writing after its last sample, so the recording's mtime is only approximate. */
 static const uint64_t time_slack = 60 * KP_SECOND;
@@ -28,7 +29,7 @@ struct kp_build_id kp_recorded_files_build_id(const struct kp_recorded_files *re
 	if (ref->id->build_id.size)
 		return ref->id->build_id;
 	/* A 32-bit process on a 64-bit kernel has a vDSO of its own, under the same name. */
-	bool is_vdso32 = strcmp(ref->path, KP_VDSO) == 0 && ref->start <= UINT32_MAX &&
+	bool is_vdso32 = strcmp(ref->path, KP_VDSO) == 0 && kp_vdso_is_32_bit(ref->start) &&
 			 (!machine || strstr(machine, "64"));
 	return kp_recording_build_id(recorded->recording, is_vdso32 ? "[vdso32]" : ref->path);
 }
