@@ -63,9 +63,8 @@ static void try_events(const char *text)
 	struct kp_error err = { 0 };
 	insist(kp_events_add(events, &count, text, &err) ? *err.text != '\0' : count > 0);
 	for (size_t i = 0; i < count; i++) {
-		char bare[KP_EVENT_NAME_SIZE];
 		insist(*events[i].name);
-		kp_event_bare_name(events[i].name, bare);
+		kp_event_bare(events[i].name);
 		kp_event_period(&events[i], (struct kp_rate){ 0 });
 		kp_event_scope(&events[i]);
 	}

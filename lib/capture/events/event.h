@@ -85,10 +85,13 @@ struct kp_event {
 	struct kp_error unsupported;
 };
 
-/* The modes and CPUs in which an event counts. A ratio needs two events of the same scope. */
+#define KP_ALL_CPUS UINT32_MAX
+
+/* Where an event counts. A ratio needs the same scope above and below; see event_scope.h. */
 struct kp_event_scope {
 	bool no_user_mode, no_kernel_mode;
-	uint32_t first_cpu, cpu_count; /* of the variants; both 0 if there are none */
+	uint32_t first_cpu, cpu_count; /* of its core PMUs; the count may be 0 or KP_ALL_CPUS */
+	uint32_t runs;                 /* equal for the events that the same merged runs sampled */
 };
 
 /* Parses one name, with its terms and modifiers. Fails only if the name is invalid. */
@@ -120,9 +123,16 @@ static inline bool kp_event_is_probe(const struct kp_event *event)
 /* False unless the name is call:MODULE:FUNCTION, with a function. */
 bool kp_call_name_split(const char *name, struct kp_call_name *call);
 
-/* Reduces a name to what it counts: "cpu_core/cycles/u" to "cycles", and "skl::inst_retired.any:pp"
- * to "inst_retired:any". A name with terms that change what is counted gives "". */
-void kp_event_bare_name(const char *name, char bare[KP_EVENT_NAME_SIZE]);
+/* What a name counts, and on which PMU. */
+struct kp_bare_event {
+	/* "cycles" for "cpu_core/cycles/u", and "inst_retired:any" for "skl::inst_retired.any:pp".
+	 * Empty if terms change what is counted. */
+	char name[KP_EVENT_NAME_SIZE];
+	char pmu[KP_EVENT_NAME_SIZE]; /* empty if the name has none */
+};
+
+/* Also takes the names in perf's recordings, such as "cpu_core/cycles:Pu/". */
+struct kp_bare_event kp_event_bare(const char *name);
 
 /* True if the event counts nanoseconds of CPU time. */
 bool kp_event_is_clock(const struct kp_event *event);

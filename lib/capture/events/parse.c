@@ -1,11 +1,13 @@
 /* parse.c - parse the argument of -e: a list of NAME[:MODIFIERS] or NAME/TERMS/[MODIFIERS]. */
 #include <fnmatch.h>
 
+#include "base/macros.h"
 #include "base/text.h"
 #include "capture/events/encode.h"
 #include "capture/events/terms.h"
 
 #define MODIFIERS "ukpPGH"
+#define RECORDED_MODIFIERS MODIFIERS "hISDWe" /* perf has more */
 #define CALL_PREFIX "call:"
 
 struct parts {
@@ -137,24 +139,45 @@ int kp_event_parse(struct kp_event *event, const char *name, struct kp_error *er
 	return kp_event_parse_at(event, KP_PMU_DEVICES, name, err);
 }
 
-void kp_event_bare_name(const char *name, char bare[KP_EVENT_NAME_SIZE])
+static void cut_recorded_modifiers(char *text)
 {
-	struct parts parts;
-	struct kp_error ignored;
-	*bare = '\0';
-	if (split(&parts, name, &ignored))
-		return;
+	for (char *colon;
+	     (colon = strrchr(text, ':')) && !colon[1 + strspn(colon + 1, RECORDED_MODIFIERS)];)
+		*colon = '\0';
+}
 
-	const char *colons = strstr(parts.name, "::");
-	const char *word = colons ? colons + 2 : parts.name;
+/* These terms of perf change how an event is sampled, and not what it counts. */
+static bool is_sampling_term(const char *term)
+{
+	static const char *const others[] = { "call-graph=", "stack-size=", "max-stack=", "time=" };
+	for (size_t i = 0; i < KP_COUNT(others); i++) {
+		if (kp_starts_with(term, others[i]))
+			return true;
+	}
+	return kp_terms_is_rate(term);
+}
+
+struct kp_bare_event kp_event_bare(const char *name)
+{
+	struct kp_bare_event bare = { "", "" };
+	char copy[KP_EVENT_NAME_SIZE];
+	snprintf(copy, sizeof copy, "%s", name);
+	char *rest = copy;
+	const char *head = strsep(&rest, "/");
+	const char *colons = strstr(head, "::");
+	const char *word = colons ? colons + 2 : head;
+	char *terms = strsep(&rest, "/");
 	size_t event_terms = 0;
-	for (char *term; parts.terms && (term = strtok_r(parts.terms, ", ", &parts.terms));) {
-		if (!kp_terms_is_rate(term))
+	for (char *term; terms && (term = strtok_r(terms, ", ", &terms));) {
+		if (!is_sampling_term(term))
 			word = event_terms++ ? "" : term;
 	}
-	snprintf(bare, KP_EVENT_NAME_SIZE, "%s", word);
-	for (char *dot = bare; (dot = strchr(dot, '.'));)
+	snprintf(bare.pmu, sizeof bare.pmu, "%s", event_terms ? head : "");
+	snprintf(bare.name, sizeof bare.name, "%s", word);
+	cut_recorded_modifiers(bare.name);
+	for (char *dot = bare.name; (dot = strchr(dot, '.'));)
 		*dot = ':';
+	return bare;
 }
 
 static bool is_same(const struct kp_event *a, const struct kp_event *b)

@@ -59,6 +59,12 @@ const struct kp_pmu *kp_pmus_find(const kp_pmu_set *pmus, const char *name)
 	return NULL;
 }
 
+bool kp_is_core_pmu_name(const char *name)
+{
+	return strcmp(name, "cpu") == 0 || kp_starts_with(name, "cpu_") ||
+	       kp_starts_with(name, "armv") || kp_starts_with(name, "apple_");
+}
+
 size_t kp_pmus_core_kinds(const kp_pmu_set *pmus)
 {
 	size_t kinds = 0;

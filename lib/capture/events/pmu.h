@@ -31,6 +31,9 @@ bool kp_pmus_read(const char *devices, kp_pmu_set *pmus);
 /* Returns NULL if no PMU has the name. */
 const struct kp_pmu *kp_pmus_find(const kp_pmu_set *pmus, const char *name);
 
+/* True for the names that Linux gives to core PMUs, for a machine whose sysfs cannot be read. */
+bool kp_is_core_pmu_name(const char *name);
+
 /* The number of core PMUs: 0 without hardware counters, and more than 1 on a hybrid CPU. */
 size_t kp_pmus_core_kinds(const kp_pmu_set *pmus);
 

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "report/notes/notes.h"
 #include "report/output/shorten.h"
-#include "report/query/group_by.h"
+#include "report/query/share.h"
 
 enum {
 	MAX_MODULES = 40,
@@ -26,52 +26,49 @@ static bool has_driver(const struct kp_view *view, const struct kp_bin *bin, con
 
 typedef const char *namer(const struct kp_view *view, const struct kp_bin *bin);
 
-static void put_modules(const struct kp_groups *modules, namer *name_of, const char *lead,
-			FILE *out)
+static void put_modules(const struct kp_view *view, const kp_shares *modules, namer *name_of,
+			const char *lead, FILE *out)
 {
-	for (size_t i = 0; i < modules->rows.count && i < MAX_MODULES; i++)
-		fprintf(out, "%s %s", i ? "," : lead,
-			name_of(modules->view, modules->rows.items[i].bin));
-	if (modules->rows.count > MAX_MODULES)
-		fprintf(out, ", and %zu more", modules->rows.count - MAX_MODULES);
-	fputs(modules->rows.count ? "." : "", out);
+	for (size_t i = 0; i < modules->count && i < MAX_MODULES; i++)
+		fprintf(out, "%s %s", i ? "," : lead, name_of(view, modules->items[i].bin));
+	if (modules->count > MAX_MODULES)
+		fprintf(out, ", and %zu more", modules->count - MAX_MODULES);
+	fputs(modules->count ? "." : "", out);
 }
 
-static void put_functions(const struct kp_groups *functions, FILE *out)
+static void put_functions(const struct kp_view *view, const kp_shares *functions, FILE *out)
 {
-	for (size_t i = 0; i < functions->rows.count && i < MAX_FUNCTIONS; i++) {
+	for (size_t i = 0; i < functions->count && i < MAX_FUNCTIONS; i++) {
 		fputs(i ? ", " : " The hottest functions there: ", out);
-		kp_put_shortened(
-			kp_view_function_name(functions->view, functions->rows.items[i].bin),
-			kp_shorten_name, MAX_NAME_WIDTH, out);
+		kp_put_shortened(kp_view_function_name(view, functions->items[i].bin),
+				 kp_shorten_name, MAX_NAME_WIDTH, out);
 	}
 }
 
 /* Suggests functions if the zoom's module matches, and otherwise modules. */
 static char *describe_empty_zoom(const struct kp_view *view, const struct kp_zoom *zoom)
 {
-	KP_AUTO(kp_groups_deinit) struct kp_groups modules = { 0 };
-	KP_AUTO(kp_groups_deinit) struct kp_groups functions = { 0 };
-	KP_AUTO(kp_groups_deinit) struct kp_groups drivers = { 0 };
+	KP_AUTO_VEC kp_shares modules = { 0 };
+	KP_AUTO_VEC kp_shares functions = { 0 };
+	KP_AUTO_VEC kp_shares drivers = { 0 };
 	char *text;
 	size_t size;
-	if (!kp_groups_init_by(&modules, view, "module", (struct kp_selection){ 0 }) ||
-	    !kp_groups_init_by(&drivers, view, "driver",
-			       (struct kp_selection){ .test = has_driver }) ||
-	    !kp_groups_init_by(
-		    &functions, view, "function",
-		    (struct kp_selection){ .test = is_function_of_module, .context = zoom }))
+	if (!kp_shares_by(&modules, view, kp_view_module_identity, (struct kp_selection){ 0 }) ||
+	    !kp_shares_by(&drivers, view, kp_code_field.identity,
+			  (struct kp_selection){ .test = has_driver }) ||
+	    !kp_shares_by(&functions, view, kp_view_function_identity,
+			  (struct kp_selection){ .test = is_function_of_module, .context = zoom }))
 		return NULL;
 	FILE *out = open_memstream(&text, &size);
 	if (!out)
 		return NULL;
 
 	fprintf(out, "-z %s matches nothing that had hits.", zoom->text);
-	if (functions.rows.count) {
-		put_functions(&functions, out);
+	if (functions.count) {
+		put_functions(view, &functions, out);
 	} else {
-		put_modules(&modules, kp_view_module_name, " Modules with hits:", out);
-		put_modules(&drivers, kp_view_code_name, " Drivers:", out);
+		put_modules(view, &modules, kp_view_module_name, " Modules with hits:", out);
+		put_modules(view, &drivers, kp_view_code_name, " Drivers:", out);
 	}
 	return kp_close_memstream(out, &text);
 }

@@ -2,12 +2,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "report/notes/notes.h"
-#include "report/query/group_by.h"
 #include "report/query/kernel_functions.h"
+#include "report/query/share.h"
 
 enum {
 	MIN_PERCENT = 20,
-	MIN_HITS = 20,
 	MAX_SOURCES = 3,
 };
 
@@ -34,10 +33,25 @@ const char *kp_advise_cycles(const struct kp_profile *profile)
 		       : NULL;
 }
 
-static bool is_notable(const struct kp_view *view, size_t event, struct kp_sample_value value)
+static bool is_notable(const struct kp_view *view, const struct kp_share *share)
 {
-	return value.hits >= MIN_HITS &&
-	       kp_percent(value.weight, view->busy_weight_of[event]) >= MIN_PERCENT;
+	uint8_t event = kp_share_event(view, share);
+	return share->hits >= KP_MIN_EVENT_HITS &&
+	       kp_percent(share->weight[event], view->busy_weight_of[event]) >= MIN_PERCENT;
+}
+
+/* Only timers have such hits. Where there are several timers, each may see a part of the time. */
+static struct kp_share_text of_time(const struct kp_view *view, const struct kp_share *share)
+{
+	size_t timers = 0;
+	for (size_t i = 0; i < view->profile->event_count; i++)
+		timers += view->profile->events[i].kind == KP_EVENT_CPU_TIME;
+	if (timers > 1)
+		return kp_share_format(view, share, "time");
+	struct kp_share_text result;
+	snprintf(result.text, sizeof result.text, "%s of the time",
+		 kp_format_percent(kp_share_percent(view, share)).text);
+	return result;
 }
 
 static bool had_irqs_off(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
@@ -46,51 +60,52 @@ static bool had_irqs_off(const struct kp_view *view, const struct kp_bin *bin, c
 	return kp_bin_had_irqs_off(view->profile, bin);
 }
 
-static void note_stretches(struct kp_notes *notes, const struct kp_view *view, uint8_t event)
+static void note_stretches(struct kp_notes *notes, const struct kp_view *view)
 {
-	KP_AUTO(kp_groups_deinit) struct kp_groups functions;
-	notes->failed |= !kp_groups_init_by(
-		&functions, view, "function",
-		(struct kp_selection){ had_irqs_off, .one_event = true, .event = event });
-	struct kp_group total = kp_groups_total(&functions);
-	if (!is_notable(view, event, total.value))
+	const struct kp_selection selection = { .test = had_irqs_off };
+	struct kp_share total = kp_share_of(view, selection);
+	if (!is_notable(view, &total))
 		return;
-	const struct kp_bin *hottest = functions.rows.items->bin;
+	KP_AUTO_VEC kp_shares functions = { 0 };
+	if (!kp_shares_by(&functions, view, kp_view_function_identity, selection)) {
+		notes->failed = true;
+		return;
+	}
+	const struct kp_bin *hottest = functions.items->bin;
 	kp_notes_add(notes, kp_advise_cycles(view->profile),
-		     "Interrupts were off for %s of the time. kprof cannot sample while "
+		     "Interrupts were off for %s. kprof cannot sample while "
 		     "they are off, so it counts that time under the function that turns them back "
 		     "on: here, %s%s. %s.",
-		     kp_format_percent(total.percent).text, kp_view_function_name(view, hottest),
-		     functions.rows.count > 1 ? " and others" : "",
+		     of_time(view, &total).text, kp_view_function_name(view, hottest),
+		     functions.count > 1 ? " and others" : "",
 		     kp_bin_meaning(view->profile, hottest) == KP_MEANS_UNLOCK
 			     ? "The time belongs to the code that held the lock"
 			     : "The slow code is there, or in a function called from there");
 }
 
-static void note_handlers(struct kp_notes *notes, const struct kp_view *view, uint8_t event)
+static bool is_in_handlers(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
 {
-	const struct kp_profile *profile = view->profile;
-	struct kp_sample_value handlers = { 0 };
-	KP_EACH(bin, &profile->bins) {
-		if (bin->key.event == event &&
-		    kp_bin_meaning(profile, bin) == KP_MEANS_IRQ_HANDLERS)
-			kp_sample_value_add(&handlers, bin->value);
-	}
-	uint64_t whole = view->totals[event].weight;
-	if (is_notable(view, event, handlers))
+	(void)unused;
+	return kp_bin_meaning(view->profile, bin) == KP_MEANS_IRQ_HANDLERS;
+}
+
+static void note_handlers(struct kp_notes *notes, const struct kp_view *view)
+{
+	struct kp_share handlers =
+		kp_share_of(view, (struct kp_selection){ .test = is_in_handlers });
+	if (is_notable(view, &handlers))
 		kp_notes_add(
-			notes, kp_advise_cycles(profile),
-			"%s of the time was spent in interrupt handlers. The timer cannot sample "
-			"a handler, so the report cannot name its driver.%s",
-			kp_format_percent(kp_percent(handlers.weight, whole)).text,
-			kp_describe_interrupt_sources(profile));
+			notes, kp_advise_cycles(view->profile),
+			"%s was spent in interrupt handlers. The timer cannot sample a handler, "
+			"so the report cannot name its driver.%s",
+			of_time(view, &handlers).text,
+			kp_describe_interrupt_sources(view->profile));
 }
 
 void kp_notes_on_interrupts(struct kp_notes *notes, const struct kp_view *view)
 {
-	uint32_t timer = kp_profile_timer(view->profile);
-	if (timer == KP_NONE)
+	if (kp_profile_timer(view->profile) == KP_NONE)
 		return;
-	note_stretches(notes, view, (uint8_t)timer);
-	note_handlers(notes, view, (uint8_t)timer);
+	note_stretches(notes, view);
+	note_handlers(notes, view);
 }

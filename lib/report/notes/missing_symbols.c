@@ -1,93 +1,71 @@
 /* missing_symbols.c - the notes on hits that have no function name: the cause and the remedy. */
-#include "base/macros.h"
 #include "code/debuginfo/dpkg.h"
 #include "report/notes/notes.h"
 #include "report/notes/runtimes.h"
-#include "report/query/group_by.h"
+#include "report/query/share.h"
 
 enum {
 	MAX_PROBLEMS = 5,
 	MAX_STRIPPED = 3,
 };
 
-#define UNNAMED "%s %s, so %s of hits are in unnamed functions, shown as sub_ADDRESS."
+#define UNNAMED "%s %s, so %s have no name. Their functions show as sub_ADDRESS."
 
-struct share {
-	const struct kp_module *module;
-	double unnamed, assumed; /* percent */
-};
-
-typedef KP_VEC(struct share) shares;
-
-static int by_unnamed(const void *first, const void *second)
+static struct kp_share_text of_hits(const struct kp_view *view, const struct kp_share *share)
 {
-	const struct share *a = first;
-	const struct share *b = second;
-	return KP_COMPARE(b->unnamed, a->unnamed) ?: KP_COMPARE(a->module, b->module);
+	return kp_share_format(view, share, "hits");
 }
 
-/* With several events, a module's share is its mean share. */
-static bool sum_shares(const struct kp_view *view, shares *list)
+static bool is_unnamed(const struct kp_view *view, const struct kp_bin *bin, const void *unused)
 {
-	const struct kp_profile *profile = view->profile;
-	KP_EACH(module, &profile->catalog.modules) {
-		if (!kp_vec_push(list, (struct share){ .module = module }))
-			return false;
-	}
-	KP_EACH(bin, &profile->bins) {
-		kp_bins_prefetch(profile, &profile->bins, bin);
-		const struct kp_site *site = kp_bin_site(profile, bin);
-		if (site->module >= list->count || site->address == KP_ANY_ADDRESS ||
-		    bin->key.context == KP_CONTEXT_IDLE)
-			continue;
-		const struct kp_function *function = kp_bin_function(profile, bin);
-		double percent =
-			kp_percent(bin->value.weight, view->totals[bin->key.event].weight) /
-			(double)profile->event_count;
-		if (!function || !kp_function_is_named(function))
-			list->items[site->module].unnamed += percent;
-		else if (function->bounded_by == KP_BOUNDS_ASSUMED)
-			list->items[site->module].assumed += percent;
-	}
-	kp_vec_sort(list, by_unnamed);
-	return true;
+	const struct kp_function *function = kp_bin_function(view->profile, bin);
+	return kp_is_busy(view, bin, unused) && kp_bin_module(view->profile, bin) &&
+	       kp_bin_site(view->profile, bin)->address != KP_ANY_ADDRESS &&
+	       (!function || !kp_function_is_named(function));
 }
 
-static void note_problems(struct kp_notes *notes, const shares *list)
+static uint64_t module_index(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_bin_site(view->profile, bin)->module;
+}
+
+static void note_problems(struct kp_notes *notes, const struct kp_view *view,
+			  const kp_shares *unnamed)
 {
 	size_t listed = 0;
 	size_t count = 0;
-	double rest = 0;
-	KP_EACH(share, list) {
-		const struct kp_module *module = share->module;
+	struct kp_share rest = { 0 };
+	KP_EACH(share, unnamed) {
+		const struct kp_module *module = kp_bin_module(view->profile, share->bin);
 		if (!module->problem)
 			continue;
-		if (listed == MAX_PROBLEMS || share->unnamed < KP_NOTABLE_PERCENT) {
-			rest += share->unnamed;
+		if (listed == MAX_PROBLEMS || !kp_share_is_notable(view, share)) {
+			kp_share_merge(&rest, share);
 			count++;
 			continue;
 		}
 		listed++;
-		kp_notes_add(notes, module->remedy, "%s of hits have no name in %s: %s.",
-			     kp_format_percent(share->unnamed).text,
-			     *module->path ? module->path : module->name, module->problem);
+		kp_notes_add(notes, module->remedy, "%s have no name in %s: %s.",
+			     of_hits(view, share).text, *module->path ? module->path : module->name,
+			     module->problem);
 	}
-	if (rest >= KP_NOTABLE_PERCENT)
+	if (kp_share_is_notable(view, &rest))
 		kp_notes_add(notes, NULL,
-			     "%s of hits have no name in %zu %smodules that could not be read.",
-			     kp_format_percent(rest).text, count, listed ? "more " : "");
+			     "%s have no name in %zu %smodules that could not be read.",
+			     of_hits(view, &rest).text, count, listed ? "more " : "");
 }
 
-static void note_stripped(struct kp_notes *notes, const shares *list)
+static void note_stripped(struct kp_notes *notes, const struct kp_view *view,
+			  const kp_shares *unnamed)
 {
 	size_t count = 0;
-	KP_EACH(share, list) {
-		const struct kp_module *module = share->module;
+	KP_EACH(share, unnamed) {
+		const struct kp_module *module = kp_bin_module(view->profile, share->bin);
 		if (module->kind != KP_MODULE_FILE || module->problem ||
-		    share->unnamed < KP_NOTABLE_PERCENT || kp_is_interpreter(module) ||
+		    !kp_share_is_notable(view, share) || kp_is_interpreter(module) ||
 		    count++ >= MAX_STRIPPED)
 			continue;
-		struct kp_number_text percent = kp_format_percent(share->unnamed);
+		struct kp_share_text percent = of_hits(view, share);
 		const char *state = module->stripped ? "is stripped" : "lacks some symbols";
 		if (module->package)
 			kp_notes_add(notes, module->remedy, UNNAMED " For names, install %s-%s.",
@@ -112,11 +90,6 @@ static const char *whereabouts_of_unmapped(const struct kp_view *view, const str
 	return "in no module that kprof could see, because it missed how that code was mapped";
 }
 
-static struct kp_cell whereabouts_cell(const struct kp_view *view, const struct kp_bin *bin)
-{
-	return kp_text_cell(whereabouts_of_unmapped(view, bin));
-}
-
 static uint64_t whereabouts_identity(const struct kp_view *view, const struct kp_bin *bin)
 {
 	return (uintptr_t)whereabouts_of_unmapped(view, bin);
@@ -131,29 +104,29 @@ static bool is_unmapped(const struct kp_view *view, const struct kp_bin *bin, co
 
 static void note_unmapped(struct kp_notes *notes, const struct kp_view *view)
 {
-	static const struct kp_field field = { .cell = whereabouts_cell,
-					       .identity = whereabouts_identity };
-	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
-	notes->failed |= !kp_groups_init_by_field(
-		&groups, view, &field, (struct kp_selection){ is_unmapped, .one_event = true });
-	KP_EACH(group, &groups.rows) {
-		if (group->percent >= KP_NOTABLE_PERCENT)
-			kp_notes_add(notes, NULL, "%s of hits are %s.",
-				     kp_format_percent(group->percent).text,
-				     whereabouts_of_unmapped(view, group->bin));
+	KP_AUTO_VEC kp_shares places = { 0 };
+	notes->failed |= !kp_shares_by(&places, view, whereabouts_identity,
+				       (struct kp_selection){ .test = is_unmapped });
+	KP_EACH(share, &places) {
+		if (kp_share_is_notable(view, share))
+			kp_notes_add(notes, NULL, "%s are %s.", of_hits(view, share).text,
+				     whereabouts_of_unmapped(view, share->bin));
 	}
 }
 
-static struct share sum_of_kind(const shares *list, enum kp_module_kind kind)
+static bool is_assumed_in(const struct kp_view *view, const struct kp_bin *bin, const void *kind)
 {
-	struct share sum = { 0 };
-	KP_EACH(share, list) {
-		if (share->module->kind == kind) {
-			sum.unnamed += share->unnamed;
-			sum.assumed += share->assumed;
-		}
-	}
-	return sum;
+	const struct kp_function *function = kp_bin_function(view->profile, bin);
+	return function && function->bounded_by == KP_BOUNDS_ASSUMED &&
+	       kp_function_is_named(function) && kp_is_busy(view, bin, NULL) &&
+	       kp_bin_module(view->profile, bin)->kind == *(const enum kp_module_kind *)kind;
+}
+
+static bool is_much_assumed(const struct kp_view *view, enum kp_module_kind kind)
+{
+	struct kp_share share =
+		kp_share_of(view, (struct kp_selection){ is_assumed_in, .context = &kind });
+	return kp_share_is_notable(view, &share);
 }
 
 /* kallsyms lists almost all of the core kernel, so only exact bounds and code are missing. */
@@ -169,24 +142,24 @@ static bool shows_kernel_in_detail(const struct kp_view *view)
 	return false;
 }
 
-static void note_kernel(struct kp_notes *notes, const struct kp_view *view, const shares *list)
+static void note_kernel(struct kp_notes *notes, const struct kp_view *view,
+			const kp_shares *unnamed)
 {
-	if (sum_of_kind(list, KP_MODULE_KERNEL).assumed >= KP_NOTABLE_PERCENT &&
-	    shows_kernel_in_detail(view))
+	if (shows_kernel_in_detail(view) && is_much_assumed(view, KP_MODULE_KERNEL))
 		kp_notes_add(
 			notes, NULL,
 			"The sizes of kernel functions are assumed: there is no /proc/kcore or "
 			"vmlinux to check them by.");
-	KP_EACH(share, list) {
-		if (share->module->kind == KP_MODULE_LOADED_CODE && !share->module->problem &&
-		    share->unnamed >= KP_NOTABLE_PERCENT)
+	KP_EACH(share, unnamed) {
+		const struct kp_module *module = kp_bin_module(view->profile, share->bin);
+		if (module->kind == KP_MODULE_LOADED_CODE && !module->problem &&
+		    kp_share_is_notable(view, share))
 			kp_notes_add(notes, NULL,
 				     UNNAMED " For names, add --debug-file FILE, where FILE is its "
 					     "unstripped .ko.",
-				     share->module->name, "lacks some symbols",
-				     kp_format_percent(share->unnamed).text);
+				     module->name, "lacks some symbols", of_hits(view, share).text);
 	}
-	if (sum_of_kind(list, KP_MODULE_LOADED_CODE).assumed >= KP_NOTABLE_PERCENT)
+	if (is_much_assumed(view, KP_MODULE_LOADED_CODE))
 		kp_notes_add(notes, NULL,
 			     "A name that is marked (assumed) could not be checked against its "
 			     "module's code. If the module was stripped, the hits may be in an "
@@ -196,14 +169,12 @@ static void note_kernel(struct kp_notes *notes, const struct kp_view *view, cons
 
 void kp_notes_on_names(struct kp_notes *notes, const struct kp_view *view)
 {
-	KP_AUTO_VEC shares list = { 0 };
-	if (!sum_shares(view, &list)) {
-		notes->failed = true;
-		return;
-	}
-	note_problems(notes, &list);
-	note_stripped(notes, &list);
-	note_kernel(notes, view, &list);
+	KP_AUTO_VEC kp_shares unnamed = { 0 };
+	notes->failed |= !kp_shares_by(&unnamed, view, module_index,
+				       (struct kp_selection){ .test = is_unnamed });
+	note_problems(notes, view, &unnamed);
+	note_stripped(notes, view, &unnamed);
+	note_kernel(notes, view, &unnamed);
 	kp_notes_on_runtimes(notes, view);
 	note_unmapped(notes, view);
 }

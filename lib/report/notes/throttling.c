@@ -3,7 +3,7 @@
 
 #include "base/macros.h"
 #include "report/notes/notes.h"
-#include "report/query/group_by.h"
+#include "report/query/share.h"
 
 enum {
 	MAX_LISTED = 3
@@ -41,22 +41,16 @@ static uint64_t entry_identity(const struct kp_view *view, const struct kp_bin *
 	return (uintptr_t)kp_bin_cgroup(view->profile, bin);
 }
 
-static struct kp_cell entry_cell(const struct kp_view *view, const struct kp_bin *bin)
-{
-	return kp_text_cell(kp_bin_cgroup(view->profile, bin)->path);
-}
-
 /* Cgroups that share a limit are listed once, as the busiest of them. Each was watched from its
  * first hit, so the longest time is the most complete. */
 bool kp_list_throttled(const struct kp_view *view, kp_cgroup_list *list)
 {
-	static const struct kp_field entry = { .cell = entry_cell, .identity = entry_identity };
-	KP_AUTO(kp_groups_deinit) struct kp_groups groups;
-	if (!kp_groups_init_by_field(&groups, view, &entry,
-				     (struct kp_selection){ .test = is_throttled }))
+	KP_AUTO_VEC kp_shares cgroups = { 0 };
+	if (!kp_shares_by(&cgroups, view, entry_identity,
+			  (struct kp_selection){ .test = is_throttled }))
 		return false;
-	KP_EACH(group, &groups.rows) {
-		const struct kp_cgroup *cgroup = kp_bin_cgroup(view->profile, group->bin);
+	KP_EACH(share, &cgroups) {
+		const struct kp_cgroup *cgroup = kp_bin_cgroup(view->profile, share->bin);
 		size_t at = 0;
 		while (at < list->count &&
 		       !is_same_limit(&list->items[at].throttling, &cgroup->throttling))

@@ -72,9 +72,9 @@ static void note_irqs_off(struct kp_notes *notes, const struct kp_profile *profi
 {
 	const struct kp_coverage *coverage = &profile->coverage;
 	uint64_t used = coverage->unsampled + coverage->sampled;
-	uint64_t missing = coverage->unsampled;
-	for (size_t i = 0; i < profile->event_count; i++)
-		missing = kp_sub_sat(missing, profile->events[i].throttled);
+	uint32_t timer = kp_profile_timer(profile);
+	uint64_t missing = kp_sub_sat(coverage->unsampled,
+				      timer == KP_NONE ? 0 : profile->events[timer].throttled);
 	if (kp_percent(missing, used) < KP_NOTABLE_PERCENT)
 		return;
 	bool whole_system = profile->run.target_type == KP_TARGET_SYSTEM;

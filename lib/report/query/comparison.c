@@ -177,9 +177,9 @@ static void mark_significant(struct kp_comparison *comparison)
 {
 	comparison->compared = comparison->rows.count;
 	KP_EACH(change, &comparison->rows) {
-		struct kp_share shares[KP_SIDE_COUNT];
+		struct kp_proportion shares[KP_SIDE_COUNT];
 		for (int side = 0; side < KP_SIDE_COUNT; side++)
-			shares[side] = (struct kp_share){
+			shares[side] = (struct kp_proportion){
 				change->percent[side],
 				comparison->views[side]->totals[change->events[side]].hits
 			};

@@ -1,6 +1,7 @@
 #include "report/query/event_ratios.h"
 
 #include "base/clock.h"
+#include "capture/events/pmu.h"
 
 enum quantity {
 	OTHER,
@@ -44,33 +45,25 @@ static enum quantity quantity_named(const char *name)
 
 static enum quantity quantity_of(const struct kp_profile_event *event)
 {
-	char name[KP_EVENT_NAME_SIZE];
-	kp_event_bare_name(event->name, name);
-	return event->kind == KP_EVENT_CPU_TIME ? TIME : quantity_named(name);
-}
-
-static bool same_scope(const struct kp_event_scope *a, const struct kp_event_scope *b,
-		       uint32_t all_cpus)
-{
-	bool both_everywhere = (!a->cpu_count || a->cpu_count >= all_cpus) &&
-			       (!b->cpu_count || b->cpu_count >= all_cpus);
-	return a->no_user_mode == b->no_user_mode && a->no_kernel_mode == b->no_kernel_mode &&
-	       (both_everywhere || (a->first_cpu == b->first_cpu && a->cpu_count == b->cpu_count));
+	if (event->kind == KP_EVENT_CPU_TIME)
+		return TIME;
+	/* The PMU of a cache or of an interconnect has its own event named cycles. */
+	struct kp_bare_event bare = kp_event_bare(event->name);
+	return *bare.pmu && !kp_is_core_pmu_name(bare.pmu) ? OTHER : quantity_named(bare.name);
 }
 
 static bool divide_by(const struct kp_profile *profile, enum quantity base, struct kp_ratio wanted,
 		      struct kp_ratio *ratio)
 {
-	const struct kp_event_scope *scope = &profile->events[wanted.event].scope;
-	for (wanted.base = 0; wanted.base < profile->event_count; wanted.base++) {
-		const struct kp_profile_event *other = &profile->events[wanted.base];
-		if (quantity_of(other) == base &&
-		    same_scope(scope, &other->scope, profile->run.cpu_count)) {
-			*ratio = wanted;
-			return true;
-		}
+	kp_event_set candidates = 0;
+	for (size_t i = 0; i < profile->event_count; i++) {
+		if (quantity_of(&profile->events[i]) == base && profile->events[i].multiplexed < 1)
+			candidates |= UINT32_C(1) << i;
 	}
-	return false;
+	wanted.bases = kp_match_scope(profile, wanted.event, candidates);
+	if (wanted.bases)
+		*ratio = wanted;
+	return wanted.bases;
 }
 
 bool kp_ratio_find(const struct kp_profile *profile, size_t event, struct kp_ratio *ratio)

@@ -5,7 +5,7 @@
 #ifndef KP_REPORT_QUERY_EVENT_RATIOS_H
 #define KP_REPORT_QUERY_EVENT_RATIOS_H
 
-#include "profile/data/profile.h"
+#include "profile/data/event_scope.h"
 
 enum kp_ratio_kind {
 	KP_RATIO_PER_CYCLE,        /* instructions per cycle */
@@ -13,10 +13,12 @@ enum kp_ratio_kind {
 	KP_RATIO_PER_MILLISECOND,  /* the count per ms of CPU time, without instructions */
 };
 
-/* The ratio is factor * the weight of `event` / the weight of `base`. */
+/* The ratio is factor * the weight of `event` / the summed weights of `bases`. There are several
+ * bases only if each is for one kind of core, and `event` is for all. */
 struct kp_ratio {
 	enum kp_ratio_kind kind;
-	size_t event, base;
+	size_t event;
+	kp_event_set bases;
 	double factor;
 };
 

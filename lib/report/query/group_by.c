@@ -54,8 +54,8 @@ bool kp_is_busy(const struct kp_view *view, const struct kp_bin *bin, const void
 	return bin->key.context != KP_CONTEXT_IDLE;
 }
 
-static bool is_selected(const struct kp_view *view, const struct kp_selection *selection,
-			const struct kp_bin *bin)
+bool kp_is_selected(const struct kp_view *view, const struct kp_selection *selection,
+		    const struct kp_bin *bin)
 {
 	return kp_view_has_bin(view, bin) &&
 	       (!selection->one_event || bin->key.event == selection->event) &&
@@ -128,7 +128,7 @@ static bool add_stacks(struct kp_groups *groups, struct kp_dense_map *index,
 			/* A frame outside the call would count as being in no call. */
 			if (call && kp_bin_syscall(profile, &frame) != call)
 				break;
-			if (is_selected(groups->view, selection, &frame) &&
+			if (kp_is_selected(groups->view, selection, &frame) &&
 			    !add_frame(groups, index, &frame, i + 1, may_add_rows))
 				return false;
 		} while (kp_bin_to_caller(profile, &frame));
@@ -144,7 +144,8 @@ static bool fill_groups(struct kp_groups *groups, const struct kp_selection *sel
 	KP_AUTO(kp_dense_map_deinit) struct kp_dense_map index = { 0 };
 	KP_EACH(bin, bins) {
 		kp_bins_prefetch(groups->view->profile, bins, bin);
-		if (is_selected(groups->view, selection, bin) && !add_own_hits(groups, &index, bin))
+		if (kp_is_selected(groups->view, selection, bin) &&
+		    !add_own_hits(groups, &index, bin))
 			return false;
 	}
 	return !selection->inclusive || add_stacks(groups, &index, bins, selection);

@@ -41,6 +41,10 @@ struct kp_groups {
 	kp_bin_list frames; /* the bins of groups that have only inclusive hits */
 };
 
+/* True if the bin is in the view and in the selection. */
+bool kp_is_selected(const struct kp_view *view, const struct kp_selection *selection,
+		    const struct kp_bin *bin);
+
 /* Tests for a selection. */
 bool kp_is_zoomed(const struct kp_view *view, const struct kp_bin *bin, const void *unused);
 bool kp_is_busy(const struct kp_view *view, const struct kp_bin *bin, const void *unused);

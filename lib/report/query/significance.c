@@ -11,7 +11,7 @@ static double term(double observed, double expected)
 	return observed > 0 && expected > 0 ? observed * log(observed / expected) : 0;
 }
 
-bool kp_exceeds_noise(struct kp_share a, struct kp_share b, size_t comparisons)
+bool kp_exceeds_noise(struct kp_proportion a, struct kp_proportion b, size_t comparisons)
 {
 	if (!a.out_of || !b.out_of)
 		return false;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "profile/data/event_scope.h"
 
 #define OTHER "[other]"
 
@@ -20,6 +21,23 @@ void kp_view_options_deinit(struct kp_view_options *options)
 	free(KP_TAKE(options->rerun.wakeups));
 }
 
+bool kp_view_has_enough_hits(const struct kp_view *view, uint8_t event)
+{
+	bool is_exact = view->profile->events[event].rate.period == 1;
+	return view->busy_hits_of[event] >= (is_exact ? 1 : KP_MIN_EVENT_HITS);
+}
+
+static bool is_better_main_event(const struct kp_view *view, uint8_t event)
+{
+	uint8_t best = view->main_event;
+	if (!kp_view_has_enough_hits(view, best))
+		return kp_view_has_enough_hits(view, event) ||
+		       view->busy_hits_of[event] > view->busy_hits_of[best];
+	return kp_view_has_enough_hits(view, event) &&
+	       kp_is_same_on_other_cores(view->profile, best, event) &&
+	       view->busy_weight_of[event] > view->busy_weight_of[best];
+}
+
 void kp_view_init(struct kp_view *view, const struct kp_profile *profile,
 		  const struct kp_view_options *options)
 {
@@ -32,6 +50,10 @@ void kp_view_init(struct kp_view *view, const struct kp_profile *profile,
 		view->busy_hits_of[bin->key.event] += busy;
 		view->busy_weight_of[bin->key.event] += busy ? bin->value.weight : 0;
 		view->busy_hits += busy;
+	}
+	for (uint8_t event = 1; event < profile->event_count; event++) {
+		if (is_better_main_event(view, event))
+			view->main_event = event;
 	}
 }
 

@@ -5,7 +5,8 @@
 #include "report/query/zoom.h"
 
 enum {
-	KP_DEFAULT_BUCKET_SIZE = 16
+	KP_DEFAULT_BUCKET_SIZE = 16,
+	KP_MIN_EVENT_HITS = 20, /* with fewer samples, the shares of an event say nothing */
 };
 
 /* The command that shows this profile again. The report inserts options between head and tail. */
@@ -30,7 +31,11 @@ struct kp_view {
 	const struct kp_view_options *options;
 	struct kp_sample_value totals[KP_MAX_EVENTS]; /* 100% of each event */
 	uint64_t busy_hits_of[KP_MAX_EVENTS], busy_weight_of[KP_MAX_EVENTS];
-	uint64_t busy_hits; /* of all events */
+	uint64_t busy_hits; /* of all events: a number of samples, and no base for a share */
+	/* The event that a report speaks of first: the first that has enough hits, or the same
+	 * event on the kind of core that counted most. If none has enough, the event with the most.
+	 */
+	uint8_t main_event;
 };
 
 void kp_view_options_deinit(struct kp_view_options *options);
@@ -43,6 +48,9 @@ static inline bool kp_view_has_bin(const struct kp_view *view, const struct kp_b
 {
 	return view->options->idle || bin->key.context != KP_CONTEXT_IDLE;
 }
+
+/* True if the event has KP_MIN_EVENT_HITS, or if it has any hits and every event is a hit. */
+bool kp_view_has_enough_hits(const struct kp_view *view, uint8_t event);
 
 /* True if a zoom matches the bin's own site, or there is no zoom. */
 bool kp_view_is_zoomed(const struct kp_view *view, const struct kp_bin *bin);

@@ -134,7 +134,9 @@ static void add_ratio(struct kp_text_table *table, const struct kp_series *serie
 	    !kp_ratio_find(&series->profile, index, &ratio) ||
 	    ratio.kind == KP_RATIO_PER_MILLISECOND)
 		return;
-	uint64_t base = kp_series_total(series, ratio.base).value;
+	uint64_t base = 0;
+	for (size_t i = 0; i < series->sampling->event_count; i++)
+		base += kp_event_set_has(ratio.bases, i) ? kp_series_total(series, i).value : 0;
 	if (base)
 		kp_text_table_printf(
 			table, "%s %s",

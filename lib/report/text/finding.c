@@ -21,7 +21,6 @@ enum {
 };
 
 enum {
-	MIN_HITS = 20,
 	MIN_NAME_WIDTH = 16,
 	LINE_SIZE = 512,
 };
@@ -123,6 +122,17 @@ static bool ran_throughout(const struct kp_profile *profile)
 	return !profile->coverage.narrowed && (type == KP_TARGET_COMMAND || type == KP_TARGET_PIDS);
 }
 
+static void describe_hits(const struct kp_view *view, struct line *line)
+{
+	const struct kp_profile *profile = view->profile;
+	bool names_event = profile->event_count > 1 && view->busy_hits;
+	append(line, "Finding: The %s %s%s%s",
+	       profile->run.imported ? "recording has" : "target had",
+	       kp_counted(view->busy_hits_of[view->main_event], "busy hit").text,
+	       names_event ? " of " : "",
+	       names_event ? profile->events[view->main_event].name : "");
+}
+
 static void describe_target(const struct kp_view *view, struct line *line)
 {
 	const struct kp_profile *profile = view->profile;
@@ -140,9 +150,7 @@ static void describe_target(const struct kp_view *view, struct line *line)
 	else if (used >= 0)
 		append(line, "Finding: The target used %.0f%% of one CPU", 100 * used);
 	else
-		append(line, "Finding: The %s %s",
-		       profile->run.imported ? "recording has" : "target had",
-		       kp_counted(view->busy_hits, "busy hit").text);
+		describe_hits(view, line);
 	if (!profile->run.imported && profile->run.duration)
 		append(line, "; the machine was %.0f%% busy", busy_percent(&total));
 }
@@ -434,15 +442,20 @@ static void describe_code(const struct kp_section *section, struct line *line)
 		append_function(section, code, &functions, first, line);
 }
 
-static void describe_unsampled(const struct kp_section *section, struct line *line)
+/* Unsampled time is measured with the timer, which need not be the main event. */
+static void describe_unsampled(const struct kp_view *view, struct line *line)
 {
-	const struct kp_profile *profile = section->view->profile;
-	if (profile->coverage.remedy || profile->coverage.traced || profile->events[0].throttles)
+	const struct kp_profile *profile = view->profile;
+	uint32_t timer = kp_profile_timer(profile);
+	if (profile->coverage.remedy || profile->coverage.traced || timer == KP_NONE ||
+	    profile->events[timer].throttles)
 		return;
+	const struct kp_section *section =
+		&(struct kp_section){ view, line->writer, (uint8_t)timer };
 	KP_AUTO(kp_groups_deinit) struct kp_groups all;
 	kp_section_groups_by(section, &kp_code_field, (struct kp_selection){ .test = kp_is_busy },
 			     &all);
-	if (all.rows.count && all.rows.items->value.hits >= MIN_HITS &&
+	if (all.rows.count && all.rows.items->value.hits >= KP_MIN_EVENT_HITS &&
 	    kept_irqs_off(section, all.rows.items))
 		append(line, INDENT "The likely cause is %s, which was seen with interrupts off",
 		       kp_view_code_name(section->view, all.rows.items->bin));
@@ -487,8 +500,8 @@ void kp_write_finding(const struct kp_section *section)
 		append(&lines[1],
 		       INDENT "%.0f%% of the busy time could not be sampled; the reason is below",
 		       unsampled);
-		describe_unsampled(section, &lines[2]);
-	} else if (view->busy_hits_of[section->event] < (is_probe ? 1 : MIN_HITS)) {
+		describe_unsampled(view, &lines[2]);
+	} else if (view->busy_hits_of[section->event] < (is_probe ? 1 : KP_MIN_EVENT_HITS)) {
 		append(&lines[1], INDENT "Nothing stands out: there are too few hits");
 	} else {
 		describe_process(section, &lines[1]);

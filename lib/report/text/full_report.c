@@ -32,7 +32,7 @@ static void write_hits(const struct kp_section *section)
 void kp_write_full_report(const struct kp_view *view, struct kp_writer *writer)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = kp_notes_of_view(view);
-	kp_write_finding(&(struct kp_section){ view, writer, 0 });
+	kp_write_finding(&(struct kp_section){ view, writer, view->main_event });
 	kp_write_title(view->profile, writer);
 	kp_write_sampled(view, writer);
 	kp_write_notes(&notes, true, writer);
@@ -42,5 +42,5 @@ void kp_write_full_report(const struct kp_view *view, struct kp_writer *writer)
 	for (size_t event = 0; event < view->profile->event_count; event++)
 		write_hits(&(struct kp_section){ view, writer, (uint8_t)event });
 	kp_write_notes(&notes, false, writer);
-	kp_write_next(&(struct kp_section){ view, writer, 0 });
+	kp_write_next(&(struct kp_section){ view, writer, view->main_event });
 }

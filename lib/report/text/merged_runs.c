@@ -7,7 +7,7 @@ enum {
 
 struct share {
 	const struct kp_run *run;
-	uint64_t hits, weight, kernel_weight; /* of the first event */
+	uint64_t hits, weight, kernel_weight; /* of the main event */
 };
 
 typedef KP_VEC(struct share) shares;
@@ -20,7 +20,8 @@ static bool sum_runs(const struct kp_view *view, shares *list)
 			return false;
 	}
 	KP_EACH(bin, &view->profile->bins) {
-		if (!kp_view_has_bin(view, bin) || bin->key.event || bin->key.run >= list->count)
+		if (!kp_view_has_bin(view, bin) || bin->key.event != view->main_event ||
+		    bin->key.run >= list->count)
 			continue;
 		struct share *share = &list->items[bin->key.run];
 		uint64_t weight = bin->value.weight;
@@ -55,7 +56,7 @@ void kp_write_runs(const struct kp_view *view, struct kp_writer *writer)
 
 	struct kp_text_table table = KP_TEXT_TABLE(writer, columns);
 	fputc('\n', writer->out);
-	uint64_t whole = view->totals[0].weight;
+	uint64_t whole = view->totals[view->main_event].weight;
 	for (const struct share *share = list.items; share < list.items + listed; share++) {
 		kp_text_table_text(&table, *share->run->host ? share->run->host : KP_UNKNOWN);
 		kp_text_table_text(&table, share->run->kernel);
@@ -73,5 +74,5 @@ void kp_write_runs(const struct kp_view *view, struct kp_writer *writer)
 	kp_text_table_finish(&table);
 	if (view->profile->event_count > 1)
 		kp_writer_paragraph(writer, (struct kp_paragraph){ 0 }, "These hits are of %s.",
-				    view->profile->events[0].name);
+				    view->profile->events[view->main_event].name);
 }

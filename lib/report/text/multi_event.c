@@ -112,7 +112,11 @@ static void add_ratio(struct matrix *matrix, struct kp_text_table *table,
 {
 	const struct kp_profile_event *event = &matrix->section.view->profile->events[ratio->event];
 	struct kp_sample_value count = line->values[ratio->event];
-	struct kp_sample_value base = line->values[ratio->base];
+	struct kp_sample_value base = { 0 };
+	for (size_t i = 0; i < KP_MAX_EVENTS; i++) {
+		if (kp_event_set_has(ratio->bases, i))
+			kp_sample_value_add(&base, line->values[i]);
+	}
 	if (!count.hits || base.hits < MIN_BASE_HITS) {
 		kp_text_table_text(table, "");
 		return;

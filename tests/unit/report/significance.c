@@ -11,10 +11,10 @@ enum {
 };
 
 /* Shares that fall off as those of a real profile do. */
-static void sample(uint64_t hits, unsigned short seed[3], struct kp_share *shares)
+static void sample(uint64_t hits, unsigned short seed[3], struct kp_proportion *shares)
 {
 	for (size_t row = 0; row < ROWS; row++)
-		shares[row] = (struct kp_share){ 0, hits };
+		shares[row] = (struct kp_proportion){ 0, hits };
 	for (uint64_t hit = 0; hit < hits; hit++) {
 		double position = erand48(seed);
 		shares[(size_t)(ROWS * position * position * position)].percent +=
@@ -27,8 +27,8 @@ static unsigned int count_false_alarms(uint64_t old_hits, uint64_t new_hits)
 	unsigned short seed[3] = { 1, 2, 3 };
 	unsigned int alarms = 0;
 	for (int trial = 0; trial < TRIALS; trial++) {
-		struct kp_share old[ROWS];
-		struct kp_share new[ROWS];
+		struct kp_proportion old[ROWS];
+		struct kp_proportion new[ROWS];
 		sample(old_hits, seed, old);
 		sample(new_hits, seed, new);
 		bool alarm = false;
@@ -47,22 +47,24 @@ TEST(the_same_work_seldom_alarms)
 
 TEST(the_changes_that_the_manual_promises_are_found)
 {
-	struct kp_share ten = { 10, 10000 };
-	assert_true(kp_exceeds_noise(ten, (struct kp_share){ 11.6, 10000 }, 100));
-	assert_true(kp_exceeds_noise((struct kp_share){ 1.6, 10000 }, (struct kp_share){ 1, 10000 },
-				     100));
-	assert_false(kp_exceeds_noise(ten, (struct kp_share){ 11, 10000 }, 100));
-	assert_true(kp_exceeds_noise(ten, (struct kp_share){ 11, 10000 }, 1));
+	struct kp_proportion ten = { 10, 10000 };
+	assert_true(kp_exceeds_noise(ten, (struct kp_proportion){ 11.6, 10000 }, 100));
+	assert_true(kp_exceeds_noise((struct kp_proportion){ 1.6, 10000 },
+				     (struct kp_proportion){ 1, 10000 }, 100));
+	assert_false(kp_exceeds_noise(ten, (struct kp_proportion){ 11, 10000 }, 100));
+	assert_true(kp_exceeds_noise(ten, (struct kp_proportion){ 11, 10000 }, 1));
 }
 
 TEST(extremes)
 {
-	assert_true(kp_exceeds_noise((struct kp_share){ 0, 50 }, (struct kp_share){ 100, 50 }, 10));
-	assert_false(
-		kp_exceeds_noise((struct kp_share){ 100, 50 }, (struct kp_share){ 100, 9 }, 1));
-	assert_false(kp_exceeds_noise((struct kp_share){ 0, 100000 },
-				      (struct kp_share){ 0.1, 1000 }, 2));
-	assert_false(kp_exceeds_noise((struct kp_share){ 0, 0 }, (struct kp_share){ 100, 50 }, 1));
+	assert_true(kp_exceeds_noise((struct kp_proportion){ 0, 50 },
+				     (struct kp_proportion){ 100, 50 }, 10));
+	assert_false(kp_exceeds_noise((struct kp_proportion){ 100, 50 },
+				      (struct kp_proportion){ 100, 9 }, 1));
+	assert_false(kp_exceeds_noise((struct kp_proportion){ 0, 100000 },
+				      (struct kp_proportion){ 0.1, 1000 }, 2));
+	assert_false(kp_exceeds_noise((struct kp_proportion){ 0, 0 },
+				      (struct kp_proportion){ 100, 50 }, 1));
 }
 
 RUN_TESTS(cmocka_unit_test(the_same_work_seldom_alarms),
