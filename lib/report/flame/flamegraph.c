@@ -94,10 +94,10 @@ static double change_of(const struct painter *painter, const struct kp_count *co
 
 static bool exceeds_noise(const struct painter *painter, const struct kp_flame_box *box)
 {
-	struct kp_share shares[KP_SIDE_COUNT];
+	struct kp_proportion shares[KP_SIDE_COUNT];
 	for (enum kp_side side = 0; side < KP_SIDE_COUNT; side++)
-		shares[side] = (struct kp_share){ percent_of(painter, box->total, side),
-						  painter->tree->whole[side].hits };
+		shares[side] = (struct kp_proportion){ percent_of(painter, box->total, side),
+						       painter->tree->whole[side].hits };
 	return kp_exceeds_noise(shares[0], shares[1], painter->layout.list.count);
 }
 
