@@ -130,7 +130,7 @@ bool kp_ends_with(const char *text, const char *suffix)
 
 char *kp_truncate_name(char *name)
 {
-	const size_t max_length = 64 << 10;
+	const size_t max_length = KP_MAX_NAME_LENGTH;
 	if (name && strnlen(name, max_length + 1) > max_length)
 		memcpy(name + max_length - strlen("..."), "...", sizeof "...");
 	return name;

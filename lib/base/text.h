@@ -46,8 +46,12 @@ bool kp_ends_with(const char *text, const char *suffix);
 /* True if `word` is one of the words in `list`, which are separated by spaces or commas. */
 bool kp_has_word(const char *list, const char *word);
 
-/* Truncates a name to 64 KiB in place, with an ellipsis, and returns it. Accepts NULL. A name may
- * be printed on any number of rows, so its length must be bounded. */
+/* A name may be printed on any number of rows, so its length must be bounded. */
+enum {
+	KP_MAX_NAME_LENGTH = 64 << 10
+};
+
+/* Truncates a name to that length in place, with an ellipsis, and returns it. Accepts NULL. */
 char *kp_truncate_name(char *name);
 
 /* Removes white space from both ends, in place, and returns the new start. */

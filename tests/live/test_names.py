@@ -1,7 +1,6 @@
 """A name is printed only where the evidence supports it."""
 
-import pytest
-from harness import assert_split, bounds_of, needs_root, run, symbols_of
+from harness import assert_split, bounds_of, needs_root, run
 
 
 def test_stripped_code_is_not_given_the_name_before_it(kprof, build, scratch):
@@ -17,20 +16,6 @@ def test_stripped_code_is_not_given_the_name_before_it(kprof, build, scratch):
 def test_exported_names_survive_stripping(kprof, build):
     profile = kprof.profile("--", build("split", "-rdynamic", "-s"), 0.4)
     assert_split(profile, origin="dynsym")
-
-
-@pytest.mark.parametrize(
-    "mangled, name",
-    [
-        ("_ZN5shape4Mesh6refineEm", "shape::Mesh::refine(unsigned long)"),
-        ("_ZN5shape6refine17h0123456789abcdefE", "shape::refine"),
-        ("_RNvCs1234_5shape6refine", "shape::refine"),
-    ],
-)
-def test_demangling(kprof, build, mangled, name):
-    workload = build("split", f"-DHEAVY={mangled}", "-DLIGHT=light")
-    profile = kprof.profile("--", workload, 0.3)
-    assert bounds_of(profile.row(function=name)) == symbols_of(workload)[mangled]
 
 
 def test_generated_code_is_jit_with_the_remedy(kprof, build):

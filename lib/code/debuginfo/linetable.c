@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "code/debuginfo/inlined_scopes.h"
+#include "code/symbols/demangle.h"
 
 struct unit {
 	Dwarf_Die cu_die;
@@ -127,10 +128,9 @@ static const char *function_name(struct kp_line_table *table, Dwarf_Die *call)
 {
 	const char *linkage =
 		read_string(call, DW_AT_linkage_name) ?: read_string(call, DW_AT_MIPS_linkage_name);
-	bool mangled = linkage && (kp_starts_with(linkage, "_Z") || kp_starts_with(linkage, "_R"));
+	bool mangled = linkage && kp_may_be_mangled(linkage);
 	const char *name = mangled ? linkage : read_string(call, DW_AT_name) ?: linkage;
-	KP_AUTO_FREE char *label = kp_function_label(
-		&(struct kp_function){ .name = name && *name ? name : "[inlined]" });
+	KP_AUTO_FREE char *label = kp_demangle(name && *name ? name : "[inlined]");
 	return label ? kp_intern(table->strings, label) : NULL;
 }
 

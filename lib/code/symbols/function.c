@@ -2,11 +2,9 @@
 
 #include <inttypes.h>
 
-#define HAVE_DECL_BASENAME 1 /* or libiberty declares it again, differently */
-#include <libiberty/demangle.h>
-
 #include "base/macros.h"
 #include "base/text.h"
+#include "code/symbols/demangle.h"
 
 const struct kp_function *kp_functions_find(const kp_functions *functions, uint64_t address)
 {
@@ -60,23 +58,10 @@ bool kp_function_set_origin(struct kp_function *function, uint64_t number)
 	return false;
 }
 
-/* A suffix such as @plt is not part of the mangled name. */
-static char *demangle(const char *name)
-{
-	const char *suffix = strchrnul(name, '@');
-	KP_AUTO_FREE char *mangled = strndup(name, (size_t)(suffix - name));
-	KP_AUTO_FREE char *plain =
-		mangled ? cplus_demangle(mangled, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI) : NULL;
-	char *label;
-	if (!plain)
-		return strdup(name);
-	return asprintf(&label, "%s%s", plain, suffix) < 0 ? NULL : label;
-}
-
 char *kp_function_label(const struct kp_function *function)
 {
 	if (function->name)
-		return kp_truncate_name(demangle(function->name));
+		return kp_demangle(function->name);
 	const char *prefix = function->bounded_by == KP_BOUNDS_GAP ? "gap" : "sub";
 	char *label;
 	return asprintf(&label, "%s_%" PRIx64, prefix, function->start) < 0 ? NULL : label;

@@ -1,6 +1,9 @@
 #include "profile/transform/upgrade_names.h"
 
+#include "base/clock.h"
 #include "base/macros.h"
+#include "base/process/rpc.h"
+#include "code/symbols/demangle.h"
 
 struct candidate {
 	uint32_t module, function;
@@ -103,6 +106,57 @@ void kp_remap_function_data(struct kp_profile *profile, const uint32_t *replacem
 			profile->clues.items[kept++] = *clue;
 	}
 	profile->clues.count = kept;
+}
+
+typedef KP_VEC(const char **) name_list;
+
+static bool add_if_mangled(name_list *names, const char **name)
+{
+	return !*name || !kp_may_be_mangled(*name) || kp_vec_push(names, name);
+}
+
+static bool list_mangled(struct kp_profile *profile, name_list *names)
+{
+	bool ok = true;
+	KP_EACH(function, &profile->functions)
+		ok = ok && add_if_mangled(names, &function->name);
+	KP_EACH(line, &profile->lines)
+		ok = ok && add_if_mangled(names, &line->inlined);
+	KP_EACH(clue, &profile->clues)
+		ok = ok && (clue->kind == KP_CLUE_STRING || add_if_mangled(names, &clue->text));
+	KP_EACH(excerpt, &profile->excerpts) {
+		KP_EACH(label, &excerpt->labels)
+			ok = ok && add_if_mangled(names, &label->name);
+	}
+	return ok;
+}
+
+static void serve_demangled(void *context, size_t request, struct kp_reply *reply)
+{
+	(void)request;
+	KP_EACH(name, (const name_list *)context) {
+		KP_AUTO_FREE char *demangled = kp_demangle(**name);
+		kp_put_string(demangled ?: **name, reply->out);
+	}
+}
+
+bool kp_demangle_saved_names(struct kp_profile *profile)
+{
+	KP_AUTO_VEC name_list names = { 0 };
+	if (!list_mangled(profile, &names))
+		return false;
+	KP_AUTO(kp_rpc_stop)
+	struct kp_rpc rpc = { serve_demangled, &names, 1, .timeout = 10 * KP_SECOND };
+	struct kp_cursor reply;
+	struct kp_error err;
+	if (names.count && kp_rpc_call(&rpc, 0, &reply, &err))
+		return kp_profile_warn(profile, "Some names were left mangled: %s", err.text);
+	KP_EACH(name, &names) {
+		const char *demangled = kp_cursor_string(&reply);
+		if (demangled && !(**name = kp_intern(profile->catalog.strings, demangled)))
+			return false;
+	}
+	return true;
 }
 
 static bool move_function(struct kp_profile *profile, struct kp_function *function, uint64_t shift)

@@ -24,6 +24,10 @@ void kp_upgrade_function(const struct kp_profile *profile, struct kp_site *site,
  * functions that have gained a name. */
 void kp_remap_function_data(struct kp_profile *profile, const uint32_t *replacements);
 
+/* Demangles the names that an earlier release saved mangled, so that they equal those of a new
+ * profile. A worker does it; the names stay if it fails. False if memory ran out. */
+bool kp_demangle_saved_names(struct kp_profile *profile);
+
 /* Shifts all addresses in the core kernel so that its text starts at `text_start`. Unless they are
  * link-time addresses, KASLR changes them at each boot. False if memory ran out. */
 bool kp_rebase_kernel(struct kp_profile *profile, uint32_t module, uint64_t text_start);

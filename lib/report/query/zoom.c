@@ -1,5 +1,6 @@
 #include "report/query/zoom.h"
 
+#include "code/symbols/demangle.h"
 #include "code/symbols/name_match.h"
 #include "report/output/shorten.h"
 
@@ -9,6 +10,8 @@ int kp_zoom_init(struct kp_zoom *zoom, const char *text, struct kp_error *err)
 	*zoom = (struct kp_zoom){ .text = text, .function = *colon && colon[1] ? colon + 1 : NULL };
 	if (colon == text && !zoom->function)
 		return kp_fail(err, 0, "'%s' names no module", text);
+	if (zoom->function && !(zoom->demangled = kp_demangle(zoom->function)))
+		return kp_no_memory(err);
 	zoom->module = strndup(text, (size_t)(colon - text));
 	return zoom->module ? 0 : kp_no_memory(err);
 }
@@ -16,6 +19,7 @@ int kp_zoom_init(struct kp_zoom *zoom, const char *text, struct kp_error *err)
 void kp_zoom_deinit(struct kp_zoom *zoom)
 {
 	free(KP_TAKE(zoom->module));
+	free(KP_TAKE(zoom->demangled));
 }
 
 bool kp_zoom_has_module(const struct kp_zoom *zoom, const struct kp_module *module)
@@ -41,7 +45,7 @@ bool kp_zoom_reaches(const struct kp_zoom *zoom, const struct kp_catalog *catalo
 /* The full name of a template or a Java method is too long to type, so shorter forms match too. */
 static bool has_function(const struct kp_zoom *zoom, const char *name)
 {
-	if (kp_function_matches(zoom->function, name))
+	if (kp_function_matches(zoom->function, name) || strcmp(zoom->demangled, name) == 0)
 		return true;
 	if (!strstr(name, zoom->function))
 		return false;

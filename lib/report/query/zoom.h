@@ -8,6 +8,7 @@ struct kp_zoom {
 	const char *text;     /* as the user gave it */
 	char *module;         /* a glob, or "" for any */
 	const char *function; /* a glob, or NULL for all */
+	char *demangled;      /* of `function`, which may be a symbol; or NULL */
 };
 
 int kp_zoom_init(struct kp_zoom *zoom, const char *text, struct kp_error *err);

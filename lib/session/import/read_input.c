@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "profile/pprof/pprof.h"
+#include "profile/transform/upgrade_names.h"
 #include "session/import/perf_data.h"
 
 struct saved_file {
@@ -24,7 +25,8 @@ static int add_saved(void *context, struct kp_profile *profile, struct kp_error 
 		module->has_author = known;
 		module->author = author;
 	}
-	return kp_merger_add(file->merger, profile, err);
+	return kp_demangle_saved_names(profile) ? kp_merger_add(file->merger, profile, err)
+						: kp_no_memory(err);
 }
 
 static int explain_other_format(struct kp_input input, struct kp_error *err)
