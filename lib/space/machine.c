@@ -232,7 +232,7 @@ static void read_command(struct kp_live_process *process, struct kp_task *entry)
 	KP_AUTO_FREE char *command = pid ? kp_proc_read_command(pid) : NULL;
 	bool is_running = command && kp_proc_read_comm(pid, pid, name);
 	/* If the comm has changed since the hit, this may be the command of the next program. */
-	process->command_known = !is_running || strcmp(name, process->name) == 0;
+	process->command_known = !is_running || strcmp(name, process->name.text) == 0;
 	if (is_running && process->command_known && !entry->command)
 		entry->command = KP_TAKE(command);
 }
@@ -250,9 +250,8 @@ static void resolve_task(struct kp_machine *machine, struct kp_live_thread *thre
 			get_task(&machine->irq_thread, &catalog->threads, 0, KP_INTERRUPTS);
 		return;
 	}
-	resolved->process =
-		get_task(&process->entry, &catalog->processes, process->pid, process->name);
-	resolved->thread = get_task(&thread->entry, &catalog->threads, thread->tid, thread->name);
+	kp_tasks_find_entries(machine->tasks, thread, resolved->time, &resolved->process,
+			      &resolved->thread);
 	if (machine->reads_commands && !process->command_known && resolved->process != KP_NONE)
 		read_command(process, &catalog->processes.items[resolved->process]);
 }
@@ -324,7 +323,8 @@ int kp_machine_identify(struct kp_machine *machine, const struct kp_record *samp
 	struct kp_live_thread *thread = kp_tasks_thread(machine->tasks, sample);
 	if (!thread)
 		return kp_no_memory(err);
-	*resolved = (struct kp_resolved_sample){ .context = KP_CONTEXT_KERNEL };
+	*resolved =
+		(struct kp_resolved_sample){ .time = sample->time, .context = KP_CONTEXT_KERNEL };
 	resolved->in_target =
 		kp_tasks_in_target(machine->tasks, thread->process) &&
 		(!kp_target_has_cgroup(machine->target) ||
@@ -353,6 +353,11 @@ int kp_machine_truncation_site(struct kp_machine *machine, enum kp_truncation ca
 bool kp_machine_knows_idle(const struct kp_machine *machine)
 {
 	return kp_context_symbols_know_idle(&machine->contexts);
+}
+
+bool kp_machine_names_are_full(const struct kp_machine *machine)
+{
+	return kp_tasks_names_are_full(machine->tasks);
 }
 
 bool kp_machine_found_name(const struct kp_machine *machine)

@@ -88,6 +88,9 @@ int kp_machine_truncation_site(struct kp_machine *machine, enum kp_truncation ca
 /* False if idle samples cannot be recognised, so that the sampler must exclude them. */
 bool kp_machine_knows_idle(const struct kp_machine *machine);
 
+/* True if further names of renamed tasks get no entries until kp_machine_renew(). */
+bool kp_machine_names_are_full(const struct kp_machine *machine);
+
 /* True if any process has had a comm that the target names. */
 bool kp_machine_found_name(const struct kp_machine *machine);
 

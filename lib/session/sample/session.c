@@ -171,7 +171,8 @@ static int renew_catalog_if_due(struct kp_session *session, struct kp_error *err
 	struct kp_profile *profile = session->profile;
 	size_t size = kp_catalog_size(&profile->catalog);
 	session->catalog_limit = session->catalog_limit ?: 2 * size + min_catalog_growth;
-	if (size < session->catalog_limit && kp_now() < session->renewed_at + max_catalog_age)
+	if (size < session->catalog_limit && kp_now() < session->renewed_at + max_catalog_age &&
+	    !kp_machine_names_are_full(session->machine))
 		return 0;
 	session->catalog_limit = 0;
 	session->renewed_at = kp_now();

@@ -74,10 +74,10 @@ static inline bool kp_driver_is_fallback(const struct kp_driver *driver)
 	return driver && *driver->name == '[';
 }
 
-/* A process or thread, from one exec to the next. */
+/* A process or thread, from one exec to the next, under one of its names. */
 struct kp_task {
 	uint32_t id;   /* the pid or tid */
-	char *name;    /* its latest comm; not interned, because renaming has no limit */
+	char *name;    /* its comm */
 	char *command; /* a process's command line; NULL unless it was asked for and could be read
 			*/
 };

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/containers/idmap.h"
+#include "base/text.h"
 
 /* A thread runs on in the kernel after its exit record, and is still sampled there. */
 static const uint64_t keep_exited = KP_SECOND;
@@ -26,6 +27,7 @@ struct kp_tasks {
 	struct kp_idmap *processes;   /* pointers, by pid */
 	struct kp_idmap *threads;     /* by tid */
 	struct kp_idmap *last_exited; /* a tid, by CPU */
+	struct kp_task_names process_names, thread_names;
 	KP_VEC(struct thread_exit) exits;
 	uint64_t started; /* on CLOCK_BOOTTIME */
 	uint32_t losses;
@@ -45,6 +47,8 @@ struct kp_tasks *kp_tasks_create(const struct kp_target *target, struct kp_mappe
 		.processes = kp_idmap_create(sizeof(struct kp_live_process *)),
 		.threads = kp_idmap_create(sizeof(struct kp_live_thread)),
 		.last_exited = kp_idmap_create(sizeof(uint32_t)),
+		.process_names = kp_task_names_make(&catalog->processes),
+		.thread_names = kp_task_names_make(&catalog->threads),
 		.started = kp_clock_read(CLOCK_BOOTTIME),
 		.live = kp_mapped_files_are_live(files),
 	};
@@ -82,6 +86,8 @@ void kp_tasks_destroy(struct kp_tasks *tasks)
 	kp_idmap_destroy(tasks->processes);
 	kp_idmap_destroy(tasks->threads);
 	kp_idmap_destroy(tasks->last_exited);
+	kp_task_names_clear(&tasks->process_names);
+	kp_task_names_clear(&tasks->thread_names);
 	kp_vec_deinit(&tasks->exits);
 	free(tasks);
 }
@@ -103,7 +109,9 @@ static void forget_entries(void *value, void *unused)
 	(void)unused;
 	struct kp_live_thread *thread = value;
 	struct kp_live_process *process = thread->process;
-	thread->entry = process->entry = process->jit_module = process->cgroup = KP_NONE;
+	kp_task_name_forget(&thread->name);
+	kp_task_name_forget(&process->name);
+	process->jit_module = process->cgroup = KP_NONE;
 	process->cgroup_known = process->command_known = false;
 	kp_maps_each(process->maps, forget_module, NULL);
 }
@@ -111,6 +119,23 @@ static void forget_entries(void *value, void *unused)
 void kp_tasks_forget_entries(struct kp_tasks *tasks)
 {
 	kp_idmap_each(tasks->threads, forget_entries, NULL);
+	kp_task_names_clear(&tasks->process_names);
+	kp_task_names_clear(&tasks->thread_names);
+}
+
+void kp_tasks_find_entries(struct kp_tasks *tasks, struct kp_live_thread *thread, uint64_t time,
+			   uint32_t *process_entry, uint32_t *thread_entry)
+{
+	struct kp_live_process *process = thread->process;
+	*process_entry =
+		kp_task_names_entry(&tasks->process_names, &process->name, process->pid, time);
+	*thread_entry = kp_task_names_entry(&tasks->thread_names, &thread->name, thread->tid, time);
+}
+
+bool kp_tasks_names_are_full(const struct kp_tasks *tasks)
+{
+	return kp_task_names_are_full(&tasks->process_names) ||
+	       kp_task_names_are_full(&tasks->thread_names);
 }
 
 void kp_tasks_follow_all(struct kp_tasks *tasks)
@@ -128,47 +153,53 @@ bool kp_tasks_found_name(const struct kp_tasks *tasks)
 	return tasks->found_name;
 }
 
-static void rename_thread(struct kp_tasks *tasks, struct kp_live_thread *thread, const char *name)
+static void match_name(struct kp_tasks *tasks, struct kp_live_process *process)
 {
-	snprintf(thread->name, sizeof thread->name, "%s", name);
-	kp_catalog_rename_task(&tasks->catalog->threads, thread->entry, name);
-
-	struct kp_live_process *process = thread->process;
-	if (thread->tid != process->pid)
-		return;
-	memcpy(process->name, thread->name, sizeof process->name);
-	kp_catalog_rename_task(&tasks->catalog->processes, process->entry, name);
-	if (process->pid && kp_target_has_name(tasks->target, name))
+	if (process->pid && kp_target_has_name(tasks->target, process->name.text))
 		process->name_matched = tasks->found_name = true;
 }
 
-/* Adds a thread, replacing any with the same tid. `name` must not point into the old thread. */
+static void rename_thread(struct kp_tasks *tasks, struct kp_live_thread *thread, const char *name,
+			  uint64_t time)
+{
+	thread->losses_seen = tasks->losses;
+	kp_task_names_rename(&tasks->thread_names, &thread->name, name, time);
+	if (thread->tid != thread->process->pid)
+		return;
+	kp_task_names_rename(&tasks->process_names, &thread->process->name, name, time);
+	match_name(tasks, thread->process);
+}
+
+/* Adds a thread, replacing any with the same tid. */
 static struct kp_live_thread *add_thread(struct kp_tasks *tasks, struct kp_live_process *process,
-					 uint32_t tid, const char *name)
+					 uint32_t tid, struct kp_task_name name)
 {
 	struct kp_live_thread *thread = kp_idmap_insert(tasks->threads, tid);
 	if (!thread)
 		return NULL;
 	process->threads++;
 	release_process(thread, tasks);
-	*thread = (struct kp_live_thread){ .tid = tid, .process = process, .entry = KP_NONE };
-	rename_thread(tasks, thread, name);
+	*thread = (struct kp_live_thread){
+		.tid = tid, .name = name, .process = process, .losses_seen = tasks->losses
+	};
 	return thread;
 }
 
 /* Adds a process and its leader, replacing any with the same pid. */
-static struct kp_live_process *add_process(struct kp_tasks *tasks, uint32_t pid, const char *name)
+static struct kp_live_process *add_process(struct kp_tasks *tasks, uint32_t pid,
+					   struct kp_task_name name)
 {
 	KP_AUTO_FREE struct kp_live_process *process = malloc(sizeof *process);
 	if (!process)
 		return NULL;
 	*process = (struct kp_live_process){ .pid = pid,
 					     .losses_seen = tasks->losses,
-					     .entry = KP_NONE,
+					     .name = name,
 					     .jit_module = KP_NONE,
 					     .cgroup = KP_NONE };
 	if (!add_thread(tasks, process, pid, name))
 		return NULL;
+	match_name(tasks, process);
 	struct kp_live_process *owned_by_thread = KP_TAKE(process);
 	struct kp_live_process **slot = kp_idmap_insert(tasks->processes, pid);
 	if (slot)
@@ -206,10 +237,8 @@ static struct kp_live_process *get_process(struct kp_tasks *tasks, uint32_t pid)
 	struct kp_proc_stat stat;
 	bool alive =
 		tasks->live && pid && pid != KP_DYING_TASK && kp_proc_read_stat((pid_t)pid, &stat);
-	process = add_process(tasks, pid,
-			      alive ? stat.name
-			      : pid ? KP_UNKNOWN
-				    : "[other namespaces]");
+	const char *name = alive ? stat.name : pid ? KP_UNKNOWN : "[other namespaces]";
+	process = add_process(tasks, pid, kp_task_name_make(name, 0));
 	if (!process)
 		return NULL;
 	process->descendant = alive && is_descendant(tasks, (pid_t)pid, stat);
@@ -231,7 +260,7 @@ static struct kp_live_thread *get_thread(struct kp_tasks *tasks, uint32_t pid, u
 	char name[KP_NAME_SIZE] = KP_UNKNOWN;
 	if (tasks->live)
 		kp_proc_read_comm((pid_t)pid, (pid_t)tid, name);
-	return add_thread(tasks, process, tid, name);
+	return add_thread(tasks, process, tid, kp_task_name_make(name, 0));
 }
 
 static bool add_mapping(struct kp_tasks *tasks, const struct kp_live_thread *thread,
@@ -291,8 +320,9 @@ static void name_child(const struct kp_tasks *tasks, const struct kp_record *for
 		       const struct kp_live_thread *parent, char name[KP_NAME_SIZE])
 {
 	bool is_kernel_thread = parent->tid == KTHREADD_PID && !fork->fork.synthesized &&
-				strcmp(parent->name, "kthreadd") == 0;
-	snprintf(name, KP_NAME_SIZE, "%s", is_kernel_thread ? "[kernel thread]" : parent->name);
+				strcmp(parent->name.text, "kthreadd") == 0;
+	snprintf(name, KP_NAME_SIZE, "%s",
+		 is_kernel_thread ? "[kernel thread]" : parent->name.text);
 	if (is_kernel_thread && tasks->live)
 		kp_proc_read_comm((pid_t)fork->pid, (pid_t)fork->tid, name);
 }
@@ -304,14 +334,17 @@ static bool apply_fork(struct kp_tasks *tasks, const struct kp_record *record)
 	if (!found)
 		return false;
 	const struct kp_live_thread parent = *found;
+	uint64_t born = record->fork.synthesized ? 0 : record->time;
 	if (record->pid == record->fork.parent_pid)
-		return add_thread(tasks, parent.process, record->tid, parent.name);
+		return add_thread(tasks, parent.process, record->tid,
+				  kp_task_name_make(parent.name.text, born));
 
 	struct kp_live_process inherited = *parent.process;
 	inherited.maps = record->fork.synthesized ? NULL : kp_maps_share(inherited.maps);
 	char name[KP_NAME_SIZE];
 	name_child(tasks, record, &parent, name);
-	struct kp_live_process *child = add_process(tasks, record->pid, name);
+	struct kp_live_process *child =
+		add_process(tasks, record->pid, kp_task_name_make(name, born));
 	if (!child) {
 		kp_maps_release(inherited.maps);
 		return false;
@@ -341,20 +374,21 @@ static bool apply_exec(struct kp_tasks *tasks, const struct kp_record *record)
 	/* A program that execs itself keeps its catalog entries, and so stays one row, unless the
 	 * row has a command line. */
 	const struct kp_live_thread *leader = kp_idmap_find(tasks->threads, record->pid);
-	bool same = leader && strcmp(old->name, record->comm.text) == 0 &&
-		    (old->entry == KP_NONE || !tasks->catalog->processes.items[old->entry].command);
-	uint32_t entry = same ? old->entry : KP_NONE;
-	uint32_t thread_entry = same ? leader->entry : KP_NONE;
+	uint32_t entry = old->name.first_entry;
+	bool same = leader && strcmp(old->name.text, record->comm.text) == 0 &&
+		    (entry == KP_NONE || !tasks->catalog->processes.items[entry].command);
+	struct kp_task_name name =
+		same ? old->name : kp_task_name_make(record->comm.text, record->time);
+	struct kp_task_name thread_name = same ? leader->name : name;
 
-	struct kp_live_process *process = add_process(tasks, record->pid, record->comm.text);
+	struct kp_live_process *process = add_process(tasks, record->pid, name);
 	if (!process)
 		return false;
 	process->descendant = descendant;
 	process->fork_lost = birth_lost;
 	process->parent = parent;
 	process->maps_complete = true;
-	process->entry = entry;
-	((struct kp_live_thread *)kp_idmap_find(tasks->threads, record->pid))->entry = thread_entry;
+	((struct kp_live_thread *)kp_idmap_find(tasks->threads, record->pid))->name = thread_name;
 	return true;
 }
 
@@ -394,7 +428,7 @@ static bool apply_change(struct kp_tasks *tasks, const struct kp_record *record)
 	if (!thread)
 		return false;
 	if (record->kind == KP_RECORD_COMM)
-		rename_thread(tasks, thread, record->comm.text);
+		rename_thread(tasks, thread, record->comm.text, record->time);
 	else if (is_followed(tasks, thread->process))
 		return add_mapping(tasks, thread, &record->mmap, record->time);
 	else
@@ -426,17 +460,30 @@ bool kp_tasks_apply(struct kp_tasks *tasks, const struct kp_record *record)
 	}
 }
 
-/* The lost records may have included an exec or an mmap by this process. */
-static void recover_from_loss(struct kp_tasks *tasks, struct kp_live_thread *thread)
+static void reread_name(struct kp_tasks *tasks, struct kp_live_thread *thread, uint64_t time)
+{
+	char name[KP_NAME_SIZE];
+	if (thread->losses_seen == tasks->losses)
+		return;
+	thread->losses_seen = tasks->losses;
+	/* /proc adds a kernel worker's current job to its name, though no record ever does. */
+	if (kp_proc_read_comm((pid_t)thread->process->pid, (pid_t)thread->tid, name) &&
+	    !(kp_starts_with(name, "kworker/") && kp_starts_with(thread->name.text, "kworker/")))
+		rename_thread(tasks, thread, name, time);
+}
+
+/* The lost records may have included an exec, an mmap or a rename by this process. */
+static void recover_from_loss(struct kp_tasks *tasks, struct kp_live_thread *thread, uint64_t time)
 {
 	struct kp_live_process *process = thread->process;
-	struct kp_live_thread *leader = kp_idmap_find(tasks->threads, process->pid);
-	char name[KP_NAME_SIZE];
+	reread_name(tasks, thread, time);
+	if (process->losses_seen == tasks->losses)
+		return;
 	process->losses_seen = tasks->losses;
 	process->maps_complete = false;
-	if (leader && leader->process == process &&
-	    kp_proc_read_comm((pid_t)process->pid, (pid_t)process->pid, name))
-		rename_thread(tasks, leader, name);
+	struct kp_live_thread *leader = kp_idmap_find(tasks->threads, process->pid);
+	if (leader && leader->process == process)
+		reread_name(tasks, leader, time);
 }
 
 struct kp_live_thread *kp_tasks_thread(struct kp_tasks *tasks, const struct kp_record *sample)
@@ -449,8 +496,8 @@ struct kp_live_thread *kp_tasks_thread(struct kp_tasks *tasks, const struct kp_r
 			return dying;
 	}
 	struct kp_live_thread *thread = get_thread(tasks, sample->pid, sample->tid);
-	if (thread && tasks->live && thread->process->losses_seen != tasks->losses)
-		recover_from_loss(tasks, thread);
+	if (thread && tasks->live)
+		recover_from_loss(tasks, thread, sample->time);
 	return thread;
 }
 

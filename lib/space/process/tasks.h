@@ -8,17 +8,18 @@
 
 #include "space/model/target.h"
 #include "space/process/maps.h"
+#include "space/process/task_names.h"
 
 struct kp_tasks;
 
 /* A process from one exec to the next. */
 struct kp_live_process {
 	uint32_t pid;
-	uint32_t parent; /* 0 if its fork was not seen */
-	char name[KP_NAME_SIZE];
-	bool descendant;   /* it is the command or one of the pids, or descends from one */
-	bool name_matched; /* it has had one of the target's names */
-	bool fork_lost;    /* its fork record may be lost, so it may be an orphaned descendant */
+	uint32_t parent;          /* 0 if its fork was not seen */
+	struct kp_task_name name; /* of its leader */
+	bool descendant;          /* it is the command or one of the pids, or descends from one */
+	bool name_matched;        /* it has had one of the target's names */
+	bool fork_lost; /* its fork record may be lost, so it may be an orphaned descendant */
 	struct kp_maps *maps;
 	bool maps_complete;    /* no mapping has been missed */
 	uint32_t losses_seen;  /* the KP_RECORD_LOST count at its last check against /proc */
@@ -26,17 +27,17 @@ struct kp_live_process {
 	size_t threads;
 
 	/* Indices in the catalog; KP_NONE until they are needed. */
-	uint32_t entry, jit_module, cgroup;
+	uint32_t jit_module, cgroup;
 	bool cgroup_known;  /* it was read from /proc, which is done only if samples lack it */
 	bool command_known; /* its command line has been read, or cannot be */
 };
 
 struct kp_live_thread {
 	uint32_t tid;
-	char name[KP_NAME_SIZE];
+	struct kp_task_name name;
 	struct kp_live_process *process;
-	uint64_t exited_at; /* 0 while it runs */
-	uint32_t entry;
+	uint64_t exited_at;   /* 0 while it runs */
+	uint32_t losses_seen; /* the KP_RECORD_LOST count when its name was last certain */
 };
 
 /* The arguments must outlive the table. NULL if memory ran out. */
@@ -49,6 +50,14 @@ void kp_tasks_follow_all(struct kp_tasks *tasks);
 
 /* Call this when the catalog is emptied: clears the indices in all tasks and mapped files. */
 void kp_tasks_forget_entries(struct kp_tasks *tasks);
+
+/* Finds the catalog entries for a hit: of the thread and of its process, under their present names.
+ * An entry is KP_NONE if the catalog is full. */
+void kp_tasks_find_entries(struct kp_tasks *tasks, struct kp_live_thread *thread, uint64_t time,
+			   uint32_t *process_entry, uint32_t *thread_entry);
+
+/* True if the catalog has no room for more names of renamed tasks. */
+bool kp_tasks_names_are_full(const struct kp_tasks *tasks);
 
 /* Each of these returns false, or NULL, if memory ran out. */
 

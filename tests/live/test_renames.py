@@ -1,0 +1,52 @@
+"""A hit belongs to the name that its thread or process had at the time."""
+
+import csv
+import io
+from collections import Counter
+
+import pytest
+from harness import Profile, assert_share, needs_program, needs_root, run
+
+
+def assert_names(profile, column):
+    heavy, light = (profile.row(**{column: name}) for name in ("heavy", "light"))
+    assert_share(heavy["hits"], light["hits"], 0.75)
+    assert (heavy["pid"], heavy.get("tid")) == (light["pid"], light.get("tid"))
+    assert profile.percent(**{column: "finished"}) < 5
+
+
+@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+@pytest.mark.parametrize("task", ["thread", "process"])
+def test_live_and_saved(kprof, build, scratch, sampler, task):
+    saved = scratch / "saved.kprof"
+    options = ("--sampler", sampler, "--by", task, "-w", saved)
+    assert_names(kprof.profile(*options, "--", build("renamed"), task, 0.8), task)
+    assert_names(Profile(kprof("report", "-f", "json", "--by", task, saved).stdout), task)
+
+
+@needs_program("perf")
+def test_recording(kprof, build, scratch):
+    data = scratch / "perf.data"
+    record = ("perf", "record", "-N", "-e", "cpu-clock:u", "-F", 997, "-o", data)
+    run(*record, build("renamed"), "thread", 0.5)
+    assert_names(Profile(kprof("report", "-f", "json", "--by", "thread", data).stdout), "thread")
+
+
+def totals_by_thread(result, column):
+    totals = Counter()
+    for row in csv.DictReader(io.StringIO(result.stdout)):
+        totals[row["thread"]] += int(row[column])
+    return totals
+
+
+def test_intervals(kprof, build):
+    options = ("-I", 0.2, "-f", "csv", "--by", "thread")
+    hits = totals_by_thread(kprof(*options, "--", build("renamed"), "thread", 0.8), "hits")
+    assert_share(hits["heavy"], hits["light"], 0.75)
+
+
+@needs_root
+def test_wakeups(kprof, build):
+    result = kprof("wakeups", "-f", "csv", "--", build("renamed"), "thread", 0.1)
+    wakeups = totals_by_thread(result, "wakeups")
+    assert wakeups["heavy"] > wakeups["light"] > wakeups["finished"]
