@@ -118,12 +118,54 @@ static bool try_dwarf(struct kp_batch *batch, struct kp_lookup *lookup, struct k
 	struct kp_module *module = &catalog->modules.items[lookup->module];
 	if (kp_debug_find_alt(batch->options->search, elf, module->path, lookup->root, &lookup->alt,
 			      &problem))
-		lookup->no_lines = kp_intern(catalog->strings, problem.text);
+		lookup->no_lines = (struct kp_explanation){
+			kp_intern(catalog->strings, problem.text),
+			problem.hint[0] ? kp_intern(catalog->strings, problem.hint) : NULL
+		};
 	else
 		lookup->dwarf = elf;
-	/* The root user of a container must not choose which of the host's files are shown. */
-	module->has_author = !lookup->root && kp_file_sole_writer(elf->fd, &module->author);
+	lookup->owner = (struct kp_split_owner){ batch->options->search,
+						 *module->path ? module->path : module->name,
+						 lookup->root, elf->fd };
 	return true;
+}
+
+/* Records who could have chosen the source paths: see report/annotate/source_files.h. */
+static void set_author(struct kp_batch *batch, const struct kp_lookup *lookup,
+		       const struct kp_elf *source)
+{
+	struct kp_module *module = &batch->profile->catalog.modules.items[lookup->module];
+	uint32_t author = 0;
+	/* The root user of a container must not choose which of the host's files are shown. */
+	bool known = !lookup->root && kp_file_sole_writer(source->fd, &author);
+	/* Paths from a saved profile may remain, so its author counts too. */
+	if (batch->profile->lines.count) {
+		known &= module->has_author &&
+			 (!author || !module->author || author == module->author);
+		author = author ?: module->author;
+	}
+	module->has_author = known;
+	module->author = author;
+}
+
+static void find_line_source(struct kp_batch *batch, struct kp_lookup *lookup)
+{
+	if (!try_dwarf(batch, lookup, lookup->debug))
+		try_dwarf(batch, lookup, lookup->elf ?: lookup->kernel.elf);
+	/* Without DWARF, a Go program's own table may have lines. */
+	if (lookup->dwarf || lookup->elf)
+		set_author(batch, lookup, lookup->dwarf ?: lookup->elf);
+}
+
+/* Records what the search for lines found, unless a saved profile knows more. */
+static void record_line_source(struct kp_module *module, const struct kp_lookup *lookup)
+{
+	if (lookup->dwarf || lookup->lines.count || lookup->no_lines.cause) {
+		module->debug_info = KP_DEBUG_INFO_PRESENT;
+		module->no_lines = lookup->no_lines;
+	} else if (lookup->extras.lines && !lookup->failed) {
+		module->debug_info = module->debug_info ?: KP_DEBUG_INFO_ABSENT;
+	}
 }
 
 /* Requests lines and code. The budget for code is divided among the modules by their hits. */
@@ -137,8 +179,8 @@ static void request_extras(struct kp_batch *batch)
 			continue;
 		lookup->extras = *extras;
 		total += (double)lookup->hits;
-		if (extras->lines && !try_dwarf(batch, lookup, lookup->debug))
-			try_dwarf(batch, lookup, lookup->elf ?: lookup->kernel.elf);
+		if (extras->lines)
+			find_line_source(batch, lookup);
 		kp_lookup_trim(lookup);
 	}
 	KP_EACH(lookup, &batch->lookups) {
@@ -181,9 +223,7 @@ bool kp_batch_merge_reply(struct kp_profile *profile, struct kp_lookup *lookup)
 		clue->function += functions;
 		ok = ok && kp_vec_push(&profile->clues, *clue);
 	}
-	if (ok && lookup->no_lines && !lookup->failed)
-		return kp_profile_warn(profile, "%s has no source lines: %s", lookup->name,
-				       lookup->no_lines);
+	record_line_source(&profile->catalog.modules.items[lookup->module], lookup);
 	return ok;
 }
 

@@ -56,7 +56,7 @@ static bool accept_clue(struct kp_lookup *lookup, struct kp_cursor *in, struct k
 
 static bool accept_line(struct kp_lookup *lookup, struct kp_cursor *in, struct kp_strings *strings)
 {
-	struct kp_line line;
+	struct kp_line line = { 0 };
 	line.number = (uint32_t)kp_cursor_u64(in);
 	line.caller = (uint32_t)kp_cursor_u64(in);
 	line.file = read_string(in, strings);
@@ -64,6 +64,25 @@ static bool accept_line(struct kp_lookup *lookup, struct kp_cursor *in, struct k
 	line.inlined = line.caller == KP_NO_LINE ? NULL : inlined;
 	return line.file && inlined && line.caller <= lookup->lines.count &&
 	       kp_vec_push(&lookup->lines, line);
+}
+
+static bool accept_explanation(struct kp_explanation *explanation, struct kp_cursor *in,
+			       struct kp_strings *strings)
+{
+	explanation->cause = read_string(in, strings);
+	const char *remedy = read_string(in, strings);
+	explanation->remedy = remedy && *remedy ? remedy : NULL;
+	return explanation->cause && *explanation->cause && remedy;
+}
+
+static bool accept_skeleton(struct kp_lookup *lookup, struct kp_cursor *in,
+			    struct kp_strings *strings)
+{
+	struct kp_skeleton skeleton;
+	skeleton.id = kp_cursor_u64(in);
+	skeleton.directory = read_string(in, strings);
+	skeleton.name = read_string(in, strings);
+	return skeleton.directory && skeleton.name && kp_vec_push(&lookup->skeletons, skeleton);
 }
 
 static bool accept_query_line(struct kp_lookup *lookup, struct kp_cursor *in)
@@ -140,7 +159,15 @@ static int accept_reply(struct kp_lookup *lookup, struct kp_cursor *in, struct k
 			ok = accept_clue(lookup, in, strings);
 			break;
 		case KP_TAG_NO_LINES:
-			lookup->no_lines = read_string(in, strings);
+			ok = accept_explanation(&lookup->no_lines, in, strings);
+			break;
+		case KP_TAG_NO_INLINING:
+			ok = lookup->lines.count &&
+			     accept_explanation(&kp_vec_last(&lookup->lines)->no_inlining, in,
+						strings);
+			break;
+		case KP_TAG_SKELETON:
+			ok = accept_skeleton(lookup, in, strings);
 			break;
 		case KP_TAG_LINE:
 			ok = accept_line(lookup, in, strings);
@@ -184,7 +211,7 @@ static bool drop_extra(struct kp_lookup *lookup)
 {
 	if (lookup->extras.lines && lookup->dwarf) {
 		lookup->extras.lines = false;
-		lookup->no_lines = lookup->problem;
+		lookup->no_lines = (struct kp_explanation){ .cause = lookup->problem };
 		return true;
 	}
 	bool wanted_code = lookup->extras.code;
@@ -197,37 +224,61 @@ static int fd_of(const struct kp_elf *elf)
 	return elf ? elf->fd : -1;
 }
 
-void kp_lookups_run(struct kp_lookup *lookups, size_t count, struct kp_strings *strings,
-		    struct kp_lookup_progress progress)
+/* Opens the files that may hold the split units which the worker asked for, once. False if the
+ * lookup need not be repeated. */
+static bool add_split_files(struct kp_lookup *lookup)
 {
-	KP_AUTO_VEC KP_VEC(int) files = { 0 };
-	bool has_files = true;
-	for (size_t index = 0; index < count; index++) {
-		const struct kp_lookup *lookup = &lookups[index];
+	if (!lookup->skeletons.count || !lookup->owner.search)
+		return false;
+	bool found = kp_split_files_find(&lookup->owner, &lookup->skeletons, &lookup->split) &&
+		     lookup->split.count;
+	lookup->owner.search = NULL;
+	return found;
+}
+
+typedef KP_VEC(int) descriptors;
+
+static bool list_files(const struct kp_lookup *lookups, size_t count, descriptors *files)
+{
+	bool ok = true;
+	files->count = 0;
+	for (const struct kp_lookup *lookup = lookups; count--; lookup++) {
 		int fd = lookup->kind == KP_LOOKUP_JIT ? lookup->jit_fd : fd_of(lookup->elf);
 		const int needed[] = { fd, fd_of(lookup->debug), fd_of(lookup->kernel.elf),
 				       fd_of(lookup->alt) };
 		for (size_t i = 0; i < KP_COUNT(needed); i++)
-			has_files = has_files && kp_vec_push(&files, needed[i]);
+			ok = ok && kp_vec_push(files, needed[i]);
+		KP_EACH(file, &lookup->split)
+			ok = ok && kp_vec_push(files, fd_of(file->elf));
 	}
+	return ok;
+}
+
+void kp_lookups_run(struct kp_lookup *lookups, size_t count, struct kp_strings *strings,
+		    struct kp_lookup_progress progress)
+{
+	KP_AUTO_VEC descriptors files = { 0 };
 	struct lookups context = { lookups, progress };
 	KP_AUTO(kp_rpc_stop)
-	struct kp_rpc rpc = {
-		serve, &context, count, timeout, files.items, files.count, .progress = show_progress
-	};
+	struct kp_rpc rpc = { serve, &context, count, timeout, .progress = show_progress };
 	for (size_t i = 0; i < count;) {
 		struct kp_lookup *lookup = &lookups[i];
 		struct kp_cursor reply;
 		struct kp_error problem;
 		kp_lookup_clear_reply(lookup);
+		bool has_files = rpc.worker.pid || list_files(lookup, count - i, &files);
+		rpc.files = files.items;
+		rpc.file_count = files.count;
 		lookup->failed = (has_files ? kp_rpc_call(&rpc, i, &reply, &problem)
 					    : kp_no_memory(&problem)) ||
 				 accept_reply(lookup, &reply, strings, &problem);
 		if (lookup->failed)
 			lookup->problem = kp_intern(strings, problem.text) ?: "out of memory";
-		if (lookup->failed && drop_extra(lookup))
+		if (lookup->failed ? drop_extra(lookup) : add_split_files(lookup)) {
 			kp_rpc_stop(&rpc);
-		else
-			i++;
+			continue;
+		}
+		kp_split_files_deinit(&lookup->split);
+		i++;
 	}
 }

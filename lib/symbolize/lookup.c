@@ -9,6 +9,7 @@ void kp_lookup_clear_reply(struct kp_lookup *lookup)
 	kp_vec_deinit(&lookup->functions);
 	kp_vec_deinit(&lookup->clues);
 	kp_vec_deinit(&lookup->lines);
+	kp_vec_deinit(&lookup->skeletons);
 	kp_excerpts_deinit(&lookup->excerpts);
 	lookup->problem = NULL;
 }
@@ -19,6 +20,7 @@ void kp_lookup_deinit(struct kp_lookup *lookup)
 	kp_elf_release(KP_TAKE(lookup->elf));
 	kp_elf_release(KP_TAKE(lookup->debug));
 	kp_elf_release(KP_TAKE(lookup->alt));
+	kp_split_files_deinit(&lookup->split);
 	kp_kernel_image_deinit(&lookup->kernel);
 	kp_vec_deinit(&lookup->queries);
 }

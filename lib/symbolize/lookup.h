@@ -6,7 +6,7 @@
 #ifndef KP_SYMBOLIZE_LOOKUP_H
 #define KP_SYMBOLIZE_LOOKUP_H
 
-#include "code/debuginfo/debugfile.h"
+#include "code/debuginfo/split_files.h"
 #include "code/funcmap/clues.h"
 #include "code/funcmap/from_kernel.h"
 #include "code/symbols/jit.h"
@@ -50,15 +50,18 @@ struct kp_lookup {
 	KP_VEC(struct kp_address_query) queries;
 	bool whole; /* list every function in the module */
 	struct kp_symbolize_extras extras;
-	struct kp_elf *dwarf; /* for source lines: an alias of one of the files above */
-	struct kp_elf *alt;   /* the dwz file of `dwarf` */
+	struct kp_elf *dwarf;        /* for source lines: an alias of one of the files above */
+	struct kp_elf *alt;          /* the dwz file of `dwarf` */
+	struct kp_split_owner owner; /* its `search` is NULL if split units are not to be sought */
+	kp_split_files split;
 
 	/* The reply. Its strings are in the caller's pool, and its names are demangled. */
 	kp_functions functions;
 	kp_clues clues;
 	kp_lines lines;
 	kp_excerpts excerpts;
-	const char *no_lines; /* why the DWARF gave no lines, or NULL */
+	kp_skeletons skeletons;         /* whose split units are not in `split` */
+	struct kp_explanation no_lines; /* has a cause if the DWARF could not be used */
 	bool stripped, failed;
 	const char *problem; /* why the lookup failed, or what is wrong with the file; or NULL */
 };

@@ -12,15 +12,17 @@ enum kp_tag {
 	KP_TAG_FAILURE = 1, /* reason */
 	KP_TAG_DAMAGE,      /* description */
 	KP_TAG_STRIPPED,
-	KP_TAG_FUNCTION,   /* start, end, origin, label */
-	KP_TAG_QUERY,      /* query index, function index */
-	KP_TAG_CLUE,       /* function index, kind, number, text */
-	KP_TAG_NO_LINES,   /* reason */
-	KP_TAG_LINE,       /* number, caller's line id, file, inlined function */
-	KP_TAG_QUERY_LINE, /* query index, line id */
-	KP_TAG_EXCERPT,    /* function index, machine, start, size, raw bytes */
-	KP_TAG_LABEL,      /* for the last excerpt: address, name */
-	KP_TAG_MARK,       /* for the last excerpt: address, line id */
+	KP_TAG_FUNCTION,    /* start, end, origin, label */
+	KP_TAG_QUERY,       /* query index, function index */
+	KP_TAG_CLUE,        /* function index, kind, number, text */
+	KP_TAG_NO_LINES,    /* cause, remedy */
+	KP_TAG_LINE,        /* number, caller's line id, file, inlined function */
+	KP_TAG_QUERY_LINE,  /* query index, line id */
+	KP_TAG_EXCERPT,     /* function index, machine, start, size, raw bytes */
+	KP_TAG_LABEL,       /* for the last excerpt: address, name */
+	KP_TAG_MARK,        /* for the last excerpt: address, line id */
+	KP_TAG_NO_INLINING, /* for the last line: cause, remedy */
+	KP_TAG_SKELETON,    /* whose split unit is needed: DWO id, directory, name */
 };
 
 static inline void kp_put_text_item(FILE *out, enum kp_tag tag, const char *text)

@@ -18,16 +18,24 @@ static void state_deinit(struct state *state)
 	kp_vec_deinit(&state->modules);
 }
 
+static bool has_whole_line(const struct kp_profile *profile, uint32_t id)
+{
+	return id != KP_NO_LINE && !kp_lines_at(&profile->lines, id)->no_inlining.cause;
+}
+
 static bool could_improve(const struct kp_batch *batch, kp_site_refs refs)
 {
 	bool has_lines = false;
+	bool lacks_inlining = false;
 	KP_EACH(ref, &refs) {
 		const struct kp_site *site = ref->site;
 		if (site->address < KP_NO_ADDRESS && !kp_has_checked_name(batch->profile, site))
 			return true;
 		has_lines |= site->line != KP_NO_LINE;
+		lacks_inlining |=
+			site->line != KP_NO_LINE && !has_whole_line(batch->profile, site->line);
 	}
-	return batch->options->extras.lines && !has_lines;
+	return batch->options->extras.lines && (!has_lines || lacks_inlining);
 }
 
 static bool prepare_binary(struct kp_batch *batch, const struct kp_module *module,
@@ -177,7 +185,8 @@ static bool apply(struct kp_batch *batch, struct kp_lookup *lookup, kp_site_refs
 		if (query->function != KP_NONE)
 			kp_upgrade_function(profile, site, first + query->function,
 					    state->replacements.items);
-		site->line = site->line ?: query->line;
+		if (!has_whole_line(profile, site->line))
+			site->line = query->line ?: site->line;
 	}
 	return mark_saved_code(batch, lookup, refs.count);
 }

@@ -69,6 +69,14 @@ static void writer_deinit(struct writer *writer)
 	kp_kmod_layout_deinit(&writer->layout);
 }
 
+static void put_explanation(FILE *out, enum kp_tag tag, struct kp_explanation explanation)
+{
+	if (!explanation.cause || !*explanation.cause)
+		return;
+	kp_put_text_item(out, tag, explanation.cause);
+	kp_put_string(explanation.remedy ?: "", out);
+}
+
 /* A line is sent before the first item that refers to it. */
 static bool find_line(struct writer *writer, uint64_t address, uint32_t *id)
 {
@@ -83,6 +91,7 @@ static bool find_line(struct writer *writer, uint64_t address, uint32_t *id)
 		KP_PUT_ITEM(writer->out, KP_TAG_LINE, line->number, line->caller);
 		kp_put_string(line->file, writer->out);
 		kp_put_string(line->inlined ?: "", writer->out);
+		put_explanation(writer->out, KP_TAG_NO_INLINING, line->no_inlining);
 	}
 	return true;
 }
@@ -94,7 +103,8 @@ static bool put_query_lines(struct writer *writer)
 		uint32_t id;
 		if (!find_line(writer, state->lookup->queries.items[i].address, &id))
 			return false;
-		KP_PUT_ITEM(writer->out, KP_TAG_QUERY_LINE, i, id);
+		if (id != KP_NO_LINE)
+			KP_PUT_ITEM(writer->out, KP_TAG_QUERY_LINE, i, id);
 		kp_reply_progress(writer->reply, 0);
 	}
 	return true;
@@ -254,6 +264,29 @@ static bool put_code(struct writer *writer)
 	return true;
 }
 
+static bool open_lines(struct writer *writer)
+{
+	const struct kp_lookup *lookup = writer->state->lookup;
+	struct kp_line_sources sources = { lookup->dwarf,   lookup->alt, &lookup->split,
+					   &writer->layout, lookup->elf, writer->image };
+	struct kp_error problem;
+	writer->lines = kp_line_table_open(&sources, &problem);
+	if (writer->lines)
+		put_explanation(writer->out, KP_TAG_NO_LINES,
+				(struct kp_explanation){ problem.text, problem.hint });
+	return writer->lines;
+}
+
+/* Asks for the split units that the lines so far have needed: see code/debuginfo/split_files.h. */
+static void put_skeletons(const struct writer *writer)
+{
+	KP_EACH(skeleton, kp_line_table_unresolved(writer->lines)) {
+		KP_PUT_ITEM(writer->out, KP_TAG_SKELETON, skeleton->id);
+		kp_put_string(skeleton->directory, writer->out);
+		kp_put_string(skeleton->name, writer->out);
+	}
+}
+
 bool kp_worker_put_code(const struct kp_worker_state *state, struct kp_reply *reply)
 {
 	const struct kp_lookup *lookup = state->lookup;
@@ -265,19 +298,17 @@ bool kp_worker_put_code(const struct kp_worker_state *state, struct kp_reply *re
 			return false;
 		writer.names.kmod = kernel->bytes ? NULL : &writer.layout;
 	}
-	if (lookup->extras.lines && lookup->dwarf) {
-		struct kp_error err;
-		writer.lines = kp_line_table_open(lookup->dwarf, lookup->alt, &writer.layout, &err);
-		if (!writer.lines)
-			kp_put_text_item(writer.out, KP_TAG_NO_LINES, err.text);
-	}
-	if (!put_query_lines(&writer))
-		return false;
-
 	writer.jit_image.machine = state->jit ? kp_jit_machine(state->jit) : 0;
 	writer.image = state->map ? kp_funcmap_image(state->map) : &writer.jit_image;
-	if (!lookup->extras.code || !kp_can_disassemble(writer.image))
-		return true;
-	writer.disassembler = kp_disassembler_create(writer.image);
-	return writer.disassembler && put_code(&writer);
+	if (lookup->extras.lines && state->map &&
+	    !(open_lines(&writer) && put_query_lines(&writer)))
+		return false;
+	if (lookup->extras.code && kp_can_disassemble(writer.image)) {
+		writer.disassembler = kp_disassembler_create(writer.image);
+		if (!writer.disassembler || !put_code(&writer))
+			return false;
+	}
+	if (writer.lines)
+		put_skeletons(&writer);
+	return true;
 }

@@ -7,8 +7,6 @@
 #include "base/macros.h"
 #include "base/text.h"
 
-#define SYSTEM_DIRECTORY "/usr/lib/debug"
-
 enum {
 	CHUNK_SIZE = 1 << 16
 };
@@ -135,9 +133,39 @@ static uint64_t checksum(const struct query *query, int fd, uint64_t offset, uin
 	return size ? 0 : sum | UINT64_C(1) << 32;
 }
 
+/* What a file says of an alt file. */
+struct alt_link {
+	char path[PATH_MAX];
+	struct kp_build_id id; /* empty if the link is damaged */
+	bool is_self;          /* the file is the alt file */
+};
+
+/* .gnu_debugaltlink holds a path and a build id. DWARF 5's .debug_sup is in both files, and holds a
+ * version, a flag, a path and a checksum. False if the file has neither section. */
+static bool read_alt_link(const struct kp_elf *elf, struct alt_link *link)
+{
+	const struct kp_elf_section *gnu = kp_elf_section(elf, ".gnu_debugaltlink");
+	const struct kp_elf_section *section = gnu ?: kp_elf_section(elf, ".debug_sup");
+	if (!section)
+		return false;
+	char bytes[PATH_MAX];
+	ssize_t got =
+		pread(elf->fd, bytes, KP_MIN(section->size, sizeof bytes), (off_t)section->offset);
+	struct kp_cursor in = kp_cursor_make(bytes, got > 0 ? (size_t)got : 0);
+	link->is_self = !gnu && kp_cursor_u16(&in) && kp_cursor_u8(&in);
+	snprintf(link->path, sizeof link->path, "%s", kp_cursor_string(&in) ?: "");
+	if (!gnu)
+		kp_cursor_varint(&in);
+	link->id = in.left ? kp_build_id_make(in.at, in.left) : (struct kp_build_id){ 0 };
+	return true;
+}
+
 static bool is_same_build(const struct query *query, const struct kp_elf *other)
 {
 	const struct kp_elf *elf = query->elf;
+	struct alt_link link;
+	if (query->for_alt && read_alt_link(other, &link) && link.is_self)
+		return kp_build_id_equal(&elf->build_id, &link.id);
 	if (elf->build_id.size || other->build_id.size)
 		return kp_build_id_equal(&elf->build_id, &other->build_id);
 	if (query->link[0] && checksum(query, other->fd, 0, other->file_size) ==
@@ -210,8 +238,7 @@ static void try_beside(struct query *query, const char *root)
 	try_path(query, "%s%.*s.debug/%s", root, directory_length, path, query->link);
 }
 
-/* A path in a chroot may be spelled as seen from outside. Returns the path as seen from inside. */
-static const char *path_in_root(const struct kp_root *root, const char *path)
+const char *kp_path_in_root(const struct kp_root *root, const char *path)
 {
 	struct kp_path outside = kp_fd_path(root ? root->fd : -1);
 	size_t length = strlen(outside.text);
@@ -222,10 +249,10 @@ static const char *path_in_root(const struct kp_root *root, const char *path)
 static void try_in_root(struct query *query, const struct kp_root *root)
 {
 	const char *path = query->path;
-	query->path = path_in_root(root, path);
+	query->path = kp_path_in_root(root, path);
 	query->root = root;
 	if (root)
-		try_tree(query, "", SYSTEM_DIRECTORY);
+		try_tree(query, "", KP_SYSTEM_DEBUG_DIRECTORY);
 	try_beside(query, "");
 	query->root = NULL;
 	query->path = path;
@@ -283,11 +310,11 @@ struct kp_elf *kp_debug_find(struct kp_debug_search *search, const struct kp_elf
 		try_path(&query, "%s/%s", *directory, name);
 	}
 	if (sysroot) {
-		try_tree(&query, sysroot, SYSTEM_DIRECTORY);
+		try_tree(&query, sysroot, KP_SYSTEM_DEBUG_DIRECTORY);
 		try_beside(&query, sysroot);
 		try_path(&query, "%s/%s", sysroot, path);
 	}
-	try_tree(&query, "", SYSTEM_DIRECTORY);
+	try_tree(&query, "", KP_SYSTEM_DEBUG_DIRECTORY);
 	try_in_root(&query, root);
 	if (!kp_elf_section(elf, ".symtab")) {
 		try_cached(&query, "debug");
@@ -300,7 +327,7 @@ struct kp_elf *kp_debug_find(struct kp_debug_search *search, const struct kp_elf
 /* Tries the path inside `root`. A relative path starts in the directory of the file `from`. */
 static void try_from(struct query *query, const struct kp_root *root, const char *from)
 {
-	from = path_in_root(root, from);
+	from = kp_path_in_root(root, from);
 	int directory_length = query->path[0] == '/' ? 0 : (int)(kp_base_name(from) - from);
 	query->root = root;
 	try_path(query, "%.*s%s", directory_length, from, query->path);
@@ -313,20 +340,21 @@ static void try_alt_directories(struct query *query, const struct kp_root *root)
 	const char *path = query->path;
 	const char *sysroot = search->paths->sysroot;
 	bool has_dotdot = strstr(path, "../");
-	bool is_system = kp_starts_with(path, SYSTEM_DIRECTORY "/") && !has_dotdot;
+	bool is_system = kp_starts_with(path, KP_SYSTEM_DEBUG_DIRECTORY "/") && !has_dotdot;
 	KP_EACH(given, &search->given)
 		try_given(query, given);
 	KP_EACH(directory, &search->paths->directories) {
 		try_tree(query, *directory, "");
 		try_path(query, "%s/%s", *directory, kp_base_name(path));
 		if (is_system)
-			try_path(query, "%s%s", *directory, path + strlen(SYSTEM_DIRECTORY));
+			try_path(query, "%s%s", *directory,
+				 path + strlen(KP_SYSTEM_DEBUG_DIRECTORY));
 	}
 	if (sysroot)
-		try_tree(query, sysroot, SYSTEM_DIRECTORY);
+		try_tree(query, sysroot, KP_SYSTEM_DEBUG_DIRECTORY);
 	if (sysroot && !has_dotdot)
 		try_path(query, "%s/%s", sysroot, path);
-	try_tree(query, "", SYSTEM_DIRECTORY);
+	try_tree(query, "", KP_SYSTEM_DEBUG_DIRECTORY);
 	if (is_system && root)
 		try_path(query, "%s", path);
 }
@@ -335,28 +363,25 @@ int kp_debug_find_alt(struct kp_debug_search *search, const struct kp_elf *elf, 
 		      const struct kp_root *root, struct kp_elf **alt, struct kp_error *err)
 {
 	*alt = NULL;
-	const struct kp_elf_section *section = kp_elf_section(elf, ".gnu_debugaltlink");
-	if (!section)
+	struct alt_link link;
+	if (!read_alt_link(elf, &link) || link.is_self)
 		return 0;
-
-	/* The section holds a path, and then a build id. */
-	char link[PATH_MAX];
-	ssize_t got =
-		pread(elf->fd, link, KP_MIN(section->size, sizeof link), (off_t)section->offset);
-	struct kp_cursor in = kp_cursor_make(link, got > 0 ? (size_t)got : 0);
-	const char *alt_path = kp_cursor_string(&in);
-	if (!in.left)
+	if (!link.id.size)
 		return kp_fail(err, 0, "its link to a dwz file is damaged");
-	struct kp_elf wanted = { .fd = -1, .build_id = kp_build_id_make(in.at, in.left) };
+	struct kp_elf wanted = { .fd = -1, .build_id = link.id };
 
 	struct kp_error warning = { 0 };
-	struct query query = { search, &wanted, alt_path, &warning, .for_alt = true };
+	struct query query = { search, &wanted, link.path, &warning, .for_alt = true };
 	try_alt_directories(&query, root);
 	try_from(&query, root, kp_fd_path(elf->fd).text);
 	try_from(&query, root, path); /* the descriptor may refer to a copy in memory */
 	try_server(&query);
 	*alt = query.found;
-	return *alt ? 0
-		    : kp_fail(err, 0, "part of its DWARF is in %s, which %s", alt_path,
-			      warning.text[0] ? "is of another build" : "was not found");
+	if (*alt)
+		return 0;
+	kp_error_set(err, 0, "part of its DWARF is in %s, which %s", link.path,
+		     warning.text[0] ? "is of another build" : "was not found");
+	kp_hint(err, "Install the debug package that has that dwz file, or give the file to "
+		     "--debug-file.");
+	return -1;
 }

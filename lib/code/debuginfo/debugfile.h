@@ -10,6 +10,8 @@
 #include "code/debuginfo/debuginfod.h"
 #include "code/elf/elf.h"
 
+#define KP_SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
+
 /* Where to search, besides the standard directories. */
 struct kp_debug_paths {
 	KP_VEC(const char *) files, directories; /* --debug-file and --debug-dir */
@@ -34,6 +36,10 @@ struct kp_debug_search {
 struct kp_root {
 	int fd;
 };
+
+/* A path in a chroot may be spelled as seen from outside. Returns the path as seen from inside.
+ * `root` may be NULL. */
+const char *kp_path_in_root(const struct kp_root *root, const char *path);
 
 void kp_debug_paths_deinit(struct kp_debug_paths *paths);
 

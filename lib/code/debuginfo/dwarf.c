@@ -16,6 +16,11 @@ static int unreadable(const char *reason, struct kp_error *err)
 	return kp_fail(err, 0, "its DWARF cannot be read: %s", reason);
 }
 
+static int damaged(const char *section, struct kp_error *err)
+{
+	return kp_fail(err, 0, "its compressed section %s is damaged or too large", section);
+}
+
 static bool is_unused_section(const char *name)
 {
 	static const char *const prefixes[] = { ".debug_loc", ".debug_mac", ".debug_frame",
@@ -35,7 +40,7 @@ static bool decompress_zstd(struct kp_dwarf_file *file, Elf_Scn *section, const 
 	if (!bytes || !data || data->d_size < skipped ||
 	    ZSTD_decompress(bytes, chdr->ch_size, (char *)data->d_buf + skipped,
 			    data->d_size - skipped) != chdr->ch_size ||
-	    !kp_vec_push(&file->decompressed, bytes))
+	    !kp_vec_push(&file->buffers, bytes))
 		return false;
 	data->d_buf = KP_TAKE(bytes);
 	data->d_size = chdr->ch_size;
@@ -45,7 +50,7 @@ static bool decompress_zstd(struct kp_dwarf_file *file, Elf_Scn *section, const 
 
 /* libdw decompresses every section that it knows when it opens a file, which is most of the cost of
  * finding lines. So hide the compressed sections that are not needed. */
-static void prepare_sections(struct kp_dwarf_file *file)
+static int prepare_sections(struct kp_dwarf_file *file, struct kp_error *err)
 {
 	size_t names = 0;
 	elf_getshdrstrndx(file->elf, &names);
@@ -54,32 +59,75 @@ static void prepare_sections(struct kp_dwarf_file *file)
 		GElf_Chdr chdr;
 		if (!gelf_getshdr(section, &header) || !gelf_getchdr(section, &chdr))
 			continue;
-		if (is_unused_section(elf_strptr(file->elf, names, header.sh_name) ?: ""))
+		const char *name = elf_strptr(file->elf, names, header.sh_name) ?: "";
+		if (is_unused_section(name) || !kp_starts_with(name, ".debug_")) {
 			header.sh_type = SHT_NOBITS;
-		else if (chdr.ch_type == COMPRESSED_BY_ZSTD &&
-			 decompress_zstd(file, section, &chdr))
+		} else if (chdr.ch_type == COMPRESSED_BY_ZSTD) {
+			if (!decompress_zstd(file, section, &chdr))
+				return damaged(name, err);
 			header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+		} else if (chdr.ch_type == ELFCOMPRESS_ZLIB) {
+			if (elf_compress(section, 0, 0) < 0)
+				return damaged(name, err);
+			continue;
+		} else {
+			kp_error_set(
+				err, 0,
+				"its section %s has a compression that is not supported (type %u)",
+				name, chdr.ch_type);
+			kp_hint(err,
+				"Use zlib or zstd, or run objcopy --decompress-debug-sections.");
+			return -1;
+		}
 		gelf_update_shdr(section, &header);
 	}
+	return 0;
+}
+
+int kp_dwarf_file_open(struct kp_dwarf_file *file, int fd, struct kp_error *err)
+{
+	file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+	return file->elf ? prepare_sections(file, err) : unreadable(elf_errmsg(-1), err);
+}
+
+struct kp_cursor kp_dwarf_section(Elf *elf, const char *name, Elf_Scn **after)
+{
+	size_t names = 0;
+	elf_getshdrstrndx(elf, &names);
+	while ((*after = elf_nextscn(elf, *after))) {
+		GElf_Shdr header;
+		const char *found = gelf_getshdr(*after, &header)
+					    ? elf_strptr(elf, names, header.sh_name)
+					    : NULL;
+		bool is_gnu =
+			found && kp_starts_with(found, ".z") && strcmp(found + 2, name + 1) == 0;
+		if (!is_gnu && strcmp(found ?: "", name) != 0)
+			continue;
+		if (is_gnu)
+			elf_compress_gnu(*after, 0, 0); /* fails if it is decompressed already */
+		const Elf_Data *data = elf_getdata(*after, NULL);
+		if (data && data->d_buf)
+			return kp_cursor_make(data->d_buf, data->d_size);
+	}
+	return (struct kp_cursor){ 0 };
 }
 
 static int open_file(struct kp_dwarf_file *file, int fd, struct kp_error *err)
 {
-	file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-	if (!file->elf)
-		return unreadable(elf_errmsg(-1), err);
-	prepare_sections(file);
+	if (kp_dwarf_file_open(file, fd, err))
+		return -1;
 	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	return file->dwarf ? 0 : unreadable(dwarf_errmsg(-1), err);
 }
 
-static void close_file(struct kp_dwarf_file *file)
+void kp_dwarf_file_close(struct kp_dwarf_file *file)
 {
 	dwarf_end(file->dwarf);
 	elf_end(file->elf);
-	KP_EACH(bytes, &file->decompressed)
+	KP_EACH(bytes, &file->buffers)
 		free(*bytes);
-	kp_vec_deinit(&file->decompressed);
+	kp_vec_deinit(&file->buffers);
+	*file = (struct kp_dwarf_file){ 0 };
 }
 
 static int open_object(struct kp_dwarf *dwarf, int fd, struct kp_error *err)
@@ -121,8 +169,8 @@ int kp_dwarf_init(struct kp_dwarf *dwarf, struct kp_elf *elf, const struct kp_el
 void kp_dwarf_deinit(struct kp_dwarf *dwarf)
 {
 	dwfl_end(dwarf->dwfl);
-	close_file(&dwarf->own);
-	close_file(&dwarf->alt);
+	kp_dwarf_file_close(&dwarf->own);
+	kp_dwarf_file_close(&dwarf->alt);
 }
 
 bool kp_dwarf_section_address(const struct kp_dwarf *dwarf, size_t section, uint64_t *address)

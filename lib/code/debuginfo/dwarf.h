@@ -9,8 +9,17 @@
 struct kp_dwarf_file {
 	Elf *elf;
 	Dwarf *dwarf;
-	KP_VEC(void *) decompressed; /* sections that libelf could not decompress itself */
+	KP_VEC(void *) buffers; /* that `elf` refers to, such as decompressed sections */
 };
+
+/* Opens a file with libelf only, and leaves `dwarf` NULL. Fails if a section is compressed in an
+ * unknown way. Close the file even after a failure; closing zeroes it. */
+int kp_dwarf_file_open(struct kp_dwarf_file *file, int fd, struct kp_error *err);
+void kp_dwarf_file_close(struct kp_dwarf_file *file);
+
+/* Returns the decompressed contents of the next section with a name, such as ".debug_addr", and
+ * sets *after to that section. Start with NULL. If there is none, *after is NULL again. */
+struct kp_cursor kp_dwarf_section(Elf *elf, const char *name, Elf_Scn **after);
 
 struct kp_dwarf {
 	Dwarf *dwarf;
@@ -35,6 +44,7 @@ struct kp_dwarf_ranges {
 	struct kp_range range;
 	ptrdiff_t at;
 	Dwarf_Addr base;
+	struct kp_cursor list; /* only for a split unit */
 };
 
 bool kp_dwarf_next_range(Dwarf_Die *die, struct kp_dwarf_ranges *ranges);

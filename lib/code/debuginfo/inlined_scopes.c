@@ -8,11 +8,18 @@ enum {
 	MAX_DEPTH = 1000
 };
 
+static bool next_range(const struct kp_inlined_scopes *scopes, Dwarf_Die *die,
+		       struct kp_dwarf_ranges *ranges)
+{
+	return scopes->split ? kp_split_next_range(scopes->split, die, ranges)
+			     : kp_dwarf_next_range(die, ranges);
+}
+
 static bool add_scope(struct kp_inlined_scopes *scopes, Dwarf_Die *die, uint32_t outer)
 {
 	uint32_t index = (uint32_t)scopes->list.count;
 	bool ok = kp_vec_push(&scopes->list, (struct kp_inlined_scope){ *die, .outer = outer });
-	for (struct kp_dwarf_ranges each = { 0 }; ok && kp_dwarf_next_range(die, &each);)
+	for (struct kp_dwarf_ranges each = { 0 }; ok && next_range(scopes, die, &each);)
 		ok = each.range.start >= each.range.end ||
 		     kp_vec_push(&scopes->ranges,
 				 (struct kp_inlined_range){ each.range, index, 0 });
@@ -22,7 +29,7 @@ static bool add_scope(struct kp_inlined_scopes *scopes, Dwarf_Die *die, uint32_t
 static bool is_discarded(struct kp_inlined_scopes *scopes, Dwarf_Die *function)
 {
 	struct kp_dwarf_ranges first = { 0 };
-	if (!kp_dwarf_next_range(function, &first) || first.range.start)
+	if (!next_range(scopes, function, &first) || first.range.start)
 		return false;
 	scopes->discarded_end = KP_MAX(scopes->discarded_end, first.range.end);
 	return true;
@@ -80,10 +87,11 @@ static int by_start(const void *first, const void *second)
 	return KP_COMPARE(a->code.start, b->code.start) ?: KP_COMPARE(a->scope, b->scope);
 }
 
-bool kp_inlined_scopes_init(struct kp_inlined_scopes *scopes, Dwarf_Die *unit)
+bool kp_inlined_scopes_init(struct kp_inlined_scopes *scopes, Dwarf_Die *unit,
+			    struct kp_split_unit *split)
 {
-	*scopes = (struct kp_inlined_scopes){ 0 };
-	if (!walk(scopes, unit, KP_NO_SCOPE, 0))
+	*scopes = (struct kp_inlined_scopes){ .split = split };
+	if (!walk(scopes, split ? &split->die : unit, KP_NO_SCOPE, 0))
 		return false;
 	kp_vec_sort_on(&scopes->ranges, code.start, by_start);
 	struct kp_inlined_range *ranges = scopes->ranges.items;

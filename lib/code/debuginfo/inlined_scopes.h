@@ -6,7 +6,7 @@
 #ifndef KP_CODE_DEBUGINFO_INLINED_SCOPES_H
 #define KP_CODE_DEBUGINFO_INLINED_SCOPES_H
 
-#include "code/debuginfo/dwarf.h"
+#include "code/debuginfo/split_unit.h"
 
 #define KP_NO_SCOPE UINT32_MAX
 
@@ -21,6 +21,7 @@ struct kp_inlined_scope {
 };
 
 struct kp_inlined_scopes {
+	const struct kp_split_unit *split; /* that has the DIEs, or NULL */
 	KP_VEC(struct kp_inlined_scope) list;
 	KP_VEC(struct kp_inlined_range {
 		struct kp_range code;
@@ -33,8 +34,10 @@ struct kp_inlined_scopes {
 	uint64_t discarded_end;
 };
 
-/* False if memory ran out. A damaged unit yields the scopes that could be read. */
-bool kp_inlined_scopes_init(struct kp_inlined_scopes *scopes, Dwarf_Die *unit);
+/* Reads `split` in place of the unit, unless it is NULL. False if memory ran out. A damaged unit
+ * yields the scopes that could be read. */
+bool kp_inlined_scopes_init(struct kp_inlined_scopes *scopes, Dwarf_Die *unit,
+			    struct kp_split_unit *split);
 void kp_inlined_scopes_deinit(struct kp_inlined_scopes *scopes); /* accepts zeroed scopes */
 
 /* Returns the index of the innermost scope at an address, or KP_NO_SCOPE. */

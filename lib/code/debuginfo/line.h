@@ -11,6 +11,11 @@ enum {
 	KP_NO_LINE = 0
 };
 
+/* Why lines or inlined calls could not be had, and what the user can do. Either may be NULL. */
+struct kp_explanation {
+	const char *cause, *remedy;
+};
+
 /* Lines form a tree. Inlined code has a line in the inlined function, whose `caller` is the line of
  * the call. The chain ends at a line of the function that contains the code. */
 struct kp_line {
@@ -18,6 +23,8 @@ struct kp_line {
 	const char *inlined; /* the inlined function, demangled; NULL for the outermost line */
 	uint32_t number;     /* 0 if it is not known */
 	uint32_t caller;     /* a lower id; KP_NO_LINE if and only if `inlined` is NULL */
+	/* Has a cause if the code may be inlined, and the debug information cannot tell. */
+	struct kp_explanation no_inlining;
 };
 
 typedef KP_VEC(struct kp_line) kp_lines;

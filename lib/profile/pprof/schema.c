@@ -174,6 +174,8 @@ static const struct kp_member line_members[] = {
 	NUMBER(number, number),
 	OPTIONAL_TEXT(inlined, inlined),
 	REFERENCE(ID, caller, caller, lines.count),
+	OPTIONAL_TEXT(no_inlining, no_inlining.cause),
+	OPTIONAL_TEXT(no_inlining_remedy, no_inlining.remedy),
 	{ 0 },
 };
 #undef TYPES
@@ -191,6 +193,9 @@ const struct kp_member kp_module_members[] = {
 	NUMBER(mapped_offset, mapped_offset),
 	NUMBER(mapped_size, mapped_size),
 	NUMBER(text_start, text_start),
+	BELOW(debug_info, debug_info, KP_DEBUG_INFO_PRESENT + 1),
+	OPTIONAL_TEXT(no_lines, no_lines.cause),
+	OPTIONAL_TEXT(no_lines_remedy, no_lines.remedy),
 	{ 0 },
 };
 #undef TYPES

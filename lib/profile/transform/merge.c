@@ -123,12 +123,17 @@ static uint32_t translate_line(const struct input *input, uint32_t id)
 	return translate(input, LINES, id - 1) + 1; /* KP_NO_LINE - 1 is KP_NONE */
 }
 
+static bool intern_explanation(struct kp_merger *merger, struct kp_explanation *explanation)
+{
+	return intern(merger, &explanation->cause) && intern(merger, &explanation->remedy);
+}
+
 static bool add_module(struct kp_merger *merger, struct input *input, uint32_t index)
 {
 	struct kp_module module = input->profile->catalog.modules.items[index];
 	if (!intern(merger, &module.name) || !intern(merger, &module.path) ||
 	    !intern(merger, &module.problem) || !intern(merger, &module.remedy) ||
-	    !intern(merger, &module.package))
+	    !intern(merger, &module.package) || !intern_explanation(merger, &module.no_lines))
 		return false;
 	struct module_key key = {
 		.name = module.build_id.size ? NULL : module.name,
@@ -149,6 +154,9 @@ static bool add_module(struct kp_merger *merger, struct input *input, uint32_t i
 	entry->has_author &= module.has_author && module.author == entry->author;
 	entry->stripped &= module.stripped;
 	entry->package = entry->package ?: module.package;
+	entry->debug_info = KP_MAX(entry->debug_info, module.debug_info);
+	if (!entry->no_lines.cause)
+		entry->no_lines = module.no_lines;
 	if (!entry->problem) {
 		entry->problem = module.problem;
 		entry->remedy = module.remedy;
@@ -218,6 +226,7 @@ static bool add_lines(struct kp_merger *merger, struct input *input)
 		uint32_t at;
 		line->caller = translate_line(input, line->caller);
 		if (!intern(merger, &line->file) || !intern(merger, &line->inlined) ||
+		    !intern_explanation(merger, &line->no_inlining) ||
 		    !map_next(merger, input, LINES, line, &at))
 			return false;
 	}

@@ -147,7 +147,7 @@ bool kp_demangle_saved_names(struct kp_profile *profile)
 		return false;
 	KP_AUTO(kp_rpc_stop)
 	struct kp_rpc rpc = { serve_demangled, &names, 1, .timeout = 10 * KP_SECOND };
-	struct kp_cursor reply;
+	struct kp_cursor reply = { 0 };
 	struct kp_error err;
 	if (names.count && kp_rpc_call(&rpc, 0, &reply, &err))
 		return kp_profile_warn(profile, "Some names were left mangled: %s", err.text);

@@ -9,6 +9,7 @@
 #include "base/buildid.h"
 #include "base/containers/intern.h"
 #include "base/containers/vec.h"
+#include "code/debuginfo/line.h"
 
 /* An index that refers to nothing. */
 #define KP_NONE UINT32_MAX
@@ -32,6 +33,14 @@ enum kp_module_kind {
 	KP_MODULE_MARKER, /* not code: idle time, or the end of a truncated stack */
 };
 
+/* What the search for a module's source lines found. The numbers are saved. */
+enum kp_debug_info {
+	KP_DEBUG_INFO_UNKNOWN, /* there was no search, or an earlier release did not save its result
+				*/
+	KP_DEBUG_INFO_ABSENT,
+	KP_DEBUG_INFO_PRESENT,
+};
+
 struct kp_module {
 	enum kp_module_kind kind;
 	const char *name;
@@ -44,6 +53,8 @@ struct kp_module {
 	const char *problem; /* why names are missing, or NULL */
 	const char *remedy;  /* for the problem, or else for a stripped package; or NULL */
 	const char *package; /* the distribution's package, if that was looked up; or NULL */
+	enum kp_debug_info debug_info;
+	struct kp_explanation no_lines; /* has a cause if its debug information could not be used */
 
 	/* The user who could have chosen the source paths in its line table: see
 	 * report/annotate/source_files.h. This is never saved. In a loaded profile, the author is

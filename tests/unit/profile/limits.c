@@ -20,7 +20,8 @@ static void make_profile(struct kp_profile *profile, struct shape shape)
 	require(kp_vec_push(&profile->functions,
 			    (struct kp_function){ 0, 8, "f", KP_NAME_SYMTAB, KP_BOUNDS_SYMBOL }));
 	for (uint32_t i = 0; i <= shape.inlined_calls; i++)
-		require(kp_vec_push(&profile->lines, (struct kp_line){ "", i ? "g" : NULL, 1, i }));
+		require(kp_vec_push(&profile->lines,
+				    (struct kp_line){ "", i ? "g" : NULL, 1, .caller = i }));
 	for (uint32_t i = 0; i < shape.sites; i++)
 		require(kp_vec_push(&profile->sites,
 				    (struct kp_site){ .line = shape.inlined_calls + 1 }));
