@@ -131,11 +131,10 @@ int kp_machine_renew(struct kp_machine *machine, const struct kp_debug_paths *pa
 	bool had_callchains = machine->builder.cfi_cache;
 	kp_callchain_builder_deinit(&machine->builder);
 	kp_tasks_forget_entries(machine->tasks);
-	kp_jit_files_destroy(machine->jit);
-	machine->jit = machine->resolver.jit_files = kp_jit_files_create(machine->catalog);
+	kp_jit_files_forget_modules(machine->jit);
 	memset(machine->resolver.pseudo, 0, sizeof machine->resolver.pseudo);
 	machine->irq_process = machine->irq_thread = KP_NONE;
-	if (!machine->jit || !kp_mapped_files_forget_modules(machine->files) ||
+	if (!kp_mapped_files_forget_modules(machine->files) ||
 	    !kp_cgroups_forget(machine->cgroups) ||
 	    (machine->kernel && !renew_kernel(machine, paths)))
 		return kp_no_memory(err);
@@ -164,7 +163,9 @@ int kp_machine_scan(struct kp_machine *machine, pid_t pid, struct kp_error *err)
 int kp_machine_refresh(struct kp_machine *machine, struct kp_error *err)
 {
 	kp_cgroups_refresh(machine->cgroups);
-	return !machine->kernel || kp_kernel_refresh(machine->kernel) ? 0 : kp_no_memory(err);
+	bool ok = kp_jit_files_poll(machine->jit) &&
+		  (!machine->kernel || kp_kernel_refresh(machine->kernel));
+	return ok ? 0 : kp_no_memory(err);
 }
 
 void kp_machine_collect(struct kp_machine *machine)
@@ -304,11 +305,14 @@ int kp_machine_resolve(struct kp_machine *machine, const struct kp_record *sampl
 	    !kp_drivers_charge(machine->drivers, sample, depth, resolved))
 		return kp_no_memory(err);
 	struct kp_thread_sample current = { sample, thread };
-	bool ok = kp_resolve_address(&machine->resolver, current, sample->sample.mode,
-				     sample->sample.address, &resolved->site) &&
-		  (!machine->builder.cfi_cache ||
-		   kp_build_callchain(&machine->builder, current, resolved->context,
-				      &resolved->callers));
+	bool ok =
+		kp_resolve_address(&machine->resolver, current, sample->sample.mode,
+				   sample->sample.address, &resolved->site) &&
+		(!machine->builder.cfi_cache ||
+		 kp_build_callchain(&machine->builder, current, resolved->context,
+				    &resolved->callers)) &&
+		kp_jit_files_watch(machine->jit, &resolved->site, 1) &&
+		kp_jit_files_watch(machine->jit, resolved->callers.items, resolved->callers.count);
 	return ok ? 0 : kp_no_memory(err);
 }
 
@@ -340,7 +344,7 @@ int kp_machine_callchain(struct kp_machine *machine, const struct kp_record *sam
 	if (!current.thread || !kp_build_callchain(&machine->builder, current, context, stack))
 		return kp_no_memory(err);
 	*stack = (kp_sites){ machine->builder.sites.items, machine->builder.sites.count, 0 };
-	return 0;
+	return kp_jit_files_watch(machine->jit, stack->items, stack->count) ? 0 : kp_no_memory(err);
 }
 
 int kp_machine_truncation_site(struct kp_machine *machine, enum kp_truncation cause,

@@ -45,6 +45,7 @@ struct kp_lookup {
 
 	int jit_fd; /* a perf map or a jitdump; borrowed */
 	enum kp_jit_format format;
+	const struct kp_jit_history *history; /* borrowed; or NULL */
 
 	/* The request. */
 	KP_VEC(struct kp_address_query) queries;

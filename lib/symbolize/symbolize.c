@@ -35,6 +35,25 @@ static bool prepare_kernel(struct kp_kernel *kernel, struct kp_module *module,
 	return false;
 }
 
+static bool prepare_jit(struct kp_batch *batch, struct kp_jit_files *files,
+			struct kp_lookup *lookup, kp_site_refs refs)
+{
+	struct kp_jit_source source = kp_jit_files_source(files, lookup->module);
+	lookup->kind = KP_LOOKUP_JIT;
+	lookup->jit_fd = source.fd;
+	lookup->format = source.format;
+	lookup->history = source.history;
+	double percent = 0;
+	KP_EACH(ref, &refs)
+		percent += ref->percent;
+	if (source.fd >= 0 && source.is_unchecked && percent >= KP_NOTABLE_PERCENT)
+		(void)kp_profile_warn(batch->profile,
+				      "a perf map was written after the code ran, and kprof could "
+				      "not watch that code, so a name in [jit] is wrong if the "
+				      "runtime had put new code in the place of old");
+	return source.fd >= 0;
+}
+
 static bool prepare(struct kp_batch *batch, struct kp_lookup *lookup, kp_site_refs refs)
 {
 	struct kp_machine *machine = batch->context;
@@ -44,10 +63,7 @@ static bool prepare(struct kp_batch *batch, struct kp_lookup *lookup, kp_site_re
 	case KP_MODULE_VDSO:
 		return prepare_binary(batch, kp_machine_files(machine), lookup, refs);
 	case KP_MODULE_JIT:
-		lookup->kind = KP_LOOKUP_JIT;
-		lookup->jit_fd = kp_jit_files_descriptor(kp_machine_jit_files(machine),
-							 lookup->module, &lookup->format);
-		return lookup->jit_fd >= 0;
+		return prepare_jit(batch, kp_machine_jit_files(machine), lookup, refs);
 	case KP_MODULE_UNKNOWN:
 	case KP_MODULE_MARKER:
 		return false;
@@ -64,6 +80,13 @@ static bool apply(struct kp_batch *batch, struct kp_lookup *lookup, kp_site_refs
 	struct kp_module *module = &batch->profile->catalog.modules.items[lookup->module];
 	module->stripped = lookup->stripped;
 	module->problem = lookup->problem;
+	if (lookup->kind == KP_LOOKUP_JIT && lookup->problem && !lookup->failed)
+		module->remedy = kp_intern(batch->profile->catalog.strings,
+					   batch->profile->run.imported
+						   ? "A jitdump gives the time of each name, if "
+						     "perf record has -k mono."
+						   : "Have the runtime list all code before it "
+						     "runs, preferably in a jitdump.");
 	for (size_t i = 0; i < refs.count; i++) {
 		uint32_t function = lookup->queries.items[i].function;
 		refs.items[i].site->function = function == KP_NONE ? KP_NONE : first + function;

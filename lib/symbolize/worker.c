@@ -11,6 +11,7 @@
 enum {
 	MAX_WITH_CLUES = 12,
 	MIN_HITS_FOR_CLUES = 3,
+	MAX_UNLISTED_PER_WITHHELD = 3, /* beyond this, a doubt does not explain the unnamed hits */
 };
 
 /* A function that contains a queried address. */
@@ -183,17 +184,40 @@ static int serve_kernel(struct worker *worker, struct kp_error *err)
 	return map ? serve_funcmap(worker, map, err) : -1;
 }
 
+/* `unnamed` has the share of hits that each doubt left without a name. */
+static void put_main_doubt(const struct worker *worker, const double unnamed[KP_JIT_DOUBT_COUNT])
+{
+	static const char *const reasons[KP_JIT_DOUBT_COUNT] = {
+		[KP_JIT_CODE_CHANGED] =
+			"the code changed between the hits and the writing of the perf map",
+		[KP_JIT_LINE_TOO_LATE] = "the perf map was written after the hits, and kprof could "
+					 "not check that the code had stayed the same",
+		[KP_JIT_TWO_NAMES] = "several functions are listed at one address, and nothing "
+				     "shows which was there at the time",
+	};
+	enum kp_jit_doubt worst = KP_JIT_CODE_CHANGED;
+	for (enum kp_jit_doubt doubt = worst; doubt < KP_JIT_DOUBT_COUNT; doubt++)
+		worst = unnamed[doubt] > unnamed[worst] ? doubt : worst;
+	if (unnamed[worst] > unnamed[KP_JIT_NO_DOUBT] / MAX_UNLISTED_PER_WITHHELD)
+		kp_put_text_item(worker->out, KP_TAG_DAMAGE, reasons[worst]);
+}
+
 static int serve_jit(struct worker *worker, struct kp_error *err)
 {
 	KP_AUTO(kp_jit_destroy_p)
-	struct kp_jit *jit = kp_jit_read(worker->lookup->jit_fd, worker->lookup->format, err);
+	struct kp_jit *jit = kp_jit_read(worker->lookup->jit_fd, worker->lookup->format,
+					 worker->lookup->history, err);
 	if (!jit)
 		return -1;
+	double unnamed[KP_JIT_DOUBT_COUNT] = { 0 };
 	KP_EACH(query, &worker->lookup->queries) {
 		const struct kp_function *function = kp_jit_find(jit, query->address, query->epoch);
+		if (!function)
+			unnamed[kp_jit_doubt(jit, query->address, query->epoch)] += query->percent;
 		if (function && !put_query(worker, query, function))
 			return kp_no_memory(err);
 	}
+	put_main_doubt(worker, unnamed);
 	return put_extras(worker, NULL, jit) ? 0 : kp_no_memory(err);
 }
 

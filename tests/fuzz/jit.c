@@ -25,7 +25,7 @@ FUZZ(in)
 	KP_AUTO_CLOSE int fd = kp_memfd_from(in.at, in.left);
 	for (enum kp_jit_format format = KP_JIT_PERF_MAP; format <= KP_JIT_DUMP; format++) {
 		struct kp_error err;
-		KP_AUTO(kp_jit_destroy_p) struct kp_jit *jit = kp_jit_read(fd, format, &err);
+		KP_AUTO(kp_jit_destroy_p) struct kp_jit *jit = kp_jit_read(fd, format, NULL, &err);
 		if (jit) {
 			look_up(jit, address, epoch);
 			look_up(jit, address, KP_ANY_EPOCH);

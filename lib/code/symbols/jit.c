@@ -1,5 +1,6 @@
 #include "code/symbols/jit.h"
 
+#include <ctype.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -12,7 +13,8 @@
 #define DUMP_MAGIC UINT32_C(0x4a695444)
 
 enum {
-	MAX_LINE = 4096,
+	MAX_LINE = 1 << 16,
+	MIN_BUFFER_SIZE = 1024, /* of a writer that uses stdio, which writes whole buffers */
 	MAX_NARROW_SIZE = 1 << 16,
 	RECORD_LOAD = 0,
 	RECORD_MOVE = 1,
@@ -31,6 +33,7 @@ typedef KP_VEC(struct entry) entries;
 
 struct kp_jit {
 	enum kp_jit_format format;
+	const struct kp_jit_history *history;
 	bool arch_timestamps;
 	uint16_t machine;
 	void *mapping;
@@ -54,26 +57,71 @@ static bool add_entry(struct kp_jit *jit, uint64_t start, uint64_t size, const c
 	return kp_reintern(jit->names, &entry.function.name) && kp_vec_push(list, entry);
 }
 
-/* "7f3a9c0041a0 1c0 JS:*fib /app/main.js:3:13" */
-static bool read_perf_map(struct kp_jit *jit, struct kp_cursor in)
+/* Takes a hexadecimal number, and the blanks that must follow it. */
+static bool take_number(char **text, uint64_t *number)
 {
-	for (const uint8_t *first = in.at; in.left;) {
-		const uint8_t *newline = memchr(in.at, '\n', in.left);
-		size_t length = newline ? (size_t)(newline - in.at) + 1 : in.left;
-		uint64_t offset = (uint64_t)(in.at - first);
-		char line[MAX_LINE];
-		snprintf(line, sizeof line, "%.*s", (int)KP_MIN(length, sizeof line),
-			 kp_cursor_take(&in, length));
+	char *end;
+	errno = 0;
+	*number = strtoull(*text, &end, 16);
+	bool ok = isxdigit((unsigned char)**text) && !errno && isblank((unsigned char)*end);
+	*text = end + strspn(end, " \t");
+	return ok;
+}
 
-		char *after_start;
-		char *after_size;
-		uint64_t start = strtoull(line, &after_start, 16);
-		uint64_t size = strtoull(after_start, &after_size, 16);
-		if ((*after_size == ' ' || *after_size == '\t') &&
-		    !add_entry(jit, start, size, kp_trim(after_size), offset, NULL))
-			return false;
+/* True if `name` is the start of another name that was given to the same address. */
+static bool starts_known_name(const entries *list, uint64_t start, const char *name)
+{
+	KP_EACH(entry, list) {
+		if (entry->function.start == start && kp_starts_with(entry->function.name, name))
+			return true;
 	}
-	return true;
+	return false;
+}
+
+/* A last line with no newline is whole if a person saved the file, but not if a writer stopped. */
+static bool is_half_written(const struct kp_jit *jit, uint64_t start, const char *name)
+{
+	return jit->history->may_be_cut || jit->mapping_size % MIN_BUFFER_SIZE == 0 ||
+	       starts_known_name(&jit->narrow, start, name) ||
+	       starts_known_name(&jit->wide, start, name);
+}
+
+/* "7f3a9c0041a0 1c0 JS:*fib /app/main.js:3:13" */
+static bool read_line(struct kp_jit *jit, char *line, uint64_t offset, bool is_terminated)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+	char *rest = kp_trim(line +
+			     (kp_starts_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0));
+	uint64_t start;
+	uint64_t size;
+	if (!take_number(&rest, &start) || !take_number(&rest, &size) ||
+	    (!is_terminated && is_half_written(jit, start, rest)))
+		return true;
+	return add_entry(jit, start, size, rest, offset, NULL);
+}
+
+/* A file that was emptied under its writer has null bytes up to the writer's next line. */
+static bool ends_line(uint8_t byte)
+{
+	return byte == '\n' || byte == '\r' || byte == '\0';
+}
+
+static bool read_perf_map(struct kp_jit *jit, const uint8_t *text)
+{
+	KP_AUTO_FREE char *line = malloc(MAX_LINE);
+	size_t size = KP_MIN(jit->mapping_size, jit->history->own_to ?: SIZE_MAX);
+	bool ok = line;
+	for (size_t offset = jit->history->own_from; ok && offset < size;) {
+		size_t end = offset;
+		while (end < jit->mapping_size && !ends_line(text[end]))
+			end++;
+		size_t length = KP_MIN(end - offset, (size_t)MAX_LINE - 1);
+		memcpy(line, &text[offset], length);
+		line[length] = '\0';
+		ok = !length || read_line(jit, line, offset, end < jit->mapping_size);
+		offset = end + 1;
+	}
+	return ok;
 }
 
 /* JIT_CODE_MOVE has only the code_index of its JIT_CODE_LOAD, so names are kept by that index. */
@@ -150,18 +198,20 @@ static int read_file(struct kp_jit *jit, int fd, struct kp_error *err)
 		return kp_fail(err, errno, "the runtime's list of names cannot be read");
 	jit->mapping = bytes;
 	jit->mapping_size = size;
-	struct kp_cursor in = kp_cursor_make(bytes, size);
 	if (jit->format == KP_JIT_DUMP)
-		return read_dump(jit, in, err);
-	return read_perf_map(jit, in) ? 0 : kp_no_memory(err);
+		return read_dump(jit, kp_cursor_make(bytes, size), err);
+	return read_perf_map(jit, bytes) ? 0 : kp_no_memory(err);
 }
 
-struct kp_jit *kp_jit_read(int fd, enum kp_jit_format format, struct kp_error *err)
+struct kp_jit *kp_jit_read(int fd, enum kp_jit_format format, const struct kp_jit_history *history,
+			   struct kp_error *err)
 {
 	KP_AUTO(kp_jit_destroy_p) struct kp_jit *jit = calloc(1, sizeof *jit);
 	if (!jit)
 		return kp_no_memory_null(err);
+	static const struct kp_jit_history no_history;
 	jit->format = format;
+	jit->history = history ?: &no_history;
 	jit->names = kp_strings_create();
 	if (jit->names ? read_file(jit, fd, err) : kp_no_memory(err))
 		return NULL;
@@ -200,11 +250,35 @@ static void add_match(struct matches *matches, const struct entry *entry)
 }
 
 struct search {
+	const struct kp_jit *jit;
 	uint64_t address;
-	struct kp_range unsure; /* entries written in this range may precede or follow the sample */
+	struct kp_range time; /* of the sample */
 	const struct entry *latest_before;
 	struct matches around, after;
+	enum kp_jit_doubt doubt; /* about an entry that was left out */
 };
+
+static struct kp_range time_of(const struct kp_jit *jit, const struct entry *entry)
+{
+	if (jit->format == KP_JIT_PERF_MAP)
+		return kp_jit_history_written(jit->history, entry->written);
+	return (struct kp_range){ entry->written, entry->written + 1 };
+}
+
+static void consider(struct search *search, struct matches *matches, const struct entry *entry)
+{
+	const struct kp_jit *jit = search->jit;
+	struct kp_range function = { entry->function.start, entry->function.end };
+	enum kp_jit_doubt doubt =
+		jit->format == KP_JIT_DUMP
+			? KP_JIT_NO_DOUBT
+			: kp_jit_history_judge(jit->history, time_of(jit, entry), function,
+					       search->address, search->time);
+	if (doubt)
+		search->doubt = doubt;
+	else
+		add_match(matches, entry);
+}
 
 /* Code may move by less than its size. Its new entry then wins over the range that it vacated. */
 static bool is_later(const struct entry *a, const struct entry *b)
@@ -219,41 +293,52 @@ static void search_list(struct search *search, const entries *list)
 		const struct entry *entry = &list->items[i];
 		if (search->address >= entry->function.end)
 			continue;
-		if (entry->written >= search->unsure.start)
-			add_match(entry->written < search->unsure.end ? &search->around
-								      : &search->after,
-				  entry);
+		struct kp_range written = time_of(search->jit, entry);
+		if (written.end > search->time.start)
+			consider(search,
+				 written.start < search->time.end ? &search->around
+								  : &search->after,
+				 entry);
 		else if (!search->latest_before || is_later(entry, search->latest_before))
 			search->latest_before = entry;
 	}
 }
 
-static const struct entry *find(const struct kp_jit *jit, uint64_t address, uint64_t epoch)
+static const struct entry *find(const struct kp_jit *jit, uint64_t address, uint64_t epoch,
+				enum kp_jit_doubt *doubt)
 {
-	struct search search = { .address = address, .unsure = { epoch, epoch } };
+	struct search search = { .jit = jit, .address = address, .time = { epoch, epoch + 1 } };
 	if (epoch == KP_ANY_EPOCH || jit->arch_timestamps)
-		search.unsure = (struct kp_range){ 0, UINT64_MAX };
-	else if (jit->format == KP_JIT_PERF_MAP)
-		search.unsure = (struct kp_range){ epoch >> 32, (uint32_t)epoch };
+		search.time = (struct kp_range){ 0, UINT64_MAX };
 	search_list(&search, &jit->narrow);
 	search_list(&search, &jit->wide);
 	if (search.latest_before)
-		add_match(&search.around, search.latest_before);
+		consider(&search, &search.around, search.latest_before);
 
 	/* Some runtimes write a name only after the code has run, or when they exit. */
 	const struct matches *best = search.around.first ? &search.around : &search.after;
-	return best->first && !best->ambiguous ? best->first : NULL;
+	*doubt = best->ambiguous ? KP_JIT_TWO_NAMES : best->first ? KP_JIT_NO_DOUBT : search.doubt;
+	return *doubt ? NULL : best->first;
+}
+
+enum kp_jit_doubt kp_jit_doubt(const struct kp_jit *jit, uint64_t address, uint64_t epoch)
+{
+	enum kp_jit_doubt doubt;
+	find(jit, address, epoch, &doubt);
+	return doubt;
 }
 
 const struct kp_function *kp_jit_find(const struct kp_jit *jit, uint64_t address, uint64_t epoch)
 {
-	const struct entry *entry = find(jit, address, epoch);
+	enum kp_jit_doubt unused;
+	const struct entry *entry = find(jit, address, epoch, &unused);
 	return entry ? &entry->function : NULL;
 }
 
 const uint8_t *kp_jit_code(const struct kp_jit *jit, uint64_t address, uint64_t epoch)
 {
-	const struct entry *entry = find(jit, address, epoch);
+	enum kp_jit_doubt unused;
+	const struct entry *entry = find(jit, address, epoch, &unused);
 	return entry ? entry->code : NULL;
 }
 

@@ -37,7 +37,7 @@ static void note_problems(struct kp_notes *notes, const struct kp_view *view,
 	struct kp_share rest = { 0 };
 	KP_EACH(share, unnamed) {
 		const struct kp_module *module = kp_bin_module(view->profile, share->bin);
-		if (!module->problem)
+		if (!module->problem || module->kind == KP_MODULE_JIT)
 			continue;
 		if (listed == MAX_PROBLEMS || !kp_share_is_notable(view, share)) {
 			kp_share_merge(&rest, share);

@@ -10,7 +10,8 @@ static const struct kp_runtime runtimes[] = {
 	  { "python[23]*", "libpython[23]*", "python" },
 	  true,
 	  .for_names = "py-spy shows Python functions.",
-	  .attach = { "py-spy top --pid ", "" } },
+	  .attach = { "py-spy top --pid ", "" },
+	  .for_jitdump = "python -X perf_jit" },
 	{ "Ruby",
 	  { "ruby[0-9]*", "libruby", "ruby" },
 	  true,
@@ -32,11 +33,13 @@ static const struct kp_runtime runtimes[] = {
 	  .for_names = "For names, start Java with:\n"
 		       "  -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
 	  .attach = { "jcmd ", " Compiler.perfmap" },
+	  .for_jitdump = "java -agentpath:/path/to/libperf-jvmti.so",
 	  .for_stacks = "Start Java with -XX:+PreserveFramePointer." },
 	{ "JavaScript",
 	  { "libnode", "node", "nodejs" },
 	  false,
-	  .for_names = "For names, start the program with:\n  node --perf-basic-prof" },
+	  .for_names = "For names, start the program with:\n  node --perf-basic-prof",
+	  .for_jitdump = "node --perf-prof" },
 	{ ".NET",
 	  { "libcoreclr", "dotnet" },
 	  false,
@@ -74,19 +77,35 @@ const struct kp_runtime *kp_runtime_of_process(const struct kp_view *view, uint3
 	return runtime;
 }
 
+/* A command has ended by now, and so may the processes of a recording. */
+static bool can_attach(const struct kp_runtime *runtime, const struct kp_run *run, uint32_t process)
+{
+	return runtime->attach.before_pid && process != KP_NONE &&
+	       run->target_type != KP_TARGET_COMMAND && run->target_type != KP_TARGET_UNKNOWN;
+}
+
 const char *kp_runtime_advice(const struct kp_runtime *runtime, const struct kp_view *view,
 			      uint32_t process)
 {
 	const struct kp_profile *profile = view->profile;
-	/* A command has ended by now, and so may the processes of a recording. */
-	bool is_running = process != KP_NONE && profile->run.target_type != KP_TARGET_COMMAND &&
-			  profile->run.target_type != KP_TARGET_UNKNOWN;
-	if (!is_running || !runtime->attach.before_pid)
+	if (!can_attach(runtime, &profile->run, process))
 		return runtime->for_names;
-	return kp_internf(profile->catalog.strings, "%s\n  %s%" PRIu32 "%s",
-			  runtime->interprets
-				  ? "To see which code that is, run:"
-				  : "For names, run this command and then sample again:",
-			  runtime->attach.before_pid, profile->catalog.processes.items[process].id,
-			  runtime->attach.after_pid);
+	return kp_internf(
+		profile->catalog.strings, "%s\n  %s%" PRIu32 "%s",
+		runtime->interprets
+			? "To see which code that is, run:"
+			: "For names, run this command during the run, or just before it:",
+		runtime->attach.before_pid, profile->catalog.processes.items[process].id,
+		runtime->attach.after_pid);
+}
+
+const char *kp_runtime_advice_after_map(const struct kp_runtime *runtime,
+					const struct kp_view *view, uint32_t process)
+{
+	if (!runtime->interprets && can_attach(runtime, &view->profile->run, process))
+		return kp_runtime_advice(runtime, view, process);
+	return runtime->for_jitdump ? kp_internf(view->profile->catalog.strings,
+						 "For a jitdump, start the program with:\n  %s",
+						 runtime->for_jitdump)
+				    : NULL;
 }

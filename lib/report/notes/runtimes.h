@@ -12,8 +12,9 @@ struct kp_runtime {
 	const char *for_names;  /* how to see the program's functions in a later run */
 	struct {
 		const char *before_pid, *after_pid;
-	} attach;               /* a command that does so for a running process */
-	const char *for_stacks; /* how to get whole stacks through its generated code */
+	} attach;                /* a command that does so for a running process */
+	const char *for_jitdump; /* the flag or variable that makes it write a jitdump */
+	const char *for_stacks;  /* how to get whole stacks through its generated code */
 };
 
 /* Each returns NULL if no known runtime matches. */
@@ -30,5 +31,9 @@ static inline bool kp_is_interpreter(const struct kp_module *module)
  * profile. NULL if there is no way. */
 const char *kp_runtime_advice(const struct kp_runtime *runtime, const struct kp_view *view,
 			      uint32_t process);
+
+/* The same, for a process whose perf map could not be relied on. */
+const char *kp_runtime_advice_after_map(const struct kp_runtime *runtime,
+					const struct kp_view *view, uint32_t process);
 
 #endif

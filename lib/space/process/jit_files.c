@@ -8,23 +8,29 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "capture/sys/procfs.h"
+#include "space/process/jit_code.h"
+#include "space/process/perf_map.h"
 
-/* File times are coarse, and come from a different clock than a process's start time. */
-static const uint64_t clock_slack = KP_SECOND;
+/* In a recording, a process's mappings are searched for a jitdump this often. */
+static const uint64_t dump_search_interval = KP_SECOND;
+
+/* Code that is watched may also go unread for this long. */
+static const uint64_t max_unchecked_time = KP_SECOND;
 
 struct runtime {
-	int dump, perf_map; /* or -1 */
-	int tmp;            /* borrowed from `tmps`; or -1, with the cause in `tmp_errnum` */
-	int tmp_errnum;
-	pid_t inner_pid;
-	uid_t user;
-	uint64_t started;      /* on CLOCK_REALTIME */
+	uint32_t module; /* KP_NONE from when the catalog is emptied until its next hit */
+	int dump;        /* or -1 */
+	uint64_t next_dump_search;
 	uint64_t clock_offset; /* add to a record's time to get a jitdump time */
 
-	/* The size of the perf map at `checked_at`, and at the check before. */
-	uint64_t checked_at;
-	uint32_t previous_length, length;
+	/* These are unused once there is a jitdump. */
+	struct kp_perf_map map;
+	struct kp_jit_code code;
+	struct kp_jit_history history;
+	uint64_t first_hit;
 };
+
+typedef KP_VEC(struct runtime *) runtimes;
 
 /* A private /tmp may be unmounted when its processes exit, so kprof keeps it open. Processes share
  * the descriptor, because even a short-lived grep may generate code. */
@@ -36,9 +42,11 @@ struct tmp_dir {
 
 struct kp_jit_files {
 	struct kp_catalog *catalog;
-	struct kp_idmap *by_module;
+	runtimes all, running;      /* `all` owns them */
+	struct kp_idmap *by_module; /* pointers */
+	size_t watched_pages;
 	KP_VEC(struct tmp_dir) tmps;
-	uint64_t started;                         /* on CLOCK_REALTIME */
+	uint64_t created, run_started; /* on CLOCK_REALTIME; the latter is 0 until the first poll */
 	const struct kp_recorded_files *recorded; /* NULL if the processes are running now */
 };
 
@@ -48,8 +56,8 @@ struct kp_jit_files *kp_jit_files_create(struct kp_catalog *catalog)
 	if (!jit)
 		return NULL;
 	*jit = (struct kp_jit_files){ .catalog = catalog,
-				      .by_module = kp_idmap_create(sizeof(struct runtime)),
-				      .started = kp_clock_read(CLOCK_REALTIME) };
+				      .by_module = kp_idmap_create(sizeof(struct runtime *)),
+				      .created = kp_clock_read(CLOCK_REALTIME) };
 	return jit->by_module ? KP_TAKE(jit) : NULL;
 }
 
@@ -58,24 +66,55 @@ void kp_jit_files_use_recording(struct kp_jit_files *jit, const struct kp_record
 	jit->recorded = recorded;
 }
 
-static void close_runtime(void *value, void *unused)
+static void destroy_runtime(struct runtime *runtime)
 {
-	(void)unused;
-	struct runtime *runtime = value;
 	kp_close(&runtime->dump);
-	kp_close(&runtime->perf_map);
+	kp_close(&runtime->map.fd);
+	kp_jit_code_deinit(&runtime->code);
+	kp_jit_history_deinit(&runtime->history);
+	free(runtime);
 }
 
 void kp_jit_files_destroy(struct kp_jit_files *jit)
 {
 	if (!jit)
 		return;
-	kp_idmap_each(jit->by_module, close_runtime, NULL);
+	KP_EACH(runtime, &jit->all)
+		destroy_runtime(*runtime);
+	kp_vec_deinit(&jit->all);
+	kp_vec_deinit(&jit->running);
 	kp_idmap_destroy(jit->by_module);
 	KP_EACH(tmp, &jit->tmps)
 		close(tmp->fd);
 	kp_vec_deinit(&jit->tmps);
 	free(jit);
+}
+
+void kp_jit_files_forget_modules(struct kp_jit_files *jit)
+{
+	size_t kept = 0;
+	KP_EACH(slot, &jit->all) {
+		struct runtime *runtime = *slot;
+		kp_idmap_remove(jit->by_module, runtime->module);
+		runtime->module = KP_NONE;
+		if (runtime->map.process_ended)
+			destroy_runtime(runtime);
+		else
+			jit->all.items[kept++] = runtime;
+	}
+	jit->all.count = kept;
+
+	kept = 0;
+	KP_EACH(tmp, &jit->tmps) {
+		bool is_used = false;
+		KP_EACH(runtime, &jit->all)
+			is_used |= (*runtime)->map.tmp == tmp->fd;
+		if (is_used)
+			jit->tmps.items[kept++] = *tmp;
+		else
+			close(tmp->fd);
+	}
+	jit->tmps.count = kept;
 }
 
 struct jitdump_search {
@@ -95,7 +134,7 @@ static void match_jitdump(const struct kp_mapping *mapping, void *context)
 static void find_jitdump(struct runtime *runtime, const struct kp_maps *maps, pid_t tid)
 {
 	struct jitdump_search search = { 0 };
-	snprintf(search.name, sizeof search.name, "jit-%d.dump", runtime->inner_pid);
+	snprintf(search.name, sizeof search.name, "jit-%d.dump", runtime->map.inner_pid);
 	kp_maps_each(maps, match_jitdump, &search);
 	if (search.found)
 		runtime->dump =
@@ -123,132 +162,188 @@ static int open_tmp(struct kp_jit_files *jit, pid_t tid)
 }
 
 /* A process that has already exited is assumed to have had kprof's user and namespaces. */
-static struct runtime inspect_process(struct kp_jit_files *jit, pid_t pid, pid_t tid)
+static void inspect_process(struct kp_jit_files *jit, struct runtime *runtime, pid_t tid)
 {
-	struct runtime runtime = { .dump = -1,
-				   .perf_map = -1,
-				   .tmp = -1,
-				   .inner_pid = pid,
-				   .user = geteuid(),
-				   .started = jit->started };
-	if (jit->recorded)
-		return runtime;
+	struct kp_perf_map *map = &runtime->map;
 	struct kp_proc_stat stat;
-	if (kp_proc_read_stat(pid, &stat))
-		runtime.started = kp_clock_read(CLOCK_REALTIME) -
-				  kp_sub_sat(kp_clock_read(CLOCK_BOOTTIME), stat.started);
-	runtime.clock_offset = kp_timens_offsets_of(pid).monotonic;
-	kp_proc_read_identity(pid, &runtime.inner_pid, &runtime.user);
-	runtime.tmp = open_tmp(jit, tid);
-	runtime.tmp_errnum = errno;
+	map->process_started = jit->created;
+	if (kp_proc_read_stat(map->pid, &stat))
+		map->process_started = kp_clock_read(CLOCK_REALTIME) -
+				       kp_sub_sat(kp_clock_read(CLOCK_BOOTTIME), stat.started);
+	runtime->clock_offset = kp_timens_offsets_of(map->pid).monotonic;
+	kp_proc_read_identity(map->pid, &map->inner_pid, &map->user);
+	map->tmp = open_tmp(jit, tid);
+	map->tmp_errnum = errno;
+	runtime->code = kp_jit_code_make(map->pid, tid, &jit->watched_pages);
+}
+
+static struct runtime *add_runtime(struct kp_jit_files *jit, pid_t pid, pid_t tid)
+{
+	struct runtime *runtime = kp_vec_reserve(&jit->all, 1) ? malloc(sizeof *runtime) : NULL;
+	if (!runtime)
+		return NULL;
+	*runtime = (struct runtime){
+		.module = KP_NONE,
+		.dump = -1,
+		.map = { .pid = pid, .inner_pid = pid, .user = geteuid(), .tmp = -1, .fd = -1 },
+		.code.memory = -1,
+	};
+	jit->all.items[jit->all.count++] = runtime;
+	if (jit->recorded)
+		return kp_perf_map_date(&runtime->map, &runtime->history, jit->recorded) ? runtime
+											 : NULL;
+	inspect_process(jit, runtime, tid);
+	if (!kp_jit_code_has_ended(&runtime->code))
+		return kp_vec_push(&jit->running, runtime) ? runtime : NULL;
+	runtime->map.process_ended = kp_clock_read(CLOCK_REALTIME);
+	kp_jit_code_stop(&runtime->code);
 	return runtime;
 }
 
-static int explain_unopened(const char *name, int errnum, struct kp_error *problem)
+static struct runtime *get_runtime(struct kp_jit_files *jit, uint32_t module,
+				   const struct kp_record *sample)
 {
-	if (errnum == EINVAL || errnum == EISDIR)
-		kp_error_set(problem, 0, "/tmp/%s is not a regular file", name);
-	else if (errnum == EACCES || errnum == EMFILE)
-		kp_error_set(problem, errnum, "/tmp/%s cannot be read", name);
-	if (errnum == EMFILE)
-		kp_hint(problem, "Raise the limit with ulimit -n.");
-	return -1;
-}
-
-/* If the file simply does not exist, returns -1 and leaves *problem empty. */
-static int open_perf_map(const struct runtime *runtime, struct kp_error *problem)
-{
-	char name[32];
-	snprintf(name, sizeof name, "perf-%d.map", runtime->inner_pid);
-	problem->text[0] = '\0';
-	if (runtime->tmp < 0)
-		return explain_unopened(name, runtime->tmp_errnum, problem);
-	KP_AUTO_CLOSE int fd = kp_keep_fd_if_spare(kp_open_regular_entry(runtime->tmp, name));
-	struct stat status;
-	if (fd < 0 || fstat(fd, &status))
-		return explain_unopened(name, errno, problem);
-	if (status.st_uid != runtime->user && status.st_uid != 0)
-		return kp_fail(problem, 0, "/tmp/%s belongs to user %u, and the process to user %u",
-			       name, status.st_uid, runtime->user);
-	if (kp_nanoseconds(status.st_mtim) + clock_slack < runtime->started)
-		return kp_fail(problem, 0, "/tmp/%s is older than the process", name);
-	return kp_take_fd(&fd);
-}
-
-static void measure_perf_map(struct runtime *runtime)
-{
-	struct kp_error ignored;
-	struct stat status;
-	runtime->checked_at = kp_now();
-	if (runtime->perf_map < 0)
-		runtime->perf_map = open_perf_map(runtime, &ignored);
-	if (runtime->perf_map < 0 || fstat(runtime->perf_map, &status))
-		return;
-	uint32_t length = (uint32_t)KP_MIN(status.st_size, (off_t)UINT32_MAX);
-	runtime->previous_length = KP_MIN(runtime->length, length);
-	runtime->length = length;
-}
-
-/* A jitdump's times are usable only if perf recorded on the same clock. The size that a perf map
- * had at the time of a sample is unknown. */
-static uint64_t recorded_epoch(const struct kp_recording *recording, struct runtime *runtime,
-			       const struct kp_maps *maps, const struct kp_record *sample)
-{
-	if (runtime->dump < 0 && sample->time >= runtime->checked_at) {
-		find_jitdump(runtime, maps, (pid_t)sample->tid);
-		runtime->checked_at = sample->time + clock_slack;
+	struct runtime **slot = kp_idmap_insert(jit->by_module, module);
+	if (!slot || *slot)
+		return slot ? *slot : NULL;
+	KP_EACH(running, &jit->running) {
+		if ((*running)->module == KP_NONE && (*running)->map.pid == (pid_t)sample->pid &&
+		    !kp_jit_code_has_ended(&(*running)->code))
+			*slot = *running;
 	}
-	const struct perf_event_attr *attr = &recording->events.items[0].attr;
-	bool same_clock = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
-	return runtime->dump >= 0 && same_clock ? sample->time : KP_ANY_EPOCH;
+	*slot = *slot ?: add_runtime(jit, (pid_t)sample->pid, (pid_t)sample->tid);
+	if (*slot)
+		(*slot)->module = module;
+	return *slot;
+}
+
+/* A jitdump's times are usable only if perf recorded on the same clock. */
+static uint64_t dump_epoch(const struct kp_jit_files *jit, const struct runtime *runtime,
+			   uint64_t time)
+{
+	if (!jit->recorded)
+		return time + runtime->clock_offset;
+	const struct perf_event_attr *attr = &jit->recorded->recording->events.items[0].attr;
+	return attr->use_clockid && attr->clockid == CLOCK_MONOTONIC ? time : KP_ANY_EPOCH;
 }
 
 bool kp_jit_files_epoch(struct kp_jit_files *jit, uint32_t module, const struct kp_maps *maps,
 			const struct kp_record *sample, uint64_t *epoch)
 {
-	struct runtime *runtime = kp_idmap_find(jit->by_module, module);
-	if (!runtime) {
-		runtime = kp_idmap_insert(jit->by_module, module);
-		if (!runtime)
-			return false;
-		*runtime = inspect_process(jit, (pid_t)sample->pid, (pid_t)sample->tid);
+	struct runtime *runtime = get_runtime(jit, module, sample);
+	if (!runtime)
+		return false;
+	/* The two formats have different kinds of epoch, so keep to the first one used. */
+	if (runtime->dump < 0 && !runtime->map.size && sample->time >= runtime->next_dump_search) {
+		runtime->next_dump_search =
+			jit->recorded ? sample->time + dump_search_interval : kp_now();
+		find_jitdump(runtime, maps, (pid_t)sample->tid);
 	}
-	if (jit->recorded) {
-		*epoch = recorded_epoch(jit->recorded->recording, runtime, maps, sample);
-		return true;
-	}
-	if (runtime->dump < 0 && sample->time > runtime->checked_at) {
-		/* The two formats have different kinds of epoch, so keep to the first one used. */
-		if (!runtime->length)
-			find_jitdump(runtime, maps, (pid_t)sample->tid);
-		measure_perf_map(runtime);
-	}
-	*epoch = runtime->dump >= 0 ? sample->time + runtime->clock_offset
-				    : kp_perf_map_epoch(runtime->previous_length, runtime->length);
+	*epoch = runtime->dump >= 0 ? dump_epoch(jit, runtime, sample->time) : sample->time;
 	return true;
 }
 
-int kp_jit_files_descriptor(struct kp_jit_files *jit, uint32_t module, enum kp_jit_format *format)
+static struct runtime *find_runtime(const struct kp_jit_files *jit, uint32_t module)
 {
-	struct runtime *runtime = kp_idmap_find(jit->by_module, module);
-	if (!runtime)
-		return -1;
-	*format = runtime->dump >= 0 ? KP_JIT_DUMP : KP_JIT_PERF_MAP;
-	if (runtime->dump >= 0)
-		return runtime->dump;
+	struct runtime **slot = kp_idmap_find(jit->by_module, module);
+	return slot ? *slot : NULL;
+}
 
-	/* The perf map may have been created or replaced since the last check. */
-	struct kp_error problem;
-	const struct kp_recorded_files *recorded = jit->recorded;
-	int latest =
-		recorded ? kp_recorded_files_open_perf_map(recorded, runtime->inner_pid, &problem)
-			 : open_perf_map(runtime, &problem);
-	latest = kp_keep_fd_if_spare(latest);
-	if (latest >= 0) {
-		kp_close(&runtime->perf_map);
-		runtime->perf_map = latest;
-	} else if (runtime->perf_map < 0 && problem.text[0]) {
-		kp_catalog_set_problem(jit->catalog, module, &problem);
+static bool watch_site(const struct kp_jit_files *jit, struct runtime *runtime,
+		       struct kp_site *site)
+{
+	struct kp_jit_history *history = &runtime->history;
+	uint64_t time = site->epoch;
+	runtime->first_hit = runtime->first_hit ?: time;
+	history->last_hit = KP_MAX(history->last_hit, time);
+	if ((!jit->recorded && time >= runtime->map.checked_at &&
+	     !kp_perf_map_check(&runtime->map, history)) ||
+	    !kp_jit_code_add_hit(&runtime->code, history, site->address, time))
+		return false;
+	site->epoch = kp_jit_history_epoch(history, site->address, time);
+	return true;
+}
+
+bool kp_jit_files_watch(struct kp_jit_files *jit, struct kp_site *sites, size_t count)
+{
+	for (size_t i = 0; jit->all.count && i < count; i++) {
+		bool is_jit = jit->catalog->modules.items[sites[i].module].kind == KP_MODULE_JIT;
+		struct runtime *runtime = is_jit ? find_runtime(jit, sites[i].module) : NULL;
+		if (runtime && runtime->dump < 0 && !watch_site(jit, runtime, &sites[i]))
+			return false;
 	}
-	return runtime->perf_map;
+	return true;
+}
+
+/* The map is read before the code, so that a line is never dated after a change that follows it. */
+static bool poll_runtime(struct runtime *runtime)
+{
+	if (kp_jit_code_has_ended(&runtime->code))
+		runtime->map.process_ended = kp_clock_read(CLOCK_REALTIME);
+	if (runtime->dump >= 0)
+		return true;
+	if (!kp_perf_map_check(&runtime->map, &runtime->history))
+		return false;
+	if (runtime->map.is_new_snapshot && !runtime->code.unread.count) {
+		runtime->map.is_new_snapshot = false;
+		if (!kp_jit_code_read_all(&runtime->code))
+			return false;
+	}
+	return kp_jit_code_poll(&runtime->code, &runtime->history);
+}
+
+static void stop_watching(struct runtime *runtime)
+{
+	kp_jit_code_stop(&runtime->code);
+	if (runtime->map.fd >= 0)
+		return;
+	kp_jit_code_deinit(&runtime->code);
+	kp_jit_history_deinit(&runtime->history);
+}
+
+bool kp_jit_files_poll(struct kp_jit_files *jit)
+{
+	jit->run_started = jit->run_started ?: kp_clock_read(CLOCK_REALTIME);
+	bool ok = true;
+	size_t kept = 0;
+	KP_EACH(runtime, &jit->running) {
+		ok = ok && poll_runtime(*runtime);
+		if ((*runtime)->map.process_ended)
+			stop_watching(*runtime);
+		else
+			jit->running.items[kept++] = *runtime;
+	}
+	jit->running.count = kept;
+	return ok;
+}
+
+static int accept_perf_map(const struct kp_jit_files *jit, struct runtime *runtime,
+			   struct kp_error *problem)
+{
+	struct kp_jit_history *history = &runtime->history;
+	if (jit->recorded)
+		return kp_perf_map_accept_recorded(&runtime->map, history, jit->recorded, problem);
+	if (!kp_perf_map_check(&runtime->map, history) ||
+	    !kp_jit_code_poll_all(&runtime->code, history))
+		return kp_no_memory(problem);
+	return kp_perf_map_accept(&runtime->map, history, jit->run_started ?: jit->created,
+				  problem);
+}
+
+struct kp_jit_source kp_jit_files_source(struct kp_jit_files *jit, uint32_t module)
+{
+	struct runtime *runtime = find_runtime(jit, module);
+	if (!runtime || runtime->dump >= 0)
+		return (struct kp_jit_source){ .fd = runtime ? runtime->dump : -1,
+					       .format = KP_JIT_DUMP };
+
+	struct kp_error problem;
+	int fd = accept_perf_map(jit, runtime, &problem);
+	if (fd < 0 && problem.text[0])
+		kp_catalog_set_problem(jit->catalog, module, &problem);
+	const struct kp_jit_history *history = &runtime->history;
+	bool follows_hits = history->parts.count && history->parts.items->written.start >
+							    runtime->first_hit + max_unchecked_time;
+	return (struct kp_jit_source){ fd, KP_JIT_PERF_MAP, history,
+				       !history->pages && follows_hits };
 }

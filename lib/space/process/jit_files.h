@@ -1,13 +1,13 @@
 /* jit_files.h - find the jitdump or perf map in which a runtime lists its JIT code.
  *
- * A process announces a jitdump by mapping it. A perf map is /tmp/perf-PID.map, with the /tmp and
- * the pid that the process sees. Anyone can write to /tmp, so a perf map is accepted only if it
- * belongs to the process's user or to root, and is no older than the process.
+ * A process announces a jitdump by mapping it. For any other process, perf_map.h watches its perf
+ * map and jit_code.h watches its code, so that each hit can be matched with the right line.
  */
 #ifndef KP_SPACE_PROCESS_JIT_FILES_H
 #define KP_SPACE_PROCESS_JIT_FILES_H
 
 #include "code/symbols/jit.h"
+#include "space/model/site.h"
 #include "space/process/maps.h"
 
 struct kp_jit_files;
@@ -18,12 +18,31 @@ void kp_jit_files_destroy(struct kp_jit_files *jit);                  /* accepts
 /* Use the files of a recording, and not of live processes. `recorded` is borrowed. */
 void kp_jit_files_use_recording(struct kp_jit_files *jit, const struct kp_recorded_files *recorded);
 
+/* Call this when the catalog is emptied. What is known about running processes is kept. */
+void kp_jit_files_forget_modules(struct kp_jit_files *jit);
+
 /* Finds the epoch of a sample in a process's [jit] module. False if memory ran out. */
 bool kp_jit_files_epoch(struct kp_jit_files *jit, uint32_t module, const struct kp_maps *maps,
 			const struct kp_record *sample, uint64_t *epoch);
 
-/* After the run: returns a borrowed descriptor of a module's jitdump or perf map, or -1. If a file
- * was rejected, the module's `problem` in the catalog says why. */
-int kp_jit_files_descriptor(struct kp_jit_files *jit, uint32_t module, enum kp_jit_format *format);
+/* Call this with all the sites of a sample. It watches the generated code at each, and gives the
+ * same epoch to hits between which nothing has changed. False if memory ran out. */
+bool kp_jit_files_watch(struct kp_jit_files *jit, struct kp_site *sites, size_t count);
+
+/* Call this about ten times a second during a live run. False if memory ran out. */
+bool kp_jit_files_poll(struct kp_jit_files *jit);
+
+/* A module's jitdump or perf map. All is borrowed. */
+struct kp_jit_source {
+	int fd; /* -1 if there is none */
+	enum kp_jit_format format;
+	const struct kp_jit_history *history;
+	bool is_unchecked; /* it was written well after the first hits, and the code was not watched
+			    */
+};
+
+/* Call this after the run. If a file was rejected, the module's `problem` in the catalog says why.
+ */
+struct kp_jit_source kp_jit_files_source(struct kp_jit_files *jit, uint32_t module);
 
 #endif
