@@ -76,6 +76,13 @@ static void set_rate(struct perf_event_attr *attr, const struct kp_event *event,
 	}
 }
 
+/* A precise sample has the address of the event, but the stack of the later interrupt. To unwind
+ * from the two together would give callers that never were, so no such sample is precise. */
+static bool copies_stacks(const struct kp_sampling *sampling)
+{
+	return sampling->stacks && KP_NATIVE_MACHINE != EM_NONE;
+}
+
 static struct perf_event_attr sampling_attr(const struct kp_plan *plan,
 					    const struct kp_event *event, bool want_idle)
 {
@@ -95,9 +102,18 @@ static struct perf_event_attr sampling_attr(const struct kp_plan *plan,
 		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr.exclude_callchain_user = 1;
 	}
-	if (sampling->stacks && KP_NATIVE_MACHINE != EM_NONE)
+	if (copies_stacks(sampling)) {
 		kp_plan_add_user_stack(&attr, sampling->stack_size);
+		attr.precise_ip = 0;
+	}
 	return attr;
+}
+
+bool kp_plan_drops_precision(const struct kp_plan *plan, size_t index)
+{
+	const struct kp_event *event = &plan->sampling.events[index];
+	return copies_stacks(&plan->sampling) && kp_event_needs_counter(event) &&
+	       (event->max_precise || event->attr.precise_ip);
 }
 
 static uint32_t probe_stack_size(const struct kp_sampling *sampling)
@@ -186,13 +202,24 @@ static int check_counter(struct kp_plan *plan, size_t index, struct kp_error *er
 	struct perf_event_attr *attr = &plan->attrs[index];
 	if (!kp_event_needs_counter(event))
 		return 0;
-	if (event->max_precise)
+	if (event->max_precise && !kp_plan_drops_precision(plan, index))
 		attr->precise_ip = KP_MAX_PRECISE_IP;
 	int errnum;
 	while ((errnum = kp_event_try(event, attr, &plan->access)) && event->max_precise &&
 	       attr->precise_ip)
 		attr->precise_ip--;
-	return errnum ? kp_event_explain(event, attr, &plan->access, errnum, err) : 0;
+	if (!errnum)
+		return 0;
+	struct perf_event_attr precise = *attr;
+	precise.precise_ip = event->attr.precise_ip ?: event->max_precise;
+	if (!kp_plan_drops_precision(plan, index) || kp_event_try(event, &precise, &plan->access))
+		return kp_event_explain(event, attr, &plan->access, errnum, err);
+	kp_error_set(
+		err, 0,
+		"%s works only as a precise event, whose address does not match a copied stack",
+		event->name);
+	kp_hint(err, "Sample it without stacks.");
+	return -1;
 }
 
 struct perf_event_attr kp_plan_trial_attr(const struct kp_event *event,

@@ -57,6 +57,9 @@ int kp_plan_init(struct kp_plan *plan, const struct kp_sampling *wanted,
 /* A plan with no events, whose CPU-wide tracker gives only SWITCH records. */
 struct kp_plan kp_plan_for_switches(const struct kp_plan *plan);
 
+/* True if the event asks for precision, and the plan gave that up in order to copy stacks. */
+bool kp_plan_drops_precision(const struct kp_plan *plan, size_t index);
+
 /* How many of the events are probes. */
 size_t kp_sampling_probe_count(const struct kp_sampling *sampling);
 

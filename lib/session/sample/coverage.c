@@ -289,6 +289,14 @@ int kp_compute_coverage(const struct kp_coverage_inputs *inputs, struct kp_profi
 			totals->reading.lost + inputs->sampled->maybe_in_target[i];
 		profile->events[i].throttles = totals->throttles;
 		profile->events[i].throttled = totals->throttled;
+		if (kp_plan_drops_precision(inputs->plan, i) &&
+		    !kp_profile_warn(
+			    profile,
+			    "%s was sampled without precision, because a precise address does "
+			    "not match the stack that is copied later. For precise addresses, "
+			    "sample without stacks",
+			    profile->events[i].name))
+			return kp_no_memory(err);
 	}
 
 	struct kp_coverage *coverage = &profile->coverage;
