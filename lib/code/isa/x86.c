@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "base/containers/hash.h"
+#include "base/macros.h"
 #include "code/isa/isa.h"
 
 enum {
@@ -191,16 +192,20 @@ static void decode_uncached(const struct kp_capstone *capstone, const struct kp_
 size_t kp_x86_entry_marker(const struct kp_code *code)
 {
 	static const uint8_t ftrace_nop[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
-	static const uint8_t sealed_endbr[] = { 0x66, 0x0f, 0x1f, 0x00 };
+	/* The first is of older kernels. */
+	static const uint8_t sealed_endbr[][4] = { { 0x66, 0x0f, 0x1f, 0x00 },
+						   { 0x0f, 0x1f, 0x40, 0xd6 } };
 	if (!code->image->is_kernel)
 		return 0;
 	/* The same nop used as padding would end at an aligned address. */
 	if (code->size >= sizeof ftrace_nop && (code->address + sizeof ftrace_nop) % 8 != 0 &&
 	    memcmp(code->bytes, ftrace_nop, sizeof ftrace_nop) == 0)
 		return sizeof ftrace_nop;
-	bool sealed = code->size >= sizeof sealed_endbr &&
-		      memcmp(code->bytes, sealed_endbr, sizeof sealed_endbr) == 0;
-	return sealed ? sizeof sealed_endbr : 0;
+	for (size_t i = 0; i < KP_COUNT(sealed_endbr) && code->size >= sizeof *sealed_endbr; i++) {
+		if (memcmp(code->bytes, sealed_endbr[i], sizeof *sealed_endbr) == 0)
+			return sizeof *sealed_endbr;
+	}
+	return 0;
 }
 
 /* True for a syscall just after a load of the number of exit, exit_group or rt_sigreturn. */
