@@ -212,6 +212,16 @@ def test_losses_and_throttling(report, restated, lost):
     assert f"{lost} samples of cpu-clock were lost" in profile.notes
 
 
+@pytest.mark.parametrize("fields, throttled_ms", [(p.USUAL | p.CPU, 0), (p.IP | p.TIME, 1)])
+def test_throttling_of_an_idle_cpu_costs_no_samples(report, fields, throttled_ms):
+    """A recording without tids does not show that the CPU was idle."""
+    event = Event(fields=fields)
+    records = [event.other(kind, p.words(0, 1, 1), kind * 10**6, pid=0) for kind in (5, 6)]
+    profile = report(as_file([event], job(event) + records))
+    assert profile.summary["events"][0]["throttled_ms"] == throttled_ms
+    assert ("throttled" in profile.notes) == bool(throttled_ms)
+
+
 @both_kinds
 @pytest.mark.parametrize("kind", [81, 83])
 def test_compressed_records_may_be_cut_anywhere(report, write, kind):

@@ -70,9 +70,11 @@ static bool count_throttle(struct kp_perfdata_accounting *acct, const struct kp_
 	struct entry *since = kp_dense_map_insert(&acct->throttles, &key);
 	if (!since)
 		return false;
-	bool begins = record->kind == KP_RECORD_THROTTLE;
+	/* An idle CPU is often throttled, because its tick stops, but no samples are missed. */
+	bool has_tid = event->attr.sample_id_all && (event->attr.sample_type & PERF_SAMPLE_TID);
+	bool begins = record->kind == KP_RECORD_THROTTLE && (record->tid != 0 || !has_tid);
 	event->throttles += begins;
-	if (!begins && since->value)
+	if (record->kind == KP_RECORD_UNTHROTTLE && since->value)
 		event->throttled += kp_sub_sat(record->time, since->value);
 	since->value = begins ? record->time : 0;
 	return true;
