@@ -25,7 +25,7 @@ const char *kp_describe_interrupt_sources(const struct kp_profile *profile)
 	return text && *text ? kp_internf(profile->catalog.strings, "%s.", text) ?: "" : "";
 }
 
-/* arm64 masks the counter's interrupt too, unless the kernel was set up to use pseudo-NMIs. */
+/* Only on x86 is the counter's interrupt certain to be an NMI. */
 const char *kp_advise_cycles(const struct kp_profile *profile)
 {
 	return profile->coverage.has_cycles && strcmp(profile->run.machine, "x86_64") == 0
@@ -40,13 +40,18 @@ static bool is_notable(const struct kp_view *view, const struct kp_share *share)
 	       kp_percent(share->weight[event], view->busy_weight_of[event]) >= MIN_PERCENT;
 }
 
+static size_t count_timers(const struct kp_profile *profile)
+{
+	size_t timers = 0;
+	for (size_t i = 0; i < profile->event_count; i++)
+		timers += kp_is_maskable_timer(profile, i);
+	return timers;
+}
+
 /* Only timers have such hits. Where there are several timers, each may see a part of the time. */
 static struct kp_share_text of_time(const struct kp_view *view, const struct kp_share *share)
 {
-	size_t timers = 0;
-	for (size_t i = 0; i < view->profile->event_count; i++)
-		timers += view->profile->events[i].kind == KP_EVENT_CPU_TIME;
-	if (timers > 1)
+	if (count_timers(view->profile) > 1)
 		return kp_share_format(view, share, "time");
 	struct kp_share_text result;
 	snprintf(result.text, sizeof result.text, "%s of the time",
@@ -104,7 +109,7 @@ static void note_handlers(struct kp_notes *notes, const struct kp_view *view)
 
 void kp_notes_on_interrupts(struct kp_notes *notes, const struct kp_view *view)
 {
-	if (kp_profile_timer(view->profile) == KP_NONE)
+	if (!count_timers(view->profile))
 		return;
 	note_stretches(notes, view);
 	note_handlers(notes, view);

@@ -52,6 +52,11 @@ static enum quantity quantity_of(const struct kp_profile_event *event)
 	return *bare.pmu && !kp_is_core_pmu_name(bare.pmu) ? OTHER : quantity_named(bare.name);
 }
 
+bool kp_counts_cycles(const struct kp_profile_event *event)
+{
+	return quantity_of(event) == CYCLES;
+}
+
 static bool divide_by(const struct kp_profile *profile, enum quantity base, struct kp_ratio wanted,
 		      struct kp_ratio *ratio)
 {

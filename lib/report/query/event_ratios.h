@@ -22,6 +22,9 @@ struct kp_ratio {
 	double factor;
 };
 
+/* True for the cycles of a core, by any of their names. */
+bool kp_counts_cycles(const struct kp_profile_event *event);
+
 /* False if the profile has nothing to divide this event by. */
 bool kp_ratio_find(const struct kp_profile *profile, size_t event, struct kp_ratio *ratio);
 

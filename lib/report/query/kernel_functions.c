@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "report/query/event_ratios.h"
 
 static const struct {
 	enum kp_meaning meaning;
@@ -52,12 +53,21 @@ static const struct {
 	{ KP_MEANS_IRQ_HANDLERS, "__do_softirq" },
 };
 
+/* arm64 masks the counter's interrupt too, unless the kernel was set up to use pseudo-NMIs. In that
+ * case few hits land where interrupts are turned on, so little is explained wrongly. */
+bool kp_is_maskable_timer(const struct kp_profile *profile, size_t event)
+{
+	return profile->events[event].kind == KP_EVENT_CPU_TIME ||
+	       (strcmp(profile->run.machine ?: "", "aarch64") == 0 &&
+		kp_counts_cycles(&profile->events[event]));
+}
+
 enum kp_meaning kp_bin_meaning(const struct kp_profile *profile, const struct kp_bin *bin)
 {
 	const struct kp_function *function = kp_bin_host_function(profile, bin);
 	if (!function || kp_bin_module(profile, bin)->kind != KP_MODULE_KERNEL)
 		return KP_MEANS_ITSELF;
-	bool is_timer = profile->events[bin->key.event].kind == KP_EVENT_CPU_TIME;
+	bool is_timer = kp_is_maskable_timer(profile, bin->key.event);
 	for (size_t i = 0; i < KP_COUNT(functions); i++) {
 		if ((is_timer || functions[i].meaning == KP_MEANS_LOCK) &&
 		    kp_starts_with(function->name, functions[i].prefix))
@@ -82,8 +92,8 @@ const char *kp_meaning_text(enum kp_meaning meaning)
 
 bool kp_bin_had_irqs_off(const struct kp_profile *profile, const struct kp_bin *bin)
 {
-	if (profile->events[bin->key.event].kind != KP_EVENT_CPU_TIME ||
-	    !kp_context_is_kernel_mode(bin->key.context))
+	if (!kp_context_is_kernel_mode(bin->key.context) ||
+	    !kp_is_maskable_timer(profile, bin->key.event))
 		return false;
 	enum kp_meaning meaning = kp_bin_meaning(profile, bin);
 	if (meaning != KP_MEANS_ITSELF)

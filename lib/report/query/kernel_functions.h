@@ -18,6 +18,9 @@ enum kp_meaning {
 	KP_MEANING_COUNT,
 };
 
+/* True if the event measures busy time, and cannot sample while interrupts are off. */
+bool kp_is_maskable_timer(const struct kp_profile *profile, size_t event);
+
 enum kp_meaning kp_bin_meaning(const struct kp_profile *profile, const struct kp_bin *bin);
 
 /* What the time was spent on, as in "the time was spent ...". NULL for KP_MEANS_ITSELF. */

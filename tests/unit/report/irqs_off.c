@@ -35,7 +35,9 @@ static char *note_on(struct load load)
 	KP_AUTO(kp_profile_deinit) struct kp_profile profile;
 	require(kp_profile_init(&profile, &err) == 0);
 	profile.run = (struct kp_run){ .machine = load.machine, .duration = KP_SECOND };
-	profile.events[profile.event_count++].kind = load.kind;
+	profile.events[profile.event_count++] = (struct kp_profile_event){
+		.name = load.kind == KP_EVENT_CPU_TIME ? "cpu-clock" : "cycles", .kind = load.kind
+	};
 	profile.coverage.has_cycles = true;
 	kp_catalog_add_module(&profile.catalog, KP_MODULE_KERNEL, "[kernel]", "");
 	KP_AUTO(kp_system_stats_deinit) struct kp_system_stats before = { 0 };
@@ -83,6 +85,13 @@ TEST(cycles_are_not_advised_where_their_interrupt_is_masked_too)
 	assert_null(strstr(text, "-e cycles"));
 }
 
+TEST(cycles_on_arm64_are_delayed_like_a_timer)
+{
+	KP_AUTO_FREE char *text =
+		note_on((struct load){ UNLOCK, 300, KP_EVENT_COUNTER, "aarch64" });
+	assert_contains(text, "Interrupts were off for 30.0% of the time");
+}
+
 TEST(hits_after_handlers_are_explained_with_the_busiest_devices)
 {
 	KP_AUTO_FREE char *text =
@@ -103,5 +112,6 @@ TEST(a_small_share_another_event_or_a_system_call_gets_no_note)
 
 RUN_TESTS(cmocka_unit_test(hits_in_an_unlock_are_explained),
 	  cmocka_unit_test(cycles_are_not_advised_where_their_interrupt_is_masked_too),
+	  cmocka_unit_test(cycles_on_arm64_are_delayed_like_a_timer),
 	  cmocka_unit_test(hits_after_handlers_are_explained_with_the_busiest_devices),
 	  cmocka_unit_test(a_small_share_another_event_or_a_system_call_gets_no_note))
