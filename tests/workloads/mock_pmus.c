@@ -5,7 +5,9 @@
  * rate. Each that opens is logged in MOCK_PMUS/opened.
  *
  * MOCK_LITTLE_CPU, if set, is the one CPU of a second kind. With MOCK_NO_GUESTS, an event must
- * exclude guests, as on Apple's CPUs.
+ * exclude guests, as on Apple's CPUs. MOCK_MODEL is the start of the names of the models that
+ * libpfm4 is to report as present. The reads of sysfs and of libpfm4's tables are counted in
+ * MOCK_PMUS/work.
  */
 #undef _FORTIFY_SOURCE
 
@@ -15,6 +17,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/perf_event.h>
+#include <perfmon/pfmlib.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -29,6 +32,7 @@
 enum {
 	BIG_PMU = PERF_TYPE_RAW,
 	LITTLE_PMU = 100,
+	FIRST_UNCORE_PMU = 200,
 	SLOTS = 0x400,
 	FIRST_METRIC = 0x8000,
 	LAST_METRIC = 0x8300,
@@ -45,11 +49,42 @@ static struct group {
 	double rates[MAX_MEMBERS];
 } groups[MAX_FDS];
 
+static unsigned long sysfs_reads, table_reads;
+
+static int open_log(const char *name)
+{
+	char path[PATH_MAX];
+	snprintf(path, sizeof path, "%s/%s", getenv("MOCK_PMUS"), name);
+	return open(path, O_WRONLY | O_APPEND | O_CREAT, 0666);
+}
+
+__attribute__((destructor)) static void log_work(void)
+{
+	if (table_reads)
+		dprintf(open_log("work"), "%lu %lu\n", sysfs_reads, table_reads);
+}
+
+pfm_err_t pfm_get_pmu_info(pfm_pmu_t pmu, pfm_pmu_info_t *model)
+{
+	const char *present = getenv("MOCK_MODEL");
+	pfm_err_t status = REAL(pfm_get_pmu_info)(pmu, model);
+	if (status == PFM_SUCCESS)
+		model->is_present = present && strncmp(model->name, present, strlen(present)) == 0;
+	return status;
+}
+
+pfm_err_t pfm_get_event_info(int index, pfm_os_t os, pfm_event_info_t *event)
+{
+	table_reads++;
+	return REAL(pfm_get_event_info)(index, os, event);
+}
+
 static const char *redirect(const char *path, char moved[PATH_MAX])
 {
 	static const char devices[] = "/sys/bus/event_source/devices";
 	if (strncmp(path, devices, strlen(devices)) != 0)
 		return path;
+	sysfs_reads++;
 	snprintf(moved, PATH_MAX, "%s%s", getenv("MOCK_PMUS"), path + strlen(devices));
 	return moved;
 }
@@ -64,6 +99,11 @@ int open(const char *path, int flags, ...)
 }
 
 int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+
+FILE *fopen(const char *path, const char *mode)
+{
+	return REAL(fopen)(redirect(path, (char[PATH_MAX]){ 0 }), mode);
+}
 
 DIR *opendir(const char *path)
 {
@@ -83,6 +123,9 @@ static bool is_metric(const struct perf_event_attr *attr)
 
 static int refusal(const struct perf_event_attr *attr, int cpu, int leader)
 {
+	if (attr->type >= FIRST_UNCORE_PMU)
+		return attr->sample_period || attr->exclude_guest || attr->exclude_kernel ? EINVAL
+											  : 0;
 	uint64_t pmu = attr->type == PERF_TYPE_HARDWARE ? attr->config >> 32 : attr->type;
 	if (pmu && cpu >= 0 && is_little(cpu) != (pmu == LITTLE_PMU))
 		return ENOENT;
@@ -108,11 +151,12 @@ static double rate_of(const struct perf_event_attr *attr, int cpu)
 
 static void log_event(const struct perf_event_attr *attr)
 {
-	char path[PATH_MAX];
-	snprintf(path, sizeof path, "%s/opened", getenv("MOCK_PMUS"));
-	int log = open(path, O_WRONLY | O_APPEND | O_CREAT, 0666);
-	dprintf(log, "{\"precise_ip\": %d, \"exclude_guest\": %d, \"user_stack\": %u}\n",
-		(int)attr->precise_ip, (int)attr->exclude_guest, attr->sample_stack_user);
+	int log = open_log("opened");
+	dprintf(log,
+		"{\"precise_ip\": %d, \"exclude_guest\": %d, \"user_stack\": %u, \"config2\": "
+		"%llu}\n",
+		(int)attr->precise_ip, (int)attr->exclude_guest, attr->sample_stack_user,
+		attr->config2);
 	close(log);
 }
 
@@ -120,7 +164,7 @@ static long open_event(const struct perf_event_attr *attr, pid_t pid, int cpu, i
 		       long flags)
 {
 	if (!attr ||
-	    (attr->type != PERF_TYPE_HARDWARE && attr->type != BIG_PMU && attr->type != LITTLE_PMU))
+	    (attr->type != PERF_TYPE_HARDWARE && attr->type != BIG_PMU && attr->type < LITTLE_PMU))
 		return REAL(syscall)(SYS_perf_event_open, attr, pid, cpu, leader, flags);
 	errno = refusal(attr, cpu, leader);
 	if (errno)

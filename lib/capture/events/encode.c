@@ -11,8 +11,7 @@ static const uint32_t no_such_type = INT32_MAX;
 
 struct search {
 	struct kp_event *event;
-	const char *devices;
-	kp_pmu_set pmus;
+	const struct kp_event_parser *parser;
 };
 
 static bool is_generic(const struct perf_event_attr *attr)
@@ -24,7 +23,7 @@ static bool is_generic(const struct perf_event_attr *attr)
 static void add_variant(struct search *search, const struct kp_pmu *pmu)
 {
 	struct kp_event *event = search->event;
-	if (!pmu->in_core || kp_pmus_core_kinds(&search->pmus) < 2 ||
+	if (!pmu->in_core || kp_pmus_core_kinds(&search->parser->pmus) < 2 ||
 	    event->variant_count == KP_MAX_CORE_KINDS)
 		return;
 	const struct perf_event_attr *attr = &event->attr;
@@ -41,7 +40,7 @@ static void add_variant(struct search *search, const struct kp_pmu *pmu)
 /* A vendor's encoding is valid only for the kind of core that it was made for. */
 static void add_variants(struct search *search, bool for_every_kind)
 {
-	KP_EACH(pmu, &search->pmus) {
+	KP_EACH(pmu, &search->parser->pmus) {
 		if (for_every_kind || pmu->type == search->event->attr.type)
 			add_variant(search, pmu);
 	}
@@ -64,7 +63,7 @@ static int encode_in_pmu(struct search *search, const struct kp_pmu *pmu, char *
 static int encode_sysfs_name(struct search *search, const char *name, struct kp_error *err)
 {
 	const struct kp_pmu *found = NULL;
-	KP_EACH(pmu, &search->pmus) {
+	KP_EACH(pmu, &search->parser->pmus) {
 		KP_AUTO_FREE char *definition = kp_pmu_definition(pmu, name);
 		if (!definition)
 			continue;
@@ -99,7 +98,7 @@ static int encode_name(struct search *search, const char *name, struct kp_error 
 	int found = kp_pfm_encode(name, search->event, err);
 	if (found > 0)
 		add_variants(search, is_generic(attr));
-	KP_EACH(pmu, &search->pmus) {
+	KP_EACH(pmu, &search->parser->pmus) {
 		if (found > 0 && pmu->type == attr->type)
 			search->event->cpumask = pmu->cpumask;
 	}
@@ -125,9 +124,11 @@ int kp_event_list_known(struct kp_known_events *known, const char *devices, stru
 /* Sets the hint, and returns true, if a known name is close to the typed name. */
 static bool suggest(const struct search *search, const char *typed, struct kp_error *err)
 {
+	if (search->parser->quick)
+		return false;
 	struct kp_error ignored;
 	KP_AUTO(kp_known_events_deinit) struct kp_known_events known;
-	if (kp_event_list_known(&known, search->devices, &ignored))
+	if (kp_event_list_known(&known, search->parser->devices, &ignored))
 		return false;
 	const char *nearest = kp_known_events_nearest(&known, typed);
 	if (!nearest || strcasecmp(nearest, typed) == 0)
@@ -161,7 +162,7 @@ static bool looks_like_tracepoint(const char *name)
 
 static int reject_name(const struct search *search, const char *name, struct kp_error *err)
 {
-	const char *other = kp_pfm_other_model(name);
+	const char *other = search->parser->quick ? NULL : kp_pfm_other_model(name);
 	if (other)
 		return mark_other_model(search->event, other);
 
@@ -169,7 +170,7 @@ static int reject_name(const struct search *search, const char *name, struct kp_
 	bool suggested = suggest(search, name, err);
 	if (!suggested)
 		kp_hint(err, "kprof events lists them.");
-	if (!looks_like_tracepoint(name))
+	if (search->parser->quick || !looks_like_tracepoint(name))
 		return -1;
 
 	struct kp_error cause;
@@ -185,7 +186,7 @@ static int reject_pmu(const struct search *search, const char *name, struct kp_e
 {
 	kp_error_set(err, 0, "this machine has no PMU named '%s'", name);
 	kp_hint(err, "Its PMUs are:");
-	KP_EACH(pmu, &search->pmus)
+	KP_EACH(pmu, &search->parser->pmus)
 		kp_hint_append(err, pmu->name);
 	/* These are x86 core PMUs, so the name is valid and the hardware is missing. */
 	bool is_core = strcmp(name, "cpu") == 0 || kp_starts_with(name, "cpu_");
@@ -194,7 +195,7 @@ static int reject_pmu(const struct search *search, const char *name, struct kp_e
 
 static int encode(struct search *search, const char *name, char *terms, struct kp_error *err)
 {
-	const struct kp_pmu *pmu = terms ? kp_pmus_find(&search->pmus, name) : NULL;
+	const struct kp_pmu *pmu = terms ? kp_pmus_find(&search->parser->pmus, name) : NULL;
 	if (pmu) {
 		char typed[KP_EVENT_NAME_SIZE];
 		snprintf(typed, sizeof typed, "%s/%s/", name, terms);
@@ -217,15 +218,27 @@ static int encode(struct search *search, const char *name, char *terms, struct k
 						 : reject_name(search, name, err);
 }
 
-int kp_event_encode(struct kp_event *event, const char *devices, const char *name, char *terms,
-		    struct kp_error *err)
+void kp_event_parser_deinit(struct kp_event_parser *parser)
+{
+	kp_vec_deinit(&parser->pmus);
+}
+
+int kp_event_encode(struct kp_event *event, struct kp_event_parser *parser, const char *name,
+		    char *terms, struct kp_error *err)
 {
 	/* Software events, including the default event, are encoded without reading sysfs. */
 	if (!terms && kp_generic_encode(name, &event->attr) && !kp_event_needs_counter(event))
 		return 0;
-	struct search search = { .event = event, .devices = devices };
-	int status = kp_pmus_read(devices, &search.pmus) ? encode(&search, name, terms, err)
-							 : kp_no_memory(err);
-	kp_vec_deinit(&search.pmus);
-	return status;
+	if (!parser->has_pmus && !kp_pmus_read(parser->devices, &parser->pmus)) {
+		kp_vec_deinit(&parser->pmus);
+		return kp_no_memory(err);
+	}
+	parser->has_pmus = true;
+	if (encode(&(struct search){ event, parser }, name, terms, err))
+		return -1;
+	KP_EACH(pmu, &parser->pmus) {
+		if (pmu->has_slots)
+			kp_event_find_topdown_role(event, pmu->type);
+	}
+	return 0;
 }

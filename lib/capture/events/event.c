@@ -8,6 +8,13 @@
 /* The kernel silently raises a shorter timer period to this. */
 static const uint64_t min_timer_period = 10 * KP_MICROSECOND;
 
+/* Slots and the metrics have the event select 0, and these unit masks. */
+enum {
+	SLOTS_CONFIG = 0x0400,
+	FIRST_METRIC_CONFIG = 0x8000,
+	METRIC_NUMBER_BITS = 0x0f00,
+};
+
 const struct kp_event_traits kp_event_traits[KP_EVENT_KIND_COUNT] = {
 	[KP_EVENT_COUNTER] = { .unit = KP_WEIGHT_EVENTS },
 	[KP_EVENT_CPU_TIME] = { .unit = KP_WEIGHT_NANOSECONDS },
@@ -52,6 +59,28 @@ bool kp_event_config_for_cpu(const struct kp_event *event, uint32_t cpu,
 		}
 	}
 	return event->variant_count == 0;
+}
+
+struct perf_event_attr kp_topdown_leader(struct perf_event_attr metric)
+{
+	metric.config = SLOTS_CONFIG;
+	metric.sample_type = metric.sample_period = metric.freq = 0;
+	metric.precise_ip = 0;
+	return metric;
+}
+
+void kp_event_find_topdown_role(struct kp_event *event, uint32_t type)
+{
+	uint64_t config = event->attr.type == type ? event->attr.config : 0;
+	for (size_t i = 0; i < event->variant_count; i++) {
+		if (event->variants[i].type == type)
+			config = event->variants[i].config[0];
+	}
+	bool is_metric = (config & ~(uint64_t)METRIC_NUMBER_BITS) == FIRST_METRIC_CONFIG;
+	if (!is_metric && config != SLOTS_CONFIG)
+		return;
+	event->topdown = is_metric ? KP_TOPDOWN_METRIC : KP_TOPDOWN_SLOTS;
+	event->topdown_type = type;
 }
 
 struct kp_event_scope kp_event_scope(const struct kp_event *event)

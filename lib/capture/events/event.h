@@ -63,11 +63,18 @@ struct kp_call_name {
 	const char *function; /* within the event's name */
 };
 
+enum kp_topdown_role {
+	KP_NOT_TOPDOWN,
+	KP_TOPDOWN_SLOTS,
+	KP_TOPDOWN_METRIC,
+};
+
 struct kp_event {
 	char name[KP_EVENT_NAME_SIZE];
 	struct perf_event_attr attr; /* only the type, config, modes and precision */
 	enum kp_event_kind kind;
 	bool max_precise;    /* attr.precise_ip is to be the highest that works */
+	bool needs_guest;    /* the modifier G was given */
 	struct kp_rate rate; /* if the name gives one */
 
 	/* If there are no variants, attr is valid on every CPU. Otherwise the event exists only on
@@ -80,6 +87,10 @@ struct kp_event {
 	char unit[KP_UNIT_SIZE];
 	struct kp_cpuset cpumask; /* for an uncore event: one CPU of each package */
 	bool free_running;        /* it always counts, so it is never multiplexed */
+
+	/* Intel's topdown metrics are fractions of the event slots, which must lead their group. */
+	enum kp_topdown_role topdown;
+	uint32_t topdown_type; /* the PMU on which the event has that role */
 
 	/* If errnum is set, the name is valid but this system lacks the event; attr cannot open. */
 	struct kp_error unsupported;
@@ -153,6 +164,19 @@ static inline bool kp_event_is_uncore(const struct kp_event *event)
 /* Sets the type and config in *attr for one CPU. False if that CPU does not have the event. */
 bool kp_event_config_for_cpu(const struct kp_event *event, uint32_t cpu,
 			     struct perf_event_attr *attr);
+
+/* The role of an event that has the type and config in *attr. */
+static inline enum kp_topdown_role kp_event_topdown_role(const struct kp_event *event,
+							 const struct perf_event_attr *attr)
+{
+	return attr->type == event->topdown_type ? event->topdown : KP_NOT_TOPDOWN;
+}
+
+/* Turns the attributes of a topdown metric into those of its leader, which never samples. */
+struct perf_event_attr kp_topdown_leader(struct perf_event_attr metric);
+
+/* Sets the role that the event has on the PMU of this type, which must have an event slots. */
+void kp_event_find_topdown_role(struct kp_event *event, uint32_t type);
 
 struct kp_event_scope kp_event_scope(const struct kp_event *event);
 

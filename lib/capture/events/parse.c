@@ -65,6 +65,7 @@ static int apply_modifiers(struct kp_event *event, const char *letters, struct k
 		attr->exclude_guest = !strchr(letters, 'G');
 		attr->exclude_host = !strchr(letters, 'H');
 	}
+	event->needs_guest = strchr(letters, 'G');
 	event->max_precise = strchr(letters, 'P');
 	for (; (letters = strchr(letters, 'p')); letters++) {
 		if (attr->precise_ip == KP_MAX_PRECISE_IP)
@@ -112,8 +113,8 @@ static int parse_probe(struct kp_event *event, const char *name, struct kp_error
 	return -1;
 }
 
-int kp_event_parse_at(struct kp_event *event, const char *devices, const char *name,
-		      struct kp_error *err)
+int kp_event_parse_with(struct kp_event *event, struct kp_event_parser *parser, const char *name,
+			struct kp_error *err)
 {
 	*event = (struct kp_event){ .kind = kp_probe_kind_of(name) };
 	snprintf(event->name, sizeof event->name, "%s", name);
@@ -124,7 +125,7 @@ int kp_event_parse_at(struct kp_event *event, const char *devices, const char *n
 		return -1;
 	if (kp_probe_kind_of(parts.name))
 		return kp_fail(err, 0, "%s takes neither terms nor modifiers", parts.name);
-	if (kp_event_encode(event, devices, parts.name, parts.terms, err))
+	if (kp_event_encode(event, parser, parts.name, parts.terms, err))
 		return -1;
 	if (kp_probe_kind_of(event->name))
 		return kp_fail(err, 0, "'%s' is a probe's name, which no other event may take",
@@ -132,6 +133,13 @@ int kp_event_parse_at(struct kp_event *event, const char *devices, const char *n
 	if (kp_attr_is_clock(&event->attr))
 		event->kind = KP_EVENT_CPU_TIME;
 	return apply_modifiers(event, parts.modifiers, err);
+}
+
+int kp_event_parse_at(struct kp_event *event, const char *devices, const char *name,
+		      struct kp_error *err)
+{
+	KP_AUTO(kp_event_parser_deinit) struct kp_event_parser parser = { .devices = devices };
+	return kp_event_parse_with(event, &parser, name, err);
 }
 
 int kp_event_parse(struct kp_event *event, const char *name, struct kp_error *err)

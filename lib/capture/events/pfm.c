@@ -5,7 +5,8 @@
 
 int kp_pfm_encode(const char *name, struct kp_event *event, struct kp_error *err)
 {
-	struct perf_event_attr attr = { 0 };
+	/* With no size, libpfm4 fills in only the first version of the struct, without config2. */
+	struct perf_event_attr attr = { .size = PERF_ATTR_SIZE_VER1 };
 	pfm_perf_encode_arg_t request = { .attr = &attr, .size = sizeof request };
 	if (pfm_initialize() != PFM_SUCCESS)
 		return 0;

@@ -27,6 +27,8 @@ static bool read_pmu(const char *devices, const char *name, struct kp_pmu *pmu)
 	if (cpus)
 		kp_cpuset_parse(&pmu->cpus, kp_trim(cpus), &ignored);
 	pmu->in_core = cpus || pmu->type == PERF_TYPE_RAW;
+	KP_AUTO_FREE char *slots = pmu->in_core ? kp_pmu_definition(pmu, "slots") : NULL;
+	pmu->has_slots = slots;
 	KP_AUTO_FREE char *cpumask = kp_read_text("%s/%s/cpumask", devices, name);
 	if (cpumask && !pmu->in_core)
 		kp_cpuset_parse(&pmu->cpumask, kp_trim(cpumask), &ignored);

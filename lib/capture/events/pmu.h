@@ -19,6 +19,7 @@ struct kp_pmu {
 	char name[NAME_MAX + 1];
 	uint32_t type;
 	bool in_core;
+	bool has_slots;           /* it has Intel's topdown metrics */
 	struct kp_cpuset cpus;    /* empty if there is no such file */
 	struct kp_cpuset cpumask; /* of an uncore PMU: the CPUs on which to open its events */
 };

@@ -11,7 +11,13 @@ static int try_on(const struct kp_event *event, struct perf_event_attr attr,
 		  const struct kp_access *access, uint32_t cpu)
 {
 	kp_event_config_for_cpu(event, cpu, &attr);
-	return kp_perf_try(&attr, access->every_task ? -1 : 0, (int)cpu);
+	pid_t pid = access->every_task ? -1 : 0;
+	if (kp_event_topdown_role(event, &attr) != KP_TOPDOWN_METRIC)
+		return kp_perf_try(&attr, pid, (int)cpu);
+	struct perf_event_attr slots = kp_topdown_leader(attr);
+	KP_AUTO_CLOSE int leader = kp_perf_open(&slots, pid, (int)cpu);
+	KP_AUTO_CLOSE int fd = leader < 0 ? -1 : kp_perf_open_in(&attr, pid, (int)cpu, leader, 0);
+	return fd < 0 ? errno : 0;
 }
 
 /* Returns 0 or an errno value, and sets *cpu to the last CPU that was tried. */
@@ -38,11 +44,18 @@ static int try_each_kind(const struct kp_event *event, const struct perf_event_a
 	return 0;
 }
 
-int kp_event_try(const struct kp_event *event, const struct perf_event_attr *attr,
+/* Apple's PMU cannot count in guests, and refuses an event that does not exclude them. Most uncore
+ * PMUs refuse an event that excludes anything. So guests are excluded only after a refusal. */
+int kp_event_try(const struct kp_event *event, struct perf_event_attr *attr,
 		 const struct kp_access *access)
 {
 	uint32_t cpu;
-	return event->unsupported.errnum ?: try_each_kind(event, attr, access, &cpu);
+	int errnum = event->unsupported.errnum ?: try_each_kind(event, attr, access, &cpu);
+	if ((errnum != EOPNOTSUPP && errnum != EINVAL) || attr->exclude_guest || event->needs_guest)
+		return errnum;
+	attr->exclude_guest = 1;
+	attr->exclude_guest = try_each_kind(event, attr, access, &cpu) == 0;
+	return attr->exclude_guest ? 0 : errnum;
 }
 
 const char *kp_why_no_counters(void)
@@ -61,10 +74,20 @@ static const char *verb_of(const struct perf_event_attr *attr)
 	return attr->sample_period ? "sample" : "count";
 }
 
-/* Drops precision, then mode filters, then sampling. False if the kernel still refuses. */
+/* Drops guests, then precision, then mode filters, then sampling. False if the kernel still
+ * refuses. */
 static bool explain_by_retrying(const struct kp_event *event, struct perf_event_attr attr,
 				const struct kp_access *access, struct kp_error *err)
 {
+	struct perf_event_attr host_only = attr;
+	host_only.exclude_guest = 1;
+	host_only.exclude_host = 0;
+	if (event->needs_guest && kp_event_try(event, &host_only, access) == 0) {
+		kp_error_set(err, 0, "this machine cannot %s %s in guests", verb_of(&attr),
+			     event->name);
+		kp_hint(err, "Leave out the modifier G.");
+		return true;
+	}
 	while (attr.precise_ip) {
 		attr.precise_ip--;
 		if (kp_event_try(event, &attr, access))
@@ -125,9 +148,10 @@ static void explain_unsupported(const struct kp_event *event, const struct perf_
 int kp_event_explain(const struct kp_event *event, const struct perf_event_attr *attr,
 		     const struct kp_access *access, int errnum, struct kp_error *err)
 {
+	struct perf_event_attr again = *attr;
 	/* If the event opens now, the event was not the cause. */
 	bool refused = (errnum == ENOENT || errnum == EOPNOTSUPP || errnum == EINVAL) &&
-		       kp_event_try(event, attr, access);
+		       kp_event_try(event, &again, access);
 	if (event->unsupported.errnum) {
 		*err = event->unsupported;
 	} else if (refused) {

@@ -10,8 +10,8 @@
 #include "capture/sys/perf_access.h"
 
 /* Opens and closes the event, with the settings in `attr`, on each kind of core that should have
- * it. Returns 0 or an errno value. */
-int kp_event_try(const struct kp_event *event, const struct perf_event_attr *attr,
+ * it. Returns 0 or an errno value. Sets exclude_guest in *attr if the PMU works only with that. */
+int kp_event_try(const struct kp_event *event, struct perf_event_attr *attr,
 		 const struct kp_access *access);
 
 /* Describes why kp_event_try() or perf_event_open() gave errnum. Returns -1. */

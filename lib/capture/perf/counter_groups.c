@@ -24,10 +24,10 @@ static struct perf_event_attr counting_attr(const struct kp_counter_plan *plan,
 	return attr;
 }
 
-static int check_event(const struct kp_counter_plan *plan, size_t index, struct kp_error *err)
+static int check_event(struct kp_counter_plan *plan, size_t index, struct kp_error *err)
 {
 	const struct kp_event *event = &plan->wanted->events[index];
-	const struct perf_event_attr *attr = &plan->attrs[index];
+	struct perf_event_attr *attr = &plan->attrs[index];
 	if (kp_plan_check_event(plan->wanted, event, attr, &plan->access, err))
 		return -1;
 	if (!plan->access.every_task && kp_event_is_uncore(event)) {
@@ -82,6 +82,35 @@ static bool group_runs(const struct kp_counter_plan *plan, size_t last)
 	return ok;
 }
 
+static bool has_same_modes(const struct perf_event_attr *a, const struct perf_event_attr *b)
+{
+	return a->exclude_user == b->exclude_user && a->exclude_kernel == b->exclude_kernel &&
+	       a->exclude_guest == b->exclude_guest && a->exclude_host == b->exclude_host;
+}
+
+/* A metric counts in the modes of its leader, and the hardware has each topdown event once. */
+static bool fits_topdown_group(const struct kp_counter_plan *plan, size_t index, uint8_t group)
+{
+	for (size_t i = 0; i < index; i++) {
+		if (plan->group_of[i] == group &&
+		    (!plan->wanted->events[i].topdown ||
+		     !has_same_modes(&plan->attrs[i], &plan->attrs[index]) ||
+		     plan->attrs[i].config == plan->attrs[index].config))
+			return false;
+	}
+	return true;
+}
+
+static void choose_topdown_group(struct kp_counter_plan *plan, size_t index)
+{
+	uint8_t group = 1;
+	while (!fits_topdown_group(plan, index, group))
+		group++;
+	plan->group_of[index] = group;
+	if (group == plan->group_count)
+		plan->group_count++;
+}
+
 static void choose_group(struct kp_counter_plan *plan, size_t index)
 {
 	const struct kp_event *events = plan->wanted->events;
@@ -89,7 +118,8 @@ static void choose_group(struct kp_counter_plan *plan, size_t index)
 		return;
 	/* Try only the PMU's latest group, because its earlier groups are full. */
 	for (size_t i = index; i-- > 0;) {
-		if (!plan->group_of[i] || pmu_of(&events[i]) != pmu_of(&events[index]))
+		if (!plan->group_of[i] || events[i].topdown ||
+		    pmu_of(&events[i]) != pmu_of(&events[index]))
 			continue;
 		plan->group_of[index] = plan->group_of[i];
 		if (group_runs(plan, index))
@@ -107,7 +137,7 @@ int kp_counter_plan_init(struct kp_counter_plan *plan, const struct kp_sampling 
 		plan->attrs[i] = counting_attr(plan, &wanted->events[i]);
 		if (check_event(plan, i, err))
 			return -1;
-		choose_group(plan, i);
+		(wanted->events[i].topdown ? choose_topdown_group : choose_group)(plan, i);
 	}
 	return 0;
 }

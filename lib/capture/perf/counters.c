@@ -10,8 +10,9 @@
 #include "capture/sys/perf_event_open.h"
 
 enum {
-	/* In place of an event index: a dummy counter, opened only for its running time. */
-	TIME_ONLY = KP_MAX_EVENTS,
+	/* In place of an event index: a counter that was not asked for. It is a dummy that is
+	 * opened for its running time, or the leader that topdown metrics need. */
+	NO_EVENT = KP_MAX_EVENTS,
 	MAX_READS = 3,
 };
 
@@ -36,7 +37,7 @@ static int explain(const struct kp_counters *counters, uint32_t event, int errnu
 		   struct kp_error *err)
 {
 	const struct kp_counter_plan *plan = counters->plan;
-	if (errnum != EMFILE && errnum != ESRCH && event != TIME_ONLY)
+	if (errnum != EMFILE && errnum != ESRCH && event != NO_EVENT)
 		return kp_event_explain(&plan->wanted->events[event], &plan->attrs[event],
 					&plan->access, errnum, err);
 	kp_error_set(err, errnum, "cannot open a counter");
@@ -91,21 +92,45 @@ static bool read_group(const struct kp_counter *leader, struct kp_group_reading 
 	return false;
 }
 
+/* Slots must be opened before the topdown metrics of its group, even if it was not asked for. */
+static int add_topdown_leader(struct kp_counters *counters, uint8_t group, struct kp_error *err)
+{
+	const struct kp_counter_plan *plan = counters->plan;
+	size_t first = counters->list.count;
+	struct perf_event_attr metric = { 0 };
+	for (uint32_t index = 0; index < plan->wanted->event_count; index++) {
+		const struct kp_event *event = &plan->wanted->events[index];
+		struct perf_event_attr attr = plan->attrs[index];
+		if (plan->group_of[index] != group || !applies_to(event, counters->target, &attr))
+			continue;
+		if (kp_event_topdown_role(event, &attr) == KP_TOPDOWN_SLOTS)
+			return add_counter(counters, first, index, attr, err);
+		if (kp_event_topdown_role(event, &attr) == KP_TOPDOWN_METRIC)
+			metric = attr;
+	}
+	return metric.size ? add_counter(counters, first, NO_EVENT, kp_topdown_leader(metric), err)
+			   : 0;
+}
+
 static int open_group(struct kp_counters *counters, uint8_t group, struct kp_error *err)
 {
 	const struct kp_counter_plan *plan = counters->plan;
 	size_t first = counters->list.count;
+	if (add_topdown_leader(counters, group, err))
+		return -1;
 	for (uint32_t event = 0; event < plan->wanted->event_count; event++) {
 		struct perf_event_attr attr = plan->attrs[event];
 		if (plan->group_of[event] == group &&
 		    applies_to(&plan->wanted->events[event], counters->target, &attr) &&
+		    kp_event_topdown_role(&plan->wanted->events[event], &attr) !=
+			    KP_TOPDOWN_SLOTS &&
 		    add_counter(counters, first, event, attr, err))
 			return -1;
 	}
 	if (!counters->list.count && needs_time_counter(counters)) {
 		struct perf_event_attr attr = kp_perf_dummy();
 		attr.read_format = plan->attrs[0].read_format;
-		if (add_counter(counters, first, TIME_ONLY, attr, err))
+		if (add_counter(counters, first, NO_EVENT, attr, err))
 			return -1;
 	}
 	if (first == counters->list.count || counters->target.scope == KP_COUNT_COMMAND)
@@ -168,7 +193,7 @@ static uint64_t advance_group(struct kp_counter *leader, uint64_t max_enabled,
 	leader->running += running;
 	if (max_enabled < enabled)
 		enabled = max_enabled < running + reading_skew ? running : max_enabled;
-	for (size_t i = 0; i < leader->members && leader->event != TIME_ONLY; i++)
+	for (size_t i = leader->event == NO_EVENT; i < leader->members; i++)
 		kp_count_delta_add(&sums[leader[i].event],
 				   kp_counter_advance(&leader[i], now.counts[i], enabled, running));
 	return running;
@@ -180,8 +205,8 @@ void kp_counters_read(struct kp_counters *counters, struct kp_count_delta *sums)
 	KP_EACH(leader, &counters->list) {
 		if (!leader->members)
 			continue;
-		bool never_multiplexed =
-			leader->event == TIME_ONLY || !counters->plan->group_of[leader->event];
+		uint32_t last = leader[leader->members - 1].event;
+		bool never_multiplexed = last == NO_EVENT || !counters->plan->group_of[last];
 		uint64_t ran = advance_group(leader, never_multiplexed ? 0 : max_enabled, sums);
 		if (never_multiplexed && needs_time_counter(counters))
 			max_enabled = ran;

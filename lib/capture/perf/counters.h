@@ -2,7 +2,7 @@
  *
  * Events are opened in groups, and one system call reads a whole group at one instant. Group 0 has
  * the events that are never multiplexed. Each later group has as many events of one PMU as can run
- * together. Times are in nanoseconds.
+ * together; Intel's topdown events have groups of their own. Times are in nanoseconds.
  */
 #ifndef KP_CAPTURE_PERF_COUNTERS_H
 #define KP_CAPTURE_PERF_COUNTERS_H
@@ -27,7 +27,7 @@ int kp_counter_plan_init(struct kp_counter_plan *plan, const struct kp_sampling 
 /* The result of read() on a group that was opened with the plan's attrs. */
 struct kp_group_reading {
 	uint64_t members, enabled, running;
-	uint64_t counts[KP_MAX_EVENTS];
+	uint64_t counts[KP_MAX_EVENTS + 1]; /* a group may have a leader that was not asked for */
 };
 
 /* Which tasks are counted. */
