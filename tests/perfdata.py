@@ -111,9 +111,10 @@ class Event:
         return self.map(f"[kernel.kallsyms]{anchor}", start, size, start, pid=-1, misc=KERNEL)
 
 
-def features_of(host="far", build_ids=()):
-    features = {3: string(host), 4: string("5.4.0"), 6: string("aarch64"), 7: pair(8, 4)}
-    return {2: b"".join(build_ids), **features, 11: pair(2, 0)[:4] + string("perf") + string("a b")}
+def features_of(host="far", build_ids=(), release="5.4.0", directory=False):
+    features = {3: string(host), 4: string(release), 6: string("aarch64"), 7: pair(8, 4)}
+    features[11] = pair(2, 0)[:4] + string("perf") + string("a b")
+    return {2: b"".join(build_ids), **features, **({24: words(1)} if directory else {})}
 
 
 def as_file(events, records, magic=b"PERFILE2", **machine):

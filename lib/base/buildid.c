@@ -3,14 +3,30 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/macros.h"
+
+enum {
+	PERF_BUILD_ID_SIZE = 20 /* the most that perf records */
+};
+
 struct kp_build_id kp_build_id_make(const void *bytes, size_t size)
 {
-	struct kp_build_id id = { 0 };
-	if (size <= sizeof id.bytes) {
-		id.size = (uint8_t)size;
-		memcpy(id.bytes, bytes, size);
-	}
+	struct kp_build_id id = { .size = (uint8_t)KP_MIN(size, sizeof id.bytes) };
+	memcpy(id.bytes, bytes, id.size);
 	return id;
+}
+
+bool kp_build_id_may_be_cut(const struct kp_build_id *id)
+{
+	return id->size == PERF_BUILD_ID_SIZE || id->size == sizeof id->bytes;
+}
+
+bool kp_build_id_matches(const struct kp_build_id *id, const struct kp_build_id *recorded)
+{
+	return kp_build_id_may_be_cut(recorded)
+		       ? id->size >= recorded->size &&
+				 memcmp(id->bytes, recorded->bytes, recorded->size) == 0
+		       : kp_build_id_equal(id, recorded);
 }
 
 struct kp_build_id_text kp_build_id_format(const struct kp_build_id *id)

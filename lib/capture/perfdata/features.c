@@ -94,12 +94,6 @@ static bool read_clocks(struct kp_recording *recording, struct kp_cursor in)
 	return true;
 }
 
-static bool read_dir_format(struct kp_recording *recording, struct kp_cursor in)
-{
-	recording->is_directory = kp_cursor_u64(&in) != 0;
-	return true;
-}
-
 static bool (*const readers[])(struct kp_recording *recording, struct kp_cursor in) = {
 	[2] = kp_recording_add_build_ids, /* HEADER_BUILD_ID */
 	[3] = read_host,                  /* HEADER_HOSTNAME */
@@ -108,7 +102,6 @@ static bool (*const readers[])(struct kp_recording *recording, struct kp_cursor 
 	[7] = read_cpu_count,             /* HEADER_NRCPUS */
 	[11] = read_command_line,         /* HEADER_CMDLINE */
 	[12] = read_event_names,          /* HEADER_EVENT_DESC */
-	[24] = read_dir_format,           /* HEADER_DIR_FORMAT */
 	[29] = read_clocks,               /* HEADER_CLOCK_DATA */
 };
 

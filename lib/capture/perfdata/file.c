@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
-#include "capture/perfdata/stream.h"
+#include "capture/perfdata/directory.h"
 
 #define MAGIC "PERFILE2"
 #define MAGIC_STEM "PERFILE"
@@ -20,6 +20,7 @@ enum {
 	MAX_SECTION_SIZE = 64 << 20,
 	MAX_HEADER_SIZE = 4096,
 	FEATURE_WORDS = 4,
+	FEATURE_DIR_FORMAT = 24, /* perf record --threads put the records in other files */
 };
 
 struct section {
@@ -235,18 +236,27 @@ static bool read_features(struct reader *reader)
 	return true;
 }
 
-/* Reads up to `size` bytes of records. */
+/* Reads up to `size` bytes of records, and then those of the other files, if there are any. */
 static int read_records(struct reader *reader, uint64_t size, struct kp_error *err)
 {
-	while (size && !kp_perfdata_stream_damage(reader->stream)) {
+	struct kp_perfdata_source *source = kp_perfdata_stream_add_source(reader->stream);
+	if (!source)
+		return kp_no_memory(err);
+	while (size && !kp_perfdata_source_is_damaged(source)) {
 		size_t got =
 			fetch(&reader->input, reader->chunk, KP_MIN(size, (uint64_t)CHUNK_SIZE));
 		size = got ? size - got : 0;
-		if (kp_perfdata_stream_feed(reader->stream, kp_cursor_make(reader->chunk, got),
-					    err))
+		if (kp_perfdata_source_feed(source, kp_cursor_make(reader->chunk, got), err))
 			return -1;
 	}
-	return check_stream(reader, err) ?: kp_perfdata_stream_finish(reader->stream, err);
+	if (check_stream(reader, err))
+		return -1;
+	/* Even an unfinished recording has the bit, though not its section. */
+	if (reader->header.features[0] >> FEATURE_DIR_FORMAT & 1 &&
+	    kp_perfdata_read_directory(fileno(reader->input.stream), reader->stream,
+				       reader->recording, err))
+		return -1;
+	return kp_perfdata_stream_finish(reader->stream, err);
 }
 
 static int read_sections(struct reader *reader, struct kp_error *err)
@@ -257,12 +267,6 @@ static int read_sections(struct reader *reader, struct kp_error *err)
 	/* Perf writes the size of the records, and the features, only when it exits. */
 	if (records.size && !read_features(reader))
 		return kp_no_memory(err);
-	if (reader->recording->is_directory) {
-		kp_error_set(err, 0,
-			     "it was recorded with --threads, so its samples are in other files");
-		kp_hint(err, "Join them with: perf inject -i DIRECTORY -o FILE");
-		return -1;
-	}
 	if (!seek(reader, records.offset))
 		return kp_fail(err, 0, "it is cut short before its first record");
 	return read_records(reader, records.size ?: UINT64_MAX, err);

@@ -128,7 +128,7 @@ static bool add_build_id_record(struct kp_recording *recording, uint16_t misc, s
 	if (!bytes || !path)
 		return true;
 	size_t size = misc & MISC_BUILD_ID_SIZE ? bytes[BUILD_ID_SIZE] : unpadded_size(bytes);
-	struct kp_build_id id = kp_build_id_make(bytes, size <= BUILD_ID_SIZE ? size : 0);
+	struct kp_build_id id = kp_build_id_make(bytes, KP_MIN(size, (size_t)BUILD_ID_SIZE));
 
 	char name[NAME_MAX];
 	switch (misc & PERF_RECORD_MISC_CPUMODE_MASK) {

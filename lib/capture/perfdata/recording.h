@@ -59,7 +59,6 @@ struct kp_recording {
 
 	bool has_auxtrace; /* it has a hardware trace (auxtrace), which kprof does not decode */
 	bool is_stat;      /* it was made by perf stat */
-	bool is_directory; /* perf record --threads put its records in other files */
 	KP_VEC(const char *) warnings;
 
 	/* Use these only through the functions below. */

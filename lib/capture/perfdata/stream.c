@@ -39,6 +39,14 @@ enum {
 	MAX_QUEUE = 512 << 20,
 };
 
+struct kp_perfdata_source {
+	struct kp_perfdata_stream *stream;
+	ZSTD_DStream *zstd; /* one zstd stream spans all the compressed records */
+	struct kp_framing plain, unpacked;
+	uint64_t time;
+	const char *damage;
+};
+
 struct kp_perfdata_stream {
 	struct kp_recording *recording;
 	struct kp_decoder *decoder;
@@ -46,16 +54,15 @@ struct kp_perfdata_stream {
 	struct kp_perfdata_accounting acct;
 	struct kp_record_sink sink; /* leads to `acct` */
 	size_t ids;
-	uint64_t samples; /* that were seen, readable or not */
-	uint64_t horizon; /* the next round flushes the records older than this */
-	bool unordered;   /* some records have no time, so all keep the order of the file */
-	bool overflowed;  /* the queue was full, so some records left before their round ended */
-	bool has_rounds;
-	const char *damage;
+	uint64_t samples;  /* that were seen, readable or not */
+	uint64_t horizon;  /* the next round flushes the records older than this */
+	size_t kept_words; /* in the queue, after the last advance */
+	bool unordered;    /* some records have no time, so all keep the order of the file */
+	bool overflowed;   /* the queue was full, so some records left before their round ended */
+	bool has_horizon;  /* a round has ended, or the stream was advanced */
 
-	ZSTD_DStream *zstd; /* one zstd stream spans all the compressed records */
+	KP_VEC(struct kp_perfdata_source *) sources;
 	uint64_t packed_size, unpacked_size;
-	struct kp_framing plain, unpacked;
 	uint8_t chunk[CHUNK_SIZE];
 	uint64_t aligned[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
@@ -77,11 +84,24 @@ void kp_perfdata_stream_destroy(struct kp_perfdata_stream *stream)
 {
 	if (!stream)
 		return;
-	ZSTD_freeDStream(stream->zstd);
+	KP_EACH(source, &stream->sources) {
+		ZSTD_freeDStream((*source)->zstd);
+		free(*source);
+	}
+	kp_vec_deinit(&stream->sources);
 	kp_perfdata_accounting_deinit(&stream->acct);
 	kp_ordered_events_deinit(&stream->queue);
 	kp_decoder_destroy(stream->decoder);
 	free(stream);
+}
+
+struct kp_perfdata_source *kp_perfdata_stream_add_source(struct kp_perfdata_stream *stream)
+{
+	KP_AUTO_FREE struct kp_perfdata_source *source = calloc(1, sizeof *source);
+	if (!source || !kp_vec_push(&stream->sources, source))
+		return NULL;
+	source->stream = stream;
+	return KP_TAKE(source);
 }
 
 /* The kernel converts a clock event's frequency to a fixed period, which samples may omit. */
@@ -127,7 +147,7 @@ int kp_perfdata_stream_add_event(struct kp_perfdata_stream *stream, struct kp_cu
 static int end_round(struct kp_perfdata_stream *stream, struct kp_error *err)
 {
 	struct kp_ordered_events *queue = &stream->queue;
-	stream->has_rounds = true;
+	stream->has_horizon = true;
 	/* A flush examines every queued record, so skip it after an empty round. */
 	if (queue->words.count == queue->indexed)
 		return 0;
@@ -137,11 +157,24 @@ static int end_round(struct kp_perfdata_stream *stream, struct kp_error *err)
 	return status;
 }
 
+int kp_perfdata_stream_advance(struct kp_perfdata_stream *stream, uint64_t horizon,
+			       struct kp_error *err)
+{
+	struct kp_ordered_events *queue = &stream->queue;
+	stream->has_horizon = true;
+	/* A flush examines every queued record, so wait until the queue has doubled. */
+	if (queue->words.count <= 2 * stream->kept_words)
+		return 0;
+	int status = kp_ordered_events_flush(queue, stream->decoder, horizon, stream->sink, err);
+	stream->kept_words = queue->words.count;
+	return status;
+}
+
 static size_t queue_limit(const struct kp_perfdata_stream *stream)
 {
 	size_t wanted = (size_t)stream->recording->cpu_count * QUEUE_PER_CPU;
-	return stream->has_rounds ? MAX_QUEUE
-				  : KP_MIN(KP_MAX(wanted, (size_t)MIN_QUEUE), (size_t)MAX_QUEUE);
+	return stream->has_horizon ? MAX_QUEUE
+				   : KP_MIN(KP_MAX(wanted, (size_t)MIN_QUEUE), (size_t)MAX_QUEUE);
 }
 
 static int deliver_unordered(struct kp_perfdata_stream *stream, struct kp_cursor bytes,
@@ -212,22 +245,34 @@ static bool take_metadata(struct kp_perfdata_stream *stream, uint32_t type, stru
 	}
 }
 
+static void note_time(struct kp_perfdata_source *source, struct kp_cursor record)
+{
+	const struct kp_perfdata_stream *stream = source->stream;
+	uint64_t time;
+	/* The time serves only to merge several sources. */
+	if (stream->sources.count > 1 &&
+	    kp_decode_time(stream->decoder, record.at, record.left, &time) && time != UINT64_MAX)
+		source->time = time;
+}
+
 /* Handles records until the input runs out or a record is compressed. In that case *packed is the
  * compressed payload, and the later records stay in *in. */
-static int take_records(struct kp_perfdata_stream *stream, struct kp_framing *framing,
+static int take_records(struct kp_perfdata_source *source, struct kp_framing *framing,
 			struct kp_cursor *in, struct kp_cursor *packed, struct kp_error *err)
 {
+	struct kp_perfdata_stream *stream = source->stream;
 	int status = 0;
 	*packed = (struct kp_cursor){ 0 };
 	for (struct kp_cursor record;
-	     !status && !stream->damage && !packed->at && kp_framing_next(framing, in, &record);) {
+	     !status && !source->damage && !packed->at && kp_framing_next(framing, in, &record);) {
 		struct kp_cursor body = record;
 		struct perf_event_header header = { 0 };
 		kp_cursor_read(&body, &header, sizeof header);
 		stream->samples += header.type == PERF_RECORD_SAMPLE;
 		if (!header.type || header.type >= RECORD_IMPLAUSIBLE) {
-			stream->damage = "what follows is no record";
+			source->damage = "what follows is no record";
 		} else if (header.type < RECORD_ATTR) {
+			note_time(source, record);
 			status = take_kernel_record(stream, record, err);
 		} else if (header.type == RECORD_FINISHED_ROUND) {
 			status = end_round(stream, err);
@@ -247,21 +292,22 @@ static int take_records(struct kp_perfdata_stream *stream, struct kp_framing *fr
 		}
 	}
 	if (framing->stuck)
-		stream->damage = "a record has an impossible size";
+		source->damage = "a record has an impossible size";
 	return status;
 }
 
-static int decompress(struct kp_perfdata_stream *stream, struct kp_cursor packed,
+static int decompress(struct kp_perfdata_source *source, struct kp_cursor packed,
 		      struct kp_error *err)
 {
-	stream->zstd = stream->zstd ?: ZSTD_createDStream();
-	if (!stream->zstd)
+	struct kp_perfdata_stream *stream = source->stream;
+	source->zstd = source->zstd ?: ZSTD_createDStream();
+	if (!source->zstd)
 		return kp_no_memory(err);
 	stream->packed_size += packed.left;
 	ZSTD_inBuffer input = { packed.at, packed.left, 0 };
-	for (bool full = false; !stream->damage && (full || input.pos < input.size);) {
+	for (bool full = false; !source->damage && (full || input.pos < input.size);) {
 		ZSTD_outBuffer output = { stream->chunk, sizeof stream->chunk, 0 };
-		bool failed = ZSTD_isError(ZSTD_decompressStream(stream->zstd, &output, &input));
+		bool failed = ZSTD_isError(ZSTD_decompressStream(source->zstd, &output, &input));
 		full = output.pos == output.size;
 		stream->unpacked_size += output.pos;
 		if (stream->unpacked_size > EXPANSION_SLACK + MAX_EXPANSION * stream->packed_size)
@@ -271,36 +317,53 @@ static int decompress(struct kp_perfdata_stream *stream, struct kp_cursor packed
 
 		struct kp_cursor bytes = kp_cursor_make(stream->chunk, failed ? 0 : output.pos);
 		struct kp_cursor nested;
-		if (take_records(stream, &stream->unpacked, &bytes, &nested, err))
+		if (take_records(source, &source->unpacked, &bytes, &nested, err))
 			return -1;
 		if (failed || nested.at)
-			stream->damage = "a compressed record cannot be unpacked";
+			source->damage = "a compressed record cannot be unpacked";
 	}
 	return 0;
 }
 
-int kp_perfdata_stream_feed(struct kp_perfdata_stream *stream, struct kp_cursor bytes,
+int kp_perfdata_source_feed(struct kp_perfdata_source *source, struct kp_cursor bytes,
 			    struct kp_error *err)
 {
 	struct kp_cursor packed;
 	do {
-		if (take_records(stream, &stream->plain, &bytes, &packed, err) ||
-		    (packed.at && decompress(stream, packed, err)))
+		if (take_records(source, &source->plain, &bytes, &packed, err) ||
+		    (packed.at && decompress(source, packed, err)))
 			return -1;
 	} while (packed.at);
 	return 0;
 }
 
+bool kp_perfdata_source_is_damaged(const struct kp_perfdata_source *source)
+{
+	return source->damage;
+}
+
+uint64_t kp_perfdata_source_time(const struct kp_perfdata_source *source)
+{
+	return source->time;
+}
+
 const char *kp_perfdata_stream_damage(const struct kp_perfdata_stream *stream)
 {
-	return stream->damage;
+	KP_EACH(source, &stream->sources) {
+		if ((*source)->damage)
+			return (*source)->damage;
+	}
+	return NULL;
 }
 
 int kp_perfdata_stream_finish(struct kp_perfdata_stream *stream, struct kp_error *err)
 {
-	if (!stream->damage &&
-	    (kp_framing_has_partial(&stream->plain) || kp_framing_has_partial(&stream->unpacked)))
-		stream->damage = "the last record is cut short";
+	KP_EACH(each, &stream->sources) {
+		struct kp_perfdata_source *source = *each;
+		if (!source->damage && (kp_framing_has_partial(&source->plain) ||
+					kp_framing_has_partial(&source->unpacked)))
+			source->damage = "the last record is cut short";
+	}
 	if (kp_ordered_events_flush(&stream->queue, stream->decoder, UINT64_MAX, stream->sink, err))
 		return -1;
 	struct kp_perfdata_accounting *acct = &stream->acct;

@@ -16,6 +16,9 @@ enum {
 
 struct kp_perfdata_stream;
 
+/* The records of one file. A recording is one file, or a directory of them (directory.h). */
+struct kp_perfdata_source;
+
 /* record->event will index the recording, which must outlive the stream. NULL for no memory. */
 struct kp_perfdata_stream *kp_perfdata_stream_create(struct kp_recording *recording,
 						     struct kp_record_sink sink);
@@ -25,11 +28,23 @@ void kp_perfdata_stream_destroy(struct kp_perfdata_stream *stream); /* accepts N
 int kp_perfdata_stream_add_event(struct kp_perfdata_stream *stream, struct kp_cursor attr,
 				 struct kp_cursor ids, struct kp_error *err);
 
-/* Takes the next chunk of records, split anywhere. Ignores all input after damage. */
-int kp_perfdata_stream_feed(struct kp_perfdata_stream *stream, struct kp_cursor bytes,
+/* The stream owns the result. NULL if memory ran out. */
+struct kp_perfdata_source *kp_perfdata_stream_add_source(struct kp_perfdata_stream *stream);
+
+/* Takes the next chunk of a file's records, split anywhere. Ignores all that follows damage. */
+int kp_perfdata_source_feed(struct kp_perfdata_source *source, struct kp_cursor bytes,
 			    struct kp_error *err);
 
-/* Describes the damage that ended the records early, or returns NULL. */
+bool kp_perfdata_source_is_damaged(const struct kp_perfdata_source *source);
+
+/* The time of the source's last record, or 0. */
+uint64_t kp_perfdata_source_time(const struct kp_perfdata_source *source);
+
+/* For records without rounds: declares that every record older than `horizon` has been fed. */
+int kp_perfdata_stream_advance(struct kp_perfdata_stream *stream, uint64_t horizon,
+			       struct kp_error *err);
+
+/* Describes the damage that ended a source early, or returns NULL. */
 const char *kp_perfdata_stream_damage(const struct kp_perfdata_stream *stream);
 
 /* Flushes all queued records. An incomplete last record counts as damage. */

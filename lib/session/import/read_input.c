@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/macros.h"
+#include "capture/perfdata/directory.h"
 #include "profile/pprof/pprof.h"
 #include "profile/transform/upgrade_names.h"
 #include "session/import/perf_data.h"
@@ -68,10 +69,34 @@ static int explain_other_format(struct kp_input input, struct kp_error *err)
 		       input.name);
 }
 
+static bool is_directory(FILE *stream)
+{
+	struct stat status;
+	return fstat(fileno(stream), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* perf record writes a directory if it is given --threads or --kcore. */
+static FILE *open_header_file(struct kp_input directory, struct kp_error *err)
+{
+	KP_AUTO_CLOSE int fd = kp_open_regular_entry(fileno(directory.stream), KP_PERF_HEADER_FILE);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+	if (file)
+		kp_take_fd(&fd);
+	else if (errno == ENOENT || errno == EINVAL || errno == EISDIR)
+		kp_error_set(err, EISDIR, "%s has no file named data, and cannot be read",
+			     directory.name);
+	else
+		kp_error_set(err, errno, "cannot read %s/" KP_PERF_HEADER_FILE, directory.name);
+	return file;
+}
+
 int kp_read_input(struct kp_input input, const struct kp_symbolize_options *options,
 		  size_t bin_memory, struct kp_merger *merger, bool *any_saved,
 		  struct kp_error *err)
 {
+	KP_AUTO_FCLOSE FILE *header = NULL;
+	if (is_directory(input.stream) && !(input.stream = header = open_header_file(input, err)))
+		return -1;
 	uint8_t head[KP_PERF_MAGIC_SIZE];
 	input.head = kp_cursor_make(head, fread(head, 1, sizeof head, input.stream));
 	if (ferror(input.stream))

@@ -105,7 +105,7 @@ static bool accept_if_same(int fd, const struct kp_mapping_ref *ref, struct kp_o
 	if (!elf || fstat(fd, &status) || (!wanted->size && !has_inode(fd, &status, ref)))
 		return false;
 	struct kp_build_id found = kp_elf_build_id(fd);
-	if (wanted->size && !kp_build_id_equal(&found, wanted))
+	if (wanted->size && !kp_build_id_matches(&found, wanted))
 		return false;
 	set_file(file, elf, &status, found);
 	return true;

@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "base/text.h"
+#include "space/files/running_build_id.h"
 #include "space/files/vdso.h"
 
 /* perf keeps writing after its last sample, so the recording's mtime is only approximate. */
@@ -22,16 +25,44 @@ struct query {
 	bool found_other_build;
 };
 
+/* A recording of user mode alone may lack the kernel's build id. It must then be of this boot. */
+static bool is_of_running_kernel(const struct kp_recording *recording)
+{
+	struct kp_build_id recorded = kp_recording_build_id(recording, KP_RECORDED_KERNEL);
+	struct kp_build_id running = kp_running_build_id(NULL);
+	if (recorded.size && running.size)
+		return kp_build_id_matches(&running, &recorded);
+	struct utsname system;
+	uint64_t booted = kp_clock_read(CLOCK_REALTIME) - kp_clock_read(CLOCK_BOOTTIME);
+	return recording->host && recording->release && kp_recording_may_be_local(recording) &&
+	       uname(&system) == 0 && strcmp(system.release, recording->release) == 0 &&
+	       kp_recording_end(recording) > booted;
+}
+
+/* A mapping record has no build id for the vDSO, but the vDSO is a part of the kernel's build. */
+static struct kp_build_id vdso_build_id(const struct kp_recording *recording,
+					const struct kp_mapping_ref *ref)
+{
+	/* A 32-bit process on a 64-bit kernel has a vDSO of its own, under the same name. */
+	if (kp_vdso_is_32_bit(ref->start) && (!recording->arch || strstr(recording->arch, "64")))
+		return kp_recording_build_id(recording, "[vdso32]");
+	struct kp_build_id id = kp_recording_build_id(recording, KP_VDSO);
+	struct kp_open_file own;
+	struct kp_error ignored;
+	if (id.size || !is_of_running_kernel(recording) || kp_open_vdso(&own, &ignored))
+		return id;
+	kp_elf_release(own.elf);
+	return own.size == ref->end - ref->start ? own.build_id : id;
+}
+
 struct kp_build_id kp_recorded_files_build_id(const struct kp_recorded_files *recorded,
 					      const struct kp_mapping_ref *ref)
 {
-	const char *machine = recorded->recording->arch;
 	if (ref->id->build_id.size)
 		return ref->id->build_id;
-	/* A 32-bit process on a 64-bit kernel has a vDSO of its own, under the same name. */
-	bool is_vdso32 = strcmp(ref->path, KP_VDSO) == 0 && kp_vdso_is_32_bit(ref->start) &&
-			 (!machine || strstr(machine, "64"));
-	return kp_recording_build_id(recorded->recording, is_vdso32 ? "[vdso32]" : ref->path);
+	return strcmp(ref->path, KP_VDSO) == 0
+		       ? vdso_build_id(recorded->recording, ref)
+		       : kp_recording_build_id(recorded->recording, ref->path);
 }
 
 /* Takes ownership of `given`, which may be NULL. True if it is of the wanted build. */
@@ -39,7 +70,8 @@ static bool try_elf(struct query *query, struct kp_elf *given)
 {
 	KP_AUTO_ELF struct kp_elf *elf = given;
 	struct kp_error ignored;
-	if (!elf || kp_elf_load(elf, &ignored) || !kp_build_id_equal(&elf->build_id, query->wanted))
+	if (!elf || kp_elf_load(elf, &ignored) ||
+	    !kp_build_id_matches(&elf->build_id, query->wanted))
 		return false;
 	bool has_code = !elf->sections.count || kp_elf_section(elf, ".text");
 	if (!query->file->elf || (has_code && !query->has_code)) {
@@ -70,27 +102,42 @@ static void try_own_path(struct query *query, const char *path)
 	query->found_other_build = elf && !try_elf(query, elf);
 }
 
+/* Tries the .build-id tree in `root` followed by `tree`. Its files are named by their whole ids, so
+ * an id that was cut gives only the start of a name. */
+static void try_tree(struct query *query, const char *root, const char *tree)
+{
+	struct kp_build_id_text id = kp_build_id_format(query->wanted);
+	char path[PATH_MAX];
+	snprintf(path, sizeof path, "%s%s/.build-id/%.2s", root, tree, id.hex);
+	try_path(query, "%s/%s", path, id.hex + 2);
+	try_path(query, "%s/%s.debug", path, id.hex + 2);
+	if (query->has_code || !kp_build_id_may_be_cut(query->wanted))
+		return;
+	KP_AUTO_CLOSEDIR DIR *directory = opendir(path);
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+		if (kp_starts_with(entry->d_name, id.hex + 2))
+			try_path(query, "%s/%s", path, entry->d_name);
+	}
+}
+
 static void try_directories(struct query *query, const struct kp_debug_paths *paths,
 			    const char *path)
 {
-	struct kp_build_id_text id = kp_build_id_format(query->wanted);
 	const char *name = kp_base_name(path);
 	if (paths->sysroot)
 		try_path(query, "%s/%s", paths->sysroot, path);
 	KP_EACH(directory, &paths->directories) {
 		try_path(query, "%s/%s", *directory, name);
 		try_path(query, "%s/%s", *directory, path);
-		try_path(query, "%s/.build-id/%.2s/%s", *directory, id.hex, id.hex + 2);
-		try_path(query, "%s/.build-id/%.2s/%s.debug", *directory, id.hex, id.hex + 2);
+		try_tree(query, *directory, "");
 		try_path(query, "%s/%s.debug", *directory, name);
 	}
 	static const char *const cached[] = { "elf", "vdso", "", "debug" };
 	for (size_t i = 0; i < KP_COUNT(cached) && !query->has_code; i++)
 		try_elf(query, kp_elf_create(kp_perf_cache_open(paths, query->wanted, cached[i])));
 	if (paths->sysroot)
-		try_path(query, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", paths->sysroot, id.hex,
-			 id.hex + 2);
-	try_path(query, "/usr/lib/debug/.build-id/%.2s/%s.debug", id.hex, id.hex + 2);
+		try_tree(query, paths->sysroot, "/usr/lib/debug");
+	try_tree(query, "", "/usr/lib/debug");
 }
 
 static void try_server(struct query *query, struct kp_debuginfod *debuginfod,
@@ -109,7 +156,7 @@ int kp_open_by_build_id(struct kp_debug_search *search, const char *path,
 	file->elf = NULL;
 	try_own_path(&query, path);
 	KP_EACH(given, &search->given) {
-		if (kp_build_id_equal(&given->build_id, wanted))
+		if (kp_build_id_matches(&given->build_id, wanted))
 			given->used |= try_elf(&query, kp_elf_retain(given->elf));
 	}
 	try_directories(&query, search->paths, path);

@@ -1,6 +1,5 @@
 #include "space/kernel/find_vmlinux.h"
 
-#include <endian.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <sys/stat.h>
@@ -12,7 +11,6 @@
 #include "base/text.h"
 
 enum {
-	MAX_NOTES_SIZE = 4096,
 	MAX_COMPRESSED_SIZE = 256 << 20,
 };
 
@@ -25,21 +23,6 @@ static const char *const vmlinux_paths[] = {
 	"%s/lib/modules/%s/vmlinux",
 	"%s/boot/vmlinux-%s",
 };
-
-struct kp_build_id kp_running_build_id(const char *module)
-{
-	/* The name may come from a recording, and must not lead to another directory. */
-	if (module && strchr(module, '/'))
-		return (struct kp_build_id){ 0 };
-	char path[PATH_MAX] = "/sys/kernel/notes";
-	if (module)
-		snprintf(path, sizeof path, "/sys/module/%s/notes/.note.gnu.build-id", module);
-	uint8_t notes[MAX_NOTES_SIZE];
-	KP_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t got = fd < 0 ? 0 : read(fd, notes, sizeof notes);
-	return kp_build_id_in_notes(kp_cursor_make(notes, got > 0 ? (size_t)got : 0),
-				    sizeof(uint32_t), BYTE_ORDER == BIG_ENDIAN);
-}
 
 struct search {
 	struct kp_build_id wanted;

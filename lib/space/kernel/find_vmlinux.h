@@ -8,13 +8,10 @@
 #define KP_SPACE_KERNEL_FIND_VMLINUX_H
 
 #include "code/debuginfo/debugfile.h"
+#include "space/files/running_build_id.h"
 
 /* The link-time start of the kernel, unless it was built with another CONFIG_PHYSICAL_START. */
 #define KP_X86_64_TEXT_START UINT64_C(0xffffffff81000000)
-
-/* The build id of a loaded module, or of the running kernel if `module` is NULL. Empty if there is
- * none, or /sys is not mounted. */
-struct kp_build_id kp_running_build_id(const char *module);
 
 struct kp_elf *kp_vmlinux_find(const struct kp_debug_paths *paths, const struct kp_build_id *id,
 			       const char *release);
