@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "processes", "shapes")
+pytest.register_assert_rewrite("harness", "processes", "shapes", "source_lines")
 
 from harness import AS_NOBODY, GO_CACHE, IS_ROOT, TESTS, Kprof, run  # noqa: E402
 
@@ -110,7 +110,7 @@ def build(products):
 @pytest.fixture(scope="session")
 def build_go(products):
     def compile_go(*sources, mode):
-        output = products / f"go-{len(sources)}-{mode}"
+        output = products / "-".join([*(Path(source).stem for source in sources), mode])
         environment = {**os.environ, "GOCACHE": str(GO_CACHE), "GOPATH": str(products)}
         command = ("go", "build", f"-buildmode={mode}", "-o", output, *sources)
         run(*command, cwd=TESTS / "workloads/gopher", env=environment)

@@ -5,7 +5,6 @@ import shutil
 import pytest
 from addr2line import differences
 from harness import (
-    TESTS,
     assert_share,
     build_id_of,
     has_debug_file,
@@ -14,26 +13,7 @@ from harness import (
     stripped,
     unwrapped,
 )
-
-SOURCE = TESTS / "workloads/inlined.c"
-BRIEF = ("-u", "-F", 5000)
-
-
-def line_of(comment):
-    lines = SOURCE.read_text().splitlines()
-    return 1 + next(i for i, line in enumerate(lines) if line.endswith(f"/* {comment} */"))
-
-
-def instructions(kprof, job, *options):
-    return kprof.profile(*BRIEF, "--annotate", "-z", job.name, *options, "--", job, 0.05)
-
-
-def assert_agrees(profile, whole, tool="addr2line"):
-    """Compares with addr2line, and checks the hottest line against the source in case both err."""
-    assert differences(profile.rows, whole, tool) == {}
-    hottest = max(profile.rows, key=lambda row: row["hits"])
-    assert (hottest["file"], hottest["line"]) == (str(SOURCE), line_of("hot"))
-    assert hottest["inlined"].startswith(f"mix at {SOURCE}:{line_of('call of mix')} < step at ")
+from source_lines import BRIEF, SOURCE, assert_agrees, instructions, line_of
 
 
 @pytest.mark.parametrize("version", [4, 5])
@@ -51,7 +31,6 @@ def test_lines_are_those_of_addr2line(kprof, build, compiler, version):
         ("g++", "-g"),
         ("gcc", "-g -flto"),
         ("gcc", "-g -gdwarf64"),
-        ("gcc", "-g -gsplit-dwarf"),
         ("clang", "-gline-tables-only -ffunction-sections -Wl,--gc-sections -no-pie"),
     ],
 )
@@ -78,12 +57,12 @@ def test_separate(kprof, build, scratch):
 def share(build, scratch):
     """Uses dwz to move the DWARF that two programs share into a third file, as distributions do."""
 
-    def share_dwarf(name, *flags):
+    def share_dwarf(name, *flags, options=()):
         directory = scratch / name
         directory.mkdir()
         whole = build("inlined", *flags)
         copies = [shutil.copy(whole, directory / each) for each in ("inlined", "twin")]
-        run("dwz", "-m", directory / "common", "-M", "common", *copies)
+        run("dwz", *options, "-m", directory / "common", "-M", "common", *copies)
         return whole, directory / "inlined", directory / "common"
 
     return share_dwarf
@@ -101,6 +80,13 @@ def test_dwz(kprof, share, scratch, version):
     place.parent.mkdir(parents=True)
     common.rename(place)
     assert_agrees(instructions(kprof, job, "--debug-dir", scratch), whole)
+
+
+@needs_program("dwz")
+def test_supplementary_file_of_dwarf_5(kprof, share):
+    whole, job, _ = share("job", "-gdwarf-5", options=["--dwarf-5"])
+    assert ".debug_sup" in run("readelf", "-SW", job).stdout
+    assert_agrees(instructions(kprof, job), whole)
 
 
 @needs_program("dwz")
@@ -136,7 +122,29 @@ def test_by_line(kprof, build):
 def test_code_without_lines_keeps_its_hits_and_says_why(kprof, build):
     profile = kprof.profile(*BRIEF, "--by", "line", "--", build("inlined"), 0.1)
     assert profile.row(function="churn", file=None, line=None)["percent"] > 90
-    assert "have no source line in inlined" in unwrapped(profile.notes)
+    assert "no source line in inlined: it has no debug information" in unwrapped(profile.notes)
+
+
+def test_code_that_the_debug_information_does_not_cover(kprof, build, scratch):
+    run("gcc", "-g", "-c", SOURCE.with_name("plugin.c"), "-o", scratch / "other.o")
+    profile = kprof.profile(*BRIEF, "--inline", "--", build("inlined", scratch / "other.o"), 0.1)
+    assert "or inlined calls in inlined: its debug information does not cover" in profile.notes
+
+
+def test_line_tables_without_units(kprof, build, scratch):
+    job = scratch / "inlined"
+    run("objcopy", "--remove-section=.debug_info", build("inlined", "-gdwarf-5"), job)
+    profile = kprof.profile(*BRIEF, "--inline", "--by", "line", "--", job, 0.1)
+    assert profile.row(function="churn", file=str(SOURCE), line=line_of("hot"))["percent"] > 90
+    assert "has line tables only" in profile.notes
+
+
+def test_inlined_function_without_a_name_stays_in_its_caller(kprof, build, scratch):
+    job = shutil.copy(build("inlined", "-gdwarf-5"), scratch / "inlined")
+    job.write_bytes(job.read_bytes().replace(b"step\0", b"\0tep\0"))
+    profile = kprof.profile(*BRIEF, "--inline", "--", job, 0.1)
+    assert profile.row(function="churn")["percent"] > 90
+    assert "does not name the inlined functions" in profile.notes
 
 
 def test_inlined_functions_get_rows(kprof, build):

@@ -1,12 +1,14 @@
 #include "code/debuginfo/dwarf.h"
 
+#include <dwarf.h>
 #include <zstd.h>
 
 #include "base/macros.h"
 #include "base/text.h"
 
 enum {
-	COMPRESSED_BY_ZSTD = 2 /* ELFCOMPRESS_ZSTD, which libelf supports from 0.189 */
+	COMPRESSED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which libelf supports from 0.189 */
+	MAX_ORIGINS = 16,
 };
 
 static const uint64_t max_section_size = UINT64_C(4) << 30;
@@ -180,6 +182,34 @@ bool kp_dwarf_section_address(const struct kp_dwarf *dwarf, size_t section, uint
 		return false;
 	*address = header.sh_addr;
 	return true;
+}
+
+/* libdw 0.188 follows a reference to a supplementary file within the file that has the reference.
+ */
+static bool follow(Dwarf_Attribute *reference, Dwarf_Die *target)
+{
+	if (reference->form != DW_FORM_ref_sup4 && reference->form != DW_FORM_ref_sup8)
+		return dwarf_formref_die(reference, target);
+	/* The same bytes as a constant, so that libdw checks the bounds. */
+	Dwarf_Word offset;
+	reference->form = reference->form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+	return dwarf_formudata(reference, &offset) == 0 &&
+	       dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(reference->cu)), offset, target);
+}
+
+const char *kp_dwarf_inherited_string(const Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Die each = *die;
+	Dwarf_Attribute attribute;
+	for (int i = 0; i < MAX_ORIGINS; i++) {
+		if (dwarf_attr(&each, name, &attribute))
+			return dwarf_formstring(&attribute);
+		if (!(dwarf_attr(&each, DW_AT_abstract_origin, &attribute) ||
+		      dwarf_attr(&each, DW_AT_specification, &attribute)) ||
+		    !follow(&attribute, &each))
+			break;
+	}
+	return NULL;
 }
 
 bool kp_dwarf_next_range(Dwarf_Die *die, struct kp_dwarf_ranges *ranges)

@@ -39,6 +39,9 @@ void kp_dwarf_deinit(struct kp_dwarf *dwarf);
 /* Finds the address that libdwfl assigned to a section of an object file. */
 bool kp_dwarf_section_address(const struct kp_dwarf *dwarf, size_t section, uint64_t *address);
 
+/* Returns a string attribute of a DIE, of its abstract origin or of its specification; or NULL. */
+const char *kp_dwarf_inherited_string(const Dwarf_Die *die, unsigned int name);
+
 /* An iterator over the address ranges of a unit or a scope. Start with a zeroed iterator. */
 struct kp_dwarf_ranges {
 	struct kp_range range;

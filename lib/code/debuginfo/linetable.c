@@ -48,6 +48,11 @@ struct kp_line_table {
 
 KP_DEFINE_CLEANUP(struct kp_line_table, kp_line_table_close)
 
+static const struct kp_explanation unnamed_calls = {
+	"its debug information does not name the inlined functions",
+	"GCC loses those names when -flto is combined with -gsplit-dwarf; leave one out."
+};
+
 /* Every unit that has a C++ inline function lists the one copy that the linker kept, which came
  * from the first such unit. So the first unit sorts last, where kp_vec_floor() finds it. */
 static int by_start(const void *first, const void *second)
@@ -126,12 +131,6 @@ const kp_skeletons *kp_line_table_unresolved(const struct kp_line_table *table)
 	return &table->unresolved;
 }
 
-static const char *read_string(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
 static bool read_number(Dwarf_Die *die, unsigned int name, Dwarf_Word *number)
 {
 	Dwarf_Attribute attribute;
@@ -163,15 +162,14 @@ static const char *full_path(struct kp_line_table *table, struct unit *unit, con
 	return *path = kp_internf(table->strings, "%s/%s", directory, file);
 }
 
-/* Prefer a mangled name, which includes the scope and the parameters, as a symbol's name does. */
-static const char *function_name(struct kp_line_table *table, Dwarf_Die *call)
+/* Prefer a mangled name, which includes the scope and the parameters, as a symbol's name does.
+ * Returns "" if there is no name. */
+static const char *inlined_symbol(Dwarf_Die *call)
 {
-	const char *linkage =
-		read_string(call, DW_AT_linkage_name) ?: read_string(call, DW_AT_MIPS_linkage_name);
+	const char *linkage = kp_dwarf_inherited_string(call, DW_AT_linkage_name)
+				      ?: kp_dwarf_inherited_string(call, DW_AT_MIPS_linkage_name);
 	bool mangled = linkage && kp_may_be_mangled(linkage);
-	const char *name = mangled ? linkage : read_string(call, DW_AT_name) ?: linkage;
-	KP_AUTO_FREE char *label = kp_demangle(name && *name ? name : "[inlined]");
-	return label ? kp_intern(table->strings, label) : NULL;
+	return mangled ? linkage : kp_dwarf_inherited_string(call, DW_AT_name) ?: linkage ?: "";
 }
 
 /* Equal strings of the line must have equal addresses. */
@@ -190,7 +188,6 @@ static bool add_line(struct kp_line_table *table, struct unit *unit,
 	line.file = full_path(table, unit, line.file);
 	line.inlined = scope ? scope->name : NULL;
 	line.caller = scope ? scope->call : KP_NO_LINE;
-	line.no_inlining = unit->no_inlining;
 	return line.file && keep_line(table, line, id);
 }
 
@@ -208,9 +205,22 @@ static bool add_call_line(struct kp_line_table *table, struct unit *unit,
 		line.file = dwarf_filesrc(unit->files, number, NULL, NULL);
 	if (read_number(&scope->die, DW_AT_call_line, &number))
 		line.number = (uint32_t)number;
-	scope->name = function_name(table, &scope->die);
+	KP_AUTO_FREE char *name = kp_demangle(inlined_symbol(&scope->die));
+	scope->name = name ? kp_intern(table->strings, name) : NULL;
 	return scope->name &&
 	       add_line(table, unit, scope_at(unit, scope->outer), line, &scope->call);
+}
+
+/* Returns the innermost scope, from `scope` outwards, that has a name and lies only in scopes that
+ * have names; or NULL. */
+static struct kp_inlined_scope *named_scope(const struct unit *unit, struct kp_inlined_scope *scope)
+{
+	struct kp_inlined_scope *named = scope;
+	for (; scope && !scope->name; scope = scope_at(unit, scope->outer)) {
+		if (!*inlined_symbol(&scope->die))
+			named = scope_at(unit, scope->outer);
+	}
+	return named;
 }
 
 /* Adds the outermost call first, since a line refers to its caller. */
@@ -385,9 +395,11 @@ static bool find_in_dwarf(struct kp_line_table *table, uint64_t address, uint32_
 		return true;
 	struct kp_inlined_scope *scope =
 		scope_at(unit, kp_inlined_scopes_find(&unit->scopes, address));
+	struct kp_inlined_scope *named = named_scope(unit, scope);
 	struct kp_line line = { .file = dwarf_linesrc(row, NULL, NULL),
-				.number = (uint32_t)number };
-	return add_call_lines(table, unit, scope) && add_line(table, unit, scope, line, id);
+				.number = (uint32_t)number,
+				.no_inlining = named == scope ? unit->no_inlining : unnamed_calls };
+	return add_call_lines(table, unit, named) && add_line(table, unit, named, line, id);
 }
 
 static bool find_in_go_table(struct kp_line_table *table, uint64_t address, uint32_t *id)
