@@ -76,7 +76,8 @@ struct kp_symbolize_extras kp_extras_of(const struct kp_options *options)
 	struct kp_symbolize_extras extras = kp_report_extras(&options->report);
 	if (!options->save)
 		return extras;
-	return (struct kp_symbolize_extras){
-		.lines = true, .code = KP_MAX(extras.code, (size_t)KP_CODE_FOR_SAVING)
-	};
+	return (struct kp_symbolize_extras){ .lines = true,
+					     .code = KP_MAX(extras.code,
+							    (size_t)KP_CODE_FOR_SAVING),
+					     .all_clues = extras.all_clues };
 }

@@ -175,6 +175,7 @@ static void request_extras(struct kp_batch *batch)
 	double total = 1;
 	KP_EACH(lookup, &batch->lookups) {
 		lookup->extras.percent_for_clues = extras->percent_for_clues;
+		lookup->extras.all_clues = extras->all_clues;
 		if (!kp_extras_apply_to(extras, &batch->profile->catalog, lookup->module))
 			continue;
 		lookup->extras = *extras;

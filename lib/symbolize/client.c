@@ -21,12 +21,29 @@ static const char *read_string(struct kp_cursor *in, struct kp_strings *strings)
 static bool accept_function(struct kp_lookup *lookup, struct kp_cursor *in,
 			    struct kp_strings *strings)
 {
-	struct kp_function function;
+	struct kp_function function = { 0 };
 	function.start = kp_cursor_u64(in);
 	function.end = kp_cursor_u64(in);
 	bool has_origin = kp_function_set_origin(&function, kp_cursor_u64(in) + 1);
 	function.name = read_string(in, strings);
 	return function.name && has_origin && kp_vec_push(&lookup->functions, function);
+}
+
+static bool accept_aliases(struct kp_lookup *lookup, struct kp_cursor *in,
+			   struct kp_strings *strings)
+{
+	uint64_t count = kp_cursor_u64(in);
+	uint64_t distinct = kp_cursor_u64(in);
+	if (!lookup->functions.count || distinct > count || count > KP_MAX_ALIASES)
+		return false;
+	struct kp_aliases *aliases =
+		kp_aliases_create(strings, (uint32_t)count, (uint32_t)distinct);
+	for (size_t i = 0; aliases && i < count; i++) {
+		if (!(aliases->names[i] = read_string(in, strings)))
+			return false;
+	}
+	kp_vec_last(&lookup->functions)->aliases = aliases;
+	return aliases;
 }
 
 static bool accept_query(struct kp_lookup *lookup, struct kp_cursor *in)
@@ -151,6 +168,9 @@ static int accept_reply(struct kp_lookup *lookup, struct kp_cursor *in, struct k
 			break;
 		case KP_TAG_FUNCTION:
 			ok = accept_function(lookup, in, strings);
+			break;
+		case KP_TAG_ALIASES:
+			ok = accept_aliases(lookup, in, strings);
 			break;
 		case KP_TAG_QUERY:
 			ok = accept_query(lookup, in);

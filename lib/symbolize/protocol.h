@@ -23,6 +23,7 @@ enum kp_tag {
 	KP_TAG_MARK,        /* for the last excerpt: address, line id */
 	KP_TAG_NO_INLINING, /* for the last line: cause, remedy */
 	KP_TAG_SKELETON,    /* whose split unit is needed: DWO id, directory, name */
+	KP_TAG_ALIASES,     /* of the last function: count, distinct, each name */
 };
 
 static inline void kp_put_text_item(FILE *out, enum kp_tag tag, const char *text)

@@ -36,6 +36,15 @@ static void send_progress(void *reply, uint64_t bytes)
 	kp_reply_progress(reply, bytes);
 }
 
+static void put_aliases(const struct kp_aliases *aliases, FILE *out)
+{
+	if (!aliases || !aliases->count)
+		return;
+	KP_PUT_ITEM(out, KP_TAG_ALIASES, aliases->count, aliases->distinct);
+	for (uint32_t i = 0; i < aliases->count; i++)
+		kp_put_string(aliases->names[i], out);
+}
+
 static bool put_function(const struct kp_function *function, FILE *out)
 {
 	KP_AUTO_FREE char *label = kp_function_label(function);
@@ -44,6 +53,7 @@ static bool put_function(const struct kp_function *function, FILE *out)
 	KP_PUT_ITEM(out, KP_TAG_FUNCTION, function->start, function->end,
 		    kp_function_origin(function)->number - 1U);
 	kp_put_string(label, out);
+	put_aliases(function->aliases, out);
 	return true;
 }
 
@@ -78,6 +88,7 @@ static void put_clue(void *context, const struct kp_clue *clue)
 	KP_PUT_ITEM(worker->out, KP_TAG_CLUE, worker->functions.items[clue->function].index,
 		    clue->kind, clue->number);
 	kp_put_string(clue->text, worker->out);
+	kp_reply_progress(worker->reply, 0);
 }
 
 static int by_clue_priority(const void *first, const void *second)
@@ -103,15 +114,17 @@ static bool list_functions(const struct worker *worker, kp_functions *functions)
 	return true;
 }
 
-/* Call this last: it reduces worker->functions to the hottest unnamed functions. */
+/* Call this last: it reduces worker->functions to those that get clues. */
 static bool put_clues(struct worker *worker, struct kp_funcmap *map)
 {
 	kp_vec_sort(&worker->functions, by_clue_priority);
 	struct found *found = worker->functions.items;
 	size_t kept = 0;
-	for (size_t i = 0; i < worker->functions.count && i < MAX_WITH_CLUES; i++) {
-		if (!found[i].function.name && found[i].hits >= MIN_HITS_FOR_CLUES &&
-		    found[i].percent >= worker->lookup->extras.percent_for_clues)
+	const struct kp_symbolize_extras *extras = &worker->lookup->extras;
+	for (size_t i = 0; i < worker->functions.count; i++) {
+		bool is_hot = i < MAX_WITH_CLUES && found[i].hits >= MIN_HITS_FOR_CLUES &&
+			      found[i].percent >= extras->percent_for_clues;
+		if (!found[i].function.name && (is_hot || extras->all_clues))
 			found[kept++] = found[i];
 	}
 	worker->functions.count = kept;
@@ -152,13 +165,14 @@ static int serve_funcmap(struct worker *worker, struct kp_funcmap *map, struct k
 	bool ok = true;
 	kp_funcmap_set_progress(map, send_progress, worker->reply);
 	while (ok && worker->lookup->whole && kp_funcmap_next(map, function.end, &function))
-		ok = put_function(&function, worker->out);
+		ok = kp_funcmap_classify(map, &function) && put_function(&function, worker->out);
 	function = (struct kp_function){ 0 };
 	KP_EACH(query, &worker->lookup->queries) {
 		bool same_function =
 			query->address >= function.start && query->address < function.end;
 		if (ok && (same_function || kp_funcmap_find(map, query->address, &function)))
-			ok = put_query(worker, query, &function);
+			ok = (same_function || kp_funcmap_classify(map, &function)) &&
+			     put_query(worker, query, &function);
 	}
 	put_irq_enable_sites(worker, kp_funcmap_image(map));
 	ok = ok && put_extras(worker, map, NULL) && put_clues(worker, map);

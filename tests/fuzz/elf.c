@@ -24,7 +24,8 @@ static void try_module(struct kp_elf *elf)
 	KP_AUTO(kp_kmod_layout_deinit) struct kp_kmod_layout layout = { 0 };
 	struct kp_candidates sized = { 0 };
 	struct kp_image image = { .machine = EM_X86_64, .is_kernel = true };
-	struct kp_function heavy = { 0x1000, 0x1100, "heavy", KP_NAME_KALLSYMS, KP_BOUNDS_ASSUMED };
+	struct kp_function heavy = { 0x1000, 0x1100, "heavy", KP_NAME_KALLSYMS,
+				     .bounded_by = KP_BOUNDS_ASSUMED };
 	insist(kp_candidates_add(&loaded, heavy, KP_BINDING_LOCAL) &&
 	       kp_vec_push(&image.code, (struct kp_range){ 0x1000, 0x2000 }));
 	insist(kp_kmod_layout_init(&layout, elf->fd, &loaded) &&

@@ -47,7 +47,7 @@ static struct kp_funcmap *map_of(struct kp_cursor in)
 		uint64_t start = image.spans.items[0].range.start + extents[i][0];
 		struct kp_function function = { start, start + extents[i][1], names[i],
 						names[i] ? KP_NAME_SYMTAB : KP_NAME_NONE,
-						KP_BOUNDS_FDE };
+						.bounded_by = KP_BOUNDS_FDE };
 		insist(!extents[i][0] ||
 		       kp_candidates_add(&candidates, function, KP_BINDING_LOCAL));
 	}

@@ -76,6 +76,14 @@ def test_cold_part(kprof, build, scratch, flags):
     assert "a cold part of parent" in unwrapped(kprof(*command).stdout)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 toolchain")
+@pytest.mark.parametrize("flags", [(), ("-DTAIL",)])
+def test_a_jump_shows_neither_a_call_nor_a_cold_part(kprof, build, scratch, flags):
+    library = stripped(build("jumps.S", "-shared", *flags), scratch)
+    profile = kprof.profile("--by", "clues", "--", build("loader"), 0, library)
+    assert profile.row(module="jumps", origin="unwind")["clue"].startswith("jumped to from run;")
+
+
 def test_static_program(kprof, build, scratch):
     whole = build("split", "-static", "-Wl,--no-eh-frame-hdr")
     assert "GNU_EH_FRAME" not in run("readelf", "-l", whole).stdout

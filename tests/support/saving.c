@@ -60,10 +60,21 @@ static void compare_excerpts(const struct kp_excerpt *first, const struct kp_exc
 	SAME_LIST(first, second, marks, SAME(address), SAME(line));
 }
 
+static void compare_aliases(const struct kp_aliases *a, const struct kp_aliases *b)
+{
+	insist(!a == !b);
+	if (!a || !b)
+		return;
+	SAME(count), SAME(distinct);
+	for (uint32_t i = 0; i < a->count; i++)
+		SAME_TEXT(names[i]);
+}
+
 static void compare_code(const struct kp_profile *first, const struct kp_profile *second)
 {
 	SAME_LIST(first, second, functions, SAME(start), SAME(end), SAME_TEXT(name),
-		  insist(kp_function_origin(a) == kp_function_origin(b)));
+		  insist(kp_function_origin(a) == kp_function_origin(b)),
+		  compare_aliases(a->aliases, b->aliases));
 	SAME_LIST(first, second, sites, SAME(address), SAME(module), SAME(function), SAME(line));
 	SAME_LIST(first, second, lines, SAME_TEXT(file), SAME(number), SAME_TEXT(inlined),
 		  SAME(caller));

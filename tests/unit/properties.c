@@ -112,6 +112,18 @@ TEST(functions_never_overlap_for_any_candidates_in_any_order)
 	}
 }
 
+static const struct kp_aliases *some_aliases(struct kp_strings *pool)
+{
+	uint32_t count = below(6);
+	if (!count)
+		return NULL;
+	struct kp_aliases *aliases = kp_aliases_create(pool, count, below(count + 1));
+	require(aliases);
+	for (uint32_t i = 0; i < count; i++)
+		aliases->names[i] = kp_intern(pool, some_name());
+	return aliases;
+}
+
 static void add_code(struct kp_profile *profile)
 {
 	struct kp_catalog *catalog = &profile->catalog;
@@ -123,7 +135,9 @@ static void add_code(struct kp_profile *profile)
 		struct kp_function function = { start, start + 64,
 						kp_intern(catalog->strings, some_name()),
 						below(2) ? KP_NAME_SYMTAB : KP_NAME_NONE,
-						KP_BOUNDS_DISASM };
+						.bounded_by = KP_BOUNDS_DISASM };
+		if (kp_function_is_named(&function))
+			function.aliases = some_aliases(catalog->strings);
 		require(kp_vec_push(&profile->functions, function));
 		for (uint64_t address = start; address < function.end; address += 1 + below(40)) {
 			struct kp_site site = { .address = address,

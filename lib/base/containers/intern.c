@@ -4,14 +4,16 @@
 #include <stdarg.h>
 
 #include "base/cleanup.h"
+#include "base/containers/vec.h"
 
 struct kp_strings {
 	htab_t table;
+	KP_VEC(void *) blocks;
 };
 
 struct kp_strings *kp_strings_create(void)
 {
-	KP_AUTO_FREE struct kp_strings *pool = malloc(sizeof *pool);
+	KP_AUTO_FREE struct kp_strings *pool = calloc(1, sizeof *pool);
 	if (!pool)
 		return NULL;
 	pool->table = htab_create_alloc(0, htab_hash_string, htab_eq_string, free, calloc, free);
@@ -23,7 +25,16 @@ void kp_strings_destroy(struct kp_strings *pool)
 	if (!pool)
 		return;
 	htab_delete(pool->table);
+	KP_EACH(block, &pool->blocks)
+		free(*block);
+	kp_vec_deinit(&pool->blocks);
 	free(pool);
+}
+
+void *kp_strings_allocate(struct kp_strings *pool, size_t size)
+{
+	KP_AUTO_FREE void *block = malloc(size);
+	return block && kp_vec_push(&pool->blocks, block) ? KP_TAKE(block) : NULL;
 }
 
 const char *kp_intern(struct kp_strings *pool, const char *text)

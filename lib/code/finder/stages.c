@@ -32,7 +32,7 @@ static bool is_all_padding(const struct kp_finder *finder, struct kp_range gap)
 static bool add_gap(struct kp_range range, kp_found_functions *found)
 {
 	struct kp_found_function part = { .function = { range.start, range.end, NULL, KP_NAME_NONE,
-							KP_BOUNDS_GAP } };
+							.bounded_by = KP_BOUNDS_GAP } };
 	return range.start == range.end || kp_vec_push(found, part);
 }
 

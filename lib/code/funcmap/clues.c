@@ -4,13 +4,13 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "code/finder/prologue.h"
 #include "code/finder/xrefs.h"
 
 enum {
 	MAX_PER_KIND = 4,
 	MAX_XREFS_CHECKED = 200,
 	MAX_DECODED_BYTES = 1 << 16,
+	SHORT_JUMP_REACH = 130,
 	MIN_LETTERS = 4,
 	MAX_STRING = 1024,
 };
@@ -57,7 +57,10 @@ static void emit_function(struct search *search, enum kp_clue_kind kind,
 {
 	if (!function || !is_new(search, kind, function->start))
 		return;
-	KP_AUTO_FREE char *label = kp_function_label(function);
+	struct kp_function classified = *function;
+	KP_AUTO_FREE char *label = kp_funcmap_classify(search->map, &classified)
+					   ? kp_function_marked_label(&classified)
+					   : NULL;
 	if (label && kind == KP_CLUE_CALLEE && kp_ends_with(label, KP_PLT_SUFFIX))
 		label[strlen(label) - strlen(KP_PLT_SUFFIX)] = '\0';
 	/* So many functions call the stack protector that the call identifies nothing. */
@@ -65,10 +68,8 @@ static void emit_function(struct search *search, enum kp_clue_kind kind,
 		emit(search, kind, label, number);
 }
 
-/* A jump shows a cold part if it is conditional, or if its target is not a possible entry. Returns
- * KP_CLUE_KIND_COUNT if the xref is no clue. */
-static enum kp_clue_kind kind_of(const struct search *search, const struct kp_xref *xref,
-				 bool could_be_called)
+/* Returns KP_CLUE_KIND_COUNT if the xref is no clue. */
+static enum kp_clue_kind kind_of(const struct search *search, const struct kp_xref *xref)
 {
 	bool at_start = xref->target == search->function.start;
 	switch (xref->kind) {
@@ -78,25 +79,78 @@ static enum kp_clue_kind kind_of(const struct search *search, const struct kp_xr
 		return at_start ? KP_CLUE_ADDRESS_TAKEN_BY : KP_CLUE_KIND_COUNT;
 	case KP_XREF_CALL:
 		return KP_CLUE_CALLER;
-	case KP_XREF_JUMP:
-		return at_start && could_be_called ? KP_CLUE_CALLER : KP_CLUE_PART_OF;
 	default:
-		return KP_CLUE_PART_OF;
+		return KP_CLUE_JUMPED_FROM;
 	}
 }
 
-/* A function that is called or pointed to is not a cold part; jumps into it come from its own. */
-static bool has_entry_clue(const struct search *search)
+static bool is_called_or_pointed_to(const struct search *search)
 {
 	return search->seen[KP_CLUE_CALLER].count || search->seen[KP_CLUE_ADDRESS_TAKEN_BY].count ||
 	       search->seen[KP_CLUE_POINTER].count;
 }
 
+static uint64_t decoded_end(const struct kp_function *function)
+{
+	return function->start +
+	       KP_MIN(function->end - function->start, (uint64_t)MAX_DECODED_BYTES);
+}
+
+static bool has_jump(const struct search *search, const struct kp_function *from,
+		     struct kp_range to)
+{
+	struct kp_instruction instruction;
+	kp_disassembler_restart(search->disassembler);
+	for (uint64_t address = from->start;
+	     from->bounded_by != KP_BOUNDS_GAP &&
+	     kp_disassemble(search->disassembler, address, decoded_end(from), &instruction);
+	     address += instruction.size) {
+		bool jumps = instruction.flow == KP_FLOW_JUMP || instruction.flow == KP_FLOW_BRANCH;
+		if (jumps && instruction.operand == KP_OPERAND_CODE &&
+		    kp_range_has(to, instruction.target))
+			return true;
+	}
+	return false;
+}
+
+/* A jump alone does not show a cold part: a tail call or a dispatcher jumps too, and may do so on a
+ * condition. Only a part of a function goes back into the middle of it. */
+static void emit_jump_to_start(struct search *search, const struct kp_function *source)
+{
+	bool is_part = !is_called_or_pointed_to(search) && source->bounded_by != KP_BOUNDS_GAP &&
+		       has_jump(search, &search->function,
+				(struct kp_range){ source->start + 1, source->end });
+	emit_function(search, is_part ? KP_CLUE_COLD_PART_OF : KP_CLUE_JUMPED_FROM, source, 0);
+}
+
+/* The scan for xrefs cannot find jumps with a one-byte displacement, so decode the neighbours. */
+static void emit_short_jumps(struct search *search)
+{
+	uint64_t start = search->function.start;
+	struct kp_function near = { .end = kp_sub_sat(start, SHORT_JUMP_REACH) };
+	while (kp_sub_sat(near.end, start) < SHORT_JUMP_REACH &&
+	       kp_funcmap_next(search->map, near.end, &near)) {
+		if (near.start != start &&
+		    has_jump(search, &near, (struct kp_range){ start, start + 1 }))
+			emit_jump_to_start(search, &near);
+	}
+}
+
 enum pass {
 	NAMED_SOURCES,
 	UNNAMED_SOURCES,
-	PARENTS
+	JUMPS_TO_START,
+	JUMPS_INSIDE, /* only if nothing else leads there, since its own cold part makes such jumps
+		       */
 };
+
+static bool is_in_pass(const struct search *search, const struct kp_xref *xref,
+		       enum kp_clue_kind kind, enum pass pass)
+{
+	if (kind != KP_CLUE_JUMPED_FROM)
+		return kind != KP_CLUE_KIND_COUNT && pass <= UNNAMED_SOURCES;
+	return pass == (xref->target == search->function.start ? JUMPS_TO_START : JUMPS_INSIDE);
+}
 
 static void emit_xref(struct search *search, const struct kp_xref *xref, enum kp_clue_kind kind,
 		      enum pass pass)
@@ -105,12 +159,14 @@ static void emit_xref(struct search *search, const struct kp_xref *xref, enum kp
 	if (kind == KP_CLUE_POINTER) {
 		if (is_new(search, kind, 0))
 			emit(search, kind, "", 0);
-	} else if ((kind == KP_CLUE_PART_OF) == (pass == PARENTS) &&
-		   search->seen[kind].count < MAX_PER_KIND &&
+	} else if (search->seen[kind].count < MAX_PER_KIND &&
 		   kp_xref_is_real(search->disassembler, xref) &&
 		   kp_funcmap_find(search->map, xref->source, &source) &&
 		   (source.name || pass != NAMED_SOURCES)) {
-		emit_function(search, kind, &source, 0);
+		if (pass == JUMPS_TO_START)
+			emit_jump_to_start(search, &source);
+		else
+			emit_function(search, kind, &source, 0);
 	}
 }
 
@@ -118,16 +174,18 @@ static void emit_xrefs(struct search *search)
 {
 	struct kp_range range = { search->function.start, search->function.end };
 	kp_xrefs into = kp_xrefs_into(&search->xrefs, range);
-	bool could_be_called = kp_rate_entry(search->disassembler, range.start) != KP_ENTRY_NO;
-	for (enum pass pass = NAMED_SOURCES; pass <= PARENTS; pass++) {
+	for (enum pass pass = NAMED_SOURCES; pass <= JUMPS_INSIDE; pass++) {
+		if (pass == JUMPS_INSIDE &&
+		    (is_called_or_pointed_to(search) || search->seen[KP_CLUE_JUMPED_FROM].count ||
+		     search->seen[KP_CLUE_COLD_PART_OF].count))
+			break;
+		if (pass == JUMPS_TO_START)
+			emit_short_jumps(search);
 		size_t checked = 0;
 		KP_EACH(xref, &into) {
-			enum kp_clue_kind kind = kind_of(search, xref, could_be_called);
-			if (pass == PARENTS &&
-			    (has_entry_clue(search) || search->seen[KP_CLUE_PART_OF].count))
-				break;
-			if (kind != KP_CLUE_KIND_COUNT && !kp_range_has(range, xref->source) &&
-			    checked++ < MAX_XREFS_CHECKED)
+			enum kp_clue_kind kind = kind_of(search, xref);
+			if (is_in_pass(search, xref, kind, pass) &&
+			    !kp_range_has(range, xref->source) && checked++ < MAX_XREFS_CHECKED)
 				emit_xref(search, xref, kind, pass);
 		}
 	}
@@ -181,8 +239,7 @@ static void find_clues(struct search *search)
 		return;
 
 	emit_xrefs(search);
-	uint64_t end = function->start +
-		       KP_MIN(function->end - function->start, (uint64_t)MAX_DECODED_BYTES);
+	uint64_t end = decoded_end(function);
 	struct kp_instruction instruction;
 	kp_disassembler_restart(search->disassembler);
 	for (uint64_t address = function->start;

@@ -5,15 +5,16 @@
 #include "code/funcmap/funcmap.h"
 
 enum kp_clue_kind {
-	KP_CLUE_AFTER,   /* the previous named function; `number` is the bytes between */
-	KP_CLUE_BEFORE,  /* the next named function */
-	KP_CLUE_PART_OF, /* the function of which it is a cold part */
+	KP_CLUE_AFTER,       /* the previous named function; `number` is the bytes between */
+	KP_CLUE_BEFORE,      /* the next named function */
+	KP_CLUE_JUMPED_FROM, /* a function that jumps to it */
 	KP_CLUE_CALLER,
 	KP_CLUE_ADDRESS_TAKEN_BY, /* a function that takes its address */
 	KP_CLUE_POINTER,          /* data points to it; there is no text */
 	KP_CLUE_CALLEE,
 	KP_CLUE_STRING,
-	KP_CLUE_IRQ_ENABLE, /* for any function; see irq_enable_sites.h */
+	KP_CLUE_IRQ_ENABLE,   /* for any function; see irq_enable_sites.h */
+	KP_CLUE_COLD_PART_OF, /* a function that jumps to its start, and into which it jumps back */
 	KP_CLUE_KIND_COUNT,
 };
 

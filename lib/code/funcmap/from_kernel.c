@@ -176,9 +176,9 @@ static bool add_names(const struct kp_kernel_image *kernel, const struct kp_imag
 		bool can_decode =
 			kp_can_disassemble(image) && kp_image_at(image, function.start).left;
 		if (function.bounded_by == KP_BOUNDS_ASSUMED && can_decode)
-			function =
-				(struct kp_function){ function.start, function.start, function.name,
-						      KP_NAME_KALLSYMS, KP_BOUNDS_SYMBOL };
+			function = (struct kp_function){ function.start, function.start,
+							 function.name, KP_NAME_KALLSYMS,
+							 .bounded_by = KP_BOUNDS_SYMBOL };
 		if (!kp_ranges_find(&covered, function.start) &&
 		    !kp_candidates_add(candidates, function, candidate->binding))
 			return false;

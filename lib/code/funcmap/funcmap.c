@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "base/containers/idmap.h"
 #include "code/finder/finder.h"
 #include "code/finder/prologue.h"
 
@@ -34,6 +35,9 @@ struct kp_funcmap {
 	} * states;                     /* one for each gap */
 	kp_found_functions found;
 	kp_functions functions;
+
+	struct kp_strings *labels;
+	struct kp_idmap *classified; /* by the address of the mangled aliases */
 };
 
 static bool add_gap(const struct kp_image *image, struct kp_range gap, kp_ranges *ranges)
@@ -88,7 +92,8 @@ struct kp_funcmap *kp_funcmap_create(struct kp_candidates *candidates, struct kp
 	*image = (struct kp_image){ 0 };
 
 	KP_EACH(entry, &map->image.entry_points) {
-		struct kp_function start = { *entry, *entry, NULL, KP_NAME_NONE, KP_BOUNDS_DISASM };
+		struct kp_function start = { *entry, *entry, NULL, KP_NAME_NONE,
+					     .bounded_by = KP_BOUNDS_DISASM };
 		if (!kp_candidates_add(&map->candidates, start, KP_BINDING_LOCAL))
 			return kp_no_memory_null(err);
 	}
@@ -98,7 +103,10 @@ struct kp_funcmap *kp_funcmap_create(struct kp_candidates *candidates, struct kp
 		return kp_no_memory_null(err);
 	map->finder = (struct kp_finder){ &map->image, kp_disassembler_create(&map->image),
 					  &map->known, &map->unsized, .gaps = &map->gaps };
-	bool ok = list_gaps(map) && (map->finder.disassembler || !can_disassemble);
+	map->labels = kp_strings_create();
+	map->classified = kp_idmap_create(sizeof(struct kp_aliases *));
+	bool ok = map->labels && map->classified && list_gaps(map) &&
+		  (map->finder.disassembler || !can_disassemble);
 	return ok ? KP_TAKE(map) : kp_no_memory_null(err);
 }
 
@@ -112,6 +120,8 @@ void kp_funcmap_destroy(struct kp_funcmap *map)
 	kp_vec_deinit(&map->functions);
 	kp_vec_deinit(&map->finder.xrefs);
 	free(map->states);
+	kp_strings_destroy(map->labels);
+	kp_idmap_destroy(map->classified);
 	kp_candidates_deinit(&map->candidates);
 	kp_image_deinit(&map->image);
 	kp_vec_deinit(&map->known);
@@ -233,7 +243,7 @@ static bool find(struct kp_funcmap *map, uint64_t address, struct kp_function *f
 	}
 	*function = (struct kp_function){ before ? before->end : range->start,
 					  after ? after->start : range->end, NULL, KP_NAME_NONE,
-					  KP_BOUNDS_GAP };
+					  .bounded_by = KP_BOUNDS_GAP };
 	*padding = slice.done || is_all_zero(&map->image, *range);
 	return true;
 }
@@ -259,6 +269,18 @@ bool kp_funcmap_next(struct kp_funcmap *map, uint64_t address, struct kp_functio
 			return true;
 		}
 	}
+}
+
+bool kp_funcmap_classify(struct kp_funcmap *map, struct kp_function *function)
+{
+	if (!function->aliases)
+		return true;
+	const struct kp_aliases **classified =
+		kp_idmap_insert(map->classified, (uintptr_t)function->aliases);
+	if (classified && !*classified)
+		*classified = kp_aliases_classify(map->labels, function->name, function->aliases);
+	function->aliases = classified ? *classified : NULL;
+	return function->aliases;
 }
 
 /* Returns the first named function from `index` on; a `step` of SIZE_MAX searches backwards. */

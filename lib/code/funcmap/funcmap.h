@@ -32,6 +32,10 @@ bool kp_funcmap_find(struct kp_funcmap *map, uint64_t address, struct kp_functio
 /* Finds the first function or gap that ends above an address, skipping padding. */
 bool kp_funcmap_next(struct kp_funcmap *map, uint64_t address, struct kp_function *function);
 
+/* Replaces the aliases of a function from the map with those of kp_aliases_classify(), which live
+ * as long as the map. This demangles, so call it only in the worker. False if memory ran out. */
+bool kp_funcmap_classify(struct kp_funcmap *map, struct kp_function *function);
+
 /* Return the nearest named functions before and after an address, as a profiler that uses only
  * symbols would see them; or NULL. A symbol with no size may have end == start. */
 const struct kp_function *kp_funcmap_name_before(const struct kp_funcmap *map, uint64_t address);

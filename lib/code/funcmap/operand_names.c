@@ -15,7 +15,7 @@ static char *label_name(const char *name)
 
 static char *label_offset(const struct kp_function *function, uint64_t address)
 {
-	KP_AUTO_FREE char *name = kp_function_label(function);
+	KP_AUTO_FREE char *name = kp_function_marked_label(function);
 	char *label;
 	if (!name || address == function->start)
 		return KP_TAKE(name);
@@ -52,7 +52,8 @@ static char *label_code(const struct kp_operand_sources *sources, uint64_t addre
 	struct kp_function mapped;
 	const struct kp_function *function =
 		sources->jit ? kp_jit_find(sources->jit, address, sources->epoch) : NULL;
-	if (sources->map && kp_funcmap_find(sources->map, address, &mapped))
+	if (sources->map && kp_funcmap_find(sources->map, address, &mapped) &&
+	    kp_funcmap_classify(sources->map, &mapped))
 		function = &mapped;
 	if (function && function->bounded_by != KP_BOUNDS_GAP &&
 	    (address == function->start ||

@@ -2,6 +2,10 @@
 
 #include "base/macros.h"
 
+enum {
+	MAX_SIZES = 8 /* of the symbols at one address that list each other; bounds the memory */
+};
+
 void kp_candidates_deinit(struct kp_candidates *candidates)
 {
 	KP_EACH(block, &candidates->storage)
@@ -97,18 +101,72 @@ static bool separate(struct kp_candidates *candidates, const kp_ranges *code, st
 	return true;
 }
 
+/* A linker may have its own symbol for a PLT stub, which is no other function. Nor is a former
+ * name, as cfree is for free. */
+static bool is_alias(const struct kp_function *function, const struct kp_candidate *other)
+{
+	return other->function.name && other->function.named_by != KP_NAME_PLT &&
+	       !other->is_old_version && strcmp(function->name, other->function.name) != 0;
+}
+
+/* `group` has the candidates that start where the function does, and cover at least as much. */
+static bool set_aliases(struct kp_candidates *storage, struct kp_function *function,
+			kp_candidate_list group)
+{
+	if (!function->name || function->named_by == KP_NAME_PLT)
+		return true;
+	size_t count = 0;
+	KP_EACH(other, &group)
+		count += count < KP_MAX_ALIASES && is_alias(function, other);
+	if (!count)
+		return true;
+	struct kp_aliases *aliases = kp_candidates_allocate(storage, kp_aliases_size(count));
+	if (!aliases)
+		return false;
+	*aliases = (struct kp_aliases){ 0 };
+	KP_EACH(other, &group) {
+		if (aliases->count < count && is_alias(function, other))
+			aliases->names[aliases->count++] = other->function.name;
+	}
+	function->aliases = aliases;
+	return true;
+}
+
+/* Of the sorted candidates that have the same range, keeps the first, with the other names as its
+ * aliases. A longer symbol with the same start is an alias too. */
+static bool fold_aliases(struct kp_candidates *storage, kp_candidate_list *list)
+{
+	struct kp_candidate *items = list->items;
+	for (size_t first = 0, end = 0, outer = 0, sizes = 0; first < list->count; first = end) {
+		struct kp_function *function = &items[first].function;
+		while (end < list->count && items[end].function.start == function->start &&
+		       items[end].function.end == function->end)
+			end++;
+		if (items[outer].function.start != function->start || ++sizes > MAX_SIZES) {
+			outer = first;
+			sizes = 0;
+		}
+		if (!set_aliases(storage, function,
+				 (kp_candidate_list){ &items[outer], end - outer, 0 }))
+			return false;
+	}
+	size_t kept = 0;
+	KP_EACH(candidate, list) {
+		if (!kept || items[kept - 1].function.start != candidate->function.start ||
+		    items[kept - 1].function.end != candidate->function.end)
+			items[kept++] = *candidate;
+	}
+	list->count = kept;
+	return true;
+}
+
 static bool resolve_overlaps(const kp_candidate_list *list, kp_functions *functions)
 {
 	struct sweep sweep = { .out = functions };
-	const struct kp_function *previous = NULL;
 	bool ok = true;
 	KP_EACH(candidate, list) {
 		const struct kp_function *function = &candidate->function;
-		if (previous && previous->start == function->start &&
-		    previous->end == function->end)
-			continue;
 		ok = ok && advance(&sweep, function->start) && kp_vec_push(&sweep.open, *function);
-		previous = function;
 	}
 	ok = ok && advance(&sweep, UINT64_MAX);
 	kp_vec_deinit(&sweep.open);
@@ -145,8 +203,9 @@ static bool add_fdes(const struct layers *layers, const kp_functions *named, boo
 		    (symbol && can_disassemble))
 			continue;
 		if (symbol && symbol->start == fde.start)
-			fde = (struct kp_function){ fde.start, fde.end, symbol->name,
-						    symbol->named_by, fde.bounded_by };
+			fde = (struct kp_function){ fde.start,      fde.end,
+						    symbol->name,   symbol->named_by,
+						    fde.bounded_by, symbol->aliases };
 		known->items[known->count++] = fde;
 	}
 	while (next < named->count)
@@ -159,13 +218,14 @@ bool kp_candidates_merge(struct kp_candidates *candidates, const kp_ranges *code
 {
 	KP_AUTO(layers_deinit) struct layers layers = { 0 };
 	KP_AUTO_VEC kp_functions named = { 0 };
-	if (!separate(candidates, code, &layers) || !resolve_overlaps(&layers.named, &named) ||
+	if (!separate(candidates, code, &layers) || !fold_aliases(candidates, &layers.named) ||
+	    !fold_aliases(candidates, &layers.unsized) ||
+	    !resolve_overlaps(&layers.named, &named) ||
 	    !add_fdes(&layers, &named, can_disassemble, known))
 		return false;
 	KP_EACH(candidate, &layers.unsized) {
 		struct kp_function function = candidate->function;
-		if ((unsized->count && kp_vec_last(unsized)->start == function.start) ||
-		    kp_functions_find(known, function.start))
+		if (kp_functions_find(known, function.start))
 			continue;
 		const struct kp_candidate *fde =
 			kp_vec_floor(&layers.fdes, function.start, function.start);

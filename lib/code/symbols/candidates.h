@@ -18,7 +18,8 @@ enum kp_binding {
 struct kp_candidate {
 	struct kp_function function; /* end == start: the source gives no size */
 	enum kp_binding binding;
-	bool is_ifunc; /* STT_GNU_IFUNC: the code is a resolver, not the named function */
+	bool is_ifunc;       /* STT_GNU_IFUNC: the code is a resolver, not the named function */
+	bool is_old_version; /* nothing can be linked to it now; it is kept for old programs */
 };
 
 typedef KP_VEC(struct kp_candidate) kp_candidate_list;
@@ -34,7 +35,8 @@ void kp_candidates_deinit(struct kp_candidates *candidates);
 static inline bool kp_candidates_add(struct kp_candidates *candidates, struct kp_function function,
 				     enum kp_binding binding)
 {
-	return kp_vec_push(&candidates->list, (struct kp_candidate){ function, binding, false });
+	return kp_vec_push(&candidates->list,
+			   (struct kp_candidate){ function, .binding = binding });
 }
 
 /* Returns memory that lives as long as the candidates, or NULL. */
@@ -46,7 +48,8 @@ int kp_compare_aliases(const struct kp_candidate *a, const struct kp_candidate *
 
 /* Consumes the candidates, and fills `known` with sorted functions in `code` that do not overlap.
  * Of two nested symbols, the inner keeps its bytes and the outer keeps the rest. An FDE is used
- * only if it overlaps no sized symbol. The order of the candidates does not matter.
+ * only if it overlaps no sized symbol. The order of the candidates does not matter. The names
+ * that are not chosen become aliases, which live as long as the candidates.
  *
  * A candidate with no size that is in no known function goes to `unsized`, with the end of the FDE
  * that starts there, if any. Without `can_disassemble`, a symbol at the start of an FDE takes the

@@ -5,7 +5,7 @@
 static bool add_fde(void *candidates, const struct kp_fde *fde)
 {
 	struct kp_function function = { fde->code.start, fde->code.end, NULL, KP_NAME_NONE,
-					KP_BOUNDS_FDE };
+					.bounded_by = KP_BOUNDS_FDE };
 	/* A signal handler returns to the first byte of a trampoline, and unwinders look up the
 	 * byte before a return address. So the FDE of the trampoline starts one byte early. */
 	if (fde->signal_frame && function.start % 2)

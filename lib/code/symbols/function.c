@@ -66,3 +66,11 @@ char *kp_function_label(const struct kp_function *function)
 	char *label;
 	return asprintf(&label, "%s_%" PRIx64, prefix, function->start) < 0 ? NULL : label;
 }
+
+char *kp_function_marked_label(const struct kp_function *function)
+{
+	KP_AUTO_FREE char *name = kp_function_label(function);
+	KP_AUTO_FREE char *mark = kp_aliases_mark(function->aliases, KP_DEFAULT_MARK_ROOM);
+	char *label;
+	return !name || !mark || asprintf(&label, "%s%s", name, mark) < 0 ? NULL : label;
+}

@@ -7,6 +7,7 @@
 #define KP_CODE_SYMBOLS_FUNCTION_H
 
 #include "base/containers/range.h"
+#include "code/symbols/aliases.h"
 
 #define KP_PLT_SUFFIX "@plt"
 
@@ -36,6 +37,9 @@ struct kp_function {
 	const char *name;
 	enum kp_name_source named_by;
 	enum kp_bounds_source bounded_by;
+	/* The other names at its start, or NULL. In a function map they are mangled, and none
+	 * counts as distinct until kp_funcmap_classify(). */
+	const struct kp_aliases *aliases;
 };
 
 typedef KP_VEC(struct kp_function) kp_functions;
@@ -67,6 +71,9 @@ static inline bool kp_function_is_named(const struct kp_function *function)
 /* Returns the name to show: demangled, or sub_ADDRESS or gap_ADDRESS if there is no name. The
  * caller frees it. NULL if memory ran out. */
 char *kp_function_label(const struct kp_function *function);
+
+/* kp_function_label(), and then the mark of any different functions that share the code. */
+char *kp_function_marked_label(const struct kp_function *function);
 
 /* Returns the function at an address, or NULL. `functions` must be sorted and must not overlap. */
 const struct kp_function *kp_functions_find(const kp_functions *functions, uint64_t address);

@@ -50,9 +50,11 @@ static bool add_entry(struct kp_jit *jit, uint64_t start, uint64_t size, const c
 {
 	if ((name && !*name) || start + size <= start)
 		return true;
-	struct entry entry = {
-		{ start, start + size, name, KP_NAME_JIT, KP_BOUNDS_SYMBOL }, written, 0, code
-	};
+	struct entry entry = { { start, start + size, name, KP_NAME_JIT,
+				 .bounded_by = KP_BOUNDS_SYMBOL },
+			       written,
+			       0,
+			       code };
 	entries *list = size > MAX_NARROW_SIZE ? &jit->wide : &jit->narrow;
 	return kp_reintern(jit->names, &entry.function.name) && kp_vec_push(list, entry);
 }

@@ -345,7 +345,7 @@ bool kp_kallsyms_collect(const struct kp_kallsyms *symbols, const char *module,
 		uint64_t end = next < count ? KP_MIN(kp_kernel_symbol_edge(&all[next]), range.end)
 					    : range.end;
 		struct kp_function function = { all[i].address - bias, end - bias, all[i].name,
-						KP_NAME_KALLSYMS, KP_BOUNDS_ASSUMED };
+						KP_NAME_KALLSYMS, .bounded_by = KP_BOUNDS_ASSUMED };
 		if (!kp_candidates_add(candidates, function,
 				       all[i].type == 't' ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED))
 			return false;

@@ -125,7 +125,7 @@ static bool add_symbols(const struct ko *ko, struct kp_candidates *sized)
 		uint64_t start = base + symbol.st_value;
 		bool local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
 		struct kp_function function = { start, start + symbol.st_size, copy, KP_NAME_DEBUG,
-						KP_BOUNDS_SYMBOL };
+						.bounded_by = KP_BOUNDS_SYMBOL };
 		if (!copy || !kp_candidates_add(sized, function,
 						local ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED))
 			return false;

@@ -96,7 +96,7 @@ static bool add_stubs(const struct stubs *stubs, struct kp_range range, bool in_
 			continue;
 		}
 		struct kp_function stub = { start, next, got ? name_stub(stubs, got) : ".plt",
-					    KP_NAME_PLT, KP_BOUNDS_SYMBOL };
+					    KP_NAME_PLT, .bounded_by = KP_BOUNDS_SYMBOL };
 		if (!stub.name || !kp_candidates_add(candidates, stub, KP_BINDING_LOCAL))
 			return false;
 		previous = got;

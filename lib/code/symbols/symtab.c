@@ -2,6 +2,7 @@
 
 #define PACKAGE "kprof" /* bfd.h requires this autoconf macro */
 #include <bfd.h>
+#include <ctype.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 
@@ -78,10 +79,29 @@ static bool is_code_symbol(const asymbol *symbol)
 	       (typed || (symbol->section->flags & SEC_CODE));
 }
 
-/* The length of a name without its version, as in memcpy@@GLIBC_2.14. */
+/* The length of a name without its version, as in memcpy@@GLIBC_2.14. A linker reads one @ as a
+ * version only in a global symbol; a local symbol, such as NASM's ..@76.end, keeps it. */
 static size_t name_length(const asymbol *symbol)
 {
-	return (size_t)(strchrnul(symbol->name + 1, '@') - symbol->name);
+	const char *name = symbol->name;
+	const char *at = strchrnul(name + 1, '@');
+	bool is_default = kp_starts_with(at, "@@");
+	const char *version = at + (*at != '\0') + is_default;
+	bool is_version = (is_default || !(symbol->flags & BSF_LOCAL)) && name[0] != '?' &&
+			  *version && !isdigit((unsigned char)*version);
+	for (; is_version && *version; version++)
+		is_version = isalnum((unsigned char)*version) || strchr("_.-+$", *version);
+	return is_version ? (size_t)(at - name) : strlen(name);
+}
+
+/* The version is a part of the name in .symtab, and is in another table for .dynsym. */
+static bool is_old_version(asymbol *symbol)
+{
+	const char *suffix = symbol->name + name_length(symbol);
+	bool hidden = false;
+	if (symbol->flags & BSF_DYNAMIC)
+		bfd_get_symbol_version_string(symbol->the_bfd, symbol, false, &hidden);
+	return hidden || (*suffix && suffix[1] != '@');
 }
 
 static bool add_symbols(asymbol **symbols, long count, enum kp_name_source source,
@@ -104,7 +124,7 @@ static bool add_symbols(asymbol **symbols, long count, enum kp_name_source sourc
 		uint64_t start = bfd_asymbol_value(symbol);
 		uint64_t size = ((const struct elf_symbol *)symbol)->size;
 		struct kp_function function = { start, start + size, names, source,
-						KP_BOUNDS_SYMBOL };
+						.bounded_by = KP_BOUNDS_SYMBOL };
 		names = mempcpy(names, symbol->name, name_length(symbol));
 		*names++ = '\0';
 		if (!kp_candidates_add(candidates, function,
@@ -113,6 +133,7 @@ static bool add_symbols(asymbol **symbols, long count, enum kp_name_source sourc
 			return false;
 		kp_vec_last(&candidates->list)->is_ifunc =
 			symbol->flags & BSF_GNU_INDIRECT_FUNCTION;
+		kp_vec_last(&candidates->list)->is_old_version = is_old_version(symbols[i]);
 	}
 	return true;
 }
@@ -165,9 +186,9 @@ static bool add_dynamic_symbol(void *context, const Elf64_Sym *symbol, const cha
 	struct kp_candidates *candidates = context;
 	int type = ELF64_ST_TYPE(symbol->st_info);
 	struct kp_candidate candidate = { { symbol->st_value, symbol->st_value + symbol->st_size,
-					    name, KP_NAME_DYNSYM, KP_BOUNDS_SYMBOL },
+					    name, KP_NAME_DYNSYM, .bounded_by = KP_BOUNDS_SYMBOL },
 					  KP_BINDING_EXPORTED,
-					  type == STT_GNU_IFUNC };
+					  .is_ifunc = type == STT_GNU_IFUNC };
 	return (type != STT_FUNC && !candidate.is_ifunc) ||
 	       kp_vec_push(&candidates->list, candidate);
 }

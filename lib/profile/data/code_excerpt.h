@@ -58,6 +58,7 @@ struct kp_symbolize_extras {
 
 	/* Clues cost a scan of the file, so an unnamed function below this share gets none. */
 	double percent_for_clues;
+	bool all_clues; /* every unnamed function gets them, and not only the hottest */
 
 	/* If not NULL, selects the modules that get lines and code. */
 	bool (*wants_module)(const struct kp_catalog *catalog, const struct kp_module *module,

@@ -141,6 +141,25 @@ static bool add_module(struct loader *loader, const void *message)
 	       kp_vec_push(&loader->profile->catalog.modules, module);
 }
 
+static bool load_aliases(struct loader *loader, const Kprof__Function *saved,
+			 struct kp_function *function)
+{
+	if (saved->distinct_aliases > saved->n_alias || saved->n_alias > KP_MAX_ALIASES)
+		return false;
+	if (!saved->n_alias)
+		return true;
+	loader->entries += saved->n_alias;
+	struct kp_aliases *aliases =
+		kp_aliases_create(loader->profile->catalog.strings, (uint32_t)saved->n_alias,
+				  (uint32_t)saved->distinct_aliases);
+	for (size_t i = 0; aliases && i < saved->n_alias; i++) {
+		if (!(aliases->names[i] = text_at(loader, saved->alias[i])))
+			return false;
+	}
+	function->aliases = aliases;
+	return aliases;
+}
+
 static bool add_function(struct loader *loader, const void *message)
 {
 	const Kprof__Function *saved = message;
@@ -148,6 +167,7 @@ static bool add_function(struct loader *loader, const void *message)
 	return !saved->origin ||
 	       (kp_function_set_origin(&function, saved->origin) && function.end > saved->start &&
 		fill(loader, kp_function_members, message, &function) &&
+		load_aliases(loader, saved, &function) &&
 		kp_vec_push(&loader->profile->functions, function));
 }
 

@@ -112,6 +112,28 @@ static const struct kp_line *outermost(const kp_lines *lines, uint32_t id)
 	return line;
 }
 
+static void write_function(struct kp_wire_writer *writer, const struct kp_function *function,
+			   size_t id, const char *file)
+{
+	Kprof__Function message = KPROF__FUNCTION__INIT;
+	kp_wire_writer_fill(writer, kp_function_members, function, &message.base);
+	message.id = id;
+	message.filename = kp_wire_writer_text(writer, file);
+	message.origin = kp_function_origin(function)->number;
+	message.size = function->end - function->start;
+
+	KP_AUTO_VEC numbers names = { 0 };
+	for (uint32_t i = 0; function->aliases && i < function->aliases->count; i++) {
+		const char *name = function->aliases->names[i];
+		writer->out_of_memory |= !kp_vec_push(&names, kp_wire_writer_text(writer, name));
+	}
+	message.alias = names.items;
+	message.n_alias = names.count;
+	message.distinct_aliases = kp_aliases_distinct(function->aliases);
+	writer->entries += names.count;
+	kp_write_message(writer, "function", &message.base);
+}
+
 /* pprof keeps the file name in the function, and needs a function for inlined code too. */
 static void write_functions(struct kp_wire_writer *writer, const struct kp_profile *profile)
 {
@@ -123,16 +145,8 @@ static void write_functions(struct kp_wire_writer *writer, const struct kp_profi
 		if (site->function != KP_NONE && site->line != KP_NO_LINE)
 			files[site->function] = outermost(&profile->lines, site->line)->file;
 	}
-	for (size_t i = 0; i < profile->functions.count; i++) {
-		const struct kp_function *function = &profile->functions.items[i];
-		Kprof__Function message = KPROF__FUNCTION__INIT;
-		kp_wire_writer_fill(writer, kp_function_members, function, &message.base);
-		message.id = i + 1;
-		message.filename = kp_wire_writer_text(writer, files[i]);
-		message.origin = kp_function_origin(function)->number;
-		message.size = function->end - function->start;
-		kp_write_message(writer, "function", &message.base);
-	}
+	for (size_t i = 0; i < profile->functions.count; i++)
+		write_function(writer, &profile->functions.items[i], i + 1, files[i]);
 	for (size_t i = 0; i < profile->lines.count; i++) {
 		const struct kp_line *line = &profile->lines.items[i];
 		Kprof__Function message = KPROF__FUNCTION__INIT;

@@ -45,7 +45,7 @@ static bool move_to_inlined(struct expansion *expansion, struct kp_site *site)
 	struct inlined_function *record = kp_dense_map_insert(
 		&expansion->functions, &(struct inlined_function){ name, site->module, 0 });
 	struct kp_function first = { site->address, site->address, name, KP_NAME_INLINED,
-				     KP_BOUNDS_SYMBOL };
+				     .bounded_by = KP_BOUNDS_SYMBOL };
 	if (!record || (!record->id && !kp_vec_push(functions, first)))
 		return false;
 	record->id = record->id ?: functions->count;

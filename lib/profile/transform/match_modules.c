@@ -150,6 +150,7 @@ static bool copy_names(const struct kp_profile *from, struct kp_profile *to)
 					.module = same_build.items[site->module],
 					.function = (uint32_t)to->functions.count };
 		ok = kp_reintern(to->catalog.strings, &function.name) &&
+		     kp_aliases_reintern(to->catalog.strings, &function.aliases) &&
 		     kp_vec_push(&to->functions, function) && kp_vec_push(&to->sites, copy);
 	}
 	return ok && kp_share_names(to);

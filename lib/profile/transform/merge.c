@@ -233,6 +233,13 @@ static bool add_lines(struct kp_merger *merger, struct input *input)
 	return true;
 }
 
+/* Aliases are missing from a profile that an earlier release saved. */
+static bool is_better_named(const struct kp_function *function, const struct kp_function *known)
+{
+	return !function->aliases == !known->aliases ? kp_function_outranks(function, known)
+						     : !known->aliases;
+}
+
 static bool add_function(struct kp_merger *merger, struct input *input, uint32_t module,
 			 uint32_t index)
 {
@@ -244,10 +251,14 @@ static bool add_function(struct kp_merger *merger, struct input *input, uint32_t
 	struct function_record key = { module, function.start, function.end,
 				       .name = has_build_id ? NULL : function.name };
 	uint32_t at = index_of(merger, FUNCTIONS, &key);
-	if (at == KP_NONE || (at == sum->count && !kp_vec_push(sum, function)))
+	if (at == KP_NONE || !kp_vec_reserve(sum, 1))
 		return false;
-	if (kp_function_outranks(&function, &sum->items[at]))
+	if (at == sum->count || is_better_named(&function, &sum->items[at])) {
+		if (!kp_aliases_reintern(merger->sum.catalog.strings, &function.aliases))
+			return false;
+		sum->count += at == sum->count;
 		sum->items[at] = function;
+	}
 	input->indices[FUNCTIONS].items[index] = at;
 	return true;
 }

@@ -72,7 +72,7 @@ static struct kp_cell cell_at(const void *context, size_t index, size_t column)
 	case MODULE:
 		return kp_text_cell(row->listing->module->name);
 	case FUNCTION:
-		return kp_text_cell(row->listing->function->name);
+		return kp_name_cell(row->listing->function->name, row->listing->function->aliases);
 	case ADDRESS:
 		return kp_number_cell(KP_CELL_ADDRESS, insn->address);
 	case INSTRUCTION:

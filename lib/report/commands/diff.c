@@ -188,15 +188,21 @@ static void write_totals(const struct kp_comparison *comparison, struct kp_write
 	}
 }
 
+static struct kp_cell cell_in(const struct kp_comparison *comparison,
+			      const struct kp_change *change, const struct kp_field *field)
+{
+	for (size_t i = 0; i < comparison->grouping.count; i++) {
+		if (comparison->grouping.fields[i] == field)
+			return kp_change_cell(comparison, change, i);
+	}
+	return kp_empty_cell();
+}
+
 static const char *text_in(const struct kp_comparison *comparison, const struct kp_change *change,
 			   const struct kp_field *field)
 {
-	for (size_t i = 0; i < comparison->grouping.count; i++) {
-		struct kp_cell cell = kp_change_cell(comparison, change, i);
-		if (comparison->grouping.fields[i] == field && cell.type == KP_CELL_TEXT)
-			return cell.text;
-	}
-	return "";
+	struct kp_cell cell = cell_in(comparison, change, field);
+	return cell.type == KP_CELL_TEXT ? cell.text : "";
 }
 
 /* As kp_view_assumed_suffix(), for a row that may stand for several functions. */
@@ -240,6 +246,8 @@ static void write_functions(const struct kp_comparison *comparison, struct kp_wr
 		kp_text_table_printf(&table, "%s%s",
 				     text_in(comparison, change, &kp_function_field),
 				     assumed_suffix(comparison, change));
+		kp_text_table_mark(&table, cell_in(comparison, change, &kp_function_field).aliases,
+				   change->significant);
 		if (with_event)
 			kp_text_table_text(&table, text_in(comparison, change, &kp_event_field));
 	}

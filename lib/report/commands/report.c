@@ -60,6 +60,8 @@ struct kp_symbolize_extras kp_report_extras(const struct kp_report *report)
 	return (struct kp_symbolize_extras){ .lines = code || options->inlined || options->by_line,
 					     .code = code ? CODE_FOR_ANNOTATING : 0,
 					     .percent_for_clues = percent_for_clues(report),
+					     .all_clues = kp_grouping_has(&report->grouping,
+									  &kp_clue_field),
 					     .wants_module = everywhere ? NULL : is_zoomed_module,
 					     .context = options };
 }

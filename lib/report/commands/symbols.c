@@ -21,8 +21,8 @@ static struct kp_cell cell_at(const void *source, size_t row, size_t column)
 	if (column == START || column == END)
 		return kp_number_cell(KP_CELL_ADDRESS,
 				      column == START ? function->start : function->end);
-	return kp_text_cell(column == FUNCTION ? function->name
-					       : kp_function_origin(function)->word);
+	return column == FUNCTION ? kp_name_cell(function->name, function->aliases)
+				  : kp_text_cell(kp_function_origin(function)->word);
 }
 
 static struct json_object *summarise(const void *source)

@@ -175,6 +175,22 @@ static void put_fitted(const struct painter *painter, const char *name, char *br
 	fputs(cut ? "…" : "", painter->writer->out);
 }
 
+/* Replaces *name with a copy that ends in the mark of the box's aliases. */
+static void append_mark(const struct painter *painter, const struct kp_flame_box *box, size_t room,
+			char **name)
+{
+	if (!box->call || !kp_aliases_distinct(box->call->label.aliases))
+		return;
+	KP_AUTO_FREE char *mark = kp_aliases_mark(box->call->label.aliases, room);
+	KP_AUTO_FREE char *shown = mark ? kp_escaped(mark, KP_ESCAPE_CONTROLS) : NULL;
+	char *marked = shown ? kp_writer_format(painter->writer, "%s%s", *name, shown) : NULL;
+	painter->writer->failed |= !marked;
+	if (!marked)
+		return;
+	free(*name);
+	*name = marked;
+}
+
 static void put_box(struct painter *painter, const struct kp_flame_box *box)
 {
 	FILE *out = painter->writer->out;
@@ -190,6 +206,8 @@ static void put_box(struct painter *painter, const struct kp_flame_box *box)
 	kp_shorten_name(name, MAX_NAME_WIDTH);
 	kp_trim_name(brief);
 	kp_shorten(brief, BRIEF_WIDTH);
+	append_mark(painter, box, MAX_NAME_WIDTH, &name);
+	append_mark(painter, box, kp_sub_sat(BRIEF_WIDTH, kp_text_width(brief)), &brief);
 
 	fprintf(out, "<g class=\"%s s%u\" data-box=\"%" PRIu32 " %.8g %.6g\"",
 		class_of(style_of(painter, box)), shade_of(painter, box), box->depth, box->left,

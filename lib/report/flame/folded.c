@@ -38,6 +38,15 @@ static const char *folded_name(const struct kp_calltree *tree, struct kp_idmap *
 	return *folded = kp_intern(tree->strings, text);
 }
 
+/* NULL if memory ran out. */
+static const char *marked_name(const struct kp_calltree *tree, const struct kp_frame_label *label)
+{
+	if (!kp_aliases_distinct(label->aliases))
+		return label->name;
+	KP_AUTO_FREE char *mark = kp_aliases_mark(label->aliases, KP_DEFAULT_MARK_ROOM);
+	return mark ? kp_internf(tree->strings, "%s%s", label->name, mark) : NULL;
+}
+
 static uint64_t self_hits(const struct kp_call *call)
 {
 	return call->self[KP_SIDE_NEW].hits + call->self[KP_SIDE_OLD].hits;
@@ -97,7 +106,8 @@ static bool put_tree(const struct kp_calltree *tree, bool name_event, FILE *out)
 			fprintf(out, "%s;", event);
 		while (stack.count) {
 			const struct kp_frame_label *label = &stack.items[--stack.count]->label;
-			const char *name = folded_name(tree, cache, label->name);
+			const char *marked = marked_name(tree, label);
+			const char *name = marked ? folded_name(tree, cache, marked) : NULL;
 			if (!name)
 				return false;
 			fputs(name, out);

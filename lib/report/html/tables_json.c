@@ -6,12 +6,14 @@
 #include "base/text.h"
 #include "report/html/html.h"
 #include "report/output/shorten.h"
+#include "report/query/clue_text.h"
 #include "report/query/frame_label.h"
 #include "report/query/syscalls.h"
 #include "report/summary_json.h"
 
 enum {
-	MAX_NAME_WIDTH = 84
+	MAX_NAME_WIDTH = 84,
+	MAX_ALIASES_LENGTH = 2000,
 };
 
 void kp_put_html_string(const char *text, struct kp_writer *writer)
@@ -72,8 +74,8 @@ static void put_table(struct kp_groups *groups, bool paths, struct kp_writer *wr
 	fputs("]}", writer->out);
 }
 
-/* For each function, writes its index in the profile, the row of its module, its kind, whether its
- * name is assumed and, if the name is long, a brief name. */
+/* For each function, writes its index in the profile, the row of its module, its kind, the mark
+ * that follows its name and, if the name is long, a brief name. */
 static void put_links(const struct kp_section *section, const struct kp_groups *modules,
 		      const struct kp_groups *functions)
 {
@@ -92,10 +94,10 @@ static void put_links(const struct kp_section *section, const struct kp_groups *
 		const struct kp_bin *bin = functions->rows.items[i].bin;
 		const ptrdiff_t *module =
 			rows ? kp_idmap_find(rows, kp_view_module_identity(view, bin)) : NULL;
-		fprintf(writer->out, "%s[%" PRId32 ",%td,\"%s\",%d", i ? "," : "",
+		fprintf(writer->out, "%s[%" PRId32 ",%td,\"%s\",", i ? "," : "",
 			(int32_t)kp_bin_site(view->profile, bin)->function, module ? *module : -1,
-			kp_frame_kind_name(kp_frame_kind_of(view, bin)),
-			*kp_view_assumed_suffix(view, bin) != '\0');
+			kp_frame_kind_name(kp_frame_kind_of(view, bin)));
+		kp_put_html_string(kp_view_name_mark(view, bin, MAX_NAME_WIDTH), writer);
 		const char *name = kp_view_function_name(view, bin);
 		if (name && strlen(name) > MAX_NAME_WIDTH) {
 			fputc(',', writer->out);
@@ -122,6 +124,18 @@ static void put_buckets(const struct kp_section *section)
 	}
 }
 
+/* Lists the functions that share a group's code, if the mark has only their number. */
+static char *describe_aliases(const struct kp_section *section, const struct kp_group *group)
+{
+	const struct kp_aliases *aliases = kp_view_aliases(section->view, group->bin);
+	if (!kp_aliases_distinct(aliases) || kp_aliases_fit_in_mark(aliases, MAX_NAME_WIDTH))
+		return NULL;
+	const char *names =
+		kp_bin_alias_text(section->view->profile, group->bin, MAX_ALIASES_LENGTH);
+	section->writer->failed |= !names;
+	return kp_writer_format(section->writer, "shares its code with %s", names ?: "");
+}
+
 static void put_clues(const struct kp_section *section, const struct kp_groups *functions)
 {
 	const char *lead = "";
@@ -129,7 +143,8 @@ static void put_clues(const struct kp_section *section, const struct kp_groups *
 	const size_t max_rows = 5000;
 	for (size_t i = 0; i < functions->rows.count && i < max_rows; i++) {
 		const struct kp_group *group = &functions->rows.items[i];
-		KP_AUTO_FREE char *clues = kp_section_clues(section, group);
+		KP_AUTO_FREE char *clues =
+			kp_section_clues(section, group) ?: describe_aliases(section, group);
 		if (!clues)
 			continue;
 		fprintf(section->writer->out, "%s\"%" PRIu32 "\":", lead,

@@ -42,6 +42,7 @@ static void put_functions(const struct kp_view *view, const kp_shares *functions
 		fputs(i ? ", " : " The hottest functions there: ", out);
 		kp_put_shortened(kp_view_function_name(view, functions->items[i].bin),
 				 kp_shorten_name, MAX_NAME_WIDTH, out);
+		fputs(kp_view_name_mark(view, functions->items[i].bin, MAX_NAME_WIDTH), out);
 	}
 }
 

@@ -80,8 +80,9 @@ static void note_stretches(struct kp_notes *notes, const struct kp_view *view)
 	kp_notes_add(notes, kp_advise_cycles(view->profile),
 		     "Interrupts were off for %s. kprof cannot sample while "
 		     "they are off, so it counts that time under the function that turns them back "
-		     "on: here, %s%s. %s.",
+		     "on: here, %s%s%s. %s.",
 		     of_time(view, &total).text, kp_view_function_name(view, hottest),
+		     kp_view_name_mark(view, hottest, KP_DEFAULT_MARK_ROOM),
 		     functions.count > 1 ? " and others" : "",
 		     kp_bin_meaning(view->profile, hottest) == KP_MEANS_UNLOCK
 			     ? "The time belongs to the code that held the lock"

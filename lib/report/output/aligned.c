@@ -13,6 +13,7 @@ static void add_cell(struct kp_text_table *table, struct kp_cell cell)
 		kp_text_table_percent(table, cell.percent);
 	else
 		kp_text_table_number(table, kp_format_cell(cell));
+	kp_text_table_mark(table, cell.aliases, false);
 }
 
 /* A cell that is wider than a fixed column would push the rest of its row out of line. */
@@ -20,11 +21,13 @@ static void add_fixed_cell(struct kp_text_table *table, struct kp_cell cell, siz
 {
 	KP_AUTO_FREE char *text =
 		cell.type == KP_CELL_TEXT ? kp_escaped(cell.text, KP_ESCAPE_CONTROLS) : NULL;
-	if (text) {
-		kp_shorten_name(text, width);
-		cell.text = text;
+	KP_AUTO_FREE char *mark = kp_aliases_mark(cell.aliases, width / 2);
+	if (!text || !mark) {
+		add_cell(table, cell);
+		return;
 	}
-	add_cell(table, cell);
+	kp_shorten_name(text, kp_sub_sat(width, strlen(mark)));
+	kp_text_table_printf(table, "%s%s", text, mark);
 }
 
 static size_t widest_cell(const struct kp_rows *rows, size_t column, size_t max_text)

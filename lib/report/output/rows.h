@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 struct json_object;
+struct kp_aliases;
 struct kp_writer;
 
 enum {
@@ -34,6 +35,8 @@ struct kp_cell {
 		uint64_t number;
 		double percent;
 	};
+	const struct kp_aliases
+		*aliases; /* of a function's name, or NULL; only for the text format */
 };
 
 struct kp_column {
@@ -91,6 +94,13 @@ static inline struct kp_cell kp_empty_cell(void)
 static inline struct kp_cell kp_text_cell(const char *text)
 {
 	return text && *text ? (struct kp_cell){ KP_CELL_TEXT, .text = text } : kp_empty_cell();
+}
+
+static inline struct kp_cell kp_name_cell(const char *name, const struct kp_aliases *aliases)
+{
+	struct kp_cell cell = kp_text_cell(name);
+	cell.aliases = aliases;
+	return cell;
 }
 
 static inline struct kp_cell kp_number_cell(enum kp_cell_type type, uint64_t number)

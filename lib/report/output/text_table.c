@@ -13,13 +13,15 @@ enum {
 	MAX_BAR_WIDTH = 60,
 	MIN_NAME_WIDTH = 12,
 	REMARK_INDENT = 8,
+	MAX_LISTED_ALIASES = 3,
+	NUMBER_MARK_WIDTH = sizeof " (or 9999 others)" - 1,
 	COMFORTABLE_NAME_WIDTH = 40, /* a minor column stays only if names can keep this width */
 };
 
 /* Takes ownership of the text, which is NULL if memory ran out. */
 static void add_cell(struct kp_text_table *table, char *text, double share)
 {
-	if (text && kp_vec_push(&table->cells, (struct kp_text_cell){ text, share, NULL }))
+	if (text && kp_vec_push(&table->cells, (struct kp_text_cell){ text, .share = share }))
 		return;
 	free(text);
 	table->writer->failed = true;
@@ -34,11 +36,49 @@ static void clear_cells(struct kp_text_table *table)
 	table->cells.count = 0;
 }
 
-void kp_text_table_text(struct kp_text_table *table, const char *text)
+static char *escaped(const struct kp_text_table *table, const char *text)
 {
 	/* Without a UTF-8 locale, only ASCII can be measured, and so fitted. */
 	bool ascii = MB_CUR_MAX == 1 && !table->streams;
-	add_cell(table, kp_escaped(text, ascii ? KP_ESCAPE_TO_ASCII : KP_ESCAPE_CONTROLS), 0);
+	return kp_escaped(text, ascii ? KP_ESCAPE_TO_ASCII : KP_ESCAPE_CONTROLS);
+}
+
+void kp_text_table_text(struct kp_text_table *table, const char *text)
+{
+	add_cell(table, escaped(table, text), 0);
+}
+
+/* The caller frees it. NULL, and the writer has failed, if memory ran out. */
+static char *mark_of(const struct kp_text_table *table, const struct kp_text_cell *cell,
+		     size_t room)
+{
+	KP_AUTO_FREE char *mark = kp_aliases_mark(cell->aliases, room);
+	char *shown = mark ? escaped(table, mark) : NULL;
+	table->writer->failed |= !shown;
+	return shown;
+}
+
+static void append_mark(const struct kp_text_table *table, struct kp_text_cell *cell,
+			const char *mark)
+{
+	char *marked = kp_writer_format(table->writer, "%s%s", cell->text, mark ?: "");
+	if (!marked)
+		return;
+	free(cell->text);
+	cell->text = marked;
+}
+
+void kp_text_table_mark(struct kp_text_table *table, const struct kp_aliases *aliases, bool lists)
+{
+	if (!kp_aliases_distinct(aliases) || table->writer->failed)
+		return;
+	struct kp_text_cell *cell = kp_vec_last(&table->cells);
+	cell->aliases = aliases;
+	cell->lists_aliases = lists;
+	if (table->streams) {
+		KP_AUTO_FREE char *mark = mark_of(table, cell, SIZE_MAX);
+		append_mark(table, cell, mark);
+	}
 }
 
 void kp_text_table_printf(struct kp_text_table *table, const char *format, ...)
@@ -145,14 +185,33 @@ static size_t line_width(const struct kp_text_table *table, size_t name_limit)
 	return kp_sub_sat(total, GUTTER_WIDTH);
 }
 
+static size_t natural_width(const struct kp_text_table *table, const struct kp_text_cell *cell)
+{
+	KP_AUTO_FREE char *mark = cell->aliases ? mark_of(table, cell, SIZE_MAX) : NULL;
+	return kp_text_width(cell->text) + kp_text_width(mark ?: "");
+}
+
 static void measure_columns(struct kp_text_table *table)
 {
 	for (size_t i = 0; i < table->column_count; i++) {
 		size_t width = table->untitled ? 0 : strlen(table->columns[i].title);
 		for (size_t at = i; at < table->cells.count; at += table->column_count)
-			width = KP_MAX(width, kp_text_width(table->cells.items[at].text));
+			width = KP_MAX(width, natural_width(table, &table->cells.items[at]));
 		table->widths[i] = table->columns[i].flags & KP_COLUMN_BAR ? MIN_BAR_WIDTH : width;
 	}
+}
+
+/* A name is shortened to make room for the number of its aliases, but not for their names. */
+static void fit_marked(const struct kp_text_table *table, struct kp_text_cell *cell, size_t width)
+{
+	size_t room = KP_MAX(kp_sub_sat(width, kp_text_width(cell->text)),
+			     KP_MIN((size_t)NUMBER_MARK_WIDTH, width / 3));
+	KP_AUTO_FREE char *mark = mark_of(table, cell, room);
+	if (!mark)
+		return;
+	kp_shorten_name(cell->text, kp_sub_sat(width, kp_text_width(mark)));
+	append_mark(table, cell, mark);
+	cell->lists_aliases &= !kp_aliases_fit_in_mark(cell->aliases, room);
 }
 
 /* Drops minor columns, shortens names and draws bars, so that the cells fit the writer's width. */
@@ -172,10 +231,31 @@ static void fit_cells(struct kp_text_table *table)
 	size_t bar_width = KP_MIN(MIN_BAR_WIDTH + spare, (size_t)MAX_BAR_WIDTH);
 	for (size_t at = 0; at < table->cells.count; at++) {
 		struct kp_text_cell *cell = &table->cells.items[at];
-		if (table->columns[at % table->column_count].flags & KP_COLUMN_NAME)
+		if (cell->aliases)
+			fit_marked(table, cell, name_limit);
+		else if (table->columns[at % table->column_count].flags & KP_COLUMN_NAME)
 			kp_shorten_name(cell->text, name_limit);
 		memset(cell->text, '#', (size_t)lround(cell->share * (double)bar_width));
 	}
+}
+
+static void put_aliases(const struct kp_text_table *table, const struct kp_aliases *aliases,
+			struct kp_paragraph paragraph)
+{
+	KP_AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	uint32_t listed = KP_MIN(aliases->distinct, (uint32_t)MAX_LISTED_ALIASES);
+	for (uint32_t i = 0; out && i < listed; i++) {
+		fputs(i ? ", " : "shares its code with ", out);
+		kp_put_shortened(aliases->names[i], kp_shorten_name,
+				 kp_sub_sat(table->writer->width, REMARK_INDENT + strlen("  ,")),
+				 out);
+	}
+	if (out && listed < aliases->distinct)
+		fprintf(out, " and %u more", aliases->distinct - listed);
+	table->writer->failed |= !out || !kp_close_memstream(out, &text);
+	kp_writer_paragraph(table->writer, paragraph, "%s", text ?: "");
 }
 
 static void put_fitted(struct kp_text_table *table)
@@ -199,6 +279,10 @@ static void put_fitted(struct kp_text_table *table)
 		put_row(table, titles, KP_STYLE_FAINT);
 	for (size_t first = 0; first < titles; first += columns) {
 		put_row(table, first, KP_STYLE_PLAIN);
+		for (size_t at = first; at < first + columns; at++) {
+			if (table->cells.items[at].lists_aliases)
+				put_aliases(table, table->cells.items[at].aliases, remark);
+		}
 		char *rest = table->cells.items[first + columns - 1].remark;
 		for (const char *line; (line = kp_next_line(&rest));)
 			kp_writer_paragraph(table->writer, remark, "%s", line);

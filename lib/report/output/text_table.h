@@ -10,6 +10,7 @@
 
 #include "base/containers/vec.h"
 #include "base/macros.h"
+#include "code/symbols/aliases.h"
 #include "report/output/writer.h"
 
 enum {
@@ -34,8 +35,10 @@ struct kp_text_table {
 	size_t widths[KP_MAX_COLUMNS]; /* 0 hides a column */
 	KP_VEC(struct kp_text_cell {
 		char *text;
-		double share; /* the part of its column that a bar fills */
-		char *remark; /* text to go under the row, or NULL */
+		double share;                     /* the part of its column that a bar fills */
+		char *remark;                     /* text to go under the row, or NULL */
+		const struct kp_aliases *aliases; /* whose mark is yet to be appended, or NULL */
+		bool lists_aliases;
 	}) cells;
 };
 
@@ -58,6 +61,11 @@ void kp_text_table_number(struct kp_text_table *table, struct kp_number_text num
 void kp_text_table_bar(struct kp_text_table *table, double percent); /* of the column's width */
 #define kp_text_table_count(table, n) kp_text_table_number(table, kp_format_count((double)(n)))
 #define kp_text_table_percent(table, p) kp_text_table_number(table, kp_format_percent(p))
+
+/* Marks the name in the last cell with the different functions that share its code, if any: by name
+ * if there is room, and otherwise by number. With `lists`, names that the mark leaves out go under
+ * the row. */
+void kp_text_table_mark(struct kp_text_table *table, const struct kp_aliases *aliases, bool lists);
 
 /* Puts text under the row that has just been completed. Each line of the text is a paragraph. */
 void kp_text_table_remark(struct kp_text_table *table, const char *text);

@@ -101,6 +101,8 @@ static bool descend(struct builder *builder, const struct kp_frame_label *label,
 		return false;
 	if (!node->label.name)
 		node->label = *label;
+	if (!kp_aliases_distinct(node->label.aliases))
+		node->label.aliases = label->aliases;
 	*at = (uint32_t)(node - node_at(builder->nodes, ROOT));
 	return true;
 }

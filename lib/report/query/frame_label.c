@@ -65,6 +65,7 @@ bool kp_label_site(const struct kp_view *view, const struct kp_bin *bin,
 			kp_internf(pool, "%s%s", *function->name ? function->name : KP_UNKNOWN,
 				   kp_view_assumed_suffix(view, bin));
 		label->module = kp_intern(pool, module);
+		label->aliases = function->aliases;
 		return label->name && label->module;
 	}
 

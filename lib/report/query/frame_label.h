@@ -18,6 +18,7 @@ enum kp_frame_kind {
 struct kp_frame_label {
 	const char *name;   /* any bytes, never empty; includes the module for unnamed code */
 	const char *module; /* NULL if `name` includes it, or there is no module */
+	const struct kp_aliases *aliases; /* or NULL; shown, but no part of the frame's identity */
 	enum kp_frame_kind kind;
 	bool lumped; /* it stands for all of a module's unnamed code */
 };

@@ -3,6 +3,7 @@
 #include "base/containers/hash.h"
 #include "base/text.h"
 #include "capture/sys/record.h"
+#include "report/query/clue_text.h"
 #include "report/query/syscalls.h"
 
 static struct kp_cell module_cell(const struct kp_view *view, const struct kp_bin *bin)
@@ -18,7 +19,7 @@ static struct kp_cell path_cell(const struct kp_view *view, const struct kp_bin 
 
 static struct kp_cell function_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
-	return kp_text_cell(kp_view_function_name(view, bin));
+	return kp_name_cell(kp_view_function_name(view, bin), kp_view_aliases(view, bin));
 }
 
 /* An inlined function has no single range. */
@@ -48,6 +49,16 @@ static struct kp_cell origin_cell(const struct kp_view *view, const struct kp_bi
 	    kp_bin_site(view->profile, bin)->address == KP_ANY_ADDRESS)
 		return kp_empty_cell();
 	return kp_text_cell(function ? kp_function_origin(function)->word : "gap");
+}
+
+static struct kp_cell aliases_cell(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_text_cell(kp_bin_alias_text(view->profile, bin, KP_MAX_NAME_LENGTH));
+}
+
+static struct kp_cell clue_cell(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_text_cell(kp_bin_clue_text(view->profile, bin));
 }
 
 static uint64_t bucket_identity(const struct kp_view *view, const struct kp_bin *bin)
@@ -321,6 +332,8 @@ FIELD(function, KP_CELL_TEXT, MAJOR, kp_view_function_identity, KP_MATCH_FUNCTIO
 static FIELD(start, KP_CELL_ADDRESS, MINOR, NULL, KP_MATCH_BOUNDS);
 static FIELD(end, KP_CELL_ADDRESS, MINOR, NULL, KP_MATCH_BOUNDS);
 FIELD(origin, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_BOUNDS);
+static FIELD(aliases, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_IGNORE);
+FIELD(clue, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_BOUNDS);
 static FIELD(bucket, KP_CELL_ADDRESS, MAJOR, bucket_identity, KP_MATCH_ADDRESS);
 static FIELD(file, KP_CELL_TEXT, MAJOR, file_identity, KP_MATCH_BASE_NAME);
 FIELD(line, KP_CELL_ID, MAJOR, line_identity, KP_MATCH_VALUE);
@@ -365,6 +378,7 @@ const struct kp_key kp_keys[] = {
 	{ "syscall", { &kp_syscall_field } },
 	{ "container", { &kp_container_field, &kp_container_host_field } },
 	{ "command", { &kp_pid_field, &kp_command_field } },
+	{ "clues", { FUNCTION_FIELDS, &kp_aliases_field, &kp_clue_field } },
 	{ 0 },
 };
 

@@ -137,6 +137,19 @@ const char *kp_view_assumed_suffix(const struct kp_view *view, const struct kp_b
 	return assumed ? " (assumed)" : "";
 }
 
+const struct kp_aliases *kp_view_aliases(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const struct kp_function *function = kp_bin_function(view->profile, bin);
+	return function ? function->aliases : NULL;
+}
+
+const char *kp_view_name_mark(const struct kp_view *view, const struct kp_bin *bin, size_t room)
+{
+	const char *assumed = kp_view_assumed_suffix(view, bin);
+	KP_AUTO_FREE char *mark = kp_aliases_mark(kp_view_aliases(view, bin), room);
+	return kp_internf(view->profile->catalog.strings, "%s%s", assumed, mark ?: "") ?: assumed;
+}
+
 const char *kp_view_task_name(const kp_task_list *list, uint32_t index)
 {
 	return index == KP_NONE ? OTHER : list->items[index].name;

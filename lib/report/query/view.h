@@ -73,6 +73,13 @@ const char *kp_view_function_name(const struct kp_view *view, const struct kp_bi
 /* " (assumed)" if the function's name must be marked so, and otherwise "". */
 const char *kp_view_assumed_suffix(const struct kp_view *view, const struct kp_bin *bin);
 
+/* The aliases of the bin's function, or NULL. */
+const struct kp_aliases *kp_view_aliases(const struct kp_view *view, const struct kp_bin *bin);
+
+/* All that follows a function's name in a sentence: kp_view_assumed_suffix() and kp_aliases_mark().
+ */
+const char *kp_view_name_mark(const struct kp_view *view, const struct kp_bin *bin, size_t room);
+
 /* The comm of a task in the list; [other] for KP_NONE. */
 const char *kp_view_task_name(const kp_task_list *list, uint32_t index);
 

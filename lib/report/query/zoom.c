@@ -57,6 +57,14 @@ static bool has_function(const struct kp_zoom *zoom, const char *name)
 	return strcmp(bare, zoom->function) == 0 || kp_function_matches(zoom->function, trimmed);
 }
 
+static bool has_any_name(const struct kp_zoom *zoom, const struct kp_function *function)
+{
+	bool found = has_function(zoom, function->name);
+	for (uint32_t i = 0; !found && function->aliases && i < function->aliases->count; i++)
+		found = has_function(zoom, function->aliases->names[i]);
+	return found;
+}
+
 bool kp_zoom_has_bin(const struct kp_zoom *zoom, const struct kp_profile *profile,
 		     const struct kp_bin *bin)
 {
@@ -69,6 +77,5 @@ bool kp_zoom_has_bin(const struct kp_zoom *zoom, const struct kp_profile *profil
 	if (!zoom->function || !function)
 		return !zoom->function;
 	const struct kp_function *host = kp_bin_host_function(profile, bin);
-	return has_function(zoom, function->name) ||
-	       (host != function && has_function(zoom, host->name));
+	return has_any_name(zoom, function) || (host != function && has_any_name(zoom, host));
 }

@@ -24,8 +24,8 @@ bool kp_zoom_has_driver(const struct kp_zoom *zoom, const struct kp_driver *driv
 bool kp_zoom_reaches(const struct kp_zoom *zoom, const struct kp_catalog *catalog,
 		     const struct kp_module *module);
 
-/* A driver matches its own frames and the helpers that they call. A function also matches the code
- * that was inlined into it. */
+/* A driver matches its own frames and the helpers that they call. A function matches by any of its
+ * aliases, and also matches the code that was inlined into it. */
 bool kp_zoom_has_bin(const struct kp_zoom *zoom, const struct kp_profile *profile,
 		     const struct kp_bin *bin);
 

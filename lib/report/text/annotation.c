@@ -237,8 +237,11 @@ static void put_heading(struct annotator *annotator, const struct kp_section *se
 	const struct kp_listing *listing = annotator->listing;
 	const struct kp_function *function = listing->function;
 	uint64_t whole = section->view->totals[section->event].weight;
-	kp_writer_section(annotator->writer, "%s in %s: %s, %s; %s bytes", function->name,
-			  listing->module->name, kp_counted(listing->value.hits, "hit").text,
+	KP_AUTO_FREE char *mark = kp_aliases_mark(function->aliases, KP_DEFAULT_MARK_ROOM);
+	annotator->writer->failed |= !mark;
+	kp_writer_section(annotator->writer, "%s%s in %s: %s, %s; %s bytes", function->name,
+			  mark ?: "", listing->module->name,
+			  kp_counted(listing->value.hits, "hit").text,
 			  kp_format_percent(kp_percent(listing->value.weight, whole)).text,
 			  kp_format_count((double)(function->end - function->start)).text);
 	if (listing->problem)

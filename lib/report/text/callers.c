@@ -66,6 +66,7 @@ static void add_line(const struct kp_section *section, struct kp_text_table *tab
 	kp_text_table_printf(table, "%s%s%s", lead,
 			     kp_view_function_name(section->view, group->bin),
 			     kp_view_assumed_suffix(section->view, group->bin));
+	kp_text_table_mark(table, kp_view_aliases(section->view, group->bin), false);
 }
 
 static void add_neighbours(const struct kp_section *section, struct kp_text_table *table,
@@ -161,7 +162,7 @@ static char *describe_path(const struct kp_section *section, const struct kp_bin
 		fputs(i ? " < " : "", out);
 		kp_put_shortened(kp_view_function_name(section->view, &path.steps[i]),
 				 kp_shorten_name, MAX_NAME_WIDTH, out);
-		fputs(kp_view_assumed_suffix(section->view, &path.steps[i]), out);
+		fputs(kp_view_name_mark(section->view, &path.steps[i], MAX_NAME_WIDTH), out);
 		fputs(path.skips_after[i] ? " < ..." : "", out);
 	}
 	return kp_close_memstream(out, &text);

@@ -2,6 +2,7 @@
  * function mean. */
 #include "base/text.h"
 #include "report/output/shorten.h"
+#include "report/query/clue_text.h"
 #include "report/query/kernel_functions.h"
 #include "report/text/section.h"
 
@@ -10,53 +11,6 @@ enum {
 	MAX_LISTED = 3,
 	MIN_LISTED_PERCENT = 5, /* for a user of a lock, after the first */
 };
-
-static void put_list(const kp_clues *clues, enum kp_clue_kind kind, const char *lead, FILE *out)
-{
-	size_t count = 0;
-	KP_EACH(clue, clues) {
-		if (clue->kind != kind)
-			continue;
-		if (count++ == MAX_LISTED) {
-			fputs(" and more", out);
-			break;
-		}
-		fputs(count == 1 ? lead : ", ", out);
-		const char *quote = kind == KP_CLUE_STRING ? "\"" : "";
-		fputs(quote, out);
-		kp_put_shortened(clue->text, *quote ? kp_shorten : kp_shorten_name, MAX_NAME_WIDTH,
-				 out);
-		fputs(quote, out);
-	}
-}
-
-static const char *first_of_kind(const kp_clues *clues, enum kp_clue_kind kind)
-{
-	KP_EACH(clue, clues) {
-		if (clue->kind == kind)
-			return clue->text;
-	}
-	return NULL;
-}
-
-static void put_clues(const kp_clues *clues, FILE *out)
-{
-	fputs("no symbol", out);
-	put_list(clues, KP_CLUE_PART_OF, "; a cold part of ", out);
-	put_list(clues, KP_CLUE_CALLER, "; called by ", out);
-	if (!first_of_kind(clues, KP_CLUE_CALLER) && first_of_kind(clues, KP_CLUE_ADDRESS_TAKEN_BY))
-		put_list(clues, KP_CLUE_ADDRESS_TAKEN_BY,
-			 "; probably called through a function pointer that is set in ", out);
-	else if (!first_of_kind(clues, KP_CLUE_CALLER))
-		put_list(clues, KP_CLUE_POINTER, "; probably called through a function pointer",
-			 out);
-	put_list(clues, KP_CLUE_CALLEE, "; calls ", out);
-	put_list(clues, KP_CLUE_STRING, "; refers to ", out);
-	bool has_both = first_of_kind(clues, KP_CLUE_AFTER) && first_of_kind(clues, KP_CLUE_BEFORE);
-	put_list(clues, KP_CLUE_AFTER,
-		 has_both ? "; its address is between " : "; its address is after ", out);
-	put_list(clues, KP_CLUE_BEFORE, has_both ? " and " : "; its address is before ", out);
-}
 
 void kp_section_lock_users(const struct kp_section *section, const struct kp_bin *function,
 			   kp_bin_list *bins, struct kp_groups *users)
@@ -86,7 +40,7 @@ static bool put_lock_users(const struct kp_section *section, const struct kp_gro
 		fputs(i ? ", " : lead, out);
 		kp_put_shortened(kp_view_function_name(section->view, user->bin), kp_shorten_name,
 				 MAX_NAME_WIDTH, out);
-		fputs(kp_view_assumed_suffix(section->view, user->bin), out);
+		fputs(kp_view_name_mark(section->view, user->bin, MAX_NAME_WIDTH), out);
 		if (kp_bin_module(section->view->profile, user->bin)->kind != KP_MODULE_KERNEL)
 			fprintf(out, " in %s", kp_view_module_name(section->view, user->bin));
 		if (kp_percent(whole - user->value.weight, whole) >= MIN_LISTED_PERCENT)
@@ -110,23 +64,19 @@ char *kp_section_clues(const struct kp_section *section, const struct kp_group *
 	const struct kp_profile *profile = section->view->profile;
 	if (!group->bin)
 		return NULL;
-	KP_AUTO_VEC kp_clues clues = { 0 };
-	KP_EACH(clue, &profile->clues) {
-		if (clue->function == kp_bin_site(profile, group->bin)->function &&
-		    clue->kind != KP_CLUE_IRQ_ENABLE)
-			section->writer->failed |= !kp_vec_push(&clues, *clue);
-	}
+	const char *clues = kp_bin_clue_text(profile, group->bin);
+	section->writer->failed |= !clues;
+	if (clues && *clues)
+		return kp_writer_format(section->writer, "no symbol; %s", clues);
 	enum kp_meaning meaning =
 		group->value.hits ? kp_bin_meaning(profile, group->bin) : KP_MEANS_ITSELF;
-	if (!clues.count && meaning == KP_MEANS_ITSELF)
+	if (meaning == KP_MEANS_ITSELF)
 		return NULL;
 
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
-	if (out && clues.count)
-		put_clues(&clues, out);
-	else if (out)
+	if (out)
 		put_meaning(section, group, meaning, out);
 	section->writer->failed |= !out || !kp_close_memstream(out, &text);
 	return text;

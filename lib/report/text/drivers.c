@@ -108,7 +108,7 @@ static void put_path(const struct kp_view *view, const struct kp_driver_path *pa
 			fputs(skipped ? " > ... > " : " > ", out);
 			kp_put_shortened(kp_view_function_name(view, step), kp_shorten_name,
 					 MAX_NAME_WIDTH, out);
-			fputs(kp_view_assumed_suffix(view, step), out);
+			fputs(kp_view_name_mark(view, step, MAX_NAME_WIDTH), out);
 		}
 		skipped = !is_kept;
 	}

@@ -296,8 +296,10 @@ static void append_named(const struct kp_section *section, const char *lead,
 			 const struct kp_bin *function, const char *tail, struct line *line)
 {
 	const char *whole = kp_view_function_name(section->view, function);
-	const char *mark = kp_view_assumed_suffix(section->view, function);
-	size_t room = kp_sub_sat(room_in(line), strlen(lead) + strlen(mark) + strlen(tail));
+	size_t room = kp_sub_sat(room_in(line), strlen(lead) + strlen(tail));
+	const char *mark =
+		kp_view_name_mark(section->view, function, kp_sub_sat(room, kp_text_width(whole)));
+	room = kp_sub_sat(room, strlen(mark));
 	struct name name = shortened(whole, room);
 	KP_AUTO_FREE char *bare = kp_bare_name(whole);
 	if (bare && !strstr(name.text, bare))
@@ -323,7 +325,7 @@ static bool append_function_and_lock(const struct kp_section *section,
 		    share_of(section, own) >= LEADING)
 			return append(line, "; %s%s took %.0f%%, lock waits %.0f%% more",
 				      kp_view_function_name(section->view, own->bin),
-				      kp_view_assumed_suffix(section->view, own->bin),
+				      kp_view_name_mark(section->view, own->bin, 0),
 				      share_of(section, own), share_of(section, user));
 	}
 	return false;
@@ -367,9 +369,11 @@ static void append_hottest(const struct kp_section *section, const struct kp_gro
 	bool is_named = kp_function_is_named(kp_bin_function(view->profile, function->bin));
 	const char *lead = is_named ? "; function " : "; unnamed function ";
 	const char *verb = " alone took";
-	size_t room = kp_sub_sat(room_in(line),
-				 kp_text_width(kp_view_function_name(view, function->bin)) +
-					 strlen(" 99%"));
+	size_t room = kp_sub_sat(
+		room_in(line),
+		kp_text_width(kp_view_function_name(view, function->bin)) +
+			strlen(kp_view_name_mark(view, function->bin, KP_DEFAULT_MARK_ROOM)) +
+			strlen(" 99%"));
 	if (strlen(lead) + strlen(verb) > room)
 		lead = "; ";
 	if (strlen(lead) + strlen(verb) > room)

@@ -115,12 +115,15 @@ void kp_section_add_inclusive(struct kp_text_table *table, const struct kp_group
 void kp_section_add_function(const struct kp_section *section, struct kp_text_table *table,
 			     const struct kp_groups *groups, const struct kp_group *group)
 {
-	if (group->bin)
-		kp_text_table_printf(table, "%s%s",
-				     kp_view_function_name(section->view, group->bin),
-				     kp_view_assumed_suffix(section->view, group->bin));
-	else
+	if (!group->bin) {
 		kp_text_table_printf(table, "(%zu more)", groups->rest_count);
+		return;
+	}
+	kp_text_table_printf(table, "%s%s", kp_view_function_name(section->view, group->bin),
+			     kp_view_assumed_suffix(section->view, group->bin));
+	kp_text_table_mark(table, kp_view_aliases(section->view, group->bin),
+			   group->percent >= KP_CLUE_PERCENT ||
+				   section->view->options->zooms.count);
 }
 
 const struct kp_group *kp_section_next_group(const struct kp_groups *groups,

@@ -151,6 +151,7 @@ static void write_stack(const struct kp_wakeups *wakeups, const char *title, con
 						   : kp_view_module_name(view, &bin));
 		kp_text_table_printf(&table, "%s%s", kp_view_function_name(view, &bin),
 				     kp_view_assumed_suffix(view, &bin));
+		kp_text_table_mark(&table, kp_view_aliases(view, &bin), false);
 	}
 	if (stack->count > MAX_FRAMES) {
 		kp_text_table_text(&table, "");

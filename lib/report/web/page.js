@@ -16,7 +16,7 @@
  * @property {CpuStats[]} [cpus]
  * @property {CpuStats} [cpu_total]
  *
- * @typedef {[functionIndex: number, moduleRow: number, kind: string, assumed: number, brief?: string]} Link
+ * @typedef {[functionIndex: number, moduleRow: number, kind: string, mark: string, brief?: string]} Link
  *
  * @typedef {object} EventData
  * @property {Rows} modules
@@ -255,14 +255,22 @@ class Report {
 	 * @param {Element} button the button that shows the function's name
 	 */
 	markFunction(row, button) {
-		const [index, , kind, assumed] = this.current.links[row];
+		const [index, , kind, mark] = this.current.links[row];
 		button.textContent = this.briefName(row);
 		button.prepend(make("i", { class: `mark ${kind}`, title: kind }));
-		if (assumed)
-			button.append(" (assumed)");
+		button.append(mark);
 		const hint = this.current.hints[index];
 		if (hint)
 			button.append(make("span", { class: "clue" }, ` ${hint.split("\n")[0]}`));
+	}
+
+	/**
+	 * The text that names the functions which share the code of a named function.
+	 * @param {number} row a row of the functions
+	 */
+	otherNames(row) {
+		const [index, , , mark] = this.current.links[row];
+		return mark && mark + (this.current.hints[index] || "");
 	}
 
 	/** A link to the next step that the text report would suggest. */
@@ -274,7 +282,7 @@ class Report {
 		if (row < 0)
 			return [];
 		const [name, module] = [this.briefName(row), cellOf(functions, row, "module")];
-		const link = linkTo(`see the hot instructions of ${name} in ${module}`, () => this.goToFunction(row));
+		const link = linkTo(`see the hot instructions of ${name}${links[row][3]} in ${module}`, () => this.goToFunction(row));
 		return [make("p", { class: "lead next" }, "Next: ", link)];
 	}
 
@@ -287,6 +295,7 @@ class Report {
 			page: 10,
 			link: "function",
 			decorate: (row, button) => this.markFunction(row, button),
+			alsoSearch: (row) => this.otherNames(row),
 			choose: (row) => this.goToFunction(row),
 		});
 		hottest.element.classList.add("wide");
@@ -340,6 +349,7 @@ class Report {
 				hide: MINOR_COLUMNS,
 				link: "function",
 				decorate: (row, button) => this.markFunction(row, button),
+				alsoSearch: (row) => this.otherNames(row),
 				open: (row) => this.detailOf(row),
 			}),
 		};
@@ -450,9 +460,11 @@ class Report {
 	openerOf(name, module) {
 		const { functions, links } = this.current;
 		const column = functions.columns.indexOf("function");
+		/** @param {Cell} cell */
+		const isNamed = (cell) => cell === name || name.startsWith(`${cell} (or `);
 		/** @param {number} after */
 		const find = (after) => functions.rows.findIndex((cells, row) =>
-			row > after && cells[column] === name && links[row][1] === module);
+			row > after && isNamed(cells[column]) && links[row][1] === module);
 		const row = find(-1);
 		return row >= 0 && find(row) < 0 ? () => this.goToFunction(row) : undefined;
 	}

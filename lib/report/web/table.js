@@ -15,6 +15,7 @@
  * @property {(row: number) => void} [choose] the action of that button
  * @property {(row: number) => Node} [open] or else the details that the button shows under the row
  * @property {(row: number, button: Element) => void} [decorate] adds to the button
+ * @property {(row: number) => string} [alsoSearch] text besides its cells by which a row is found
  */
 
 /** @type {Record<string, string>} */
@@ -148,12 +149,14 @@ class Table {
 	refresh() {
 		const typed = this.input.value;
 		const matches = matcher(typed);
+		const { alsoSearch = () => "" } = this.options;
 		const searched = this.shown.filter((column) =>
 			!this.numeric[column] || IDENTIFIERS.includes(this.data.columns[column]));
-		/** @param {Cell[]} row */
-		const isFound = (row) => searched.some((i) => row[i] !== null && matches(String(row[i])));
+		/** @param {number} row */
+		const isFound = (row) => [...searched.map((i) => this.data.rows[row][i]), alsoSearch(row) || null]
+			.some((cell) => cell !== null && matches(String(cell)));
 		this.matching = this.order.filter((row) =>
-			this.filter(row) && (!typed || isFound(this.data.rows[row])));
+			this.filter(row) && (!typed || isFound(row)));
 		this.heads.forEach((head, i) => {
 			const direction = this.sorted.descending ? "descending" : "ascending";
 			head.setAttribute("aria-sort", this.shown[i] === this.sorted.column ? direction : "none");

@@ -142,7 +142,8 @@ static bool collect_names(struct kp_kernel *kernel, const struct kp_region *regi
 	if (region->kind != KP_REGION_MODULE) {
 		struct kp_function whole = { 0, region->code.end - region->code.start, region->name,
 					     KP_NAME_KALLSYMS,
-					     region->exact ? KP_BOUNDS_SYMBOL : KP_BOUNDS_ASSUMED };
+					     .bounded_by = region->exact ? KP_BOUNDS_SYMBOL
+									 : KP_BOUNDS_ASSUMED };
 		return kp_candidates_add(candidates, whole, KP_BINDING_EXPORTED);
 	}
 	if (region->in_kallsyms &&

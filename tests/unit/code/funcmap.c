@@ -16,7 +16,8 @@ static struct kp_funcmap *map_of(struct kp_candidates *candidates, uint64_t star
 static void add_symbol(struct kp_candidates *candidates, uint64_t start, uint64_t end,
 		       const char *name, enum kp_binding binding)
 {
-	struct kp_function function = { start, end, name, KP_NAME_SYMTAB, KP_BOUNDS_SYMBOL };
+	struct kp_function function = { start, end, name, KP_NAME_SYMTAB,
+					.bounded_by = KP_BOUNDS_SYMBOL };
 	require(kp_candidates_add(candidates, function, binding));
 }
 

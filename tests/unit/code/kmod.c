@@ -51,8 +51,10 @@ TEST(freed_init_code_is_not_placed_by_a_loaded_symbol_of_the_same_name)
 	KP_AUTO_CLOSE int fd = kp_memfd_from(&object, sizeof object);
 	KP_AUTO(kp_candidates_deinit) struct kp_candidates loaded = { 0 };
 	KP_AUTO(kp_kmod_layout_deinit) struct kp_kmod_layout layout = { 0 };
-	struct kp_function work = { 0x100, 0x110, "work", KP_NAME_KALLSYMS, KP_BOUNDS_ASSUMED };
-	struct kp_function reset = { 0x110, 0x120, "reset", KP_NAME_KALLSYMS, KP_BOUNDS_ASSUMED };
+	struct kp_function work = { 0x100, 0x110, "work", KP_NAME_KALLSYMS,
+				    .bounded_by = KP_BOUNDS_ASSUMED };
+	struct kp_function reset = { 0x110, 0x120, "reset", KP_NAME_KALLSYMS,
+				     .bounded_by = KP_BOUNDS_ASSUMED };
 	require(kp_candidates_add(&loaded, work, KP_BINDING_LOCAL) &&
 		kp_candidates_add(&loaded, reset, KP_BINDING_LOCAL) &&
 		kp_kmod_layout_init(&layout, fd, &loaded));

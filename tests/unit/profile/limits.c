@@ -17,8 +17,9 @@ static void make_profile(struct kp_profile *profile, struct shape shape)
 	require(kp_profile_init(profile, &err) == 0);
 	profile->events[profile->event_count++].name = "event";
 	require(kp_catalog_add_module(&profile->catalog, KP_MODULE_FILE, "a", "/a") == 0);
-	require(kp_vec_push(&profile->functions,
-			    (struct kp_function){ 0, 8, "f", KP_NAME_SYMTAB, KP_BOUNDS_SYMBOL }));
+	require(kp_vec_push(
+		&profile->functions,
+		(struct kp_function){ 0, 8, "f", KP_NAME_SYMTAB, .bounded_by = KP_BOUNDS_SYMBOL }));
 	for (uint32_t i = 0; i <= shape.inlined_calls; i++)
 		require(kp_vec_push(&profile->lines,
 				    (struct kp_line){ "", i ? "g" : NULL, 1, .caller = i }));

@@ -19,7 +19,7 @@ static void add_boot(struct kp_merger *merger, uint64_t text_start, const char *
 		uint64_t start = text_start + UINT64_C(0x100) * i;
 		struct kp_function function = { start, start + 0x100, i ? unnamed : "schedule",
 						i ? KP_NAME_NONE : KP_NAME_KALLSYMS,
-						KP_BOUNDS_DISASM };
+						.bounded_by = KP_BOUNDS_DISASM };
 		struct kp_bin bin = { { i, KP_NONE, KP_NONE, KP_NONE, KP_NONE, KP_NONE,
 					.context = KP_CONTEXT_KERNEL },
 				      { 1, 1, 0 } };
@@ -79,7 +79,8 @@ static struct kp_profile sum_of(struct kp_profile *first, struct kp_profile *sec
 static struct kp_module *add_copy(struct kp_profile *profile, const char *path)
 {
 	uint32_t index = kp_catalog_add_module(&profile->catalog, KP_MODULE_FILE, "job", path);
-	struct kp_function function = { 0, 8, "sub_0", KP_NAME_NONE, KP_BOUNDS_DISASM };
+	struct kp_function function = { 0, 8, "sub_0", KP_NAME_NONE,
+					.bounded_by = KP_BOUNDS_DISASM };
 	require(index != KP_NONE && kp_vec_push(&profile->functions, function) &&
 		kp_vec_push(&profile->sites,
 			    (struct kp_site){ .module = index, .function = index }) &&

@@ -1,0 +1,104 @@
+"""Different functions at one address are shown together, and mere aliases are not shown."""
+
+import re
+
+import pytest
+from harness import needs_program, run, symbols_of, unwrapped
+
+pytestmark = needs_program("ld.lld")
+FOLDING = ("-O1", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")
+BOTH = "unused (or really_running)"
+
+
+def saved_run(kprof, job, path, *arguments):
+    assert symbols_of(job)["unused"] == symbols_of(job)["really_running"]
+    kprof("-u", "-g", "-w", path, "--", job, *arguments)
+    return path
+
+
+@pytest.fixture(scope="module")
+def pair(kprof, build, products):
+    return saved_run(kprof, build("folded", *FOLDING), products / "pair.kprof")
+
+
+@pytest.fixture(scope="module")
+def many(kprof, build, products):
+    return saved_run(kprof, build("folded", *FOLDING, "-DMANY"), products / "many.kprof")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        (),
+        ("--by", "function"),
+        ("-z", ":really_running"),
+        ("-f", "folded"),
+        ("-f", "svg"),
+        ("-f", "html"),
+    ],
+    ids=" ".join,
+)
+def test_outputs_for_people_have_both_names(program, pair, options):
+    assert BOTH in program("report", pair, *options).stdout
+
+
+def test_no_line_of_the_report_has_only_the_name_that_never_ran(program, pair):
+    lines = program("report", pair).stdout.split("Next:")[0].splitlines()
+    named = [line for line in lines if "unused" in line]
+    assert len(named) >= 4 and all(BOTH in line for line in named)
+
+
+def test_listing_and_call_target(program, pair, build):
+    assert BOTH in program("symbols", build("folded", *FOLDING)).stdout
+    assert f"{BOTH} in folded:" in program("report", pair, "-z", ":unused", "--annotate").stdout
+
+
+def test_diff(program, pair, many):
+    assert BOTH in program("diff", many, pair).stdout
+    assert program.profile("diff", many, pair).row(function="unused")["new"] > 80
+
+
+def test_columns_for_scripts(program, pair, many):
+    plain = program.profile("report", pair).rows[0]
+    row = program.profile("report", pair, "--by", "clues").rows[0]
+    assert (row["function"], row["aliases"], row["clue"]) == ("unused", "really_running", None)
+    assert [column for column in row if column not in plain] == ["aliases", "clue"]
+    merged = program.profile("report", many, many, "--by", "clues").rows[0]
+    assert set(merged["aliases"].split("; ")) == {"really_running"} | {
+        f"unused_{n}" for n in range(1, 5)
+    }
+
+
+def test_many_names_are_counted_and_zoom_matches_each(program, many):
+    report = program("report", many).stdout
+    assert "unused (or 5 others)" in report
+    assert "shares its code with unused_1, unused_2, unused_3 and 2 more" in report
+    for pattern in (":really_running", "folded:really*", ":unused_4"):
+        assert program.profile("report", many, "-z", pattern).percent(function="unused") > 80
+
+
+def test_mere_alias_is_quiet_but_can_be_zoomed(kprof, build, scratch):
+    saved = saved_run(kprof, build("folded", *FOLDING), scratch / "saved", "spare")
+    assert "__spare" not in kprof("report", saved).stdout
+    row = kprof.profile("report", saved, "-z", ":__spare", "--by", "clues").row(function="spare")
+    assert row["aliases"] is None and row["percent"] > 80
+
+
+def test_long_names_go_under_their_row(kprof, build):
+    first, second = "never_called_" + "x" * 20, "always_running_" + "y" * 20
+    job = build("folded", *FOLDING, f"-Dunused={first}", f"-Dreally_running={second}")
+    table = kprof("-u", "--", job).stdout.split("Hottest functions")[1].split("Next:")[0]
+    assert max(map(len, table.splitlines())) <= 80
+    assert f"{first} (or 1 other) shares its code with {second}" in unwrapped(table)
+
+
+def test_the_c_library(program, build):
+    listing = program("symbols", build("split", "-static")).stdout
+    assert re.search(r" malloc +symtab", listing) and "__libc_malloc" not in listing
+    assert re.search(r" __memcpy_(\w+) \(or __memmove_\1\)", listing)
+
+
+def test_former_name_is_quiet(program):
+    libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
+    assert "cfree@GLIBC" in run("nm", "-D", libc).stdout
+    assert re.search(r" free +(dynsym|debug)", program("symbols", libc).stdout)
