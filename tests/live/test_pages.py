@@ -232,6 +232,12 @@ def test_page_has_notes_and_every_event(visit, draw):
     assert page.one("[data-part=tasks] td.cpu-column").text.isdigit()
 
 
+def test_page_opens_on_an_event_that_has_hits(visit, draw):
+    page = visit(draw("html", "-u", "-e", "alignment-faults,cpu-clock"))
+    assert page.all("#events option")[1].is_selected()
+    assert int(page.texts("td.hits-column")[0].replace(",", "")) > 100
+
+
 def test_page_runs_only_its_own_scripts(visit, draw, scratch):
     tampered = scratch / "tampered.html"
     extra = "<script>document.title = 'ran'</script></body>"

@@ -261,7 +261,7 @@ void kp_put_html_data(const struct kp_format_input *input, struct kp_writer *wri
 	kp_put_html_string(kp_skid_explanation, writer);
 	fputs(",\n\"notes\":[", writer->out);
 	put_notes(view, writer);
-	fputs("],\n\"events\":[", writer->out);
+	fprintf(writer->out, "],\n\"mainEvent\":%u,\n\"events\":[", (unsigned int)view->main_event);
 	for (size_t event = 0; event < view->profile->event_count; event++) {
 		struct kp_section section = { view, writer, (uint8_t)event };
 		fputs(event ? ",\n{" : "{", writer->out);

@@ -35,6 +35,7 @@
  * @property {string} sampled
  * @property {string} skid
  * @property {Note[]} notes
+ * @property {number} mainEvent the index of the event to show first
  * @property {EventData[]} events
  */
 
@@ -132,7 +133,7 @@ class Report {
 	/** @param {Data} data */
 	constructor(data) {
 		this.data = data;
-		this.event = 0;
+		this.event = data.mainEvent;
 		/** @type {Set<string>} */
 		this.built = new Set(); // a part is built when it is first shown
 		/** @type {{modules: Table, functions: Table} | undefined} */
@@ -172,6 +173,7 @@ class Report {
 
 		const menu = /** @type {HTMLSelectElement} */ (select("#events select"));
 		menu.append(...summary.events.map(({ event }) => make("option", {}, event)));
+		menu.selectedIndex = this.event;
 		select("#events").hidden = summary.events.length < 2;
 		menu.addEventListener("change", () => {
 			this.event = menu.selectedIndex;
