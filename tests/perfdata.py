@@ -111,10 +111,23 @@ class Event:
         return self.map(f"[kernel.kallsyms]{anchor}", start, size, start, pid=-1, misc=KERNEL)
 
 
-def features_of(host="far", build_ids=(), release="5.4.0", directory=False):
+def core_kinds(*kinds):
+    """The features of a hybrid CPU. Each kind is a PMU's name, its type, and its CPUs."""
+    count = struct.pack("=I", len(kinds))
+    types = b"".join(struct.pack("=I", type) + string(name) for name, type, _ in kinds)
+    cpus = b"".join(string(name) + string(cpus) for name, _, cpus in kinds)
+    return {16: count + types, 30: count + cpus}
+
+
+def event_names(*names):
+    return {12: pair(len(names), 0) + b"".join(bytes(4) + string(name) for name in names)}
+
+
+def features_of(host="far", build_ids=(), release="5.4.0", directory=False, more=()):
     features = {3: string(host), 4: string(release), 6: string("aarch64"), 7: pair(8, 4)}
-    features[11] = pair(2, 0)[:4] + string("perf") + string("a b")
-    return {2: b"".join(build_ids), **features, **({24: words(1)} if directory else {})}
+    features |= {2: b"".join(build_ids), 11: pair(2, 0)[:4] + string("perf") + string("a b")}
+    features |= {24: words(1)} if directory else {}
+    return dict(sorted((features | dict(more)).items()))
 
 
 def as_file(events, records, magic=b"PERFILE2", **machine):

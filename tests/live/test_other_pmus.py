@@ -1,10 +1,13 @@
 """Hardware events of CPUs that the test machine lacks, simulated by workloads/mock_pmus.c."""
 
 import json
+import os
 import platform
+import re
 
+import perfdata as p
 import pytest
-from harness import unwrapped
+from harness import needs_two_cpus, stripped, unwrapped
 
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
@@ -123,3 +126,142 @@ def test_listing_a_xeon_takes_little_work_for_each_name(with_pmus, scratch):
     assert sum(row["event"].startswith("skx_unc_cha27::") for row in rows) > 500
     sysfs_reads, table_reads = map(int, (scratch / "pmus/work").read_text().split())
     assert sysfs_reads < len(rows) and table_reads < len(rows)
+
+
+HYBRID_NAMES = [("cpu_core", "cpu_atom"), ("armv8_cortex_a72", "armv8_cortex_a53")]
+
+
+def ratios_in(report):
+    """The ratios in the last row of each band of the table of events."""
+    rows = [line.split() for line in report.splitlines() if line.endswith("(all)")]
+    return [float(cell.lstrip("~")) for row in rows for cell in row[:-1] if "%" not in cell]
+
+
+@pytest.fixture
+def hybrid(with_pmus):
+    """Returns a kprof on a machine with one little core, and a command for each kind of core."""
+
+    def simulate(big, little, more=()):
+        *others, little_cpu = sorted(os.sched_getaffinity(0))
+        big_cpus = ",".join(str(cpu) for cpu in range(os.cpu_count()) if cpu != little_cpu)
+        files = {f"{big}/type": 4, f"{big}/cpus": big_cpus}
+        files |= {f"{little}/type": 100, f"{little}/cpus": little_cpu}
+        simulated = with_pmus(files | dict(more), f"MOCK_LITTLE_CPU={little_cpu}")
+        return [simulated.under("taskset", "-c", cpu) for cpu in (others[0], little_cpu)]
+
+    return simulate
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("big, little", HYBRID_NAMES)
+def test_each_kind_of_core_has_its_own_ipc(hybrid, program, build, scratch, big, little):
+    events = ",".join(f"{pmu}/{e}/" for e in ("cycles", "instructions") for pmu in (little, big))
+    command = ("--", build("split"), 0.2)
+    saved = [scratch / "big.kprof", scratch / "little.kprof"]
+    for on_core, path, ipc in zip(hybrid(big, little), saved, (2, 0.5)):
+        report = on_core("-c", 500_000, "-e", events, "--save", path, *command).stdout
+        assert ratios_in(report) == [pytest.approx(ipc, rel=0.25)]
+        assert ratios_in(program("report", path).stdout) == ratios_in(report)
+        assert "CPUs have" not in unwrapped(report)
+
+        counted = on_core("stat", "-e", events, *command).stdout
+        (ratio,) = re.findall(r"([\d.]+) per cycle", counted)
+        assert float(ratio) == pytest.approx(ipc, rel=0.1)
+    assert ratios_in(program("report", *saved).stdout) == pytest.approx([0.5, 2], rel=0.25)
+
+
+@needs_two_cpus
+def test_instructions_of_all_cores_are_not_divided_by_the_cycles_of_some(hybrid, build):
+    on_big, _ = hybrid(*HYBRID_NAMES[0])
+    run = ("-e", "cpu_core/cycles/,instructions", "--", build("split"), 0.1)
+    for report in (on_big(*run).stdout, on_big("stat", *run).stdout):
+        assert "per cycle" not in report
+        assert "CPUs have cpu_core/cycles/" in unwrapped(report)
+
+
+@needs_two_cpus
+def test_topdown_needs_slots_only_on_big_cores(hybrid, build):
+    events = {
+        "cpu_core/events/slots": "config=0x400",
+        "cpu_core/events/topdown-retiring": "config=0x8000",
+        "cpu_atom/events/topdown-retiring": "config=0xc2",
+    }
+    for on_core, rate in zip(hybrid(*HYBRID_NAMES[0], events), (2, 1)):
+        counts = totals(on_core, "task-clock,topdown-retiring", "--", build("split"), 0.1)
+        assert counts["topdown-retiring"] / counts["task-clock"] == pytest.approx(rate, rel=0.1)
+
+
+def recording(events, write=p.as_file, more=()):
+    """Each event is a type, a config and a number of hits."""
+    fields = p.USUAL | p.IDENTIFIER
+    made = [p.Event(config, fields, i + 1, type=type) for i, (type, config, _) in enumerate(events)]
+    samples = [event.sample(0x1010) * hits for event, (_, _, hits) in zip(made, events)]
+    return write(made, [made[0].name("job"), *samples], more=more)
+
+
+@pytest.fixture
+def report_on(program, scratch):
+    def report(*recordings, options=()):
+        paths = [scratch / f"{number}.data" for number in range(len(recordings))]
+        for path, data in zip(paths, recordings):
+            path.write_bytes(data)
+        return program("report", *paths, *options).stdout
+
+    return report
+
+
+CYCLES, INSTRUCTIONS, BIG, LITTLE = 0, 1, 4 << 32, 10 << 32
+BOTH_KINDS = [(0, LITTLE | CYCLES, 100), (0, BIG | CYCLES, 400)]
+BOTH_KINDS += [(0, LITTLE | INSTRUCTIONS, 200), (0, BIG | INSTRUCTIONS, 1200)]
+
+
+@pytest.mark.parametrize("write, pmus", zip([p.as_file, p.as_pipe], HYBRID_NAMES))
+@pytest.mark.parametrize("form", ["{pmu}/{event}/", "{pmu}/{event}:ppp/", "{event}", None])
+@pytest.mark.parametrize("lists_cpus", [False, True])
+def test_ratios_of_a_hybrid_recording(report_on, write, pmus, form, lists_cpus):
+    big, little = pmus
+    events = ("cycles", "instructions")
+    names = [form.format(pmu=pmu, event=e) for e in events for pmu in (little, big) if form]
+    features = p.event_names(*names, "page-faults") if form else {}
+    if lists_cpus:
+        features |= p.core_kinds((big, 4, "0"), (little, 10, "1-3"))
+    report = report_on(recording([*BOTH_KINDS, (1, p.PAGE_FAULTS, 112)], write, features))
+    assert ratios_in(report) == [2, 3] + [80] * lists_cpus
+    assert "has 400 busy hits" in report and "CPUs have" not in unwrapped(report)
+
+
+def test_renamed_event_of_one_kind_of_core(report_on):
+    names = p.event_names("cpu_atom/instructions/", "cpu_core/instructions/", "mine")
+    kinds = p.core_kinds(("cpu_core", 4, "0"), ("cpu_atom", 10, "1-3"))
+    report = report_on(recording([*BOTH_KINDS[2:], (10, 0xC5, 10)], more=names | kinds))
+    assert ratios_in(report) == [50]
+    assert "Only 3 of the 4 CPUs have mine" in unwrapped(report)
+
+
+def test_ratio_of_merged_runs_needs_events_of_the_same_runs(report_on, program, scratch):
+    both = recording([(0, CYCLES, 100), (0, INSTRUCTIONS, 200)])
+    cycles = recording([(0, CYCLES, 100)])
+    hybrid = recording(BOTH_KINDS)
+    assert ratios_in(report_on(both, hybrid, both)) == [2, 2, 3]
+
+    saved = scratch / "merged.kprof"
+    assert ratios_in(report_on(both, cycles, options=("--save", saved))) == []
+    assert ratios_in(program("report", saved).stdout) == []
+    assert ratios_in(report_on(both, saved.read_bytes())) == []
+
+
+def test_event_of_all_cpus_stays_so_beside_a_larger_machine(report_on):
+    kinds = p.core_kinds(("cpu_core", 4, "0-3"))
+    small = recording([(0, BIG | CYCLES, 100), (1, p.PAGE_FAULTS, 100)], more=kinds)
+    large = recording([(1, p.PAGE_FAULTS, 100)], more={7: p.pair(64, 64)})
+    assert "CPUs have" not in unwrapped(report_on(small, large))
+
+
+def test_event_without_hits_changes_no_note(kprof, build, scratch):
+    target = stripped(build("split"), scratch)
+    profile = kprof.profile("-u", "-e", "alignment-faults,cpu-clock", "--", target, 0.2)
+    in_table = sum(
+        row["percent"] for row in profile.select(module="split") if "sub_" in row["function"]
+    )
+    in_note = float(re.search(r"split is stripped, so ([\d.]+)%", profile.notes)[1])
+    assert in_table > 80 and in_note == pytest.approx(in_table, abs=0.2)

@@ -30,7 +30,7 @@ static void compare_events(const struct kp_profile_event *a, const struct kp_pro
 {
 	SAME_TEXT(name), SAME(rate.frequency), SAME(rate.period), SAME(kind), SAME(lost);
 	SAME(throttles), SAME(throttled), SAME(multiplexed), SAME(scope.no_user_mode);
-	SAME(scope.no_kernel_mode), SAME(scope.first_cpu), SAME(scope.cpu_count);
+	SAME(scope.no_kernel_mode), SAME(scope.first_cpu), SAME(scope.cpu_count), SAME(scope.runs);
 }
 
 static void compare_modules(const struct kp_module *a, const struct kp_module *b)

@@ -14,11 +14,6 @@ struct search {
 	const struct kp_event_parser *parser;
 };
 
-static bool is_generic(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
-}
-
 /* On a hybrid CPU, saves the event's current type and config as the variant for one core PMU. */
 static void add_variant(struct search *search, const struct kp_pmu *pmu)
 {
@@ -28,12 +23,12 @@ static void add_variant(struct search *search, const struct kp_pmu *pmu)
 		return;
 	const struct perf_event_attr *attr = &event->attr;
 	struct kp_core_variant *variant = &event->variants[event->variant_count++];
-	*variant = (struct kp_core_variant){ is_generic(attr) ? attr->type : pmu->type,
+	*variant = (struct kp_core_variant){ kp_attr_is_generic(attr) ? attr->type : pmu->type,
 					     { attr->config, attr->config1, attr->config2 },
 					     pmu->cpus };
 	/* A generic event must name its PMU on Intel. On Arm the CPU selects the PMU, and kernels
 	 * before Linux 6.6 refuse an event that names it. */
-	if (is_generic(attr) && kp_starts_with(pmu->name, "cpu_"))
+	if (kp_attr_is_generic(attr) && kp_starts_with(pmu->name, "cpu_"))
 		variant->config[0] |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;
 }
 
@@ -87,7 +82,7 @@ static int encode_name(struct search *search, const char *name, struct kp_error 
 {
 	struct perf_event_attr *attr = &search->event->attr;
 	if (kp_generic_encode(name, attr) || kp_tracepoint_encode(name, attr)) {
-		add_variants(search, is_generic(attr));
+		add_variants(search, kp_attr_is_generic(attr));
 		return 1;
 	}
 	if (kp_terms_raw_code(name, &attr->config)) {
@@ -97,7 +92,7 @@ static int encode_name(struct search *search, const char *name, struct kp_error 
 	}
 	int found = kp_pfm_encode(name, search->event, err);
 	if (found > 0)
-		add_variants(search, is_generic(attr));
+		add_variants(search, kp_attr_is_generic(attr));
 	KP_EACH(pmu, &search->parser->pmus) {
 		if (found > 0 && pmu->type == attr->type)
 			search->event->cpumask = pmu->cpumask;

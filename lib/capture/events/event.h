@@ -165,6 +165,11 @@ static inline bool kp_event_is_uncore(const struct kp_event *event)
 bool kp_event_config_for_cpu(const struct kp_event *event, uint32_t cpu,
 			     struct perf_event_attr *attr);
 
+static inline bool kp_attr_is_generic(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
+
 /* The role of an event that has the type and config in *attr. */
 static inline enum kp_topdown_role kp_event_topdown_role(const struct kp_event *event,
 							 const struct perf_event_attr *attr)

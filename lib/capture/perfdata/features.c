@@ -4,7 +4,8 @@
 #include "capture/perfdata/recording.h"
 
 enum {
-	MAX_WORDS = 4096 /* that are kept of perf's command line */
+	MAX_WORDS = 4096, /* that are kept of perf's command line */
+	MAX_PMUS = 1024,
 };
 
 /* Reads a string after its size, which includes the terminator and padding. NULL if malformed. */
@@ -82,6 +83,61 @@ static bool read_event_names(struct kp_recording *recording, struct kp_cursor in
 	return true;
 }
 
+/* Finds or adds the PMU of this name. Two features describe it, and may come in either order. Sets
+ * *pmu to NULL if there are too many. False if memory ran out. */
+static bool find_pmu(struct kp_recording *recording, const char *name, struct kp_recorded_pmu **pmu)
+{
+	*pmu = NULL;
+	KP_EACH(known, &recording->pmus) {
+		if (strcmp(known->name, name) == 0)
+			*pmu = known;
+	}
+	if (*pmu || recording->pmus.count == MAX_PMUS)
+		return true;
+	struct kp_recorded_pmu added = { .name = kp_intern(recording->strings, name) };
+	if (!added.name || !kp_vec_push(&recording->pmus, added))
+		return false;
+	*pmu = kp_vec_last(&recording->pmus);
+	return true;
+}
+
+static bool read_pmu_types(struct kp_recording *recording, struct kp_cursor in)
+{
+	for (uint32_t left = KP_MIN(kp_cursor_u32(&in), (uint32_t)MAX_PMUS); left; left--) {
+		uint32_t type = kp_cursor_u32(&in);
+		const char *name = take_string(&in);
+		struct kp_recorded_pmu *pmu;
+		if (!name)
+			break;
+		if (!find_pmu(recording, name, &pmu))
+			return false;
+		if (pmu)
+			pmu->type = type;
+	}
+	return true;
+}
+
+static bool read_core_kinds(struct kp_recording *recording, struct kp_cursor in)
+{
+	for (uint32_t left = KP_MIN(kp_cursor_u32(&in), (uint32_t)KP_MAX_CORE_KINDS); left;
+	     left--) {
+		const char *name = take_string(&in);
+		const char *list = take_string(&in);
+		struct kp_cpuset cpus = { 0 };
+		struct kp_error ignored;
+		struct kp_recorded_pmu *pmu;
+		if (!name || !list || kp_cpuset_parse(&cpus, list, &ignored))
+			continue;
+		if (!find_pmu(recording, name, &pmu))
+			return false;
+		if (pmu) {
+			pmu->first_cpu = kp_cpuset_next(&cpus, 0);
+			pmu->cpu_count = kp_cpuset_count(&cpus);
+		}
+	}
+	return true;
+}
+
 /* One instant on both clocks. Perf records it only if it was given --clockid. */
 static bool read_clocks(struct kp_recording *recording, struct kp_cursor in)
 {
@@ -102,7 +158,9 @@ static bool (*const readers[])(struct kp_recording *recording, struct kp_cursor 
 	[7] = read_cpu_count,             /* HEADER_NRCPUS */
 	[11] = read_command_line,         /* HEADER_CMDLINE */
 	[12] = read_event_names,          /* HEADER_EVENT_DESC */
+	[16] = read_pmu_types,            /* HEADER_PMU_MAPPINGS */
 	[29] = read_clocks,               /* HEADER_CLOCK_DATA */
+	[30] = read_core_kinds,           /* HEADER_HYBRID_TOPOLOGY */
 };
 
 bool kp_recording_wants_feature(uint64_t number)

@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "capture/events/event.h"
 #include "capture/events/generic.h"
 
 enum {
@@ -43,6 +42,7 @@ void kp_recording_deinit(struct kp_recording *recording)
 	kp_vec_deinit(&recording->kernel.modules);
 	kp_vec_deinit(&recording->warnings);
 	kp_vec_deinit(&recording->event_names);
+	kp_vec_deinit(&recording->pmus);
 }
 
 bool kp_recording_warn(struct kp_recording *recording, const char *format, ...)
@@ -201,7 +201,7 @@ bool kp_recording_add_event_types(struct kp_recording *recording, struct kp_curs
 	return true;
 }
 
-const char *kp_recording_name_event(const struct kp_recording *recording, size_t event)
+static const char *plain_name(const struct kp_recording *recording, size_t event)
 {
 	const struct kp_recorded_event *entry = &recording->events.items[event];
 	const struct perf_event_attr *attr = &entry->attr;
@@ -225,4 +225,47 @@ const char *kp_recording_name_event(const struct kp_recording *recording, size_t
 			 config);
 	const char *mode = attr->exclude_kernel ? ":u" : attr->exclude_user ? ":k" : "";
 	return kp_internf(recording->strings, "%s%s", name, mode);
+}
+
+/* Returns 0 for a generic event that is not tied to one PMU. */
+static uint32_t pmu_type_of(const struct perf_event_attr *attr)
+{
+	return kp_attr_is_generic(attr) ? (uint32_t)(attr->config >> PERF_PMU_TYPE_SHIFT)
+					: attr->type;
+}
+
+/* Zeroed if the recording does not describe the event's PMU. */
+static struct kp_recorded_pmu pmu_of(const struct kp_recording *recording, size_t event)
+{
+	uint32_t type = pmu_type_of(&recording->events.items[event].attr);
+	KP_EACH(pmu, &recording->pmus) {
+		if (type && pmu->type == type)
+			return *pmu;
+	}
+	return (struct kp_recorded_pmu){ 0 };
+}
+
+/* A generic event for one kind of core gets the name of its PMU, or each kind's would be "cycles".
+ */
+const char *kp_recording_name_event(const struct kp_recording *recording, size_t event)
+{
+	const struct perf_event_attr *attr = &recording->events.items[event].attr;
+	const char *name = plain_name(recording, event);
+	if (!name || !kp_attr_is_generic(attr) || !pmu_type_of(attr) || strchr(name, '/') ||
+	    !kp_generic_encode(kp_event_bare(name).name, &(struct perf_event_attr){ 0 }))
+		return name;
+	const char *pmu = pmu_of(recording, event).name;
+	return pmu ? kp_internf(recording->strings, "%s/%s/", pmu, name)
+		   : kp_internf(recording->strings, "cpu_type%" PRIu32 "/%s/", pmu_type_of(attr),
+				name);
+}
+
+struct kp_event_scope kp_recording_event_scope(const struct kp_recording *recording, size_t event)
+{
+	const struct perf_event_attr *attr = &recording->events.items[event].attr;
+	struct kp_recorded_pmu pmu = pmu_of(recording, event);
+	return (struct kp_event_scope){ .no_user_mode = attr->exclude_user,
+					.no_kernel_mode = attr->exclude_kernel,
+					.first_cpu = pmu.first_cpu,
+					.cpu_count = pmu.cpu_count };
 }

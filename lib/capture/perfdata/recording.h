@@ -14,6 +14,7 @@
 #include "base/containers/intern.h"
 #include "base/containers/vec.h"
 #include "base/cursor.h"
+#include "capture/events/event.h"
 #include "capture/sys/record.h"
 
 /* Perf's name for the core kernel. A loadable module is "[ext4]". */
@@ -45,6 +46,12 @@ struct kp_recorded_kernel {
 	KP_VEC(struct kp_recorded_module) modules;
 };
 
+struct kp_recorded_pmu {
+	const char *name;
+	uint32_t type;
+	uint32_t first_cpu, cpu_count; /* only for a kind of core of a hybrid CPU */
+};
+
 struct kp_recording {
 	struct kp_strings *strings;
 	const char *host, *release, *arch, *command_line;
@@ -65,6 +72,7 @@ struct kp_recording {
 	struct kp_idmap *build_ids;   /* by the address of an interned path */
 	struct kp_idmap *tracepoints; /* names, by number */
 	KP_VEC(const char *) event_names;
+	KP_VEC(struct kp_recorded_pmu) pmus;
 };
 
 /* False if memory ran out. */
@@ -76,6 +84,9 @@ struct kp_build_id kp_recording_build_id(const struct kp_recording *recording, c
 
 /* Perf's name for an event, or else a name made from its attributes. NULL if memory ran out. */
 const char *kp_recording_name_event(const struct kp_recording *recording, size_t event);
+
+/* The modes of an event, and its CPUs if it is for one kind of core and perf listed them. */
+struct kp_event_scope kp_recording_event_scope(const struct kp_recording *recording, size_t event);
 
 /* True unless the recording names a different host. */
 bool kp_recording_may_be_local(const struct kp_recording *recording);

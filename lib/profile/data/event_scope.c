@@ -65,6 +65,20 @@ static bool has_cores_of(const struct kp_profile *profile, kp_event_set set, siz
 	return false;
 }
 
+uint64_t kp_cpus_covered(const struct kp_profile *profile, size_t event)
+{
+	kp_event_set parts = UINT32_C(1) << event;
+	uint64_t cpus = profile->events[event].scope.cpu_count;
+	for (size_t i = 0; cpus && i < profile->event_count; i++) {
+		if (kp_is_same_on_other_cores(profile, event, i) &&
+		    !has_cores_of(profile, parts, i)) {
+			parts |= UINT32_C(1) << i;
+			cpus += profile->events[i].scope.cpu_count;
+		}
+	}
+	return cpus;
+}
+
 kp_event_set kp_match_scope(const struct kp_profile *profile, size_t event, kp_event_set candidates)
 {
 	kp_event_set parts = 0;

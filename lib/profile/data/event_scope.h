@@ -23,6 +23,9 @@ bool kp_is_on_all_cores(const struct kp_profile *profile, size_t event);
 /* True for cpu_core/cycles/ and cpu_atom/cycles/. */
 bool kp_is_same_on_other_cores(const struct kp_profile *profile, size_t a, size_t b);
 
+/* How many CPUs had the event, or the same event for another kind of core; 0 if unknown. */
+uint64_t kp_cpus_covered(const struct kp_profile *profile, size_t event);
+
 /* Returns a candidate that has the event's scope, or else one for each kind of core if together
  * they have it, or else 0. */
 kp_event_set kp_match_scope(const struct kp_profile *profile, size_t event,

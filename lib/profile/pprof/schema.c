@@ -50,6 +50,7 @@ const struct kp_member kp_event_members[] = {
 	FLAG(no_kernel_mode, scope.no_kernel_mode),
 	NUMBER(first_cpu, scope.first_cpu),
 	NUMBER(cpu_count, scope.cpu_count),
+	NUMBER(runs, scope.runs),
 	MEMBER(KP_MEMBER_SHARE, waiting, multiplexed, 0),
 	{ 0 },
 };

@@ -1,6 +1,7 @@
 #include "profile/transform/merge_metadata.h"
 
 #include "base/macros.h"
+#include "profile/data/event_scope.h"
 
 static bool add_run(struct kp_profile *sum, struct kp_run run)
 {
@@ -43,6 +44,59 @@ static int add_event(struct kp_profile *sum, struct kp_profile_event event, doub
 	return 0;
 }
 
+/* The machines of other runs may have more CPUs, so "all" must not be a number. */
+static struct kp_profile_event event_to_merge(const struct kp_profile *profile, size_t index)
+{
+	struct kp_profile_event event = profile->events[index];
+	if (kp_is_on_all_cores(profile, index)) {
+		event.scope.first_cpu = 0;
+		event.scope.cpu_count = KP_ALL_CPUS;
+	}
+	return event;
+}
+
+/* Which runs sampled an event of the sum, up to and including the profile that is being added. */
+struct run_history {
+	uint64_t before, now; /* 0 if the event is absent, else its scope's `runs` + 1 */
+	/* These are 0 unless the event's scope in the added profile differs from that in the sum.
+	 */
+	uint64_t other_modes, other_cpus;
+};
+
+static uint64_t modes_of(struct kp_event_scope scope)
+{
+	return 1U + scope.no_user_mode + 2U * scope.no_kernel_mode;
+}
+
+static uint64_t cpus_of(struct kp_event_scope scope)
+{
+	return (uint64_t)~scope.first_cpu << 32 | scope.cpu_count;
+}
+
+/* Gives two events the same `runs` only if every run sampled both or neither, and alike. The first
+ * `old_count` events were in the sum before; events[] maps those of the profile to the sum. */
+static void number_runs(struct kp_profile *sum, size_t old_count, const struct kp_profile *profile,
+			const uint8_t *events)
+{
+	struct run_history histories[KP_MAX_EVENTS] = { 0 };
+	for (size_t i = 0; i < old_count; i++)
+		histories[i].before = (uint64_t)sum->events[i].scope.runs + 1;
+	for (size_t i = 0; i < profile->event_count; i++) {
+		struct kp_event_scope added = event_to_merge(profile, i).scope;
+		struct kp_event_scope kept = sum->events[events[i]].scope;
+		struct run_history *history = &histories[events[i]];
+		history->now = (uint64_t)added.runs + 1;
+		history->other_modes = modes_of(added) == modes_of(kept) ? 0 : modes_of(added);
+		history->other_cpus = cpus_of(added) == cpus_of(kept) ? 0 : cpus_of(added);
+	}
+	for (size_t i = 0; i < sum->event_count; i++) {
+		uint32_t first = 0;
+		while (memcmp(&histories[first], &histories[i], sizeof *histories) != 0)
+			first++;
+		sum->events[i].scope.runs = first;
+	}
+}
+
 static bool warn_of_missing_events(struct kp_profile *sum, const struct kp_profile *profile,
 				   const struct kp_profile *others)
 {
@@ -52,10 +106,11 @@ static bool warn_of_missing_events(struct kp_profile *sum, const struct kp_profi
 		const char *name = profile->events[i].name;
 		if (others->event_count && !kp_find_event(others, name, &ignored))
 			ok = ok &&
-			     kp_profile_warn(sum,
-					     "Only some of the runs sampled %s, but its rates and "
-					     "ratios are over them all",
-					     name);
+			     kp_profile_warn(
+				     sum,
+				     "Only some of the runs sampled %s, but its rates are over "
+				     "them all. It has ratios only to events of the same runs",
+				     name);
 	}
 	return ok;
 }
@@ -100,10 +155,12 @@ int kp_merge_metadata(struct kp_profile *sum, const struct kp_profile *profile, 
 	double time = (double)profile->run.duration;
 	double share = time > 0 ? time / (time + (double)sum->run.duration) : 0;
 	sum->run.duration += profile->run.duration;
+	size_t old_count = sum->event_count;
 	for (size_t i = 0; i < profile->event_count; i++) {
-		if (add_event(sum, profile->events[i], share, &events[i], err))
+		if (add_event(sum, event_to_merge(profile, i), share, &events[i], err))
 			return -1;
 	}
+	number_runs(sum, old_count, profile, events);
 	sum->probe_stats.late_processes += profile->probe_stats.late_processes;
 	sum->probe_stats.late_threads += profile->probe_stats.late_threads;
 	sum->probe_stats.calls += profile->probe_stats.calls;

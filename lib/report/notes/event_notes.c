@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "profile/data/event_scope.h"
 #include "report/notes/notes.h"
 
 /* The least share of allocations, hidden behind a library, that gets a note. */
@@ -24,12 +25,20 @@ void kp_notes_on_counter(struct kp_notes *notes, const struct kp_profile *profil
 			event->name, kp_format_percent(100 * (1 - event->multiplexed)).text,
 			1 / (1 - event->multiplexed));
 
-	uint32_t cpus = event->scope.cpu_count;
-	if (cpus && cpus < profile->run.cpu_count)
+	uint64_t cpus = kp_cpus_covered(profile, index);
+	if (!cpus || cpus >= profile->run.cpu_count)
+		return;
+	/* Merged runs may be of machines with different numbers of CPUs. */
+	if (profile->parts.count)
+		kp_notes_add(notes, NULL,
+			     "Only some CPUs have %s; it saw nothing of what ran on the other kind "
+			     "of core.",
+			     event->name);
+	else
 		kp_notes_add(notes, NULL,
 			     "Only %" PRIu32 " of the %" PRIu32
 			     " CPUs have %s; it saw nothing of what ran on the other kind of core.",
-			     cpus, profile->run.cpu_count, event->name);
+			     event->scope.cpu_count, profile->run.cpu_count, event->name);
 }
 
 /* Without -g, only enough stack is copied to unwind out of a shallow call such as strdup(). */

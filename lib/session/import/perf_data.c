@@ -94,8 +94,7 @@ static bool describe_events(struct import *import)
 			.rate.period = attr->freq ? 0 : attr->sample_period,
 			.kind = !shared && kp_attr_is_clock(attr) ? KP_EVENT_CPU_TIME
 								  : KP_EVENT_COUNTER,
-			.scope = { .no_user_mode = attr->exclude_user,
-				   .no_kernel_mode = attr->exclude_kernel },
+			.scope = kp_recording_event_scope(recording, import->first_event[slot]),
 		};
 		if (!event->name)
 			return false;
