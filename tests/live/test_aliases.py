@@ -48,7 +48,7 @@ def test_no_line_of_the_report_has_only_the_name_that_never_ran(program, pair):
     assert len(named) >= 4 and all(BOTH in line for line in named)
 
 
-def test_listing_and_call_target(program, pair, build):
+def test_listing_and_annotation(program, pair, build):
     assert BOTH in program("symbols", build("folded", *FOLDING)).stdout
     assert f"{BOTH} in folded:" in program("report", pair, "-z", ":unused", "--annotate").stdout
 
@@ -67,6 +67,11 @@ def test_columns_for_scripts(program, pair, many):
     assert set(merged["aliases"].split("; ")) == {"really_running"} | {
         f"unused_{n}" for n in range(1, 5)
     }
+
+
+def test_text_table_has_the_aliases_under_their_row(program, many):
+    text = program("report", many, "--by", "clues").stdout
+    assert re.search(r"^ +aliases: unused_1; unused_2; .*; really_running$", text, re.M)
 
 
 def test_many_names_are_counted_and_zoom_matches_each(program, many):

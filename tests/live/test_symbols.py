@@ -67,6 +67,22 @@ def test_awkward_code(program, build, scratch):
     assert [row["origin"] for row in rows if bounds_of(row)[1] == data_end] == ["gap"]
 
 
+@on_x86
+def test_a_label_is_a_function_only_if_other_code_leads_to_it(program, build):
+    whole = build("labels.S", "-shared", "-nostdlib")
+    rows = program.profile("symbols", whole).rows
+    functions = ["checksum", "called", "pointed_to", "shared", "never_used", "worker@fast", "other"]
+    assert [row["function"] for row in rows] == functions
+    assert all(before["end"] == after["start"] for before, after in zip(rows, rows[1:]))
+
+
+def test_symbol_version_is_no_part_of_a_name(program, build, scratch):
+    (scratch / "versions").write_text("V1 {}; V2 { local: first; second; } V1;")
+    whole = build("versioned", "-shared", "-fPIC", f"-Wl,--version-script={scratch}/versions")
+    assert {"answer@V1", "answer@@V2"} <= set(symbols_of(whole))
+    assert len(program.profile("symbols", whole).select(function="answer")) == 2
+
+
 def test_name_wins_over_its_unwind_record(program, build):
     assert program.profile("symbols", build("split")).row(function="heavy")["origin"] == "symtab"
 

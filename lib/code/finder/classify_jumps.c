@@ -1,4 +1,4 @@
-/* classify_jumps.c - stage 4: tell jumps within a function from jumps that leave it.
+/* classify_jumps.c - stage 5: tell jumps within a function from jumps that leave it.
  *
  * A function is contiguous, so no function can start at an address that an inner jump crosses.
  */
@@ -61,7 +61,8 @@ static bool may_be_tail_call(const struct pass *pass, const struct kp_insn *from
 			     struct kp_insn *to)
 {
 	bool after_padded_call = (to->marks & KP_AFTER_CALL) && (to[-1].marks & KP_IS_PADDING);
-	if ((from->marks & KP_IN_FRAME) || !((to->marks & KP_AFTER_BARRIER) || after_padded_call))
+	if ((from->marks & KP_IN_FRAME) || (to->marks & KP_LABELLED_INSIDE) ||
+	    !((to->marks & KP_AFTER_BARRIER) || after_padded_call))
 		return false;
 	if (from->flow != KP_FLOW_JUMP &&
 	    (!(to->marks & KP_ADDRESS_TAKEN) || (to->marks & KP_CASE_TARGET)))
@@ -153,7 +154,8 @@ static bool classify_region(struct pass *pass, size_t *next_case)
 bool kp_sweep_classify_jumps(struct kp_sweep *sweep)
 {
 	KP_EACH(insn, &sweep->insns) {
-		if (!(insn->marks & (KP_CASE_TARGET | KP_IS_DATA | KP_IS_ENTRY)) &&
+		if (!(insn->marks &
+		      (KP_CASE_TARGET | KP_IS_DATA | KP_IS_ENTRY | KP_LABELLED_INSIDE)) &&
 		    is_certain_start(sweep, insn))
 			insn->marks |= KP_IS_ENTRY;
 	}

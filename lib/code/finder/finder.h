@@ -2,12 +2,13 @@
  *
  * The result depends only on the image and the gap, never on which addresses were sampled. The
  * finder takes a function to be contiguous, so a .cold part is found as a separate function.
- * kp_find_functions(), in stages.c, runs five stages. Each adds marks to the gap's instructions:
+ * kp_find_functions(), in stages.c, runs six stages. Each adds marks to the gap's instructions:
  *
  *   linear_sweep.c    Decode the whole gap, resynchronising at known branch targets.
  *   mark_targets.c    Mark data, padding, call and jump targets, addresses that are taken, and
  *                     code that nothing falls into. A call target is certainly an entry.
  *   jump_tables.c     Read jump tables, so that a switch case is not taken for a function.
+ *   labels.c          Tell the assembler labels that start functions from those within them.
  *   classify_jumps.c  Tell jumps within a function from tail calls and jumps to cold parts.
  *   split.c           Start a function where no inner jump crosses, nothing falls in, and the
  *                     calling convention allows an entry.

@@ -110,8 +110,11 @@ static void mark_from_outside(const struct kp_sweep *sweep)
 {
 	const struct kp_finder *finder = sweep->finder;
 	kp_functions unsized = kp_functions_starting_in(finder->unsized, sweep->gap);
-	KP_EACH(function, &unsized)
-		mark(sweep, function->start, KP_IS_ENTRY);
+	KP_EACH(function, &unsized) {
+		/* A label is left to labels.c, unless an FDE starts there. */
+		if (function->bounded_by != KP_BOUNDS_LABEL || function->end > function->start)
+			mark(sweep, function->start, KP_IS_ENTRY);
+	}
 
 	KP_EACH(xref, &sweep->xrefs) {
 		struct kp_insn *insn = kp_sweep_at(sweep, xref->target);

@@ -1,4 +1,4 @@
-/* split.c - stage 5: divide a gap into functions.
+/* split.c - stage 6: divide a gap into functions.
  *
  * A chunk is the code between two boundaries that no fall-through and no inner jump crosses. Each
  * chunk either starts a function or, like a landing pad, belongs to the function before it.

@@ -47,8 +47,8 @@ bool kp_find_functions(struct kp_finder *finder, struct kp_range gap, kp_found_f
 	KP_AUTO(sweep_deinit)
 	struct kp_sweep sweep = { .finder = finder, .gap = { gap.start, gap.start + present } };
 	return kp_sweep_decode(&sweep) && kp_sweep_mark_targets(&sweep) &&
-	       kp_sweep_resolve_jump_tables(&sweep) && kp_sweep_classify_jumps(&sweep) &&
-	       kp_sweep_split(&sweep, found) &&
+	       kp_sweep_resolve_jump_tables(&sweep) && kp_sweep_resolve_labels(&sweep) &&
+	       kp_sweep_classify_jumps(&sweep) && kp_sweep_split(&sweep, found) &&
 	       add_gap((struct kp_range){ sweep.gap.end, gap.end }, found);
 }
 

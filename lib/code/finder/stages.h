@@ -24,9 +24,10 @@ enum kp_insn_mark {
 	KP_AFTER_BARRIER = 1 << 9, /* no fall-through: a jump, return, trap or noreturn call */
 	KP_AFTER_CALL = 1 << 10,   /* a call that may return */
 
-	KP_IN_FRAME = 1 << 11,    /* a stack frame is set up here */
-	KP_JUMPED_OVER = 1 << 12, /* a jump within a function crosses its start */
-	KP_REACHED = 1 << 13,     /* reachable from the entry of a symbol that has no size */
+	KP_IN_FRAME = 1 << 11,        /* a stack frame is set up here */
+	KP_JUMPED_OVER = 1 << 12,     /* a jump within a function crosses its start */
+	KP_REACHED = 1 << 13,         /* reachable from the entry of a symbol that has no size */
+	KP_LABELLED_INSIDE = 1 << 14, /* between the entry of a function and a label within it */
 };
 
 /* An instruction, packed into 12 bytes because a gap may hold tens of millions. */
@@ -61,6 +62,7 @@ struct kp_sweep {
 bool kp_sweep_decode(struct kp_sweep *sweep);
 bool kp_sweep_mark_targets(struct kp_sweep *sweep);
 bool kp_sweep_resolve_jump_tables(struct kp_sweep *sweep);
+bool kp_sweep_resolve_labels(struct kp_sweep *sweep);
 bool kp_sweep_classify_jumps(struct kp_sweep *sweep);
 bool kp_sweep_split(struct kp_sweep *sweep, kp_found_functions *found);
 

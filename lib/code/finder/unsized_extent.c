@@ -77,6 +77,9 @@ struct kp_insn *kp_sweep_unsized_end(const struct kp_sweep *sweep, const struct 
 	struct kp_insn *start = kp_sweep_at(sweep, symbol->start);
 	struct walk walk = { sweep, start, limit, symbol->end, true };
 	start->marks |= KP_REACHED;
+	for (struct kp_insn *insn = start + 1; insn < limit && (insn->marks & KP_LABELLED_INSIDE);
+	     insn++)
+		insn->marks |= KP_REACHED;
 	for (int pass = 0; pass < MAX_PASSES && walk.again; pass++) {
 		walk.again = false;
 		for (struct kp_insn *insn = start; insn < limit; insn++) {

@@ -158,6 +158,7 @@ static bool is_decoration(const char *suffix, bool is_reserved)
 {
 	if (!*suffix || kp_has_word("64 f64 f32x _ifunc _alias", suffix))
 		return true;
+	suffix += kp_starts_with(suffix, "_alias") ? strlen("_alias") : 0;
 	return is_reserved && *suffix == '_' &&
 	       (!suffix[strspn(suffix, "_" DIGITS)] ||
 		kp_has_word("_compat _impl _internal _local _new _old", suffix));

@@ -20,12 +20,20 @@ void *kp_candidates_allocate(struct kp_candidates *candidates, size_t size)
 	return block && kp_vec_push(&candidates->storage, block) ? KP_TAKE(block) : NULL;
 }
 
+/* A label with a dot, such as checksum.end, is the least likely to name the code after it. */
+static int label_rank(const struct kp_function *function)
+{
+	return function->bounded_by != KP_BOUNDS_LABEL          ? 0
+	       : function->name && !strchr(function->name, '.') ? 1
+								: 2;
+}
+
 int kp_compare_aliases(const struct kp_candidate *a, const struct kp_candidate *b)
 {
 	const char *x = a->function.name ?: "";
 	const char *y = b->function.name ?: "";
 	return KP_COMPARE(!*x, !*y)			       ?:
-	       KP_COMPARE(a->binding, b->binding)	       ?:
+	       KP_COMPARE(a->binding, b->binding) ?: KP_COMPARE(label_rank(&a->function), label_rank(&b->function)) ?:
 	       KP_COMPARE(strspn(x, "_"), strspn(y, "_"))      ?:
 	       KP_COMPARE(strlen(x), strlen(y))		       ?:
 	       strcmp(x, y)				       ?:
@@ -101,12 +109,13 @@ static bool separate(struct kp_candidates *candidates, const kp_ranges *code, st
 	return true;
 }
 
-/* A linker may have its own symbol for a PLT stub, which is no other function. Nor is a former
- * name, as cfree is for free. */
+/* A linker may have its own symbol for a PLT stub, which is no other function. Nor is a label, or a
+ * former name, as cfree is for free. */
 static bool is_alias(const struct kp_function *function, const struct kp_candidate *other)
 {
 	return other->function.name && other->function.named_by != KP_NAME_PLT &&
-	       !other->is_old_version && strcmp(function->name, other->function.name) != 0;
+	       other->function.bounded_by != KP_BOUNDS_LABEL && !other->is_old_version &&
+	       strcmp(function->name, other->function.name) != 0;
 }
 
 /* `group` has the candidates that start where the function does, and cover at least as much. */

@@ -29,6 +29,8 @@ enum kp_bounds_source {
 	KP_BOUNDS_DISASM,
 	KP_BOUNDS_ASSUMED, /* the function is assumed to extend to the next symbol */
 	KP_BOUNDS_GAP,     /* code that could not be split into functions */
+	KP_BOUNDS_LABEL,   /* none: an assembler label, which need not be a function; only in a
+			      candidate */
 };
 
 struct kp_function {

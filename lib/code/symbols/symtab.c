@@ -104,6 +104,12 @@ static bool is_old_version(asymbol *symbol)
 	return hidden || (*suffix && suffix[1] != '@');
 }
 
+static bool is_label(const asymbol *symbol, uint64_t size)
+{
+	return !size && (symbol->flags & BSF_LOCAL) &&
+	       !(symbol->flags & (BSF_FUNCTION | BSF_GNU_INDIRECT_FUNCTION));
+}
+
 static bool add_symbols(asymbol **symbols, long count, enum kp_name_source source,
 			struct kp_candidates *candidates)
 {
@@ -125,6 +131,12 @@ static bool add_symbols(asymbol **symbols, long count, enum kp_name_source sourc
 		uint64_t size = ((const struct elf_symbol *)symbol)->size;
 		struct kp_function function = { start, start + size, names, source,
 						.bounded_by = KP_BOUNDS_SYMBOL };
+		if (is_label(symbol, size)) {
+			function.bounded_by = KP_BOUNDS_LABEL;
+			/* NASM makes up these names for the labels in a macro. */
+			function.name = kp_starts_with(symbol->name, "..@") ? NULL : names;
+			function.named_by = function.name ? source : KP_NAME_NONE;
+		}
 		names = mempcpy(names, symbol->name, name_length(symbol));
 		*names++ = '\0';
 		if (!kp_candidates_add(candidates, function,

@@ -30,6 +30,11 @@ static void add_fixed_cell(struct kp_text_table *table, struct kp_cell cell, siz
 	kp_text_table_printf(table, "%s%s", text, mark);
 }
 
+static bool is_remark(const struct kp_rows *rows, size_t column)
+{
+	return rows->is_remark[column] && !rows->verbatim;
+}
+
 static size_t widest_cell(const struct kp_rows *rows, size_t column, size_t max_text)
 {
 	size_t widest = 0;
@@ -42,6 +47,25 @@ static size_t widest_cell(const struct kp_rows *rows, size_t column, size_t max_
 	return widest;
 }
 
+static void add_remarks(struct kp_text_table *table, const struct kp_rows *rows, size_t row)
+{
+	KP_AUTO_FREE char *text = NULL;
+	for (size_t column = 0; column < rows->column_count; column++) {
+		struct kp_cell cell = is_remark(rows, column)
+					      ? rows->cell(rows->source, row, column)
+					      : kp_empty_cell();
+		if (cell.type != KP_CELL_TEXT)
+			continue;
+		KP_AUTO_FREE char *shown = kp_escaped(cell.text, KP_ESCAPE_CONTROLS);
+		KP_AUTO_FREE char *before = text;
+		text = kp_writer_format(table->writer, "%s%s: %s\n", before ?: "",
+					rows->columns[column]->name, shown ?: "");
+		table->writer->failed |= !shown;
+	}
+	if (text)
+		kp_text_table_remark(table, text);
+}
+
 static void write_rows(const struct kp_rows *rows, struct kp_writer *writer)
 {
 	struct kp_text_column columns[KP_MAX_COLUMNS];
@@ -49,7 +73,7 @@ static void write_rows(const struct kp_rows *rows, struct kp_writer *writer)
 				       .untitled = rows->continued };
 	for (size_t i = 0; i < rows->column_count; i++) {
 		const struct kp_column *column = rows->columns[i];
-		columns[i].title = column->name;
+		columns[i].title = is_remark(rows, i) ? "" : column->name;
 		columns[i].flags = column->type == KP_CELL_TEXT ? KP_COLUMN_NAME : KP_COLUMN_NUMBER;
 		columns[i].flags |= column->minor ? KP_COLUMN_MINOR : 0;
 		if (rows->verbatim)
@@ -62,12 +86,15 @@ static void write_rows(const struct kp_rows *rows, struct kp_writer *writer)
 	for (size_t row = 0; row < rows->row_count && !ferror(writer->out); row++) {
 		for (size_t column = 0; column < rows->column_count; column++) {
 			struct kp_cell cell = rows->cell(rows->source, row, column);
-			if (rows->widths[column])
+			if (is_remark(rows, column))
+				kp_text_table_text(&table, "");
+			else if (rows->widths[column])
 				add_fixed_cell(&table, cell, table.widths[column]);
 			else
 				add_cell(&table, cell);
 		}
 		kp_text_table_end_row(&table);
+		add_remarks(&table, rows, row);
 	}
 	if (rows->omitted.count) {
 		kp_text_table_count(&table, rows->omitted.hits);

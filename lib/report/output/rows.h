@@ -63,6 +63,9 @@ struct kp_rows {
 	bool verbatim;
 	uint8_t widths[KP_MAX_COLUMNS]; /* of verbatim columns; 0 to measure the cells */
 
+	/* Unless the rows are verbatim, the text format puts these columns under each row. */
+	bool is_remark[KP_MAX_COLUMNS];
+
 	/* The sum of the rows that were omitted. The text format shows it, if `count` is not 0. */
 	struct kp_omitted {
 		size_t count;

@@ -309,5 +309,8 @@ struct kp_rows kp_groups_rows(const struct kp_groups *groups)
 		kp_rows_add_columns(&rows, inclusive_columns, KP_COUNT(inclusive_columns));
 	if (kp_profile_has_kind(groups->view->profile, KP_EVENT_ALLOC))
 		rows.columns[rows.column_count++] = &bytes_column;
+	for (size_t i = 0; i < rows.column_count; i++)
+		rows.is_remark[i] = rows.columns[i] == &kp_aliases_field.column ||
+				    rows.columns[i] == &kp_clue_field.column;
 	return rows;
 }

@@ -32,7 +32,7 @@ struct kp_field {
 /* The fields that some reports treat specially. */
 extern const struct kp_field kp_module_field, kp_path_field, kp_function_field, kp_origin_field,
 	kp_line_field, kp_event_field, kp_caller_field, kp_syscall_field, kp_command_field,
-	kp_clue_field;
+	kp_aliases_field, kp_clue_field;
 
 /* These are in no key. `comm` groups processes by name, so that a server's many workers count as
  * one. `code` is the driver in kernel mode, and otherwise the module. */

@@ -284,7 +284,8 @@ class Report {
 		if (row < 0)
 			return [];
 		const [name, module] = [this.briefName(row), cellOf(functions, row, "module")];
-		const link = linkTo(`see the hot instructions of ${name}${links[row][3]} in ${module}`, () => this.goToFunction(row));
+		const words = `see the hot instructions of ${name}${links[row][3]} in ${module}`;
+		const link = linkTo(words, () => this.goToFunction(row));
 		return [make("p", { class: "lead next" }, "Next: ", link)];
 	}
 

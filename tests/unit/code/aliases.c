@@ -33,6 +33,7 @@ TEST(mere_aliases_are_quiet)
 		"malloc __malloc __libc_malloc __GI___libc_malloc __interceptor_malloc",
 		"fopen fopen64 _IO_fopen _IO_new_fopen",
 		"pthread_create __pthread_create_2_1",
+		"__libc_start_main __libc_start_main_impl __libc_start_main_alias_1",
 		"strlen strlen_ifunc",
 		"sinf sinf32",
 		"__x64_sys_getpid __ia32_sys_getpid",
