@@ -202,6 +202,8 @@ static int serve_kernel(struct worker *worker, struct kp_error *err)
 static void put_main_doubt(const struct worker *worker, const double unnamed[KP_JIT_DOUBT_COUNT])
 {
 	static const char *const reasons[KP_JIT_DOUBT_COUNT] = {
+		[KP_JIT_NO_DOUBT] = "the perf map does not list that code, which may have been "
+				    "discarded before the map was written, or generated afterwards",
 		[KP_JIT_CODE_CHANGED] =
 			"the code changed between the hits and the writing of the perf map",
 		[KP_JIT_LINE_TOO_LATE] = "the perf map was written after the hits, and kprof could "
@@ -214,6 +216,8 @@ static void put_main_doubt(const struct worker *worker, const double unnamed[KP_
 		worst = unnamed[doubt] > unnamed[worst] ? doubt : worst;
 	if (unnamed[worst] > unnamed[KP_JIT_NO_DOUBT] / MAX_UNLISTED_PER_WITHHELD)
 		kp_put_text_item(worker->out, KP_TAG_DAMAGE, reasons[worst]);
+	else if (unnamed[KP_JIT_NO_DOUBT] > 0 && worker->lookup->format == KP_JIT_PERF_MAP)
+		kp_put_text_item(worker->out, KP_TAG_DAMAGE, reasons[KP_JIT_NO_DOUBT]);
 }
 
 static int serve_jit(struct worker *worker, struct kp_error *err)

@@ -41,6 +41,12 @@ def test_code_that_the_map_does_not_list_gets_no_name(kprof, build, perf_map, st
     assert CHANGED in profile.notes
 
 
+def test_map_that_lacks_the_code_is_not_taken_for_a_missing_map(kprof, build, perf_map):
+    profile = profile_steps(kprof, build, perf_map, "1 run=0.2 other=elsewhere")
+    assert not hits_in(profile, "elsewhere")
+    assert "the perf map does not list that code" in profile.notes
+
+
 def test_with_ptrace(kprof, build, perf_map):
     steps = "1 run=0.6 2 add=listed run=0.6"
     assert_half_named(profile_steps(kprof, build, perf_map, steps, "--sampler", "ptrace"), "listed")
@@ -64,7 +70,7 @@ def test_each_version_is_listed_in_turn(kprof, build, perf_map):
 def test_code_that_stays_takes_a_later_name(kprof, build, perf_map, steps):
     profile = profile_steps(kprof, build, perf_map, steps)
     assert_share(hits_in(profile, "listed"), hits_in(profile, "[unknown]"), 1)
-    assert "withheld" not in profile.notes
+    assert "has no names" not in profile.notes
 
 
 def test_old_map_is_used_only_if_its_process_keeps_it_open(kprof, build, start, perf_map):

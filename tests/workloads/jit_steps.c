@@ -3,6 +3,7 @@
  *   1, 2         put that version of the code in place
  *   run=SECONDS  run the code
  *   add=NAME     open the perf map, add a line, and close it
+ *   other=NAME   the same, but the line is of another address
  *   write=NAME   replace the contents of the perf map with a line
  *   move=NAME    the same, by renaming a new file
  *   hold         open the perf map, and keep it open
@@ -50,6 +51,10 @@ static void take_step(const char *step, const char *value)
 		spin_for((void (*)(unsigned long))code, strtod(value, NULL));
 	} else if (strcmp(step, "add") == 0 || strcmp(step, "write") == 0) {
 		list(path, *step == 'a' ? "a" : "w", value);
+	} else if (strcmp(step, "other") == 0) {
+		code += PAGE;
+		list(path, "a", value);
+		code -= PAGE;
 	} else if (strcmp(step, "move") == 0) {
 		snprintf(other, sizeof other, "%s.new", path);
 		list(other, "w", value);
