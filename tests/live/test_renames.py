@@ -24,6 +24,13 @@ def test_live_and_saved(kprof, build, scratch, sampler, task):
     assert_names(Profile(kprof("report", "-f", "json", "--by", task, saved).stdout), task)
 
 
+def test_renamed_process_is_still_one_process(kprof, build, scratch):
+    saved = scratch / "saved.kprof"
+    options = ("--by", "command", "-w", saved)
+    (row,) = kprof.profile(*options, "--", build("renamed"), "process", 0.4).rows
+    assert f"Process heavy (pid {row['pid']}) took 100%" in kprof("report", saved).stdout
+
+
 @needs_program("perf")
 def test_recording(kprof, build, scratch):
     data = scratch / "perf.data"

@@ -150,6 +150,7 @@ static const struct kp_member task_members[] = {
 	NUMBER(id, id),
 	MEMBER(KP_MEMBER_OWNED_TEXT, name, name, 0),
 	MEMBER(KP_MEMBER_OPTIONAL_OWNED_TEXT, command, command, 0),
+	MEMBER(KP_MEMBER_OPTIONAL_OWNED_TEXT, main_name, main_name, 0),
 	{ 0 },
 };
 #undef TYPES

@@ -102,8 +102,9 @@ static void note_generated(struct kp_notes *notes, const struct kp_view *view)
 		kp_notes_add(notes, advice_for_generated(view, bin),
 			     "%s are in generated code, [jit], that has no names. It belongs to "
 			     "%s.%s%s%s",
-			     kp_share_format(view, share, "hits").text, kp_view_comm(view, bin),
-			     problem ? " Names are withheld because " : "", problem ?: "",
+			     kp_share_format(view, share, "hits").text,
+			     kp_view_main_comm(view, bin),
+			     problem ? " Names are missing because " : "", problem ?: "",
 			     problem ? "." : "");
 	}
 }

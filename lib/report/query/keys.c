@@ -145,6 +145,15 @@ static uint64_t comm_identity(const struct kp_view *view, const struct kp_bin *b
 	return hash;
 }
 
+/* One for each process, under whatever name. */
+static uint64_t command_identity(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const kp_task_list *processes = &view->profile->catalog.processes;
+	if (bin->key.process == KP_NONE || !processes->items[bin->key.process].main_name)
+		return bin->key.process;
+	return kp_hash_mix(comm_identity(view, bin), pid_identity(view, bin)) | UINT64_C(1) << 63;
+}
+
 static struct kp_cell comm_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
 	return kp_text_cell(kp_view_comm_family(view, bin));
@@ -154,7 +163,7 @@ static struct kp_cell comm_cell(const struct kp_view *view, const struct kp_bin 
 static struct kp_cell command_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
 	const struct kp_catalog *catalog = &view->profile->catalog;
-	const char *comm = kp_view_comm(view, bin);
+	const char *comm = kp_view_main_comm(view, bin);
 	if (bin->key.process != KP_NONE && catalog->processes.items[bin->key.process].command)
 		return kp_text_cell(catalog->processes.items[bin->key.process].command);
 	return kp_text_cell(*comm == '[' ? comm : kp_internf(catalog->strings, "[%s]", comm));
@@ -353,7 +362,7 @@ static FIELD(caller_module, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_VALUE);
 FIELD(syscall, KP_CELL_TEXT, MAJOR, syscall_identity, KP_MATCH_VALUE);
 static FIELD(container, KP_CELL_TEXT, MAJOR, container_identity, KP_MATCH_VALUE);
 static FIELD(container_host, KP_CELL_TEXT, MAJOR, NULL, KP_MATCH_IGNORE);
-FIELD(command, KP_CELL_TEXT, MAJOR, process_identity, KP_MATCH_VALUE);
+FIELD(command, KP_CELL_TEXT, MAJOR, command_identity, KP_MATCH_VALUE);
 FIELD(comm, KP_CELL_TEXT, MAJOR, comm_identity, KP_MATCH_VALUE);
 FIELD(code, KP_CELL_TEXT, MAJOR, code_identity, KP_MATCH_VALUE);
 

@@ -155,9 +155,17 @@ const char *kp_view_task_name(const kp_task_list *list, uint32_t index)
 	return index == KP_NONE ? OTHER : list->items[index].name;
 }
 
+const char *kp_view_main_comm(const struct kp_view *view, const struct kp_bin *bin)
+{
+	const kp_task_list *processes = &view->profile->catalog.processes;
+	const char *name =
+		bin->key.process == KP_NONE ? NULL : processes->items[bin->key.process].main_name;
+	return name ?: kp_view_comm(view, bin);
+}
+
 const char *kp_view_comm_family(const struct kp_view *view, const struct kp_bin *bin)
 {
-	const char *comm = kp_view_comm(view, bin);
+	const char *comm = kp_view_main_comm(view, bin);
 	return kp_starts_with(comm, "kworker/")     ? "kworker"
 	       : kp_starts_with(comm, "ksoftirqd/") ? "ksoftirqd"
 						    : comm;

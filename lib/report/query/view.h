@@ -88,7 +88,10 @@ static inline const char *kp_view_comm(const struct kp_view *view, const struct 
 	return kp_view_task_name(&view->profile->catalog.processes, bin->key.process);
 }
 
-/* The comm, without the CPU and the job that the names of some kernel threads include. */
+/* One comm for all the bins of a process, even if the process was renamed. */
+const char *kp_view_main_comm(const struct kp_view *view, const struct kp_bin *bin);
+
+/* The main comm, without the CPU and the job that the names of some kernel threads include. */
 const char *kp_view_comm_family(const struct kp_view *view, const struct kp_bin *bin);
 
 /* The driver in kernel mode, and otherwise the module. */

@@ -207,7 +207,7 @@ static void describe_process(const struct kp_section *section, struct line *line
 		       share);
 	else if (strcmp(comm, KP_INTERRUPTS) == 0)
 		append_interrupts(section, line);
-	else if (count > 1 && strcmp(comm, kp_view_comm(view, first->bin)) != 0)
+	else if (count > 1 && strcmp(comm, kp_view_main_comm(view, first->bin)) != 0)
 		append(line, INDENT "%s kernel threads (%s/*) took %.0f%%",
 		       kp_format_count((double)count).text, name.text, share);
 	else if (count > 1)

@@ -33,7 +33,7 @@ static bool has_comm(const struct kp_view *view, const struct kp_bin *bin, const
 size_t kp_section_count_processes(const struct kp_section *section, const char *comm)
 {
 	KP_AUTO(kp_groups_deinit) struct kp_groups processes;
-	kp_section_groups(section, "process", (struct kp_selection){ has_comm, .context = comm },
+	kp_section_groups(section, "command", (struct kp_selection){ has_comm, .context = comm },
 			  &processes);
 	return processes.rows.count;
 }
@@ -55,12 +55,13 @@ static void write_comm_totals(const struct kp_section *section)
 				       ? kp_section_count_processes(section, comm)
 				       : 0;
 		if (count >= MIN_SAME_COMM)
-			kp_writer_line(
-				section->writer, KP_STYLE_PLAIN, "Together, all %s %s %s took %s.",
-				kp_format_count((double)count).text, comm,
-				strcmp(comm, kp_view_comm(section->view, group->bin)) ? "threads"
-										      : "processes",
-				kp_format_percent(group->percent).text);
+			kp_writer_line(section->writer, KP_STYLE_PLAIN,
+				       "Together, all %s %s %s took %s.",
+				       kp_format_count((double)count).text, comm,
+				       strcmp(comm, kp_view_main_comm(section->view, group->bin))
+					       ? "threads"
+					       : "processes",
+				       kp_format_percent(group->percent).text);
 	}
 }
 

@@ -28,6 +28,7 @@ void kp_task_deinit(struct kp_task *task)
 {
 	free(KP_TAKE(task->name));
 	free(KP_TAKE(task->command));
+	free(KP_TAKE(task->main_name));
 }
 
 static void free_tasks(kp_task_list *list)
@@ -114,7 +115,7 @@ uint32_t kp_catalog_add_task(kp_task_list *list, uint32_t id, const char *name)
 {
 	if (list->count >= KP_MAX_TASKS || !kp_vec_reserve(list, 1))
 		return KP_NONE;
-	struct kp_task task = { id, strdup(name), NULL };
+	struct kp_task task = { .id = id, .name = strdup(name) };
 	return task.name && kp_vec_push(list, task) ? (uint32_t)list->count - 1 : KP_NONE;
 }
 

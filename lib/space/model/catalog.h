@@ -91,6 +91,9 @@ struct kp_task {
 	char *name;    /* its comm */
 	char *command; /* a process's command line; NULL unless it was asked for and could be read
 			*/
+	/* NULL unless the task has hits under several names. All its entries have the same id and
+	 * the same main name, which has at least half as many hits as any other. */
+	char *main_name;
 };
 
 typedef KP_VEC(struct kp_task) kp_task_list;

@@ -18,6 +18,8 @@ struct kp_task_name {
 	char text[KP_NAME_SIZE];
 	uint32_t entry;       /* for `text`; KP_NONE until its next hit */
 	uint32_t first_entry; /* identifies the task under any name; KP_NONE until its first hit */
+	uint32_t last_entry;  /* the last that was added */
+	uint32_t main_entry;  /* whose name is the main_name of all the task's entries */
 	uint64_t born;        /* its fork or exec; 0 if that was not seen, and after a rename */
 	uint64_t first_hit, last_hit;
 };
@@ -26,7 +28,11 @@ struct kp_task_name {
 struct kp_task_names {
 	kp_task_list *list;
 	struct kp_dense_map entries;
-	size_t memory; /* that the second and later names take, in bytes */
+	KP_VEC(struct kp_name_use {
+		uint64_t hits;
+		uint32_t earlier; /* the entry that the task had before this one was added */
+	}) uses;                  /* by entry */
+	size_t memory;            /* that the second and later names take, in bytes */
 };
 
 struct kp_task_name kp_task_name_make(const char *text, uint64_t born);

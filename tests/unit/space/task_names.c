@@ -85,5 +85,21 @@ TEST(a_million_names_take_bounded_memory_and_known_names_keep_their_entries)
 	assert_int_equal(hit_as(&fixture, "busy", 4), busy);
 }
 
-RUN_TESTS(cmocka_unit_test(only_a_task_that_is_renamed_at_once_loses_its_first_name),
+TEST(all_entries_of_a_task_have_the_name_that_has_most_hits_by_far)
+{
+	KP_AUTO(fixture_deinit) struct fixture fixture;
+	fixture_init(&fixture, 0);
+	uint32_t other = kp_catalog_add_task(&fixture.catalog.threads, TID + 1, "other");
+	uint32_t entries[] = { hit_as(&fixture, "start", 0), hit_as(&fixture, "work", 1),
+			       hit_as(&fixture, "end", 2) };
+	assert_string_equal(fixture.catalog.threads.items[entries[2]].main_name, "start");
+	hit_as(&fixture, "work", 3);
+	hit_as(&fixture, "work", 4);
+	for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)
+		assert_string_equal(fixture.catalog.threads.items[entries[i]].main_name, "work");
+	assert_null(fixture.catalog.threads.items[other].main_name);
+}
+
+RUN_TESTS(cmocka_unit_test(all_entries_of_a_task_have_the_name_that_has_most_hits_by_far),
+	  cmocka_unit_test(only_a_task_that_is_renamed_at_once_loses_its_first_name),
 	  cmocka_unit_test(a_million_names_take_bounded_memory_and_known_names_keep_their_entries))
