@@ -67,7 +67,12 @@ static int find_debug_file(const struct kp_options *options, const char *path,
 	if (kp_debug_search_init(&search, &options->request.debug_paths, err))
 		return -1;
 	struct kp_error warning;
-	lookup->debug = kp_debug_find(&search, lookup->elf, path, NULL, &warning);
+	lookup->debug = kp_debug_find(&search, lookup->elf, path, NULL, NULL, &warning);
+	KP_EACH(given, &search.given) {
+		if (!lookup->debug && !given->used && given->build_id.size &&
+		    kp_build_id_equal(&given->build_id, &lookup->elf->build_id))
+			return kp_fail(err, 0, "%s", warning.text);
+	}
 	if (!lookup->debug && warning.text[0] && !options->quiet)
 		kp_print_note(warning.text, NULL);
 

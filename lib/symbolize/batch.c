@@ -52,6 +52,9 @@ bool kp_batch_open_binary(const struct kp_batch *batch, struct kp_lookup *lookup
 	struct kp_catalog *catalog = &batch->profile->catalog;
 	struct kp_module *module = &catalog->modules.items[lookup->module];
 	struct kp_error problem;
+	KP_AUTO(kp_identity_deinit) struct kp_identity identity;
+	if (!kp_catalog_identify(catalog, module, &identity))
+		return false;
 	if (kp_elf_load(lookup->elf, &problem)) {
 		kp_catalog_set_problem(catalog, lookup->module, &problem);
 		return false;
@@ -70,8 +73,8 @@ bool kp_batch_open_binary(const struct kp_batch *batch, struct kp_lookup *lookup
 	}
 	module->file_offsets = false;
 	const char *path = *module->path ? module->path : module->name;
-	lookup->debug = kp_elf_keep_if_spare(
-		kp_debug_find(batch->options->search, lookup->elf, path, lookup->root, &problem));
+	lookup->debug = kp_elf_keep_if_spare(kp_debug_find(
+		batch->options->search, lookup->elf, path, lookup->root, &identity, &problem));
 	if (!lookup->debug && problem.text[0])
 		(void)kp_profile_warn(batch->profile, "%s", problem.text);
 	return true;
@@ -274,7 +277,7 @@ static bool is_matched(const struct kp_batch *batch, const struct kp_given_file 
 	if (given->used || !given->build_id.size)
 		return given->used;
 	KP_EACH(module, &batch->profile->catalog.modules) {
-		if (kp_build_id_equal(&given->build_id, &module->build_id))
+		if (kp_build_id_matches(&given->build_id, &module->build_id))
 			return true;
 	}
 	struct kp_build_id running = kp_running_build_id(NULL);

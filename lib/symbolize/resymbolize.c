@@ -43,9 +43,16 @@ static bool prepare_binary(struct kp_batch *batch, const struct kp_module *modul
 {
 	const char *path = *module->path ? module->path : module->name;
 	struct kp_open_file file;
-	struct kp_error ignored;
-	if (kp_open_by_build_id(batch->options->search, path, &module->build_id, &file, &ignored))
+	struct kp_error problem;
+	KP_AUTO(kp_identity_deinit) struct kp_identity identity;
+	struct kp_wanted_file wanted = { path, module->build_id, .identity = &identity };
+	if (!kp_catalog_identify(&batch->profile->catalog, module, &identity))
 		return false;
+	if (kp_open_by_build_id(batch->options->search, &wanted, &file, &problem)) {
+		if (wanted.was_refused)
+			(void)kp_profile_warn(batch->profile, "%s: %s", module->name, problem.text);
+		return false;
+	}
 	lookup->elf = kp_elf_keep_if_spare(file.elf);
 	return lookup->elf && kp_batch_open_binary(batch, lookup, refs);
 }

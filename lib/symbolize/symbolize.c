@@ -119,7 +119,7 @@ int kp_symbolize(struct kp_profile *profile, struct kp_machine *machine,
 {
 	KP_AUTO(kp_batch_deinit)
 	struct kp_batch batch = { profile, options, prepare, apply, .context = machine };
-	if (!kp_batch_run(&batch))
+	if (!kp_mapped_files_identify(kp_machine_files(machine)) || !kp_batch_run(&batch))
 		return kp_no_memory(err);
 	find_packages(&batch);
 	return 0;

@@ -44,7 +44,9 @@ static void try_links(const struct kp_elf *elf)
 	struct kp_error err;
 	KP_AUTO_ELF struct kp_elf *alt = NULL;
 	insist(kp_debug_search_init(&search, &paths, &err) == 0);
-	insist(!kp_debug_find(&search, elf, "/bin/input", NULL, &err));
+	insist(!kp_debug_find(&search, elf, "/bin/input", NULL, NULL, &err));
+	struct kp_fingerprint fingerprint = kp_fingerprint_of(elf);
+	insist(!kp_fingerprints_conflict(&fingerprint, &fingerprint));
 	kp_debug_find_alt(&search, elf, "/bin/input", NULL, &alt, &err);
 }
 

@@ -5,7 +5,7 @@
 #define WORK work
 #endif
 
-void run(double seconds);
+__attribute__((visibility("default"))) void run(double seconds);
 
 SPINNER(WORK)
 

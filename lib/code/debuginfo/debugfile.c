@@ -21,10 +21,10 @@ struct query {
 	const struct kp_elf *elf; /* the result must be of the same build as this file */
 	const char *path;
 	struct kp_error *warning;
-	bool for_alt;            /* an alt file needs no .symtab */
-	char link[NAME_MAX + 1]; /* the name in .gnu_debuglink, or "" */
-	uint32_t link_crc;
-	const struct kp_root *root; /* while set, try_path() is confined to this root */
+	bool for_alt; /* an alt file needs no .symtab */
+	struct kp_debug_link link;
+	const struct kp_identity *identity; /* NULL to take it from `elf` */
+	const struct kp_root *root;         /* while set, try_path() is confined to this root */
 	struct kp_elf *found;
 };
 
@@ -97,23 +97,6 @@ void kp_debug_search_deinit(struct kp_debug_search *search)
 	kp_debuginfod_deinit(&search->debuginfod);
 }
 
-/* .gnu_debuglink holds a file name, padding to four bytes, and the CRC-32 of the named file. */
-static void read_debuglink(struct query *query)
-{
-	const struct kp_elf_section *section = kp_elf_section(query->elf, ".gnu_debuglink");
-	char bytes[sizeof query->link + 2 * sizeof query->link_crc];
-	if (!section || section->size > sizeof bytes || section->size <= sizeof query->link_crc ||
-	    pread(query->elf->fd, bytes, section->size, (off_t)section->offset) !=
-		    (ssize_t)section->size)
-		return;
-	size_t name_size = section->size - sizeof query->link_crc;
-	memcpy(&query->link_crc, bytes + name_size, sizeof query->link_crc);
-	if (!query->elf->native_order)
-		query->link_crc = __builtin_bswap32(query->link_crc);
-	if (!memchr(bytes, '/', name_size))
-		snprintf(query->link, sizeof query->link, "%.*s", (int)name_size, bytes);
-}
-
 /* Returns the CRC-32 of part of a file with bit 32 set, or 0 if the part was not read. */
 static uint64_t checksum(const struct query *query, int fd, uint64_t offset, uint64_t size)
 {
@@ -160,6 +143,12 @@ static bool read_alt_link(const struct kp_elf *elf, struct alt_link *link)
 	return true;
 }
 
+static bool is_linked(const struct query *query, const struct kp_elf *other)
+{
+	return query->link.name[0] && checksum(query, other->fd, 0, other->file_size) ==
+					      (query->link.crc | UINT64_C(1) << 32);
+}
+
 static bool is_same_build(const struct query *query, const struct kp_elf *other)
 {
 	const struct kp_elf *elf = query->elf;
@@ -168,8 +157,7 @@ static bool is_same_build(const struct query *query, const struct kp_elf *other)
 		return kp_build_id_equal(&elf->build_id, &link.id);
 	if (elf->build_id.size || other->build_id.size)
 		return kp_build_id_equal(&elf->build_id, &other->build_id);
-	if (query->link[0] && checksum(query, other->fd, 0, other->file_size) ==
-				      (query->link_crc | UINT64_C(1) << 32))
+	if (is_linked(query, other))
 		return true;
 
 	const struct kp_elf_section *ours = kp_elf_section(elf, ".text");
@@ -195,9 +183,44 @@ void kp_debug_mismatch(const char *debug_path, const struct kp_build_id *debug_i
 			     id->size ? kp_build_id_format(id).hex : "missing");
 }
 
+/* For a file that is_same_build(). Many tools change a debug file after it was linked to, so the
+ * checksum can only speak for a file. It is computed last, since that reads the whole file. */
+static bool belongs(const struct query *query, const struct kp_elf *other, const char *path)
+{
+	if (query->for_alt || !other->build_id.size)
+		return true;
+	struct kp_identity alone = { .own.name = kp_base_name(query->path) };
+	if (!query->identity)
+		alone.own.fingerprint = kp_fingerprint_of(query->elf);
+	struct kp_error cause;
+	if (kp_identity_check(query->identity ?: &alone, other, &cause) == 0 ||
+	    is_linked(query, other))
+		return true;
+	if (!query->warning->text[0])
+		kp_error_set(query->warning, 0, "%s was not used for %s: %s", path, query->path,
+			     cause.text);
+	return false;
+}
+
+/* Of two debug files with one build id and different names in them, the linked file is right. */
+static bool is_better(const struct query *query, const struct kp_elf *other)
+{
+	if (!query->found)
+		return true;
+	return query->link.name[0] &&
+	       kp_fingerprint_of(other).names != kp_fingerprint_of(query->found).names &&
+	       is_linked(query, other);
+}
+
+static void choose(struct query *query, struct kp_elf *other)
+{
+	kp_elf_release(query->found);
+	query->found = kp_elf_retain(other);
+}
+
 KP_PRINTF(2, 3) static void try_path(struct query *query, const char *format, ...)
 {
-	if (query->found)
+	if (query->found && !query->link.name[0])
 		return;
 	char path[PATH_MAX];
 	va_list arguments;
@@ -209,11 +232,13 @@ KP_PRINTF(2, 3) static void try_path(struct query *query, const char *format, ..
 	KP_AUTO_ELF struct kp_elf *elf = kp_elf_from_fd(fd);
 	if (!elf || (!query->for_alt && !kp_elf_section(elf, ".symtab")))
 		return;
-	if (is_same_build(query, elf))
-		query->found = KP_TAKE(elf);
-	else if (!query->warning->text[0])
-		kp_debug_mismatch(path, &elf->build_id, query->path, &query->elf->build_id,
-				  query->warning);
+	if (!is_same_build(query, elf)) {
+		if (!query->warning->text[0])
+			kp_debug_mismatch(path, &elf->build_id, query->path, &query->elf->build_id,
+					  query->warning);
+	} else if (is_better(query, elf) && belongs(query, elf, path)) {
+		choose(query, elf);
+	}
 }
 
 /* Tries the layout of /usr/lib/debug, in the directory `root` followed by `tree`. */
@@ -223,19 +248,19 @@ static void try_tree(struct query *query, const char *root, const char *tree)
 	struct kp_build_id_text id = kp_build_id_format(&query->elf->build_id);
 	if (id.hex[0])
 		try_path(query, "%s%s/.build-id/%.2s/%s.debug", root, tree, id.hex, id.hex + 2);
-	if (query->link[0])
+	if (query->link.name[0])
 		try_path(query, "%s%s/%.*s%s", root, tree, (int)(kp_base_name(path) - path), path,
-			 query->link);
+			 query->link.name);
 }
 
 static void try_beside(struct query *query, const char *root)
 {
 	const char *path = query->path;
 	int directory_length = (int)(kp_base_name(path) - path);
-	if (!query->link[0])
+	if (!query->link.name[0])
 		return;
-	try_path(query, "%s%.*s%s", root, directory_length, path, query->link);
-	try_path(query, "%s%.*s.debug/%s", root, directory_length, path, query->link);
+	try_path(query, "%s%.*s%s", root, directory_length, path, query->link.name);
+	try_path(query, "%s%.*s.debug/%s", root, directory_length, path, query->link.name);
 }
 
 const char *kp_path_in_root(const struct kp_root *root, const char *path)
@@ -271,12 +296,15 @@ static void try_given(struct query *query, struct kp_given_file *given)
 	struct kp_error ignored;
 	if (kp_elf_load(given->elf, &ignored) || !is_same_build(query, given->elf))
 		return;
-	given->used = true;
-	if (!query->for_alt && !kp_elf_section(given->elf, ".symtab"))
+	if (!query->for_alt && !kp_elf_section(given->elf, ".symtab")) {
+		given->used = true;
 		kp_error_set(query->warning, 0, "%s was not used: %s", given->path,
 			     given->elf->damage ?: "it has no symbols");
-	else if (!query->found)
-		query->found = kp_elf_retain(given->elf);
+	} else if (belongs(query, given->elf, given->path)) {
+		given->used = true;
+		if (is_better(query, given->elf))
+			choose(query, given->elf);
+	}
 }
 
 static void try_server(struct query *query)
@@ -293,19 +321,21 @@ static void try_server(struct query *query)
 }
 
 struct kp_elf *kp_debug_find(struct kp_debug_search *search, const struct kp_elf *elf,
-			     const char *path, const struct kp_root *root, struct kp_error *warning)
+			     const char *path, const struct kp_root *root,
+			     const struct kp_identity *identity, struct kp_error *warning)
 {
-	struct query query = { search, elf, path, .warning = warning };
+	struct query query = {
+		search, elf, path, warning, .link = kp_elf_debug_link(elf), .identity = identity
+	};
 	const char *name = kp_base_name(path);
 	const char *sysroot = search->paths->sysroot;
 	warning->text[0] = '\0';
-	read_debuglink(&query);
 
 	KP_EACH(given, &search->given)
 		try_given(&query, given);
 	KP_EACH(directory, &search->paths->directories) {
 		try_tree(&query, *directory, "");
-		try_path(&query, "%s/%s", *directory, query.link[0] ? query.link : name);
+		try_path(&query, "%s/%s", *directory, query.link.name[0] ? query.link.name : name);
 		try_path(&query, "%s/%s.debug", *directory, name);
 		try_path(&query, "%s/%s", *directory, name);
 	}

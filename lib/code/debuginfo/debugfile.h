@@ -1,14 +1,14 @@
 /* debugfile.h - find the separate debug file of an ELF file, and the dwz file of a debug file.
  *
- * A file is accepted only if it is of the same build: by build id, else by the checksum in
- * .gnu_debuglink, else by an identical .text. The search needs kprof's privileges to open files, so
- * it parses only the ELF headers and the link sections.
+ * A file is accepted only if it is of the same build: by build id and identity.h, else by the
+ * checksum in .gnu_debuglink, else by an identical .text. The search needs kprof's privileges to
+ * open files, so it parses only the ELF headers, the link sections and what a fingerprint covers.
  */
 #ifndef KP_CODE_DEBUGINFO_DEBUGFILE_H
 #define KP_CODE_DEBUGINFO_DEBUGFILE_H
 
 #include "code/debuginfo/debuginfod.h"
-#include "code/elf/elf.h"
+#include "code/debuginfo/identity.h"
 
 #define KP_SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 
@@ -55,11 +55,12 @@ int kp_debug_search_init(struct kp_debug_search *search, const struct kp_debug_p
 void kp_debug_search_deinit(struct kp_debug_search *search); /* accepts a zeroed search */
 
 /* Finds the debug file of the loaded file `elf`, which is at `path` in `root` (NULL for kprof's own
- * root). The caller releases the result. If the result is NULL, *warning says which file was of
- * another build or which server failed, or else is empty. */
+ * root). `identity` is NULL for a file that is in no profile. The caller releases the result. If
+ * the result is NULL, *warning says which file was of another build or which server failed, or else
+ * is empty. */
 struct kp_elf *kp_debug_find(struct kp_debug_search *search, const struct kp_elf *elf,
 			     const char *path, const struct kp_root *root,
-			     struct kp_error *warning);
+			     const struct kp_identity *identity, struct kp_error *warning);
 
 /* dwz moves the DWARF that several files share into an "alt" file. Sets *alt to that file, for the
  * caller to release, or to NULL if `elf` needs none. Fails if the alt file cannot be found. */

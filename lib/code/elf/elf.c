@@ -426,6 +426,24 @@ struct kp_range kp_elf_section_range(const struct kp_elf *elf, const char *name)
 	return (struct kp_range){ 0 };
 }
 
+/* .gnu_debuglink holds a file name, padding to four bytes, and the CRC-32 of the named file. */
+struct kp_debug_link kp_elf_debug_link(const struct kp_elf *elf)
+{
+	struct kp_debug_link link = { 0 };
+	const struct kp_elf_section *section = kp_elf_section(elf, ".gnu_debuglink");
+	char bytes[sizeof link.name + 2 * sizeof link.crc];
+	if (!section || section->size > sizeof bytes || section->size <= sizeof link.crc ||
+	    pread(elf->fd, bytes, section->size, (off_t)section->offset) != (ssize_t)section->size)
+		return link;
+	size_t name_size = section->size - sizeof link.crc;
+	memcpy(&link.crc, bytes + name_size, sizeof link.crc);
+	if (!elf->native_order)
+		link.crc = __builtin_bswap32(link.crc);
+	if (!memchr(bytes, '/', name_size))
+		snprintf(link.name, sizeof link.name, "%.*s", (int)name_size, bytes);
+	return link;
+}
+
 const struct kp_segment *kp_elf_segment(const struct kp_elf *elf, uint32_t type)
 {
 	KP_EACH(segment, &elf->segments) {

@@ -12,6 +12,7 @@
 #define KP_CODE_ELF_ELF_H
 
 #include <elf.h>
+#include <limits.h>
 
 #include "base/buildid.h"
 #include "base/containers/range.h"
@@ -103,6 +104,13 @@ const struct kp_elf_section *kp_elf_section(const struct kp_elf *elf, const char
 /* The addresses of a section, even if it has no contents, as in a debug file. Empty if there is no
  * such section. */
 struct kp_range kp_elf_section_range(const struct kp_elf *elf, const char *name);
+
+struct kp_debug_link {
+	char name[NAME_MAX + 1]; /* of the debug file; "" if there is no usable link */
+	uint32_t crc;            /* of the whole debug file */
+};
+
+struct kp_debug_link kp_elf_debug_link(const struct kp_elf *elf);
 
 /* The first segment of this type, or NULL. */
 const struct kp_segment *kp_elf_segment(const struct kp_elf *elf, uint32_t type);

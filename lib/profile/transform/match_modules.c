@@ -13,16 +13,19 @@ enum {
 	MAX_SEARCHES = 100,  /* by function name; each search walks all the sites */
 };
 
+/* Prefers a module of the same name, since a stripped file may fit several with its build id. */
 static uint32_t find_by_build_id(const struct kp_profile *profile, const struct kp_module *module)
 {
+	const struct kp_module *found = NULL;
 	KP_EACH(each, &profile->catalog.modules) {
-		if (module->build_id.size &&
-		    kp_build_id_equal(&each->build_id, &module->build_id) &&
+		if (kp_modules_are_one_build(module, each) &&
 		    each->file_offsets == module->file_offsets &&
-		    !each->text_start == !module->text_start)
-			return (uint32_t)(each - profile->catalog.modules.items);
+		    !each->text_start == !module->text_start &&
+		    (!found || (strcmp(found->name, module->name) != 0 &&
+				strcmp(each->name, module->name) == 0)))
+			found = each;
 	}
-	return KP_NONE;
+	return found ? (uint32_t)(found - profile->catalog.modules.items) : KP_NONE;
 }
 
 static bool is_unmatched(const struct kp_module *module, const struct kp_profile *other)

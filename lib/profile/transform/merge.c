@@ -19,9 +19,11 @@ enum table {
 
 struct module_key {
 	const char *name, *path; /* NULL if there is a build id */
-	uint64_t unique;         /* set for JIT code, which is never merged */
+	uint64_t unique;         /* set for a module that is never merged, such as JIT code */
 	struct kp_build_id build_id;
-	uint8_t kind, file_offsets, has_text_start, unused[4];
+	uint8_t kind, file_offsets, has_text_start;
+	uint8_t variant; /* numbers the different files that have one build id */
+	uint8_t unused[3];
 };
 
 struct function_record {
@@ -128,6 +130,36 @@ static bool intern_explanation(struct kp_merger *merger, struct kp_explanation *
 	return intern(merger, &explanation->cause) && intern(merger, &explanation->remedy);
 }
 
+/* Chooses among the sum's modules that have the key's build id. A stripped file may fit several: it
+ * then joins the module with its name or its whole fingerprint, or else none. */
+static void choose_variant(struct kp_merger *merger, const struct kp_module *module,
+			   struct module_key *key)
+{
+	const struct kp_dense_map *keys = &merger->keys[MODULES];
+	uint8_t best = 0;
+	int best_rank = -1;
+	size_t fitting = 0;
+	for (const struct module_key *found;
+	     key->variant < UINT8_MAX && (found = kp_dense_map_find(keys, key)); key->variant++) {
+		const struct kp_module *known =
+			&merger->sum.catalog.modules
+				 .items[found - (struct module_key *)keys->entries];
+		if (!kp_modules_are_one_build(known, module))
+			continue;
+		int rank = 2 * (known->name == module->name) +
+			   kp_fingerprint_equal(&known->fingerprint, &module->fingerprint);
+		fitting++;
+		if (rank > best_rank) {
+			best = key->variant;
+			best_rank = rank;
+		}
+	}
+	if (fitting == 1 || best_rank > 0)
+		key->variant = best;
+	else if (key->variant == UINT8_MAX)
+		key->unique = keys->count;
+}
+
 static bool add_module(struct kp_merger *merger, struct input *input, uint32_t index)
 {
 	struct kp_module module = input->profile->catalog.modules.items[index];
@@ -144,6 +176,8 @@ static bool add_module(struct kp_merger *merger, struct input *input, uint32_t i
 		.file_offsets = module.file_offsets,
 		.has_text_start = module.kind == KP_MODULE_KERNEL && module.text_start,
 	};
+	if (module.build_id.size)
+		choose_variant(merger, &module, &key);
 	struct kp_catalog *sum = &merger->sum.catalog;
 	uint32_t at;
 	if (!map_next(merger, input, MODULES, &key, &at) ||
@@ -152,6 +186,7 @@ static bool add_module(struct kp_merger *merger, struct input *input, uint32_t i
 
 	struct kp_module *entry = &sum->modules.items[at];
 	entry->has_author &= module.has_author && module.author == entry->author;
+	kp_fingerprint_complete(&entry->fingerprint, &module.fingerprint);
 	entry->stripped &= module.stripped;
 	entry->package = entry->package ?: module.package;
 	entry->debug_info = KP_MAX(entry->debug_info, module.debug_info);

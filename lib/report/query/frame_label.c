@@ -39,7 +39,7 @@ bool kp_was_rebuilt(const struct kp_module *module, const struct kp_profile *oth
 {
 	bool same_name = false;
 	KP_EACH(each, &other->catalog.modules) {
-		if (module->build_id.size && kp_build_id_equal(&each->build_id, &module->build_id))
+		if (kp_modules_are_one_build(module, each))
 			return false;
 		same_name = same_name || strcmp(each->name, module->name) == 0;
 	}

@@ -83,19 +83,28 @@ struct kp_module_label kp_section_module_label(const struct kp_section *section,
 	const struct kp_module *module = bin ? kp_bin_module(profile, bin) : NULL;
 	const char *name = bin ? kp_view_module_name(section->view, bin) : "";
 	bool other_build = false;
+	size_t same_id = 0; /* files that had this path and build id */
+	size_t ordinal = 0;
 	if (module && module->kind == KP_MODULE_FILE) {
 		KP_EACH(other, &profile->catalog.modules) {
 			if (other->name != module->name)
 				continue;
 			if (other->path != module->path)
 				name = module->path;
-			else if (module->build_id.size)
-				other_build |=
-					!kp_build_id_equal(&other->build_id, &module->build_id);
+			else if (!kp_build_id_equal(&other->build_id, &module->build_id))
+				other_build = module->build_id.size;
+			else if (other == module)
+				ordinal = ++same_id;
+			else
+				same_id += kp_fingerprints_conflict(&other->fingerprint,
+								    &module->fingerprint);
 		}
 	}
 	struct kp_module_label label;
-	if (other_build)
+	if (same_id > 1)
+		snprintf(label.text, sizeof label.text, "%s (build %.8s, file %zu)", name,
+			 kp_build_id_format(&module->build_id).hex, ordinal);
+	else if (other_build)
 		snprintf(label.text, sizeof label.text, "%s (build %.8s)", name,
 			 kp_build_id_format(&module->build_id).hex);
 	else

@@ -172,7 +172,7 @@ static bool search_event(struct kp_point_cache *cache, struct query query)
 	struct kp_error ignored;
 	KP_AUTO_ELF struct kp_elf *debug = NULL;
 	if (by_name || !kp_elf_segment(elf, PT_DYNAMIC) || cache->search.given.count)
-		debug = kp_debug_find(&cache->search, elf, query.path, NULL, &ignored);
+		debug = kp_debug_find(&cache->search, elf, query.path, NULL, NULL, &ignored);
 	query.debug = debug;
 	return status->path && ask_worker(cache, query);
 }

@@ -39,6 +39,7 @@ struct kp_mapped_file {
 struct file_module {
 	struct kp_open_file open; /* `elf` is NULL if no process has led to the file */
 	struct kp_file_id id;     /* only the build id, if the file is known to have one */
+	uint64_t mapped_at;       /* of its first mapped file */
 	uint32_t same_path;       /* the previous module with this path, or KP_NONE */
 };
 
@@ -149,13 +150,24 @@ static struct file_module *get_module(const struct kp_mapped_files *files, uint3
 	return index == KP_NONE ? NULL : kp_idmap_find(files->modules, index);
 }
 
-/* Without a build id, an overwritten inode has the same identity as before. */
-static bool may_be_stale(const struct kp_mapped_file *file)
+static struct kp_mapping_ref make_ref(const struct kp_mapping *mapping, pid_t tid)
 {
-	const struct file_module *module = get_module(file->owner, file->module);
-	const struct kp_open_file *open = module ? &module->open : &file->open;
-	if (file->id.build_id.size || !file->id.inode || file->owner->recorded)
+	const struct kp_mapped_file *file = mapping->file;
+	return (struct kp_mapping_ref){ tid,        mapping->start, mapping->end,
+					file->path, &file->id,      file->mapped_at };
+}
+
+/* True if a new mapping with the file's path and identity may be of another file. An overwritten
+ * inode has the same identity as before, and different files can have one build id. */
+static bool may_be_stale(struct kp_mapped_file *file, pid_t tid)
+{
+	struct file_module *module = get_module(file->owner, file->module);
+	struct kp_open_file *open = module ? &module->open : &file->open;
+	if (file->owner->recorded || file->path[0] != '/')
 		return false;
+	if (file->id.build_id.size)
+		return !open->elf || !kp_open_file_is_at(open, &(struct kp_mapping_ref){
+								       tid, .path = file->path });
 	return !open->elf || open->copied || !kp_open_file_is_intact(open);
 }
 
@@ -188,7 +200,7 @@ static struct kp_mapped_file *create_file(struct kp_mapped_files *files,
 }
 
 bool kp_mapped_files_resolve(struct kp_mapped_files *files, const struct kp_mmap_event *mapped,
-			     uint64_t time, struct kp_mapping *mapping)
+			     pid_t tid, uint64_t time, struct kp_mapping *mapping)
 {
 	*mapping = (struct kp_mapping){ mapped->start, mapped->end, mapped->offset, NULL };
 	if (is_generated_code(mapped))
@@ -202,7 +214,7 @@ bool kp_mapped_files_resolve(struct kp_mapped_files *files, const struct kp_mmap
 	if (!slot)
 		return false;
 	struct kp_mapped_file *known = *slot;
-	if (!known || may_be_stale(known)) {
+	if (!known || may_be_stale(known, tid)) {
 		if (known)
 			known->listed = false;
 		fresh->listed = true;
@@ -216,13 +228,6 @@ bool kp_mapped_files_resolve(struct kp_mapped_files *files, const struct kp_mmap
 const char *kp_mapped_file_path(const struct kp_mapped_file *file)
 {
 	return file->path;
-}
-
-static struct kp_mapping_ref make_ref(const struct kp_mapping *mapping, pid_t tid)
-{
-	const struct kp_mapped_file *file = mapping->file;
-	return (struct kp_mapping_ref){ tid,        mapping->start, mapping->end,
-					file->path, &file->id,      file->mapped_at };
 }
 
 static int open_ref(const struct kp_mapped_files *files, const struct kp_mapping_ref *ref,
@@ -315,11 +320,27 @@ static struct kp_file_id module_id(const struct kp_mapping *mapping)
 	return id.build_id.size ? id : file->id;
 }
 
-static bool is_module_of(const struct file_module *module, const struct kp_mapped_file *file,
+/* For a live run, and a file that has the module's path and build id. If only one of the two could
+ * be opened, it must have been at the path when the other was mapped. */
+static bool has_same_contents(struct file_module *module, struct kp_mapped_file *file)
+{
+	struct kp_open_file *known = &module->open;
+	if (!known->elf)
+		return !file->open.elf || file->open.ctime <= module->mapped_at;
+	if (!kp_open_file_is_intact(known))
+		return false;
+	if (file->open.elf)
+		return kp_open_files_are_copies(known, &file->open);
+	return known->ctime <= file->mapped_at && !known->copied;
+}
+
+static bool is_module_of(struct file_module *module, struct kp_mapped_file *file,
 			 const struct kp_file_id *id)
 {
 	if (!ids_agree(&module->id, id))
 		return false;
+	if (id->build_id.size && !file->owner->recorded && file->path[0] == '/')
+		return has_same_contents(module, file);
 	if (id->build_id.size || !id->inode)
 		return true;
 	if (file->owner->recorded)
@@ -363,7 +384,9 @@ static uint32_t add_module(struct kp_mapped_files *files, const struct kp_mappin
 	struct file_module *module = latest ? kp_idmap_insert(files->modules, index) : NULL;
 	if (!module)
 		return KP_NONE;
-	*module = (struct file_module){ .id = module_id(mapping), .same_path = previous };
+	*module = (struct file_module){ .id = module_id(mapping),
+					.mapped_at = mapping->file->mapped_at,
+					.same_path = previous };
 	*latest = index;
 
 	struct kp_module *entry = &files->catalog->modules.items[index];
@@ -375,13 +398,18 @@ static uint32_t add_module(struct kp_mapped_files *files, const struct kp_mappin
 }
 
 /* A file that changed recently is probably in an edit-build-run loop, and may be overwritten before
- * the run ends. If it is small, copy it into memory. */
+ * the run ends. If it is small, copy it into memory. If not, its fingerprint will show whether
+ * it was overwritten with the same contents. */
 static void copy_if_recent(struct kp_mapped_files *files, struct kp_open_file *open)
 {
 	uint64_t age = kp_sub_sat(kp_clock_read(CLOCK_REALTIME), open->ctime);
-	if (!open->copied && age <= RECENT_SECONDS * KP_SECOND && open->size <= MAX_COPY_SIZE &&
-	    files->copied_bytes + open->size <= MAX_COPIED_BYTES && kp_open_file_copy(open))
+	if (open->copied || age > RECENT_SECONDS * KP_SECOND)
+		return;
+	if (open->size <= MAX_COPY_SIZE && files->copied_bytes + open->size <= MAX_COPIED_BYTES &&
+	    kp_open_file_copy(open))
 		files->copied_bytes += open->size;
+	else if (open->build_id.size)
+		kp_open_file_fingerprint(open);
 }
 
 uint32_t kp_mapped_files_module(const struct kp_mapping *mapping, pid_t pid, pid_t tid)
@@ -400,7 +428,7 @@ uint32_t kp_mapped_files_module(const struct kp_mapping *mapping, pid_t pid, pid
 	struct kp_error problem;
 	bool found = open_file(mapping, tid, &problem) == 0;
 	file->tried_pid = pid;
-	if (file->module == KP_NONE || (found && !file->id.build_id.size))
+	if (file->module == KP_NONE || found)
 		file->module = find_module(files, mapping);
 	if (file->module == KP_NONE)
 		file->module = add_module(files, mapping);
@@ -429,9 +457,55 @@ void kp_mapped_file_forget_module(struct kp_mapped_file *file)
 	file->module = KP_NONE;
 }
 
+/* NULL unless the module is a file that has a build id and is open, but has no fingerprint yet. */
+static struct kp_open_file *unidentified_file(const struct kp_mapped_files *files, uint32_t index)
+{
+	const struct kp_module *entry = &files->catalog->modules.items[index];
+	struct file_module *module = get_module(files, index);
+	bool is_due = module && module->open.elf && entry->kind == KP_MODULE_FILE &&
+		      entry->build_id.size && !kp_fingerprint_is_known(&entry->fingerprint);
+	return is_due && kp_open_file_is_intact(&module->open) ? &module->open : NULL;
+}
+
+/* Searches again for a file that only its build id spoke for, now that all modules are known. */
+static bool search_again(struct kp_mapped_files *files, uint32_t index, struct kp_open_file *open)
+{
+	struct kp_module *entry = &files->catalog->modules.items[index];
+	KP_AUTO(kp_identity_deinit) struct kp_identity identity;
+	if (!kp_catalog_identify(files->catalog, entry, &identity))
+		return false;
+	struct kp_wanted_file wanted = { entry->path, entry->build_id, .identity = &identity };
+	struct kp_error problem;
+	if (identity.others.count) {
+		kp_elf_release(KP_TAKE(open->elf));
+		if (kp_open_by_build_id(files->recorded->search, &wanted, open, &problem))
+			kp_catalog_set_problem(files->catalog, index, &problem);
+	}
+	if (open->elf)
+		entry->fingerprint = kp_open_file_fingerprint(open);
+	return true;
+}
+
+bool kp_mapped_files_identify(struct kp_mapped_files *files)
+{
+	for (uint32_t i = 0; i < files->catalog->modules.count; i++) {
+		struct kp_module *entry = &files->catalog->modules.items[i];
+		struct kp_open_file *open = unidentified_file(files, i);
+		if (open && (!files->recorded || open->copied ||
+			     kp_is_named_after(open->elf->fd, entry->name)))
+			entry->fingerprint = kp_open_file_fingerprint(open);
+	}
+	for (uint32_t i = 0; files->recorded && i < files->catalog->modules.count; i++) {
+		struct kp_open_file *open = unidentified_file(files, i);
+		if (open && !search_again(files, i, open))
+			return false;
+	}
+	return true;
+}
+
 const struct kp_open_file *kp_mapped_files_get(struct kp_mapped_files *files, uint32_t module)
 {
-	const struct file_module *found = get_module(files, module);
+	struct file_module *found = get_module(files, module);
 	if (!found || !found->open.elf)
 		return NULL;
 	if (kp_open_file_is_intact(&found->open))

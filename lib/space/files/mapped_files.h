@@ -30,10 +30,10 @@ void kp_mapped_files_destroy(struct kp_mapped_files *files);
 
 bool kp_mapped_files_are_live(const struct kp_mapped_files *files);
 
-/* Makes a mapping from an mmap event at `time`. The mapping holds one reference to its file. False
+/* Makes a mapping from a thread's mmap event. The mapping holds one reference to its file. False
  * if memory ran out. */
 bool kp_mapped_files_resolve(struct kp_mapped_files *files, const struct kp_mmap_event *mapped,
-			     uint64_t time, struct kp_mapping *mapping);
+			     pid_t tid, uint64_t time, struct kp_mapping *mapping);
 
 /* Both accept NULL. */
 void kp_mapped_file_retain(struct kp_mapped_file *file);
@@ -59,6 +59,10 @@ uint32_t kp_mapped_files_module(const struct kp_mapping *mapping, pid_t pid, pid
  * false if memory ran out. */
 void kp_mapped_file_forget_module(struct kp_mapped_file *file);
 bool kp_mapped_files_forget_modules(struct kp_mapped_files *files);
+
+/* Gives the catalog's modules their fingerprints. In a recording, it also drops each file that may
+ * belong to another module with the same build id. False if memory ran out. */
+bool kp_mapped_files_identify(struct kp_mapped_files *files);
 
 /* Returns the open file of a module, which `files` owns. NULL if the file was never reached or has
  * been overwritten; the module's `problem` in the catalog then says why. */

@@ -39,16 +39,17 @@ static int open_via(enum route route, const struct kp_mapping_ref *ref)
 	return kp_open_regular(route == VIA_PATH ? ref->path : path);
 }
 
-/* Finds the mapping that starts at `start` in /proc/self/maps. */
-static bool find_own_mapping(uint64_t start, struct kp_mmap_event *mapped)
+/* Gives the device and inode of the mapping that holds an address. */
+static bool find_mapped_file(pid_t tid, uint64_t address, struct kp_file_id *id)
 {
-	KP_AUTO_FREE char *text = kp_read_text("/proc/self/maps");
+	KP_AUTO_FREE char *text = kp_read_text("/proc/%d/maps", tid);
 	char *rest = text;
+	struct kp_mmap_event mapped;
 	bool executable;
 	for (char *line; (line = kp_next_line(&rest));) {
-		if (kp_proc_parse_mapping(line, mapped, &executable) && mapped->start == start) {
-			mapped->path = NULL;
-			return true;
+		if (kp_proc_parse_mapping(line, &mapped, &executable) && address < mapped.end) {
+			*id = mapped.file;
+			return address >= mapped.start;
 		}
 	}
 	return false;
@@ -61,9 +62,9 @@ static bool maps_as(int fd, const struct kp_file_id *id)
 	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 	if (page == MAP_FAILED)
 		return false;
-	struct kp_mmap_event own;
-	bool same = find_own_mapping((uintptr_t)page, &own) && own.file.device == id->device &&
-		    own.file.inode == id->inode;
+	struct kp_file_id own;
+	bool same = find_mapped_file(getpid(), (uintptr_t)page, &own) && own.device == id->device &&
+		    own.inode == id->inode;
 	munmap(page, 1);
 	return same;
 }
@@ -91,13 +92,39 @@ static void set_file(struct kp_open_file *file, struct kp_elf *elf, const struct
 {
 	*file = (struct kp_open_file){ .elf = kp_elf_retain(elf),
 				       .build_id = build_id,
+				       .device = status->st_dev,
+				       .inode = status->st_ino,
 				       .size = (uint64_t)status->st_size,
 				       .mtime = kp_nanoseconds(status->st_mtim),
 				       .ctime = kp_nanoseconds(status->st_ctim) };
 }
 
+static bool has_mapped_name(int fd, const struct kp_mapping_ref *ref)
+{
+	struct kp_path path = kp_fd_path(fd);
+	path.text[kp_mapped_path_length(path.text)] = '\0';
+	return strcmp(kp_base_name(path.text), kp_base_name(ref->path)) == 0;
+}
+
+/* For a file that has the build id. Another such file may have taken the path since, or have been
+ * loaded at the address. Replacing or renaming a file changes its ctime. */
+static bool is_mapped_file(enum route route, int fd, const struct stat *status,
+			   const struct kp_mapping_ref *ref)
+{
+	uint64_t changed = kp_nanoseconds(status->st_ctim);
+	if (changed <= ref->time || changed > kp_clock_read(CLOCK_REALTIME))
+		return route == VIA_ROOT || route == VIA_PATH || has_mapped_name(fd, ref);
+	/* A file that is newer than the mapping, and has another name, was loaded in its place. */
+	if (kp_nanoseconds(status->st_mtim) > ref->time && !has_mapped_name(fd, ref))
+		return false;
+	struct kp_file_id now;
+	return route == VIA_MAP_FILES ||
+	       (find_mapped_file(ref->tid, ref->start, &now) && maps_as(fd, &now));
+}
+
 /* Takes ownership of `fd`. */
-static bool accept_if_same(int fd, const struct kp_mapping_ref *ref, struct kp_open_file *file)
+static bool accept_if_same(enum route route, int fd, const struct kp_mapping_ref *ref,
+			   struct kp_open_file *file)
 {
 	KP_AUTO_ELF struct kp_elf *elf = kp_elf_create(fd);
 	const struct kp_build_id *wanted = &ref->id->build_id;
@@ -105,7 +132,8 @@ static bool accept_if_same(int fd, const struct kp_mapping_ref *ref, struct kp_o
 	if (!elf || fstat(fd, &status) || (!wanted->size && !has_inode(fd, &status, ref)))
 		return false;
 	struct kp_build_id found = kp_elf_build_id(fd);
-	if (wanted->size && !kp_build_id_matches(&found, wanted))
+	if (wanted->size &&
+	    !(kp_build_id_matches(&found, wanted) && is_mapped_file(route, fd, &status, ref)))
 		return false;
 	set_file(file, elf, &status, found);
 	return true;
@@ -118,7 +146,7 @@ int kp_open_mapped(const struct kp_mapping_ref *ref, struct kp_open_file *file,
 	for (enum route route = VIA_MAP_FILES; route <= VIA_PATH; route++) {
 		int fd = open_via(route, ref);
 		errnum = fd < 0 ? errno : 0;
-		if (accept_if_same(fd, ref, file))
+		if (accept_if_same(route, fd, ref, file))
 			return 0;
 	}
 
@@ -138,7 +166,7 @@ int kp_open_mapped(const struct kp_mapping_ref *ref, struct kp_open_file *file,
 
 bool kp_open_mapped_by_path(const struct kp_mapping_ref *ref, struct kp_open_file *file)
 {
-	return accept_if_same(open_via(VIA_PATH, ref), ref, file);
+	return accept_if_same(VIA_PATH, open_via(VIA_PATH, ref), ref, file);
 }
 
 bool kp_open_file_init(struct kp_open_file *file, struct kp_elf *elf)
@@ -150,19 +178,65 @@ bool kp_open_file_init(struct kp_open_file *file, struct kp_elf *elf)
 	return true;
 }
 
-bool kp_open_file_is_intact(const struct kp_open_file *file)
+static struct kp_fingerprint read_fingerprint(struct kp_elf *elf)
+{
+	struct kp_error ignored;
+	if (kp_elf_load(elf, &ignored))
+		return (struct kp_fingerprint){ 0 };
+	struct kp_fingerprint fingerprint = kp_fingerprint_of(elf);
+	kp_elf_trim(elf);
+	return fingerprint;
+}
+
+bool kp_open_file_is_intact(struct kp_open_file *file)
 {
 	struct stat status;
 	if (file->copied)
 		return true;
-	if (fstat(file->elf->fd, &status) || (uint64_t)status.st_size != file->size)
+	if (file->overwritten || fstat(file->elf->fd, &status) ||
+	    (uint64_t)status.st_size != file->size)
 		return false;
 	if (kp_nanoseconds(status.st_ctim) == file->ctime)
 		return true;
-	if (!file->build_id.size)
-		return kp_nanoseconds(status.st_mtim) == file->mtime;
-	struct kp_build_id now = kp_elf_build_id(file->elf->fd);
-	return kp_build_id_equal(&now, &file->build_id);
+	struct kp_build_id id = kp_elf_build_id(file->elf->fd);
+	bool intact = kp_build_id_equal(&id, &file->build_id);
+	if (intact && id.size && kp_fingerprint_is_known(&file->fingerprint)) {
+		struct kp_fingerprint now = read_fingerprint(file->elf);
+		intact = kp_fingerprint_equal(&now, &file->fingerprint);
+	} else {
+		intact &= kp_nanoseconds(status.st_mtim) == file->mtime;
+	}
+	/* Either way, the next call need not read the file. */
+	file->overwritten = !intact;
+	if (intact)
+		file->ctime = kp_nanoseconds(status.st_ctim);
+	return intact;
+}
+
+bool kp_open_file_is_at(const struct kp_open_file *file, const struct kp_mapping_ref *ref)
+{
+	char path[KP_PROC_PATH_SIZE + PATH_MAX];
+	snprintf(path, sizeof path, "/proc/%d/root%s", ref->tid, ref->path);
+	struct stat status;
+	return (stat(path, &status) == 0 || stat(ref->path, &status) == 0) &&
+	       status.st_dev == file->device && status.st_ino == file->inode &&
+	       kp_nanoseconds(status.st_ctim) == file->ctime;
+}
+
+struct kp_fingerprint kp_open_file_fingerprint(struct kp_open_file *file)
+{
+	if (!kp_fingerprint_is_known(&file->fingerprint))
+		file->fingerprint = read_fingerprint(file->elf);
+	return file->fingerprint;
+}
+
+bool kp_open_files_are_copies(struct kp_open_file *a, struct kp_open_file *b)
+{
+	if (a->device == b->device && a->inode == b->inode && a->ctime == b->ctime)
+		return true;
+	struct kp_fingerprint first = kp_open_file_fingerprint(a);
+	struct kp_fingerprint second = kp_open_file_fingerprint(b);
+	return kp_fingerprint_equal(&first, &second);
 }
 
 /* The users who could have written a file decide which source files kprof may show for it. If

@@ -2,7 +2,9 @@
  *
  * By the time kprof looks, the path may be gone, may name a newer file, or may mean something else
  * in kprof's mount namespace. So several routes to the file are tried, and the result must pass an
- * identity check: the build id if the kernel gave one, otherwise the device and inode.
+ * identity check: the build id if the kernel gave one, otherwise the device and inode. Since
+ * another file can have the same build id, a file that has changed since it was mapped needs the
+ * inode too.
  */
 #ifndef KP_SPACE_FILES_OPEN_MAPPED_H
 #define KP_SPACE_FILES_OPEN_MAPPED_H
@@ -16,7 +18,9 @@ struct kp_open_file {
 	struct kp_elf *elf;         /* owned; NULL if no file is open */
 	const struct kp_root *root; /* the container or chroot that it was mapped in, or NULL */
 	struct kp_build_id build_id;
-	uint64_t size, mtime, ctime;
+	struct kp_fingerprint fingerprint; /* see kp_open_file_fingerprint() */
+	uint64_t device, inode, size, mtime, ctime;
+	bool overwritten;
 	bool copied; /* `elf` is a copy in memory; the members above describe the original */
 };
 
@@ -46,7 +50,16 @@ bool kp_open_mapped_by_path(const struct kp_mapping_ref *ref, struct kp_open_fil
 bool kp_open_file_init(struct kp_open_file *file, struct kp_elf *elf);
 
 /* False if the file has been overwritten since it was opened. */
-bool kp_open_file_is_intact(const struct kp_open_file *file);
+bool kp_open_file_is_intact(struct kp_open_file *file);
+
+/* True if the mapping's path still leads to the open file, and that has not changed. */
+bool kp_open_file_is_at(const struct kp_open_file *file, const struct kp_mapping_ref *ref);
+
+/* Reads the fingerprint at the first call, when the file must be intact. */
+struct kp_fingerprint kp_open_file_fingerprint(struct kp_open_file *file);
+
+/* True if two intact files with one build id are the same file, or copies. */
+bool kp_open_files_are_copies(struct kp_open_file *a, struct kp_open_file *b);
 
 /* Replaces the file with a copy in memory, which nobody can overwrite. */
 bool kp_open_file_copy(struct kp_open_file *file);

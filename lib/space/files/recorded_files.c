@@ -19,10 +19,11 @@ static const uint64_t time_slack = 60 * KP_SECOND;
 static const uint64_t max_map_delay = 600 * KP_SECOND;
 
 struct query {
-	const struct kp_build_id *wanted;
+	struct kp_wanted_file *wanted;
 	struct kp_open_file *file;
 	bool has_code; /* `file` is more than a debug file */
 	bool found_other_build;
+	struct kp_error refusal;
 };
 
 /* A recording of user mode alone may lack the kernel's build id. It must then be of this boot. */
@@ -65,14 +66,19 @@ struct kp_build_id kp_recorded_files_build_id(const struct kp_recorded_files *re
 		       : kp_recording_build_id(recorded->recording, ref->path);
 }
 
-/* Takes ownership of `given`, which may be NULL. True if it is of the wanted build. */
+/* Takes ownership of `given`, which may be NULL. True if it has the wanted build id. */
 static bool try_elf(struct query *query, struct kp_elf *given)
 {
 	KP_AUTO_ELF struct kp_elf *elf = given;
 	struct kp_error ignored;
 	if (!elf || kp_elf_load(elf, &ignored) ||
-	    !kp_build_id_matches(&elf->build_id, query->wanted))
+	    !kp_build_id_matches(&elf->build_id, &query->wanted->build_id))
 		return false;
+	const struct kp_identity *identity = query->wanted->identity;
+	if (identity && kp_identity_check(identity, elf, &query->refusal)) {
+		query->wanted->was_refused = true;
+		return true;
+	}
 	bool has_code = !elf->sections.count || kp_elf_section(elf, ".text");
 	if (!query->file->elf || (has_code && !query->has_code)) {
 		kp_elf_release(KP_TAKE(query->file->elf));
@@ -106,18 +112,33 @@ static void try_own_path(struct query *query, const char *path)
  * an id that was cut gives only the start of a name. */
 static void try_tree(struct query *query, const char *root, const char *tree)
 {
-	struct kp_build_id_text id = kp_build_id_format(query->wanted);
+	struct kp_build_id_text id = kp_build_id_format(&query->wanted->build_id);
 	char path[PATH_MAX];
 	snprintf(path, sizeof path, "%s%s/.build-id/%.2s", root, tree, id.hex);
 	try_path(query, "%s/%s", path, id.hex + 2);
 	try_path(query, "%s/%s.debug", path, id.hex + 2);
-	if (query->has_code || !kp_build_id_may_be_cut(query->wanted))
+	if (query->has_code || !kp_build_id_may_be_cut(&query->wanted->build_id))
 		return;
 	KP_AUTO_CLOSEDIR DIR *directory = opendir(path);
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
 		if (kp_starts_with(entry->d_name, id.hex + 2))
 			try_path(query, "%s/%s", path, entry->d_name);
 	}
+}
+
+static void try_cache(struct query *query, const struct kp_debug_paths *paths)
+{
+	static const char *const cached[] = { "elf", "vdso", "", "debug" };
+	for (size_t i = 0; i < KP_COUNT(cached) && !query->has_code; i++)
+		try_elf(query, kp_elf_create(kp_perf_cache_open(paths, &query->wanted->build_id,
+								cached[i])));
+}
+
+static bool is_newer_than_run(const struct kp_wanted_file *wanted)
+{
+	struct stat status;
+	return wanted->ran_before && stat(wanted->path, &status) == 0 &&
+	       kp_nanoseconds(status.st_mtim) > wanted->ran_before;
 }
 
 static void try_directories(struct query *query, const struct kp_debug_paths *paths,
@@ -132,9 +153,7 @@ static void try_directories(struct query *query, const struct kp_debug_paths *pa
 		try_tree(query, *directory, "");
 		try_path(query, "%s/%s.debug", *directory, name);
 	}
-	static const char *const cached[] = { "elf", "vdso", "", "debug" };
-	for (size_t i = 0; i < KP_COUNT(cached) && !query->has_code; i++)
-		try_elf(query, kp_elf_create(kp_perf_cache_open(paths, query->wanted, cached[i])));
+	try_cache(query, paths);
 	if (paths->sysroot)
 		try_tree(query, paths->sysroot, "/usr/lib/debug");
 	try_tree(query, "", "/usr/lib/debug");
@@ -143,20 +162,23 @@ static void try_directories(struct query *query, const struct kp_debug_paths *pa
 static void try_server(struct query *query, struct kp_debuginfod *debuginfod,
 		       enum kp_debuginfod_file kind)
 {
-	KP_AUTO_FREE char *path = kp_debuginfod_fetch(debuginfod, query->wanted, kind);
+	KP_AUTO_FREE char *path = kp_debuginfod_fetch(debuginfod, &query->wanted->build_id, kind);
 	if (path)
 		try_path(query, "%s", path);
 }
 
-int kp_open_by_build_id(struct kp_debug_search *search, const char *path,
-			const struct kp_build_id *wanted, struct kp_open_file *file,
-			struct kp_error *err)
+int kp_open_by_build_id(struct kp_debug_search *search, struct kp_wanted_file *wanted,
+			struct kp_open_file *file, struct kp_error *err)
 {
 	struct query query = { .wanted = wanted, .file = file };
 	file->elf = NULL;
+	const char *path = wanted->path;
+	/* A program that was built again may have the same id and other names. */
+	if (is_newer_than_run(wanted))
+		try_cache(&query, search->paths);
 	try_own_path(&query, path);
 	KP_EACH(given, &search->given) {
-		if (kp_build_id_matches(&given->build_id, wanted))
+		if (kp_build_id_matches(&given->build_id, &wanted->build_id))
 			given->used |= try_elf(&query, kp_elf_retain(given->elf));
 	}
 	try_directories(&query, search->paths, path);
@@ -167,11 +189,17 @@ int kp_open_by_build_id(struct kp_debug_search *search, const char *path,
 	if (file->elf)
 		return 0;
 
+	if (wanted->was_refused) {
+		kp_error_set(err, 0, "a file that was found by build id was not used: %s",
+			     query.refusal.text);
+		kp_hint(err, "%s", query.refusal.hint);
+		return -1;
+	}
 	kp_error_set(err, 0, "%s %s",
 		     query.found_other_build
 			     ? "the one on this machine is not of the recorded build,"
 			     : "no file was found with its build id,",
-		     kp_build_id_format(wanted).hex);
+		     kp_build_id_format(&wanted->build_id).hex);
 	kp_hint(err, "Give --sysroot, --debug-dir or --debug-file, or set DEBUGINFOD_URLS.");
 	kp_debuginfod_explain(&search->debuginfod, err);
 	return -1;
@@ -182,12 +210,14 @@ int kp_recorded_files_open(const struct kp_recorded_files *recorded,
 			   struct kp_error *err)
 {
 	struct kp_build_id id = kp_recorded_files_build_id(recorded, ref);
+	struct kp_wanted_file wanted = { ref->path, id,
+					 .ran_before = kp_recording_end(recorded->recording) };
 	if (id.size)
-		return kp_open_by_build_id(recorded->search, ref->path, &id, file, err);
+		return kp_open_by_build_id(recorded->search, &wanted, file, err);
 
 	struct kp_mapping_ref dated = *ref;
 	if (ref->time != KP_STILL_GROWING)
-		dated.time = kp_recording_end(recorded->recording);
+		dated.time = wanted.ran_before;
 	bool may_be_local = ref->id->inode && kp_recording_may_be_local(recorded->recording);
 	if (may_be_local && kp_open_mapped_by_path(&dated, file))
 		return 0;

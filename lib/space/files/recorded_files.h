@@ -19,10 +19,17 @@ struct kp_recorded_files {
 struct kp_build_id kp_recorded_files_build_id(const struct kp_recorded_files *recorded,
 					      const struct kp_mapping_ref *ref);
 
+struct kp_wanted_file {
+	const char *path;
+	struct kp_build_id build_id;
+	const struct kp_identity *identity; /* NULL if only the build id is known */
+	uint64_t ran_before;                /* on CLOCK_REALTIME; 0 if it is not known */
+	bool was_refused; /* set if a file had the build id, but did not pass as this file */
+};
+
 /* Both open the file or, failing that, its debug file. */
-int kp_open_by_build_id(struct kp_debug_search *search, const char *path,
-			const struct kp_build_id *wanted, struct kp_open_file *file,
-			struct kp_error *err);
+int kp_open_by_build_id(struct kp_debug_search *search, struct kp_wanted_file *wanted,
+			struct kp_open_file *file, struct kp_error *err);
 int kp_recorded_files_open(const struct kp_recorded_files *recorded,
 			   const struct kp_mapping_ref *ref, struct kp_open_file *file,
 			   struct kp_error *err);

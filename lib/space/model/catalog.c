@@ -4,6 +4,12 @@
 #include "base/text.h"
 #include "space/model/container_id.h"
 
+bool kp_modules_are_one_build(const struct kp_module *a, const struct kp_module *b)
+{
+	return a->build_id.size && kp_build_id_equal(&a->build_id, &b->build_id) &&
+	       !kp_fingerprints_conflict(&a->fingerprint, &b->fingerprint);
+}
+
 bool kp_module_is_wrapper(const struct kp_module *module, const struct kp_module *probed,
 			  bool allocation)
 {
@@ -126,6 +132,29 @@ void kp_catalog_rename_task(kp_task_list *list, uint32_t task, const char *name)
 		return;
 	free(list->items[task].name);
 	list->items[task].name = copy;
+}
+
+static bool may_be_another_file(const struct kp_module *a, const struct kp_module *b)
+{
+	if (a->kind != KP_MODULE_FILE || !a->build_id.size ||
+	    !kp_build_id_equal(&a->build_id, &b->build_id))
+		return false;
+	return kp_fingerprint_is_known(&a->fingerprint) && kp_fingerprint_is_known(&b->fingerprint)
+		       ? kp_fingerprints_conflict(&a->fingerprint, &b->fingerprint)
+		       : strcmp(a->name, b->name) != 0;
+}
+
+bool kp_catalog_identify(const struct kp_catalog *catalog, const struct kp_module *module,
+			 struct kp_identity *identity)
+{
+	*identity = (struct kp_identity){ .own = { module->name, module->fingerprint } };
+	KP_EACH(other, &catalog->modules) {
+		if (may_be_another_file(module, other) &&
+		    !kp_vec_push(&identity->others,
+				 (struct kp_known_file){ other->name, other->fingerprint }))
+			return false;
+	}
+	return true;
 }
 
 void kp_catalog_set_problem(struct kp_catalog *catalog, uint32_t module,

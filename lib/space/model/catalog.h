@@ -9,6 +9,7 @@
 #include "base/buildid.h"
 #include "base/containers/intern.h"
 #include "base/containers/vec.h"
+#include "code/debuginfo/identity.h"
 #include "code/debuginfo/line.h"
 
 /* An index that refers to nothing. */
@@ -46,6 +47,7 @@ struct kp_module {
 	const char *name;
 	const char *path; /* as the process saw it; "" if it is not a file */
 	struct kp_build_id build_id;
+	struct kp_fingerprint fingerprint; /* of a file that has a build id and could be read */
 	bool file_offsets; /* its sites hold file offsets, not yet link-time addresses */
 	uint64_t mapped_offset, mapped_size; /* of one mapping: see kp_elf_restore_code() */
 	uint64_t text_start; /* of the core kernel: the site of _stext; 0 if not known */
@@ -67,6 +69,9 @@ static inline bool kp_module_is_kernel_code(const struct kp_module *module)
 {
 	return module->kind == KP_MODULE_KERNEL || module->kind == KP_MODULE_LOADED_CODE;
 }
+
+/* True if the two have one build id, and nothing shows them to be different files. */
+bool kp_modules_are_one_build(const struct kp_module *a, const struct kp_module *b);
 
 /* True if a frame in `module` is skipped to find the caller of a function in `probed`: it is in the
  * same shared library or, for an allocation, the C or C++ runtime. Either may be NULL. */
@@ -160,6 +165,10 @@ uint32_t kp_catalog_add_task(kp_task_list *list, uint32_t id, const char *name);
 
 /* Accepts KP_NONE. */
 void kp_catalog_rename_task(kp_task_list *list, uint32_t task, const char *name);
+
+/* Describes a module, for the search for its files. False if memory ran out. */
+bool kp_catalog_identify(const struct kp_catalog *catalog, const struct kp_module *module,
+			 struct kp_identity *identity);
 
 /* Records why a module has no symbols. NULL clears the problem. */
 void kp_catalog_set_problem(struct kp_catalog *catalog, uint32_t module,

@@ -267,7 +267,7 @@ static bool add_mapping(struct kp_tasks *tasks, const struct kp_live_thread *thr
 			const struct kp_mmap_event *map, uint64_t time)
 {
 	struct kp_mapping mapping;
-	if (!kp_mapped_files_resolve(tasks->files, map, time, &mapping))
+	if (!kp_mapped_files_resolve(tasks->files, map, (pid_t)thread->tid, time, &mapping))
 		return false;
 	/* For the whole system this would open thousands of files that never get a hit. */
 	if (kp_target_is_selective(tasks->target) && kp_tasks_in_target(tasks, thread->process))
