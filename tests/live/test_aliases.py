@@ -30,7 +30,7 @@ def many(kprof, build, products):
     "options",
     [
         (),
-        ("--by", "function"),
+        ("--by", "function", "-z", "folded"),
         ("-z", ":really_running"),
         ("-f", "folded"),
         ("-f", "svg"),
@@ -43,7 +43,7 @@ def test_outputs_for_people_have_both_names(program, pair, options):
 
 
 def test_no_line_of_the_report_has_only_the_name_that_never_ran(program, pair):
-    lines = program("report", pair).stdout.split("Next:")[0].splitlines()
+    lines = program("report", pair, "--top", 1).stdout.split("Next:")[0].splitlines()
     named = [line for line in lines if "unused" in line]
     assert len(named) >= 4 and all(BOTH in line for line in named)
 
@@ -82,17 +82,20 @@ def test_many_names_are_counted_and_zoom_matches_each(program, many):
         assert program.profile("report", many, "-z", pattern).percent(function="unused") > 80
 
 
-def test_mere_alias_is_quiet_but_can_be_zoomed(kprof, build, scratch):
+def test_mere_alias_is_quiet_but_a_call_target_is_marked(kprof, build, scratch):
     saved = saved_run(kprof, build("folded", *FOLDING), scratch / "saved", "spare")
     assert "__spare" not in kprof("report", saved).stdout
     row = kprof.profile("report", saved, "-z", ":__spare", "--by", "clues").row(function="spare")
     assert row["aliases"] is None and row["percent"] > 80
+    assert BOTH in kprof("report", saved, "-z", ":spare", "--annotate", "-f", "tsv").stdout
 
 
 def test_long_names_go_under_their_row(kprof, build):
     first, second = "never_called_" + "x" * 20, "always_running_" + "y" * 20
     job = build("folded", *FOLDING, f"-Dunused={first}", f"-Dreally_running={second}")
-    table = kprof("-u", "--", job).stdout.split("Hottest functions")[1].split("Next:")[0]
+    table = (
+        kprof("-u", "--top", 1, "--", job).stdout.split("Hottest functions")[1].split("Next:")[0]
+    )
     assert max(map(len, table.splitlines())) <= 80
     assert f"{first} (or 1 other) shares its code with {second}" in unwrapped(table)
 

@@ -187,6 +187,19 @@ def test_page_opens_from_module_to_instruction(visit, draw):
     assert not page.all("img") and page.driver.title.startswith("command split")
 
 
+@needs_program("ld.lld")
+def test_page_finds_a_function_by_another_name_of_its_code(kprof, build, visit, scratch):
+    job = build("folded", "-O1", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all", "-DMANY")
+    kprof("-f", "html", "-o", scratch / "page.html", "--", job)
+    page = visit(scratch / "page.html")
+    table = "[data-part=functions] > :last-child"
+    page.one("nav [href='#functions']").click()
+    page.one(f"{table} td")
+    page.press("/", "really_running")
+    (found,) = page.texts(f"{table} .link")
+    assert found.startswith("unused (or 5 others) shares its code with unused_1;")
+
+
 def test_page_by_keyboard(visit, draw):
     page = visit(draw("html", "-g"))
     table = "[data-part=functions] > :last-child"

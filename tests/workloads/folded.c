@@ -22,6 +22,8 @@ TWIN(unused_4)
 void spare(unsigned long turns);
 __attribute__((noinline)) void spare(unsigned long turns)
 {
+	if (!turns)
+		really_running(1);
 	for (volatile unsigned long left = turns; left;)
 		left--;
 }
