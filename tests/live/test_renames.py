@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 
 import pytest
@@ -19,7 +20,7 @@ def assert_names(profile, column):
 @pytest.mark.parametrize("task", ["thread", "process"])
 def test_live_and_saved(kprof, build, scratch, sampler, task):
     saved = scratch / "saved.kprof"
-    options = ("--sampler", sampler, "--by", task, "-w", saved)
+    options = ("--sampler", sampler, "-F", 997, "--by", task, "-w", saved)
     assert_names(kprof.profile(*options, "--", build("renamed"), task, 0.8), task)
     assert_names(Profile(kprof("report", "-f", "json", "--by", task, saved).stdout), task)
 
@@ -29,6 +30,7 @@ def test_renamed_process_is_still_one_process(kprof, build, scratch):
     options = ("--by", "command", "-w", saved)
     (row,) = kprof.profile(*options, "--", build("renamed"), "process", 0.4).rows
     assert f"Process heavy (pid {row['pid']}) took 100%" in kprof("report", saved).stdout
+    assert re.search("heavy .*took 100%", kprof("report", saved, saved).stdout)
 
 
 @needs_program("perf")

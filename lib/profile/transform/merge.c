@@ -205,6 +205,7 @@ static bool add_tasks(kp_task_list *sum, const kp_task_list *tasks)
 		if (kp_catalog_add_task(sum, task->id, task->name) == KP_NONE)
 			return sum->count >= KP_MAX_TASKS;
 		kp_vec_last(sum)->command = KP_TAKE(task->command);
+		kp_vec_last(sum)->main_name = KP_TAKE(task->main_name);
 	}
 	return true;
 }
