@@ -1,9 +1,32 @@
-/* Go's table of functions. An input is a byte of flags, and then a program's one segment. */
+/* Go's table of functions and lines. An input is a byte of flags, and then a program's one segment.
+ */
 #include "code/symbols/gopclntab.h"
 
 #include <elf.h>
 
+#include "code/debuginfo/go_lines.h"
 #include "fuzz.h"
+
+enum {
+	MAX_TRIED_FUNCTIONS = 8
+};
+
+static void try_lines(const struct kp_elf *elf, const struct kp_image *image)
+{
+	struct kp_go_lines go;
+	struct kp_go_func func;
+	KP_AUTO_VEC kp_lines chain = { 0 };
+	if (!kp_go_lines_init(&go, elf, image))
+		return;
+	for (uint64_t i = 0; i < MAX_TRIED_FUNCTIONS && kp_go_func_read(&go.table, i, &func); i++) {
+		insist(kp_go_lines_find(&go, func.function.end - 1, &chain));
+		KP_EACH(line, &chain) {
+			insist(!line->inlined == (line == kp_vec_last(&chain)));
+			touch_text(line->file);
+			touch_text(line->inlined);
+		}
+	}
+}
 
 FUZZ(in)
 {
@@ -22,6 +45,7 @@ FUZZ(in)
 	insist(kp_gopclntab_collect(&elf, &image, &candidates));
 	KP_EACH(candidate, &candidates.list)
 		touch_text(candidate->function.name);
+	try_lines(&elf, &image);
 
 	/* The finder has its own fuzz target. */
 	image.machine = EM_NONE;

@@ -45,7 +45,8 @@ static void put_bytes(const char *bytes, size_t size, void *output)
 	struct output *out = output;
 	if (out->text.count + size > MAX_EXPANSION || !kp_vec_reserve(&out->text, size + 1))
 		longjmp(out->full, 1);
-	memcpy(out->text.items + out->text.count, bytes, size);
+	if (size) /* libiberty passes NULL for an empty identifier */
+		memcpy(out->text.items + out->text.count, bytes, size);
 	out->text.count += size;
 	out->text.items[out->text.count] = '\0';
 }
