@@ -1,7 +1,9 @@
 /* runtime map|dump SECONDS [fork]: imitates a JIT. It runs `first`, then puts `second` at the same
  * address and runs `second`. It lists both functions in /tmp/perf-PID.map or ./jit-PID.dump. With
- * `fork`, a child process runs `second` and writes its own file. */
+ * `fork`, a child process runs `second` and writes its own file. $CODE_IN says where the code is:
+ * see map_code(). */
 #include <elf.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -68,13 +70,28 @@ static void name_code(FILE *file, bool dump, const char *code, const char *name)
 	fflush(file);
 }
 
+/* `place` is NULL for anonymous memory, or "memfd", or the file ./code: "shared", "private", or
+ * "deleted" once it is open. The code is in a page that is appended to the file. */
+static char *map_code(const char *place)
+{
+	const int protection = PROT_READ | PROT_WRITE | PROT_EXEC;
+	if (!place)
+		return mmap(NULL, PAGE, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int fd = strcmp(place, "memfd") == 0 ? memfd_create("code", 0)
+					     : open("code", O_RDWR | O_CREAT, 0600);
+	off_t offset = (lseek(fd, 0, SEEK_END) / 65536 + 1) * 65536;
+	if (ftruncate(fd, offset + PAGE) || (strcmp(place, "deleted") == 0 && unlink("code")))
+		abort();
+	return mmap(NULL, PAGE, protection, strcmp(place, "private") ? MAP_SHARED : MAP_PRIVATE, fd,
+		    offset);
+}
+
 int main(int argc, char **argv)
 {
 	double seconds = number_argument(argc, argv, 2);
 	bool dump = strcmp(argv[1], "dump") == 0;
 	FILE *file = start_file(dump);
-	char *code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *code = map_code(getenv("CODE_IN"));
 	memcpy(code, (const void *)template, CODE_SIZE);
 	__builtin___clear_cache(code, code + CODE_SIZE);
 

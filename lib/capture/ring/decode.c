@@ -1,5 +1,6 @@
 #include "capture/ring/decode.h"
 
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
@@ -167,8 +168,8 @@ static bool decode_mmap(const struct kp_decoder *decoder, struct raw_record *raw
 	map->offset = kp_cursor_u64(in);
 	if (raw->header.type == PERF_RECORD_MMAP2) {
 		read_file_id(in, has_build_id(decoder, raw), &map->file);
-		/* The protection and flags, which perf does not always fill in. */
-		kp_cursor_u64(in);
+		kp_cursor_u32(in); /* the protection */
+		map->is_shared = kp_cursor_u32(in) & MAP_SHARED;
 	}
 	map->path = kp_cursor_string(in);
 

@@ -313,12 +313,14 @@ static void restore_newlines(char *path)
 /* "7f12a000-7f12c000 r-xp 00001000 fe:00 1234     /usr/lib/libz.so.1" */
 bool kp_proc_parse_mapping(char *line, struct kp_mmap_event *mapped, bool *executable)
 {
-	*mapped = (struct kp_mmap_event){ 0 };
+	*mapped = (struct kp_mmap_event){ .is_snapshot = true };
 	mapped->start = strtoull(line, &line, 16);
 	if (*line != '-')
 		return false;
 	mapped->end = strtoull(line + 1, &line, 16);
-	*executable = strchr(kp_next_word(&line), 'x');
+	const char *permissions = kp_next_word(&line);
+	*executable = strchr(permissions, 'x');
+	mapped->is_shared = strchr(permissions, 's');
 	mapped->offset = strtoull(line, &line, 16);
 	unsigned int major_number = (unsigned int)strtoul(line, &line, 16);
 	if (*line != ':')

@@ -85,6 +85,8 @@ struct kp_mmap_event {
 	uint64_t start, end, offset;
 	const char *path; /* as the kernel spells it: "/a/b (deleted)", "[vdso]", "//anon" */
 	struct kp_file_id file;
+	bool is_shared;   /* MAP_SHARED; perf does not always say so */
+	bool is_snapshot; /* from /proc, so what it replaced is not known */
 };
 
 struct kp_ksymbol_event {

@@ -18,6 +18,7 @@ enum {
 
 struct reader {
 	struct kp_elf *elf;
+	uint64_t start; /* of the ELF file in elf->fd */
 	bool big_endian;
 	uint64_t phoff, shoff, phnum, shnum, shstrndx;
 	size_t note_areas; /* searched so far */
@@ -39,14 +40,18 @@ static bool is_in_file(const struct kp_elf *elf, uint64_t offset, uint64_t size)
 	return offset <= elf->file_size && size <= elf->file_size - offset;
 }
 
+static ssize_t read_at(const struct reader *reader, void *to, size_t size, uint64_t offset)
+{
+	return pread(reader->elf->fd, to, size, (off_t)(reader->start + offset));
+}
+
 /* The caller frees the result. NULL unless all the bytes could be read. */
 static uint8_t *read_bytes(const struct reader *reader, uint64_t offset, uint64_t size)
 {
 	KP_AUTO_FREE uint8_t *bytes =
 		is_in_file(reader->elf, offset, size) ? malloc(size + 1) : NULL;
-	return bytes && pread(reader->elf->fd, bytes, size, (off_t)offset) == (ssize_t)size
-		       ? KP_TAKE(bytes)
-		       : NULL;
+	return bytes && read_at(reader, bytes, size, offset) == (ssize_t)size ? KP_TAKE(bytes)
+									      : NULL;
 }
 
 static uint64_t take(const struct reader *reader, struct kp_cursor *in, size_t size)
@@ -101,7 +106,7 @@ static bool read_header(struct reader *reader)
 {
 	struct kp_elf *elf = reader->elf;
 	uint8_t bytes[sizeof(Elf64_Ehdr)];
-	ssize_t got = pread(reader->elf->fd, bytes, KP_MIN(sizeof bytes, elf->file_size), 0);
+	ssize_t got = read_at(reader, bytes, KP_MIN(sizeof bytes, elf->file_size), 0);
 	struct kp_cursor in = kp_cursor_make(bytes, got > 0 ? (size_t)got : 0);
 	if (!kp_cursor_take(&in, EI_NIDENT) || memcmp(bytes, ELFMAG, SELFMAG) != 0 ||
 	    (bytes[EI_CLASS] != ELFCLASS32 && bytes[EI_CLASS] != ELFCLASS64) ||
@@ -224,8 +229,7 @@ static bool read_name(const struct reader *reader, const struct kp_elf_section *
 		KP_MIN(sizeof header->section.name - 1, kp_sub_sat(names->size, header->name));
 	if (size && header->name + size <= NAMES_PREFIX_SIZE)
 		return memcpy(name, prefix + header->name, size);
-	return size &&
-	       pread(reader->elf->fd, name, size, (off_t)(names->offset + header->name)) > 0;
+	return size && read_at(reader, name, size, names->offset + header->name) > 0;
 }
 
 static bool read_sections(struct reader *reader)
@@ -288,6 +292,35 @@ int kp_elf_load(struct kp_elf *elf, struct kp_error *err)
 		return 0;
 	kp_elf_unload(elf);
 	return is_elf ? kp_no_memory(err) : kp_fail(err, 0, "it is not an ELF file");
+}
+
+uint64_t kp_elf_load_embedded(struct kp_elf *elf, uint64_t start)
+{
+	struct stat status;
+	elf->file_size = fstat(elf->fd, &status) ? 0 : kp_sub_sat((uint64_t)status.st_size, start);
+	struct reader reader = { .elf = elf, .start = start };
+	if (!read_header(&reader) || (elf->type != ET_DYN && elf->type != ET_EXEC) ||
+	    !read_segments(&reader) || !read_sections(&reader)) {
+		kp_elf_unload(elf);
+		return 0;
+	}
+	uint64_t size = elf->sections.count
+				? reader.shoff + reader.shnum * section_header_size(&reader)
+				: 0;
+	KP_EACH(segment, &elf->segments)
+		size = KP_MAX(size, segment->offset + segment->size);
+	KP_EACH(section, &elf->sections) {
+		if (section->type != SHT_NOBITS)
+			size = KP_MAX(size, section->offset + section->size);
+	}
+	return KP_MIN(size, elf->file_size);
+}
+
+struct kp_range kp_segment_pages(const struct kp_segment *segment)
+{
+	uint64_t mask = (uint64_t)sysconf(_SC_PAGESIZE) - 1;
+	return (struct kp_range){ segment->offset & ~mask,
+				  (segment->offset + segment->size + mask) & ~mask };
 }
 
 void kp_elf_trim(struct kp_elf *elf)
@@ -365,7 +398,7 @@ bool kp_elf_restore_code(const struct kp_elf *elf, uint64_t mapped_offset, uint6
 {
 	size_t count = 0;
 	KP_EACH(segment, &elf->segments) {
-		if (segment->type == PT_LOAD && segment->flags & PF_X && count++ == 0)
+		if (kp_segment_is_code(segment) && count++ == 0)
 			*code = *segment;
 	}
 	if (count != 1 || code->size >= code->memory_size || kp_elf_section(elf, ".text"))
@@ -398,8 +431,7 @@ bool kp_elf_address_at(const struct kp_elf *elf, uint64_t offset, uint64_t *addr
 bool kp_elf_offset_of(const struct kp_elf *elf, uint64_t address, uint64_t *offset)
 {
 	KP_EACH(segment, &elf->segments) {
-		if (segment->type == PT_LOAD && (segment->flags & PF_X) &&
-		    address - segment->address < segment->size) {
+		if (kp_segment_is_code(segment) && address - segment->address < segment->size) {
 			*offset = segment->offset + (address - segment->address);
 			return true;
 		}

@@ -26,6 +26,14 @@ struct kp_segment {
 	uint64_t memory_size;
 };
 
+static inline bool kp_segment_is_code(const struct kp_segment *segment)
+{
+	return segment->type == PT_LOAD && segment->flags & PF_X;
+}
+
+/* The offsets that a loader on this machine maps for a segment. */
+struct kp_range kp_segment_pages(const struct kp_segment *segment);
+
 struct kp_elf_section {
 	char name[32];
 	uint32_t type;  /* SHT_* */
@@ -72,6 +80,11 @@ struct kp_elf *kp_elf_keep_if_spare(struct kp_elf *elf);
 
 /* Parses the headers, unless they are loaded and the file has not changed since. */
 int kp_elf_load(struct kp_elf *elf, struct kp_error *err);
+
+/* Parses the headers of a program or library that starts at `start` in elf->fd, and returns its
+ * size; or 0 if there is none. Offsets count from `start`, so use the result only for its headers.
+ */
+uint64_t kp_elf_load_embedded(struct kp_elf *elf, uint64_t start);
 
 /* Frees the headers until the next kp_elf_load(). */
 void kp_elf_unload(struct kp_elf *elf);

@@ -69,7 +69,7 @@ static uint32_t sum_code(const struct kp_elf *elf, const struct kp_elf_section *
 static uint32_t sum_code_segment(const struct kp_elf *elf)
 {
 	KP_EACH(segment, &elf->segments) {
-		if (segment->type == PT_LOAD && segment->flags & PF_X)
+		if (kp_segment_is_code(segment))
 			return sum_code(elf, &(struct kp_elf_section){ .offset = segment->offset,
 								       .size = segment->size });
 	}

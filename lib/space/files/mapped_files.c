@@ -1,14 +1,12 @@
 #include "space/files/mapped_files.h"
 
-#include <libiberty/hashtab.h>
-
 #include "base/clock.h"
 #include "base/containers/hash.h"
 #include "base/containers/idmap.h"
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "space/files/container_roots.h"
+#include "space/files/mapped_file.h"
 #include "space/files/vdso.h"
 
 /* Limits for copy_if_recent(). */
@@ -18,39 +16,11 @@ enum {
 	RECENT_SECONDS = 600,
 };
 
-struct kp_mapped_file {
-	struct kp_mapped_files *owner;
-	const char *path;
-	struct kp_file_id id;
-	size_t references;
-	bool listed;              /* it is in the owner's table; false once it may be stale */
-	uint64_t mapped_at;       /* when it was first mapped, on CLOCK_REALTIME */
-	struct kp_open_file open; /* moves to the module at the first hit */
-	uint32_t module;
-	pid_t tried_pid;
-	enum {
-		CONTENTS_UNKNOWN,
-		CONTENTS_PROGRAM,
-		CONTENTS_GENERATED
-	} contents;
-	char path_storage[];
-};
-
 struct file_module {
 	struct kp_open_file open; /* `elf` is NULL if no process has led to the file */
 	struct kp_file_id id;     /* only the build id, if the file is known to have one */
 	uint64_t mapped_at;       /* of its first mapped file */
 	uint32_t same_path;       /* the previous module with this path, or KP_NONE */
-};
-
-struct kp_mapped_files {
-	struct kp_catalog *catalog;
-	const struct kp_recorded_files *recorded; /* NULL for a live run */
-	htab_t table;                             /* of struct kp_mapped_file */
-	struct kp_idmap *modules;                 /* struct file_module, by index in the catalog */
-	struct kp_idmap *by_path; /* the latest module, by the address of its interned path */
-	uint64_t copied_bytes;
-	struct kp_roots roots;
 };
 
 /* Ignores the inode generation, which only some sources give. */
@@ -82,6 +52,11 @@ static void close_module(void *module, void *unused)
 
 static void drop_modules(struct kp_mapped_files *files)
 {
+	KP_EACH(archive, &files->archives) {
+		kp_mapped_file_forget_module(*archive);
+		kp_mapped_file_release(*archive);
+	}
+	kp_vec_deinit(&files->archives);
 	if (files->modules)
 		kp_idmap_each(files->modules, close_module, NULL);
 	kp_idmap_destroy(files->modules);
@@ -93,7 +68,7 @@ bool kp_mapped_files_forget_modules(struct kp_mapped_files *files)
 	drop_modules(files);
 	files->modules = kp_idmap_create(sizeof(struct file_module));
 	files->by_path = kp_idmap_create(sizeof(uint32_t));
-	files->copied_bytes = 0;
+	files->copied_bytes = files->embedded_bytes = 0;
 	return files->modules && files->by_path;
 }
 
@@ -116,9 +91,10 @@ void kp_mapped_files_destroy(struct kp_mapped_files *files)
 {
 	if (!files)
 		return;
+	drop_modules(files);
 	if (files->table)
 		htab_delete(files->table);
-	drop_modules(files);
+	kp_text_finder_deinit(&files->text_finder);
 	kp_roots_deinit(&files->roots);
 	free(files);
 }
@@ -134,12 +110,18 @@ void kp_mapped_file_retain(struct kp_mapped_file *file)
 		file->references++;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the sources of extents form no cycle */
 void kp_mapped_file_release(struct kp_mapped_file *file)
 {
 	if (!file || --file->references)
 		return;
 	if (file->listed)
 		htab_remove_elt(file->owner->table, file);
+	KP_EACH(extent, &file->contents.extents) {
+		if (extent->source != file)
+			kp_mapped_file_release(extent->source);
+	}
+	kp_vec_deinit(&file->contents.extents);
 	kp_elf_release(file->open.elf);
 	free(file);
 }
@@ -163,7 +145,10 @@ static bool may_be_stale(struct kp_mapped_file *file, pid_t tid)
 {
 	struct file_module *module = get_module(file->owner, file->module);
 	struct kp_open_file *open = module ? &module->open : &file->open;
-	if (file->owner->recorded || file->path[0] != '/')
+	bool is_generated =
+		file->contents.is_generated && file->contents.extents.count && !open->elf;
+	if (file->owner->recorded || file->path[0] != '/' ||
+	    (is_generated && !file->contents.has_text))
 		return false;
 	if (file->id.build_id.size)
 		return !open->elf || !kp_open_file_is_at(open, &(struct kp_mapping_ref){
@@ -171,27 +156,39 @@ static bool may_be_stale(struct kp_mapped_file *file, pid_t tid)
 	return !open->elf || open->copied || !kp_open_file_is_intact(open);
 }
 
-static bool is_generated_code(const struct kp_mmap_event *mapped)
+struct kp_mapped_file *kp_mapped_file_create(struct kp_mapped_files *files, const char *path)
 {
-	const char *path = mapped->path;
-	bool anonymous = path[0] != '/' || kp_starts_with(path, "//anon") ||
-			 kp_starts_with(path, "/dev/zero") || kp_starts_with(path, "/SYSV") ||
-			 kp_starts_with(path, "/anon_hugepage");
-	return anonymous && strcmp(path, KP_VDSO) != 0;
+	size_t length = kp_mapped_path_length(path);
+	struct kp_mapped_file *file = calloc(1, sizeof *file + length + 1);
+	if (!file)
+		return NULL;
+	file->owner = files;
+	file->path = memcpy(file->path_storage, path, length);
+	file->references = 1;
+	file->module = KP_NONE;
+	return file;
+}
+
+bool kp_mapped_file_has_build_id(const struct kp_mapped_file *file)
+{
+	const struct kp_recorded_files *recorded = file->owner->recorded;
+	return file->id.build_id.size ||
+	       (recorded && kp_recording_build_id(recorded->recording, file->path).size);
 }
 
 static struct kp_mapped_file *create_file(struct kp_mapped_files *files,
 					  const struct kp_mmap_event *mapped, uint64_t time)
 {
-	size_t length = kp_mapped_path_length(mapped->path);
-	struct kp_mapped_file *file = calloc(1, sizeof *file + length + 1);
+	struct kp_mapped_file *file = kp_mapped_file_create(files, mapped->path);
 	if (!file)
 		return NULL;
-	file->owner = files;
-	file->path = memcpy(file->path_storage, mapped->path, length);
 	file->id = mapped->file;
 	file->mapped_at = kp_clock_read(CLOCK_REALTIME) - kp_sub_sat(kp_now(), time);
-	file->module = KP_NONE;
+	/* This holds unless the file can be read. Runtimes share a file to map their code at two
+	 * addresses, while a loader maps code privately. */
+	file->contents.is_generated =
+		(mapped->is_shared || kp_starts_with(file->path, "/memfd:")) &&
+		!kp_mapped_file_has_build_id(file);
 	/* A 32-bit process has a different vDSO, and `device` serves as the flag. */
 	if (strcmp(file->path, KP_VDSO) == 0)
 		file->id = (struct kp_file_id){ .build_id = mapped->file.build_id,
@@ -199,12 +196,10 @@ static struct kp_mapped_file *create_file(struct kp_mapped_files *files,
 	return file;
 }
 
-bool kp_mapped_files_resolve(struct kp_mapped_files *files, const struct kp_mmap_event *mapped,
-			     pid_t tid, uint64_t time, struct kp_mapping *mapping)
+bool kp_mapped_files_resolve_file(struct kp_mapped_files *files, const struct kp_mmap_event *mapped,
+				  pid_t tid, uint64_t time, struct kp_mapping *mapping)
 {
-	*mapping = (struct kp_mapping){ mapped->start, mapped->end, mapped->offset, NULL };
-	if (is_generated_code(mapped))
-		return true;
+	*mapping = (struct kp_mapping){ mapped->start, mapped->end, mapped->offset, .file = NULL };
 	/* Old kernels give the vDSO's address as its offset. */
 	if (strcmp(mapped->path, KP_VDSO) == 0 && mapped->offset >= mapped->start)
 		mapping->offset = 0;
@@ -219,10 +214,36 @@ bool kp_mapped_files_resolve(struct kp_mapped_files *files, const struct kp_mmap
 			known->listed = false;
 		fresh->listed = true;
 		*slot = KP_TAKE(fresh);
+	} else {
+		kp_mapped_file_retain(known);
 	}
 	mapping->file = *slot;
-	kp_mapped_file_retain(mapping->file);
 	return true;
+}
+
+bool kp_mapped_files_resolve(struct kp_mapped_files *files, const struct kp_mmap_event *mapped,
+			     pid_t tid, uint64_t time, struct kp_mapping *mapping)
+{
+	*mapping = (struct kp_mapping){ .start = mapped->start, .end = mapped->end };
+	bool is_file =
+		!kp_mapped_path_is_anonymous(mapped->path) || strcmp(mapped->path, KP_VDSO) == 0;
+	return (!is_file || kp_mapped_files_resolve_file(files, mapped, tid, time, mapping)) &&
+	       (!mapped->is_snapshot || kp_mapping_expect_moved_text(files, mapping));
+}
+
+bool kp_mapping_expect_moved_text(struct kp_mapped_files *files, struct kp_mapping *mapping)
+{
+	if (files->recorded)
+		return true;
+	files->text_finder.pid = 0;
+	mapping->may_be_moved_text = true;
+	if (mapping->file)
+		return true;
+	mapping->file = kp_mapped_file_create(files, "");
+	mapping->offset = mapping->start;
+	if (mapping->file)
+		mapping->file->contents.is_generated = true;
+	return mapping->file;
 }
 
 const char *kp_mapped_file_path(const struct kp_mapped_file *file)
@@ -252,22 +273,6 @@ int kp_mapped_files_open_growing(const struct kp_mapping *mapping, pid_t tid)
 	return elf->references == 1 ? kp_take_fd(&elf->fd) : dup(elf->fd);
 }
 
-bool kp_mapped_files_is_generated(const struct kp_mapping *mapping, pid_t tid)
-{
-	struct kp_mapped_file *file = mapping->file;
-	if (file && file->contents == CONTENTS_UNKNOWN) {
-		char magic[SELFMAG] = ELFMAG;
-		if (kp_starts_with(file->path, "/memfd:") && !file->id.build_id.size) {
-			KP_AUTO_CLOSE int fd = kp_mapped_files_open_growing(mapping, tid);
-			if (pread(fd, magic, sizeof magic, 0) != sizeof magic)
-				magic[0] = '\0';
-		}
-		file->contents =
-			memcmp(magic, ELFMAG, SELFMAG) ? CONTENTS_GENERATED : CONTENTS_PROGRAM;
-	}
-	return !file || file->contents == CONTENTS_GENERATED;
-}
-
 static int open_file(const struct kp_mapping *mapping, pid_t tid, struct kp_error *err)
 {
 	struct kp_mapped_file *file = mapping->file;
@@ -275,6 +280,8 @@ static int open_file(const struct kp_mapping *mapping, pid_t tid, struct kp_erro
 	struct kp_mapping_ref ref = make_ref(mapping, tid);
 	if (file->open.elf)
 		return 0;
+	if (file->problem)
+		return kp_fail(err, 0, "%s", file->problem);
 	/* Get the root first. If the process has already exited, the file can then come only from
 	 * kprof's own root. */
 	const struct kp_root *root = files->recorded ? NULL : kp_roots_find(&files->roots, tid);
@@ -298,11 +305,25 @@ static bool module_is_open(const struct kp_mapped_file *file)
 	return module && module->open.elf;
 }
 
+struct kp_open_file *kp_mapped_file_open(const struct kp_mapping *mapping, pid_t tid)
+{
+	struct kp_mapped_file *file = mapping->file;
+	struct kp_error ignored;
+	/* The search by build id is slow, and the module keeps its result. */
+	bool is_searched = file->owner->recorded && kp_mapped_file_has_build_id(file);
+	if (is_searched)
+		kp_mapped_files_module(mapping, tid, tid);
+	if (module_is_open(file))
+		return &get_module(file->owner, file->module)->open;
+	return is_searched || open_file(mapping, tid, &ignored) ? NULL : &file->open;
+}
+
 void kp_mapped_files_open_early(const struct kp_mapping *mapping, pid_t tid)
 {
 	struct kp_error ignored;
 	struct kp_mapped_file *file = mapping->file;
-	if (file && !module_is_open(file) && open_file(mapping, tid, &ignored) == 0 &&
+	if (file && *file->path && !file->contents.extents.count && !module_is_open(file) &&
+	    open_file(mapping, tid, &ignored) == 0 &&
 	    file->open.elf->fd > sysconf(_SC_OPEN_MAX) / 2)
 		kp_elf_release(KP_TAKE(file->open.elf));
 }
@@ -421,8 +442,10 @@ uint32_t kp_mapped_files_module(const struct kp_mapping *mapping, pid_t pid, pid
 		return file->module;
 
 	/* In a recording, the search for a file gives the same result for every process. */
-	if (files->recorded && (file->module = find_module(files, mapping)) != KP_NONE)
+	if (files->recorded && (file->module = find_module(files, mapping)) != KP_NONE) {
+		kp_elf_release(KP_TAKE(file->open.elf));
 		return file->module;
+	}
 
 	/* In a live run, each process that maps the file is a new chance to reach it. */
 	struct kp_error problem;
@@ -445,9 +468,16 @@ uint32_t kp_mapped_files_module(const struct kp_mapping *mapping, pid_t pid, pid
 	return file->module;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the sources of extents form no cycle */
 void kp_mapped_file_forget_module(struct kp_mapped_file *file)
 {
-	const struct file_module *module = file ? get_module(file->owner, file->module) : NULL;
+	if (!file)
+		return;
+	KP_EACH(extent, &file->contents.extents) {
+		if (extent->source != file)
+			kp_mapped_file_forget_module(extent->source);
+	}
+	const struct file_module *module = get_module(file->owner, file->module);
 	if (!module)
 		return;
 	if (!file->open.elf) {

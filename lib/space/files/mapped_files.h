@@ -6,6 +6,7 @@
  * symbolization, even after its processes have exited.
  *
  * open_mapped.h opens the files of live processes, and recorded_files.h the files of a recording.
+ * classify.h finds the code that is not mapped straight from an ELF file.
  */
 #ifndef KP_SPACE_FILES_MAPPED_FILES_H
 #define KP_SPACE_FILES_MAPPED_FILES_H
@@ -18,7 +19,8 @@ struct kp_mapped_file;
 
 struct kp_mapping {
 	uint64_t start, end, offset;
-	struct kp_mapped_file *file; /* NULL for anonymous code */
+	struct kp_mapped_file *file; /* NULL for anonymous code that is not moved text */
+	bool may_be_moved_text;      /* see moved_text.h */
 };
 
 /* `recorded` is borrowed, and NULL for a live run. Returns NULL if memory ran out. */
@@ -35,6 +37,13 @@ bool kp_mapped_files_are_live(const struct kp_mapped_files *files);
 bool kp_mapped_files_resolve(struct kp_mapped_files *files, const struct kp_mmap_event *mapped,
 			     pid_t tid, uint64_t time, struct kp_mapping *mapping);
 
+/* kp_mapped_files_resolve() for a mapping of a file that is not examined for moved text. */
+bool kp_mapped_files_resolve_file(struct kp_mapped_files *files, const struct kp_mmap_event *mapped,
+				  pid_t tid, uint64_t time, struct kp_mapping *mapping);
+
+/* Has a mapping examined for moved text at its hits, in a live run. False if memory ran out. */
+bool kp_mapping_expect_moved_text(struct kp_mapped_files *files, struct kp_mapping *mapping);
+
 /* Both accept NULL. */
 void kp_mapped_file_retain(struct kp_mapped_file *file);
 void kp_mapped_file_release(struct kp_mapped_file *file);
@@ -44,9 +53,12 @@ const char *kp_mapped_file_path(const struct kp_mapped_file *file);
 /* Opens a mapped file that its process is still writing. Returns a descriptor, or -1. */
 int kp_mapped_files_open_growing(const struct kp_mapping *mapping, pid_t tid);
 
-/* True for JIT code: an anonymous mapping, or a memfd that is not ELF. Some runtimes use a memfd to
- * map their code at two addresses. */
-bool kp_mapped_files_is_generated(const struct kp_mapping *mapping, pid_t tid);
+/* For a mapping that kp_classify() gave. */
+static inline bool kp_mapped_files_is_generated(const struct kp_mapping *mapping, pid_t tid)
+{
+	(void)tid;
+	return !mapping->file;
+}
 
 /* Opens the file before its first hit, in case it is deleted, if enough descriptors are free. */
 void kp_mapped_files_open_early(const struct kp_mapping *mapping, pid_t tid);

@@ -17,6 +17,13 @@ size_t kp_mapped_path_length(const char *path)
 	return strlen(path) - (kp_ends_with(path, suffix) ? strlen(suffix) : 0);
 }
 
+bool kp_mapped_path_is_anonymous(const char *path)
+{
+	return path[0] != '/' || kp_starts_with(path, "//anon") ||
+	       kp_starts_with(path, "/dev/zero") || kp_starts_with(path, "/SYSV") ||
+	       kp_starts_with(path, "/anon_hugepage");
+}
+
 /* The routes to a mapped file, in the order in which they are tried. */
 enum route {
 	VIA_MAP_FILES,
@@ -184,7 +191,8 @@ static struct kp_fingerprint read_fingerprint(struct kp_elf *elf)
 	if (kp_elf_load(elf, &ignored))
 		return (struct kp_fingerprint){ 0 };
 	struct kp_fingerprint fingerprint = kp_fingerprint_of(elf);
-	kp_elf_trim(elf);
+	if (elf->references == 1)
+		kp_elf_trim(elf);
 	return fingerprint;
 }
 
@@ -248,16 +256,39 @@ static void copy_ownership(int original, int copy)
 		fchmod(copy, (status.st_mode & ACCESSPERMS) | S_IRUSR | S_IRGRP | S_IROTH);
 }
 
-bool kp_open_file_copy(struct kp_open_file *file)
+static struct kp_elf *copy_bytes(struct kp_open_file *file, struct kp_range part)
 {
 	KP_AUTO_ELF struct kp_elf *copy = kp_elf_create(kp_memfd_from(NULL, 0));
-	off_t from = 0;
-	if (!copy || sendfile(copy->fd, file->elf->fd, &from, file->size) != (ssize_t)file->size ||
+	off_t from = (off_t)part.start;
+	size_t size = part.end - part.start;
+	if (!copy || sendfile(copy->fd, file->elf->fd, &from, size) != (ssize_t)size ||
 	    !kp_open_file_is_intact(file))
-		return false;
+		return NULL;
 	copy_ownership(file->elf->fd, copy->fd);
+	return KP_TAKE(copy);
+}
+
+bool kp_open_file_copy(struct kp_open_file *file)
+{
+	struct kp_elf *copy = copy_bytes(file, (struct kp_range){ 0, file->size });
+	if (!copy)
+		return false;
 	kp_elf_release(file->elf);
-	file->elf = KP_TAKE(copy);
+	file->elf = copy;
 	file->copied = true;
+	return true;
+}
+
+bool kp_open_file_copy_part(struct kp_open_file *file, struct kp_range part,
+			    struct kp_open_file *copy)
+{
+	struct kp_elf *elf = kp_elf_keep_if_spare(copy_bytes(file, part));
+	if (!elf)
+		return false;
+	*copy = *file;
+	copy->elf = elf;
+	copy->build_id = kp_elf_build_id(elf->fd);
+	copy->fingerprint = (struct kp_fingerprint){ 0 };
+	copy->copied = true;
 	return true;
 }

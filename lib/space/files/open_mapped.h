@@ -39,6 +39,9 @@ struct kp_mapping_ref {
 /* The length of a mapping's path without the " (deleted)" that the kernel may append. */
 size_t kp_mapped_path_length(const char *path);
 
+/* True for the names that the kernel gives to memory that is in no file, the vDSO included. */
+bool kp_mapped_path_is_anonymous(const char *path);
+
 /* Fails if the file cannot be reached, or has been replaced. */
 int kp_open_mapped(const struct kp_mapping_ref *ref, struct kp_open_file *file,
 		   struct kp_error *err);
@@ -63,5 +66,10 @@ bool kp_open_files_are_copies(struct kp_open_file *a, struct kp_open_file *b);
 
 /* Replaces the file with a copy in memory, which nobody can overwrite. */
 bool kp_open_file_copy(struct kp_open_file *file);
+
+/* Copies an ELF file that is a part of `file` into memory. The copy has the inode and the times of
+ * `file`. */
+bool kp_open_file_copy_part(struct kp_open_file *file, struct kp_range part,
+			    struct kp_open_file *copy);
 
 #endif

@@ -3,6 +3,7 @@
 #include <search.h>
 
 #include "base/containers/vec.h"
+#include "space/files/classify.h"
 
 struct kp_maps {
 	void *tree; /* of struct kp_mapping, which never overlap */
@@ -106,7 +107,7 @@ static bool unshare_table(struct kp_maps **maps)
 	return copy.ok;
 }
 
-static bool clear_range(struct kp_maps *maps, const struct kp_mapping *range)
+static bool clear_range(struct kp_maps *maps, struct kp_mapping *range)
 {
 	bool ok = true;
 	for (struct kp_mapping **node; ok && (node = tfind(range, &maps->tree, compare));) {
@@ -119,7 +120,8 @@ static bool clear_range(struct kp_maps *maps, const struct kp_mapping *range)
 		below.end = range->start;
 		above.start = range->end;
 		above.offset += above.start - old->start;
-		ok = (below.start >= below.end || insert(maps, below)) &&
+		ok = kp_mapping_replaces(range, old) &&
+		     (below.start >= below.end || insert(maps, below)) &&
 		     (above.start >= above.end || insert(maps, above));
 		free_mapping(old);
 	}

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/containers/idmap.h"
 #include "base/text.h"
+#include "space/files/classify.h"
 
 /* A thread runs on in the kernel after its exit record, and is still sampled there. */
 static const uint64_t keep_exited = KP_SECOND;
@@ -29,7 +30,8 @@ struct kp_tasks {
 	struct kp_idmap *last_exited; /* a tid, by CPU */
 	struct kp_task_names process_names, thread_names;
 	KP_VEC(struct thread_exit) exits;
-	uint64_t started; /* on CLOCK_BOOTTIME */
+	struct kp_mapping classified; /* the last result of kp_tasks_find_mapping() */
+	uint64_t started;             /* on CLOCK_BOOTTIME */
 	uint32_t losses;
 	bool live, follows_all, command_started, found_name;
 };
@@ -505,13 +507,15 @@ bool kp_tasks_find_mapping(struct kp_tasks *tasks, const struct kp_live_thread *
 			   uint64_t address, const struct kp_mapping **mapping)
 {
 	const struct kp_live_process *process = thread->process;
-	*mapping = kp_maps_find(process->maps, address);
-	if (!tasks->live || !process->pid || (*mapping && process->maps_complete) ||
-	    kp_now() < process->maps_read_at + reread_interval)
-		return true;
+	const struct kp_mapping *found = kp_maps_find(process->maps, address);
 	/* Even a complete table has holes, because mremap() leaves no record. */
-	if (!read_maps(tasks, thread, process->maps_complete ? &address : NULL))
-		return false;
-	*mapping = kp_maps_find(process->maps, address);
-	return true;
+	if (tasks->live && process->pid && !(found && process->maps_complete) &&
+	    kp_now() >= process->maps_read_at + reread_interval) {
+		if (!read_maps(tasks, thread, process->maps_complete ? &address : NULL))
+			return false;
+		found = kp_maps_find(process->maps, address);
+	}
+	*mapping = found ? &tasks->classified : NULL;
+	return !found || kp_classify(found, (pid_t)process->pid, (pid_t)thread->tid, address,
+				     &tasks->classified);
 }

@@ -70,7 +70,8 @@ bool kp_tasks_apply(struct kp_tasks *tasks, const struct kp_record *record);
 /* The thread that a sample interrupted; valid until the next record. */
 struct kp_live_thread *kp_tasks_thread(struct kp_tasks *tasks, const struct kp_record *sample);
 
-/* Sets *mapping to the one that holds a user address, or to NULL. */
+/* Sets *mapping to the mapping of a user address, as kp_classify() gives it, or to NULL. It is
+ * valid until the next call. */
 bool kp_tasks_find_mapping(struct kp_tasks *tasks, const struct kp_live_thread *thread,
 			   uint64_t address, const struct kp_mapping **mapping);
 
