@@ -22,12 +22,12 @@ SPINNER(changed)
 /* It follows the two pages, so that no other code is in them. */
 __attribute__((section(".text.rest"), aligned(PAGE))) void run(double seconds);
 
-static void replace(char *page, int is_changed)
+static void replace(char *page, unsigned char is_changed)
 {
-	static char copy[PAGE];
-	int fd = strcmp(getenv("COPY_IN"), "memfd") == 0 ? memfd_create("text", 0) : -1;
+	static unsigned char copy[PAGE];
+	int fd = strcmp(getenv("COPY_IN") ?: "", "memfd") == 0 ? memfd_create("text", 0) : -1;
 	memcpy(copy, page, PAGE);
-	copy[1024] ^= (char)is_changed;
+	copy[1024] ^= is_changed;
 	if ((fd >= 0 && ftruncate(fd, PAGE)) ||
 	    mmap(page, PAGE, PROT_READ | PROT_WRITE,
 		 MAP_FIXED | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED), fd, 0) != page)

@@ -198,6 +198,12 @@ const struct kp_member kp_module_members[] = {
 	BELOW(debug_info, debug_info, KP_DEBUG_INFO_PRESENT + 1),
 	OPTIONAL_TEXT(no_lines, no_lines.cause),
 	OPTIONAL_TEXT(no_lines_remedy, no_lines.remedy),
+	NUMBER(layout_sum, fingerprint.layout),
+	NUMBER(code_sum, fingerprint.code),
+	NUMBER(exports_sum, fingerprint.exports),
+	NUMBER(starts_sum, fingerprint.starts),
+	NUMBER(names_sum, fingerprint.names),
+	NUMBER(link_sum, fingerprint.link),
 	{ 0 },
 };
 #undef TYPES
