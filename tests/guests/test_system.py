@@ -43,6 +43,12 @@ kprof -f json --by cgroup,process --cgroup /shop -- \\
 kprof stat -f json --cgroup /shop -- \\
     sh -c 'sh -c "$0" shopfront & sh -c "$0" shop/till; wait' "$work_in" > cgroup_count
 
+echo 8 > /proc/sys/vm/nr_hugepages
+mkdir /huge && mount -t hugetlbfs -o mode=777 none /huge
+COPY_IN=anonymous kprof -u -f json -- moves_text 1 > huge_anonymous
+COPY_IN=/huge kprof -u -f json -- moves_text 1 > huge_file
+COPY_IN=/huge as_user kprof -u -f json -- moves_text 1 > huge_file_as_user
+
 for name in zsmalloc lzo-rle lz4_compress lz4hc_compress lz4hc zram; do insmod /opt/$name.ko; done
 echo lz4hc > /sys/block/zram0/comp_algorithm
 echo 64M > /sys/block/zram0/disksize
@@ -60,7 +66,8 @@ def guest(program, build, tmp_path_factory):
     kernel = kernel_root("linux-image-cloud-amd64")
     names = ("zsmalloc", "lzo-rle", "lz4_compress", "lz4hc_compress", "lz4hc", "zram")
     modules = [next(kernel.rglob(f"{name}.ko")) for name in names]
-    programs = [*program.prefix, build("split"), build("syscalls"), *modules]
+    moves_text = build("moves_text", "-fno-toplevel-reorder", "-no-pie", "-DHUGE_PAGES")
+    programs = [*program.prefix, build("split"), build("syscalls"), moves_text, *modules]
     return boot(kernel, SCRIPT, programs, tmp_path_factory.mktemp("guest"))
 
 
@@ -83,6 +90,14 @@ def test_doctors_remedies_work(guest):
         for name in ("diagnosis", "treated")
     )
     assert [(before[check], after[check]) for check in after] == [("no", "yes")] * 4
+
+
+@pytest.mark.parametrize("name", ["huge_anonymous", "huge_file", "huge_file_as_user"])
+def test_text_on_huge_pages_is_named_where_it_is_equal(guest, name):
+    profile = guest.profile(name)
+    assert profile.percent(function="kept") > 40
+    # An ordinary user cannot read the deleted file, so the changed page is in that file's module.
+    assert profile.percent(function="[unknown]") > 5 and "changed" not in profile.values("function")
 
 
 def test_level_one_allows_kernel_mode(guest):
