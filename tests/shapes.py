@@ -14,6 +14,9 @@ THREAD = rf"({ANY};){{2}}repeat;"
 # On arm64 the return address is at the low end of a frame, so the copied stack holds one more
 # caller.
 CUT = r"\[cut\];(repeat;)?"
+# Frame pointers lead on beyond the copy, until the C library has none.
+BEYOND = rf"\[cut\];({ANY};)?main;repeat;"
+JIT = r"[^;]+_\[j\]"
 KERNEL = r"(;[^;]+_\[k\])*"
 # In these functions the kernel rewrites a task's registers, one by one: see the caveat in
 # kprof-stacks(7).
@@ -22,20 +25,31 @@ SWITCHING = r"(sigreturn|do_signal|do_notify_resume)[^;]*_\[k\](?!;schedule_\[k\
 # For each shape: a pattern that all its stacks must match, and a pattern that at least one must
 # match.
 STACKS = {
+    # It is first because kprof reads the code from the process, which must still be running.
+    "generated_frameless": (START + rf"generated_frameless(;{JIT}(;leaf)?)?", rf"{JIT};leaf"),
     "plain": (START + "plain(;leaf)?", "leaf"),
     "recursive": (START + "(recursive;){0,4}recursive(;leaf)?", "(recursive;){5}leaf"),
     "signalled": (START + rf"signalled(;{ANY}){{0,3}}(;handler(;leaf)?)?", "handler;leaf"),
     "vdso": (START + rf"vdso(;{ANY}){{0,4}}", rf"vdso;_*clock_gettime;{ANY}"),
     "system_call": (START + rf"system_call(;{ANY}){{0,8}}", r"read;.*_read(_iter)?_\[k\]"),
     "large": (START + rf"large(;{ANY})?", "leaf"),
-    "untouched": (rf"({CUT}|{THREAD})untouched(;leaf)?", "repeat;untouched;leaf"),
-    "huge": (rf"({CUT}|{START})huge(;{ANY})?", CUT + "huge;leaf"),
+    "untouched": (
+        rf"({CUT}|{THREAD}|\[cut\];{ANY};repeat;)untouched(;leaf)?",
+        "repeat;untouched;leaf",
+    ),
+    "huge": (rf"({CUT}|{START}|{BEYOND})huge(;{ANY})?", "huge;leaf"),
     "realigned": (START + "realigned(;leaf)?", "leaf"),
     "framed_assembly": (START + "framed_assembly(;bare_framed(;leaf)?)?", "bare_framed;leaf"),
     "leaf_assembly": (START + "leaf_assembly(;bare_leaf)?", "bare_leaf"),
-    "generated": (START + rf"generated(;{ANY}){{0,8}}", r"generated;[^;]+_\[j\];leaf"),
+    "frameless_assembly": (START + "frameless_assembly(;bare_frameless(;leaf)?)?", ";leaf"),
+    "shuffling_assembly": (START + "shuffling_assembly(;bare_shuffling(;leaf)?)?", ";leaf"),
+    "generated": (START + rf"generated(;{JIT}(;leaf)?)?", rf"{JIT};leaf"),
+    "generated_by_jump": (
+        START + rf"generated_by_jump(;jump_to_generated|;{JIT}(;leaf)?)?",
+        rf"{JIT};leaf",
+    ),
 }
-SHAPES = [*STACKS, "frameless_assembly"]
+SHAPES = [*STACKS, "opaque_assembly"]
 
 
 def parse_folded(text):
@@ -63,11 +77,11 @@ def check_shape(stacks, shape):
 
 
 def check_nothing_is_invented(stacks):
-    """Every stack with `leaf` passes through a known shape, or is cut above bare_frameless."""
+    """Every stack with `leaf` passes through a known shape, or is cut above bare_opaque."""
     outside = [
         s
         for s in through(outside_signal_switch(stacks), "leaf")
         if not set(s.split(";")) & set(STACKS)
     ]
     assert outside
-    assert [s for s in outside if not s.startswith("[cut];bare_frameless;leaf")] == []
+    assert [s for s in outside if not s.startswith("[cut];bare_opaque;leaf")] == []

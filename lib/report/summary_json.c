@@ -139,7 +139,7 @@ struct json_object *kp_summary(const struct kp_view *view)
 	kp_json_add_ms(&json, "recovered_ms", profile->coverage.recovered);
 	kp_json_add(&json, "throttled_cgroups", summarise_throttling(view));
 	if (profile->has_stacks)
-		kp_json_add_count(&json, "cut_stacks", kp_count_truncations(view).total);
+		kp_json_add_count(&json, "cut_stacks", kp_count_truncations(view).total.hits);
 	if (kp_profile_probe_count(profile)) {
 		const struct kp_probe_stats *stats = &profile->probe_stats;
 		kp_json_add_count(&json, "late_threads", stats->late_threads);

@@ -108,11 +108,11 @@ void kp_machine_destroy(struct kp_machine *machine)
 	free(machine);
 }
 
-int kp_machine_enable_callchains(struct kp_machine *machine, bool live, struct kp_error *err)
+int kp_machine_enable_callchains(struct kp_machine *machine, const struct kp_debug_paths *paths,
+				 struct kp_error *err)
 {
-	bool ok = kp_callchain_builder_init(&machine->builder, &machine->resolver,
-					    &machine->contexts, machine->files, live);
-	return ok ? 0 : kp_no_memory(err);
+	return kp_callchain_builder_init(&machine->builder, &machine->resolver, &machine->contexts,
+					 machine->files, paths, err);
 }
 
 static bool renew_kernel(struct kp_machine *machine, const struct kp_debug_paths *paths)
@@ -128,7 +128,7 @@ static bool renew_kernel(struct kp_machine *machine, const struct kp_debug_paths
 int kp_machine_renew(struct kp_machine *machine, const struct kp_debug_paths *paths,
 		     struct kp_error *err)
 {
-	bool had_callchains = machine->builder.cfi_cache;
+	bool had_callchains = machine->builder.unwinder.cfi;
 	kp_callchain_builder_deinit(&machine->builder);
 	kp_tasks_forget_entries(machine->tasks);
 	kp_jit_files_forget_modules(machine->jit);
@@ -138,7 +138,7 @@ int kp_machine_renew(struct kp_machine *machine, const struct kp_debug_paths *pa
 	    !kp_cgroups_forget(machine->cgroups) ||
 	    (machine->kernel && !renew_kernel(machine, paths)))
 		return kp_no_memory(err);
-	return had_callchains ? kp_machine_enable_callchains(machine, true, err) : 0;
+	return had_callchains ? kp_machine_enable_callchains(machine, paths, err) : 0;
 }
 
 bool kp_machine_wants(struct kp_machine *machine, pid_t pid)
@@ -308,7 +308,7 @@ int kp_machine_resolve(struct kp_machine *machine, const struct kp_record *sampl
 	bool ok =
 		kp_resolve_address(&machine->resolver, current, sample->sample.mode,
 				   sample->sample.address, &resolved->site) &&
-		(!machine->builder.cfi_cache ||
+		(!machine->builder.unwinder.cfi ||
 		 kp_build_callchain(&machine->builder, current, resolved->context,
 				    &resolved->callers)) &&
 		kp_jit_files_watch(machine->jit, &resolved->site, 1) &&

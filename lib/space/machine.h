@@ -34,8 +34,10 @@ struct kp_machine *kp_machine_create_recorded(const struct kp_target *target,
 					      struct kp_catalog *catalog);
 void kp_machine_destroy(struct kp_machine *machine); /* accepts NULL */
 
-/* Resolves the callers of every later sample too. `live` is false for a recording. */
-int kp_machine_enable_callchains(struct kp_machine *machine, bool live, struct kp_error *err);
+/* Resolves the callers of every later sample too. `paths` says where to look for debug files, and
+ * must outlive the machine. */
+int kp_machine_enable_callchains(struct kp_machine *machine, const struct kp_debug_paths *paths,
+				 struct kp_error *err);
 
 /* Call this after emptying the catalog of a live machine. It drops everything that has exited; the
  * rest is added again at its next hit. After a failure, only destroy the machine. */

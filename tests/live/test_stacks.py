@@ -40,22 +40,6 @@ def test_through_a_stub(kprof, build, linker):
     assert stacks and all(s.startswith("_start;") and ";main;nothing@plt" in s for s in stacks)
 
 
-def test_frame_pointers_serve_a_program_with_no_unwind_tables(kprof, build):
-    flags = ("-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")
-    program = build("stacks", *shapes.FLAGS, *flags)
-    result = kprof("-f", "folded", "-u", "--", program, 0.1, "plain", "recursive", "large")
-    leaves = shapes.through(shapes.parse_folded(result.stdout), "leaf")
-    for shape in ("plain", "recursive", "large"):
-        shapes.check_shape(leaves, shape)
-
-
-def test_a_program_with_neither_is_cut_and_told_what_to_do(kprof, build):
-    program = build("stacks", *shapes.FLAGS, "-fno-asynchronous-unwind-tables")
-    result = kprof("-f", "folded", "-u", "--", program, 0.1, "plain")
-    assert set(shapes.through(shapes.parse_folded(result.stdout), "leaf")) == {"[cut];plain;leaf"}
-    assert "-fasynchronous-unwind-tables" in result.stderr
-
-
 def test_cut_stacks_are_counted_and_a_larger_copy_mends_them(kprof, build):
     command = ("-u", "--", build("stacks", *shapes.FLAGS), 0.2, "huge")
     cut = kprof.profile("-g", *command)

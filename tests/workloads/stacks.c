@@ -17,9 +17,9 @@
 typedef void work(unsigned long turns);
 typedef void relay(work *callee, unsigned long turns);
 
-relay bare_framed, bare_frameless;
+relay bare_framed, bare_frameless, bare_shuffling, bare_opaque;
 work bare_leaf;
-extern const char bare_framed_end[];
+extern const char bare_framed_end[], bare_frameless_end[];
 
 SPINNER(leaf)
 
@@ -126,17 +126,50 @@ FRAME(frameless_assembly)
 	STAY();
 }
 
+FRAME(shuffling_assembly)
+{
+	bare_shuffling(leaf, turns);
+	STAY();
+}
+
+FRAME(opaque_assembly)
+{
+	bare_opaque(leaf, turns);
+	STAY();
+}
+
+static relay *generate(relay *model, const char *end)
+{
+	size_t size = (size_t)(end - (const char *)model);
+	char *code = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	memcpy(code, model, size);
+	__builtin___clear_cache(code, code + size);
+	return (relay *)code;
+}
+
+static relay *framed_code, *frameless_code;
+
 FRAME(generated)
 {
-	static char *code;
-	if (!code) {
-		size_t size = (size_t)(bare_framed_end - (const char *)bare_framed);
-		code = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC,
-			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		memcpy(code, bare_framed, size);
-		__builtin___clear_cache(code, code + size);
-	}
-	((relay *)code)(leaf, turns);
+	framed_code(leaf, turns);
+	STAY();
+}
+
+FRAME(generated_frameless)
+{
+	frameless_code(leaf, turns);
+	STAY();
+}
+
+FRAME(jump_to_generated)
+{
+	framed_code(leaf, turns);
+}
+
+FRAME(generated_by_jump)
+{
+	jump_to_generated(turns);
 	STAY();
 }
 
@@ -151,11 +184,24 @@ struct shape {
 	}
 
 static const struct shape shapes[] = {
-	SHAPE(plain),       SHAPE(recursive),       SHAPE(signalled),     SHAPE(vdso),
+	SHAPE(plain),
+	SHAPE(recursive),
+	SHAPE(signalled),
+	SHAPE(vdso),
 
-	SHAPE(system_call), SHAPE(large),           SHAPE(untouched),     SHAPE(huge),
-	SHAPE(realigned),   SHAPE(framed_assembly), SHAPE(leaf_assembly), SHAPE(frameless_assembly),
+	SHAPE(system_call),
+	SHAPE(large),
+	SHAPE(untouched),
+	SHAPE(huge),
+	SHAPE(realigned),
+	SHAPE(framed_assembly),
+	SHAPE(leaf_assembly),
+	SHAPE(frameless_assembly),
 	SHAPE(generated),
+	SHAPE(generated_frameless),
+	SHAPE(generated_by_jump),
+	SHAPE(shuffling_assembly),
+	SHAPE(opaque_assembly),
 };
 
 static double seconds;
@@ -183,6 +229,8 @@ __attribute__((noinline)) static void use_the_stack(void)
 int main(int argc, char **argv)
 {
 	use_the_stack();
+	framed_code = generate(bare_framed, bare_framed_end);
+	frameless_code = generate(bare_frameless, bare_frameless_end);
 	seconds = number_argument(argc, argv, 1);
 	for (int i = 2; i < argc; i++) {
 		struct shape shape = { 0 };

@@ -35,17 +35,22 @@ static bool append_message(struct kp_record_pipe *pipe, const struct kp_record *
 			   : record->kind == KP_RECORD_COMM ? record->comm.text
 							    : "";
 	bool has_stack = is_sample && user->registers;
-	size_t size = has_stack ? REGISTERS_SIZE + user->stack_size : strlen(text) + 1;
+	size_t chain_size = has_stack ? record->sample.callchain_length * sizeof(uint64_t) : 0;
+	size_t size = has_stack ? REGISTERS_SIZE + chain_size + user->stack_size : strlen(text) + 1;
 	struct message message = { sizeof message + (size + 7) / 8 * 8, *record };
 	if (pipe->bytes.count > (is_sample ? MAX_BUFFER_FOR_SAMPLES : MAX_BUFFER) ||
 	    !kp_vec_reserve(&pipe->bytes, message.size))
 		return false;
 
 	uint8_t *to = mempcpy(pipe->bytes.items + pipe->bytes.count, &message, sizeof message);
-	if (has_stack)
-		memcpy(mempcpy(to, user->registers, REGISTERS_SIZE), user->stack, user->stack_size);
-	else
+	if (has_stack) {
+		to = mempcpy(to, user->registers, REGISTERS_SIZE);
+		if (chain_size)
+			to = mempcpy(to, record->sample.callchain, chain_size);
+		memcpy(to, user->stack, user->stack_size);
+	} else {
 		memcpy(to, text, size);
+	}
 	pipe->bytes.count += message.size;
 	return true;
 }
@@ -79,8 +84,11 @@ static struct kp_record parse_message(const struct message *message)
 	} else if (record.kind == KP_RECORD_COMM) {
 		record.comm.text = payload;
 	} else if (record.kind == KP_RECORD_SAMPLE && record.sample.user.registers) {
-		record.sample.user.registers = payload;
-		record.sample.user.stack = (const uint8_t *)payload + REGISTERS_SIZE;
+		struct kp_sample *sample = &record.sample;
+		sample->user.registers = payload;
+		sample->callchain = sample->user.registers + KP_SAMPLED_REGISTERS;
+		sample->user.stack =
+			(const uint8_t *)(sample->callchain + sample->callchain_length);
 	}
 	return record;
 }

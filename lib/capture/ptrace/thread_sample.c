@@ -130,9 +130,14 @@ static bool is_plausible(const struct kp_sampled_thread *thread, const struct kp
 
 static size_t copy_stack(const struct kp_sampled_thread *thread, struct kp_tracer *tracer)
 {
-	return tracer->stack ? kp_proc_copy(thread->tid, KP_REGS_SP(&thread->tracee.regs),
-					    tracer->stack, tracer->settings.stack_size)
-			     : 0;
+	const struct kp_regs *regs = &thread->tracee.regs;
+	if (!tracer->stack)
+		return 0;
+	size_t size = kp_proc_copy(thread->tid, KP_REGS_SP(regs), tracer->stack,
+				   tracer->settings.stack_size);
+	kp_follow_frame_pointers(regs, kp_cursor_make(tracer->stack, size), &thread->process->maps,
+				 &tracer->chain);
+	return size;
 }
 
 static void emit(struct kp_sampled_thread *thread, struct kp_tracer *tracer, uint64_t hits,
@@ -149,7 +154,9 @@ static void emit(struct kp_sampled_thread *thread, struct kp_tracer *tracer, uin
 	struct kp_record record = kp_sampled_thread_record(thread, KP_RECORD_SAMPLE);
 	record.sample = (struct kp_sample){ .address = KP_REGS_PC(regs),
 					    .period = tracer->settings.period,
-					    .mode = KP_MODE_USER };
+					    .mode = KP_MODE_USER,
+					    .callchain = tracer->chain.words,
+					    .callchain_length = tracer->chain.count };
 	uint64_t registers[KP_SAMPLED_REGISTERS];
 	kp_regs_export(regs, registers);
 	if (tracer->stack)
@@ -158,6 +165,7 @@ static void emit(struct kp_sampled_thread *thread, struct kp_tracer *tracer, uin
 			.register_mask = KP_USER_REGISTERS,
 			.stack = tracer->stack,
 			.stack_size = stack_size,
+			.stack_capacity = tracer->settings.stack_size,
 			.stack_ended = stack_size < tracer->settings.stack_size,
 		};
 	while (hits--)

@@ -7,6 +7,7 @@
 #ifndef KP_CAPTURE_PTRACE_THREAD_SAMPLE_H
 #define KP_CAPTURE_PTRACE_THREAD_SAMPLE_H
 
+#include "capture/ptrace/frame_chain.h"
 #include "capture/ptrace/threads.h"
 #include "capture/ptrace/tracer_messages.h"
 
@@ -17,6 +18,7 @@ struct kp_tracer {
 	struct kp_sampled_threads threads;
 	KP_VEC(struct kp_sampled_thread *) traced;
 	uint8_t *stack; /* a buffer for one stack copy; NULL if stacks are not wanted */
+	struct kp_frame_chain chain; /* of the latest stack copy */
 
 	bool sampling;
 	uint32_t tick_cpu;     /* where the tracer ran the latest tick */

@@ -41,6 +41,7 @@ struct kp_sample_format kp_sample_format_make(const struct perf_event_attr *attr
 		.event = event,
 		.source = source,
 		.trailer_size = (uint8_t)(count_bits(trailer) * sizeof(uint64_t)),
+		.precise = attr->precise_ip,
 		.id = { index_of(fields, PERF_SAMPLE_ID, before_id),
 			index_of(trailer, PERF_SAMPLE_ID, after_id) },
 		.time = { index_of(fields, PERF_SAMPLE_TIME, before_time),
@@ -160,6 +161,7 @@ void kp_sample_format_read(struct kp_cursor *in, const struct kp_sample_format *
 	uint64_t fields = format->fields;
 	struct kp_sample *sample = &record->sample;
 	*sample = empty;
+	sample->precise = format->precise;
 
 	read_field(in, fields, PERF_SAMPLE_IDENTIFIER);
 	sample->address = read_field(in, fields, PERF_SAMPLE_IP);

@@ -21,6 +21,7 @@ struct kp_sample_format {
 	uint64_t user_registers, interrupt_registers;
 	uint32_t event, source;
 	uint8_t trailer_size;
+	bool precise;
 	struct kp_field_index id, time;
 };
 

@@ -61,6 +61,13 @@ void kp_plan_add_user_stack(struct perf_event_attr *attr, uint32_t stack_size)
 	attr->sample_stack_user = stack_size;
 }
 
+void kp_plan_add_frame_pointers(struct perf_event_attr *attr)
+{
+	attr->exclude_callchain_kernel = !(attr->sample_type & PERF_SAMPLE_CALLCHAIN);
+	attr->exclude_callchain_user = 0;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+}
+
 static void set_rate(struct perf_event_attr *attr, const struct kp_event *event,
 		     struct kp_rate asked)
 {
@@ -104,6 +111,7 @@ static struct perf_event_attr sampling_attr(const struct kp_plan *plan,
 	}
 	if (copies_stacks(sampling)) {
 		kp_plan_add_user_stack(&attr, sampling->stack_size);
+		kp_plan_add_frame_pointers(&attr);
 		attr.precise_ip = 0;
 	}
 	return attr;
@@ -126,6 +134,8 @@ static void make_output_event(struct perf_event_attr *attr, const struct kp_samp
 {
 	attr->inherit = attr->exclude_idle = 0;
 	attr->sample_type |= PERF_SAMPLE_RAW;
+	/* At the entry of a function, the frame pointer does not yet lead to its caller. */
+	attr->exclude_callchain_user = 1;
 	kp_plan_add_user_stack(attr, probe_stack_size(sampling));
 }
 

@@ -74,6 +74,9 @@ struct perf_event_attr kp_plan_tracker_attr(const struct kp_access *access);
 /* Makes each sample hold the user registers and a copy of the user stack. */
 void kp_plan_add_user_stack(struct perf_event_attr *attr, uint32_t stack_size);
 
+/* Makes the kernel follow the user frame pointers too, since they may lead beyond the copy. */
+void kp_plan_add_frame_pointers(struct perf_event_attr *attr);
+
 /* Attributes for kp_event_try(): the default rate, in all the modes that this user may sample. */
 struct perf_event_attr kp_plan_trial_attr(const struct kp_event *event,
 					  const struct kp_access *access);

@@ -89,8 +89,11 @@ static struct perf_event_attr attr_of(const struct kp_tracepoints *tp, enum kp_t
 		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr.exclude_callchain_user = 1;
 	}
-	if (kinds[kind].copies_stack && KP_NATIVE_MACHINE != EM_NONE)
+	if (kinds[kind].copies_stack && KP_NATIVE_MACHINE != EM_NONE) {
 		kp_plan_add_user_stack(&attr, settings->stack_size);
+		if (settings->stack_size)
+			kp_plan_add_frame_pointers(&attr);
+	}
 	return attr;
 }
 

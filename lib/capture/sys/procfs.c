@@ -363,9 +363,14 @@ void kp_proc_map_file_link(char link[KP_PROC_PATH_SIZE], pid_t tid, uint64_t sta
 		 end);
 }
 
+int kp_proc_open_memory(pid_t tid)
+{
+	return open_entry(tid, "mem", O_RDONLY);
+}
+
 size_t kp_proc_copy(pid_t tid, uint64_t address, void *to, size_t size)
 {
-	KP_AUTO_CLOSE int fd = open_entry(tid, "mem", O_RDONLY);
+	KP_AUTO_CLOSE int fd = kp_proc_open_memory(tid);
 	ssize_t got = fd < 0 ? -1 : pread(fd, to, size, (off_t)address);
 	return got < 0 ? 0 : (size_t)got;
 }
@@ -379,14 +384,14 @@ bool kp_proc_write(pid_t tid, uint64_t address, const void *from, size_t size)
 /* The kernel opens this file on the same conditions as it allows PTRACE_SEIZE. */
 int kp_proc_check_ptrace(pid_t tid)
 {
-	KP_AUTO_CLOSE int fd = open_entry(tid, "mem", O_RDONLY);
+	KP_AUTO_CLOSE int fd = kp_proc_open_memory(tid);
 	return fd < 0 ? errno : 0;
 }
 
 void kp_proc_touch(pid_t tid, uint64_t start, uint64_t size)
 {
 	uint64_t end = anonymous_end(tid, start);
-	KP_AUTO_CLOSE int fd = end ? open_entry(tid, "mem", O_RDONLY) : -1;
+	KP_AUTO_CLOSE int fd = end ? kp_proc_open_memory(tid) : -1;
 	char byte;
 	for (uint64_t at = start;
 	     at < end && at - start < size && pread(fd, &byte, 1, (off_t)at) == 1;)

@@ -131,6 +131,9 @@ enum {
 /* Fills in the path of the link to the file that is mapped at exactly this range. */
 void kp_proc_map_file_link(char link[KP_PROC_PATH_SIZE], pid_t tid, uint64_t start, uint64_t end);
 
+/* Opens a thread's memory for reading. Returns a descriptor, or -1. */
+int kp_proc_open_memory(pid_t tid);
+
 /* Copies from a thread's memory, and returns the number of bytes copied. Unlike process_vm_readv(),
  * this works in every sandbox that allows ptrace. */
 size_t kp_proc_copy(pid_t tid, uint64_t address, void *to, size_t size);

@@ -64,6 +64,7 @@ struct kp_sample {
 	uint64_t address; /* at run time */
 	uint64_t period;  /* the events that this sample stands for */
 	enum kp_mode mode;
+	bool precise; /* `address` may be of an earlier moment than the registers and the stack */
 	uint64_t cgroup;           /* its id, or 0 if that was not recorded */
 	const uint64_t *callchain; /* innermost address first, with PERF_CONTEXT_* markers */
 	uint64_t callchain_length;

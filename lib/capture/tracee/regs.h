@@ -30,6 +30,7 @@ struct kp_regs {
 #ifdef __aarch64__
 #define KP_REGS_PC(r) ((r)->user.pc)
 #define KP_REGS_SP(r) ((r)->user.sp)
+#define KP_REGS_FP(r) ((r)->user.regs[29])
 #define KP_REGS_SYSCALL(r) ((long)(r)->user.regs[8])
 #define KP_REGS_RESULT(r) ((int64_t)(r)->user.regs[0])
 /* The result of a call replaces its first argument, and the kernel shows no copy. */
@@ -37,6 +38,7 @@ struct kp_regs {
 #else
 #define KP_REGS_PC(r) ((r)->user.rip)
 #define KP_REGS_SP(r) ((r)->user.rsp)
+#define KP_REGS_FP(r) ((r)->user.rbp)
 #define KP_REGS_SYSCALL(r) ((long)(r)->user.orig_rax)
 #define KP_REGS_RESULT(r) ((int64_t)(r)->user.rax)
 #define KP_REGS_KEEP_ARGUMENTS true

@@ -311,7 +311,7 @@ static void try_server(struct query *query)
 {
 	struct kp_debuginfod *debuginfod = &query->search->debuginfod;
 	const struct kp_build_id *id = &query->elf->build_id;
-	if (query->found || !id->size || debuginfod->failure.text[0])
+	if (query->found || !id->size || query->search->offline || debuginfod->failure.text[0])
 		return;
 	KP_AUTO_FREE char *fetched = kp_debuginfod_fetch(debuginfod, id, KP_DEBUGINFOD_DEBUGINFO);
 	if (fetched)

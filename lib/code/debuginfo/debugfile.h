@@ -28,6 +28,7 @@ struct kp_debug_search {
 		bool used;
 	}) given; /* one for each --debug-file */
 	struct kp_debuginfod debuginfod;
+	bool offline;         /* ask no server */
 	uint64_t checksummed; /* bytes */
 };
 

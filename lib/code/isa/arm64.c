@@ -5,17 +5,13 @@
  */
 #include <elf.h>
 
-#include "base/macros.h"
+#include "code/isa/arm64_encoding.h"
 #include "code/isa/isa.h"
 
 enum {
-	WIDTH = 4,
-	STACK_POINTER = 31,
-	LINK_REGISTER = 30,
-	PAGE_SHIFT = 12,
-	LARGE_FRAME = 1 << PAGE_SHIFT,
+	LARGE_FRAME = 1 << KP_ARM64_PAGE_SHIFT,
 	/* A cmp gives the size of a jump table only if it is this close before the jump. */
-	MAX_BOUND_DISTANCE = 12 * WIDTH,
+	MAX_BOUND_DISTANCE = 12 * KP_ARM64_WIDTH,
 };
 
 /* The known value of a register, while an address or a jump table target is computed. */
@@ -37,21 +33,6 @@ struct state {
 	uint64_t bound_at;
 };
 
-static uint32_t field(uint32_t word, unsigned int low, unsigned int width)
-{
-	return word >> low & ((1U << width) - 1);
-}
-
-static uint64_t offset(uint32_t word, unsigned int low, unsigned int width, unsigned int shift)
-{
-	return (uint64_t)kp_sign_extend(field(word, low, width), width) << shift;
-}
-
-static bool is(uint32_t word, uint32_t mask, uint32_t pattern)
-{
-	return (word & mask) == pattern;
-}
-
 static void set(struct kp_instruction *instruction, enum kp_flow flow, enum kp_operand operand,
 		uint64_t target)
 {
@@ -60,13 +41,11 @@ static void set(struct kp_instruction *instruction, enum kp_flow flow, enum kp_o
 	instruction->target = target;
 }
 
-static void decode_indirect(const struct state *state, uint32_t word, uint64_t address,
-			    struct kp_instruction *instruction)
+static void resolve_indirect(const struct state *state, uint32_t word, uint64_t address,
+			     struct kp_instruction *instruction)
 {
-	static const enum kp_flow flows[] = { KP_FLOW_JUMP, KP_FLOW_CALL, KP_FLOW_RETURN };
-	const struct value *through = &state->registers[field(word, 5, 5)];
-	instruction->flow = flows[KP_MIN(field(word, 21, 3), 2U)];
-	if (instruction->flow != KP_FLOW_RETURN && through->kind == LOADED)
+	const struct value *through = &state->registers[kp_bits(word, 5, 5)];
+	if (through->kind == LOADED)
 		set(instruction, instruction->flow, KP_OPERAND_MEMORY, through->number);
 	if (instruction->flow == KP_FLOW_JUMP &&
 	    (through->kind == TABLE_TARGET || through->kind == TABLE_ENTRY)) {
@@ -76,53 +55,22 @@ static void decode_indirect(const struct state *state, uint32_t word, uint64_t a
 	}
 }
 
-/* False if the instruction is not a branch, trap or hint. */
-static bool decode_control(const struct state *state, uint32_t word, uint64_t address,
-			   struct kp_instruction *instruction)
-{
-	if (is(word, 0x7c000000, 0x14000000)) /* b, bl */
-		set(instruction, word >> 31 ? KP_FLOW_CALL : KP_FLOW_JUMP, KP_OPERAND_CODE,
-		    address + offset(word, 0, 26, 2));
-	else if (is(word, 0xff000000, 0x54000000) ||
-		 is(word, 0x7e000000, 0x34000000)) /* b.cc, cbz */
-		set(instruction, KP_FLOW_BRANCH, KP_OPERAND_CODE, address + offset(word, 5, 19, 2));
-	else if (is(word, 0x7e000000, 0x36000000)) /* tbz */
-		set(instruction, KP_FLOW_BRANCH, KP_OPERAND_CODE, address + offset(word, 5, 14, 2));
-	else if (is(word, 0xfe1f0000, 0xd61f0000)) /* br, blr, ret */
-		decode_indirect(state, word, address, instruction);
-	else if (word == 0xd503201f)
-		instruction->flow = KP_FLOW_NOP;
-	else if (word == 0 || word == 0xd4d4d4d4) /* lld's padding */
-		instruction->flow = KP_FLOW_FILLER;
-	else if (is(word, 0xffe0001f, 0xd4200000) || word <= UINT16_MAX) /* brk, udf */
-		instruction->flow = KP_FLOW_TRAP;
-	else if (is(word, 0x1a000000, 0x02000000) || is(word, 0x9e000000, 0)) /* unallocated */
-		instruction->flow = KP_FLOW_INVALID;
-	else
-		return is(word, 0xfffff01f, 0xd503201f);
-	return true;
-}
-
-static uint64_t immediate(uint32_t word)
-{
-	return (uint64_t)field(word, 10, 12) << (field(word, 22, 1) * PAGE_SHIFT);
-}
-
 static int32_t stack_growth(uint32_t word)
 {
-	if (is(word, 0xbf8003ff, 0x910003ff)) /* add or sub sp, sp, #n */
-		return field(word, 30, 1) ? (int32_t)immediate(word) : -(int32_t)immediate(word);
-	if (is(word, 0xbfe003ff, 0x8b2003ff)) /* add or sub sp, sp, xN: a large frame */
-		return field(word, 30, 1) ? LARGE_FRAME : -LARGE_FRAME;
-	if (field(word, 5, 5) != STACK_POINTER)
+	if (kp_matches(word, 0xbf8003ff, 0x910003ff)) /* add or sub sp, sp, #n */
+		return kp_bits(word, 30, 1) ? (int32_t)kp_arm64_immediate(word)
+					    : -(int32_t)kp_arm64_immediate(word);
+	if (kp_matches(word, 0xbfe003ff, 0x8b2003ff)) /* add or sub sp, sp, xN: a large frame */
+		return kp_bits(word, 30, 1) ? LARGE_FRAME : -LARGE_FRAME;
+	if (kp_bits(word, 5, 5) != KP_ARM64_SP)
 		return 0;
-	if (is(word, 0x3a800000, 0x28800000)) { /* stp or ldp with writeback */
+	if (kp_matches(word, 0x3a800000, 0x28800000)) { /* stp or ldp with writeback */
 		unsigned int scale =
-			2 + (field(word, 26, 1) ? field(word, 30, 2) : field(word, 31, 1));
-		return -(int32_t)offset(word, 15, 7, scale);
+			2 + (kp_bits(word, 26, 1) ? kp_bits(word, 30, 2) : kp_bits(word, 31, 1));
+		return -(int32_t)kp_arm64_offset(word, 15, 7, scale);
 	}
-	return is(word, 0x3b200400, 0x38000400) ? -(int32_t)offset(word, 12, 9, 0)
-						: 0; /* str, ldr */
+	return kp_matches(word, 0x3b200400, 0x38000400) ? -(int32_t)kp_arm64_offset(word, 12, 9, 0)
+							: 0; /* str, ldr */
 }
 
 /* Every compiler computes the target of a switch as base + (entry << shift). */
@@ -130,11 +78,11 @@ static struct value add_entry(const struct value *base, const struct value *entr
 {
 	if (base->kind != CONSTANT || entry->kind != TABLE_ENTRY)
 		return (struct value){ .kind = UNKNOWN };
-	bool extends = field(word, 21, 1);
+	bool extends = kp_bits(word, 21, 1);
 	struct value sum = { .kind = TABLE_TARGET, .table = entry->table };
 	sum.table.base = base->number;
-	sum.table.shift = (uint8_t)field(word, 10, 3);
-	sum.table.is_signed |= extends && field(word, 15, 1);
+	sum.table.shift = (uint8_t)kp_bits(word, 10, 3);
+	sum.table.is_signed |= extends && kp_bits(word, 15, 1);
 	return sum;
 }
 
@@ -142,49 +90,44 @@ static struct value add_entry(const struct value *base, const struct value *entr
 static struct value evaluate(const struct state *state, uint32_t word, uint64_t address,
 			     struct kp_instruction *instruction)
 {
-	const struct value *first = &state->registers[field(word, 5, 5)];
-	const struct value *second = &state->registers[field(word, 16, 5)];
+	const struct value *first = &state->registers[kp_bits(word, 5, 5)];
+	const struct value *second = &state->registers[kp_bits(word, 16, 5)];
 	struct value result = { .kind = CONSTANT };
-	if (is(word, 0x1f000000, 0x10000000)) { /* adr, adrp */
-		uint64_t distance = offset(word, 5, 19, 2) | field(word, 29, 2);
+	if (kp_matches(word, 0x1f000000, 0x10000000)) { /* adr, adrp */
+		uint64_t distance = kp_arm64_offset(word, 5, 19, 2) | kp_bits(word, 29, 2);
 		bool page = word >> 31;
-		result.number = page ? ((address >> PAGE_SHIFT) + distance) << PAGE_SHIFT
+		result.number = page ? ((address >> KP_ARM64_PAGE_SHIFT) + distance)
+						<< KP_ARM64_PAGE_SHIFT
 				     : address + distance;
 		set(instruction, KP_FLOW_NEXT, page ? KP_OPERAND_NONE : KP_OPERAND_ADDRESS,
 		    result.number);
-	} else if (is(word, 0x3b000000, 0x18000000)) { /* ldr from a literal */
-		set(instruction, KP_FLOW_NEXT, KP_OPERAND_MEMORY, address + offset(word, 5, 19, 2));
+	} else if (kp_matches(word, 0x3b000000, 0x18000000)) { /* ldr from a literal */
+		set(instruction, KP_FLOW_NEXT, KP_OPERAND_MEMORY,
+		    address + kp_arm64_offset(word, 5, 19, 2));
 		result.kind = UNKNOWN;
-	} else if (is(word, 0xff000000, 0x8b000000)) { /* add, register */
+	} else if (kp_matches(word, 0xff000000, 0x8b000000)) { /* add, register */
 		result = first->kind == CONSTANT ? add_entry(first, second, word)
 						 : add_entry(second, first, word);
 	} else if (first->kind == CONSTANT &&
-		   is(word, 0xff800000, 0x91000000)) { /* add, immediate */
-		result.number = first->number + immediate(word);
+		   kp_matches(word, 0xff800000, 0x91000000)) { /* add, immediate */
+		result.number = first->number + kp_arm64_immediate(word);
 		set(instruction, KP_FLOW_NEXT, KP_OPERAND_ADDRESS, result.number);
 	} else if (first->kind == CONSTANT &&
-		   is(word, 0xffc00000, 0xf9400000)) { /* ldr x, [x, #n] */
+		   kp_matches(word, 0xffc00000, 0xf9400000)) { /* ldr x, [x, #n] */
 		result.kind = LOADED;
-		result.number = first->number + 8 * (uint64_t)field(word, 10, 12);
+		result.number = first->number + 8 * (uint64_t)kp_bits(word, 10, 12);
 		set(instruction, KP_FLOW_NEXT, KP_OPERAND_MEMORY, result.number);
-	} else if (first->kind == CONSTANT && is(word, 0x3f200c00, 0x38200800)) { /* ldr, indexed */
+	} else if (first->kind == CONSTANT &&
+		   kp_matches(word, 0x3f200c00, 0x38200800)) { /* ldr, indexed */
 		result.kind = TABLE_ENTRY;
-		result.table = (struct kp_jump_table){ .address = first->number,
-						       .width = (uint8_t)(1U << field(word, 30, 2)),
-						       .is_signed = field(word, 23, 1) };
+		result.table =
+			(struct kp_jump_table){ .address = first->number,
+						.width = (uint8_t)(1U << kp_bits(word, 30, 2)),
+						.is_signed = kp_bits(word, 23, 1) };
 	} else {
 		result.kind = UNKNOWN;
 	}
 	return result;
-}
-
-/* Stores and vector instructions leave the general registers alone. */
-static bool writes_first_register(uint32_t word)
-{
-	if (is(word, 0x0a000000, 0x08000000))
-		return !field(word, 26, 1) &&
-		       (field(word, 22, 1) || is(word, 0x38800000, 0x38800000));
-	return !is(word, 0x0e000000, 0x0e000000);
 }
 
 static void decode(void *context, const struct kp_capstone *capstone, const struct kp_code *code,
@@ -192,28 +135,33 @@ static void decode(void *context, const struct kp_capstone *capstone, const stru
 {
 	(void)capstone;
 	struct state *state = context;
-	if (code->size < WIDTH || code->address % WIDTH) {
+	if (code->size < KP_ARM64_WIDTH || code->address % KP_ARM64_WIDTH) {
 		instruction->size = 1;
 		instruction->flow = code->bytes[0] ? KP_FLOW_INVALID : KP_FLOW_FILLER;
 		return;
 	}
 	uint32_t word;
 	memcpy(&word, code->bytes, sizeof word);
-	instruction->size = WIDTH;
-	if (decode_control(state, word, code->address, instruction))
+	instruction->size = KP_ARM64_WIDTH;
+	if (kp_arm64_decode_control(word, code->address, instruction)) {
+		bool leaves =
+			instruction->flow == KP_FLOW_CALL || instruction->flow == KP_FLOW_JUMP;
+		if (leaves && instruction->operand == KP_OPERAND_NONE)
+			resolve_indirect(state, word, code->address, instruction);
 		return;
+	}
 
 	instruction->stack = stack_growth(word);
 	/* msr daifclr, #n; msr daif, x */
-	instruction->enables_irqs =
-		is(word, 0xfffff0ff, 0xd50340ff) || is(word, 0xffffffe0, 0xd51b4220);
-	if (is(word, 0x7f80001f, 0x7100001f)) { /* cmp, immediate */
-		state->bound = (uint32_t)immediate(word);
+	instruction->enables_irqs = kp_matches(word, 0xfffff0ff, 0xd50340ff) ||
+				    kp_matches(word, 0xffffffe0, 0xd51b4220);
+	if (kp_matches(word, 0x7f80001f, 0x7100001f)) { /* cmp, immediate */
+		state->bound = (uint32_t)kp_arm64_immediate(word);
 		state->bound_at = code->address;
 	}
 	struct value result = evaluate(state, word, code->address, instruction);
-	if (writes_first_register(word) && field(word, 0, 5) != STACK_POINTER)
-		state->registers[field(word, 0, 5)] = result;
+	if (kp_arm64_writes_first_register(word) && kp_bits(word, 0, 5) != KP_ARM64_SP)
+		state->registers[kp_bits(word, 0, 5)] = result;
 }
 
 /* Every instruction is aligned, so the scan decodes each one and has no false matches. */
@@ -247,11 +195,11 @@ const struct kp_isa kp_arm64 = {
 	.machine = EM_AARCH64,
 	.architecture = CS_ARCH_ARM64,
 	.mode = CS_MODE_ARM,
-	.alignment = WIDTH,
+	.alignment = KP_ARM64_WIDTH,
 	.convention = { .arguments = KP_REGISTER_RANGE(0, 8) | KP_REGISTER_RANGE(18, 18) |
-				     KP_REGISTER_RANGE(LINK_REGISTER, LINK_REGISTER),
-			.preserved = KP_REGISTER_RANGE(19, LINK_REGISTER),
-			.saved_to_call = KP_REGISTER_RANGE(LINK_REGISTER, LINK_REGISTER) },
+				     KP_REGISTER_RANGE(KP_ARM64_LINK, KP_ARM64_LINK),
+			.preserved = KP_REGISTER_RANGE(19, KP_ARM64_LINK),
+			.saved_to_call = KP_REGISTER_RANGE(KP_ARM64_LINK, KP_ARM64_LINK) },
 	.state_size = sizeof(struct state),
 	.restart_size = sizeof(struct state),
 	.decode = decode,

@@ -44,7 +44,7 @@ static struct kp_cfi_rule make_rule(enum kp_cfi_rule_kind kind, uint64_t source,
 {
 	if (source >= KP_UNWOUND_REGISTERS || (int64_t)offset != (int32_t)offset)
 		return (struct kp_cfi_rule){ .kind = KP_RULE_UNDEFINED };
-	return (struct kp_cfi_rule){ (uint8_t)kind, 0, (uint8_t)source, (int32_t)offset };
+	return (struct kp_cfi_rule){ (uint8_t)kind, 0, (uint8_t)source, (int32_t)offset, 0 };
 }
 
 /* Rules for vector registers are dropped: finding a caller never depends on them. */

@@ -20,6 +20,7 @@ enum kp_cfi_rule_kind {
 	KP_RULE_SAVED,    /* stored at CFA + `offset` */
 	KP_RULE_VALUE,    /* equal to CFA + `offset` */
 	KP_RULE_REGISTER, /* equal to register `source` + `offset` */
+	KP_RULE_LOADED,   /* equal to the word at register `source` + `offset`, plus `addend` */
 	KP_RULE_SAVED_AT_EXPRESSION,
 	KP_RULE_EXPRESSION, /* for these two, `offset` locates the expression */
 };
@@ -28,7 +29,7 @@ struct kp_cfi_rule {
 	uint8_t kind;   /* enum kp_cfi_rule_kind */
 	uint8_t target; /* the register that it recovers */
 	uint8_t source;
-	int32_t offset;
+	int32_t offset, addend;
 };
 
 struct kp_cfi_rules {

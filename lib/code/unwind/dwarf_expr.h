@@ -6,7 +6,7 @@
 #ifndef KP_CODE_UNWIND_DWARF_EXPR_H
 #define KP_CODE_UNWIND_DWARF_EXPR_H
 
-#include "code/unwind/frame_state.h"
+#include "code/unwind/stack_copy.h"
 
 /* `in` starts at the expression's length. *value is pushed first, and receives the result. False if
  * the expression is unsupported, or needs an unknown register or stack word. */

@@ -11,6 +11,7 @@ enum {
 	BASE_MASK = 0x70,
 	SIZE_MASK = 0x07,
 	INDEX_HEADER_SIZE = 4,
+	TERMINATOR_SIZE = 4,
 	MAX_CIE_SIZE = 1024, /* a CIE may be parsed again for each FDE */
 };
 
@@ -135,7 +136,10 @@ bool kp_each_fde(const struct kp_frame_section *section,
 		Dwarf_CFI_Entry entry;
 		struct kp_fde fde;
 		int status = read_entry(section, offset, &next, &entry);
-		if (status > 0 || next <= offset)
+		/* A zero length is meant to end the section, but tools such as BOLT append more. */
+		if (status > 0 && offset < section->bytes.left)
+			next = offset + TERMINATOR_SIZE;
+		else if (status > 0 || next <= offset)
 			return true;
 		if (status == 0 && !dwarf_cfi_cie_p(&entry) &&
 		    read_fde(section, offset, &entry.fde, &cie, &fde) && !visit(context, &fde))

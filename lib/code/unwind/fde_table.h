@@ -1,41 +1,27 @@
-/* fde_table.h - the unwind information of one file: its FDEs, indexed by address, and heuristics
- * for the code that has no FDE.
+/* fde_table.h - the FDEs of one file, indexed by link-time address.
  *
- * The table is used during sampling, with kprof's privileges, so it reads the file with pread(). A
- * query gives a file offset, and the addresses in the result are link-time addresses.
+ * The table is used during sampling, with kprof's privileges, so it reads the file with pread().
  */
 #ifndef KP_CODE_UNWIND_FDE_TABLE_H
 #define KP_CODE_UNWIND_FDE_TABLE_H
 
-#include "code/elf/elf.h"
-#include "code/unwind/frame_state.h"
+#include "code/unwind/abi.h"
+
+enum {
+	KP_MAX_FRAME_SECTION_SIZE = 128 << 20 /* the rest of a section is ignored */
+};
 
 struct kp_fde_table;
 
-/* The instruction before an address. A call suggests that the address is a return address. */
-enum kp_call_kind {
-	KP_CALL_NONE,
-	KP_CALL_HAS_FDE,  /* a call of code that has an FDE */
-	KP_CALL_NO_FDE,   /* a call of `target`, which has no FDE */
-	KP_CALL_INDIRECT, /* a call through a pointer or a PLT stub */
-};
-
-/* What is known of the frame at one address. */
-struct kp_frame_info {
-	bool has_rules;
-	uint8_t call; /* enum kp_call_kind */
-	uint64_t address, target;
-
-	/* Set only without rules. A function that starts at or below `prologue` may have set the
-	 * frame pointer by now; a function that starts above has not. 0 if no function can have. */
-	uint64_t prologue;
-	uint64_t no_fde_start; /* the start of the surrounding code that has no FDE */
-};
-
-/* Retains `elf`. NULL for an unreadable file or an unsupported machine, or if memory ran out. */
+/* Reads .eh_frame, and retains `elf`. NULL for an unreadable file or an unsupported machine, or if
+ * memory ran out. */
 struct kp_fde_table *kp_fde_table_create(struct kp_elf *elf);
 void kp_fde_table_destroy(struct kp_fde_table *table); /* accepts NULL */
 
+/* Copies the contents of .debug_frame into the table. Call it once. False if memory ran out. */
+bool kp_fde_table_add_debug_frame(struct kp_fde_table *table, struct kp_cursor contents);
+
+const struct kp_elf *kp_fde_table_elf(const struct kp_fde_table *table);
 const struct kp_abi *kp_fde_table_abi(const struct kp_fde_table *table);
 
 /* The bytes of memory that the table uses, including the ELF headers. */
@@ -44,8 +30,11 @@ size_t kp_fde_table_size(const struct kp_fde_table *table);
 /* The buffer that the offsets of DWARF expressions refer to. */
 struct kp_cursor kp_fde_table_bytes(const struct kp_fde_table *table);
 
-/* If `returning`, the offset is a return address, which may be just past its function's end. */
-void kp_fde_table_find(const struct kp_fde_table *table, uint64_t offset, bool returning,
-		       struct kp_frame_info *info, struct kp_cfi_rules *rules);
+/* The code of the last FDE that starts at or below an address. Empty if there is none. */
+struct kp_range kp_fde_table_floor(const struct kp_fde_table *table, uint64_t address);
+
+/* False if no valid FDE covers the address. */
+bool kp_fde_table_rules(const struct kp_fde_table *table, uint64_t address,
+			struct kp_cfi_rules *rules);
 
 #endif

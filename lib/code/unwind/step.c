@@ -3,9 +3,7 @@
 #include "code/unwind/dwarf_expr.h"
 
 enum {
-	WORD = 8,
-	/* A value further than this from the stack pointer is not a frame pointer. */
-	MAX_FRAME_SIZE = 1 << 20,
+	MAX_POPPED_SIZE = 4096
 };
 
 static const struct kp_cfi_rule *rule_for(const struct kp_cfi_rule_list *list, uint8_t target)
@@ -42,6 +40,12 @@ static bool apply(const struct kp_frame_state *state, const struct kp_cfi_rule_l
 			return false;
 		*value += offset;
 		return true;
+	case KP_RULE_LOADED:
+		if (!kp_state_get(state, rule->source, value) ||
+		    !kp_stack_read(stack, *value + offset, value))
+			return false;
+		*value += (uint64_t)rule->addend;
+		return true;
 	case KP_RULE_SAVED_AT_EXPRESSION:
 		if (!evaluate(state, list, rule, stack, value))
 			return false;
@@ -52,20 +56,21 @@ static bool apply(const struct kp_frame_state *state, const struct kp_cfi_rule_l
 		return false;
 	}
 	/* A slot below sp has been popped by an epilogue, which compilers omit from CFI. */
-	if (!state->returning && *value < state->registers[state->abi->sp])
+	if (!state->returning && kp_state_sp(state) - *value - 1 < MAX_POPPED_SIZE)
 		return kp_state_get(state, rule->target, value);
 	return kp_stack_read(stack, *value, value);
 }
 
-/* On arm64, a step by frame pointer loses the stack pointer. If the caller has a frame record, its
- * CFI gives the record's offset from the CFA, so the CFA follows from the frame pointer. */
+/* The stack pointer is lost beyond the copy, and on arm64 by a step by frame pointer. If the
+ * function has a frame record, its rules give the record's offset from the CFA, so the CFA follows
+ * from the frame pointer. */
 static bool cfa_from_fp(const struct kp_frame_state *state, const struct kp_cfi_rule_list *list,
 			uint64_t *cfa)
 {
 	const struct kp_cfi_rule *pointer = rule_for(list, state->abi->fp);
 	const struct kp_cfi_rule *link = rule_for(list, state->abi->link);
 	if (!pointer || !link || pointer->kind != KP_RULE_SAVED || link->kind != KP_RULE_SAVED ||
-	    link->offset - (int64_t)WORD != pointer->offset ||
+	    link->offset - (int64_t)state->abi->word != pointer->offset ||
 	    !kp_state_get(state, state->abi->fp, cfa))
 		return false;
 	*cfa -= (uint64_t)pointer->offset;
@@ -75,8 +80,22 @@ static bool cfa_from_fp(const struct kp_frame_state *state, const struct kp_cfi_
 static void return_to(struct kp_frame_state *caller, uint64_t address)
 {
 	kp_state_forget(caller, caller->abi->link);
-	kp_state_set(caller, caller->abi->pc, address & caller->abi->address_mask);
+	kp_state_set(caller, caller->abi->pc, address & caller->address_mask);
 	caller->returning = true;
+}
+
+/* Go's FDEs omit the frame pointer, although its functions save it below the return address. */
+static void restore_unlisted_fp(const struct kp_cfi_rule_list *list, struct kp_stack_copy *stack,
+				struct kp_frame_state *caller)
+{
+	const struct kp_abi *abi = caller->abi;
+	const struct kp_cfi_rule *link = rule_for(list, list->return_register);
+	uint64_t record;
+	uint64_t outer;
+	if (link && link->kind == KP_RULE_SAVED && kp_state_get(caller, abi->fp, &record) &&
+	    record + abi->word == kp_state_sp(caller) + (uint64_t)link->offset &&
+	    !rule_for(list, abi->fp) && kp_stack_read(stack, record, &outer))
+		kp_state_set(caller, abi->fp, outer);
 }
 
 enum kp_step_outcome kp_step_by_rules(const struct kp_frame_state *state,
@@ -89,10 +108,8 @@ enum kp_step_outcome kp_step_by_rules(const struct kp_frame_state *state,
 		return KP_STEP_OUTERMOST;
 
 	uint64_t cfa = 0;
-	uint64_t sp;
-	bool knows_sp = kp_state_get(state, abi->sp, &sp);
 	if (!apply(state, list, &list->cfa, stack, &cfa) &&
-	    (knows_sp || !cfa_from_fp(state, list, &cfa)))
+	    (kp_state_knows(state, abi->sp) || !cfa_from_fp(state, list, &cfa)))
 		return KP_STEP_FAILED;
 
 	*caller = *state;
@@ -113,26 +130,24 @@ enum kp_step_outcome kp_step_by_rules(const struct kp_frame_state *state,
 		kp_state_set(caller, abi->pc, address);
 		caller->returning = false;
 	} else {
+		restore_unlisted_fp(list, stack, caller);
 		return_to(caller, address);
 	}
-	/* The stack pointer must rise, or unwinding might never end. */
-	if (caller->registers[abi->sp] < state->registers[abi->sp] + state->returning)
-		return KP_STEP_FAILED;
-	return caller->registers[abi->pc] ? KP_STEP_TAKEN : KP_STEP_OUTERMOST;
+	return KP_STEP_TAKEN;
 }
 
 bool kp_step_frameless(const struct kp_frame_state *state, struct kp_stack_copy *stack,
 		       struct kp_frame_state *caller)
 {
 	const struct kp_abi *abi = state->abi;
-	uint64_t sp = state->registers[abi->sp];
+	uint64_t sp;
 	uint64_t address;
-	*caller = *state;
-	if (state->returning || (abi->link == abi->pc ? !kp_stack_read(stack, sp, &address)
-						      : !kp_state_get(state, abi->link, &address)))
+	if (state->returning || !kp_state_get(state, abi->sp, &sp) ||
+	    !(kp_call_size(abi) ? kp_stack_read(stack, sp, &address)
+				: kp_state_get(state, abi->link, &address)))
 		return false;
-	if (abi->link == abi->pc)
-		kp_state_set(caller, abi->sp, sp + WORD);
+	*caller = *state;
+	kp_state_set(caller, abi->sp, sp + (uint64_t)kp_call_size(abi));
 	return_to(caller, address);
 	return true;
 }
@@ -144,17 +159,18 @@ bool kp_step_by_frame_pointer(const struct kp_frame_state *state, struct kp_stac
 	uint64_t record;
 	uint64_t outer;
 	uint64_t address;
-	if (!kp_state_get(state, abi->fp, &record) || record % WORD ||
-	    record - state->registers[abi->sp] > MAX_FRAME_SIZE ||
-	    !kp_stack_read(stack, record, &outer) || !kp_stack_read(stack, record + WORD, &address))
+	if (!kp_state_get(state, abi->fp, &record) || record % abi->word ||
+	    !kp_stack_read(stack, record, &outer) ||
+	    !kp_stack_read(stack, record + abi->word, &address))
 		return false;
 
-	/* Without CFI, the other saved registers cannot be found. */
-	*caller = (struct kp_frame_state){ .abi = abi };
+	/* Without rules, the other saved registers cannot be found. */
+	*caller = (struct kp_frame_state){ .abi = abi, .address_mask = state->address_mask };
 	kp_state_set(caller, abi->fp, outer);
-	kp_state_set(caller, abi->sp, record + WORD + WORD);
-	if (abi->link != abi->pc)
-		kp_state_forget(caller, abi->sp); /* the value is only a lower bound */
+	kp_state_set(caller, abi->sp, record + abi->word + abi->word);
+	if (!kp_call_size(abi))
+		kp_state_forget(caller,
+				abi->sp); /* the record need not be at the top of its frame */
 	return_to(caller, address);
 	return true;
 }

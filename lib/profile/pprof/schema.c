@@ -3,7 +3,7 @@
 /* These numbers are part of the format. */
 _Static_assert(KP_CONTEXT_IDLE == 5 && KP_MODULE_MARKER == 6 && KP_EVENT_ALLOC == 4 &&
 		       KP_TARGET_THREADS == 6 && KP_CLUE_COLD_PART_OF == 9 && KP_DETAIL_NONE == 6 &&
-		       KP_TRUNCATED_MAX_STACK == 6,
+		       KP_TRUNCATED_SKID == 9,
 	       "a new value goes last");
 
 /* Each table first defines TYPES as its protobuf message and the struct that the message holds. */

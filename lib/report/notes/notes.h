@@ -6,7 +6,7 @@
 #define KP_REPORT_NOTES_NOTES_H
 
 #include "report/output/writer.h"
-#include "report/query/view.h"
+#include "report/query/share.h"
 
 struct kp_note {
 	char *text;         /* may quote the profiled system */
@@ -65,11 +65,11 @@ void kp_notes_on_lines(struct kp_notes *notes, const struct kp_view *view);
 void kp_notes_on_stacks(struct kp_notes *notes, const struct kp_view *view);
 
 /* truncated_stacks.c: the hits whose stacks were truncated, in all and by cause. */
-struct kp_truncation_counts {
-	uint64_t total, of[KP_TRUNCATION_COUNT];
+struct kp_truncated_shares {
+	struct kp_share total, of[KP_TRUNCATION_COUNT];
 };
 
-struct kp_truncation_counts kp_count_truncations(const struct kp_view *view);
+struct kp_truncated_shares kp_count_truncations(const struct kp_view *view);
 
 /* False if --stack-size was already as large as it can be. */
 bool kp_can_copy_more_stack(const struct kp_profile *profile);

@@ -15,21 +15,33 @@ static const struct cause causes[KP_TRUNCATION_COUNT] = {
 	[KP_TRUNCATED_SHORT_COPY] = { "at a page that was not in memory, or in a task that was "
 				      "starting or ending",
 				      NULL },
-	[KP_TRUNCATED_NO_CFI] = { "in code with neither unwind tables nor frame pointers", NULL },
+	[KP_TRUNCATED_NO_CFI] = { "in code without unwind tables whose caller could not be proved",
+				  NULL },
 	[KP_TRUNCATED_UNREADABLE] = { "in a file that could not be read", NULL },
-	[KP_TRUNCATED_FOREIGN] = { "in code that is neither x86-64 nor arm64", NULL },
+	[KP_TRUNCATED_FOREIGN] = { "in code that is neither x86 nor arm64", NULL },
 	[KP_TRUNCATED_MAX_STACK] = { "at the most frames that the kernel gives",
 				     "Raise the sysctl kernel.perf_event_max_stack." },
 	[KP_TRUNCATED_NOT_COPIED] = { "where the thread's state had not been copied", NULL },
+	[KP_TRUNCATED_OTHER_STACK] = { "where the callers are on another stack, as those of a "
+				       "signal handler with an alternate stack are",
+				       "Only one stack is copied. Frame pointers lead to the "
+				       "other: build with -fno-omit-frame-pointer." },
+	[KP_TRUNCATED_SKID] = { "after the first frame: the event is precise, so its stack may be "
+				"of a later moment than its address",
+				"Record an event without the modifiers p and P, such as -e "
+				"cycles." },
 };
 
 /* For a recording, these replace the entries above. */
 static const struct cause recorded_causes[KP_TRUNCATION_COUNT] = {
 	[KP_TRUNCATED_DEEP] = { "at the end of the part that perf copied",
 				"Record with --call-graph dwarf,65528." },
-	[KP_TRUNCATED_NO_CFI] = { "in code without frame pointers",
-				  "perf record -g needs them; --call-graph dwarf uses unwind "
-				  "tables." },
+	[KP_TRUNCATED_NO_CFI] = { "in code without frame pointers or unwind tables",
+				  "perf record -g needs frame pointers; --call-graph dwarf needs "
+				  "neither." },
+	[KP_TRUNCATED_OTHER_STACK] = { "where the callers are on another stack than the one that "
+				       "perf copied",
+				       "kprof -g and perf record -g follow frame pointers to it." },
 };
 
 /* Also moves a copy of a bin to the last frame before the cut. */
@@ -46,17 +58,18 @@ static enum kp_truncation cause_of(const struct kp_profile *profile, struct kp_b
 		       : KP_NOT_TRUNCATED;
 }
 
-struct kp_truncation_counts kp_count_truncations(const struct kp_view *view)
+struct kp_truncated_shares kp_count_truncations(const struct kp_view *view)
 {
-	struct kp_truncation_counts counts = { 0 };
+	struct kp_truncated_shares shares = { 0 };
 	KP_EACH(bin, &view->profile->bins) {
 		struct kp_bin last = *bin;
 		enum kp_truncation cause = cause_of(view->profile, &last);
-		uint64_t hits = cause == KP_NOT_TRUNCATED ? 0 : bin->value.hits;
-		counts.of[cause] += hits;
-		counts.total += hits;
+		if (cause != KP_NOT_TRUNCATED) {
+			kp_share_add(&shares.of[cause], bin);
+			kp_share_add(&shares.total, bin);
+		}
 	}
-	return counts;
+	return shares;
 }
 
 /* The remedy depends on what kind of code has no unwind tables. */
@@ -78,7 +91,8 @@ static const char *advise_on_code(const struct kp_view *view, const struct kp_bi
 			  module->name);
 }
 
-static const char *advise_on_missing_cfi(struct kp_notes *notes, const struct kp_view *view)
+static const char *advise_on_missing_cfi(struct kp_notes *notes, const struct kp_view *view,
+					 uint8_t event)
 {
 	KP_AUTO_VEC kp_bin_list ends = { 0 };
 	KP_EACH(bin, &view->profile->bins) {
@@ -87,8 +101,7 @@ static const char *advise_on_missing_cfi(struct kp_notes *notes, const struct kp
 			notes->failed |= !kp_vec_push(&ends, last);
 	}
 	KP_AUTO(kp_groups_deinit) struct kp_groups modules;
-	struct kp_selection selection = { .bins = &ends,
-					  .event = ends.count ? ends.items->key.event : 0 };
+	struct kp_selection selection = { .bins = &ends, .event = event };
 	notes->failed |= !kp_groups_init_by(&modules, view, "module", selection);
 	return modules.rows.count ? advise_on_code(view, modules.rows.items->bin) : NULL;
 }
@@ -101,24 +114,27 @@ bool kp_can_copy_more_stack(const struct kp_profile *profile)
 void kp_notes_on_stacks(struct kp_notes *notes, const struct kp_view *view)
 {
 	const struct kp_profile *profile = view->profile;
-	struct kp_truncation_counts counts = kp_count_truncations(view);
-	if (kp_percent(counts.total, view->busy_hits) < KP_NOTABLE_PERCENT)
+	struct kp_truncated_shares cut = kp_count_truncations(view);
+	if (!kp_share_is_notable(view, &cut.total))
 		return;
+	uint8_t event = kp_share_event(view, &cut.total);
 	size_t commonest = KP_NOT_TRUNCATED;
-	for (size_t cause = 0; cause < KP_TRUNCATION_COUNT; cause++)
-		commonest = counts.of[cause] > counts.of[commonest] ? cause : commonest;
+	for (size_t cause = 0; cause < KP_TRUNCATION_COUNT; cause++) {
+		if (cut.of[cause].weight[event] > cut.of[commonest].weight[event])
+			commonest = cause;
+	}
 
 	const struct cause *cause = profile->run.imported && recorded_causes[commonest].where
 					    ? &recorded_causes[commonest]
 					    : &causes[commonest];
 	const char *advice = cause->advice;
 	if (commonest == KP_TRUNCATED_NO_CFI)
-		advice = advise_on_missing_cfi(notes, view) ?: advice;
+		advice = advise_on_missing_cfi(notes, view, event) ?: advice;
 	else if (commonest == KP_TRUNCATED_DEEP && !kp_can_copy_more_stack(profile))
 		advice = NULL;
 	kp_notes_add(notes, advice, "%s (%s) %s cut, and marked [cut]%s %s.",
-		     kp_counted(counts.total, "stack").text,
-		     kp_format_percent(kp_percent(counts.total, view->busy_hits)).text,
-		     counts.total == 1 ? "was" : "were",
-		     counts.of[commonest] == counts.total ? "," : "; most often", cause->where);
+		     kp_counted(cut.total.hits, "stack").text,
+		     kp_share_format(view, &cut.total, "hits").text,
+		     cut.total.hits == 1 ? "was" : "were",
+		     cut.of[commonest].hits == cut.total.hits ? "," : "; most often", cause->where);
 }

@@ -128,8 +128,8 @@ static bool suggest_other_run(const struct kp_section *section)
 	if (profile->coverage.unsampled > profile->coverage.sampled && !profile->coverage.remedy &&
 	    !profile->coverage.traced)
 		return true;
-	uint64_t too_deep = kp_count_truncations(view).of[KP_TRUNCATED_DEEP];
-	if (kp_percent(too_deep, view->busy_hits) < MIN_CUT_PERCENT || profile->run.imported ||
+	struct kp_share too_deep = kp_count_truncations(view).of[KP_TRUNCATED_DEEP];
+	if (kp_share_percent(view, &too_deep) < MIN_CUT_PERCENT || profile->run.imported ||
 	    !kp_can_copy_more_stack(profile))
 		return false;
 	suggest(section->writer, &rerun, "--stack-size 63K", "copies more of each stack");

@@ -59,7 +59,8 @@ static int add_new_events(struct import *import, struct kp_error *err)
 			 (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) != 0;
 	}
 	return import->profile->has_stacks && !had_stacks
-		       ? kp_machine_enable_callchains(import->machine, false, err)
+		       ? kp_machine_enable_callchains(import->machine, import->files.search->paths,
+						      err)
 		       : 0;
 }
 

@@ -95,7 +95,7 @@ struct kp_session *kp_session_open(const struct kp_request *request, struct kp_p
 					     &profile->catalog, err);
 	if (!session->machine ||
 	    ((sampling->stacks || probing || kernel_mode) &&
-	     kp_machine_enable_callchains(session->machine, true, err)) ||
+	     kp_machine_enable_callchains(session->machine, &request->debug_paths, err)) ||
 	    kp_run_loop_init(&session->loop, request, err))
 		return NULL;
 

@@ -146,7 +146,8 @@ struct kp_wakeups_session *kp_wakeups_session_open(const struct kp_request *requ
 		return NULL;
 	session->machine = kp_machine_create(&request->target, true, &request->debug_paths,
 					     &profile->catalog, err);
-	if (!session->machine || kp_machine_enable_callchains(session->machine, true, err) ||
+	if (!session->machine ||
+	    kp_machine_enable_callchains(session->machine, &request->debug_paths, err) ||
 	    kp_thread_states_init(&session->threads, waits, session->machine, &profile->catalog,
 				  settings.stack_size, err))
 		return NULL;

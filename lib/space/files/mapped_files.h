@@ -53,13 +53,6 @@ const char *kp_mapped_file_path(const struct kp_mapped_file *file);
 /* Opens a mapped file that its process is still writing. Returns a descriptor, or -1. */
 int kp_mapped_files_open_growing(const struct kp_mapping *mapping, pid_t tid);
 
-/* For a mapping that kp_classify() gave. */
-static inline bool kp_mapped_files_is_generated(const struct kp_mapping *mapping, pid_t tid)
-{
-	(void)tid;
-	return !mapping->file;
-}
-
 /* Opens the file before its first hit, in case it is deleted, if enough descriptors are free. */
 void kp_mapped_files_open_early(const struct kp_mapping *mapping, pid_t tid);
 

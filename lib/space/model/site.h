@@ -18,9 +18,11 @@ enum kp_truncation {
 	KP_TRUNCATED_SHORT_COPY, /* the kernel copied less than was requested */
 	KP_TRUNCATED_NO_CFI,
 	KP_TRUNCATED_UNREADABLE,
-	KP_TRUNCATED_FOREIGN,    /* another processor's code, or a 32-bit process */
-	KP_TRUNCATED_MAX_STACK,  /* kernel.perf_event_max_stack */
-	KP_TRUNCATED_NOT_COPIED, /* a wait has no copy of the thread's registers and stack */
+	KP_TRUNCATED_FOREIGN,     /* code for a processor that kprof cannot unwind */
+	KP_TRUNCATED_MAX_STACK,   /* kernel.perf_event_max_stack */
+	KP_TRUNCATED_NOT_COPIED,  /* a wait has no copy of the thread's registers and stack */
+	KP_TRUNCATED_OTHER_STACK, /* the callers are on a stack that was not copied */
+	KP_TRUNCATED_SKID,        /* the stack is of a later moment than the sampled address */
 	KP_TRUNCATION_COUNT,
 };
 

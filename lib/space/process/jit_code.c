@@ -20,12 +20,9 @@ enum {
 /* The descriptor is of one address space, so it never shows the next program or a reused pid. */
 struct kp_jit_code kp_jit_code_make(pid_t pid, pid_t tid, size_t *all_pages)
 {
-	char path[KP_PROC_PATH_SIZE];
-	snprintf(path, sizeof path, "/proc/%d/mem", tid);
 	return (struct kp_jit_code){ .pid = pid,
 				     .tid = tid,
-				     .memory = kp_keep_fd_if_plentiful(
-					     open(path, O_RDONLY | O_CLOEXEC)),
+				     .memory = kp_keep_fd_if_plentiful(kp_proc_open_memory(tid)),
 				     .all_pages = all_pages };
 }
 

@@ -3,11 +3,13 @@
 #include <search.h>
 
 #include "base/containers/vec.h"
+#include "base/macros.h"
 #include "space/files/classify.h"
 
 struct kp_maps {
 	void *tree; /* of struct kp_mapping, which never overlap */
 	size_t references;
+	uint64_t end; /* of the highest mapping */
 
 	/* A sorted array is much faster to search. It is built once there have been enough searches
 	 * to repay the cost, and any change discards it. */
@@ -71,6 +73,7 @@ static bool insert(struct kp_maps *maps, struct kp_mapping mapping)
 	}
 	kp_mapped_file_retain(mapping.file);
 	maps->count++;
+	maps->end = KP_MAX(maps->end, mapping.end);
 	return true;
 }
 
@@ -85,6 +88,11 @@ void kp_maps_each(const struct kp_maps *maps, kp_mapping_visitor *visit, void *c
 {
 	if (maps)
 		twalk_r(maps->tree, visit_node, &(struct walk){ visit, context });
+}
+
+uint64_t kp_maps_end(const struct kp_maps *maps)
+{
+	return maps ? maps->end : 0;
 }
 
 static void copy_mapping(const struct kp_mapping *mapping, void *context)

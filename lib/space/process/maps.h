@@ -21,6 +21,9 @@ bool kp_maps_add(struct kp_maps **maps, struct kp_mapping mapping);
 typedef void kp_mapping_visitor(const struct kp_mapping *mapping, void *context);
 void kp_maps_each(const struct kp_maps *maps, kp_mapping_visitor *visit, void *context);
 
+/* The end of the highest mapping, or 0. */
+uint64_t kp_maps_end(const struct kp_maps *maps);
+
 /* Returns the mapping that contains an address, valid until the table changes; or NULL. */
 const struct kp_mapping *kp_maps_find(struct kp_maps *maps, uint64_t address);
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "space/stack/sampled_state.h"
 
 enum {
 	/* Touching stacks may take 1/TOUCH_SHARE of a CPU. */
@@ -11,25 +12,32 @@ enum {
 	TOUCHED_SIZE = 64 << 10,
 };
 
-bool kp_callchain_builder_init(struct kp_callchain_builder *builder,
-			       struct kp_address_resolver *resolver,
-			       const struct kp_context_symbols *symbols,
-			       struct kp_mapped_files *files, bool live)
+int kp_callchain_builder_init(struct kp_callchain_builder *builder,
+			      struct kp_address_resolver *resolver,
+			      const struct kp_context_symbols *symbols,
+			      struct kp_mapped_files *files, const struct kp_debug_paths *paths,
+			      struct kp_error *err)
 {
+	bool live = kp_mapped_files_are_live(files);
 	long max_stack = PERF_MAX_STACK_DEPTH;
 	if (live)
 		max_stack = kp_read_sysctl("/proc/sys/kernel/perf_event_max_stack", max_stack);
-	*builder = (struct kp_callchain_builder){ .resolver = resolver,
-						  .symbols = symbols,
-						  .cfi_cache = kp_cfi_cache_create(files),
+	*builder = (struct kp_callchain_builder){ .symbols = symbols,
+						  .unwinder.resolver = resolver,
 						  .live = live,
 						  .max_stack = (size_t)max_stack };
-	return builder->cfi_cache;
+	if (kp_debug_search_init(&builder->search, paths, err))
+		return -1;
+	/* Samples would be lost during a download. */
+	builder->search.offline = live;
+	builder->unwinder.cfi = kp_cfi_cache_create(files, resolver->catalog, &builder->search);
+	return builder->unwinder.cfi ? 0 : kp_no_memory(err);
 }
 
 void kp_callchain_builder_deinit(struct kp_callchain_builder *builder)
 {
-	kp_cfi_cache_destroy(KP_TAKE(builder->cfi_cache));
+	kp_cfi_cache_destroy(KP_TAKE(builder->unwinder.cfi));
+	kp_debug_search_deinit(&builder->search);
 	kp_vec_deinit(&builder->sites);
 }
 
@@ -58,7 +66,7 @@ static bool add_perf_callchain(struct kp_callchain_builder *builder,
 			returning = false;
 			continue;
 		}
-		if (mode == KP_MODE_USER && sample->user.stack_size)
+		if (mode == KP_MODE_USER && sample->user.stack_capacity)
 			break;
 		/* A precise sample of user code may be recorded only after entry to the kernel.
 		 * Those kernel frames did not call the user code. */
@@ -66,12 +74,12 @@ static bool add_perf_callchain(struct kp_callchain_builder *builder,
 			continue;
 		stack->starts_at_hit |= mode == sample->mode;
 		struct kp_site site;
-		if (!kp_resolve_address(builder->resolver, sampled, mode, address - returning,
-					&site))
+		if (!kp_resolve_address(builder->unwinder.resolver, sampled, mode,
+					address - returning, &site))
 			return false;
 		/* A recording's user frames come from frame pointers, and may be garbage. */
 		if (mode == KP_MODE_USER && returning &&
-		    kp_site_module_kind(builder->resolver, &site) == KP_MODULE_UNKNOWN) {
+		    kp_site_module_kind(builder->unwinder.resolver, &site) == KP_MODULE_UNKNOWN) {
 			stack->truncation = KP_TRUNCATED_NO_CFI;
 			stack->complete = true;
 			break;
@@ -90,6 +98,7 @@ static bool add_perf_callchain(struct kp_callchain_builder *builder,
 		/* All user code has a caller, except the few instructions that start a thread. */
 		stack->truncation = KP_TRUNCATED_NO_CFI;
 	}
+	stack->complete |= user_frames > 0;
 	return true;
 }
 
@@ -117,7 +126,7 @@ bool kp_build_callchain(struct kp_callchain_builder *builder, struct kp_thread_s
 	if (!add_perf_callchain(builder, sampled, in_interrupt, &stack))
 		return false;
 	if (!stack.complete && sample->user.registers &&
-	    !kp_unwind(builder->resolver, builder->cfi_cache, sampled, sites, &stack.truncation))
+	    !kp_unwind(&builder->unwinder, sampled, sites, &stack.truncation))
 		return false;
 	size_t first = stack.starts_at_hit && sites->count;
 	if (stack.truncation == KP_TRUNCATED_SHORT_COPY)
@@ -125,7 +134,8 @@ bool kp_build_callchain(struct kp_callchain_builder *builder, struct kp_thread_s
 
 	struct kp_site site;
 	if (stack.truncation != KP_NOT_TRUNCATED &&
-	    (!kp_resolve_pseudo(builder->resolver, KP_PSEUDO_TRUNCATED, stack.truncation, &site) ||
+	    (!kp_resolve_pseudo(builder->unwinder.resolver, KP_PSEUDO_TRUNCATED, stack.truncation,
+				&site) ||
 	     !kp_vec_push(sites, site)))
 		return false;
 	*callers =

@@ -10,20 +10,21 @@
 #include "space/stack/unwinder.h"
 
 struct kp_callchain_builder {
-	struct kp_address_resolver *resolver;
 	const struct kp_context_symbols *symbols;
-	struct kp_cfi_cache *cfi_cache;
+	struct kp_debug_search search; /* for .debug_frame */
+	struct kp_unwinder unwinder;
 	kp_sites sites;
 	bool live;           /* the sampled threads are running on this machine now */
 	uint64_t next_touch; /* the earliest time for touch_stack() to run again */
 	size_t max_stack;
 };
 
-/* The arguments must outlive the builder. False if memory ran out. */
-bool kp_callchain_builder_init(struct kp_callchain_builder *builder,
-			       struct kp_address_resolver *resolver,
-			       const struct kp_context_symbols *symbols,
-			       struct kp_mapped_files *files, bool live);
+/* The arguments must outlive the builder. */
+int kp_callchain_builder_init(struct kp_callchain_builder *builder,
+			      struct kp_address_resolver *resolver,
+			      const struct kp_context_symbols *symbols,
+			      struct kp_mapped_files *files, const struct kp_debug_paths *paths,
+			      struct kp_error *err);
 void kp_callchain_builder_deinit(struct kp_callchain_builder *builder); /* may be zeroed */
 
 /* *callers is innermost first, and is borrowed until the next call. False if memory ran out. */

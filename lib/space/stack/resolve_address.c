@@ -45,7 +45,7 @@ static bool resolve_user_address(struct kp_address_resolver *resolver,
 	if (!mapping)
 		return true;
 
-	if (kp_mapped_files_is_generated(mapping, (pid_t)thread->tid)) {
+	if (!mapping->file) {
 		if (process->jit_module == KP_NONE)
 			process->jit_module = kp_catalog_add_module(resolver->catalog,
 								    KP_MODULE_JIT, "[jit]", "");

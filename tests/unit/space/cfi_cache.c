@@ -23,16 +23,14 @@ MOCK(kp_fde_table_size, size_t)(const struct kp_fde_table *table)
 static bool is_read(struct kp_cfi_cache *cache, uint32_t module)
 {
 	struct kp_cfi_row row;
-	return kp_cfi_cache_find(cache, module, 0,
-				 &(struct kp_frame_state){ .abi = &kp_x86_64_abi }, &row) ||
-	       kp_cfi_cache_find(cache, module, 0, &(struct kp_frame_state){ .abi = &kp_arm64_abi },
-				 &row);
+	struct kp_rules_query query = { .method = KP_BY_NO_FRAME };
+	return kp_cfi_cache_find(cache, module, kp_abi_of(program.elf->machine), query, &row);
 }
 
 TEST(at_the_cap_no_table_is_added_and_existing_tables_stay)
 {
-	program.elf = kp_elf_create(kp_open_regular("/proc/self/exe"));
-	struct kp_cfi_cache *cache = kp_cfi_cache_create(NULL);
+	program.elf = kp_elf_from_fd(kp_open_regular("/proc/self/exe"));
+	struct kp_cfi_cache *cache = kp_cfi_cache_create(NULL, NULL, NULL);
 	require(cache && program.elf);
 	for (uint32_t module = 0; module < 5; module++)
 		assert_int_equal(is_read(cache, module), module < 3);
