@@ -54,7 +54,8 @@ class Event:
         self.fields, self.id, self.trailers = fields, id, trailers
         start = struct.pack("=II", more.get("type", 1), size)
         formats = words(config, more.get("period", 1000), fields, more.get("read_format", 0))
-        rest = words(trailers << 18, 0, 0, 0, more.get("branch_format", 0), 0b111, 0, 0b11)
+        mask = more.get("register_mask", 0b111)
+        rest = words(trailers << 18, 0, 0, 0, more.get("branch_format", 0), mask, 0, 0b11)
         self.attr = (start + formats + rest).ljust(size, b"\0")[:size]
 
     def pick(self, *parts):
@@ -71,7 +72,9 @@ class Event:
         )
         return record(kind, body + trailer * self.trailers, misc)
 
-    def sample(self, address, time=100, pid=PID, chain=(), read=(), branches=(0,), cgroup=0):
+    def sample(
+        self, address, time=100, pid=PID, chain=(), read=(), branches=(0,), cgroup=0, registers=()
+    ):
         body = self.pick(
             (IDENTIFIER, words(self.id)),
             (IP, words(address)),
@@ -86,7 +89,7 @@ class Event:
             (CALLCHAIN, words(len(chain), *chain)),
             (RAW, struct.pack("=I12x", 12)),
             (BRANCH_STACK, words(*branches)),
-            (REGS_USER, words(0)),
+            (REGS_USER, words(2, *registers) if registers else words(0)),
             (STACK_USER, words(0)),
             (WEIGHT, words(77)),
             (DATA_SRC, words(77)),

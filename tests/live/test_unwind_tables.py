@@ -4,9 +4,10 @@ import re
 import shutil
 import struct
 
+import perfdata
 import pytest
 import shapes
-from harness import needs_program, run, symbols_of, unwrapped
+from harness import build_id_of, needs_program, run, symbols_of, unwrapped
 
 NO_TABLES = "-fno-asynchronous-unwind-tables"
 THROUGH_OPAQUE = shapes.START + "opaque_assembly;bare_opaque;leaf"
@@ -109,6 +110,26 @@ def test_a_32_bit_process(kprof, build):
         kprof, "--", build("switches", "-m32", "-fno-omit-frame-pointer"), 0.2, "signal"
     )
     assert all(re.search(";main;interrupted;[^;]+;handler;elsewhere;leaf$", s) for s in stacks)
+
+
+@needs_program("aarch64-linux-gnu-gcc")
+@pytest.mark.parametrize("bits", [39, 42, 47, 48])
+def test_a_signed_return_address_on_arm64(kprof, build, scratch, bits):
+    """The signature takes every bit that the kernel does not use for addresses, but bit 55."""
+    program = build("stacks", *shapes.FLAGS, compiler="aarch64-linux-gnu-gcc")
+    code = run("aarch64-linux-gnu-objdump", "-d", program).stdout
+    call = int(re.search(r"(\w+):.*\sbl\s.*<bare_leaf>", code)[1], 16)
+    base = 2**bits - 2**30
+    pc, signature = base + symbols_of(program)["bare_leaf"][0], 2**55 - 2**bits
+    registers = [0] * 30 + [signature | base + call + 4, base - 4096, pc]
+
+    fields = perfdata.USUAL | perfdata.REGS_USER | perfdata.STACK_USER
+    event = perfdata.Event(fields=fields, register_mask=2**33 - 1)
+    records = [event.map(str(program), base, 2**16), event.sample(pc, registers=registers)]
+    ids = [perfdata.build_id(str(program), build_id_of(program))]
+    (scratch / "perf.data").write_bytes(perfdata.as_file([event], records, build_ids=ids))
+    (stack,) = shapes.parse_folded(kprof("report", "-f", "folded", scratch / "perf.data").stdout)
+    assert stack == "[cut];leaf_assembly;bare_leaf"
 
 
 @needs_program("perf")
