@@ -43,6 +43,7 @@ STACKS = {
     "leaf_assembly": (START + "leaf_assembly(;bare_leaf)?", "bare_leaf"),
     "frameless_assembly": (START + "frameless_assembly(;bare_frameless(;leaf)?)?", ";leaf"),
     "shuffling_assembly": (START + "shuffling_assembly(;bare_shuffling(;leaf)?)?", ";leaf"),
+    "jumping_assembly": (START + "jumping_assembly(;bare_jumping)?", "bare_jumping"),
     "generated": (START + rf"generated(;{JIT}(;leaf)?)?", rf"{JIT};leaf"),
     "generated_by_jump": (
         START + rf"generated_by_jump(;jump_to_generated|;{JIT}(;leaf)?)?",

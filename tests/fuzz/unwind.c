@@ -71,7 +71,7 @@ FUZZ(in)
 		step(table, &info, found ? &rules : NULL, in);
 		struct kp_reach reach;
 		insist(kp_find_reach(&inference.search, info.call.target, &reach));
-		kp_vec_deinit(&reach.code);
+		kp_reach_deinit(&reach);
 	}
 	kp_code_forget(&inference.search.reader);
 }

@@ -50,9 +50,8 @@ def test_java_is_given_a_command_with_its_pid(kprof, start, scratch):
 
 
 def test_stacks_cut_in_native_code_get_no_advice_on_java(kprof, build):
-    flags = ("-fno-asynchronous-unwind-tables", "-fomit-frame-pointer")
-    notes = notes_of(kprof("-g", "--", build("split", *flags), 0.3))
-    assert "That code is in split." in notes and "Java" not in notes
+    notes = notes_of(kprof("-g", "--", build("stacks", *shapes.FLAGS), 0.3, "opaque_assembly"))
+    assert "That code is in stacks." in notes and "Java" not in notes
 
 
 def test_stacks_cut_by_their_size_are_followed_by_a_larger_size(kprof, build):

@@ -39,9 +39,23 @@ def test_go_callers_of_the_system_stack(kprof, build_go):
     assert [stack for stack in stacks.keys() - whole if not stack.startswith("[cut]")] == []
 
 
+def test_no_stale_address_on_gos_system_stack_becomes_a_caller(kprof, build_go):
+    result = kprof("-uf", "folded", "--", build_go("switches.go", mode="exe"), "clock")
+    callers = {re.search(r"([^;]*);?time\.now", s)[1] for s in stacks_in(result, "time.now")}
+    assert "time.Now" in callers and callers <= {"time.Now", "[cut]"}
+
+
+def test_the_stacks_of_gos_collector_are_whole(kprof, build_go):
+    result = kprof("-uf", "folded", "--", build_go("switches.go", mode="exe"), "collect")
+    stacks = shapes.through(shapes.parse_folded(result.stdout), "runtime.gcDrain")
+    whole = sum(n for stack, n in stacks.items() if stack.startswith("runtime.goexit"))
+    assert whole > 0.8 * sum(stacks.values())
+
+
 def test_frame_pointers_lead_from_an_alternate_stack_to_main(folded, build):
+    """The interrupted function is a leaf, which has no frame pointer of its own."""
     result = folded(build("switches", FRAME_POINTERS), 0.2, "signal")
-    expected = rf".*;main;interrupted;{shapes.ANY};handler;elsewhere;leaf"
+    expected = rf".*;main;wait_for_signal;interrupted;{shapes.ANY};handler;elsewhere;leaf"
     assert [s for s in stacks_in(result, "leaf") if not re.fullmatch(expected, s)] == []
 
 

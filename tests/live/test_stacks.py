@@ -50,6 +50,15 @@ def test_cut_stacks_are_counted_and_a_larger_copy_mends_them(kprof, build):
     assert whole.row(function="main")["inclusive_hits"] >= whole.hits(function="leaf") > 0
 
 
+@needs_root
+def test_the_return_from_a_signal_handler_is_not_cut(kprof, build):
+    program = build("resignal")
+    stacks = shapes.parse_folded(kprof("-f", "folded", "-F", 4000, "--", program, 0.4).stdout)
+    returning = {stack: n for stack, n in stacks.items() if "rt_sigreturn" in stack}
+    whole = sum(n for stack, n in returning.items() if ";main;" in stack)
+    assert whole > 0.7 * sum(returning.values())
+
+
 def test_a_recursive_function_counts_once(kprof, build):
     profile = kprof.profile("-g", "-u", "--", build("stacks", *shapes.FLAGS), 0.2, "recursive")
     row = profile.row(function="recursive")

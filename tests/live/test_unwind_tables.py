@@ -71,6 +71,12 @@ def test_a_program_without_tables(kprof, build, flag):
         shapes.check_shape(stacks, shape)
 
 
+@pytest.mark.parametrize("flag", ["-m64", "-m32", NO_TABLES])
+def test_a_call_of_the_next_instruction(kprof, build, flag):
+    (stack,) = leaves(kprof, "--", build("endless", "-O0", flag), 0.1)
+    assert re.fullmatch("_start;.*;main;serve;event_loop;spin_for;leaf", stack)
+
+
 def test_what_cannot_be_unwound_is_cut_and_told_what_to_do(kprof, build):
     result = kprof("-uf", "folded", "--", build("stacks", *shapes.FLAGS), 0.1, "opaque_assembly")
     stacks = shapes.through(shapes.parse_folded(result.stdout), "leaf")
@@ -109,7 +115,10 @@ def test_a_32_bit_process(kprof, build):
     stacks = leaves(
         kprof, "--", build("switches", "-m32", "-fno-omit-frame-pointer"), 0.2, "signal"
     )
-    assert all(re.search(";main;interrupted;[^;]+;handler;elsewhere;leaf$", s) for s in stacks)
+    assert all(
+        re.search(";main;wait_for_signal;interrupted;[^;]+;handler;elsewhere;leaf$", s)
+        for s in stacks
+    )
 
 
 @needs_program("aarch64-linux-gnu-gcc")

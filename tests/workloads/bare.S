@@ -1,4 +1,4 @@
-/* Functions without true FDEs, for stacks.c. All but bare_leaf take a function to call, and its
+/* Functions without true FDEs, for stacks.c. All but bare_leaf and bare_jumping take a function to call, and its
  * argument. */
 #define FUNCTION(name) .globl name; .type name, %function; .p2align 4; name:
 #define END(name) .size name, . - name; .globl name##_end; name##_end:
@@ -53,6 +53,14 @@ FUNCTION(bare_shuffling)
 	.cfi_endproc
 END(bare_shuffling)
 
+/* Keeps its return address in a register, and returns by a jump. */
+FUNCTION(bare_jumping)
+	pop %r11
+1:	dec %rdi
+	jnz 1b
+	jmp *%r11
+END(bare_jumping)
+
 /* The size of its frame is not in its instructions. */
 FUNCTION(bare_opaque)
 	CFI(.cfi_startproc)
@@ -105,6 +113,14 @@ FUNCTION(bare_shuffling)
 	ret
 	.cfi_endproc
 END(bare_shuffling)
+
+FUNCTION(bare_jumping)
+	mov x9, x30
+	mov x30, #0
+1:	subs x0, x0, #1
+	b.ne 1b
+	br x9
+END(bare_jumping)
 
 FUNCTION(bare_opaque)
 	CFI(.cfi_startproc)

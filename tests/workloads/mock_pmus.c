@@ -27,6 +27,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* The headers give the parameters reserved names.
+ * NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+
 #define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
 enum {
@@ -221,3 +224,5 @@ int close(int fd)
 		groups[fd] = (struct group){ 0 };
 	return REAL(close)(fd);
 }
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

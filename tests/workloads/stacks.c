@@ -18,7 +18,7 @@ typedef void work(unsigned long turns);
 typedef void relay(work *callee, unsigned long turns);
 
 relay bare_framed, bare_frameless, bare_shuffling, bare_opaque;
-work bare_leaf;
+work bare_leaf, bare_jumping;
 extern const char bare_framed_end[], bare_frameless_end[];
 
 SPINNER(leaf)
@@ -132,6 +132,12 @@ FRAME(shuffling_assembly)
 	STAY();
 }
 
+FRAME(jumping_assembly)
+{
+	bare_jumping(turns);
+	STAY();
+}
+
 FRAME(opaque_assembly)
 {
 	bare_opaque(leaf, turns);
@@ -202,6 +208,7 @@ static const struct shape shapes[] = {
 	SHAPE(generated_by_jump),
 	SHAPE(shuffling_assembly),
 	SHAPE(opaque_assembly),
+	SHAPE(jumping_assembly),
 };
 
 static double seconds;

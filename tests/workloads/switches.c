@@ -11,7 +11,7 @@ SPINNER(leaf)
 
 static char other_stack[256 << 10];
 static double seconds;
-static volatile sig_atomic_t done;
+static volatile sig_atomic_t started, done;
 
 __attribute__((noinline)) static void elsewhere(void)
 {
@@ -23,17 +23,24 @@ __attribute__((noinline)) static void elsewhere(void)
 static void handler(int number)
 {
 	(void)number;
-	elsewhere();
+	if (started && !done)
+		elsewhere();
 	__asm__ volatile("" ::: "memory");
 }
 
 __attribute__((noinline)) static void interrupted(void)
 {
-	struct itimerval soon = { .it_value.tv_usec = 20000 };
-	if (setitimer(ITIMER_VIRTUAL, &soon, NULL))
-		abort();
-	while (!done)
+	for (started = 1; !done;)
 		;
+}
+
+__attribute__((noinline)) static void wait_for_signal(void)
+{
+	struct itimerval often = { .it_interval.tv_usec = 20000, .it_value.tv_usec = 20000 };
+	if (setitimer(ITIMER_VIRTUAL, &often, NULL))
+		abort();
+	interrupted();
+	__asm__ volatile("" ::: "memory");
 }
 
 int main(int argc, char **argv)
@@ -46,7 +53,7 @@ int main(int argc, char **argv)
 		struct sigaction action = { .sa_handler = handler, .sa_flags = SA_ONSTACK };
 		if (sigaltstack(&stack, NULL) || sigaction(SIGVTALRM, &action, NULL))
 			abort();
-		interrupted();
+		wait_for_signal();
 		return !done;
 	}
 

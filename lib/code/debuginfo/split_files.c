@@ -182,7 +182,7 @@ bool kp_split_files_find(const struct kp_split_owner *owner, const kp_skeletons 
 	const char *program = kp_path_in_root(owner->root, owner->path);
 	const char *debug = kp_path_in_root(owner->root, dwarf_path.text);
 	struct query query = { owner,
-			       { program, *debug && strcmp(debug, program) ? debug : NULL },
+			       { program, *debug && strcmp(debug, program) != 0 ? debug : NULL },
 			       .debug_is_inside = is_inside(owner, debug),
 			       .files = files };
 	for (size_t i = 0; i < skeletons->count && i < MAX_SKELETONS; i++) {

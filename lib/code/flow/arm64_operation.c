@@ -122,6 +122,7 @@ struct kp_operation kp_arm64_operation(struct kp_cursor in, uint64_t address)
 		decode_effects(&operation, word);
 	operation.flow = (uint8_t)control.flow;
 	operation.target = control.target;
+	operation.jump_register = general(word, 5);
 	if (control.flow == KP_FLOW_CALL)
 		kp_add_clobber(&operation, KP_ARM64_LINK);
 	/* A return may name any register. */

@@ -36,6 +36,7 @@ struct kp_operation {
 	uint8_t size;
 	uint8_t flow; /* enum kp_flow */
 	bool is_syscall;
+	uint8_t jump_register; /* that an indirect jump takes its target from, or KP_NO_REGISTER */
 	uint8_t effect_count;
 	struct kp_effect effects[3]; /* in order; a call's are those that remain once it returns */
 };

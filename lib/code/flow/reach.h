@@ -6,11 +6,14 @@
 #include "code/flow/search.h"
 
 struct kp_reach {
-	kp_ranges code; /* normalised; the caller frees it */
-	bool anywhere;  /* there is an indirect jump, or the search was incomplete */
+	kp_ranges code;           /* normalised */
+	KP_VEC(uint64_t) callees; /* the targets of the direct calls in that code */
+	bool anywhere;            /* there is an indirect jump, or the search was incomplete */
 };
 
-/* False if memory ran out. */
+void kp_reach_deinit(struct kp_reach *reach);
+
+/* False if memory ran out. Call kp_reach_deinit() either way. */
 bool kp_find_reach(struct kp_flow_search *search, uint64_t target, struct kp_reach *reach);
 
 #endif

@@ -18,6 +18,10 @@ enum {
 	CMP = 7
 };
 
+enum {
+	POP = 0x58 /* the opcode, plus a register */
+};
+
 struct decoder {
 	struct kp_x86_fields fields;
 	uint8_t word;
@@ -131,6 +135,7 @@ static void decode_group_5(struct decoder *decoder)
 					 KP_FLOW_NEXT,    KP_FLOW_INVALID };
 	unsigned int kind = decoder->fields.reg & 7;
 	decoder->operation.flow = flows[kind];
+	decoder->operation.jump_register = dwarf_number(decoder, decoder->fields.rm);
 	if (kind <= 1) /* inc, dec */
 		clobber(decoder, decoder->fields.rm);
 	else if (kind == 6)
@@ -247,12 +252,15 @@ static void decode_false_call(struct decoder *decoder, struct kp_cursor rest)
 	static const uint8_t speculation_trap[] = { 0xf3, 0x90, 0x0f, 0xae, 0xe8 };
 	struct kp_operation *operation = &decoder->operation;
 	const uint8_t *next = kp_cursor_take(&rest, sizeof speculation_trap);
-	if (!decoder->fields.immediate) { /* i386 code reads its own address */
+	/* Code reads its own address by a call of the next instruction, which pops it. */
+	if (!decoder->fields.immediate && next && (next[0] & ~7) == POP) {
 		*operation = (struct kp_operation){ .size = operation->size };
 		push(decoder, KP_X86_NONE);
 	} else if (next && memcmp(next, speculation_trap, sizeof speculation_trap) == 0) {
 		/* a retpoline, which is an indirect jump */
-		*operation = (struct kp_operation){ .size = operation->size, .flow = KP_FLOW_JUMP };
+		*operation = (struct kp_operation){ .size = operation->size,
+						    .flow = KP_FLOW_JUMP,
+						    .jump_register = KP_NO_REGISTER };
 	}
 }
 

@@ -2,6 +2,10 @@
 
 #include "base/macros.h"
 
+enum {
+	MAX_TRAMPOLINE_SIZE = 9
+};
+
 void kp_inference_use(struct kp_inference *inference, const struct kp_fde_table *table)
 {
 	inference->search.reader.elf = kp_fde_table_elf(table);
@@ -34,6 +38,20 @@ static uint64_t segment_start(const struct kp_elf *elf, uint64_t address)
 	return address;
 }
 
+/* During the system call, the pc is just past the trampoline, and so is outside its FDE. */
+static bool find_trampoline(struct kp_code_reader *reader, const struct kp_unwind_point *point,
+			    struct kp_frame_info *info, struct kp_cfi_rules *rules)
+{
+	uint8_t reach = point->returning || info->fde.end ? 0 : MAX_TRAMPOLINE_SIZE;
+	for (uint8_t back = 0; back <= reach; back++) {
+		if (point->abi->signal_return(kp_code_read(reader, point->address - back), rules)) {
+			info->into_trampoline = back;
+			return true;
+		}
+	}
+	return false;
+}
+
 enum kp_finding kp_find_frame_rules(struct kp_inference *inference,
 				    const struct kp_fde_table *table, struct kp_rules_query query,
 				    struct kp_frame_info *info, struct kp_cfi_rules *rules)
@@ -62,7 +80,7 @@ enum kp_finding kp_find_frame_rules(struct kp_inference *inference,
 
 	if (query.method != KP_BY_FDE)
 		return kp_infer_rules(inference, &point, query.method, rules);
-	return point.abi->signal_return(kp_code_read(reader, point.address), rules) ||
+	return find_trampoline(reader, &point, info, rules) ||
 			       (has_fde && kp_fde_table_rules(table, inside, rules))
 		       ? KP_FOUND_RULES
 		       : KP_FOUND_NOTHING;

@@ -17,6 +17,8 @@ struct kp_frame_info {
 	uint64_t address;
 	struct kp_range fde; /* the code that the FDE covers; empty if there is none */
 	struct kp_call_site call;
+	uint8_t into_trampoline; /* how far the address is past the start of a sigreturn trampoline
+				  */
 };
 
 struct kp_rules_query {

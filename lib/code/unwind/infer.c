@@ -22,6 +22,8 @@ struct job {
 	const struct kp_unwind_point *point;
 	const struct kp_abi *abi;
 
+	bool began_function; /* the last run_from() started at the entry of a whole function */
+
 	/* Of the last path that was run. */
 	struct call_height {
 		struct kp_value sp;
@@ -123,7 +125,8 @@ struct exits {
 	size_t dead_end_count;
 };
 
-static void search_exits(struct job *job, struct exits *exits, struct kp_cfi_rules *rules)
+/* True if it found another dead end. */
+static bool search_exits(struct job *job, struct exits *exits, struct kp_cfi_rules *rules)
 {
 	kp_flow_search_start(job->search, job->point->address);
 	for (size_t i = 0; i < exits->dead_end_count; i++)
@@ -141,23 +144,23 @@ static void search_exits(struct job *job, struct exits *exits, struct kp_cfi_rul
 			dead_end = find_call_height(job)->last_return;
 		struct kp_cfi_rules found;
 		if (rank_exit(job, exit) > exits->best &&
-		    kp_rules_before_path(job->values, job->abi, &found)) {
+		    kp_rules_before_path(job->values, job->abi, job->abi->link, &found)) {
 			exits->best = rank_exit(job, exit);
 			*rules = found;
 		}
 	}
 	if (dead_end)
 		exits->dead_ends[exits->dead_end_count++] = dead_end;
+	return dead_end;
 }
 
 static enum kp_finding by_epilogue(struct job *job, struct kp_cfi_rules *rules)
 {
 	/* A path past a dead end may have hidden the true path to the same return. */
 	struct exits exits = { .best = NO_EXIT };
-	for (size_t round = 0;
-	     round == exits.dead_end_count && round < MAX_DEAD_ENDS && exits.best != SURE_RETURN;
-	     round++)
-		search_exits(job, &exits, rules);
+	while (search_exits(job, &exits, rules) && exits.best != SURE_RETURN &&
+	       exits.dead_end_count < MAX_DEAD_ENDS)
+		;
 	if (exits.best == SURE_RETURN)
 		return KP_FOUND_RULES;
 	if (exits.switches)
@@ -226,6 +229,8 @@ static bool run_from(struct job *job, uint64_t start, uint64_t label)
 {
 	const struct kp_unwind_point *point = job->point;
 	struct kp_flow_edge guess = { label, KP_NO_PARENT };
+	bool saw_return = false;
+	job->began_function = false;
 	kp_flow_search_start(job->search, start);
 	for (bool guessed = false;; guessed = true) {
 		for (const struct kp_flow_node *node; (node = kp_flow_search_next(job->search));) {
@@ -237,6 +242,11 @@ static bool run_from(struct job *job, uint64_t start, uint64_t label)
 				if (point->returning)
 					run(job, node);
 				return true;
+			}
+			if (label && !saw_return && operation->flow == KP_FLOW_RETURN) {
+				saw_return = true;
+				job->began_function =
+					run_path(job, node, false) && !has_moved_stack(job);
 			}
 			if (label && guess.source == KP_NO_PARENT &&
 			    kp_is_indirect_jump(operation) && run_path(job, node, false) &&
@@ -257,8 +267,8 @@ static bool is_same_rule(const struct kp_cfi_rule *a, const struct kp_cfi_rule *
 /* Code that pushes the arguments of a call looks like a prologue, but seldom aligns the stack. */
 static bool is_misaligned(const struct job *job, const struct kp_cfi_rule *cfa)
 {
-	return job->point->returning && cfa->source == job->abi->sp &&
-	       cfa->offset % KP_STACK_ALIGNMENT;
+	return job->point->returning && cfa->kind == KP_RULE_REGISTER &&
+	       cfa->source == job->abi->sp && cfa->offset % KP_STACK_ALIGNMENT;
 }
 
 /* Finds the rules from the prologue that gives the `wanted`th distinct CFA, counting from 0. */
@@ -267,6 +277,7 @@ static enum kp_finding by_prologue(struct job *job, unsigned int wanted, struct 
 	uint64_t address = job->point->address;
 	uint64_t floor = KP_MAX(job->point->floor, kp_sub_sat(address, PROLOGUE_REACH));
 	uint64_t label = 0;
+	bool may_own_label = true; /* no function lies between the next prologue and the label */
 	unsigned int found = 0;
 	unsigned int misses = 0;
 	struct kp_cfi_rule last = { .kind = KP_RULE_UNDEFINED };
@@ -277,9 +288,11 @@ static enum kp_finding by_prologue(struct job *job, unsigned int wanted, struct 
 		while (block.count) {
 			if ((found && misses == MAX_MISSES) || !job->search->budget)
 				return KP_FOUND_NOTHING;
-			misses = run_from(job, block.prologues[--block.count], label) ? 0
-										      : misses + 1;
-			if (misses || !has_moved_stack(job) || job->popped_too_much ||
+			bool arrived = run_from(job, block.prologues[--block.count],
+						may_own_label ? label : 0);
+			misses = arrived ? 0 : misses + 1;
+			may_own_label &= !job->began_function;
+			if (!arrived || !has_moved_stack(job) || job->popped_too_much ||
 			    !kp_rules_after_path(job->values, job->abi, rules) ||
 			    is_same_rule(&rules->cfa, &last) ||
 			    (found >= NEAR_PROLOGUES && is_misaligned(job, &rules->cfa)))
@@ -300,6 +313,19 @@ static enum kp_finding by_no_frame(struct job *job, struct kp_cfi_rules *rules)
 	       kp_flow_search_next(job->search))
 		;
 	return may_have_stale_link(job, rules) ? KP_FOUND_NOTHING : KP_FOUND_DOUBTFUL_RULES;
+}
+
+static enum kp_finding by_return_jump(struct job *job, struct kp_cfi_rules *rules)
+{
+	kp_flow_search_start(job->search, job->point->address);
+	for (const struct kp_flow_node *node; (node = kp_flow_search_next(job->search));) {
+		uint8_t holder = node->operation.jump_register;
+		if (kp_is_indirect_jump(&node->operation) && holder != KP_NO_REGISTER &&
+		    run_path(job, node, job->point->returning) &&
+		    kp_rules_before_path(job->values, job->abi, holder, rules))
+			return KP_FOUND_DOUBTFUL_RULES;
+	}
+	return KP_FOUND_NOTHING;
 }
 
 /* After clone(), a thread has a new stack. It takes its arguments from there, or clears the frame
@@ -349,6 +375,8 @@ enum kp_finding kp_infer_rules(struct kp_inference *inference, const struct kp_u
 		return by_epilogue(&job, rules);
 	case KP_BY_NO_FRAME:
 		return by_no_frame(&job, rules);
+	case KP_BY_RETURN_JUMP:
+		return by_return_jump(&job, rules);
 	case KP_BY_STACK_START:
 		return by_stack_start(&job, rules);
 	default:

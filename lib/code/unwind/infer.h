@@ -19,6 +19,7 @@ enum kp_unwind_method {
 	KP_BY_PROLOGUE,
 	KP_BY_LAST_PROLOGUE = KP_BY_PROLOGUE + 4,
 	KP_BY_NO_FRAME,    /* the function has not touched the stack */
+	KP_BY_RETURN_JUMP, /* the next jump through a register is the function's return */
 	KP_BY_STACK_START, /* the code starts a program, a thread or a stack, and has no caller */
 };
 

@@ -63,13 +63,13 @@ static struct kp_cfi_rule rule_for_value(const struct kp_values *values, struct 
 	return is_register(slot) ? make_rule(KP_RULE_LOADED, slot.term, slot.offset) : undefined;
 }
 
-bool kp_rules_before_path(struct kp_values *values, const struct kp_abi *abi,
+bool kp_rules_before_path(struct kp_values *values, const struct kp_abi *abi, uint8_t holder,
 			  struct kp_cfi_rules *rules)
 {
+	bool on_stack = holder == abi->pc;
 	struct kp_value sp = values->registers[abi->sp];
-	struct kp_value cfa = kp_value_plus(sp, kp_call_size(abi));
-	struct kp_value address =
-		kp_call_size(abi) ? kp_values_load(values, sp) : values->registers[abi->link];
+	struct kp_value cfa = kp_value_plus(sp, on_stack ? abi->word : 0);
+	struct kp_value address = on_stack ? kp_values_load(values, sp) : values->registers[holder];
 	*rules = (struct kp_cfi_rules){ .cfa = rule_for_cfa(values, abi, cfa),
 					.return_register = abi->link };
 	for (uint8_t number = 0; number < (uint8_t)KP_TERM_ZERO; number++) {

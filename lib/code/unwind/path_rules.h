@@ -7,8 +7,9 @@
 
 /* Each is false if rules cannot express where the caller's stack or the return address is. */
 
-/* For a path that ends at a return: the rules at its start. */
-bool kp_rules_before_path(struct kp_values *values, const struct kp_abi *abi,
+/* For a path that ends at a return: the rules at its start. The return address is in register
+ * `holder`, or on top of the stack if that is abi->pc. */
+bool kp_rules_before_path(struct kp_values *values, const struct kp_abi *abi, uint8_t holder,
 			  struct kp_cfi_rules *rules);
 
 /* For a path that starts at a function's entry: the rules at its end. */

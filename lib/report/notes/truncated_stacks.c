@@ -24,8 +24,9 @@ static const struct cause causes[KP_TRUNCATION_COUNT] = {
 	[KP_TRUNCATED_NOT_COPIED] = { "where the thread's state had not been copied", NULL },
 	[KP_TRUNCATED_OTHER_STACK] = { "where the callers are on another stack, as those of a "
 				       "signal handler with an alternate stack are",
-				       "Only one stack is copied. Frame pointers lead to the "
-				       "other: build with -fno-omit-frame-pointer." },
+				       "Only one stack is copied. The other can be followed only "
+				       "through code that has frame pointers "
+				       "(-fno-omit-frame-pointer), libraries included." },
 	[KP_TRUNCATED_SKID] = { "after the first frame: the event is precise, so its stack may be "
 				"of a later moment than its address",
 				"Record an event without the modifiers p and P, such as -e "
@@ -79,7 +80,10 @@ static const char *advise_on_code(const struct kp_view *view, const struct kp_bi
 	const struct kp_function *function = kp_bin_function(view->profile, last);
 	if (module && module->kind == KP_MODULE_JIT) {
 		const struct kp_runtime *runtime = kp_runtime_of_process(view, last->key.process);
-		return runtime ? runtime->for_stacks : NULL;
+		return runtime && runtime->for_stacks
+			       ? runtime->for_stacks
+			       : "That code was generated at run time. Its runtime may have an "
+				 "option to keep frame pointers.";
 	}
 	if (!module || module->kind != KP_MODULE_FILE || view->profile->run.imported)
 		return NULL;

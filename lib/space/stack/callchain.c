@@ -128,6 +128,11 @@ bool kp_build_callchain(struct kp_callchain_builder *builder, struct kp_thread_s
 	if (!stack.complete && sample->user.registers &&
 	    !kp_unwind(&builder->unwinder, sampled, sites, &stack.truncation))
 		return false;
+	/* The frame pointers led beyond the copy, for as long as the kernel followed them. */
+	if (stack.truncation != KP_NOT_TRUNCATED && sites->count >= builder->max_stack &&
+	    sample->callchain_length > builder->max_stack &&
+	    sites->count <= sample->callchain_length)
+		stack.truncation = KP_TRUNCATED_MAX_STACK;
 	size_t first = stack.starts_at_hit && sites->count;
 	if (stack.truncation == KP_TRUNCATED_SHORT_COPY)
 		touch_stack(builder, sampled.sample);

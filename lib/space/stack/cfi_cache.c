@@ -76,7 +76,7 @@ static void clear_reaches(struct kp_cfi_cache *cache)
 {
 	for (size_t i = 0; i < cache->reaches.count; i++) {
 		struct reach_entry *entry = kp_dense_map_at(&cache->reaches, i);
-		kp_vec_deinit(&entry->reach.code);
+		kp_reach_deinit(&entry->reach);
 	}
 	kp_dense_map_clear(&cache->reaches);
 	cache->reach_ranges = 0;
@@ -234,11 +234,11 @@ const struct kp_reach *kp_cfi_cache_reach(struct kp_cfi_cache *cache, uint32_t m
 	struct reach_entry *entry = kp_dense_map_insert(
 		&cache->reaches, &(struct key){ .offset = call->target, .module = module });
 	if (entry && !entry->filled) {
-		kp_vec_deinit(&entry->reach.code);
+		kp_reach_deinit(&entry->reach);
 		kp_inference_use(&cache->inference, cache->tables.items[module].table);
 		entry->filled =
 			kp_find_reach(&cache->inference.search, call->target, &entry->reach);
-		cache->reach_ranges += entry->reach.code.capacity;
+		cache->reach_ranges += entry->reach.code.capacity + entry->reach.callees.capacity;
 	}
 	return entry && entry->filled ? &entry->reach : NULL;
 }

@@ -3,6 +3,7 @@
 enum {
 	/* A value further than this from the stack pointer is not a frame pointer. */
 	MAX_FRAME_SIZE = 1 << 20,
+	FUNCTION_ALIGNMENT = 16,
 };
 
 /* A return address that was not good enough to be accepted at once. */
@@ -76,6 +77,18 @@ static size_t propose(struct search *search, enum kp_call_evidence evidence, boo
 	return search->proposal_count++;
 }
 
+/* True if the code will load the stack pointer from a register, as it does to come back from
+ * another stack. An FDE that counts from the stack pointer then finds only stale data. */
+static bool has_saved_sp(struct search *search)
+{
+	const struct kp_abi *abi = search->frame->state.abi;
+	struct kp_cfi_row row = kp_frame_row(search->walk, search->frame, KP_BY_EPILOGUE);
+	/* The caller's row did not outlive that lookup. */
+	return !kp_resolve_frame(search->walk, search->caller) ||
+	       (row.finding == KP_FOUND_RULES && row.list.cfa.source != abi->sp &&
+		row.list.cfa.source != abi->fp);
+}
+
 /* Each try_*() returns true if the search is over. */
 
 static bool try_rules(struct search *search, enum kp_unwind_method method,
@@ -96,6 +109,10 @@ static bool try_rules(struct search *search, enum kp_unwind_method method,
 	}
 
 	enum kp_call_evidence evidence = check(search);
+	if (method == KP_BY_FDE && evidence == KP_CALL_POSSIBLE &&
+	    search->caller->state.returning &&
+	    row->list.cfa.source == search->frame->state.abi->sp && has_saved_sp(search))
+		return false;
 	bool sound = is_aligned(search->caller) || row->list.signal_frame ||
 		     (confident && method != KP_BY_FDE);
 	if (evidence == KP_CALL_DIRECT || (evidence == KP_CALL_POSSIBLE && sound) ||
@@ -137,7 +154,9 @@ static bool try_all_rules(struct search *search)
 	 * switched stacks without telling it. */
 	bool fde_missed = result->missed;
 	return try_method(search, KP_BY_EPILOGUE) || (fde_missed && !result->switched) ||
-	       try_prologues(search) || (!result->switched && try_method(search, KP_BY_NO_FRAME));
+	       try_prologues(search) ||
+	       (!result->switched &&
+		(try_method(search, KP_BY_NO_FRAME) || try_method(search, KP_BY_RETURN_JUMP)));
 }
 
 /* Guesses that the code has not touched the stack. */
@@ -164,6 +183,23 @@ static bool try_generated(struct search *search)
 	       try_rules(search, KP_BY_EPILOGUE, &row);
 }
 
+/* For a frame record that does not lead to the frame: true if the frame's caller owns it. */
+static bool is_record_of_caller(struct search *search, enum kp_call_evidence evidence)
+{
+	const struct kp_stack_frame *frame = search->frame;
+	const struct kp_stack_frame *outer = search->caller;
+	if (!search->result.switched)
+		return evidence == KP_CALL_ELSEWHERE &&
+		       !kp_state_knows(&frame->state, frame->state.abi->sp) &&
+		       kp_is_called_through_one(search->walk, frame, outer);
+	/* Unlike a pointer to a function, the return address that starts a coroutine is unaligned.
+	 */
+	if (evidence == KP_NO_CALL)
+		return kp_state_pc(&outer->state) % FUNCTION_ALIGNMENT &&
+		       outer->site.module == frame->site.module;
+	return evidence >= KP_CALL_ELSEWHERE;
+}
+
 static bool try_frame_pointer(struct search *search)
 {
 	const struct kp_stack_frame *frame = search->frame;
@@ -175,13 +211,13 @@ static bool try_frame_pointer(struct search *search)
 		return false;
 	}
 	enum kp_call_evidence evidence = check(search);
-	enum kp_call_evidence needed = search->result.switched            ? KP_CALL_ELSEWHERE
-				       : frame->code == KP_CODE_GENERATED ? KP_CALL_POSSIBLE
-									  : KP_CALL_DIRECT;
+	enum kp_call_evidence needed =
+		frame->code == KP_CODE_GENERATED ? KP_CALL_POSSIBLE : KP_CALL_DIRECT;
 	/* An interpreter may have moved its caller's stack pointer, to pass the arguments. */
 	if (evidence == KP_CALL_POSSIBLE && search->caller->code == KP_CODE_GENERATED)
 		kp_state_forget(&search->caller->state, frame->state.abi->sp);
-	search->result.by_frame_pointer = evidence >= needed;
+	search->result.skips_frame = evidence < needed && is_record_of_caller(search, evidence);
+	search->result.by_frame_pointer = evidence >= needed || search->result.skips_frame;
 	if (search->result.by_frame_pointer)
 		return take(search, evidence);
 	propose(search, evidence, false);

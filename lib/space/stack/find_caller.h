@@ -14,10 +14,10 @@ struct kp_caller_search {
 	enum kp_step_outcome outcome;
 	enum kp_call_evidence evidence; /* for the step that was taken */
 	bool by_frame_pointer;
-	/* The frame is on another stack than its caller. If the step is by frame pointer, it skips
-	 * the function that owns the frame record. */
-	bool switched;
-	uint64_t missed; /* the step failed because this address was not copied; or 0 */
+	bool skips_frame; /* the frame record was not the frame's own, but that of a function
+			     between */
+	bool switched;    /* the frame is on another stack than its caller */
+	uint64_t missed;  /* the step failed because this address was not copied; or 0 */
 };
 
 /* *caller is set if a step is taken. */

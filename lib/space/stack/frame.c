@@ -1,5 +1,7 @@
 #include "space/stack/frame.h"
 
+#include "base/macros.h"
+
 static bool find_row(struct kp_stack_walk *walk, const struct kp_stack_frame *frame,
 		     enum kp_unwind_method method, struct kp_cfi_row *row)
 {
@@ -27,7 +29,7 @@ bool kp_resolve_frame(struct kp_stack_walk *walk, struct kp_stack_frame *frame)
 		frame->code = KP_CODE_UNREADABLE;
 	/* A signal handler returns to the start of a trampoline, which made no call. */
 	if (kp_is_signal_return(frame)) {
-		frame->site.address += returning;
+		frame->site.address += returning - (uint64_t)frame->row.info.into_trampoline;
 		frame->state.returning = false;
 	}
 	return true;
@@ -62,16 +64,15 @@ struct kp_cfi_row kp_generated_frame_row(struct kp_stack_walk *walk,
 }
 
 static enum kp_call_evidence check_direct_call(struct kp_stack_walk *walk,
-					       const struct kp_stack_frame *callee,
-					       const struct kp_stack_frame *caller)
+					       const struct kp_stack_frame *callee, uint32_t module,
+					       const struct kp_call_site *call)
 {
 	const struct kp_frame_info *called = &callee->row.info;
-	const struct kp_call_site *call = &caller->row.info.call;
-	bool same_module = callee->site.module == caller->site.module;
+	bool same_module = callee->site.module == module;
 	if (same_module && kp_range_has(called->fde, call->target))
 		return KP_CALL_DIRECT;
 
-	const struct kp_reach *reach = kp_cfi_cache_reach(walk->cfi, caller->site.module, call);
+	const struct kp_reach *reach = kp_cfi_cache_reach(walk->cfi, module, call);
 	if (reach && same_module &&
 	    kp_ranges_find(&reach->code, called->address - callee->state.returning))
 		return KP_CALL_DIRECT;
@@ -89,6 +90,23 @@ enum kp_call_evidence kp_check_caller(struct kp_stack_walk *walk,
 	if (caller->code == KP_CODE_GENERATED || !caller->state.returning)
 		return KP_CALL_POSSIBLE;
 	if (caller->row.info.call.target)
-		return check_direct_call(walk, callee, caller);
+		return check_direct_call(walk, callee, caller->site.module, &caller->row.info.call);
 	return caller->row.info.call.indirect ? KP_CALL_POSSIBLE : KP_NO_CALL;
+}
+
+bool kp_is_called_through_one(struct kp_stack_walk *walk, const struct kp_stack_frame *callee,
+			      const struct kp_stack_frame *caller)
+{
+	uint32_t module = caller->site.module;
+	const struct kp_reach *between =
+		kp_cfi_cache_reach(walk->cfi, module, &caller->row.info.call);
+	struct kp_call_site nearest = { 0 };
+	if (!between)
+		return false;
+	KP_EACH(target, &between->callees) {
+		if (*target <= callee->row.info.address - callee->state.returning)
+			nearest.target = KP_MAX(nearest.target, *target);
+	}
+	return nearest.target &&
+	       check_direct_call(walk, callee, module, &nearest) == KP_CALL_DIRECT;
 }

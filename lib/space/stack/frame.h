@@ -51,6 +51,11 @@ enum kp_call_evidence kp_check_caller(struct kp_stack_walk *walk,
 				      const struct kp_stack_frame *callee,
 				      struct kp_stack_frame *caller);
 
+/* For KP_CALL_ELSEWHERE: true if the function that `caller` called has a direct call of `callee`.
+ */
+bool kp_is_called_through_one(struct kp_stack_walk *walk, const struct kp_stack_frame *callee,
+			      const struct kp_stack_frame *caller);
+
 static inline bool kp_is_signal_return(const struct kp_stack_frame *frame)
 {
 	return frame->row.finding == KP_FOUND_RULES && frame->row.list.signal_frame;

@@ -9,13 +9,15 @@ enum {
 	MAX_STACK_SIZE = 8 << 20,    /* the default limit */
 	MAX_SIGNAL_FRAME = 16 << 10, /* with the state of the largest vector registers */
 	EXTRA_FRAMES = 8,            /* that take no room on the stack */
-	PROOFS_PER_FAILURE = 50,
+	PROOFS_PER_FAILURE =
+		50,           /* precise samples are trusted if fewer than one in this many fails */
+	MAX_START_OFFSET = 4, /* of the return address that starts a coroutine, in its function */
 };
 
 struct progress {
 	struct kp_stack_walk walk;
 	struct kp_caller_search last; /* the step that led to the current frame */
-	uint64_t exit;                /* the first stack pointer outside the copy, or 0 */
+	uint64_t outside_sp;          /* the first stack pointer outside the copy, or 0 */
 	bool left_stack;              /* a step has led to another stack */
 };
 
@@ -31,11 +33,11 @@ static enum kp_truncation truncation_cause(const struct progress *progress,
 					   const struct kp_caller_search *search)
 {
 	const struct kp_stack_walk *walk = &progress->walk;
-	uint64_t missed = progress->exit ?: search->missed;
+	uint64_t missed = progress->outside_sp ?: search->missed;
 	if (frame->code == KP_CODE_UNREADABLE)
 		return KP_TRUNCATED_UNREADABLE;
 	if (search->switched || (missed && progress->left_stack) ||
-	    (progress->exit && missed - walk->stack.start > MAX_STACK_SIZE))
+	    (progress->outside_sp && missed - walk->stack.start > MAX_STACK_SIZE))
 		return KP_TRUNCATED_OTHER_STACK;
 	if (missed - walk->stack.start > MAX_STACK_SIZE)
 		return missed && frame->row.finding == KP_FOUND_RULES ? KP_TRUNCATED_OTHER_STACK
@@ -44,14 +46,21 @@ static enum kp_truncation truncation_cause(const struct progress *progress,
 							     : KP_TRUNCATED_DEEP;
 }
 
-/* True if a frame has no caller, although no rule says so. */
-static bool is_first_frame(const struct progress *progress, const struct kp_stack_frame *frame)
+/* For a frame whose caller was not found: true if it has none. */
+static bool is_first_frame(const struct progress *progress, const struct kp_stack_frame *frame,
+			   const struct kp_caller_search *search)
 {
+	const struct kp_frame_info *info = &frame->row.info;
+	/* A runtime invented its return address. In the middle of a function, that is an interrupt.
+	 */
+	if (progress->last.evidence == KP_NO_CALL)
+		return !info->fde.end || info->address - info->fde.start <= MAX_START_OFFSET;
+	if (search->outcome == KP_STEP_OUTERMOST)
+		return true;
+	/* A null pointer ends a chain of frame pointers. */
 	uint64_t fp;
-	/* A runtime invented its return address, or a null pointer ends the frame pointers. */
-	return progress->last.evidence == KP_NO_CALL ||
-	       (frame->code == KP_CODE_GENERATED && progress->last.by_frame_pointer &&
-		kp_state_get(&frame->state, frame->state.abi->fp, &fp) && !fp);
+	return frame->code == KP_CODE_GENERATED && progress->last.by_frame_pointer &&
+	       kp_state_get(&frame->state, frame->state.abi->fp, &fp) && !fp;
 }
 
 /* A precise sample may have a stack of a later moment, in which the rules of its address find some
@@ -68,7 +77,7 @@ static bool may_have_skidded(struct kp_unwinder *unwinder, const struct kp_calle
 	       unwinder->precise_proved / PROOFS_PER_FAILURE <= unwinder->precise_failed;
 }
 
-/* Adds the function that a step across a stack switch has skipped. The call names it, if direct. */
+/* Adds the function that a step by frame pointer has skipped. The call names it, if direct. */
 static bool add_skipped_frame(struct progress *progress, const struct kp_stack_frame *caller,
 			      kp_sites *sites)
 {
@@ -88,13 +97,12 @@ static bool advance(struct progress *progress, const struct kp_stack_frame *fram
 {
 	const struct kp_caller_search *step = &progress->last;
 	uint64_t sp = kp_state_sp(&caller->state);
-	if (!progress->exit && !kp_stack_has(&progress->walk.stack, sp))
-		progress->exit = sp;
+	if (!progress->outside_sp && !kp_stack_has(&progress->walk.stack, sp))
+		progress->outside_sp = sp;
 	progress->left_stack |=
 		step->switched ||
 		(kp_is_signal_return(frame) && sp - kp_state_sp(&frame->state) > MAX_SIGNAL_FRAME);
-	return !step->switched || !step->by_frame_pointer || step->evidence == KP_CALL_DIRECT ||
-	       add_skipped_frame(progress, caller, sites);
+	return !step->skips_frame || add_skipped_frame(progress, caller, sites);
 }
 
 static bool walk_frames(struct kp_unwinder *unwinder, struct progress *progress,
@@ -117,8 +125,7 @@ static bool walk_frames(struct kp_unwinder *unwinder, struct progress *progress,
 			break;
 		}
 		if (search.outcome != KP_STEP_TAKEN) {
-			*truncation = search.outcome == KP_STEP_OUTERMOST ||
-						      is_first_frame(progress, frame)
+			*truncation = is_first_frame(progress, frame, &search)
 					      ? KP_NOT_TRUNCATED
 					      : truncation_cause(progress, frame, &search);
 			break;

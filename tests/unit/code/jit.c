@@ -51,9 +51,7 @@ TEST(a_perf_map_gives_the_same_names_however_it_was_saved)
 {
 	static const char *const texts[] = {
 		"1000 10 one name\n2000 10 two\n",
-		"\xef\xbb\xbf"
-		"1000 10 one name\r\n\xef\xbb\xbf"
-		"2000 10 two\r\n",
+		"\ufeff1000 10 one name\r\n\ufeff2000 10 two\r\n",
 		"1000 10 one name\r2000 10 two\r",
 		"  0x1000\t0X10  one name \n\n \n0x0000000000002000 010 two",
 		"junk\n1000 10 one name\n-1000 10 x\n1000 0 x\n2000 10 two\n",

@@ -9,6 +9,7 @@ import "C"
 import (
 	"os"
 	"runtime"
+	"time"
 )
 
 //go:noinline
@@ -26,10 +27,38 @@ func viaRuntime() {
 	}
 }
 
+// The clock is read on the system stack, where Gosched leaves an old return address.
+//
+//go:noinline
+func viaClock() {
+	for i := 0; i < 40000; i++ {
+		runtime.Gosched()
+		for j := 0; j < 100; j++ {
+			time.Now()
+		}
+	}
+}
+
+var kept [][]*int
+
+func collect() {
+	for i := 0; i < 1000; i++ {
+		kept = append(kept, make([]*int, 10000))
+	}
+	for i := 0; i < 20; i++ {
+		runtime.GC()
+	}
+}
+
 func main() {
-	if os.Args[1] == "c" {
+	switch os.Args[1] {
+	case "c":
 		viaC()
-	} else {
+	case "runtime":
 		viaRuntime()
+	case "clock":
+		viaClock()
+	case "collect":
+		collect()
 	}
 }
