@@ -77,13 +77,15 @@ static void put_explanation(FILE *out, enum kp_tag tag, struct kp_explanation ex
 	kp_put_string(explanation.remedy ?: "", out);
 }
 
-/* A line is sent before the first item that refers to it. */
-static bool find_line(struct writer *writer, uint64_t address, uint32_t *id)
+/* A line is sent before the first item that refers to it. `function` may be KP_NONE. */
+static bool find_line(struct writer *writer, uint64_t function, uint64_t address, uint32_t *id)
 {
 	*id = KP_NO_LINE;
 	if (!writer->lines)
 		return true;
-	if (!kp_line_table_find(writer->lines, address, id))
+	bool is_shared = function != KP_NONE &&
+			 kp_aliases_distinct(writer->state->functions->items[function].aliases);
+	if (!kp_line_table_find(writer->lines, address, is_shared, id))
 		return false;
 	kp_lines found = kp_line_table_found(writer->lines);
 	while (writer->lines_sent < found.count) {
@@ -101,7 +103,8 @@ static bool put_query_lines(struct writer *writer)
 	const struct kp_worker_state *state = writer->state;
 	for (size_t i = 0; writer->lines && i < state->lookup->queries.count; i++) {
 		uint32_t id;
-		if (!find_line(writer, state->lookup->queries.items[i].address, &id))
+		if (!find_line(writer, state->function_of[i],
+			       state->lookup->queries.items[i].address, &id))
 			return false;
 		if (id != KP_NO_LINE)
 			KP_PUT_ITEM(writer->out, KP_TAG_QUERY_LINE, i, id);
@@ -129,7 +132,7 @@ static bool put_excerpt(struct writer *writer, uint64_t function, const struct i
 			kp_put_string(label, out);
 		}
 		uint32_t id;
-		if (!find_line(writer, insn->address, &id))
+		if (!find_line(writer, function, insn->address, &id))
 			return false;
 		if (id != marked)
 			KP_PUT_ITEM(out, KP_TAG_MARK, insn->address, id);

@@ -2,12 +2,16 @@
  * With an argument, `spare` runs instead, which has code of its own and a mere alias. */
 #include "spin.h"
 
-#define TWIN(name)                                               \
-	void name(unsigned long turns);                          \
-	__attribute__((noinline)) void name(unsigned long turns) \
-	{                                                        \
-		while (turns--)                                  \
-			__asm__ volatile("");                    \
+#define TWIN(name)                                                                            \
+	static inline __attribute__((always_inline)) void loop_of_##name(unsigned long turns) \
+	{                                                                                     \
+		while (turns--)                                                               \
+			__asm__ volatile("");                                                 \
+	}                                                                                     \
+	void name(unsigned long turns);                                                       \
+	__attribute__((noinline)) void name(unsigned long turns)                              \
+	{                                                                                     \
+		loop_of_##name(turns);                                                        \
 	}
 
 TWIN(unused)
@@ -19,15 +23,15 @@ TWIN(unused_3)
 TWIN(unused_4)
 #endif
 
-void spare(unsigned long turns);
-__attribute__((noinline)) void spare(unsigned long turns)
+void __spare(unsigned long turns);
+__attribute__((noinline)) void __spare(unsigned long turns)
 {
 	if (!turns)
 		really_running(1);
 	for (volatile unsigned long left = turns; left;)
 		left--;
 }
-void __spare(unsigned long turns) __attribute__((alias("spare")));
+void spare(unsigned long turns) __attribute__((weak, alias("__spare")));
 
 int main(int argc, char **argv)
 {

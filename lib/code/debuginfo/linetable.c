@@ -53,6 +53,11 @@ static const struct kp_explanation unnamed_calls = {
 	"GCC loses those names when -flto is combined with -gsplit-dwarf; leave one out."
 };
 
+static const struct kp_explanation shared_code = {
+	"different functions share that code, and each may have inlined other calls",
+	"Link without --icf, and compile with -fno-ipa-icf, to keep the functions apart."
+};
+
 /* Every unit that has a C++ inline function lists the one copy that the linker kept, which came
  * from the first such unit. So the first unit sorts last, where kp_vec_floor() finds it. */
 static int by_start(const void *first, const void *second)
@@ -419,9 +424,18 @@ static bool find_in_go_table(struct kp_line_table *table, uint64_t address, uint
 	return ok;
 }
 
-bool kp_line_table_find(struct kp_line_table *table, uint64_t address, uint32_t *id)
+bool kp_line_table_find(struct kp_line_table *table, uint64_t address, bool is_shared, uint32_t *id)
 {
 	*id = KP_NO_LINE;
-	return find_in_dwarf(table, address, id) &&
-	       (*id != KP_NO_LINE || !table->is_go || find_in_go_table(table, address, id));
+	if (!find_in_dwarf(table, address, id) ||
+	    (*id == KP_NO_LINE && table->is_go && !find_in_go_table(table, address, id)))
+		return false;
+	kp_lines found = kp_line_table_found(table);
+	const struct kp_line *line = kp_lines_at(&found, *id);
+	if (!is_shared || !line || !line->inlined)
+		return true;
+	struct kp_line alone = { .file = line->file,
+				 .number = line->number,
+				 .no_inlining = shared_code };
+	return keep_line(table, alone, id);
 }

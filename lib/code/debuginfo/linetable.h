@@ -29,8 +29,12 @@ struct kp_line_table *kp_line_table_open(const struct kp_line_sources *sources,
 					 struct kp_error *problem);
 void kp_line_table_close(struct kp_line_table *table); /* accepts NULL */
 
-/* Sets *id to the id of the line, or to KP_NO_LINE. False if memory ran out. */
-bool kp_line_table_find(struct kp_line_table *table, uint64_t address, uint32_t *id);
+/* Sets *id to the id of the line, or to KP_NO_LINE. False if memory ran out.
+ *
+ * `is_shared` says that different functions share the code. The line then has no inlined calls: a
+ * linker keeps those of one function and discards the others', so they cannot even be compared. */
+bool kp_line_table_find(struct kp_line_table *table, uint64_t address, bool is_shared,
+			uint32_t *id);
 
 /* All the lines found so far, including their callers. Valid until the next search. */
 kp_lines kp_line_table_found(const struct kp_line_table *table);

@@ -37,6 +37,7 @@ struct kp_funcmap {
 	kp_functions functions;
 
 	struct kp_strings *labels;
+	struct kp_alias_evidence evidence;
 	struct kp_idmap *classified; /* by the address of the mangled aliases */
 };
 
@@ -98,7 +99,10 @@ struct kp_funcmap *kp_funcmap_create(struct kp_candidates *candidates, struct kp
 			return kp_no_memory_null(err);
 	}
 	bool can_disassemble = kp_can_disassemble(&map->image);
-	if (!kp_candidates_merge(&map->candidates, &map->image.code, can_disassemble, &map->known,
+	if (map->image.is_kernel)
+		map->candidates.naming = KP_NAMING_KERNEL;
+	if (!kp_candidates_evidence(&map->candidates, &map->evidence) ||
+	    !kp_candidates_merge(&map->candidates, &map->image.code, can_disassemble, &map->known,
 				 &map->unsized))
 		return kp_no_memory_null(err);
 	map->finder = (struct kp_finder){ &map->image, kp_disassembler_create(&map->image),
@@ -122,6 +126,7 @@ void kp_funcmap_destroy(struct kp_funcmap *map)
 	free(map->states);
 	kp_strings_destroy(map->labels);
 	kp_idmap_destroy(map->classified);
+	kp_idmap_destroy(map->evidence.traits);
 	kp_candidates_deinit(&map->candidates);
 	kp_image_deinit(&map->image);
 	kp_vec_deinit(&map->known);
@@ -278,7 +283,8 @@ bool kp_funcmap_classify(struct kp_funcmap *map, struct kp_function *function)
 	const struct kp_aliases **classified =
 		kp_idmap_insert(map->classified, (uintptr_t)function->aliases);
 	if (classified && !*classified)
-		*classified = kp_aliases_classify(map->labels, function->name, function->aliases);
+		*classified = kp_aliases_classify(map->labels, function->name, function->aliases,
+						  &map->evidence);
 	function->aliases = classified ? *classified : NULL;
 	return function->aliases;
 }

@@ -32,12 +32,38 @@ int kp_compare_aliases(const struct kp_candidate *a, const struct kp_candidate *
 {
 	const char *x = a->function.name ?: "";
 	const char *y = b->function.name ?: "";
-	return KP_COMPARE(!*x, !*y)			       ?:
-	       KP_COMPARE(a->binding, b->binding) ?: KP_COMPARE(label_rank(&a->function), label_rank(&b->function)) ?:
-	       KP_COMPARE(strspn(x, "_"), strspn(y, "_"))      ?:
-	       KP_COMPARE(strlen(x), strlen(y))		       ?:
-	       strcmp(x, y)				       ?:
-	       KP_COMPARE(kp_function_origin(&a->function), kp_function_origin(&b->function));
+	const int orders[] = {
+		KP_COMPARE(!*x, !*y),
+		KP_COMPARE(a->binding, b->binding),
+		KP_COMPARE(label_rank(&a->function), label_rank(&b->function)),
+		KP_COMPARE(strspn(x, "_"), strspn(y, "_")),
+		KP_COMPARE(strlen(x), strlen(y)),
+		strcmp(x, y),
+	};
+	for (size_t i = 0; i < KP_COUNT(orders); i++) {
+		if (orders[i])
+			return orders[i];
+	}
+	return KP_COMPARE(kp_function_origin(&a->function), kp_function_origin(&b->function));
+}
+
+bool kp_candidates_evidence(const struct kp_candidates *candidates,
+			    struct kp_alias_evidence *evidence)
+{
+	evidence->naming = candidates->naming;
+	evidence->traits = kp_idmap_create(sizeof(struct kp_symbol_traits));
+	if (!evidence->traits)
+		return false;
+	KP_EACH(candidate, &candidates->list) {
+		if (!candidate->traits.is_weak && !candidate->traits.is_old_version)
+			continue;
+		struct kp_symbol_traits *traits =
+			kp_idmap_insert(evidence->traits, (uintptr_t)candidate->function.name);
+		if (!traits)
+			return false;
+		*traits = candidate->traits;
+	}
+	return true;
 }
 
 /* By start; then outer before inner; then the preferred alias first. */
@@ -109,12 +135,11 @@ static bool separate(struct kp_candidates *candidates, const kp_ranges *code, st
 	return true;
 }
 
-/* A linker may have its own symbol for a PLT stub, which is no other function. Nor is a label, or a
- * former name, as cfree is for free. */
+/* A linker may have its own symbol for a PLT stub, which is no other function. Nor is a label. */
 static bool is_alias(const struct kp_function *function, const struct kp_candidate *other)
 {
 	return other->function.name && other->function.named_by != KP_NAME_PLT &&
-	       other->function.bounded_by != KP_BOUNDS_LABEL && !other->is_old_version &&
+	       other->function.bounded_by != KP_BOUNDS_LABEL &&
 	       strcmp(function->name, other->function.name) != 0;
 }
 

@@ -18,8 +18,8 @@ enum kp_binding {
 struct kp_candidate {
 	struct kp_function function; /* end == start: the source gives no size */
 	enum kp_binding binding;
-	bool is_ifunc;       /* STT_GNU_IFUNC: the code is a resolver, not the named function */
-	bool is_old_version; /* nothing can be linked to it now; it is kept for old programs */
+	bool is_ifunc; /* STT_GNU_IFUNC: the code is a resolver, not the named function */
+	struct kp_symbol_traits traits;
 };
 
 typedef KP_VEC(struct kp_candidate) kp_candidate_list;
@@ -27,6 +27,7 @@ typedef KP_VEC(struct kp_candidate) kp_candidate_list;
 struct kp_candidates {
 	kp_candidate_list list;
 	KP_VEC(void *) storage; /* what the names point into */
+	enum kp_naming naming;
 };
 
 void kp_candidates_deinit(struct kp_candidates *candidates);
@@ -45,6 +46,11 @@ void *kp_candidates_allocate(struct kp_candidates *candidates, size_t size);
 /* Orders two aliases so that the name a programmer would use comes first: malloc before
  * __libc_malloc, and write before __GI___libc_write. */
 int kp_compare_aliases(const struct kp_candidate *a, const struct kp_candidate *b);
+
+/* Collects what kp_aliases_classify() needs; call it before the merge. The caller destroys
+ * evidence->traits, even after a failure. False if memory ran out. */
+bool kp_candidates_evidence(const struct kp_candidates *candidates,
+			    struct kp_alias_evidence *evidence);
 
 /* Consumes the candidates, and fills `known` with sorted functions in `code` that do not overlap.
  * Of two nested symbols, the inner keeps its bytes and the outer keeps the rest. An FDE is used

@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "code/elf/dynamic.h"
+#include "code/symbols/demangle.h"
 
 /* libbfd has no accessor for a symbol's size. Each asymbol of an ELF file is the head of this
  * private structure; linking the library statically fixes the layout, and a test checks it. */
@@ -94,14 +95,38 @@ static size_t name_length(const asymbol *symbol)
 	return is_version ? (size_t)(at - name) : strlen(name);
 }
 
-/* The version is a part of the name in .symtab, and is in another table for .dynsym. */
-static bool is_old_version(asymbol *symbol)
+/* Returns the version, or "". It is a part of the name in .symtab, and is in another table for
+ * .dynsym. */
+static const char *version_of(asymbol *symbol, bool *is_old)
 {
 	const char *suffix = symbol->name + name_length(symbol);
-	bool hidden = false;
-	if (symbol->flags & BSF_DYNAMIC)
-		bfd_get_symbol_version_string(symbol->the_bfd, symbol, false, &hidden);
-	return hidden || (*suffix && suffix[1] != '@');
+	*is_old = *suffix && suffix[1] != '@';
+	if (*suffix || !(symbol->flags & BSF_DYNAMIC))
+		return suffix + strspn(suffix, "@");
+	return bfd_get_symbol_version_string(symbol->the_bfd, symbol, false, is_old) ?: "";
+}
+
+/* What a definition shows about its file. A C library has the function that calls main(), and the
+ * parts of one have its symbol versions. A kernel has the handler for missing system calls. */
+static enum kp_naming naming_shown_by(const char *name, const char *version, bool is_dynamic)
+{
+	if (kp_starts_with(version, "GLIBC_"))
+		return KP_NAMING_C_LIBRARY;
+	if (strcmp(name, "__libc_start_main") == 0 || strcmp(name, "__libc_init") == 0)
+		return is_dynamic ? KP_NAMING_C_LIBRARY : KP_NAMING_MIXED;
+	return strcmp(name, "sys_ni_syscall") == 0 && !is_dynamic ? KP_NAMING_KERNEL
+								  : KP_NAMING_UNKNOWN;
+}
+
+/* The weak binding of a mangled name means only that the function is inline. */
+static bool add_candidate(struct kp_candidates *candidates, struct kp_candidate candidate,
+			  const char *version)
+{
+	const char *name = candidate.function.name ?: "";
+	bool is_dynamic = candidate.function.named_by == KP_NAME_DYNSYM;
+	candidates->naming = KP_MAX(candidates->naming, naming_shown_by(name, version, is_dynamic));
+	candidate.traits.is_weak &= !kp_may_be_mangled(name);
+	return kp_vec_push(&candidates->list, candidate);
 }
 
 static bool is_label(const asymbol *symbol, uint64_t size)
@@ -139,13 +164,15 @@ static bool add_symbols(asymbol **symbols, long count, enum kp_name_source sourc
 		}
 		names = mempcpy(names, symbol->name, name_length(symbol));
 		*names++ = '\0';
-		if (!kp_candidates_add(candidates, function,
-				       symbol->flags & BSF_LOCAL ? KP_BINDING_LOCAL
-								 : KP_BINDING_EXPORTED))
+		struct kp_candidate candidate = {
+			function,
+			symbol->flags & BSF_LOCAL ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED,
+			.is_ifunc = symbol->flags & BSF_GNU_INDIRECT_FUNCTION,
+			.traits.is_weak = symbol->flags & BSF_WEAK,
+		};
+		const char *version = version_of(symbols[i], &candidate.traits.is_old_version);
+		if (!add_candidate(candidates, candidate, version))
 			return false;
-		kp_vec_last(&candidates->list)->is_ifunc =
-			symbol->flags & BSF_GNU_INDIRECT_FUNCTION;
-		kp_vec_last(&candidates->list)->is_old_version = is_old_version(symbols[i]);
 	}
 	return true;
 }
@@ -200,9 +227,11 @@ static bool add_dynamic_symbol(void *context, const Elf64_Sym *symbol, const cha
 	struct kp_candidate candidate = { { symbol->st_value, symbol->st_value + symbol->st_size,
 					    name, KP_NAME_DYNSYM, .bounded_by = KP_BOUNDS_SYMBOL },
 					  KP_BINDING_EXPORTED,
-					  .is_ifunc = type == STT_GNU_IFUNC };
+					  .is_ifunc = type == STT_GNU_IFUNC,
+					  .traits.is_weak =
+						  ELF64_ST_BIND(symbol->st_info) == STB_WEAK };
 	return (type != STT_FUNC && !candidate.is_ifunc) ||
-	       kp_vec_push(&candidates->list, candidate);
+	       add_candidate(candidates, candidate, "");
 }
 
 bool kp_dynsym_collect(const struct kp_elf *elf, const struct kp_image *image,

@@ -66,6 +66,10 @@ static bool expand_site(struct expansion *expansion, size_t index)
 		return false;
 	if (site.line == KP_NO_LINE || site.function == KP_NONE)
 		return true;
+	/* Code that is shared gets no inlined calls, but a profile that was saved or merged may
+	 * have lines from before the other functions were known. */
+	if (kp_aliases_distinct(profile->functions.items[site.function].aliases))
+		return true;
 	while ((site.line = kp_lines_at(&profile->lines, site.line)->caller) != KP_NO_LINE) {
 		if (!kp_vec_push(&profile->sites, site) ||
 		    !move_to_inlined(expansion, kp_vec_last(&profile->sites)))

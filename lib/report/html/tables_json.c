@@ -130,8 +130,8 @@ static char *describe_aliases(const struct kp_section *section, const struct kp_
 	const struct kp_aliases *aliases = kp_view_aliases(section->view, group->bin);
 	if (!kp_aliases_distinct(aliases) || kp_aliases_fit_in_mark(aliases, MAX_NAME_WIDTH))
 		return NULL;
-	const char *names =
-		kp_bin_alias_text(section->view->profile, group->bin, MAX_ALIASES_LENGTH);
+	const char *names = kp_alias_text(section->view->profile, aliases, aliases->distinct,
+					  MAX_ALIASES_LENGTH);
 	section->writer->failed |= !names;
 	return kp_writer_format(section->writer, "shares its code with %s", names ?: "");
 }

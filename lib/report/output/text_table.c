@@ -201,14 +201,20 @@ static void measure_columns(struct kp_text_table *table)
 	}
 }
 
-/* A name is shortened to make room for the number of its aliases, but not for their names. */
+/* A name that fits is never shortened for its mark, and a bare number would not explain itself. In
+ * both cases the mark is left out, and the other names go under the row. */
 static void fit_marked(const struct kp_text_table *table, struct kp_text_cell *cell, size_t width)
 {
-	size_t room = KP_MAX(kp_sub_sat(width, kp_text_width(cell->text)),
-			     KP_MIN((size_t)NUMBER_MARK_WIDTH, width / 3));
+	size_t length = kp_text_width(cell->text);
+	size_t room =
+		length <= width ? width - length : KP_MIN((size_t)NUMBER_MARK_WIDTH, width / 3);
 	KP_AUTO_FREE char *mark = mark_of(table, cell, room);
 	if (!mark)
 		return;
+	if (!kp_aliases_fit_in_words(cell->aliases, room)) {
+		*mark = '\0';
+		cell->lists_aliases = true;
+	}
 	kp_shorten_name(cell->text, kp_sub_sat(width, kp_text_width(mark)));
 	append_mark(table, cell, mark);
 	cell->lists_aliases &= !kp_aliases_fit_in_mark(cell->aliases, room);

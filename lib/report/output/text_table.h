@@ -64,7 +64,7 @@ void kp_text_table_bar(struct kp_text_table *table, double percent); /* of the c
 
 /* Marks the name in the last cell with the different functions that share its code, if any: by name
  * if there is room, and otherwise by number. With `lists`, names that the mark leaves out go under
- * the row. */
+ * the row. They always do if there is no room for a mark. */
 void kp_text_table_mark(struct kp_text_table *table, const struct kp_aliases *aliases, bool lists);
 
 /* Puts text under the row that has just been completed. Each line of the text is a paragraph. */

@@ -85,11 +85,9 @@ const char *kp_bin_clue_text(const struct kp_profile *profile, const struct kp_b
 	return finish_list(profile, out, &text);
 }
 
-const char *kp_bin_alias_text(const struct kp_profile *profile, const struct kp_bin *bin,
-			      size_t max_length)
+const char *kp_alias_text(const struct kp_profile *profile, const struct kp_aliases *aliases,
+			  uint32_t count, size_t max_length)
 {
-	const struct kp_function *function = kp_bin_function(profile, bin);
-	uint32_t count = function ? kp_aliases_distinct(function->aliases) : 0;
 	if (!count)
 		return "";
 	char *text;
@@ -99,7 +97,7 @@ const char *kp_bin_alias_text(const struct kp_profile *profile, const struct kp_
 		return NULL;
 	uint32_t listed = 0;
 	for (; listed < count && (size_t)ftell(out) < max_length; listed++)
-		fprintf(out, SEPARATOR "%s", function->aliases->names[listed]);
+		fprintf(out, SEPARATOR "%s", aliases->names[listed]);
 	if (listed < count)
 		fprintf(out, SEPARATOR "(%u more)", count - listed);
 	return finish_list(profile, out, &text);

@@ -10,9 +10,9 @@
 /* The clues about the unnamed function of a bin, in one line, the most informative first. */
 const char *kp_bin_clue_text(const struct kp_profile *profile, const struct kp_bin *bin);
 
-/* The different functions that share the code of a bin's function, separated by "; ". Names beyond
- * `max_length` bytes are given by their number. */
-const char *kp_bin_alias_text(const struct kp_profile *profile, const struct kp_bin *bin,
-			      size_t max_length);
+/* The first `count` aliases, separated by "; ". Names beyond `max_length` bytes are given by their
+ * number. */
+const char *kp_alias_text(const struct kp_profile *profile, const struct kp_aliases *aliases,
+			  uint32_t count, size_t max_length);
 
 #endif

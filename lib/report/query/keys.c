@@ -53,7 +53,9 @@ static struct kp_cell origin_cell(const struct kp_view *view, const struct kp_bi
 
 static struct kp_cell aliases_cell(const struct kp_view *view, const struct kp_bin *bin)
 {
-	return kp_text_cell(kp_bin_alias_text(view->profile, bin, KP_MAX_NAME_LENGTH));
+	const struct kp_aliases *aliases = kp_view_aliases(view, bin);
+	uint32_t count = aliases ? aliases->count : 0;
+	return kp_text_cell(kp_alias_text(view->profile, aliases, count, KP_MAX_NAME_LENGTH));
 }
 
 static struct kp_cell clue_cell(const struct kp_view *view, const struct kp_bin *bin)

@@ -146,7 +146,9 @@ const struct kp_aliases *kp_view_aliases(const struct kp_view *view, const struc
 const char *kp_view_name_mark(const struct kp_view *view, const struct kp_bin *bin, size_t room)
 {
 	const char *assumed = kp_view_assumed_suffix(view, bin);
-	KP_AUTO_FREE char *mark = kp_aliases_mark(kp_view_aliases(view, bin), room);
+	const struct kp_aliases *aliases = kp_view_aliases(view, bin);
+	bool is_brief = kp_aliases_distinct(aliases) && !kp_aliases_fit_in_words(aliases, room);
+	KP_AUTO_FREE char *mark = is_brief ? strdup(" (shared)") : kp_aliases_mark(aliases, room);
 	return kp_internf(view->profile->catalog.strings, "%s%s", assumed, mark ?: "") ?: assumed;
 }
 

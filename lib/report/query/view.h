@@ -77,6 +77,7 @@ const char *kp_view_assumed_suffix(const struct kp_view *view, const struct kp_b
 const struct kp_aliases *kp_view_aliases(const struct kp_view *view, const struct kp_bin *bin);
 
 /* All that follows a function's name in a sentence: kp_view_assumed_suffix() and kp_aliases_mark().
+ * In place of a bare number, the mark is " (shared)".
  */
 const char *kp_view_name_mark(const struct kp_view *view, const struct kp_bin *bin, size_t room);
 
