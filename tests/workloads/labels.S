@@ -45,4 +45,51 @@ never_used:
 	.size "worker@fast", . - "worker@fast"
 other:
 	jmp shared
+
+/* A dispatcher, its implementations, and an exit that is too short to be one. */
+	.globl dispatch, sum
+dispatch:
+	test %rsi, %rsi
+	jnz impl_fast
+	jmp impl_slow
+impl_slow:
+	dec %rdi
+	jnz impl_slow
+	ret
+impl_fast:
+	lea (%rdi, %rsi), %rax
+	ret
+sum:
+	test %rdi, %rdi
+	jz sum_empty
+	js sum_wide
+	mov %rdi, %rax
+	ret
+sum_empty:
+	xor %eax, %eax
+	ret
+sum_wide:
+	inc %rdi
+	jnz sum_wide
+	ret
+
+/* Code after a return that needs the frame, or jumps back, is no implementation. */
+	.globl framed
+framed:
+	push %rbx
+	test %rdi, %rdi
+	jz framed_loop
+	js framed_rejoins
+framed_end:
+	pop %rbx
+	ret
+framed_rejoins:
+	inc %rdi
+	jnz framed_rejoins
+	jmp framed_end
+framed_loop:
+	dec %rsi
+	jnz framed_loop
+	pop %rbx
+	ret
 	.section .note.GNU-stack, "", @progbits

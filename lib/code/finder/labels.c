@@ -1,17 +1,24 @@
 /* labels.c - stage 4: decide which assembler labels start functions.
  *
  * An untyped local symbol may be a static function, or only a place within one. It is within the
- * function before it if nothing but that function leads to it.
+ * function before it if nothing but that function leads to it. The exception is an implementation
+ * that follows its dispatcher: code that is only jumped to, and needs nothing of the code before
+ * it.
  */
 #include "base/macros.h"
 #include "base/text.h"
 #include "code/finder/stages.h"
 
+enum {
+	MIN_IMPLEMENTATION = 16 /* instructions; less code without a loop is just an early exit */
+};
+
 struct label {
 	uint64_t insn;                      /* its index */
 	const char *name;                   /* NULL if the assembler made it up */
 	uint32_t first_source, last_source; /* of the jumps to it; first > last if there are none */
-	bool is_entered_from_afar;          /* by a jump from outside the gap */
+	bool has_outside_source;            /* by a jump from outside the gap */
+	bool is_jumped_back_over;           /* by its function, to code before it */
 };
 
 typedef KP_VEC(struct label) label_list;
@@ -42,8 +49,10 @@ static bool list_labels(const struct kp_sweep *sweep, label_list *labels)
 		if (!insn || (insn->marks & KP_IS_ENTRY))
 			continue;
 		struct label label = { (uint64_t)(insn - sweep->insns.items), symbol->name,
-				       UINT32_MAX, 0, has_outside_jump(sweep, symbol->start) };
-		bool is_used = label.is_entered_from_afar ||
+				       UINT32_MAX, 0,
+				       .has_outside_source =
+					       has_outside_jump(sweep, symbol->start) };
+		bool is_used = label.has_outside_source ||
 			       (insn->marks & (KP_ADDRESS_TAKEN | KP_CASE_TARGET));
 		if ((is_used || !(insn->marks & KP_IS_PADDING)) && !kp_vec_push(labels, label))
 			return false;
@@ -95,7 +104,7 @@ static bool is_in_scope(const struct extent *extent, const char *name)
 static bool may_be_inside(const struct extent *extent, const struct label *label,
 			  const struct kp_insn *insn)
 {
-	if (label->is_entered_from_afar || label->first_source < extent->start)
+	if (label->has_outside_source || label->first_source < extent->start)
 		return false;
 	if (is_in_scope(extent, label->name))
 		return true;
@@ -152,6 +161,87 @@ static size_t cut_at_shared(const struct kp_sweep *sweep, const struct extent *e
 	return count;
 }
 
+/* A label without a scope, that no code falls into. */
+static bool may_start_implementation(const struct kp_sweep *sweep, const struct label *label)
+{
+	return label->name && !strchr(label->name, '.') &&
+	       (sweep->insns.items[label->insn].marks & KP_AFTER_BARRIER);
+}
+
+/* Returns the target of a jump that ties two parts of a function together; else UINT32_MAX. A jump
+ * to a return ties nothing. */
+static uint32_t tied_to(const struct kp_sweep *sweep, struct kp_edge function, uint32_t from)
+{
+	uint32_t to = jump_target(sweep, &sweep->insns.items[from]);
+	bool ties = to && to >= function.from && to < function.to &&
+		    sweep->insns.items[to].flow != KP_FLOW_RETURN;
+	return ties ? to : UINT32_MAX;
+}
+
+static void mark_jumped_back_over(const struct kp_sweep *sweep, struct kp_edge function,
+				  label_list inside)
+{
+	uint32_t earliest = UINT32_MAX;
+	for (uint32_t i = function.to; inside.count && i-- > function.from;) {
+		earliest = KP_MIN(earliest, tied_to(sweep, function, i));
+		if (kp_vec_last(&inside)->insn == i)
+			inside.items[--inside.count].is_jumped_back_over = earliest < i;
+	}
+}
+
+/* Looks at the code from the first label up to the next label that may start an implementation. */
+static bool is_implementation(const struct kp_sweep *sweep, label_list labels, uint32_t end,
+			      bool after_return)
+{
+	for (size_t i = 1; i < labels.count && labels.items[i].insn < end; i++) {
+		if (may_start_implementation(sweep, &labels.items[i]))
+			end = (uint32_t)labels.items[i].insn;
+	}
+	uint32_t length = 0;
+	bool has_frame = false;
+	bool loops = false;
+	for (uint32_t i = (uint32_t)labels.items->insn; i < end; i++) {
+		const struct kp_insn *insn = &sweep->insns.items[i];
+		has_frame |= insn->marks & KP_GROWS_STACK;
+		if ((insn->marks & KP_SHRINKS_STACK) && !has_frame)
+			return false;
+		uint32_t to = jump_target(sweep, insn);
+		loops |= to >= labels.items->insn && to <= i;
+		length += !(insn->marks & (KP_IS_PADDING | KP_IS_DATA));
+	}
+	return !after_return || loops || length >= MIN_IMPLEMENTATION;
+}
+
+/* Ends a function at its first implementation. Returns how many of the labels are still inside. */
+static size_t cut_at_implementation(const struct kp_sweep *sweep, struct kp_edge function,
+				    label_list inside)
+{
+	mark_jumped_back_over(sweep, function, inside);
+	uint32_t furthest = 0; /* of the jumps into the middle of later code */
+	bool after_return = false;
+	size_t count = 0;
+	for (uint32_t i = function.from; count < inside.count; i++) {
+		struct label *label = &inside.items[count];
+		if (label->insn == i) {
+			label_list rest = { label, inside.count - count, 0 };
+			if (furthest < i && !label->is_jumped_back_over &&
+			    may_start_implementation(sweep, label) &&
+			    is_implementation(sweep, rest, function.to, after_return)) {
+				make_entry(&sweep->insns.items[i]);
+				break;
+			}
+			count++;
+		}
+		after_return |= sweep->insns.items[i].flow == KP_FLOW_RETURN;
+		uint32_t to = tied_to(sweep, function, i);
+		const struct label *target = kp_vec_floor(&inside, insn, to);
+		if (to != UINT32_MAX &&
+		    !(target && target->insn == to && may_start_implementation(sweep, target)))
+			furthest = KP_MAX(furthest, to);
+	}
+	return count;
+}
+
 /* Marks the function at an entry as far as its last label. Returns how many labels are inside. */
 static size_t mark_function(const struct kp_sweep *sweep, uint32_t start, label_list labels)
 {
@@ -162,6 +252,9 @@ static size_t mark_function(const struct kp_sweep *sweep, uint32_t start, label_
 		extent.name = symbol->name;
 	labels.count = extend(sweep, &extent, labels);
 	size_t count = cut_at_shared(sweep, &extent, labels);
+	struct kp_edge function = { start, count < labels.count ? (uint32_t)labels.items[count].insn
+								: extent.end };
+	count = cut_at_implementation(sweep, function, (label_list){ labels.items, count, 0 });
 	for (uint32_t i = start + 1; count && i <= labels.items[count - 1].insn; i++)
 		sweep->insns.items[i].marks |= KP_LABELLED_INSIDE | KP_JUMPED_OVER;
 	return count;
