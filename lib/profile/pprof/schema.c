@@ -74,6 +74,7 @@ static const struct kp_member coverage_members[] = {
 	FLAG(filtered, coverage.filtered),
 	FLAG(one_mode, coverage.one_mode),
 	FLAG(narrowed, coverage.narrowed),
+	FLAG(left_by_rename, coverage.left_by_rename),
 	FLAG(name_not_found, coverage.name_not_found),
 	FLAG(has_cycles, coverage.has_cycles),
 	FLAG(traced, coverage.traced),

@@ -155,6 +155,16 @@ static enum match match_cpu(const struct kp_cpuset *cpus, uint64_t cpu)
 	return cpu < KP_MAX_CPUS && kp_cpuset_has(cpus, (uint32_t)cpu) ? PASSES : FAILS;
 }
 
+/* True if the filter selects one of the names of a renamed process. */
+static bool selects_by_one_name(const struct kp_target *target, const struct kp_catalog *catalog)
+{
+	KP_EACH(process, &catalog->processes) {
+		if (process->main_name && kp_target_has_name(target, process->name))
+			return true;
+	}
+	return false;
+}
+
 /* Returns the number of busy hits that were removed because their match is unknown. */
 static uint64_t keep_bins(const struct kp_filter *filter, struct kp_profile *profile)
 {
@@ -175,6 +185,8 @@ static uint64_t keep_bins(const struct kp_filter *filter, struct kp_profile *pro
 	}
 	profile->coverage.one_mode |= filter->kernel_only || filter->user_only;
 	profile->coverage.narrowed |= kept < profile->bins.count;
+	profile->coverage.left_by_rename |= kept < profile->bins.count &&
+					    selects_by_one_name(filter->target, &profile->catalog);
 	profile->bins.count = kept;
 
 	kept = 0;

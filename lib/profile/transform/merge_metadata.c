@@ -133,6 +133,7 @@ static bool add_coverage(struct kp_profile *sum, const struct kp_coverage *part)
 	coverage->filtered |= part->filtered;
 	coverage->one_mode |= part->one_mode;
 	coverage->narrowed |= part->narrowed;
+	coverage->left_by_rename |= part->left_by_rename;
 	coverage->name_not_found =
 		part->name_not_found && (!sum->parts.count || coverage->name_not_found);
 	coverage->has_cycles |= part->has_cycles;

@@ -7,11 +7,6 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
-enum {
-	/* With fewer hits, a share can be wrong by more than five points. */
-	ENOUGH_HITS = 400,
-};
-
 static const double min_loss_percent = 1;
 
 void kp_notes_push(struct kp_notes *notes, bool urgent, const char *advice, const char *format, ...)
@@ -92,14 +87,13 @@ static void note_event(struct kp_notes *notes, const struct kp_view *view, size_
 	if (losses_matter(view, index))
 		note_losses(notes, view->profile, index);
 
-	bool too_few = hits && hits < ENOUGH_HITS && event->rate.period != 1;
+	bool too_few = hits && !kp_view_trusts_hits(view, (uint8_t)index);
+	bool is_system = kp_view_is_whole_system(view);
 	if (too_few && kp_view_mostly_waited(view))
 		kp_notes_add(notes, advice_for_waiting(view->profile),
-			     "Only %s of %s, because the %s.", kp_counted(hits, "hit").text,
-			     event->name,
-			     view->profile->run.target_type == KP_TARGET_SYSTEM
-				     ? "machine was almost idle"
-				     : "target mostly waited");
+			     "Only %s of %s, because the %s %s.", kp_counted(hits, "hit").text,
+			     event->name, is_system ? "machine" : "target",
+			     is_system ? "was almost idle" : kp_view_waiting_words(view));
 	else if (too_few) /* the error is twice the standard error of a share of one half */
 		kp_notes_add(
 			notes, NULL,

@@ -27,15 +27,25 @@ bool kp_view_has_enough_hits(const struct kp_view *view, uint8_t event)
 	return view->busy_hits_of[event] >= (is_exact ? 1 : KP_MIN_EVENT_HITS);
 }
 
+bool kp_view_trusts_hits(const struct kp_view *view, uint8_t event)
+{
+	bool is_exact = view->profile->events[event].rate.period == 1;
+	return view->busy_hits_of[event] >= (is_exact ? 1 : KP_TRUSTED_HITS);
+}
+
 static bool is_better_main_event(const struct kp_view *view, uint8_t event)
 {
 	uint8_t best = view->main_event;
 	if (!kp_view_has_enough_hits(view, best))
 		return kp_view_has_enough_hits(view, event) ||
 		       view->busy_hits_of[event] > view->busy_hits_of[best];
-	return kp_view_has_enough_hits(view, event) &&
-	       kp_is_same_on_other_cores(view->profile, best, event) &&
-	       view->busy_weight_of[event] > view->busy_weight_of[best];
+	if (kp_is_same_on_other_cores(view->profile, best, event))
+		return kp_view_has_enough_hits(view, event) &&
+		       view->busy_weight_of[event] > view->busy_weight_of[best];
+	/* Four times the hits halve the error. */
+	return !kp_view_trusts_hits(view, best) &&
+	       (view->busy_hits_of[event] >= KP_TRUSTED_HITS ||
+		view->busy_hits_of[event] >= 4 * view->busy_hits_of[best]);
 }
 
 void kp_view_init(struct kp_view *view, const struct kp_profile *profile,
@@ -230,7 +240,7 @@ bool kp_view_mostly_waited(const struct kp_view *view)
 	const struct kp_profile *profile = view->profile;
 	double used = kp_view_cpus_used(view);
 	if (used < 0 || used >= min_busy_cpus || profile->run.duration < min_telling_duration ||
-	    profile->coverage.name_not_found)
+	    profile->coverage.name_not_found || profile->coverage.left_by_rename)
 		return false;
 	KP_EACH(bin, &profile->bins) {
 		const struct kp_cgroup *cgroup = kp_bin_cgroup(profile, bin);
@@ -238,6 +248,15 @@ bool kp_view_mostly_waited(const struct kp_view *view)
 			return false;
 	}
 	return true;
+}
+
+const char *kp_view_waiting_words(const struct kp_view *view)
+{
+	const struct kp_profile *profile = view->profile;
+	enum kp_target_type type = profile->run.target_type;
+	bool ran_throughout = !profile->coverage.narrowed &&
+			      (type == KP_TARGET_COMMAND || type == KP_TARGET_PIDS);
+	return ran_throughout ? "mostly waited" : "hardly ran";
 }
 
 bool kp_view_bucket(const struct kp_view *view, const struct kp_bin *bin, uint64_t *bucket)

@@ -7,6 +7,7 @@
 enum {
 	KP_DEFAULT_BUCKET_SIZE = 16,
 	KP_MIN_EVENT_HITS = 20, /* with fewer samples, the shares of an event say nothing */
+	KP_TRUSTED_HITS = 400,  /* with fewer, a share can be wrong by more than five points */
 };
 
 /* The command that shows this profile again. The report inserts options between head and tail. */
@@ -32,9 +33,8 @@ struct kp_view {
 	struct kp_sample_value totals[KP_MAX_EVENTS]; /* 100% of each event */
 	uint64_t busy_hits_of[KP_MAX_EVENTS], busy_weight_of[KP_MAX_EVENTS];
 	uint64_t busy_hits; /* of all events: a number of samples, and no base for a share */
-	/* The event that a report speaks of first: the first that has enough hits, or the same
-	 * event on the kind of core that counted most. If none has enough, the event with the most.
-	 */
+	/* The event that a report speaks of first: the first, unless it has too few hits to trust
+	 * and another has many more; or the same event on the kind of core that counted most. */
 	uint8_t main_event;
 };
 
@@ -51,6 +51,9 @@ static inline bool kp_view_has_bin(const struct kp_view *view, const struct kp_b
 
 /* True if the event has KP_MIN_EVENT_HITS, or if it has any hits and every event is a hit. */
 bool kp_view_has_enough_hits(const struct kp_view *view, uint8_t event);
+
+/* True if the event has KP_TRUSTED_HITS, or if it has any hits and every event is a hit. */
+bool kp_view_trusts_hits(const struct kp_view *view, uint8_t event);
 
 /* True if a zoom matches the bin's own site, or there is no zoom. */
 bool kp_view_is_zoomed(const struct kp_view *view, const struct kp_bin *bin);
@@ -118,6 +121,9 @@ double kp_view_cpus_used(const struct kp_view *view);
 
 /* True if the target used so little CPU time that its hits cannot explain why it is slow. */
 bool kp_view_mostly_waited(const struct kp_view *view);
+
+/* What to say of such a target: "mostly waited" only if it had a process for the whole run. */
+const char *kp_view_waiting_words(const struct kp_view *view);
 
 /* The start of the bin's bucket: the aligned address, or the start of the function if that is
  * higher. False if the bin is in no function. */

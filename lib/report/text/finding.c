@@ -115,13 +115,6 @@ static void describe_machine(const struct kp_view *view, struct line *line)
 		       busy_percent(busiest));
 }
 
-/* Other targets may have had no process for most of the run. */
-static bool ran_throughout(const struct kp_profile *profile)
-{
-	enum kp_target_type type = profile->run.target_type;
-	return !profile->coverage.narrowed && (type == KP_TARGET_COMMAND || type == KP_TARGET_PIDS);
-}
-
 static void describe_hits(const struct kp_view *view, struct line *line)
 {
 	const struct kp_profile *profile = view->profile;
@@ -145,7 +138,7 @@ static void describe_target(const struct kp_view *view, struct line *line)
 		       kp_format_limit(&throttled.throttling).text);
 	else if (kp_view_mostly_waited(view))
 		append(line, "Finding: The target %s: it used %s of one CPU",
-		       ran_throughout(profile) ? "mostly waited" : "hardly ran",
+		       kp_view_waiting_words(view),
 		       used < 0.001 ? "under 0.1%" : kp_format_percent(100 * used).text);
 	else if (used >= 0)
 		append(line, "Finding: The target used %.0f%% of one CPU", 100 * used);

@@ -70,10 +70,16 @@ static void suggest_zoom(const struct kp_section *section, const char *module, c
 						   function ? ":" : "", function ?: "");
 	const char *words[] = { "-z", zoom ?: "", "--annotate" };
 	KP_AUTO_FREE char *more = kp_shell_join(words, function ? 3 : 2);
-	if (more)
+	const char *event = section->view->profile->events[section->event].name;
+	KP_AUTO_FREE char *purpose =
+		kp_section_is_clock(section)
+			? kp_writer_format(section->writer,
+					   "shows the code that took the most time in more detail")
+			: kp_writer_format(section->writer, "zooms into the code with the most %s",
+					   event);
+	if (more && purpose)
 		suggest(section->writer, &section->view->options->rerun, more,
-			function ? "shows the instructions of the hottest function"
-				 : "shows the code that took the most time in more detail");
+			function ? "shows the instructions of the hottest function" : purpose);
 	section->writer->failed |= !more;
 }
 

@@ -104,6 +104,29 @@ TEST(a_few_stray_hits_make_no_note)
 	assert_contains(text, "took 100% of cycles");
 }
 
+TEST(the_finding_rests_on_hits_that_can_be_trusted)
+{
+	static const struct {
+		uint64_t faults, ticks;
+		const char *whole, *next;
+	} cases[] = {
+		{ 24, 1500, "100% of the busy time", "took the most time" },
+		{ 24, 300, "100% of the busy time", "took the most time" },
+		{ 200, 300, "100% of page-faults", "with the most page-faults" },
+		{ 400, 9000, "100% of page-faults", "with the most page-faults" },
+	};
+	for (size_t i = 0; i < KP_COUNT(cases); i++) {
+		KP_AUTO(kp_profile_deinit) struct kp_profile profile;
+		start(&profile, (const char *[]){ "page-faults", "cpu-clock", NULL });
+		profile.events[1].kind = KP_EVENT_CPU_TIME;
+		add(&profile, 0, NAMED, cases[i].faults, 100);
+		add(&profile, 1, NAMED, cases[i].ticks, KP_MILLISECOND);
+		KP_AUTO_FREE char *text = report_of(&profile, &plain);
+		assert_contains(text, cases[i].whole);
+		assert_contains(text, cases[i].next);
+	}
+}
+
 TEST(the_finding_is_of_the_cores_that_did_most)
 {
 	KP_AUTO(kp_profile_deinit) struct kp_profile profile;
@@ -147,6 +170,7 @@ TEST(a_throttled_counter_explains_no_time_that_the_timer_missed)
 RUN_TESTS(cmocka_unit_test(an_empty_event_changes_no_share),
 	  cmocka_unit_test(each_event_keeps_its_own_share),
 	  cmocka_unit_test(a_few_stray_hits_make_no_note),
+	  cmocka_unit_test(the_finding_rests_on_hits_that_can_be_trusted),
 	  cmocka_unit_test(the_finding_is_of_the_cores_that_did_most),
 	  cmocka_unit_test(an_empty_zoom_lists_the_modules_of_every_event),
 	  cmocka_unit_test(a_throttled_counter_explains_no_time_that_the_timer_missed))
