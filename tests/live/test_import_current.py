@@ -21,6 +21,7 @@ def test_directory_has_the_hits_of_perf(kprof, build, scratch, options, name):
     profile = kprof.profile("report", path / name)
     assert profile.hits() == len(run("perf", "script", "-F", "tid", "-i", path).stdout.split())
     assert_split(profile)
+    assert "lacks the file" not in profile.notes
 
 
 @pytest.fixture
@@ -33,7 +34,8 @@ def directory(scratch):
             time = (turn + 1) * 10**6
             rings[turn % 2].append(event.map(f"/no/{turn % 3}", 0x1000, 0x1000, time=time))
             rings[1 - turn % 2].extend(event.sample(0x1010, time + 1) for _ in range(turn % 3 + 1))
-        (scratch / "data").write_bytes(as_file([event], [event.name("job")], directory=True))
+        index = p.record(69, p.words(2, event.id, 0, 0, p.PID, event.id, 1, 1, p.PID))
+        (scratch / "data").write_bytes(as_file([event], [index, event.name("job")], directory=True))
         for number, records in enumerate(rings):
             (scratch / f"data.{number}").write_bytes(b"".join(pack(records)))
         return scratch
@@ -54,6 +56,13 @@ def test_damage_to_one_file_leaves_the_others(program, directory):
     profile = program.profile("report", path)
     assert profile.hits() == 3000
     assert "lacks the file data.1" in profile.notes and "as far as it is whole" in profile.notes
+
+
+def test_last_file_of_a_directory_is_missed(program, directory):
+    path = directory(turns=10)
+    assert "lacks the file" not in program.profile("report", path).notes
+    (path / "data.1").unlink()
+    assert "lacks the file data.1" in program.profile("report", path).notes
 
 
 def test_parts_of_a_directory_are_refused(program, directory):

@@ -147,6 +147,15 @@ def test_records_are_sorted_across_a_round(report):
     assert hits_by(profile) == {"one": 2, "two": 2}
 
 
+def test_first_round_may_be_large(report):
+    event = Event(fields=p.USUAL | p.BRANCH_STACK)
+    samples = [event.sample(0x1010, 100 + i, branches=(2000, *[0] * 6000)) for i in range(500)]
+    thread_map = p.record(73, p.words(1, p.PID, 0, 0))
+    of_other_cpu = event.map("/no/one", 0x1000, 0x1000, time=99)
+    profile = report(as_file([event], [thread_map, *samples, of_other_cpu, p.ROUND]))
+    assert hits_by(profile) == {"one": 500}
+
+
 def test_data_and_guest_mappings_hide_no_code(report):
     event = Event()
     others = [event.map("/no/two", 0x1000, 0x1000, time=1, misc=m) for m in (p.USER | 1 << 13, 5)]

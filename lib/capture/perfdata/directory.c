@@ -78,10 +78,11 @@ static int open_files(int header_fd, struct kp_perfdata_stream *stream, ring_fil
 	return 0;
 }
 
+/* perf creates a file for each ring buffer, even for one that stays empty. */
 static bool warn_of_gap(const ring_files *files, struct kp_recording *recording)
 {
-	for (size_t i = 0; i < files->count; i++) {
-		if (files->items[i].number != i)
+	for (size_t i = 0; i < KP_MAX(files->count, (size_t)recording->ring_count); i++) {
+		if (i == files->count || files->items[i].number != i)
 			return kp_recording_warn(recording,
 						 "The recording lacks the file data.%zu, and so "
 						 "the samples of a CPU or a thread",

@@ -56,6 +56,7 @@ struct kp_recording {
 	struct kp_strings *strings;
 	const char *host, *release, *arch, *command_line;
 	uint32_t cpu_count;
+	uint32_t ring_count; /* of the ring buffers that perf read */
 	KP_VEC(struct kp_recorded_event) events;
 	struct kp_recorded_kernel kernel;
 

@@ -17,8 +17,10 @@ enum {
 	RECORD_TRACING_DATA = 66,
 	RECORD_BUILD_ID = 67,
 	RECORD_FINISHED_ROUND = 68,
+	RECORD_ID_INDEX = 69,
 	RECORD_AUXTRACE_INFO = 70,
 	RECORD_AUXTRACE = 71,
+	RECORD_THREAD_MAP = 73,
 	RECORD_STAT = 76,
 	RECORD_EVENT_UPDATE = 78,
 	RECORD_FEATURE = 80,
@@ -59,7 +61,7 @@ struct kp_perfdata_stream {
 	size_t kept_words; /* in the queue, after the last advance */
 	bool unordered;    /* some records have no time, so all keep the order of the file */
 	bool overflowed;   /* the queue was full, so some records left before their round ended */
-	bool has_horizon;  /* a round has ended, or the stream was advanced */
+	bool has_horizon;  /* the stream has rounds, or was advanced */
 
 	KP_VEC(struct kp_perfdata_source *) sources;
 	uint64_t packed_size, unpacked_size;
@@ -222,6 +224,19 @@ static bool update_event(struct kp_perfdata_stream *stream, struct kp_cursor bod
 	return recording->events.items[event].name;
 }
 
+/* Each entry has an event's id, the number of its ring buffer, its CPU and its thread. */
+static void count_rings(struct kp_recording *recording, struct kp_cursor body)
+{
+	for (uint64_t left = kp_cursor_u64(&body); left; left--) {
+		kp_cursor_u64(&body);
+		uint64_t ring = kp_cursor_u64(&body);
+		if (!kp_cursor_take(&body, 2 * sizeof(uint64_t)))
+			return;
+		if (ring < UINT32_MAX)
+			recording->ring_count = KP_MAX(recording->ring_count, (uint32_t)ring + 1);
+	}
+}
+
 /* False if memory ran out. */
 static bool take_metadata(struct kp_perfdata_stream *stream, uint32_t type, struct kp_cursor record,
 			  struct kp_cursor body)
@@ -230,6 +245,14 @@ static bool take_metadata(struct kp_perfdata_stream *stream, uint32_t type, stru
 	recording->has_auxtrace |= type == RECORD_AUXTRACE_INFO || type == RECORD_AUXTRACE;
 	recording->is_stat |= type == RECORD_STAT;
 	switch (type) {
+	case RECORD_ID_INDEX:
+		count_rings(recording, body);
+		return true;
+	case RECORD_THREAD_MAP:
+		/* Every perf that writes this record also ends its rounds, however long the first
+		 * is. */
+		stream->has_horizon = true;
+		return true;
 	case RECORD_EVENT_TYPE:
 		return kp_recording_add_event_types(recording, body);
 	case RECORD_BUILD_ID:
