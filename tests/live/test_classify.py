@@ -5,6 +5,7 @@ import os
 import shutil
 import struct
 import tarfile
+import time
 import zipfile
 
 import pytest
@@ -122,6 +123,28 @@ def test_archive_of_a_running_process(kprof, start, packed):
 def test_archive_in_a_recording(kprof, packed, scratch):
     run(*RECORD, "-o", scratch / "perf.data", *packed(as_zip, 0.05))
     assert_both(kprof.profile("report", scratch / "perf.data"))
+
+
+@needs_program("perf")
+def test_archive_that_was_rewritten_after_a_recording(kprof, packed, scratch):
+    run(*RECORD, "-o", scratch / "perf.data", *packed(as_tar, 0.1)[:-1])
+    time.sleep(0.1)
+    packed(lambda libraries: as_tar(libraries[::-1]), 0)
+    profile = kprof.profile("report", scratch / "perf.data")
+    assert profile.rows[0]["module"] == "app"
+    assert "no longer at its path" in profile.notes and "during the run" not in profile.notes
+
+
+@pytest.mark.parametrize(
+    "offset, signature, module",
+    [(64, b"PE\0\0", "app"), (64, b"PE\0\1", "[jit]"), (2**32 - 1, b"PE\0\0", "[jit]")],
+)
+def test_pe_file_needs_its_signature(kprof, build, scratch, offset, signature, module):
+    library = build("plugin", *LIBRARY, "-DWORK=one", name="libone.so")
+    header = b"MZ".ljust(60, b"\0") + struct.pack("<I", offset) + signature
+    (scratch / "app").write_bytes(header + library.read_bytes()[len(header) :])
+    command = (build("mapper"), 0.1, scratch / "app", symbols_of(library)["one"][0])
+    assert kprof.profile("--", *command).rows[0]["module"] == module
 
 
 def code_in(place, scratch):

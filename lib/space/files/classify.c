@@ -1,18 +1,22 @@
 #include "space/files/classify.h"
 
+#include <endian.h>
+
 #include "base/clock.h"
 #include "base/macros.h"
 #include "space/files/embedded_elf.h"
 #include "space/files/mapped_file.h"
 #include "space/files/vdso.h"
 
-#define PE_MAGIC "MZ"
+#define DOS_MAGIC "MZ"
+#define PE_SIGNATURE "PE\0\0"
 
 enum {
 	PAGE = 4096,
 	HUGE_PAGE = 2 << 20, /* moved text is compared this much at a time */
 	MAX_EMBEDDED_BYTES = 512 << 20,
 	MAX_FAILURES = 8,
+	PE_OFFSET_AT = 0x3c, /* e_lfanew in the DOS header */
 };
 
 /* The hit that has a part of a file examined. */
@@ -89,7 +93,6 @@ static struct kp_range whole_mapping(const struct hit *hit)
 	return offsets_of(hit, (struct kp_range){ hit->mapping->start, hit->mapping->end });
 }
 
-/* `outer` is NULL if the file has been written since it was mapped. */
 static void open_member(struct kp_mapped_file *member, struct kp_open_file *outer,
 			struct kp_range part)
 {
@@ -98,8 +101,6 @@ static void open_member(struct kp_mapped_file *member, struct kp_open_file *oute
 	if (size > MAX_EMBEDDED_BYTES - files->embedded_bytes)
 		member->problem =
 			"it is inside another file, and kprof copies only 512 MiB of those";
-	else if (!outer || !kp_open_file_is_intact(outer))
-		member->problem = "the file that holds it was written over during the run";
 	else if (!kp_open_file_copy_part(outer, part, &member->open))
 		member->problem = "it could not be copied out of the file that holds it";
 	else
@@ -176,8 +177,14 @@ static bool is_described(const struct kp_elf *elf, uint64_t offset)
 /* kprof reads no symbols from a Windows or .NET library, but its name still says whose code ran. */
 static bool is_pe_file(int fd)
 {
-	char magic[sizeof PE_MAGIC] = "";
-	return pread(fd, magic, strlen(PE_MAGIC), 0) > 0 && strcmp(magic, PE_MAGIC) == 0;
+	char magic[sizeof DOS_MAGIC - 1];
+	char signature[sizeof PE_SIGNATURE - 1];
+	uint32_t offset;
+	return pread(fd, magic, sizeof magic, 0) == sizeof magic &&
+	       memcmp(magic, DOS_MAGIC, sizeof magic) == 0 &&
+	       pread(fd, &offset, sizeof offset, PE_OFFSET_AT) == sizeof offset &&
+	       pread(fd, signature, sizeof signature, le32toh(offset)) == sizeof signature &&
+	       memcmp(signature, PE_SIGNATURE, sizeof signature) == 0;
 }
 
 static enum outcome examine_bytes(const struct hit *hit, struct kp_elf *elf,
@@ -195,8 +202,11 @@ static enum outcome examine_bytes(const struct hit *hit, struct kp_elf *elf,
 	struct kp_embedded_search search = { elf->fd, section ? section->offset : 0,
 					     &contents->no_elf };
 	struct kp_range part = kp_find_embedded_elf(search, hit->offset);
+	/* If the file has been written since it was mapped, another member may have been there. */
 	if (part.start)
-		return add_member(hit, elf->fd, open, part);
+		return open && kp_open_file_is_intact(open)
+			       ? add_member(hit, elf->fd, open, part)
+			       : settle(hit, whole_mapping(hit), false);
 	if (is_elf)
 		return settle(hit, offsets_of(hit, block_around(hit, PAGE)),
 			      !is_described(elf, hit->offset));
