@@ -28,7 +28,7 @@ struct module_key {
 
 struct function_record {
 	uint64_t module, start, end;
-	const char *name;    /* NULL if its module has a build id */
+	const char *name;    /* NULL for the first named function with these bounds in a build */
 	uint64_t clues_from; /* not in the key: the input, and its function, that gave the clues */
 };
 
@@ -283,10 +283,17 @@ static bool add_function(struct kp_merger *merger, struct input *input, uint32_t
 	struct kp_function function = input->profile->functions.items[index];
 	if (!intern(merger, &function.name))
 		return false;
-	bool has_build_id = merger->sum.catalog.modules.items[module].build_id.size;
 	struct function_record key = { module, function.start, function.end,
-				       .name = has_build_id ? NULL : function.name };
+				       .name = function.name };
+	/* kp_share_names() names the unnamed functions, once it is known that no names conflict. */
+	static const char unnamed[] = "";
+	if (merger->sum.catalog.modules.items[module].build_id.size)
+		key.name = kp_function_is_named(&function) ? NULL : unnamed;
 	uint32_t at = index_of(merger, FUNCTIONS, &key);
+	if (at < sum->count && kp_function_names_conflict(&function, &sum->items[at])) {
+		key.name = function.name;
+		at = index_of(merger, FUNCTIONS, &key);
+	}
 	if (at == KP_NONE || !kp_vec_reserve(sum, 1))
 		return false;
 	if (at == sum->count || is_better_named(&function, &sum->items[at])) {

@@ -8,6 +8,7 @@
 struct candidate {
 	uint32_t module, function;
 	uint64_t start;
+	bool is_disputed; /* a candidate with another name has the same start */
 };
 
 typedef KP_VEC(struct candidate) candidates;
@@ -46,6 +47,35 @@ static const struct candidate *find_candidate(const candidates *list, const stru
 	return low && list->items[low - 1].module == site->module ? &list->items[low - 1] : NULL;
 }
 
+static bool has_name(const struct kp_function *function, const char *name)
+{
+	for (uint32_t i = 0; function->aliases && i < function->aliases->count; i++) {
+		if (strcmp(function->aliases->names[i], name) == 0)
+			return true;
+	}
+	return strcmp(function->name, name) == 0;
+}
+
+bool kp_function_names_conflict(const struct kp_function *a, const struct kp_function *b)
+{
+	return kp_function_is_named(a) && kp_function_is_named(b) && !has_name(a, b->name) &&
+	       !has_name(b, a->name);
+}
+
+/* Marks the last candidate at each address, since find_candidate() returns that. */
+static void mark_disputed(const struct kp_profile *profile, candidates *list)
+{
+	const struct kp_function *functions = profile->functions.items;
+	for (size_t i = 1; i < list->count; i++) {
+		const struct candidate *previous = &list->items[i - 1];
+		struct candidate *each = &list->items[i];
+		each->is_disputed = by_address(previous, each) == 0 &&
+				    (previous->is_disputed ||
+				     kp_function_names_conflict(&functions[previous->function],
+								&functions[each->function]));
+	}
+}
+
 bool kp_share_names(struct kp_profile *profile)
 {
 	KP_AUTO_VEC candidates list = { 0 };
@@ -54,17 +84,20 @@ bool kp_share_names(struct kp_profile *profile)
 	KP_EACH(site, &profile->sites) {
 		if (is_checked_name(profile, site->function) &&
 		    profile->catalog.modules.items[site->module].build_id.size &&
-		    !kp_vec_push(&list, (struct candidate){
-						site->module, site->function,
-						profile->functions.items[site->function].start }))
+		    !kp_vec_push(&list,
+				 (struct candidate){
+					 site->module, site->function,
+					 .start = profile->functions.items[site->function].start }))
 			return false;
 	}
 	if (!replacements)
 		return false;
 	kp_vec_sort(&list, by_address);
+	mark_disputed(profile, &list);
 	KP_EACH(site, &profile->sites) {
 		const struct candidate *found = find_candidate(&list, site);
-		if (found && site->address < profile->functions.items[found->function].end)
+		if (found && !found->is_disputed &&
+		    site->address < profile->functions.items[found->function].end)
 			kp_upgrade_function(profile, site, found->function, replacements);
 	}
 	kp_remap_function_data(profile, replacements);

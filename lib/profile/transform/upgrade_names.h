@@ -11,8 +11,12 @@
 /* True if the site's function has a name, and bounds that are not merely assumed. */
 bool kp_has_checked_name(const struct kp_profile *profile, const struct kp_site *site);
 
+/* True if both have names, and neither has the other's name as an alias. Files with one build id
+ * can have different names at one address, and a fingerprint does not always tell them apart. */
+bool kp_function_names_conflict(const struct kp_function *a, const struct kp_function *b);
+
 /* Moves each site without a checked name to a function that has one and contains the address, if
- * its module has a build id and such a function. False if memory ran out. */
+ * its module has a build id and such functions of only one name. False if memory ran out. */
 bool kp_share_names(struct kp_profile *profile);
 
 /* Moves a site to a function that outranks its own. `replacements` has an entry for each function,
