@@ -73,7 +73,7 @@ static int find_debug_file(const struct kp_options *options, const char *path,
 		    kp_build_id_equal(&given->build_id, &lookup->elf->build_id))
 			return kp_fail(err, 0, "%s", warning.text);
 	}
-	if (!lookup->debug && warning.text[0] && !options->quiet)
+	if (warning.text[0] && !options->quiet)
 		kp_print_note(warning.text, NULL);
 
 	bool any_used = false;

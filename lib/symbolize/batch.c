@@ -75,7 +75,7 @@ bool kp_batch_open_binary(const struct kp_batch *batch, struct kp_lookup *lookup
 	const char *path = *module->path ? module->path : module->name;
 	lookup->debug = kp_elf_keep_if_spare(kp_debug_find(
 		batch->options->search, lookup->elf, path, lookup->root, &identity, &problem));
-	if (!lookup->debug && problem.text[0])
+	if (problem.text[0])
 		(void)kp_profile_warn(batch->profile, "%s", problem.text);
 	return true;
 }

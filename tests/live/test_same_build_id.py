@@ -115,6 +115,89 @@ def test_debug_file_by_build_id_serves_only_its_own(kprof, build, twins, scratch
     assert named(kprof.profile(*options, "--debug-dir", scratch / "debug", *after)) == BOTH
 
 
+def test_other_debug_link_is_no_other_build(kprof, build, twins, scratch):
+    for name in "ab":
+        (scratch / name).mkdir()
+    first = split_off(twins[0], scratch / "a")
+    debug, second = scratch / "b/other.debug", scratch / "b" / first.name
+    run("objcopy", "--only-keep-debug", "--remove-section=.comment", twins[0], debug)
+    run("objcopy", "-S", f"--add-gnu-debuglink={debug}", twins[0], second)
+    debug.unlink()
+    whole = shutil.copy(twins[0], scratch / "whole")
+    profile = kprof.profile("--debug-file", whole, "--", build("loader"), 0.1, first, second)
+    assert {row["path"] for row in profile.select(function="one")} == {str(first), str(second)}
+    assert "whole" not in profile.notes
+
+
+@pytest.mark.parametrize("is_changed", [False, True])
+def test_debug_file_with_another_checksum_gets_a_note(kprof, build, twins, scratch, is_changed):
+    library = split_off(twins[0], scratch)
+    debug = shutil.move(scratch / "debug/libone.so.debug", by_build_id(scratch / "tree"))
+    if is_changed:
+        run("objcopy", "--remove-section=.comment", debug)
+    profile = kprof.profile("--debug-dir", scratch / "tree", "--", build("loader"), 0.1, library)
+    assert named(profile) == {("libone.so", "one")}
+    assert ("has another checksum" in profile.notes) == is_changed
+
+
+@pytest.fixture
+def bare_twins(twins, scratch):
+    """Stripped copies with no debug link, which differ in nothing but their file names."""
+    (scratch / "bare").mkdir()
+    for twin in twins:
+        run("strip", twin, "-o", scratch / "bare" / twin.name)
+    return [scratch / "bare" / twin.name for twin in twins]
+
+
+def given(*files):
+    return [word for file in files for word in ("--debug-file", file)]
+
+
+@pytest.mark.parametrize(
+    "when", ["live", "saved", pytest.param("recorded", marks=needs_program("perf"))]
+)
+@pytest.mark.parametrize("count", [1, 2])
+def test_equal_stripped_files(kprof, build, twins, bare_twins, scratch, in_scratch, when, count):
+    libraries = bare_twins[-count:]
+    command = (build("loader"), 0.05, *libraries)
+    if when == "saved":
+        kprof("-w", scratch / "perf.data", "--", *command)
+    elif when == "recorded":
+        run(*RECORD, "-N", *command, **in_scratch)
+    for library in libraries if when != "live" else ():
+        library.unlink()
+
+    def profile(*options):
+        if when == "live":
+            return kprof.profile(*options, "--", *command)
+        return kprof.profile("report", "perf.data", *options, **in_scratch)
+
+    assert named(profile(*given(*twins))) == set(sorted(BOTH)[-count:])
+    renamed = [shutil.copy(twin, scratch / name) for twin, name in zip(twins, "ab")]
+    assert not named(profile(*given(*renamed)))
+    if count == 2:
+        shutil.copy(twins[0], by_build_id(scratch / "tree"))
+        by_id = profile("--debug-dir", scratch / "tree")
+        assert not named(by_id) and "may belong to libone.so" in by_id.notes
+
+
+def test_one_given_file_serves_a_renamed_copy_with_a_note(kprof, build, twins, bare_twins):
+    profile = kprof.profile(*given(twins[0]), "--", build("loader"), 0.05, *bare_twins)
+    assert named(profile) == {("libone.so", "one"), ("libtwo.so", "one")}
+    assert "but it may belong to libone.so" in profile.notes
+
+
+def test_merge_keeps_each_saved_name(kprof, build, twins, bare_twins, scratch):
+    """The fingerprints of the two profiles are equal, so only the saved names differ."""
+    for name, twin in zip("ab", twins):
+        kprof("-w", scratch / name, *given(twin), "--", build("loader"), 0.1, bare_twins[0])
+    kprof("-w", scratch / "unnamed", "--", build("loader"), 0.1, bare_twins[0])
+    merged = kprof.profile("report", scratch / "a", scratch / "b", scratch / "unnamed")
+    for file, name in zip("ab", NAMES):
+        alone = kprof.profile("report", scratch / file)
+        assert merged.hits(function=name) == alone.hits(function=name) > 0
+
+
 def test_linked_debug_file_is_preferred(program, twins, scratch):
     library = split_off(twins[1], scratch)
     shutil.copy(twins[0], by_build_id(scratch / "debug"))

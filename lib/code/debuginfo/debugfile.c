@@ -15,6 +15,18 @@ enum {
 static const uint64_t max_checksum_size = UINT64_C(4) << 30;
 static const uint64_t max_checksum_total = UINT64_C(16) << 30;
 
+/* What shows that a file with a module's build id is the module's, from weak to strong. */
+enum evidence {
+	EVIDENCE_NONE,
+	EVIDENCE_MAY_BE_OF_COPY, /* it was given, and fits another module too, which may be a copy
+				  */
+	EVIDENCE_BUILD_ID,
+	EVIDENCE_NAME,
+	EVIDENCE_GIVEN,
+	EVIDENCE_GIVEN_AND_NAME,
+	EVIDENCE_LINK, /* the checksum in the debug link */
+};
+
 /* The search for one file. */
 struct query {
 	struct kp_debug_search *search;
@@ -26,6 +38,9 @@ struct query {
 	const struct kp_identity *identity; /* NULL to take it from `elf` */
 	const struct kp_root *root;         /* while set, try_path() is confined to this root */
 	struct kp_elf *found;
+	enum evidence evidence; /* for `found` */
+	bool is_tied;           /* a file with other names has the same evidence */
+	struct kp_error doubt;  /* about `found`, or empty */
 };
 
 void kp_debug_paths_deinit(struct kp_debug_paths *paths)
@@ -143,10 +158,16 @@ static bool read_alt_link(const struct kp_elf *elf, struct alt_link *link)
 	return true;
 }
 
-static bool is_linked(const struct query *query, const struct kp_elf *other)
+enum link_check {
+	LINK_UNKNOWN, /* there is no link, or the file was not read */
+	LINK_MATCHES,
+	LINK_DIFFERS,
+};
+
+static enum link_check check_link(const struct query *query, const struct kp_elf *other)
 {
-	return query->link.name[0] && checksum(query, other->fd, 0, other->file_size) ==
-					      (query->link.crc | UINT64_C(1) << 32);
+	uint64_t sum = query->link.name[0] ? checksum(query, other->fd, 0, other->file_size) : 0;
+	return !sum ? LINK_UNKNOWN : (uint32_t)sum == query->link.crc ? LINK_MATCHES : LINK_DIFFERS;
 }
 
 static bool is_same_build(const struct query *query, const struct kp_elf *other)
@@ -157,7 +178,7 @@ static bool is_same_build(const struct query *query, const struct kp_elf *other)
 		return kp_build_id_equal(&elf->build_id, &link.id);
 	if (elf->build_id.size || other->build_id.size)
 		return kp_build_id_equal(&elf->build_id, &other->build_id);
-	if (is_linked(query, other))
+	if (check_link(query, other) == LINK_MATCHES)
 		return true;
 
 	const struct kp_elf_section *ours = kp_elf_section(elf, ".text");
@@ -183,44 +204,91 @@ void kp_debug_mismatch(const char *debug_path, const struct kp_build_id *debug_i
 			     id->size ? kp_build_id_format(id).hex : "missing");
 }
 
-/* For a file that is_same_build(). Many tools change a debug file after it was linked to, so the
- * checksum can only speak for a file. It is computed last, since that reads the whole file. */
-static bool belongs(const struct query *query, const struct kp_elf *other, const char *path)
+static bool is_settled(const struct query *query)
+{
+	return query->evidence == EVIDENCE_LINK || (query->found && query->for_alt);
+}
+
+/* For a file that is_same_build(). Many tools change a debug file after it was linked to, so a
+ * checksum that differs is no reason to refuse a file. Sets *doubt to what the user should know. */
+static enum evidence weigh(const struct query *query, const struct kp_elf *other, const char *path,
+			   bool is_given, struct kp_error *doubt)
 {
 	if (query->for_alt || !other->build_id.size)
-		return true;
-	struct kp_identity alone = { .own.name = kp_base_name(query->path) };
-	if (!query->identity)
-		alone.own.fingerprint = kp_fingerprint_of(query->elf);
+		return is_given ? EVIDENCE_GIVEN : EVIDENCE_BUILD_ID;
+	enum link_check link = check_link(query, other);
+	if (link == LINK_MATCHES)
+		return EVIDENCE_LINK;
+
+	const char *name = kp_base_name(query->path);
+	struct kp_identity alone = { .own.name = name };
+	alone.own.fingerprint =
+		query->identity ? query->identity->own.fingerprint : kp_fingerprint_of(query->elf);
+	const struct kp_identity *identity = query->identity ?: &alone;
 	struct kp_error cause;
-	if (kp_identity_check(query->identity ?: &alone, other, &cause) == 0 ||
-	    is_linked(query, other))
-		return true;
-	if (!query->warning->text[0])
-		kp_error_set(query->warning, 0, "%s was not used for %s: %s", path, query->path,
-			     cause.text);
-	return false;
+	if (kp_identity_check(identity, other, &cause)) {
+		bool is_used = is_given && kp_identity_others_may_be_copies(identity) &&
+			       kp_identity_check(&alone, other, doubt) == 0;
+		kp_error_set(doubt, 0,
+			     is_used ? "%s was used for %s, but %s" : "%s was not used for %s: %s",
+			     path, query->path, cause.text);
+		return is_used ? EVIDENCE_MAY_BE_OF_COPY : EVIDENCE_NONE;
+	}
+	/* A whole program never has the checksum of its debug file. */
+	if (link == LINK_DIFFERS && !kp_elf_section(query->elf, ".symtab") &&
+	    !(is_given && kp_elf_section(other, ".text")))
+		kp_error_set(doubt, 0,
+			     "the debug link of %s has another checksum than %s, so the names are "
+			     "wrong unless that file was only compressed or made again",
+			     name, path);
+	if (kp_is_named_after(other->fd, name))
+		return is_given ? EVIDENCE_GIVEN_AND_NAME : EVIDENCE_NAME;
+	return is_given ? EVIDENCE_GIVEN : EVIDENCE_BUILD_ID;
 }
 
-/* Of two debug files with one build id and different names in them, the linked file is right. */
-static bool is_better(const struct query *query, const struct kp_elf *other)
+/* Keeps the first file that fits, unless a later file has other names and better evidence. False if
+ * `other` does not fit. */
+static bool consider(struct query *query, struct kp_elf *other, const char *path, bool is_given)
 {
-	if (!query->found)
+	struct kp_error doubt = { 0 };
+	enum evidence evidence = weigh(query, other, path, is_given, &doubt);
+	if (!evidence) {
+		if (!query->warning->text[0])
+			*query->warning = doubt;
+		return false;
+	}
+	if (evidence < query->evidence || is_settled(query))
 		return true;
-	return query->link.name[0] &&
-	       kp_fingerprint_of(other).names != kp_fingerprint_of(query->found).names &&
-	       is_linked(query, other);
-}
-
-static void choose(struct query *query, struct kp_elf *other)
-{
-	kp_elf_release(query->found);
-	query->found = kp_elf_retain(other);
+	struct kp_fingerprint ours = { 0 };
+	struct kp_fingerprint theirs = { 0 };
+	if (query->found) {
+		ours = kp_fingerprint_of(query->found);
+		theirs = kp_fingerprint_of(other);
+	}
+	if (evidence == query->evidence) {
+		if (kp_fingerprints_conflict(&ours, &theirs)) {
+			query->is_tied = true;
+			kp_error_set(&query->doubt, 0,
+				     "no debug file was used for %s: %s and another file both have "
+				     "its build id, but different symbols",
+				     query->path, path);
+		}
+		return true;
+	}
+	if (!query->found || kp_fingerprints_conflict(&ours, &theirs) ||
+	    (evidence == EVIDENCE_LINK && ours.names != theirs.names)) {
+		kp_elf_release(query->found);
+		query->found = kp_elf_retain(other);
+	}
+	query->evidence = evidence;
+	query->is_tied = false;
+	query->doubt = doubt;
+	return true;
 }
 
 KP_PRINTF(2, 3) static void try_path(struct query *query, const char *format, ...)
 {
-	if (query->found && !query->link.name[0])
+	if (is_settled(query))
 		return;
 	char path[PATH_MAX];
 	va_list arguments;
@@ -236,8 +304,8 @@ KP_PRINTF(2, 3) static void try_path(struct query *query, const char *format, ..
 		if (!query->warning->text[0])
 			kp_debug_mismatch(path, &elf->build_id, query->path, &query->elf->build_id,
 					  query->warning);
-	} else if (is_better(query, elf) && belongs(query, elf, path)) {
-		choose(query, elf);
+	} else {
+		consider(query, elf, path, false);
 	}
 }
 
@@ -300,10 +368,8 @@ static void try_given(struct query *query, struct kp_given_file *given)
 		given->used = true;
 		kp_error_set(query->warning, 0, "%s was not used: %s", given->path,
 			     given->elf->damage ?: "it has no symbols");
-	} else if (belongs(query, given->elf, given->path)) {
-		given->used = true;
-		if (is_better(query, given->elf))
-			choose(query, given->elf);
+	} else {
+		given->used |= consider(query, given->elf, given->path, true);
 	}
 }
 
@@ -351,6 +417,10 @@ struct kp_elf *kp_debug_find(struct kp_debug_search *search, const struct kp_elf
 		try_cached(&query, "elf");
 		try_server(&query);
 	}
+	if (query.found)
+		*warning = query.doubt;
+	if (query.is_tied)
+		kp_elf_release(KP_TAKE(query.found));
 	return query.found;
 }
 

@@ -56,9 +56,9 @@ int kp_debug_search_init(struct kp_debug_search *search, const struct kp_debug_p
 void kp_debug_search_deinit(struct kp_debug_search *search); /* accepts a zeroed search */
 
 /* Finds the debug file of the loaded file `elf`, which is at `path` in `root` (NULL for kprof's own
- * root). `identity` is NULL for a file that is in no profile. The caller releases the result. If
- * the result is NULL, *warning says which file was of another build or which server failed, or else
- * is empty. */
+ * root). `identity` is NULL for a file that is in no profile. The caller releases the result.
+ * *warning says why the result is in doubt; or, if that is NULL, which file was refused or which
+ * server failed. Else it is empty. */
 struct kp_elf *kp_debug_find(struct kp_debug_search *search, const struct kp_elf *elf,
 			     const char *path, const struct kp_root *root,
 			     const struct kp_identity *identity, struct kp_error *warning);

@@ -35,6 +35,17 @@ static bool favours_own(const struct kp_known_file *own, const struct kp_known_f
 	       (kp_is_named_after(elf->fd, own->name) && !kp_is_named_after(elf->fd, other->name));
 }
 
+bool kp_identity_others_may_be_copies(const struct kp_identity *identity)
+{
+	const struct kp_fingerprint *own = &identity->own.fingerprint;
+	KP_EACH(other, &identity->others) {
+		if (kp_fingerprints_conflict(own, &other->fingerprint) ||
+		    kp_fingerprints_link_to_different_files(own, &other->fingerprint))
+			return false;
+	}
+	return true;
+}
+
 int kp_identity_check(const struct kp_identity *identity, const struct kp_elf *elf,
 		      struct kp_error *err)
 {

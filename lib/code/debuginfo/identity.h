@@ -25,6 +25,9 @@ void kp_identity_deinit(struct kp_identity *identity);
  * perf's cache, that part is a directory. */
 bool kp_is_named_after(int fd, const char *name);
 
+/* True if nothing but their names distinguishes the other modules from this module. */
+bool kp_identity_others_may_be_copies(const struct kp_identity *identity);
+
 /* Fails unless the loaded file `elf` is the module's program or its debug file. The message is a
  * clause about `elf`. */
 int kp_identity_check(const struct kp_identity *identity, const struct kp_elf *elf,

@@ -200,13 +200,24 @@ static bool differ(uint32_t a, uint32_t b)
 bool kp_fingerprints_conflict(const struct kp_fingerprint *a, const struct kp_fingerprint *b)
 {
 	return differ(a->layout, b->layout) || differ(a->exports, b->exports) ||
-	       differ(a->link, b->link) || (a->layout == b->layout && differ(a->code, b->code)) ||
+	       (a->layout == b->layout && differ(a->code, b->code)) ||
 	       (a->starts == b->starts && differ(a->names, b->names));
+}
+
+bool kp_fingerprints_link_to_different_files(const struct kp_fingerprint *a,
+					     const struct kp_fingerprint *b)
+{
+	return differ(a->link, b->link);
 }
 
 static unsigned int agree(uint32_t a, uint32_t b)
 {
 	return a && a == b;
+}
+
+bool kp_fingerprints_have_same_names(const struct kp_fingerprint *a, const struct kp_fingerprint *b)
+{
+	return agree(a->names, b->names) || agree(a->link, b->link);
 }
 
 unsigned int kp_fingerprints_agreement(const struct kp_fingerprint *a,

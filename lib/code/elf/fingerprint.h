@@ -33,8 +33,17 @@ static inline bool kp_fingerprint_equal(const struct kp_fingerprint *a,
 	return memcmp(a, b, sizeof *a) == 0;
 }
 
-/* True if the two cannot be of one build. */
+/* True if the two cannot be of one build. The links do not count: a debug file that is compressed
+ * or made again has another checksum. */
 bool kp_fingerprints_conflict(const struct kp_fingerprint *a, const struct kp_fingerprint *b);
+
+bool kp_fingerprints_link_to_different_files(const struct kp_fingerprint *a,
+					     const struct kp_fingerprint *b);
+
+/* True if the two have the same symbols or the same debug file. Two stripped files can be equal in
+ * every byte, though their functions had different names. */
+bool kp_fingerprints_have_same_names(const struct kp_fingerprint *a,
+				     const struct kp_fingerprint *b);
 
 /* The number of parts that both have, and that are equal. */
 unsigned int kp_fingerprints_agreement(const struct kp_fingerprint *a,

@@ -87,6 +87,50 @@ static bool try_elf(struct query *query, struct kp_elf *given)
 	return true;
 }
 
+static bool fits(const struct kp_wanted_file *wanted, const struct kp_given_file *given)
+{
+	struct kp_error ignored;
+	return kp_build_id_matches(&given->build_id, &wanted->build_id) &&
+	       kp_elf_load(given->elf, &ignored) == 0 &&
+	       (!wanted->identity ||
+		kp_identity_check(wanted->identity, given->elf, &ignored) == 0);
+}
+
+/* Finds a given file that is of another build than `given`, unless only `given` has the name. */
+static const struct kp_given_file *find_rival(const struct kp_debug_search *search,
+					      const struct kp_wanted_file *wanted,
+					      const struct kp_given_file *given)
+{
+	const char *name = kp_base_name(wanted->path);
+	KP_EACH(other, &search->given) {
+		if (other == given || !fits(wanted, other) || !fits(wanted, given) ||
+		    (kp_is_named_after(given->elf->fd, name) &&
+		     !kp_is_named_after(other->elf->fd, name)))
+			continue;
+		struct kp_fingerprint ours = kp_fingerprint_of(given->elf);
+		struct kp_fingerprint theirs = kp_fingerprint_of(other->elf);
+		if (kp_fingerprints_conflict(&ours, &theirs))
+			return other;
+	}
+	return NULL;
+}
+
+static void try_given(struct query *query, const struct kp_debug_search *search,
+		      struct kp_given_file *given)
+{
+	if (!kp_build_id_matches(&given->build_id, &query->wanted->build_id))
+		return;
+	const struct kp_given_file *rival = find_rival(search, query->wanted, given);
+	given->used |= rival || try_elf(query, kp_elf_retain(given->elf));
+	if (!rival)
+		return;
+	query->wanted->was_refused = true;
+	kp_error_set(&query->refusal, 0,
+		     "%s and %s both have that id, but different code or symbols", given->path,
+		     rival->path);
+	kp_hint(&query->refusal, "Give only the right file, or give it the name of the module.");
+}
+
 KP_PRINTF(2, 3) static void try_path(struct query *query, const char *format, ...)
 {
 	char path[PATH_MAX];
@@ -177,10 +221,8 @@ int kp_open_by_build_id(struct kp_debug_search *search, struct kp_wanted_file *w
 	if (is_newer_than_run(wanted))
 		try_cache(&query, search->paths);
 	try_own_path(&query, path);
-	KP_EACH(given, &search->given) {
-		if (kp_build_id_matches(&given->build_id, &wanted->build_id))
-			given->used |= try_elf(&query, kp_elf_retain(given->elf));
-	}
+	KP_EACH(given, &search->given)
+		try_given(&query, search, given);
 	try_directories(&query, search->paths, path);
 	if (!query.has_code)
 		try_server(&query, &search->debuginfod, KP_DEBUGINFOD_EXECUTABLE);

@@ -7,7 +7,9 @@
 bool kp_modules_are_one_build(const struct kp_module *a, const struct kp_module *b)
 {
 	return a->build_id.size && kp_build_id_equal(&a->build_id, &b->build_id) &&
-	       !kp_fingerprints_conflict(&a->fingerprint, &b->fingerprint);
+	       !kp_fingerprints_conflict(&a->fingerprint, &b->fingerprint) &&
+	       (!kp_fingerprints_link_to_different_files(&a->fingerprint, &b->fingerprint) ||
+		strcmp(a->name, b->name) == 0);
 }
 
 bool kp_module_is_wrapper(const struct kp_module *module, const struct kp_module *probed,
@@ -139,9 +141,9 @@ static bool may_be_another_file(const struct kp_module *a, const struct kp_modul
 	if (a->kind != KP_MODULE_FILE || !a->build_id.size ||
 	    !kp_build_id_equal(&a->build_id, &b->build_id))
 		return false;
-	return kp_fingerprint_is_known(&a->fingerprint) && kp_fingerprint_is_known(&b->fingerprint)
-		       ? kp_fingerprints_conflict(&a->fingerprint, &b->fingerprint)
-		       : strcmp(a->name, b->name) != 0;
+	return kp_fingerprints_conflict(&a->fingerprint, &b->fingerprint) ||
+	       (strcmp(a->name, b->name) != 0 &&
+		!kp_fingerprints_have_same_names(&a->fingerprint, &b->fingerprint));
 }
 
 bool kp_catalog_identify(const struct kp_catalog *catalog, const struct kp_module *module,

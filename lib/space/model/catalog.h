@@ -70,7 +70,8 @@ static inline bool kp_module_is_kernel_code(const struct kp_module *module)
 	return module->kind == KP_MODULE_KERNEL || module->kind == KP_MODULE_LOADED_CODE;
 }
 
-/* True if the two have one build id, and nothing shows them to be different files. */
+/* True if the two have one build id, and nothing shows them to be different files. Different debug
+ * links show that only together with different names. */
 bool kp_modules_are_one_build(const struct kp_module *a, const struct kp_module *b);
 
 /* True if a frame in `module` is skipped to find the caller of a function in `probed`: it is in the
