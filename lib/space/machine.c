@@ -178,6 +178,19 @@ void kp_machine_enable_commands(struct kp_machine *machine)
 	machine->reads_commands = true;
 }
 
+/* False if memory ran out. */
+static bool expect_generated_code(struct kp_machine *machine, const struct kp_record *record)
+{
+	pid_t pid = (pid_t)record->pid;
+	if (record->kind != KP_RECORD_MMAP || pid <= 0 || record->tid == KP_DYING_TASK ||
+	    !kp_may_hold_generated_code(&record->mmap) ||
+	    !kp_jit_files_would_watch(machine->jit, pid))
+		return true;
+	const struct kp_live_thread *thread = kp_tasks_thread(machine->tasks, record);
+	return thread && (!kp_tasks_in_target(machine->tasks, thread->process) ||
+			  kp_jit_files_expect(machine->jit, pid, (pid_t)record->tid));
+}
+
 int kp_machine_apply(struct kp_machine *machine, const struct kp_record *record,
 		     struct kp_error *err)
 {
@@ -186,7 +199,8 @@ int kp_machine_apply(struct kp_machine *machine, const struct kp_record *record,
 		return kp_no_memory(err);
 	if (machine->kernel && !kp_kernel_apply(machine->kernel, record))
 		return kp_no_memory(err);
-	return kp_tasks_apply(machine->tasks, record) ? 0 : kp_no_memory(err);
+	bool ok = kp_tasks_apply(machine->tasks, record) && expect_generated_code(machine, record);
+	return ok ? 0 : kp_no_memory(err);
 }
 
 static uint32_t get_task(uint32_t *entry, kp_task_list *list, uint32_t id, const char *name)

@@ -46,11 +46,16 @@ static bool prepare_jit(struct kp_batch *batch, struct kp_jit_files *files,
 	double percent = 0;
 	KP_EACH(ref, &refs)
 		percent += ref->percent;
-	if (source.fd >= 0 && source.is_unchecked && percent >= KP_NOTABLE_PERCENT)
+	if (source.fd >= 0 && source.is_late && percent >= KP_NOTABLE_PERCENT)
 		(void)kp_profile_warn(batch->profile,
 				      "a perf map was written after the code ran, and kprof could "
 				      "not watch that code, so a name in [jit] is wrong if the "
 				      "runtime had put new code in the place of old");
+	if (source.fd >= 0 && source.is_early && percent >= KP_NOTABLE_PERCENT)
+		(void)kp_profile_warn(batch->profile,
+				      "kprof did not watch all the code since a perf map was last "
+				      "written, so a name in [jit] is wrong if the runtime has "
+				      "replaced code without listing it");
 	return source.fd >= 0;
 }
 

@@ -1,11 +1,13 @@
 """A perf map that is older or newer than the code that ran gives the right name or none."""
 
+import os
 import time
 
 import pytest
 from harness import Profile, assert_share, needs_program, run
 
 CHANGED = "the code changed between the hits and the writing of the perf map"
+UNWATCHED = "did not watch all the code since a perf map was last written"
 
 
 def profile_steps(kprof, build, perf_map, steps, *options):
@@ -82,6 +84,50 @@ def test_old_map_is_used_only_if_its_process_keeps_it_open(kprof, build, start, 
     profile = kprof.profile(*options)
     assert {row["pid"] for row in profile.select(function="listed")} == {log.pid}
     assert f"{perf_map(snapshot.pid)} was written" in profile.notes
+
+
+def test_old_map_that_was_appended_to_keeps_its_names(kprof, build, start, perf_map):
+    steps = "1 other=elsewhere sleep=0.4 add=listed ready run=100"
+    workload = start(build("jit_steps"), *steps.split())
+    perf_map(workload.pid)
+    time.sleep(2.2)
+    profile = kprof.profile("-t", 0.4, "-p", workload.pid)
+    assert_share(hits_in(profile, "listed"), hits_in(profile, "[unknown]"), 1)
+    assert UNWATCHED in profile.notes and "all at once" not in profile.notes
+
+
+@pytest.mark.parametrize("place", ["", "memfd"])
+@pytest.mark.parametrize("wait", ["sleep=1", "aside=1"])
+def test_code_that_is_replaced_before_its_first_hit(kprof, build, perf_map, place, wait):
+    profile = profile_steps(kprof, build, perf_map, f"{place} 1 write=old {wait} 2 run=0.4")
+    assert profile.hits(module="[jit]")
+    if place and os.geteuid():  # only root can open another process's memfd by its mapping
+        assert not hits_in(profile, "old") or UNWATCHED in profile.notes
+    else:
+        assert not hits_in(profile, "old")
+
+
+def test_code_that_waits_for_its_first_hit_keeps_its_name(kprof, build, perf_map):
+    profile = profile_steps(kprof, build, perf_map, "1 write=listed sleep=2.2 run=0.3")
+    assert_share(hits_in(profile, "listed"), hits_in(profile, "[unknown]"), 1)
+
+
+def test_code_that_was_not_watched_gets_a_warning(kprof, build, start, perf_map):
+    workload = start(build("jit_steps"), *"1 write=old ready sleep=1.5 2 run=0.3".split())
+    perf_map(workload.pid)
+    profile = kprof.profile("-p", workload.pid)
+    assert profile.hits(module="[jit]")
+    assert not hits_in(profile, "old") or UNWATCHED in profile.notes
+
+
+@needs_program("perf")
+def test_snapshot_long_before_the_hits_of_a_recording(kprof, build, perf_map, scratch):
+    data = scratch / "perf.data"
+    record = ("perf", "record", "-N", "-k", "mono", "-e", "cpu-clock:u", "-F", 997, "-o", data)
+    run(*record, build("jit_steps"), *"1 write=old aside=0.1 sleep=1 2 run=0.3".split())
+    profile = kprof.profile("report", "--by", "function,process", data)
+    perf_map(profile.rows[0]["pid"])
+    assert UNWATCHED in profile.notes
 
 
 @needs_program("perf")

@@ -46,6 +46,7 @@ struct kp_jit_history {
 	bool may_be_cut;        /* the writer may have stopped in the middle of a line */
 	struct kp_idmap *pages; /* struct kp_code_page, by address; or NULL */
 	uint64_t last_hit;
+	uint64_t unwatched_until; /* some code that has hits had not been read by this time */
 };
 
 void kp_jit_history_deinit(struct kp_jit_history *history);

@@ -25,6 +25,7 @@ struct kp_mapped_file {
 	struct kp_mapped_files *owner;
 	const char *path; /* "" for anonymous memory, whose offsets are its addresses */
 	struct kp_file_id id;
+	bool is_vdso32; /* the vDSO of a 32-bit process, which has the same path as the other */
 	size_t references;
 	bool listed;              /* it is in the owner's table; false once it may be stale */
 	uint64_t mapped_at;       /* when it was first mapped, on CLOCK_REALTIME */

@@ -21,6 +21,7 @@ struct file_module {
 	struct kp_file_id id;     /* only the build id, if the file is known to have one */
 	uint64_t mapped_at;       /* of its first mapped file */
 	uint32_t same_path;       /* the previous module with this path, or KP_NONE */
+	bool is_vdso32;
 };
 
 /* Ignores the inode generation, which only some sources give. */
@@ -41,7 +42,7 @@ static int same_file(const void *first, const void *second)
 	const struct kp_mapped_file *a = first;
 	const struct kp_mapped_file *b = second;
 	return ids_agree(&a->id, &b->id) && a->id.generation == b->id.generation &&
-	       strcmp(a->path, b->path) == 0;
+	       a->is_vdso32 == b->is_vdso32 && strcmp(a->path, b->path) == 0;
 }
 
 static void close_module(void *module, void *unused)
@@ -184,15 +185,13 @@ static struct kp_mapped_file *create_file(struct kp_mapped_files *files,
 		return NULL;
 	file->id = mapped->file;
 	file->mapped_at = kp_clock_read(CLOCK_REALTIME) - kp_sub_sat(kp_now(), time);
-	/* This holds unless the file can be read. Runtimes share a file to map their code at two
-	 * addresses, while a loader maps code privately. */
+	/* This holds unless the file can be read. */
 	file->contents.is_generated =
-		(mapped->is_shared || kp_starts_with(file->path, "/memfd:")) &&
-		!kp_mapped_file_has_build_id(file);
-	/* A 32-bit process has a different vDSO, and `device` serves as the flag. */
-	if (strcmp(file->path, KP_VDSO) == 0)
-		file->id = (struct kp_file_id){ .build_id = mapped->file.build_id,
-						.device = kp_vdso_is_32_bit(mapped->start) };
+		kp_may_hold_generated_code(mapped) && !kp_mapped_file_has_build_id(file);
+	if (strcmp(file->path, KP_VDSO) == 0) {
+		file->id = (struct kp_file_id){ .build_id = mapped->file.build_id };
+		file->is_vdso32 = kp_vdso_is_32_bit(mapped->start);
+	}
 	return file;
 }
 
@@ -258,7 +257,8 @@ static int open_ref(const struct kp_mapped_files *files, const struct kp_mapping
 		return kp_recorded_files_open(files->recorded, ref, open, err);
 	if (strcmp(ref->path, KP_VDSO) != 0)
 		return kp_open_mapped(ref, open, err);
-	return ref->id->device ? kp_open_vdso32(ref->tid, open, err) : kp_open_vdso(open, err);
+	return kp_vdso_is_32_bit(ref->start) ? kp_open_vdso32(ref->tid, open, err)
+					     : kp_open_vdso(open, err);
 }
 
 int kp_mapped_files_open_growing(const struct kp_mapping *mapping, pid_t tid)
@@ -358,7 +358,7 @@ static bool has_same_contents(struct file_module *module, struct kp_mapped_file 
 static bool is_module_of(struct file_module *module, struct kp_mapped_file *file,
 			 const struct kp_file_id *id)
 {
-	if (!ids_agree(&module->id, id))
+	if (!ids_agree(&module->id, id) || module->is_vdso32 != file->is_vdso32)
 		return false;
 	if (id->build_id.size && !file->owner->recorded && file->path[0] == '/')
 		return has_same_contents(module, file);
@@ -407,7 +407,8 @@ static uint32_t add_module(struct kp_mapped_files *files, const struct kp_mappin
 		return KP_NONE;
 	*module = (struct file_module){ .id = module_id(mapping),
 					.mapped_at = mapping->file->mapped_at,
-					.same_path = previous };
+					.same_path = previous,
+					.is_vdso32 = mapping->file->is_vdso32 };
 	*latest = index;
 
 	struct kp_module *entry = &files->catalog->modules.items[index];
@@ -497,7 +498,8 @@ static struct kp_open_file *unidentified_file(const struct kp_mapped_files *file
 	return is_due && kp_open_file_is_intact(&module->open) ? &module->open : NULL;
 }
 
-/* Searches again for a file that only its build id spoke for, now that all modules are known. */
+/* Searches again for a file that was chosen by its build id alone, now that all modules are known.
+ */
 static bool search_again(struct kp_mapped_files *files, uint32_t index, struct kp_open_file *open)
 {
 	struct kp_module *entry = &files->catalog->modules.items[index];

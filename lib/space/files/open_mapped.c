@@ -17,6 +17,13 @@ size_t kp_mapped_path_length(const char *path)
 	return strlen(path) - (kp_ends_with(path, suffix) ? strlen(suffix) : 0);
 }
 
+bool kp_may_hold_generated_code(const struct kp_mmap_event *mapped)
+{
+	const char *path = mapped->path;
+	return mapped->is_shared || !*path || strcmp(path, "//anon") == 0 ||
+	       kp_starts_with(path, "[anon:") || kp_starts_with(path, "/memfd:");
+}
+
 bool kp_mapped_path_is_anonymous(const char *path)
 {
 	return path[0] != '/' || kp_starts_with(path, "//anon") ||

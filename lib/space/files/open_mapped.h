@@ -42,6 +42,10 @@ size_t kp_mapped_path_length(const char *path);
 /* True for the names that the kernel gives to memory that is in no file, the vDSO included. */
 bool kp_mapped_path_is_anonymous(const char *path);
 
+/* True for executable memory that is anonymous, shared or a memfd. Runtimes share a file to map
+ * their code at two addresses, while a loader maps code privately. */
+bool kp_may_hold_generated_code(const struct kp_mmap_event *mapped);
+
 /* Fails if the file cannot be reached, or has been replaced. */
 int kp_open_mapped(const struct kp_mapping_ref *ref, struct kp_open_file *file,
 		   struct kp_error *err);

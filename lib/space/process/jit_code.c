@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
-#include "base/text.h"
 #include "capture/sys/procfs.h"
+#include "space/files/open_mapped.h"
 
 enum {
 	MAX_PAGES = 1 << 15,
@@ -83,13 +83,38 @@ bool kp_jit_code_add_hit(struct kp_jit_code *code, struct kp_jit_history *histor
 	return kp_vec_push(&code->hit_pages, address);
 }
 
-/* Reading a file's pages could block, and reading the holes of shared memory would fill them. */
+/* Leaves out the holes of the file, since reading those of shared memory would fill them. */
+static bool add_file_data(struct kp_jit_code *code, const struct kp_mmap_event *map, uint64_t size)
+{
+	KP_AUTO_FREE char *path = strndup(map->path, kp_mapped_path_length(map->path));
+	struct kp_mapping_ref ref = { code->pid, map->start, map->end,
+				      path,      &map->file, KP_STILL_GROWING };
+	struct kp_open_file file;
+	struct kp_error ignored;
+	if (!path || kp_open_mapped(&ref, &file, &ignored))
+		return path;
+	KP_AUTO_ELF struct kp_elf *opened = file.elf;
+	uint64_t shift = map->start - map->offset;
+	off_t end = (off_t)(map->offset + size);
+	for (off_t at = (off_t)map->offset; at < end;) {
+		off_t data = lseek(opened->fd, at, SEEK_DATA);
+		at = data < 0 ? -1 : lseek(opened->fd, data, SEEK_HOLE);
+		if (at <= data || data >= end)
+			break;
+		struct kp_range pages = { (uint64_t)(data - data % KP_CODE_PAGE_SIZE) + shift,
+					  (uint64_t)KP_MIN(at, end) + shift };
+		if (!kp_vec_push(&code->unread, pages))
+			return false;
+	}
+	return true;
+}
+
 bool kp_jit_code_read_all(struct kp_jit_code *code)
 {
 	KP_AUTO(kp_proc_maps_deinit) struct kp_proc_maps maps = { 0 };
 	if (code->memory < 0)
 		return true;
-	/* The thread that had the first hit may have exited. */
+	/* The thread that mapped or first ran the code may have exited. */
 	if (!kp_proc_maps_init(&maps, code->pid, code->tid)) {
 		kp_proc_maps_deinit(&maps);
 		if (!kp_proc_maps_init(&maps, code->pid, code->pid))
@@ -99,9 +124,11 @@ bool kp_jit_code_read_all(struct kp_jit_code *code)
 	uint64_t left = (uint64_t)MAX_PAGES * KP_CODE_PAGE_SIZE;
 	for (struct kp_mmap_event map; left && kp_proc_maps_next(&maps, &map);) {
 		uint64_t size = KP_MIN(map.end - map.start, left);
-		if (map.file.inode || (*map.path && !kp_starts_with(map.path, "[anon:")))
+		if (!kp_may_hold_generated_code(&map))
 			continue;
-		if (!kp_vec_push(&code->unread, (struct kp_range){ map.start, map.start + size }))
+		struct kp_range whole = { map.start, map.start + size };
+		if (!(map.file.inode ? add_file_data(code, &map, size)
+				     : kp_vec_push(&code->unread, whole)))
 			return false;
 		left -= size;
 	}

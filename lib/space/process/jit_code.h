@@ -37,7 +37,7 @@ bool kp_jit_code_has_ended(const struct kp_jit_code *code);
 bool kp_jit_code_add_hit(struct kp_jit_code *code, struct kp_jit_history *history, uint64_t address,
 			 uint64_t time);
 
-/* Has the next polls read all the anonymous code, because the runtime has just listed all of it. */
+/* Has the next polls read all the generated code, because the runtime has just listed all of it. */
 bool kp_jit_code_read_all(struct kp_jit_code *code);
 
 /* Reads some of the pages. Call it about ten times a second. */

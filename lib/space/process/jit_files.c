@@ -17,8 +17,13 @@ static const uint64_t dump_search_interval = KP_SECOND;
 /* Code that is watched may also go unread for this long. */
 static const uint64_t max_unchecked_time = KP_SECOND;
 
+enum {
+	MAX_RUNNING_FOR_EXPECTED =
+		256 /* with this many processes, watching starts at the first hit */
+};
+
 struct runtime {
-	uint32_t module; /* KP_NONE from when the catalog is emptied until its next hit */
+	uint32_t module; /* KP_NONE until its first hit, also after the catalog is emptied */
 	int dump;        /* or -1 */
 	uint64_t next_dump_search;
 	uint64_t clock_offset; /* add to a record's time to get a jitdump time */
@@ -174,7 +179,6 @@ static void inspect_process(struct kp_jit_files *jit, struct runtime *runtime, p
 	kp_proc_read_identity(map->pid, &map->inner_pid, &map->user);
 	map->tmp = open_tmp(jit, tid);
 	map->tmp_errnum = errno;
-	runtime->code = kp_jit_code_make(map->pid, tid, &jit->watched_pages);
 }
 
 static struct runtime *add_runtime(struct kp_jit_files *jit, pid_t pid, pid_t tid)
@@ -193,11 +197,45 @@ static struct runtime *add_runtime(struct kp_jit_files *jit, pid_t pid, pid_t ti
 		return kp_perf_map_date(&runtime->map, &runtime->history, jit->recorded) ? runtime
 											 : NULL;
 	inspect_process(jit, runtime, tid);
+	runtime->code = kp_jit_code_make(pid, tid, &jit->watched_pages);
 	if (!kp_jit_code_has_ended(&runtime->code))
 		return kp_vec_push(&jit->running, runtime) ? runtime : NULL;
 	runtime->map.process_ended = kp_clock_read(CLOCK_REALTIME);
 	kp_jit_code_stop(&runtime->code);
 	return runtime;
+}
+
+/* For a process that has ended. */
+static void drop_if_unused(struct kp_jit_files *jit, struct runtime *runtime)
+{
+	if (runtime->module != KP_NONE)
+		return;
+	size_t at = jit->all.count - 1;
+	while (jit->all.items[at] != runtime)
+		at--;
+	jit->all.items[at] = jit->all.items[--jit->all.count];
+	destroy_runtime(runtime);
+}
+
+bool kp_jit_files_would_watch(const struct kp_jit_files *jit, pid_t pid)
+{
+	if (jit->recorded || jit->running.count >= MAX_RUNNING_FOR_EXPECTED)
+		return false;
+	KP_EACH(running, &jit->running) {
+		if ((*running)->map.pid == pid)
+			return false;
+	}
+	return true;
+}
+
+bool kp_jit_files_expect(struct kp_jit_files *jit, pid_t pid, pid_t tid)
+{
+	struct runtime *runtime = add_runtime(jit, pid, tid);
+	if (!runtime)
+		return false;
+	if (runtime->map.process_ended)
+		drop_if_unused(jit, runtime);
+	return true;
 }
 
 static struct runtime *get_runtime(struct kp_jit_files *jit, uint32_t module,
@@ -211,6 +249,9 @@ static struct runtime *get_runtime(struct kp_jit_files *jit, uint32_t module,
 		    !kp_jit_code_has_ended(&(*running)->code))
 			*slot = *running;
 	}
+	/* A process may have changed its user or its root since it mapped the code. */
+	if (*slot && !(*slot)->first_hit)
+		inspect_process(jit, *slot, (pid_t)sample->tid);
 	*slot = *slot ?: add_runtime(jit, (pid_t)sample->pid, (pid_t)sample->tid);
 	if (*slot)
 		(*slot)->module = module;
@@ -234,7 +275,8 @@ bool kp_jit_files_epoch(struct kp_jit_files *jit, uint32_t module, const struct 
 	if (!runtime)
 		return false;
 	/* The two formats have different kinds of epoch, so keep to the first one used. */
-	if (runtime->dump < 0 && !runtime->map.size && sample->time >= runtime->next_dump_search) {
+	bool uses_map = runtime->first_hit && runtime->map.size;
+	if (runtime->dump < 0 && !uses_map && sample->time >= runtime->next_dump_search) {
 		runtime->next_dump_search =
 			jit->recorded ? sample->time + dump_search_interval : kp_now();
 		find_jitdump(runtime, maps, (pid_t)sample->tid);
@@ -260,6 +302,9 @@ static bool watch_site(const struct kp_jit_files *jit, struct runtime *runtime,
 	     !kp_perf_map_check(&runtime->map, history)) ||
 	    !kp_jit_code_add_hit(&runtime->code, history, site->address, time))
 		return false;
+	const struct kp_code_page *page = kp_jit_history_page(history, site->address);
+	history->unwatched_until =
+		KP_MAX(history->unwatched_until, page ? KP_MIN(page->first_read, time) : time);
 	site->epoch = kp_jit_history_epoch(history, site->address, time);
 	return true;
 }
@@ -284,8 +329,8 @@ static bool poll_runtime(struct runtime *runtime)
 		return true;
 	if (!kp_perf_map_check(&runtime->map, &runtime->history))
 		return false;
-	if (runtime->map.is_new_snapshot && !runtime->code.unread.count) {
-		runtime->map.is_new_snapshot = false;
+	if (runtime->map.has_new_closed_lines && !runtime->code.unread.count) {
+		runtime->map.has_new_closed_lines = false;
 		if (!kp_jit_code_read_all(&runtime->code))
 			return false;
 	}
@@ -308,10 +353,12 @@ bool kp_jit_files_poll(struct kp_jit_files *jit)
 	size_t kept = 0;
 	KP_EACH(runtime, &jit->running) {
 		ok = ok && poll_runtime(*runtime);
-		if ((*runtime)->map.process_ended)
+		if ((*runtime)->map.process_ended) {
 			stop_watching(*runtime);
-		else
+			drop_if_unused(jit, *runtime);
+		} else {
 			jit->running.items[kept++] = *runtime;
+		}
 	}
 	jit->running.count = kept;
 	return ok;
@@ -345,5 +392,6 @@ struct kp_jit_source kp_jit_files_source(struct kp_jit_files *jit, uint32_t modu
 	bool follows_hits = history->parts.count && history->parts.items->written.start >
 							    runtime->first_hit + max_unchecked_time;
 	return (struct kp_jit_source){ fd, KP_JIT_PERF_MAP, history,
-				       !history->pages && follows_hits };
+				       .is_late = !history->pages && follows_hits,
+				       .is_early = runtime->map.may_be_outdated };
 }

@@ -21,6 +21,12 @@ void kp_jit_files_use_recording(struct kp_jit_files *jit, const struct kp_record
 /* Call this when the catalog is emptied. What is known about running processes is kept. */
 void kp_jit_files_forget_modules(struct kp_jit_files *jit);
 
+/* A process that has mapped memory for generated code is watched from then on, since it may replace
+ * code before the first hit. Call the second function only if the first returns true. It returns
+ * false if memory ran out. */
+bool kp_jit_files_would_watch(const struct kp_jit_files *jit, pid_t pid);
+bool kp_jit_files_expect(struct kp_jit_files *jit, pid_t pid, pid_t tid);
+
 /* Finds the epoch of a sample in a process's [jit] module. False if memory ran out. */
 bool kp_jit_files_epoch(struct kp_jit_files *jit, uint32_t module, const struct kp_maps *maps,
 			const struct kp_record *sample, uint64_t *epoch);
@@ -37,8 +43,8 @@ struct kp_jit_source {
 	int fd; /* -1 if there is none */
 	enum kp_jit_format format;
 	const struct kp_jit_history *history;
-	bool is_unchecked; /* it was written well after the first hits, and the code was not watched
-			    */
+	bool is_late;  /* it was written well after the first hits, and the code was not watched */
+	bool is_early; /* it was last written well before kprof began to watch some of the code */
 };
 
 /* Call this after the run. If a file was rejected, the module's `problem` in the catalog says why.

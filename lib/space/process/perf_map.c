@@ -17,6 +17,9 @@ static const uint64_t clock_slack = 20 * KP_MILLISECOND;
 /* Time enough to write a snapshot and then start kprof. */
 static const uint64_t max_snapshot_age = 2 * KP_SECOND;
 
+/* Time enough for kprof to notice a new map and read the code that it lists. */
+static const uint64_t max_watch_delay = 500 * KP_MILLISECOND;
+
 /* A file that was created and last written within this time was written in one go. */
 static const uint64_t max_snapshot_duration = 250 * KP_MILLISECOND;
 
@@ -60,6 +63,12 @@ static uint64_t birth_of(const struct statx *status)
 static uint64_t latest_write(uint64_t mtime)
 {
 	return mtime + (mtime % KP_SECOND ? 0 : KP_SECOND) + clock_slack;
+}
+
+static bool was_written_at_once(const struct statx *status)
+{
+	uint64_t mtime = time_of(status->stx_mtime);
+	return mtime >= birth_of(status) && mtime < birth_of(status) + max_snapshot_duration;
 }
 
 static int explain_unopened(const char *name, int errnum, struct kp_error *problem)
@@ -173,12 +182,14 @@ static bool add_lines(struct kp_perf_map *map, struct kp_jit_history *history,
 	map->inode = status->stx_ino;
 	map->size = status->stx_size;
 	map->mtime = time_of(status->stx_mtime);
+	map->was_written_at_once = was_written_at_once(status);
 	if (map->writer != KP_WRITER_KEEPS_IT_OPEN && !old_size)
 		map->writer = find_writer(map, &map->writer_fd);
 	history->may_be_cut |= map->writer == KP_WRITER_KEEPS_IT_OPEN;
-	map->is_new_snapshot = map->writer != KP_WRITER_KEEPS_IT_OPEN;
+	map->has_new_closed_lines = map->writer != KP_WRITER_KEEPS_IT_OPEN;
 	map->summed = (uint32_t)KP_MIN(
-		map->size, (uint64_t)(map->is_new_snapshot ? SUMMED_OF_SNAPSHOT : SUMMED_OF_LOG));
+		map->size,
+		(uint64_t)(map->has_new_closed_lines ? SUMMED_OF_SNAPSHOT : SUMMED_OF_LOG));
 	map->checksum = checksum_of_end(map);
 
 	if (latest_write(map->mtime) < map->process_started)
@@ -203,7 +214,7 @@ bool kp_perf_map_check(struct kp_perf_map *map, struct kp_jit_history *history)
 	/* A snapshot is open too while it is being written. */
 	if (map->writer == KP_WRITER_KEEPS_IT_OPEN && !is_link_to_map(map, map->writer_fd)) {
 		map->writer = find_writer(map, &map->writer_fd) ?: map->writer;
-		map->is_new_snapshot = map->writer == KP_WRITER_CLOSED_IT;
+		map->has_new_closed_lines = map->writer == KP_WRITER_CLOSED_IT;
 	}
 	if (!is_new_file && status.stx_size == map->size && time_of(status.stx_mtime) == map->mtime)
 		return true;
@@ -214,16 +225,28 @@ bool kp_perf_map_check(struct kp_perf_map *map, struct kp_jit_history *history)
 	return add_lines(map, history, &status, written);
 }
 
-static int reject_old_snapshot(const char *name, uint64_t age, const char *run,
-			       struct kp_error *problem)
+/* Fails for a snapshot that is too old for a run that began at `started`. Else sets
+ * `may_be_outdated`. The times are on CLOCK_REALTIME, and `run` names the run in the message. */
+static int check_age(struct kp_perf_map *map, uint64_t started, uint64_t unwatched_until,
+		     const char *run, struct kp_error *problem)
 {
-	return kp_fail(problem, 0,
-		       "/tmp/%s was written %.0f s before the %s and not kept up to date, so other "
-		       "code may have taken the place of what it lists",
-		       name, kp_seconds(age), run);
+	bool is_snapshot = map->writer != KP_WRITER_KEEPS_IT_OPEN && map->was_written_at_once;
+	uint64_t written = latest_write(map->mtime);
+	bool is_old = written + max_snapshot_age < started;
+	if (is_snapshot && is_old)
+		return kp_fail(
+			problem, 0,
+			"/tmp/%s was written all at once, %.0f s before the %s, so other code "
+			"may have taken the place of what it lists",
+			name_of(map).text, kp_seconds(started - map->mtime), run);
+	/* A snapshot that was written twice has the same times as a map that was appended to. */
+	map->may_be_outdated =
+		(is_snapshot || map->writer == KP_WRITER_CLOSED_IT) &&
+		(is_old || KP_MAX(written, started) + max_watch_delay < unwatched_until);
+	return 0;
 }
 
-int kp_perf_map_accept(const struct kp_perf_map *map, const struct kp_jit_history *history,
+int kp_perf_map_accept(struct kp_perf_map *map, const struct kp_jit_history *history,
 		       uint64_t run_started, struct kp_error *problem)
 {
 	struct file_name name = name_of(map);
@@ -241,17 +264,15 @@ int kp_perf_map_accept(const struct kp_perf_map *map, const struct kp_jit_histor
 	if (history->own_to <= history->own_from)
 		return kp_fail(problem, 0, "/tmp/%s was written after the process had ended",
 			       name.text);
-	if (map->writer == KP_WRITER_CLOSED_IT &&
-	    latest_write(map->mtime) + max_snapshot_age < run_started) {
-		reject_old_snapshot(name.text, run_started - map->mtime, "run", problem);
-		kp_hint(problem, "Have the map written again. If you know that no code has been "
-				 "replaced, touch the file instead.");
-		return -1;
-	}
-	return map->fd;
+	uint64_t unwatched_until = history->unwatched_until + kp_clock_offset(CLOCK_REALTIME);
+	if (check_age(map, run_started, unwatched_until, "run", problem) == 0)
+		return map->fd;
+	kp_hint(problem, "Have the map written again. If you know that no code has been replaced, "
+			 "touch the file instead.");
+	return -1;
 }
 
-/* A user who says where the map is vouches for it, and the times of a copy would mean nothing. */
+/* A map that the user gave is used without checks. It may be a copy, which has other times. */
 static bool is_given(const struct kp_perf_map *map, const struct kp_recorded_files *recorded)
 {
 	KP_EACH(path, &recorded->search->paths->directories) {
@@ -260,12 +281,6 @@ static bool is_given(const struct kp_perf_map *map, const struct kp_recorded_fil
 			return true;
 	}
 	return recorded->search->paths->sysroot;
-}
-
-static bool was_written_at_once(const struct statx *status)
-{
-	uint64_t mtime = time_of(status->stx_mtime);
-	return mtime >= birth_of(status) && mtime < birth_of(status) + max_snapshot_duration;
 }
 
 /* perf's own clock is close to the monotonic one, which holds until the next boot. */
@@ -305,13 +320,11 @@ int kp_perf_map_accept_recorded(struct kp_perf_map *map, struct kp_jit_history *
 	if (map->fd < 0 || is_given(map, recorded) || !examine(map->fd, &status))
 		return map->fd;
 	map->mtime = time_of(status.stx_mtime);
-	if (latest_write(map->mtime) + max_snapshot_age >= start)
-		return map->fd;
+	map->was_written_at_once = was_written_at_once(&status);
 	map->writer = find_writer(map, &map->writer_fd);
-	if (map->writer == KP_WRITER_KEEPS_IT_OPEN ||
-	    (map->writer == KP_WRITER_UNKNOWN && !was_written_at_once(&status)))
+	uint64_t last_hit = kp_sub_sat(end, kp_sub_sat(recording->last_sample, history->last_hit));
+	if (check_age(map, start, last_hit, "recording", problem) == 0)
 		return map->fd;
-	reject_old_snapshot(name_of(map).text, start - map->mtime, "recording", problem);
 	kp_hint(problem, "If no code has been replaced, give --debug-dir /tmp.");
 	return -1;
 }

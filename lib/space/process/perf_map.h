@@ -5,7 +5,8 @@
  * lifetime.
  *
  * A runtime that keeps the file open adds a line for all new code, so the map stays right however
- * old it is. Any other map is a snapshot, which is right only about the time when it was written.
+ * old it is. A map that was written all at once and closed is a snapshot, which is right only about
+ * the time when it was written. Any other closed map may be of either kind.
  *
  * The findings go to a history (code/symbols/jit_history.h), which must be the same in every call.
  */
@@ -35,8 +36,11 @@ struct kp_perf_map {
 	uint32_t checksum;           /* of the last `summed` bytes */
 	uint32_t summed;
 	enum kp_map_writer writer;
-	int writer_fd;        /* the process's own descriptor, if it keeps the file open */
-	bool is_new_snapshot; /* the caller clears this */
+	int writer_fd; /* the process's own descriptor, if it keeps the file open */
+	bool was_written_at_once;
+	bool has_new_closed_lines; /* of a writer that closes the file; the caller clears this */
+	bool may_be_outdated;      /* once accepted: code may have been replaced unseen since it was
+				      written */
 };
 
 /* Looks at the file again. False if memory ran out. */
@@ -44,7 +48,7 @@ bool kp_perf_map_check(struct kp_perf_map *map, struct kp_jit_history *history);
 
 /* Returns a borrowed descriptor of the file, if it can name the hits of a run that began at
  * `run_started` on CLOCK_REALTIME. Else returns -1, and *problem is empty if there is no file. */
-int kp_perf_map_accept(const struct kp_perf_map *map, const struct kp_jit_history *history,
+int kp_perf_map_accept(struct kp_perf_map *map, const struct kp_jit_history *history,
 		       uint64_t run_started, struct kp_error *problem);
 
 /* For a recording, only the file's own times are known. Call this at the first hit of the process.
