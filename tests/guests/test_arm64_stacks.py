@@ -7,16 +7,22 @@ from harness import needs_program
 
 pytestmark = [needs_program("qemu-system-aarch64"), needs_program(arm64.COMPILER)]
 
+NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fomit-frame-pointer")
+BARE_SHAPES = ("plain", "recursive", "large", "realigned")
+
 SCRIPT = f"""
 kprof -f folded -F 199 -- stacks 0.4 {" ".join(shapes.SHAPES)} > folded 2> folded.err
 kprof -f folded -F 499 -u -- stubs 1 > stubs 2> stubs.err
+kprof -f folded -F 199 -u -- tableless 0.3 {" ".join(BARE_SHAPES)} > bare 2> bare.err
 """
 
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
     work = tmp_path_factory.mktemp("stacks")
+    tableless = arm64.build_workload("stacks", work, *shapes.FLAGS, *NO_TABLES)
     programs = [
+        tableless.rename(work / "tableless"),
         arm64.build_kprof(),
         arm64.build_workload("stacks", work, *shapes.FLAGS, "-mbranch-protection=standard"),
         arm64.build_workload("stubs", work, "-Dnothing=getpagesize"),
@@ -36,6 +42,11 @@ def test_each_stack_is_the_true_one(guest, shape):
 
 def test_no_caller_is_invented(guest):
     shapes.check_nothing_is_invented(stacks_of(guest, "folded"))
+
+
+@pytest.mark.parametrize("shape", BARE_SHAPES)
+def test_without_unwind_tables(guest, shape):
+    shapes.check_shape(stacks_of(guest, "bare"), shape)
 
 
 def test_through_a_stub(guest):
