@@ -292,7 +292,6 @@ int kp_machine_resolve(struct kp_machine *machine, const struct kp_record *sampl
 	size_t depth;
 	resolved->context = kp_context_of(&machine->contexts, sample, &depth);
 	resolved->in_target = resolved->maybe_in_target = resolved->irqs_off = false;
-	resolved->left_by_rename = false;
 	resolved->late = (struct kp_lateness){ 0 };
 	if (resolved->context == KP_CONTEXT_IDLE)
 		return 0;
@@ -301,7 +300,6 @@ int kp_machine_resolve(struct kp_machine *machine, const struct kp_record *sampl
 	if (!thread)
 		return kp_no_memory(err);
 	if (!kp_tasks_in_target(machine->tasks, thread->process)) {
-		resolved->left_by_rename = thread->process->had_name;
 		resolved->maybe_in_target =
 			thread->process->fork_lost &&
 			(machine->target->command || machine->target->pids.count);

@@ -23,9 +23,7 @@ def pair(kprof, build, products):
 
 @pytest.fixture(scope="module")
 def many(kprof, build, products):
-    return saved_run(
-        kprof, build("folded", *FOLDING, "-DMANY"), products / "many.kprof"
-    )
+    return saved_run(kprof, build("folded", *FOLDING, "-DMANY"), products / "many.kprof")
 
 
 @pytest.mark.parametrize(
@@ -52,10 +50,7 @@ def test_no_line_of_the_report_has_only_the_name_that_never_ran(program, pair):
 
 def test_listing_and_annotation(program, pair, build):
     assert BOTH in program("symbols", build("folded", *FOLDING)).stdout
-    assert (
-        f"{BOTH} in folded:"
-        in program("report", pair, "-z", ":unused", "--annotate").stdout
-    )
+    assert f"{BOTH} in folded:" in program("report", pair, "-z", ":unused", "--annotate").stdout
 
 
 def test_diff(program, pair, many):
@@ -88,31 +83,22 @@ def test_many_names_are_counted_and_zoom_matches_each(program, many):
     assert "unused (or 5 others)" in report
     assert "shares its code with unused_1, unused_2, unused_3 and 2 more" in report
     for pattern in (":really_running", "folded:really*", ":unused_4"):
-        assert (
-            program.profile("report", many, "-z", pattern).percent(function="unused")
-            > 80
-        )
+        assert program.profile("report", many, "-z", pattern).percent(function="unused") > 80
 
 
 def test_mere_alias_is_quiet_but_a_call_target_is_marked(kprof, build, scratch):
     saved = saved_run(kprof, build("folded", *FOLDING), scratch / "saved", "spare")
     assert "__spare" not in kprof("report", saved).stdout
-    row = kprof.profile("report", saved, "-z", ":__spare", "--by", "clues").row(
-        function="spare"
-    )
+    row = kprof.profile("report", saved, "-z", ":__spare", "--by", "clues").row(function="spare")
     assert row["aliases"] == "__spare" and row["percent"] > 80
-    assert (
-        BOTH in kprof("report", saved, "-z", ":spare", "--annotate", "-f", "tsv").stdout
-    )
+    assert BOTH in kprof("report", saved, "-z", ":spare", "--annotate", "-f", "tsv").stdout
 
 
 def test_long_names_go_under_their_row(kprof, build):
     first, second = "never_called_" + "x" * 20, "always_running_" + "y" * 20
     job = build("folded", *FOLDING, f"-Dunused={first}", f"-Dreally_running={second}")
     table = (
-        kprof("-u", "--top", 1, "--", job)
-        .stdout.split("Hottest functions")[1]
-        .split("Next:")[0]
+        kprof("-u", "--top", 1, "--", job).stdout.split("Hottest functions")[1].split("Next:")[0]
     )
     assert max(map(len, table.splitlines())) <= 80
     assert f"{first} (or 1 other) shares its code with {second}" in unwrapped(table)
@@ -137,9 +123,7 @@ def test_inlined_calls_of_shared_code_are_unknown(kprof, build, scratch):
         assert BOTH in text and not re.search(r"loop_of_(unused|really)", text)
     result = kprof("report", saved, "--inline", "--by", "line")
     assert "really_running" in result.stdout and "folded.c" in result.stdout
-    assert "different functions share that code" in unwrapped(
-        result.stdout + result.stderr
-    )
+    assert "different functions share that code" in unwrapped(result.stdout + result.stderr)
     apart = kprof.profile("-u", "--inline", "--", build("folded", "-O1", "-g"))
     assert apart.percent(function="loop_of_really_running") > 80
 
@@ -152,9 +136,7 @@ def test_inlined_calls_of_shared_code_are_unknown(kprof, build, scratch):
 def test_conventions_of_the_c_library_hide_no_other_function(
     program, build, linking, first, second
 ):
-    job = build(
-        "folded", *FOLDING, linking, f"-Dunused={first}", f"-Dreally_running={second}"
-    )
+    job = build("folded", *FOLDING, linking, f"-Dunused={first}", f"-Dreally_running={second}")
     assert f" {first} (or {second})" in program("symbols", job).stdout
 
 

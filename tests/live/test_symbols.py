@@ -10,9 +10,7 @@ from harness import bounds_of, needs_program, run, stripped, symbols_of
 
 NO_UNWIND = ("-R", ".eh_frame", "-R", ".eh_frame_hdr")
 ARM_GCC = "aarch64-linux-gnu-gcc"
-on_x86 = pytest.mark.skipif(
-    platform.machine() != "x86_64", reason="needs an x86-64 toolchain"
-)
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 toolchain")
 
 
 def ranges_of(program, path):
@@ -26,9 +24,7 @@ def test_sizes_are_those_of_nm(program, build):
     assert len(theirs) > 500
     # A few symbols are nested inside others, and split the outer symbol's range.
     assert len(theirs - set(map(bounds_of, rows))) < len(theirs) / 50
-    assert {"malloc", "heavy"} <= {
-        row["function"] for row in rows if row["origin"] == "symtab"
-    }
+    assert {"malloc", "heavy"} <= {row["function"] for row in rows if row["origin"] == "symtab"}
 
 
 @pytest.mark.parametrize(
@@ -40,9 +36,7 @@ def test_sizes_are_those_of_nm(program, build):
     ],
 )
 @pytest.mark.parametrize("removed, least", [((), 0.99), (NO_UNWIND, 0.98)])
-def test_the_c_library_is_found_again(
-    program, build, scratch, compiler, flags, removed, least
-):
+def test_the_c_library_is_found_again(program, build, scratch, compiler, flags, removed, least):
     whole = build("split", *(flags or ("-static",)), compiler=compiler)
     bare = stripped(whole, scratch, *removed, tool=compiler.replace("gcc", "strip"))
     found = ranges_of(program, bare)
@@ -96,18 +90,13 @@ def test_a_label_is_a_function_only_if_it_stands_alone(program, build):
 
 def test_symbol_version_is_no_part_of_a_name(program, build, scratch):
     (scratch / "versions").write_text("V1 {}; V2 { local: first; second; } V1;")
-    whole = build(
-        "versioned", "-shared", "-fPIC", f"-Wl,--version-script={scratch}/versions"
-    )
+    whole = build("versioned", "-shared", "-fPIC", f"-Wl,--version-script={scratch}/versions")
     assert {"answer@V1", "answer@@V2"} <= set(symbols_of(whole))
     assert len(program.profile("symbols", whole).select(function="answer")) == 2
 
 
 def test_name_wins_over_its_unwind_record(program, build):
-    assert (
-        program.profile("symbols", build("split")).row(function="heavy")["origin"]
-        == "symtab"
-    )
+    assert program.profile("symbols", build("split")).row(function="heavy")["origin"] == "symtab"
 
 
 def test_address_far_past_a_symbol_with_no_size(program, build):
@@ -125,16 +114,10 @@ def test_debug_frame(program, build, scratch):
     assert row["origin"] == "unwind"
 
 
-@pytest.mark.parametrize(
-    "compiler", ["gcc", pytest.param(ARM_GCC, marks=needs_program(ARM_GCC))]
-)
-def test_stubs_of_a_static_program_are_named_after_their_resolvers(
-    program, build, compiler
-):
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param(ARM_GCC, marks=needs_program(ARM_GCC))])
+def test_stubs_of_a_static_program_are_named_after_their_resolvers(program, build, compiler):
     profile = program.profile("symbols", build("split", "-static", compiler=compiler))
-    assert {"memcpy@plt", "strlen@plt"} <= {
-        row["function"] for row in profile.select(origin="plt")
-    }
+    assert {"memcpy@plt", "strlen@plt"} <= {row["function"] for row in profile.select(origin="plt")}
 
 
 @on_x86
@@ -158,9 +141,7 @@ def test_lookups(program, build):
     whole = build("split")
     heavy, light = (symbols_of(whole)[name] for name in ("heavy", "light"))
     typed = f"\ufeff{light[1] - 1:X}\r\n\r\n 0X{heavy[0]:016x}, 0\n"
-    output = program(
-        "symbols", "-f", "tsv", whole, hex(heavy[0] + 1), "-", input=typed
-    ).stdout
+    output = program("symbols", "-f", "tsv", whole, hex(heavy[0] + 1), "-", input=typed).stdout
     header, *rows = (line.split("\t") for line in output.splitlines())
     assert header == ["start", "end", "function", "origin"]
     assert [row[2] for row in rows] == ["heavy", "light", "heavy", "[unknown]"]
@@ -218,10 +199,7 @@ def test_damaged_file(program, build, scratch, damage, hash_style):
     (scratch / "damaged").write_bytes(image)
     profile = program.profile("symbols", scratch / "damaged")
     assert profile.stderr.count("\n") == 1 and "section headers" in profile.stderr
-    assert (
-        bounds_of(profile.row(function="run", origin="dynsym"))
-        == symbols_of(whole)["run"]
-    )
+    assert bounds_of(profile.row(function="run", origin="dynsym")) == symbols_of(whole)["run"]
     assert symbols_of(whole)["light"] in map(bounds_of, profile.select(origin="unwind"))
 
 
@@ -232,14 +210,10 @@ def test_corrupted_files_give_a_map_or_a_clear_error(program, build, scratch):
     for _ in range(100):
         image = bytearray(original)
         for at in generator.sample(used, 20):
-            image[
-                (at + generator.choice([0, 0, 1, 3])) % len(image)
-            ] = generator.randrange(256)
+            image[(at + generator.choice([0, 0, 1, 3])) % len(image)] = generator.randrange(256)
         (scratch / "corrupt").write_bytes(image)
         result = program("symbols", scratch / "corrupt", status=None)
-        assert (
-            result.returncode == 0 or "not an ELF file" in result.stderr
-        ), result.stderr
+        assert result.returncode == 0 or "not an ELF file" in result.stderr, result.stderr
 
 
 def test_object_file_is_refused(program, build):
@@ -262,9 +236,7 @@ def test_exports_survive_the_removal_of_a_section(program, build, scratch):
 
 
 def address_of(path, name):
-    return hex(
-        int(re.search(rf"(\w+) \w {name}$", run("nm", path).stdout, re.M)[1], 16)
-    )
+    return hex(int(re.search(rf"(\w+) \w {name}$", run("nm", path).stdout, re.M)[1], 16))
 
 
 @pytest.mark.parametrize("name", ["after_empty", "first_hook"])
@@ -274,9 +246,7 @@ def test_symbol_that_is_no_function_names_nothing(program, build, scratch, name)
         address_of(whole, "empty"),
         address_of(whole, "__start_hooks"),
     )
-    rows = program.profile(
-        "symbols", stripped(whole, scratch), address_of(whole, name)
-    ).rows
+    rows = program.profile("symbols", stripped(whole, scratch), address_of(whole, name)).rows
     assert rows[0]["function"].startswith("sub_")
 
 
@@ -284,32 +254,25 @@ def test_symbol_that_is_no_function_names_nothing(program, build, scratch, name)
 @pytest.mark.parametrize("name", ["unlisted", "shared"])
 def test_name_with_no_size_stops_short_of_doubtful_code(program, build, scratch, name):
     whole = build("exits.S", "-shared")
-    rows = program.profile(
-        "symbols", stripped(whole, scratch), address_of(whole, name)
-    ).rows
+    rows = program.profile("symbols", stripped(whole, scratch), address_of(whole, name)).rows
     assert rows[0]["origin"] == "disasm"
 
 
-@pytest.mark.parametrize(
-    "compiler", ["gcc", pytest.param(ARM_GCC, marks=needs_program(ARM_GCC))]
-)
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param(ARM_GCC, marks=needs_program(ARM_GCC))])
 def test_computed_goto_stays_in_its_function(program, build, scratch, compiler):
     whole = build("threaded", "-shared", "-fPIC", compiler=compiler)
     bare = stripped(whole, scratch, *NO_UNWIND, tool=compiler.replace("gcc", "strip"))
     assert symbols_of(whole)["interpret"] in ranges_of(program, bare)
 
 
-@pytest.mark.parametrize(
-    "compiler", ["gcc", pytest.param(ARM_GCC, marks=needs_program(ARM_GCC))]
-)
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param(ARM_GCC, marks=needs_program(ARM_GCC))])
 def test_stubs_need_no_section_headers(program, build, scratch, compiler):
     whole = build("split", compiler=compiler)
     image = bytearray(whole.read_bytes())
     without_sections(image)
     (scratch / "bare").write_bytes(image)
     with_them, without = (
-        program.profile("symbols", path).select(origin="plt")
-        for path in (whole, scratch / "bare")
+        program.profile("symbols", path).select(origin="plt") for path in (whole, scratch / "bare")
     )
     assert len(without) > 5 and [row["function"] for row in without] == [
         row["function"] for row in with_them
@@ -321,20 +284,14 @@ def test_stubs_need_no_section_headers(program, build, scratch, compiler):
 @pytest.mark.parametrize("binding", ["lazy", "now"])
 def test_retpoline_stubs(program, build, binding):
     whole = build("split", "-fuse-ld=lld", f"-Wl,-z,retpolineplt,-z,{binding}")
-    called = re.findall(
-        r"call +(\w+) <", run("objdump", "-d", "--disassemble=main", whole).stdout
+    called = re.findall(r"call +(\w+) <", run("objdump", "-d", "--disassemble=main", whole).stdout)
+    assert {"random@plt", "strtod@plt"} <= program.profile("symbols", whole, *called).values(
+        "function"
     )
-    assert {"random@plt", "strtod@plt"} <= program.profile(
-        "symbols", whole, *called
-    ).values("function")
 
 
 @on_x86
-def test_name_with_no_size_follows_a_jump_within_its_own_record(
-    program, build, scratch
-):
+def test_name_with_no_size_follows_a_jump_within_its_own_record(program, build, scratch):
     whole = build("exits.S", "-shared")
-    rows = program.profile(
-        "symbols", stripped(whole, scratch), address_of(whole, "own")
-    ).rows
+    rows = program.profile("symbols", stripped(whole, scratch), address_of(whole, "own")).rows
     assert rows[0]["function"] == "hops"

@@ -63,7 +63,7 @@ struct kp_coverage {
 	bool out_of_descriptors; /* some threads were not attached to for this reason */
 	bool filtered;           /* the target or the modes exclude some busy time */
 	bool one_mode;           /* only user mode or only kernel mode was asked for */
-	bool left_by_rename;     /* a process was left out while it had another name */
+	bool left_by_rename;     /* report -n left a process out while it had another name */
 	bool narrowed;           /* filters removed hits after the run */
 	bool name_not_found;
 	bool has_cycles; /* -e cycles would have worked */

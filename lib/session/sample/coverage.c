@@ -44,7 +44,6 @@ static int add_sample(void *context, const struct kp_resolved_sample *sample, st
 		return kp_no_memory(err);
 	time[state_of[sample->context]] += sample->value.weight;
 	sampled->in_target += sample->in_target ? sample->value.weight : 0;
-	sampled->left_by_rename += sample->left_by_rename ? sample->value.weight : 0;
 	return 0;
 }
 
@@ -66,13 +65,6 @@ static struct kp_cpu_time system_busy_time(const struct kp_system_stats *stats)
 								      total.time[KP_CPU_IRQ] };
 }
 
-/* The meter goes on counting a process that no longer has the target's name. */
-static uint64_t metered_time(const struct kp_coverage_inputs *inputs)
-{
-	return kp_sub_sat(in_modes(inputs->attacher->meter.used, &inputs->request->sampling),
-			  inputs->sampled->left_by_rename);
-}
-
 /* Returns the target's CPU time with per-task events. `counted` is the clock event's count: all CPU
  * time of its tasks and their children, in both modes, sampled or not. */
 static uint64_t target_cpu_time(const struct kp_coverage_inputs *inputs, uint64_t counted)
@@ -83,7 +75,7 @@ static uint64_t target_cpu_time(const struct kp_coverage_inputs *inputs, uint64_
 	struct kp_cpu_time used = inputs->attacher->meter.used;
 	/* Per-task events miss other users' processes, and follow children out of the target. */
 	if ((target->names.count || kp_target_has_cgroup(target)) && on_all_cpus)
-		return metered_time(inputs);
+		return in_modes(used, &request->sampling);
 
 	/* A tracer never sees the children that start and end between two ticks. */
 	if (request->sampler->capabilities & KP_SAMPLES_TRACEES) {
@@ -218,7 +210,7 @@ static uint64_t missing_of_target(const struct kp_coverage_inputs *inputs,
 		return missing;
 	uint64_t used;
 	if (!process_tree_cpu_time(inputs, profile, &used))
-		used = metered_time(inputs);
+		used = in_modes(inputs->attacher->meter.used, &request->sampling);
 	return KP_MIN(missing, kp_sub_sat(used, profile->coverage.sampled));
 }
 
@@ -325,7 +317,6 @@ int kp_compute_coverage(const struct kp_coverage_inputs *inputs, struct kp_profi
 		.name_not_found = request->target.names.count && !inputs->attacher->refused &&
 				  !inputs->attacher->out_of_descriptors &&
 				  !kp_machine_found_name(inputs->attacher->machine),
-		.left_by_rename = inputs->sampled->left_by_rename,
 		.kept_up = !inputs->totals->overflowed,
 		.least_detail = coverage->least_detail,
 		.stack_size = request->sampling.stack_size,

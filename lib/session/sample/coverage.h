@@ -10,7 +10,6 @@
 struct kp_sampled_time {
 	uint32_t event;           /* the profile's first CPU-time event, or KP_NONE */
 	uint64_t in_target;       /* the weight of that event's samples in the target */
-	uint64_t left_by_rename;  /* and in processes that had left the target by a rename */
 	struct kp_idmap *per_cpu; /* the weight of all its samples, in each kp_cpu_state */
 	uint64_t maybe_in_target[KP_MAX_EVENTS]; /* samples whose ancestry was in lost records */
 };

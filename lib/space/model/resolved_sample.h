@@ -27,7 +27,6 @@ struct kp_resolved_sample {
 		uint64_t missed; /* the time of the earlier ticks that never came */
 	} late;
 	bool maybe_in_target; /* records that would show the ancestry of its process were lost */
-	bool left_by_rename;  /* its process was in the target under an earlier name */
 	bool in_target;       /* false for an idle CPU. If false, the members below are unset. */
 
 	uint32_t process, thread, cgroup; /* indices in the catalog */

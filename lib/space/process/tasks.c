@@ -147,7 +147,7 @@ void kp_tasks_follow_all(struct kp_tasks *tasks)
 
 static bool is_followed(const struct kp_tasks *tasks, const struct kp_live_process *process)
 {
-	return tasks->follows_all || process->had_name || kp_tasks_in_target(tasks, process);
+	return tasks->follows_all || kp_tasks_in_target(tasks, process);
 }
 
 bool kp_tasks_found_name(const struct kp_tasks *tasks)
@@ -157,10 +157,8 @@ bool kp_tasks_found_name(const struct kp_tasks *tasks)
 
 static void match_name(struct kp_tasks *tasks, struct kp_live_process *process)
 {
-	process->name_matched =
-		process->pid && kp_target_has_name(tasks->target, process->name.text);
-	process->had_name |= process->name_matched;
-	tasks->found_name |= process->name_matched;
+	if (process->pid && kp_target_has_name(tasks->target, process->name.text))
+		process->name_matched = tasks->found_name = true;
 }
 
 static void rename_thread(struct kp_tasks *tasks, struct kp_live_thread *thread, const char *name,
@@ -360,7 +358,7 @@ static bool apply_fork(struct kp_tasks *tasks, const struct kp_record *record)
 	child->losses_seen = inherited.losses_seen;
 	child->descendant = inherited.descendant;
 	child->fork_lost = inherited.fork_lost;
-	child->had_name |= inherited.had_name;
+	child->name_matched |= inherited.name_matched;
 	return true;
 }
 

@@ -18,8 +18,7 @@ struct kp_live_process {
 	uint32_t parent;          /* 0 if its fork was not seen */
 	struct kp_task_name name; /* of its leader */
 	bool descendant;          /* it is the command or one of the pids, or descends from one */
-	bool name_matched;        /* it has one of the target's names */
-	bool had_name;  /* it, or its parent before the fork, has had one of those names */
+	bool name_matched;        /* it has had one of the target's names */
 	bool fork_lost; /* its fork record may be lost, so it may be an orphaned descendant */
 	struct kp_maps *maps;
 	bool maps_complete;    /* no mapping has been missed */
