@@ -94,7 +94,8 @@ def test_storm_of_short_processes(sampling, stress):
     profile = profile_command(
         sampling, "--by", "process,module", "--", stress, "storm", 250, 0.0003
     )
-    assert profile.values("process") == {"stress"}
+    # With an event for each task, there may be no hit at all.
+    assert profile.values("process") <= {"stress"}
     assert profile.hits(module="[unknown]") <= 2
     if sampling.is_cpu_wide:
         assert profile.summary["unsampled_ms"] == 0 and len(profile.values("pid")) > 80
