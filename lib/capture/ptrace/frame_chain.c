@@ -27,12 +27,6 @@ static bool read_record(const struct kp_regs *regs, struct kp_cursor copy, uint6
 	return process_vm_readv(regs->tid, &to, 1, &from, 1, 0) == sizeof *record;
 }
 
-static bool is_code(const struct kp_reported_maps *maps, uint64_t address)
-{
-	const struct kp_reported_mapping *mapping = kp_vec_floor(&maps->list, start, address);
-	return mapping && address < mapping->end;
-}
-
 void kp_follow_frame_pointers(const struct kp_regs *regs, struct kp_cursor copy,
 			      const struct kp_reported_maps *maps, struct kp_frame_chain *chain)
 {
@@ -42,6 +36,6 @@ void kp_follow_frame_pointers(const struct kp_regs *regs, struct kp_cursor copy,
 	struct frame_record record = { .outer = KP_REGS_FP(regs) };
 	while (chain->count < KP_COUNT(chain->words) &&
 	       read_record(regs, copy, record.outer, &record) &&
-	       is_code(maps, record.return_address))
+	       kp_reported_maps_find(maps, record.return_address))
 		chain->words[chain->count++] = record.return_address;
 }

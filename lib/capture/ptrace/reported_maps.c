@@ -39,11 +39,18 @@ void kp_reported_maps_refresh(struct kp_reported_maps *reported, pid_t pid, pid_
 		kp_now() + (kp_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * CPU_SHARE;
 }
 
+const struct kp_reported_mapping *kp_reported_maps_find(const struct kp_reported_maps *reported,
+							uint64_t address)
+{
+	const struct kp_reported_mapping *mapping = kp_vec_floor(&reported->list, start, address);
+	return mapping && address < mapping->end ? mapping : NULL;
+}
+
 bool kp_reported_maps_are_current(const struct kp_reported_maps *reported, pid_t tid,
 				  uint64_t address)
 {
-	const struct kp_reported_mapping *mapping = kp_vec_floor(&reported->list, start, address);
-	if (!mapping || address >= mapping->end)
+	const struct kp_reported_mapping *mapping = kp_reported_maps_find(reported, address);
+	if (!mapping)
 		return false;
 	if (!mapping->path_hash)
 		return true;

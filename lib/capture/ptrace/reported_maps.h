@@ -25,6 +25,10 @@ struct kp_reported_maps {
 void kp_reported_maps_refresh(struct kp_reported_maps *reported, pid_t pid, pid_t tid,
 			      struct kp_record_pipe *pipe);
 
+/* The mapping that was reported for an address, or NULL. */
+const struct kp_reported_mapping *kp_reported_maps_find(const struct kp_reported_maps *reported,
+							uint64_t address);
+
 /* True if the mapping that was reported for an address is still there. */
 bool kp_reported_maps_are_current(const struct kp_reported_maps *reported, pid_t tid,
 				  uint64_t address);

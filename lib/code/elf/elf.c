@@ -476,6 +476,15 @@ struct kp_debug_link kp_elf_debug_link(const struct kp_elf *elf)
 	return link;
 }
 
+const struct kp_segment *kp_elf_segment_at(const struct kp_elf *elf, uint64_t address)
+{
+	KP_EACH(segment, &elf->segments) {
+		if (segment->type == PT_LOAD && address - segment->address < segment->size)
+			return segment;
+	}
+	return NULL;
+}
+
 const struct kp_segment *kp_elf_segment(const struct kp_elf *elf, uint32_t type)
 {
 	KP_EACH(segment, &elf->segments) {

@@ -12,6 +12,7 @@
 #define KP_CODE_ELF_ELF_H
 
 #include <elf.h>
+#include <endian.h>
 #include <limits.h>
 
 #include "base/buildid.h"
@@ -59,6 +60,11 @@ struct kp_elf {
 	KP_VEC(struct kp_elf_section) sections;
 	const char *damage; /* what is wrong with the file, or NULL */
 };
+
+static inline bool kp_elf_is_big_endian(const struct kp_elf *elf)
+{
+	return elf->native_order == (BYTE_ORDER == BIG_ENDIAN);
+}
 
 /* Takes ownership of `fd`, and reads nothing yet. NULL if `fd` is -1 or memory ran out. */
 struct kp_elf *kp_elf_create(int fd);
@@ -124,6 +130,9 @@ struct kp_debug_link {
 };
 
 struct kp_debug_link kp_elf_debug_link(const struct kp_elf *elf);
+
+/* The first loadable segment whose contents in the file include an address, or NULL. */
+const struct kp_segment *kp_elf_segment_at(const struct kp_elf *elf, uint64_t address);
 
 /* The first segment of this type, or NULL. */
 const struct kp_segment *kp_elf_segment(const struct kp_elf *elf, uint32_t type);

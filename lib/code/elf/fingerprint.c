@@ -1,6 +1,5 @@
 #include "code/elf/fingerprint.h"
 
-#include <endian.h>
 #include <zlib.h>
 
 #include "base/macros.h"
@@ -76,15 +75,10 @@ static uint32_t sum_code_segment(const struct kp_elf *elf)
 	return 0;
 }
 
-static bool is_big_endian(const struct kp_elf *elf)
-{
-	return elf->native_order == (BYTE_ORDER == BIG_ENDIAN);
-}
-
 /* False unless the symbol defines a function. */
 static bool parse_symbol(const struct kp_elf *elf, struct kp_cursor in, struct function *function)
 {
-	bool big = is_big_endian(elf);
+	bool big = kp_elf_is_big_endian(elf);
 	function->name = kp_cursor_number(&in, sizeof(uint32_t), big);
 	if (elf->word_size == sizeof(uint32_t)) {
 		function->address = kp_cursor_number(&in, sizeof(uint32_t), big);

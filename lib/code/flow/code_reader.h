@@ -14,7 +14,7 @@ enum {
 	KP_CODE_REACH = 32, /* the bytes that can be read at once */
 };
 
-/* Starts zeroed. Set `elf` and `decode` before each use.  */
+/* Starts zeroed. Set `elf` and `decode` before each use. */
 struct kp_code_reader {
 	const struct kp_elf *elf;
 	kp_operation_decoder *decode;

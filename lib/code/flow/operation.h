@@ -11,8 +11,7 @@
 #include "code/isa/instruction.h"
 
 enum {
-	KP_NO_REGISTER = UINT8_MAX,
-	KP_MAX_OPERATION_SIZE = 16, /* the bytes that a decoder may look at */
+	KP_NO_REGISTER = UINT8_MAX
 };
 
 enum kp_effect_kind {

@@ -22,10 +22,10 @@ static void set_saved(struct kp_cfi_rules *rules, uint8_t target, int32_t offset
 		rules->of[target] = (struct kp_cfi_rule){ .kind = KP_RULE_SAVED, .offset = offset };
 }
 
-void kp_rules_for_pushed(const struct kp_abi *abi, int32_t pushed, struct kp_cfi_rules *rules)
+void kp_rules_at_entry(const struct kp_abi *abi, struct kp_cfi_rules *rules)
 {
 	*rules = (struct kp_cfi_rules){
-		.cfa = { KP_RULE_REGISTER, 0, abi->sp, pushed + kp_call_size(abi), 0 },
+		.cfa = { KP_RULE_REGISTER, 0, abi->sp, kp_call_size(abi), 0 },
 		.return_register = abi->link,
 	};
 	if (kp_call_size(abi))

@@ -37,7 +37,7 @@ static inline int32_t kp_call_size(const struct kp_abi *abi)
 	return abi->link == abi->pc ? abi->word : 0;
 }
 
-/* Sets the rules for a function that has only pushed `pushed` bytes. */
-void kp_rules_for_pushed(const struct kp_abi *abi, int32_t pushed, struct kp_cfi_rules *rules);
+/* Sets the rules for a function that has not touched the stack. */
+void kp_rules_at_entry(const struct kp_abi *abi, struct kp_cfi_rules *rules);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <endian.h>
 
 #include "base/macros.h"
 
@@ -23,17 +22,12 @@ struct cie {
 	struct kp_fde defaults;
 };
 
-static bool is_big_endian(const struct kp_elf *elf)
-{
-	return elf->native_order == (BYTE_ORDER == BIG_ENDIAN);
-}
-
 static uint64_t read_number(const struct kp_elf *elf, struct kp_cursor *in, uint8_t encoding)
 {
 	if ((encoding & SIZE_MASK) == DW_EH_PE_uleb128)
 		return kp_cursor_varint(in);
 	size_t size = encoding & SIZE_MASK ? 1U << ((encoding & SIZE_MASK) - 1) : elf->word_size;
-	uint64_t value = kp_cursor_number(in, size, is_big_endian(elf));
+	uint64_t value = kp_cursor_number(in, size, kp_elf_is_big_endian(elf));
 	return !in->failed && (encoding & DW_EH_PE_signed)
 		       ? (uint64_t)kp_sign_extend(value, 8 * (unsigned int)size)
 		       : value;
@@ -56,7 +50,7 @@ static int read_entry(const struct kp_frame_section *section, Dwarf_Off offset, 
 	Elf_Data data = { .d_buf = (void *)section->bytes.at, .d_size = section->bytes.left };
 	const unsigned char identity[EI_NIDENT] = {
 		[EI_CLASS] = section->elf->word_size == sizeof(uint64_t) ? ELFCLASS64 : ELFCLASS32,
-		[EI_DATA] = is_big_endian(section->elf) ? ELFDATA2MSB : ELFDATA2LSB,
+		[EI_DATA] = kp_elf_is_big_endian(section->elf) ? ELFDATA2MSB : ELFDATA2LSB,
 	};
 	*next = offset;
 	return offset < data.d_size

@@ -31,14 +31,13 @@ KP_DEFINE_CLEANUP(struct kp_fde_table, kp_fde_table_destroy)
 /* Describes the bytes from an address to the end of its segment, as if they were a section. */
 static struct kp_elf_section rest_of_segment(const struct kp_elf *elf, uint64_t address)
 {
-	KP_EACH(segment, &elf->segments) {
-		uint64_t skipped = address - segment->address;
-		if (segment->type == PT_LOAD && address && skipped < segment->size)
-			return (struct kp_elf_section){ .address = address,
-							.offset = segment->offset + skipped,
-							.size = segment->size - skipped };
-	}
-	return (struct kp_elf_section){ 0 };
+	const struct kp_segment *segment = address ? kp_elf_segment_at(elf, address) : NULL;
+	if (!segment)
+		return (struct kp_elf_section){ 0 };
+	uint64_t skipped = address - segment->address;
+	return (struct kp_elf_section){ .address = address,
+					.offset = segment->offset + skipped,
+					.size = segment->size - skipped };
 }
 
 static struct kp_elf_section find_eh_frame(const struct kp_elf *elf)

@@ -31,11 +31,8 @@ static struct kp_call_site call_before(struct kp_code_reader *reader,
 
 static uint64_t segment_start(const struct kp_elf *elf, uint64_t address)
 {
-	KP_EACH(segment, &elf->segments) {
-		if (segment->type == PT_LOAD && address - segment->address < segment->size)
-			return segment->address;
-	}
-	return address;
+	const struct kp_segment *segment = kp_elf_segment_at(elf, address);
+	return segment ? segment->address : address;
 }
 
 /* During the system call, the pc is just past the trampoline, and so is outside its FDE. */

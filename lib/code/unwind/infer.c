@@ -10,8 +10,8 @@ enum {
 	BLOCK_SIZE = 512,          /* the code before an address is swept in blocks of this size */
 	LEAD_IN = 96,              /* a sweep that starts this early is in step by its block */
 	PROLOGUE_REACH = 96 << 10, /* how far back a prologue may be */
-	MAX_MISSES =
-		12, /* prologues in a row that lead elsewhere, once one has led to the address */
+	/* Prologues in a row that lead elsewhere, once one has led to the address. */
+	MAX_MISSES = 12,
 	NEAR_PROLOGUES = 2, /* these are proposed even if they break the alignment of the stack */
 	STACK_START_REACH = 256,
 };
@@ -191,8 +191,8 @@ static bool may_lower_sp(const struct kp_operation *operation, uint8_t sp)
 
 /* What a linear sweep of a block finds. A run is code with no call, jump or return in it. */
 struct block {
-	uint64_t prologues[BLOCK_SIZE /
-			   2]; /* the first use of the stack in each run that grows it */
+	/* The first use of the stack in each run that grows it. */
+	uint64_t prologues[BLOCK_SIZE / 2];
 	size_t count;
 	uint64_t last_label; /* the last address that follows a jump or a return, or 0 */
 };
@@ -307,7 +307,7 @@ static enum kp_finding by_prologue(struct job *job, unsigned int wanted, struct 
 
 static enum kp_finding by_no_frame(struct job *job, struct kp_cfi_rules *rules)
 {
-	kp_rules_for_pushed(job->abi, 0, rules);
+	kp_rules_at_entry(job->abi, rules);
 	kp_flow_search_start(job->search, job->point->address);
 	while (!kp_call_size(job->abi) && !job->search->saw_call &&
 	       kp_flow_search_next(job->search))

@@ -142,9 +142,9 @@ bool kp_step_frameless(const struct kp_frame_state *state, struct kp_stack_copy 
 	const struct kp_abi *abi = state->abi;
 	uint64_t sp;
 	uint64_t address;
-	if (state->returning || !kp_state_get(state, abi->sp, &sp) ||
-	    !(kp_call_size(abi) ? kp_stack_read(stack, sp, &address)
-				: kp_state_get(state, abi->link, &address)))
+	/* A link register is not used: it may be left over from a call that the code made. */
+	if (!kp_call_size(abi) || state->returning || !kp_state_get(state, abi->sp, &sp) ||
+	    !kp_stack_read(stack, sp, &address))
 		return false;
 	*caller = *state;
 	kp_state_set(caller, abi->sp, sp + (uint64_t)kp_call_size(abi));
@@ -168,9 +168,9 @@ bool kp_step_by_frame_pointer(const struct kp_frame_state *state, struct kp_stac
 	*caller = (struct kp_frame_state){ .abi = abi, .address_mask = state->address_mask };
 	kp_state_set(caller, abi->fp, outer);
 	kp_state_set(caller, abi->sp, record + abi->word + abi->word);
+	/* With a link register, the record need not be at the top of its frame. */
 	if (!kp_call_size(abi))
-		kp_state_forget(caller,
-				abi->sp); /* the record need not be at the top of its frame */
+		kp_state_forget(caller, abi->sp);
 	return_to(caller, address);
 	return true;
 }

@@ -16,11 +16,6 @@ static bool lacks_line(const struct kp_view *view, const struct kp_bin *bin, con
 	       module->kind != KP_MODULE_UNKNOWN && site->address != KP_ANY_ADDRESS;
 }
 
-static uint64_t module_of_hit(const struct kp_view *view, const struct kp_bin *bin)
-{
-	return kp_bin_site(view->profile, bin)->module;
-}
-
 static const char *how_to_get_dwarf(const struct kp_module *module)
 {
 	switch (module->kind) {
@@ -63,7 +58,7 @@ static struct kp_explanation explain(const struct kp_module *module)
 static void note_lines(struct kp_notes *notes, const struct kp_view *view)
 {
 	KP_AUTO_VEC kp_shares modules = { 0 };
-	notes->failed |= !kp_shares_by(&modules, view, module_of_hit,
+	notes->failed |= !kp_shares_by(&modules, view, kp_view_module_index,
 				       (struct kp_selection){ .test = lacks_line });
 	size_t listed = 0;
 	KP_EACH(share, &modules) {

@@ -24,11 +24,6 @@ static bool is_unnamed(const struct kp_view *view, const struct kp_bin *bin, con
 	       (!function || !kp_function_is_named(function));
 }
 
-static uint64_t module_index(const struct kp_view *view, const struct kp_bin *bin)
-{
-	return kp_bin_site(view->profile, bin)->module;
-}
-
 static void note_problems(struct kp_notes *notes, const struct kp_view *view,
 			  const kp_shares *unnamed)
 {
@@ -170,7 +165,7 @@ static void note_kernel(struct kp_notes *notes, const struct kp_view *view,
 void kp_notes_on_names(struct kp_notes *notes, const struct kp_view *view)
 {
 	KP_AUTO_VEC kp_shares unnamed = { 0 };
-	notes->failed |= !kp_shares_by(&unnamed, view, module_index,
+	notes->failed |= !kp_shares_by(&unnamed, view, kp_view_module_index,
 				       (struct kp_selection){ .test = is_unnamed });
 	note_problems(notes, view, &unnamed);
 	note_stripped(notes, view, &unnamed);

@@ -76,6 +76,11 @@ bool kp_view_is_zoomed(const struct kp_view *view, const struct kp_bin *bin)
 	return view->options->zooms.count == 0;
 }
 
+uint64_t kp_view_module_index(const struct kp_view *view, const struct kp_bin *bin)
+{
+	return kp_bin_site(view->profile, bin)->module;
+}
+
 uint64_t kp_view_module_identity(const struct kp_view *view, const struct kp_bin *bin)
 {
 	const struct kp_module *module = kp_bin_module(view->profile, bin);

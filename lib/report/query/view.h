@@ -62,6 +62,9 @@ bool kp_view_is_zoomed(const struct kp_view *view, const struct kp_bin *bin);
  * but two files with the same name are not. */
 uint64_t kp_view_module_identity(const struct kp_view *view, const struct kp_bin *bin);
 
+/* An identity that keeps all modules apart: the index in the catalog. */
+uint64_t kp_view_module_index(const struct kp_view *view, const struct kp_bin *bin);
+
 /* Equal for bins of one function. Bins with no function form one group for each module. */
 uint64_t kp_view_function_identity(const struct kp_view *view, const struct kp_bin *bin);
 

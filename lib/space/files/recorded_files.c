@@ -199,8 +199,8 @@ static void try_directories(struct query *query, const struct kp_debug_paths *pa
 	}
 	try_cache(query, paths);
 	if (paths->sysroot)
-		try_tree(query, paths->sysroot, "/usr/lib/debug");
-	try_tree(query, "", "/usr/lib/debug");
+		try_tree(query, paths->sysroot, KP_SYSTEM_DEBUG_DIRECTORY);
+	try_tree(query, "", KP_SYSTEM_DEBUG_DIRECTORY);
 }
 
 static void try_server(struct query *query, struct kp_debuginfod *debuginfod,

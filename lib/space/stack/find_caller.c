@@ -163,9 +163,7 @@ static bool try_all_rules(struct search *search)
 static bool try_frameless(struct search *search)
 {
 	const struct kp_stack_frame *frame = search->frame;
-	/* A link register may be left over from a call that the code made. */
-	return kp_call_size(frame->state.abi) &&
-	       kp_step_frameless(&frame->state, &search->walk->stack, &search->caller->state) &&
+	return kp_step_frameless(&frame->state, &search->walk->stack, &search->caller->state) &&
 	       check(search) == KP_CALL_POSSIBLE && search->caller->code == KP_CODE_READABLE &&
 	       is_aligned(search->caller) && take(search, KP_CALL_POSSIBLE);
 }

@@ -9,8 +9,8 @@ enum {
 	MAX_STACK_SIZE = 8 << 20,    /* the default limit */
 	MAX_SIGNAL_FRAME = 16 << 10, /* with the state of the largest vector registers */
 	EXTRA_FRAMES = 8,            /* that take no room on the stack */
-	PROOFS_PER_FAILURE =
-		50,           /* precise samples are trusted if fewer than one in this many fails */
+	/* Precise samples are trusted if fewer than one in this many fails. */
+	PROOFS_PER_FAILURE = 50,
 	MAX_START_OFFSET = 4, /* of the return address that starts a coroutine, in its function */
 };
 
