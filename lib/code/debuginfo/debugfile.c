@@ -286,6 +286,11 @@ static bool consider(struct query *query, struct kp_elf *other, const char *path
 	return true;
 }
 
+static bool is_wanted(const struct query *query, const struct kp_elf *elf)
+{
+	return !query->search->is_wanted || query->search->is_wanted(elf);
+}
+
 KP_PRINTF(2, 3) static void try_path(struct query *query, const char *format, ...)
 {
 	if (is_settled(query))
@@ -298,7 +303,7 @@ KP_PRINTF(2, 3) static void try_path(struct query *query, const char *format, ..
 
 	int fd = query->root ? kp_open_regular_in(query->root->fd, path) : kp_open_regular(path);
 	KP_AUTO_ELF struct kp_elf *elf = kp_elf_from_fd(fd);
-	if (!elf || (!query->for_alt && !kp_elf_section(elf, ".symtab")))
+	if (!elf || !is_wanted(query, elf) || (!query->for_alt && !kp_elf_section(elf, ".symtab")))
 		return;
 	if (!is_same_build(query, elf)) {
 		if (!query->warning->text[0])
@@ -362,7 +367,8 @@ static void try_cached(struct query *query, const char *what)
 static void try_given(struct query *query, struct kp_given_file *given)
 {
 	struct kp_error ignored;
-	if (kp_elf_load(given->elf, &ignored) || !is_same_build(query, given->elf))
+	if (kp_elf_load(given->elf, &ignored) || !is_wanted(query, given->elf) ||
+	    !is_same_build(query, given->elf))
 		return;
 	if (!query->for_alt && !kp_elf_section(given->elf, ".symtab")) {
 		given->used = true;

@@ -28,7 +28,9 @@ struct kp_debug_search {
 		bool used;
 	}) given; /* one for each --debug-file */
 	struct kp_debuginfod debuginfod;
-	bool offline;         /* ask no server */
+	bool offline; /* ask no server */
+	/* Unless it is NULL, a file that fails this test is passed over without being read. */
+	bool (*is_wanted)(const struct kp_elf *elf);
 	uint64_t checksummed; /* bytes */
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "space/stack/debug_frame.h"
 #include "space/stack/sampled_state.h"
 
 enum {
@@ -30,6 +31,7 @@ int kp_callchain_builder_init(struct kp_callchain_builder *builder,
 		return -1;
 	/* Samples would be lost during a download. */
 	builder->search.offline = live;
+	builder->search.is_wanted = kp_has_debug_frame;
 	builder->unwinder.cfi = kp_cfi_cache_create(files, resolver->catalog, &builder->search);
 	return builder->unwinder.cfi ? 0 : kp_no_memory(err);
 }

@@ -20,6 +20,11 @@ static struct section find_section(const struct kp_elf *elf)
 	return (struct section){ elf->fd, found ? found->name : NULL };
 }
 
+bool kp_has_debug_frame(const struct kp_elf *elf)
+{
+	return find_section(elf).name;
+}
+
 static void send_section(int channel, void *context)
 {
 	const struct section *section = context;

@@ -8,6 +8,8 @@
 #include "code/debuginfo/debugfile.h"
 #include "code/unwind/fde_table.h"
 
+bool kp_has_debug_frame(const struct kp_elf *elf);
+
 /* Adds the section to the table of the file at `path` in `root`, if it can be found and read. */
 void kp_load_debug_frame(struct kp_fde_table *table, struct kp_debug_search *search,
 			 const char *path, const struct kp_root *root);
