@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import platform
 import shutil
 import subprocess
 from pathlib import Path
@@ -15,6 +16,7 @@ GO_CACHE = SOURCE / ".build/go"
 TIMEOUT = 120
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+PERF_RECORD = ("perf", "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u")
 IS_ROOT = os.geteuid() == 0
 
 
@@ -23,6 +25,7 @@ def paranoid_level():
 
 
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
+needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 needs_restricted_user = pytest.mark.skipif(
     paranoid_level() != 2,

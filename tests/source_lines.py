@@ -7,9 +7,10 @@ SOURCE = TESTS / "workloads/inlined.c"
 BRIEF = ("-u", "-F", 5000)
 
 
-def line_of(comment):
-    lines = SOURCE.read_text().splitlines()
-    return 1 + next(i for i, line in enumerate(lines) if line.endswith(f"/* {comment} */"))
+def line_of(comment, source=SOURCE):
+    lines = source.read_text().splitlines()
+    endings = (f"/* {comment} */", f"// {comment}")
+    return 1 + next(i for i, line in enumerate(lines) if line.endswith(endings))
 
 
 def instructions(kprof, job, *options):

@@ -1,7 +1,6 @@
 """--annotate: the instructions match objdump's, the hits add up, and the hot loop is found."""
 
 import os
-import platform
 import re
 import shutil
 import time
@@ -14,6 +13,7 @@ from harness import (
     build_id_of,
     needs_program,
     needs_root,
+    needs_x86,
     run,
     stripped,
     symbols_of,
@@ -128,7 +128,7 @@ def test_kernel_without_its_code_still_has_hits_by_address(kprof, build):
     assert re.search(r"%  0xffff[0-9a-f]+ +\?$", text, re.M)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the workload is for x86-64")
+@needs_x86
 def test_loops_are_told_from_other_jumps_backwards(kprof, build):
     job = build("loops.S")
     labels = re.findall(r"(\w+) [tT] (\w+)", run("nm", job).stdout)
@@ -139,7 +139,7 @@ def test_loops_are_told_from_other_jumps_backwards(kprof, build):
     assert {name: profile.row(address=at[name])["loops"] for name in depths} == depths
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the workload is for x86-64")
+@needs_x86
 def test_hot_loop_is_found_among_more_jumps_than_can_be_followed(kprof, build):
     job = build("loops.S", "-DTANGLE=200000")
     assert "Hottest loop: " in annotation(kprof, job, "-z", "loops:main")

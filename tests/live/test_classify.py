@@ -10,6 +10,7 @@ import zipfile
 
 import pytest
 from harness import (
+    PERF_RECORD,
     assert_share,
     assert_split,
     needs_program,
@@ -21,7 +22,7 @@ from harness import (
 
 LIBRARY = ("-shared", "-fPIC")
 NAMES = ("one", "two")
-RECORD = ("perf", "record", "-q", "-N", "--no-bpf-event", "-k", "mono", "-e", "cpu-clock:u")
+RECORD = (*PERF_RECORD, "-k", "mono")
 
 
 @pytest.fixture(params=["as it is", pytest.param("ordinary", marks=needs_restricted_user)])

@@ -3,16 +3,11 @@
 import pytest
 from addr2line import differences
 from harness import TESTS, needs_program, stripped
-from source_lines import BRIEF
+from source_lines import BRIEF, line_of
 
 pytestmark = [needs_program("go"), needs_program("llvm-addr2line")]
 
 SOURCE = TESTS / "workloads/gopher/inlined.go"
-
-
-def line_of(comment):
-    lines = SOURCE.read_text().splitlines()
-    return 1 + next(i for i, line in enumerate(lines) if line.endswith(f"// {comment}"))
 
 
 @pytest.mark.parametrize("sources", [["inlined.go"], ["inlined.go", "cgo.go"]], ids=["pure", "cgo"])
@@ -24,10 +19,10 @@ def test_lines_are_those_of_the_dwarf(kprof, build_go, scratch, sources, mode, s
     profile = kprof.profile(*BRIEF, "--annotate", "-z", ":main.churn", "--", job)
     assert differences(profile.rows, whole, "llvm-addr2line") == {}
     hottest = max(profile.rows, key=lambda row: row["hits"])
-    assert (hottest["file"], hottest["line"]) == (str(SOURCE), line_of("hot"))
+    assert (hottest["file"], hottest["line"]) == (str(SOURCE), line_of("hot", SOURCE))
     assert hottest["inlined"] == (
-        f"main.mix at {SOURCE}:{line_of('call of mix')}"
-        f" < main.step at {SOURCE}:{line_of('call of step')}"
+        f"main.mix at {SOURCE}:{line_of('call of mix', SOURCE)}"
+        f" < main.step at {SOURCE}:{line_of('call of step', SOURCE)}"
     )
 
 
@@ -36,7 +31,7 @@ def test_rows_and_frames_of_a_saved_profile(kprof, build_go, scratch):
     kprof(*BRIEF, "-g", "-w", saved, "--", job)
     job.unlink()
     profile = kprof.profile("report", saved, "--by", "line")
-    assert profile.row(function="main.churn", line=line_of("hot"))["percent"] > 50
+    assert profile.row(function="main.churn", line=line_of("hot", SOURCE))["percent"] > 50
     assert "no source line" not in profile.notes
     stacks = kprof("report", saved, "--inline", "-f", "folded").stdout
     assert ";main.main;main.churn;main.step;main.mix " in stacks

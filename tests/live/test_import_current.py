@@ -6,18 +6,17 @@ import shutil
 
 import perfdata as p
 import pytest
-from harness import assert_split, build_id_of, needs_program, run, stripped, unwrapped
+from harness import PERF_RECORD, assert_split, build_id_of, needs_program, run, stripped, unwrapped
 from perfdata import Event, as_file
 
 needs_perf = needs_program("perf")
-RECORD = ("perf", "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u")
 
 
 @needs_perf
 @pytest.mark.parametrize("options, name", [((), ""), (("-z", "-g"), ""), ((), "data")])
 def test_directory_has_the_hits_of_perf(kprof, build, scratch, options, name):
     path, script = scratch / "perf.data", "$0 0.1 & $0 0.1; wait"
-    run(*RECORD, "--threads", *options, "-o", path, "sh", "-c", script, build("split"))
+    run(*PERF_RECORD, "--threads", *options, "-o", path, "sh", "-c", script, build("split"))
     profile = kprof.profile("report", path / name)
     assert profile.hits() == len(run("perf", "script", "-F", "tid", "-i", path).stdout.split())
     assert_split(profile)
@@ -78,7 +77,7 @@ def test_parts_of_a_directory_are_refused(program, directory):
 def test_long_build_id(kprof, build, scratch, size, found_by):
     whole = build("split", "-Wl,--build-id=0x" + bytes(range(1, size + 1)).hex())
     job = stripped(whole, scratch) if found_by == "build id" else shutil.copy(whole, scratch)
-    run(*RECORD, "-o", scratch / "perf.data", job, 0.1)
+    run(*PERF_RECORD, "-o", scratch / "perf.data", job, 0.1)
     if found_by == "build id":
         os.remove(job)
         tree = scratch / ".build-id/01"
@@ -90,7 +89,7 @@ def test_long_build_id(kprof, build, scratch, size, found_by):
 @needs_perf
 def test_vdso_without_a_build_id(kprof, build, scratch):
     path = scratch / "perf.data"
-    run(*RECORD, "--buildid-mmap", "-o", path, build("clocks"), 0.1)
+    run(*PERF_RECORD, "--buildid-mmap", "-o", path, build("clocks"), 0.1)
     profile = kprof.profile("report", path)
     assert profile.hits(module="[vdso]") > 0 == profile.hits(module="[vdso]", function="[unknown]")
 

@@ -2,14 +2,12 @@
 
 import json
 import os
-import platform
 import re
 
 import perfdata as p
 import pytest
-from harness import needs_two_cpus, stripped, unwrapped
+from harness import needs_two_cpus, needs_x86, stripped, unwrapped
 
-needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 XEON = {
     "cpu/type": 4,

@@ -4,8 +4,9 @@ import os
 import time
 
 import pytest
-from harness import Profile, assert_share, needs_program, run
+from harness import PERF_RECORD, Profile, assert_share, needs_program, run
 
+RECORD = (*PERF_RECORD, "-k", "mono", "-F", 997)
 CHANGED = "the code changed between the hits and the writing of the perf map"
 UNWATCHED = "did not watch all the code since a perf map was last written"
 
@@ -123,8 +124,7 @@ def test_code_that_was_not_watched_gets_a_warning(kprof, build, start, perf_map)
 @needs_program("perf")
 def test_snapshot_long_before_the_hits_of_a_recording(kprof, build, perf_map, scratch):
     data = scratch / "perf.data"
-    record = ("perf", "record", "-N", "-k", "mono", "-e", "cpu-clock:u", "-F", 997, "-o", data)
-    run(*record, build("jit_steps"), *"1 write=old aside=0.1 sleep=1 2 run=0.3".split())
+    run(*RECORD, "-o", data, build("jit_steps"), *"1 write=old aside=0.1 sleep=1 2 run=0.3".split())
     profile = kprof.profile("report", "--by", "function,process", data)
     perf_map(profile.rows[0]["pid"])
     assert UNWATCHED in profile.notes
@@ -133,8 +133,7 @@ def test_snapshot_long_before_the_hits_of_a_recording(kprof, build, perf_map, sc
 @needs_program("perf")
 def test_recording(kprof, build, perf_map, scratch):
     data = scratch / "perf.data"
-    record = ("perf", "record", "-N", "-k", "mono", "-e", "cpu-clock:u", "-F", 997, "-o", data)
-    run(*record, build("jit_steps"), *"1 run=0.5 2 add=listed run=0.5".split())
+    run(*RECORD, "-o", data, build("jit_steps"), *"1 run=0.5 2 add=listed run=0.5".split())
     report = ("report", "-f", "json", "--by", "function,process", data)
     profile = Profile(kprof(*report).stdout)
     perf_map(profile.rows[0]["pid"])

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 import pytest
-from harness import Profile, assert_share, needs_program, needs_root, run
+from harness import PERF_RECORD, Profile, assert_share, needs_program, needs_root, run
 
 
 def assert_names(profile, column):
@@ -57,8 +57,7 @@ def test_busy_process_is_not_said_to_wait_under_one_of_its_names(kprof, build, s
 @needs_program("perf")
 def test_recording(kprof, build, scratch):
     data = scratch / "perf.data"
-    record = ("perf", "record", "-N", "-e", "cpu-clock:u", "-F", 997, "-o", data)
-    run(*record, build("renamed"), "thread", 0.5)
+    run(*PERF_RECORD, "-F", 997, "-o", data, build("renamed"), "thread", 0.5)
     assert_names(Profile(kprof("report", "-f", "json", "--by", "thread", data).stdout), "thread")
 
 

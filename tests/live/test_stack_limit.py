@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import assert_split, needs_program, run
+from harness import PERF_RECORD, assert_split, needs_program, run
 
 
 @pytest.fixture(params=[256, 64], scope="module")
@@ -60,7 +60,7 @@ def test_saved_profile(program, saved, limit):
 
 @needs_program("perf")
 def test_recording(kprof, build, scratch, limit):
-    record = ("perf", "record", "-qN", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "data")
+    record = (*PERF_RECORD, "-o", "data")
     run(*record, "--call-graph", "dwarf", build("split", "-g"), 0.1, cwd=scratch)
     arguments = ("report", scratch / "data", "--inline", "-f", "folded")
     folded = kprof.under(*limit)(*arguments).stdout

@@ -1,16 +1,14 @@
 """kprof symbols: the function map of a stripped file, checked against the original symbols."""
 
-import platform
 import random
 import re
 import struct
 
 import pytest
-from harness import bounds_of, needs_program, run, stripped, symbols_of
+from harness import bounds_of, needs_program, needs_x86, run, stripped, symbols_of
 
 NO_UNWIND = ("-R", ".eh_frame", "-R", ".eh_frame_hdr")
 ARM_GCC = "aarch64-linux-gnu-gcc"
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 toolchain")
 
 
 def ranges_of(program, path):
@@ -48,10 +46,7 @@ def test_the_c_library_is_found_again(program, build, scratch, compiler, flags, 
 
 @pytest.mark.parametrize(
     "compiler",
-    [
-        "gcc",
-        *(pytest.param(name, marks=needs_program(name)) for name in ("clang", ARM_GCC)),
-    ],
+    ["gcc", *(pytest.param(name, marks=needs_program(name)) for name in ("clang", ARM_GCC))],
 )
 @pytest.mark.parametrize("level", ["-O0", "-O2", "-Os"])
 def test_jump_table_stays_in_its_function(program, build, scratch, compiler, level):
@@ -61,7 +56,7 @@ def test_jump_table_stays_in_its_function(program, build, scratch, compiler, lev
     assert {symbols_of(whole)[name] for name in ("heavy", "light")} <= set(found)
 
 
-@on_x86
+@needs_x86
 def test_awkward_code(program, build, scratch):
     whole = build("awkward.S")
     rows = program.profile("symbols", stripped(whole, scratch)).rows
@@ -70,19 +65,11 @@ def test_awkward_code(program, build, scratch):
     assert [row["origin"] for row in rows if bounds_of(row)[1] == data_end] == ["gap"]
 
 
-@on_x86
+@needs_x86
 def test_a_label_is_a_function_only_if_it_stands_alone(program, build):
     whole = build("labels.S", "-shared", "-nostdlib")
     rows = program.profile("symbols", whole).rows
-    functions = [
-        "checksum",
-        "called",
-        "pointed_to",
-        "shared",
-        "never_used",
-        "worker@fast",
-        "other",
-    ]
+    functions = ["checksum", "called", "pointed_to", "shared", "never_used", "worker@fast", "other"]
     functions += ["dispatch", "impl_slow", "impl_fast", "sum", "sum_wide", "framed"]
     assert [row["function"] for row in rows] == functions
     assert all(before["end"] == after["start"] for before, after in zip(rows, rows[1:]))
@@ -120,21 +107,18 @@ def test_stubs_of_a_static_program_are_named_after_their_resolvers(program, buil
     assert {"memcpy@plt", "strlen@plt"} <= {row["function"] for row in profile.select(origin="plt")}
 
 
-@on_x86
+@needs_x86
 def test_both_stubs_of_a_function_have_its_name(program, build):
     whole = build("split", "-fcf-protection", "-Wl,-z,ibtplt,-z,lazy")
     assert len(program.profile("symbols", whole).select(function="random@plt")) == 2
 
 
-@on_x86
+@needs_x86
 def test_other_processors_get_unwind_records_and_gaps(program, build, scratch):
     other = bytearray(build("split", "-s").read_bytes())
     struct.pack_into("H", other, 18, 243)  # RISC-V
     (scratch / "other").write_bytes(other)
-    assert program.profile("symbols", scratch / "other").values("origin") == {
-        "unwind",
-        "gap",
-    }
+    assert program.profile("symbols", scratch / "other").values("origin") == {"unwind", "gap"}
 
 
 def test_lookups(program, build):
@@ -188,8 +172,7 @@ def cut_short(image):
 
 
 @pytest.mark.parametrize(
-    "damage",
-    [without_sections, with_bad_name_table, with_headers_past_the_end, cut_short],
+    "damage", [without_sections, with_bad_name_table, with_headers_past_the_end, cut_short]
 )
 @pytest.mark.parametrize("hash_style", ["gnu", "sysv"])
 def test_damaged_file(program, build, scratch, damage, hash_style):
@@ -222,16 +205,7 @@ def test_object_file_is_refused(program, build):
 
 def test_exports_survive_the_removal_of_a_section(program, build, scratch):
     whole = build("hidden", "-shared", "-fPIC")
-    run(
-        "objcopy",
-        "-S",
-        "-R",
-        ".note.gnu.build-id",
-        "-R",
-        ".init",
-        whole,
-        scratch / "less",
-    )
+    run("objcopy", "-S", "-R", ".note.gnu.build-id", "-R", ".init", whole, scratch / "less")
     assert program.profile("symbols", scratch / "less").select(function="run")
 
 
@@ -250,7 +224,7 @@ def test_symbol_that_is_no_function_names_nothing(program, build, scratch, name)
     assert rows[0]["function"].startswith("sub_")
 
 
-@on_x86
+@needs_x86
 @pytest.mark.parametrize("name", ["unlisted", "shared"])
 def test_name_with_no_size_stops_short_of_doubtful_code(program, build, scratch, name):
     whole = build("exits.S", "-shared")
@@ -279,7 +253,7 @@ def test_stubs_need_no_section_headers(program, build, scratch, compiler):
     ]
 
 
-@on_x86
+@needs_x86
 @needs_program("ld.lld")
 @pytest.mark.parametrize("binding", ["lazy", "now"])
 def test_retpoline_stubs(program, build, binding):
@@ -290,7 +264,7 @@ def test_retpoline_stubs(program, build, binding):
     )
 
 
-@on_x86
+@needs_x86
 def test_name_with_no_size_follows_a_jump_within_its_own_record(program, build, scratch):
     whole = build("exits.S", "-shared")
     rows = program.profile("symbols", stripped(whole, scratch), address_of(whole, "own")).rows

@@ -1,6 +1,5 @@
 """Code without a symbol gets its own row, and never the name of the preceding symbol."""
 
-import platform
 import shutil
 
 import pytest
@@ -11,6 +10,7 @@ from harness import (
     bounds_of,
     has_debug_file,
     needs_program,
+    needs_x86,
     run,
     stripped,
     symbols_of,
@@ -36,7 +36,7 @@ def test_static_functions_after_an_export(kprof, build, scratch, flags, origin):
 
 
 @needs_program("ld.lld")
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 code is divided")
+@needs_x86
 def test_vast_gap_is_divided_between_its_functions(program, build, scratch):
     vast = TESTS / "workloads/vast.S"
     whole = build("hidden", *LIBRARY, *NO_UNWIND, "-fuse-ld=lld", vast)
@@ -76,7 +76,7 @@ def test_cold_part(kprof, build, scratch, flags):
     assert "a cold part of parent" in unwrapped(kprof(*command).stdout)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 toolchain")
+@needs_x86
 @pytest.mark.parametrize("flags", [(), ("-DTAIL",)])
 def test_a_jump_shows_neither_a_call_nor_a_cold_part(kprof, build, scratch, flags):
     library = stripped(build("jumps.S", "-shared", *flags), scratch)

@@ -7,7 +7,7 @@ import struct
 import perfdata
 import pytest
 import shapes
-from harness import build_id_of, needs_program, run, symbols_of, unwrapped
+from harness import PERF_RECORD, build_id_of, needs_program, run, symbols_of, unwrapped
 
 NO_TABLES = "-fno-asynchronous-unwind-tables"
 THROUGH_OPAQUE = shapes.START + "opaque_assembly;bare_opaque;leaf"
@@ -148,8 +148,7 @@ class TestPreciseRecordings:
     @pytest.fixture
     def report(self, kprof, build, scratch):
         program, path = build("stacks", *shapes.FLAGS, "-no-pie"), scratch / "perf.data"
-        options = "-qN --no-bpf-event -e cpu-clock:u --call-graph dwarf".split()
-        run("perf", "record", *options, "-o", path, "--", program, 0.2, "plain")
+        run(*PERF_RECORD, "--call-graph", "dwarf", "-o", path, "--", program, 0.2, "plain")
 
         def report_as_precise(function):
             data = bytearray(path.read_bytes())

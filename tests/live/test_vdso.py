@@ -1,10 +1,7 @@
 """The vDSO has no file, so its names come from a copy of the image that the kernel mapped."""
 
-import platform
 
-import pytest
-
-needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+from harness import needs_x86
 
 
 def assert_vdso_is_named(profile):
