@@ -6,6 +6,7 @@
 struct tags {
 	uint64_t of[DT_NUM];
 	uint64_t gnu_hash;
+	uint64_t relative_count; /* of the first relocations in DT_RELA, which bind no symbol */
 };
 
 static struct tags read_tags(const struct kp_elf *elf, const struct kp_image *image)
@@ -21,6 +22,8 @@ static struct tags read_tags(const struct kp_elf *elf, const struct kp_image *im
 			tags.of[entry.d_tag] = entry.d_un.d_val;
 		else if (entry.d_tag == DT_GNU_HASH)
 			tags.gnu_hash = entry.d_un.d_val;
+		else if (entry.d_tag == DT_RELACOUNT)
+			tags.relative_count = entry.d_un.d_val;
 	}
 	return tags;
 }
@@ -50,6 +53,9 @@ static bool add_relocations(struct kp_image *image, const struct tags *tags, uin
 		return false;
 
 	Elf64_Rela entry;
+	if (!lazy)
+		kp_cursor_take(&in,
+			       KP_MIN(tags->relative_count, in.left / sizeof entry) * sizeof entry);
 	for (uint64_t index = 0; kp_cursor_read(&in, &entry, sizeof entry); index++) {
 		uint64_t type = ELF64_R_TYPE(entry.r_info);
 		struct kp_got_entry got = { .address = entry.r_offset,

@@ -5,7 +5,8 @@
 #include "base/macros.h"
 
 enum {
-	MIN_SIZE_TO_DROP = 8 << 20
+	MIN_SIZE_TO_DROP = 8 << 20,
+	DROP_STEP = 2 << 20,
 };
 
 /* Prefer sections to segments, since read-only data often shares a segment with code. */
@@ -105,10 +106,18 @@ void kp_image_deinit(struct kp_image *image)
 	*image = (struct kp_image){ 0 };
 }
 
+void kp_image_drop_range(const struct kp_image *image, struct kp_cursor bytes)
+{
+	size_t offset = (uintptr_t)bytes.at - (uintptr_t)image->mapping;
+	size_t in_page = offset % (size_t)getpagesize();
+	if (image->mapping_size >= MIN_SIZE_TO_DROP && offset < image->mapping_size)
+		madvise((uint8_t *)image->mapping + offset - in_page, bytes.left + in_page,
+			MADV_DONTNEED);
+}
+
 void kp_image_drop_pages(const struct kp_image *image)
 {
-	if (image->mapping_size >= MIN_SIZE_TO_DROP)
-		madvise(image->mapping, image->mapping_size, MADV_DONTNEED);
+	kp_image_drop_range(image, kp_cursor_make(image->mapping, image->mapping_size));
 }
 
 struct kp_cursor kp_image_at(const struct kp_image *image, uint64_t address)
@@ -141,6 +150,16 @@ const struct kp_got_entry *kp_image_got_entry(const struct kp_image *image, uint
 	return entry && entry->address == address ? entry : NULL;
 }
 
+/* Call this after reading each item of a table. It drops the pages that are done, in large steps.
+ */
+static inline void drop_behind(const struct kp_image *image, struct kp_cursor table,
+			       struct kp_cursor rest, size_t item_size)
+{
+	size_t done = table.left - rest.left;
+	if (done % DROP_STEP < item_size)
+		kp_image_drop_range(image, kp_cursor_make(rest.at - DROP_STEP, DROP_STEP));
+}
+
 bool kp_image_each_pointer(const struct kp_image *image,
 			   bool (*visit)(void *context, uint64_t address, uint64_t value),
 			   void *context)
@@ -151,16 +170,19 @@ bool kp_image_each_pointer(const struct kp_image *image,
 			if (ELF64_R_SYM(entry.r_info) == STN_UNDEF &&
 			    !visit(context, entry.r_offset, (uint64_t)entry.r_addend))
 				return false;
+			drop_behind(image, *table, in, sizeof entry);
 		}
 	}
 	for (size_t i = 0; image->implicit_pointers && i < image->data.count; i++) {
 		struct kp_range range = image->data.items[i];
 		range.start += -range.start % sizeof(uint64_t);
-		struct kp_cursor in = kp_image_bytes(image, range);
+		const struct kp_cursor all = kp_image_bytes(image, range);
+		struct kp_cursor in = all;
 		for (uint64_t address = range.start; in.left >= sizeof address;
 		     address += sizeof address) {
 			if (!visit(context, address, kp_cursor_u64(&in)))
 				return false;
+			drop_behind(image, all, in, sizeof address);
 		}
 	}
 	return true;

@@ -49,6 +49,9 @@ void kp_image_deinit(struct kp_image *image);
 /* Drops the file's pages from the resident set. They are faulted in again on the next read. */
 void kp_image_drop_pages(const struct kp_image *image);
 
+/* The same for the pages of some of the image's bytes. */
+void kp_image_drop_range(const struct kp_image *image, struct kp_cursor bytes);
+
 void kp_image_sort_spans(struct kp_image *image);
 
 /* The bytes from an address to the end of its span. Empty if the image lacks the address. */

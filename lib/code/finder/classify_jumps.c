@@ -172,8 +172,7 @@ bool kp_sweep_classify_jumps(struct kp_sweep *sweep)
 	kp_vec_deinit(&pass.inner_jumps);
 
 	KP_EACH(xref, &sweep->xrefs) {
-		bool jumps = xref->kind == KP_XREF_JUMP || xref->kind == KP_XREF_BRANCH;
-		if (jumps && !kp_range_has(sweep->gap, xref->source) &&
+		if (kp_xref_jumps(xref) && !kp_range_has(sweep->gap, xref->source) &&
 		    kp_sweep_at(sweep, xref->target))
 			ok = ok && kp_vec_push(&sweep->far_jumps, *xref);
 	}

@@ -13,13 +13,16 @@
  *   split.c           Start a function where no inner jump crosses, nothing falls in, and the
  *                     calling convention allows an entry.
  *
- * The stages use xrefs.c for references from outside the gap, prologue.c to check the calling
- * convention, and unsized_extent.c to bound a symbol that has no size.
+ * A large gap is first divided by pieces.c, and the stages take each piece for a gap. They use
+ * xrefs.c for references from outside the gap, prologue.c to check the calling
+ * convention, noreturn.c to tell which calls return, and unsized_extent.c to bound a symbol that
+ * has no size.
  */
 #ifndef KP_CODE_FINDER_FINDER_H
 #define KP_CODE_FINDER_FINDER_H
 
-#include "code/isa/disassembler.h"
+#include "base/containers/idmap.h"
+#include "code/finder/xrefs.h"
 #include "code/symbols/candidates.h"
 
 struct kp_found_function {
@@ -36,18 +39,19 @@ typedef KP_VEC(struct kp_found_function) kp_found_functions;
 struct kp_finder {
 	const struct kp_image *image;
 	struct kp_disassembler *disassembler;
+	struct kp_xref_index *xrefs;
+	struct kp_idmap *noreturn;   /* bool, by callee; see noreturn.h */
 	const kp_functions *known;   /* sorted */
 	const kp_functions *unsized; /* sorted; entry points with no known end, named or not */
-	const kp_ranges *gaps;       /* sorted */
 	void (*progress)(void *context, uint64_t decoded); /* may be NULL */
 	void *context;
 
 	uint64_t decoded; /* bytes so far */
-	kp_xrefs xrefs;   /* into all gaps; found on first use, and freed by the owner */
-	bool scanned;
+	uint64_t sweeps;
 };
 
-/* Appends the functions of a gap in address order, without padding. False if memory ran out. */
+/* Appends the functions of a gap, or of a piece of one (see pieces.h), in address order and without
+ * padding. False if memory ran out. */
 bool kp_find_functions(struct kp_finder *finder, struct kp_range gap, kp_found_functions *found);
 
 #endif

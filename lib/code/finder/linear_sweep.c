@@ -138,16 +138,11 @@ bool kp_sweep_decode(struct kp_sweep *sweep)
 {
 	struct kp_finder *finder = sweep->finder;
 	uint64_t size = sweep->gap.end - sweep->gap.start;
-	if (!finder->scanned) {
-		finder->xrefs.count = 0;
-		finder->scanned = kp_xrefs_find(finder->image, finder->disassembler, finder->gaps,
-						&finder->xrefs);
-	}
 	sweep->anchors = calloc(size / 8 + 1, 1);
 	sweep->index = calloc((size >> KP_INDEX_SHIFT) + 1, sizeof *sweep->index);
-	if (!finder->scanned || !sweep->anchors || !sweep->index)
+	if (!sweep->anchors || !sweep->index ||
+	    !kp_xref_index_find(finder->xrefs, sweep->gap, &sweep->xrefs))
 		return false;
-	sweep->xrefs = kp_xrefs_into(&finder->xrefs, sweep->gap);
 
 	kp_functions unsized = kp_functions_starting_in(finder->unsized, sweep->gap);
 	KP_EACH(function, &unsized)

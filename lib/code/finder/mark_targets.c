@@ -1,70 +1,6 @@
 /* mark_targets.c - stage 2: mark data, padding, branch targets, and where nothing falls through. */
-#include <fnmatch.h>
-
-#include "base/containers/idmap.h"
-#include "base/macros.h"
+#include "code/finder/noreturn.h"
 #include "code/finder/stages.h"
-
-static const char *const noreturn_names[] = {
-	"_Exit",
-	"_Unwind_Resume",
-	"_ZSt9terminatev",
-	"__assert_fail",
-	"__assert_perror_fail",
-	"__chk_fail",
-	"__cxa_bad_cast",
-	"__cxa_bad_typeid",
-	"__cxa_call_terminate",
-	"__cxa_call_unexpected",
-	"__cxa_pure_virtual",
-	"__cxa_rethrow",
-	"__cxa_throw",
-	"__cxa_throw_bad_array_new_length",
-	"__fortify_fail",
-	"__libc_fatal",
-	"__libc_start_main",
-	"__longjmp_chk",
-	"__stack_chk_fail",
-	"_exit",
-	"_longjmp",
-	"abort",
-	"do_exit",
-	"err",
-	"errx",
-	"exit",
-	"fortify_panic",
-	"longjmp",
-	"panic",
-	"pthread_exit",
-	"quick_exit",
-	"siglongjmp",
-	"thrd_exit",
-	"verr",
-	"verrx",
-};
-
-/* libstdc++'s helpers that throw, and Rust's helpers that panic. */
-static const char *const noreturn_patterns[] = { "_ZSt[0-9][0-9]__throw_*",
-						 "_ZSt21__glibcxx_assert_fail*",
-						 "_ZN4core9panicking*" };
-
-/* Takes a mangled name, which may end in @plt; or NULL. */
-static bool is_noreturn_name(const char *name)
-{
-	if (!name)
-		return false;
-	size_t length = strcspn(name, "@");
-	for (size_t i = 0; i < KP_COUNT(noreturn_names); i++) {
-		if (strncmp(name, noreturn_names[i], length) == 0 &&
-		    noreturn_names[i][length] == '\0')
-			return true;
-	}
-	for (size_t i = 0; i < KP_COUNT(noreturn_patterns); i++) {
-		if (fnmatch(noreturn_patterns[i], name, 0) == 0)
-			return true;
-	}
-	return false;
-}
 
 static void mark(const struct kp_sweep *sweep, uint64_t address, enum kp_insn_mark marks)
 {
@@ -121,8 +57,8 @@ static void mark_from_outside(const struct kp_sweep *sweep)
 		enum kp_insn_mark marks =
 			xref->kind == KP_XREF_CALL ? KP_IS_ENTRY : KP_ADDRESS_TAKEN;
 		if (insn && !(insn->marks & (marks | KP_IS_ENTRY)) &&
-		    !kp_range_has(sweep->gap, xref->source) && xref->kind != KP_XREF_JUMP &&
-		    xref->kind != KP_XREF_BRANCH && kp_xref_is_real(finder->disassembler, xref))
+		    !kp_range_has(sweep->gap, xref->source) && !kp_xref_jumps(xref) &&
+		    kp_xref_is_real(finder->disassembler, xref))
 			insn->marks |= (uint16_t)marks;
 	}
 }
@@ -160,8 +96,16 @@ static const char *callee_name(const struct kp_sweep *sweep, const struct kp_ins
 	return function && function->start == target ? function->name : NULL;
 }
 
+static bool could_be_entry(const struct kp_sweep *sweep, struct kp_insn *insn)
+{
+	return !(insn->marks & (KP_JUMP_TARGET | KP_SHRINKS_STACK)) &&
+	       kp_insn_address(sweep, insn) % KP_FUNCTION_ALIGNMENT == 0 &&
+	       kp_sweep_rate(sweep, insn) >= KP_ENTRY_POSSIBLE;
+}
+
 /* A callee is noreturn if its name is well known, or if any call to it is the last instruction
- * before another function or the end of the gap. `callees` maps a call target to that flag. */
+ * before another function or the end of the gap. Calls from outside the gap are read only if the
+ * answer could reveal a function. `callees` maps a call target to that flag. */
 static bool find_noreturn(const struct kp_sweep *sweep, struct kp_idmap *callees)
 {
 	const struct kp_insn *end = sweep->insns.items + sweep->insns.count;
@@ -175,12 +119,14 @@ static bool find_noreturn(const struct kp_sweep *sweep, struct kp_idmap *callees
 			never_returns = kp_idmap_insert(callees, target);
 			if (!never_returns)
 				return false;
-			*never_returns = is_noreturn_name(callee_name(sweep, call));
+			*never_returns = kp_is_noreturn_name(callee_name(sweep, call));
 		}
-		const struct kp_insn *next = call + 1;
+		struct kp_insn *next = call + 1;
 		while (next < end && is_unused_padding(next))
 			next++;
-		*never_returns |= next == end || (next->marks & KP_IS_ENTRY);
+		*never_returns = *never_returns || next == end || (next->marks & KP_IS_ENTRY) ||
+				 (call->operand == KP_OPERAND_CODE && could_be_entry(sweep, next) &&
+				  kp_call_ends_functions(sweep->finder, target));
 	}
 	return true;
 }

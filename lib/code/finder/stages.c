@@ -1,12 +1,17 @@
 /* stages.c - run the finder's stages on a gap, and the lookups that they share. */
 #include "code/finder/stages.h"
 
+enum {
+	SWEEPS_BETWEEN_DROPS = 64
+};
+
 /* The offsets in a struct kp_insn have 32 bits. */
 static const uint64_t max_gap_size = INT32_MAX;
 
 static void sweep_deinit(struct kp_sweep *sweep)
 {
 	kp_vec_deinit(&sweep->insns);
+	kp_vec_deinit(&sweep->xrefs);
 	kp_vec_deinit(&sweep->tables);
 	kp_vec_deinit(&sweep->cases);
 	kp_vec_deinit(&sweep->far_jumps);
@@ -44,6 +49,9 @@ bool kp_find_functions(struct kp_finder *finder, struct kp_range gap, kp_found_f
 	if (!present || present > max_gap_size)
 		return add_gap(gap, found);
 
+	/* Checking the xrefs into a gap reads code from all over the image. */
+	if (++finder->sweeps % SWEEPS_BETWEEN_DROPS == 0)
+		kp_image_drop_pages(finder->image);
 	KP_AUTO(sweep_deinit)
 	struct kp_sweep sweep = { .finder = finder, .gap = { gap.start, gap.start + present } };
 	return kp_sweep_decode(&sweep) && kp_sweep_mark_targets(&sweep) &&

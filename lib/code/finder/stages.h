@@ -4,7 +4,6 @@
 
 #include "code/finder/finder.h"
 #include "code/finder/prologue.h"
-#include "code/finder/xrefs.h"
 
 #define KP_INDEX_SHIFT 6 /* kp_sweep.index has an entry for each 64 bytes */
 
@@ -49,7 +48,7 @@ struct kp_sweep {
 	KP_VEC(struct kp_insn) insns;
 	uint8_t *anchors; /* a bit for each byte; only during the linear sweep */
 	uint32_t *index;  /* the first instruction in each 64 bytes */
-	kp_xrefs xrefs;   /* into the gap; borrowed */
+	kp_xrefs xrefs;   /* into the gap */
 	KP_VEC(struct kp_table_use {
 		struct kp_jump_table table;
 		uint32_t insn;

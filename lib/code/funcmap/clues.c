@@ -4,11 +4,9 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "code/finder/xrefs.h"
 
 enum {
 	MAX_PER_KIND = 4,
-	MAX_XREFS_CHECKED = 200,
 	MAX_DECODED_BYTES = 1 << 16,
 	SHORT_JUMP_REACH = 130,
 	MIN_LETTERS = 4,
@@ -19,13 +17,13 @@ struct search {
 	struct kp_funcmap *map;
 	const struct kp_image *image;
 	struct kp_disassembler *disassembler; /* NULL if the image cannot be disassembled */
-	kp_xrefs xrefs;
 	kp_clue_handler *handle;
 	void *context;
 
 	/* The current function, and the clues emitted for it. */
 	uint32_t index;
 	struct kp_function function;
+	kp_xrefs xrefs;
 	struct seen {
 		uint64_t addresses[MAX_PER_KIND];
 		size_t count;
@@ -173,7 +171,6 @@ static void emit_xref(struct search *search, const struct kp_xref *xref, enum kp
 static void emit_xrefs(struct search *search)
 {
 	struct kp_range range = { search->function.start, search->function.end };
-	kp_xrefs into = kp_xrefs_into(&search->xrefs, range);
 	for (enum pass pass = NAMED_SOURCES; pass <= JUMPS_INSIDE; pass++) {
 		if (pass == JUMPS_INSIDE &&
 		    (is_called_or_pointed_to(search) || search->seen[KP_CLUE_JUMPED_FROM].count ||
@@ -182,10 +179,11 @@ static void emit_xrefs(struct search *search)
 		if (pass == JUMPS_TO_START)
 			emit_short_jumps(search);
 		size_t checked = 0;
-		KP_EACH(xref, &into) {
+		KP_EACH(xref, &search->xrefs) {
 			enum kp_clue_kind kind = kind_of(search, xref);
 			if (is_in_pass(search, xref, kind, pass) &&
-			    !kp_range_has(range, xref->source) && checked++ < MAX_XREFS_CHECKED)
+			    !kp_range_has(range, xref->source) &&
+			    checked++ < KP_MAX_XREFS_PER_TARGET)
 				emit_xref(search, xref, kind, pass);
 		}
 	}
@@ -224,7 +222,7 @@ static void emit_operand(struct search *search, const struct kp_instruction *ins
 	}
 }
 
-static void find_clues(struct search *search)
+static bool find_clues(struct search *search)
 {
 	const struct kp_function *function = &search->function;
 	const struct kp_function *before = kp_funcmap_name_before(search->map, function->start);
@@ -236,8 +234,11 @@ static void find_clues(struct search *search)
 	emit_function(search, KP_CLUE_BEFORE, kp_funcmap_name_after(search->map, function->start),
 		      0);
 	if (!search->disassembler || function->bounded_by == KP_BOUNDS_GAP)
-		return;
+		return true;
 
+	struct kp_range range = { function->start, function->end };
+	if (!kp_funcmap_xrefs(search->map, range, &search->xrefs))
+		return false;
 	emit_xrefs(search);
 	uint64_t end = decoded_end(function);
 	struct kp_instruction instruction;
@@ -246,26 +247,20 @@ static void find_clues(struct search *search)
 	     kp_disassemble(search->disassembler, address, end, &instruction);
 	     address += instruction.size)
 		emit_operand(search, &instruction);
+	return true;
 }
 
 bool kp_find_clues(struct kp_funcmap *map, const kp_functions *functions, kp_clue_handler *handle,
 		   void *context)
 {
-	KP_AUTO_VEC kp_ranges ranges = { 0 };
-	KP_EACH(function, functions) {
-		if (function->bounded_by != KP_BOUNDS_GAP &&
-		    !kp_vec_push(&ranges, (struct kp_range){ function->start, function->end }))
-			return false;
-	}
 	const struct kp_image *image = kp_funcmap_image(map);
 	struct search search = { .map = map, .image = image, .handle = handle, .context = context };
-	search.disassembler = ranges.count ? kp_disassembler_create(image) : NULL;
-	bool ok = !search.disassembler ||
-		  kp_xrefs_find(image, search.disassembler, &ranges, &search.xrefs);
+	search.disassembler = functions->count ? kp_disassembler_create(image) : NULL;
+	bool ok = true;
 	for (; ok && search.index < functions->count; search.index++) {
 		search.function = functions->items[search.index];
 		memset(search.seen, 0, sizeof search.seen);
-		find_clues(&search);
+		ok = find_clues(&search);
 	}
 	kp_vec_deinit(&search.xrefs);
 	kp_disassembler_destroy(search.disassembler);

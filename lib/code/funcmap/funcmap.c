@@ -1,25 +1,25 @@
 #include "code/funcmap/funcmap.h"
 
-#include <elf.h>
-
 #include "base/containers/idmap.h"
-#include "code/finder/finder.h"
-#include "code/finder/prologue.h"
+#include "base/macros.h"
+#include "code/finder/pieces.h"
 
 enum {
 	/* From a block that a cold part jumps back to, through the cold part, to their function. */
 	MAX_HOPS = 3,
-
-	/* The finder decodes a whole gap, which for a browser would take a minute. So a huge gap is
-	 * divided where the linker has put traps between two functions. */
-	HUGE_GAP = 16 << 20,
-	MIN_DIVISION = 8 << 10,
 };
 
-/* The items of one gap, in a vector that all gaps share. */
+/* The items of one piece, in a vector that all pieces share. */
 struct slice {
 	uint32_t first, count;
 	bool done;
+};
+
+/* A piece of a gap: see code/finder/pieces.h. */
+struct piece {
+	struct kp_range range;
+	struct slice found;     /* as the finder returned them */
+	struct slice functions; /* with the fragments of each cold part joined */
 };
 
 struct kp_funcmap {
@@ -28,11 +28,8 @@ struct kp_funcmap {
 	kp_functions known, unsized;
 
 	struct kp_finder finder;
-	kp_ranges gaps;
-	struct gap_state {
-		struct slice found;     /* as the finder returned them */
-		struct slice functions; /* with the fragments of each cold part joined */
-	} * states;                     /* one for each gap */
+	kp_ranges piece_ranges;  /* of the pieces that have been looked up; sorted */
+	struct kp_idmap *pieces; /* struct piece, by its start */
 	kp_found_functions found;
 	kp_functions functions;
 
@@ -40,43 +37,6 @@ struct kp_funcmap {
 	struct kp_alias_evidence evidence;
 	struct kp_idmap *classified; /* by the address of the mangled aliases */
 };
-
-static bool add_gap(const struct kp_image *image, struct kp_range gap, kp_ranges *ranges)
-{
-	static const uint8_t traps[] = { 0xcc, 0xcc, 0xcc, 0xcc };
-	struct kp_cursor code = kp_image_bytes(image, gap);
-	size_t size = image->machine == EM_X86_64 && code.left > HUGE_GAP ? code.left : 0;
-	uint64_t base = gap.start;
-	for (size_t at = MIN_DIVISION - base % KP_FUNCTION_ALIGNMENT; at < size;) {
-		bool divides = code.at[at] != traps[0] &&
-			       memcmp(code.at + at - sizeof traps, traps, sizeof traps) == 0;
-		if (divides && !kp_vec_push(ranges, (struct kp_range){ gap.start, base + at }))
-			return false;
-		gap.start = divides ? base + at : gap.start;
-		at += divides ? MIN_DIVISION : KP_FUNCTION_ALIGNMENT;
-	}
-	if (size)
-		kp_image_drop_pages(image);
-	return kp_vec_push(ranges, gap);
-}
-
-static bool list_gaps(struct kp_funcmap *map)
-{
-	KP_EACH(code, &map->image.code) {
-		struct kp_range gap = *code;
-		kp_functions inside = kp_functions_starting_in(&map->known, *code);
-		KP_EACH(function, &inside) {
-			struct kp_range before = { gap.start, function->start };
-			if (before.start < before.end && !add_gap(&map->image, before, &map->gaps))
-				return false;
-			gap.start = function->end;
-		}
-		if (gap.start < gap.end && !add_gap(&map->image, gap, &map->gaps))
-			return false;
-	}
-	map->states = calloc(map->gaps.count + 1, sizeof *map->states);
-	return map->states;
-}
 
 struct kp_funcmap *kp_funcmap_create(struct kp_candidates *candidates, struct kp_image *image,
 				     struct kp_error *err)
@@ -105,12 +65,18 @@ struct kp_funcmap *kp_funcmap_create(struct kp_candidates *candidates, struct kp
 	    !kp_candidates_merge(&map->candidates, &map->image.code, can_disassemble, &map->known,
 				 &map->unsized))
 		return kp_no_memory_null(err);
-	map->finder = (struct kp_finder){ &map->image, kp_disassembler_create(&map->image),
-					  &map->known, &map->unsized, .gaps = &map->gaps };
+	struct kp_disassembler *disassembler = kp_disassembler_create(&map->image);
+	map->finder = (struct kp_finder){ &map->image,
+					  disassembler,
+					  kp_xref_index_create(&map->image, disassembler),
+					  kp_idmap_create(sizeof(bool)),
+					  &map->known,
+					  .unsized = &map->unsized };
+	map->pieces = kp_idmap_create(sizeof(struct piece));
 	map->labels = kp_strings_create();
 	map->classified = kp_idmap_create(sizeof(struct kp_aliases *));
-	bool ok = map->labels && map->classified && list_gaps(map) &&
-		  (map->finder.disassembler || !can_disassemble);
+	bool ok = map->finder.xrefs && map->pieces && map->labels && map->classified &&
+		  (disassembler || !can_disassemble);
 	return ok ? KP_TAKE(map) : kp_no_memory_null(err);
 }
 
@@ -119,11 +85,12 @@ void kp_funcmap_destroy(struct kp_funcmap *map)
 	if (!map)
 		return;
 	kp_disassembler_destroy(map->finder.disassembler);
-	kp_vec_deinit(&map->gaps);
+	kp_xref_index_destroy(map->finder.xrefs);
+	kp_vec_deinit(&map->piece_ranges);
+	kp_idmap_destroy(map->pieces);
+	kp_idmap_destroy(map->finder.noreturn);
 	kp_vec_deinit(&map->found);
 	kp_vec_deinit(&map->functions);
-	kp_vec_deinit(&map->finder.xrefs);
-	free(map->states);
 	kp_strings_destroy(map->labels);
 	kp_idmap_destroy(map->classified);
 	kp_idmap_destroy(map->evidence.traits);
@@ -141,13 +108,46 @@ void kp_funcmap_set_progress(struct kp_funcmap *map,
 	map->finder.context = context;
 }
 
-static struct slice run_finder(struct kp_funcmap *map, const struct kp_range *range)
+/* Finds the gap that contains an address which is in no known function. False outside the code. */
+static bool find_gap(const struct kp_funcmap *map, uint64_t address, struct kp_range *gap)
 {
-	struct slice *slice = &map->states[range - map->gaps.items].found;
+	const struct kp_range *code = kp_ranges_find(&map->image.code, address);
+	if (!code)
+		return false;
+	const struct kp_function *before = kp_vec_floor(&map->known, start, address);
+	const struct kp_function *after = kp_vec_above(&map->known, start, address);
+	*gap = (struct kp_range){ before ? KP_MAX(before->end, code->start) : code->start,
+				  after ? KP_MIN(after->start, code->end) : code->end };
+	return true;
+}
+
+/* NULL if the image cannot be disassembled, or if memory ran out. */
+static struct piece *piece_at(struct kp_funcmap *map, struct kp_range gap, uint64_t address)
+{
+	kp_ranges *ranges = &map->piece_ranges;
+	size_t rank = kp_vec_rank(ranges, start, address);
+	if (rank && address < ranges->items[rank - 1].end)
+		return kp_idmap_find(map->pieces, ranges->items[rank - 1].start);
+	struct kp_range range;
+	if (!map->finder.disassembler || !kp_find_piece(&map->finder, gap, address, &range) ||
+	    !kp_vec_reserve(ranges, 1))
+		return NULL;
+	struct piece *piece = kp_idmap_insert(map->pieces, range.start);
+	if (!piece)
+		return NULL;
+	memmove(&ranges->items[rank + 1], &ranges->items[rank],
+		(ranges->count++ - rank) * sizeof range);
+	piece->range = ranges->items[rank] = range;
+	return piece;
+}
+
+static struct slice run_finder(struct kp_funcmap *map, struct piece *piece)
+{
+	struct slice *slice = &piece->found;
 	if (slice->done)
 		return *slice;
 	size_t first = map->found.count;
-	slice->done = kp_find_functions(&map->finder, *range, &map->found);
+	slice->done = kp_find_functions(&map->finder, piece->range, &map->found);
 	if (!slice->done)
 		map->found.count = first;
 	slice->first = (uint32_t)first;
@@ -162,10 +162,11 @@ static struct kp_found_function found_at(struct kp_funcmap *map, uint64_t addres
 	const struct kp_function *known = kp_functions_find(&map->known, address);
 	if (known)
 		return (struct kp_found_function){ .function = *known };
-	const struct kp_range *range = kp_ranges_find(&map->gaps, address);
-	if (!range)
+	struct kp_range gap;
+	struct piece *piece = find_gap(map, address, &gap) ? piece_at(map, gap, address) : NULL;
+	if (!piece)
 		return (struct kp_found_function){ 0 };
-	struct slice slice = run_finder(map, range);
+	struct slice slice = run_finder(map, piece);
 	kp_found_functions inside = { slice.count ? map->found.items + slice.first : NULL,
 				      slice.count, 0 };
 	const struct kp_found_function *part = kp_vec_floor(&inside, function.start, address);
@@ -187,9 +188,13 @@ static bool join_cold_parts(struct kp_funcmap *map, struct slice slice)
 	uint64_t last_owner = 0;
 	for (uint32_t i = 0; i < slice.count; i++) {
 		struct kp_found_function part = map->found.items[slice.first + i];
-		/* The first block of a cold part may look like the target of a tail call. */
-		uint64_t owner =
-			!part.entered_from ? 0 : owner_of(map, found_at(map, part.entered_from));
+		/* The first block of a cold part may look like the target of a tail call. Finding
+		 * an owner decodes another piece, so do it only if there is something to join. */
+		bool may_join = (last && part.cold) ||
+				(i + 1 < slice.count && map->found.items[slice.first + i + 1].cold);
+		uint64_t owner = part.entered_from && may_join
+					 ? owner_of(map, found_at(map, part.entered_from))
+					 : 0;
 		bool may_grow = last && (!last->name || map->image.is_kernel);
 		if (may_grow && part.cold &&
 		    (owner == last_owner || (owner >= last->start && owner < part.function.end))) {
@@ -204,12 +209,12 @@ static bool join_cold_parts(struct kp_funcmap *map, struct slice slice)
 	return true;
 }
 
-static struct slice split_gap(struct kp_funcmap *map, const struct kp_range *range)
+static struct slice split_piece(struct kp_funcmap *map, struct piece *piece)
 {
-	struct slice *slice = &map->states[range - map->gaps.items].functions;
-	if (slice->done || !map->finder.disassembler)
+	struct slice *slice = &piece->functions;
+	if (slice->done)
 		return *slice;
-	struct slice found = run_finder(map, range);
+	struct slice found = run_finder(map, piece);
 	slice->first = (uint32_t)map->functions.count;
 	slice->done = found.done && join_cold_parts(map, found);
 	slice->count = slice->done ? (uint32_t)map->functions.count - slice->first : 0;
@@ -230,14 +235,16 @@ static bool find(struct kp_funcmap *map, uint64_t address, struct kp_function *f
 		 bool *padding)
 {
 	const struct kp_function *known = kp_functions_find(&map->known, address);
-	const struct kp_range *range = known ? NULL : kp_ranges_find(&map->gaps, address);
+	struct kp_range range;
 	*padding = false;
 	if (known)
 		*function = *known;
-	if (!range)
+	if (known || !find_gap(map, address, &range))
 		return known;
 
-	struct slice slice = split_gap(map, range);
+	struct piece *piece = piece_at(map, range, address);
+	struct slice slice = piece ? split_piece(map, piece) : (struct slice){ 0 };
+	range = piece ? piece->range : range;
 	kp_functions inside = { slice.count ? map->functions.items + slice.first : NULL,
 				slice.count, 0 };
 	const struct kp_function *before = kp_vec_floor(&inside, start, address);
@@ -246,10 +253,10 @@ static bool find(struct kp_funcmap *map, uint64_t address, struct kp_function *f
 		*function = *before;
 		return true;
 	}
-	*function = (struct kp_function){ before ? before->end : range->start,
-					  after ? after->start : range->end, NULL, KP_NAME_NONE,
+	*function = (struct kp_function){ before ? before->end : range.start,
+					  after ? after->start : range.end, NULL, KP_NAME_NONE,
 					  .bounded_by = KP_BOUNDS_GAP };
-	*padding = slice.done || is_all_zero(&map->image, *range);
+	*padding = slice.done || is_all_zero(&map->image, range);
 	return true;
 }
 
@@ -316,6 +323,11 @@ const struct kp_function *kp_funcmap_name_after(const struct kp_funcmap *map, ui
 	const struct kp_function *unsized =
 		first_named(&map->unsized, kp_vec_rank(&map->unsized, start, address), 1);
 	return !sized || (unsized && unsized->start < sized->start) ? unsized : sized;
+}
+
+bool kp_funcmap_xrefs(struct kp_funcmap *map, struct kp_range targets, kp_xrefs *found)
+{
+	return kp_xref_index_find(map->finder.xrefs, targets, found);
 }
 
 const struct kp_image *kp_funcmap_image(const struct kp_funcmap *map)

@@ -2,15 +2,16 @@
  *
  * An image is an ELF file, the vDSO, the kernel or a kernel module. Its map is a sorted list of
  * ranges that never overlap. Symbols with sizes take precedence, then FDEs. The code between them
- * is in gaps, and the finder splits a gap when it is first looked up. Code that cannot be split
- * stays a gap; it is never added to the preceding function. Addresses are link-time addresses.
+ * is in gaps, and the finder splits a piece of a gap when it is first looked up. Code that cannot
+ * be split stays a gap; it is never added to the preceding function. Addresses are link-time
+ * addresses.
  */
 #ifndef KP_CODE_FUNCMAP_FUNCMAP_H
 #define KP_CODE_FUNCMAP_FUNCMAP_H
 
 #include "base/cleanup.h"
 #include "base/error.h"
-#include "code/elf/image.h"
+#include "code/finder/xrefs.h"
 #include "code/symbols/candidates.h"
 
 struct kp_funcmap;
@@ -40,6 +41,9 @@ bool kp_funcmap_classify(struct kp_funcmap *map, struct kp_function *function);
  * symbols would see them; or NULL. A symbol with no size may have end == start. */
 const struct kp_function *kp_funcmap_name_before(const struct kp_funcmap *map, uint64_t address);
 const struct kp_function *kp_funcmap_name_after(const struct kp_funcmap *map, uint64_t address);
+
+/* kp_xref_index_find(), for an image that can be disassembled. */
+bool kp_funcmap_xrefs(struct kp_funcmap *map, struct kp_range targets, kp_xrefs *found);
 
 const struct kp_image *kp_funcmap_image(const struct kp_funcmap *map);
 

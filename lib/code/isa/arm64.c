@@ -93,12 +93,9 @@ static struct value evaluate(const struct state *state, uint32_t word, uint64_t 
 	const struct value *first = &state->registers[kp_bits(word, 5, 5)];
 	const struct value *second = &state->registers[kp_bits(word, 16, 5)];
 	struct value result = { .kind = CONSTANT };
-	if (kp_matches(word, 0x1f000000, 0x10000000)) { /* adr, adrp */
-		uint64_t distance = kp_arm64_offset(word, 5, 19, 2) | kp_bits(word, 29, 2);
+	if (kp_arm64_is_adr(word)) {
 		bool page = word >> 31;
-		result.number = page ? ((address >> KP_ARM64_PAGE_SHIFT) + distance)
-						<< KP_ARM64_PAGE_SHIFT
-				     : address + distance;
+		result.number = kp_arm64_adr_target(word, address);
 		set(instruction, KP_FLOW_NEXT, page ? KP_OPERAND_NONE : KP_OPERAND_ADDRESS,
 		    result.number);
 	} else if (kp_matches(word, 0x3b000000, 0x18000000)) { /* ldr from a literal */
@@ -164,33 +161,6 @@ static void decode(void *context, const struct kp_capstone *capstone, const stru
 		state->registers[kp_bits(word, 0, 5)] = result;
 }
 
-/* Every instruction is aligned, so the scan decodes each one and has no false matches. */
-static bool scan(const struct kp_code *code, const struct kp_address_bitmap *bitmap,
-		 kp_xrefs *found)
-{
-	static const enum kp_xref_kind kinds[] = {
-		[KP_FLOW_NEXT] = KP_XREF_ADDRESS,
-		[KP_FLOW_CALL] = KP_XREF_CALL,
-		[KP_FLOW_BRANCH] = KP_XREF_BRANCH,
-		[KP_FLOW_JUMP] = KP_XREF_JUMP,
-	};
-	struct state state = { 0 };
-	for (struct kp_code rest = *code; rest.size;) {
-		struct kp_instruction instruction = { 0 };
-		decode(&state, NULL, &rest, &instruction);
-		if ((instruction.operand == KP_OPERAND_CODE ||
-		     instruction.operand == KP_OPERAND_ADDRESS) &&
-		    kp_address_bitmap_has(bitmap, instruction.target) &&
-		    !kp_vec_push(found, (struct kp_xref){ instruction.target, rest.address,
-							  kinds[instruction.flow] }))
-			return false;
-		rest.bytes += instruction.size;
-		rest.address += instruction.size;
-		rest.size -= instruction.size;
-	}
-	return true;
-}
-
 const struct kp_isa kp_arm64 = {
 	.machine = EM_AARCH64,
 	.architecture = CS_ARCH_ARM64,
@@ -204,6 +174,6 @@ const struct kp_isa kp_arm64 = {
 	.restart_size = sizeof(struct state),
 	.decode = decode,
 	.usage = kp_arm64_reg_usage,
-	.scan = scan,
+	.scan = kp_arm64_scan,
 	.format = kp_capstone_format,
 };

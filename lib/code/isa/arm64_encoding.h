@@ -36,6 +36,19 @@ static inline uint64_t kp_arm64_immediate(uint32_t word)
 	return (uint64_t)kp_bits(word, 10, 12) << (kp_bits(word, 22, 1) * KP_ARM64_PAGE_SHIFT);
 }
 
+/* True for adr, and for adrp, whose top bit is set. */
+static inline bool kp_arm64_is_adr(uint32_t word)
+{
+	return kp_matches(word, 0x1f000000, 0x10000000);
+}
+
+static inline uint64_t kp_arm64_adr_target(uint32_t word, uint64_t address)
+{
+	uint64_t distance = kp_arm64_offset(word, 5, 19, 2) | kp_bits(word, 29, 2);
+	unsigned int shift = word >> 31 ? KP_ARM64_PAGE_SHIFT : 0;
+	return ((address >> shift) + distance) << shift;
+}
+
 /* Sets the flow, and the target if it is direct. False unless it is a branch, trap or hint. */
 bool kp_arm64_decode_control(uint32_t word, uint64_t address, struct kp_instruction *instruction);
 

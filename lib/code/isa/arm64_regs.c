@@ -47,9 +47,10 @@ static int destinations(const cs_insn *decoded)
 	}
 }
 
-void kp_arm64_reg_usage(const struct kp_capstone *capstone, const struct kp_code *code,
+void kp_arm64_reg_usage(void *state, const struct kp_capstone *capstone, const struct kp_code *code,
 			struct kp_reg_usage *usage)
 {
+	(void)state;
 	uint32_t word = 0;
 	memcpy(&word, code->bytes, code->size < sizeof word ? code->size : sizeof word);
 	usage->marks_entry = word == PACIASP || word == BTI_C;

@@ -143,7 +143,8 @@ bool kp_disassemble_fully(struct kp_disassembler *disassembler, uint64_t address
 	struct kp_code code = code_in(disassembler->image,
 				      (struct kp_range){ address, address + instruction->size });
 	if (!kp_flow_is_padding(instruction->flow))
-		disassembler->isa->usage(&disassembler->capstone, &code, usage);
+		disassembler->isa->usage(disassembler->state, &disassembler->capstone, &code,
+					 usage);
 	return true;
 }
 
@@ -157,30 +158,40 @@ uint64_t kp_disassembler_alignment(const struct kp_disassembler *disassembler)
 	return disassembler->isa->alignment;
 }
 
-bool kp_disassembler_scan(const struct kp_disassembler *disassembler, struct kp_range code,
-			  const struct kp_address_bitmap *bitmap, kp_xrefs *found)
+bool kp_disassembler_scan(const struct kp_disassembler *disassembler, const struct kp_scan *scan,
+			  kp_xrefs *found)
 {
-	struct kp_code bytes = code_in(disassembler->image, code);
-	return !bytes.size || disassembler->isa->scan(&bytes, bitmap, found);
+	const struct kp_image *image = disassembler->image;
+	const struct kp_range *range = kp_ranges_find(&image->code, scan->sources.start);
+	if (!range || scan->sources.start >= scan->sources.end)
+		return true;
+	struct kp_code code = code_in(image, *range);
+	return !code.size || disassembler->isa->scan(&code, scan, found);
+}
+
+bool kp_disassemble_around(struct kp_disassembler *disassembler, uint64_t address,
+			   struct kp_instruction *instruction)
+{
+	const struct kp_range *code = kp_ranges_find(&disassembler->image->code, address);
+	if (!code)
+		return false;
+	/* Decoding from a wrong offset nearly always resynchronises within this many bytes. */
+	const uint64_t resync_bytes = 40;
+	for (uint64_t at = KP_MAX(code->start, kp_sub_sat(address, resync_bytes)); at <= address;
+	     at += instruction->size) {
+		if (!kp_disassemble(disassembler, at, code->end, instruction))
+			return false;
+	}
+	return true;
 }
 
 bool kp_xref_is_real(struct kp_disassembler *disassembler, const struct kp_xref *xref)
 {
-	const struct kp_range *code = kp_ranges_find(&disassembler->image->code, xref->source);
-	if (!code || disassembler->isa->alignment > 1)
+	if (xref->kind == KP_XREF_POINTER || disassembler->isa->alignment > 1)
 		return true;
-
-	/* Decoding from a wrong offset nearly always resynchronises within this many bytes. */
-	const uint64_t resync_bytes = 40;
-	uint64_t address = KP_MAX(code->start, kp_sub_sat(xref->source, resync_bytes));
 	struct kp_instruction instruction;
-	while (kp_disassemble(disassembler, address, code->end, &instruction)) {
-		address += instruction.size;
-		if (address > xref->source)
-			return instruction.target == xref->target &&
-			       instruction.operand == (xref->kind == KP_XREF_ADDRESS
-							       ? KP_OPERAND_ADDRESS
-							       : KP_OPERAND_CODE);
-	}
-	return false;
+	return kp_disassemble_around(disassembler, xref->source, &instruction) &&
+	       instruction.target == xref->target &&
+	       instruction.operand ==
+		       (xref->kind == KP_XREF_ADDRESS ? KP_OPERAND_ADDRESS : KP_OPERAND_CODE);
 }

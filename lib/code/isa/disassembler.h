@@ -42,11 +42,16 @@ const struct kp_convention *kp_disassembler_convention(const struct kp_disassemb
 /* The alignment of instructions: 1 if their length varies. */
 uint64_t kp_disassembler_alignment(const struct kp_disassembler *disassembler);
 
-/* Appends the possible xrefs from a range of code to the addresses in the bitmap. On x86-64 this
- * matches byte patterns, which is about fifty times faster than decoding but also gives false
- * matches inside other instructions. False if memory ran out. */
-bool kp_disassembler_scan(const struct kp_disassembler *disassembler, struct kp_range code,
-			  const struct kp_address_bitmap *bitmap, kp_xrefs *found);
+/* Appends the possible xrefs that a scan asks for. On x86-64 this matches byte patterns, which is
+ * over a hundred times faster than decoding but also gives false matches inside other instructions.
+ * Threads may share the disassembler for this. False if memory ran out. */
+bool kp_disassembler_scan(const struct kp_disassembler *disassembler, const struct kp_scan *scan,
+			  kp_xrefs *found);
+
+/* Decodes the instruction that contains an address, by starting a little earlier. False if the
+ * image has no code there. */
+bool kp_disassemble_around(struct kp_disassembler *disassembler, uint64_t address,
+			   struct kp_instruction *instruction);
 
 /* Decodes the code around an xref from a scan. False if the xref is a false match. */
 bool kp_xref_is_real(struct kp_disassembler *disassembler, const struct kp_xref *xref);

@@ -2,7 +2,7 @@
 #ifndef KP_CODE_ISA_INSTRUCTION_H
 #define KP_CODE_ISA_INSTRUCTION_H
 
-#include "base/containers/vec.h"
+#include "base/containers/range.h"
 
 enum kp_flow {
 	KP_FLOW_NEXT,
@@ -94,18 +94,28 @@ struct kp_xref {
 
 typedef KP_VEC(struct kp_xref) kp_xrefs;
 
-/* A set of addresses: a bit for each byte from `start`, followed by one clear bit. */
-struct kp_address_bitmap {
-	uint64_t start, size;
-	uint8_t *bits;
-};
-
-static inline bool kp_address_bitmap_has(const struct kp_address_bitmap *bitmap, uint64_t address)
+/* The address after a call or jump that a scan found. Its source is its last four bytes. */
+static inline uint64_t kp_xref_next(const struct kp_xref *xref)
 {
-	uint64_t offset = address - bitmap->start;
-	/* A branch on the range check would be unpredictable, so clamp to the clear bit. */
-	offset = offset < bitmap->size ? offset : bitmap->size;
-	return bitmap->bits[offset / 8] >> offset % 8 & 1;
+	return xref->source + sizeof(uint32_t);
 }
+
+static inline bool kp_xref_jumps(const struct kp_xref *xref)
+{
+	return (xref->kind == KP_XREF_JUMP) | (xref->kind == KP_XREF_BRANCH);
+}
+
+/* True if the source and the target are no further apart than `distance`, unless that is 0. */
+static inline bool kp_xref_is_within(const struct kp_xref *xref, uint64_t distance)
+{
+	return xref->target - xref->source + distance < 2 * distance;
+}
+
+/* A scan for the xrefs from one range of code to another. */
+struct kp_scan {
+	struct kp_range sources; /* within one range of the image's code */
+	struct kp_range targets;
+	uint64_t ignored_jumps; /* jumps within this distance are left out */
+};
 
 #endif

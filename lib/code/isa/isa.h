@@ -40,10 +40,11 @@ struct kp_isa {
 	/* The outputs start zeroed. */
 	void (*decode)(void *state, const struct kp_capstone *capstone, const struct kp_code *code,
 		       struct kp_instruction *instruction);
-	void (*usage)(const struct kp_capstone *capstone, const struct kp_code *code,
+	void (*usage)(void *state, const struct kp_capstone *capstone, const struct kp_code *code,
 		      struct kp_reg_usage *usage);
-	bool (*scan)(const struct kp_code *code, const struct kp_address_bitmap *bitmap,
-		     kp_xrefs *found);
+
+	/* `code` is the whole range of the image's code that contains the sources. */
+	bool (*scan)(const struct kp_code *code, const struct kp_scan *scan, kp_xrefs *found);
 
 	/* `code` is exactly one instruction. False if it is invalid. */
 	bool (*format)(const struct kp_capstone *capstone, const struct kp_code *code,
@@ -62,9 +63,9 @@ size_t kp_x86_entry_marker(const struct kp_code *code);
 
 void kp_x86_reg_usage(const struct kp_capstone *capstone, const struct kp_code *code,
 		      struct kp_reg_usage *usage);
-bool kp_x86_scan(const struct kp_code *code, const struct kp_address_bitmap *bitmap,
-		 kp_xrefs *found);
-void kp_arm64_reg_usage(const struct kp_capstone *capstone, const struct kp_code *code,
+bool kp_x86_scan(const struct kp_code *code, const struct kp_scan *scan, kp_xrefs *found);
+bool kp_arm64_scan(const struct kp_code *code, const struct kp_scan *scan, kp_xrefs *found);
+void kp_arm64_reg_usage(void *state, const struct kp_capstone *capstone, const struct kp_code *code,
 			struct kp_reg_usage *usage);
 
 /* Bits of kp_registers. On arm64, xN is bit N. */

@@ -10,6 +10,7 @@ enum {
 	WORD = 8,
 	LEAVE_GROWTH = -WORD, /* leave pops a whole frame; only the sign matters */
 	CACHE_BITS = 14,
+	USAGE_CACHE_BITS = 10,
 	CACHED_BYTES = 8,
 };
 
@@ -21,7 +22,15 @@ struct cached {
 	uint8_t size, flow;
 };
 
+/* A prologue has even fewer encodings. */
+struct cached_usage {
+	uint64_t bytes;
+	struct kp_reg_usage usage;
+	uint8_t size;
+};
+
 struct state {
+	struct cached_usage usages[1 << USAGE_CACHE_BITS];
 	struct cached cache[1 << CACHE_BITS];
 	uint8_t sizes[1 << CACHE_BITS]; /* of the last instruction that began with the same bytes */
 };
@@ -115,6 +124,13 @@ static void set_target(struct kp_instruction *instruction, enum kp_operand opera
 	instruction->target = target;
 }
 
+static struct kp_jump_table table_of_offsets(uint64_t address)
+{
+	return (struct kp_jump_table){
+		.address = address, .base = address, .width = 4, .is_signed = true
+	};
+}
+
 /* A switch reads offsets from a table whose address lea takes, or absolute addresses from a table
  * at a fixed address. The caller must check that a table is really there. */
 static void read_memory_operand(const cs_insn *decoded, const x86_op_mem *memory, bool fixed,
@@ -127,9 +143,7 @@ static void read_memory_operand(const cs_insn *decoded, const x86_op_mem *memory
 			   decoded->id == X86_INS_LEA ? KP_OPERAND_ADDRESS : KP_OPERAND_MEMORY,
 			   address);
 		if (decoded->id == X86_INS_LEA)
-			instruction->table = (struct kp_jump_table){
-				.address = address, .base = address, .width = 4, .is_signed = true
-			};
+			instruction->table = table_of_offsets(address);
 	} else if (fixed && memory->base == X86_REG_INVALID && memory->segment == X86_REG_INVALID) {
 		set_target(instruction, KP_OPERAND_MEMORY, address);
 		if (memory->scale == WORD)
@@ -225,27 +239,54 @@ static bool is_noreturn_syscall(const struct kp_code *code)
 	return false;
 }
 
-/* A fast path for call, jmp and the push of a PLT stub. They are common and simple, but have
- * operands and so cannot be cached. `code` must have eight bytes. */
-static bool decode_branch_or_push(const struct kp_code *code, struct kp_instruction *instruction)
+/* The common instructions that end with a displacement. They are simple, but have operands and so
+ * cannot be cached. The bytes are in little-endian order. */
+static const struct relative_form {
+	uint32_t mask, bytes;
+	uint8_t size, displacement_size;
+	enum kp_flow flow;
+	enum kp_operand operand;
+} relative_forms[] = {
+	{ 0xf0, 0x70, 2, 1, KP_FLOW_BRANCH, KP_OPERAND_CODE },
+	{ 0xff, 0xe8, 5, 4, KP_FLOW_CALL, KP_OPERAND_CODE },
+	{ 0xf0ff, 0x800f, 6, 4, KP_FLOW_BRANCH, KP_OPERAND_CODE },
+	{ 0xff, 0xe9, 5, 4, KP_FLOW_JUMP, KP_OPERAND_CODE },
+	{ 0xff, 0xeb, 2, 1, KP_FLOW_JUMP, KP_OPERAND_CODE },
+	{ 0xffff, 0x25ff, 6, 4, KP_FLOW_JUMP, KP_OPERAND_MEMORY },
+	{ 0xc7fffb, 0x058d48, 7, 4, KP_FLOW_NEXT, KP_OPERAND_ADDRESS }, /* lea */
+	{ 0xc7fdfb, 0x058948, 7, 4, KP_FLOW_NEXT, KP_OPERAND_MEMORY },  /* mov */
+};
+
+/* `word` is the first eight bytes of the code. */
+static bool decode_relative(const struct kp_code *code, uint64_t word,
+			    struct kp_instruction *instruction)
 {
-	const uint8_t *bytes = code->bytes;
-	bool by_memory = bytes[0] == 0xff && bytes[1] == 0x25;
-	uint8_t size = by_memory ? 6 : 5;
-	int32_t number;
-	memcpy(&number, bytes + size - sizeof number, sizeof number);
-	uint64_t target = code->address + size + (uint64_t)number;
-	if (by_memory || bytes[0] == 0xe8 || bytes[0] == 0xe9) {
-		instruction->flow = bytes[0] == 0xe8 ? KP_FLOW_CALL : KP_FLOW_JUMP;
-		set_target(instruction, by_memory ? KP_OPERAND_MEMORY : KP_OPERAND_CODE, target);
-	} else if (bytes[0] == 0x68 && number >= 0 &&
-		   !(code->image->non_pie && kp_image_at(code->image, (uint64_t)number).left)) {
-		instruction->stack = WORD;
-		set_target(instruction, KP_OPERAND_PUSHED, (uint64_t)number);
-	} else {
-		return false;
+	const struct relative_form *form = relative_forms;
+	while ((word & form->mask) != form->bytes) {
+		if (++form == relative_forms + KP_COUNT(relative_forms))
+			return false;
 	}
-	instruction->size = size;
+	uint64_t operand = word >> 8 * (form->size - form->displacement_size);
+	int32_t displacement = form->displacement_size == 1 ? (int8_t)operand : (int32_t)operand;
+	instruction->size = form->size;
+	instruction->flow = form->flow;
+	set_target(instruction, form->operand, code->address + form->size + (uint64_t)displacement);
+	if (form->operand == KP_OPERAND_ADDRESS)
+		instruction->table = table_of_offsets(instruction->target);
+	return true;
+}
+
+/* The push of a PLT stub. */
+static bool decode_push(const struct kp_code *code, uint64_t word,
+			struct kp_instruction *instruction)
+{
+	int32_t number = (int32_t)(word >> 8);
+	if ((uint8_t)word != 0x68 || number < 0 ||
+	    (code->image->non_pie && kp_image_at(code->image, (uint64_t)number).left))
+		return false;
+	instruction->size = 5;
+	instruction->stack = WORD;
+	set_target(instruction, KP_OPERAND_PUSHED, (uint64_t)number);
 	return true;
 }
 
@@ -282,9 +323,6 @@ static void decode(void *context, const struct kp_capstone *capstone, const stru
 		decode_uncached(capstone, code, instruction);
 		return;
 	}
-	if (decode_branch_or_push(code, instruction))
-		return;
-
 	uint64_t word;
 	memcpy(&word, code->bytes, sizeof word);
 	uint8_t *likely_size = &state->sizes[cache_index(first_bytes(word, 3))];
@@ -295,6 +333,8 @@ static void decode(void *context, const struct kp_capstone *capstone, const stru
 							.stack = cached->stack };
 		return;
 	}
+	if (decode_relative(code, word, instruction) || decode_push(code, word, instruction))
+		return;
 	decode_uncached(capstone, code, instruction);
 	if (instruction->operand == KP_OPERAND_NONE && instruction->size <= CACHED_BYTES &&
 	    instruction->flow != KP_FLOW_INVALID && !instruction->enables_irqs) {
@@ -304,6 +344,25 @@ static void decode(void *context, const struct kp_capstone *capstone, const stru
 					 (uint8_t)instruction->flow };
 		*likely_size = instruction->size;
 	}
+}
+
+static void find_usage(void *context, const struct kp_capstone *capstone,
+		       const struct kp_code *code, struct kp_reg_usage *usage)
+{
+	/* Whether a nop marks the entry of a kernel function depends on its address. */
+	if (code->size > CACHED_BYTES || code->image->is_kernel) {
+		kp_x86_reg_usage(capstone, code, usage);
+		return;
+	}
+	struct state *state = context;
+	uint64_t bytes = 0;
+	memcpy(&bytes, code->bytes, code->size);
+	struct cached_usage *cached = &state->usages[cache_index(bytes) % (1 << USAGE_CACHE_BITS)];
+	if (cached->size != code->size || cached->bytes != bytes) {
+		*cached = (struct cached_usage){ bytes, .size = (uint8_t)code->size };
+		kp_x86_reg_usage(capstone, code, &cached->usage);
+	}
+	*usage = cached->usage;
 }
 
 static bool format(const struct kp_capstone *capstone, const struct kp_code *code,
@@ -323,7 +382,7 @@ const struct kp_isa kp_x86_64 = {
 			.stack_to_call = WORD },
 	.state_size = sizeof(struct state),
 	.decode = decode,
-	.usage = kp_x86_reg_usage,
+	.usage = find_usage,
 	.scan = kp_x86_scan,
 	.format = format,
 };
