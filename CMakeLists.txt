@@ -16,7 +16,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SHARED REQUIRED IMPORTED_TARGET
-  capstone libdw libelf libtraceevent json-c libprotobuf-c liblzma libzstd zlib)
+  capstone libbpf libdw libelf libtraceevent json-c libprotobuf-c liblzma libzstd zlib)
 find_package(Threads REQUIRED)
 find_library(PFM_LIBRARY pfm REQUIRED)
 
@@ -49,12 +49,13 @@ if(KPROF_FUZZ)
 endif()
 
 file(GLOB_RECURSE LIBRARY_SOURCES CONFIGURE_DEPENDS lib/*.c)
+file(GLOB_RECURSE BPF_SOURCES CONFIGURE_DEPENDS lib/*.bpf.c)
+list(REMOVE_ITEM LIBRARY_SOURCES ${BPF_SOURCES})
 
 # Adds to a list of sources one that holds each of the files, so that kprof needs no data file.
 function(embed sources)
   set(script ${PROJECT_SOURCE_DIR}/lib/base/embedded.cmake)
-  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
-  foreach(file ${files})
+  foreach(file ${ARGN})
     cmake_path(GET file FILENAME name)
     add_custom_command(OUTPUT embedded/${name}.c DEPENDS ${file} ${script} VERBATIM
       COMMAND ${CMAKE_COMMAND} -DSOURCE=${file} -DOUTPUT=embedded/${name}.c -P ${script})
@@ -62,7 +63,29 @@ function(embed sources)
   endforeach()
   set(${sources} ${${sources}} PARENT_SCOPE)
 endfunction()
-embed(LIBRARY_SOURCES lib/report/web/*.html lib/report/web/*.css lib/report/web/*.js)
+file(GLOB WEB_FILES CONFIGURE_DEPENDS lib/report/web/*.html lib/report/web/*.css lib/report/web/*.js)
+embed(LIBRARY_SOURCES ${WEB_FILES})
+
+# The BPF programs need only the kernel's headers for user space, which are where the C compiler
+# finds them. -g gives libbpf the types of the maps.
+find_program(BPF_CLANG clang REQUIRED)
+set(BPF_INCLUDES ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES} ${SHARED_INCLUDE_DIRS})
+list(TRANSFORM BPF_INCLUDES PREPEND -idirafter)
+if(CMAKE_C_BYTE_ORDER STREQUAL BIG_ENDIAN)
+  set(BPF_TARGET bpfeb)
+else()
+  set(BPF_TARGET bpfel)
+endif()
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bpf)
+foreach(source ${BPF_SOURCES})
+  cmake_path(GET source STEM name)
+  set(object ${PROJECT_BINARY_DIR}/bpf/${name}.o)
+  add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM COMMAND_EXPAND_LISTS
+    COMMAND ${BPF_CLANG} -target ${BPF_TARGET} -O2 -g -Wall -Wextra $<$<BOOL:${KPROF_WERROR}>:-Werror>
+      -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -fdebug-compilation-dir=. -nostdlibinc
+      -I${PROJECT_SOURCE_DIR}/lib ${BPF_INCLUDES} -MD -MF ${object}.d -c ${source} -o ${object})
+  embed(LIBRARY_SOURCES ${object})
+endforeach()
 
 # The messages of a saved profile. Generated code is not held to the project's warnings.
 find_program(PROTOC_C protoc-c REQUIRED)
@@ -80,7 +103,8 @@ target_link_libraries(kprof_library PUBLIC kprof_settings
   ${PFM_LIBRARY} PkgConfig::SHARED Threads::Threads ${CMAKE_DL_LIBS} m)
 
 file(GLOB_RECURSE COMMAND_SOURCES CONFIGURE_DEPENDS cmd/*.c)
-embed(COMMAND_SOURCES cmd/completion/*.bash cmd/completion/*.zsh)
+embed(COMMAND_SOURCES ${PROJECT_SOURCE_DIR}/cmd/completion/kprof.bash
+  ${PROJECT_SOURCE_DIR}/cmd/completion/kprof.zsh)
 add_executable(kprof ${COMMAND_SOURCES})
 target_compile_definitions(kprof PRIVATE KP_VERSION="${PROJECT_VERSION}")
 target_include_directories(kprof PRIVATE cmd)

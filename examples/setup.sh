@@ -7,7 +7,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_packages=(
 	gcc libc6-dev make cmake pkg-config binutils-dev libiberty-dev libpfm4-dev libelf-dev
 	libdw-dev libcapstone-dev libdebuginfod-dev libjson-c-dev liblzma-dev libzstd-dev
-	zlib1g-dev libprotobuf-c-dev protobuf-c-compiler libtraceevent-dev
+	zlib1g-dev libprotobuf-c-dev protobuf-c-compiler libtraceevent-dev libbpf-dev clang
 )
 
 as_root() {

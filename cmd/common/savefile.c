@@ -79,5 +79,6 @@ struct kp_symbolize_extras kp_extras_of(const struct kp_options *options)
 	return (struct kp_symbolize_extras){ .lines = true,
 					     .code = KP_MAX(extras.code,
 							    (size_t)KP_CODE_FOR_SAVING),
-					     .all_clues = extras.all_clues };
+					     .all_clues = extras.all_clues,
+					     .aliases = true };
 }

@@ -22,8 +22,10 @@ cmake_path(GET folder FILENAME folder)
 string(MAKE_C_IDENTIFIER "kp_${folder}_${name}" name)
 file(SHA256 "${SOURCE}" hex)
 base64_of_sha256(${hex} digest)
+file(SIZE "${SOURCE}" size)
 file(READ "${SOURCE}" bytes HEX)
 string(REGEX REPLACE "(................................)" "\\1\"\n\"" bytes "${bytes}")
 string(REGEX REPLACE "([0-9a-f][0-9a-f])" "\\\\x\\1" bytes "${bytes}")
 file(WRITE "${OUTPUT}" "#include \"base/embedded.h\"\n"
-  "const struct kp_embedded ${name} = { \"sha256-${digest}\",\n\"${bytes}\" };\n")
+  "static const _Alignas(8) char bytes[] =\n\"${bytes}\";\n"
+  "const struct kp_embedded ${name} = { \"sha256-${digest}\", bytes, ${size} };\n")

@@ -19,7 +19,7 @@ struct kp_machine {
 	struct kp_context_symbols contexts;
 	struct kp_address_resolver resolver;
 	struct kp_callchain_builder builder; /* zeroed unless callers are wanted */
-	bool reads_commands;
+	bool reads_commands, wants_aliases;
 
 	/* The catalog entries of "[interrupts]"; KP_NONE until they are needed. */
 	uint32_t irq_process, irq_thread;
@@ -55,14 +55,13 @@ static bool init_kernel_users(struct kp_machine *machine, bool pid_zero_is_idle)
 {
 	struct kp_kernel *kernel = machine->resolver.kernel = machine->kernel;
 	machine->drivers = kernel ? kp_drivers_create(kernel, machine->catalog) : NULL;
-	return (!kernel || machine->drivers) &&
-	       (!kernel || !kp_kernel_is_live(kernel) ||
-		kp_unlock_sites_init(&machine->unlocks, kernel)) &&
-	       kp_context_symbols_init(&machine->contexts, kp_machine_kernel_symbols(machine),
-				       pid_zero_is_idle);
+	machine->contexts = (struct kp_context_symbols){ kp_machine_kernel_names(machine),
+							 .pid_zero_is_idle = pid_zero_is_idle };
+	return !kernel || (machine->drivers && (!kp_kernel_is_live(kernel) ||
+						kp_unlock_sites_init(&machine->unlocks, kernel)));
 }
 
-struct kp_machine *kp_machine_create(const struct kp_target *target, bool kernel_mode,
+struct kp_machine *kp_machine_create(const struct kp_target *target, enum kp_kernel_detail kernel,
 				     const struct kp_debug_paths *paths, struct kp_catalog *catalog,
 				     struct kp_error *err)
 {
@@ -72,9 +71,9 @@ struct kp_machine *kp_machine_create(const struct kp_target *target, bool kernel
 	machine->cgroups = kp_cgroups_create(target, catalog, err);
 	if (!machine->cgroups)
 		return NULL;
-	machine->kernel = kernel_mode ? kp_kernel_create(paths, catalog) : NULL;
-	if ((kernel_mode && !machine->kernel) ||
-	    !init_kernel_users(machine, kp_proc_sees_all_pids()))
+	machine->wants_aliases = kernel == KP_KERNEL_ALIASES;
+	machine->kernel = kernel ? kp_kernel_create(paths, machine->wants_aliases, catalog) : NULL;
+	if ((kernel && !machine->kernel) || !init_kernel_users(machine, kp_proc_sees_all_pids()))
 		return kp_no_memory_null(err);
 	return KP_TAKE(machine);
 }
@@ -104,7 +103,6 @@ void kp_machine_destroy(struct kp_machine *machine)
 	kp_drivers_destroy(machine->drivers);
 	kp_unlock_sites_deinit(&machine->unlocks);
 	kp_kernel_destroy(machine->kernel);
-	kp_context_symbols_deinit(&machine->contexts);
 	free(machine);
 }
 
@@ -120,8 +118,7 @@ static bool renew_kernel(struct kp_machine *machine, const struct kp_debug_paths
 	kp_drivers_destroy(KP_TAKE(machine->drivers));
 	kp_unlock_sites_deinit(&machine->unlocks);
 	kp_kernel_destroy(machine->kernel);
-	kp_context_symbols_deinit(&machine->contexts);
-	machine->kernel = kp_kernel_create(paths, machine->catalog);
+	machine->kernel = kp_kernel_create(paths, machine->wants_aliases, machine->catalog);
 	return machine->kernel && init_kernel_users(machine, kp_proc_sees_all_pids());
 }
 
@@ -398,7 +395,7 @@ struct kp_kernel *kp_machine_kernel(const struct kp_machine *machine)
 	return machine->kernel;
 }
 
-const struct kp_kallsyms *kp_machine_kernel_symbols(const struct kp_machine *machine)
+struct kp_kernel_names *kp_machine_kernel_names(const struct kp_machine *machine)
 {
-	return machine->kernel ? kp_kernel_symbols(machine->kernel) : NULL;
+	return machine->kernel ? kp_kernel_names(machine->kernel) : NULL;
 }

@@ -21,10 +21,16 @@
 
 struct kp_machine;
 
-/* The arguments must outlive the machine. `kernel_mode` says whether the kernel will be sampled,
- * and `paths` says where to look for kernel files. Fails if the target's cgroup or container does
- * not exist. */
-struct kp_machine *kp_machine_create(const struct kp_target *target, bool kernel_mode,
+/* How much a live machine must know of the kernel. */
+enum kp_kernel_detail {
+	KP_KERNEL_UNSAMPLED,
+	KP_KERNEL_NAMES,   /* one name for each sampled function */
+	KP_KERNEL_ALIASES, /* every symbol, which costs more */
+};
+
+/* The arguments must outlive the machine. `paths` says where to look for kernel files. Fails if the
+ * target's cgroup or container does not exist. */
+struct kp_machine *kp_machine_create(const struct kp_target *target, enum kp_kernel_detail kernel,
 				     const struct kp_debug_paths *paths, struct kp_catalog *catalog,
 				     struct kp_error *err);
 
@@ -102,6 +108,6 @@ struct kp_jit_files *kp_machine_jit_files(const struct kp_machine *machine);
 struct kp_kernel *kp_machine_kernel(const struct kp_machine *machine);
 
 /* NULL if the kernel's symbols are hidden, or the kernel is not sampled. */
-const struct kp_kallsyms *kp_machine_kernel_symbols(const struct kp_machine *machine);
+struct kp_kernel_names *kp_machine_kernel_names(const struct kp_machine *machine);
 
 #endif

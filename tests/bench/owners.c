@@ -1,4 +1,4 @@
-/* owners: prints the subsystem of each range of the running kernel's code, guessed from kallsyms.
+/* owners: prints the subsystem of each range of the running kernel's code, guessed from names.
  * owners VMLINUX: prints the subsystem by source path, and the path.
  *
  * Each line is a start and an end, as offsets in the kernel's text, and then a name and a role.
@@ -55,18 +55,25 @@ static int list_sources(struct listing *listing, const char *path, struct kp_err
 
 static int list_guesses(struct listing *listing, struct kp_error *err)
 {
-	struct kp_kallsyms *symbols = kp_kallsyms_read(err);
-	if (!symbols)
+	KP_AUTO(kp_kernel_names_close_p)
+	struct kp_kernel_names *names = kp_kernel_names_open(false, err);
+	if (!names)
 		return -1;
-	listing->text = kp_kallsyms_between(symbols, "_stext", "_etext");
-	KP_AUTO_VEC kp_words names = { 0 };
-	KP_AUTO_VEC kp_subsystem_ranges owners = { 0 };
-	bool ok = kp_read_driver_names(listing->pool, &names) &&
-		  kp_subsystems_by_name(symbols, listing->text, &names, &owners);
-	kp_kallsyms_destroy(symbols);
-	KP_EACH(owner, &owners)
-		print(listing, *owner, "");
-	return ok ? 0 : kp_no_memory(err);
+	listing->text = kp_kernel_names_text(names);
+	KP_AUTO_VEC kp_words drivers = { 0 };
+	struct kp_subsystem_guess *guess = kp_read_driver_names(listing->pool, &drivers)
+						   ? kp_subsystem_guess_create(names, &drivers)
+						   : NULL;
+	uint64_t address = listing->text.start;
+	for (const struct kp_subsystem_range *owner;
+	     guess && address < listing->text.end &&
+	     (owner = kp_subsystem_guess_at(guess, address));
+	     address = owner->code.end) {
+		if (owner->name)
+			print(listing, *owner, "");
+	}
+	kp_subsystem_guess_destroy(guess);
+	return address >= listing->text.end ? 0 : kp_no_memory(err);
 }
 
 static int print_bins(void *context, struct kp_profile *profile, struct kp_error *err)

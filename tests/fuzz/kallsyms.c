@@ -12,7 +12,7 @@ static void check_candidates(const struct kp_kallsyms *symbols, const char *modu
 	struct kp_image image = { 0 };
 	struct kp_error err;
 	range.end = kp_kallsyms_code_end(symbols, module, range);
-	insist(kp_kallsyms_collect(symbols, module, range, 0, &candidates));
+	insist(kp_kallsyms_collect(symbols, module, range, 0, true, &candidates));
 	insist(range.start >= range.end || kp_vec_push(&image.code, range));
 	KP_AUTO(kp_funcmap_destroy_p)
 	struct kp_funcmap *map = kp_funcmap_create(&candidates, &image, &err);
@@ -25,14 +25,10 @@ static void check_list(const struct kp_kallsyms *symbols)
 	struct kp_kernel_symbols all = kp_kallsyms_in(symbols, (struct kp_range){ 0, UINT64_MAX });
 	KP_EACH(symbol, &all) {
 		insist(symbol == all.items || symbol[-1].address <= symbol->address);
-		insist(kp_kallsyms_around(symbols, symbol->address).start == symbol->address);
+		insist(kp_kallsyms_extent(symbols, symbol->address).code.start == symbol->address);
 		touch_text(symbol->name);
 		touch_text(symbol->module);
 	}
-	KP_AUTO_VEC kp_ranges extents = { 0 };
-	insist(kp_kallsyms_find(symbols, "asm_", &extents));
-	KP_EACH(extent, &extents)
-		insist(extent->start <= extent->end);
 	check_candidates(symbols, NULL, kp_kallsyms_between(symbols, "_stext", "_etext"));
 	if (all.count)
 		check_candidates(symbols, kp_vec_last(&all)->module,

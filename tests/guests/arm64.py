@@ -28,7 +28,7 @@ SYSROOT_PACKAGES = """
     libelf1 libelf-dev libdw1 libdw-dev libdebuginfod-dev libcapstone4 libcapstone-dev
     libjson-c5 libjson-c-dev zlib1g zlib1g-dev libzstd1 libzstd-dev
     liblzma5 liblzma-dev libbz2-1.0 libbz2-dev busybox-static
-    libprotobuf-c1 libprotobuf-c-dev libtraceevent1 libtraceevent-dev
+    libprotobuf-c1 libprotobuf-c-dev libtraceevent1 libtraceevent-dev libbpf1 libbpf-dev
 """.split()
 
 

@@ -31,6 +31,12 @@
 	(kp_vec_reserve(vec, 1) && \
 	 ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, true))
 
+/* Inserts an item before the one at `index`. False if memory ran out. */
+#define kp_vec_insert(vec, index, ...)                                                          \
+	(kp_vec_reserve(vec, 1) && (memmove(&(vec)->items[(index) + 1], &(vec)->items[index],   \
+					    ((vec)->count++ - (index)) * sizeof *(vec)->items), \
+				    (vec)->items[index] = (__VA_ARGS__), true))
+
 #define kp_vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
 #define kp_vec_sort(vec, compare) \

@@ -35,8 +35,8 @@ static uint64_t find_frame(const struct kp_kallsyms *symbols, char *frame)
 	uint32_t head = kp_kernel_name_head(frame);
 	KP_EACH(symbol, &all) {
 		if (symbol->head == head && strcmp(symbol->name, frame) == 0 &&
-		    (!found ||
-		     kp_kallsyms_around(symbols, symbol->address).end == symbol->address + size))
+		    (!found || kp_kallsyms_extent(symbols, symbol->address).code.end ==
+				       symbol->address + size))
 			found = symbol->address + offset;
 	}
 	return found;

@@ -1,32 +1,24 @@
 #include "capture/uprobe/uprobes.h"
 
 #include <pthread.h>
-#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 #include "base/file.h"
 #include "capture/events/pmu.h"
 #include "capture/sys/perf_event_open.h"
-#include "capture/uprobe/bpf_program.h"
+#include "capture/uprobe/probe_program.h"
 
 enum {
 	OWNER_SHIFT = 32 /* in a cookie */
 };
 
 struct kp_uprobes {
-	struct kp_bpf_settings settings;
-	struct kp_probe_backlog *backlogs; /* shared with the kernel */
+	struct kp_probe_program program;
 	uint32_t pmu;
-	int multi;  /* the program for uprobe_multi links; -1 if they do not work */
-	int single; /* the program for single links; -1 until it is needed */
+	bool has_multi; /* uprobe_multi links work */
 };
 
 KP_DEFINE_CLEANUP(struct kp_uprobes, kp_uprobes_destroy)
-
-static size_t backlogs_size(const struct kp_uprobes *uprobes)
-{
-	return uprobes->settings.cpu_count * sizeof *uprobes->backlogs;
-}
 
 static void *fail_setup(int errnum, struct kp_error *err)
 {
@@ -46,11 +38,13 @@ static void *fail_setup(int errnum, struct kp_error *err)
 
 /* Early uprobe_multi links saw only one thread of their process. The kernel fix also rejects a
  * negative pid before it checks the path, so an invalid path reveals whether the fix is present. */
-static bool multi_links_work(int program)
+static bool multi_links_work(const struct kp_probe_program *program)
 {
 	uint64_t zero = 0;
-	return kp_bpf_link_multi(program, 0, "/", &zero, &zero, 1) < 0 && errno == EBADF &&
-	       kp_bpf_link_multi(program, -1, "/", &zero, &zero, 1) < 0 && errno == EINVAL;
+	return kp_probe_program_link_multi(program, 0, "/", &zero, &zero, 1) < 0 &&
+	       errno == EBADF &&
+	       kp_probe_program_link_multi(program, -1, "/", &zero, &zero, 1) < 0 &&
+	       errno == EINVAL;
 }
 
 struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t ring_capacity, struct kp_error *err)
@@ -67,45 +61,18 @@ struct kp_uprobes *kp_uprobes_create(size_t event_count, size_t ring_capacity, s
 	uint32_t cpu_count = (uint32_t)get_nprocs_conf();
 	/* Throttling starts a little above the level at which the ring buffer wakes kprof. */
 	uint32_t eighth = (uint32_t)(ring_capacity / 8);
-	*uprobes = (struct kp_uprobes){ .pmu = (uint32_t)pmu, .multi = -1, .single = -1 };
-	struct kp_bpf_settings *settings = &uprobes->settings;
-	*settings = (struct kp_bpf_settings){ .backlogs = -1,
-					      .cpu_count = cpu_count,
-					      .soft_limit = 5 * eighth,
-					      .hard_limit = 6 * eighth };
-
-	settings->outputs = kp_bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(int),
-					      (uint32_t)event_count * cpu_count, 0);
-	if (settings->outputs < 0)
+	struct kp_probe_settings settings = { cpu_count, 5 * eighth, 6 * eighth };
+	if (!kp_probe_program_init(&uprobes->program, settings, (uint32_t)event_count))
 		return fail_setup(errno, err);
-	settings->backlogs = kp_bpf_map_create(BPF_MAP_TYPE_ARRAY, sizeof(struct kp_probe_backlog),
-					       cpu_count, BPF_F_MMAPABLE);
-	if (settings->backlogs < 0)
-		return fail_setup(errno, err);
-	void *backlogs = mmap(NULL, backlogs_size(uprobes), PROT_READ | PROT_WRITE, MAP_SHARED,
-			      settings->backlogs, 0);
-	if (backlogs == MAP_FAILED)
-		return fail_setup(errno, err);
-	uprobes->backlogs = backlogs;
-
-	uprobes->multi = kp_bpf_load(settings, true);
-	if (uprobes->multi < 0)
-		return fail_setup(errno, err);
-	if (!multi_links_work(uprobes->multi))
-		kp_close(&uprobes->multi);
+	uprobes->pmu = (uint32_t)pmu;
+	uprobes->has_multi = multi_links_work(&uprobes->program);
 	return KP_TAKE(uprobes);
 }
 
 void kp_uprobes_destroy(struct kp_uprobes *uprobes)
 {
-	if (!uprobes)
-		return;
-	if (uprobes->backlogs)
-		munmap(uprobes->backlogs, backlogs_size(uprobes));
-	kp_close(&uprobes->multi);
-	kp_close(&uprobes->single);
-	kp_close(&uprobes->settings.outputs);
-	kp_close(&uprobes->settings.backlogs);
+	if (uprobes)
+		kp_probe_program_deinit(&uprobes->program);
 	free(uprobes);
 }
 
@@ -118,10 +85,7 @@ int kp_uprobes_try(struct kp_error *err)
 int kp_uprobes_connect(struct kp_uprobes *uprobes, uint32_t event, uint32_t cpu, int output_fd,
 		       struct kp_error *err)
 {
-	const struct kp_bpf_settings *settings = &uprobes->settings;
-	errno = ERANGE;
-	if (cpu >= settings->cpu_count ||
-	    kp_bpf_map_update(settings->outputs, event * settings->cpu_count + cpu, &output_fd))
+	if (!kp_probe_program_connect(&uprobes->program, event, cpu, output_fd))
 		return kp_fail(err, errno, "cannot receive probes on CPU %u", cpu);
 	return 0;
 }
@@ -145,20 +109,20 @@ bool kp_uprobes_read_tag(const struct kp_sample *sample, struct kp_probe_tag *ta
 
 bool kp_uprobes_outlast_leader(const struct kp_uprobes *uprobes)
 {
-	return uprobes->multi >= 0;
+	return uprobes->has_multi;
 }
 
 static int link_single(struct kp_uprobes *uprobes, pid_t owner, const char *path,
 		       const struct kp_uprobe *probe)
 {
-	if (uprobes->single < 0)
-		uprobes->single = kp_bpf_load(&uprobes->settings, false);
 	struct perf_event_attr attr = { .size = sizeof attr,
 					.type = uprobes->pmu,
 					.uprobe_path = (uintptr_t)path,
 					.probe_offset = probe->offset };
-	KP_AUTO_CLOSE int event = uprobes->single < 0 ? -1 : kp_perf_open(&attr, owner, -1);
-	return event < 0 ? -1 : kp_bpf_link_single(uprobes->single, event, cookie_of(probe->tag));
+	KP_AUTO_CLOSE int event = kp_perf_open(&attr, owner, -1);
+	return event < 0 ? -1
+			 : kp_probe_program_link_single(&uprobes->program, event,
+							cookie_of(probe->tag));
 }
 
 static int link_multi(const struct kp_uprobes *uprobes, pid_t pid, const char *path,
@@ -172,7 +136,8 @@ static int link_multi(const struct kp_uprobes *uprobes, pid_t pid, const char *p
 		offsets[i] = probes[i].offset;
 		cookies[i] = cookie_of(probes[i].tag);
 	}
-	return kp_bpf_link_multi(uprobes->multi, pid, path, offsets, cookies, (uint32_t)count);
+	return kp_probe_program_link_multi(&uprobes->program, pid, path, offsets, cookies,
+					   (uint32_t)count);
 }
 
 bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t owner, int file,
@@ -187,7 +152,7 @@ bool kp_uprobes_attach(struct kp_uprobes *uprobes, pid_t pid, pid_t owner, int f
 	size_t count = list->count;
 	for (size_t done = 0; done < list->count;) {
 		struct kp_uprobe *first = &list->items[done];
-		bool multi = uprobes->multi >= 0 && owner == pid;
+		bool multi = uprobes->has_multi && owner == pid;
 		count = multi ? count : 1;
 		int link =
 			kp_keep_fd_if_spare(multi ? link_multi(uprobes, owner, path, first, count)
@@ -237,21 +202,23 @@ void kp_links_close_async(kp_links *links)
 
 uint64_t kp_uprobes_backlog(const struct kp_uprobes *uprobes, uint32_t cpu)
 {
-	return uprobes && cpu < uprobes->settings.cpu_count
-		       ? __atomic_load_n(&uprobes->backlogs[cpu].samples, __ATOMIC_ACQUIRE)
+	return uprobes && cpu < uprobes->program.settings.cpu_count
+		       ? __atomic_load_n(&uprobes->program.backlogs[cpu].samples, __ATOMIC_ACQUIRE)
 		       : 0;
 }
 
 void kp_uprobes_ack(struct kp_uprobes *uprobes, uint32_t cpu, uint64_t drained)
 {
 	if (drained)
-		__atomic_sub_fetch(&uprobes->backlogs[cpu].samples, drained, __ATOMIC_RELEASE);
+		__atomic_sub_fetch(&uprobes->program.backlogs[cpu].samples, drained,
+				   __ATOMIC_RELEASE);
 }
 
 uint64_t kp_uprobes_throttled(const struct kp_uprobes *uprobes)
 {
 	uint64_t time = 0;
-	for (uint32_t cpu = 0; cpu < uprobes->settings.cpu_count; cpu++)
-		time += __atomic_load_n(&uprobes->backlogs[cpu].throttled, __ATOMIC_RELAXED);
+	for (uint32_t cpu = 0; cpu < uprobes->program.settings.cpu_count; cpu++)
+		time += __atomic_load_n(&uprobes->program.backlogs[cpu].throttled,
+					__ATOMIC_RELAXED);
 	return time;
 }

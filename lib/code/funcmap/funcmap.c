@@ -129,15 +129,12 @@ static struct piece *piece_at(struct kp_funcmap *map, struct kp_range gap, uint6
 	if (rank && address < ranges->items[rank - 1].end)
 		return kp_idmap_find(map->pieces, ranges->items[rank - 1].start);
 	struct kp_range range;
-	if (!map->finder.disassembler || !kp_find_piece(&map->finder, gap, address, &range) ||
-	    !kp_vec_reserve(ranges, 1))
+	if (!map->finder.disassembler || !kp_find_piece(&map->finder, gap, address, &range))
 		return NULL;
 	struct piece *piece = kp_idmap_insert(map->pieces, range.start);
-	if (!piece)
+	if (!piece || !kp_vec_insert(ranges, rank, range))
 		return NULL;
-	memmove(&ranges->items[rank + 1], &ranges->items[rank],
-		(ranges->count++ - rank) * sizeof range);
-	piece->range = ranges->items[rank] = range;
+	piece->range = range;
 	return piece;
 }
 

@@ -189,7 +189,7 @@ bool kp_xref_is_real(struct kp_disassembler *disassembler, const struct kp_xref 
 {
 	if (xref->kind == KP_XREF_POINTER || disassembler->isa->alignment > 1)
 		return true;
-	struct kp_instruction instruction;
+	struct kp_instruction instruction = { 0 };
 	return kp_disassemble_around(disassembler, xref->source, &instruction) &&
 	       instruction.target == xref->target &&
 	       instruction.operand ==

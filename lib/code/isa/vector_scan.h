@@ -102,7 +102,8 @@ kp_scan_batch(const struct kp_code *code, const struct kp_scan *scan, size_t fir
 static inline void kp_scan_offer(const struct kp_scan *scan, struct kp_xref xref,
 				 struct kp_xref **end)
 {
-	bool is_short = kp_xref_jumps(&xref) & kp_xref_is_within(&xref, scan->ignored_jumps);
+	bool is_near = kp_xref_is_within(&xref, scan->ignored_jumps);
+	bool is_short = kp_xref_jumps(&xref) & is_near;
 	**end = xref;
 	*end += (xref.target - scan->targets.start < scan->targets.end - scan->targets.start) &
 		!is_short;

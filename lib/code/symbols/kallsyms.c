@@ -19,6 +19,7 @@ struct kp_kallsyms {
 	KP_VEC(char *) blocks;                   /* of names */
 	char *free_space;                        /* in the last block */
 	size_t free_size;
+	uint32_t lines;
 	bool unsorted;
 };
 
@@ -45,6 +46,12 @@ static bool is_padding(const char *name)
 	return name[0] == '_' && (kp_starts_with(name, "__pfx_") || kp_starts_with(name, "__cfi_"));
 }
 
+/* A local assembler label, or an Arm mapping symbol. */
+static bool is_label(const char *name)
+{
+	return name[0] == '$' || (name[0] == '.' && name[1] == 'L');
+}
+
 static bool is_code(char type)
 {
 	return type == 't' || type == 'T' || type == 'w' || type == 'W';
@@ -66,7 +73,9 @@ static bool parse_line(char *line, struct kp_kernel_symbol *symbol)
 		*strchrnul(tab + 1, ']') = '\0';
 		symbol->module = tab + 1 + (tab[1] == '[');
 	}
-	return symbol->address != 0 && symbol->name[0];
+	/* The kernel's own lookup skips the labels in a module. */
+	return symbol->address != 0 && symbol->name[0] &&
+	       !(symbol->module && is_label(symbol->name));
 }
 
 /* Replaces *name with a copy that the table owns. False if memory ran out. */
@@ -100,6 +109,7 @@ static bool add_symbol(struct kp_kallsyms *table, struct kp_kernel_symbol symbol
 	static const struct kp_kernel_symbol none;
 	const struct kp_kernel_symbol *last =
 		table->symbols.count ? kp_vec_last(&table->symbols) : &none;
+	symbol.line = table->lines++;
 	table->unsorted |= symbol.address < last->address;
 	if (symbol.module && last->module && strcmp(symbol.module, last->module) == 0)
 		symbol.module = last->module;
@@ -142,7 +152,7 @@ static int by_address(const void *first, const void *second)
 {
 	const struct kp_kernel_symbol *a = first;
 	const struct kp_kernel_symbol *b = second;
-	return KP_COMPARE(a->address, b->address) ?: KP_COMPARE(b->padding, a->padding);
+	return KP_COMPARE(a->address, b->address) ?: KP_COMPARE(a->line, b->line);
 }
 
 static int finish(struct kp_kallsyms *table, struct kp_error *err)
@@ -241,49 +251,43 @@ void kp_kallsyms_move_core(struct kp_kallsyms *symbols, uint64_t from, uint64_t 
 	symbols->symbols.count = kept;
 }
 
-static uint64_t address_of(const struct kp_kallsyms *table, const char *name)
+uint64_t kp_kallsyms_address(const struct kp_kallsyms *symbols, const char *name)
 {
 	uint32_t head = kp_kernel_name_head(name);
-	KP_EACH(symbol, &table->symbols) {
+	KP_EACH(symbol, &symbols->symbols) {
 		if (symbol->head == head && !symbol->module && !strcmp(symbol->name, name))
 			return symbol->address;
 	}
 	return 0;
 }
 
-static uint64_t next_edge(const struct kp_kallsyms *table, uint64_t address)
+struct kp_kernel_extent kp_kernel_extent_make(struct kp_range code, const char *name)
 {
-	const struct kp_kernel_symbol *next = kp_vec_above(&table->symbols, address, address);
-	return next ? kp_kernel_symbol_edge(next) : UINT64_MAX;
+	return (struct kp_kernel_extent){ code, is_padding(name) ? "" : name,
+					  *name && !kp_kernel_name_is_marker(name) };
 }
 
-bool kp_kallsyms_find(const struct kp_kallsyms *symbols, const char *prefix, kp_ranges *extents)
+struct kp_kernel_extent kp_kallsyms_extent(const struct kp_kallsyms *symbols, uint64_t address)
 {
-	uint32_t head = kp_kernel_name_head(prefix);
-	KP_EACH(symbol, &symbols->symbols) {
-		if (symbol->head != head || symbol->module ||
-		    !kp_starts_with(symbol->name, prefix) || !is_code(symbol->type))
-			continue;
-		if (!kp_vec_push(extents, (struct kp_range){ symbol->address,
-							     next_edge(symbols, symbol->address) }))
-			return false;
-	}
-	return true;
-}
-
-struct kp_range kp_kallsyms_around(const struct kp_kallsyms *symbols, uint64_t address)
-{
-	const struct kp_kernel_symbol *before = kp_vec_floor(&symbols->symbols, address, address);
-	const struct kp_kernel_symbol *after = kp_vec_above(&symbols->symbols, address, address);
-	uint64_t edge = after ? kp_kernel_symbol_edge(after) : UINT64_MAX;
-	return after && address >= edge ? (struct kp_range){ edge, after->address }
-					: (struct kp_range){ before ? before->address : 0, edge };
+	const struct kp_kernel_symbol *all = symbols->symbols.items;
+	size_t rank = kp_vec_rank(&symbols->symbols, address, address);
+	uint64_t edge =
+		rank < symbols->symbols.count ? kp_kernel_symbol_edge(&all[rank]) : UINT64_MAX;
+	if (rank < symbols->symbols.count && address >= edge)
+		return kp_kernel_extent_make((struct kp_range){ edge, all[rank].address }, "");
+	if (!rank)
+		return kp_kernel_extent_make((struct kp_range){ 0, edge }, "");
+	const struct kp_kernel_symbol *first = &all[rank - 1];
+	while (first > all && first[-1].address == first->address)
+		first--;
+	return kp_kernel_extent_make((struct kp_range){ first->address, edge }, first->name);
 }
 
 struct kp_range kp_kallsyms_between(const struct kp_kallsyms *symbols, const char *first,
 				    const char *last)
 {
-	struct kp_range range = { address_of(symbols, first), address_of(symbols, last) };
+	struct kp_range range = { kp_kallsyms_address(symbols, first),
+				  kp_kallsyms_address(symbols, last) };
 	return range.start && range.start < range.end ? range : (struct kp_range){ 0 };
 }
 
@@ -319,7 +323,7 @@ bool kp_kernel_name_is_marker(const char *name)
 						"_thunk_end", "_retpoline_start", "_retpoline_end",
 						"_args_end" };
 	if (name[0] != '_')
-		return name[0] == '$' || (name[0] == '.' && name[1] == 'L');
+		return is_label(name);
 
 	bool marker = is_padding(name) || kp_starts_with(name, "__pi__text");
 	for (size_t i = 0; i < KP_COUNT(edges) && !marker; i++)
@@ -331,23 +335,29 @@ bool kp_kernel_name_is_marker(const char *name)
 }
 
 bool kp_kallsyms_collect(const struct kp_kallsyms *symbols, const char *module,
-			 struct kp_range range, uint64_t bias, struct kp_candidates *candidates)
+			 struct kp_range range, uint64_t bias, bool with_aliases,
+			 struct kp_candidates *candidates)
 {
 	const struct kp_kernel_symbol *all = symbols->symbols.items;
 	size_t count = symbols->symbols.count;
 	size_t first = range.start ? kp_vec_rank(&symbols->symbols, address, range.start - 1) : 0;
 
+	const struct kp_kernel_symbol *previous = NULL;
 	for (size_t i = first, next = first; i < count && all[i].address < range.end; i++) {
 		while (next < count && all[next].address <= all[i].address)
 			next++;
 		if (!belongs_to(&all[i], module) || !all[i].is_function)
+			continue;
+		bool is_alias = previous && previous->address == all[i].address;
+		previous = &all[i];
+		if (is_alias && !with_aliases)
 			continue;
 		uint64_t end = next < count ? KP_MIN(kp_kernel_symbol_edge(&all[next]), range.end)
 					    : range.end;
 		struct kp_function function = { all[i].address - bias, end - bias, all[i].name,
 						KP_NAME_KALLSYMS, .bounded_by = KP_BOUNDS_ASSUMED };
 		if (!kp_candidates_add(candidates, function,
-				       all[i].type == 't' ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED))
+				       is_alias ? KP_BINDING_LOCAL : KP_BINDING_EXPORTED))
 			return false;
 	}
 	return true;

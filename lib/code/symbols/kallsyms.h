@@ -17,6 +17,7 @@ struct kp_kernel_symbol {
 	const char *name;   /* empty for padding */
 	const char *module; /* NULL in the core kernel */
 	uint32_t head;      /* kp_kernel_name_head(), so that searches need not load `name` */
+	uint32_t line;      /* in the file; symbols at one address stay in this order */
 	char type;          /* as nm prints it */
 	bool is_function;   /* neither data nor a marker */
 	uint8_t padding;    /* the size of a __pfx_ or __cfi_ symbol just before it */
@@ -34,6 +35,15 @@ struct kp_kernel_symbols {
 	size_t count;
 };
 
+/* The code from one symbol to the next, and the first name that kallsyms lists for it. */
+struct kp_kernel_extent {
+	struct kp_range code;
+	const char *name;
+	bool is_function; /* neither padding nor a marker */
+};
+
+struct kp_kernel_extent kp_kernel_extent_make(struct kp_range code, const char *name);
+
 /* Parses the text of /proc/kallsyms, and always frees it. Fails if the addresses are hidden. */
 struct kp_kallsyms *kp_kallsyms_parse(char *text, struct kp_error *err);
 
@@ -45,16 +55,15 @@ void kp_kallsyms_destroy(struct kp_kallsyms *symbols); /* accepts NULL */
  * below `from`, and the symbols of modules. */
 void kp_kallsyms_move_core(struct kp_kallsyms *symbols, uint64_t from, uint64_t to);
 
-/* Appends the range, up to the next symbol, of each function in the core kernel whose name starts
- * with `prefix`, which must have at least four bytes. False if memory ran out. */
-bool kp_kallsyms_find(const struct kp_kallsyms *symbols, const char *prefix, kp_ranges *extents);
+/* Returns the address of a symbol of the core kernel, or 0. */
+uint64_t kp_kallsyms_address(const struct kp_kallsyms *symbols, const char *name);
 
 /* Returns the range between two symbols of the core kernel; empty if either is missing. */
 struct kp_range kp_kallsyms_between(const struct kp_kallsyms *symbols, const char *first,
 				    const char *last);
 
-/* Returns the range from the symbol at or before an address to the next symbol. */
-struct kp_range kp_kallsyms_around(const struct kp_kallsyms *symbols, uint64_t address);
+/* Returns the extent that contains an address. */
+struct kp_kernel_extent kp_kallsyms_extent(const struct kp_kallsyms *symbols, uint64_t address);
 
 struct kp_kernel_symbols kp_kallsyms_in(const struct kp_kallsyms *symbols, struct kp_range range);
 
@@ -71,8 +80,10 @@ uint64_t kp_kallsyms_code_end(const struct kp_kallsyms *symbols, const char *mod
 			      struct kp_range range);
 
 /* Adds a candidate, at its address minus `bias`, for each function of `module` in `range`. A NULL
- * module means the core kernel. False if memory ran out. */
+ * module means the core kernel. Of the names at one address, the first is preferred, and the others
+ * are added only `with_aliases`. False if memory ran out. */
 bool kp_kallsyms_collect(const struct kp_kallsyms *symbols, const char *module,
-			 struct kp_range range, uint64_t bias, struct kp_candidates *candidates);
+			 struct kp_range range, uint64_t bias, bool with_aliases,
+			 struct kp_candidates *candidates);
 
 #endif

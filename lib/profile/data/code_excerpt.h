@@ -60,6 +60,10 @@ struct kp_symbolize_extras {
 	double percent_for_clues;
 	bool all_clues; /* every unnamed function gets them, and not only the hottest */
 
+	/* Every name of a kernel function, and of what its code calls. This costs all of kallsyms.
+	 */
+	bool aliases;
+
 	/* If not NULL, selects the modules that get lines and code. */
 	bool (*wants_module)(const struct kp_catalog *catalog, const struct kp_module *module,
 			     const void *context);

@@ -57,11 +57,14 @@ struct kp_symbolize_extras kp_report_extras(const struct kp_report *report)
 	bool code = options->annotate || kp_format_has(report->format, KP_FORMAT_CODE);
 	/* These also show the modules that are not zoomed. */
 	bool everywhere = options->inlined || kp_format_has(report->format, KP_FORMAT_VIEW);
+	bool all_clues = kp_grouping_has(&report->grouping, &kp_clue_field);
+	bool aliases = code || all_clues || options->zooms.count ||
+		       kp_format_has(report->format, KP_FORMAT_VIEW);
 	return (struct kp_symbolize_extras){ .lines = code || options->inlined || options->by_line,
 					     .code = code ? CODE_FOR_ANNOTATING : 0,
 					     .percent_for_clues = percent_for_clues(report),
-					     .all_clues = kp_grouping_has(&report->grouping,
-									  &kp_clue_field),
+					     .all_clues = all_clues,
+					     .aliases = aliases,
 					     .wants_module = everywhere ? NULL : is_zoomed_module,
 					     .context = options };
 }

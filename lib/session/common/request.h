@@ -20,6 +20,7 @@ struct kp_request {
 	uint64_t duration; /* 0: until told to stop, or the target ends */
 	size_t bin_memory;
 	bool reads_commands; /* command lines can hold secrets, so they are read only on request */
+	bool wants_aliases;  /* see struct kp_symbolize_extras */
 	struct kp_command *command; /* forked but not released, or NULL; see target.command */
 	const char *command_line;
 

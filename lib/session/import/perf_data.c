@@ -165,7 +165,8 @@ int kp_import_perfdata(struct kp_input input, const struct kp_symbolize_options 
 		       size_t bin_memory, struct kp_profile *profile, struct kp_error *err)
 {
 	KP_AUTO(import_deinit) struct import import = { .profile = profile };
-	import.files = (struct kp_recorded_files){ &import.recording, options->search };
+	import.files = (struct kp_recorded_files){ &import.recording, options->search,
+						   options->extras.aliases };
 	if (!kp_recording_init(&import.recording))
 		return kp_no_memory(err);
 	import.machine =

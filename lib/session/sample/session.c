@@ -91,7 +91,10 @@ struct kp_session *kp_session_open(const struct kp_request *request, struct kp_p
 	bool kernel_mode =
 		sampling->kernel_mode && request->access.kernel_mode && can & KP_SAMPLES_KERNEL;
 	bool probing = kp_sampling_probe_count(sampling);
-	session->machine = kp_machine_create(&request->target, kernel_mode, &request->debug_paths,
+	enum kp_kernel_detail detail = !kernel_mode             ? KP_KERNEL_UNSAMPLED
+				       : request->wants_aliases ? KP_KERNEL_ALIASES
+								: KP_KERNEL_NAMES;
+	session->machine = kp_machine_create(&request->target, detail, &request->debug_paths,
 					     &profile->catalog, err);
 	if (!session->machine ||
 	    ((sampling->stacks || probing || kernel_mode) &&

@@ -233,8 +233,8 @@ struct kp_counter_set *kp_counter_set_create(const struct kp_request *request,
 		return kp_no_memory_null(err);
 	for (size_t i = 0; i < sampling->event_count; i++)
 		set->by_cpu |= sampling->events[i].variant_count > 0;
-	set->machine = kp_machine_create(&request->target, false, &request->debug_paths,
-					 &series->profile.catalog, err);
+	set->machine = kp_machine_create(&request->target, KP_KERNEL_UNSAMPLED,
+					 &request->debug_paths, &series->profile.catalog, err);
 	struct kp_cpuset online;
 	if (!set->machine || kp_cpuset_online(&online, err))
 		return NULL;

@@ -74,7 +74,7 @@ int kp_thread_states_init(struct kp_thread_states *states, struct kp_waits *wait
 		.machine = machine,
 		.catalog = catalog,
 		.threads = kp_idmap_create(sizeof(struct sleeper)),
-		.proc_stack = { .symbols = kp_machine_kernel_symbols(machine),
+		.proc_stack = { .symbols = kp_kernel_names_table(kp_machine_kernel_names(machine)),
 				.stack_size = stack_size },
 	};
 	return states->threads ? 0 : kp_no_memory(err);
@@ -258,13 +258,13 @@ static int begin_wait(struct kp_thread_states *states, struct sleeper *sleeper,
 static const char *vector_name(const struct kp_machine *machine, const struct kp_sample *sample)
 {
 	static const char *const prefixes[] = { "asm_sysvec_", "fred_sysvec_" };
-	const struct kp_kallsyms *symbols = kp_machine_kernel_symbols(machine);
-	for (size_t i = 0; symbols && i < sample->callchain_length; i++) {
-		struct kp_kernel_symbols found =
-			kp_kallsyms_in(symbols, kp_kallsyms_around(symbols, sample->callchain[i]));
-		for (size_t j = 0; found.count && j < KP_COUNT(prefixes); j++) {
-			if (kp_starts_with(found.items->name, prefixes[j]))
-				return found.items->name + strlen(prefixes[j]);
+	for (size_t i = 0; i < sample->callchain_length; i++) {
+		const char *name =
+			kp_kernel_names_at(kp_machine_kernel_names(machine), sample->callchain[i])
+				.name;
+		for (size_t j = 0; j < KP_COUNT(prefixes); j++) {
+			if (kp_starts_with(name, prefixes[j]))
+				return name + strlen(prefixes[j]);
 		}
 	}
 	return "unknown";

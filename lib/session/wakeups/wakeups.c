@@ -111,12 +111,9 @@ static int check_access(struct kp_access *access, struct kp_error *err)
 	return -1;
 }
 
-static uint64_t find_timeout_function(const struct kp_kallsyms *symbols)
+static uint64_t find_timeout_function(struct kp_kernel_names *names)
 {
-	KP_AUTO_VEC kp_ranges found = { 0 };
-	return symbols && kp_kallsyms_find(symbols, "hrtimer_wakeup", &found) && found.count
-		       ? found.items->start
-		       : 0;
+	return names ? kp_kernel_names_address(names, "hrtimer_wakeup") : 0;
 }
 
 struct kp_wakeups_session *kp_wakeups_session_open(const struct kp_request *request,
@@ -144,8 +141,8 @@ struct kp_wakeups_session *kp_wakeups_session_open(const struct kp_request *requ
 	if (kp_request_check(request, err) || describe(session, err) ||
 	    check_access(&settings.access, err))
 		return NULL;
-	session->machine = kp_machine_create(&request->target, true, &request->debug_paths,
-					     &profile->catalog, err);
+	session->machine = kp_machine_create(&request->target, KP_KERNEL_ALIASES,
+					     &request->debug_paths, &profile->catalog, err);
 	if (!session->machine ||
 	    kp_machine_enable_callchains(session->machine, &request->debug_paths, err) ||
 	    kp_thread_states_init(&session->threads, waits, session->machine, &profile->catalog,
@@ -156,7 +153,7 @@ struct kp_wakeups_session *kp_wakeups_session_open(const struct kp_request *requ
 		return NULL;
 
 	settings.timeout_function =
-		find_timeout_function(kp_machine_kernel_symbols(session->machine));
+		find_timeout_function(kp_machine_kernel_names(session->machine));
 	session->sampler =
 		kp_sched_sampler_create(&settings, (struct kp_record_sink){ apply_record, session },
 					kp_thread_states_sink(&session->threads), err);

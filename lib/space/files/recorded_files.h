@@ -13,6 +13,7 @@
 struct kp_recorded_files {
 	const struct kp_recording *recording;
 	struct kp_debug_search *search;
+	bool wants_aliases; /* of kernel functions */
 };
 
 /* The build id that perf recorded for a mapped file; empty if there is none. */

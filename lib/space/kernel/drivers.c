@@ -19,8 +19,8 @@ struct kp_drivers {
 	struct kp_kernel *kernel;
 	struct kp_catalog *catalog;
 	struct kp_range text;
-	kp_subsystem_ranges ranges;
-	bool guessed;
+	kp_subsystem_ranges ranges;       /* from a vmlinux */
+	struct kp_subsystem_guess *guess; /* without one; or NULL */
 	struct kp_module_deps deps;
 	struct kp_idmap *modules; /* struct owner, by the address of the name */
 	struct kp_idmap *entries; /* an index in the catalog plus one, by name and `guessed` */
@@ -38,14 +38,14 @@ static bool find_ranges(struct kp_drivers *drivers)
 	    kp_subsystems_by_path(vmlinux, drivers->text, pool, &drivers->ranges, &ignored) == 0)
 		return true;
 
-	drivers->guessed = true;
 	drivers->ranges.count = 0;
-	if (!kp_kernel_symbols(drivers->kernel))
+	if (!kp_kernel_names(drivers->kernel))
 		return true;
 	KP_AUTO_VEC kp_words names = { 0 };
-	return kp_read_driver_names(pool, &names) &&
-	       kp_subsystems_by_name(kp_kernel_symbols(drivers->kernel), drivers->text, &names,
-				     &drivers->ranges);
+	if (kp_read_driver_names(pool, &names))
+		drivers->guess =
+			kp_subsystem_guess_create(kp_kernel_names(drivers->kernel), &names);
+	return drivers->guess;
 }
 
 struct kp_drivers *kp_drivers_create(struct kp_kernel *kernel, struct kp_catalog *catalog)
@@ -69,6 +69,7 @@ void kp_drivers_destroy(struct kp_drivers *drivers)
 	if (!drivers)
 		return;
 	kp_vec_deinit(&drivers->ranges);
+	kp_subsystem_guess_destroy(drivers->guess);
 	kp_module_deps_deinit(&drivers->deps);
 	kp_idmap_destroy(drivers->modules);
 	kp_idmap_destroy(drivers->entries);
@@ -106,9 +107,10 @@ static bool find_owner(struct kp_drivers *drivers, const struct kp_record *sampl
 	if (kp_range_has(drivers->text, address)) {
 		const struct kp_subsystem_range *range =
 			kp_vec_floor(&drivers->ranges, code.start, address);
-		if (range && address < range->code.end)
-			*owner =
-				(struct owner){ range->name, range->role, drivers->guessed, false };
+		if (drivers->guess && !(range = kp_subsystem_guess_at(drivers->guess, address)))
+			return false;
+		if (range && range->name && address < range->code.end)
+			*owner = (struct owner){ range->name, range->role, drivers->guess, false };
 		return true;
 	}
 

@@ -16,6 +16,7 @@ struct kp_kernel {
 	const struct kp_debug_paths *paths;
 	const struct kp_recorded_files *recorded; /* NULL for a live run */
 	struct kp_catalog *catalog;
+	bool wants_aliases;
 	struct kp_core_kernel core;
 	uint32_t core_module; /* KP_NONE until the first hit */
 	struct kp_loaded_code loaded;
@@ -38,29 +39,35 @@ static uint64_t find_slide(const struct kp_core_kernel *core)
 }
 
 static struct kp_kernel *create(const struct kp_debug_paths *paths,
-				const struct kp_recorded_files *recorded,
+				const struct kp_recorded_files *recorded, bool wants_aliases,
 				struct kp_catalog *catalog)
 {
 	struct kp_kernel *kernel = malloc(sizeof *kernel);
 	if (kernel)
-		*kernel = (struct kp_kernel){ paths, recorded, catalog, .core_module = KP_NONE,
+		*kernel = (struct kp_kernel){ paths,
+					      recorded,
+					      catalog,
+					      wants_aliases,
+					      .core_module = KP_NONE,
 					      .loaded.strings = catalog->strings };
 	return kernel;
 }
 
-struct kp_kernel *kp_kernel_create(const struct kp_debug_paths *paths, struct kp_catalog *catalog)
+struct kp_kernel *kp_kernel_create(const struct kp_debug_paths *paths, bool wants_aliases,
+				   struct kp_catalog *catalog)
 {
-	KP_AUTO(kp_kernel_destroy_p) struct kp_kernel *kernel = create(paths, NULL, catalog);
+	KP_AUTO(kp_kernel_destroy_p)
+	struct kp_kernel *kernel = create(paths, NULL, wants_aliases, catalog);
 	if (!kernel)
 		return NULL;
 	struct kp_core_kernel *core = &kernel->core;
 	core->build_id = kp_running_build_id(NULL);
 	core->vmlinux = kp_vmlinux_find(paths, &core->build_id, NULL);
 	core->is_running = true;
-	if (!kp_loaded_code_begin(&kernel->loaded, &core->problem))
+	if (!kp_loaded_code_begin(&kernel->loaded, wants_aliases, &core->problem))
 		return NULL;
-	if (kernel->loaded.symbols)
-		core->text = kp_kallsyms_between(kernel->loaded.symbols, "_stext", "_etext");
+	if (kernel->loaded.names)
+		core->text = kp_kernel_names_text(kernel->loaded.names);
 	core->slide = core->text.start ? find_slide(core) : 0;
 	return KP_TAKE(kernel);
 }
@@ -68,12 +75,12 @@ struct kp_kernel *kp_kernel_create(const struct kp_debug_paths *paths, struct kp
 struct kp_kernel *kp_kernel_create_recorded(const struct kp_recorded_files *recorded,
 					    struct kp_catalog *catalog)
 {
-	return create(recorded->search->paths, recorded, catalog);
+	return create(recorded->search->paths, recorded, recorded->wants_aliases, catalog);
 }
 
 bool kp_kernel_identify(struct kp_kernel *kernel)
 {
-	kernel->loaded.symbols = kp_recorded_kernel_find(kernel->recorded, &kernel->core);
+	kernel->loaded.names = kp_recorded_kernel_find(kernel->recorded, &kernel->core);
 	KP_EACH(module, &kernel->recorded->recording->kernel.modules) {
 		struct kp_region region = kp_region_make(
 			KP_REGION_MODULE, kp_intern(kernel->catalog->strings, module->name),
@@ -97,9 +104,9 @@ void kp_kernel_destroy(struct kp_kernel *kernel)
 	free(kernel);
 }
 
-const struct kp_kallsyms *kp_kernel_symbols(const struct kp_kernel *kernel)
+struct kp_kernel_names *kp_kernel_names(const struct kp_kernel *kernel)
 {
-	return kernel->loaded.symbols;
+	return kernel->loaded.names;
 }
 
 struct kp_range kp_kernel_text(const struct kp_kernel *kernel)
@@ -146,9 +153,9 @@ static bool collect_names(struct kp_kernel *kernel, const struct kp_region *regi
 									 : KP_BOUNDS_ASSUMED };
 		return kp_candidates_add(candidates, whole, KP_BINDING_EXPORTED);
 	}
-	if (region->in_kallsyms &&
-	    !kp_kallsyms_collect(kp_loaded_code_symbols(&kernel->loaded), region->name,
-				 region->code, region->code.start, candidates))
+	const struct kp_kallsyms *symbols = kp_region_symbols(&kernel->loaded, region);
+	if (symbols && !kp_kallsyms_collect(symbols, region->name, region->code, region->code.start,
+					    kernel->wants_aliases, candidates))
 		return false;
 	KP_EACH(candidate, &candidates->list) {
 		candidate->function.name =
@@ -249,7 +256,7 @@ static bool add_core_module(struct kp_kernel *kernel)
 	kernel->core_module = index;
 	struct kp_module *module = &kernel->catalog->modules.items[index];
 	module->build_id = core->build_id;
-	bool has_names = kernel->loaded.symbols || (kernel->recorded && core->vmlinux);
+	bool has_names = kernel->loaded.names || (kernel->recorded && core->vmlinux);
 	/* A recording gives the address of _text, which equals _stext only on x86-64. */
 	uint64_t start = core->text.start - core->slide;
 	if (has_names || start == KP_X86_64_TEXT_START)
@@ -282,23 +289,41 @@ bool kp_kernel_resolve(struct kp_kernel *kernel, uint64_t time, uint64_t *addres
 	return true;
 }
 
+static bool collect_function(const struct kp_kernel *kernel, const struct kp_kernel_extent *extent,
+			     struct kp_kernel_image *image)
+{
+	struct kp_kernel_names *names = kernel->loaded.names;
+	uint64_t slide = kernel->core.slide;
+	struct kp_range linked = { extent->code.start - slide, extent->code.end - slide };
+	struct kp_function function = { linked.start, linked.end,
+					kp_kernel_names_usual(names, extent), KP_NAME_KALLSYMS,
+					.bounded_by = KP_BOUNDS_ASSUMED };
+	if (!kp_vec_push(&image->code, linked) ||
+	    (extent->is_function &&
+	     !kp_candidates_add(&image->names, function, KP_BINDING_EXPORTED)))
+		return false;
+
+	/* kallsyms lists _stext before a function whose name starts with more underscores. */
+	bool may_be_hidden = !extent->is_function && extent->code.start == kernel->core.text.start;
+	const struct kp_kallsyms *table =
+		kernel->wants_aliases || may_be_hidden ? kp_kernel_names_table(names) : NULL;
+	return !table || kp_kallsyms_collect(table, NULL, extent->code, slide,
+					     kernel->wants_aliases, &image->names);
+}
+
 static bool collect_sampled_names(const struct kp_kernel *kernel, const kp_ranges *sampled,
 				  struct kp_kernel_image *image)
 {
-	uint64_t slide = kernel->core.slide;
+	struct kp_kernel_extent extent = { 0 };
 	KP_EACH(range, sampled) {
-		struct kp_range around = kp_kallsyms_around(image->symbols, range->start + slide);
-		struct kp_range linked = { around.start - slide, around.end - slide };
-		if (kp_range_has(kernel->core.text, range->start + slide) &&
-		    !kp_vec_push(&image->code, linked))
+		uint64_t address = range->start + kernel->core.slide;
+		if (kp_range_has(extent.code, address))
+			continue;
+		extent = kp_kernel_names_at(kernel->loaded.names, address);
+		if (extent.code.end && !collect_function(kernel, &extent, image))
 			return false;
 	}
 	kp_ranges_normalise(&image->code);
-	KP_EACH(range, &image->code) {
-		struct kp_range running = { range->start + slide, range->end + slide };
-		if (!kp_kallsyms_collect(image->symbols, NULL, running, slide, &image->names))
-			return false;
-	}
 	return true;
 }
 
@@ -307,12 +332,12 @@ static bool take_core(const struct kp_kernel *kernel, const kp_ranges *sampled,
 {
 	const struct kp_core_kernel *core = &kernel->core;
 	image->is_core = true;
-	image->symbols = kernel->loaded.symbols;
+	image->symbols = kernel->wants_aliases ? kp_kernel_names_table(kernel->loaded.names) : NULL;
 	image->bias = core->slide;
 	image->elf = kp_elf_retain(core->vmlinux);
 	struct kp_range whole = { core->text.start - core->slide, core->text.end - core->slide };
-	if (image->symbols ? !collect_sampled_names(kernel, sampled, image)
-			   : !kp_vec_push(&image->code, whole))
+	if (kernel->loaded.names ? !collect_sampled_names(kernel, sampled, image)
+				 : !kp_vec_push(&image->code, whole))
 		return false;
 	if (!core->is_running || !copy_live_code(image, core->slide + core->shift))
 		kp_kernel_image_copy_vmlinux(image);

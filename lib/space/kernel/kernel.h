@@ -6,22 +6,24 @@
  *
  * A kernel address gets its name in two steps. During the run, kp_kernel_resolve() finds the
  * module; loaded_code.h tracks what occupied each address at each record's time. After the run,
- * kp_kernel_take_image() collects names from code/symbols/kallsyms.h, code from /proc/kcore, and a
- * file from find_vmlinux.h. The worker then turns that image into functions, in
+ * kp_kernel_take_image() collects names from capture/bpf/kernel_names.h, code from /proc/kcore, and
+ * a file from find_vmlinux.h. The worker then turns that image into functions, in
  * code/funcmap/from_kernel.h. For a recording, recorded_kernel.h finds the symbols.
  */
 #ifndef KP_SPACE_KERNEL_KERNEL_H
 #define KP_SPACE_KERNEL_KERNEL_H
 
+#include "capture/bpf/kernel_names.h"
 #include "code/funcmap/from_kernel.h"
 #include "space/files/recorded_files.h"
 #include "space/kernel/regions.h"
 
 struct kp_kernel;
 
-/* Reads /proc/kallsyms. If the addresses are hidden, all kernel code is one module with no names.
- * NULL if memory ran out. */
-struct kp_kernel *kp_kernel_create(const struct kp_debug_paths *paths, struct kp_catalog *catalog);
+/* If the addresses are hidden, all kernel code is one module with no names. `wants_aliases` reads
+ * all of /proc/kallsyms. NULL if memory ran out. */
+struct kp_kernel *kp_kernel_create(const struct kp_debug_paths *paths, bool wants_aliases,
+				   struct kp_catalog *catalog);
 
 /* The kernel of a recording is unknown until kp_kernel_identify(). Call that at the first kernel
  * sample; it returns false if memory ran out. */
@@ -31,8 +33,8 @@ bool kp_kernel_identify(struct kp_kernel *kernel);
 
 void kp_kernel_destroy(struct kp_kernel *kernel); /* accepts NULL */
 
-/* The symbols as they were at the start of the run, or NULL if they are hidden. */
-const struct kp_kallsyms *kp_kernel_symbols(const struct kp_kernel *kernel);
+/* The names of the core kernel, or NULL if they are hidden. */
+struct kp_kernel_names *kp_kernel_names(const struct kp_kernel *kernel);
 
 /* The run-time addresses of the core kernel's code. Empty if they are hidden. */
 struct kp_range kp_kernel_text(const struct kp_kernel *kernel);

@@ -2,14 +2,12 @@
 
 #include <endian.h>
 #include <inttypes.h>
-#include <linux/bpf.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "capture/bpf/object.h"
 
 enum {
 	MAX_FUNCTIONS = 256 /* that the verifier allows in one program */
@@ -51,50 +49,40 @@ bool kp_list_modules(struct kp_strings *names, kp_region_list *list)
 	return true;
 }
 
-static int bpf(enum bpf_cmd command, union bpf_attr *attr)
-{
-	return (int)syscall(SYS_bpf, command, attr, sizeof *attr);
-}
-
-/* The kernel wants every byte that a command does not use to be zero. */
-static union bpf_attr *cleared(union bpf_attr *attr)
-{
-	return memset(attr, 0, sizeof *attr);
-}
-
-static bool next_program(uint32_t *id)
-{
-	union bpf_attr attr;
-	cleared(&attr)->start_id = *id;
-	if (bpf(BPF_PROG_GET_NEXT_ID, &attr))
-		return false;
-	*id = attr.next_id;
-	return true;
-}
-
 static bool describe_program(uint32_t id, struct bpf_prog_info *info)
 {
-	union bpf_attr attr;
-	cleared(&attr)->prog_id = id;
-	KP_AUTO_CLOSE int fd = bpf(BPF_PROG_GET_FD_BY_ID, &attr);
-	cleared(&attr)->info.bpf_fd = (uint32_t)fd;
-	attr.info.info_len = sizeof *info;
-	attr.info.info = (uintptr_t)info;
-	return fd >= 0 && bpf(BPF_OBJ_GET_INFO_BY_FD, &attr) == 0;
+	KP_AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
+	return fd >= 0 && bpf_obj_get_info_by_fd(fd, info, &(uint32_t){ sizeof *info }) == 0;
 }
 
-static const char *function_name(const struct kp_kallsyms *symbols, struct kp_strings *names,
-				 uint64_t start, uint64_t tag, const char *program)
+/* Where the full names of programs come from. */
+struct program_names {
+	struct kp_ksym *bpf;
+	const struct kp_kallsyms *symbols;
+	struct kp_strings *pool;
+};
+
+static const char *listed_name(const struct program_names *names, uint64_t start)
+{
+	struct kp_ksym_answer answer;
+	if (names->bpf)
+		return kp_ksym_at(names->bpf, start, &answer) ? answer.name : "";
+	struct kp_kernel_symbols here =
+		kp_kallsyms_in(names->symbols, (struct kp_range){ start, start + 1 });
+	return here.count ? here.items->name : "";
+}
+
+static const char *function_name(const struct program_names *names, uint64_t start, uint64_t tag,
+				 const char *program)
 {
 	char name[64];
 	int hashed = snprintf(name, sizeof name, "bpf_prog_%016" PRIx64, be64toh(tag));
-	struct kp_kernel_symbols here =
-		kp_kallsyms_in(symbols, (struct kp_range){ start, start + 1 });
-	if (here.count && kp_starts_with(here.items->name, name))
-		return kp_intern(names, here.items->name);
+	const char *listed = listed_name(names, start);
+	if (kp_starts_with(listed, name))
+		return kp_intern(names->pool, listed);
 	if (*program)
 		snprintf(name + hashed, sizeof name - (size_t)hashed, "_%s", program);
-	return kp_intern(names, name);
+	return kp_intern(names->pool, name);
 }
 
 /* The result is too early by the verifier's run time, and by any time suspended since. */
@@ -105,8 +93,7 @@ static uint64_t load_time_of(const struct bpf_prog_info *info)
 	return kp_sub_sat(now, kp_sub_sat(since_boot, info->load_time));
 }
 
-static bool add_program(uint32_t id, const struct kp_kallsyms *symbols, struct kp_strings *names,
-			kp_region_list *list)
+static bool add_program(uint32_t id, const struct program_names *names, kp_region_list *list)
 {
 	uint64_t starts[MAX_FUNCTIONS] = { 0 };
 	uint32_t lengths[MAX_FUNCTIONS] = { 0 };
@@ -121,7 +108,7 @@ static bool add_program(uint32_t id, const struct kp_kallsyms *symbols, struct k
 		return true;
 	/* A program that is interpreted has no length. */
 	for (size_t i = 0; i < MAX_FUNCTIONS && starts[i] && lengths[i]; i++) {
-		const char *name = function_name(symbols, names, starts[i], tags[i], info.name);
+		const char *name = function_name(names, starts[i], tags[i], info.name);
 		if (!add(list, KP_REGION_PROGRAM, name, starts[i], lengths[i]))
 			return false;
 		kp_vec_last(list)->exact = true;
@@ -130,14 +117,13 @@ static bool add_program(uint32_t id, const struct kp_kallsyms *symbols, struct k
 	return true;
 }
 
-bool kp_list_programs(const struct kp_kallsyms *symbols, struct kp_strings *names,
-		      kp_region_list *list)
+bool kp_list_programs(struct kp_ksym *bpf, const struct kp_kallsyms *symbols,
+		      struct kp_strings *names, kp_region_list *list)
 {
-	/* A seccomp filter that allows perf events may still kill kprof for calling bpf(). */
-	if (prctl(PR_GET_SECCOMP) > 0)
+	if (!kp_bpf_is_safe_to_try())
 		return true;
-	for (uint32_t id = 0; next_program(&id);) {
-		if (!add_program(id, symbols, names, list))
+	for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
+		if (!add_program(id, &(struct program_names){ bpf, symbols, names }, list))
 			return false;
 	}
 	return true;

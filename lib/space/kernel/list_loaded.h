@@ -6,6 +6,7 @@
 #ifndef KP_SPACE_KERNEL_LIST_LOADED_H
 #define KP_SPACE_KERNEL_LIST_LOADED_H
 
+#include "capture/bpf/ksym.h"
 #include "code/symbols/kallsyms.h"
 #include "space/kernel/regions.h"
 
@@ -13,9 +14,9 @@
 bool kp_list_modules(struct kp_strings *names, kp_region_list *list);
 
 /* Lists the functions of BPF programs, with exact lengths and load times. Needs CAP_SYS_ADMIN, and
- * no seccomp filter. A name is truncated unless `symbols` has it. */
-bool kp_list_programs(const struct kp_kallsyms *symbols, struct kp_strings *names,
-		      kp_region_list *list);
+ * no seccomp filter. A name is truncated unless `bpf` or else `symbols` has it. */
+bool kp_list_programs(struct kp_ksym *bpf, const struct kp_kallsyms *symbols,
+		      struct kp_strings *names, kp_region_list *list);
 
 /* Lists the BPF programs and trampolines in kallsyms, which gives no lengths. */
 bool kp_list_generated(const struct kp_kallsyms *symbols, struct kp_strings *names,

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "space/kernel/list_loaded.h"
+#include "space/kernel/module_symbols.h"
 
 enum {
 	READ_SIZE = 4096
@@ -17,7 +18,9 @@ static const uint64_t program_search_interval = KP_SECOND;
 
 const struct kp_kallsyms *kp_loaded_code_symbols(const struct kp_loaded_code *loaded)
 {
-	return loaded->reread_symbols ?: loaded->symbols;
+	if (loaded->reread_symbols || !loaded->names || kp_kernel_names_bpf(loaded->names))
+		return loaded->reread_symbols;
+	return kp_kernel_names_table(loaded->names);
 }
 
 bool kp_loaded_code_refresh(struct kp_loaded_code *loaded)
@@ -42,7 +45,8 @@ static bool refresh_programs(struct kp_loaded_code *loaded)
 					     .ends_are_recorded = !loaded->records_lost };
 	loaded->programs_listed_at = kp_now();
 	loaded->records_lost = false;
-	if (!kp_list_programs(kp_loaded_code_symbols(loaded), loaded->strings, &list))
+	if (!kp_list_programs(kp_kernel_names_bpf(loaded->names), kp_loaded_code_symbols(loaded),
+			      loaded->strings, &list))
 		return false;
 	listing.time = kp_now();
 	/* The list is also empty if the kernel refused to give it. */
@@ -53,7 +57,9 @@ static bool refresh_programs(struct kp_loaded_code *loaded)
 static bool find_generated_code(struct kp_loaded_code *loaded)
 {
 	KP_AUTO_VEC kp_region_list list = { 0 };
-	if (!kp_list_generated(loaded->symbols, loaded->strings, &list) ||
+	const struct kp_kallsyms *symbols = kp_loaded_code_symbols(loaded);
+	loaded->knows_generated = true;
+	if ((symbols && !kp_list_generated(symbols, loaded->strings, &list)) ||
 	    (list.count && !refresh_programs(loaded)))
 		return false;
 	KP_EACH(region, &list) {
@@ -66,21 +72,28 @@ static bool find_generated_code(struct kp_loaded_code *loaded)
 	return true;
 }
 
-bool kp_loaded_code_begin(struct kp_loaded_code *loaded, struct kp_error *problem)
+bool kp_loaded_code_begin(struct kp_loaded_code *loaded, bool whole_table, struct kp_error *problem)
 {
 	loaded->has_modules = access("/proc/modules", F_OK) == 0;
 	if (!kp_loaded_code_refresh(loaded))
 		return false;
-	loaded->symbols = kp_kallsyms_read(problem);
+	loaded->names = kp_kernel_names_open(whole_table, problem);
+	if (!loaded->names)
+		return true;
+	if (kp_kernel_names_bpf(loaded->names))
+		return refresh_programs(loaded);
 	KP_EACH(region, &loaded->regions.present)
 		region->in_kallsyms = true;
-	return !loaded->symbols || find_generated_code(loaded);
+	return find_generated_code(loaded);
 }
 
 void kp_loaded_code_deinit(struct kp_loaded_code *loaded)
 {
 	kp_regions_deinit(&loaded->regions);
-	kp_kallsyms_destroy(KP_TAKE(loaded->symbols));
+	kp_kernel_names_close(KP_TAKE(loaded->names));
+	KP_EACH(symbols, &loaded->own_symbols)
+		kp_kallsyms_destroy(*symbols);
+	kp_vec_deinit(&loaded->own_symbols);
 	kp_kallsyms_destroy(KP_TAKE(loaded->reread_symbols));
 }
 
@@ -178,20 +191,41 @@ static bool reread_symbols(struct kp_loaded_code *loaded)
 	return ok;
 }
 
+/* Returns false if kallsyms must be read instead. */
+static bool ask_for_symbols(struct kp_loaded_code *loaded, struct kp_region *region,
+			    uint64_t address)
+{
+	struct kp_ksym *bpf = kp_kernel_names_bpf(loaded->names);
+	struct kp_kallsyms *symbols = bpf && kp_vec_reserve(&loaded->own_symbols, 1)
+					      ? kp_ask_module_symbols(bpf, region, address)
+					      : NULL;
+	if (symbols)
+		region->own_symbols = loaded->own_symbols.items[loaded->own_symbols.count++] =
+			symbols;
+	return symbols;
+}
+
+const struct kp_kallsyms *kp_region_symbols(const struct kp_loaded_code *loaded,
+					    const struct kp_region *region)
+{
+	return region->own_symbols ?: region->in_kallsyms ? kp_loaded_code_symbols(loaded) : NULL;
+}
+
 static bool find_known(struct kp_loaded_code *loaded, uint64_t time, uint64_t address,
 		       struct kp_region **found)
 {
 	struct kp_region *region = kp_regions_find(&loaded->regions, address, time);
 	if (region && region->kind == KP_REGION_MODULE && !region->in_kallsyms &&
-	    region->until == UINT64_MAX) {
+	    !region->own_symbols && region->until == UINT64_MAX &&
+	    !ask_for_symbols(loaded, region, address)) {
 		if (!reread_symbols(loaded))
 			return false;
 		region = kp_regions_find(&loaded->regions, address, time);
 	}
 	/* A module's size includes data that may lie elsewhere, so it can overlap other code. */
-	if (region && region->kind == KP_REGION_MODULE && region->in_kallsyms && !region->trimmed) {
-		region->code.end = kp_kallsyms_code_end(kp_loaded_code_symbols(loaded),
-							region->name, region->code);
+	const struct kp_kallsyms *symbols = region ? kp_region_symbols(loaded, region) : NULL;
+	if (symbols && region->kind == KP_REGION_MODULE && !region->trimmed) {
+		region->code.end = kp_kallsyms_code_end(symbols, region->name, region->code);
 		region->trimmed = true;
 	}
 	*found = region && kp_range_has(region->code, address) ? region : NULL;
@@ -202,9 +236,17 @@ bool kp_loaded_code_find(struct kp_loaded_code *loaded, uint64_t time, uint64_t 
 			 struct kp_region **region)
 {
 	*region = NULL;
-	if (!loaded->symbols)
+	if (!loaded->names)
 		return true;
-	if (!check_for_changes(loaded, time) || !find_known(loaded, time, address, region))
+	if (!check_for_changes(loaded, time) || !find_known(loaded, time, address, region) ||
+	    (!*region && !(search(loaded, time) && find_known(loaded, time, address, region))))
 		return false;
-	return *region || (search(loaded, time) && find_known(loaded, time, address, region));
+
+	/* Only kallsyms lists the trampolines. A callchain may end in a number that is no address.
+	 */
+	bool is_kernel_address = address >> 63 == kp_kernel_names_text(loaded->names).start >> 63;
+	if (*region || loaded->knows_generated || !is_kernel_address)
+		return true;
+	return reread_symbols(loaded) && find_generated_code(loaded) &&
+	       find_known(loaded, time, address, region);
 }

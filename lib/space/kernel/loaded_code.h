@@ -8,16 +8,18 @@
 #define KP_SPACE_KERNEL_LOADED_CODE_H
 
 #include "base/containers/intern.h"
+#include "capture/bpf/kernel_names.h"
 #include "capture/sys/record.h"
-#include "code/symbols/kallsyms.h"
 #include "space/kernel/regions.h"
 
-/* Set `strings`, and zero the rest. For a recording, also set `symbols` and `regions`. */
+/* Set `strings`, and zero the rest. For a recording, also set `names` and `regions`. */
 struct kp_loaded_code {
-	struct kp_strings *strings;  /* for the names of regions */
-	struct kp_kallsyms *symbols; /* as at the start; NULL if they are hidden */
-	struct kp_kallsyms
-		*reread_symbols; /* the symbols outside the core kernel, if they have been reread */
+	struct kp_strings *strings;    /* for the names of regions */
+	struct kp_kernel_names *names; /* NULL if the symbols are hidden */
+	/* The symbols outside the core kernel, if kallsyms has been read since the start. */
+	struct kp_kallsyms *reread_symbols;
+	KP_VEC(struct kp_kallsyms *) own_symbols; /* of regions */
+	bool knows_generated; /* the trampolines in kallsyms are among the regions */
 	struct kp_regions regions;
 	uint64_t modules_listed_at, programs_listed_at;
 	long uevents; /* /sys/kernel/uevent_seqnum at `uevents_read_at` */
@@ -26,12 +28,17 @@ struct kp_loaded_code {
 	bool records_lost; /* since the programs were listed */
 };
 
-/* Reads the symbols and the lists. If the symbols are hidden, *problem says why. */
-bool kp_loaded_code_begin(struct kp_loaded_code *loaded, struct kp_error *problem);
+/* Opens the names, and reads the lists. If the symbols are hidden, *problem says why. */
+bool kp_loaded_code_begin(struct kp_loaded_code *loaded, bool whole_table,
+			  struct kp_error *problem);
 void kp_loaded_code_deinit(struct kp_loaded_code *loaded);
 
-/* Returns the most recently read symbols, which may lack the core kernel's. */
+/* Returns the latest copy of kallsyms, which may lack the core kernel; or NULL if there is none. */
 const struct kp_kallsyms *kp_loaded_code_symbols(const struct kp_loaded_code *loaded);
+
+/* Returns the symbols that include those of a module, or NULL if it was unloaded too soon. */
+const struct kp_kallsyms *kp_region_symbols(const struct kp_loaded_code *loaded,
+					    const struct kp_region *region);
 
 /* Rereads the list of kernel modules. */
 bool kp_loaded_code_refresh(struct kp_loaded_code *loaded);

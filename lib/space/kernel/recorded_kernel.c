@@ -27,28 +27,29 @@ static struct kp_kallsyms *read_cached_symbols(const struct kp_recorded_files *f
 	return text ? kp_kallsyms_parse(text, &ignored) : NULL;
 }
 
-static struct kp_kallsyms *find_symbols(const struct kp_recorded_files *files,
-					struct kp_core_kernel *core)
+static struct kp_kernel_names *find_names(const struct kp_recorded_files *files,
+					  struct kp_core_kernel *core)
 {
 	const struct kp_recorded_kernel *recorded = &files->recording->kernel;
 	struct kp_build_id running = kp_running_build_id(NULL);
-	struct kp_kallsyms *symbols = kp_build_id_equal(&running, &core->build_id)
-					      ? kp_kallsyms_read(&core->problem)
-					      : NULL;
-	core->is_running = symbols;
-	symbols = symbols ?: read_cached_symbols(files, &core->build_id);
-	if (!symbols)
+	KP_AUTO(kp_kernel_names_close_p)
+	struct kp_kernel_names *names =
+		kp_build_id_equal(&running, &core->build_id)
+			? kp_kernel_names_open(files->wants_aliases, &core->problem)
+			: NULL;
+	core->is_running = names;
+	names = names ?: kp_kernel_names_from(read_cached_symbols(files, &core->build_id));
+	if (!names)
 		return NULL;
 
-	uint64_t anchor = kp_kallsyms_between(symbols, recorded->ref_symbol, "_etext").start;
+	uint64_t anchor = kp_kernel_names_address(names, recorded->ref_symbol);
 	core->shift = anchor - recorded->start;
-	kp_kallsyms_move_core(symbols, anchor, recorded->start);
-	struct kp_range text = kp_kallsyms_between(symbols, "_stext", "_etext");
+	kp_kernel_names_move(names, anchor, recorded->start);
+	struct kp_range text = kp_kernel_names_text(names);
 	if (anchor && text.start && !(core->shift & page_mask)) {
 		core->text = text;
-		return symbols;
+		return KP_TAKE(names);
 	}
-	kp_kallsyms_destroy(symbols);
 	core->is_running = false;
 	return kp_fail_null(&core->problem, 0,
 			    "its symbols do not fit the address that was recorded");
@@ -70,8 +71,8 @@ static bool fit_vmlinux(const struct kp_recorded_kernel *recorded, struct kp_cor
 	return true;
 }
 
-struct kp_kallsyms *kp_recorded_kernel_find(const struct kp_recorded_files *files,
-					    struct kp_core_kernel *core)
+struct kp_kernel_names *kp_recorded_kernel_find(const struct kp_recorded_files *files,
+						struct kp_core_kernel *core)
 {
 	const struct kp_recording *recording = files->recording;
 	const struct kp_recorded_kernel *recorded = &recording->kernel;
@@ -98,13 +99,13 @@ struct kp_kallsyms *kp_recorded_kernel_find(const struct kp_recorded_files *file
 		     "it is not the running kernel, and no vmlinux has its build id, %s",
 		     kp_build_id_format(&core->build_id).hex);
 	kp_hint(problem, "Give its vmlinux to --debug-file, or set DEBUGINFOD_URLS.");
-	struct kp_kallsyms *symbols = find_symbols(files, core);
+	struct kp_kernel_names *names = find_names(files, core);
 	core->vmlinux = kp_vmlinux_find(files->search->paths, &core->build_id, recording->release);
 	/* A vmlinux is hundreds of megabytes, so download it only if there are no other names. */
-	if (!core->vmlinux && !symbols)
+	if (!core->vmlinux && !names)
 		core->vmlinux = kp_vmlinux_fetch(&files->search->debuginfod, &core->build_id);
 	kp_debuginfod_explain(&files->search->debuginfod, problem);
 	if (core->vmlinux && !fit_vmlinux(recorded, core))
 		kp_elf_release(KP_TAKE(core->vmlinux));
-	return symbols;
+	return names;
 }

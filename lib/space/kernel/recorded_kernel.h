@@ -6,7 +6,7 @@
 #ifndef KP_SPACE_KERNEL_RECORDED_KERNEL_H
 #define KP_SPACE_KERNEL_RECORDED_KERNEL_H
 
-#include "code/symbols/kallsyms.h"
+#include "capture/bpf/kernel_names.h"
 #include "space/files/recorded_files.h"
 
 /* What is known of the core kernel. Addresses are those in the samples. */
@@ -20,8 +20,8 @@ struct kp_core_kernel {
 	struct kp_error problem; /* why there are no symbols, if there is no vmlinux either */
 };
 
-/* Fills *core, and returns its symbols or NULL. The caller owns the symbols and the vmlinux. */
-struct kp_kallsyms *kp_recorded_kernel_find(const struct kp_recorded_files *files,
-					    struct kp_core_kernel *core);
+/* Fills *core, and returns its names or NULL. The caller owns the names and the vmlinux. */
+struct kp_kernel_names *kp_recorded_kernel_find(const struct kp_recorded_files *files,
+						struct kp_core_kernel *core);
 
 #endif

@@ -9,7 +9,7 @@
 #ifndef KP_SPACE_KERNEL_REGIONS_H
 #define KP_SPACE_KERNEL_REGIONS_H
 
-#include "base/containers/range.h"
+#include "code/symbols/kallsyms.h"
 #include "space/model/catalog.h"
 
 enum kp_region_kind {
@@ -21,10 +21,11 @@ enum kp_region_kind {
 struct kp_region {
 	struct kp_range code;
 	enum kp_region_kind kind;
-	const char *name;        /* interned */
-	bool exact;              /* if false, the real end may be lower */
-	bool in_kallsyms;        /* it was loaded when kallsyms was read */
-	bool trimmed;            /* its end has been checked against kallsyms */
+	const char *name;                      /* interned */
+	bool exact;                            /* if false, the real end may be lower */
+	bool in_kallsyms;                      /* it was loaded when kallsyms was read */
+	const struct kp_kallsyms *own_symbols; /* if not: those that BPF gave for it, or NULL */
+	bool trimmed;                          /* its end has been checked against kallsyms */
 	bool awaits_record;      /* missing from a list, but its unload record is yet to come */
 	uint64_t since, until;   /* it was not loaded before `since`, nor from `until` on */
 	uint64_t found_at;       /* the time of the listing or record that reported it */

@@ -1,24 +1,28 @@
-/* subsystem_by_name.c - guess the address range of each subsystem from the names in kallsyms.
+/* subsystem_by_name.c - guess the subsystem of a kernel function from the names around it.
  *
- * The linker keeps together the functions of a file, and the files of a directory. So where many
- * nearby names have one subsystem's prefixes, the functions between them belong to it too. Such a
- * group of matches is a cluster. A single match proves nothing, and nor does a match among the
- * functions of another top directory, such as page_symlink() among those of fs/.
+ * The linker keeps together the functions of a file, and the files of a directory. So a function
+ * belongs to the first subsystem whose prefixes match several of the nearest names, on both sides.
+ * A single match proves nothing, and nor do matches among the functions of another top directory,
+ * such as page_symlink() among those of fs/. Each name may cost a system call, so few are read.
  */
-#include <limits.h>
-
 #include "base/containers/hash.h"
 #include "base/containers/idmap.h"
-#include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "space/kernel/subsystems.h"
 
 enum {
-	MIN_MATCHES = 3,  /* in a cluster */
-	MAX_STRAYS = 3,   /* matches of other subsystems, between two of a cluster */
-	MAX_BETWEEN = 32, /* functions of any kind, between two matches of a cluster */
-	NEIGHBOURS = 48,  /* the matches on each side that show which top directory a match is in */
+	MIN_MATCHES = 4,
+	MAX_STEPS = 24,           /* functions that are read on each side */
+	MAX_MATCHES_PER_SIDE = 5, /* of any subsystem */
+	PADDING = 16,             /* the usual size of the symbol before a function */
+
+	/* The top directory on each side is found from the names at a few fixed addresses. */
+	SURVEY_POINTS = 8,
+	SURVEY_SPACING = 8 << 10,
+	MIN_VOTES = 2,
+
+	CACHE_BITS = 10,
 };
 
 static const char *const top_directories[] = { "arch/",     "kernel/", "mm/",    "fs/",
@@ -35,66 +39,21 @@ struct prefix {
 	directories homes; /* where the subsystem has sources; none if that is unknown */
 };
 
-/* A function whose name starts with a known prefix. */
-struct match {
-	const struct kp_kernel_symbol *symbol;
-	size_t rank; /* among all functions */
-	struct prefix prefix;
-	directories preceding; /* where most of the matches before it are at home */
+/* An extent of the kernel's text that has been read. */
+struct function {
+	struct kp_subsystem_range range; /* has the guess, once `is_guessed` */
+	const struct prefix *match;      /* that its own name starts with, or NULL */
+	bool is_guessed;
 };
 
-typedef KP_VEC(struct match) matches;
-
-static bool add_name(const char *name, struct kp_strings *pool, kp_words *names)
-{
-	char word[NAME_MAX + 1];
-	snprintf(word, sizeof word, "%s", name);
-	for (char *dash = word; (dash = strchr(dash, '-'));)
-		*dash = '_';
-	const char *copy = kp_intern(pool, word);
-	return copy && kp_vec_push(names, copy);
-}
-
-static bool add_drivers_of(const char *bus, struct kp_strings *pool, kp_words *names)
-{
-	char path[PATH_MAX];
-	snprintf(path, sizeof path, "/sys/bus/%s/drivers", bus);
-	KP_AUTO_CLOSEDIR DIR *drivers = opendir(path);
-	for (const struct dirent *entry; drivers && (entry = readdir(drivers));) {
-		if (entry->d_name[0] != '.' && !add_name(entry->d_name, pool, names))
-			return false;
-	}
-	return true;
-}
-
-/* A built-in module has no initstate file. */
-static bool add_built_in_modules(struct kp_strings *pool, kp_words *names)
-{
-	KP_AUTO_CLOSEDIR DIR *modules = opendir("/sys/module");
-	for (const struct dirent *entry; modules && (entry = readdir(modules));) {
-		char state[PATH_MAX];
-		snprintf(state, sizeof state, "%s/initstate", entry->d_name);
-		if (entry->d_name[0] != '.' && faccessat(dirfd(modules), state, F_OK, 0) != 0 &&
-		    !add_name(entry->d_name, pool, names))
-			return false;
-	}
-	return true;
-}
-
-bool kp_read_driver_names(struct kp_strings *pool, kp_words *names)
-{
-	KP_AUTO_CLOSEDIR DIR *buses = opendir("/sys/bus");
-	for (const struct dirent *entry; buses && (entry = readdir(buses));) {
-		if (!add_drivers_of(entry->d_name, pool, names))
-			return false;
-	}
-	KP_AUTO_FREE char *systems = kp_read_text("/proc/filesystems");
-	for (char *rest = systems, *line; (line = kp_next_line(&rest));) {
-		if (!add_name(kp_trim(strchrnul(line, '\t')), pool, names))
-			return false;
-	}
-	return add_built_in_modules(pool, names);
-}
+struct kp_subsystem_guess {
+	struct kp_kernel_names *names;
+	struct kp_idmap *prefixes;
+	struct kp_idmap *functions; /* by start */
+	struct kp_range noinstr;    /* code that the linker gathers from all files */
+	bool failed;
+	struct function *recent[1 << CACHE_BITS]; /* by a hash of an address in it */
+};
 
 /* Returns the prefix that matches the most whole words of a name, or NULL. */
 static const struct prefix *find_prefix(const struct kp_idmap *map, const char *name)
@@ -193,122 +152,162 @@ static const char *without_decoration(const char *name)
 	return name;
 }
 
-/* The linker gathers entry code, locks and the like from all files into special sections, where
- * neighbours are unrelated, except in the scheduler's. Returns 1 at the start of such a section,
- * and -1 at its end. */
-static int section_edge(const char *marker)
+struct kp_subsystem_guess *kp_subsystem_guess_create(struct kp_kernel_names *names,
+						     const kp_words *drivers)
 {
-	if (!*marker || kp_starts_with(marker, "__sched_text_"))
-		return 0;
-	return kp_ends_with(marker, "_text_start") - kp_ends_with(marker, "_text_end");
+	struct kp_subsystem_guess *guess = calloc(1, sizeof *guess);
+	if (!guess)
+		return NULL;
+	guess->names = names;
+	guess->prefixes = kp_idmap_create(sizeof(struct prefix));
+	guess->functions = kp_idmap_create(sizeof(struct function));
+	guess->noinstr = (struct kp_range){ kp_kernel_names_address(names, "__noinstr_text_start"),
+					    kp_kernel_names_address(names, "__noinstr_text_end") };
+	if (guess->prefixes && guess->functions && collect_prefixes(guess->prefixes, drivers))
+		return guess;
+	kp_subsystem_guess_destroy(guess);
+	return NULL;
 }
 
-static bool find_matches(struct kp_kernel_symbols symbols, const struct kp_idmap *map,
-			 matches *list)
+void kp_subsystem_guess_destroy(struct kp_subsystem_guess *guess)
 {
-	size_t rank = 0;
-	int sections = 0;
-	KP_EACH(symbol, &symbols) {
-		if (!symbol->is_function) {
-			sections += section_edge(symbol->name);
-			continue;
-		}
-		const struct prefix *prefix =
-			sections > 0 ? NULL : find_prefix(map, without_decoration(symbol->name));
-		if (prefix && !kp_vec_push(list, (struct match){ symbol, rank, .prefix = *prefix }))
-			return false;
-		rank++;
+	if (!guess)
+		return;
+	kp_idmap_destroy(guess->prefixes);
+	kp_idmap_destroy(guess->functions);
+	free(guess);
+}
+
+/* NULL if memory ran out. Outside the text, the result is empty. */
+static struct function *function_at(struct kp_subsystem_guess *guess, uint64_t address)
+{
+	struct kp_kernel_extent extent = kp_kernel_names_at(guess->names, address);
+	struct function *function = kp_idmap_insert(guess->functions, extent.code.start);
+	guess->failed |= !function;
+	if (!function || function->range.code.end)
+		return function;
+	function->range.code = extent.code;
+	if (extent.is_function && !kp_range_has(guess->noinstr, address))
+		function->match = find_prefix(guess->prefixes, without_decoration(extent.name));
+	return function;
+}
+
+/* Returns the next or the previous extent, usually without the padding; NULL at either end. */
+static const struct function *step(struct kp_subsystem_guess *guess, const struct function *from,
+				   bool forward)
+{
+	const struct kp_range *code = &from->range.code;
+	const struct function *next =
+		function_at(guess, forward ? code->end + PADDING : code->start - PADDING - 1);
+	return next && next->range.code.end ? next : NULL;
+}
+
+/* Samples the names at fixed addresses on one side, to find the top directory there. Returns 0 if
+ * that is unclear, or is one of `homes`. */
+static directories survey(struct kp_subsystem_guess *guess, uint64_t address, bool forward,
+			  directories homes)
+{
+	int votes[KP_COUNT(top_directories)] = { 0 };
+	int at_home = 0;
+	address -= address % SURVEY_SPACING;
+	for (int i = 0; i < SURVEY_POINTS; i++) {
+		address = forward ? address + SURVEY_SPACING : address - SURVEY_SPACING;
+		const struct function *function = function_at(guess, address);
+		directories here = function && function->match ? function->match->homes : 0;
+		if ((here & homes) && ++at_home == MIN_VOTES)
+			return 0;
+		for (; here; here &= here - 1)
+			votes[__builtin_ctz(here)]++;
 	}
-	return true;
-}
-
-/* Counts the matches in a sliding window by their homes. */
-struct window {
-	int counts[KP_COUNT(top_directories)];
-};
-
-static void count_match(struct window *window, const struct match *match, int change)
-{
-	for (directories homes = match->prefix.homes; homes; homes &= homes - 1)
-		window->counts[__builtin_ctz(homes)] += change;
-}
-
-static directories majority_of(const struct window *window)
-{
 	directories majority = 0;
 	for (size_t i = 0; i < KP_COUNT(top_directories); i++)
-		majority |= (directories)((window->counts[i] > NEIGHBOURS / 2) << i);
+		majority |= (directories)((votes[i] >= MIN_VOTES) << i);
 	return majority;
 }
 
-static void remove_foreign(matches *list)
+static bool is_foreign(struct kp_subsystem_guess *guess, uint64_t address, directories homes)
 {
-	struct window window = { { 0 } };
-	for (size_t i = 0; i < list->count; i++) {
-		list->items[i].preceding = majority_of(&window);
-		count_match(&window, &list->items[i], 1);
-		if (i >= NEIGHBOURS)
-			count_match(&window, &list->items[i - NEIGHBOURS], -1);
-	}
-	size_t kept = 0;
-	for (size_t i = 0; i < list->count; i++) {
-		struct match match = list->items[i];
-		size_t beyond = i + NEIGHBOURS + 1;
-		directories around =
-			beyond < list->count ? match.preceding & list->items[beyond].preceding : 0;
-		if (!around || !match.prefix.homes || match.prefix.homes & around)
-			list->items[kept++] = match;
-	}
-	list->count = kept;
+	directories before = homes ? survey(guess, address, false, homes) : 0;
+	return before && (before & survey(guess, address, true, homes));
 }
 
-/* Returns the match that continues the cluster after `last`, or NULL. */
-static const struct match *next_in_cluster(const matches *list, const struct match *last)
+/* The matches of one subsystem around a function. */
+struct tally {
+	const struct prefix *prefix;
+	int matches;
+	bool before, after, is_foreign;
+};
+
+struct neighbourhood {
+	uint64_t address;
+	struct tally tallies[2 * MAX_STEPS + 1];
+	size_t count;
+};
+
+/* Counts a function that has a match, and returns the tally of its subsystem. */
+static struct tally *count_match(struct neighbourhood *around, const struct function *function)
 {
-	size_t left = (size_t)(kp_vec_last(list) - last);
-	for (size_t step = 1; step <= left && step <= MAX_STRAYS + 1; step++) {
-		const struct match *match = last + step;
-		if (match->rank - last->rank > MAX_BETWEEN + 1)
-			break;
-		if (match->prefix.name == last->prefix.name &&
-		    match->prefix.role == last->prefix.role)
-			return match;
+	const struct prefix *prefix = function->match;
+	struct tally *tally = around->tallies;
+	while (tally < around->tallies + around->count &&
+	       (tally->prefix->name != prefix->name || tally->prefix->role != prefix->role))
+		tally++;
+	if (tally == around->tallies + around->count)
+		around->tallies[around->count++] = (struct tally){ .prefix = prefix };
+	tally->matches++;
+	tally->before |= function->range.code.start <= around->address;
+	tally->after |= function->range.code.start >= around->address;
+	return tally;
+}
+
+static const struct prefix *find_subsystem(struct kp_subsystem_guess *guess,
+					   const struct function *function)
+{
+	struct neighbourhood around = { .address = function->range.code.start };
+	if (!function->range.code.end || kp_range_has(guess->noinstr, around.address))
+		return NULL;
+	if (function->match)
+		count_match(&around, function);
+	struct side {
+		const struct function *last; /* NULL once the side is done */
+		int matches;
+	} sides[2] = { { function, 0 }, { function, 0 } };
+	for (int i = 0; i < 2 * MAX_STEPS; i++) {
+		struct side *side = &sides[i % 2];
+		if (side->last)
+			side->last = side->matches < MAX_MATCHES_PER_SIDE
+					     ? step(guess, side->last, i % 2)
+					     : NULL;
+		struct tally *tally =
+			side->last && side->last->match ? count_match(&around, side->last) : NULL;
+		if (!tally || tally->is_foreign)
+			continue;
+		side->matches++;
+		if (tally->matches < MIN_MATCHES || !tally->before || !tally->after)
+			continue;
+		tally->is_foreign = is_foreign(guess, around.address, tally->prefix->homes);
+		if (!tally->is_foreign)
+			return tally->prefix;
+		/* Those matches were no evidence, so look further. */
+		sides[0].matches = sides[1].matches = 0;
 	}
 	return NULL;
 }
 
-static uint64_t end_of(struct kp_kernel_symbols symbols, const struct kp_kernel_symbol *symbol,
-		       uint64_t limit)
+const struct kp_subsystem_range *kp_subsystem_guess_at(struct kp_subsystem_guess *guess,
+						       uint64_t address)
 {
-	const struct kp_kernel_symbol *next = kp_vec_above(&symbols, address, symbol->address);
-	return next ? kp_kernel_symbol_edge(next) : limit;
-}
-
-bool kp_subsystems_by_name(const struct kp_kallsyms *symbols, struct kp_range text,
-			   const kp_words *names, kp_subsystem_ranges *ranges)
-{
-	struct kp_kernel_symbols in_text = kp_kallsyms_in(symbols, text);
-	KP_AUTO(kp_idmap_destroy_p)
-	struct kp_idmap *map = kp_idmap_create(sizeof(struct prefix));
-	KP_AUTO_VEC matches list = { 0 };
-	if (!map || !collect_prefixes(map, names) || !find_matches(in_text, map, &list))
-		return false;
-	remove_foreign(&list);
-
-	for (size_t i = 0; i < list.count; i++) {
-		const struct match *first = &list.items[i];
-		const struct match *last = first;
-		size_t count = 1;
-		for (const struct match *next; (next = next_in_cluster(&list, last)); count++)
-			last = next;
-		if (count < MIN_MATCHES)
-			continue;
-		i += (size_t)(last - first);
-		struct kp_range code = { first->symbol->address,
-					 end_of(in_text, last->symbol, text.end) };
-		struct kp_subsystem_range range = { code, first->prefix.name, first->prefix.role };
-		if (range.role != KP_ROLE_HELPER && !kp_vec_push(ranges, range))
-			return false;
+	struct function **recent = &guess->recent[kp_hash_mix(0, address) >> (64 - CACHE_BITS)];
+	if (!*recent || !kp_range_has((*recent)->range.code, address))
+		*recent = function_at(guess, address);
+	struct function *function = *recent;
+	if (function && !function->is_guessed) {
+		const struct prefix *prefix = find_subsystem(guess, function);
+		function->is_guessed = true;
+		if (prefix && prefix->role != KP_ROLE_HELPER) {
+			function->range.name = prefix->name;
+			function->range.role = prefix->role;
+		}
 	}
-	return true;
+	return guess->failed ? NULL : &function->range;
 }

@@ -1,12 +1,12 @@
 /* subsystems.h - divide the code of the core kernel into subsystems, such as mm, tcp and ext4.
  *
  * The address ranges come from the source paths in a vmlinux or, failing that, are guessed from the
- * function names in kallsyms. Both methods use one table, so they give a subsystem the same name.
+ * names of nearby functions. Both methods use one table, so they give a subsystem the same name.
  */
 #ifndef KP_SPACE_KERNEL_SUBSYSTEMS_H
 #define KP_SPACE_KERNEL_SUBSYSTEMS_H
 
-#include "code/symbols/kallsyms.h"
+#include "capture/bpf/kernel_names.h"
 #include "space/model/catalog.h"
 
 enum kp_role {
@@ -43,10 +43,18 @@ typedef KP_VEC(const char *) kp_words;
 /* Appends the names of the drivers and file systems that the running kernel has built in. */
 bool kp_read_driver_names(struct kp_strings *pool, kp_words *names);
 
-/* Guesses the ranges in `text` of the subsystems in the table, and of the drivers in `names`, which
- * must outlive the result. False if memory ran out. */
-bool kp_subsystems_by_name(const struct kp_kallsyms *symbols, struct kp_range text,
-			   const kp_words *names, kp_subsystem_ranges *ranges);
+struct kp_subsystem_guess;
+
+/* Knows the subsystems in the table, and the drivers in `drivers`. The names of both arguments must
+ * outlive the result. NULL if memory ran out. */
+struct kp_subsystem_guess *kp_subsystem_guess_create(struct kp_kernel_names *names,
+						     const kp_words *drivers);
+void kp_subsystem_guess_destroy(struct kp_subsystem_guess *guess); /* accepts NULL */
+
+/* Returns the function at an address, with its subsystem, or with no name if that is unknown or a
+ * helper. The result depends only on the kernel. NULL if memory ran out. */
+const struct kp_subsystem_range *kp_subsystem_guess_at(struct kp_subsystem_guess *guess,
+						       uint64_t address);
 
 /* Returns the subsystem of a source file, with an empty range. The path is relative to the top of
  * the kernel tree. The name is NULL if memory ran out. */

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "base/containers/hash.h"
-#include "base/macros.h"
+#include "base/text.h"
 
 /* The entries at the start of a kernel callchain. */
 enum {
@@ -42,33 +42,32 @@ static uint64_t decode_call(const uint8_t *bytes, uint64_t return_address)
 
 bool kp_unlock_sites_init(struct kp_unlock_sites *sites, struct kp_kernel *kernel)
 {
-	static const char *const unlocks[] = { "_raw_spin_unlock_irq", "_raw_read_unlock_irq",
-					       "_raw_write_unlock_irq" };
-	static const char *const thunks[] = { "__x86_indirect_", "__SCT__" };
-	const struct kp_kallsyms *symbols = kp_kernel_symbols(kernel);
 	struct kp_error ignored;
-	KP_AUTO_CLOSE int kcore = symbols ? kp_kcore_open(&ignored) : -1;
-	*sites = (struct kp_unlock_sites){ kernel, .targets = kp_idmap_create(sizeof(uint64_t)) };
-	bool ok = sites->targets;
-	for (size_t i = 0; kcore >= 0 && i < KP_COUNT(unlocks); i++)
-		ok = ok && kp_kallsyms_find(symbols, unlocks[i], &sites->unlocks);
-	for (size_t i = 0; kcore >= 0 && i < KP_COUNT(thunks); i++)
-		ok = ok && kp_kallsyms_find(symbols, thunks[i], &sites->thunks);
-	return ok;
+	KP_AUTO_CLOSE int kcore = kp_kcore_open(&ignored);
+	*sites = (struct kp_unlock_sites){ kernel, kcore >= 0 ? kp_kernel_names(kernel) : NULL,
+					   .targets = kp_idmap_create(sizeof(uint64_t)) };
+	return sites->targets;
 }
 
 void kp_unlock_sites_deinit(struct kp_unlock_sites *sites)
 {
-	kp_vec_deinit(&sites->unlocks);
-	kp_vec_deinit(&sites->thunks);
 	kp_vec_deinit(&sites->callchain);
 	kp_idmap_destroy(KP_TAKE(sites->targets));
 }
 
-static bool is_in(const kp_ranges *functions, uint64_t address)
+/* The functions that unlock and enable interrupts. Each list ends with NULL. */
+static const char *const unlocks[] = { "_raw_spin_unlock_irq", "_raw_read_unlock_irq",
+				       "_raw_write_unlock_irq", NULL };
+
+/* A call to one of these is an indirect call. */
+static const char *const thunks[] = { "__x86_indirect_", "__pi___x86_indirect_", "__SCT__", NULL };
+
+static bool is_in(const struct kp_unlock_sites *sites, const char *const *prefixes,
+		  uint64_t address)
 {
-	KP_EACH(function, functions) {
-		if (kp_range_has(*function, address))
+	const char *name = kp_kernel_names_at(sites->names, address).name;
+	for (; *name == '_' && *prefixes; prefixes++) {
+		if (kp_starts_with(name, *prefixes))
 			return true;
 	}
 	return false;
@@ -111,7 +110,7 @@ static bool find_target(struct kp_unlock_sites *sites, const struct kp_record *s
 		uint64_t called = read_target(address);
 		bool is_code = kp_range_has(text, called) ||
 			       (region && kp_range_has(region->code, called));
-		*known = is_code && !is_in(&sites->thunks, called) ? called : 0;
+		*known = is_code && !is_in(sites, thunks, called) ? called : 0;
 	}
 	*target = *known;
 	return true;
@@ -123,12 +122,12 @@ bool kp_unlock_sites_move(struct kp_unlock_sites *sites, struct kp_record *sampl
 	*moved = false;
 	if (hit->mode != KP_MODE_KERNEL || hit->callchain_length <= RETURN_ADDRESS ||
 	    hit->callchain[RETURN_ADDRESS] >= PERF_CONTEXT_MAX ||
-	    !is_in(&sites->unlocks, hit->address))
+	    !is_in(sites, unlocks, hit->address))
 		return true;
 	uint64_t target;
 	if (!find_target(sites, sample, &target))
 		return false;
-	bool is_tail_call = !is_in(&sites->unlocks, target);
+	bool is_tail_call = !is_in(sites, unlocks, target);
 	if (!target || (is_tail_call && !SHOWS_TAIL_CALLS))
 		return true;
 

@@ -14,10 +14,9 @@
 /* A zeroed table moves no hit. */
 struct kp_unlock_sites {
 	struct kp_kernel *kernel;
-	kp_ranges unlocks;          /* the functions that unlock and enable interrupts */
-	kp_ranges thunks;           /* a call to one of these is an indirect call */
-	struct kp_idmap *targets;   /* what is called before each return address; 0 if unknown */
-	KP_VEC(uint64_t) callchain; /* of the last sample that was moved */
+	struct kp_kernel_names *names; /* NULL if the code cannot be read */
+	struct kp_idmap *targets;      /* what is called before each return address; 0 if unknown */
+	KP_VEC(uint64_t) callchain;    /* of the last sample that was moved */
 };
 
 /* The functions that return bool give false if memory ran out. */

@@ -1,13 +1,15 @@
 #include "space/model/context.h"
 
+#include "base/containers/hash.h"
 #include "base/macros.h"
+#include "base/text.h"
 
 /* Functions are matched by name, because the kernel's text sections are unreliable: the softirq
  * section may lack the softirq loop, and the irq section includes the page fault entry. */
-static const struct {
+static const struct known_symbol {
 	const char *prefix;
 	enum kp_context context;
-	bool is_entry;
+	bool is_entry; /* the outermost frame of an interrupt */
 } known_symbols[] = {
 	{ "handle_softirqs", KP_CONTEXT_SOFTIRQ, false },
 	{ "__do_softirq", KP_CONTEXT_SOFTIRQ, false },
@@ -27,59 +29,40 @@ static const struct {
 	{ "preempt_schedule_irq", KP_CONTEXT_KERNEL, false },
 };
 
-static int by_start(const void *a, const void *b)
-{
-	return KP_COMPARE(((const struct kp_context_symbol *)a)->code.start,
-			  ((const struct kp_context_symbol *)b)->code.start);
-}
-
-bool kp_context_symbols_init(struct kp_context_symbols *symbols, const struct kp_kallsyms *kallsyms,
-			     bool sees_all_pids)
-{
-	*symbols = (struct kp_context_symbols){ .pid_zero_is_idle = sees_all_pids };
-	for (size_t i = 0; kallsyms && i < KP_COUNT(known_symbols); i++) {
-		KP_AUTO_VEC kp_ranges found = { 0 };
-		if (!kp_kallsyms_find(kallsyms, known_symbols[i].prefix, &found))
-			return false;
-		KP_EACH(code, &found) {
-			if (!kp_vec_push(&symbols->list, (struct kp_context_symbol){
-								 *code, known_symbols[i].context,
-								 known_symbols[i].is_entry }))
-				return false;
-		}
-	}
-	kp_vec_sort(&symbols->list, by_start);
-	return true;
-}
-
-void kp_context_symbols_deinit(struct kp_context_symbols *symbols)
-{
-	kp_vec_deinit(&symbols->list);
-}
-
 bool kp_context_symbols_know_idle(const struct kp_context_symbols *symbols)
 {
-	bool known = symbols->pid_zero_is_idle;
-	KP_EACH(symbol, &symbols->list)
-		known |= symbol->context == KP_CONTEXT_IDLE;
-	return known;
+	return symbols->pid_zero_is_idle ||
+	       (symbols->names && kp_kernel_names_address(symbols->names, "cpu_startup_entry"));
 }
 
-static const struct kp_context_symbol *symbol_at(const struct kp_context_symbols *symbols,
-						 uint64_t address)
+static uint8_t find_row(const char *name)
 {
-	const struct kp_context_symbol *symbol = kp_vec_floor(&symbols->list, code.start, address);
-	return symbol && address < symbol->code.end ? symbol : NULL;
+	for (size_t i = 0; i < KP_COUNT(known_symbols); i++) {
+		if (*name == *known_symbols[i].prefix &&
+		    kp_starts_with(name, known_symbols[i].prefix))
+			return (uint8_t)(i + 1);
+	}
+	return 0;
 }
 
-bool kp_context_symbols_is_entry(const struct kp_context_symbols *symbols, uint64_t address)
+static const struct known_symbol *symbol_at(struct kp_context_symbols *symbols, uint64_t address)
 {
-	const struct kp_context_symbol *symbol = symbol_at(symbols, address);
+	size_t slot = kp_hash_mix(0, address) >> (64 - KP_CONTEXT_CACHE_BITS);
+	if (symbols->addresses[slot] != address) {
+		symbols->addresses[slot] = address;
+		symbols->rows[slot] = find_row(kp_kernel_names_at(symbols->names, address).name);
+	}
+	return symbols->rows[slot] ? &known_symbols[symbols->rows[slot] - 1] : NULL;
+}
+
+bool kp_context_symbols_is_entry(struct kp_context_symbols *symbols, uint64_t address)
+{
+	const struct known_symbol *symbol = symbol_at(symbols, address);
 	return symbol && symbol->is_entry;
 }
 
-enum kp_context kp_context_of(const struct kp_context_symbols *symbols,
-			      const struct kp_record *sample, size_t *depth)
+enum kp_context kp_context_of(struct kp_context_symbols *symbols, const struct kp_record *sample,
+			      size_t *depth)
 {
 	*depth = 0;
 	if (sample->sample.mode != KP_MODE_KERNEL)
@@ -88,7 +71,7 @@ enum kp_context kp_context_of(const struct kp_context_symbols *symbols,
 	/* The innermost match decides, because a softirq runs on return from an interrupt. */
 	bool interrupt_is_over = false;
 	while (*depth < sample->sample.callchain_length) {
-		const struct kp_context_symbol *symbol =
+		const struct known_symbol *symbol =
 			symbol_at(symbols, sample->sample.callchain[(*depth)++]);
 		if (!symbol)
 			continue;

@@ -6,8 +6,8 @@
 #ifndef KP_SPACE_MODEL_CONTEXT_H
 #define KP_SPACE_MODEL_CONTEXT_H
 
+#include "capture/bpf/kernel_names.h"
 #include "capture/sys/record.h"
-#include "code/symbols/kallsyms.h"
 
 enum kp_context {
 	KP_CONTEXT_USER,
@@ -19,31 +19,32 @@ enum kp_context {
 	KP_CONTEXT_COUNT,
 };
 
-/* The kernel functions whose presence in a callchain shows the context. */
-struct kp_context_symbols {
-	KP_VEC(struct kp_context_symbol {
-		struct kp_range code;
-		enum kp_context context;
-		bool is_entry; /* the outermost frame of an interrupt */
-	}) list;               /* by address */
-	bool pid_zero_is_idle; /* false in a pid namespace, where outside tasks have pid 0 too */
+enum {
+	KP_CONTEXT_CACHE_BITS = 11
 };
 
-/* If `kallsyms` is NULL, interrupts count as part of what they interrupted. False for no memory. */
-bool kp_context_symbols_init(struct kp_context_symbols *symbols, const struct kp_kallsyms *kallsyms,
-			     bool sees_all_pids);
-void kp_context_symbols_deinit(struct kp_context_symbols *symbols);
+/* Knows the kernel functions whose presence in a callchain shows the context. Set the first two
+ * members, and zero the rest. */
+struct kp_context_symbols {
+	struct kp_kernel_names
+		*names;        /* if NULL, interrupts count as part of what they interrupted */
+	bool pid_zero_is_idle; /* false in a pid namespace, where outside tasks have pid 0 too */
+
+	/* Recent addresses, and for each 0 or else 1 + its row in the table of those functions. */
+	uint64_t addresses[1 << KP_CONTEXT_CACHE_BITS];
+	uint8_t rows[1 << KP_CONTEXT_CACHE_BITS];
+};
 
 /* False if an idle CPU cannot be told from a task in another pid namespace. */
 bool kp_context_symbols_know_idle(const struct kp_context_symbols *symbols);
 
 /* True if the frames beyond this address belong to the code that was interrupted. */
-bool kp_context_symbols_is_entry(const struct kp_context_symbols *symbols, uint64_t address);
+bool kp_context_symbols_is_entry(struct kp_context_symbols *symbols, uint64_t address);
 
 /* Returns a sample's context, and sets *depth to the number of callchain entries in that context.
  * The remaining entries belong to the code that it interrupted. */
-enum kp_context kp_context_of(const struct kp_context_symbols *symbols,
-			      const struct kp_record *sample, size_t *depth);
+enum kp_context kp_context_of(struct kp_context_symbols *symbols, const struct kp_record *sample,
+			      size_t *depth);
 
 const char *kp_context_name(enum kp_context context);
 

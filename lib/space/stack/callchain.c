@@ -15,9 +15,8 @@ enum {
 
 int kp_callchain_builder_init(struct kp_callchain_builder *builder,
 			      struct kp_address_resolver *resolver,
-			      const struct kp_context_symbols *symbols,
-			      struct kp_mapped_files *files, const struct kp_debug_paths *paths,
-			      struct kp_error *err)
+			      struct kp_context_symbols *symbols, struct kp_mapped_files *files,
+			      const struct kp_debug_paths *paths, struct kp_error *err)
 {
 	bool live = kp_mapped_files_are_live(files);
 	long max_stack = PERF_MAX_STACK_DEPTH;

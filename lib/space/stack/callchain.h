@@ -10,7 +10,7 @@
 #include "space/stack/unwinder.h"
 
 struct kp_callchain_builder {
-	const struct kp_context_symbols *symbols;
+	struct kp_context_symbols *symbols;
 	struct kp_debug_search search; /* for .debug_frame */
 	struct kp_unwinder unwinder;
 	kp_sites sites;
@@ -22,9 +22,8 @@ struct kp_callchain_builder {
 /* The arguments must outlive the builder. */
 int kp_callchain_builder_init(struct kp_callchain_builder *builder,
 			      struct kp_address_resolver *resolver,
-			      const struct kp_context_symbols *symbols,
-			      struct kp_mapped_files *files, const struct kp_debug_paths *paths,
-			      struct kp_error *err);
+			      struct kp_context_symbols *symbols, struct kp_mapped_files *files,
+			      const struct kp_debug_paths *paths, struct kp_error *err);
 void kp_callchain_builder_deinit(struct kp_callchain_builder *builder); /* may be zeroed */
 
 /* *callers is innermost first, and is borrowed until the next call. False if memory ran out. */

@@ -92,7 +92,7 @@ TEST(kallsyms_markers_name_nothing)
 	require(symbols);
 	struct kp_candidates candidates = { 0 };
 	struct kp_range text = kp_kallsyms_between(symbols, "_stext", "_etext");
-	require(kp_kallsyms_collect(symbols, NULL, text, 0xf00, &candidates));
+	require(kp_kallsyms_collect(symbols, NULL, text, 0xf00, true, &candidates));
 	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&candidates, 0x100, 0x180);
 
 	check(map, 0x100, "first", 0x100, 0x130);
@@ -119,13 +119,13 @@ TEST(padding_ends_the_function_before_it)
 						   { 0x1030, 0x1040 },
 						   { 0x1040, 0x1080 } };
 	for (size_t i = 0; i < KP_COUNT(extents); i++) {
-		struct kp_range at_start = kp_kallsyms_around(symbols, extents[i].start);
-		struct kp_range at_end = kp_kallsyms_around(symbols, extents[i].end - 1);
+		struct kp_range at_start = kp_kallsyms_extent(symbols, extents[i].start).code;
+		struct kp_range at_end = kp_kallsyms_extent(symbols, extents[i].end - 1).code;
 		assert_memory_equal(&at_start, &extents[i], sizeof at_start);
 		assert_memory_equal(&at_end, &extents[i], sizeof at_end);
 	}
 	struct kp_candidates candidates = { 0 };
-	require(kp_kallsyms_collect(symbols, NULL, (struct kp_range){ 0x1000, 0x1080 }, 0xf00,
+	require(kp_kallsyms_collect(symbols, NULL, (struct kp_range){ 0x1000, 0x1080 }, 0xf00, true,
 				    &candidates));
 	KP_AUTO(kp_funcmap_destroy_p) struct kp_funcmap *map = map_of(&candidates, 0x100, 0x180);
 	check(map, 0x12f, "first", 0x100, 0x130);

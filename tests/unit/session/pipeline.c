@@ -38,8 +38,9 @@ static int set_up(void **state)
 		.sample_id_all = 1,
 	};
 	require(replay && kp_profile_init(&replay->profile, &err) == 0);
-	replay->machine = kp_machine_create(&replay->target, false, &(struct kp_debug_paths){ 0 },
-					    &replay->profile.catalog, &err);
+	replay->machine =
+		kp_machine_create(&replay->target, KP_KERNEL_UNSAMPLED,
+				  &(struct kp_debug_paths){ 0 }, &replay->profile.catalog, &err);
 	replay->decoder = kp_decoder_create();
 	require(replay->machine && kp_decoder_add(replay->decoder, EVENT_ID, &attr, 0, 0) &&
 		kp_aggregator_init(&replay->aggregator, KP_DEFAULT_BIN_MEMORY));

@@ -29,8 +29,8 @@ static struct outcome play(uint64_t blocks, const struct step *steps)
 	struct kp_debug_paths debug_paths = { 0 };
 	require(kp_profile_init(&profile, &err) == 0 &&
 		kp_waits_init(&waits, &options, 0, &err) == 0);
-	struct kp_machine *machine =
-		kp_machine_create(&target, false, &debug_paths, &profile.catalog, &err);
+	struct kp_machine *machine = kp_machine_create(&target, KP_KERNEL_UNSAMPLED, &debug_paths,
+						       &profile.catalog, &err);
 	struct kp_thread_states states;
 	require(machine &&
 		kp_thread_states_init(&states, &waits, machine, &profile.catalog, 0, &err) == 0);

@@ -14,18 +14,18 @@ enum {
 static enum kp_context classify(bool sees_all_pids, uint32_t tid, const uint64_t *chain)
 {
 	struct kp_error err;
-	struct kp_kallsyms *kallsyms =
+	KP_AUTO(kp_kernel_names_close_p)
+	struct kp_kernel_names *names = kp_kernel_names_from(
 		kp_kallsyms_parse(strdup("100 T work\n"
+					 "100 T _stext\n"
 					 "200 t handle_softirqs\n"
 					 "300 T asm_exc_page_fault\n"
 					 "400 T asm_sysvec_apic_timer_interrupt\n"
 					 "500 T irqentry_exit\n"
 					 "600 t do_idle\n"
 					 "700 T _etext\n"),
-				  &err);
-	KP_AUTO(kp_context_symbols_deinit) struct kp_context_symbols symbols;
-	assert_true(kp_context_symbols_init(&symbols, kallsyms, sees_all_pids));
-	kp_kallsyms_destroy(kallsyms);
+				  &err));
+	struct kp_context_symbols symbols = { names, .pid_zero_is_idle = sees_all_pids };
 
 	struct kp_record record = { .tid = tid,
 				    .sample = { .mode = KP_MODE_KERNEL, .callchain = chain } };

@@ -21,9 +21,10 @@ static const uint64_t in_neither = 0x9000;
 static struct kp_region listed;
 
 MOCK(kp_list_programs, bool)
-(const struct kp_kallsyms *symbols, struct kp_strings *names, kp_region_list *list)
+(struct kp_ksym *bpf, const struct kp_kallsyms *symbols, struct kp_strings *names,
+ kp_region_list *list)
 {
-	(void)symbols, (void)names;
+	(void)bpf, (void)symbols, (void)names;
 	return kp_vec_push(list, listed);
 }
 
@@ -56,8 +57,10 @@ static void scene_init(struct scene *scene, struct kp_range new_code, uint64_t n
 	*scene = (struct scene){ .start = kp_now() - 2 * KP_SECOND };
 	scene->loaded.programs_listed_at = scene->start;
 	scene->loaded.strings = kp_strings_create();
-	scene->loaded.symbols = kp_kallsyms_parse(strdup("ffffffff81000000 T _stext\n"), &err);
-	require(scene->loaded.strings && scene->loaded.symbols);
+	scene->loaded.names = kp_kernel_names_from(
+		kp_kallsyms_parse(strdup("ffffffff81000000 T _stext\n"), &err));
+	scene->loaded.knows_generated = true;
+	require(scene->loaded.strings && scene->loaded.names);
 	send_ksymbol(scene, older, room, 100 * MS, false);
 	listed = kp_region_make(KP_REGION_PROGRAM, newer, new_code);
 	listed.since = scene->start + new_since;

@@ -5,11 +5,11 @@
 #include "space/kernel/subsystems.h"
 
 enum {
-	SPACING = 0x10
+	SPACING = 0x400
 };
 
-/* Lays functions out in the order given. Expects "name first last;" for each cluster, by
- * position. */
+/* Lays functions out in the order given. Expects "name first last;" for each run of functions that
+ * get the same subsystem, by position. */
 static void check_guess(const char *functions, const char *expected)
 {
 	char *text;
@@ -19,43 +19,50 @@ static void check_guess(const char *functions, const char *expected)
 	unsigned end = SPACING;
 	for (char *rest = words, *name; *(name = kp_next_word(&rest)); end += SPACING)
 		fprintf(out, "%x t %s\n", end, name);
+	fprintf(out, "%x T _stext\n%x T _etext\n", SPACING, end);
 	struct kp_error err;
-	struct kp_kallsyms *symbols = kp_kallsyms_parse(kp_close_memstream(out, &text), &err);
+	KP_AUTO(kp_kernel_names_close_p)
+	struct kp_kernel_names *names =
+		kp_kernel_names_from(kp_kallsyms_parse(kp_close_memstream(out, &text), &err));
 
-	KP_AUTO_VEC kp_words names = { 0 };
-	KP_AUTO_VEC kp_subsystem_ranges ranges = { 0 };
-	require(kp_vec_push(&names, "acme") && kp_vec_push(&names, "page_alloc") &&
-		kp_vec_push(&names, "kvm") &&
-		kp_subsystems_by_name(symbols, (struct kp_range){ SPACING, end }, &names, &ranges));
-	kp_kallsyms_destroy(symbols);
-
-	KP_AUTO_FREE char *clusters = NULL;
-	out = open_memstream(&clusters, &size);
-	KP_EACH(range, &ranges)
-		fprintf(out, "%s %d %d;", range->name, (int)(range->code.start / SPACING),
-			(int)(range->code.end / SPACING - 1));
-	require(kp_close_memstream(out, &clusters));
-	assert_string_equal(clusters, expected);
+	const char *drivers[] = { "acme", "page_alloc", "kvm" };
+	struct kp_subsystem_guess *guess =
+		kp_subsystem_guess_create(names, &(kp_words){ drivers, KP_COUNT(drivers), 0 });
+	KP_AUTO_FREE char *runs = NULL;
+	out = open_memstream(&runs, &size);
+	const char *current = NULL;
+	for (unsigned address = SPACING; address <= end; address += SPACING) {
+		const char *name = kp_subsystem_guess_at(guess, address)->name;
+		if (name != current && current)
+			fprintf(out, " %u;", address / SPACING - 1);
+		if (name != current && name)
+			fprintf(out, "%s %u", name, address / SPACING);
+		current = name;
+	}
+	kp_subsystem_guess_destroy(guess);
+	require(kp_close_memstream(out, &runs));
+	assert_string_equal(runs, expected);
 }
 
 TEST(a_cluster_includes_the_functions_between_its_matches)
 {
-	check_guess("first acme_open helper __acme_read tcp_stray acme_close.cold last",
-		    "acme 2 6;");
-	check_guess("tcp_a tcp_b tcp_c between udp_a udp_b udp_c", "tcp 1 3;udp 5 7;");
+	check_guess("first acme_open helper __acme_read tcp_stray acme_ioctl acme_close.cold last",
+		    "acme 2 7;");
+	check_guess("tcp_a tcp_b tcp_c tcp_d between udp_a udp_b udp_c udp_d", "tcp 1 4;udp 6 9;");
 }
 
 TEST(a_name_alone_proves_nothing)
 {
-	check_guess("acme_open acme_close acmes_a acmes_b acmes_c", "");
-	check_guess("__noinstr_text_start acme_a do_syscall_64 acme_b acme_c __noinstr_text_end",
+	check_guess("acme_open acme_read acme_close acmes_a acmes_b acmes_c acmes_d", "");
+	check_guess("__noinstr_text_start acme_a do_syscall_64 acme_b acme_c acme_d "
+		    "__noinstr_text_end",
 		    "");
 }
 
 TEST(the_table_outranks_the_names_in_sys)
 {
-	check_guess("page_alloc_a page_alloc_b page_alloc_c", "mm 1 3;");
-	check_guess("kmem_cache_alloc kmem_cache_free kfree", "");
+	check_guess("page_alloc_a page_alloc_b page_alloc_c page_alloc_d", "mm 1 4;");
+	check_guess("kmem_cache_alloc kmem_cache_free kmalloc_trace kfree", "");
 }
 
 TEST(a_name_from_another_directory_is_no_evidence)
@@ -64,15 +71,17 @@ TEST(a_name_from_another_directory_is_no_evidence)
 	size_t size;
 	FILE *out = open_memstream(&functions, &size);
 	for (int i = 0; i < 120; i++)
-		fputs(i == 60 ? "page_get_link page_put_link page_symlink " : "vfs_a ", out);
+		fputs(i == 60 ? "page_get_link page_put_link page_readlink page_symlink "
+			      : "vfs_a ",
+		      out);
 	require(kp_close_memstream(out, &functions));
-	check_guess(functions, "vfs 1 122;");
+	check_guess(functions, "vfs 1 123;");
 }
 
 TEST(the_code_of_a_kvm_guest_is_not_the_hypervisor)
 {
 	check_guess("kvm_send_ipi_mask kvm_arch_para_hints kvm_flush_tlb_multi kvm_wait", "");
-	check_guess("kvm_vcpu_halt kvm_mmu_page_fault vmx_vcpu_run", "kvm 1 3;");
+	check_guess("kvm_vcpu_halt kvm_mmu_page_fault vmx_vcpu_run vcpu_load", "kvm 1 4;");
 }
 
 TEST(a_source_path_gives_its_subsystem)
