@@ -10,6 +10,7 @@
 #include "terminal/terminal.h"
 
 static const uint64_t min_interval = 100 * KP_MILLISECOND;
+static const uint64_t first_screen_after = 300 * KP_MILLISECOND;
 
 /* This is in memory that the workers share. */
 struct shared {
@@ -24,6 +25,7 @@ struct run {
 	struct kp_debug_search search;
 	struct kp_session *session;
 	struct kp_interval_workers workers;
+	struct kp_resident resident;
 	struct shared *shared;
 	bool on_screen;
 	const char *advice; /* for the screen */
@@ -50,13 +52,13 @@ int kp_check_interval_options(const struct kp_options *options, struct kp_error 
 }
 
 /* Only the notes on the first interval need everything to be symbolized. */
-static int symbolize_interval(void *context, struct kp_error *err)
+static int symbolize_interval(struct run *run, struct kp_error *err)
 {
-	struct run *run = context;
 	const struct kp_report *report = &run->options->report;
 	bool brief = run->on_screen || run->options->quiet || run->taken;
 	struct kp_symbolize_options settings = {
 		.search = &run->search,
+		.resident = &run->resident,
 		.extras = kp_report_extras(report),
 		.brief = brief,
 		.min_hits = brief ? kp_interval_output_min_hits(report, &run->profile) : 0,
@@ -99,9 +101,8 @@ static int write_view(struct run *run, const struct kp_view *view, struct kp_err
 	return kp_output_flush(output, err);
 }
 
-static int write_interval(void *context, struct kp_error *err)
+static int write_interval(struct run *run, struct kp_error *err)
 {
-	struct run *run = context;
 	/* The run is about to fail, and a later interval must not replace the old report. */
 	if (run->shared->failed)
 		return 0;
@@ -112,6 +113,11 @@ static int write_interval(void *context, struct kp_error *err)
 		return -1;
 	}
 	return run->on_screen || run->options->quiet ? 0 : print_notes(run, &view, err);
+}
+
+static int report_interval(void *context, struct kp_error *err)
+{
+	return symbolize_interval(context, err) ?: write_interval(context, err);
 }
 
 /* The main process does this before each interval is written. */
@@ -150,7 +156,8 @@ static int is_ready(void *context, struct kp_error *err)
 static int take_interval(void *context, struct kp_error *err)
 {
 	struct run *run = context;
-	struct kp_interval_job job = { symbolize_interval, write_interval, run };
+	struct kp_interval_job job = { report_interval, run };
+	kp_resident_begin_round(&run->resident, run->workers.count);
 	if (begin_interval(run, err) || kp_interval_workers_start(&run->workers, job, err))
 		return -1;
 	run->taken++;
@@ -177,6 +184,7 @@ static int sample(struct run *run, enum kp_ending *ending, struct kp_error *err)
 	kp_output_defer_sigpipe();
 	if (hooks.stop_fd < 0 || kp_debug_search_init(&run->search, &request->debug_paths, err))
 		return -1;
+	kp_resident_begin_round(&run->resident, false);
 	run->session = kp_session_open(request, &run->profile, err);
 	if (!run->session)
 		return -1;
@@ -185,8 +193,10 @@ static int sample(struct run *run, enum kp_ending *ending, struct kp_error *err)
 	if (run->on_screen && !request->command)
 		kp_keyboard_take(&run->keyboard);
 	run->advice = run->keyboard.taken ? "q quits" : "Ctrl-C quits";
-	kp_session_repeat(run->session, (struct kp_interval_hooks){ options->interval, is_ready,
-								    take_interval, run });
+	kp_session_repeat(run->session,
+			  (struct kp_interval_hooks){ options->interval,
+						      run->on_screen ? first_screen_after : 0,
+						      is_ready, take_interval, run });
 	int status = kp_session_run(run->session, &hooks, ending, err);
 	kp_progress_line_erase(&run->line);
 	kp_keyboard_release(&run->keyboard);
@@ -202,8 +212,10 @@ static int finish(struct run *run, enum kp_ending ending, struct kp_error *err)
 	/* The last screen stays visible, so do not replace it with a very short interval. */
 	bool too_short =
 		run->on_screen && run->taken && run->profile.run.duration < options->interval / 2;
-	if ((!too_short && symbolize_interval(run, err)) || collect_workers(run, true, err) ||
-	    begin_interval(run, err))
+	if (collect_workers(run, true, err))
+		return -1;
+	kp_resident_begin_round(&run->resident, false);
+	if ((!too_short && symbolize_interval(run, err)) || begin_interval(run, err))
 		return -1;
 	kp_redirect_unread_result(&run->output, ending);
 	struct kp_writer writer;
@@ -232,6 +244,7 @@ static int init(struct run *run, struct kp_error *err)
 static void deinit(struct run *run)
 {
 	kp_interval_workers_deinit(&run->workers);
+	kp_resident_stop(&run->resident);
 	kp_session_close(run->session);
 	kp_debug_search_deinit(&run->search);
 	kp_profile_deinit(&run->profile);

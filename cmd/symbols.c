@@ -100,7 +100,8 @@ static int look_up(const struct kp_options *options, struct kp_lookup *lookup,
 
 	KP_AUTO(kp_progress_line_erase)
 	struct kp_progress_line line = kp_progress_line_make(!options->quiet);
-	kp_lookups_run(lookup, 1, strings, (struct kp_lookup_progress){ kp_show_lookup, &line });
+	kp_lookups_run(lookup, 1, NULL, strings,
+		       (struct kp_lookup_progress){ kp_show_lookup, &line });
 	if (lookup->failed)
 		return kp_fail(err, 0, "cannot list %s: %s", listing->path, lookup->problem);
 	return 0;

@@ -24,10 +24,9 @@ static void worker_main(int channel, void *context)
 	const struct start_args *start_args = context;
 	struct kp_interval_job job = start_args->job;
 	struct kp_error err;
-	int status = job.prepare(job.context, &err);
 	for (size_t i = 0; i < start_args->earlier->count; i++)
 		has_ended(&start_args->earlier->list[i], true);
-	if (status || job.write(job.context, &err))
+	if (job.run(job.context, &err))
 		kp_write_all(channel, &err, sizeof err);
 }
 

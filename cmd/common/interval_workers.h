@@ -2,7 +2,7 @@
  *
  * Symbolizing an interval can take longer than the ring buffers can wait, and the reader of the
  * output can stall indefinitely. A worker has a copy of all the state as of its fork, and may
- * modify it. Workers prepare in parallel, but write in order.
+ * modify it. Each worker starts its job when the earlier workers have exited.
  */
 #ifndef KP_CMD_COMMON_INTERVAL_WORKERS_H
 #define KP_CMD_COMMON_INTERVAL_WORKERS_H
@@ -14,9 +14,7 @@ enum {
 };
 
 struct kp_interval_job {
-	int (*prepare)(void *context, struct kp_error *err);
-	/* Called once the earlier workers have exited. */
-	int (*write)(void *context, struct kp_error *err);
+	int (*run)(void *context, struct kp_error *err);
 	void *context;
 };
 

@@ -72,6 +72,8 @@ bool kp_batch_open_binary(const struct kp_batch *batch, struct kp_lookup *lookup
 			*address = KP_NO_ADDRESS;
 	}
 	module->file_offsets = false;
+	if (batch->options->extras.no_functions)
+		return false;
 	const char *path = *module->path ? module->path : module->name;
 	lookup->debug = kp_elf_keep_if_spare(kp_debug_find(
 		batch->options->search, lookup->elf, path, lookup->root, &identity, &problem));
@@ -314,7 +316,8 @@ bool kp_batch_run(struct kp_batch *batch)
 
 	struct kp_lookup *lookups = batch->lookups.items;
 	request_extras(batch);
-	kp_lookups_run(lookups, batch->lookups.count, profile->catalog.strings, options->progress);
+	kp_lookups_run(lookups, batch->lookups.count, options->resident, profile->catalog.strings,
+		       options->progress);
 	for (size_t i = 0; i < batch->lookups.count; i++) {
 		uint32_t first = (uint32_t)profile->functions.count;
 		ok = ok && kp_batch_merge_reply(profile, &lookups[i]) &&
@@ -325,6 +328,7 @@ bool kp_batch_run(struct kp_batch *batch)
 		lookup->unnamed_percent = unnamed_percent(lookup);
 	kp_vec_sort(&batch->lookups, by_unnamed);
 	KP_EACH(given, &options->search->given)
-		ok = ok && (is_matched(batch, given) || warn_unmatched(batch, given));
+		ok = ok && (options->extras.no_functions || is_matched(batch, given) ||
+			    warn_unmatched(batch, given));
 	return ok;
 }

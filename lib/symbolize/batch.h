@@ -43,7 +43,7 @@ bool kp_batch_run(struct kp_batch *batch);
 void kp_batch_deinit(struct kp_batch *batch);
 
 /* For prepare(), once lookup->elf is set: loads the file, converts the sites' file offsets to
- * addresses, and finds the debug file. False if the file cannot be used. */
+ * addresses, and finds the debug file. False if the file cannot be used, or is not needed. */
 bool kp_batch_open_binary(const struct kp_batch *batch, struct kp_lookup *lookup,
 			  kp_site_refs refs);
 

@@ -8,7 +8,7 @@
 static const uint64_t timeout = 30 * KP_SECOND;
 
 struct lookups {
-	struct kp_lookup *items;
+	KP_VEC(struct kp_lookup *) list;
 	struct kp_lookup_progress progress;
 };
 
@@ -214,7 +214,7 @@ static int accept_reply(struct kp_lookup *lookup, struct kp_cursor *in, struct k
 static void serve(void *context, size_t index, struct kp_reply *reply)
 {
 	const struct lookups *lookups = context;
-	kp_worker_serve(&lookups->items[index], reply);
+	kp_worker_serve(lookups->list.items[index], NULL, reply);
 }
 
 static void show_progress(void *context, size_t index, uint64_t bytes)
@@ -222,7 +222,7 @@ static void show_progress(void *context, size_t index, uint64_t bytes)
 	const struct lookups *lookups = context;
 	const struct kp_lookup_progress *hook = &lookups->progress;
 	if (hook->progress)
-		hook->progress(hook->context, lookups->items[index].name, bytes);
+		hook->progress(hook->context, lookups->list.items[index]->name, bytes);
 }
 
 /* A failure in lines or code must not cost the names. Drops one of those extras from the request.
@@ -258,11 +258,12 @@ static bool add_split_files(struct kp_lookup *lookup)
 
 typedef KP_VEC(int) descriptors;
 
-static bool list_files(const struct kp_lookup *lookups, size_t count, descriptors *files)
+static bool list_files(const struct lookups *lookups, size_t first, descriptors *files)
 {
 	bool ok = true;
 	files->count = 0;
-	for (const struct kp_lookup *lookup = lookups; count--; lookup++) {
+	for (size_t next = first; next < lookups->list.count; next++) {
+		const struct kp_lookup *lookup = lookups->list.items[next];
 		int fd = lookup->kind == KP_LOOKUP_JIT ? lookup->jit_fd : fd_of(lookup->elf);
 		const int needed[] = { fd, fd_of(lookup->debug), fd_of(lookup->kernel.elf),
 				       fd_of(lookup->alt) };
@@ -274,19 +275,18 @@ static bool list_files(const struct kp_lookup *lookups, size_t count, descriptor
 	return ok;
 }
 
-void kp_lookups_run(struct kp_lookup *lookups, size_t count, struct kp_strings *strings,
-		    struct kp_lookup_progress progress)
+static void fork_workers(struct lookups *lookups, struct kp_strings *strings)
 {
 	KP_AUTO_VEC descriptors files = { 0 };
-	struct lookups context = { lookups, progress };
 	KP_AUTO(kp_rpc_stop)
-	struct kp_rpc rpc = { serve, &context, count, timeout, .progress = show_progress };
-	for (size_t i = 0; i < count;) {
-		struct kp_lookup *lookup = &lookups[i];
+	struct kp_rpc rpc = { serve, lookups, lookups->list.count, timeout,
+			      .progress = show_progress };
+	for (size_t i = 0; i < lookups->list.count;) {
+		struct kp_lookup *lookup = lookups->list.items[i];
 		struct kp_cursor reply;
 		struct kp_error problem;
 		kp_lookup_clear_reply(lookup);
-		bool has_files = rpc.worker.pid || list_files(lookup, count - i, &files);
+		bool has_files = rpc.worker.pid || list_files(lookups, i, &files);
 		rpc.files = files.items;
 		rpc.file_count = files.count;
 		lookup->failed = (has_files ? kp_rpc_call(&rpc, i, &reply, &problem)
@@ -301,4 +301,41 @@ void kp_lookups_run(struct kp_lookup *lookups, size_t count, struct kp_strings *
 		kp_split_files_deinit(&lookup->split);
 		i++;
 	}
+}
+
+/* False if a forked worker must serve the lookup. That includes any failure, since only the parent
+ * of a worker can find out why it died. */
+static bool ask_resident(struct kp_resident *resident, struct kp_lookup *lookup,
+			 struct kp_strings *strings, struct kp_lookup_progress progress)
+{
+	if (!kp_resident_send(resident, lookup))
+		return false;
+	struct lookups only = { { &lookup, 1, 0 }, progress };
+	struct kp_rpc rpc = { .context = &only,
+			      .timeout = timeout,
+			      .progress = show_progress,
+			      .worker = resident->worker };
+	struct kp_cursor reply;
+	struct kp_error ignored;
+	kp_lookup_clear_reply(lookup);
+	bool ok = kp_rpc_call(&rpc, 0, &reply, &ignored) == 0 &&
+		  accept_reply(lookup, &reply, strings, &ignored) == 0;
+	resident->worker = rpc.worker;
+	return ok && !add_split_files(lookup);
+}
+
+void kp_lookups_run(struct kp_lookup *lookups, size_t count, struct kp_resident *resident,
+		    struct kp_strings *strings, struct kp_lookup_progress progress)
+{
+	struct lookups rest = { .progress = progress };
+	for (struct kp_lookup *lookup = lookups; count--; lookup++) {
+		if (ask_resident(resident, lookup, strings, progress) ||
+		    kp_vec_push(&rest.list, lookup))
+			continue;
+		kp_lookup_clear_reply(lookup);
+		lookup->failed = true;
+		lookup->problem = "out of memory";
+	}
+	fork_workers(&rest, strings);
+	kp_vec_deinit(&rest.list);
 }

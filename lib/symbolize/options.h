@@ -6,6 +6,7 @@
 
 struct kp_symbolize_options {
 	struct kp_debug_search *search;
+	struct kp_resident *resident; /* or NULL */
 	struct kp_lookup_progress progress;
 	struct kp_symbolize_extras extras;
 	bool brief;        /* find only names: no clues and no packages */

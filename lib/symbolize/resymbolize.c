@@ -226,7 +226,7 @@ static bool has_search_paths(const struct kp_debug_paths *paths)
 int kp_resymbolize(struct kp_profile *profile, const struct kp_symbolize_options *options,
 		   struct kp_error *err)
 {
-	if (!has_search_paths(options->search->paths))
+	if (options->extras.no_functions || !has_search_paths(options->search->paths))
 		return 0;
 	KP_AUTO(state_deinit) struct state state = { .saved_excerpts = profile->excerpts.count };
 	while (state.modules.count < profile->functions.count) {

@@ -68,7 +68,8 @@ static bool prepare(struct kp_batch *batch, struct kp_lookup *lookup, kp_site_re
 	case KP_MODULE_VDSO:
 		return prepare_binary(batch, kp_machine_files(machine), lookup, refs);
 	case KP_MODULE_JIT:
-		return prepare_jit(batch, kp_machine_jit_files(machine), lookup, refs);
+		return !batch->options->extras.no_functions &&
+		       prepare_jit(batch, kp_machine_jit_files(machine), lookup, refs);
 	case KP_MODULE_UNKNOWN:
 	case KP_MODULE_MARKER:
 		return false;

@@ -3,7 +3,6 @@
 #include "base/containers/hash.h"
 #include "base/containers/idmap.h"
 #include "base/macros.h"
-#include "code/funcmap/from_elf.h"
 #include "code/funcmap/irq_enable_sites.h"
 #include "symbolize/protocol.h"
 #include "symbolize/worker_code.h"
@@ -24,6 +23,7 @@ struct found {
 
 struct worker {
 	const struct kp_lookup *lookup;
+	struct kp_parsed_module *parsed;
 	struct kp_reply *reply;
 	FILE *out;
 	KP_VEC(struct found) functions;
@@ -154,8 +154,9 @@ static bool put_extras(struct worker *worker, struct kp_funcmap *map, const stru
 	if (!worker->lookup->extras.lines && !worker->lookup->extras.code)
 		return true;
 	KP_AUTO_VEC kp_functions functions = { 0 };
-	struct kp_worker_state state = { worker->lookup, &functions, worker->function_of, map,
-					 jit };
+	struct kp_worker_state state = {
+		worker->lookup, worker->parsed, &functions, worker->function_of, map, jit
+	};
 	return list_functions(worker, &functions) && kp_worker_put_code(&state, worker->reply);
 }
 
@@ -181,21 +182,26 @@ static int serve_funcmap(struct worker *worker, struct kp_funcmap *map, struct k
 
 static int serve_binary(struct worker *worker, struct kp_error *err)
 {
-	KP_AUTO(kp_binary_deinit) struct kp_binary binary;
-	if (kp_binary_init(&binary, worker->lookup->elf, worker->lookup->debug, NULL, err))
+	const struct kp_lookup *lookup = worker->lookup;
+	struct kp_binary *binary = &worker->parsed->binary;
+	if (!binary->map && kp_binary_init(binary, lookup->elf, lookup->debug, NULL, err))
 		return -1;
-	if (binary.stripped)
+	if (binary->stripped)
 		fputc(KP_TAG_STRIPPED, worker->out);
-	if (binary.damage)
-		kp_put_text_item(worker->out, KP_TAG_DAMAGE, binary.damage);
-	return serve_funcmap(worker, binary.map, err);
+	if (binary->damage)
+		kp_put_text_item(worker->out, KP_TAG_DAMAGE, binary->damage);
+	return serve_funcmap(worker, binary->map, err);
 }
 
 static int serve_kernel(struct worker *worker, struct kp_error *err)
 {
 	KP_AUTO(kp_funcmap_destroy_p)
-	struct kp_funcmap *map = kp_kernel_image_funcmap(&worker->lookup->kernel, err);
-	return map ? serve_funcmap(worker, map, err) : -1;
+	struct kp_funcmap *map =
+		kp_kernel_image_funcmap(&worker->lookup->kernel, &worker->parsed->vmlinux, err);
+	int status = map ? serve_funcmap(worker, map, err) : -1;
+	/* The table refers to the map. */
+	kp_parsed_module_close_lines(worker->parsed);
+	return status;
 }
 
 /* `unnamed` has the share of hits that each doubt left without a name. */
@@ -239,14 +245,16 @@ static int serve_jit(struct worker *worker, struct kp_error *err)
 	return put_extras(worker, NULL, jit) ? 0 : kp_no_memory(err);
 }
 
-void kp_worker_serve(const struct kp_lookup *lookup, struct kp_reply *reply)
+void kp_worker_serve(const struct kp_lookup *lookup, struct kp_parsed_module *parsed,
+		     struct kp_reply *reply)
 {
 	static int (*const servers[])(struct worker *, struct kp_error *) = {
 		[KP_LOOKUP_BINARY] = serve_binary,
 		[KP_LOOKUP_KERNEL] = serve_kernel,
 		[KP_LOOKUP_JIT] = serve_jit,
 	};
-	struct worker worker = { lookup, reply, .out = reply->out };
+	KP_AUTO(kp_parsed_module_deinit) struct kp_parsed_module only_now = { 0 };
+	struct worker worker = { lookup, parsed ?: &only_now, reply, .out = reply->out };
 	struct kp_error err;
 	worker.indices = kp_idmap_create(sizeof(size_t));
 	KP_AUTO_FREE uint32_t *function_of = calloc(lookup->queries.count + 1, sizeof *function_of);

@@ -5,8 +5,10 @@
 
 #include "base/process/rpc.h"
 #include "symbolize/lookup.h"
+#include "symbolize/parsed_module.h"
 
-/* Writes the reply in the format of protocol.h. */
-void kp_worker_serve(const struct kp_lookup *lookup, struct kp_reply *reply);
+/* Writes the reply in the format of protocol.h. `parsed` is kept for later lookups, or is NULL. */
+void kp_worker_serve(const struct kp_lookup *lookup, struct kp_parsed_module *parsed,
+		     struct kp_reply *reply);
 
 #endif

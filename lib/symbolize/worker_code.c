@@ -12,6 +12,9 @@ enum {
 	/* Code further than this from every hit is decoded only if the whole function is kept. An
 	 * x86 sweep that starts inside an instruction resynchronises in far fewer bytes. */
 	REACH = 512,
+
+	/* A reply repeats every line that the table has found, so an old table is replaced. */
+	MAX_KEPT_LINES = 20000,
 };
 
 /* How many instructions are kept on each side of a hit. */
@@ -47,8 +50,7 @@ struct writer {
 	const struct kp_worker_state *state;
 	struct kp_reply *reply;
 	FILE *out;
-	struct kp_kmod_layout layout;
-	struct kp_line_table *lines; /* or NULL */
+	struct kp_line_table *lines; /* borrowed; or NULL */
 	size_t lines_sent;
 	struct kp_operand_sources names;
 	uint64_t decoded_bytes;
@@ -65,8 +67,6 @@ static void writer_deinit(struct writer *writer)
 {
 	kp_vec_deinit(&writer->insns);
 	kp_disassembler_destroy(writer->disassembler);
-	kp_line_table_close(writer->lines);
-	kp_kmod_layout_deinit(&writer->layout);
 }
 
 static void put_explanation(FILE *out, enum kp_tag tag, struct kp_explanation explanation)
@@ -270,13 +270,17 @@ static bool put_code(struct writer *writer)
 static bool open_lines(struct writer *writer)
 {
 	const struct kp_lookup *lookup = writer->state->lookup;
+	struct kp_parsed_module *parsed = writer->state->parsed;
 	struct kp_line_sources sources = { lookup->dwarf,   lookup->alt, &lookup->split,
-					   &writer->layout, lookup->elf, writer->image };
-	struct kp_error problem;
-	writer->lines = kp_line_table_open(&sources, &problem);
+					   &parsed->layout, lookup->elf, writer->image };
+	if (parsed->lines && kp_line_table_found(parsed->lines).count > MAX_KEPT_LINES)
+		kp_parsed_module_close_lines(parsed);
+	parsed->lines = parsed->lines ?: kp_line_table_open(&sources, &parsed->no_lines);
+	writer->lines = parsed->lines;
 	if (writer->lines)
-		put_explanation(writer->out, KP_TAG_NO_LINES,
-				(struct kp_explanation){ problem.text, problem.hint });
+		put_explanation(
+			writer->out, KP_TAG_NO_LINES,
+			(struct kp_explanation){ parsed->no_lines.text, parsed->no_lines.hint });
 	return writer->lines;
 }
 
@@ -297,9 +301,9 @@ bool kp_worker_put_code(const struct kp_worker_state *state, struct kp_reply *re
 	KP_AUTO(writer_deinit) struct writer writer = { state, reply, .out = reply->out };
 	writer.names = (struct kp_operand_sources){ state->map, kernel, .jit = state->jit };
 	if (kernel->elf && !kernel->is_core) {
-		if (!kp_kmod_layout_init(&writer.layout, kernel->elf->fd, &kernel->names))
+		if (!kp_kmod_layout_init(&state->parsed->layout, kernel->elf->fd, &kernel->names))
 			return false;
-		writer.names.kmod = kernel->bytes ? NULL : &writer.layout;
+		writer.names.kmod = kernel->bytes ? NULL : &state->parsed->layout;
 	}
 	writer.jit_image.machine = state->jit ? kp_jit_machine(state->jit) : 0;
 	writer.image = state->map ? kp_funcmap_image(state->map) : &writer.jit_image;

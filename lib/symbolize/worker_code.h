@@ -4,10 +4,12 @@
 
 #include "base/process/rpc.h"
 #include "symbolize/lookup.h"
+#include "symbolize/parsed_module.h"
 
 /* What worker.c has found for a lookup. */
 struct kp_worker_state {
 	const struct kp_lookup *lookup;
+	struct kp_parsed_module *parsed;
 	const kp_functions *functions; /* in the order of the reply */
 	uint32_t *function_of;         /* for each query: an index in `functions`, or KP_NONE */
 	struct kp_funcmap *map;        /* NULL for JIT code */

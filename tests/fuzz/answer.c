@@ -54,7 +54,7 @@ FUZZ(in)
 				   (struct kp_address_query){ .address = address }));
 
 	unsent = in;
-	kp_lookups_run(&lookup, 1, profile.catalog.strings, (struct kp_lookup_progress){ 0 });
+	kp_lookups_run(&lookup, 1, NULL, profile.catalog.strings, (struct kp_lookup_progress){ 0 });
 	build_profile(&profile, &lookup);
 	check_some_report(&profile, digest(in.at, in.left));
 }

@@ -70,11 +70,16 @@ static int await_reply(struct kp_rpc *rpc, size_t request, struct kp_cursor *rep
 	return -1;
 }
 
-int kp_rpc_call(struct kp_rpc *rpc, size_t request, struct kp_cursor *reply, struct kp_error *err)
+int kp_rpc_start(struct kp_rpc *rpc, size_t request, struct kp_error *err)
 {
 	struct kp_job job = { serve_requests, rpc, rpc->files, rpc->file_count };
 	rpc->first_request = request;
-	if (!rpc->worker.pid && kp_worker_start(&rpc->worker, job, err))
+	return kp_worker_start(&rpc->worker, job, err);
+}
+
+int kp_rpc_call(struct kp_rpc *rpc, size_t request, struct kp_cursor *reply, struct kp_error *err)
+{
+	if (!rpc->worker.pid && kp_rpc_start(rpc, request, err))
 		return -1;
 	if (await_reply(rpc, request, reply, err) == 0)
 		return 0;

@@ -32,6 +32,9 @@ struct kp_rpc {
 	size_t first_request; /* for a worker that is starting */
 };
 
+/* Starts the worker at a request, and does not wait. kp_rpc_call() does this if it must. */
+int kp_rpc_start(struct kp_rpc *rpc, size_t request, struct kp_error *err);
+
 /* Returns the reply to a request, valid until the next call. Make the calls in order. To repeat a
  * request after changing it, call kp_rpc_stop() first. */
 int kp_rpc_call(struct kp_rpc *rpc, size_t request, struct kp_cursor *reply, struct kp_error *err);

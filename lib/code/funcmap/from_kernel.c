@@ -114,8 +114,8 @@ static bool add_spans(const struct kp_kernel_image *kernel, struct kp_image *ima
 }
 
 /* Adds the symbols of the vmlinux or .ko, and the code of a .ko if the image has none yet. */
-static bool read_file(const struct kp_kernel_image *kernel, struct kp_candidates *sized,
-		      struct kp_image *image)
+static bool read_file(const struct kp_kernel_image *kernel, struct kp_candidates *vmlinux,
+		      struct kp_candidates *sized, struct kp_image *image)
 {
 	struct kp_elf *elf = kernel->elf;
 	struct kp_error ignored;
@@ -124,7 +124,15 @@ static bool read_file(const struct kp_kernel_image *kernel, struct kp_candidates
 	image->machine = elf->machine;
 	if (elf->type == ET_REL)
 		return kp_kmod_read(elf->fd, &kernel->names, sized, image);
-	return kp_symtab_collect(elf->fd, KP_NAME_DEBUG, sized, &(struct kp_symbol_tables){ 0 });
+	if (!vmlinux->list.count &&
+	    !kp_symtab_collect(elf->fd, KP_NAME_DEBUG, vmlinux, &(struct kp_symbol_tables){ 0 }))
+		return false;
+	KP_EACH(candidate, &vmlinux->list) {
+		if (kp_ranges_find(&kernel->code, candidate->function.start) &&
+		    !kp_vec_push(&sized->list, *candidate))
+			return false;
+	}
+	return true;
 }
 
 /* Splits the code ranges at each symbol. Even a marker symbol ends the function before it. */
@@ -187,7 +195,7 @@ static bool add_names(const struct kp_kernel_image *kernel, const struct kp_imag
 }
 
 struct kp_funcmap *kp_kernel_image_funcmap(const struct kp_kernel_image *kernel,
-					   struct kp_error *err)
+					   struct kp_candidates *vmlinux, struct kp_error *err)
 {
 	KP_AUTO(kp_image_deinit)
 	struct kp_image image = { .machine = NATIVE_MACHINE,
@@ -195,7 +203,7 @@ struct kp_funcmap *kp_kernel_image_funcmap(const struct kp_kernel_image *kernel,
 				  .has_most_symbols = kernel->is_core };
 	KP_AUTO(kp_candidates_deinit) struct kp_candidates candidates = { 0 };
 	if ((kernel->bytes && !add_spans(kernel, &image)) ||
-	    !read_file(kernel, &candidates, &image) || !split_code(kernel, &image) ||
+	    !read_file(kernel, vmlinux, &candidates, &image) || !split_code(kernel, &image) ||
 	    !add_names(kernel, &image, &candidates))
 		return kp_no_memory_null(err);
 	return kp_funcmap_create(&candidates, &image, err);

@@ -34,8 +34,9 @@ int kp_kcore_open(struct kp_error *err);
 bool kp_kernel_image_copy(struct kp_kernel_image *kernel, int kcore, uint64_t bias);
 bool kp_kernel_image_copy_vmlinux(struct kp_kernel_image *kernel);
 
-/* Call this only in the worker. The map borrows from `kernel`. */
+/* Call this only in the worker. `vmlinux` starts zeroed, and keeps the symbols of the vmlinux for
+ * later calls. The map borrows from both arguments. */
 struct kp_funcmap *kp_kernel_image_funcmap(const struct kp_kernel_image *kernel,
-					   struct kp_error *err);
+					   struct kp_candidates *vmlinux, struct kp_error *err);
 
 #endif

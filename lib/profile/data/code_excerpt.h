@@ -50,6 +50,9 @@ static inline void kp_excerpts_deinit(kp_excerpts *excerpts)
 
 /* What symbolization collects besides names. If zeroed, it collects nothing and costs nothing. */
 struct kp_symbolize_extras {
+	/* The output shows no function. Only the kernel gets names, for the notes on interrupts. */
+	bool no_functions;
+
 	bool lines;
 
 	/* If not 0, every function with hits gets excerpts. The hottest functions are kept whole,

@@ -38,11 +38,10 @@ uint64_t kp_interval_output_min_hits(const struct kp_report *report,
 				     const struct kp_profile *profile)
 {
 	const struct kp_grouping *grouping = &report->grouping;
+	if (report->view.no_functions)
+		return UINT64_MAX;
 	if (kp_grouping_has(grouping, &kp_caller_field) || report->view.by_syscall)
 		return 0;
-	if (grouping->count && !kp_grouping_has(grouping, &kp_function_field) &&
-	    !report->view.zooms.count)
-		return UINT64_MAX;
 	/* The text format counts the rows that it omits, so it needs every name. */
 	bool by_function = !grouping->count || kp_grouping_has(grouping, &kp_function_field);
 	return by_function && !profile->has_stacks &&

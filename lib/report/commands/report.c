@@ -41,6 +41,15 @@ static bool is_zoomed_module(const struct kp_catalog *catalog, const struct kp_m
 	return options->zooms.count == 0;
 }
 
+bool kp_report_uses_functions(const struct kp_report *report)
+{
+	const struct kp_grouping *grouping = &report->grouping;
+	return !grouping->count || !kp_format_has(report->format, KP_FORMAT_ROWS) ||
+	       report->view.zooms.count || report->view.annotate || report->view.by_syscall ||
+	       kp_grouping_has(grouping, &kp_function_field) ||
+	       kp_grouping_has(grouping, &kp_caller_field);
+}
+
 static double percent_for_clues(const struct kp_report *report)
 {
 	if (kp_format_has(report->format, KP_FORMAT_CODE))
@@ -60,7 +69,8 @@ struct kp_symbolize_extras kp_report_extras(const struct kp_report *report)
 	bool all_clues = kp_grouping_has(&report->grouping, &kp_clue_field);
 	bool aliases = code || all_clues || options->zooms.count ||
 		       kp_format_has(report->format, KP_FORMAT_VIEW);
-	return (struct kp_symbolize_extras){ .lines = code || options->inlined || options->by_line,
+	return (struct kp_symbolize_extras){ .no_functions = options->no_functions,
+					     .lines = code || options->inlined || options->by_line,
 					     .code = code ? CODE_FOR_ANNOTATING : 0,
 					     .percent_for_clues = percent_for_clues(report),
 					     .all_clues = all_clues,

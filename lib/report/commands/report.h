@@ -20,6 +20,9 @@ int kp_report_check(const struct kp_report *report, struct kp_error *err);
 /* The hits of a probe have their callers even without stacks. */
 bool kp_report_needs_stacks(const struct kp_report *report, bool only_probes);
 
+/* False for a table whose rows do not depend on any function. */
+bool kp_report_uses_functions(const struct kp_report *report);
+
 /* What symbolizing must collect for the report. The result borrows the report. */
 struct kp_symbolize_extras kp_report_extras(const struct kp_report *report);
 

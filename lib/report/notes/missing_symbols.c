@@ -164,12 +164,14 @@ static void note_kernel(struct kp_notes *notes, const struct kp_view *view,
 
 void kp_notes_on_names(struct kp_notes *notes, const struct kp_view *view)
 {
-	KP_AUTO_VEC kp_shares unnamed = { 0 };
-	notes->failed |= !kp_shares_by(&unnamed, view, kp_view_module_index,
-				       (struct kp_selection){ .test = is_unnamed });
-	note_problems(notes, view, &unnamed);
-	note_stripped(notes, view, &unnamed);
-	note_kernel(notes, view, &unnamed);
-	kp_notes_on_runtimes(notes, view);
+	if (!view->options->no_functions) {
+		KP_AUTO_VEC kp_shares unnamed = { 0 };
+		notes->failed |= !kp_shares_by(&unnamed, view, kp_view_module_index,
+					       (struct kp_selection){ .test = is_unnamed });
+		note_problems(notes, view, &unnamed);
+		note_stripped(notes, view, &unnamed);
+		note_kernel(notes, view, &unnamed);
+		kp_notes_on_runtimes(notes, view);
+	}
 	note_unmapped(notes, view);
 }

@@ -87,7 +87,7 @@ static const char *advise_on_code(const struct kp_view *view, const struct kp_bi
 	}
 	if (!module || module->kind != KP_MODULE_FILE || view->profile->run.imported)
 		return NULL;
-	if (function && function->named_by == KP_NAME_GO)
+	if (view->options->no_functions || (function && function->named_by == KP_NAME_GO))
 		return NULL;
 	return kp_internf(view->profile->catalog.strings,
 			  "That code is in %s. To be unwound, C must be built with "

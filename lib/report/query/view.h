@@ -24,6 +24,7 @@ struct kp_view_options {
 	uint64_t min_hits;
 	KP_VEC(struct kp_zoom) zooms;
 	bool annotate, inlined, by_line, by_syscall, by_command;
+	bool no_functions; /* none is shown or selected, so they may not have been looked up */
 	struct kp_rerun rerun;
 };
 

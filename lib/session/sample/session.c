@@ -238,6 +238,9 @@ static int start(void *context, uint64_t *time, struct kp_error *err)
 	kp_sampler_start(session->sampler);
 	kp_probes_calibrate(session->probes);
 	schedule_tick(session);
+	uint64_t early = session->intervals.early_tick;
+	if (early && 2 * early < session->intervals.interval)
+		session->next_tick = session->start + early;
 	return 0;
 }
 

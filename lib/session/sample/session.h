@@ -17,6 +17,7 @@ KP_DEFINE_CLEANUP(struct kp_session, kp_session_close)
 /* For -I: takes the profile of each interval but the last, which is left in place at the end. */
 struct kp_interval_hooks {
 	uint64_t interval;
+	uint64_t early_tick; /* from the start, if that is well within the first interval; or 0 */
 	/* Called at each tick. Returns 1 to end the interval, 0 to extend it by a tick, or -1. */
 	int (*is_ready)(void *context, struct kp_error *err);
 	/* Must be brief, since sampling continues. It may symbolize only in a forked child. */

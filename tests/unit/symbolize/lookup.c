@@ -25,7 +25,8 @@ static bool is(const struct kp_lookup *lookup, const char *scenario)
 	return strcmp(lookup->name, scenario) == 0;
 }
 
-MOCK(kp_worker_serve, void)(const struct kp_lookup *lookup, struct kp_reply *reply)
+MOCK(kp_worker_serve, void)
+(const struct kp_lookup *lookup, struct kp_parsed_module *parsed, struct kp_reply *reply)
 {
 	signal(SIGSEGV, SIG_DFL);
 	if (is(lookup, "crash") || (is(lookup, "crash in lines") && lookup->extras.lines))
@@ -41,7 +42,7 @@ MOCK(kp_worker_serve, void)(const struct kp_lookup *lookup, struct kp_reply *rep
 	if (is(lookup, "garble"))
 		fputc(KP_TAG_QUERY, reply->out);
 	else
-		__real_kp_worker_serve(lookup, reply);
+		__real_kp_worker_serve(lookup, parsed, reply);
 }
 
 MOCK(clock_gettime, int)(clockid_t clock, struct timespec *time)
@@ -84,7 +85,7 @@ static void check(const struct scenario *scenarios, size_t count)
 		require(kp_vec_push(&lookups[i].queries,
 				    (struct kp_address_query){ .address = ADDRESS }));
 	}
-	kp_lookups_run(lookups, count, strings, (struct kp_lookup_progress){ 0 });
+	kp_lookups_run(lookups, count, NULL, strings, (struct kp_lookup_progress){ 0 });
 
 	for (size_t i = 0; i < count; i++) {
 		struct kp_lookup *lookup = &lookups[i];
