@@ -222,7 +222,7 @@ static bool has_room(const struct kp_bins *bins, size_t depth)
 	       bins->stacks.frames.count + depth <= bins->max_frames;
 }
 
-static bool flush_pending(struct kp_bins *bins)
+bool kp_bins_flush(struct kp_bins *bins)
 {
 	struct kp_pending_hit *pending = bins->pending;
 	uint32_t hashes[KP_MAX_PENDING_HITS];
@@ -257,7 +257,7 @@ bool kp_bins_add(struct kp_bins *bins, struct kp_bin bin, const struct kp_site *
 		 const kp_sites *callers)
 {
 	if ((bins->pending_count == KP_MAX_PENDING_HITS || !has_room(bins, callers->count)) &&
-	    (!flush_pending(bins) || (!has_room(bins, callers->count) && !coarsen(bins))))
+	    (!kp_bins_flush(bins) || (!has_room(bins, callers->count) && !coarsen(bins))))
 		return false;
 	struct kp_pending_hit *entry = &bins->pending[bins->pending_count];
 	*entry = (struct kp_pending_hit){ bin, *site };
@@ -273,7 +273,7 @@ bool kp_bins_add(struct kp_bins *bins, struct kp_bin bin, const struct kp_site *
 
 bool kp_bins_take(struct kp_bins *bins, kp_bin_list *list)
 {
-	if (!flush_pending(bins))
+	if (!kp_bins_flush(bins))
 		return false;
 	*list = (kp_bin_list){ KP_TAKE(bins->map.entries), bins->map.count, bins->map.count };
 	kp_dense_map_deinit(&bins->map);

@@ -28,7 +28,10 @@ struct kp_bin_key {
 	struct kp_driver_frames driver_frames;
 	bool irqs_off;     /* as in struct kp_resolved_sample */
 	bool above_driver; /* only in a copy that kp_bin_to_caller() has moved out of the driver */
-	uint32_t late_place; /* only during a run: see session/sample/late_ticks.h */
+	union {
+		uint32_t late_place; /* only during a run: see session/sample/late_ticks.h */
+		uint32_t code_site;  /* only in a copy at an inlined call: see kp_bin_address() */
+	};
 };
 
 struct kp_bin {
@@ -82,6 +85,9 @@ void kp_bins_deinit(struct kp_bins *bins); /* accepts zeroed bins */
  * memory ran out. */
 bool kp_bins_add(struct kp_bins *bins, struct kp_bin bin, const struct kp_site *site,
 		 const kp_sites *callers);
+
+/* Puts the pending hits in `map`. False if memory ran out. */
+bool kp_bins_flush(struct kp_bins *bins);
 
 /* Moves the bins to a list; their sites and frames stay in `stacks`. False if memory ran out. */
 bool kp_bins_take(struct kp_bins *bins, kp_bin_list *list);

@@ -16,6 +16,7 @@ void kp_profile_clear(struct kp_profile *profile)
 	kp_vec_deinit(&profile->bins);
 	kp_vec_deinit(&profile->sites);
 	kp_vec_deinit(&profile->frames);
+	kp_vec_deinit(&profile->inlined_calls.of_site);
 	kp_vec_deinit(&profile->warnings);
 }
 
@@ -55,15 +56,30 @@ bool kp_profile_warn(struct kp_profile *profile, const char *format, ...)
 			   kp_vec_push(&profile->warnings, warning));
 }
 
+static uint32_t code_site_of(const struct kp_profile *profile, const struct kp_bin *bin)
+{
+	const struct kp_inlined_calls *calls = &profile->inlined_calls;
+	bool is_call = calls->of_site.count && bin->key.site >= calls->first_site;
+	return is_call ? bin->key.code_site : bin->key.site;
+}
+
+uint64_t kp_bin_address(const struct kp_profile *profile, const struct kp_bin *bin)
+{
+	return profile->sites.items[code_site_of(profile, bin)].address;
+}
+
 bool kp_bin_to_caller(const struct kp_profile *profile, struct kp_bin *bin)
 {
+	uint32_t call = kp_inlined_call_of(profile, bin->key.site);
+	if (call != KP_NONE) {
+		bin->key.code_site = code_site_of(profile, bin);
+		bin->key.site = call;
+		return true;
+	}
 	if (bin->key.callers == KP_NONE)
 		return false;
-	const struct kp_site *site = kp_bin_site(profile, bin);
 	struct kp_driver_frames *driver = &bin->key.driver_frames;
-	/* An inlined call shares the frame of its caller. */
-	if (kp_context_is_kernel_mode(bin->key.context) &&
-	    kp_site_host(profile, site) == site->function) {
+	if (kp_context_is_kernel_mode(bin->key.context)) {
 		bin->key.above_driver |= !driver->outermost;
 		*driver = (struct kp_driver_frames){ (uint8_t)kp_sub_sat(driver->innermost, 1),
 						     (uint8_t)kp_sub_sat(driver->outermost, 1) };
@@ -165,6 +181,17 @@ size_t kp_count_common_events(const struct kp_profile *old, const struct kp_prof
 			     "the profiles have no event in common: the old has %s, and the new %s",
 			     old->events[0].name, new->events[0].name);
 	return count;
+}
+
+#define BYTES_OF(vec) ((vec).count * sizeof *(vec).items)
+
+size_t kp_profile_memory(const struct kp_profile *profile)
+{
+	const size_t name_size = 32; /* the smallest allocation */
+	size_t tasks = profile->catalog.processes.count + profile->catalog.threads.count;
+	return BYTES_OF(profile->bins) + BYTES_OF(profile->sites) + BYTES_OF(profile->frames) +
+	       BYTES_OF(profile->functions) + BYTES_OF(profile->lines) +
+	       tasks * sizeof(struct kp_task) + (tasks + profile->functions.count) * name_size;
 }
 
 uint64_t kp_profile_lost(const struct kp_profile *profile)

@@ -80,6 +80,13 @@ struct kp_probe_stats {
 	uint64_t stopped;  /* the time that threads waited for kprof */
 };
 
+/* Empty until kp_expand_inlined(). An inlined call is a site but has no frame, since frames would
+ * repeat the call on every path to it. */
+struct kp_inlined_calls {
+	KP_VEC(uint32_t) of_site; /* the call that a site's function was inlined at, or KP_NONE */
+	size_t first_site;        /* the sites from this index on are inlined calls */
+};
+
 struct kp_profile {
 	struct kp_run run;
 	KP_VEC(struct kp_run) parts; /* the runs of a merged profile, which `run` summarises */
@@ -92,6 +99,7 @@ struct kp_profile {
 	kp_bin_list bins;
 	kp_sites sites;
 	kp_frames frames;
+	struct kp_inlined_calls inlined_calls;
 	bool has_stacks;        /* without this, only probes and kernel hits have some callers */
 	bool has_driver_frames; /* false if a profile was saved before those were recorded */
 	kp_functions functions; /* those that sites refer to; names are ready to show */
@@ -133,6 +141,17 @@ static inline void kp_bins_prefetch(const struct kp_profile *profile, const kp_b
 	if ((size_t)(bin - bins->items) + distance < bins->count)
 		__builtin_prefetch(&kp_bin_site(profile, bin + distance)->module);
 }
+
+/* The site of the inlined call that contains a site, or KP_NONE. */
+static inline uint32_t kp_inlined_call_of(const struct kp_profile *profile, uint32_t site)
+{
+	const struct kp_inlined_calls *calls = &profile->inlined_calls;
+	return site < calls->of_site.count ? calls->of_site.items[site] : KP_NONE;
+}
+
+/* The address of a bin's site. The site of an inlined call is shared by all the addresses in the
+ * call, so a copy that has moved there keeps the address that it came from. */
+uint64_t kp_bin_address(const struct kp_profile *profile, const struct kp_bin *bin);
 
 /* Moves a copy of a bin one frame up its stack, so that the accessors below describe the caller.
  * False at the outermost frame. */
@@ -204,6 +223,9 @@ void kp_put_target(const struct kp_target *target, const char *prefix,
 
 /* Writes any limits on CPUs and modes, such as " on CPUs 0-3, user mode". */
 void kp_put_scope(const struct kp_cpuset *cpus, bool user_mode, bool kernel_mode, FILE *out);
+
+/* The approximate memory of the profile's large tables, in bytes. */
+size_t kp_profile_memory(const struct kp_profile *profile);
 
 /* The lost samples of all events. */
 uint64_t kp_profile_lost(const struct kp_profile *profile);

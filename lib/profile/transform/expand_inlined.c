@@ -3,7 +3,7 @@
 #include "base/macros.h"
 
 enum {
-	MAX_ENTRIES = 1 << 23 /* sites and frames together */
+	MAX_SITES = 1 << 23
 };
 
 struct inlined_function {
@@ -12,27 +12,20 @@ struct inlined_function {
 	uint64_t id; /* its index plus one */
 };
 
+/* Its position in the map is the position of its site among the inlined calls. */
+struct inlined_call {
+	uint32_t module, host, line, unused;
+};
+
 struct expansion {
 	struct kp_profile *profile;
-	struct kp_dense_map functions;
-	struct kp_stacks stacks; /* the new frames; its sites are not used */
-
-	/* By old site: where the new sites for its inlined calls start, innermost first. */
-	KP_VEC(size_t) first_call;
-	KP_VEC(uint32_t) new_frame; /* by the index of the old frame */
+	struct kp_dense_map functions, calls;
 };
 
 static void expansion_deinit(struct expansion *expansion)
 {
 	kp_dense_map_deinit(&expansion->functions);
-	kp_stacks_deinit(&expansion->stacks);
-	kp_vec_deinit(&expansion->first_call);
-	kp_vec_deinit(&expansion->new_frame);
-}
-
-static bool is_full(const struct expansion *expansion)
-{
-	return expansion->profile->sites.count + expansion->stacks.frames.count > MAX_ENTRIES;
+	kp_dense_map_deinit(&expansion->calls);
 }
 
 /* If a site's line is in an inlined function, moves the site to that function. */
@@ -58,44 +51,43 @@ static bool move_to_inlined(struct expansion *expansion, struct kp_site *site)
 	return true;
 }
 
+/* Links a site to the inlined calls around it. Sites in the same call share the call's site. */
+static bool add_calls(struct expansion *expansion, size_t index)
+{
+	struct kp_profile *profile = expansion->profile;
+	struct kp_inlined_calls *calls = &profile->inlined_calls;
+	struct kp_site site = profile->sites.items[index];
+	while ((site.line = kp_lines_at(&profile->lines, site.line)->caller) != KP_NO_LINE) {
+		const struct inlined_call *call = kp_dense_map_insert(
+			&expansion->calls,
+			&(struct inlined_call){ site.module, site.function, site.line, 0 });
+		if (!call)
+			return false;
+		size_t caller = calls->first_site +
+				(size_t)(call - (struct inlined_call *)expansion->calls.entries);
+		calls->of_site.items[index] = (uint32_t)caller;
+		if (caller < profile->sites.count)
+			break;
+		if (!kp_vec_push(&profile->sites, site) || !kp_vec_push(&calls->of_site, KP_NONE) ||
+		    !move_to_inlined(expansion, kp_vec_last(&profile->sites)))
+			return false;
+		index = caller;
+	}
+	return true;
+}
+
 static bool expand_site(struct expansion *expansion, size_t index)
 {
 	struct kp_profile *profile = expansion->profile;
-	struct kp_site site = profile->sites.items[index];
-	if (is_full(expansion))
-		return false;
-	if (site.line == KP_NO_LINE || site.function == KP_NONE)
+	const struct kp_site *site = &profile->sites.items[index];
+	if (site->line == KP_NO_LINE || site->function == KP_NONE)
 		return true;
 	/* Code that is shared gets no inlined calls, but a profile that was saved or merged may
 	 * have lines from before the other functions were known. */
-	if (kp_aliases_distinct(profile->functions.items[site.function].aliases))
+	if (kp_aliases_distinct(profile->functions.items[site->function].aliases))
 		return true;
-	while ((site.line = kp_lines_at(&profile->lines, site.line)->caller) != KP_NO_LINE) {
-		if (!kp_vec_push(&profile->sites, site) ||
-		    !move_to_inlined(expansion, kp_vec_last(&profile->sites)))
-			return false;
-	}
-	return move_to_inlined(expansion, &profile->sites.items[index]);
-}
-
-/* Adds a frame for `site` whose caller is *frame, and sets *frame to the new frame. */
-static bool add_frame(struct expansion *expansion, size_t site, uint32_t *frame)
-{
-	struct kp_frame callee = { (uint32_t)site, *frame };
-	return kp_stacks_add_frame(&expansion->stacks, callee, frame) && !is_full(expansion);
-}
-
-/* Turns a site's old callers into new frames, whose innermost are the site's inlined calls. */
-static bool expand_callers(struct expansion *expansion, uint32_t site, uint32_t *callers)
-{
-	if (*callers != KP_NONE)
-		*callers = expansion->new_frame.items[*callers];
-	const size_t *first_call = expansion->first_call.items;
-	for (size_t call = first_call[site + 1]; call-- > first_call[site];) {
-		if (!add_frame(expansion, call, callers))
-			return false;
-	}
-	return true;
+	return add_calls(expansion, index) &&
+	       move_to_inlined(expansion, &profile->sites.items[index]);
 }
 
 int kp_expand_inlined(struct kp_profile *profile, struct kp_error *err)
@@ -105,31 +97,25 @@ int kp_expand_inlined(struct kp_profile *profile, struct kp_error *err)
 		.profile = profile,
 		.functions = kp_dense_map_make(offsetof(struct inlined_function, id),
 					       sizeof(struct inlined_function)),
-		.stacks.frames =
-			kp_dense_map_make(sizeof(struct kp_frame), sizeof(struct kp_frame)),
+		.calls =
+			kp_dense_map_make(sizeof(struct inlined_call), sizeof(struct inlined_call)),
 	};
-	bool ok = kp_vec_push(&expansion.first_call, profile->sites.count);
-	for (size_t i = 0, count = profile->sites.count; ok && i < count; i++)
-		ok = expand_site(&expansion, i) &&
-		     kp_vec_push(&expansion.first_call, profile->sites.count);
-	KP_EACH(old, &profile->frames) {
-		uint32_t frame = old->caller;
-		ok = ok && expand_callers(&expansion, old->site, &frame) &&
-		     add_frame(&expansion, old->site, &frame) &&
-		     kp_vec_push(&expansion.new_frame, frame);
+	struct kp_inlined_calls *calls = &profile->inlined_calls;
+	calls->first_site = profile->sites.count;
+	while (calls->of_site.count < calls->first_site) {
+		if (!kp_vec_push(&calls->of_site, KP_NONE))
+			return kp_no_memory(err);
 	}
-	KP_EACH(bin, &profile->bins)
-		ok = ok && expand_callers(&expansion, bin->key.site, &bin->key.callers);
-	if (is_full(&expansion)) {
-		kp_error_set(err, 0, "with its inlined calls, the profile has more than %d frames",
-			     MAX_ENTRIES);
-		kp_hint(err, "Leave --inline out.");
-		return -1;
+	for (size_t i = 0; i < calls->first_site; i++) {
+		if (!expand_site(&expansion, i))
+			return kp_no_memory(err);
+		if (profile->sites.count > MAX_SITES) {
+			kp_error_set(err, 0,
+				     "with its inlined calls, the profile has more than %d sites",
+				     MAX_SITES);
+			kp_hint(err, "Leave --inline out.");
+			return -1;
+		}
 	}
-	if (!ok)
-		return kp_no_memory(err);
-
-	kp_vec_deinit(&profile->frames);
-	kp_stacks_take(&expansion.stacks, &(kp_sites){ 0 }, &profile->frames);
 	return 0;
 }

@@ -1,8 +1,9 @@
-/* expand_inlined.h - give inlined functions their own functions and frames, for --inline.
+/* expand_inlined.h - give inlined functions their own functions and call sites, for --inline.
  *
- * A site in inlined code gets the innermost inlined function, and a frame for each inlined call.
- * Its `host` is the function that contains the code. All inlined copies of one name in a module are
- * one function, whose bounds only span its sites.
+ * A site in inlined code gets the innermost inlined function. Its `host` is the function that
+ * contains the code. Each inlined call becomes one more site, which kp_bin_to_caller() visits; the
+ * frames do not change. All inlined copies of one name in a module are one function, whose bounds
+ * only span its sites.
  */
 #ifndef KP_PROFILE_TRANSFORM_EXPAND_INLINED_H
 #define KP_PROFILE_TRANSFORM_EXPAND_INLINED_H

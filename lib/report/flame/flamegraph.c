@@ -96,7 +96,7 @@ static bool exceeds_noise(const struct painter *painter, const struct kp_flame_b
 {
 	struct kp_proportion shares[KP_SIDE_COUNT];
 	for (enum kp_side side = 0; side < KP_SIDE_COUNT; side++)
-		shares[side] = (struct kp_proportion){ percent_of(painter, box->total, side),
+		shares[side] = (struct kp_proportion){ percent_of(painter, box->call.total, side),
 						       painter->tree->whole[side].hits };
 	return kp_exceeds_noise(shares[0], shares[1], painter->layout.list.count);
 }
@@ -104,10 +104,10 @@ static bool exceeds_noise(const struct painter *painter, const struct kp_flame_b
 static unsigned int style_of(const struct painter *painter, const struct kp_flame_box *box)
 {
 	if (!kp_calltree_compares(painter->tree))
-		return box->call ? box->call->label.kind : MERGED;
+		return box->merged ? MERGED : box->call.label.kind;
 	if (!exceeds_noise(painter, box))
 		return STEADY;
-	return change_of(painter, box->total) > 0 ? GREW : SHRANK;
+	return change_of(painter, box->call.total) > 0 ? GREW : SHRANK;
 }
 
 static const char *class_of(unsigned int style)
@@ -123,12 +123,12 @@ static const char *class_of(unsigned int style)
 static unsigned int shade_of(struct painter *painter, const struct kp_flame_box *box)
 {
 	if (kp_calltree_compares(painter->tree)) {
-		double larger = fmax(percent_of(painter, box->total, KP_SIDE_NEW),
-				     percent_of(painter, box->total, KP_SIDE_OLD));
-		double part = larger > 0 ? fabs(change_of(painter, box->total)) / larger : 0;
+		double larger = fmax(percent_of(painter, box->call.total, KP_SIDE_NEW),
+				     percent_of(painter, box->call.total, KP_SIDE_OLD));
+		double part = larger > 0 ? fabs(change_of(painter, box->call.total)) / larger : 0;
 		return KP_MIN((unsigned int)(part * SHADES), SHADES - 1U);
 	}
-	const char *module = box->call ? box->call->label.module : NULL;
+	const char *module = box->call.label.module;
 	size_t index = 0;
 	while (index < painter->modules.count && painter->modules.items[index] != module)
 		index++;
@@ -143,19 +143,19 @@ static void put_shares(const struct painter *painter, const struct kp_flame_box 
 	if (kp_calltree_compares(painter->tree)) {
 		for (enum kp_side side = KP_SIDE_COUNT; side--;) {
 			fprintf(out, "\n%s: %.2f%%, ", side == KP_SIDE_OLD ? "old" : "new",
-				percent_of(painter, box->total, side));
-			put_count(painter, box->total[side]);
+				percent_of(painter, box->call.total, side));
+			put_count(painter, box->call.total[side]);
 		}
-		fprintf(out, "\n%+.2f points", change_of(painter, box->total));
-		if (box->call)
-			fprintf(out, ", %+.2f in itself", change_of(painter, box->call->self));
+		fprintf(out, "\n%+.2f points", change_of(painter, box->call.total));
+		if (!box->merged)
+			fprintf(out, ", %+.2f in itself", change_of(painter, box->call.self));
 		return;
 	}
-	fprintf(out, "\n%.2f%%, ", percent_of(painter, box->total, KP_SIDE_NEW));
-	put_count(painter, box->total[KP_SIDE_NEW]);
-	if (box->call && box->call->self[KP_SIDE_NEW].units)
+	fprintf(out, "\n%.2f%%, ", percent_of(painter, box->call.total, KP_SIDE_NEW));
+	put_count(painter, box->call.total[KP_SIDE_NEW]);
+	if (box->call.self[KP_SIDE_NEW].units)
 		fprintf(out, "; %.2f%% in itself",
-			percent_of(painter, box->call->self, KP_SIDE_NEW));
+			percent_of(painter, box->call.self, KP_SIDE_NEW));
 }
 
 /* Writes as much of a name as fits in a box. web/flame.js does the same when the box is resized. */
@@ -179,9 +179,9 @@ static void put_fitted(const struct painter *painter, const char *name, char *br
 static void append_mark(const struct painter *painter, const struct kp_flame_box *box, size_t room,
 			char **name)
 {
-	if (!box->call || !kp_aliases_distinct(box->call->label.aliases))
+	if (!kp_aliases_distinct(box->call.label.aliases))
 		return;
-	KP_AUTO_FREE char *mark = kp_aliases_mark(box->call->label.aliases, room);
+	KP_AUTO_FREE char *mark = kp_aliases_mark(box->call.label.aliases, room);
 	KP_AUTO_FREE char *shown = mark ? kp_escaped(mark, KP_ESCAPE_CONTROLS) : NULL;
 	char *marked = shown ? kp_writer_format(painter->writer, "%s%s", *name, shown) : NULL;
 	painter->writer->failed |= !marked;
@@ -197,7 +197,7 @@ static void put_box(struct painter *painter, const struct kp_flame_box *box)
 	char more[sizeof(struct kp_number_text)];
 	snprintf(more, sizeof more, "(%" PRIu32 " more)", box->merged);
 	KP_AUTO_FREE char *name =
-		kp_escaped(box->call ? box->call->label.name : more, KP_ESCAPE_CONTROLS);
+		kp_escaped(box->merged ? more : box->call.label.name, KP_ESCAPE_CONTROLS);
 	KP_AUTO_FREE char *brief = name ? strdup(name) : NULL;
 	if (!brief) {
 		painter->writer->failed = true;
@@ -210,8 +210,8 @@ static void put_box(struct painter *painter, const struct kp_flame_box *box)
 	append_mark(painter, box, kp_sub_sat(BRIEF_WIDTH, kp_text_width(brief)), &brief);
 
 	fprintf(out, "<g class=\"%s s%u\" data-box=\"%" PRIu32 " %.8g %.6g\"",
-		class_of(style_of(painter, box)), shade_of(painter, box), box->depth, box->left,
-		box->width);
+		class_of(style_of(painter, box)), shade_of(painter, box), box->call.depth,
+		box->left, box->width);
 	if (strcmp(name, brief) != 0) {
 		fputs(" data-brief=\"", out);
 		kp_put_markup(brief, painter->writer);
@@ -219,15 +219,15 @@ static void put_box(struct painter *painter, const struct kp_flame_box *box)
 	}
 	fputs("><title>", out);
 	kp_put_markup(name, painter->writer);
-	if (box->call && box->call->label.module) {
+	if (box->call.label.module) {
 		fputs("\nin ", out);
-		kp_put_markup(box->call->label.module, painter->writer);
+		kp_put_markup(box->call.label.module, painter->writer);
 	}
 	put_shares(painter, box);
 
 	double x = KP_FLAME_MARGIN + box->left * BOXES_WIDTH;
 	double width = box->width * BOXES_WIDTH;
-	uint32_t y = BOXES_Y + box->depth * ROW_HEIGHT;
+	uint32_t y = BOXES_Y + box->call.depth * ROW_HEIGHT;
 	/* A gap separates the boxes, but must not take all of a narrow box. */
 	fprintf(out,
 		"</title><rect x=\"%.1f\" y=\"%" PRIu32 "\" width=\"%.2f\" height=\"%d\"/>"
@@ -240,7 +240,7 @@ static void put_box(struct painter *painter, const struct kp_flame_box *box)
 static void put_caption(const struct painter *painter)
 {
 	const struct kp_calltree *tree = painter->tree;
-	const struct kp_count *total = tree->calls.items[0].total;
+	const struct kp_count *total = painter->layout.root.total;
 	FILE *out = painter->writer->out;
 	fprintf(out, "<text class=\"caption\" x=\"%d\" y=\"%d\">", KP_FLAME_MARGIN, CAPTION_Y);
 	kp_put_markup(kp_calltree_event(tree)->name, painter->writer);
@@ -300,7 +300,7 @@ static void put_remark(const struct painter *painter)
 	if (layout->hidden) {
 		fprintf(out,
 			" Merged %s of %s frames:", kp_format_count((double)layout->hidden).text,
-			kp_format_count((double)painter->tree->calls.count).text);
+			kp_format_count((double)layout->calls).text);
 		const char *lead = " those";
 		if (layout->min_width > 0) {
 			fprintf(out, "%s under %.2g%% of the width", lead, 100 * layout->min_width);
@@ -328,7 +328,7 @@ size_t kp_draw_flame(const struct kp_calltree *tree, size_t top, struct kp_write
 	/* The share of the event that the whole width stands for. */
 	if (!kp_calltree_compares(tree))
 		fprintf(writer->out, " data-percent=\"%.6g\"",
-			percent_of(&painter, tree->calls.items[0].total, KP_SIDE_NEW));
+			percent_of(&painter, painter.layout.root.total, KP_SIDE_NEW));
 	fputs(">\n", writer->out);
 	put_caption(&painter);
 	put_legend(&painter);

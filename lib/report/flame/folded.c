@@ -4,12 +4,14 @@
  */
 #include <inttypes.h>
 
-#include "base/containers/idmap.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "report/flame/call_walk.h"
 #include "report/flame/flamegraph.h"
 
-typedef KP_VEC(const struct kp_call *) call_list;
+enum {
+	MAX_CACHED_LABELS = 1 << 16
+};
 
 /* Flame graph tools colour a frame by its suffix, and remove the suffix from the name. */
 static const char *const suffixes[KP_FRAME_KIND_COUNT] = {
@@ -18,15 +20,53 @@ static const char *const suffixes[KP_FRAME_KIND_COUNT] = {
 	[KP_FRAME_JIT] = "_[j]",
 };
 
-/* The format has no quoting, so characters that would be read as syntax are replaced. A name is on
- * many lines, so the result is cached. NULL if memory ran out. */
-static const char *folded_name(const struct kp_calltree *tree, struct kp_idmap *cache,
-			       const char *name)
+/* A label is in many calls, so its text is cached. */
+struct folded_label {
+	const char *name;
+	const struct kp_aliases *aliases;
+	char *text; /* not in the key */
+};
+
+struct folding {
+	const struct kp_calltree *tree;
+	const struct kp_view_options *options;
+	struct kp_call_walk *walk;
+	struct kp_dense_map labels;
+	KP_VEC(char) line;   /* the frames down to the current call, each followed by a semicolon */
+	KP_VEC(size_t) ends; /* by depth: the length of the line down to that call */
+	/* --top keeps the lines with more units than `top_units`, and `ties` more that are equal.
+	 */
+	uint64_t top_units, ties;
+};
+
+static void clear_labels(struct folding *folding)
 {
-	const char **folded = kp_idmap_insert(cache, (uintptr_t)name);
-	if (!folded || *folded)
-		return folded ? *folded : NULL;
-	KP_AUTO_FREE char *text = kp_escaped(name, KP_ESCAPE_CONTROLS);
+	for (size_t i = kp_dense_map_clear(&folding->labels); i--;)
+		free(((struct folded_label *)kp_dense_map_at(&folding->labels, i))->text);
+}
+
+static void folding_deinit(struct folding *folding)
+{
+	kp_call_walk_destroy(folding->walk);
+	clear_labels(folding);
+	kp_dense_map_deinit(&folding->labels);
+	kp_vec_deinit(&folding->line);
+	kp_vec_deinit(&folding->ends);
+}
+
+/* The format has no quoting, so characters that would be read as syntax are replaced. The caller
+ * frees the result. NULL if memory ran out. */
+static char *fold_label(const struct kp_frame_label *label)
+{
+	KP_AUTO_FREE char *marked = NULL;
+	if (kp_aliases_distinct(label->aliases)) {
+		KP_AUTO_FREE char *mark = kp_aliases_mark(label->aliases, KP_DEFAULT_MARK_ROOM);
+		char *joined;
+		if (!mark || asprintf(&joined, "%s%s", label->name, mark) < 0)
+			return NULL;
+		marked = joined;
+	}
+	char *text = kp_escaped(marked ?: label->name, KP_ESCAPE_CONTROLS);
 	if (!text)
 		return NULL;
 	for (char *at = text; (at = strchr(at, ';'));)
@@ -35,90 +75,99 @@ static const char *folded_name(const struct kp_calltree *tree, struct kp_idmap *
 	char *blank = strrchr(text, ' ');
 	if (blank && !blank[1 + strspn(blank + 1, "0123456789.")])
 		*blank = '_';
-	return *folded = kp_intern(tree->strings, text);
+	return text;
 }
 
-/* NULL if memory ran out. */
-static const char *marked_name(const struct kp_calltree *tree, const struct kp_frame_label *label)
+static bool append(struct folding *folding, const char *text)
 {
-	if (!kp_aliases_distinct(label->aliases))
-		return label->name;
-	KP_AUTO_FREE char *mark = kp_aliases_mark(label->aliases, KP_DEFAULT_MARK_ROOM);
-	return mark ? kp_internf(tree->strings, "%s%s", label->name, mark) : NULL;
+	size_t length = strlen(text);
+	if (!kp_vec_reserve(&folding->line, length + 1))
+		return false;
+	memcpy(folding->line.items + folding->line.count, text, length + 1);
+	folding->line.count += length;
+	return true;
 }
 
-static uint64_t self_hits(const struct kp_call *call)
+static bool append_frame(struct folding *folding, const struct kp_frame_label *label)
 {
-	return call->self[KP_SIDE_NEW].hits + call->self[KP_SIDE_OLD].hits;
+	if (folding->labels.count == MAX_CACHED_LABELS)
+		clear_labels(folding);
+	struct folded_label *cached = kp_dense_map_insert(
+		&folding->labels, &(struct folded_label){ label->name, label->aliases, NULL });
+	if (cached && !cached->text)
+		cached->text = fold_label(label);
+	return cached && cached->text && append(folding, cached->text) &&
+	       append(folding, suffixes[label->kind] ?: "") && append(folding, ";");
 }
 
-static uint64_t self_units(const struct kp_call *call)
+/* The units of the call's line; 0 if no stack ends at the call, or --min-hits omits the line. */
+static uint64_t line_units(const struct folding *folding, const struct kp_call *call)
 {
-	return call->self[KP_SIDE_NEW].units + call->self[KP_SIDE_OLD].units;
+	const struct kp_count *self = call->self;
+	return self[KP_SIDE_NEW].hits + self[KP_SIDE_OLD].hits < folding->options->min_hits
+		       ? 0
+		       : self[KP_SIDE_NEW].units + self[KP_SIDE_OLD].units;
 }
 
-static int in_tree_order(const void *first, const void *second)
+static int largest_first(const void *first, const void *second)
 {
-	return KP_COMPARE(*(const struct kp_call *const *)first,
-			  *(const struct kp_call *const *)second);
+	return KP_COMPARE(*(const uint64_t *)second, *(const uint64_t *)first);
 }
 
-static int heaviest_first(const void *first, const void *second)
+static bool apply_top(struct folding *folding)
 {
-	return KP_COMPARE(self_units(*(const struct kp_call *const *)second),
-			  self_units(*(const struct kp_call *const *)first))
-		       ?: in_tree_order(first, second);
-}
-
-/* Lists the calls at which a stack ends, after applying --top and --min-hits. */
-static bool choose_lines(const struct kp_calltree *tree, call_list *lines)
-{
-	const struct kp_view_options *options = tree->source.views[KP_SIDE_NEW]->options;
-	KP_EACH(call, &tree->calls) {
-		if (self_units(call) && self_hits(call) >= options->min_hits &&
-		    !kp_vec_push(lines, call))
+	uint64_t top = folding->options->top;
+	KP_AUTO_VEC KP_VEC(uint64_t) lines = { 0 };
+	for (struct kp_call call; top && kp_call_walk_next(folding->walk, &call);) {
+		if (line_units(folding, &call) && !kp_vec_push(&lines, line_units(folding, &call)))
 			return false;
 	}
-	if (options->top && lines->count > options->top) {
-		kp_vec_sort(lines, heaviest_first);
-		lines->count = options->top;
-		kp_vec_sort(lines, in_tree_order);
-	}
+	if (lines.count <= top)
+		return true;
+	kp_vec_sort(&lines, largest_first);
+	folding->top_units = lines.items[top - 1];
+	for (size_t i = 0; i < top; i++)
+		folding->ties += lines.items[i] == folding->top_units;
 	return true;
+}
+
+static void put_line(struct folding *folding, const struct kp_call *call, FILE *out)
+{
+	uint64_t units = line_units(folding, call);
+	if (units < folding->top_units || (units == folding->top_units && !folding->ties))
+		return;
+	folding->ties -= units == folding->top_units;
+	fwrite(folding->line.items, 1, folding->line.count - 1, out);
+	if (kp_calltree_compares(folding->tree))
+		fprintf(out, " %" PRIu64, call->self[KP_SIDE_OLD].units);
+	fprintf(out, " %" PRIu64 "\n", call->self[KP_SIDE_NEW].units);
 }
 
 static bool put_tree(const struct kp_calltree *tree, bool name_event, FILE *out)
 {
-	KP_AUTO_VEC call_list lines = { 0 };
-	KP_AUTO_VEC call_list stack = { 0 };
-	KP_AUTO(kp_idmap_destroy_p) struct kp_idmap *cache = kp_idmap_create(sizeof(const char *));
-	const char *event = cache ? folded_name(tree, cache, kp_calltree_event(tree)->name) : NULL;
-	if (!event || !choose_lines(tree, &lines))
+	KP_AUTO(folding_deinit)
+	struct folding folding = { tree, tree->source.views[KP_SIDE_NEW]->options,
+				   kp_call_walk_create(tree),
+				   .labels = kp_dense_map_make(offsetof(struct folded_label, text),
+							       sizeof(struct folded_label)) };
+	struct kp_frame_label event = { kp_calltree_event(tree)->name, .kind = KP_FRAME_OTHER };
+	if (!folding.walk || !apply_top(&folding) ||
+	    (name_event && !append_frame(&folding, &event)))
 		return false;
-	for (size_t i = 0; i < lines.count && !ferror(out); i++) {
-		const struct kp_call *last = lines.items[i];
-		for (const struct kp_call *call = last; call->depth;
-		     call = &tree->calls.items[call->parent]) {
-			if (!kp_vec_push(&stack, call))
-				return false;
-		}
-		if (name_event)
-			fprintf(out, "%s;", event);
-		while (stack.count) {
-			const struct kp_frame_label *label = &stack.items[--stack.count]->label;
-			const char *marked = marked_name(tree, label);
-			const char *name = marked ? folded_name(tree, cache, marked) : NULL;
-			if (!name)
-				return false;
-			fputs(name, out);
-			fputs(suffixes[label->kind] ?: "", out);
-			fputc(stack.count ? ';' : ' ', out);
-		}
-		if (kp_calltree_compares(tree))
-			fprintf(out, "%" PRIu64 " ", last->self[KP_SIDE_OLD].units);
-		fprintf(out, "%" PRIu64 "\n", last->self[KP_SIDE_NEW].units);
+	struct kp_call call;
+	if (!kp_call_walk_next(folding.walk, &call) ||
+	    !kp_vec_push(&folding.ends, folding.line.count))
+		return false;
+	/* The root has no frame and no line. */
+	while (!ferror(out) && kp_call_walk_next(folding.walk, &call)) {
+		folding.ends.count = call.depth;
+		folding.line.count = *kp_vec_last(&folding.ends);
+		if (!append_frame(&folding, &call.label) ||
+		    !kp_vec_push(&folding.ends, folding.line.count))
+			return false;
+		put_line(&folding, &call, out);
 	}
-	return true;
+	return !kp_call_walk_failed(folding.walk);
 }
 
 int kp_draw_folded(const struct kp_format_input *input, struct kp_writer *writer,

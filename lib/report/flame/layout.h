@@ -2,7 +2,7 @@
 #ifndef KP_REPORT_FLAME_LAYOUT_H
 #define KP_REPORT_FLAME_LAYOUT_H
 
-#include "report/query/calltree.h"
+#include "report/flame/call_walk.h"
 
 enum {
 	KP_MAX_BOXES = 16000,
@@ -10,23 +10,25 @@ enum {
 };
 
 struct kp_flame_box {
-	const struct kp_call *call; /* NULL if it stands for callees that were merged */
-	uint32_t merged;            /* the number of merged callees */
-	uint32_t depth;
+	struct kp_call
+		call;       /* only a depth and totals, if it stands for callees that were merged */
+	uint32_t merged;    /* the number of merged callees, or 0 */
 	double left, width; /* the root is 1 wide */
-	struct kp_count total[KP_SIDE_COUNT];
 };
 
 struct kp_flame_layout {
 	KP_VEC(struct kp_flame_box) list; /* depth first */
+	struct kp_call_walk *walk;        /* owns the labels */
+	struct kp_call root;
 	size_t rows;
-	size_t hidden;    /* calls that have no box of their own */
-	double min_width; /* a call narrower than this was merged for lack of room; or 0 */
-	bool too_deep;    /* some calls were merged because of their depth */
+	size_t calls, hidden; /* all the calls of the tree, and those with no box of their own */
+	double min_width;     /* a call narrower than this was merged for lack of room; or 0 */
+	bool too_deep;        /* some calls were merged because of their depth */
 };
 
 /* Also merges the calls that have fewer hits than the view's --min-hits, and those that are not
- * among the --top widest callees of their caller. False if memory ran out. */
+ * among the --top widest callees of their caller. False if memory ran out. Call
+ * kp_flame_layout_deinit() even after a failure. */
 bool kp_flame_layout_init(struct kp_flame_layout *layout, const struct kp_calltree *tree);
 void kp_flame_layout_deinit(struct kp_flame_layout *layout);
 

@@ -6,6 +6,8 @@
  * otherwise all the unnamed code of the module is lumped into one frame.
  *
  * A zoom keeps the stacks that have a matching frame at any depth.
+ *
+ * This only defines a tree: flame/call_walk.h visits its calls.
  */
 #ifndef KP_REPORT_QUERY_CALLTREE_H
 #define KP_REPORT_QUERY_CALLTREE_H
@@ -44,20 +46,10 @@ static inline void kp_count_add(struct kp_count *sum, struct kp_count part)
 	sum->hits += part.hits;
 }
 
-struct kp_call {
-	struct kp_frame_label label;
-	uint32_t depth;
-	uint32_t parent; /* KP_NONE for the root */
-	uint32_t end;    /* one past the last call of its subtree, which directly follows it */
-	struct kp_count self[KP_SIDE_COUNT], total[KP_SIDE_COUNT];
-};
-
 struct kp_calltree {
-	KP_VEC(struct kp_call) calls; /* the root, then depth first, with callees by name */
 	struct kp_calltree_source source;
 	enum kp_unit unit;
 	struct kp_count whole[KP_SIDE_COUNT]; /* 100%, whatever is zoomed */
-	struct kp_strings *strings;
 };
 
 /* One tree for each event. */
@@ -79,9 +71,19 @@ static inline const struct kp_profile_event *kp_calltree_event(const struct kp_c
 	return &tree->source.views[KP_SIDE_NEW]->profile->events[tree->source.events[KP_SIDE_NEW]];
 }
 
-/* Walks the indices of the direct callees of the call at `index`. */
-#define KP_EACH_CALLEE(callee, tree, index)                                          \
-	for (uint32_t callee = (index) + 1; callee < (tree)->calls.items[index].end; \
-	     callee = (tree)->calls.items[callee].end)
+/* True if the bin counts in the whole of its side. */
+static inline bool kp_calltree_has_bin(const struct kp_calltree *tree, enum kp_side side,
+				       const struct kp_bin *bin)
+{
+	return bin->key.event == tree->source.events[side] &&
+	       kp_view_has_bin(tree->source.views[side], bin);
+}
+
+static inline struct kp_count kp_calltree_count(const struct kp_calltree *tree,
+						struct kp_sample_value value)
+{
+	uint64_t units = tree->unit == KP_UNIT_BYTES ? value.bytes : value.weight;
+	return (struct kp_count){ tree->unit == KP_UNIT_HITS ? value.hits : units, value.hits };
+}
 
 #endif

@@ -101,7 +101,8 @@ bool kp_bin_had_irqs_off(const struct kp_profile *profile, const struct kp_bin *
 	/* If the kernel's code could be read, the clues list the sites that enable interrupts. */
 	const struct kp_site *site = kp_bin_site(profile, bin);
 	KP_EACH(clue, &profile->clues) {
-		if (clue->number == site->address && clue->kind == KP_CLUE_IRQ_ENABLE &&
+		if (clue->number == kp_bin_address(profile, bin) &&
+		    clue->kind == KP_CLUE_IRQ_ENABLE &&
 		    clue->function == kp_site_host(profile, site))
 			return true;
 	}

@@ -268,7 +268,7 @@ bool kp_view_bucket(const struct kp_view *view, const struct kp_bin *bin, uint64
 {
 	const struct kp_function *function = kp_bin_host_function(view->profile, bin);
 	if (function)
-		*bucket = KP_MAX(kp_bin_site(view->profile, bin)->address &
+		*bucket = KP_MAX(kp_bin_address(view->profile, bin) &
 					 ~(view->options->bucket_size - 1),
 				 function->start);
 	return function;

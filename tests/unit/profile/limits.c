@@ -69,8 +69,33 @@ TEST(expanding_inlined_calls_has_a_cap)
 	KP_AUTO(kp_profile_deinit) struct kp_profile profile = { 0 };
 	struct kp_error err;
 	make_profile(&profile, (struct shape){ .inlined_calls = 1000, .sites = 100000 });
+	KP_EACH(site, &profile.sites) {
+		struct kp_function function = profile.functions.items[0];
+		site->function = (uint32_t)profile.functions.count;
+		require(kp_vec_push(&profile.functions, function));
+	}
 	assert_int_equal(kp_expand_inlined(&profile, &err), -1);
-	assert_contains(err.text, "more than 8388608 frames");
+	assert_contains(err.text, "more than 8388608 sites");
+}
+
+TEST(sites_share_their_inlined_calls_and_keep_their_addresses)
+{
+	KP_AUTO(kp_profile_deinit) struct kp_profile profile = { 0 };
+	struct kp_error err;
+	make_profile(&profile, (struct shape){ .frames = 2, .inlined_calls = 3, .sites = 2 });
+	profile.sites.items[0].address = 2;
+	profile.sites.items[1].address = 5;
+	struct kp_bin frame = profile.bins.items[0];
+	frame.key.site = 1;
+	require(kp_expand_inlined(&profile, &err) == 0);
+	assert_int_equal(profile.sites.count, 2 + 3);
+	assert_int_equal(profile.frames.count, 1);
+	for (size_t i = 0; i < 8; i++) {
+		assert_string_equal(kp_bin_function(&profile, &frame)->name,
+				    i % 4 == 3 ? "f" : "g");
+		assert_int_equal(kp_bin_address(&profile, &frame), i < 4 ? 5 : 2);
+		assert_int_equal(kp_bin_to_caller(&profile, &frame), i < 7);
+	}
 }
 
 TEST(a_long_name_is_truncated)
@@ -95,4 +120,5 @@ RUN_TESTS(cmocka_unit_test(the_number_of_source_files_is_capped),
 	  cmocka_unit_test(a_long_name_is_truncated),
 	  cmocka_unit_test(a_stack_may_be_as_deep_as_the_manual_says),
 	  cmocka_unit_test(inlining_may_be_as_deep_as_the_manual_says),
-	  cmocka_unit_test(expanding_inlined_calls_has_a_cap))
+	  cmocka_unit_test(expanding_inlined_calls_has_a_cap),
+	  cmocka_unit_test(sites_share_their_inlined_calls_and_keep_their_addresses))
