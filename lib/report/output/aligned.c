@@ -3,6 +3,10 @@
 #include "report/output/shorten.h"
 #include "report/output/text_table.h"
 
+enum {
+	ROWS_IN_PART = 8192
+};
+
 static void add_cell(struct kp_text_table *table, struct kp_cell cell)
 {
 	if (cell.type == KP_CELL_TEXT)
@@ -66,6 +70,31 @@ static void add_remarks(struct kp_text_table *table, const struct kp_rows *rows,
 		kp_text_table_remark(table, text);
 }
 
+static void add_part(struct kp_text_table *table, size_t part, const void *context)
+{
+	const struct kp_rows *rows = context;
+	size_t end = KP_MIN((part + 1) * ROWS_IN_PART, rows->row_count);
+	for (size_t row = part * ROWS_IN_PART; row < end && !ferror(table->writer->out); row++) {
+		for (size_t column = 0; column < rows->column_count; column++) {
+			struct kp_cell cell = rows->cell(rows->source, row, column);
+			if (is_remark(rows, column))
+				kp_text_table_text(table, "");
+			else if (rows->widths[column])
+				add_fixed_cell(table, cell, table->widths[column]);
+			else
+				add_cell(table, cell);
+		}
+		kp_text_table_end_row(table);
+		add_remarks(table, rows, row);
+	}
+	if (rows->omitted.count && rows->row_count / ROWS_IN_PART == part) {
+		kp_text_table_count(table, rows->omitted.hits);
+		kp_text_table_percent(table, rows->omitted.percent);
+		kp_text_table_printf(table, "(%zu more)", rows->omitted.count);
+		kp_text_table_end_row(table);
+	}
+}
+
 static void write_rows(const struct kp_rows *rows, struct kp_writer *writer)
 {
 	struct kp_text_column columns[KP_MAX_COLUMNS];
@@ -83,26 +112,9 @@ static void write_rows(const struct kp_rows *rows, struct kp_writer *writer)
 	if (rows->verbatim)
 		kp_text_table_stream(&table, KP_STYLE_PLAIN);
 
-	for (size_t row = 0; row < rows->row_count && !ferror(writer->out); row++) {
-		for (size_t column = 0; column < rows->column_count; column++) {
-			struct kp_cell cell = rows->cell(rows->source, row, column);
-			if (is_remark(rows, column))
-				kp_text_table_text(&table, "");
-			else if (rows->widths[column])
-				add_fixed_cell(&table, cell, table.widths[column]);
-			else
-				add_cell(&table, cell);
-		}
-		kp_text_table_end_row(&table);
-		add_remarks(&table, rows, row);
-	}
-	if (rows->omitted.count) {
-		kp_text_table_count(&table, rows->omitted.hits);
-		kp_text_table_percent(&table, rows->omitted.percent);
-		kp_text_table_printf(&table, "(%zu more)", rows->omitted.count);
-		kp_text_table_end_row(&table);
-	}
-	kp_text_table_finish(&table);
+	kp_text_table_write_parts(
+		&table,
+		(struct kp_text_parts){ rows->row_count / ROWS_IN_PART + 1, add_part, rows });
 }
 
 /* The titles are written with the rows, because the cells decide their widths. */

@@ -36,8 +36,17 @@ static void clear_cells(struct kp_text_table *table)
 	table->cells.count = 0;
 }
 
+static bool is_printable_ascii(const char *text)
+{
+	while (*text >= ' ' && *text <= '~')
+		text++;
+	return !*text;
+}
+
 static char *escaped(const struct kp_text_table *table, const char *text)
 {
+	if (is_printable_ascii(text))
+		return strdup(text);
 	/* Without a UTF-8 locale, only ASCII can be measured, and so fitted. */
 	bool ascii = MB_CUR_MAX == 1 && !table->streams;
 	return kp_escaped(text, ascii ? KP_ESCAPE_TO_ASCII : KP_ESCAPE_CONTROLS);
@@ -110,6 +119,8 @@ void kp_text_table_remark(struct kp_text_table *table, const char *text)
 
 static size_t cell_width(const struct kp_text_table *table, const char *text)
 {
+	if (is_printable_ascii(text))
+		return strlen(text);
 	return table->streams ? kp_text_width(text) : kp_printable_width(text);
 }
 
@@ -185,19 +196,37 @@ static size_t line_width(const struct kp_text_table *table, size_t name_limit)
 	return kp_sub_sat(total, GUTTER_WIDTH);
 }
 
-static size_t natural_width(const struct kp_text_table *table, const struct kp_text_cell *cell)
+/* What the passes over the cells have found. */
+struct fitting {
+	size_t name_limit, bar_width;
+	size_t widths[KP_MAX_COLUMNS]; /* of the cells as they will be written */
+	bool has_cells;
+	bool changes_cells; /* fit_cells() may change a width */
+};
+
+/* Widens the table's columns for the cells, before any is fitted. */
+static void measure_natural(struct kp_text_table *table, struct fitting *fitting)
 {
-	KP_AUTO_FREE char *mark = cell->aliases ? mark_of(table, cell, SIZE_MAX) : NULL;
-	return kp_text_width(cell->text) + kp_text_width(mark ?: "");
+	for (size_t at = 0; at < table->cells.count; at++) {
+		const struct kp_text_cell *cell = &table->cells.items[at];
+		KP_AUTO_FREE char *mark = cell->aliases ? mark_of(table, cell, SIZE_MAX) : NULL;
+		bool is_plain = !cell->aliases && is_printable_ascii(cell->text);
+		size_t width = is_plain ? strlen(cell->text)
+					: kp_text_width(cell->text) + kp_text_width(mark ?: "");
+		size_t column = at % table->column_count;
+		table->widths[column] = KP_MAX(table->widths[column], width);
+		fitting->has_cells = true;
+		fitting->changes_cells |= !is_plain;
+	}
 }
 
-static void measure_columns(struct kp_text_table *table)
+/* Shortening seldom gives the exact width that was asked for, so fitted cells are measured again.
+ */
+static void measure_fitted(const struct kp_text_table *table, struct fitting *fitting)
 {
-	for (size_t i = 0; i < table->column_count; i++) {
-		size_t width = table->untitled ? 0 : strlen(table->columns[i].title);
-		for (size_t at = i; at < table->cells.count; at += table->column_count)
-			width = KP_MAX(width, natural_width(table, &table->cells.items[at]));
-		table->widths[i] = table->columns[i].flags & KP_COLUMN_BAR ? MIN_BAR_WIDTH : width;
+	for (size_t at = 0; at < table->cells.count; at++) {
+		size_t *width = &fitting->widths[at % table->column_count];
+		*width = KP_MAX(*width, cell_width(table, table->cells.items[at].text));
 	}
 }
 
@@ -220,9 +249,16 @@ static void fit_marked(const struct kp_text_table *table, struct kp_text_cell *c
 	cell->lists_aliases &= !kp_aliases_fit_in_mark(cell->aliases, room);
 }
 
-/* Drops minor columns, shortens names and draws bars, so that the cells fit the writer's width. */
-static void fit_cells(struct kp_text_table *table)
+/* Drops minor columns, and chooses the widths of names and bars, to fit the writer's width. */
+static void fit_columns(struct kp_text_table *table, struct fitting *fitting)
 {
+	for (size_t i = 0; i < table->column_count; i++) {
+		fitting->widths[i] = table->widths[i];
+		size_t title = table->untitled ? 0 : strlen(table->columns[i].title);
+		table->widths[i] = table->columns[i].flags & KP_COLUMN_BAR
+					   ? MIN_BAR_WIDTH
+					   : KP_MAX(table->widths[i], title);
+	}
 	size_t room = table->writer->width;
 	for (size_t i = table->column_count; i-- > 0;) {
 		if (table->columns[i].flags & KP_COLUMN_MINOR &&
@@ -234,14 +270,27 @@ static void fit_cells(struct kp_text_table *table)
 		name_limit--;
 
 	size_t spare = kp_sub_sat(room, line_width(table, name_limit));
-	size_t bar_width = KP_MIN(MIN_BAR_WIDTH + spare, (size_t)MAX_BAR_WIDTH);
+	fitting->name_limit = name_limit;
+	fitting->bar_width = KP_MIN(MIN_BAR_WIDTH + spare, (size_t)MAX_BAR_WIDTH);
+	for (size_t i = 0; i < table->column_count; i++) {
+		unsigned int flags = table->columns[i].flags;
+		fitting->changes_cells |= flags & KP_COLUMN_BAR ||
+					  (flags & KP_COLUMN_NAME && table->widths[i] > name_limit);
+	}
+}
+
+/* Shortens names and draws bars. */
+static void fit_cells(struct kp_text_table *table, const struct fitting *fitting)
+{
 	for (size_t at = 0; at < table->cells.count; at++) {
 		struct kp_text_cell *cell = &table->cells.items[at];
+		size_t column = at % table->column_count;
 		if (cell->aliases)
-			fit_marked(table, cell, name_limit);
-		else if (table->columns[at % table->column_count].flags & KP_COLUMN_NAME)
-			kp_shorten_name(cell->text, name_limit);
-		memset(cell->text, '#', (size_t)lround(cell->share * (double)bar_width));
+			fit_marked(table, cell, fitting->name_limit);
+		else if (table->columns[column].flags & KP_COLUMN_NAME && table->widths[column] &&
+			 strlen(cell->text) > fitting->name_limit)
+			kp_shorten_name(cell->text, fitting->name_limit);
+		memset(cell->text, '#', (size_t)lround(cell->share * (double)fitting->bar_width));
 	}
 }
 
@@ -264,26 +313,27 @@ static void put_aliases(const struct kp_text_table *table, const struct kp_alias
 	kp_writer_paragraph(table->writer, paragraph, "%s", text ?: "");
 }
 
-static void put_fitted(struct kp_text_table *table)
+static void put_titles(struct kp_text_table *table, struct fitting *fitting)
 {
-	size_t columns = table->column_count;
-	size_t titles = table->cells.count;
-	measure_columns(table);
-	fit_cells(table);
-	if (!add_titles(table))
-		return;
-	/* Shortening seldom gives the exact width that was asked for, so measure again. */
-	for (size_t i = 0; i < columns; i++) {
-		size_t width = 1;
-		for (size_t at = i; at < table->cells.count; at += columns)
-			width = KP_MAX(width, cell_width(table, table->cells.items[at].text));
-		table->widths[i] = table->widths[i] ? width : 0;
+	struct kp_text_table titles = *table;
+	memset(&titles.cells, 0, sizeof titles.cells);
+	if (add_titles(&titles)) {
+		measure_fitted(&titles, fitting);
+		for (size_t i = 0; i < table->column_count; i++)
+			titles.widths[i] = table->widths[i] =
+				table->widths[i] ? KP_MAX(fitting->widths[i], (size_t)1) : 0;
+		if (!table->untitled)
+			put_row(&titles, 0, KP_STYLE_FAINT);
 	}
+	clear_cells(&titles);
+	kp_vec_deinit(&titles.cells);
+}
 
+static void put_rows(const struct kp_text_table *table)
+{
 	const struct kp_paragraph remark = { KP_STYLE_FAINT, REMARK_INDENT, REMARK_INDENT + 2 };
-	if (!table->untitled)
-		put_row(table, titles, KP_STYLE_FAINT);
-	for (size_t first = 0; first < titles; first += columns) {
+	size_t columns = table->column_count;
+	for (size_t first = 0; first < table->cells.count; first += columns) {
 		put_row(table, first, KP_STYLE_PLAIN);
 		for (size_t at = first; at < first + columns; at++) {
 			if (table->cells.items[at].lists_aliases)
@@ -295,10 +345,53 @@ static void put_fitted(struct kp_text_table *table)
 	}
 }
 
-void kp_text_table_finish(struct kp_text_table *table)
+/* Makes the cells those of a part. A single part stays in the table. False after a failure. */
+static bool load_part(struct kp_text_table *table, struct kp_text_parts parts, size_t part)
 {
-	if (table->cells.count && !table->writer->failed)
-		put_fitted(table);
+	if (parts.add && (parts.count > 1 || !table->cells.count)) {
+		clear_cells(table);
+		parts.add(table, part, parts.context);
+	}
+	return !table->writer->failed;
+}
+
+static void put_fitted(struct kp_text_table *table, struct kp_text_parts parts)
+{
+	struct fitting fitting = { 0 };
+	memset(table->widths, 0, sizeof table->widths);
+	for (size_t i = 0; i < parts.count && load_part(table, parts, i); i++)
+		measure_natural(table, &fitting);
+	if (!fitting.has_cells)
+		return;
+	fit_columns(table, &fitting);
+
+	if (fitting.changes_cells)
+		memset(fitting.widths, 0, sizeof fitting.widths);
+	for (size_t i = 0; fitting.changes_cells && i < parts.count && load_part(table, parts, i);
+	     i++) {
+		fit_cells(table, &fitting);
+		measure_fitted(table, &fitting);
+	}
+	put_titles(table, &fitting);
+	for (size_t i = 0;
+	     i < parts.count && !ferror(table->writer->out) && load_part(table, parts, i); i++) {
+		if (fitting.changes_cells && parts.count > 1)
+			fit_cells(table, &fitting);
+		put_rows(table);
+	}
+}
+
+void kp_text_table_write_parts(struct kp_text_table *table, struct kp_text_parts parts)
+{
+	for (size_t i = 0; table->streams && parts.add && i < parts.count; i++)
+		parts.add(table, i, parts.context);
+	if (!table->streams)
+		put_fitted(table, parts);
 	clear_cells(table);
 	kp_vec_deinit(&table->cells);
+}
+
+void kp_text_table_finish(struct kp_text_table *table)
+{
+	kp_text_table_write_parts(table, (struct kp_text_parts){ .count = 1 });
 }

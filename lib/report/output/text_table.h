@@ -54,6 +54,17 @@ void kp_text_table_stream(struct kp_text_table *table, enum kp_style title_style
 /* Writes the table, unless it streams or has no rows, and frees it. */
 void kp_text_table_finish(struct kp_text_table *table);
 
+/* The rows of a table that may be too large to hold, in parts. */
+struct kp_text_parts {
+	size_t count;
+	void (*add)(struct kp_text_table *table, size_t part, const void *context); /* whole rows */
+	const void *context;
+};
+
+/* As kp_text_table_finish(), for an empty table. It holds one part at a time, and so adds each part
+ * up to three times. */
+void kp_text_table_write_parts(struct kp_text_table *table, struct kp_text_parts parts);
+
 /* Each adds one cell. */
 void kp_text_table_text(struct kp_text_table *table, const char *text);
 void kp_text_table_printf(struct kp_text_table *table, const char *format, ...) KP_PRINTF(2, 3);
