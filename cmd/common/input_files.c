@@ -58,7 +58,8 @@ int kp_read_files(const struct kp_options *options, const char *const *paths, si
 		settings.extras.percent_for_clues = 0;
 	bool any_saved = false;
 	for (size_t i = 0; i < count; i++) {
-		if (read_one(paths[i], &settings, request->bin_memory, merger, &any_saved, err))
+		if (kp_merger_expect_more(merger, err) ||
+		    read_one(paths[i], &settings, request->bin_memory, merger, &any_saved, err))
 			return -1;
 	}
 	struct kp_filter filter = { &request->target, &request->sampling.cpus, options->kernel_only,

@@ -43,7 +43,7 @@ void *kp_dense_map_find(const struct kp_dense_map *map, const void *key);
 size_t kp_dense_map_clear(struct kp_dense_map *map);
 
 /* Rebuilds the index in place after keys have changed. An entry whose key duplicates an earlier key
- * is passed to merge() and dropped. */
+ * is passed to merge() and dropped. merge() may be NULL if all keys differ. */
 void kp_dense_map_reindex(struct kp_dense_map *map, void (*merge)(void *into, const void *from));
 
 /* Returns how many entries a map can hold in `bytes` of memory. */

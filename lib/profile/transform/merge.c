@@ -1,7 +1,10 @@
 #include "profile/transform/merge.h"
 
+#include <malloc.h>
+
 #include "base/macros.h"
 #include "profile/transform/merge_metadata.h"
+#include "profile/transform/prune.h"
 #include "profile/transform/upgrade_names.h"
 
 /* The tables that are deduplicated. For each, the merger keeps a dense map of keys in the same
@@ -199,14 +202,27 @@ static bool add_module(struct kp_merger *merger, struct input *input, uint32_t i
 	return !key.has_text_start || kp_rebase_kernel(input->profile, index, entry->text_start);
 }
 
-static bool add_tasks(kp_task_list *sum, const kp_task_list *tasks)
+/* malloc() keeps the pages of freed tables, and the next tables seldom fit in them. */
+static void release_freed_memory(size_t size)
 {
-	KP_EACH(task, tasks) {
-		if (kp_catalog_add_task(sum, task->id, task->name) == KP_NONE)
-			return sum->count >= KP_MAX_TASKS;
-		kp_vec_last(sum)->command = KP_TAKE(task->command);
-		kp_vec_last(sum)->main_name = KP_TAKE(task->main_name);
+	if (size >= 1 << 20)
+		malloc_trim(0);
+}
+
+/* Moves the tasks, as far as the sum has room. */
+static bool add_tasks(kp_task_list *sum, kp_task_list *tasks)
+{
+	size_t count = KP_MIN(tasks->count, (size_t)kp_sub_sat(KP_MAX_TASKS, sum->count));
+	if (!kp_vec_reserve(sum, count))
+		return false;
+	for (size_t i = 0; i < tasks->count; i++) {
+		if (i < count)
+			sum->items[sum->count++] = tasks->items[i];
+		else
+			kp_task_deinit(&tasks->items[i]);
 	}
+	kp_vec_deinit(tasks);
+	release_freed_memory(count * sizeof *tasks->items);
 	return true;
 }
 
@@ -235,7 +251,7 @@ static bool add_cgroup(struct kp_merger *merger, struct input *input, struct kp_
 
 static bool add_catalog(struct kp_merger *merger, struct input *input)
 {
-	const struct kp_catalog *catalog = &input->profile->catalog;
+	struct kp_catalog *catalog = &input->profile->catalog;
 	struct kp_catalog *sum = &merger->sum.catalog;
 	bool ok = true;
 	for (uint32_t i = 0; i < catalog->modules.count; i++)
@@ -409,6 +425,19 @@ static bool add_bins(struct kp_merger *merger, const struct input *input)
 	return true;
 }
 
+static bool prune_sum(struct kp_merger *merger)
+{
+	struct kp_catalog *catalog = &merger->sum.catalog;
+	struct kp_dense_map *map = &merger->bins.map;
+	size_t tasks = catalog->processes.count + catalog->threads.count;
+	if (!kp_bins_flush(&merger->bins) ||
+	    !kp_prune_tasks(catalog, &(kp_bin_list){ map->entries, map->count, 0 }))
+		return false;
+	if (catalog->processes.count + catalog->threads.count < tasks)
+		kp_dense_map_reindex(map, NULL);
+	return true;
+}
+
 static int add_input(struct kp_merger *merger, struct kp_profile *profile, struct kp_error *err)
 {
 	KP_AUTO(input_deinit)
@@ -419,6 +448,10 @@ static int add_input(struct kp_merger *merger, struct kp_profile *profile, struc
 	bool ok = add_catalog(merger, &input) && add_lines(merger, &input) &&
 		  add_sites(merger, &input) && add_clues(merger, &input) &&
 		  add_excerpts(merger, &input) && add_bins(merger, &input);
+	size_t size = kp_profile_memory(profile);
+	kp_profile_clear(profile);
+	release_freed_memory(size);
+	ok = ok && (merger->bins.least_detail < KP_DETAIL_NO_THREAD || prune_sum(merger));
 	return ok ? 0 : kp_no_memory(err);
 }
 
@@ -429,15 +462,21 @@ static struct kp_profile take(struct kp_profile *profile)
 	return taken;
 }
 
+int kp_merger_expect_more(struct kp_merger *merger, struct kp_error *err)
+{
+	KP_AUTO(kp_profile_deinit) struct kp_profile first = take(&merger->first);
+	return first.event_count ? add_input(merger, &first, err) : 0;
+}
+
 int kp_merger_add(struct kp_merger *merger, struct kp_profile *profile, struct kp_error *err)
 {
+	if (!kp_prune_tasks(&profile->catalog, &profile->bins))
+		return kp_no_memory(err);
 	if (!merger->count && !merger->first.event_count) {
 		merger->first = take(profile);
 		return 0;
 	}
-	KP_AUTO(kp_profile_deinit) struct kp_profile first = take(&merger->first);
-	return (merger->count ? 0 : add_input(merger, &first, err))
-		       ?: add_input(merger, profile, err);
+	return kp_merger_expect_more(merger, err) ?: add_input(merger, profile, err);
 }
 
 int kp_merger_finish(struct kp_merger *merger, struct kp_profile *sum, struct kp_error *err)

@@ -19,7 +19,11 @@ KP_DEFINE_CLEANUP(struct kp_merger, kp_merger_destroy)
 /* Consumes the profile: afterwards it can only be passed to kp_profile_deinit(). */
 int kp_merger_add(struct kp_merger *merger, struct kp_profile *profile, struct kp_error *err);
 
-/* Moves the sum to a zeroed profile. It needs at least one input; a single input is unchanged. */
+/* Optional, before another profile is read: the first input is then not held beside the second. */
+int kp_merger_expect_more(struct kp_merger *merger, struct kp_error *err);
+
+/* Moves the sum to a zeroed profile. It needs at least one input; a single input is unchanged,
+ * except by kp_prune_tasks(). */
 int kp_merger_finish(struct kp_merger *merger, struct kp_profile *sum, struct kp_error *err);
 
 #endif

@@ -1,5 +1,11 @@
 #include "profile/transform/prune.h"
 
+#include <malloc.h>
+
+enum {
+	MAX_UNUSED_TASKS = 1 << 14
+};
+
 enum list {
 	FRAMES,
 	SITES,
@@ -43,14 +49,21 @@ static void follow_line(struct pruning *pruning, uint32_t *id)
 	*id = index + 1;
 }
 
+static void follow_tasks(struct pruning *pruning, const kp_bin_list *bins)
+{
+	KP_EACH(bin, bins) {
+		follow(pruning, PROCESSES, &bin->key.process);
+		follow(pruning, THREADS, &bin->key.thread);
+	}
+}
+
 /* A frame or a line refers only to earlier ones, so those lists are walked backwards. */
 static void follow_all(struct pruning *pruning, struct kp_profile *profile)
 {
+	follow_tasks(pruning, &profile->bins);
 	KP_EACH(bin, &profile->bins) {
 		follow(pruning, SITES, &bin->key.site);
 		follow(pruning, FRAMES, &bin->key.callers);
-		follow(pruning, PROCESSES, &bin->key.process);
-		follow(pruning, THREADS, &bin->key.thread);
 		follow(pruning, CGROUPS, &bin->key.cgroup);
 		follow(pruning, DRIVERS, &bin->key.driver);
 	}
@@ -118,11 +131,13 @@ struct table {
 
 #define TABLE(vec) ((struct table){ (vec).items, &(vec).count, sizeof *(vec).items })
 
-static void assign_ids(struct table table, uint32_t *ids)
+/* Returns the number of unused entries. */
+static size_t assign_ids(struct table table, uint32_t *ids)
 {
 	uint32_t used = 0;
 	for (size_t i = 0; i < *table.count; i++)
 		ids[i] = ids[i] ? ++used : 0;
+	return *table.count - used;
 }
 
 static void compact(struct table table, const uint32_t *ids)
@@ -164,5 +179,61 @@ bool kp_profile_prune(struct kp_profile *profile)
 	free_unused_names(&catalog->threads, pruning.ids[THREADS]);
 	for (enum list list = 0; list < LIST_COUNT; list++)
 		compact(tables[list], pruning.ids[list]);
+	return true;
+}
+
+typedef KP_VEC(char *) name_list;
+
+/* Names are small allocations, so a few that stay would keep all the pages of the others in use. */
+static void move_names(const kp_task_list *tasks, const uint32_t *ids, name_list *old_names)
+{
+	for (size_t i = 0; i < tasks->count; i++) {
+		char *copy = ids[i] ? strdup(tasks->items[i].name) : NULL;
+		if (copy && kp_vec_push(old_names, tasks->items[i].name))
+			tasks->items[i].name = copy;
+		else
+			free(copy);
+	}
+}
+
+static void shrink_tasks(kp_task_list *tasks, const uint32_t *ids)
+{
+	free_unused_names(tasks, ids);
+	compact(TABLE(*tasks), ids);
+	struct kp_task *items = reallocarray(tasks->items, tasks->count + 1, sizeof *items);
+	if (items)
+		*tasks = (kp_task_list){ items, tasks->count, tasks->count + 1 };
+}
+
+bool kp_prune_tasks(struct kp_catalog *catalog, const kp_bin_list *bins)
+{
+	if (catalog->processes.count + catalog->threads.count <= MAX_UNUSED_TASKS)
+		return true;
+	KP_AUTO(pruning_deinit) struct pruning pruning = { 0 };
+	uint32_t *processes = pruning.ids[PROCESSES] =
+		calloc(catalog->processes.count + 1, sizeof *processes);
+	uint32_t *threads = pruning.ids[THREADS] =
+		calloc(catalog->threads.count + 1, sizeof *threads);
+	if (!processes || !threads)
+		return false;
+	follow_tasks(&pruning, bins);
+	size_t unused = assign_ids(TABLE(catalog->processes), processes) +
+			assign_ids(TABLE(catalog->threads), threads);
+	if (unused <= MAX_UNUSED_TASKS)
+		return true;
+	pruning.renumbering = true;
+	follow_tasks(&pruning, bins);
+
+	name_list old_names = { 0 };
+	if (unused > (catalog->processes.count + catalog->threads.count) / 2) {
+		move_names(&catalog->processes, processes, &old_names);
+		move_names(&catalog->threads, threads, &old_names);
+	}
+	KP_EACH(name, &old_names)
+		free(*name);
+	kp_vec_deinit(&old_names);
+	shrink_tasks(&catalog->processes, processes);
+	shrink_tasks(&catalog->threads, threads);
+	malloc_trim(0);
 	return true;
 }

@@ -12,4 +12,8 @@
  * leaves the profile unchanged. */
 bool kp_profile_prune(struct kp_profile *profile);
 
+/* Removes only the tasks that no bin refers to, and only if they are many. Bins that lose their
+ * task at the memory limit can leave a million. False if memory ran out, which changes nothing. */
+bool kp_prune_tasks(struct kp_catalog *catalog, const kp_bin_list *bins);
+
 #endif
