@@ -1,6 +1,7 @@
 #include "common/write_result.h"
 
 #include "common/messages.h"
+#include "profile/transform/prune.h"
 
 static int write_to(const struct kp_options *options, kp_result_writer *write, const void *result,
 		    struct kp_output *output, struct kp_error *err)
@@ -37,12 +38,12 @@ static int write_report(const struct kp_options *options, const void *view,
 	return kp_report_write(&options->report, view, writer, err);
 }
 
-static int write_report_and_notes(const struct kp_options *options,
-				  const struct kp_profile *profile, struct kp_output *output,
-				  struct kp_error *err)
+static int write_report_and_notes(const struct kp_options *options, struct kp_profile *profile,
+				  struct kp_output *output, struct kp_error *err)
 {
 	struct kp_view view;
 	kp_view_init(&view, profile, &options->report.view);
+	kp_view_limit_rows(&view, profile);
 	if (kp_write_result(options, write_report, &view, output, err))
 		return -1;
 	if (options->quiet || kp_report_is_full(&options->report))
@@ -55,6 +56,8 @@ int kp_save_and_write_report(const struct kp_options *options, struct kp_profile
 			     struct kp_savefile *savefile, struct kp_output *output,
 			     struct kp_error *err)
 {
+	/* This only saves memory, so a failure does not matter. */
+	(void)kp_prune_tasks(&profile->catalog, &profile->bins);
 	struct kp_error save_error;
 	bool save_failed = kp_savefile_write(savefile, profile, &save_error);
 	struct kp_options shown = *options;

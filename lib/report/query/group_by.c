@@ -1,5 +1,7 @@
 #include "report/query/group_by.h"
 
+#include "base/containers/count_sketch.h"
+#include "base/containers/hash.h"
 #include "base/macros.h"
 #include "report/output/writer.h"
 #include "report/query/syscalls.h"
@@ -8,6 +10,11 @@ enum {
 	HITS_COLUMN,
 	PERCENT_COLUMN,
 	FIRST_FIELD_COLUMN
+};
+
+enum {
+	MEMORY_LIMIT = 224 << 20, /* for the profile and one table: see kprof-limits(7) */
+	MIN_INCLUSIVE_ROWS = 1 << 16,
 };
 
 static void add_group(struct kp_group *sum, const struct kp_group *part)
@@ -68,22 +75,21 @@ struct slot {
 	uint64_t last;  /* the number of the last bin that was added to the inclusive hits */
 };
 
-static struct slot *find_slot(const struct kp_groups *groups, struct kp_dense_map *index,
-			      const struct kp_bin *bin)
+static struct kp_dense_map make_index(const struct kp_grouping *grouping)
 {
-	uint64_t key[KP_MAX_COLUMNS + 1];
-	size_t words = identify(groups, bin, key);
-	if (!index->key_size)
-		*index = kp_dense_map_make(words * sizeof *key,
-					   words * sizeof *key + sizeof(struct slot));
-	uint64_t *entry = kp_dense_map_insert(index, key);
-	return entry ? (struct slot *)&entry[words] : NULL;
+	size_t key_size = sizeof(uint64_t);
+	for (size_t i = 0; i < grouping->count; i++)
+		key_size += grouping->fields[i]->identity ? sizeof(uint64_t) : 0;
+	return kp_dense_map_make(key_size, key_size + sizeof(struct slot));
 }
 
 static bool add_own_hits(struct kp_groups *groups, struct kp_dense_map *index,
 			 const struct kp_bin *bin)
 {
-	struct slot *slot = find_slot(groups, index, bin);
+	uint64_t key[KP_MAX_COLUMNS + 1];
+	size_t words = identify(groups, bin, key);
+	uint64_t *entry = kp_dense_map_insert(index, key);
+	struct slot *slot = entry ? (struct slot *)&entry[words] : NULL;
 	if (!slot || (!slot->group && !kp_vec_push(&groups->rows, (struct kp_group){ .bin = bin })))
 		return false;
 	slot->group = slot->group ?: groups->rows.count;
@@ -94,54 +100,168 @@ static bool add_own_hits(struct kp_groups *groups, struct kp_dense_map *index,
 	return true;
 }
 
-/* `number` identifies the bin, so that a recursive function counts each hit once. */
-static bool add_frame(struct kp_groups *groups, struct kp_dense_map *index,
-		      const struct kp_bin *frame, uint64_t number, bool may_add_row)
+/* One pass over the frames of all the stacks. Most tables need only one pass. But the rows with
+ * only inclusive hits can be as many as the frames times the threads. If they do not fit, a second
+ * pass estimates their hits, and further passes add only the rows that may reach `min_hits`. */
+struct pass {
+	struct kp_groups *groups;
+	struct kp_dense_map *index;
+	size_t max_frames;
+	bool may_add_rows, estimates, overflowed;
+	struct kp_count_sketch *sketch; /* NULL in the first pass */
+	uint64_t min_hits;
+};
+
+static void pass_deinit(struct pass *pass)
 {
-	struct slot *slot = find_slot(groups, index, frame);
-	if (!slot)
-		return false;
-	if (!slot->group && may_add_row) {
-		if (!kp_vec_push(&groups->frames, *frame) ||
-		    !kp_vec_push(&groups->rows, (struct kp_group){ 0 }))
-			return false;
-		slot->group = groups->rows.count;
+	free(pass->sketch);
+}
+
+static uint64_t hash_of(const uint64_t *key, size_t words)
+{
+	uint64_t hash = 0;
+	for (size_t i = 0; i < words; i++)
+		hash = kp_hash_mix(hash, key[i]);
+	return kp_hash_mix(hash, 0);
+}
+
+/* `number` identifies the bin, so that a recursive function counts each hit once. */
+static bool add_frame(struct pass *pass, const struct kp_bin *frame, uint64_t number)
+{
+	struct kp_groups *groups = pass->groups;
+	uint64_t key[KP_MAX_COLUMNS + 1];
+	size_t words = identify(groups, frame, key);
+	if (pass->estimates) {
+		kp_count_sketch_add(pass->sketch, hash_of(key, words), frame->value.hits);
+		return true;
 	}
-	if (slot->group && slot->last != number)
-		kp_sample_value_add(&groups->rows.items[slot->group - 1].inclusive, frame->value);
+	bool may_add = pass->may_add_rows &&
+		       (!pass->sketch ||
+			kp_count_sketch_bound(pass->sketch, hash_of(key, words)) >= pass->min_hits);
+	uint64_t *entry = may_add ? kp_dense_map_insert(pass->index, key)
+				  : kp_dense_map_find(pass->index, key);
+	if (!entry)
+		return !may_add;
+	struct slot *slot = (struct slot *)&entry[words];
+	if (!slot->group) {
+		if (!kp_vec_push(&groups->frames, (struct kp_bin){ .key = frame->key }))
+			return false;
+		slot->group = groups->rows.count + groups->frames.count;
+		pass->overflowed = groups->frames.count > pass->max_frames;
+	}
+	size_t row = slot->group - 1;
+	if (slot->last != number)
+		kp_sample_value_add(row < groups->rows.count
+					    ? &groups->rows.items[row].inclusive
+					    : &groups->frames.items[row - groups->rows.count].value,
+				    frame->value);
 	slot->last = number;
 	return true;
+}
+
+static bool run_pass(struct pass *pass, const kp_bin_list *bins,
+		     const struct kp_selection *selection)
+{
+	const struct kp_view *view = pass->groups->view;
+	bool by_syscall = kp_grouping_has(&pass->groups->grouping, &kp_syscall_field);
+	for (size_t i = 0; i < bins->count && !pass->overflowed; i++) {
+		struct kp_bin frame = bins->items[i];
+		const char *call = by_syscall ? kp_bin_syscall(view->profile, &frame) : NULL;
+		do {
+			/* A frame outside the call would count as being in no call. */
+			if (call && kp_bin_syscall(view->profile, &frame) != call)
+				break;
+			if (kp_is_selected(view, selection, &frame) &&
+			    !add_frame(pass, &frame, i + 1))
+				return false;
+		} while (kp_bin_to_caller(view->profile, &frame));
+	}
+	return true;
+}
+
+static void undo_pass(struct pass *pass)
+{
+	struct kp_dense_map *index = pass->index;
+	pass->overflowed = false;
+	pass->groups->frames.count = 0;
+	index->count = pass->groups->rows.count;
+	kp_dense_map_reindex(index, NULL);
+	for (size_t i = 0; i < index->count; i++) {
+		((struct slot *)((char *)kp_dense_map_at(index, i) + index->key_size))->last = 0;
+		pass->groups->rows.items[i].inclusive = (struct kp_sample_value){ 0 };
+	}
+}
+
+/* The room for rows with only inclusive hits. More bins than the default give more room. */
+static size_t room_for_rows(const struct kp_groups *groups, const struct kp_dense_map *index)
+{
+	const struct kp_profile *profile = groups->view->profile;
+	size_t memory = KP_MAX((size_t)kp_sub_sat(MEMORY_LIMIT, kp_profile_memory(profile)),
+			       3 * profile->bins.count * sizeof(struct kp_bin));
+	/* Such a row is first an entry in the index, and later a group that is being sorted. */
+	size_t indexed = index->entry_size + 4 * sizeof *index->slots;
+	size_t sorted = sizeof(struct kp_group) + 2 * sizeof(void *);
+	size_t room = kp_sub_sat(memory, groups->rows.count * (sizeof(struct kp_group) + indexed)) /
+		      (sizeof(struct kp_bin) + KP_MAX(indexed, sorted));
+	return KP_MAX(room, (size_t)MIN_INCLUSIVE_ROWS);
+}
+
+/* Repeats a pass that overflowed, with a minimum of hits that rises until the rows fit. */
+static bool add_largest_rows(struct pass *pass, const kp_bin_list *bins,
+			     const struct kp_selection *selection)
+{
+	pass->sketch = calloc(1, sizeof *pass->sketch);
+	pass->estimates = true;
+	undo_pass(pass);
+	if (!pass->sketch || !run_pass(pass, bins, selection))
+		return false;
+	pass->estimates = false;
+	pass->min_hits = kp_count_sketch_threshold(pass->sketch, pass->max_frames / 2);
+	for (;; pass->min_hits *= 2) {
+		if (!run_pass(pass, bins, selection))
+			return false;
+		if (!pass->overflowed)
+			break;
+		undo_pass(pass);
+		pass->may_add_rows = pass->min_hits <= UINT32_MAX;
+	}
+	return kp_profile_warn(
+		pass->groups->view->limited,
+		"To stay within the memory limit, the table leaves out the rows that have "
+		"no hits of their own%s%s%s",
+		pass->may_add_rows ? " and fewer than " : "",
+		pass->may_add_rows ? kp_format_count((double)pass->min_hits).text : "",
+		pass->may_add_rows ? " inclusive hits" : "");
 }
 
 static bool add_stacks(struct kp_groups *groups, struct kp_dense_map *index,
 		       const kp_bin_list *bins, const struct kp_selection *selection)
 {
 	/* Grouping by caller is about the sampled sites, so outer frames add no groups. */
-	bool may_add_rows = !kp_grouping_has(&groups->grouping, &kp_caller_field);
-	bool by_syscall = kp_grouping_has(&groups->grouping, &kp_syscall_field);
-	const struct kp_profile *profile = groups->view->profile;
-	size_t first_added = groups->rows.count;
-	for (size_t i = 0; i < bins->count; i++) {
-		struct kp_bin frame = bins->items[i];
-		const char *call = by_syscall ? kp_bin_syscall(profile, &frame) : NULL;
-		do {
-			/* A frame outside the call would count as being in no call. */
-			if (call && kp_bin_syscall(profile, &frame) != call)
-				break;
-			if (kp_is_selected(groups->view, selection, &frame) &&
-			    !add_frame(groups, index, &frame, i + 1, may_add_rows))
-				return false;
-		} while (kp_bin_to_caller(profile, &frame));
+	KP_AUTO(pass_deinit)
+	struct pass pass = { groups, index, SIZE_MAX,
+			     .may_add_rows =
+				     !kp_grouping_has(&groups->grouping, &kp_caller_field) };
+	if (groups->view->limited)
+		pass.max_frames = room_for_rows(groups, index);
+	if (!run_pass(&pass, bins, selection) ||
+	    (pass.overflowed && !add_largest_rows(&pass, bins, selection)))
+		return false;
+
+	kp_dense_map_deinit(index);
+	KP_EACH(frame, &groups->frames) {
+		if (frame->value.hits >= pass.min_hits &&
+		    !kp_vec_push(&groups->rows,
+				 (struct kp_group){ frame, .inclusive = frame->value }))
+			return false;
 	}
-	for (size_t i = 0; i < groups->frames.count; i++)
-		groups->rows.items[first_added + i].bin = &groups->frames.items[i];
 	return true;
 }
 
 static bool fill_groups(struct kp_groups *groups, const struct kp_selection *selection)
 {
 	const kp_bin_list *bins = selection->bins ?: &groups->view->profile->bins;
-	KP_AUTO(kp_dense_map_deinit) struct kp_dense_map index = { 0 };
+	KP_AUTO(kp_dense_map_deinit) struct kp_dense_map index = make_index(&groups->grouping);
 	KP_EACH(bin, bins) {
 		kp_bins_prefetch(groups->view->profile, bins, bin);
 		if (kp_is_selected(groups->view, selection, bin) &&
@@ -182,7 +302,8 @@ int kp_groups_init(struct kp_groups *groups, const struct kp_view *view,
 		group->percent = kp_percent(group->value.weight, whole);
 		group->inclusive_percent = kp_percent(group->inclusive.weight, whole);
 	}
-	kp_vec_sort_with(&groups->rows, compare_groups, groups);
+	if (!selection.unsorted)
+		kp_vec_sort_with(&groups->rows, compare_groups, groups);
 	return 0;
 }
 

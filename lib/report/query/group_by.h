@@ -29,6 +29,7 @@ struct kp_selection {
 	uint8_t event;
 	const kp_bin_list *bins; /* to group instead of the profile's bins; or NULL */
 	bool inclusive;          /* also group the frames of the stacks */
+	bool unsorted;           /* leave the groups in the order of their first bins */
 };
 
 struct kp_groups {
@@ -38,7 +39,7 @@ struct kp_groups {
 	struct kp_group rest; /* the sum of the omitted groups; it has no bin */
 	size_t rest_count;
 	bool inclusive;
-	kp_bin_list frames; /* the bins of groups that have only inclusive hits */
+	kp_bin_list frames; /* the bins of groups that have only inclusive hits, with those hits */
 };
 
 /* True if the bin is in the view and in the selection. */

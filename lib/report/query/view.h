@@ -37,6 +37,7 @@ struct kp_view {
 	/* The event that a report speaks of first: the first, unless it has too few hits to trust
 	 * and another has many more; or the same event on the kind of core that counted most. */
 	uint8_t main_event;
+	struct kp_profile *limited; /* NULL, or `profile`: see kp_view_limit_rows() */
 };
 
 void kp_view_options_deinit(struct kp_view_options *options);
@@ -44,6 +45,13 @@ void kp_view_options_deinit(struct kp_view_options *options);
 /* The arguments must outlive the view. */
 void kp_view_init(struct kp_view *view, const struct kp_profile *profile,
 		  const struct kp_view_options *options);
+
+/* Lets a table leave out the rows that have only few inclusive hits, if memory is short. It then
+ * adds a warning to `profile`, which must be the view's. */
+static inline void kp_view_limit_rows(struct kp_view *view, struct kp_profile *profile)
+{
+	view->limited = profile;
+}
 
 static inline bool kp_view_has_bin(const struct kp_view *view, const struct kp_bin *bin)
 {
