@@ -240,8 +240,8 @@ static void write_functions(const struct kp_comparison *comparison, struct kp_wr
 		kp_text_table_text(&table, !change->significant          ? "noise"
 					   : kp_change_delta(change) > 0 ? "GREW"
 									 : "SHRANK");
-		kp_text_table_count(&table, change->value[KP_SIDE_OLD].hits);
-		kp_text_table_count(&table, change->value[KP_SIDE_NEW].hits);
+		kp_text_table_count(&table, change->hits[KP_SIDE_OLD]);
+		kp_text_table_count(&table, change->hits[KP_SIDE_NEW]);
 		kp_text_table_text(&table, text_in(comparison, change, &kp_module_field));
 		kp_text_table_printf(&table, "%s%s",
 				     text_in(comparison, change, &kp_function_field),

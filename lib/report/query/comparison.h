@@ -13,21 +13,27 @@
 /* Stands for all the unnamed functions of a rebuilt module. */
 #define KP_UNNAMED "[unnamed]"
 
+/* A row does not store its cells. They are those of one of its bins, unless a bit for the field is
+ * set in `empty_cells` or `unnamed_cells`. */
 struct kp_change {
-	double percent[KP_SIDE_COUNT];
-	struct kp_sample_value value[KP_SIDE_COUNT];
+	uint64_t hits[KP_SIDE_COUNT];
+	union {
+		uint64_t weight[KP_SIDE_COUNT]; /* only while the rows are being made */
+		double percent[KP_SIDE_COUNT];
+	};
+	uint64_t empty_cells, unnamed_cells;
+	uint32_t bin; /* an index in the profile of `side` */
+	uint8_t side;
 	uint8_t events[KP_SIDE_COUNT];
 	bool significant;
-	size_t first_cell; /* an index in `cells`; a row has one cell for each field */
 };
 
 struct kp_comparison {
 	const struct kp_view *views[KP_SIDE_COUNT];
 	struct kp_grouping grouping;
 	KP_VEC(struct kp_change) rows; /* the largest change first */
-	KP_VEC(struct kp_cell) cells;
-	size_t compared, significant; /* counts of rows, before kp_comparison_limit() */
-	bool lumped;                  /* some row is KP_UNNAMED */
+	size_t compared, significant;  /* counts of rows, before kp_comparison_limit() */
+	bool lumped;                   /* some row is KP_UNNAMED */
 };
 
 static inline double kp_change_delta(const struct kp_change *change)
@@ -48,10 +54,7 @@ const struct kp_change *kp_comparison_worst(const struct kp_comparison *comparis
 /* As kp_groups_limit(); a row has as many hits as its larger side. */
 void kp_comparison_limit(struct kp_comparison *comparison, size_t default_top);
 
-static inline struct kp_cell kp_change_cell(const struct kp_comparison *comparison,
-					    const struct kp_change *change, size_t field)
-{
-	return comparison->cells.items[change->first_cell + field];
-}
+struct kp_cell kp_change_cell(const struct kp_comparison *comparison,
+			      const struct kp_change *change, size_t field);
 
 #endif
