@@ -14,7 +14,7 @@ static int run(struct kp_options *options)
 		return kp_print_misuse(&err);
 	}
 	kp_suggest_command(options, NULL);
-	options->report.view.no_functions = !kp_report_uses_functions(&options->report);
+	kp_report_set_use(&options->report, options->operands.count == 1);
 
 	KP_AUTO(kp_output_deinit) struct kp_output output = { 0 };
 	KP_AUTO(kp_savefile_deinit) struct kp_savefile savefile = { 0 };

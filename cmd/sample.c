@@ -14,7 +14,7 @@ static int complete_request(struct kp_options *options, struct kp_error *err)
 	size_t probes = kp_sampling_probe_count(sampling);
 	sampling->stacks |=
 		kp_report_needs_stacks(&options->report, probes == sampling->event_count);
-	options->report.view.no_functions = !kp_report_uses_functions(&options->report);
+	kp_report_set_use(&options->report, true);
 	options->request.wants_aliases = kp_extras_of(options).aliases;
 	bool whole_system = kp_target_is_whole_system(&options->request.target) &&
 			    (options->whole_system || !options->command);

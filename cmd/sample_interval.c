@@ -15,6 +15,7 @@ static const uint64_t first_screen_after = 300 * KP_MILLISECOND;
 /* This is in memory that the workers share. */
 struct shared {
 	struct kp_interval_output stream;
+	struct kp_checksums checksums;
 	bool failed; /* an interval could not be written */
 };
 
@@ -63,6 +64,8 @@ static int symbolize_interval(struct run *run, struct kp_error *err)
 		.brief = brief,
 		.min_hits = brief ? kp_interval_output_min_hits(report, &run->profile) : 0,
 	};
+	/* A screen has as many rows as fit. */
+	settings.extras.top_functions = 0;
 	return kp_session_symbolize(run->session, &settings, err)
 		       ?: kp_report_prepare(report, &run->profile, err);
 }
@@ -184,6 +187,7 @@ static int sample(struct run *run, enum kp_ending *ending, struct kp_error *err)
 	kp_output_defer_sigpipe();
 	if (hooks.stop_fd < 0 || kp_debug_search_init(&run->search, &request->debug_paths, err))
 		return -1;
+	run->search.checksums = &run->shared->checksums;
 	kp_resident_begin_round(&run->resident, false);
 	run->session = kp_session_open(request, &run->profile, err);
 	if (!run->session)

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include "base/clock.h"
 #include "base/cleanup.h"
 #include "base/containers/vec.h"
 #include "base/macros.h"
@@ -193,6 +194,15 @@ int kp_keep_fd_if_spare(int fd)
 int kp_keep_fd_if_plentiful(int fd)
 {
 	return keep_if_below(fd, (sysconf(_SC_OPEN_MAX) - KP_SPARE_DESCRIPTORS) / 4 * 3);
+}
+
+struct kp_file_version kp_file_version_of(int fd)
+{
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status))
+		return (struct kp_file_version){ 0 };
+	return (struct kp_file_version){ status.st_dev, status.st_ino, (uint64_t)status.st_size,
+					 kp_nanoseconds(status.st_ctim) };
 }
 
 int kp_memfd_from(const void *bytes, size_t size)

@@ -42,6 +42,14 @@ int kp_open_path_in(int root, const char *path);
 /* kp_open_regular(), with the path and its symbolic links confined to `root`. */
 int kp_open_regular_in(int root, const char *path);
 
+/* Equal for two descriptors of one file, while the file does not change. */
+struct kp_file_version {
+	uint64_t device, inode, size, ctime;
+};
+
+/* Zeroed on failure. Accepts -1. */
+struct kp_file_version kp_file_version_of(int fd);
+
 /* Returns a descriptor of an anonymous file that holds these bytes, or -1. */
 int kp_memfd_from(const void *bytes, size_t size);
 

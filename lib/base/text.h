@@ -38,7 +38,8 @@ char *kp_shell_join(const char *const *words, size_t count);
 
 static inline bool kp_starts_with(const char *text, const char *prefix)
 {
-	return strncmp(text, prefix, strlen(prefix)) == 0;
+	/* Most tests fail at the first byte, which needs no call. */
+	return !*prefix || (*text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0);
 }
 
 bool kp_ends_with(const char *text, const char *suffix);

@@ -165,6 +165,11 @@ int kp_machine_refresh(struct kp_machine *machine, struct kp_error *err)
 	return ok ? 0 : kp_no_memory(err);
 }
 
+bool kp_machine_is_polling(const struct kp_machine *machine)
+{
+	return kp_jit_files_is_polling(machine->jit);
+}
+
 void kp_machine_collect(struct kp_machine *machine)
 {
 	kp_cgroups_collect(machine->cgroups);

@@ -59,6 +59,9 @@ int kp_machine_scan(struct kp_machine *machine, pid_t pid, struct kp_error *err)
 /* Polls for the changes that produce no record. Call it a few times a second. */
 int kp_machine_refresh(struct kp_machine *machine, struct kp_error *err);
 
+/* True if names depend on how often kp_machine_refresh() is called, as those of JIT code do. */
+bool kp_machine_is_polling(const struct kp_machine *machine);
+
 /* Stores in the catalog what has happened to its cgroups since the last call. Call it when sampling
  * starts, and at the end of each interval. */
 void kp_machine_collect(struct kp_machine *machine);

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "space/kernel/find_vmlinux.h"
+#include "symbolize/cold_modules.h"
 
 enum {
 	MIN_CODE_BUDGET = 4 << 10 /* bytes for each module */
@@ -55,6 +56,8 @@ bool kp_batch_open_binary(const struct kp_batch *batch, struct kp_lookup *lookup
 	KP_AUTO(kp_identity_deinit) struct kp_identity identity;
 	if (!kp_catalog_identify(catalog, module, &identity))
 		return false;
+	identity.is_deferred = batch->lacks_fingerprints && !identity.others.count &&
+ !kp_fingerprint_is_known(&module->fingerprint);
 	if (kp_elf_load(lookup->elf, &problem)) {
 		kp_catalog_set_problem(catalog, lookup->module, &problem);
 		return false;
@@ -88,7 +91,7 @@ static bool add_lookup(struct kp_batch *batch, kp_site_refs refs)
 	uint64_t hits = 0;
 	KP_EACH(ref, &refs)
 		hits += ref->hits;
-	if (lookup.module == KP_NONE || hits < batch->options->min_hits)
+	if (hits < batch->options->min_hits)
 		return true;
 	if (!kp_vec_reserve(&lookup.queries, refs.count))
 		return false;
@@ -174,11 +177,11 @@ static void record_line_source(struct kp_module *module, const struct kp_lookup 
 }
 
 /* Requests lines and code. The budget for code is divided among the modules by their hits. */
-static void request_extras(struct kp_batch *batch)
+static void request_extras(struct kp_batch *batch, kp_lookups lookups)
 {
 	const struct kp_symbolize_extras *extras = &batch->options->extras;
 	double total = 1;
-	KP_EACH(lookup, &batch->lookups) {
+	KP_EACH(lookup, &lookups) {
 		lookup->extras.percent_for_clues = extras->percent_for_clues;
 		lookup->extras.all_clues = extras->all_clues;
 		if (!kp_extras_apply_to(extras, &batch->profile->catalog, lookup->module))
@@ -189,7 +192,7 @@ static void request_extras(struct kp_batch *batch)
 			find_line_source(batch, lookup);
 		kp_lookup_trim(lookup);
 	}
-	KP_EACH(lookup, &batch->lookups) {
+	KP_EACH(lookup, &lookups) {
 		double share = (double)extras->code * (double)lookup->hits / total;
 		if (lookup->extras.code)
 			lookup->extras.code = MIN_CODE_BUDGET + (size_t)share;
@@ -299,31 +302,57 @@ static bool warn_unmatched(const struct kp_batch *batch, const struct kp_given_f
 	return kp_profile_warn(batch->profile, "%s", warning.text);
 }
 
-bool kp_batch_run(struct kp_batch *batch)
+/* Symbolizes the modules whose `weights` are in a range. */
+static bool run_lookups(struct kp_batch *batch, const uint64_t *weights, struct kp_range wanted)
 {
 	struct kp_profile *profile = batch->profile;
 	const struct kp_symbolize_options *options = batch->options;
-	bool ok = list_refs(batch);
+	size_t done = batch->lookups.count;
 	struct kp_site_ref *refs = batch->refs.items;
-	for (size_t first = 0, end = 0; ok && first < batch->refs.count; first = end) {
-		while (end < batch->refs.count &&
-		       refs[end].site->module == refs[first].site->module)
+	for (size_t first = 0, end = 0; first < batch->refs.count; first = end) {
+		uint32_t module = refs[first].site->module;
+		while (end < batch->refs.count && refs[end].site->module == module)
 			end++;
-		ok = add_lookup(batch, (kp_site_refs){ &refs[first], end - first, 0 });
+		if (module != KP_NONE && kp_range_has(wanted, weights[module]) &&
+		    !add_lookup(batch, (kp_site_refs){ &refs[first], end - first, 0 }))
+			return false;
 	}
-	if (!ok)
-		return false;
+	if (done == batch->lookups.count)
+		return true;
 
-	struct kp_lookup *lookups = batch->lookups.items;
-	request_extras(batch);
-	kp_lookups_run(lookups, batch->lookups.count, options->resident, profile->catalog.strings,
+	kp_lookups added = { batch->lookups.items + done, batch->lookups.count - done, 0 };
+	request_extras(batch, added);
+	kp_lookups_run(added.items, added.count, options->resident, profile->catalog.strings,
 		       options->progress);
-	for (size_t i = 0; i < batch->lookups.count; i++) {
+	bool ok = true;
+	for (size_t i = 0; i < added.count; i++) {
 		uint32_t first = (uint32_t)profile->functions.count;
-		ok = ok && kp_batch_merge_reply(profile, &lookups[i]) &&
-		     batch->apply(batch, &lookups[i], batch->slices.items[i], first);
+		ok = ok && kp_batch_merge_reply(profile, &added.items[i]) &&
+		     batch->apply(batch, &added.items[i], batch->slices.items[done + i], first);
 	}
+	return ok;
+}
 
+static bool run_needed_lookups(struct kp_batch *batch)
+{
+	struct kp_profile *profile = batch->profile;
+	uint64_t top = batch->options->extras.top_functions;
+	KP_AUTO_FREE uint64_t *weights = kp_weights_by_module_name(profile);
+	uint64_t surely_hot = kp_surely_hot_weight(profile, top);
+	if (!weights || !run_lookups(batch, weights, (struct kp_range){ surely_hot, UINT64_MAX }))
+		return false;
+	if (!surely_hot)
+		return true;
+	uint64_t least = KP_MIN(kp_weight_of_nth_function(profile, top), surely_hot);
+	for (size_t i = 0; i < profile->catalog.modules.count; i++)
+		profile->has_unread_modules |= weights[i] && weights[i] < least;
+	return run_lookups(batch, weights, (struct kp_range){ least, surely_hot });
+}
+
+bool kp_batch_run(struct kp_batch *batch)
+{
+	const struct kp_symbolize_options *options = batch->options;
+	bool ok = list_refs(batch) && run_needed_lookups(batch);
 	KP_EACH(lookup, &batch->lookups)
 		lookup->unnamed_percent = unnamed_percent(lookup);
 	kp_vec_sort(&batch->lookups, by_unnamed);

@@ -18,6 +18,7 @@ struct kp_site_ref {
 };
 
 typedef KP_VEC(struct kp_site_ref) kp_site_refs;
+typedef KP_VEC(struct kp_lookup) kp_lookups;
 
 struct kp_batch {
 	struct kp_profile *profile;
@@ -32,8 +33,9 @@ struct kp_batch {
 	bool (*apply)(struct kp_batch *batch, struct kp_lookup *lookup, kp_site_refs refs,
 		      uint32_t first);
 	void *context;
+	bool lacks_fingerprints; /* of the modules that are alone with their build id */
 
-	KP_VEC(struct kp_lookup) lookups; /* after the run: by unnamed_percent, highest first */
+	kp_lookups lookups; /* after the run: by unnamed_percent, highest first */
 	kp_site_refs refs;                /* by order */
 	KP_VEC(kp_site_refs) slices;      /* each lookup's part of `refs` */
 };

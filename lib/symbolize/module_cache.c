@@ -1,7 +1,5 @@
 #include "symbolize/module_cache.h"
 
-#include <sys/stat.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
@@ -17,9 +15,7 @@ static const uint64_t min_idle_time = 120 * KP_SECOND;
 
 /* Equal for lookups that have the same files, unchanged. */
 struct key {
-	struct file_version {
-		uint64_t device, inode, size, ctime;
-	} files[4];
+	struct kp_file_version files[4];
 	uint64_t has_dwarf;
 };
 
@@ -30,13 +26,9 @@ struct kp_cached_module {
 	struct kp_parsed_module parsed;
 };
 
-static struct file_version version_of(const struct kp_elf *elf)
+static struct kp_file_version version_of(const struct kp_elf *elf)
 {
-	struct stat status;
-	if (!elf || fstat(elf->fd, &status))
-		return (struct file_version){ 0 };
-	return (struct file_version){ status.st_dev, status.st_ino, (uint64_t)status.st_size,
-				      kp_nanoseconds(status.st_ctim) };
+	return kp_file_version_of(elf ? elf->fd : -1);
 }
 
 static struct key key_of(const struct kp_lookup *lookup)

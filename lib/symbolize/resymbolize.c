@@ -238,8 +238,11 @@ int kp_resymbolize(struct kp_profile *profile, const struct kp_symbolize_options
 			state.modules.items[site->function] = site->module;
 	}
 
+	/* Every saved name may improve, and the ranking of the functions with it. */
+	struct kp_symbolize_options everything = *options;
+	everything.extras.top_functions = 0;
 	KP_AUTO(kp_batch_deinit)
-	struct kp_batch batch = { profile, options, prepare, apply, .context = &state };
+	struct kp_batch batch = { profile, &everything, prepare, apply, .context = &state };
 	if (!kp_batch_run(&batch) || !remap_saved_data(&state, profile))
 		return kp_no_memory(err);
 	const char *failure = options->search->debuginfod.failure.text;

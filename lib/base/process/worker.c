@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -19,6 +20,7 @@ enum {
 	NOBODY = 65534, /* the kernel's overflow id: no /etc/passwd is needed to know it */
 	MAX_MESSAGE_SIZE = 1 << 30,
 	KILL_TIMEOUT_MS = 2000,
+	KEPT_MEMORY = 8 << 20,
 };
 
 static const uint64_t max_memory = UINT64_C(8) << 30;
@@ -60,6 +62,11 @@ static void work_confined(int channel, void *context)
 {
 	const struct kp_job *job = context;
 	pid_t parent = getppid();
+#ifdef M_TRIM_THRESHOLD
+	/* The worker reads one file after another, so memory that it frees is soon needed again. */
+	mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY / 2);
+	mallopt(M_TRIM_THRESHOLD, KEPT_MEMORY);
+#endif
 	/* An inherited descriptor, such as /proc/kcore or the output file, keeps the rights of the
 	 * process that opened it. */
 	if (setsid() >= 0 && kp_close_all_but(channel, job->files, job->file_count) &&

@@ -4,6 +4,7 @@
 #include "base/containers/idmap.h"
 #include "base/macros.h"
 #include "capture/perf/event_fds.h"
+#include "capture/perf/task_alarm.h"
 
 struct perf_sampler {
 	struct kp_sampler base;
@@ -14,6 +15,7 @@ struct perf_sampler {
 	KP_VEC(struct kp_event_fds) sources;
 	struct kp_plan switch_plan; /* only a tracker, which reports context switches */
 	KP_VEC(struct kp_event_fds) switch_sources;
+	struct kp_task_alarm alarm;
 	size_t possible_cpus;
 	uint32_t sources_opened;
 	bool sampling;
@@ -101,6 +103,7 @@ static void destroy(void *self)
 		kp_event_fds_deinit(source);
 	kp_vec_deinit(&sampler->sources);
 	close_switch_sources(sampler);
+	kp_task_alarm_deinit(&sampler->alarm);
 	kp_ring_set_deinit(&sampler->set);
 	kp_idmap_destroy(sampler->owners);
 	kp_idmap_destroy(sampler->throttled_since);
@@ -139,6 +142,12 @@ static bool add_descriptors(void *self, kp_pollfds *polled)
 {
 	const struct perf_sampler *sampler = self;
 	return kp_ring_set_add_descriptors(&sampler->set, false, polled);
+}
+
+static bool add_task_alarm(void *self, kp_pollfds *polled)
+{
+	struct perf_sampler *sampler = self;
+	return kp_task_alarm_arm(&sampler->alarm, &sampler->online, polled);
 }
 
 /* Returns 1 to pass the record on, 0 if another source gives it too, or -1 if memory ran out. */
@@ -294,7 +303,7 @@ static int finish(void *self, struct kp_totals *totals, struct kp_error *err)
 
 static const struct kp_sampler_ops ops = {
 	destroy, covers,   attach,      set_sampling, add_descriptors,
-	drain,   maintain, read_totals, finish,       report_switches,
+	drain,   maintain, read_totals, finish,       report_switches, add_task_alarm,
 };
 
 KP_DEFINE_CLEANUP(struct perf_sampler, destroy)

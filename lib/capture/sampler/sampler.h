@@ -46,7 +46,7 @@ struct kp_totals {
 
 typedef KP_VEC(struct pollfd) kp_pollfds;
 
-/* All but the last are required. Only drain(), maintain() and finish() call the sink. */
+/* All but the last two are required. Only drain(), maintain() and finish() call the sink. */
 struct kp_sampler_ops {
 	void (*destroy)(void *self);
 	/* True if the sampler already sees the thread, as of the last drain. */
@@ -70,6 +70,9 @@ struct kp_sampler_ops {
 	/* Starts or stops SWITCH records for every task on the sampled CPUs. They are costly, and
 	 * off at first. Returns true if they are now on. */
 	bool (*report_switches)(void *self, bool on);
+	/* Appends descriptors that become readable when any task next starts, calls exec or exits.
+	 * False if it cannot. */
+	bool (*add_task_alarm)(void *self, kp_pollfds *polled);
 };
 
 /* The first member of each sampler's own struct, which is the `self` of its operations. */
@@ -133,6 +136,11 @@ static inline int kp_sampler_finish(struct kp_sampler *sampler, struct kp_totals
 static inline bool kp_sampler_report_switches(struct kp_sampler *sampler, bool on)
 {
 	return sampler->ops->report_switches && sampler->ops->report_switches(sampler, on);
+}
+
+static inline bool kp_sampler_add_task_alarm(struct kp_sampler *sampler, kp_pollfds *polled)
+{
+	return sampler->ops->add_task_alarm && sampler->ops->add_task_alarm(sampler, polled);
 }
 
 #endif

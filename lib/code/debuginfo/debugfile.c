@@ -131,6 +131,18 @@ static uint64_t checksum(const struct query *query, int fd, uint64_t offset, uin
 	return size ? 0 : sum | UINT64_C(1) << 32;
 }
 
+static uint64_t checksum_whole(const struct query *query, const struct kp_elf *elf)
+{
+	struct kp_checksums *known = query->search->checksums;
+	struct kp_file_version file = kp_file_version_of(known ? elf->fd : -1);
+	if (!known || !file.inode)
+		return checksum(query, elf->fd, 0, elf->file_size);
+	struct kp_checksum *entry = &known->entries[file.inode % KP_COUNT(known->entries)];
+	if (!entry->sum || memcmp(&entry->file, &file, sizeof file) != 0)
+		*entry = (struct kp_checksum){ file, checksum(query, elf->fd, 0, elf->file_size) };
+	return entry->sum;
+}
+
 /* What a file says of an alt file. */
 struct alt_link {
 	char path[PATH_MAX];
@@ -166,7 +178,7 @@ enum link_check {
 
 static enum link_check check_link(const struct query *query, const struct kp_elf *other)
 {
-	uint64_t sum = query->link.name[0] ? checksum(query, other->fd, 0, other->file_size) : 0;
+	uint64_t sum = query->link.name[0] ? checksum_whole(query, other) : 0;
 	return !sum ? LINK_UNKNOWN : (uint32_t)sum == query->link.crc ? LINK_MATCHES : LINK_DIFFERS;
 }
 
@@ -222,9 +234,12 @@ static enum evidence weigh(const struct query *query, const struct kp_elf *other
 
 	const char *name = kp_base_name(query->path);
 	struct kp_identity alone = { .own.name = name };
-	alone.own.fingerprint =
-		query->identity ? query->identity->own.fingerprint : kp_fingerprint_of(query->elf);
 	const struct kp_identity *identity = query->identity ?: &alone;
+	alone.own.fingerprint = identity->own.fingerprint;
+	if (!query->identity || query->identity->is_deferred) {
+		alone.own.fingerprint = kp_fingerprint_of(query->elf);
+		identity = &alone;
+	}
 	struct kp_error cause;
 	if (kp_identity_check(identity, other, &cause)) {
 		bool is_used = is_given && kp_identity_others_may_be_copies(identity) &&

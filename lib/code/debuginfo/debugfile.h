@@ -7,6 +7,7 @@
 #ifndef KP_CODE_DEBUGINFO_DEBUGFILE_H
 #define KP_CODE_DEBUGINFO_DEBUGFILE_H
 
+#include "base/file.h"
 #include "code/debuginfo/debuginfod.h"
 #include "code/debuginfo/identity.h"
 
@@ -17,6 +18,14 @@ struct kp_debug_paths {
 	KP_VEC(const char *) files, directories; /* --debug-file and --debug-dir */
 	const char *sysroot;                     /* or NULL */
 	bool perf_cache;                         /* also search perf's build-id cache */
+};
+
+/* The checksums of recent files. It starts zeroed, and has no pointers, so processes can share it. */
+struct kp_checksums {
+	struct kp_checksum {
+		struct kp_file_version file;
+		uint64_t sum;
+	} entries[256];
 };
 
 struct kp_debug_search {
@@ -32,6 +41,7 @@ struct kp_debug_search {
 	/* Unless it is NULL, a file that fails this test is passed over without being read. */
 	bool (*is_wanted)(const struct kp_elf *elf);
 	uint64_t checksummed; /* bytes */
+	struct kp_checksums *checksums; /* for searches that are repeated; or NULL */
 };
 
 /* The root directory of a container or a chroot. Paths that are read from a file there are resolved

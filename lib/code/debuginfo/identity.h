@@ -17,6 +17,7 @@ struct kp_known_file {
 struct kp_identity {
 	struct kp_known_file own;
 	KP_VEC(struct kp_known_file) others; /* have its build id, and may not be copies of it */
+	bool is_deferred; /* there are no others, and the fingerprint is to be taken when needed */
 };
 
 void kp_identity_deinit(struct kp_identity *identity);

@@ -112,6 +112,8 @@ static enum kp_naming naming_shown_by(const char *name, const char *version, boo
 {
 	if (kp_starts_with(version, "GLIBC_"))
 		return KP_NAMING_C_LIBRARY;
+	if (*name != '_' && *name != 's')
+		return KP_NAMING_UNKNOWN;
 	if (strcmp(name, "__libc_start_main") == 0 || strcmp(name, "__libc_init") == 0)
 		return is_dynamic ? KP_NAMING_C_LIBRARY : KP_NAMING_MIXED;
 	return strcmp(name, "sys_ni_syscall") == 0 && !is_dynamic ? KP_NAMING_KERNEL
@@ -125,7 +127,7 @@ static bool add_candidate(struct kp_candidates *candidates, struct kp_candidate 
 	const char *name = candidate.function.name ?: "";
 	bool is_dynamic = candidate.function.named_by == KP_NAME_DYNSYM;
 	candidates->naming = KP_MAX(candidates->naming, naming_shown_by(name, version, is_dynamic));
-	candidate.traits.is_weak &= !kp_may_be_mangled(name);
+	candidate.traits.is_weak = candidate.traits.is_weak && !kp_may_be_mangled(name);
 	return kp_vec_push(&candidates->list, candidate);
 }
 
@@ -147,7 +149,7 @@ static bool add_symbols(asymbol **symbols, long count, enum kp_name_source sourc
 		}
 	}
 	char *names = kp_candidates_allocate(candidates, names_size);
-	if (!names)
+	if (!names || !kp_vec_reserve(&candidates->list, (size_t)kept))
 		return false;
 
 	for (long i = 0; i < kept; i++) {

@@ -53,6 +53,13 @@ struct kp_symbolize_extras {
 	/* The output shows no function. Only the kernel gets names, for the notes on interrupts. */
 	bool no_functions;
 
+	/* The profile will not be saved, merged or compared, so its files need no fingerprints. */
+	bool is_transient;
+
+	/* If not 0, the output shows only this many of the hottest functions. A module that cannot
+	 * have one of them is not read. */
+	uint64_t top_functions;
+
 	bool lines;
 
 	/* If not 0, every function with hits gets excerpts. The hottest functions are kept whole,

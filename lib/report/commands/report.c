@@ -41,13 +41,27 @@ static bool is_zoomed_module(const struct kp_catalog *catalog, const struct kp_m
 	return options->zooms.count == 0;
 }
 
-bool kp_report_uses_functions(const struct kp_report *report)
+static bool uses_functions(const struct kp_report *report)
 {
 	const struct kp_grouping *grouping = &report->grouping;
 	return !grouping->count || !kp_format_has(report->format, KP_FORMAT_ROWS) ||
 	       report->view.zooms.count || report->view.annotate || report->view.by_syscall ||
 	       kp_grouping_has(grouping, &kp_function_field) ||
 	       kp_grouping_has(grouping, &kp_caller_field);
+}
+
+void kp_report_set_use(struct kp_report *report, bool is_only_use)
+{
+	report->is_only_use = is_only_use;
+	report->view.no_functions = !uses_functions(report);
+}
+
+static uint64_t top_functions(const struct kp_report *report)
+{
+	const struct kp_view_options *options = &report->view;
+	bool is_plain = report->is_only_use && kp_report_is_full(report) && !options->zooms.count &&
+			!options->annotate && !options->inlined && !options->min_hits;
+	return is_plain ? options->top ?: KP_HOTTEST_FUNCTIONS : 0;
 }
 
 static double percent_for_clues(const struct kp_report *report)
@@ -69,7 +83,7 @@ struct kp_symbolize_extras kp_report_extras(const struct kp_report *report)
 	bool all_clues = kp_grouping_has(&report->grouping, &kp_clue_field);
 	bool aliases = code || all_clues || options->zooms.count ||
 		       kp_format_has(report->format, KP_FORMAT_VIEW);
-	return (struct kp_symbolize_extras){ .no_functions = options->no_functions,
+	return (struct kp_symbolize_extras){ .no_functions = options->no_functions, .is_transient = report->is_only_use, .top_functions = top_functions(report),
 					     .lines = code || options->inlined || options->by_line,
 					     .code = code ? CODE_FOR_ANNOTATING : 0,
 					     .percent_for_clues = percent_for_clues(report),

@@ -9,6 +9,7 @@ struct kp_report {
 	const struct kp_format *format;
 	struct kp_grouping grouping; /* if empty: the full report, or else by function */
 	struct kp_view_options view;
+	bool is_only_use; /* nothing else is done with the profile; see kp_report_set_use() */
 };
 
 /* True for the full text report, which includes its notes. */
@@ -20,8 +21,9 @@ int kp_report_check(const struct kp_report *report, struct kp_error *err);
 /* The hits of a probe have their callers even without stacks. */
 bool kp_report_needs_stacks(const struct kp_report *report, bool only_probes);
 
-/* False for a table whose rows do not depend on any function. */
-bool kp_report_uses_functions(const struct kp_report *report);
+/* Lets symbolizing skip what the report does not show. Call it once the options are complete.
+ * `is_only_use` is false if the profile is also merged. */
+void kp_report_set_use(struct kp_report *report, bool is_only_use);
 
 /* What symbolizing must collect for the report. The result borrows the report. */
 struct kp_symbolize_extras kp_report_extras(const struct kp_report *report);

@@ -138,7 +138,7 @@ void kp_notes_on_coverage(struct kp_notes *notes, const struct kp_profile *profi
 			     "No process had a name that -n matches.");
 	if (coverage->resumed_cpus)
 		kp_notes_add(notes, NULL,
-			     "A CPU came online %u time%s; sampling resumed on it within 0.3 s.",
+			     "A CPU came online %u time%s; sampling resumed on it within 0.5 s.",
 			     coverage->resumed_cpus, kp_plural(coverage->resumed_cpus));
 	if (coverage->least_detail > (profile->has_stacks || kp_profile_probe_count(profile)
 					      ? KP_DETAIL_ALL

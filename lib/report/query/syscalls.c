@@ -83,7 +83,7 @@ static const struct {
 static const char *after_prefix(const char *name, const char *const *prefixes)
 {
 	for (; *prefixes; prefixes++) {
-		if (name[0] == **prefixes && kp_starts_with(name, *prefixes))
+		if (kp_starts_with(name, *prefixes))
 			return name + strlen(*prefixes);
 	}
 	return NULL;

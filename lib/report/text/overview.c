@@ -6,7 +6,6 @@
 enum {
 	DEFAULT_PROCESSES = 10,
 	DEFAULT_MODULES = 10,
-	DEFAULT_FUNCTIONS = 20,
 	MAX_CLUE_ROWS = 5,
 	MIN_SAME_COMM = 5,
 	SAME_COMM_PERCENT = 10,
@@ -200,7 +199,7 @@ void kp_write_hottest_functions(const struct kp_section *section)
 			  &groups);
 	if (!groups.rows.count)
 		return;
-	kp_groups_limit(&groups, DEFAULT_FUNCTIONS);
+	kp_groups_limit(&groups, KP_HOTTEST_FUNCTIONS);
 
 	kp_writer_section(section->writer, "Hottest functions");
 	size_t clue_rows = 0;

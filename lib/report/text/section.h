@@ -12,6 +12,7 @@
 #include "report/output/text_table.h"
 
 enum {
+	KP_HOTTEST_FUNCTIONS = 20, /* the rows of that table, without --top */
 	KP_CLUE_PERCENT = 3 /* outside a zoom, the least share that gets clues */
 };
 

@@ -11,9 +11,10 @@
 /* A mapped file can be opened only while its process lives, so records must be read promptly. */
 static const uint64_t drain_interval = 25 * KP_MILLISECOND;
 
-/* Wakeups are most of the cost of sampling the whole system. So once there has been no fork, exit
- * or mmap for this long, the ring buffers are drained only at each maintenance. */
-static const uint64_t quiet_after = 300 * KP_MILLISECOND;
+/* Each wakeup refills the CPU's caches, which costs as much as a hundred samples. A process that has
+ * lived for a while will probably live as long again, so on the whole system kprof sleeps for as
+ * long as there has been no fork, exit or mmap, up to this limit. */
+static const uint64_t max_sleep = KP_SECOND / 3;
 
 /* With -I, the catalog is rebuilt once it has doubled and also grown by this many entries. It is
  * also rebuilt at a certain age, so that no deleted file stays open for long. */
@@ -55,7 +56,7 @@ static int reset_consumers(struct kp_session *session, struct kp_error *err)
 		.drops_user_ticks = session->pipeline.drops_user_ticks,
 		.consumers = { kp_sampled_time_consumer(&session->sampled),
 			       kp_aggregator_consumer(&session->aggregator) },
-		.last_task_change = session->interval.start,
+		.last_task_change = session->pipeline.last_task_change,
 	};
 	bool ok = kp_aggregator_init(&session->aggregator, session->request->bin_memory) &&
 		  kp_sampled_time_init(&session->sampled, session->profile);
@@ -244,16 +245,25 @@ static int start(void *context, uint64_t *time, struct kp_error *err)
 	return 0;
 }
 
+static uint64_t plan_drain(struct kp_session *session, kp_pollfds *polled)
+{
+	uint64_t now = kp_now();
+	uint64_t quiet_for = kp_sub_sat(now, session->pipeline.last_task_change);
+	if (session->probes)
+		return kp_probes_is_behind(session->probes) ? now : now + drain_interval;
+	if (quiet_for <= 2 * drain_interval || !session->plan.access.every_task ||
+	    !kp_target_is_whole_system(&session->request->target))
+		return now + drain_interval;
+	uint64_t wanted = now + KP_MIN(quiet_for, max_sleep);
+	bool may_sleep = !kp_machine_is_polling(session->machine) &&
+			 kp_sampler_add_task_alarm(session->sampler, polled);
+	return may_sleep ? wanted : KP_MIN(wanted, session->loop.next_maintenance);
+}
+
 static bool prepare_wait(void *context, kp_pollfds *polled, uint64_t *deadline)
 {
 	struct kp_session *session = context;
-	uint64_t now = kp_now();
-	bool is_quiet = session->plan.access.every_task && !session->probes &&
-			kp_target_is_whole_system(&session->request->target) &&
-			now > session->pipeline.last_task_change + quiet_after;
-	uint64_t next_drain = kp_probes_is_behind(session->probes) ? now
-			      : is_quiet                           ? session->loop.next_maintenance
-								   : now + drain_interval;
+	uint64_t next_drain = plan_drain(session, polled);
 	*deadline = KP_MIN(next_drain, session->next_tick);
 	return kp_vec_push(polled,
 			   (struct pollfd){ kp_probes_descriptor(session->probes), POLLIN, 0 }) &&

@@ -488,13 +488,22 @@ void kp_mapped_file_forget_module(struct kp_mapped_file *file)
 	file->module = KP_NONE;
 }
 
+static bool shares_build_id(const struct kp_catalog *catalog, const struct kp_module *module)
+{
+	KP_EACH(other, &catalog->modules) {
+		if (other != module && kp_build_id_equal(&other->build_id, &module->build_id))
+			return true;
+	}
+	return false;
+}
+
 /* NULL unless the module is a file that has a build id and is open, but has no fingerprint yet. */
-static struct kp_open_file *unidentified_file(const struct kp_mapped_files *files, uint32_t index)
+static struct kp_open_file *unidentified_file(const struct kp_mapped_files *files, uint32_t index, bool all)
 {
 	const struct kp_module *entry = &files->catalog->modules.items[index];
 	struct file_module *module = get_module(files, index);
 	bool is_due = module && module->open.elf && entry->kind == KP_MODULE_FILE &&
-		      entry->build_id.size && !kp_fingerprint_is_known(&entry->fingerprint);
+		      entry->build_id.size && !kp_fingerprint_is_known(&entry->fingerprint) && (all || shares_build_id(files->catalog, entry));
 	return is_due && kp_open_file_is_intact(&module->open) ? &module->open : NULL;
 }
 
@@ -518,17 +527,17 @@ static bool search_again(struct kp_mapped_files *files, uint32_t index, struct k
 	return true;
 }
 
-bool kp_mapped_files_identify(struct kp_mapped_files *files)
+bool kp_mapped_files_identify(struct kp_mapped_files *files, bool all)
 {
 	for (uint32_t i = 0; i < files->catalog->modules.count; i++) {
 		struct kp_module *entry = &files->catalog->modules.items[i];
-		struct kp_open_file *open = unidentified_file(files, i);
+		struct kp_open_file *open = unidentified_file(files, i, all);
 		if (open && (!files->recorded || open->copied ||
 			     kp_is_named_after(open->elf->fd, entry->name)))
 			entry->fingerprint = kp_open_file_fingerprint(open);
 	}
 	for (uint32_t i = 0; files->recorded && i < files->catalog->modules.count; i++) {
-		struct kp_open_file *open = unidentified_file(files, i);
+		struct kp_open_file *open = unidentified_file(files, i, all);
 		if (open && !search_again(files, i, open))
 			return false;
 	}

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "space/kernel/list_loaded.h"
 #include "space/kernel/module_symbols.h"
 
@@ -124,7 +125,7 @@ static bool check_for_changes(struct kp_loaded_code *loaded, uint64_t time)
 {
 	if (loaded->records_lost && !refresh_programs(loaded))
 		return false;
-	if (time < loaded->uevents_read_at)
+	if (!loaded->has_modules || time < loaded->uevents_read_at)
 		return true;
 	long before = loaded->uevents;
 	loaded->uevents_read_at = kp_now();
@@ -232,6 +233,17 @@ static bool find_known(struct kp_loaded_code *loaded, uint64_t time, uint64_t ad
 	return true;
 }
 
+/* Only kallsyms lists all trampolines. But most unknown addresses are not worth reading it for: they
+ * are the numbers that a broken callchain ends in. */
+static bool may_be_trampoline(const struct kp_loaded_code *loaded, uint64_t address)
+{
+	const uint64_t call_reach = UINT64_C(1) << 31;
+	struct kp_ksym_answer answer;
+	return address - kp_kernel_names_text(loaded->names).start + call_reach < 2 * call_reach &&
+	       kp_ksym_at(kp_kernel_names_bpf(loaded->names), address, &answer) &&
+	       (!*answer.name || kp_starts_with(answer.name, "bpf_"));
+}
+
 bool kp_loaded_code_find(struct kp_loaded_code *loaded, uint64_t time, uint64_t address,
 			 struct kp_region **region)
 {
@@ -242,10 +254,7 @@ bool kp_loaded_code_find(struct kp_loaded_code *loaded, uint64_t time, uint64_t 
 	    (!*region && !(search(loaded, time) && find_known(loaded, time, address, region))))
 		return false;
 
-	/* Only kallsyms lists the trampolines. A callchain may end in a number that is no address.
-	 */
-	bool is_kernel_address = address >> 63 == kp_kernel_names_text(loaded->names).start >> 63;
-	if (*region || loaded->knows_generated || !is_kernel_address)
+	if (*region || loaded->knows_generated || !may_be_trampoline(loaded, address))
 		return true;
 	return reread_symbols(loaded) && find_generated_code(loaded) &&
 	       find_known(loaded, time, address, region);

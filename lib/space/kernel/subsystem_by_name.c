@@ -145,8 +145,7 @@ static const char *without_decoration(const char *name)
 	while (*name == '_')
 		name++;
 	for (size_t i = 0; i < KP_COUNT(words); i++) {
-		if (name[0] == words[i][0] && name[1] == words[i][1] &&
-		    kp_starts_with(name, words[i]))
+		if (kp_starts_with(name, words[i]))
 			return name + strlen(words[i]);
 	}
 	return name;

@@ -66,7 +66,7 @@ static bool is_in(const struct kp_unlock_sites *sites, const char *const *prefix
 		  uint64_t address)
 {
 	const char *name = kp_kernel_names_at(sites->names, address).name;
-	for (; *name == '_' && *prefixes; prefixes++) {
+	for (; *prefixes; prefixes++) {
 		if (kp_starts_with(name, *prefixes))
 			return true;
 	}

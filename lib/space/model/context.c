@@ -38,7 +38,7 @@ bool kp_context_symbols_know_idle(const struct kp_context_symbols *symbols)
 static uint8_t find_row(const char *name)
 {
 	for (size_t i = 0; i < KP_COUNT(known_symbols); i++) {
-		if (*name == *known_symbols[i].prefix &&
+		if (
 		    kp_starts_with(name, known_symbols[i].prefix))
 			return (uint8_t)(i + 1);
 	}

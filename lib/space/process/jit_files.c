@@ -346,6 +346,11 @@ static void stop_watching(struct runtime *runtime)
 	kp_jit_history_deinit(&runtime->history);
 }
 
+bool kp_jit_files_is_polling(const struct kp_jit_files *jit)
+{
+	return jit->running.count;
+}
+
 bool kp_jit_files_poll(struct kp_jit_files *jit)
 {
 	jit->run_started = jit->run_started ?: kp_clock_read(CLOCK_REALTIME);

@@ -38,6 +38,9 @@ bool kp_jit_files_watch(struct kp_jit_files *jit, struct kp_site *sites, size_t 
 /* Call this about ten times a second during a live run. False if memory ran out. */
 bool kp_jit_files_poll(struct kp_jit_files *jit);
 
+/* True if the code or the perf map of any runtime is being watched. */
+bool kp_jit_files_is_polling(const struct kp_jit_files *jit);
+
 /* A module's jitdump or perf map. All is borrowed. */
 struct kp_jit_source {
 	int fd; /* -1 if there is none */

@@ -243,6 +243,7 @@ static struct kp_live_process *get_process(struct kp_tasks *tasks, uint32_t pid)
 	process = add_process(tasks, pid, kp_task_name_make(name, 0));
 	if (!process)
 		return NULL;
+	process->is_kernel_thread = alive && stat.is_kernel_thread;
 	process->descendant = alive && is_descendant(tasks, (pid_t)pid, stat);
 	process->fork_lost = tasks->losses && pid && (!alive || started_during_run(tasks, &stat));
 	return process;
@@ -305,6 +306,8 @@ bool kp_tasks_scan(struct kp_tasks *tasks, pid_t pid)
 	const struct kp_live_process *process = get_process(tasks, (uint32_t)pid);
 	if (!process)
 		return false;
+	if (is_followed(tasks, process) && process->is_kernel_thread)
+		return get_thread(tasks, (uint32_t)pid, (uint32_t)pid);
 	if (!is_followed(tasks, process) || !kp_proc_list_threads(pid, &tids))
 		return true;
 	KP_EACH(tid, &tids) {

@@ -18,6 +18,7 @@ struct kp_live_process {
 	uint32_t parent;          /* 0 if its fork was not seen */
 	struct kp_task_name name; /* of its leader */
 	bool descendant;          /* it is the command or one of the pids, or descends from one */
+	bool is_kernel_thread;    /* it was one when it was read from /proc */
 	bool name_matched;        /* it has had one of the target's names */
 	bool fork_lost; /* its fork record may be lost, so it may be an orphaned descendant */
 	struct kp_maps *maps;
