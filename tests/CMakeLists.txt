@@ -36,8 +36,10 @@ add_executable(owners bench/owners.c)
 target_link_libraries(owners PRIVATE kprof_library)
 
 # For bench/cost.
-add_executable(stream bench/cost/stream.c)
-target_link_libraries(stream PRIVATE kprof_library)
+foreach(program stream gaps)
+  add_executable(${program} bench/cost/${program}.c)
+  target_link_libraries(${program} PRIVATE kprof_library)
+endforeach()
 
 # Each of these has the machine to itself: they measure where its time goes.
 foreach(suite live guests)

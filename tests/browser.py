@@ -1,4 +1,4 @@
-"""Headless Chromium, for the tests and the benchmark of the svg and html formats."""
+"""Headless Chromium, for the tests and the benchmarks."""
 
 import os
 import shutil
@@ -17,6 +17,11 @@ FLAGS = [
 ]
 
 
+def flags():
+    """Chromium will not start its sandbox as root."""
+    return FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else [])
+
+
 @contextmanager
 def chromium():
     from selenium import webdriver
@@ -24,8 +29,7 @@ def chromium():
 
     options = webdriver.ChromeOptions()
     options.binary_location = PROGRAMS["chromium"]
-    # Chromium will not start its sandbox as root.
-    for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
+    for flag in flags():
         options.add_argument(flag)
     driver = webdriver.Chrome(service=Service(PROGRAMS["chromedriver"]), options=options)
     try:

@@ -54,7 +54,8 @@ int kp_read_files(const struct kp_options *options, const char *const *paths, si
 						 .extras = kp_extras_of(options) };
 	/* With merging or filters, a function's share of a file is not its share of the report. */
 	if (count > 1 || !kp_target_is_whole_system(&request->target) ||
-	    kp_cpuset_count(&request->sampling.cpus) || options->kernel_only || options->user_only) {
+	    kp_cpuset_count(&request->sampling.cpus) || options->kernel_only ||
+	    options->user_only) {
 		settings.extras.percent_for_clues = 0;
 		settings.extras.top_functions = 0;
 	}

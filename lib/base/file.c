@@ -10,7 +10,6 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
-#include "base/clock.h"
 #include "base/cleanup.h"
 #include "base/containers/vec.h"
 #include "base/macros.h"
@@ -202,7 +201,7 @@ struct kp_file_version kp_file_version_of(int fd)
 	if (fd < 0 || fstat(fd, &status))
 		return (struct kp_file_version){ 0 };
 	return (struct kp_file_version){ status.st_dev, status.st_ino, (uint64_t)status.st_size,
-					 kp_nanoseconds(status.st_ctim) };
+					 status.st_ctim };
 }
 
 int kp_memfd_from(const void *bytes, size_t size)

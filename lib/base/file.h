@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #include "base/error.h"
 
@@ -44,7 +45,8 @@ int kp_open_regular_in(int root, const char *path);
 
 /* Equal for two descriptors of one file, while the file does not change. */
 struct kp_file_version {
-	uint64_t device, inode, size, ctime;
+	uint64_t device, inode, size;
+	struct timespec ctime;
 };
 
 /* Zeroed on failure. Accepts -1. */

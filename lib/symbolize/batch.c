@@ -57,7 +57,7 @@ bool kp_batch_open_binary(const struct kp_batch *batch, struct kp_lookup *lookup
 	if (!kp_catalog_identify(catalog, module, &identity))
 		return false;
 	identity.is_deferred = batch->lacks_fingerprints && !identity.others.count &&
- !kp_fingerprint_is_known(&module->fingerprint);
+			       !kp_fingerprint_is_known(&module->fingerprint);
 	if (kp_elf_load(lookup->elf, &problem)) {
 		kp_catalog_set_problem(catalog, lookup->module, &problem);
 		return false;

@@ -35,9 +35,9 @@ struct kp_batch {
 	void *context;
 	bool lacks_fingerprints; /* of the modules that are alone with their build id */
 
-	kp_lookups lookups; /* after the run: by unnamed_percent, highest first */
-	kp_site_refs refs;                /* by order */
-	KP_VEC(kp_site_refs) slices;      /* each lookup's part of `refs` */
+	kp_lookups lookups;          /* after the run: by unnamed_percent, highest first */
+	kp_site_refs refs;           /* by order */
+	KP_VEC(kp_site_refs) slices; /* each lookup's part of `refs` */
 };
 
 /* Also warns about each --debug-file that matches no module. False if memory ran out. */

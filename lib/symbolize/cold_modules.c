@@ -16,7 +16,8 @@ uint64_t *kp_weights_by_module_name(const struct kp_profile *profile)
 	if (!weights || !totals)
 		return NULL;
 	KP_EACH(bin, &profile->bins)
-		weights[KP_MIN((size_t)kp_bin_site(profile, bin)->module, count)] += bin->value.weight;
+		weights[KP_MIN((size_t)kp_bin_site(profile, bin)->module, count)] +=
+			bin->value.weight;
 	for (size_t i = 0; i < count; i++) {
 		uint64_t *total = kp_idmap_insert(totals, (uintptr_t)modules[i].name);
 		if (!total)
@@ -25,8 +26,11 @@ uint64_t *kp_weights_by_module_name(const struct kp_profile *profile)
 	}
 	for (size_t i = 0; i < count; i++) {
 		const uint64_t *total = kp_idmap_find(totals, (uintptr_t)modules[i].name);
-		bool has_code = modules[i].kind != KP_MODULE_MARKER && modules[i].kind != KP_MODULE_UNKNOWN;
-		weights[i] = has_code && !kp_module_is_kernel_code(&modules[i]) ? KP_MIN(*total, UINT64_MAX - 1) : UINT64_MAX - 1;
+		bool has_code =
+			modules[i].kind != KP_MODULE_MARKER && modules[i].kind != KP_MODULE_UNKNOWN;
+		weights[i] = has_code && !kp_module_is_kernel_code(&modules[i])
+				     ? KP_MIN(*total, UINT64_MAX - 1)
+				     : UINT64_MAX - 1;
 	}
 	return KP_TAKE(weights);
 }
@@ -55,7 +59,8 @@ uint64_t kp_weight_of_nth_function(const struct kp_profile *profile, uint64_t n)
 	if (!weights)
 		return 0;
 	KP_EACH(bin, &profile->bins)
-		weights[KP_MIN((size_t)kp_bin_site(profile, bin)->function, count)] += bin->value.weight;
+		weights[KP_MIN((size_t)kp_bin_site(profile, bin)->function, count)] +=
+			bin->value.weight;
 	qsort(weights, count, sizeof *weights, highest_first);
 	return weights[n - 1];
 }

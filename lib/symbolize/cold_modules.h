@@ -9,8 +9,8 @@
 
 #include "profile/data/profile.h"
 
-/* For each module, the weight of all modules with its name, since a row may combine those. Kernel code
- * counts as hot, because the report shows its callers too. The caller frees the array. NULL if
+/* For each module, the weight of all modules with its name, since a row may combine those. Kernel
+ * code counts as hot, because the report shows its callers too. The caller frees the array. NULL if
  * memory ran out. */
 uint64_t *kp_weights_by_module_name(const struct kp_profile *profile);
 

@@ -124,8 +124,14 @@ int kp_symbolize(struct kp_profile *profile, struct kp_machine *machine,
 		 const struct kp_symbolize_options *options, struct kp_error *err)
 {
 	KP_AUTO(kp_batch_deinit)
-	struct kp_batch batch = { profile, options, prepare, apply, .context = machine, .lacks_fingerprints = options->extras.is_transient };
-	if (!kp_mapped_files_identify(kp_machine_files(machine), !batch.lacks_fingerprints) || !kp_batch_run(&batch))
+	struct kp_batch batch = { profile,
+				  options,
+				  prepare,
+				  apply,
+				  .context = machine,
+				  .lacks_fingerprints = options->extras.is_transient };
+	if (!kp_mapped_files_identify(kp_machine_files(machine), !batch.lacks_fingerprints) ||
+	    !kp_batch_run(&batch))
 		return kp_no_memory(err);
 	if (!options->brief)
 		find_packages(&batch);

@@ -65,12 +65,11 @@ static int list_guesses(struct listing *listing, struct kp_error *err)
 						   ? kp_subsystem_guess_create(names, &drivers)
 						   : NULL;
 	uint64_t address = listing->text.start;
-	for (const struct kp_subsystem_range *owner;
-	     guess && address < listing->text.end &&
-	     (owner = kp_subsystem_guess_at(guess, address));
-	     address = owner->code.end) {
-		if (owner->name)
-			print(listing, *owner, "");
+	for (struct kp_subsystem_range owner;
+	     guess && address < listing->text.end && kp_subsystem_guess_at(guess, address, &owner);
+	     address = owner.code.end) {
+		if (owner.name)
+			print(listing, owner, "");
 	}
 	kp_subsystem_guess_destroy(guess);
 	return address >= listing->text.end ? 0 : kp_no_memory(err);

@@ -1,16 +1,32 @@
 #include "capture/bpf/kernel_names.h"
 
-#include "base/containers/intern.h"
+#include <libiberty/objalloc.h>
+#include <limits.h>
+
 #include "base/macros.h"
 #include "base/text.h"
+
+enum {
+	PAGE_BITS = 12,
+	MAX_TEXT_SIZE = 1 << 30,
+};
+
+struct answer {
+	struct answer *next;
+	struct kp_kernel_extent extent;
+};
 
 struct kp_kernel_names {
 	struct kp_range text;
 	struct kp_kallsyms *table; /* NULL until it is needed */
 	bool has_tried_table;
 	struct kp_ksym *bpf;
-	KP_VEC(struct kp_kernel_extent) answers; /* by address */
-	struct kp_strings *strings;
+
+	/* A list for each page of the text. An extent is in the list of each page that was asked
+	 * for. */
+	struct answer **pages;
+	uint32_t answer_count;
+	struct objalloc *storage;
 };
 
 static struct kp_kernel_names *create(struct kp_kallsyms *table, struct kp_ksym *bpf)
@@ -22,13 +38,15 @@ static struct kp_kernel_names *create(struct kp_kallsyms *table, struct kp_ksym 
 		return NULL;
 	}
 	*names = (struct kp_kernel_names){
-		.table = table, .has_tried_table = table, .bpf = bpf, .strings = kp_strings_create()
+		.table = table, .has_tried_table = table, .bpf = bpf, .storage = objalloc_create()
 	};
 	struct kp_range text = { kp_kernel_names_address(names, "_stext"),
 				 kp_kernel_names_address(names, "_etext") };
-	if (text.start && text.start < text.end)
+	if (text.start && text.end - text.start < MAX_TEXT_SIZE)
 		names->text = text;
-	if (names->strings)
+	names->pages = calloc(((names->text.end - names->text.start) >> PAGE_BITS) + 1,
+			      sizeof *names->pages);
+	if (names->storage && names->pages)
 		return names;
 	kp_kernel_names_close(names);
 	return NULL;
@@ -52,8 +70,9 @@ void kp_kernel_names_close(struct kp_kernel_names *names)
 		return;
 	kp_kallsyms_destroy(names->table);
 	kp_ksym_close(names->bpf);
-	kp_vec_deinit(&names->answers);
-	kp_strings_destroy(names->strings);
+	free(names->pages);
+	if (names->storage)
+		objalloc_free(names->storage);
 	free(names);
 }
 
@@ -77,31 +96,52 @@ struct kp_ksym *kp_kernel_names_bpf(const struct kp_kernel_names *names)
 	return names->bpf;
 }
 
-/* NULL if the table must answer instead. */
-static const struct kp_kernel_extent *ask_bpf(struct kp_kernel_names *names, uint64_t address)
+static void *allocate(struct kp_kernel_names *names, size_t size)
 {
-	size_t rank = kp_vec_rank(&names->answers, code.start, address);
-	if (rank && address < names->answers.items[rank - 1].code.end)
-		return &names->answers.items[rank - 1];
-	struct kp_ksym_answer answer;
-	if (!kp_ksym_at(names->bpf, address, &answer) || !kp_range_has(answer.extent, address))
-		return NULL;
-	const char *name = kp_intern(names->strings, answer.name);
-	if (!name ||
-	    !kp_vec_insert(&names->answers, rank, kp_kernel_extent_make(answer.extent, name)))
-		return NULL;
-	return &names->answers.items[rank];
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion" /* in libiberty's macro */
+	return objalloc_alloc(names->storage, size);
+#pragma GCC diagnostic pop
 }
 
-struct kp_kernel_extent kp_kernel_names_at(struct kp_kernel_names *names, uint64_t address)
+static const char *keep_text(struct kp_kernel_names *names, const char *text)
+{
+	size_t size = strlen(text) + 1;
+	char *copy = allocate(names, size);
+	return copy ? memcpy(copy, text, size) : NULL;
+}
+
+static bool look_up(struct kp_kernel_names *names, uint64_t address,
+		    struct kp_kernel_extent *extent)
+{
+	struct kp_ksym_answer answer;
+	if (!names->table && kp_ksym_at(names->bpf, address, &answer) &&
+	    kp_range_has(answer.extent, address)) {
+		*extent = kp_kernel_extent_make(answer.extent, answer.name);
+		return (extent->name = keep_text(names, extent->name));
+	}
+	if (kp_kernel_names_table(names))
+		*extent = kp_kallsyms_extent(names->table, address);
+	return names->table;
+}
+
+const struct kp_kernel_extent *kp_kernel_names_at(struct kp_kernel_names *names, uint64_t address)
 {
 	static const struct kp_kernel_extent none = { .name = "" };
 	if (!names || !kp_range_has(names->text, address))
-		return none;
-	const struct kp_kernel_extent *answer = names->table ? NULL : ask_bpf(names, address);
-	if (answer)
-		return *answer;
-	return kp_kernel_names_table(names) ? kp_kallsyms_extent(names->table, address) : none;
+		return &none;
+	struct answer **page = &names->pages[(address - names->text.start) >> PAGE_BITS];
+	for (const struct answer *known = *page; known; known = known->next) {
+		if (kp_range_has(known->extent.code, address))
+			return &known->extent;
+	}
+	struct answer *answer = allocate(names, sizeof *answer);
+	if (!answer || !look_up(names, address, &answer->extent))
+		return &none;
+	answer->extent.number = ++names->answer_count;
+	answer->next = *page;
+	*page = answer;
+	return &answer->extent;
 }
 
 uint64_t kp_kernel_names_address(struct kp_kernel_names *names, const char *name)
@@ -121,10 +161,11 @@ const char *kp_kernel_names_usual(struct kp_kernel_names *names,
 	for (size_t i = 0; i < KP_COUNT(prefixes); i++) {
 		if (!kp_starts_with(function->name, prefixes[i].first))
 			continue;
-		const char *usual = kp_internf(names->strings, "%s%s", prefixes[i].usual,
-					       function->name + strlen(prefixes[i].first));
-		if (usual && kp_kernel_names_address(names, usual) == function->code.start)
-			return usual;
+		char usual[NAME_MAX + 1];
+		snprintf(usual, sizeof usual, "%s%s", prefixes[i].usual,
+			 function->name + strlen(prefixes[i].first));
+		if (kp_kernel_names_address(names, usual) == function->code.start)
+			return keep_text(names, usual) ?: function->name;
 	}
 	return function->name;
 }
@@ -133,9 +174,12 @@ void kp_kernel_names_move(struct kp_kernel_names *names, uint64_t from, uint64_t
 {
 	if (from == to)
 		return;
+	struct kp_range text = names->text;
 	names->text = (struct kp_range){ 0 };
 	if (!kp_kernel_names_table(names))
 		return;
 	kp_kallsyms_move_core(names->table, from, to);
-	names->text = kp_kallsyms_between(names->table, "_stext", "_etext");
+	struct kp_range moved = kp_kallsyms_between(names->table, "_stext", "_etext");
+	if (moved.end - moved.start == text.end - text.start)
+		names->text = moved;
 }

@@ -2,7 +2,7 @@
  *
  * BPF (ksym.h) is used if possible, since reading kallsyms costs more than the rest of a run. Both
  * give the same answers, so an address has one name here: the first that kallsyms lists. The other
- * names are in kp_kernel_names_table(). Names live as long as the struct.
+ * names are in kp_kernel_names_table(). Results live as long as the struct.
  */
 #ifndef KP_CAPTURE_BPF_KERNEL_NAMES_H
 #define KP_CAPTURE_BPF_KERNEL_NAMES_H
@@ -24,8 +24,9 @@ KP_DEFINE_CLEANUP(struct kp_kernel_names, kp_kernel_names_close)
 /* From _stext to _etext. */
 struct kp_range kp_kernel_names_text(const struct kp_kernel_names *names);
 
-/* The extent is empty if the address is outside the text, or if `names` is NULL. */
-struct kp_kernel_extent kp_kernel_names_at(struct kp_kernel_names *names, uint64_t address);
+/* The extent is empty if the address is outside the text, if `names` is NULL, or if memory ran out.
+ */
+const struct kp_kernel_extent *kp_kernel_names_at(struct kp_kernel_names *names, uint64_t address);
 
 /* The name to show for a function: its first name, unless that is for 32-bit programs
  * or for the early boot code and the usual name is at the same address. */
@@ -35,7 +36,7 @@ const char *kp_kernel_names_usual(struct kp_kernel_names *names,
 /* The address of a symbol of the core kernel, or 0. Use it sparingly: it may take milliseconds. */
 uint64_t kp_kernel_names_address(struct kp_kernel_names *names, const char *name);
 
-/* kp_kallsyms_move_core(). */
+/* kp_kallsyms_move_core(). Call it before kp_kernel_names_at(). */
 void kp_kernel_names_move(struct kp_kernel_names *names, uint64_t from, uint64_t to);
 
 /* All of kallsyms, which is read at the first call. NULL if that fails, or if `names` is NULL. */

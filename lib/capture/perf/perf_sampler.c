@@ -302,8 +302,8 @@ static int finish(void *self, struct kp_totals *totals, struct kp_error *err)
 }
 
 static const struct kp_sampler_ops ops = {
-	destroy, covers,   attach,      set_sampling, add_descriptors,
-	drain,   maintain, read_totals, finish,       report_switches, add_task_alarm,
+	destroy,  covers,      attach, set_sampling,    add_descriptors, drain,
+	maintain, read_totals, finish, report_switches, add_task_alarm,
 };
 
 KP_DEFINE_CLEANUP(struct perf_sampler, destroy)

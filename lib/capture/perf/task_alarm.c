@@ -5,7 +5,8 @@
 #include "base/file.h"
 #include "capture/sys/perf_event_open.h"
 
-/* The records are never read. A full ring buffer wakes nobody, which limits the cost to the tasks. */
+/* The records are never read. A full ring buffer wakes nobody, which limits the cost to the tasks.
+ */
 static size_t mapped_size(void)
 {
 	return 2 * (size_t)getpagesize();
@@ -15,7 +16,7 @@ static bool add_ring(struct kp_task_alarm *alarm, uint32_t cpu)
 {
 	struct perf_event_attr attr = kp_perf_dummy();
 	attr.disabled = 0;
-	attr.comm = attr.task = attr.watermark = 1;
+	attr.comm = attr.task = attr.mmap = attr.watermark = 1;
 	attr.wakeup_watermark = 1;
 	KP_AUTO_CLOSE int fd = kp_keep_fd_if_plentiful(kp_perf_open(&attr, -1, (int)cpu));
 	if (fd < 0 || !kp_vec_reserve(&alarm->rings, 1))

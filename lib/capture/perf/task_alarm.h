@@ -1,4 +1,4 @@
-/* task_alarm.h - descriptors that become readable as soon as any task starts, calls exec or exits.
+/* task_alarm.h - descriptors that become readable as soon as any task starts, maps code or exits.
  *
  * The ring buffers of the samples wake kprof only when they are half full. With this alarm, kprof
  * can sleep for long and still open the files of a new process while it lives.

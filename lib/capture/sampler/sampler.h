@@ -70,7 +70,7 @@ struct kp_sampler_ops {
 	/* Starts or stops SWITCH records for every task on the sampled CPUs. They are costly, and
 	 * off at first. Returns true if they are now on. */
 	bool (*report_switches)(void *self, bool on);
-	/* Appends descriptors that become readable when any task next starts, calls exec or exits.
+	/* Appends descriptors that become readable when any task next starts, maps code or exits.
 	 * False if it cannot. */
 	bool (*add_task_alarm)(void *self, kp_pollfds *polled);
 };

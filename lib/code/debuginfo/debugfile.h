@@ -20,7 +20,8 @@ struct kp_debug_paths {
 	bool perf_cache;                         /* also search perf's build-id cache */
 };
 
-/* The checksums of recent files. It starts zeroed, and has no pointers, so processes can share it. */
+/* The checksums of recent files. It starts zeroed, and has no pointers, so processes can share it.
+ */
 struct kp_checksums {
 	struct kp_checksum {
 		struct kp_file_version file;
@@ -40,7 +41,7 @@ struct kp_debug_search {
 	bool offline; /* ask no server */
 	/* Unless it is NULL, a file that fails this test is passed over without being read. */
 	bool (*is_wanted)(const struct kp_elf *elf);
-	uint64_t checksummed; /* bytes */
+	uint64_t checksummed;           /* bytes */
 	struct kp_checksums *checksums; /* for searches that are repeated; or NULL */
 };
 

@@ -264,7 +264,7 @@ uint64_t kp_kallsyms_address(const struct kp_kallsyms *symbols, const char *name
 struct kp_kernel_extent kp_kernel_extent_make(struct kp_range code, const char *name)
 {
 	return (struct kp_kernel_extent){ code, is_padding(name) ? "" : name,
-					  *name && !kp_kernel_name_is_marker(name) };
+					  *name && !kp_kernel_name_is_marker(name), 0 };
 }
 
 struct kp_kernel_extent kp_kallsyms_extent(const struct kp_kallsyms *symbols, uint64_t address)

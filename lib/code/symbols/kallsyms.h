@@ -40,6 +40,7 @@ struct kp_kernel_extent {
 	struct kp_range code;
 	const char *name;
 	bool is_function; /* neither padding nor a marker */
+	uint32_t number;  /* from 1, in the order that kp_kernel_names_at() found them; or 0 */
 };
 
 struct kp_kernel_extent kp_kernel_extent_make(struct kp_range code, const char *name);

@@ -100,12 +100,12 @@ struct kp_profile {
 	kp_sites sites;
 	kp_frames frames;
 	struct kp_inlined_calls inlined_calls;
-	bool has_stacks;        /* without this, only probes and kernel hits have some callers */
+	bool has_stacks;         /* without this, only probes and kernel hits have some callers */
 	bool has_unread_modules; /* see top_functions in struct kp_symbolize_extras; never saved */
-	bool has_driver_frames; /* false if a profile was saved before those were recorded */
-	kp_functions functions; /* those that sites refer to; names are ready to show */
-	kp_clues clues;         /* about the hottest unnamed functions */
-	kp_lines lines;         /* lines and excerpts: see struct kp_symbolize_extras */
+	bool has_driver_frames;  /* false if a profile was saved before those were recorded */
+	kp_functions functions;  /* those that sites refer to; names are ready to show */
+	kp_clues clues;          /* about the hottest unnamed functions */
+	kp_lines lines;          /* lines and excerpts: see struct kp_symbolize_extras */
 	kp_excerpts excerpts;
 	KP_VEC(const char *) warnings; /* sentences, without their full stops */
 };

@@ -83,7 +83,9 @@ struct kp_symbolize_extras kp_report_extras(const struct kp_report *report)
 	bool all_clues = kp_grouping_has(&report->grouping, &kp_clue_field);
 	bool aliases = code || all_clues || options->zooms.count ||
 		       kp_format_has(report->format, KP_FORMAT_VIEW);
-	return (struct kp_symbolize_extras){ .no_functions = options->no_functions, .is_transient = report->is_only_use, .top_functions = top_functions(report),
+	return (struct kp_symbolize_extras){ .no_functions = options->no_functions,
+					     .is_transient = report->is_only_use,
+					     .top_functions = top_functions(report),
 					     .lines = code || options->inlined || options->by_line,
 					     .code = code ? CODE_FOR_ANNOTATING : 0,
 					     .percent_for_clues = percent_for_clues(report),

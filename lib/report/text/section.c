@@ -125,7 +125,9 @@ void kp_section_add_function(const struct kp_section *section, struct kp_text_ta
 			     const struct kp_groups *groups, const struct kp_group *group)
 {
 	if (!group->bin) {
-		kp_text_table_printf(table, "(%s%zu more)", section->view->profile->has_unread_modules ? "at least " : "", groups->rest_count);
+		kp_text_table_printf(table, "(%s%zu more)",
+				     section->view->profile->has_unread_modules ? "at least " : "",
+				     groups->rest_count);
 		return;
 	}
 	kp_text_table_printf(table, "%s%s", kp_view_function_name(section->view, group->bin),

@@ -13,7 +13,7 @@
 
 enum {
 	KP_HOTTEST_FUNCTIONS = 20, /* the rows of that table, without --top */
-	KP_CLUE_PERCENT = 3 /* outside a zoom, the least share that gets clues */
+	KP_CLUE_PERCENT = 3        /* outside a zoom, the least share that gets clues */
 };
 
 /* Sections are written for one event at a time. */

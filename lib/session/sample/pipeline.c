@@ -1,5 +1,7 @@
 #include "session/sample/pipeline.h"
 
+#include "base/macros.h"
+
 int kp_pipeline_sample(struct kp_pipeline *pipeline, const struct kp_record *record, uint32_t event,
 		       struct kp_error *err)
 {
@@ -46,7 +48,7 @@ static int handle_record(void *context, const struct kp_record *record, struct k
 	    record->kind == KP_RECORD_SWITCH)
 		return 0;
 	if (record->pid)
-		pipeline->last_task_change = record->time;
+		pipeline->last_task_change = KP_MAX(pipeline->last_task_change, record->time);
 	return kp_machine_apply(pipeline->machine, record, err)
 		       ?: kp_probes_on_record(pipeline->probes, record, err);
 }

@@ -11,9 +11,9 @@
 /* A mapped file can be opened only while its process lives, so records must be read promptly. */
 static const uint64_t drain_interval = 25 * KP_MILLISECOND;
 
-/* Each wakeup refills the CPU's caches, which costs as much as a hundred samples. A process that has
- * lived for a while will probably live as long again, so on the whole system kprof sleeps for as
- * long as there has been no fork, exit or mmap, up to this limit. */
+/* Each wakeup refills the CPU's caches, which costs as much as a hundred samples. A process that
+ * has lived for a while will probably live as long again, so kprof sleeps for as long as there has
+ * been no fork, exit or mmap, up to this limit. */
 static const uint64_t max_sleep = KP_SECOND / 3;
 
 /* With -I, the catalog is rebuilt once it has doubled and also grown by this many entries. It is
@@ -40,6 +40,7 @@ struct kp_session {
 	struct kp_interval interval;
 	uint64_t start; /* of sampling; 0 until then */
 	uint64_t next_tick;
+	struct kp_range alarms; /* the entries of loop.polled that are the task alarm */
 	uint64_t renewed_at;
 	size_t catalog_limit; /* 0 until the catalog has seen an interval */
 };
@@ -249,15 +250,31 @@ static uint64_t plan_drain(struct kp_session *session, kp_pollfds *polled)
 {
 	uint64_t now = kp_now();
 	uint64_t quiet_for = kp_sub_sat(now, session->pipeline.last_task_change);
+	session->alarms = (struct kp_range){ polled->count, polled->count };
 	if (session->probes)
 		return kp_probes_is_behind(session->probes) ? now : now + drain_interval;
-	if (quiet_for <= 2 * drain_interval || !session->plan.access.every_task ||
-	    !kp_target_is_whole_system(&session->request->target))
+	if (quiet_for <= 2 * drain_interval)
 		return now + drain_interval;
-	uint64_t wanted = now + KP_MIN(quiet_for, max_sleep);
-	bool may_sleep = !kp_machine_is_polling(session->machine) &&
+
+	bool has_alarm = !kp_machine_is_polling(session->machine) &&
 			 kp_sampler_add_task_alarm(session->sampler, polled);
-	return may_sleep ? wanted : KP_MIN(wanted, session->loop.next_maintenance);
+	session->alarms.end = polled->count;
+	bool is_system = session->plan.access.every_task &&
+			 kp_target_is_whole_system(&session->request->target);
+	/* Of a target, every hit matters, and the last hits before an exit must be read in time. */
+	if (!has_alarm && !is_system)
+		return now + drain_interval;
+	return KP_MIN(now + quiet_for,
+		      has_alarm && is_system ? now + max_sleep : session->loop.next_maintenance);
+}
+
+/* The alarm also rings for tasks outside the target, which must not wake kprof each time. */
+static void note_alarm(struct kp_session *session)
+{
+	for (uint64_t i = session->alarms.start; i < session->alarms.end; i++) {
+		if (session->loop.polled.items[i].revents)
+			session->pipeline.last_task_change = kp_now();
+	}
 }
 
 static bool prepare_wait(void *context, kp_pollfds *polled, uint64_t *deadline)
@@ -273,6 +290,7 @@ static bool prepare_wait(void *context, kp_pollfds *polled, uint64_t *deadline)
 static int service(void *context, bool maintain, struct kp_error *err)
 {
 	struct kp_session *session = context;
+	note_alarm(session);
 	if (kp_now() >= session->next_tick && kp_now() < session->loop.end) {
 		int ready = session->intervals.is_ready(session->intervals.context, err);
 		if (ready < 0 || (ready && next_interval(session, err)))

@@ -261,7 +261,7 @@ static const char *vector_name(const struct kp_machine *machine, const struct kp
 	for (size_t i = 0; i < sample->callchain_length; i++) {
 		const char *name =
 			kp_kernel_names_at(kp_machine_kernel_names(machine), sample->callchain[i])
-				.name;
+				->name;
 		for (size_t j = 0; j < KP_COUNT(prefixes); j++) {
 			if (kp_starts_with(name, prefixes[j]))
 				return name + strlen(prefixes[j]);

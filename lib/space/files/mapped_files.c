@@ -498,12 +498,14 @@ static bool shares_build_id(const struct kp_catalog *catalog, const struct kp_mo
 }
 
 /* NULL unless the module is a file that has a build id and is open, but has no fingerprint yet. */
-static struct kp_open_file *unidentified_file(const struct kp_mapped_files *files, uint32_t index, bool all)
+static struct kp_open_file *unidentified_file(const struct kp_mapped_files *files, uint32_t index,
+					      bool all)
 {
 	const struct kp_module *entry = &files->catalog->modules.items[index];
 	struct file_module *module = get_module(files, index);
 	bool is_due = module && module->open.elf && entry->kind == KP_MODULE_FILE &&
-		      entry->build_id.size && !kp_fingerprint_is_known(&entry->fingerprint) && (all || shares_build_id(files->catalog, entry));
+		      entry->build_id.size && !kp_fingerprint_is_known(&entry->fingerprint) &&
+		      (all || shares_build_id(files->catalog, entry));
 	return is_due && kp_open_file_is_intact(&module->open) ? &module->open : NULL;
 }
 

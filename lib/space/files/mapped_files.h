@@ -65,8 +65,9 @@ uint32_t kp_mapped_files_module(const struct kp_mapping *mapping, pid_t pid, pid
 void kp_mapped_file_forget_module(struct kp_mapped_file *file);
 bool kp_mapped_files_forget_modules(struct kp_mapped_files *files);
 
-/* Gives the catalog's modules their fingerprints: `all` of them, or those that share a build id. In a recording, it also drops each file that may
- * belong to another module with the same build id. False if memory ran out. */
+/* Gives the catalog's modules their fingerprints: `all` of them, or those that share a build id. In
+ * a recording, it also drops each file that may belong to another module with the same build id.
+ * False if memory ran out. */
 bool kp_mapped_files_identify(struct kp_mapped_files *files, bool all);
 
 /* Returns the open file of a module, which `files` owns. NULL if the file was never reached or has

@@ -2,10 +2,15 @@
 
 #include <linux/perf_event.h>
 
+#include "base/containers/hash.h"
 #include "base/containers/idmap.h"
 #include "base/macros.h"
 #include "space/kernel/module_deps.h"
 #include "space/kernel/subsystems.h"
+
+enum {
+	CACHE_BITS = 11
+};
 
 /* Whose code one frame of a callchain is. */
 struct owner {
@@ -25,6 +30,12 @@ struct kp_drivers {
 	struct kp_idmap *modules; /* struct owner, by the address of the name */
 	struct kp_idmap *entries; /* an index in the catalog plus one, by name and `guessed` */
 	struct owner frames[UINT8_MAX]; /* of the current callchain, innermost first */
+
+	/* By a hash of an address in the core kernel. */
+	struct recent {
+		uint64_t address;
+		struct owner owner;
+	} recent[1 << CACHE_BITS];
 };
 
 KP_DEFINE_CLEANUP(struct kp_drivers, kp_drivers_destroy)
@@ -100,19 +111,31 @@ static bool find_module_owner(struct kp_drivers *drivers, const struct kp_region
 	return true;
 }
 
+static bool find_core_owner(struct kp_drivers *drivers, uint64_t address, struct owner *owner)
+{
+	struct recent *recent = &drivers->recent[kp_hash_mix(0, address) >> (64 - CACHE_BITS)];
+	if (recent->address != address) {
+		struct kp_subsystem_range guessed;
+		if (drivers->guess && !kp_subsystem_guess_at(drivers->guess, address, &guessed))
+			return false;
+		const struct kp_subsystem_range *range =
+			drivers->guess ? &guessed
+				       : kp_vec_floor(&drivers->ranges, code.start, address);
+		*recent = (struct recent){ address, *owner };
+		if (range && range->name && address < range->code.end)
+			recent->owner =
+				(struct owner){ range->name, range->role, drivers->guess, false };
+	}
+	*owner = recent->owner;
+	return true;
+}
+
 static bool find_owner(struct kp_drivers *drivers, const struct kp_record *sample, uint64_t address,
 		       struct owner *owner)
 {
 	*owner = (struct owner){ .role = KP_ROLE_HELPER };
-	if (kp_range_has(drivers->text, address)) {
-		const struct kp_subsystem_range *range =
-			kp_vec_floor(&drivers->ranges, code.start, address);
-		if (drivers->guess && !(range = kp_subsystem_guess_at(drivers->guess, address)))
-			return false;
-		if (range && range->name && address < range->code.end)
-			*owner = (struct owner){ range->name, range->role, drivers->guess, false };
-		return true;
-	}
+	if (kp_range_has(drivers->text, address))
+		return find_core_owner(drivers, address, owner);
 
 	struct kp_region *region;
 	if (!kp_kernel_find(drivers->kernel, sample->time, address, &region))

@@ -319,7 +319,7 @@ static bool collect_sampled_names(const struct kp_kernel *kernel, const kp_range
 		uint64_t address = range->start + kernel->core.slide;
 		if (kp_range_has(extent.code, address))
 			continue;
-		extent = kp_kernel_names_at(kernel->loaded.names, address);
+		extent = *kp_kernel_names_at(kernel->loaded.names, address);
 		if (extent.code.end && !collect_function(kernel, &extent, image))
 			return false;
 	}

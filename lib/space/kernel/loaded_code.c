@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/macros.h"
 #include "base/text.h"
 #include "space/kernel/list_loaded.h"
 #include "space/kernel/module_symbols.h"
@@ -233,13 +234,22 @@ static bool find_known(struct kp_loaded_code *loaded, uint64_t time, uint64_t ad
 	return true;
 }
 
-/* Only kallsyms lists all trampolines. But most unknown addresses are not worth reading it for: they
- * are the numbers that a broken callchain ends in. */
+/* Only kallsyms lists all trampolines. But most unknown addresses are not worth reading it for:
+ * they are the numbers that a broken callchain ends in. */
 static bool may_be_trampoline(const struct kp_loaded_code *loaded, uint64_t address)
 {
+	struct kp_range text = kp_kernel_names_text(loaded->names);
+#if defined(__x86_64__)
+	const uint64_t image_alignment = 512 << 20;
+	struct kp_range module_area = { (text.end | (image_alignment - 1)) + 1,
+					0xffffffffff000000 };
+#else
 	const uint64_t call_reach = UINT64_C(1) << 31;
+	struct kp_range module_area = { kp_sub_sat(text.start, call_reach),
+					text.end + KP_MIN(call_reach, UINT64_MAX - text.end) };
+#endif
 	struct kp_ksym_answer answer;
-	return address - kp_kernel_names_text(loaded->names).start + call_reach < 2 * call_reach &&
+	return kp_range_has(module_area, address) &&
 	       kp_ksym_at(kp_kernel_names_bpf(loaded->names), address, &answer) &&
 	       (!*answer.name || kp_starts_with(answer.name, "bpf_"));
 }

@@ -17,12 +17,16 @@ enum {
 	MAX_MATCHES_PER_SIDE = 5, /* of any subsystem */
 	PADDING = 16,             /* the usual size of the symbol before a function */
 
+	/* After some names with no match, a walk reads only those at multiples of a stride. Walks
+	 * from other functions then read the same names. */
+	MISSES_BEFORE_STRIDE = 4,
+	STRIDE = 2 << 10,
+	MAX_MISSES = 10,
+
 	/* The top directory on each side is found from the names at a few fixed addresses. */
 	SURVEY_POINTS = 8,
 	SURVEY_SPACING = 8 << 10,
 	MIN_VOTES = 2,
-
-	CACHE_BITS = 10,
 };
 
 static const char *const top_directories[] = { "arch/",     "kernel/", "mm/",    "fs/",
@@ -39,20 +43,19 @@ struct prefix {
 	directories homes; /* where the subsystem has sources; none if that is unknown */
 };
 
-/* An extent of the kernel's text that has been read. */
+/* What is known of an extent of the kernel's text. */
 struct function {
-	struct kp_subsystem_range range; /* has the guess, once `is_guessed` */
-	const struct prefix *match;      /* that its own name starts with, or NULL */
-	bool is_guessed;
+	const struct prefix *match;     /* that its own name starts with, or NULL */
+	const struct prefix *subsystem; /* once `is_guessed`; or NULL */
+	bool is_read, is_guessed;
 };
 
 struct kp_subsystem_guess {
 	struct kp_kernel_names *names;
 	struct kp_idmap *prefixes;
-	struct kp_idmap *functions; /* by start */
-	struct kp_range noinstr;    /* code that the linker gathers from all files */
+	KP_VEC(struct function) functions; /* by the number of the extent */
+	struct kp_range noinstr;           /* code that the linker gathers from all files */
 	bool failed;
-	struct function *recent[1 << CACHE_BITS]; /* by a hash of an address in it */
 };
 
 /* Returns the prefix that matches the most whole words of a name, or NULL. */
@@ -159,10 +162,9 @@ struct kp_subsystem_guess *kp_subsystem_guess_create(struct kp_kernel_names *nam
 		return NULL;
 	guess->names = names;
 	guess->prefixes = kp_idmap_create(sizeof(struct prefix));
-	guess->functions = kp_idmap_create(sizeof(struct function));
 	guess->noinstr = (struct kp_range){ kp_kernel_names_address(names, "__noinstr_text_start"),
 					    kp_kernel_names_address(names, "__noinstr_text_end") };
-	if (guess->prefixes && guess->functions && collect_prefixes(guess->prefixes, drivers))
+	if (guess->prefixes && collect_prefixes(guess->prefixes, drivers))
 		return guess;
 	kp_subsystem_guess_destroy(guess);
 	return NULL;
@@ -173,32 +175,48 @@ void kp_subsystem_guess_destroy(struct kp_subsystem_guess *guess)
 	if (!guess)
 		return;
 	kp_idmap_destroy(guess->prefixes);
-	kp_idmap_destroy(guess->functions);
+	kp_vec_deinit(&guess->functions);
 	free(guess);
 }
 
-/* NULL if memory ran out. Outside the text, the result is empty. */
-static struct function *function_at(struct kp_subsystem_guess *guess, uint64_t address)
+/* Returns the prefix that the name of an extent starts with, or NULL. */
+static const struct prefix *match_of(struct kp_subsystem_guess *guess,
+				     const struct kp_kernel_extent *extent)
 {
-	struct kp_kernel_extent extent = kp_kernel_names_at(guess->names, address);
-	struct function *function = kp_idmap_insert(guess->functions, extent.code.start);
-	guess->failed |= !function;
-	if (!function || function->range.code.end)
-		return function;
-	function->range.code = extent.code;
-	if (extent.is_function && !kp_range_has(guess->noinstr, address))
-		function->match = find_prefix(guess->prefixes, without_decoration(extent.name));
-	return function;
+	while (!guess->failed && guess->functions.count <= extent->number)
+		guess->failed = !kp_vec_push(&guess->functions, (struct function){ 0 });
+	if (guess->failed)
+		return NULL;
+	struct function *function = &guess->functions.items[extent->number];
+	if (!function->is_read && extent->is_function &&
+	    !kp_range_has(guess->noinstr, extent->code.start))
+		function->match = find_prefix(guess->prefixes, without_decoration(extent->name));
+	function->is_read = true;
+	return function->match;
 }
 
-/* Returns the next or the previous extent, usually without the padding; NULL at either end. */
-static const struct function *step(struct kp_subsystem_guess *guess, const struct function *from,
-				   bool forward)
+/* The walk on one side of a function. */
+struct side {
+	bool is_forward;
+	const struct kp_kernel_extent *last; /* NULL once the walk has ended */
+	int matches;
+	int misses; /* since the last match */
+};
+
+/* Reads one more name, and returns its match or NULL. */
+static const struct prefix *step(struct kp_subsystem_guess *guess, struct side *side)
 {
-	const struct kp_range *code = &from->range.code;
-	const struct function *next =
-		function_at(guess, forward ? code->end + PADDING : code->start - PADDING - 1);
-	return next && next->range.code.end ? next : NULL;
+	if (!side->last)
+		return NULL;
+	uint64_t stride = side->misses < MISSES_BEFORE_STRIDE ? 1 : STRIDE;
+	uint64_t next = side->is_forward ? side->last->code.end + PADDING + stride - 1
+					 : side->last->code.start - PADDING - 1;
+	side->last = kp_kernel_names_at(guess->names, next - next % stride);
+	const struct prefix *match = match_of(guess, side->last);
+	side->misses = match ? 0 : side->misses + 1;
+	if (!side->last->number || side->misses == MAX_MISSES)
+		side->last = NULL;
+	return match;
 }
 
 /* Samples the names at fixed addresses on one side, to find the top directory there. Returns 0 if
@@ -211,8 +229,9 @@ static directories survey(struct kp_subsystem_guess *guess, uint64_t address, bo
 	address -= address % SURVEY_SPACING;
 	for (int i = 0; i < SURVEY_POINTS; i++) {
 		address = forward ? address + SURVEY_SPACING : address - SURVEY_SPACING;
-		const struct function *function = function_at(guess, address);
-		directories here = function && function->match ? function->match->homes : 0;
+		const struct prefix *match =
+			match_of(guess, kp_kernel_names_at(guess->names, address));
+		directories here = match ? match->homes : 0;
 		if ((here & homes) && ++at_home == MIN_VOTES)
 			return 0;
 		for (; here; here &= here - 1)
@@ -243,10 +262,10 @@ struct neighbourhood {
 	size_t count;
 };
 
-/* Counts a function that has a match, and returns the tally of its subsystem. */
-static struct tally *count_match(struct neighbourhood *around, const struct function *function)
+/* Counts a match at an address, and returns the tally of its subsystem. */
+static struct tally *count_match(struct neighbourhood *around, const struct prefix *prefix,
+				 uint64_t address)
 {
-	const struct prefix *prefix = function->match;
 	struct tally *tally = around->tallies;
 	while (tally < around->tallies + around->count &&
 	       (tally->prefix->name != prefix->name || tally->prefix->role != prefix->role))
@@ -254,59 +273,58 @@ static struct tally *count_match(struct neighbourhood *around, const struct func
 	if (tally == around->tallies + around->count)
 		around->tallies[around->count++] = (struct tally){ .prefix = prefix };
 	tally->matches++;
-	tally->before |= function->range.code.start <= around->address;
-	tally->after |= function->range.code.start >= around->address;
+	tally->before |= address <= around->address;
+	tally->after |= address >= around->address;
 	return tally;
 }
 
 static const struct prefix *find_subsystem(struct kp_subsystem_guess *guess,
-					   const struct function *function)
+					   const struct kp_kernel_extent *function)
 {
-	struct neighbourhood around = { .address = function->range.code.start };
-	if (!function->range.code.end || kp_range_has(guess->noinstr, around.address))
-		return NULL;
-	if (function->match)
-		count_match(&around, function);
-	struct side {
-		const struct function *last; /* NULL once the side is done */
-		int matches;
-	} sides[2] = { { function, 0 }, { function, 0 } };
+	struct neighbourhood around = { .address = function->code.start };
+	const struct prefix *own = match_of(guess, function);
+	if (own)
+		count_match(&around, own, around.address);
+	struct side sides[2] = { { false, function, 0, 0 }, { true, function, 0, 0 } };
 	for (int i = 0; i < 2 * MAX_STEPS; i++) {
 		struct side *side = &sides[i % 2];
-		if (side->last)
-			side->last = side->matches < MAX_MATCHES_PER_SIDE
-					     ? step(guess, side->last, i % 2)
-					     : NULL;
+		const struct prefix *match =
+			side->matches < MAX_MATCHES_PER_SIDE ? step(guess, side) : NULL;
+		if (!side->last && !side->matches && !own)
+			break;
 		struct tally *tally =
-			side->last && side->last->match ? count_match(&around, side->last) : NULL;
+			match ? count_match(&around, match, side->last->code.start) : NULL;
 		if (!tally || tally->is_foreign)
 			continue;
 		side->matches++;
 		if (tally->matches < MIN_MATCHES || !tally->before || !tally->after)
 			continue;
-		tally->is_foreign = is_foreign(guess, around.address, tally->prefix->homes);
+		tally->is_foreign = is_foreign(guess, around.address, match->homes);
 		if (!tally->is_foreign)
-			return tally->prefix;
+			return match;
 		/* Those matches were no evidence, so look further. */
 		sides[0].matches = sides[1].matches = 0;
 	}
 	return NULL;
 }
 
-const struct kp_subsystem_range *kp_subsystem_guess_at(struct kp_subsystem_guess *guess,
-						       uint64_t address)
+bool kp_subsystem_guess_at(struct kp_subsystem_guess *guess, uint64_t address,
+			   struct kp_subsystem_range *range)
 {
-	struct function **recent = &guess->recent[kp_hash_mix(0, address) >> (64 - CACHE_BITS)];
-	if (!*recent || !kp_range_has((*recent)->range.code, address))
-		*recent = function_at(guess, address);
-	struct function *function = *recent;
-	if (function && !function->is_guessed) {
-		const struct prefix *prefix = find_subsystem(guess, function);
-		function->is_guessed = true;
-		if (prefix && prefix->role != KP_ROLE_HELPER) {
-			function->range.name = prefix->name;
-			function->range.role = prefix->role;
-		}
+	const struct kp_kernel_extent *extent = kp_kernel_names_at(guess->names, address);
+	match_of(guess, extent);
+	if (guess->failed)
+		return false;
+	if (!guess->functions.items[extent->number].is_guessed && extent->number &&
+	    !kp_range_has(guess->noinstr, address)) {
+		const struct prefix *found = find_subsystem(guess, extent);
+		guess->functions.items[extent->number].subsystem = found;
+		guess->functions.items[extent->number].is_guessed = true;
 	}
-	return guess->failed ? NULL : &function->range;
+	const struct prefix *subsystem = guess->functions.items[extent->number].subsystem;
+	*range = (struct kp_subsystem_range){ .code = extent->code };
+	if (subsystem && subsystem->role != KP_ROLE_HELPER)
+		*range = (struct kp_subsystem_range){ extent->code, subsystem->name,
+						      subsystem->role };
+	return !guess->failed;
 }

@@ -51,10 +51,10 @@ struct kp_subsystem_guess *kp_subsystem_guess_create(struct kp_kernel_names *nam
 						     const kp_words *drivers);
 void kp_subsystem_guess_destroy(struct kp_subsystem_guess *guess); /* accepts NULL */
 
-/* Returns the function at an address, with its subsystem, or with no name if that is unknown or a
- * helper. The result depends only on the kernel. NULL if memory ran out. */
-const struct kp_subsystem_range *kp_subsystem_guess_at(struct kp_subsystem_guess *guess,
-						       uint64_t address);
+/* Finds the function at an address, with its subsystem, or with no name if that is unknown or a
+ * helper. The result depends only on the kernel. False if memory ran out. */
+bool kp_subsystem_guess_at(struct kp_subsystem_guess *guess, uint64_t address,
+			   struct kp_subsystem_range *range);
 
 /* Returns the subsystem of a source file, with an empty range. The path is relative to the top of
  * the kernel tree. The name is NULL if memory ran out. */

@@ -65,7 +65,7 @@ static const char *const thunks[] = { "__x86_indirect_", "__pi___x86_indirect_",
 static bool is_in(const struct kp_unlock_sites *sites, const char *const *prefixes,
 		  uint64_t address)
 {
-	const char *name = kp_kernel_names_at(sites->names, address).name;
+	const char *name = kp_kernel_names_at(sites->names, address)->name;
 	for (; *prefixes; prefixes++) {
 		if (kp_starts_with(name, *prefixes))
 			return true;

@@ -38,8 +38,7 @@ bool kp_context_symbols_know_idle(const struct kp_context_symbols *symbols)
 static uint8_t find_row(const char *name)
 {
 	for (size_t i = 0; i < KP_COUNT(known_symbols); i++) {
-		if (
-		    kp_starts_with(name, known_symbols[i].prefix))
+		if (kp_starts_with(name, known_symbols[i].prefix))
 			return (uint8_t)(i + 1);
 	}
 	return 0;
@@ -50,7 +49,7 @@ static const struct known_symbol *symbol_at(struct kp_context_symbols *symbols, 
 	size_t slot = kp_hash_mix(0, address) >> (64 - KP_CONTEXT_CACHE_BITS);
 	if (symbols->addresses[slot] != address) {
 		symbols->addresses[slot] = address;
-		symbols->rows[slot] = find_row(kp_kernel_names_at(symbols->names, address).name);
+		symbols->rows[slot] = find_row(kp_kernel_names_at(symbols->names, address)->name);
 	}
 	return symbols->rows[slot] ? &known_symbols[symbols->rows[slot] - 1] : NULL;
 }

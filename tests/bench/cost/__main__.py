@@ -8,15 +8,22 @@ import os
 import sys
 from pathlib import Path
 
+import chromium
+import events
+import formats
 import imports
 import live
 import replays
+import target
 from meter import Bench
 
 CASES = {
     "steady": live.steady,
     "builds": live.builds,
-    "slowdown": live.slowdown,
+    "chromium": chromium.run,
+    "slowdown": target.run,
+    "events": events.run,
+    "formats": formats.run,
     "replays": replays.run,
     "imports": imports.run,
 }

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from meter import MEMORY_CAP_MIB, SOURCE, Bench, measure, median
+from meter import MEMORY_CAP_MIB, Bench, measure, median
 from replays import Shape
 
 # The first two fill the bins without reaching the limit, at which rare stacks would be dropped.
@@ -45,9 +45,7 @@ def save_stream(bench: Bench, name: str, shape: Shape) -> Path:
 
 def save_paths(bench: Bench) -> Path:
     """Samples 3,000 functions with inlined calls, whose stacks hardly ever repeat."""
-    program, saved = bench.directory / "paths", bench.directory / "paths.kprof"
-    source = SOURCE / "tests/workloads/paths.c"
-    subprocess.run(["gcc", "-O2", "-g", "-D_GNU_SOURCE", source, "-o", program], check=True)
+    program, saved = bench.compile("tests/workloads/paths.c", "-g"), bench.directory / "paths.kprof"
     measure(bench.kprof, "-g", "--inline", "-F", 5000, "-w", saved, "--", program, 6, 30)
     return saved
 

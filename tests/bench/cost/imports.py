@@ -5,7 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from meter import CPUS, SOURCE, Bench, measure, median
+from meter import CPUS, PERF_REPORT, SOURCE, Bench, measure, median
 
 SAMPLES = 1_000_000
 FREQUENCY = 40_000
@@ -35,7 +35,7 @@ def run(bench: Bench) -> None:
         recording = bench.directory / f"{name}.data"
         if not recording.exists():
             record(recording, *options)
-        perf = ("perf", "report", "--stdio", "--no-inline", "-i", recording)
+        perf = (*PERF_REPORT, recording)
         pairs = [(measure(bench.kprof, "report", recording), measure(*perf)) for _ in range(runs)]
         ours, theirs = map(median, zip(*pairs))
         print(f"\nA recording, {name}: {hits_in(bench.kprof, recording):,} samples")

@@ -7,8 +7,6 @@ FIFO ends it.
 
 import errno
 import os
-import signal
-import statistics
 import subprocess
 import sys
 import textwrap
@@ -19,25 +17,14 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, Iterator
 
-from meter import CPUS, MEMORY_CAP_MIB, Bench, Command, Cost, Failure, Metered, measure, median
+from meter import CPUS, MEMORY_CAP_MIB, PERF_RECORD, PERF_REPORT, RATE, Bench, Command, Cost
+from meter import Failure, Metered, background, measure, median
 
-RATE = 997
 HERE = Path(__file__).parent
 LONG_RUN = 10  # as a multiple of the interval
 SAMPLY_START_SECONDS = 0.5
-SLOWDOWN_TURNS = 3  # for each run
 
 Work = Callable[[], None]
-
-
-@contextmanager
-def background(*command: str | Path) -> Iterator[int]:
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True)
-    try:
-        yield process.pid
-    finally:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
 
 
 @contextmanager
@@ -83,12 +70,12 @@ def with_kprof(bench: Bench, pid: int | None, work: Work) -> Cost:
     return around(bench, kprof_command(bench, pid), work)
 
 
-def with_perf(bench: Bench, pid: int | None, work: Work) -> Cost:
+def with_perf(bench: Bench, pid: int | None, work: Work, cheapest: bool = True) -> Cost:
     data = bench.directory / "perf.data"
     target: Command = ["--call-graph", "dwarf", "-p", pid] if pid else ["-a"]
-    record: Command = ["perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock", "-F", RATE]
-    cost = around(bench, [*record, "-o", data, *target], work)
-    cost = cost.then(measure("perf", "report", "--stdio", "--no-inline", "-i", data))
+    record = PERF_RECORD if cheapest else ["perf", "record", "-e", "cpu-clock", "-F", RATE]
+    report = PERF_REPORT if cheapest else ["perf", "report", "--stdio", "-i"]
+    cost = around(bench, [*record, "-o", data, *target], work).then(measure(*report, data))
     data.unlink()
     return cost
 
@@ -101,43 +88,45 @@ def with_samply(bench: Bench, pid: int | None, work: Work) -> Cost:
     time.sleep(SAMPLY_START_SECONDS)
     if not profiler.has_ended():
         work()
-        os.kill(profiler.process.pid, signal.SIGINT)
+        profiler.interrupt()
     return profiler.finish()
 
 
 def show(name: str, cost: Cost) -> None:
-    print(f"  {name:12}{cost.cpu:8.3f}{cost.delay:9.3f}{cost.memory:8.1f}", flush=True)
+    print(f"  {name:16}{cost.cpu:8.3f}{cost.delay:9.3f}{cost.memory:8.1f}", flush=True)
 
 
-def compare(bench: Bench, title: str, pid: int | None, work: Work, ratio: int) -> tuple[Cost, Cost]:
+def compare(bench: Bench, title: str, pid: int | None, work: Work, wanted: Cost) -> Cost:
+    """`wanted` says how many times less kprof should cost than perf. Returns kprof's cost."""
     turns = [(with_kprof(bench, pid, work), with_perf(bench, pid, work)) for _ in range(bench.runs)]
     ours, theirs = map(median, zip(*turns))
-    print(f"\n{title:14}{'CPU s':>8}{'delay s':>9}{'MiB':>8}")
+    print(f"\n{title:18}{'CPU s':>8}{'delay s':>9}{'MiB':>8}")
     show("kprof", ours)
     show("perf", theirs)
+    if not pid:
+        show("perf, default", with_perf(bench, pid, work, cheapest=False))
     if pid and bench.samply:
         try:
             show("samply", with_samply(bench, pid, work))
         except Failure as failure:
             print(textwrap.indent(str(failure), "  "))
-    gains = Cost(*(b / a for a, b in zip(ours, theirs)))
-    bench.judge(f"{title}: {gains.cpu:.1f}x less CPU time; want {ratio}x", gains.cpu >= ratio)
-    bench.judge(f"{title}: {gains.delay:.1f}x less delay; want {ratio}x", gains.delay >= ratio)
-    return ours, theirs
+    for what, mine, perfs, ratio in zip(("CPU time", "delay", "memory"), ours, theirs, wanted):
+        gain = perfs / mine
+        bench.judge(f"{title}: {gain:.1f}x less {what}; want {ratio:g}x", gain >= ratio)
+    return ours
 
 
 def steady(bench: Bench) -> None:
     """To save time, the long runs overlap the short runs. They load each profiler equally."""
     seconds = bench.seconds * LONG_RUN
     with busy_machine() as pid, ThreadPoolExecutor() as pool:
-        kinds = (("Flat", None, 5), ("Stacks", pid, 3))
+        kinds = (("Flat", None, Cost(8, 10, 2)), ("Stacks", pid, Cost(6, 10, 2)))
         long_runs = [Metered([*kprof_command(bench, each), "-t", seconds]) for _, each, _ in kinds]
         ends = pool.map(partial(Metered.finish, after=seconds), long_runs)
-        usual = []
-        for title, target, ratio in kinds:
-            ours, theirs = compare(bench, title, target, lambda: time.sleep(bench.seconds), ratio)
-            bench.judge(f"{title}: no more memory than perf", ours.memory <= theirs.memory)
-            usual.append(ours.memory)
+        usual = [
+            compare(bench, title, target, lambda: time.sleep(bench.seconds), wanted).memory
+            for title, target, wanted in kinds
+        ]
 
         print(f"\nOver {seconds:g} s")
         for (title, _, _), short, long in zip(kinds, usual, ends):
@@ -156,30 +145,5 @@ def in_parallel(copies: int, *command: str | Path) -> None:
 def builds(bench: Bench) -> None:
     """Most of Debian's clang is in libLLVM, which is stripped and has over 100 MB."""
     job = ("-O2", "-c", "-o", "/dev/null", HERE / "job.cc")
-    compare(bench, "C++ build", None, lambda: in_parallel(CPUS, "g++", *job), 1)
-    compare(bench, "Large library", None, lambda: in_parallel(1, "clang++", *job), 1)
-
-
-def slowdown(bench: Bench) -> None:
-    """Measures how much each profiler slows a job that uses every CPU.
-
-    The slowdown therefore includes the profiler's own CPU time. Much of the job runs in the kernel,
-    where kprof records callchains and perf does not.
-    """
-    times: dict[str, list[float]] = {"nothing": [], "kprof": [], "perf": []}
-
-    def timed(name: str) -> None:
-        start = time.monotonic()
-        in_parallel(CPUS, "dd", "if=/dev/zero", "of=/dev/null", "bs=4k", "count=2M")
-        times[name].append(time.monotonic() - start)
-
-    for _ in range(bench.runs * SLOWDOWN_TURNS):
-        timed("nothing")
-        with_kprof(bench, None, lambda: timed("kprof"))
-        with_perf(bench, None, lambda: timed("perf"))
-    middle = {name: statistics.median(each) for name, each in times.items()}
-    quartiles = [statistics.quantiles(each) for each in times.values()]
-    noise = max(upper - lower for lower, _, upper in quartiles) / middle["nothing"]
-    ours, theirs = (middle[name] / middle["nothing"] - 1 for name in ("kprof", "perf"))
-    print(f"\nSlowdown: kprof {ours:.1%}, perf {theirs:.1%}; interquartile range {noise:.1%}")
-    bench.judge("no more slowdown than perf's, within the noise", ours <= theirs + noise)
+    compare(bench, "C++ build", None, lambda: in_parallel(CPUS, "g++", *job), Cost(1, 1, 1))
+    compare(bench, "Large library", None, lambda: in_parallel(1, "clang++", *job), Cost(1, 1, 1))

@@ -2,13 +2,15 @@
 
 import os
 import re
+import signal
 import statistics
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Iterable, NamedTuple, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 MIB = 1 << 20
 POLL_SECONDS = 0.002
@@ -19,6 +21,12 @@ CPUS = len(os.sched_getaffinity(0))
 MEMORY_CAP_MIB = 256
 
 Command = Sequence[str | Path | float]
+
+RATE = 997
+
+# perf's cheapest options.
+PERF_RECORD: Command = ["perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock", "-F", RATE]
+PERF_REPORT: Command = ["perf", "report", "--stdio", "--no-inline", "-i"]
 
 
 class Cost(NamedTuple):
@@ -38,11 +46,17 @@ def children_of(pid: int) -> list[int]:
     return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
-def pss_with_children(pid: int) -> int:
-    """Returns the total PSS of a process and its children, or 0 if it has no children."""
+def descendants_of(pid: int) -> list[int]:
     try:
-        children = children_of(pid)
-        texts = [Path(f"/proc/{p}/smaps_rollup").read_text() for p in children and [pid, *children]]
+        return [each for child in children_of(pid) for each in (child, *descendants_of(child))]
+    except OSError:
+        return []
+
+
+def pss_of(pids: list[int]) -> int:
+    """Returns the total PSS of several processes; or 0 for one, since its RSS is larger."""
+    try:
+        texts = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids[1:] and pids]
     except OSError:
         return 0
     return 1024 * sum(int(size) for text in texts for size in re.findall(r"\nPss: +(\d+)", text))
@@ -53,14 +67,24 @@ class Failure(Exception):
 
 
 class Metered:
-    """A running process whose cost is being measured."""
+    """A running process whose cost is being measured.
+
+    It is a child of time(1), because Linux counts the RSS of a parent in the peak of its child.
+    """
 
     def __init__(self, command: Command):
         self.errors = tempfile.TemporaryFile()
+        self.peak = tempfile.NamedTemporaryFile()
         self.words = [str(word) for word in command]
         self.process = subprocess.Popen(
-            self.words, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=self.errors
+            ["/usr/bin/time", "--quiet", "--format=%M", "--output", self.peak.name, *self.words],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=self.errors,
         )
+
+    def interrupt(self) -> None:
+        os.kill(children_of(self.process.pid)[0], signal.SIGINT)
 
     def has_ended(self) -> bool:
         flags = os.WEXITED | os.WNOHANG | os.WNOWAIT
@@ -71,7 +95,7 @@ class Metered:
         time.sleep(after)
         start, peak = time.monotonic(), 0
         while not self.has_ended():
-            peak = max(peak, pss_with_children(self.process.pid))
+            peak = max(peak, pss_of(descendants_of(self.process.pid)))
             time.sleep(POLL_SECONDS)
         delay = time.monotonic() - start
         _, status, usage = os.wait4(self.process.pid, 0)
@@ -80,11 +104,25 @@ class Metered:
             self.errors.seek(0)
             if self.process.returncode:
                 raise Failure(f"{self.words[0]} failed:\n{self.errors.read().decode().strip()}")
-        memory = max(peak, usage.ru_maxrss * 1024) / MIB
+        with self.peak:
+            memory = max(peak, int(self.peak.read()) * 1024) / MIB
         return Cost(usage.ru_utime + usage.ru_stime, delay, memory)
 
 
-def measure(*command: str | Path | int) -> Cost:
+@contextmanager
+def background(*command: str | Path) -> Iterator[int]:
+    """Runs a command, and ends its whole process group afterwards."""
+    process = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+    )
+    try:
+        yield process.pid
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def measure(*command: str | Path | float) -> Cost:
     return Metered(command).finish()
 
 
@@ -99,6 +137,13 @@ class Bench:
     seconds: float
     runs: int
     missed: list[str] = field(default_factory=list)
+
+    def compile(self, source: str, *flags: str) -> Path:
+        """`source` is relative to the top of the tree."""
+        program = self.directory / Path(source).stem
+        options = ["-O2", "-D_GNU_SOURCE", *flags]
+        subprocess.run(["gcc", *options, SOURCE / source, "-o", program], check=True)
+        return program
 
     def judge(self, target: str, met: bool) -> None:
         print(f"  {'met' if met else 'MISSED'}: {target}", flush=True)

@@ -32,7 +32,9 @@ static void check_guess(const char *functions, const char *expected)
 	out = open_memstream(&runs, &size);
 	const char *current = NULL;
 	for (unsigned address = SPACING; address <= end; address += SPACING) {
-		const char *name = kp_subsystem_guess_at(guess, address)->name;
+		struct kp_subsystem_range range;
+		require(kp_subsystem_guess_at(guess, address, &range));
+		const char *name = range.name;
 		if (name != current && current)
 			fprintf(out, " %u;", address / SPACING - 1);
 		if (name != current && name)
