@@ -11,7 +11,8 @@ def test_hidden_kernel_addresses(kprof, build, scratch):
     zeros = scratch / "kallsyms"
     zeros.write_text("0000000000000000 T _stext\n0000000000000000 T innocent\n")
     script = f'mount --bind {zeros} /proc/kallsyms && exec "$@"'
-    blind = kprof.under("unshare", "--mount", "sh", "-c", script, "sh")
+    no_bpf = (build("sandbox", "-DCALL=SYS_bpf"), "deny")
+    blind = kprof.under("unshare", "--mount", "sh", "-c", script, "sh", *no_bpf)
     profile = blind.profile("--", build("syscalls"), 0.3)
     row = profile.row(module="[kernel]")
     assert (row["function"], row["start"]) == ("[unknown]", None)
