@@ -70,11 +70,13 @@ static int symbolize_interval(struct run *run, struct kp_error *err)
 		       ?: kp_report_prepare(report, &run->profile, err);
 }
 
-/* Most notes would be the same for every interval, so later intervals print only losses. */
-static int print_notes(const struct run *run, const struct kp_view *view, struct kp_error *err)
+/* Most notes would be the same for every interval. So later intervals print only losses, unless
+ * their table is incomplete. */
+static int print_notes(const struct run *run, const struct kp_view *view, bool lacks_rows,
+		       struct kp_error *err)
 {
 	KP_AUTO(kp_notes_deinit) struct kp_notes notes = { 0 };
-	if (run->shared->stream.intervals > 1)
+	if (run->shared->stream.intervals > 1 && !lacks_rows)
 		kp_notes_on_losses(&notes, view->profile);
 	else
 		notes = kp_notes_of_view(view);
@@ -111,11 +113,15 @@ static int write_interval(struct run *run, struct kp_error *err)
 		return 0;
 	struct kp_view view;
 	kp_view_init(&view, &run->profile, &run->options->report.view);
+	kp_view_limit_rows(&view, &run->profile);
+	size_t warnings = run->profile.warnings.count;
 	if (write_view(run, &view, err)) {
 		run->shared->failed = err->errnum != EPIPE;
 		return -1;
 	}
-	return run->on_screen || run->options->quiet ? 0 : print_notes(run, &view, err);
+	if (run->on_screen || run->options->quiet)
+		return 0;
+	return print_notes(run, &view, run->profile.warnings.count > warnings, err);
 }
 
 static int report_interval(void *context, struct kp_error *err)

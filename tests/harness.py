@@ -5,6 +5,7 @@ import math
 import os
 import platform
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -139,6 +140,14 @@ def stripped(path, directory, *options, tool="strip"):
 
 def build_id_of(path):
     return run("readelf", "-n", path).stdout.split("Build ID: ")[1].split()[0]
+
+
+def running_build_id():
+    notes = Path("/sys/kernel/notes").read_bytes()
+    header = struct.pack("III", 4, 20, 3) + b"GNU\0"
+    if header not in notes:
+        pytest.skip("the kernel has no build id")
+    return notes.split(header)[1][:20].hex()
 
 
 def has_debug_file(path):

@@ -11,9 +11,8 @@
 
 /* It starts zeroed. */
 struct kp_resident {
-	struct kp_worker
-		worker; /* replies as in base/process/rpc.h; has no pid if none is running */
-	int socket;     /* for requests */
+	struct kp_worker worker; /* has no pid if none is running */
+	int socket;              /* for requests; replies come as in base/process/rpc.h */
 	uint64_t round;
 };
 

@@ -24,6 +24,8 @@ insmod /opt/burner.ko; mv /opt/burner.ko /tmp/spare; gzip /tmp/spare
 reader /dev/burner 100 &
 kprof -t 1 > read.txt
 record read -t 1
+sandbox deny kprof -f json --by function,driver,context,process -o read.kallsyms -t 1
+mount --bind /dev/null /proc/kallsyms; record read.bpf -t 1; umount /proc/kallsyms
 kprof -f json -o code --annotate -k -t 0.7
 stop
 
@@ -55,6 +57,11 @@ mount -t tracefs tracefs /sys/kernel/tracing
 echo vfs_read > /sys/kernel/tracing/set_ftrace_filter
 record stock -F 4001 -- sh -c 'dd if=/opt/kprof of=/dev/zram0 bs=1M count=2 oflag=direct
     echo function > /sys/kernel/tracing/current_tracer; reader /dev/zero 1.5'
+
+compress='dd if=/opt/kprof of=/dev/zram0 bs=1M count=2 oflag=direct'
+echo nop > /sys/kernel/tracing/current_tracer
+sandbox deny kprof -f json --by function -F 4001 -o stock.kallsyms -- $compress
+mount --bind /dev/null /proc/kallsyms; record stock.bpf -F 4001 -- $compress; umount /proc/kallsyms
 
 mkfifo /tmp/loaded
 filters early 100 > /tmp/loaded & read length < /tmp/loaded; echo $length > bpf.length
@@ -107,9 +114,8 @@ def guest(kernel, burner, program, build, tmp_path_factory):
         *stock,
     ]
     script = SCRIPT.replace("load_stock_modules", load_commands(stock))
-    return boot(
-        kernel, script, [*program.prefix, build("reader"), build("filters"), *modules], work
-    )
+    programs = [build("reader"), build("filters"), build("sandbox", "-DCALL=SYS_bpf")]
+    return boot(kernel, script, [*program.prefix, *programs, *modules], work)
 
 
 def drivers_in(report):
@@ -178,6 +184,27 @@ def test_core_kernel_names_are_checked(guest):
     assert profile.hits(module="[kernel]", origin="kallsyms") > 0.99 * profile.hits(
         module="[kernel]"
     )
+
+
+@pytest.mark.parametrize("name, module", [("read", "[burner]"), ("stock", "[lz4hc_compress]")])
+def test_bpf_and_kallsyms_give_the_same_functions(guest, name, module):
+    """The two runs have different samples, so this compares the functions that overlap."""
+    from_bpf, from_kallsyms = (
+        {
+            (row["module"], *bounds_of(row), row["function"], row["origin"])
+            for row in guest.profile(f"{name}.{way}").rows
+            if row["module"].startswith("[") and row["start"]
+        }
+        for way in ("bpf", "kallsyms")
+    )
+    pairs = [
+        (one, other)
+        for one in from_bpf
+        for other in from_kallsyms
+        if one[0] == other[0] and one[1] < other[2] and other[1] < one[2]
+    ]
+    assert module in {one[0] for one, _ in pairs}
+    assert [(one, other) for one, other in pairs if one != other] == []
 
 
 def test_unstripped_module_gives_the_names(guest):

@@ -1,11 +1,10 @@
 """Attributing kernel time to built-in drivers. The guest tests cover loadable modules."""
 
 import re
-import struct
 from pathlib import Path
 
 import pytest
-from harness import needs_root, run
+from harness import needs_root, run, running_build_id
 
 pytestmark = needs_root
 
@@ -13,14 +12,6 @@ pytestmark = needs_root
 @pytest.fixture(autouse=True)
 def needs_kernel_symbols(require):
     require("kernel names")
-
-
-def running_build_id():
-    notes = Path("/sys/kernel/notes").read_bytes()
-    header = struct.pack("III", 4, 20, 3) + b"GNU\0"
-    if header not in notes:
-        pytest.skip("the kernel has no build id")
-    return notes.split(header)[1][:20].hex()
 
 
 def test_helpers_go_to_the_subsystem_that_called_them(kprof, build):

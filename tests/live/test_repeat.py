@@ -1,5 +1,7 @@
 """kprof -I: intervals have no gaps, even with a slow reader, and resource use stays bounded."""
 
+import contextlib
+import csv
 import fcntl
 import json
 import os
@@ -12,9 +14,11 @@ import struct
 import subprocess
 import termios
 import time
+from pathlib import Path
 
 import pytest
 from harness import TIMEOUT, Profile, assert_covers, assert_split
+from processes import children_of
 
 HOME = "\x1b[H"
 
@@ -163,6 +167,57 @@ def test_programs_that_have_ended_are_let_go(kprof, build, start, scratch):
     profile = Profile((scratch / "rows").read_text())
     assert len({name for name in profile.values("module") if name.startswith("copy")}) == copies
     assert any(row["origin"] == "symtab" for row in profile.select(module="split"))
+
+
+def test_worker_stays_and_its_death_loses_no_names(kprof, build, start):
+    pid = start(build("split"), 60).pid
+    process = start(*kprof.prefix, "-q", "-I", 0.2, "-u", "-f", "tsv", "-p", pid, ready=False)
+    rows = csv.DictReader(process.stdout, dialect="excel-tab")
+
+    def await_intervals(count):
+        times = set()
+        while len(times) < count:
+            row = next(rows)
+            assert row["module"] != "split" or row["origin"] in ("symtab", "plt")
+            times |= {row["time"]} if row["function"] == "heavy" else set()
+
+    def has_parsed_the_program(child):
+        """kprof gives the worker a copy of a small program."""
+        with contextlib.suppress(OSError):
+            return "/memfd:kprof" in Path(f"/proc/{child}/maps").read_text()
+
+    await_intervals(2)
+    (worker,) = filter(has_parsed_the_program, children_of(process.pid))
+    await_intervals(3)
+    assert has_parsed_the_program(worker)
+    os.kill(worker, signal.SIGKILL)
+    await_intervals(4)
+    process.terminate()
+    assert process.wait() == 0
+
+
+def test_program_rewritten_in_place_gets_its_new_names(kprof, build, scratch):
+    later = build("split", "-DHEAVY=later", "-DLIGHT=light")
+    script = 'for each in "$@"; do cat "$each" > "$0"; chmod +x "$0"; "$0" 0.5; sleep 0.5; done'
+    command = ("sh", "-c", script, scratch / "job", build("split"), later)
+    profile = kprof.profile("-I", 0.2, "-u", "--", *command)
+    first, second = (times_of(profile.select(function=name)) for name in ("heavy", "later"))
+    assert first[-1] < second[0]
+
+
+def test_first_screen_does_not_wait_for_the_interval(kprof, build, start):
+    pid = start(build("split"), 600).pid
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 30, 80, 0, 0))
+    terminal = {"stdin": theirs, "stdout": theirs, "env": os.environ | {"TERM": "xterm"}}
+    command = ("setsid", "--ctty", *kprof.prefix, "-q", "-I", 10 * TIMEOUT, "-p", pid)
+    start(*command, ready=False, **terminal)
+    text = ""
+    while "heavy" not in text:
+        assert select.select([ours], [], [], TIMEOUT)[0], text
+        text += os.read(ours, 4096).decode()
+    os.close(ours)
+    os.close(theirs)
 
 
 @pytest.mark.parametrize("sampler, height", [("perf", 14), ("ptrace", 20)])

@@ -136,6 +136,33 @@ static void try_probes(void)
 	check(syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof link), "BPF_LINK_CREATE");
 }
 
+/* kprof does not risk a call of bpf() under a seccomp filter. */
+static void try_bpf_names(void)
+{
+	try_kernel_names();
+	errno = EPERM;
+	check(-prctl(PR_GET_SECCOMP), "a seccomp filter");
+
+	/* The helper that finds a symbol by name came with Linux 5.16. */
+	static const struct bpf_insn code[] = {
+		{ .code = BPF_ST | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_10, .off = -8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10 },
+		{ .code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_4, .src_reg = BPF_REG_1 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_kallsyms_lookup_name },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	static union bpf_attr load;
+	load.prog_type = BPF_PROG_TYPE_SYSCALL;
+	load.prog_flags = BPF_F_SLEEPABLE;
+	load.insns = (uintptr_t)code;
+	load.insn_cnt = sizeof code / sizeof *code;
+	load.license = (uintptr_t) "GPL";
+	check(syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof load), "BPF_PROG_LOAD");
+}
+
 static void try_ptrace(void)
 {
 	pid_t parent = getpid();
@@ -171,6 +198,7 @@ static const struct {
 	{ "kernel mode", try_kernel_mode },
 	{ "whole system", try_whole_system },
 	{ "kernel names", try_kernel_names },
+	{ "BPF names", try_bpf_names },
 	{ "tracepoints", try_tracepoints },
 	{ "syscall tracepoints", try_syscall_tracepoints },
 	{ "probes", try_probes },

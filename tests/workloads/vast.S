@@ -1,4 +1,4 @@
-/* More code than kprof decodes at once: 17 MiB of int3, then small functions padded as lld does. */
+/* A gap that kprof divides into pieces: 17 MiB of int3, then small functions padded as lld does. */
 	.text
 	.p2align 4
 	.fill 17 << 18, 4, 0xcccccccc

@@ -14,9 +14,8 @@
  *                     calling convention allows an entry.
  *
  * A large gap is first divided by pieces.c, and the stages take each piece for a gap. They use
- * xrefs.c for references from outside the gap, prologue.c to check the calling
- * convention, noreturn.c to tell which calls return, and unsized_extent.c to bound a symbol that
- * has no size.
+ * xrefs.c for references from outside the gap, prologue.c to check the calling convention,
+ * noreturn.c to tell which calls return, and unsized_extent.c to bound a symbol that has no size.
  */
 #ifndef KP_CODE_FINDER_FINDER_H
 #define KP_CODE_FINDER_FINDER_H

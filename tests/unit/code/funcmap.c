@@ -133,7 +133,32 @@ TEST(padding_ends_the_function_before_it)
 	kp_kallsyms_destroy(symbols);
 }
 
-RUN_TESTS(cmocka_unit_test(padding_ends_the_function_before_it),
+TEST(a_kernel_address_has_its_first_name_and_aliases_on_request)
+{
+	struct kp_error err;
+	struct kp_kallsyms *symbols = kp_kallsyms_parse(strdup("1040 T later\n"
+							       "1000 t zebra_with_a_long_name\n"
+							       "1000 T ant\n"
+							       "1080 T _etext\n"),
+							&err);
+	require(symbols);
+	assert_string_equal(kp_kallsyms_extent(symbols, 0x103f).name, "zebra_with_a_long_name");
+	for (int with_aliases = 0; with_aliases < 2; with_aliases++) {
+		struct kp_candidates candidates = { .naming = KP_NAMING_KERNEL };
+		require(kp_kallsyms_collect(symbols, NULL, (struct kp_range){ 0x1000, 0x1040 }, 0,
+					    with_aliases, &candidates));
+		KP_AUTO(kp_funcmap_destroy_p)
+		struct kp_funcmap *map = map_of(&candidates, 0x1000, 0x1040);
+		check(map, 0x1000, "zebra_with_a_long_name", 0x1000, 0x1040);
+		struct kp_function function;
+		require(kp_funcmap_find(map, 0x1000, &function));
+		assert_int_equal(function.aliases != NULL, with_aliases);
+	}
+	kp_kallsyms_destroy(symbols);
+}
+
+RUN_TESTS(cmocka_unit_test(a_kernel_address_has_its_first_name_and_aliases_on_request),
+	  cmocka_unit_test(padding_ends_the_function_before_it),
 	  cmocka_unit_test(a_name_ends_with_its_size),
 	  cmocka_unit_test(the_inner_of_two_symbols_wins),
 	  cmocka_unit_test(the_choice_among_aliases_is_stable),
