@@ -4,6 +4,7 @@
 #include <locale.h>
 
 #include "base/process/large_stack.h"
+#include "base/process/relocations.h"
 #include "common/messages.h"
 #include "common/options.h"
 #include "common/output.h"
@@ -57,6 +58,7 @@ static int print_about(const struct kp_options *options)
 
 static int run(int argc, char **argv)
 {
+	kp_drop_relocations();
 	use_utf8();
 	occupy_standard_descriptors();
 

@@ -250,7 +250,7 @@ def test_worker_has_no_privileges_and_fails_alone(kprof, build, start, perf_map,
     assert int(status["CapPrm"], 16) == 0 and status["NoNewPrivs"] == "1"
     if IS_ROOT:
         assert set((status["Uid"] + "\t" + status["Gid"] + status["Groups"]).split()) == {"65534"}
-    held = [fd for fd in (worker / "fd").iterdir() if fd.name != "2"]
+    held = [fd for fd in (worker / "fd").iterdir() if int(fd.name) > 2]
     assert all(fd.is_file() or fd.is_fifo() for fd in held)
     assert sum(fd.is_fifo() for fd in held) == 1
     assert (worker / "oom_score_adj").read_text() == "1000\n"

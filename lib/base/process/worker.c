@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -58,6 +59,15 @@ static bool drop_privileges(void)
 	       setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) == 0;
 }
 
+/* A library may print, so no file that the worker gets later may take the place of stderr. */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+	while ((fd = eventfd(0, EFD_NONBLOCK)) >= 0 && fd <= STDERR_FILENO)
+		continue;
+	kp_close(&fd);
+}
+
 static void work_confined(int channel, void *context)
 {
 	const struct kp_job *job = context;
@@ -69,8 +79,10 @@ static void work_confined(int channel, void *context)
 #endif
 	/* An inherited descriptor, such as /proc/kcore or the output file, keeps the rights of the
 	 * process that opened it. */
-	if (setsid() >= 0 && kp_close_all_but(channel, job->files, job->file_count) &&
-	    limit_memory() && drop_privileges() && kp_die_with_parent(parent))
+	if (setsid() < 0 || !kp_close_all_but(channel, job->files, job->file_count))
+		return;
+	fill_standard_descriptors();
+	if (limit_memory() && drop_privileges() && kp_die_with_parent(parent))
 		job->work(channel, job->context);
 }
 

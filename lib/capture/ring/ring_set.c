@@ -130,6 +130,10 @@ long kp_ring_set_drain(struct kp_ring_set *set, struct kp_ring *ring)
 		struct perf_event_header header;
 		memcpy(&header, data + from, sizeof header);
 		size = KP_MIN(header.size ?: head - at, head - at);
+		/* With stack copies, records of one size lie too far apart for the CPU to predict.
+		 */
+		__builtin_prefetch(data + ((at + 2 * size) & (set->ring_size - 1)));
+		__builtin_prefetch(data + ((at + 3 * size - 1) & (set->ring_size - 1)));
 		size_t before_wrap = KP_MIN(size, set->ring_size - from);
 		if (before_wrap == size) {
 			if (!kp_ordered_events_append_record(queue, set->decoder, data + from,

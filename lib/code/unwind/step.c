@@ -6,9 +6,10 @@ enum {
 	MAX_POPPED_SIZE = 4096
 };
 
+/* Every step needs the rule for the return address, which is usually the last. */
 static const struct kp_cfi_rule *rule_for(const struct kp_cfi_rule_list *list, uint8_t target)
 {
-	for (size_t i = 0; i < list->count; i++) {
+	for (size_t i = list->count; i--;) {
 		if (list->rules[i].target == target)
 			return &list->rules[i];
 	}

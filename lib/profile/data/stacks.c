@@ -1,5 +1,8 @@
 #include "profile/data/stacks.h"
 
+#include <string.h>
+
+#include "base/macros.h"
 #include "space/model/catalog.h"
 
 /* Keys are compared as bytes, so the key must not include padding. */
@@ -52,14 +55,29 @@ bool kp_stacks_add_frame(struct kp_stacks *stacks, struct kp_frame frame, uint32
 	return copy;
 }
 
+static bool is_frame_of(const struct kp_stacks *stacks, uint32_t index, const struct kp_site *site,
+			uint32_t caller)
+{
+	if (index >= stacks->frames.count)
+		return false;
+	const struct kp_frame *frame = kp_dense_map_at(&stacks->frames, index);
+	return frame->caller == caller &&
+	       memcmp(kp_dense_map_at(&stacks->sites, frame->site), site, sizeof *site) == 0;
+}
+
+/* Successive stacks mostly share their outer frames, which then need no search. */
 bool kp_stacks_add_callers(struct kp_stacks *stacks, const kp_sites *callers, uint32_t *index)
 {
 	*index = KP_NONE;
-	for (size_t i = callers->count; i--;) {
+	for (size_t depth = 0; depth < callers->count; depth++) {
+		const struct kp_site *site = &callers->items[callers->count - 1 - depth];
+		uint32_t *recent = &stacks->recent[depth % KP_COUNT(stacks->recent)];
 		struct kp_frame frame = { .caller = *index };
-		if (!kp_stacks_add_site(stacks, &callers->items[i], &frame.site) ||
-		    !kp_stacks_add_frame(stacks, frame, index))
+		if (!is_frame_of(stacks, *recent, site, frame.caller) &&
+		    (!kp_stacks_add_site(stacks, site, &frame.site) ||
+		     !kp_stacks_add_frame(stacks, frame, recent)))
 			return false;
+		*index = *recent;
 	}
 	return true;
 }

@@ -24,6 +24,7 @@ typedef KP_VEC(struct kp_frame) kp_frames;
 
 struct kp_stacks {
 	struct kp_dense_map sites, frames;
+	uint32_t recent[64]; /* the outermost frames of the last stack; they may be out of date */
 };
 
 /* The functions that return bool give false if memory ran out. */

@@ -18,6 +18,7 @@ struct kp_maps {
 		const struct kp_mapping *mapping;
 	}) index;
 	size_t count, searches;
+	const struct kp_mapping *recent; /* the last result from the array, or NULL */
 };
 
 struct copy {
@@ -139,8 +140,10 @@ static bool clear_range(struct kp_maps *maps, struct kp_mapping *range)
 bool kp_maps_add(struct kp_maps **maps, struct kp_mapping mapping)
 {
 	bool ok = unshare_table(maps);
-	if (ok)
+	if (ok) {
 		(*maps)->index.count = (*maps)->searches = 0;
+		(*maps)->recent = NULL;
+	}
 	ok = ok && clear_range(*maps, &mapping) && insert(*maps, mapping);
 	kp_mapped_file_release(mapping.file);
 	return ok;
@@ -156,12 +159,15 @@ const struct kp_mapping *kp_maps_find(struct kp_maps *maps, uint64_t address)
 {
 	if (!maps || address == UINT64_MAX)
 		return NULL;
+	if (maps->recent && address >= maps->recent->start && address < maps->recent->end)
+		return maps->recent;
 	if (!maps->index.count && maps->searches++ > maps->count &&
 	    kp_vec_reserve(&maps->index, maps->count))
 		kp_maps_each(maps, index_mapping, maps);
 	if (maps->index.count) {
 		const struct indexed *entry = kp_vec_floor(&maps->index, start, address);
-		return entry && address < entry->mapping->end ? entry->mapping : NULL;
+		maps->recent = entry && address < entry->mapping->end ? entry->mapping : NULL;
+		return maps->recent;
 	}
 	struct kp_mapping point = { .start = address, .end = address + 1 };
 	struct kp_mapping *const *node = tfind(&point, &maps->tree, compare);

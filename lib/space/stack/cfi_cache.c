@@ -55,6 +55,7 @@ struct kp_cfi_cache {
 	struct kp_dense_map reaches;
 	size_t reach_ranges;
 	struct kp_inference inference;
+	uint64_t version;
 };
 
 struct kp_cfi_cache *kp_cfi_cache_create(struct kp_mapped_files *files,
@@ -126,9 +127,13 @@ static void add_debug_frame(struct kp_cfi_cache *cache, uint32_t module,
 	cache->table_bytes += kp_fde_table_size(slot->table);
 }
 
-/* Also makes room for the entry's rules. */
+/* Also makes room for the rules of an entry that is not filled. */
 static struct entry *get_entry(struct kp_cfi_cache *cache, struct key key)
 {
+	struct entry *entry = kp_dense_map_find(&cache->entries, &key);
+	if (entry && entry->filled && !entry->expires)
+		return entry;
+	cache->version++;
 	if (cache->entries.count == MAX_ROWS || cache->rules.count >= MAX_RULES) {
 		kp_dense_map_clear(&cache->entries);
 		cache->rules.count = 0;
@@ -224,6 +229,11 @@ bool kp_cfi_cache_find_generated(struct kp_cfi_cache *cache, const struct kp_gen
 		return false;
 	*row = row_of(cache, entry, kp_cursor_make(NULL, 0));
 	return true;
+}
+
+uint64_t kp_cfi_cache_version(const struct kp_cfi_cache *cache)
+{
+	return cache->version;
 }
 
 const struct kp_reach *kp_cfi_cache_reach(struct kp_cfi_cache *cache, uint32_t module,

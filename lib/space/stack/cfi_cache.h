@@ -18,7 +18,7 @@ struct kp_cfi_cache;
 struct kp_cfi_row {
 	struct kp_frame_info info;
 	enum kp_finding finding;
-	struct kp_cfi_rule_list list; /* valid until the next row is found */
+	struct kp_cfi_rule_list list; /* valid until kp_cfi_cache_version() changes */
 };
 
 /* The arguments must outlive the cache. NULL if memory ran out. */
@@ -35,6 +35,9 @@ bool kp_cfi_cache_find(struct kp_cfi_cache *cache, uint32_t module, const struct
  * or if the process cannot be read. */
 bool kp_cfi_cache_find_generated(struct kp_cfi_cache *cache, const struct kp_generated_code *code,
 				 struct kp_cfi_row *row);
+
+/* Finding a row may change the version. */
+uint64_t kp_cfi_cache_version(const struct kp_cfi_cache *cache);
 
 /* Where the call of a row that has been found can lead. Valid until the next call; NULL if memory
  * ran out. */

@@ -82,9 +82,10 @@ static size_t propose(struct search *search, enum kp_call_evidence evidence, boo
 static bool has_saved_sp(struct search *search)
 {
 	const struct kp_abi *abi = search->frame->state.abi;
+	uint64_t version = kp_cfi_cache_version(search->walk->cfi);
 	struct kp_cfi_row row = kp_frame_row(search->walk, search->frame, KP_BY_EPILOGUE);
-	/* The caller's row did not outlive that lookup. */
-	return !kp_resolve_frame(search->walk, search->caller) ||
+	bool has_caller_row = version == kp_cfi_cache_version(search->walk->cfi);
+	return !(has_caller_row || kp_resolve_frame(search->walk, search->caller)) ||
 	       (row.finding == KP_FOUND_RULES && row.list.cfa.source != abi->sp &&
 		row.list.cfa.source != abi->fp);
 }
