@@ -14,10 +14,11 @@ static int drop_first_segment(struct dl_phdr_info *object, size_t size, void *co
 	(void)size, (void)context;
 	for (size_t i = 0; i < object->dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+		void *start = (void *)(object->dlpi_addr + segment->p_vaddr);
 		if (segment->p_type == PT_LOAD && segment->p_offset == 0 &&
 		    segment->p_flags == PF_R && segment->p_filesz >= MIN_SIZE)
-			madvise((void *)(object->dlpi_addr + segment->p_vaddr), segment->p_filesz,
-				MADV_DONTNEED);
+			madvise(start, segment->p_filesz, MADV_DONTNEED);
 	}
 	return 0;
 }
