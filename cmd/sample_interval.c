@@ -29,9 +29,10 @@ struct run {
 	struct kp_resident resident;
 	struct shared *shared;
 	bool on_screen;
-	const char *advice; /* for the screen */
-	uint64_t taken;     /* the number of intervals passed to workers */
-	uint64_t time;      /* of the interval that is being reported */
+	const char *advice;     /* for the screen */
+	uint64_t taken;         /* the number of intervals passed to workers */
+	uint64_t last_duration; /* of those intervals */
+	uint64_t time;          /* of the interval that is being reported */
 
 	struct kp_progress_line line;
 	struct kp_keyboard keyboard;
@@ -170,6 +171,7 @@ static int take_interval(void *context, struct kp_error *err)
 	if (begin_interval(run, err) || kp_interval_workers_start(&run->workers, job, err))
 		return -1;
 	run->taken++;
+	run->last_duration = run->profile.run.duration;
 	return 0;
 }
 
@@ -220,8 +222,7 @@ static int finish(struct run *run, enum kp_ending ending, struct kp_error *err)
 {
 	const struct kp_options *options = run->options;
 	/* The last screen stays visible, so do not replace it with a very short interval. */
-	bool too_short =
-		run->on_screen && run->taken && run->profile.run.duration < options->interval / 2;
+	bool too_short = run->on_screen && run->profile.run.duration < run->last_duration / 2;
 	if (collect_workers(run, true, err))
 		return -1;
 	kp_resident_begin_round(&run->resident, false);

@@ -336,7 +336,9 @@ static bool run_lookups(struct kp_batch *batch, const uint64_t *weights, struct 
 static bool run_needed_lookups(struct kp_batch *batch)
 {
 	struct kp_profile *profile = batch->profile;
-	uint64_t top = batch->options->extras.top_functions;
+	/* Only reading every module can show that a --debug-file fits none. */
+	uint64_t top =
+		batch->options->search->given.count ? 0 : batch->options->extras.top_functions;
 	KP_AUTO_FREE uint64_t *weights = kp_weights_by_module_name(profile);
 	uint64_t surely_hot = kp_surely_hot_weight(profile, top);
 	if (!weights || !run_lookups(batch, weights, (struct kp_range){ surely_hot, UINT64_MAX }))

@@ -54,6 +54,19 @@ def test_the_recording_has_many_named_functions(with_bpf, recording):
     assert len(profile.select(origin="kallsyms") + profile.select(origin="assumed")) > 10_000
 
 
+def test_diff_matches_a_function_under_any_of_its_names(with_kallsyms, recording, scratch):
+    """With its lines reversed, kallsyms gives another first name wherever there are several."""
+    lines = Path("/proc/kallsyms").read_text().splitlines(keepends=True)
+    (scratch / "reversed").write_text("".join(reversed(lines)))
+    script = f'mount --bind {scratch}/reversed /proc/kallsyms && exec "$@"'
+    other = with_kallsyms.under("unshare", "--mount", "sh", "-c", script, "sh")
+    renamed = other.profile("report", recording, "-w", scratch / "saved")
+    usual = with_kallsyms.profile("report", recording)
+    assert renamed.values("function") != usual.values("function")
+    rows = with_kallsyms.profile("diff", scratch / "saved", recording).rows
+    assert [row for row in rows if row["old"] != row["new"]] == []
+
+
 def test_live_run_needs_only_one_way(with_bpf, with_kallsyms, kprof, build):
     for way in (with_bpf, with_kallsyms):
         profile = way.profile("--by", "function,driver", "--", build("syscalls"), 0.3)

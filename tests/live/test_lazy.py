@@ -1,6 +1,8 @@
 """kprof reads only the modules and the code that a report needs, and the report stays the same."""
 
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from harness import bounds_of, build_id_of, needs_program, needs_x86, stripped, symbols_of
@@ -50,6 +52,12 @@ def test_table_without_functions_needs_no_symbols(program, many, scratch, keys, 
     assert (debug_file_name(job) in calls) == names
 
 
+def test_table_without_functions_still_notes_an_interpreter(program, many, scratch):
+    python = Path(shutil.copy(many, scratch / "python3.11"))
+    recording = record(scratch / "perf.data", {python: [symbols_of(many)["step_7"][0]] * 500})
+    assert "Python interpreter" in program.profile("report", recording, "--by", "module").notes
+
+
 @needs_program("strace")
 def test_cold_module_is_read_only_if_it_could_be_shown(program, build, many, scratch):
     steps = sorted(start for name, (start, _) in symbols_of(many).items() if "step_" in name)
@@ -63,6 +71,10 @@ def test_cold_module_is_read_only_if_it_could_be_shown(program, build, many, scr
     brief, calls = files_opened(program, scratch, "report", recording)
     assert debug_file_name(scratch / "lukewarm") in calls
     assert debug_file_name(scratch / "chilly") not in calls
+
+    whole = build("split", "-DHEAVY=chilly", "-DLIGHT=light", name="chilly")
+    with_file = program("report", recording, "--debug-file", whole).stdout
+    assert "not used" not in with_file and "at least" not in with_file
 
     # Saving needs every module.
     program("report", recording, "-w", scratch / "saved")
@@ -86,7 +98,7 @@ def test_few_hits_in_a_large_gap_get_the_functions_of_a_full_listing(program, bu
         assert sorted(map(bounds_of, program.profile("report", recording).rows)) == sampled
 
 
-def test_bytes_like_padding_do_not_divide_a_function(program, build, scratch):
+def test_bytes_like_padding_or_a_call_do_not_divide_a_function(program, build, scratch):
     whole = build("false_padding.S", *LIBRARY)
     rows = program.profile("symbols", stripped(whole, scratch)).rows
     assert symbols_of(whole)["divide"] in map(bounds_of, rows)

@@ -220,6 +220,21 @@ def test_first_screen_does_not_wait_for_the_interval(kprof, build, start):
     os.close(theirs)
 
 
+def test_first_screen_is_not_the_last_of_a_run_shorter_than_the_interval(kprof, build):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 30, 80, 0, 0))
+    script = '"$0" 0.3; "$1" 1'
+    later = build("split", "-DHEAVY=later", "-DLIGHT=light")
+    command = ("sh", "-c", f"({script}) > /dev/null", build("split"), later)
+    kprof("-q", "-I", 100, "--", *command, stdout=theirs, env=os.environ | {"TERM": "xterm"})
+    text = ""
+    while select.select([ours], [], [], 0.2)[0]:
+        text += os.read(ours, 4096).decode()
+    os.close(ours)
+    os.close(theirs)
+    assert "later" in text.split(HOME)[-1]
+
+
 @pytest.mark.parametrize("sampler, height", [("perf", 14), ("ptrace", 20)])
 def test_screen_fits_and_q_leaves_the_terminal_as_it_was(
     kprof, require, build, start, sampler, height

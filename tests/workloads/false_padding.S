@@ -11,4 +11,9 @@ divide:
 	.endr
 	ret
 	.size divide, . - divide
+
+	/* Data that decodes as a call into one of the constants. */
+	.p2align 4, 0xcc
+	.byte 0xe8
+	.long divide + 4000 * 16 + 10 - (. + 4)
 	.section .note.GNU-stack, "", %progbits

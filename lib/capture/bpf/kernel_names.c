@@ -155,15 +155,17 @@ const char *kp_kernel_names_usual(struct kp_kernel_names *names,
 {
 	static const struct {
 		const char *first, *usual;
-	} prefixes[] = { { "__ia32_sys_", "__x64_sys_" },
-			 { "do_compat_", "do_" },
-			 { "__pi_", "" } };
-	for (size_t i = 0; i < KP_COUNT(prefixes); i++) {
-		if (!kp_starts_with(function->name, prefixes[i].first))
+	} parts[] = { { "__ia32_sys_", "__x64_sys_" },
+		      { "do_compat_", "do_" },
+		      { "__pi_", "" },
+		      { "_thunk_array", "_thunk_rax" } };
+	for (size_t i = 0; i < KP_COUNT(parts); i++) {
+		const char *part = strstr(function->name, parts[i].first);
+		if (!part)
 			continue;
 		char usual[NAME_MAX + 1];
-		snprintf(usual, sizeof usual, "%s%s", prefixes[i].usual,
-			 function->name + strlen(prefixes[i].first));
+		snprintf(usual, sizeof usual, "%.*s%s%s", (int)(part - function->name),
+			 function->name, parts[i].usual, part + strlen(parts[i].first));
 		if (kp_kernel_names_address(names, usual) == function->code.start)
 			return keep_text(names, usual) ?: function->name;
 	}

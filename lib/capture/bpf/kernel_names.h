@@ -28,8 +28,8 @@ struct kp_range kp_kernel_names_text(const struct kp_kernel_names *names);
  */
 const struct kp_kernel_extent *kp_kernel_names_at(struct kp_kernel_names *names, uint64_t address);
 
-/* The name to show for a function: its first name, unless that is for 32-bit programs
- * or for the early boot code and the usual name is at the same address. */
+/* The name to show for a function: its first name, unless that is for 32-bit programs, for the
+ * early boot code or for an array of thunks, and the usual name is at the same address. */
 const char *kp_kernel_names_usual(struct kp_kernel_names *names,
 				  const struct kp_kernel_extent *function);
 

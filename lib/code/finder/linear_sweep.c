@@ -126,7 +126,8 @@ static bool anchor_missed_targets(const struct kp_sweep *sweep)
 	}
 	KP_EACH(xref, &sweep->xrefs) {
 		if (xref->kind != KP_XREF_CALL || kp_sweep_at(sweep, xref->target) ||
-		    !kp_xref_is_real(sweep->finder->disassembler, xref))
+		    !kp_xref_is_real(sweep->finder->disassembler, xref) ||
+		    kp_rate_entry(sweep->finder->disassembler, xref->target) == KP_ENTRY_NO)
 			continue;
 		set_anchor(sweep, xref->target);
 		missed = true;

@@ -24,7 +24,10 @@ static void mark_data(const struct kp_sweep *sweep)
 {
 	struct kp_insn *run = sweep->insns.items;
 	bool in_data = false;
+	bool follows_entry = false;
 	KP_EACH(insn, &sweep->insns) {
+		follows_entry = (follows_entry || (insn->marks & KP_IS_ENTRY)) &&
+				kp_flow_continues(insn->flow) && insn->flow != KP_FLOW_CALL;
 		if (in_data && ends_data(sweep, insn))
 			in_data = false;
 		if (!in_data && insn->flow == KP_FLOW_INVALID) {
@@ -36,7 +39,7 @@ static void mark_data(const struct kp_sweep *sweep)
 		}
 		if (in_data)
 			insn->marks |= KP_IS_DATA;
-		if (in_data || (insn->marks & (KP_KNOWN_CODE | KP_IS_ENTRY)) ||
+		if (in_data || follows_entry || (insn->marks & (KP_KNOWN_CODE | KP_IS_ENTRY)) ||
 		    !kp_flow_continues(insn->flow))
 			run = insn + 1;
 	}

@@ -38,9 +38,11 @@ static bool search_cell(struct kp_finder *finder, uint64_t number, kp_xrefs *cal
 	if (!kp_xref_index_find_calls(finder->xrefs, cell, calls))
 		return false;
 	KP_EACH(call, calls) {
-		/* A call to the next instruction only reads the program counter. */
+		/* A call to the next instruction only reads the program counter. Data among the
+		 * code may decode as a call to the middle of an instruction. */
 		if (call->target != kp_xref_next(call) &&
-		    kp_xref_is_real(finder->disassembler, call)) {
+		    kp_xref_is_real(finder->disassembler, call) &&
+		    kp_rate_entry(finder->disassembler, call->target) >= KP_ENTRY_POSSIBLE) {
 			*boundary = call->target;
 			break;
 		}

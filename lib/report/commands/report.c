@@ -81,7 +81,7 @@ struct kp_symbolize_extras kp_report_extras(const struct kp_report *report)
 	/* These also show the modules that are not zoomed. */
 	bool everywhere = options->inlined || kp_format_has(report->format, KP_FORMAT_VIEW);
 	bool all_clues = kp_grouping_has(&report->grouping, &kp_clue_field);
-	bool aliases = code || all_clues || options->zooms.count ||
+	bool aliases = code || all_clues || options->zooms.count || !report->is_only_use ||
 		       kp_format_has(report->format, KP_FORMAT_VIEW);
 	return (struct kp_symbolize_extras){ .no_functions = options->no_functions,
 					     .is_transient = report->is_only_use,

@@ -158,8 +158,7 @@ static void note_kernel(struct kp_notes *notes, const struct kp_view *view,
 		kp_notes_add(notes, NULL,
 			     "A name that is marked (assumed) could not be checked against its "
 			     "module's code. If the module was stripped, the hits may be in an "
-			     "unnamed function "
-			     "that follows it.");
+			     "unnamed function that follows it.");
 }
 
 void kp_notes_on_names(struct kp_notes *notes, const struct kp_view *view)
@@ -171,7 +170,7 @@ void kp_notes_on_names(struct kp_notes *notes, const struct kp_view *view)
 		note_problems(notes, view, &unnamed);
 		note_stripped(notes, view, &unnamed);
 		note_kernel(notes, view, &unnamed);
-		kp_notes_on_runtimes(notes, view);
 	}
+	kp_notes_on_runtimes(notes, view);
 	note_unmapped(notes, view);
 }

@@ -112,5 +112,6 @@ static void note_generated(struct kp_notes *notes, const struct kp_view *view)
 void kp_notes_on_runtimes(struct kp_notes *notes, const struct kp_view *view)
 {
 	note_interpreters(notes, view);
-	note_generated(notes, view);
+	if (!view->options->no_functions)
+		note_generated(notes, view);
 }

@@ -50,10 +50,23 @@ static bool is_unnamed(const struct kp_view *view, const struct kp_bin *bin)
 	return function && !kp_function_is_named(function);
 }
 
+/* Releases may choose different names among the aliases of one function. */
+static struct kp_cell least_name(const struct kp_function *function, struct kp_cell name)
+{
+	for (uint32_t i = 0; function->aliases && i < function->aliases->count; i++) {
+		if (strcmp(function->aliases->names[i], name.text) < 0)
+			name = kp_text_cell(function->aliases->names[i]);
+	}
+	return name;
+}
+
 static struct match match_function(const struct matcher *matcher, enum kp_side side,
 				   const struct kp_bin *bin, struct kp_cell cell)
 {
 	const struct kp_view *view = matcher->comparison->views[side];
+	const struct kp_function *function = kp_bin_function(view->profile, bin);
+	if (function && function->named_by == KP_NAME_KALLSYMS && !is_rebuilt(matcher, side, bin))
+		return (struct match){ cell, .key = least_name(function, cell) };
 	if (!is_unnamed(view, bin))
 		return (struct match){ cell, .key = cell };
 	if (is_rebuilt(matcher, side, bin))

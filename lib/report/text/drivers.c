@@ -10,7 +10,7 @@
 enum {
 	DEFAULT_DRIVERS = 8,
 	/* The width of the columns between the first and the last, and of the gaps. */
-	MIDDLE_WIDTH = 36,
+	MIDDLE_WIDTH = 40,
 	MAX_PATHS = 3,
 	MAX_STEPS = 5,
 	MAX_NAME_WIDTH = 36,

@@ -40,7 +40,7 @@ static void put_comms(const struct kp_groups *comms, size_t room, FILE *out)
 			return;
 		fprintf(out, " %.0f%%", percent);
 	}
-	if (listed < comms->rows.count)
+	if (listed < comms->rows.count && (size_t)ftell(out) + strlen(", 9 others") <= room)
 		fprintf(out, ", %s", kp_counted(comms->rows.count - listed, "other").text);
 }
 

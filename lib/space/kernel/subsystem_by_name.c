@@ -119,8 +119,7 @@ static bool collect_prefixes(struct kp_idmap *map, const kp_words *names)
 		}
 	}
 	KP_EACH(name, names) {
-		/* A row lists all of its prefixes: kvm_flush_tlb_multi() is not in the hypervisor.
-		 */
+		/* A row lists all its prefixes: kvm_flush_tlb_multi() is not in the hypervisor. */
 		if (!kp_subsystem_of_module(*name) && is_new_name(map, *name) &&
 		    !add_prefix(map, *name, strlen(*name),
 				(struct prefix){ *name, KP_ROLE_DRIVER, 0 }))
@@ -133,17 +132,9 @@ static bool collect_prefixes(struct kp_idmap *map, const kp_words *names)
 static const char *without_decoration(const char *name)
 {
 	static const char *const words[] = {
-		"x64_sys_",
-		"ia32_sys_",
-		"ia32_compat_sys_",
-		"arm64_sys_",
-		"do_sys_",
-		"traceiter_",
-		"trace_event_raw_event_",
-		"trace_raw_output_",
-		"bpf_trace_",
-		"perf_trace_",
-		"probestub_",
+		"x64_sys_",          "ia32_sys_",  "ia32_compat_sys_", "arm64_sys_",
+		"do_sys_",           "se_sys_",    "traceiter_",       "trace_event_raw_event_",
+		"trace_raw_output_", "bpf_trace_", "perf_trace_",      "probestub_",
 	};
 	while (*name == '_')
 		name++;

@@ -50,7 +50,11 @@ const struct kp_subsystem kp_subsystems[] = {
 	  "do_sys_open ksys_read ksys_write splice poll select fcntl getdents statfs xattr "
 	  "writeback locks posix_acl mpage buffer fs_context fsnotify inotify fanotify "
 	  "link_path_walk walk_component getname generic_permission make_vfsuid from_vfsuid nd "
-	  "eventfd timerfd userfaultfd" },
+	  "eventfd timerfd userfaultfd filp openat openat2 creat chmod fchmod fchmodat chown "
+	  "fchown lchown fchownat faccessat newstat newlstat newfstat newfstatat statx readlink "
+	  "readlinkat getxattr lgetxattr fgetxattr setxattr lsetxattr fsetxattr listxattr "
+	  "llistxattr flistxattr removexattr lremovexattr fremovexattr complete_walk "
+	  "terminate_walk try_to_unlazy legitimize choose_mountpoint" },
 	{ "iomap", KP_ROLE_SERVICE, "fs/iomap/", "iomap" },
 	{ "crypto", KP_ROLE_SERVICE, "crypto/", "crypto shash ahash skcipher aead cryptomgr" },
 	{ "random", KP_ROLE_SERVICE, "drivers/char/random",

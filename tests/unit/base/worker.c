@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -72,8 +73,12 @@ static void send_which_are_open(int channel, void *context)
 {
 	const int *files = context;
 	uint8_t bits = 0;
-	for (int i = 0; i < 4; i++)
-		bits |= (uint8_t)((fcntl(files[i], F_GETFD) >= 0) << i);
+	/* A standard descriptor is an eventfd, which has no file type. */
+	for (int i = 0; i < 4; i++) {
+		struct stat status;
+		bits |= (uint8_t)((fstat(files[i], &status) == 0 && (status.st_mode & S_IFMT))
+				  << i);
+	}
 	kp_worker_send(channel, &bits, sizeof bits);
 }
 
