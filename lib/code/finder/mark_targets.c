@@ -99,10 +99,12 @@ static const char *callee_name(const struct kp_sweep *sweep, const struct kp_ins
 	return function && function->start == target ? function->name : NULL;
 }
 
+/* On arm64, compilers align a function only if that takes little padding. */
 static bool could_be_entry(const struct kp_sweep *sweep, struct kp_insn *insn)
 {
 	return !(insn->marks & (KP_JUMP_TARGET | KP_SHRINKS_STACK)) &&
-	       kp_insn_address(sweep, insn) % KP_FUNCTION_ALIGNMENT == 0 &&
+	       (kp_insn_address(sweep, insn) % KP_FUNCTION_ALIGNMENT == 0 ||
+		kp_disassembler_alignment(sweep->finder->disassembler) > 1) &&
 	       kp_sweep_rate(sweep, insn) >= KP_ENTRY_POSSIBLE;
 }
 
