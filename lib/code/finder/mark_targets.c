@@ -99,13 +99,15 @@ static const char *callee_name(const struct kp_sweep *sweep, const struct kp_ins
 	return function && function->start == target ? function->name : NULL;
 }
 
-/* On arm64, compilers align a function only if that takes little padding. */
+/* On arm64, compilers align a function only if that takes little padding. Most jump targets are
+ * inside a function, so they need a better rating. */
 static bool could_be_entry(const struct kp_sweep *sweep, struct kp_insn *insn)
 {
-	return !(insn->marks & (KP_JUMP_TARGET | KP_SHRINKS_STACK)) &&
-	       (kp_insn_address(sweep, insn) % KP_FUNCTION_ALIGNMENT == 0 ||
-		kp_disassembler_alignment(sweep->finder->disassembler) > 1) &&
-	       kp_sweep_rate(sweep, insn) >= KP_ENTRY_POSSIBLE;
+	bool is_aligned = kp_insn_address(sweep, insn) % KP_FUNCTION_ALIGNMENT == 0 ||
+			  kp_disassembler_alignment(sweep->finder->disassembler) > 1;
+	return is_aligned && !(insn->marks & KP_SHRINKS_STACK) &&
+	       kp_sweep_rate(sweep, insn) >=
+		       (insn->marks & KP_JUMP_TARGET ? KP_ENTRY_LIKELY : KP_ENTRY_POSSIBLE);
 }
 
 /* A callee is noreturn if its name is well known, or if any call to it is the last instruction

@@ -25,6 +25,14 @@ static bool follows_traps(struct kp_finder *finder, uint64_t address)
 	       kp_rate_entry(finder->disassembler, address) >= KP_ENTRY_POSSIBLE;
 }
 
+/* Data among the code may decode as a call to the middle of an instruction. Generated code has its
+ * own calling convention, but is aligned. */
+static bool may_start(struct kp_finder *finder, uint64_t address)
+{
+	return address % KP_FUNCTION_ALIGNMENT == 0 ||
+	       kp_rate_entry(finder->disassembler, address) >= KP_ENTRY_POSSIBLE;
+}
+
 /* Sets *boundary to the boundary in a cell, or to 0. `calls` is scratch space. */
 static bool search_cell(struct kp_finder *finder, uint64_t number, kp_xrefs *calls,
 			uint64_t *boundary)
@@ -38,11 +46,9 @@ static bool search_cell(struct kp_finder *finder, uint64_t number, kp_xrefs *cal
 	if (!kp_xref_index_find_calls(finder->xrefs, cell, calls))
 		return false;
 	KP_EACH(call, calls) {
-		/* A call to the next instruction only reads the program counter. Data among the
-		 * code may decode as a call to the middle of an instruction. */
+		/* A call to the next instruction only reads the program counter. */
 		if (call->target != kp_xref_next(call) &&
-		    kp_xref_is_real(finder->disassembler, call) &&
-		    kp_rate_entry(finder->disassembler, call->target) >= KP_ENTRY_POSSIBLE) {
+		    kp_xref_is_real(finder->disassembler, call) && may_start(finder, call->target)) {
 			*boundary = call->target;
 			break;
 		}

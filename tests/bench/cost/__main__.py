@@ -5,6 +5,7 @@ It needs the right to sample the whole system, and a machine that is otherwise q
 
 import argparse
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -43,6 +44,8 @@ def main() -> int:
     directory.mkdir(exist_ok=True)
     os.environ["PERF_BUILDID_DIR"] = str(directory / "cache")
     os.environ.pop("DEBUGINFOD_URLS", None)
+    # A background job ignores SIGINT, and the profilers would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     bench = Bench(kprof, generator, options.samply, directory, options.seconds, options.runs)
     for name in options.only or CASES:
         CASES[name](bench)
