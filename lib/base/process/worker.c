@@ -22,6 +22,7 @@ enum {
 	MAX_MESSAGE_SIZE = 1 << 30,
 	KILL_TIMEOUT_MS = 2000,
 	KEPT_MEMORY = 8 << 20,
+	MAX_KEPT_BLOCK = 256 << 10, /* larger blocks would fragment the heap */
 };
 
 static const uint64_t max_memory = UINT64_C(8) << 30;
@@ -74,7 +75,7 @@ static void work_confined(int channel, void *context)
 	pid_t parent = getppid();
 #ifdef M_TRIM_THRESHOLD
 	/* The worker reads one file after another, so memory that it frees is soon needed again. */
-	mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY / 2);
+	mallopt(M_MMAP_THRESHOLD, MAX_KEPT_BLOCK);
 	mallopt(M_TRIM_THRESHOLD, KEPT_MEMORY);
 #endif
 	/* An inherited descriptor, such as /proc/kcore or the output file, keeps the rights of the
