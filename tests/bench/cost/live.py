@@ -117,17 +117,17 @@ def compare(bench: Bench, title: str, pid: int | None, work: Work, wanted: Cost)
 
 
 def steady(bench: Bench) -> None:
-    """To save time, the long runs overlap the short runs. They load each profiler equally."""
+    """The long runs come last, so that no other profiler runs during a comparison."""
     seconds = bench.seconds * LONG_RUN
     with busy_machine() as pid, ThreadPoolExecutor() as pool:
         kinds = (("Flat", None, Cost(8, 10, 2)), ("Stacks", pid, Cost(6, 10, 2)))
-        long_runs = [Metered([*kprof_command(bench, each), "-t", seconds]) for _, each, _ in kinds]
-        ends = pool.map(partial(Metered.finish, after=seconds), long_runs)
         usual = [
             compare(bench, title, target, lambda: time.sleep(bench.seconds), wanted).memory
             for title, target, wanted in kinds
         ]
 
+        long_runs = [Metered([*kprof_command(bench, each), "-t", seconds]) for _, each, _ in kinds]
+        ends = pool.map(partial(Metered.finish, after=seconds), long_runs)
         print(f"\nOver {seconds:g} s")
         for (title, _, _), short, long in zip(kinds, usual, ends):
             bench.judge(
