@@ -48,7 +48,8 @@ static bool search_cell(struct kp_finder *finder, uint64_t number, kp_xrefs *cal
 	KP_EACH(call, calls) {
 		/* A call to the next instruction only reads the program counter. */
 		if (call->target != kp_xref_next(call) &&
-		    kp_xref_is_real(finder->disassembler, call) && may_start(finder, call->target)) {
+		    kp_xref_is_real(finder->disassembler, call) &&
+		    may_start(finder, call->target)) {
 			*boundary = call->target;
 			break;
 		}
