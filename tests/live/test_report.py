@@ -115,7 +115,7 @@ def test_cut_rows_are_summed(kprof, build):
     text = kprof("--top", 1, "--", build("split"), 0.3).stdout
     total = number(re.search(r"([\d,]+)\s+busy\s+hits", text)[1])
     rows = text.split("Hottest functions\n")[1].split("\n\n")[0].splitlines()[1:]
-    assert len(rows) == 2 and re.search(r"\(\d+ more\)", rows[1])
+    assert len(rows) == 2 and re.search(r"\((at least )?\d+ more\)", rows[1])
     assert sum(number(row.split()[0]) for row in rows) == total
 
 
