@@ -128,7 +128,7 @@ def test_archive_in_a_recording(kprof, packed, scratch):
 
 @needs_program("perf")
 def test_archive_that_was_rewritten_after_a_recording(kprof, packed, scratch):
-    run(*RECORD, "-o", scratch / "perf.data", *packed(as_tar, 0.4)[:-1])
+    run(*RECORD, "-o", scratch / "perf.data", *packed(as_tar, 0.1)[:-1])
     time.sleep(0.1)
     packed(lambda libraries: as_tar(libraries[::-1]), 0)
     profile = kprof.profile("report", scratch / "perf.data")
@@ -170,7 +170,7 @@ def test_generated_code_after_an_elf_file(kprof, build, scratch, perf_map):
 @needs_program("perf")
 @pytest.mark.parametrize("place", ["memfd", "private", "deleted"])
 def test_generated_code_in_a_recording(kprof, build, scratch, place):
-    run(*RECORD, "-o", "perf.data", build("runtime"), "dump", 0.4, **code_in(place, scratch))
+    run(*RECORD, "-o", "perf.data", build("runtime"), "dump", 0.1, **code_in(place, scratch))
     assert_split(kprof.profile("report", scratch / "perf.data"), "first", "second", module="[jit]")
 
 

@@ -7,6 +7,7 @@ import time
 
 import pytest
 from harness import (
+    TESTS,
     Profile,
     assert_covers,
     assert_share,
@@ -31,6 +32,14 @@ def test_known_split(kprof, build):
     assert_split(profile)
     assert_covers(profile.summary["hits"] / 0.997, profile.cpu_ms)
     assert profile.summary["lost"] == 0
+
+
+def test_workload_keeps_its_split_through_a_stall(kprof, build, scratch):
+    """The stall comes in the last quarter of the run, and is longer than that quarter."""
+    runtime = build("runtime", TESTS / "workloads/stall.c")
+    profile = kprof.profile("--", runtime, "dump", 0.3, cwd=scratch)
+    assert_split(profile, "first", "second")
+    assert profile.summary["hits"] > 350
 
 
 @needs_root

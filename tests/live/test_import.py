@@ -72,7 +72,7 @@ def according_to_perf(path):
     ],
 )
 def test_hits_are_those_of_perf(program, record, build, options):
-    path = record(options, build("split"), 0.4)
+    path = record(options, build("split"), 0.1)
     profile, theirs = program.profile("report", path), according_to_perf(path)
     assert profile.hits() == theirs.total()
     for function in ("heavy", "light"):
@@ -83,7 +83,7 @@ def test_hits_are_those_of_perf(program, record, build, options):
 
 @needs_perf
 def test_members_of_a_group_are_those_of_perf(program, record, build):
-    path = record("-e {task-clock,page-faults}:S", build("split"), 0.4)
+    path = record("-e {task-clock,page-faults}:S", build("split"), 0.1)
     profile, theirs = program.profile("report", path, "--by", "event"), Counter()
     for (event, _), hits in according_to_perf(path).items():
         theirs[event] += hits
@@ -95,7 +95,7 @@ def test_members_of_a_group_are_those_of_perf(program, record, build):
     "kind, flags", [("dwarf", ()), ("fp", ("-O0", "-fno-omit-frame-pointer"))], ids=["dwarf", "fp"]
 )
 def test_callers(program, record, build, kind, flags):
-    profile = program.profile("report", record(f"--call-graph {kind}", build("split", *flags), 0.4))
+    profile = program.profile("report", record(f"--call-graph {kind}", build("split", *flags), 0.1))
     spinning = profile.hits(function="heavy") + profile.hits(function="light")
     assert profile.row(function="main")["inclusive_hits"] >= 0.95 * spinning > 0
 

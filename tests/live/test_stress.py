@@ -185,7 +185,7 @@ def test_storm_while_kprof_is_stopped(kprof, stress, start):
 
 def test_low_descriptor_limit(sampling, stress, start):
     sampling.kprof = sampling.kprof.under("prlimit", f"--nofile={40 + 10 * os.cpu_count()}")
-    run = Attachment(start, sampling, (stress, "crowd", 100, 0.01))
+    run = Attachment(start, sampling, (stress, "crowd", 100, 0.003))
     cpu_ms = run.work()
     profile = run.finish()
     assert_accounted(profile, cpu_ms)

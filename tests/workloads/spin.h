@@ -2,6 +2,7 @@
 #ifndef SPIN_H
 #define SPIN_H
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -32,10 +33,22 @@ static inline double seconds_on(clockid_t clock)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* Workloads run for a fixed CPU time, so that a busy machine does not change their hit counts. */
+/* Workloads run for a fixed CPU time, so that a busy machine does not change their hit counts.
+ *
+ * A hypervisor can stall a CPU for 100 ms and charge that to the running thread, which then has CPU
+ * time without hits. So this clock skips a step that is long, and far longer than the step before
+ * it. It also skips the step back at a fork. */
 static inline double cpu_seconds(void)
 {
-	return seconds_on(CLOCK_THREAD_CPUTIME_ID);
+	static _Thread_local double total, last_reading, last_step;
+	double reading = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+	double step = reading - last_reading;
+	bool is_stall = step > 0.01 && step > 10 * last_step;
+	if (step > 0 && !is_stall)
+		total += step;
+	last_reading = reading;
+	last_step = step;
+	return total;
 }
 
 static inline void spin_for(void (*spinner)(unsigned long), double seconds)
