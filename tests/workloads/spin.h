@@ -40,7 +40,7 @@ static inline double seconds_on(clockid_t clock)
  * it. It also skips the step back at a fork. */
 static inline double cpu_seconds(void)
 {
-	static _Thread_local double total, last_reading, last_step;
+	static __thread double total, last_reading, last_step;
 	double reading = seconds_on(CLOCK_THREAD_CPUTIME_ID);
 	double step = reading - last_reading;
 	bool is_stall = step > 0.01 && step > 10 * last_step;
