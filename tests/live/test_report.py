@@ -86,7 +86,9 @@ def test_buckets_add_up_to_their_function(kprof, build, size):
     zoom = kprof("-z", "split", "-b", size, "--", build("split"), 0.3).stdout.split("\nZoom ")[1]
     for name in ("heavy", "light"):
         total = re.search(rf"^ *([\d,]+) .* {name}$", zoom, re.M)[1]
-        buckets = re.findall(rf"^  {name}\+0x\w+ +0x\w+ +([\d,]+)", zoom, re.M)
+        histogram = next(table for table in zoom.split("\n\n") if f"\n  {name}+0x" in table)
+        # A last row sums the buckets that are too small to trust.
+        buckets = re.findall(r"^  (?:\S+ +0x\w+|\(\d+ more\)) +([\d,]+)", histogram, re.M)
         assert sum(map(number, buckets)) == number(total)
 
 
@@ -111,11 +113,15 @@ def test_zoom_with_nothing_to_annotate_suggests_the_page(program):
     assert text.endswith(" -f html -o kprof.html\n")
 
 
-def test_cut_rows_are_summed(kprof, build):
-    text = kprof("--top", 1, "--", build("split"), 0.3).stdout
+@pytest.mark.parametrize("reads_every_module", [False, True])
+def test_cut_rows_are_summed(kprof, build, scratch, reads_every_module):
+    save = ("-w", scratch / "saved") if reads_every_module else ()
+    text = kprof("--top", 1, *save, "--", build("split"), 0.3).stdout
     total = number(re.search(r"([\d,]+)\s+busy\s+hits", text)[1])
     rows = text.split("Hottest functions\n")[1].split("\n\n")[0].splitlines()[1:]
     assert len(rows) == 2 and re.search(r"\((at least )?\d+ more\)", rows[1])
+    if reads_every_module:
+        assert f"({len(kprof.profile('report', scratch / 'saved').rows) - 1} more)" in rows[1]
     assert sum(number(row.split()[0]) for row in rows) == total
 
 
