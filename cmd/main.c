@@ -1,8 +1,8 @@
 /* main.c - set up the process, parse the command line, and run the subcommand. */
-#include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
 
+#include "base/file.h"
 #include "base/process/large_stack.h"
 #include "base/process/relocations.h"
 #include "common/messages.h"
@@ -32,16 +32,6 @@ static void use_utf8(void)
 		setlocale(LC_CTYPE, "C.UTF-8");
 }
 
-/* If stdout were closed, the next file opened would take its number and be written to. A
- * stand-in that is open for reading makes the write fail, as it should. */
-static void occupy_standard_descriptors(void)
-{
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-		if (fcntl(fd, F_GETFD) < 0)
-			open("/dev/null", O_RDONLY | O_CLOEXEC);
-	}
-}
-
 static int print_about(const struct kp_options *options)
 {
 	struct kp_error err;
@@ -60,7 +50,7 @@ static int run(int argc, char **argv)
 {
 	kp_drop_relocations();
 	use_utf8();
-	occupy_standard_descriptors();
+	kp_occupy_standard_descriptors();
 
 	struct kp_error err;
 	KP_AUTO(kp_options_deinit) struct kp_options options;

@@ -1,8 +1,10 @@
+import contextlib
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
+import termios
 from pathlib import Path
 
 import pytest
@@ -131,6 +133,21 @@ def perf_map():
     yield path_of
     for path in paths:
         path.unlink(missing_ok=True)
+
+
+@pytest.fixture
+def terminal():
+    """Returns both ends of a new pseudo-terminal, and closes them when the test ends."""
+    with contextlib.ExitStack() as stack:
+
+        def open_terminal(lines=24):
+            ours, theirs = os.openpty()
+            stack.callback(os.close, ours)
+            stack.callback(os.close, theirs)
+            termios.tcsetwinsize(theirs, (lines, 80))
+            return ours, theirs
+
+        yield open_terminal
 
 
 @pytest.fixture

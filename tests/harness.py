@@ -88,6 +88,11 @@ class Kprof:
     def under(self, *launcher):
         return Kprof(*launcher, *self.prefix)
 
+    def with_bind_mount(self, source, target):
+        """Runs kprof in a mount namespace of its own, where `source` is at `target`."""
+        script = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
+        return self.under("unshare", "--mount", "sh", "-c", script, "sh", source, target)
+
     def __call__(self, *arguments, **options):
         return run(*self.prefix, *arguments, **options)
 

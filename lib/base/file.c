@@ -221,6 +221,14 @@ void kp_raise_descriptor_limit(void)
 	}
 }
 
+void kp_occupy_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY | O_CLOEXEC);
+	}
+}
+
 bool kp_write_all(int fd, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {

@@ -69,6 +69,10 @@ int kp_keep_fd_if_plentiful(int fd);
 /* Lets kprof open as many descriptors as its hard limit allows. */
 void kp_raise_descriptor_limit(void);
 
+/* Gives a closed stdin, stdout or stderr a stand-in that is empty and cannot be written. Otherwise
+ * the next file opened would take its number, and receive whatever is printed. */
+void kp_occupy_standard_descriptors(void);
+
 bool kp_write_all(int fd, const void *bytes, size_t size);
 
 /* Finds the one user, root aside, who could have written a file. False if there are several. */

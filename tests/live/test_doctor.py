@@ -79,8 +79,7 @@ def test_seccomp_against_ptrace(program, build):
 @needs_root
 def test_hidden_kernel_addresses(program, scratch):
     (scratch / "zeros").write_text("0000000000000000 T _stext\n")
-    script = f'mount --bind {scratch}/zeros /proc/kallsyms && exec "$@"'
-    checkup = program.under("unshare", "--mount", "sh", "-c", script, "sh").profile("doctor")
+    checkup = program.with_bind_mount(scratch / "zeros", "/proc/kallsyms").profile("doctor")
     assert "hides its addresses" in checkup.row(check="kernel names")["cause"]
 
 

@@ -50,7 +50,6 @@ def test_source_paths_come_only_from_the_running_kernels_vmlinux(
     options = ("--only-keep-debug", f"--compress-debug-sections={packing}")
     run("objcopy", *options, scratch / "vmlinux", debug_file)
 
-    mount = 'mount --bind "$0" /usr/lib/debug && exec "$@"'
-    confined = kprof.under("unshare", "-m", "sh", "-c", mount, scratch)
+    confined = kprof.with_bind_mount(scratch, "/usr/lib/debug")
     row = confined.profile("--by", "driver", "--", build("syscalls"), 0.3).rows[0]
     assert (row["driver"], row["guessed"]) == (("acme", "no") if matches else ("random", "yes"))

@@ -82,6 +82,19 @@ def test_closed_pipe_is_quiet(kprof, duration):
     os.close(writer)
 
 
+@pytest.mark.parametrize(
+    "closing, arguments, cause",
+    [
+        (">&-", ("-t", "1ms"), "cannot write to standard output"),
+        (">&-", ("-t", "1ms", "-o", "/dev/stdout"), "cannot write to standard output"),
+        ("<&-", ("report", "-"), "standard input is empty"),
+    ],
+)
+def test_closed_standard_descriptor_is_an_error(kprof, closing, arguments, cause):
+    closed = kprof.under("sh", "-c", f'exec "$@" {closing}', "sh")
+    assert cause in closed(*arguments, status=1).stderr
+
+
 def test_full_disk_is_an_error(kprof):
     with open("/dev/full", "w") as full:
         assert "No space left" in kprof("-t", "1ms", stdout=full, status=1).stderr

@@ -12,8 +12,7 @@ pytestmark = needs_root
 @pytest.fixture(scope="module")
 def with_bpf(program, require):
     require("BPF names")
-    script = 'mount --bind /dev/null /proc/kallsyms && exec "$@"'
-    return program.under("unshare", "--mount", "sh", "-c", script, "sh")
+    return program.with_bind_mount("/dev/null", "/proc/kallsyms")
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +57,7 @@ def test_diff_matches_a_function_under_any_of_its_names(with_kallsyms, recording
     """With its lines reversed, kallsyms gives another first name wherever there are several."""
     lines = Path("/proc/kallsyms").read_text().splitlines(keepends=True)
     (scratch / "reversed").write_text("".join(reversed(lines)))
-    script = f'mount --bind {scratch}/reversed /proc/kallsyms && exec "$@"'
-    other = with_kallsyms.under("unshare", "--mount", "sh", "-c", script, "sh")
+    other = with_kallsyms.with_bind_mount(scratch / "reversed", "/proc/kallsyms")
     renamed = other.profile("report", recording, "-w", scratch / "saved")
     usual = with_kallsyms.profile("report", recording)
     assert renamed.values("function") != usual.values("function")

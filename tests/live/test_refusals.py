@@ -10,9 +10,8 @@ from harness import assert_split, needs_restricted_user, needs_root
 def test_hidden_kernel_addresses(kprof, build, scratch):
     zeros = scratch / "kallsyms"
     zeros.write_text("0000000000000000 T _stext\n0000000000000000 T innocent\n")
-    script = f'mount --bind {zeros} /proc/kallsyms && exec "$@"'
     no_bpf = (build("sandbox", "-DCALL=SYS_bpf"), "deny")
-    blind = kprof.under("unshare", "--mount", "sh", "-c", script, "sh", *no_bpf)
+    blind = kprof.under(*no_bpf).with_bind_mount(zeros, "/proc/kallsyms")
     profile = blind.profile("--", build("syscalls"), 0.3)
     row = profile.row(module="[kernel]")
     assert (row["function"], row["start"]) == ("[unknown]", None)

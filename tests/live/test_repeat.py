@@ -5,12 +5,10 @@ import csv
 import fcntl
 import json
 import os
-import pty
 import re
 import select
 import shutil
 import signal
-import struct
 import subprocess
 import termios
 import time
@@ -205,24 +203,20 @@ def test_program_rewritten_in_place_gets_its_new_names(kprof, build, scratch):
     assert first[-1] < second[0]
 
 
-def test_first_screen_does_not_wait_for_the_interval(kprof, build, start):
+def test_first_screen_does_not_wait_for_the_interval(kprof, build, start, terminal):
     pid = start(build("split"), 600).pid
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 30, 80, 0, 0))
-    terminal = {"stdin": theirs, "stdout": theirs, "env": os.environ | {"TERM": "xterm"}}
+    ours, theirs = terminal(30)
+    options = {"stdin": theirs, "stdout": theirs, "env": os.environ | {"TERM": "xterm"}}
     command = ("setsid", "--ctty", *kprof.prefix, "-q", "-I", 10 * TIMEOUT, "-p", pid)
-    start(*command, ready=False, **terminal)
+    start(*command, ready=False, **options)
     text = ""
     while "heavy" not in text:
         assert select.select([ours], [], [], TIMEOUT)[0], text
         text += os.read(ours, 4096).decode()
-    os.close(ours)
-    os.close(theirs)
 
 
-def test_first_screen_is_not_the_last_of_a_run_shorter_than_the_interval(kprof, build):
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 30, 80, 0, 0))
+def test_first_screen_is_not_the_last_of_a_run_shorter_than_the_interval(kprof, build, terminal):
+    ours, theirs = terminal(30)
     script = '"$0" 0.3; "$1" 1'
     later = build("split", "-DHEAVY=later", "-DLIGHT=light")
     command = ("sh", "-c", f"({script}) > /dev/null", build("split"), later)
@@ -230,32 +224,27 @@ def test_first_screen_is_not_the_last_of_a_run_shorter_than_the_interval(kprof, 
     text = ""
     while select.select([ours], [], [], 0.2)[0]:
         text += os.read(ours, 4096).decode()
-    os.close(ours)
-    os.close(theirs)
     assert "later" in text.split(HOME)[-1]
 
 
 @pytest.mark.parametrize("sampler, height", [("perf", 14), ("ptrace", 20)])
 def test_screen_fits_and_q_leaves_the_terminal_as_it_was(
-    kprof, require, build, start, sampler, height
+    kprof, require, build, start, terminal, sampler, height
 ):
     if sampler == "ptrace":
         require("ptrace attach")
     pid = start(build("split"), 60).pid
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", height, 80, 0, 0))
+    ours, theirs = terminal(height)
     modes = termios.tcgetattr(theirs)
-    terminal = {"stdin": theirs, "stdout": theirs, "env": os.environ | {"TERM": "xterm"}}
+    options = {"stdin": theirs, "stdout": theirs, "env": os.environ | {"TERM": "xterm"}}
     command = ("setsid", "--ctty", *kprof.prefix, "-q", "-I", 0.2, "--sampler", sampler, "-p", pid)
-    process = start(*command, ready=False, **terminal)
+    process = start(*command, ready=False, **options)
     text = ""
     while text.count(HOME) < 3:
         assert select.select([ours], [], [], TIMEOUT)[0]
         text += os.read(ours, 4096).decode()
     os.write(ours, b"q")
     assert process.wait(TIMEOUT) == 0 and termios.tcgetattr(theirs) == modes
-    os.close(ours)
-    os.close(theirs)
 
     for screen in text.split(HOME)[1:3]:
         lines = re.sub(r"\x1b\[[\d;]*\w", "", screen).splitlines()

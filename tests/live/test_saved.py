@@ -244,12 +244,10 @@ def test_fields_of_a_later_release_are_skipped(program, saved, scratch):
     assert program.profile("report", scratch / "p").rows == program.profile("report", saved).rows
 
 
-def test_not_to_a_terminal(program, saved):
-    ours, theirs = os.openpty()
+def test_not_to_a_terminal(program, saved, terminal):
+    _, theirs = terminal()
     result = program("report", saved, "-w", "-", stdout=theirs, stdin=subprocess.DEVNULL, status=1)
     assert "not for a terminal" in result.stderr
-    os.close(ours)
-    os.close(theirs)
 
 
 @pytest.mark.parametrize("expected", sorted(FIXTURES.glob("*.tsv")), ids=lambda path: path.stem)

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import pty
 import resource
 import signal
 import subprocess
@@ -243,16 +242,14 @@ def test_reader_that_stalls(sampling, stress, start):
     assert run.profiler.wait(TIMEOUT) == 0
 
 
-def test_terminal_that_stalls(kprof, stress, start, scratch):
+def test_terminal_that_stalls(kprof, stress, start, scratch, terminal):
     """Ctrl-S must not hold up a run that shows its progress."""
     target = start(stress, "steady", 1, TIMEOUT, stdin=subprocess.DEVNULL)
-    far_end, terminal = pty.openpty()
-    termios.tcflow(terminal, termios.TCOOFF)
+    _, theirs = terminal()
+    termios.tcflow(theirs, termios.TCOOFF)
     command = (*kprof.prefix, "-t", 0.3, "-p", target.pid, "-o", scratch / "report")
-    assert start(*command, ready=False, stderr=terminal).wait(TIMEOUT) == 0
+    assert start(*command, ready=False, stderr=theirs).wait(TIMEOUT) == 0
     assert "toil" in (scratch / "report").read_text()
-    os.close(far_end)
-    os.close(terminal)
 
 
 @pytest.mark.parametrize(

@@ -250,6 +250,8 @@ def test_worker_has_no_privileges_and_fails_alone(kprof, build, start, perf_map,
     assert int(status["CapPrm"], 16) == 0 and status["NoNewPrivs"] == "1"
     if IS_ROOT:
         assert set((status["Uid"] + "\t" + status["Gid"] + status["Groups"]).split()) == {"65534"}
+    # A build with sanitizers keeps stderr.
+    assert os.readlink(worker / "fd/0") == os.readlink(worker / "fd/1") == "/dev/null"
     held = [fd for fd in (worker / "fd").iterdir() if int(fd.name) > 2]
     assert all(fd.is_file() or fd.is_fifo() for fd in held)
     assert sum(fd.is_fifo() for fd in held) == 1

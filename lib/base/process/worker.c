@@ -6,7 +6,6 @@
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -60,15 +59,6 @@ static bool drop_privileges(void)
 	       setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) == 0;
 }
 
-/* A library may print, so no file that the worker gets later may take the place of stderr. */
-static void fill_standard_descriptors(void)
-{
-	int fd;
-	while ((fd = eventfd(0, EFD_NONBLOCK)) >= 0 && fd <= STDERR_FILENO)
-		continue;
-	kp_close(&fd);
-}
-
 static void work_confined(int channel, void *context)
 {
 	const struct kp_job *job = context;
@@ -82,7 +72,7 @@ static void work_confined(int channel, void *context)
 	 * process that opened it. */
 	if (setsid() < 0 || !kp_close_all_but(channel, job->files, job->file_count))
 		return;
-	fill_standard_descriptors();
+	kp_occupy_standard_descriptors();
 	if (limit_memory() && drop_privileges() && kp_die_with_parent(parent))
 		job->work(channel, job->context);
 }

@@ -1,8 +1,8 @@
 #include "capture/bpf/kernel_names.h"
 
-#include <libiberty/objalloc.h>
 #include <limits.h>
 
+#include "base/containers/intern.h"
 #include "base/macros.h"
 #include "base/text.h"
 
@@ -26,7 +26,7 @@ struct kp_kernel_names {
 	 * for. */
 	struct answer **pages;
 	uint32_t answer_count;
-	struct objalloc *storage;
+	struct kp_strings *storage;
 };
 
 static struct kp_kernel_names *create(struct kp_kallsyms *table, struct kp_ksym *bpf)
@@ -38,7 +38,7 @@ static struct kp_kernel_names *create(struct kp_kallsyms *table, struct kp_ksym 
 		return NULL;
 	}
 	*names = (struct kp_kernel_names){
-		.table = table, .has_tried_table = table, .bpf = bpf, .storage = objalloc_create()
+		.table = table, .has_tried_table = table, .bpf = bpf, .storage = kp_strings_create()
 	};
 	struct kp_range text = { kp_kernel_names_address(names, "_stext"),
 				 kp_kernel_names_address(names, "_etext") };
@@ -71,8 +71,7 @@ void kp_kernel_names_close(struct kp_kernel_names *names)
 	kp_kallsyms_destroy(names->table);
 	kp_ksym_close(names->bpf);
 	free(names->pages);
-	if (names->storage)
-		objalloc_free(names->storage);
+	kp_strings_destroy(names->storage);
 	free(names);
 }
 
@@ -96,21 +95,6 @@ struct kp_ksym *kp_kernel_names_bpf(const struct kp_kernel_names *names)
 	return names->bpf;
 }
 
-static void *allocate(struct kp_kernel_names *names, size_t size)
-{
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wconversion" /* in libiberty's macro */
-	return objalloc_alloc(names->storage, size);
-#pragma GCC diagnostic pop
-}
-
-static const char *keep_text(struct kp_kernel_names *names, const char *text)
-{
-	size_t size = strlen(text) + 1;
-	char *copy = allocate(names, size);
-	return copy ? memcpy(copy, text, size) : NULL;
-}
-
 static bool look_up(struct kp_kernel_names *names, uint64_t address,
 		    struct kp_kernel_extent *extent)
 {
@@ -118,7 +102,7 @@ static bool look_up(struct kp_kernel_names *names, uint64_t address,
 	if (!names->table && kp_ksym_at(names->bpf, address, &answer) &&
 	    kp_range_has(answer.extent, address)) {
 		*extent = kp_kernel_extent_make(answer.extent, answer.name);
-		return (extent->name = keep_text(names, extent->name));
+		return (extent->name = kp_intern(names->storage, extent->name));
 	}
 	if (kp_kernel_names_table(names))
 		*extent = kp_kallsyms_extent(names->table, address);
@@ -135,7 +119,7 @@ const struct kp_kernel_extent *kp_kernel_names_at(struct kp_kernel_names *names,
 		if (kp_range_has(known->extent.code, address))
 			return &known->extent;
 	}
-	struct answer *answer = allocate(names, sizeof *answer);
+	struct answer *answer = kp_strings_allocate(names->storage, sizeof *answer);
 	if (!answer || !look_up(names, address, &answer->extent))
 		return &none;
 	answer->extent.number = ++names->answer_count;
@@ -167,7 +151,7 @@ const char *kp_kernel_names_usual(struct kp_kernel_names *names,
 		snprintf(usual, sizeof usual, "%.*s%s%s", (int)(part - function->name),
 			 function->name, parts[i].usual, part + strlen(parts[i].first));
 		if (kp_kernel_names_address(names, usual) == function->code.start)
-			return keep_text(names, usual) ?: function->name;
+			return kp_intern(names->storage, usual) ?: function->name;
 	}
 	return function->name;
 }

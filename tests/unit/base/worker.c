@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -73,12 +72,8 @@ static void send_which_are_open(int channel, void *context)
 {
 	const int *files = context;
 	uint8_t bits = 0;
-	/* A standard descriptor is an eventfd, which has no file type. */
-	for (int i = 0; i < 4; i++) {
-		struct stat status;
-		bits |= (uint8_t)((fstat(files[i], &status) == 0 && (status.st_mode & S_IFMT))
-				  << i);
-	}
+	for (int i = 0; i < 3; i++)
+		bits |= (uint8_t)((fcntl(files[i], F_GETFD) >= 0) << i);
 	kp_worker_send(channel, &bits, sizeof bits);
 }
 
@@ -87,11 +82,23 @@ TEST(a_worker_has_only_the_files_of_its_job)
 	KP_AUTO_CLOSE int low = kp_memfd_from(NULL, 0);
 	KP_AUTO_CLOSE int given = dup(low);
 	KP_AUTO_CLOSE int high = fcntl(low, F_DUPFD, 500);
-	int files[] = { given, low, high, STDOUT_FILENO };
+	int files[] = { given, low, high };
 	const int needed[] = { given, -1, given };
 	assert_int_equal(
 		outcome_of((struct kp_job){ send_which_are_open, files, needed, KP_COUNT(needed) }),
 		1);
+}
+
+static void send_whether_stdout_is_a_stand_in(int channel, void *unused)
+{
+	(void)unused;
+	bool is_stand_in = fcntl(STDOUT_FILENO, F_GETFD) >= 0 && write(STDOUT_FILENO, "\n", 1) < 0;
+	kp_worker_send(channel, &is_stand_in, sizeof is_stand_in);
+}
+
+TEST(a_worker_prints_to_no_file)
+{
+	assert_true(outcome_of((struct kp_job){ .work = send_whether_stdout_is_a_stand_in }));
 }
 
 static void send_if_leader(int channel, void *unused)
@@ -137,6 +144,7 @@ TEST(a_worker_ends_with_its_parent_and_not_with_its_group)
 
 RUN_TESTS(cmocka_unit_test(a_worker_ends_with_its_parent_and_not_with_its_group),
 	  cmocka_unit_test(a_worker_has_only_the_files_of_its_job),
-	  cmocka_unit_test(a_worker_has_no_terminal), cmocka_unit_test(a_workers_memory_has_a_cap),
+	  cmocka_unit_test(a_worker_prints_to_no_file), cmocka_unit_test(a_worker_has_no_terminal),
+	  cmocka_unit_test(a_workers_memory_has_a_cap),
 	  cmocka_unit_test(a_worker_has_no_privileges_and_may_crash),
 	  cmocka_unit_test(a_worker_that_hangs_is_ended))

@@ -80,6 +80,12 @@ TEST(a_name_from_another_directory_is_no_evidence)
 	check_guess(functions, "vfs 1 123;");
 }
 
+TEST(the_system_calls_on_files_are_vfs)
+{
+	check_guess("__x64_sys_chmod __x64_sys_fchown __se_sys_openat2 filp_close", "vfs 1 4;");
+	check_guess("complete_walk terminate_walk try_to_unlazy legitimize_links", "vfs 1 4;");
+}
+
 TEST(the_code_of_a_kvm_guest_is_not_the_hypervisor)
 {
 	check_guess("kvm_send_ipi_mask kvm_arch_para_hints kvm_flush_tlb_multi kvm_wait", "");
@@ -118,5 +124,6 @@ RUN_TESTS(cmocka_unit_test(a_cluster_includes_the_functions_between_its_matches)
 	  cmocka_unit_test(a_name_alone_proves_nothing),
 	  cmocka_unit_test(the_table_outranks_the_names_in_sys),
 	  cmocka_unit_test(a_name_from_another_directory_is_no_evidence),
+	  cmocka_unit_test(the_system_calls_on_files_are_vfs),
 	  cmocka_unit_test(the_code_of_a_kvm_guest_is_not_the_hypervisor),
 	  cmocka_unit_test(a_source_path_gives_its_subsystem))
