@@ -25,7 +25,8 @@ def guest(tmp_path_factory):
         tableless.rename(work / "tableless"),
         arm64.build_kprof(),
         arm64.build_workload("stacks", work, *shapes.FLAGS, "-mbranch-protection=standard"),
-        arm64.build_workload("stubs", work, "-Dnothing=getpagesize"),
+        # QEMU takes most interrupts after a jump to another page, so main() gets its own page.
+        arm64.build_workload("stubs", work, "-Dnothing=getpagesize", "-falign-functions=4096"),
     ]
     return arm64.boot(SCRIPT, programs, work)
 
