@@ -88,7 +88,9 @@ def test_buckets_add_up_to_their_function(kprof, build, size):
         total = re.search(rf"^ *([\d,]+) .* {name}$", zoom, re.M)[1]
         histogram = next(table for table in zoom.split("\n\n") if f"\n  {name}+0x" in table)
         # A last row sums the buckets that are too small to trust.
-        buckets = re.findall(r"^  (?:\S+ +0x\w+|\(\d+ more\)) +([\d,]+)", histogram, re.M)
+        buckets = re.findall(
+            rf"^  (?:{name}\+0x\w+ +0x\w+|\(\d+ more\)) +([\d,]+)", histogram, re.M
+        )
         assert sum(map(number, buckets)) == number(total)
 
 
