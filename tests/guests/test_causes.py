@@ -63,7 +63,7 @@ done
 /opt/ip link set wg1 netns $peer
 ip addr add 192.0.2.1/24 dev wg0; ip link set wg0 up
 nsenter -t $peer -n sh -c 'ip addr add 192.0.2.2/24 dev wg1; ip link set wg1 up'
-record libraries -a -- sh -c 'dd if=/opt/kprof of=/dev/zram0 bs=1M count=3 oflag=direct
+record libraries -a -- sh -c 'dd if=/opt/kprof of=/dev/zram0 bs=1M count=8 oflag=direct
     for pass in 1 2 3; do dd if=/dev/zero of=/dev/dm-0 bs=1M count=4 oflag=direct; done
     ping -q -A -s 60000 -w 2 192.0.2.2'
 stop

@@ -55,10 +55,11 @@ echo lz4hc > /sys/block/zram0/comp_algorithm
 echo 64M > /sys/block/zram0/disksize
 mount -t tracefs tracefs /sys/kernel/tracing
 echo vfs_read > /sys/kernel/tracing/set_ftrace_filter
-record stock -F 4001 -- sh -c 'dd if=/opt/kprof of=/dev/zram0 bs=1M count=2 oflag=direct
-    echo function > /sys/kernel/tracing/current_tracer; reader /dev/zero 1.5'
+# This must outlast a stall of the host, during which the guest may run without timer interrupts.
+compress='dd if=/opt/kprof of=/dev/zram0 bs=1M count=8 oflag=direct'
+record stock -F 4001 -- sh -c "$compress
+    echo function > /sys/kernel/tracing/current_tracer; reader /dev/zero 1.5"
 
-compress='dd if=/opt/kprof of=/dev/zram0 bs=1M count=2 oflag=direct'
 echo nop > /sys/kernel/tracing/current_tracer
 sandbox deny kprof -f json --by function -F 4001 -o stock.kallsyms -- $compress
 mount --bind /dev/null /proc/kallsyms; record stock.bpf -F 4001 -- $compress; umount /proc/kallsyms

@@ -52,7 +52,7 @@ COPY_IN=/huge as_user kprof -u -f json -- moves_text 1 > huge_file_as_user
 for name in zsmalloc lzo-rle lz4_compress lz4hc_compress lz4hc zram; do insmod /opt/$name.ko; done
 echo lz4hc > /sys/block/zram0/comp_algorithm
 echo 64M > /sys/block/zram0/disksize
-kprof -f json -- dd if=/opt/kprof of=/dev/zram0 bs=1M count=3 oflag=direct > zram
+kprof -f json -- dd if=/opt/kprof of=/dev/zram0 bs=1M count=8 oflag=direct > zram
 
 setting perf_event_max_sample_rate 500
 kprof -F 997 -t 1 2> too_fast
